@@ -1,0 +1,40 @@
+//! Compiles the tables to Rust. A mistake in one fails the build with its file and line.
+
+mod features;
+mod legality;
+mod rules;
+mod syntax;
+mod term;
+mod vocabulary;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+const RULES: &str = "src/combine/rules";
+
+fn main() -> ExitCode {
+    match compile() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            println!("cargo::error={error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn compile() -> Result<(), Box<dyn std::error::Error>> {
+    let out = PathBuf::from(std::env::var("OUT_DIR")?);
+    println!("cargo::rerun-if-changed={RULES}");
+    std::fs::write(out.join("rules.rs"), rules::rust(&syntax::read_folder(Path::new(RULES))?)?)?;
+    for target in Path::new("targets").read_dir()? {
+        let folder = target?.path().join("tables");
+        let Some(name) = folder.parent().and_then(Path::file_name).filter(|_| folder.is_dir()) else { continue };
+        println!("cargo::rerun-if-changed={}", folder.display());
+        let write = |part: &str, rust: String| std::fs::write(out.join(format!("{}_{part}.rs", name.display())), rust);
+        let entries = syntax::read_folder(&folder)?;
+        let features = features::Features::read(&entries)?;
+        write("features", features.rust())?;
+        write("legality", legality::rust(&entries, &features)?)?;
+    }
+    Ok(())
+}

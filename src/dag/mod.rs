@@ -1,0 +1,1 @@
+//! Token chains, aliasing and scheduling.

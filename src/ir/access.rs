@@ -1,0 +1,85 @@
+//! What is stated about one memory access.
+
+use super::{MdId, ScopesId};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+pub(crate) struct Access {
+    pub align_log2: u8,
+    pub flags: AccessFlags,
+    pub order: Ordering,
+    /// The `!tbaa` tag, or `MdId::NONE`.
+    pub tbaa: MdId,
+    /// The `!alias.scope` and `!noalias` lists, or `ScopesId::NONE`. They hold for one run of the code that they
+    /// were written on, so whoever duplicates code drops them.
+    pub scopes: ScopesId,
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug, Default)]
+    pub(crate) struct AccessFlags: u8 {
+        const VOLATILE = 1;
+        const NON_TEMPORAL = 2;
+        /// The memory does not change while it can be read.
+        const INVARIANT = 4;
+        /// The access keeps its base, offset and width up to emission.
+        const PINNED = 8;
+        /// Atomic only against signal handlers.
+        const SINGLE_THREAD = 16;
+    }
+}
+
+impl Access {
+    /// An ordinary access, of which only the alignment is known.
+    pub fn aligned(align: u64) -> Access {
+        Access {
+            align_log2: align.trailing_zeros() as u8,
+            flags: AccessFlags::empty(),
+            order: Ordering::NotAtomic,
+            tbaa: MdId::NONE,
+            scopes: ScopesId::NONE,
+        }
+    }
+
+    pub fn align(self) -> u64 {
+        1 << self.align_log2
+    }
+
+    /// Neither volatile nor atomic.
+    pub fn is_simple(self) -> bool {
+        !self.flags.contains(AccessFlags::VOLATILE) && self.order == Ordering::NotAtomic
+    }
+
+    /// A piece of this access that starts `offset` bytes into it.
+    pub fn at_offset(self, offset: u64) -> Access {
+        Access { align_log2: self.align_log2.min(offset.trailing_zeros() as u8), ..self }
+    }
+}
+
+/// How an access is ordered against other threads, as in C++.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+#[non_exhaustive]
+pub enum Ordering {
+    /// An ordinary access.
+    NotAtomic,
+    /// Never torn, and no more.
+    Unordered,
+    /// `memory_order_relaxed`
+    Relaxed,
+    /// `memory_order_acquire`
+    Acquire,
+    /// `memory_order_release`
+    Release,
+    /// `memory_order_acq_rel`
+    AcqRel,
+    /// `memory_order_seq_cst`
+    SeqCst,
+}
+
+/// The operation of an atomic read-modify-write, named as in LLVM's `atomicrmw`.
+#[rustfmt::skip]
+#[expect(missing_docs)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+#[non_exhaustive]
+pub enum RmwOp {
+    Xchg, Add, Sub, And, Nand, Or, Xor, SMax, SMin, UMax, UMin, FAdd, FSub, FMax, FMin, UIncWrap, UDecWrap,
+}

@@ -1,0 +1,187 @@
+//! Signatures and call sites.
+
+use std::sync::Arc;
+
+use super::{MdId, Type};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+#[non_exhaustive]
+/// A calling convention.
+pub enum CallConv {
+    /// The target's C convention.
+    #[default]
+    C,
+    /// LLVM's `fastcc`.
+    Fast,
+    /// LLVM's `coldcc`.
+    Cold,
+    /// The callee pops its arguments, so that every tail call can be a jump.
+    Tail,
+    /// The callee preserves nearly all integer registers.
+    PreserveMost,
+    /// The callee preserves vector registers as well.
+    PreserveAll,
+    /// Microsoft's x64 convention.
+    Win64,
+}
+
+/// How an integer narrower than a register is widened when it is passed.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+pub(crate) enum Extension {
+    #[default]
+    None,
+    Zero,
+    Sign,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+pub(crate) enum Passing {
+    #[default]
+    Value,
+    /// The value is a pointer, and the callee gets its own copy of the bytes behind it.
+    ByVal { size: u32, align_log2: u8 },
+    /// The value points at where the result goes.
+    StructRet,
+    /// The static chain of a nested function.
+    Nest,
+    /// The first of `pieces` values that the legalizer made of one integer, least significant first.
+    Split { pieces: u16 },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub(crate) struct Param {
+    pub ty: Type,
+    pub extension: Extension,
+    pub passing: Passing,
+    pub noalias: bool,
+    /// The alignment of what a pointer points at.
+    pub align_log2: u8,
+}
+
+impl Param {
+    pub fn new(ty: Type) -> Param {
+        Param { ty, extension: Extension::None, passing: Passing::Value, noalias: false, align_log2: 0 }
+    }
+}
+
+/// At a call site, `params` covers every argument, the variadic ones included.
+#[derive(Clone, PartialEq, Eq, Hash, Debug, Default)]
+pub(crate) struct Signature {
+    pub conv: CallConv,
+    pub params: Vec<Param>,
+    pub results: Vec<Param>,
+    /// For a variadic function, the number of parameters before the `...`.
+    pub fixed_params: Option<u32>,
+}
+
+bitflags::bitflags! {
+    /// What is stated about a function. A call site has its own and those of a direct callee.
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+    pub(crate) struct Attributes: u32 {
+        const NO_UNWIND = 1 << 0;
+        const NO_RETURN = 1 << 1;
+        const RETURNS_TWICE = 1 << 2;
+        const COLD = 1 << 3;
+        const NO_READ = 1 << 4;
+        const NO_WRITE = 1 << 5;
+        const WILL_RETURN = 1 << 6;
+        const NO_INLINE = 1 << 7;
+        const ALWAYS_INLINE = 1 << 8;
+        const INLINE_HINT = 1 << 9;
+        const OPT_NONE = 1 << 10;
+        const OPT_SIZE = 1 << 11;
+        const NAKED = 1 << 12;
+        const NO_RED_ZONE = 1 << 13;
+        const NO_IMPLICIT_FLOAT = 1 << 14;
+        const NO_JUMP_TABLES = 1 << 15;
+        const FRAME_POINTER = 1 << 16;
+        const PROBE_STACK = 1 << 17;
+        const REALIGN_STACK = 1 << 18;
+        const UNWIND_TABLE = 1 << 19;
+        /// Some slot needs a stack protector, by the rule that the function asks for.
+        const STACK_PROTECTOR = 1 << 20;
+        const NO_TAIL_CALLS = 1 << 21;
+        const NO_BUILTIN = 1 << 22;
+        /// Called through its GOT entry, not through the PLT.
+        const NON_LAZY_BIND = 1 << 23;
+        const STRICT_FP = 1 << 24;
+        /// Reaches no safepoint.
+        const GC_LEAF = 1 << 25;
+        /// Has a `gc` strategy: pointers in address space 1 are references that a collector may move.
+        const GC = 1 << 26;
+        const DEOPT_LIVE_IN = 1 << 27;
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub(crate) enum Tail {
+    #[default]
+    No,
+    /// The callee touches none of the caller's slots.
+    May,
+    Must,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Callee {
+    /// The last operand is the function's address.
+    Pointer,
+    /// An intrinsic that has no `Op` of its own, by its whole name: `llvm.sin.f64`.
+    Intrinsic(Arc<str>),
+    Asm(Arc<InlineAsm>),
+}
+
+/// Inline assembly, with LLVM's template and constraint syntax.
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub(crate) struct InlineAsm {
+    pub template: String,
+    pub constraints: String,
+    pub side_effects: bool,
+    pub align_stack: bool,
+    pub intel_syntax: bool,
+}
+
+/// A call site. Its operands are one for each of the signature's parameters, then those of each bundle, then the
+/// callee if that is a pointer. The call has no value of its own: see `Op::Result`.
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    pub callee: Callee,
+    pub signature: Arc<Signature>,
+    pub attributes: Attributes,
+    pub tail: Tail,
+    pub details: Option<Box<CallDetails>>,
+}
+
+impl Call {
+    pub fn new(callee: Callee, signature: Arc<Signature>) -> Call {
+        Call { callee, signature, attributes: Attributes::empty(), tail: Tail::No, details: None }
+    }
+
+    pub fn intrinsic(&self) -> Option<&str> {
+        match &self.callee {
+            Callee::Intrinsic(name) => Some(name),
+            _ => None,
+        }
+    }
+}
+
+/// What few calls have.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct CallDetails {
+    /// Each operand bundle, with the number of its operands.
+    pub bundles: Vec<(Bundle, u32)>,
+    pub statepoint_id: Option<u64>,
+    /// If not zero, this many bytes of no-ops stand in place of the call.
+    pub patch_bytes: u32,
+    /// The `!llvm.preserve.access.index` type.
+    pub debug_type: Option<MdId>,
+    /// Whether the call has a stack map record; it is then never a tail call.
+    pub safepoint: Option<Arc<crate::gc::Safepoint>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Bundle {
+    Deopt,
+    GcTransition,
+    GcLive,
+}

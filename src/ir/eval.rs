@@ -1,0 +1,1 @@
+//! The stated result of each pure operation.

@@ -1,0 +1,341 @@
+//! A function in SSA form: one arena of instructions, and blocks that list theirs in order.
+//!
+//! Blocks take parameters in place of phis. There are no use lists: a pass that replaces a value leaves a copy behind,
+//! and resolves all copies in one sweep at its end.
+
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+use fxhash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{Arena, Attributes, Call, MdId, Op, Signature, SymbolId, Type, entities};
+
+entities! {
+    /// An SSA value, and the instruction that gives it.
+    pub Value;
+    /// A basic block.
+    pub Block;
+    pub(crate) SlotId;
+    pub(crate) CallId;
+    pub(crate) CasesId;
+    pub(crate) BytesId;
+    pub(crate) MaskId;
+    pub(crate) NameId;
+    pub(crate) PadId;
+}
+
+pub(crate) type Args = SmallVec<[Value; 4]>;
+
+/// Where an instruction came from.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub(crate) struct Origin {
+    /// The line of the IR text, from 1; 0 if there is none.
+    pub line: u32,
+    /// The `DILocation`, or `MdId::NONE`.
+    pub debug: MdId,
+}
+
+impl Origin {
+    pub const NONE: Origin = Origin { line: 0, debug: MdId::NONE };
+}
+
+bitflags::bitflags! {
+    /// What the input promises about an instruction. Whoever changes or merges instructions clears what may no longer hold.
+    #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+    pub(crate) struct Promises: u8 {
+        const NO_SIGNED_WRAP = 1;
+        const NO_UNSIGNED_WRAP = 2;
+        const EXACT = 4;
+        const DISJOINT = 8;
+        const NON_NEGATIVE = 16;
+        const IN_BOUNDS = 32;
+        /// A float reduction may be taken in any order.
+        const REASSOCIATE = 64;
+        /// The condition of a branch or select is hard to predict.
+        const UNPREDICTABLE = 128;
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Inst {
+    pub op: Op,
+    pub ty: Type,
+    pub args: Args,
+    pub promises: Promises,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Edge {
+    pub to: Block,
+    pub args: Args,
+    /// How often it is taken, against the block's other edges; 0 on all of them if unknown.
+    pub weight: u32,
+}
+
+impl Edge {
+    pub fn new(to: Block, args: &[Value]) -> Edge {
+        Edge { to, args: Args::from_slice(args), weight: 0 }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct BlockData {
+    pub params: Vec<Value>,
+    /// The last is the terminator.
+    pub insts: Vec<Value>,
+    /// Several may lead to the same block.
+    pub edges: SmallVec<[Edge; 2]>,
+    /// The symbol by which the block's address is taken. A labelled block is never removed or duplicated.
+    pub label: Option<SymbolId>,
+    /// The `!llvm.loop` of the terminator.
+    pub loop_hints: Option<MdId>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Slot {
+    pub size: u64,
+    pub align_log2: u8,
+    /// The variable's name, for messages.
+    pub name: Option<Box<str>>,
+}
+
+/// A value of a switch (zero-extended) or an index of a jump table, and the number of its edge.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Case {
+    pub value: u64,
+    pub edge: u32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Pad {
+    pub cleanup: bool,
+    pub clauses: Vec<Clause>,
+}
+
+/// Types are numbered from 1 by their place in `Function::type_infos`; a catch's number is its selector.
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub(crate) enum Clause {
+    Catch(u32),
+    Filter(Vec<u32>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Function {
+    pub symbol: SymbolId,
+    pub signature: Arc<Signature>,
+    pub attributes: Attributes,
+    /// `"target-cpu"` and `"target-features"`.
+    pub cpu: Option<Arc<str>>,
+    pub features: Option<Arc<str>>,
+    pub personality: Option<SymbolId>,
+    /// The line of the definition, and the `DISubprogram`.
+    pub origin: Origin,
+
+    /// Holds instructions that are no longer in any block, too.
+    pub insts: Arena<Value, Inst>,
+    /// The first is the entry, and no edge leads to it. The order is the input's, and means nothing else.
+    pub blocks: Arena<Block, BlockData>,
+    pub slots: Arena<SlotId, Slot>,
+    pub calls: Arena<CallId, Call>,
+    pub cases: Arena<CasesId, Vec<Case>>,
+    pub bytes: Arena<BytesId, Arc<[u8]>>,
+    /// For each lane of a shuffle, its place in the two operands laid end to end, or -1 for any value.
+    pub masks: Arena<MaskId, Box<[i32]>>,
+    pub names: Arena<NameId, Arc<str>>,
+    pub pads: Arena<PadId, Pad>,
+    /// What landing pads catch; `None` catches everything.
+    pub type_infos: Vec<Option<SymbolId>>,
+
+    leaves: FxHashMap<(Op, Type), Value>,
+    interned_bytes: FxHashMap<Arc<[u8]>, BytesId>,
+}
+
+impl Index<Value> for Function {
+    type Output = Inst;
+
+    fn index(&self, value: Value) -> &Inst {
+        &self.insts[value]
+    }
+}
+
+impl IndexMut<Value> for Function {
+    fn index_mut(&mut self, value: Value) -> &mut Inst {
+        &mut self.insts[value]
+    }
+}
+
+impl Function {
+    pub const ENTRY: Block = Block(0);
+
+    /// A function whose entry block has the signature's parameters and no instructions yet.
+    pub fn new(symbol: SymbolId, signature: Arc<Signature>) -> Function {
+        let mut function = Function {
+            symbol,
+            signature: signature.clone(),
+            attributes: Attributes::empty(),
+            cpu: None,
+            features: None,
+            personality: None,
+            origin: Origin::NONE,
+            insts: Arena::default(),
+            blocks: Arena::default(),
+            slots: Arena::default(),
+            calls: Arena::default(),
+            cases: Arena::default(),
+            bytes: Arena::default(),
+            masks: Arena::default(),
+            names: Arena::default(),
+            pads: Arena::default(),
+            type_infos: Vec::new(),
+            leaves: FxHashMap::default(),
+            interned_bytes: FxHashMap::default(),
+        };
+        let entry = function.add_block();
+        for param in &signature.params {
+            function.add_param(entry, param.ty);
+        }
+        function
+    }
+
+    pub fn add_block(&mut self) -> Block {
+        self.blocks.push(BlockData::default())
+    }
+
+    pub fn add_param(&mut self, block: Block, ty: Type) -> Value {
+        let param = self.make(Op::Param, ty, &[], Origin::NONE);
+        self.blocks[block].params.push(param);
+        param
+    }
+
+    /// A new instruction that is in no block yet.
+    pub fn make(&mut self, op: Op, ty: Type, args: &[Value], origin: Origin) -> Value {
+        self.insts.push(Inst { op, ty, args: Args::from_slice(args), promises: Promises::empty(), origin })
+    }
+
+    pub fn append(&mut self, block: Block, op: Op, ty: Type, args: &[Value], origin: Origin) -> Value {
+        let value = self.make(op, ty, args, origin);
+        self.blocks[block].insts.push(value);
+        value
+    }
+
+    /// The one value for this leaf. Leaves are shared, so they are never changed or replaced.
+    pub fn leaf(&mut self, op: Op, ty: Type) -> Value {
+        debug_assert!(op.is_leaf());
+        *self.leaves.entry((op, ty)).or_insert_with(|| {
+            self.insts.push(Inst { op, ty, args: Args::new(), promises: Promises::empty(), origin: Origin::NONE })
+        })
+    }
+
+    /// A constant of any type, each lane holding `bits` cut or zero-extended to its width.
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        let bits = bits & ty.lane_mask();
+        if !ty.is_vector() && ty.bits() <= 64 {
+            return self.leaf(Op::Const(bits), ty);
+        }
+        let mut lane = bits.to_le_bytes().to_vec();
+        lane.resize(ty.lane().bytes() as usize, 0);
+        self.constant_from_bytes(ty, &lane.repeat(ty.lanes() as usize))
+    }
+
+    /// A constant of any type, from bytes laid out as for `Op::Bytes`.
+    pub fn constant_from_bytes(&mut self, ty: Type, bytes: &[u8]) -> Value {
+        if !ty.is_vector() && ty.bits() <= 64 {
+            return self.constant(ty, bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)));
+        }
+        let id = self.interned_bytes.get(bytes).copied().unwrap_or_else(|| {
+            let id = self.bytes.push(bytes.into());
+            self.interned_bytes.insert(self.bytes[id].clone(), id);
+            id
+        });
+        self.leaf(Op::Bytes(id), ty)
+    }
+
+    /// The address of a function of the C or compiler runtime.
+    pub fn runtime(&mut self, name: &str) -> Value {
+        let known = self.names.iter().find(|(_, known)| &***known == name).map(|(id, _)| id);
+        let id = known.unwrap_or_else(|| self.names.push(name.into()));
+        self.leaf(Op::Runtime(id), Type::PTR)
+    }
+
+    pub fn as_const(&self, value: Value) -> Option<u64> {
+        match self[value].op {
+            Op::Const(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    pub fn as_signed_const(&self, value: Value) -> Option<i64> {
+        self.as_const(value).map(|bits| self[value].ty.signed(bits))
+    }
+
+    pub fn terminator(&self, block: Block) -> Value {
+        *self.blocks[block].insts.last().expect("every block ends in a terminator")
+    }
+
+    pub fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> + ExactSizeIterator {
+        self.blocks[block].edges.iter().map(|edge| edge.to)
+    }
+
+    /// Makes every user of `old` use `new`, once copies are resolved. A parameter must also leave its block's list.
+    pub fn replace(&mut self, old: Value, new: Value) {
+        debug_assert!(!self[old].op.is_leaf() && self.resolve(new) != old);
+        let inst = &mut self[old];
+        inst.op = Op::Copy;
+        inst.args.clear();
+        inst.args.push(new);
+    }
+
+    /// The value behind any copies.
+    pub fn resolve(&self, mut value: Value) -> Value {
+        while self[value].op == Op::Copy {
+            value = self[value].args[0];
+        }
+        value
+    }
+
+    /// Points every operand past copies, and takes the copies out of their blocks.
+    pub fn resolve_copies(&mut self) {
+        let mut source: Arena<Value, Value> = self.insts.keys().collect();
+        for value in self.insts.keys() {
+            let root = self.resolve(value);
+            source[value] = root;
+            // Shortening the path keeps a long chain of copies linear.
+            let mut link = value;
+            while link != root {
+                link = std::mem::replace(&mut self[link].args[0], root);
+            }
+        }
+        for block in &mut self.blocks.items {
+            block.insts.retain(|&value| source[value] == value);
+            for &value in &block.insts {
+                self.insts[value].args.iter_mut().for_each(|arg| *arg = source[*arg]);
+            }
+            block.edges.iter_mut().flat_map(|edge| &mut edge.args).for_each(|arg| *arg = source[*arg]);
+        }
+    }
+
+    /// How often each value is an operand or an edge's argument.
+    pub fn use_counts(&self) -> Arena<Value, u32> {
+        let mut counts = Arena::filled(self.insts.len(), 0);
+        for block in &self.blocks.items {
+            let operands = block.insts.iter().flat_map(|&value| &self[value].args);
+            for &arg in operands.chain(block.edges.iter().flat_map(|edge| &edge.args)) {
+                counts[arg] += 1;
+            }
+        }
+        counts
+    }
+
+    /// The block of each instruction and parameter. Leaves count as the entry's.
+    pub fn homes(&self) -> Arena<Value, Block> {
+        let mut homes = Arena::filled(self.insts.len(), Function::ENTRY);
+        for (block, data) in self.blocks.iter() {
+            for &value in data.params.iter().chain(&data.insts) {
+                homes[value] = block;
+            }
+        }
+        homes
+    }
+}

@@ -1,0 +1,32 @@
+//! The SSA form that every stage up to selection works on.
+
+mod access;
+mod call;
+mod cfg;
+mod cursor;
+mod entity;
+pub(crate) mod eval;
+mod function;
+pub(crate) mod interpret;
+pub(crate) mod metadata;
+mod module;
+mod op;
+pub(crate) mod print;
+mod types;
+pub(crate) mod verify;
+
+pub use access::{Ordering, RmwOp};
+pub use call::CallConv;
+pub use function::{Block, Value};
+pub use module::{Linkage, Module, SymbolId, TlsModel, Visibility};
+pub use types::Type;
+
+pub(crate) use access::*;
+pub(crate) use call::*;
+pub(crate) use cfg::*;
+pub(crate) use cursor::Cursor;
+pub(crate) use entity::{Arena, Entity, entities};
+pub(crate) use function::*;
+pub(crate) use metadata::{MdId, Metadata};
+pub(crate) use module::*;
+pub(crate) use op::*;

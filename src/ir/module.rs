@@ -1,0 +1,219 @@
+//! A compilation unit: symbols, their contents, and the bodies of functions.
+
+use std::sync::Arc;
+
+use super::{Arena, Attributes, Function, MdId, Metadata, Signature, entities};
+
+entities! {
+    /// A function, a global variable or another name in a module.
+    pub SymbolId;
+    pub(crate) ComdatId;
+    pub(crate) ScopesId;
+}
+
+impl ScopesId {
+    pub const NONE: ScopesId = ScopesId(u32::MAX);
+}
+
+/// Who sees a symbol, and what the linker does with several of one name. The names are LLVM's.
+#[rustfmt::skip]
+#[expect(missing_docs)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+#[non_exhaustive]
+pub enum Linkage {
+    #[default]
+    External,
+    Internal, Private, Weak, WeakOdr, LinkOnce, LinkOnceOdr, Common, ExternWeak, AvailableExternally,
+}
+
+/// ELF's symbol visibility.
+#[expect(missing_docs)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+#[non_exhaustive]
+pub enum Visibility {
+    #[default]
+    Default,
+    Hidden,
+    Protected,
+}
+
+/// How a thread-local variable is reached, from the most general model to the most special.
+#[expect(missing_docs)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+#[non_exhaustive]
+pub enum TlsModel {
+    GeneralDynamic,
+    LocalDynamic,
+    InitialExec,
+    LocalExec,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Symbol {
+    /// The name in the object file.
+    pub name: Box<[u8]>,
+    pub kind: SymbolKind,
+    pub linkage: Linkage,
+    pub visibility: Visibility,
+    /// Whether the input says that the definition is in the same executable or shared library.
+    pub dso_local: bool,
+    /// Whether only the contents matter, so that equal constants may share an address.
+    pub unnamed_addr: bool,
+    /// Whether it is in `llvm.used` or `llvm.compiler.used`.
+    pub used: bool,
+    pub tls: Option<TlsModel>,
+    pub address_space: u32,
+    /// Always there for a variable.
+    pub align_log2: Option<u8>,
+    pub section: Option<Box<str>>,
+    pub comdat: Option<ComdatId>,
+    /// The `!dbg` attachment.
+    pub debug: Option<MdId>,
+    /// The `!llvm.preserve.access.index` attachment.
+    pub debug_type: Option<MdId>,
+    /// The line of the IR text, from 1; 0 if there is none.
+    pub line: u32,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum SymbolKind {
+    /// If `defined`, its body is in `Module::functions`.
+    Function {
+        signature: Arc<Signature>,
+        attributes: Attributes,
+        defined: bool,
+    },
+    Variable {
+        size: u64,
+        constant: bool,
+        contents: Option<Contents>,
+    },
+    Alias {
+        target: SymbolId,
+        offset: i64,
+        size: u64,
+    },
+    IFunc {
+        resolver: SymbolId,
+    },
+    /// The address of a block; see `BlockData::label`.
+    Label {
+        function: SymbolId,
+    },
+}
+
+/// A variable's initial value, in the target's byte order.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Contents {
+    /// Zeros follow, up to the variable's size.
+    pub bytes: Vec<u8>,
+    pub addresses: Vec<Address>,
+    /// Whether the input wrote it as an array of bytes that ends at its first NUL.
+    pub c_string: bool,
+}
+
+/// `symbol - minus + addend`, in `size` bytes at `offset` of a variable.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Address {
+    pub offset: u64,
+    pub size: u8,
+    pub symbol: SymbolId,
+    pub minus: Option<SymbolId>,
+    pub addend: i64,
+}
+
+impl Symbol {
+    pub fn new(name: &[u8], kind: SymbolKind) -> Symbol {
+        Symbol {
+            name: name.into(),
+            kind,
+            linkage: Linkage::External,
+            visibility: Visibility::Default,
+            dso_local: false,
+            unnamed_addr: false,
+            used: false,
+            tls: None,
+            address_space: 0,
+            align_log2: None,
+            section: None,
+            comdat: None,
+            debug: None,
+            debug_type: None,
+            line: 0,
+        }
+    }
+
+    /// The name, for messages.
+    pub fn display_name(&self) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(&self.name)
+    }
+
+    /// Whether this module emits a definition.
+    pub fn is_defined(&self) -> bool {
+        self.linkage != Linkage::AvailableExternally
+            && !matches!(
+                self.kind,
+                SymbolKind::Function { defined: false, .. } | SymbolKind::Variable { contents: None, .. }
+            )
+    }
+
+    /// Whether other object files cannot name it.
+    pub fn is_local(&self) -> bool {
+        matches!(self.linkage, Linkage::Internal | Linkage::Private)
+    }
+
+    /// Whether the definition will be in the same executable or shared library as this module.
+    pub fn is_near(&self) -> bool {
+        self.linkage != Linkage::ExternWeak
+            && (self.dso_local || self.is_local() || self.visibility != Visibility::Default)
+    }
+
+    /// Whether the definition here behaves as the one that the program will use.
+    pub fn is_exact(&self) -> bool {
+        !matches!(self.linkage, Linkage::Weak | Linkage::LinkOnce | Linkage::Common | Linkage::ExternWeak)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Comdat {
+    pub name: Box<[u8]>,
+    /// False for `nodeduplicate`.
+    pub deduplicate: bool,
+}
+
+/// An entry of `llvm.global_ctors` or `llvm.global_dtors`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Initializer {
+    pub priority: u32,
+    pub function: SymbolId,
+    /// It runs only if this symbol's COMDAT is kept.
+    pub key: Option<SymbolId>,
+}
+
+/// The `!alias.scope` and `!noalias` lists of an access.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub(crate) struct Scopes {
+    pub member_of: Option<MdId>,
+    pub apart_from: Option<MdId>,
+}
+
+/// A compilation unit.
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub(crate) source_name: Option<String>,
+    pub(crate) triple: Option<String>,
+    /// What the data layout says, if there is one.
+    pub(crate) big_endian: Option<bool>,
+    /// Whether the module's flags say that it goes into an executable.
+    pub(crate) pie: bool,
+    pub(crate) symbols: Arena<SymbolId, Symbol>,
+    /// The pipeline takes these out while it compiles them.
+    pub(crate) functions: Vec<Function>,
+    pub(crate) comdats: Arena<ComdatId, Comdat>,
+    pub(crate) constructors: Vec<Initializer>,
+    pub(crate) destructors: Vec<Initializer>,
+    /// Module-level assembly.
+    pub(crate) assembly: String,
+    pub(crate) metadata: Metadata,
+    pub(crate) scopes: Arena<ScopesId, Scopes>,
+}

@@ -1,0 +1,103 @@
+//! A compiled function: all that the object writer, the JIT and the assembly printer are told of it.
+
+use std::sync::Arc;
+
+use gimli::write::CallFrameInstruction;
+
+use crate::ir::{Arena, Attributes, MdId, Origin, Pad, SlotId, SymbolId};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Code {
+    pub symbol: SymbolId,
+    pub origin: Origin,
+    pub attributes: Attributes,
+    pub bytes: Vec<u8>,
+    pub align_log2: u8,
+    pub relocations: Vec<Relocation>,
+    /// Read-only constants, each aligned to its length rounded up to a power of two.
+    pub pool: Vec<Arc<[u8]>>,
+    /// Each table is laid out, read-only, as the 32-bit distances from its own start to these offsets in the code.
+    pub jump_tables: Vec<Vec<u32>>,
+    /// The offset of each labelled block.
+    pub labels: Vec<(SymbolId, u32)>,
+    /// How the frame changes, and from which offset on. The state at the entry is the target's.
+    pub unwind: Vec<(u32, CallFrameInstruction)>,
+    /// The offsets at which the origin changes; only if the function has debug information.
+    pub origins: Vec<(u32, Origin)>,
+    /// In the order of their offsets; only if the function has a personality or a `gc` strategy.
+    pub calls: Vec<CallSite>,
+    pub personality: Option<SymbolId>,
+    pub type_infos: Vec<Option<SymbolId>>,
+    pub frame: FrameLayout,
+    /// The offset of each instruction that holds an `Op::Patched` constant.
+    pub patches: Vec<(u32, SymbolId)>,
+    /// Inline assembly that must be assembled with the module's, since it defines symbols or fills other sections.
+    pub assembly: String,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub(crate) enum Referent {
+    Symbol(SymbolId),
+    /// The module's symbol of this name if it has one, else an undefined one.
+    Named(Arc<str>),
+    Pool(u32),
+    JumpTable(u32),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Relocation {
+    pub offset: u32,
+    /// The ELF relocation type.
+    pub kind: u32,
+    pub to: Referent,
+    pub addend: i64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct CallSite {
+    pub start: u32,
+    /// The return address.
+    pub end: u32,
+    /// Where unwinding resumes, and what is caught there.
+    pub landing: Option<(u32, Pad)>,
+    pub safepoint: Option<Arc<crate::gc::Safepoint>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct FrameLayout {
+    /// The bytes below the return address, unless that varies at run time.
+    pub size: Option<u64>,
+    /// The DWARF number of the register that slots are addressed from.
+    pub base_register: u16,
+    /// `None` for a slot that no instruction names.
+    pub slot_offsets: Arena<SlotId, Option<i32>>,
+}
+
+impl Code {
+    pub fn new(function: &crate::ir::Function) -> Code {
+        Code {
+            symbol: function.symbol,
+            origin: function.origin,
+            attributes: function.attributes,
+            bytes: Vec::new(),
+            align_log2: 0,
+            relocations: Vec::new(),
+            pool: Vec::new(),
+            jump_tables: Vec::new(),
+            labels: Vec::new(),
+            unwind: Vec::new(),
+            origins: Vec::new(),
+            calls: Vec::new(),
+            personality: function.personality,
+            type_infos: function.type_infos.clone(),
+            frame: FrameLayout::default(),
+            patches: Vec::new(),
+            assembly: String::new(),
+        }
+    }
+
+    /// The function's `DISubprogram`.
+    pub fn subprogram(&self) -> Option<MdId> {
+        self.origin.debug.present()
+    }
+}

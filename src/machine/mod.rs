@@ -1,0 +1,5 @@
+//! Machine instructions, from selection to bytes.
+
+mod code;
+
+pub(crate) use code::*;

@@ -1,0 +1,3 @@
+//! Objects, assembly text and the JIT.
+
+pub(crate) trait Format {}

@@ -1,0 +1,119 @@
+//! The stages, in their order.
+
+use std::time::Instant;
+
+use rayon::prelude::*;
+
+use crate::ir::{self, Function, Linkage, Module};
+use crate::machine::Code;
+use crate::target::Target;
+use crate::{Context, Error, ErrorKind, Options, Report, Result, combine, gc, prepare};
+
+struct Stage {
+    name: &'static str,
+    /// Whether `-O0` runs it too.
+    always: bool,
+    run: fn(&mut Function, &mut Context) -> Result<()>,
+}
+
+/// From `legalize` on, a stage makes only what the target can select.
+const STAGES: &[Stage] = &[
+    Stage { name: "simplify", always: true, run: prepare::simplify },
+    Stage { name: "target", always: true, run: |function, cx| cx.target.prepare_function(function, cx) },
+    Stage { name: "references", always: true, run: gc::prepare },
+    Stage { name: "legalize", always: true, run: prepare::legalize::run },
+    Stage { name: "switches", always: true, run: prepare::lower_switches },
+    Stage { name: "combine", always: false, run: combine::run },
+    Stage { name: "shape", always: false, run: prepare::shape },
+    Stage { name: "safepoints", always: true, run: gc::insert_safepoints },
+    Stage { name: "finish", always: true, run: |function, cx| cx.target.finish_function(function, cx) },
+];
+
+/// Told how many of how many functions are done.
+pub(crate) type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);
+
+/// Runs `work`, and adds its time to the report if that was asked for.
+pub(crate) fn timed<R>(stage: &'static str, cx: &mut Context, work: impl FnOnce(&mut Context) -> R) -> R {
+    let start = cx.options.time_stages.then(Instant::now);
+    let result = work(cx);
+    if let Some(start) = start {
+        cx.report.add_time(stage, start.elapsed());
+    }
+    result
+}
+
+/// Takes a function through the stages that work on IR.
+pub(crate) fn transform(function: &mut Function, cx: &mut Context) -> Result<()> {
+    cx.features = cx.target.features(cx.options, function)?;
+    let name = &*cx.module.symbols[function.symbol].name;
+    let watched = cx.options.snapshots.as_ref().is_some_and(|wanted| wanted.is_empty() || wanted.as_bytes() == name);
+    if watched {
+        cx.report.snapshots.push(("input", function.clone()));
+    }
+    for stage in STAGES.iter().filter(|stage| stage.always || cx.options.optimize()) {
+        timed(stage.name, cx, |cx| (stage.run)(function, cx))?;
+        if watched {
+            cx.report.snapshots.push((stage.name, function.clone()));
+        }
+        if cx.options.verify {
+            ir::verify::function(cx.module, function)
+                .map_err(|error| Error::internal(format!("after `{}`: {error}", stage.name)).at(error.0.origin))?;
+        }
+    }
+    Ok(())
+}
+
+fn lower(_function: &mut Function, _cx: &mut Context) -> Result<Code> {
+    Err(Error::unsupported("instruction selection is not implemented"))
+}
+
+/// The passes that see the whole module. Leaves the functions that are to be emitted.
+pub(crate) fn prepare_module(
+    module: &mut Module,
+    options: &Options,
+    target: &dyn Target,
+    report: &mut Report,
+) -> Result<()> {
+    let start = options.time_stages.then(Instant::now);
+    target.prepare_module(module, options, report)?;
+    prepare::whole_module(module, options, target, report)?;
+    module.functions.retain(|function| module.symbols[function.symbol].linkage != Linkage::AvailableExternally);
+    if let Some(start) = start {
+        report.add_time("module", start.elapsed());
+    }
+    Ok(())
+}
+
+/// Compiles every function of a module that has been verified, and takes the bodies out of it.
+pub(crate) fn compile(
+    module: &mut Module,
+    options: &Options,
+    target: &dyn Target,
+    report: &mut Report,
+    progress: Progress,
+) -> Result<Vec<Code>> {
+    prepare_module(module, options, target, report)?;
+    let functions = std::mem::take(&mut module.functions);
+    let module = &*module;
+    let (done, total) = (std::sync::atomic::AtomicUsize::new(0), functions.len());
+    let context = || Context::new(module, options, target);
+    let one = |cx: &mut Context, mut function: Function| {
+        let code = transform(&mut function, cx).and_then(|()| lower(&mut function, cx));
+        let mut report = std::mem::take(&mut cx.report);
+        report.warnings = report.warnings.into_iter().map(|warning| warning.within(module, &function)).collect();
+        progress(done.fetch_add(1, std::sync::atomic::Ordering::Relaxed) + 1, total);
+        (code.map_err(|error| error.within(module, &function)), report)
+    };
+    let gather = |(code, part)| {
+        report.absorb(part);
+        code
+    };
+    if options.threads <= 1 || total <= 1 {
+        let mut cx = context();
+        return functions.into_iter().map(|function| one(&mut cx, function)).map(gather).collect();
+    }
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(options.threads.min(total)).build();
+    let pool = pool.map_err(|error| Error::new(ErrorKind::System, format!("cannot start threads: {error}")))?;
+    let results: Vec<_> = pool.install(|| functions.into_par_iter().map_init(context, one).collect());
+    results.into_iter().map(gather).collect()
+}

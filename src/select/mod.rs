@@ -1,0 +1,1 @@
+//! The matcher that runs a target's patterns.

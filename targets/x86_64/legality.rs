@@ -1,0 +1,3 @@
+//! What x86-64 can select.
+
+impl crate::prepare::legalize::Legality for super::X86 {}
