@@ -1,1 +1,0 @@
-//! The stated result of each pure operation.
