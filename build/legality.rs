@@ -1,11 +1,155 @@
-//! Compiles what a target has, and how the rest expands.
+//! Compiles what a target has, and how the rest expands. `docs/legality.md` describes the entries.
+//!
+//! Each type that the entries name gets a bit, so that a rule tests a whole list of types at once.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
 
 use crate::features::Features;
 use crate::syntax::{Entry, Result};
+use crate::vocabulary::{self, TypeName};
 
 /// The first words of the entries that this file reads.
-pub const KEYWORDS: &[&str] = &[];
+pub const KEYWORDS: &[&str] =
+    &["types", "unaligned", "bulk", "legal", "promote", "expand", "halve", "scalarize", "library", "custom", "refuse"];
 
-pub fn rust(_entries: &[Entry], _features: &Features) -> Result<String> {
-    Ok(String::new())
+/// The operations that carry data, and the patterns that match them.
+const WITH_DATA: &[(&str, &str)] = &[
+    ("load", "Op::Load(Access { order: Ordering::NotAtomic, .. })"),
+    ("store", "Op::Store(Access { order: Ordering::NotAtomic, .. })"),
+    ("atomic.load", "Op::Load(access) if access.order != Ordering::NotAtomic"),
+    ("atomic.store", "Op::Store(access) if !matches!(access.order, Ordering::NotAtomic | Ordering::SeqCst)"),
+    ("atomic.store.seq_cst", "Op::Store(Access { order: Ordering::SeqCst, .. })"),
+    ("cmpxchg", "Op::CmpXchg(_)"),
+    ("maskedload", "Op::MaskedLoad(_)"),
+    ("maskedstore", "Op::MaskedStore(_)"),
+    ("memcopy", "Op::MemCopy(_)"),
+    ("memmove", "Op::MemMove(_)"),
+    ("memset", "Op::MemSet(_)"),
+    ("shuffle", "Op::Shuffle(_)"),
+];
+const RMW: &str = "Xchg Add Sub And Nand Or Xor SMax SMin UMax UMin FAdd FSub FMax FMin UIncWrap UDecWrap";
+
+/// The last bit stands for every type that no entry names.
+const OTHER_TYPES: usize = 63;
+
+struct Table<'a> {
+    features: &'a Features,
+    types: Vec<TypeName>,
+    /// The rules of each operation's pattern, and of each intrinsic.
+    ops: BTreeMap<String, String>,
+    intrinsics: BTreeMap<String, String>,
+}
+
+pub fn rust(entries: &[Entry], features: &Features) -> Result<String> {
+    let mut table = Table { features, types: Vec::new(), ops: BTreeMap::new(), intrinsics: BTreeMap::new() };
+    let (mut held, mut unaligned, mut bulk) = (String::new(), 0, 0);
+    for mut entry in entries.iter().filter(|entry| KEYWORDS.iter().any(|word| entry.at(word))).cloned() {
+        match entry.word()?.as_str() {
+            "types" => {
+                held += &format!("({:#x}, {}), ", table.type_set(&mut entry)?, table.feature_set(&mut entry, "needs")?)
+            }
+            "unaligned" => unaligned |= table.type_set(&mut entry)?,
+            "bulk" => bulk = entry.number()?,
+            action => table.rule(action, &mut entry)?,
+        }
+        entry.finish()?;
+    }
+
+    let mut out = "pub(crate) static TABLE: crate::prepare::legalize::Table = {\n\
+                   use crate::{ir::*, prepare::legalize::*, target::Features};\n"
+        .to_owned();
+    let (mut types, mut bits, mut ops, mut intrinsics) = (String::new(), String::new(), String::new(), String::new());
+    for (bit, ty) in table.types.iter().enumerate() {
+        let _ = writeln!(out, "const T{bit}: Type = {};", ty.rust());
+        let _ = write!(types, "T{bit}, ");
+        let _ = write!(bits, "T{bit} => {:#x}, ", 1u64 << bit);
+    }
+    for (pattern, rules) in &table.ops {
+        let _ = writeln!(ops, "{pattern} => const {{ &[{rules}] }},");
+    }
+    for (name, rules) in &table.intrinsics {
+        let _ = writeln!(intrinsics, "({name:?}, &[{rules}]),");
+    }
+    let _ = writeln!(
+        out,
+        "Table {{ types: &[{types}], held: &[{held}], unaligned: {unaligned:#x}, bulk_accesses: {bulk},\n\
+         bit: |ty| match ty {{ {bits}_ => 1 << {OTHER_TYPES} }},\n\
+         rules: |op| match op {{\n{ops}_ => &[] }},\nintrinsics: &[\n{intrinsics}] }} }};"
+    );
+    Ok(out)
+}
+
+/// Reads `(a b c)`, or one word.
+fn words(entry: &mut Entry) -> Result<Vec<String>> {
+    if !entry.eat("(") {
+        return Ok(vec![entry.word()?]);
+    }
+    let mut words = Vec::new();
+    while !entry.eat(")") {
+        words.push(entry.word()?);
+    }
+    Ok(words)
+}
+
+fn op_pattern(name: &str) -> Option<String> {
+    let rmw = RMW.split(' ').find(|op| name.strip_prefix("atomic.") == Some(&op.to_ascii_lowercase()));
+    (rmw.map(|op| format!("Op::AtomicRmw(RmwOp::{op}, _)")))
+        .or_else(|| WITH_DATA.iter().find(|(known, _)| *known == name).map(|(_, pattern)| (*pattern).to_owned()))
+        .or_else(|| vocabulary::op(name).map(|(variant, _)| format!("Op::{variant}")))
+}
+
+impl Table<'_> {
+    fn type_set(&mut self, entry: &mut Entry) -> Result<u64> {
+        if entry.eat("any") {
+            return Ok(u64::MAX);
+        }
+        let mut set = 0;
+        for name in words(entry)? {
+            let ty = TypeName::parse(&name, &entry.position)?;
+            let bit = self.types.iter().position(|known| *known == ty).unwrap_or(self.types.len());
+            if ty.kind == "ptr" || bit == OTHER_TYPES {
+                return entry.fail(format!("pointers count as `i64`, and a table names up to {OTHER_TYPES} types"));
+            }
+            if bit == self.types.len() {
+                self.types.push(ty);
+            }
+            set |= 1 << bit;
+        }
+        Ok(set)
+    }
+
+    fn feature_set(&self, entry: &mut Entry, keyword: &str) -> Result<String> {
+        let mut set = 0;
+        while entry.eat(keyword) {
+            set |= self.features.set(&entry.word()?, &entry.position)?;
+        }
+        Ok(format!("Features({set:#x})"))
+    }
+
+    fn rule(&mut self, action: &str, entry: &mut Entry) -> Result<()> {
+        let (names, types) = (words(entry)?, self.type_set(entry)?);
+        let from = if entry.eat("from") { self.type_set(entry)? } else { u64::MAX };
+        let action = match action {
+            "legal" if entry.eat("unused") => "LegalIfUnused".to_owned(),
+            "promote" => {
+                entry.expect("through")?;
+                format!("Promote({})", TypeName::parse(&entry.word()?, &entry.position)?.rust())
+            }
+            "library" => format!("Library({:?})", entry.text()?),
+            "refuse" => format!("Refuse({:?})", entry.text()?),
+            plain => plain[..1].to_ascii_uppercase() + &plain[1..],
+        };
+        let needs = self.feature_set(entry, "needs")?;
+        let rule = format!("Rule {{ types: {types:#x}, from: {from:#x}, needs: {needs}, action: Action::{action} }}, ");
+        for name in names {
+            let rules = match op_pattern(&name) {
+                Some(pattern) => self.ops.entry(pattern),
+                None if name.starts_with("llvm.") => self.intrinsics.entry(name),
+                None => return entry.fail(format!("`{name}` is no operation")),
+            };
+            *rules.or_default() += &rule;
+        }
+        Ok(())
+    }
 }

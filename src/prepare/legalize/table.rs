@@ -1,0 +1,118 @@
+//! A target's legality table as `build/legality.rs` compiles it, and the questions that it answers.
+
+use crate::ir::{Access, Op, Type};
+use crate::target::Features;
+
+/// What becomes of an operation.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Action {
+    Legal,
+    LegalIfUnused,
+    /// It is done with lanes of this wider type.
+    Promote(Type),
+    /// It is written with simpler operations. This is what happens if no rule applies.
+    Expand,
+    /// It is done on each half of its vectors.
+    Halve,
+    /// It is done lane by lane.
+    Scalarize,
+    Library(&'static str),
+    /// The target's Rust is asked first.
+    Custom,
+    Refuse(&'static str),
+}
+
+#[derive(Debug)]
+pub(crate) struct Rule {
+    pub types: u64,
+    pub from: u64,
+    pub needs: Features,
+    pub action: Action,
+}
+
+/// Sets of types have a bit for each of `types`.
+#[derive(Debug)]
+pub(crate) struct Table {
+    pub types: &'static [Type],
+    /// The types that registers hold, given some features.
+    pub held: &'static [(u64, Features)],
+    pub unaligned: u64,
+    /// The most stores that a copy or fill may become, if a library function could do it.
+    pub bulk_accesses: u64,
+    pub bit: fn(Type) -> u64,
+    pub rules: fn(Op) -> &'static [Rule],
+    /// Sorted by name.
+    pub intrinsics: &'static [(&'static str, &'static [Rule])],
+}
+
+/// A table, for one set of features.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Legal {
+    pub(super) table: &'static Table,
+    pub features: Features,
+    held: u64,
+}
+
+impl Legal {
+    pub(super) fn new(table: &'static Table, features: Features) -> Legal {
+        let held = table.held.iter().filter(|(_, needs)| features.has(*needs)).fold(0, |all, (set, _)| all | set);
+        Legal { table, features, held }
+    }
+
+    fn bit(&self, ty: Type) -> u64 {
+        (self.table.bit)(if ty.is_pointer() && !ty.is_vector() { Type::I64 } else { ty })
+    }
+
+    /// Whether one register holds a value of this type.
+    pub fn has_type(&self, ty: Type) -> bool {
+        self.bit(ty) & self.held != 0
+    }
+
+    /// Every type that a register holds, but for pointers.
+    pub fn types(&self) -> impl Iterator<Item = Type> + use<> {
+        let held = self.held;
+        self.table.types.iter().enumerate().filter(move |(bit, _)| held >> bit & 1 != 0).map(|(_, &ty)| ty)
+    }
+
+    /// Whether `op` can be selected with operands of type `ty`. For a store, that is the value's type.
+    pub fn has_op(&self, op: Op, ty: Type) -> bool {
+        let is_scalar_select = op == Op::Select && !ty.is_vector();
+        self.has_conversion(op, ty, if is_scalar_select { Type::I1 } else { ty })
+    }
+
+    /// Whether `op` can be selected with a result of type `to` and a first operand of type `from`.
+    pub fn has_conversion(&self, op: Op, to: Type, from: Type) -> bool {
+        let is_pointer_op = matches!(op, Op::PtrAdd | Op::PtrToInt | Op::IntToPtr | Op::AddrSpaceCast);
+        (is_pointer_op && !to.is_vector()) || self.action(op, to, from) == Action::Legal
+    }
+
+    /// Whether a value of type `ty` can be loaded and stored in one piece at this alignment.
+    pub fn has_access(&self, ty: Type, align: u64) -> bool {
+        self.has_op(Op::Load(Access::aligned(align)), ty) && self.allows_alignment(ty, align)
+    }
+
+    pub(super) fn allows_alignment(&self, ty: Type, align: u64) -> bool {
+        align >= u64::from(ty.bytes()) || self.bit(ty) & self.table.unaligned != 0
+    }
+
+    pub(super) fn action(&self, op: Op, ty: Type, from: Type) -> Action {
+        self.first_of((self.table.rules)(op), ty, from).unwrap_or(Action::Expand)
+    }
+
+    /// The rule for an intrinsic, whose name may go on with the types that it is used at.
+    pub(super) fn intrinsic_action(&self, mut name: &str, ty: Type, from: Type) -> Option<Action> {
+        loop {
+            if let Ok(at) = self.table.intrinsics.binary_search_by_key(&name, |(known, _)| known) {
+                return self.first_of(self.table.intrinsics[at].1, ty, from);
+            }
+            name = name.rsplit_once('.')?.0;
+        }
+    }
+
+    fn first_of(&self, rules: &[Rule], ty: Type, from: Type) -> Option<Action> {
+        let bit = self.bit(ty);
+        let from = if from == ty { bit } else { self.bit(from) };
+        let applies = |rule: &&Rule| rule.types & bit != 0 && rule.from & from != 0 && self.features.has(rule.needs);
+        rules.iter().find(applies).map(|rule| rule.action)
+    }
+}
