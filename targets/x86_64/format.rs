@@ -1,3 +1,48 @@
 //! What an x86-64 object file looks like.
 
-impl crate::output::Format for super::X86 {}
+use gimli::write::{CallFrameInstruction, CommonInformationEntry};
+use gimli::{Encoding, X86_64};
+use object::elf;
+
+use crate::output::{Conventions, Format};
+
+const INT3: u8 = 0xcc;
+
+impl Format for super::X86 {
+    fn conventions(&self) -> Conventions {
+        Conventions { machine: elf::EM_X86_64, explicit_addends: true, system_linker: true, code_padding: INT3 }
+    }
+
+    fn data_relocation(&self, size: u8, relative: bool) -> Option<u32> {
+        let (absolute_kind, relative_kind) = match size {
+            1 => (elf::R_X86_64_8, elf::R_X86_64_PC8),
+            2 => (elf::R_X86_64_16, elf::R_X86_64_PC16),
+            4 => (elf::R_X86_64_32, elf::R_X86_64_PC32),
+            8 => (elf::R_X86_64_64, elf::R_X86_64_PC64),
+            _ => return None,
+        };
+        Some(if relative { relative_kind.0 } else { absolute_kind.0 })
+    }
+
+    fn frame_at_entry(&self) -> Option<CommonInformationEntry> {
+        let encoding = Encoding { address_size: 8, format: gimli::Format::Dwarf32, version: 1 };
+        let mut entry = CommonInformationEntry::new(encoding, 1, -8, X86_64::RA);
+        entry.add_instruction(CallFrameInstruction::Cfa(X86_64::RSP, 8));
+        entry.add_instruction(CallFrameInstruction::Offset(X86_64::RA, -8));
+        Some(entry)
+    }
+
+    fn needs_symbol(&self, kind: u32) -> bool {
+        use elf::*;
+        !matches!(
+            RelocationType(kind),
+            R_X86_64_64 | R_X86_64_32 | R_X86_64_32S | R_X86_64_PC32 | R_X86_64_PC64 | R_X86_64_PLT32
+        )
+    }
+
+    fn resolve_nearby(&self, kind: u32, field: &mut [u8], distance: i64) -> bool {
+        let relative = matches!(elf::RelocationType(kind), elf::R_X86_64_PC32 | elf::R_X86_64_PLT32);
+        let distance = i32::try_from(distance).ok().filter(|_| relative);
+        distance.map(|distance| field[..4].copy_from_slice(&distance.to_le_bytes())).is_some()
+    }
+}

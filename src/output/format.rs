@@ -1,0 +1,74 @@
+//! What the output stages ask of a target.
+
+use gimli::write::CommonInformationEntry;
+use object::elf;
+
+use super::{Class, Image};
+use crate::ir::{Module, Symbol};
+use crate::machine::Code;
+use crate::{Error, Options, Report, Result};
+
+/// The fixed facts of a target's object files.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Conventions {
+    pub machine: elf::Machine,
+    /// Whether relocations hold their addends. If not, [`Format::write_addend`] puts them in the relocated field.
+    pub explicit_addends: bool,
+    /// Whether the object goes to a system linker, and so has DWARF, `.note.GNU-stack` and retained sections.
+    pub system_linker: bool,
+    /// The byte that fills the gaps between functions.
+    pub code_padding: u8,
+}
+
+/// A target's part in objects and assembly text. A `field` starts at a relocation's offset and ends with the section.
+pub(crate) trait Format {
+    fn conventions(&self) -> Conventions {
+        Conventions::default()
+    }
+
+    /// The relocation type for an address of `size` bytes in data, or for its distance from the field if `relative`.
+    fn data_relocation(&self, _size: u8, _relative: bool) -> Option<u32> {
+        None
+    }
+
+    /// The kind of section for a definition, given the usual choice.
+    fn section_class(&self, _symbol: &Symbol, usual: Class) -> Class {
+        usual
+    }
+
+    /// The state of the frame at a function's entry, if the target has unwind tables.
+    fn frame_at_entry(&self) -> Option<CommonInformationEntry> {
+        None
+    }
+
+    /// Adds what module-level assembly defines.
+    fn assemble(&self, _text: &str, _image: &mut Image) -> Result<()> {
+        Err(Error::unsupported("module-level assembly is not supported on this target"))
+    }
+
+    /// Runs last, when every symbol has its place.
+    fn finish_image(
+        &self,
+        _image: &mut Image,
+        _module: &Module,
+        _codes: &[Code],
+        _options: &Options,
+        _report: &mut Report,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether a relocation must name a local symbol itself, and not its section and offset.
+    fn needs_symbol(&self, _kind: u32) -> bool {
+        false
+    }
+
+    /// Fills in a reference to a local symbol of the same section, if that needs no relocation. `distance` runs from
+    /// the relocation's offset to the symbol plus the addend.
+    fn resolve_nearby(&self, _kind: u32, _field: &mut [u8], _distance: i64) -> bool {
+        false
+    }
+
+    /// Stores the addend of a relocation that cannot hold it. For a local symbol, it includes the offset in the section.
+    fn write_addend(&self, _kind: u32, _field: &mut [u8], _addend: i64) {}
+}

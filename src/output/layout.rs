@@ -1,0 +1,348 @@
+//! Gives every function and variable its place in an image.
+//!
+//! Functions and variables are placed first, in the module's order. What depends on places comes after: aliases,
+//! differences of addresses, and the tables that describe the code.
+
+use std::borrow::Cow;
+
+use fxhash::FxHashMap;
+use object::elf;
+
+use super::{Class, Entry, EntryId, Fixup, Group, GroupId, Image, Place, SectionId, Shape, unwind};
+use crate::ir::{Address, Attributes, Initializer, Linkage, Module, Origin, Symbol, SymbolId, SymbolKind, Visibility};
+use crate::machine::{Code, Referent};
+use crate::target::Target;
+use crate::{Error, Options, Report, Result};
+
+/// The priority of a constructor that states none.
+pub(super) const DEFAULT_PRIORITY: u32 = 65535;
+
+pub(super) struct Layout<'a> {
+    pub module: &'a Module,
+    pub target: &'a dyn Target,
+    pub options: &'a Options,
+    pub image: Image<'a>,
+    /// The sections that definitions share.
+    common_sections: FxHashMap<Class, SectionId>,
+    pool: FxHashMap<&'a [u8], EntryId>,
+    /// Addresses in data, with the place of their variable.
+    addresses: Vec<(SectionId, u64, SymbolId, &'a [Address])>,
+}
+
+pub(super) fn image<'a>(
+    module: &'a Module,
+    codes: &'a [Code],
+    target: &'a dyn Target,
+    options: &'a Options,
+    report: &mut Report,
+) -> Result<Image<'a>> {
+    let mut layout = Layout {
+        module,
+        target,
+        options,
+        image: Image::default(),
+        common_sections: FxHashMap::default(),
+        pool: FxHashMap::default(),
+        addresses: Vec::new(),
+    };
+    layout.declare();
+    for code in codes {
+        layout.place_function(code).map_err(|error| error.at(code.origin))?;
+    }
+    for (id, symbol) in module.symbols.iter() {
+        layout.place_variable(id).map_err(|error| at_symbol(error, symbol))?;
+    }
+    layout.list_initializers(".init_array", &module.constructors)?;
+    layout.list_initializers(".fini_array", &module.destructors)?;
+    layout.place_aliases()?;
+    layout.assemble(codes)?;
+    for (section, start, variable, addresses) in std::mem::take(&mut layout.addresses) {
+        for address in addresses {
+            let filled = layout.fill_address(section, start + address.offset, address);
+            filled.map_err(|error| at_symbol(error, &module.symbols[variable]))?;
+        }
+    }
+    unwind::add_tables(&mut layout, codes)?;
+    let mut image = layout.image;
+    if target.conventions().system_linker && !options.jit {
+        image.section(b".note.GNU-stack", Shape::UNLOADED, None);
+    }
+    target.finish_image(&mut image, module, codes, options, report)?;
+    Ok(image)
+}
+
+fn at_symbol(error: Error, symbol: &Symbol) -> Error {
+    error.at(Origin { line: symbol.line, ..Origin::NONE })
+}
+
+fn declaration(symbol: &Symbol) -> Entry<'_> {
+    let private = symbol.linkage == Linkage::Private || matches!(symbol.kind, SymbolKind::Label { .. });
+    let name = if private { Cow::Owned([b".L", &*symbol.name].concat()) } else { Cow::Borrowed(&*symbol.name) };
+    let binding = match symbol.linkage {
+        _ if private || symbol.is_local() => elf::STB_LOCAL,
+        Linkage::External | Linkage::Common | Linkage::AvailableExternally => elf::STB_GLOBAL,
+        _ => elf::STB_WEAK,
+    };
+    let visibility = match symbol.visibility {
+        Visibility::Default => elf::STV_DEFAULT,
+        Visibility::Hidden => elf::STV_HIDDEN,
+        Visibility::Protected => elf::STV_PROTECTED,
+    };
+    let kind = if symbol.tls.is_some() { elf::STT_TLS } else { elf::STT_NOTYPE };
+    // A block of a function that is not emitted still has an address that is not null.
+    let place = if matches!(symbol.kind, SymbolKind::Label { .. }) { Place::Absolute(1) } else { Place::Undefined };
+    Entry { binding, visibility, kind, ..Entry::new(name, place) }
+}
+
+impl<'a> Layout<'a> {
+    fn declare(&mut self) {
+        for symbol in &self.module.symbols.items {
+            self.image.add_named(declaration(symbol));
+        }
+        for comdat in &self.module.comdats.items {
+            let signature = self.image.find(&comdat.name);
+            let signature =
+                signature.unwrap_or_else(|| self.image.add_named(Entry::new(&*comdat.name, Place::Undefined)));
+            self.image.groups.push(Group { signature, deduplicate: comdat.deduplicate });
+        }
+    }
+
+    fn define(&mut self, id: SymbolId, place: Place, size: u64, kind: elf::SymbolType) {
+        let symbol = &self.module.symbols[id];
+        let entry = &mut self.image.entries[id.into()];
+        (entry.place, entry.size) = (place, size);
+        entry.kind = if symbol.tls.is_some() { elf::STT_TLS } else { kind };
+        entry.listed = symbol.linkage != Linkage::Private;
+    }
+
+    fn group_of(&self, symbol: SymbolId) -> Option<GroupId> {
+        self.module.symbols[symbol].comdat.filter(|_| !self.options.jit).map(|comdat| GroupId(comdat.0))
+    }
+
+    pub fn common_section(&mut self, class: Class) -> SectionId {
+        *self.common_sections.entry(class).or_insert_with(|| self.image.section(&class.name(), class.shape(), None))
+    }
+
+    /// The section for something that the linker should keep or drop along with `owner`.
+    pub fn section_with(&mut self, owner: SymbolId, class: Class) -> SectionId {
+        let symbol = &self.module.symbols[owner];
+        let apart = match symbol.kind {
+            SymbolKind::Function { .. } => self.options.function_sections,
+            _ => self.options.data_sections,
+        };
+        let group = self.group_of(owner);
+        if class.is_shared() || !(apart || group.is_some()) {
+            return self.common_section(class);
+        }
+        self.image.section(&[&class.name()[..], b".", &symbol.name].concat(), class.shape(), group)
+    }
+
+    fn section_of(&mut self, id: SymbolId, usual: Class) -> SectionId {
+        let symbol = &self.module.symbols[id];
+        let class = self.target.section_class(symbol, usual);
+        let section = match &symbol.section {
+            Some(name) => {
+                let mut shape = Shape::by_name(name.as_bytes()).unwrap_or(class.shape());
+                shape.flags.0 |= class.shape().flags.0;
+                self.image.section(name.as_bytes(), shape, self.group_of(id))
+            }
+            None => self.section_with(id, class),
+        };
+        if symbol.used && self.target.conventions().system_linker && !class.is_shared() {
+            self.image.sections[section].shape.flags.0 |= elf::SHF_GNU_RETAIN.0;
+        }
+        section
+    }
+
+    pub fn data_relocation(&self, size: u8, relative: bool) -> Result<u32> {
+        self.target.data_relocation(size, relative).ok_or_else(|| {
+            let what = if relative { "distance to a symbol" } else { "address" };
+            Error::unsupported(format!("this target cannot hold a {size}-byte {what} in data"))
+        })
+    }
+
+    /// Adds an aligned address to a section, and gives its offset.
+    pub fn append_pointer(&mut self, section: SectionId, to: EntryId) -> Result<u64> {
+        let kind = self.data_relocation(8, false)?;
+        let section = &mut self.image.sections[section];
+        let offset = section.append(&[], 8, 3)?;
+        section.fixups.push(Fixup { offset, kind, to, addend: 0 });
+        Ok(offset)
+    }
+
+    fn place_function(&mut self, code: &'a Code) -> Result<()> {
+        let cold = code.attributes.contains(Attributes::COLD);
+        let section = self.section_of(code.symbol, if cold { Class::ColdText } else { Class::Text });
+        let align_log2 = code.align_log2.max(self.module.symbols[code.symbol].align_log2.unwrap_or(0));
+        let size = code.bytes.len() as u64;
+        let text = &mut self.image.sections[section];
+        text.align(align_log2, self.target.conventions().code_padding)?;
+        let start = text.append(&code.bytes, size, 0)?;
+        self.define(code.symbol, Place::In(section, start), size, elf::STT_FUNC);
+        for &(label, offset) in &code.labels {
+            self.image.entries[label.into()].place = Place::In(section, start + u64::from(offset));
+        }
+        let mut tables = Vec::new();
+        for targets in &code.jump_tables {
+            tables.push(self.place_jump_table(code.symbol, targets, section, start)?);
+        }
+        for relocation in &code.relocations {
+            let to = match &relocation.to {
+                Referent::Symbol(symbol) => (*symbol).into(),
+                Referent::Named(name) => self.image.named(name.as_bytes()),
+                Referent::Pool(index) => self.place_constant(&code.pool[*index as usize])?,
+                Referent::JumpTable(index) => tables[*index as usize],
+            };
+            let offset = start + u64::from(relocation.offset);
+            let fixup = Fixup { offset, kind: relocation.kind, to, addend: relocation.addend };
+            self.image.sections[section].fixups.push(fixup);
+        }
+        Ok(())
+    }
+
+    fn place_jump_table(&mut self, owner: SymbolId, targets: &[u32], text: SectionId, start: u64) -> Result<EntryId> {
+        let kind = self.data_relocation(4, true)?;
+        let section = self.section_with(owner, Class::ReadOnly);
+        let table = self.image.sections[section].append(&[], 4 * targets.len() as u64, 2)?;
+        for (distance, &target) in (0..).step_by(4).zip(targets) {
+            let to = self.image.mark(text, start + u64::from(target));
+            self.image.sections[section].fixups.push(Fixup {
+                offset: table + distance,
+                kind,
+                to,
+                addend: distance as i64,
+            });
+        }
+        Ok(self.image.mark(section, table))
+    }
+
+    fn place_constant(&mut self, bytes: &'a [u8]) -> Result<EntryId> {
+        if let Some(&known) = self.pool.get(bytes) {
+            return Ok(known);
+        }
+        let size = bytes.len().next_power_of_two() as u64;
+        let align_log2 = size.trailing_zeros() as u8;
+        let section = self.common_section(Class::of_constant(size, align_log2));
+        let offset = self.image.sections[section].append(bytes, size, align_log2)?;
+        let entry = self.image.mark(section, offset);
+        self.pool.insert(bytes, entry);
+        Ok(entry)
+    }
+
+    fn place_variable(&mut self, id: SymbolId) -> Result<()> {
+        let symbol = &self.module.symbols[id];
+        let &SymbolKind::Variable { size, constant, contents: Some(ref contents) } = &symbol.kind else {
+            return Ok(());
+        };
+        if !symbol.is_defined() || symbol.section.as_deref() == Some("llvm.metadata") {
+            return Ok(());
+        }
+        let align_log2 = symbol.align_log2.unwrap_or(0);
+        if symbol.linkage == Linkage::Common && symbol.tls.is_none() && !self.options.jit {
+            self.define(id, Place::Common { align_log2 }, size.max(1), elf::STT_OBJECT);
+            return Ok(());
+        }
+        let section = self.section_of(id, Class::of_variable(symbol, size, constant, contents, self.options));
+        let data = &mut self.image.sections[section];
+        // Two variables never share an address, except in a named section, which may be read as one array.
+        let room = size.max(u64::from(symbol.section.is_none() && data.is_zeros()));
+        let start = data.append(&contents.bytes, room, align_log2)?;
+        if !contents.addresses.is_empty() {
+            if data.is_zeros() {
+                return Err(Error::invalid(format!("`{}` is in a section of zeros", symbol.display_name())));
+            }
+            self.addresses.push((section, start, id, &contents.addresses));
+        }
+        self.define(id, Place::In(section, start), size, elf::STT_OBJECT);
+        Ok(())
+    }
+
+    fn list_initializers(&mut self, array: &str, initializers: &[Initializer]) -> Result<()> {
+        for initializer in initializers {
+            if initializer.key.is_some_and(|key| !self.module.symbols[key].is_defined()) {
+                continue;
+            }
+            let name = match initializer.priority {
+                DEFAULT_PRIORITY => array.to_owned(),
+                priority => format!("{array}.{priority:05}"),
+            };
+            let shape = Shape::by_name(array.as_bytes()).unwrap_or(Class::Data.shape());
+            let group = initializer.key.and_then(|key| self.group_of(key));
+            let section = self.image.section(name.as_bytes(), shape, group);
+            self.append_pointer(section, initializer.function.into())?;
+        }
+        Ok(())
+    }
+
+    /// Aliases and indirect functions take the place of what they name, which may be another of them.
+    fn place_aliases(&mut self) -> Result<()> {
+        let symbols = &self.module.symbols;
+        let named_by = |id: SymbolId| match symbols[id].kind {
+            SymbolKind::Alias { target, offset, size } => Some((target, offset, Some(size))),
+            SymbolKind::IFunc { resolver } => Some((resolver, 0, None)),
+            _ => None,
+        };
+        let mut chain = Vec::new();
+        for first in symbols.keys().filter(|&id| symbols[id].is_defined()) {
+            let mut id = first;
+            while let Some(link) =
+                named_by(id).filter(|_| self.image.position(id).is_none() && chain.len() <= symbols.len())
+            {
+                chain.push((id, link));
+                id = link.0;
+            }
+            while let Some((id, (target, offset, size))) = chain.pop() {
+                let Some((section, start)) = self.image.position(target) else {
+                    let message = format!("`{}` does not lead to a definition", symbols[id].display_name());
+                    return Err(at_symbol(Error::invalid(message), &symbols[id]));
+                };
+                let target = &self.image.entries[target.into()];
+                let (kind, size) = match size {
+                    None => (elf::STT_GNU_IFUNC, 0),
+                    Some(_) if target.kind == elf::STT_FUNC && offset == 0 => (target.kind, target.size),
+                    Some(size) => (target.kind, size),
+                };
+                self.define(id, Place::In(section, start.wrapping_add_signed(offset)), size, kind);
+            }
+        }
+        Ok(())
+    }
+
+    fn assemble(&mut self, codes: &[Code]) -> Result<()> {
+        let mut text = self.module.assembly.clone();
+        for code in codes.iter().filter(|code| !code.assembly.is_empty()) {
+            text.extend(["\n", &code.assembly]);
+        }
+        if text.trim().is_empty() { Ok(()) } else { self.target.assemble(&text, &mut self.image) }
+    }
+
+    fn fill_address(&mut self, section: SectionId, offset: u64, address: &Address) -> Result<()> {
+        let (to, mut addend) = (address.symbol.into(), address.addend);
+        if let Some(minus) = address.minus {
+            let replaceable = self.image.entries[to].binding == elf::STB_WEAK && address.symbol != minus;
+            match (self.image.position(to), self.image.position(minus)) {
+                (Some((first, end)), Some((second, start))) if first == second && !replaceable => {
+                    let value = end.wrapping_sub(start).wrapping_add_signed(addend);
+                    let field = &mut self.image.sections[section].bytes[offset as usize..][..address.size.into()];
+                    field.copy_from_slice(&i128::from(value as i64).to_le_bytes()[..field.len()]);
+                    if self.target.big_endian() {
+                        field.reverse();
+                    }
+                    return Ok(());
+                }
+                (_, Some((home, start))) if home == section => {
+                    addend = addend.wrapping_add(offset.wrapping_sub(start) as i64)
+                }
+                _ => {
+                    let [to, minus] = [address.symbol, minus].map(|symbol| self.module.symbols[symbol].display_name());
+                    return Err(Error::unsupported(format!(
+                        "no relocation gives the distance from `{minus}` to `{to}`"
+                    )));
+                }
+            }
+        }
+        let kind = self.data_relocation(address.size, address.minus.is_some())?;
+        self.image.sections[section].fixups.push(Fixup { offset, kind, to, addend });
+        Ok(())
+    }
+}
