@@ -1,0 +1,143 @@
+//! Turns data flow into control flow: selects into branches, and a branch on two conditions into two branches.
+
+use fxhash::FxHashMap;
+
+use crate::ir::{Arena, Args, Block, Cursor, Edge, Function, Op, Promises, Type, Value};
+
+/// Replaces each select on one `i1` that is `wanted` by a branch, with the two values as arguments of its edges.
+///
+/// Later selects of the block on the same condition share the branch if their operands are ready.
+pub(crate) fn selects_to_branches(function: &mut Function, wanted: impl Fn(&Function, Value) -> bool) -> bool {
+    let starts = |function: &Function, value: Value| {
+        function[value].op == Op::Select && function[function[value].args[0]].ty == Type::I1 && wanted(function, value)
+    };
+    let mut changed = false;
+    for first in function.blocks.keys() {
+        if !function.blocks[first].insts.iter().any(|&value| starts(function, value)) {
+            continue;
+        }
+        changed = true;
+        let data = &mut function.blocks[first];
+        let (insts, edges, hints) =
+            (std::mem::take(&mut data.insts), std::mem::take(&mut data.edges), data.loop_hints.take());
+        // Parts of the block, in order; where each value became ready; and the latest branch on each condition.
+        let mut parts = vec![first];
+        let (mut ready, mut branches) = (FxHashMap::<Value, usize>::default(), FxHashMap::<Value, usize>::default());
+        for value in insts {
+            let last = parts.len() - 1;
+            let inst = &function[value];
+            let shared =
+                (inst.op == Op::Select).then(|| branches.get(&inst.args[0]).copied()).flatten().filter(|&part| {
+                    let is_sibling = |arg| function.blocks[parts[part + 1]].params.contains(arg);
+                    inst.args[1..].iter().all(|arg| ready.get(arg).is_none_or(|&at| at <= part) || is_sibling(arg))
+                });
+            let part = match shared {
+                Some(part) => part,
+                None if starts(function, value) => {
+                    let (condition, origin, join) = (inst.args[0], inst.origin, function.add_block());
+                    let edge = Edge::new(join, &[]);
+                    Cursor::new(function, parts[last], origin).branch(condition, edge.clone(), edge);
+                    branches.insert(condition, last);
+                    parts.push(join);
+                    last
+                }
+                None => {
+                    function.blocks[parts[last]].insts.push(value);
+                    ready.insert(value, last);
+                    continue;
+                }
+            };
+            into_param(function, value, parts[part], parts[part + 1]);
+            ready.insert(value, part + 1);
+        }
+        let data = &mut function.blocks[parts[parts.len() - 1]];
+        (data.edges, data.loop_hints) = (edges, hints);
+    }
+    changed
+}
+
+/// Makes a select a parameter of `join`, which both edges of `fork` lead to.
+fn into_param(function: &mut Function, select: Value, fork: Block, join: Block) {
+    let args: Args = std::mem::take(&mut function[select].args);
+    for (side, &arg) in args[1..].iter().enumerate() {
+        let sibling = function.blocks[join].params.iter().position(|&param| param == arg);
+        let passed = &mut function.blocks[fork].edges[side].args;
+        passed.push(sibling.map_or(arg, |at| passed[at]));
+    }
+    function[select].op = Op::Param;
+    function.blocks[join].params.push(select);
+}
+
+/// How a truth value is made of others.
+enum Logic {
+    Both(Value, Value),
+    Either(Value, Value),
+    Not(Value),
+    Same(Value),
+}
+
+fn logic(function: &Function, condition: Value) -> Option<Logic> {
+    let inst = &function[condition];
+    let constant = |index: usize| function.as_const(inst.args[index]);
+    Some(match inst.op {
+        Op::And => Logic::Both(inst.args[0], inst.args[1]),
+        Op::Or => Logic::Either(inst.args[0], inst.args[1]),
+        Op::Select if constant(2) == Some(0) => Logic::Both(inst.args[0], inst.args[1]),
+        Op::Select if constant(1) == Some(1) => Logic::Either(inst.args[0], inst.args[2]),
+        Op::Xor if constant(1) == Some(1) => Logic::Not(inst.args[0]),
+        Op::Opaque => Logic::Same(inst.args[0]),
+        _ => return None,
+    })
+}
+
+/// Splits each branch on an `and` or `or` that has no other use. What computed the condition is left as dead code.
+pub(crate) fn split_conditions(function: &mut Function) -> bool {
+    let compound = |function: &Function, block: Block| {
+        let inst = &function[function.terminator(block)];
+        let splits = inst.op == Op::Branch && !inst.promises.contains(Promises::UNPREDICTABLE);
+        splits.then(|| Some((inst.args[0], logic(function, inst.args[0])?))).flatten()
+    };
+    let mut work: Vec<Block> = function.blocks.keys().filter(|&block| compound(function, block).is_some()).collect();
+    if work.is_empty() {
+        return false;
+    }
+    let uses: Arena<Value, u32> = function.use_counts();
+    let homes = function.homes();
+    // A condition that is computed in another block may be one that was hoisted out of a loop.
+    let mut sources: Arena<Block, Block> = function.blocks.keys().collect();
+    let mut changed = false;
+    while let Some(block) = work.pop() {
+        let Some((condition, logic)) = compound(function, block) else { continue };
+        if uses[condition] > 1 || homes[condition] != sources[block] {
+            continue;
+        }
+        let terminator = function.terminator(block);
+        function[terminator].args[0] = match logic {
+            Logic::Same(inner) => inner,
+            Logic::Not(inner) => {
+                function.blocks[block].edges.swap(0, 1);
+                inner
+            }
+            Logic::Both(first, second) | Logic::Either(first, second) => {
+                work.push(test_second(function, block, second, usize::from(matches!(logic, Logic::Either(..)))));
+                sources.push(sources[block]);
+                first
+            }
+        };
+        work.push(block);
+        changed = true;
+    }
+    changed
+}
+
+/// Leads edge `side` of a branch to a new branch on `second`, which has the same two edges.
+fn test_second(function: &mut Function, block: Block, second: Value, side: usize) -> Block {
+    let (next, origin) = (function.add_block(), function[function.terminator(block)].origin);
+    let edges = &mut function.blocks[block].edges;
+    // Each test is taken to decide half of the cases that go the other way.
+    edges[1 - side].weight = edges[1 - side].weight.div_ceil(2);
+    let copies = edges.clone();
+    edges[side] = Edge { weight: copies[0].weight.saturating_add(copies[1].weight), ..Edge::new(next, &[]) };
+    Cursor::new(function, next, origin).terminate(Op::Branch, &[second], copies);
+    next
+}

@@ -1,0 +1,65 @@
+//! What the preparing passes ask of a target. Each default leaves the code as the input has it.
+
+use crate::Options;
+use crate::ir::{Function, Module, Type};
+
+/// Whether a call is replaced by the body of its callee.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Inline {
+    Never,
+    /// Where the callee is small, or this is its only call.
+    IfItPays,
+    Always,
+}
+
+pub(crate) trait Tuning {
+    /// Whether `JumpTable` can be selected.
+    fn has_jump_tables(&self) -> bool {
+        false
+    }
+
+    /// Whether a switch may test a bit of a 64-bit mask in place of several comparisons.
+    fn has_bit_tests(&self) -> bool {
+        false
+    }
+
+    /// Whether a switch may test a range by a subtraction and one comparison.
+    fn fuses_range_checks(&self) -> bool {
+        false
+    }
+
+    /// Whether a `Select` of this type on an integer condition is as cheap as an addition.
+    fn has_conditional_move(&self, _ty: Type) -> bool {
+        false
+    }
+
+    /// Whether slots become values at `-O0` too.
+    fn always_promotes_slots(&self) -> bool {
+        false
+    }
+
+    /// Whether computations and loads may be shared between blocks, and moved over branches.
+    fn moves_code(&self) -> bool {
+        false
+    }
+
+    /// Whether loops may be rotated, and their induction variables and exit tests rewritten.
+    fn reshapes_loops(&self) -> bool {
+        false
+    }
+
+    /// Whether a branch on the `and` or `or` of two comparisons is better as two branches.
+    fn splits_conditions(&self) -> bool {
+        false
+    }
+
+    /// The widest integer that can be loaded at any alignment, to compare memory without a call.
+    fn widest_unaligned_load(&self) -> Option<Type> {
+        None
+    }
+
+    /// What is done with calls of a function that is not marked `alwaysinline`. `Always` overrides `noinline`.
+    fn inlining(&self, _module: &Module, _callee: &Function, _options: &Options) -> Inline {
+        Inline::Never
+    }
+}
