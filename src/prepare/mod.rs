@@ -1,35 +1,35 @@
 //! Passes that change the control-flow graph or types.
 
 mod branches;
+mod copy;
 mod dead;
 mod edit;
 mod indirect;
+mod inline;
 pub(crate) mod legalize;
+mod loops;
+mod memory;
+mod number;
 mod slots;
 mod ssa;
 mod switch;
+mod thread;
 mod tuning;
 
 pub(crate) use branches::{selects_to_branches, split_conditions};
 pub(crate) use dead::*;
 pub(crate) use edit::*;
+pub(crate) use inline::whole_module;
 pub(crate) use slots::{calls_returns_twice, promote_slots, promote_slots_holding};
 pub(crate) use ssa::{SsaUpdater, repair_ssa};
 pub(crate) use switch::lower_switches;
 pub(crate) use tuning::{Inline, Tuning};
 
-use crate::ir::{Attributes, Cfg, Function, Module};
-use crate::target::Target;
-use crate::{Context, Options, Report, Result};
+use crate::ir::{Attributes, Cfg, Function};
+use crate::{Context, Result};
 
-pub(crate) fn whole_module(
-    _module: &mut Module,
-    _options: &Options,
-    _target: &dyn Target,
-    _report: &mut Report,
-) -> Result<()> {
-    Ok(())
-}
+/// Unrolling a loop can make those inside it countable, and threading a jump can decide the next.
+const MAX_ROUNDS: usize = 6;
 
 /// Removes constant branches, needless blocks and parameters, and dead code.
 pub(crate) fn tidy(function: &mut Function) {
@@ -44,15 +44,40 @@ pub(crate) fn tidy(function: &mut Function) {
     merge_blocks(function);
 }
 
-/// The first stage.
+fn optimizes(function: &Function, cx: &Context) -> bool {
+    let is_asked = cx.options.optimize() && !function.attributes.contains(Attributes::OPT_NONE);
+    (is_asked || cx.target.always_promotes_slots()) && !function.attributes.contains(Attributes::NAKED)
+}
+
+/// The first stage. A slot that can be promoted is the sign of a function that no optimizer has seen.
 pub(crate) fn simplify(function: &mut Function, cx: &mut Context) -> Result<()> {
     remove_unreachable(function);
     indirect::funnel_indirect_jumps(function);
-    let optimize = cx.options.optimize() && !function.attributes.contains(Attributes::OPT_NONE);
-    if (optimize || cx.target.always_promotes_slots()) && promote_slots(function, cx.target.big_endian()) {
-        tidy(function);
+    if optimizes(function, cx) && promote_slots(function, cx.target.big_endian()) {
+        improve(function, cx);
     }
     Ok(())
+}
+
+/// What an optimizer would have done to a function whose slots are promoted.
+fn improve(function: &mut Function, cx: &Context) {
+    if calls_returns_twice(function) {
+        return;
+    }
+    tidy(function);
+    for _ in 0..MAX_ROUNDS {
+        number::number_values(function, cx);
+        tidy(function);
+        if !thread::thread_jumps(function) && !loops::unroll_loops(function, cx) {
+            break;
+        }
+        tidy(function);
+    }
+    // Unrolling may have made the indices into an array constant.
+    if promote_slots(function, cx.target.big_endian()) {
+        number::number_values(function, cx);
+        tidy(function);
+    }
 }
 
 pub(crate) fn shape(_function: &mut Function, _cx: &mut Context) -> Result<()> {

@@ -1,7 +1,7 @@
 //! What the preparing passes ask of a target. Each default leaves the code as the input has it.
 
 use crate::Options;
-use crate::ir::{Function, Module, Type};
+use crate::ir::{Block, Function, Module, Type};
 
 /// Whether a call is replaced by the body of its callee.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -45,6 +45,11 @@ pub(crate) trait Tuning {
 
     /// Whether loops may be rotated, and their induction variables and exit tests rewritten.
     fn reshapes_loops(&self) -> bool {
+        false
+    }
+
+    /// Whether a counted loop with these blocks is unrolled in full, as if it asked for that.
+    fn must_unroll(&self, _function: &Function, _blocks: &[Block]) -> bool {
         false
     }
 

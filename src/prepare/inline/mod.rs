@@ -1,0 +1,228 @@
+//! The inliner.
+//!
+//! Functions are visited after those that they name, so a callee is judged by its size once it has been simplified,
+//! and recursion is never followed. On IR that was optimized before, hardly any call qualifies, and the cost is one
+//! look at each instruction.
+
+mod references;
+mod splice;
+
+use super::{Inline, calls_returns_twice, improve, optimizes, promote_slots, remove_unreachable};
+use crate::ir::{Arena, Attributes, Call, Callee, Function, Module, Op, Param, SymbolId, Tail, Value};
+use crate::target::Target;
+use crate::{Context, Error, Options, Report, Result};
+use references::{References, is_disposable, named_by};
+
+/// The largest callee that is inlined at any call, without and with `inlinehint`, and at its only call.
+const SMALL: usize = 16;
+const HINTED: usize = 48;
+const CALLED_ONCE: usize = 400;
+/// By how much promoting its slots may shrink a function.
+const SHRINKAGE: usize = 4;
+/// No choice of ours takes a caller past this many instructions, or adds this many bytes to its frame.
+const MAX_CALLER: usize = 10_000;
+const MAX_FRAME: u64 = 512;
+/// The most instructions that may be copied on demand in one module.
+const MAX_FORCED: usize = 1 << 22;
+/// A call through a pointer may become direct once its caller is inlined.
+const MAX_ROUNDS: usize = 3;
+
+/// Inlines calls, and removes the local functions and variables that nothing needs.
+pub(crate) fn whole_module(module: &mut Module, options: &Options, target: &dyn Target, _: &mut Report) -> Result<()> {
+    let policy = |function: &Function| policy(module, function, options, target);
+    if !options.optimize() && module.functions.iter().all(|function| policy(function) == Inline::Never) {
+        return Ok(());
+    }
+    let mut references = References::new(module);
+    let count = module.symbols.len();
+    let (mut policies, mut mentions) = (Arena::filled(count, Inline::Never), Arena::filled(count, 0));
+    let mut places = Arena::filled(count, None);
+    for (index, function) in module.functions.iter().enumerate() {
+        (places[function.symbol], policies[function.symbol]) = (Some(index), policy(function));
+    }
+    references.0.items.iter().flatten().for_each(|&symbol| mentions[symbol] += 1);
+    let mut functions: Vec<Option<Function>> = std::mem::take(&mut module.functions).into_iter().map(Some).collect();
+    let mut inliner = Inliner {
+        cx: Context::new(module, options, target),
+        ready: Arena::filled(count, None),
+        places,
+        policies,
+        mentions,
+        room: MAX_CALLER + 2 * functions.iter().flatten().map(|function| function.insts.len()).sum::<usize>(),
+        forced: 0,
+    };
+    for symbol in references.post_order(module.symbols.keys()) {
+        let Some(place) = inliner.places[symbol] else { continue };
+        let Some(mut function) = functions[place].take() else { continue };
+        if references.0[symbol].iter().any(|&named| inliner.ready[named].is_some()) {
+            inliner.inline_into(&mut function, &functions).map_err(|error| error.within(module, &function))?;
+            references.0[symbol] = named_by(&function);
+        }
+        if !references.0[symbol].contains(&symbol) {
+            inliner.ready[symbol] = inliner.consider(&mut function);
+        }
+        functions[place] = Some(function);
+    }
+    drop(inliner);
+    module.functions = functions.into_iter().flatten().collect();
+    references.remove_unused(module);
+    Ok(())
+}
+
+fn policy(module: &Module, function: &Function, options: &Options, target: &dyn Target) -> Inline {
+    let has = |attributes| function.attributes.intersects(attributes);
+    if has(Attributes::NAKED | Attributes::RETURNS_TWICE) || function.signature.fixed_params.is_some() {
+        return Inline::Never;
+    }
+    if has(Attributes::ALWAYS_INLINE) {
+        return Inline::Always;
+    }
+    match target.inlining(module, function, options) {
+        _ if !module.symbols[function.symbol].is_exact() => Inline::Never,
+        Inline::IfItPays if has(Attributes::NO_INLINE | Attributes::OPT_NONE | Attributes::COLD) => Inline::Never,
+        policy => policy,
+    }
+}
+
+fn size(function: &Function) -> usize {
+    function.blocks.items.iter().map(|data| data.insts.len() + data.edges.len().saturating_sub(2)).sum()
+}
+
+/// Whether the body means the same in another function's frame.
+fn is_movable(function: &Function) -> bool {
+    const TIED_TO_FRAME: [&str; 6] = [
+        "returnaddress",
+        "addressofreturnaddress",
+        "frameaddress",
+        "eh.",
+        "experimental.deoptimize",
+        "experimental.guard",
+    ];
+    let is_tied = |call: &Call| {
+        let name = call.intrinsic().and_then(|name| name.strip_prefix("llvm."));
+        call.tail == Tail::Must || name.is_some_and(|name| TIED_TO_FRAME.iter().any(|tied| name.starts_with(tied)))
+    };
+    let grows_frame = |&value: &Value| matches!(function[value].op, Op::Alloca { .. } | Op::IndirectJump);
+    !calls_returns_twice(function)
+        && !has_statepoints(function)
+        && !function.calls.items.iter().any(is_tied)
+        && function.blocks.items.iter().all(|data| data.label.is_none() && !data.insts.iter().any(grows_frame))
+}
+
+fn has_statepoints(function: &Function) -> bool {
+    function.calls.items.iter().filter_map(Call::intrinsic).any(|name| name.starts_with("llvm.experimental.gc."))
+}
+
+fn is_special(call: &Call) -> bool {
+    let details = call.details.as_deref();
+    call.tail == Tail::Must
+        || details.is_some_and(|more| !more.bundles.is_empty() || more.statepoint_id.is_some() || more.patch_bytes > 0)
+}
+
+struct Inliner<'a> {
+    cx: Context<'a>,
+    places: Arena<SymbolId, Option<usize>>,
+    policies: Arena<SymbolId, Inline>,
+    mentions: Arena<SymbolId, u32>,
+    /// The size of each function that has been visited and is to be inlined.
+    ready: Arena<SymbolId, Option<usize>>,
+    /// How many more instructions we may choose to copy, and how many were copied on demand.
+    room: usize,
+    forced: usize,
+}
+
+impl Inliner<'_> {
+    /// Simplifies a function that may be worth inlining, and gives its size if it is.
+    fn consider(&mut self, function: &mut Function) -> Option<usize> {
+        let (symbol, policy) = (function.symbol, self.policies[function.symbol]);
+        let limit = match policy {
+            _ if self.mentions[symbol] == 0 => return None,
+            Inline::Never => return None,
+            Inline::Always => usize::MAX,
+            _ if self.mentions[symbol] == 1 && is_disposable(&self.cx.module.symbols[symbol]) => CALLED_ONCE,
+            _ if function.attributes.contains(Attributes::INLINE_HINT) => HINTED,
+            _ => SMALL,
+        };
+        if size(function) / SHRINKAGE > limit || !is_movable(function) {
+            return None;
+        }
+        remove_unreachable(function);
+        if optimizes(function, &self.cx) && promote_slots(function, self.cx.target.big_endian()) {
+            improve(function, &self.cx);
+        }
+        let frame = function.slots.items.iter().fold(0, |bytes, slot| slot.size.saturating_add(bytes));
+        Some(size(function)).filter(|&size| size <= limit && (frame <= MAX_FRAME || policy == Inline::Always))
+    }
+
+    fn inline_into(&mut self, caller: &mut Function, functions: &[Option<Function>]) -> Result<()> {
+        if caller.attributes.contains(Attributes::NAKED) || has_statepoints(caller) {
+            return Ok(());
+        }
+        for _ in 0..MAX_ROUNDS {
+            let (mut changed, mut caller_size) = (false, size(caller));
+            let optimizes = optimizes(caller, &self.cx);
+            for block in caller.blocks.keys() {
+                for at in (0..caller.blocks[block].insts.len()).rev() {
+                    let site = caller.blocks[block].insts[at];
+                    let Some((callee, size)) = self.callee_at(caller, site, functions) else { continue };
+                    if self.policies[callee.symbol] == Inline::Always {
+                        self.forced += size;
+                    } else if optimizes && caller_size + size <= MAX_CALLER && size <= self.room {
+                        self.room -= size;
+                    } else {
+                        continue;
+                    }
+                    if self.forced > MAX_FORCED {
+                        return Err(Error::limit(format!("inlining would copy more than {MAX_FORCED} instructions")));
+                    }
+                    splice::splice(caller, block, at, callee);
+                    (changed, caller_size) = (true, caller_size + size);
+                }
+            }
+            if !changed {
+                break;
+            }
+            caller.resolve_copies();
+            remove_unreachable(caller);
+            if optimizes {
+                super::merge_blocks(caller);
+                promote_slots(caller, self.cx.target.big_endian());
+                improve(caller, &self.cx);
+            }
+        }
+        Ok(())
+    }
+
+    /// The function that an instruction calls, with its size, if it is ready and fits there.
+    fn callee_at<'f>(
+        &self,
+        caller: &Function,
+        site: Value,
+        functions: &'f [Option<Function>],
+    ) -> Option<(&'f Function, usize)> {
+        let inst = &caller[site];
+        let call = Some(&caller.calls[inst.op.call()?]).filter(|call| matches!(call.callee, Callee::Pointer))?;
+        let Op::Symbol(symbol) = caller[*inst.args.last()?].op else { return None };
+        let (size, callee) = (self.ready[symbol]?, functions[self.places[symbol]?].as_ref()?);
+        let same =
+            |a: &[Param], b: &[Param]| a.iter().map(|a| (a.ty, a.passing)).eq(b.iter().map(|b| (b.ty, b.passing)));
+        let features = |function| self.cx.target.features(self.cx.options, function).ok();
+        // Selectors are numbered by the function's list of types.
+        let pads_fit = callee.pads.is_empty()
+            || matches!(inst.op, Op::Call(_))
+                && caller.personality.is_none_or(|own| callee.personality == Some(own))
+                && caller.type_infos.iter().zip(&callee.type_infos).all(|(a, b)| a == b);
+        let (ours, theirs) = (caller.attributes, callee.attributes);
+        let is_refused = call.attributes.intersects(Attributes::NO_INLINE | Attributes::COLD)
+            || ours.contains(Attributes::OPT_SIZE) && size > SMALL && self.mentions[symbol] > 1;
+        let fits = same(&call.signature.params, &callee.signature.params)
+            && same(&call.signature.results, &callee.signature.results)
+            && !is_special(call)
+            && pads_fit
+            && !(ours ^ theirs).intersects(Attributes::GC | Attributes::STRICT_FP)
+            && (self.policies[symbol] == Inline::Always || !is_refused)
+            && ((&caller.cpu, &caller.features) == (&callee.cpu, &callee.features)
+                || features(caller)?.has(features(callee)?));
+        fits.then_some((callee, size))
+    }
+}

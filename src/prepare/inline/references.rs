@@ -1,0 +1,91 @@
+//! Which symbols name which, and the removal of those that nothing needs.
+
+use crate::ir::{Arena, Function, Linkage, Module, Op, Symbol, SymbolId, SymbolKind};
+
+/// For each symbol, those that its definition names, as often as it does.
+pub(super) struct References(pub Arena<SymbolId, Vec<SymbolId>>);
+
+pub(super) fn named_by(function: &Function) -> Vec<SymbolId> {
+    let mut named: Vec<SymbolId> =
+        function.personality.iter().chain(function.type_infos.iter().flatten()).copied().collect();
+    for data in &function.blocks.items {
+        let operands = data.insts.iter().flat_map(|value| function[*value].args.iter().chain([value]));
+        for &value in operands.chain(data.edges.iter().flat_map(|edge| &edge.args)) {
+            if let Op::Symbol(symbol) | Op::TlsAddress(symbol) | Op::Patched(symbol) = function[value].op {
+                named.push(symbol);
+            }
+        }
+    }
+    named
+}
+
+/// Whether a definition may go once nothing in the module names it.
+pub(super) fn is_disposable(symbol: &Symbol) -> bool {
+    let is_plain = match symbol.kind {
+        SymbolKind::Function { .. } => true,
+        // A loader may find a variable by its section or its debug information.
+        SymbolKind::Variable { .. } => symbol.section.is_none() && symbol.debug.is_none(),
+        _ => false,
+    };
+    let is_own = symbol.is_local() || symbol.linkage == Linkage::AvailableExternally;
+    is_plain && is_own && !symbol.used && symbol.comdat.is_none()
+}
+
+impl References {
+    pub fn new(module: &Module) -> References {
+        let named = |symbol: &Symbol| match &symbol.kind {
+            SymbolKind::Variable { contents: Some(contents), .. } => contents
+                .addresses
+                .iter()
+                .flat_map(|address| address.minus.into_iter().chain([address.symbol]))
+                .collect(),
+            &SymbolKind::Alias { target, .. }
+            | &SymbolKind::IFunc { resolver: target }
+            | &SymbolKind::Label { function: target } => vec![target],
+            _ => Vec::new(),
+        };
+        let mut references = References(module.symbols.items.iter().map(named).collect());
+        module.functions.iter().for_each(|function| references.0[function.symbol] = named_by(function));
+        references
+    }
+
+    /// The symbols that `roots` lead to, each after those that it names unless they form a cycle.
+    pub fn post_order(&self, roots: impl Iterator<Item = SymbolId>) -> Vec<SymbolId> {
+        let (mut seen, mut order, mut path) = (Arena::filled(self.0.len(), false), Vec::new(), Vec::new());
+        let mut is_new = |&symbol: &SymbolId| !std::mem::replace(&mut seen[symbol], true);
+        for root in roots {
+            path.extend(is_new(&root).then(|| (root, self.0[root].iter().copied())));
+            while let Some((symbol, named)) = path.last_mut() {
+                match named.find(&mut is_new) {
+                    Some(next) => path.push((next, self.0[next].iter().copied())),
+                    None => {
+                        order.push(*symbol);
+                        path.pop();
+                    }
+                }
+            }
+        }
+        order
+    }
+
+    /// Turns each local definition that nothing needs into a declaration that nothing names.
+    pub fn remove_unused(&self, module: &mut Module) {
+        let assembly = module.assembly.split(|c: char| !c.is_alphanumeric() && !"_.$".contains(c));
+        let in_assembly: fxhash::FxHashSet<&[u8]> = assembly.map(str::as_bytes).collect();
+        let is_root = |symbol: &Symbol| !is_disposable(symbol) || in_assembly.contains(&*symbol.name);
+        let kept = module.symbols.iter().filter(|(_, symbol)| is_root(symbol)).map(|(id, _)| id);
+        let initializers = module.constructors.iter().chain(&module.destructors);
+        let roots = kept.chain(initializers.flat_map(|entry| entry.key.into_iter().chain([entry.function])));
+        let mut needed = Arena::filled(self.0.len(), false);
+        self.post_order(roots).into_iter().for_each(|symbol| needed[symbol] = true);
+        module.functions.retain(|function| needed[function.symbol]);
+        for (symbol, _) in module.symbols.items.iter_mut().zip(needed.items).filter(|(_, needed)| !needed) {
+            (symbol.linkage, symbol.section, symbol.debug) = (Linkage::External, None, None);
+            match &mut symbol.kind {
+                SymbolKind::Function { defined, .. } => *defined = false,
+                SymbolKind::Variable { contents, .. } => *contents = None,
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Copies a callee's body in place of a call.
+
+use crate::ir::{
+    Arena, Args, Attributes, Block, Bulk, Callee, Cursor, Edge, Function, Inst, MdId, Op, Origin, Passing, Slot,
+    SlotId, Tail, Type, Value,
+};
+use crate::prepare::copy::without_scopes;
+use crate::prepare::{first_free, split_block};
+
+/// What a caller takes on from the code that is copied into it.
+const INHERITED: Attributes = Attributes::STACK_PROTECTOR
+    .union(Attributes::PROBE_STACK)
+    .union(Attributes::NO_JUMP_TABLES)
+    .union(Attributes::NO_IMPLICIT_FLOAT)
+    .union(Attributes::NO_RED_ZONE);
+
+/// Inlines the call at position `at` of `block`. What came before the call keeps its place. Leaves copies.
+pub(super) fn splice(caller: &mut Function, block: Block, at: usize, callee: &Function) {
+    let call = caller.blocks[block].insts[at];
+    let site = caller[call].clone();
+    let after = split_block(caller, block, at + 1);
+    caller.blocks[block].insts.pop();
+    let mut unwind = None;
+    let mut results_in = after;
+    if let Op::Invoke(_) = site.op {
+        unwind = caller.blocks[after].edges.pop();
+        results_in = caller.blocks[after].edges[0].to;
+        caller.append(after, Op::Jump, Type::VOID, &[], site.origin);
+    }
+    let results: Args = callee.signature.results.iter().map(|result| caller.add_param(after, result.ty)).collect();
+    for index in 0..first_free(caller, results_in) {
+        let result = caller.blocks[results_in].insts[index];
+        if let Op::Result(number) = caller[result].op {
+            caller.replace(result, results[usize::from(number)]);
+        }
+    }
+    caller.attributes |= callee.attributes & INHERITED;
+    if !callee.pads.is_empty() {
+        caller.personality = callee.personality;
+        caller.type_infos.extend(callee.type_infos.iter().skip(caller.type_infos.len()));
+    }
+
+    let first_slot = caller.slots.len();
+    let live_slot = |slot: &Slot| (slot.size > 0).then(|| caller.slots.push(slot.clone()));
+    let slots = callee.slots.items.iter().map(live_slot).collect();
+    let mut cursor = Cursor::new(caller, block, site.origin);
+    let mut unmarked = unmarked_slots(callee, &slots);
+    unmarked.iter().for_each(|&slot| _ = cursor.op(Op::LifetimeStart(slot), Type::VOID, &[]));
+    let args = pass_arguments(&mut cursor, callee, &site, &mut unmarked);
+    let entry = Block(cursor.function.blocks.len() as u32);
+    cursor.jump(entry, &args);
+    let ends: Vec<Value> =
+        unmarked.iter().map(|&slot| caller.make(Op::LifetimeEnd(slot), Type::VOID, &[], site.origin)).collect();
+    caller.blocks[after].insts.splice(0..0, ends);
+
+    let site_call = &caller.calls[site.op.call().expect("the site is a call")];
+    let mut import = Import {
+        values: Arena::filled(callee.insts.len(), None),
+        may_tail_call: site_call.tail == Tail::May && caller.slots.len() == first_slot,
+        added: (site_call.attributes | callee.attributes) & (Attributes::GC_LEAF | Attributes::NO_UNWIND),
+        origin: site.origin,
+        caller,
+        callee,
+        slots,
+    };
+    import.blocks(entry, after);
+    if let Some(unwind) = unwind {
+        unwind_to(caller, entry, &unwind);
+    }
+}
+
+/// The copies of those slots of the callee that have no lifetime markers. With markers, they can share frame space.
+fn unmarked_slots(callee: &Function, slots: &Arena<SlotId, Option<SlotId>>) -> Vec<SlotId> {
+    let mut unmarked = slots.clone();
+    for &value in callee.blocks.items.iter().flat_map(|data| &data.insts) {
+        if let Op::LifetimeStart(slot) = callee[value].op {
+            unmarked[slot] = None;
+        }
+    }
+    unmarked.items.into_iter().flatten().collect()
+}
+
+/// The values of the callee's parameters. One that is passed by value gets a slot of its own.
+fn pass_arguments(cursor: &mut Cursor, callee: &Function, site: &Inst, slots: &mut Vec<SlotId>) -> Args {
+    let pass = |(param, &arg): (&crate::ir::Param, &Value)| {
+        let Passing::ByVal { size, align_log2 } = param.passing else { return arg };
+        let slot = cursor.function.slots.push(Slot { size: size.into(), align_log2, name: None });
+        let (copy, size) = (cursor.function.leaf(Op::Slot(slot), param.ty), cursor.constant(Type::I64, size.into()));
+        cursor.op(Op::LifetimeStart(slot), Type::VOID, &[]);
+        cursor.op(Op::MemCopy(Bulk { to_align_log2: align_log2, ..Bulk::default() }), Type::VOID, &[copy, arg, size]);
+        slots.push(slot);
+        copy
+    };
+    callee.signature.params.iter().zip(&site.args).map(pass).collect()
+}
+
+struct Import<'a> {
+    caller: &'a mut Function,
+    callee: &'a Function,
+    values: Arena<Value, Option<Value>>,
+    slots: Arena<SlotId, Option<SlotId>>,
+    may_tail_call: bool,
+    /// What the site promises of every call that it makes.
+    added: Attributes,
+    origin: Origin,
+}
+
+impl Import<'_> {
+    fn blocks(&mut self, entry: Block, after: Block) {
+        let callee = self.callee;
+        for data in &callee.blocks.items {
+            let mut copy = data.clone();
+            copy.params.iter_mut().chain(&mut copy.insts).for_each(|value| *value = self.value(*value));
+            for edge in &mut copy.edges {
+                edge.to.0 += entry.0;
+                edge.args.iter_mut().for_each(|arg| *arg = self.value(*arg));
+            }
+            for (&original, &value) in data.insts.iter().zip(&copy.insts) {
+                let args: Args = callee[original].args.iter().map(|&arg| self.value(arg)).collect();
+                if callee[original].op == Op::Return {
+                    self.caller[value].op = Op::Jump;
+                    copy.edges.push(Edge { to: after, args, weight: 0 });
+                } else {
+                    self.caller[value].args = args;
+                }
+            }
+            self.caller.blocks.push(copy);
+        }
+    }
+
+    /// The caller's value for one of the callee's. A new instruction has no operands yet.
+    fn value(&mut self, value: Value) -> Value {
+        if let Some(known) = self.values[value] {
+            return known;
+        }
+        let inst = &self.callee[value];
+        let copy = match inst.op {
+            Op::Bytes(bytes) => self.caller.constant_from_bytes(inst.ty, &self.callee.bytes[bytes]),
+            Op::Runtime(name) => self.caller.runtime(&self.callee.names[name]),
+            op if op.is_leaf() => {
+                let op = self.op(op);
+                self.caller.leaf(op, inst.ty)
+            }
+            op => {
+                let has_own = inst.origin.debug != MdId::NONE && self.caller.origin.debug != MdId::NONE;
+                let origin =
+                    Origin { debug: if has_own { inst.origin.debug } else { self.origin.debug }, ..inst.origin };
+                let op = self.op(op);
+                self.caller.insts.push(Inst { op, args: Args::new(), origin, ..*inst })
+            }
+        };
+        *self.values[value].insert(copy)
+    }
+
+    fn op(&mut self, op: Op) -> Op {
+        let (caller, callee, mut op) = (&mut *self.caller, self.callee, without_scopes(op));
+        match &mut op {
+            Op::Slot(slot) | Op::LifetimeStart(slot) | Op::LifetimeEnd(slot) => {
+                *slot = *self.slots[*slot].get_or_insert_with(|| caller.slots.push(callee.slots[*slot].clone()));
+            }
+            Op::Call(id) | Op::Invoke(id) | Op::AsmGoto(id) => {
+                let mut call = callee.calls[*id].clone();
+                call.attributes |= self.added & Attributes::GC_LEAF;
+                if callee.pads.is_empty() {
+                    call.attributes |= self.added;
+                }
+                if !self.may_tail_call {
+                    call.tail = Tail::No;
+                }
+                *id = caller.calls.push(call);
+            }
+            Op::Switch(cases) | Op::JumpTable(cases) => *cases = caller.cases.push(callee.cases[*cases].clone()),
+            Op::Shuffle(mask) => *mask = caller.masks.push(callee.masks[*mask].clone()),
+            Op::LandingPad(pad) => *pad = caller.pads.push(callee.pads[*pad].clone()),
+            _ => {}
+        }
+        op
+    }
+}
+
+/// Gives each call that may unwind, in the blocks from `first` on, the edge `unwind`.
+fn unwind_to(function: &mut Function, first: Block, unwind: &Edge) {
+    for block in function.blocks.keys().skip(first.0 as usize) {
+        for at in (0..function.blocks[block].insts.len()).rev() {
+            let value = function.blocks[block].insts[at];
+            let Op::Call(id) = function[value].op else { continue };
+            let call = &mut function.calls[id];
+            if matches!(call.callee, Callee::Pointer) && !call.attributes.contains(Attributes::NO_UNWIND) {
+                call.tail = Tail::No;
+                function[value].op = Op::Invoke(id);
+                let normal = split_block(function, block, at + 1);
+                function.blocks[block].edges = [Edge::new(normal, &[]), Edge { weight: 0, ..unwind.clone() }].into();
+            }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Unrolls counted loops in full.
+//!
+//! The number of trips is found by running the loop on what is constant. So many trips are then peeled off, which is
+//! right whatever the count, and folding constants finds that the loop behind them is never reached.
+
+use fxhash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::Nest;
+use crate::Context;
+use crate::ir::{Arena, Block, Function, Value, eval};
+use crate::prepare::copy::{Copier, can_copy};
+use crate::prepare::{edge_taken, has_plain_edges};
+
+/// The most instructions that a loop may become if unrolling was asked for, and if not.
+const ASKED_SIZE: usize = 1 << 15;
+const FREE_SIZE: usize = 96;
+/// No loop is unrolled in a function that has grown to this.
+const MAX_FUNCTION_SIZE: usize = 1 << 20;
+
+/// Unrolls loops that do not hold one another. The caller folds constants, and may then call again.
+pub(in crate::prepare) fn unroll_loops(function: &mut Function, cx: &Context) -> bool {
+    let Some(nest) = Nest::new(function) else { return false };
+    let mut touched = Arena::filled(function.blocks.len(), false);
+    let mut plans = Vec::new();
+    let mut room = MAX_FUNCTION_SIZE.saturating_sub(function.insts.len());
+    for header in nest.headers() {
+        let blocks = nest.blocks(header);
+        if blocks.iter().any(|&block| touched[block] || !can_copy(function, block))
+            || !nest.cfg.incoming(header).iter().all(|&(from, _)| has_plain_edges(function, from))
+        {
+            continue;
+        }
+        let size: usize = blocks.iter().map(|&block| function.blocks[block].insts.len()).sum();
+        if let Some(trips) =
+            count_trips(function, &nest, header, allowed_size(function, &nest, header, cx).min(room) / size)
+        {
+            room -= trips * size;
+            touched[header] = true;
+            plans.push((header, trips));
+        }
+    }
+    let mut copier = Copier::default();
+    // An earlier loop's exits are this one's entries, so later loops go first; `headers` has that order.
+    for &(header, trips) in &plans {
+        let mut entries: Vec<(Block, usize)> = nest.entries(header).collect();
+        let blocks = nest.blocks(header);
+        for _ in 0..trips {
+            let first = copier.copy(function, blocks);
+            entries.drain(..).for_each(|(from, edge)| function.blocks[from].edges[edge].to = first);
+            for copy in (first.0..).map(Block).take(blocks.len()) {
+                let edges = function.successors(copy).enumerate().filter(|&(_, to)| to == header);
+                entries.extend(edges.map(|(edge, _)| (copy, edge)));
+            }
+            entries.iter().for_each(|&(latch, _)| function.blocks[latch].loop_hints = None);
+        }
+    }
+    if !plans.is_empty() {
+        copier.finish(function);
+    }
+    !plans.is_empty()
+}
+
+fn allowed_size(function: &Function, nest: &Nest, header: Block, cx: &Context) -> usize {
+    let metadata = &cx.module.metadata;
+    let lists = nest.back_edges(header).filter_map(|(latch, _)| metadata.node(function.blocks[latch].loop_hints?));
+    let hints: Vec<_> =
+        lists.flat_map(|list| list.fields).filter_map(|(_, hint)| metadata.follow(hint)?.item(0).string()).collect();
+    let has = |name: &str| hints.iter().any(|hint| hint.strip_prefix(b"llvm.loop.unroll.") == Some(name.as_bytes()));
+    if has("disable") {
+        0
+    } else if has("full") || has("enable") || cx.target.must_unroll(function, nest.blocks(header)) {
+        ASKED_SIZE
+    } else if cx.target.reshapes_loops() && !function.attributes.contains(crate::ir::Attributes::OPT_SIZE) {
+        FREE_SIZE
+    } else {
+        0
+    }
+}
+
+/// The most times that the header runs, if that is known and at most `limit`.
+fn count_trips(function: &Function, nest: &Nest, header: Block, limit: usize) -> Option<usize> {
+    let mut known = FxHashMap::<Value, u64>::default();
+    let value_of =
+        |known: &FxHashMap<Value, u64>, value| function.as_const(value).or_else(|| known.get(&value).copied());
+    let mut edges: SmallVec<[_; 4]> = nest.entries(header).collect();
+    for trip in 1..=limit {
+        let agreed = |(index, &param): (usize, &Value)| {
+            let mut args = edges.iter().map(|&(from, edge)| function.blocks[from].edges[edge].args[index]);
+            let first = value_of(&known, args.next()?)?;
+            args.all(|arg| value_of(&known, arg) == Some(first)).then_some((param, first))
+        };
+        known = function.blocks[header].params.iter().enumerate().filter_map(agreed).collect();
+        if known.is_empty() {
+            return None;
+        }
+        for &block in nest.blocks(header) {
+            for &value in &function.blocks[block].insts {
+                let inst = &function[value];
+                let args = inst.args.iter().map(|&arg| value_of(&known, arg)).collect::<Option<SmallVec<[u64; 3]>>>();
+                let Some(args) = args.filter(|args| !args.is_empty()) else { continue };
+                if let Some(edge) = edge_taken(function, inst.op, args[0]) {
+                    let leaves = !nest.contains(header, function.blocks[block].edges[edge].to);
+                    if leaves && nest.is_on_every_trip(header, block) {
+                        return Some(trip);
+                    }
+                } else if !inst.ty.is_float() {
+                    known.extend(
+                        eval::scalar(inst.op, inst.ty, function[inst.args[0]].ty, &args).map(|bits| (value, bits)),
+                    );
+                }
+            }
+        }
+        edges = nest.back_edges(header).collect();
+    }
+    None
+}
