@@ -58,6 +58,12 @@ pub(crate) trait Format {
         Ok(())
     }
 
+    /// How to run the target's code in this process, if that can be done.
+    #[cfg(feature = "jit")]
+    fn host(&self) -> Option<&'static dyn super::jit::Host> {
+        None
+    }
+
     /// Whether a relocation must name a local symbol itself, and not its section and offset.
     fn needs_symbol(&self, _kind: u32) -> bool {
         false

@@ -8,11 +8,11 @@ use std::borrow::Cow;
 use fxhash::FxHashMap;
 use object::elf;
 
-use super::{Class, Entry, EntryId, Fixup, Group, GroupId, Image, Place, SectionId, Shape, unwind};
+use super::{Class, Entry, EntryId, Fixup, Group, GroupId, Image, Place, SectionId, Shape, dwarf, unwind};
 use crate::ir::{Address, Attributes, Initializer, Linkage, Module, Origin, Symbol, SymbolId, SymbolKind, Visibility};
 use crate::machine::{Code, Referent};
 use crate::target::Target;
-use crate::{Error, Options, Report, Result};
+use crate::{Error, Options, Report, Result, gc};
 
 /// The priority of a constructor that states none.
 pub(super) const DEFAULT_PRIORITY: u32 = 65535;
@@ -63,10 +63,12 @@ pub(super) fn image<'a>(
         }
     }
     unwind::add_tables(&mut layout, codes)?;
-    let mut image = layout.image;
     if target.conventions().system_linker && !options.jit {
-        image.section(b".note.GNU-stack", Shape::UNLOADED, None);
+        layout.add_stack_maps(codes)?;
+        dwarf::add_sections(&mut layout, codes)?;
+        layout.image.section(b".note.GNU-stack", Shape::UNLOADED, None);
     }
+    let mut image = layout.image;
     target.finish_image(&mut image, module, codes, options, report)?;
     Ok(image)
 }
@@ -305,6 +307,29 @@ impl<'a> Layout<'a> {
                 self.define(id, Place::In(section, start.wrapping_add_signed(offset)), size, kind);
             }
         }
+        Ok(())
+    }
+
+    /// The section is writable so that a position-independent program needs no relocations in read-only pages.
+    fn add_stack_maps(&mut self, codes: &[Code]) -> Result<()> {
+        let maps = gc::function_maps(self.module, codes)?;
+        if maps.is_empty() {
+            return Ok(());
+        }
+        let (table, kind) = (gc::encode(&maps), self.data_relocation(8, false)?);
+        let section = self.image.section(b".llvm_stackmaps", Class::Data.shape(), None);
+        let start = self.image.sections[section].append(&table.bytes, table.bytes.len() as u64, 3)?;
+        let fixup = |&(offset, function): &(u64, SymbolId)| Fixup {
+            offset: start + offset,
+            kind,
+            to: function.into(),
+            addend: 0,
+        };
+        self.image.sections[section].fixups.extend(table.addresses.iter().map(fixup));
+        // A module that reads its own table has declared the name already.
+        let name = self.image.named(b"__LLVM_StackMaps");
+        let entry = &mut self.image.entries[name];
+        (entry.place, entry.binding, entry.listed) = (Place::In(section, start), elf::STB_LOCAL, true);
         Ok(())
     }
 

@@ -3,12 +3,16 @@
 //! All three start from one [`Image`]: the sections, symbols and relocations that `layout` makes of a module and its
 //! compiled functions. What differs between targets is asked of [`Format`].
 
+mod dwarf;
 mod elf;
 mod exceptions;
 mod format;
 mod image;
+#[cfg(feature = "jit")]
+pub(crate) mod jit;
 mod layout;
 mod sections;
+mod source;
 mod unwind;
 
 pub(crate) use format::*;

@@ -1,5 +1,8 @@
 //! What an x86-64 object file looks like.
 
+#[cfg(all(feature = "jit", target_arch = "x86_64"))]
+mod host;
+
 use gimli::write::{CallFrameInstruction, CommonInformationEntry};
 use gimli::{Encoding, X86_64};
 use object::elf;
@@ -30,6 +33,11 @@ impl Format for super::X86 {
         entry.add_instruction(CallFrameInstruction::Cfa(X86_64::RSP, 8));
         entry.add_instruction(CallFrameInstruction::Offset(X86_64::RA, -8));
         Some(entry)
+    }
+
+    #[cfg(all(feature = "jit", target_arch = "x86_64"))]
+    fn host(&self) -> Option<&'static dyn crate::output::jit::Host> {
+        Some(&host::ThisMachine)
     }
 
     fn needs_symbol(&self, kind: u32) -> bool {

@@ -1,0 +1,139 @@
+//! From an address to its function and source position, without locks or allocation.
+//!
+//! A table has a word for each page of the JIT's space, which points at the description of the unit whose code is there.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use fxhash::FxHashMap;
+
+use super::host::Host;
+use super::memory::{Mapping, PAGE, SPACE_BYTES};
+use crate::Result;
+use crate::ir::Module;
+use crate::machine::Code;
+use crate::output::source::Sources;
+
+/// Why an instruction would stop the program.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub enum Trap {
+    /// It is a trap that the program asked for.
+    Explicit,
+    /// It is a debugger's breakpoint.
+    Breakpoint,
+    /// It divides integers: by zero, or with a quotient that is too large.
+    Division,
+    /// It is none of the others, so it can fault only by touching memory that it may not.
+    Memory,
+}
+
+/// A place in the source code.
+#[derive(Clone, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub struct SourcePosition {
+    /// The file's name, as the front end gave it.
+    pub file: Arc<str>,
+    /// From 1.
+    pub line: u32,
+    /// From 1, or 0 if unknown.
+    pub column: u32,
+}
+
+/// What is known of an address in compiled code.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct CodeAddress<'a> {
+    /// The name of the function.
+    pub function: &'a str,
+    /// The distance from the function's first instruction.
+    pub offset: usize,
+    /// Where the instruction came from, if the function has source positions.
+    pub position: Option<&'a SourcePosition>,
+    /// Why the instruction that starts here would fault.
+    pub trap: Trap,
+}
+
+pub(super) struct FunctionInfo {
+    pub name: Box<str>,
+    pub code: Range<usize>,
+    positions: Vec<(u32, Option<SourcePosition>)>,
+}
+
+/// A unit's functions, in the order of their addresses.
+pub(super) struct Functions(pub Vec<FunctionInfo>);
+
+impl Functions {
+    pub fn new(module: &Module, codes: &[Code], address_of: impl Fn(&Code) -> usize) -> Functions {
+        let (mut sources, mut files) = (Sources::new(&module.metadata), FxHashMap::default());
+        let mut position = |id| {
+            let location = sources.location(id).filter(|location| location.line != 0)?;
+            let file = location.scope.file;
+            let file: &Arc<str> =
+                files.entry(file).or_insert_with(|| String::from_utf8_lossy(&sources.file(file).1).into());
+            Some(SourcePosition { file: file.clone(), line: location.line, column: location.column })
+        };
+        let describe = |code: &Code| {
+            let start = address_of(code);
+            let origins = [(0, code.origin)].into_iter().chain(code.origins.iter().copied());
+            let positions =
+                origins.filter_map(|(offset, origin)| Some((offset, position(origin.debug.present()?)))).collect();
+            FunctionInfo {
+                name: module.symbols[code.symbol].display_name().into(),
+                code: start..start + code.bytes.len(),
+                positions,
+            }
+        };
+        let mut functions: Vec<_> = codes.iter().map(describe).collect();
+        functions.sort_by_key(|function| (function.code.start, function.code.end));
+        Functions(functions)
+    }
+
+    /// Moves every function by `distance`.
+    pub fn shift(&mut self, distance: usize) {
+        self.0
+            .iter_mut()
+            .for_each(|function| function.code = function.code.start + distance..function.code.end + distance);
+    }
+}
+
+pub(super) struct PageTable {
+    words: Mapping,
+    space_start: usize,
+}
+
+impl PageTable {
+    pub fn new(space_start: usize) -> Result<PageTable> {
+        Ok(PageTable { words: Mapping::writable(SPACE_BYTES / PAGE * size_of::<usize>())?, space_start })
+    }
+
+    fn word(&self, address: usize) -> Option<&AtomicPtr<Functions>> {
+        let offset = address.checked_sub(self.space_start).filter(|&offset| offset < SPACE_BYTES)?;
+        // SAFETY: the mapping has a word for every page, and is only used atomically.
+        Some(unsafe { &*(self.words.start as *const AtomicPtr<Functions>).add(offset / PAGE) })
+    }
+
+    /// The caller keeps `functions` where it is until it has cleared the pages.
+    pub fn set(&self, pages: Range<usize>, functions: Option<&Functions>) {
+        let pointer = functions.map_or(std::ptr::null(), std::ptr::from_ref).cast_mut();
+        pages.step_by(PAGE).filter_map(|page| self.word(page)).for_each(|word| word.store(pointer, Ordering::Release));
+    }
+
+    pub fn find(&self, address: usize, host: &dyn Host) -> Option<CodeAddress<'_>> {
+        // SAFETY: whoever frees a unit promises that none of its addresses is being looked up.
+        let functions = &unsafe { self.word(address)?.load(Ordering::Acquire).as_ref() }?.0;
+        let function = functions[..functions.partition_point(|function| function.code.start <= address)].last()?;
+        let rest = function.code.end.checked_sub(address).filter(|&rest| rest != 0)?;
+        let offset = address - function.code.start;
+        let before = &function.positions[..function.positions.partition_point(|&(start, _)| start as usize <= offset)];
+        // SAFETY: the function's code is readable.
+        let trap = host.trap(unsafe { std::slice::from_raw_parts(address as *const u8, rest) });
+        Some(CodeAddress {
+            function: &function.name,
+            offset,
+            position: before.last().and_then(|(_, position)| position.as_ref()),
+            trap,
+        })
+    }
+}

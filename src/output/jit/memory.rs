@@ -1,0 +1,140 @@
+//! The JIT's address space: one reservation under 2 GiB, so that all its code and data are in reach of each other.
+//!
+//! No page is ever writable and executable at once, under any address. Code is written before it becomes executable,
+//! and is changed by moving an edited copy of its pages over it, which other threads see as one step.
+
+use std::collections::BTreeMap;
+use std::ffi::{c_int, c_void};
+use std::ops::Range;
+use std::ptr::null_mut;
+
+use crate::{Error, ErrorKind, Result};
+
+pub(super) const PAGE: usize = 4096;
+pub(super) const SPACE_BYTES: usize = (1 << 31) - (1 << 20);
+
+const WRITABLE: c_int = libc::PROT_READ | libc::PROT_WRITE;
+const EXECUTABLE: c_int = libc::PROT_READ | libc::PROT_EXEC;
+const UNBACKED: c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+
+pub(super) fn system_error(action: &str) -> Error {
+    Error::new(ErrorKind::System, format!("cannot {action}: {}", std::io::Error::last_os_error()))
+}
+
+/// Pages of zeros, which take no memory until they are written.
+pub(super) struct Mapping {
+    pub start: usize,
+    size: usize,
+}
+
+impl Mapping {
+    fn new(size: usize, protection: c_int) -> Result<Mapping> {
+        // SAFETY: the kernel chooses an unused range.
+        let start = unsafe { libc::mmap(null_mut(), size, protection, UNBACKED, -1, 0) };
+        if start == libc::MAP_FAILED {
+            Err(system_error("map memory"))
+        } else {
+            Ok(Mapping { start: start as usize, size })
+        }
+    }
+
+    pub fn writable(size: usize) -> Result<Mapping> {
+        Mapping::new(size, WRITABLE)
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: the range is this value's own.
+        unsafe { libc::munmap(self.start as *mut c_void, self.size) };
+    }
+}
+
+/// # Safety
+/// The pages are the caller's, and nothing relies on an access that they lose.
+unsafe fn protect(pages: Range<usize>, protection: c_int) -> Result<()> {
+    // SAFETY: as the caller promises.
+    let failed =
+        !pages.is_empty() && unsafe { libc::mprotect(pages.start as *mut c_void, pages.len(), protection) } != 0;
+    if failed { Err(system_error("change the protection of memory")) } else { Ok(()) }
+}
+
+/// # Safety
+/// The pages come from [`Space::allocate`], and nothing writes to them again.
+pub(super) unsafe fn make_executable(pages: Range<usize>) -> Result<()> {
+    // SAFETY: as the caller promises.
+    unsafe { protect(pages, EXECUTABLE) }
+}
+
+/// Changes code that other threads may be running.
+///
+/// # Safety
+/// The bytes replace others on executable pages of a [`Space`], which no other thread is changing.
+pub(super) unsafe fn rewrite(address: usize, bytes: &[u8]) -> Result<()> {
+    let pages = address / PAGE * PAGE..(address + bytes.len()).next_multiple_of(PAGE);
+    let copy = Mapping::writable(pages.len())?;
+    // SAFETY: the copy is as large as the pages, and takes their place whole.
+    unsafe {
+        (copy.start as *mut u8).copy_from_nonoverlapping(pages.start as *const u8, pages.len());
+        ((copy.start + address - pages.start) as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+        protect(copy.start..copy.start + copy.size, EXECUTABLE)?;
+        let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
+        if libc::mremap(copy.start as *mut c_void, copy.size, copy.size, flags, pages.start) == libc::MAP_FAILED {
+            return Err(system_error("replace a page of code"));
+        }
+    }
+    std::mem::forget(copy);
+    Ok(())
+}
+
+pub(super) struct Space {
+    reservation: Mapping,
+    /// The end of each unused range, by its start. No two touch.
+    unused: BTreeMap<usize, usize>,
+}
+
+impl Space {
+    pub fn new() -> Result<Space> {
+        let reservation = Mapping::new(SPACE_BYTES, libc::PROT_NONE)?;
+        Ok(Space { unused: BTreeMap::from([(reservation.start, reservation.start + SPACE_BYTES)]), reservation })
+    }
+
+    pub fn start(&self) -> usize {
+        self.reservation.start
+    }
+
+    /// Writable pages of zeros.
+    pub fn allocate(&mut self, size: usize, alignment: usize) -> Result<Range<usize>> {
+        let size = size.max(1).next_multiple_of(PAGE);
+        let fits =
+            |(&start, &end): (&usize, &usize)| (start.next_multiple_of(alignment) + size <= end).then_some(start..end);
+        let gap = self
+            .unused
+            .iter()
+            .find_map(fits)
+            .ok_or_else(|| Error::limit("a JIT holds less than 2 GiB of code and data"))?;
+        let start = gap.start.next_multiple_of(alignment);
+        // SAFETY: the pages are unused.
+        unsafe { protect(start..start + size, WRITABLE)? };
+        self.unused.remove(&gap.start);
+        self.unused
+            .extend([(gap.start, start), (start + size, gap.end)].into_iter().filter(|(start, end)| start < end));
+        Ok(start..start + size)
+    }
+
+    /// # Safety
+    /// The pages come from [`Space::allocate`], and nothing uses them again.
+    pub unsafe fn release(&mut self, pages: Range<usize>) {
+        let flags = UNBACKED | libc::MAP_FIXED;
+        // SAFETY: as the caller promises.
+        if unsafe { libc::mmap(pages.start as *mut c_void, pages.len(), libc::PROT_NONE, flags, -1, 0) }
+            == libc::MAP_FAILED
+        {
+            // The pages still have their contents, so they are never handed out again.
+            return;
+        }
+        let end = self.unused.remove(&pages.end).unwrap_or(pages.end);
+        let before = self.unused.range(..pages.start).next_back().filter(|&(_, &end)| end == pages.start);
+        self.unused.insert(before.map_or(pages.start, |(&start, _)| start), end);
+    }
+}
