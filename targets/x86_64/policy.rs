@@ -1,3 +1,42 @@
 //! What the combiner may do on x86-64, and what pays.
 
-impl crate::combine::Policy for super::X86 {}
+use crate::combine::{Base, Policy, RuleKinds, typical_cost};
+use crate::ir::{Op, Type};
+
+impl Policy for super::X86 {
+    fn rule_kinds(&self) -> RuleKinds {
+        RuleKinds::all()
+    }
+
+    fn shares_across_blocks(&self) -> bool {
+        true
+    }
+
+    fn may_reshape(&self, _base: Base, _ty: Type) -> bool {
+        true
+    }
+
+    fn is_fast(&self, _ty: Type, _align: u64) -> bool {
+        true
+    }
+
+    fn leaves_bytes_unwritten(&self) -> bool {
+        true
+    }
+
+    fn cost(&self, op: Op, ty: Type) -> u32 {
+        match op {
+            // Most end up inside an address.
+            Op::PtrAdd => 3,
+            _ => typical_cost(op, ty),
+        }
+    }
+
+    fn constant_cost(&self, ty: Type, bits: u64) -> u32 {
+        if ty.is_float() {
+            // All but zero are loaded from memory.
+            return if bits == 0 { 4 } else { 8 };
+        }
+        if i32::try_from(ty.signed(bits)).is_ok() { 0 } else { 4 }
+    }
+}

@@ -1,0 +1,78 @@
+//! What the combiner asks of a target, beyond what is legal. Every default is the cautious answer.
+
+use crate::ir::{Op, Type};
+
+bitflags::bitflags! {
+    /// Right rewrites that a verifier of the output may be unable to follow.
+    #[derive(Clone, Copy, PartialEq, Eq, Debug)]
+    pub(crate) struct RuleKinds: u8 {
+        /// Drops or changes a mask or an extension because of what is known of its operand.
+        const MASK = 1;
+        /// Changes what a comparison compares, or decides it from known bits.
+        const COMPARE = 2;
+        /// Regroups sums with variables in them, or turns one arithmetic operation into a bitwise one.
+        const REASSOCIATE = 4;
+        /// Makes a select, or turns one into arithmetic.
+        const SELECT = 8;
+        /// Replaces a division with several other operations.
+        const DIVIDE = 16;
+    }
+}
+
+/// What an address is known to lead into, at a constant offset or not.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Base {
+    Slot,
+    Symbol(crate::ir::SymbolId),
+    Unknown,
+}
+
+/// Costs are in quarters of a simple instruction.
+pub(crate) trait Policy {
+    fn rule_kinds(&self) -> RuleKinds {
+        RuleKinds::empty()
+    }
+
+    /// Whether a pure operation may be replaced with an equal value from an earlier block.
+    fn shares_across_blocks(&self) -> bool {
+        false
+    }
+
+    /// Whether a simple access of this type may become part of a wider one, or give way to narrower ones. An access
+    /// that is `PINNED` never does.
+    fn may_reshape(&self, _base: Base, _ty: Type) -> bool {
+        false
+    }
+
+    /// Whether a legal access is also worth making.
+    fn is_fast(&self, ty: Type, align: u64) -> bool {
+        align >= ty.bytes().into()
+    }
+
+    /// Whether bytes may be left unwritten because their contents are undefined or about to be.
+    fn leaves_bytes_unwritten(&self) -> bool {
+        false
+    }
+
+    /// The cost of a legal operation. A load or store has the type of the value that it moves.
+    fn cost(&self, op: Op, ty: Type) -> u32 {
+        typical_cost(op, ty)
+    }
+
+    /// The cost of using a scalar constant as an operand.
+    fn constant_cost(&self, ty: Type, bits: u64) -> u32 {
+        if i32::try_from(ty.signed(bits)).is_ok() { 0 } else { 4 }
+    }
+}
+
+/// What an operation costs on most machines.
+pub(crate) fn typical_cost(op: Op, _ty: Type) -> u32 {
+    match op {
+        Op::PtrToInt | Op::IntToPtr | Op::Trunc => 1,
+        Op::ZExt | Op::SExt => 3,
+        Op::Load(_) | Op::Store(_) | Op::Select | Op::ExtractLane | Op::InsertLane => 8,
+        Op::Mul | Op::UMulHi | Op::SMulHi | Op::MaskedLoad(_) | Op::MaskedStore(_) => 12,
+        Op::UDiv | Op::SDiv | Op::URem | Op::SRem | Op::FDiv | Op::Sqrt => 80,
+        _ => 4,
+    }
+}
