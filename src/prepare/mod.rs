@@ -4,12 +4,16 @@ mod branches;
 mod copy;
 mod dead;
 mod edit;
+mod flatten;
 mod indirect;
 mod inline;
 pub(crate) mod legalize;
 mod loops;
+mod memcmp;
 mod memory;
 mod number;
+mod shape;
+mod sink;
 mod slots;
 mod ssa;
 mod switch;
@@ -20,6 +24,7 @@ pub(crate) use branches::{selects_to_branches, split_conditions};
 pub(crate) use dead::*;
 pub(crate) use edit::*;
 pub(crate) use inline::whole_module;
+pub(crate) use shape::shape;
 pub(crate) use slots::{calls_returns_twice, promote_slots, promote_slots_holding};
 pub(crate) use ssa::{SsaUpdater, repair_ssa};
 pub(crate) use switch::lower_switches;
@@ -53,8 +58,11 @@ fn optimizes(function: &Function, cx: &Context) -> bool {
 pub(crate) fn simplify(function: &mut Function, cx: &mut Context) -> Result<()> {
     remove_unreachable(function);
     indirect::funnel_indirect_jumps(function);
-    if optimizes(function, cx) && promote_slots(function, cx.target.big_endian()) {
-        improve(function, cx);
+    if optimizes(function, cx) {
+        if promote_slots(function, cx.target.big_endian()) {
+            improve(function, cx);
+        }
+        memcmp::expand_comparisons(function, cx);
     }
     Ok(())
 }
@@ -74,12 +82,17 @@ fn improve(function: &mut Function, cx: &Context) {
         tidy(function);
     }
     // Unrolling may have made the indices into an array constant.
-    if promote_slots(function, cx.target.big_endian()) {
+    let mut changed = promote_slots(function, cx.target.big_endian());
+    if cx.target.moves_code() && flatten::flatten_branches(function, cx) {
+        tidy(function);
+    }
+    changed |= cx.target.reshapes_loops() && loops::rotate_loops(function);
+    if changed {
+        tidy(function);
         number::number_values(function, cx);
         tidy(function);
     }
-}
-
-pub(crate) fn shape(_function: &mut Function, _cx: &mut Context) -> Result<()> {
-    Ok(())
+    if cx.target.moves_code() {
+        loops::hoist_invariants(function, cx);
+    }
 }

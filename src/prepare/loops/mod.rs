@@ -1,7 +1,13 @@
 //! Passes on natural loops.
 
+mod hoist;
+mod increments;
+mod rotate;
 mod unroll;
 
+pub(super) use hoist::hoist_invariants;
+pub(super) use increments::place_increments;
+pub(super) use rotate::rotate_loops;
 pub(super) use unroll::unroll_loops;
 
 use crate::ir::{Arena, Block, Cfg, Dominators, Function, Loops};
@@ -26,8 +32,11 @@ impl Nest {
     /// `None` if the function has no cycle.
     pub fn new(function: &Function) -> Option<Nest> {
         let cfg = Cfg::new(function);
-        let goes_back = |&block: &Block| function.successors(block).any(|to| cfg.rank(to) <= cfg.rank(block));
-        cfg.order.iter().any(goes_back).then(|| Nest::of(function, cfg))
+        Nest::has_cycle(function, &cfg).then(|| Nest::of(function, cfg))
+    }
+
+    pub fn has_cycle(function: &Function, cfg: &Cfg) -> bool {
+        cfg.order.iter().any(|&block| function.successors(block).any(|to| cfg.rank(to) <= cfg.rank(block)))
     }
 
     pub fn of(function: &Function, cfg: Cfg) -> Nest {

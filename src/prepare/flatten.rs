@@ -1,0 +1,66 @@
+//! If-conversion: a branch that only chooses between a few cheap values becomes selects.
+
+use super::memory::can_move;
+use super::{edge_through, incoming_counts, set_jump};
+use crate::Context;
+use crate::ir::{Arena, Block, Cursor, Edge, Function, Op};
+
+/// The most instructions, selects included, that replace a branch.
+const MAX_COST: usize = 4;
+
+/// Leaves unreachable blocks.
+pub(super) fn flatten_branches(function: &mut Function, cx: &Context) -> bool {
+    let counts = incoming_counts(function);
+    let mut changed = false;
+    for block in function.blocks.keys() {
+        if function[function.terminator(block)].op != Op::Branch {
+            continue;
+        }
+        let [(then_arm, then), (else_arm, otherwise)] = [0, 1].map(|side| follow(function, &counts, block, side));
+        let arms = || then_arm.into_iter().chain(else_arm);
+        let differing = || then.args.iter().zip(&otherwise.args).filter(|(a, b)| a != b);
+        let cost = arms().map(|arm| function.blocks[arm].insts.len() - 1).sum::<usize>() + differing().count();
+        let weights = [0, 1].map(|side| u64::from(function.blocks[block].edges[side].weight));
+        let is_predictable = weights[0].max(weights[1]) > 16 * weights[0].min(weights[1]);
+        if then.to != otherwise.to
+            || cost > MAX_COST
+            || is_predictable
+            || !differing().all(|(&arg, _)| cx.target.has_conditional_move(function[arg].ty))
+        {
+            continue;
+        }
+        let branch = function.terminator(block);
+        function.blocks[block].insts.pop();
+        for arm in arms() {
+            let insts = &mut function.blocks[arm].insts;
+            let moved: Vec<_> = insts.drain(..insts.len() - 1).collect();
+            function.blocks[block].insts.extend(moved);
+        }
+        let (condition, origin) = (function[branch].args[0], function[branch].origin);
+        let mut cursor = Cursor::new(function, block, origin);
+        let pairs = then.args.iter().zip(&otherwise.args);
+        let args = pairs.map(|(&a, &b)| if a == b { a } else { cursor.select(condition, a, b) }).collect();
+        cursor.keep(branch);
+        set_jump(function, block, Edge { args, ..then });
+        changed = true;
+    }
+    changed
+}
+
+/// Where one side of a branch leads, and the block on the way there if that can be run regardless.
+fn follow(function: &Function, counts: &Arena<Block, u32>, block: Block, side: usize) -> (Option<Block>, Edge) {
+    use Op::*;
+    let edge = &function.blocks[block].edges[side];
+    let data = &function.blocks[edge.to];
+    let is_cheap = |&value: &crate::ir::Value| {
+        let inst = &function[value];
+        let op = inst.op;
+        let is_simple =
+            matches!(op, Add | Sub | And | Or | Xor | Shl | LShr | AShr | PtrAdd | Trunc | ZExt | SExt | Select);
+        (is_simple || op.is_int_compare()) && inst.ty.bits() <= 64 && can_move(function, value)
+    };
+    let is_arm = counts[edge.to] == 1
+        && data.params.is_empty()
+        && data.insts.split_last().is_some_and(|(&last, rest)| function[last].op == Jump && rest.iter().all(is_cheap));
+    if is_arm { (Some(edge.to), edge_through(function, edge, 0)) } else { (None, edge.clone()) }
+}

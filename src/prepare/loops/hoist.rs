@@ -1,0 +1,94 @@
+//! Moves what a loop computes or loads again on every trip to before it.
+//!
+//! A hoisted value holds a register for the whole loop, so only a few leave, and none leaves a loop that makes calls.
+
+use super::Nest;
+use crate::Context;
+use crate::ir::{Arena, Block, Function, Op, Value};
+use crate::prepare::memory::{Place, Write, can_move};
+use crate::prepare::{has_plain_edges, insert_last, split_edge};
+
+/// The most values that leave one loop.
+const MAX_HOISTED: usize = 8;
+/// No load leaves a loop that has more stores.
+const MAX_STORES: usize = 16;
+
+pub(in crate::prepare) fn hoist_invariants(function: &mut Function, cx: &Context) {
+    let Some(nest) = Nest::new(function) else { return };
+    let mut homes = function.homes();
+    for header in nest.headers() {
+        let mut entries = nest.entries(header);
+        let (Some((before, edge)), None) = (entries.next(), entries.next()) else { continue };
+        let hoisted =
+            if has_plain_edges(function, before) { choose(function, cx, &nest, header, &homes) } else { continue };
+        if hoisted.is_empty() {
+            continue;
+        }
+        let preheader =
+            if function.blocks[before].edges.len() > 1 { split_edge(function, before, edge) } else { before };
+        for &block in nest.blocks(header) {
+            function.blocks[block].insts.retain(|value| !hoisted.contains(value));
+        }
+        for value in hoisted {
+            insert_last(function, preheader, value);
+            // A new block is in the same loops as the one before it.
+            homes[value] = before;
+        }
+    }
+}
+
+/// Whether instruction selection folds it into its users anyway.
+fn is_free(function: &Function, value: Value) -> bool {
+    let inst = &function[value];
+    inst.op.is_int_compare() || inst.op == Op::PtrAdd && function.as_const(inst.args[1]).is_some()
+}
+
+/// The instructions to hoist, each after its operands.
+fn choose(function: &Function, cx: &Context, nest: &Nest, header: Block, homes: &Arena<Value, Block>) -> Vec<Value> {
+    let insts = || nest.blocks(header).iter().flat_map(|&block| &function.blocks[block].insts).copied();
+    if insts().any(|value| function[value].op.call().is_some()) {
+        return Vec::new();
+    }
+    let written = |value| match Write::of(function, cx.module, value) {
+        Write::Nothing => None,
+        Write::Only(place) => Some(Some(place)),
+        Write::Anything => Some(None),
+    };
+    let stores =
+        insts().filter_map(written).collect::<Option<Vec<Place>>>().filter(|stores| stores.len() <= MAX_STORES);
+    let (mut chosen, mut costly) = (Vec::new(), 0);
+    for &block in nest.blocks(header).iter().filter(|&&block| nest.loops.innermost(block) == Some(header)) {
+        if !nest.is_on_every_trip(header, block) {
+            continue;
+        }
+        for &value in &function.blocks[block].insts {
+            let inst = &function[value];
+            let is_invariant =
+                |arg| homes.get(arg).is_none_or(|&home| !nest.contains(header, home)) || chosen.contains(&arg);
+            if costly == MAX_HOISTED
+                || chosen.len() == 4 * MAX_HOISTED
+                || !inst.args.iter().all(|&arg| is_invariant(arg))
+            {
+                continue;
+            }
+            let moves = match (inst.op, &stores) {
+                (Op::Load(_), Some(stores)) => Place::of(function, cx.module, value).is_some_and(|place| {
+                    !stores.iter().any(|store| store.may_overlap(&place))
+                        && (block == header || place.is_readable(function, cx.module))
+                }),
+                (op, _) => can_move(function, value) && !op.may_trap(),
+            };
+            if moves {
+                chosen.push(value);
+                costly += usize::from(!is_free(function, value));
+            }
+        }
+    }
+    for index in (0..chosen.len()).rev() {
+        let value = chosen[index];
+        if is_free(function, value) && !chosen.iter().any(|&user| function[user].args.contains(&value)) {
+            chosen.remove(index);
+        }
+    }
+    chosen
+}

@@ -1,0 +1,110 @@
+//! Compares a few bytes of memory without calling `memcmp` or `bcmp`.
+
+use crate::Context;
+use crate::ir::{Access, Arena, Attributes, Call, Callee, Cursor, Function, Op, Type, Value};
+
+/// The most loads from each side.
+const MAX_LOADS: u64 = 4;
+
+pub(super) fn expand_comparisons(function: &mut Function, cx: &Context) {
+    let Some(widest) = cx.target.widest_unaligned_load() else { return };
+    if function.attributes.contains(Attributes::NO_BUILTIN) || !function.calls.items.iter().any(has_the_form) {
+        return;
+    }
+    let widest = u64::from(widest.bytes());
+    let mut order_matters = None;
+    for block in function.blocks.keys() {
+        if !function.blocks[block].insts.iter().any(|&value| short_comparison(function, cx, value, widest).is_some()) {
+            continue;
+        }
+        let order_matters = order_matters.get_or_insert_with(|| used_beyond_zero_tests(function));
+        for value in std::mem::take(&mut function.blocks[block].insts) {
+            let inst = &function[value];
+            let call = (inst.op == Op::Result(0)).then(|| inst.args[0]);
+            let origin = inst.origin;
+            let found = call.and_then(|call| Some((call, short_comparison(function, cx, call, widest)?)));
+            let mut cursor = Cursor::new(function, block, origin);
+            match found.map(|(call, (length, ordered))| (call, length, ordered && order_matters[value])) {
+                Some((call, length, ordered)) if !ordered || length.is_power_of_two() && length <= widest => {
+                    cursor.function.blocks[block].insts.pop();
+                    let sides = [0, 1].map(|side| cursor.function[call].args[side]);
+                    let result = if ordered {
+                        order(&mut cursor, sides, length, cx)
+                    } else {
+                        differs(&mut cursor, sides, length, widest)
+                    };
+                    function.replace(value, result);
+                }
+                _ => cursor.keep(value),
+            }
+        }
+    }
+    if order_matters.is_some() {
+        function.resolve_copies();
+    }
+}
+
+fn has_the_form(call: &Call) -> bool {
+    let signature = &call.signature;
+    matches!(call.callee, Callee::Pointer)
+        && call.attributes & (Attributes::NO_WRITE | Attributes::NO_BUILTIN) == Attributes::NO_WRITE
+        && signature.params.iter().map(|param| param.ty).eq([Type::PTR, Type::PTR, Type::I64])
+        && signature.results.iter().map(|result| result.ty).eq([Type::I32])
+        && call.details.is_none()
+}
+
+/// For a call that compares few bytes, their number, and whether its result gives their order.
+fn short_comparison(function: &Function, cx: &Context, value: Value, widest: u64) -> Option<(u64, bool)> {
+    let inst = &function[value];
+    let Op::Call(call) = inst.op else { return None };
+    let Op::Symbol(callee) = function[*inst.args.get(3).filter(|_| has_the_form(&function.calls[call]))?].op else {
+        return None;
+    };
+    let callee = &cx.module.symbols[callee];
+    let length = function.as_const(inst.args[2]).filter(|length| (1..=MAX_LOADS * widest).contains(length))?;
+    (!callee.is_defined() && matches!(&*callee.name, b"memcmp" | b"bcmp"))
+        .then_some((length, &*callee.name == b"memcmp"))
+}
+
+fn used_beyond_zero_tests(function: &Function) -> Arena<Value, bool> {
+    let mut counts = function.use_counts();
+    for inst in function.blocks.items.iter().flat_map(|data| &data.insts).map(|&value| &function[value]) {
+        if matches!(inst.op, Op::Eq | Op::Ne) && function.as_const(inst.args[1]) == Some(0) {
+            counts[inst.args[0]] -= 1;
+        }
+    }
+    counts.items.iter().map(|&count| count > 0).collect()
+}
+
+fn load_both(cursor: &mut Cursor, sides: [Value; 2], offset: u64, bytes: u64) -> [Value; 2] {
+    sides.map(|side| {
+        let address = cursor.offset(side, offset as i64);
+        cursor.load(Type::int(8 * bytes as u32), address, Access::aligned(1))
+    })
+}
+
+/// 1 if any byte differs. The last load may overlap the one before.
+fn differs(cursor: &mut Cursor, sides: [Value; 2], length: u64, widest: u64) -> Value {
+    let bytes = widest.min(1 << length.ilog2());
+    let [mut a, mut b] = load_both(cursor, sides, 0, bytes);
+    for offset in (bytes..length).step_by(bytes as usize) {
+        let [c, d] = load_both(cursor, sides, offset.min(length - bytes), bytes);
+        let earlier = if offset == bytes { cursor.binary(Op::Xor, a, b) } else { a };
+        let later = cursor.binary(Op::Xor, c, d);
+        (a, b) = (cursor.binary(Op::Or, earlier, later), cursor.constant(cursor.ty(a), 0));
+    }
+    let differs = cursor.compare(Op::Ne, a, b);
+    cursor.op(Op::ZExt, Type::I32, &[differs])
+}
+
+/// -1, 0 or 1, for a length that one load covers.
+fn order(cursor: &mut Cursor, sides: [Value; 2], length: u64, cx: &Context) -> Value {
+    let swaps = length > 1 && !cx.target.big_endian();
+    let [a, b] = load_both(cursor, sides, 0, length)
+        .map(|word| if swaps { cursor.op(Op::Bswap, cursor.ty(word), &[word]) } else { word });
+    let [above, below] = [Op::Ugt, Op::Ult].map(|op| {
+        let truth = cursor.compare(op, a, b);
+        cursor.op(Op::ZExt, Type::I32, &[truth])
+    });
+    cursor.binary(Op::Sub, above, below)
+}
