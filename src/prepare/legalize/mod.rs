@@ -1,12 +1,42 @@
 //! Leaves only types and operations that the target can select.
+//!
+//! A value of a type that no register holds becomes *virtual*: it is in no block, and stands for its parts (see
+//! `layout`). Every instruction that this pass makes is itself made legal at once, so an expansion may be written at
+//! any type and with any operation: the absolute value of an `i128` is a shift, an exclusive or and a subtraction,
+//! which then split into words. Each step leads to simpler operations or types, so the input's size does not decide the
+//! depth. Blocks are visited in reverse post-order, where an operand's parts are known before its users.
 
+mod atomic;
+mod bitcast;
+mod bulk;
+mod calls;
+mod emit;
+mod float;
+mod integer;
+mod intrinsics;
+mod lanes;
+mod layout;
+mod masked;
+mod masks;
+mod memory;
+mod promote;
 mod table;
+mod vector;
+mod wide;
 
+use std::sync::Arc;
+
+use fxhash::FxHashMap;
+
+pub(crate) use lanes::is_run;
 pub(crate) use table::{Action, Legal, Rule, Table};
 
-use crate::ir::Function;
+use crate::ir::{Arena, Args, Block, Cfg, Function, Inst, Op, Ordering, Origin, Type, Value};
 use crate::target::Features;
-use crate::{Context, Result};
+use crate::{Context, Error, Result};
+
+/// Products of two such integers still have a type.
+const MAX_INTEGER_BITS: u32 = Type::MAX_BITS / 2 / 64 * 64;
 
 static NOTHING: Table =
     Table { types: &[], held: &[], unaligned: 0, bulk_accesses: 0, bit: |_| 0, rules: |_| &[], intrinsics: &[] };
@@ -21,8 +51,267 @@ pub(crate) trait Legality {
     fn legal(&self, features: Features) -> Legal {
         Legal::new(self.legality_table(), features)
     }
+
+    /// Rewrites an operation that the table calls `custom`. With `None`, it is treated as if it had no entry.
+    fn lower_custom(&self, _legalizer: &mut Legalizer, _inst: &Inst) -> Option<Value> {
+        None
+    }
+
+    /// The same for a call of an intrinsic, giving its results.
+    fn lower_intrinsic(&self, _legalizer: &mut Legalizer, _name: &str, _args: &[Value], _ty: Type) -> Option<Args> {
+        None
+    }
 }
 
-pub(crate) fn run(_function: &mut Function, _cx: &mut Context) -> Result<()> {
+pub(crate) struct Legalizer<'a, 'm> {
+    pub function: &'a mut Function,
+    pub legal: Legal,
+    cx: &'a mut Context<'m>,
+    /// Where new instructions go.
+    block: Block,
+    origin: Origin,
+    /// What each virtual value stands for.
+    parts: FxHashMap<Value, Args>,
+    /// The results of each call that was replaced.
+    results: FxHashMap<Value, Args>,
+    /// The type that carries a mask into a block, by the number of its parameter. The first edge decides it.
+    mask_carriers: FxHashMap<(Block, usize), Type>,
+    /// The operation and operand of vectors that were made by extension.
+    extensions: FxHashMap<Value, (Op, Value)>,
+    /// The input's use counts, if some instruction will ask.
+    uses: Arena<Value, u32>,
+    frame_is_unused: Option<bool>,
+    /// The first refusal. Work goes on with undefined values up to the end of the instruction.
+    error: Option<Error>,
+}
+
+pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<()> {
+    let legal = cx.target.legal(cx.features);
+    let is_done = legal.has_signature(&function.signature)
+        && function.blocks.items.iter().all(|block| {
+            block.params.iter().all(|&param| legal.holds(function[param].ty))
+                && block.insts.iter().all(|&value| legal.accepts(function, &function[value]))
+        });
+    if is_done {
+        return Ok(());
+    }
+    let mut counts_uses = false;
+    for inst in &function.insts.items {
+        if inst.ty.lane_bits() > MAX_INTEGER_BITS {
+            return Err(Error::limit(format!("`{}` has more than {MAX_INTEGER_BITS} bits", inst.ty)).at(inst.origin));
+        }
+        counts_uses |= matches!(inst.op, Op::AtomicRmw(..));
+    }
+    counts_uses |= function.blocks.items.iter().any(|block| bulk::ends_function(function, block));
+    let cfg = Cfg::new(function);
+    let mut legalizer = Legalizer {
+        uses: if counts_uses { function.use_counts() } else { Arena::default() },
+        function,
+        legal,
+        cx,
+        block: Function::ENTRY,
+        origin: Origin::NONE,
+        parts: FxHashMap::default(),
+        results: FxHashMap::default(),
+        mask_carriers: FxHashMap::default(),
+        extensions: FxHashMap::default(),
+        frame_is_unused: None,
+        error: None,
+    };
+    for block in legalizer.function.blocks.keys().filter(|&block| !cfg.is_reachable(block)) {
+        let end = legalizer.function.make(Op::Unreachable, Type::VOID, &[], Origin::NONE);
+        let data = &mut legalizer.function.blocks[block];
+        (data.params, data.insts, data.edges) = (Vec::new(), vec![end], Default::default());
+    }
+    cfg.order.iter().try_for_each(|&block| legalizer.rewrite_block(block))?;
+    legalizer.function.signature = Arc::new(legalizer.legal_signature(&legalizer.function.signature));
     Ok(())
+}
+
+impl Legal {
+    fn holds(&self, ty: Type) -> bool {
+        ty == Type::VOID || self.has_type(ty) || ty == Type::TOKEN
+    }
+
+    fn action_of(&self, function: &Function, inst: &Inst) -> Action {
+        let operand = |index: usize| inst.args.get(index).map_or(inst.ty, |&arg| function[arg].ty);
+        let ty = match inst.op {
+            Op::Store(_) | Op::MaskedStore(_) => operand(1),
+            op if is_test(op) => operand(0),
+            _ => inst.ty,
+        };
+        self.action(inst.op, ty, if inst.op.access().is_some() { ty } else { operand(0) })
+    }
+
+    /// Whether the instruction can stay as it is.
+    fn accepts(&self, function: &Function, inst: &Inst) -> bool {
+        use Op::*;
+        let ty = |index: usize| function[inst.args[index]].ty;
+        let holds_operands = || inst.args.iter().all(|&arg| self.holds(function[arg].ty));
+        let is_listed = || self.action_of(function, inst) == Action::Legal;
+        match inst.op {
+            Call(call) | Invoke(call) | AsmGoto(call) => {
+                let call = &function.calls[call];
+                !call.intrinsic().is_some_and(|name| self.lowers_intrinsic(name))
+                    && call.signature.results.iter().all(|result| self.holds(result.ty))
+                    && holds_operands()
+            }
+            PtrAdd | PtrToInt | IntToPtr | AddrSpaceCast => !inst.ty.is_vector(),
+            Return | Switch(_) => holds_operands(),
+            Result(_) | Opaque | Patched(_) => self.holds(inst.ty),
+            Jump
+            | Branch
+            | JumpTable(_)
+            | IndirectJump
+            | Unreachable
+            | TlsAddress(_)
+            | Machine(_)
+            | MachineEffect(_)
+            | Fence { .. }
+            | LifetimeStart(_)
+            | LifetimeEnd(_)
+            | Alloca { .. }
+            | StackSave
+            | StackRestore
+            | LandingPad(_) => true,
+            Load(access) | Store(access) | AtomicRmw(_, access) | CmpXchg(access) => {
+                let ty = if inst.ty == Type::VOID { ty(1) } else { inst.ty };
+                let is_aligned = match access.order {
+                    Ordering::NotAtomic => self.allows_access(ty, access),
+                    _ => access.align() >= ty.bytes().into(),
+                };
+                is_aligned && is_listed()
+            }
+            ExtractLane | InsertLane => {
+                let lane = inst.args.last().and_then(|&lane| function.as_const(lane));
+                lane.is_some_and(|lane| lane < ty(0).lanes().into())
+                    && self.holds(inst.ty)
+                    && is_listed()
+                    && holds_operands()
+            }
+            // The table goes by one operand, and a vector operation's others may still be masks of `i1` or pointers.
+            _ if inst.ty.is_vector() || matches!(inst.op, MaskedStore(_)) => {
+                is_listed() && self.holds(inst.ty) && holds_operands()
+            }
+            _ => is_listed(),
+        }
+    }
+}
+
+/// Whether the operation gives truth values, so that tables name it by its operands' type.
+fn is_test(op: Op) -> bool {
+    use Op::*;
+    op.is_int_compare() || op.is_float_compare() || matches!(op, UAddO | SAddO | USubO | SSubO | UMulO | SMulO)
+}
+
+impl Legalizer<'_, '_> {
+    fn rewrite_block(&mut self, block: Block) -> Result<()> {
+        self.block = block;
+        let data = &mut self.function.blocks[block];
+        let room = Vec::with_capacity(data.insts.len());
+        let insts = std::mem::replace(&mut data.insts, room);
+        let (mut edges, loop_hints) = (std::mem::take(&mut data.edges), data.loop_hints.take());
+        self.split_params(block);
+        for value in insts {
+            self.origin = self.function[value].origin;
+            for index in 0..self.function[value].args.len() {
+                self.function[value].args[index] = self.function.resolve(self.function[value].args[index]);
+            }
+            let op = self.function[value].op;
+            if op.is_terminator() {
+                edges.iter_mut().for_each(|edge| self.split_edge(edge));
+                let data = &mut self.function.blocks[self.block];
+                (data.edges, data.loop_hints) = (std::mem::take(&mut edges), loop_hints);
+            }
+            match op {
+                Op::Result(index) if let Some(results) = self.results.get(&self.function[value].args[0]) => {
+                    self.function.replace(value, results[usize::from(index)]);
+                }
+                _ if self.legal.accepts(self.function, &self.function[value]) => self.keep(value),
+                _ => self.rewrite(value),
+            }
+            if let Some(error) = self.error.take() {
+                return Err(error.at(self.origin));
+            }
+        }
+        Ok(())
+    }
+
+    /// Replaces an instruction of the input.
+    fn rewrite(&mut self, value: Value) {
+        let inst = self.function[value].clone();
+        match inst.op {
+            Op::Call(call) | Op::Invoke(call) | Op::AsmGoto(call) => {
+                let results = self.rewrite_call(&inst, call);
+                self.results.insert(value, results);
+            }
+            Op::Return => self.rewrite_return(&inst),
+            Op::Switch(_) => {
+                let key = self.widen(Some(Op::ZExt), inst.args[0], self.carrier_type(self.ty(inst.args[0])));
+                self.op(inst.op, Type::VOID, &[key]);
+            }
+            Op::MemCopy(_) | Op::MemMove(_) | Op::MemSet(_) => self.lower_bulk(&inst),
+            Op::AtomicRmw(_, access)
+                if self.legal.action_of(self.function, &inst) == Action::LegalIfUnused
+                    && self.uses[value] == 0
+                    && access.align() >= inst.ty.bytes().into() =>
+            {
+                self.keep(value);
+            }
+            _ => {
+                let new = self.emit(inst);
+                self.function.replace(value, new);
+            }
+        }
+    }
+
+    /// Appends legal instructions that do what this one does. The value is undefined if it has none.
+    fn lower(&mut self, inst: &Inst) -> Value {
+        let action = self.legal.action_of(self.function, inst);
+        let is_vector = inst.ty.is_vector() || inst.args.iter().any(|&arg| self.ty(arg).is_vector());
+        if action == Action::Custom
+            && let Some(value) = self.cx.target.lower_custom(self, inst)
+        {
+            return value;
+        }
+        let lowered = match (inst.op, action) {
+            (_, Action::Refuse(message)) => Some(self.refuse(message, inst.ty)),
+            (Op::MaskedLoad(access) | Op::MaskedStore(access), _) => Some(self.lower_masked(inst, access)),
+            (op, _) if let Some(access) = op.access() => match access.order {
+                Ordering::NotAtomic => Some(self.lower_access(inst, access)),
+                _ => self.lower_atomic(inst, access),
+            },
+            (Op::Bitcast, _) => Some(self.lower_bitcast(inst.args[0], inst.ty)),
+            (Op::Opaque, _) => {
+                let registers = self.flatten(inst.args[0]).into_iter();
+                let hidden: Args = registers.map(|register| self.unary(Op::Opaque, register)).collect();
+                Some(self.unflatten(inst.ty, &mut hidden.into_iter()))
+            }
+            (_, Action::Promote(lane)) => self.promote(inst, lane),
+            _ if is_vector => Some(self.lower_vector(inst, action)),
+            (_, Action::Library(name)) => self.divide_cheaply(inst).or_else(|| Some(self.call_library(inst, name))),
+            _ => self.lower_scalar(inst),
+        };
+        lowered.unwrap_or_else(|| {
+            let ty = inst.args.last().map_or(inst.ty, |&arg| self.ty(arg));
+            let name = format!("{:?}", inst.op).to_lowercase();
+            let name = name.split('(').next().unwrap_or_default();
+            self.refuse(&format!("this target has no `{name}` for `{ty}`"), inst.ty)
+        })
+    }
+
+    fn lower_scalar(&mut self, inst: &Inst) -> Option<Value> {
+        let from = self.ty(*inst.args.last()?);
+        if inst.ty.is_float() || from.is_float() {
+            return self.expand_float(inst);
+        }
+        if matches!(inst.op, Op::Trunc | Op::ZExt | Op::SExt) {
+            return self.lower_resize(inst.op, inst.args[0], inst.ty);
+        }
+        match self.layout(from) {
+            layout::Layout::Carried(carrier) => self.promote(inst, carrier),
+            layout::Layout::Parts { .. } => self.split_integer(inst).or_else(|| self.expand_integer(inst)),
+            _ => self.expand_integer(inst),
+        }
+    }
 }

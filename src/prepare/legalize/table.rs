@@ -1,6 +1,6 @@
 //! A target's legality table as `build/legality.rs` compiles it, and the questions that it answers.
 
-use crate::ir::{Access, Op, Type};
+use crate::ir::{Access, AccessFlags, Op, Type};
 use crate::target::Features;
 
 /// What becomes of an operation.
@@ -88,28 +88,32 @@ impl Legal {
 
     /// Whether a value of type `ty` can be loaded and stored in one piece at this alignment.
     pub fn has_access(&self, ty: Type, align: u64) -> bool {
-        self.has_op(Op::Load(Access::aligned(align)), ty) && self.allows_alignment(ty, align)
+        let access = Access::aligned(align);
+        self.has_op(Op::Load(access), ty) && self.allows_access(ty, access)
     }
 
-    pub(super) fn allows_alignment(&self, ty: Type, align: u64) -> bool {
-        align >= u64::from(ty.bytes()) || self.bit(ty) & self.table.unaligned != 0
+    /// Whether the access's alignment is no reason to split it.
+    pub(super) fn allows_access(&self, ty: Type, access: Access) -> bool {
+        access.align() >= u64::from(ty.bytes())
+            || self.bit(ty) & self.table.unaligned != 0
+            || access.flags.contains(AccessFlags::PINNED)
     }
 
     pub(super) fn action(&self, op: Op, ty: Type, from: Type) -> Action {
         self.first_of((self.table.rules)(op), ty, from).unwrap_or(Action::Expand)
     }
 
-    /// The rule for an intrinsic, whose name may go on with the types that it is used at.
-    pub(super) fn intrinsic_action(&self, mut name: &str, ty: Type, from: Type) -> Option<Action> {
+    /// The rules for an intrinsic, whose name may go on with the types that it is used at.
+    pub(super) fn intrinsic_rules(&self, mut name: &str) -> Option<&'static [Rule]> {
         loop {
             if let Ok(at) = self.table.intrinsics.binary_search_by_key(&name, |(known, _)| known) {
-                return self.first_of(self.table.intrinsics[at].1, ty, from);
+                return Some(self.table.intrinsics[at].1);
             }
             name = name.rsplit_once('.')?.0;
         }
     }
 
-    fn first_of(&self, rules: &[Rule], ty: Type, from: Type) -> Option<Action> {
+    pub(super) fn first_of(&self, rules: &[Rule], ty: Type, from: Type) -> Option<Action> {
         let bit = self.bit(ty);
         let from = if from == ty { bit } else { self.bit(from) };
         let applies = |rule: &&Rule| rule.types & bit != 0 && rule.from & from != 0 && self.features.has(rule.needs);

@@ -1,0 +1,165 @@
+//! Signatures, calls and returns with values that no one register holds, and calls of library functions.
+
+use std::sync::Arc;
+
+use super::{Legal, Legalizer, layout::Layout};
+use crate::ir::{
+    Args, Attributes, Call, CallId, Callee, Extension, Inst, Op, Param, Passing, Signature, Tail, Type, Value,
+};
+
+/// What is true of every library function that this pass calls.
+pub(super) const LIBRARY: Attributes = Attributes::NO_UNWIND.union(Attributes::GC_LEAF);
+/// One that computes a value. It may set `errno`, which the operation that it stands for does not promise.
+pub(super) const PURE: Attributes =
+    LIBRARY.union(Attributes::NO_READ).union(Attributes::NO_WRITE).union(Attributes::WILL_RETURN);
+
+impl Legal {
+    pub(super) fn has_signature(&self, signature: &Signature) -> bool {
+        signature.params.iter().chain(&signature.results).all(|param| self.holds(param.ty))
+    }
+}
+
+impl Legalizer<'_, '_> {
+    fn legal_params(&self, params: &[Param]) -> Vec<Param> {
+        let mut legal = Vec::with_capacity(params.len());
+        for param in params {
+            let (types, first) = (self.register_types(param.ty), legal.len());
+            let extension = if types.len() == 1 && !param.ty.is_vector() { param.extension } else { Extension::None };
+            legal.extend(types.iter().map(|&ty| Param { ty, extension, ..*param }));
+            if types.len() > 1 && !param.ty.is_vector() {
+                legal[first].passing = Passing::Split { pieces: types.len() as u16 };
+            }
+        }
+        legal
+    }
+
+    pub(super) fn legal_signature(&self, signature: &Signature) -> Signature {
+        let fixed = signature.fixed_params.map(|count| &signature.params[..count as usize]);
+        Signature {
+            conv: signature.conv,
+            params: self.legal_params(&signature.params),
+            results: self.legal_params(&signature.results),
+            fixed_params: fixed.map(|fixed| self.legal_params(fixed).len() as u32),
+        }
+    }
+
+    /// The registers that pass these values.
+    fn sent(&mut self, values: &[Value], params: &[Param]) -> Args {
+        let mut registers = Args::new();
+        for (&value, param) in values.iter().zip(params) {
+            let value = match (self.layout(param.ty), param.extension) {
+                (Layout::Carried(carrier), Extension::Zero) if param.ty.is_int() => {
+                    self.resize(Op::ZExt, value, carrier)
+                }
+                (Layout::Carried(carrier), Extension::Sign) if param.ty.is_int() => {
+                    self.resize(Op::SExt, value, carrier)
+                }
+                _ => value,
+            };
+            registers.extend(self.flatten(value));
+        }
+        registers
+    }
+
+    /// A value of type `ty`, from what other code has passed in its carrier's type.
+    pub(super) fn received(&mut self, carrier: Value, ty: Type) -> Value {
+        match self.layout(ty) {
+            // Only the lowest bit of each lane counts there.
+            Layout::Mask => self.op(Op::Trunc, ty, &[carrier]),
+            Layout::Carried(_) => self.assemble(ty, &[carrier]),
+            _ => carrier,
+        }
+    }
+
+    pub(super) fn rewrite_return(&mut self, inst: &Inst) {
+        let registers = self.sent(&inst.args, &self.function.signature.clone().results);
+        self.op(Op::Return, Type::VOID, &registers);
+    }
+
+    pub(super) fn rewrite_call(&mut self, inst: &Inst, id: CallId) -> Args {
+        let call = self.function.calls[id].clone();
+        let form = match inst.op {
+            Op::Invoke(_) => Op::Invoke,
+            Op::AsmGoto(_) => Op::AsmGoto,
+            _ if let Some(results) = self.lower_intrinsic(inst, &call) => return results,
+            _ => Op::Call,
+        };
+        self.call(form, call, &inst.args)
+    }
+
+    fn call(&mut self, form: fn(CallId) -> Op, mut call: Call, operands: &[Value]) -> Args {
+        let signature = call.signature.clone();
+        let mut registers = self.sent(operands, &signature.params);
+        let mut rest = operands[signature.params.len()..].iter();
+        for (_, count) in call.details.iter_mut().flat_map(|details| &mut details.bundles) {
+            let before = registers.len();
+            registers.extend(rest.by_ref().take(*count as usize).flat_map(|&value| self.flatten(value)));
+            *count = (registers.len() - before) as u32;
+        }
+        registers.extend(rest.copied());
+        let legal = Arc::new(self.legal_signature(&signature));
+        call.signature = legal.clone();
+        let op = form(self.function.calls.push(call));
+        let value = self.function.append(self.block, op, Type::VOID, &registers, self.origin);
+
+        // The results of a call that ends its block open the next one.
+        let (home, mut later) = (self.block, Vec::new());
+        if op.is_terminator() {
+            self.block = self.function.blocks[home].edges[0].to;
+            later = std::mem::take(&mut self.function.blocks[self.block].insts);
+        }
+        let numbered = legal.results.iter().zip(0..=u16::MAX);
+        let registers: Args = numbered.map(|(result, index)| self.op(Op::Result(index), result.ty, &[value])).collect();
+        if registers.len() < legal.results.len() {
+            return signature
+                .results
+                .iter()
+                .map(|result| self.refuse("a call has too many results", result.ty))
+                .collect();
+        }
+        let mut registers = registers.into_iter();
+        let results = signature.results.iter().map(|result| {
+            let carrier = self.unflatten(self.carrier_type(result.ty), &mut registers);
+            self.received(carrier, result.ty)
+        });
+        let results = results.collect();
+        self.function.blocks[self.block].insts.append(&mut later);
+        self.block = home;
+        results
+    }
+
+    /// Calls a function of the C or compiler runtime. The value is undefined if `result` is void.
+    pub(super) fn call_runtime(
+        &mut self,
+        name: &str,
+        args: &[Value],
+        result: Type,
+        attributes: Attributes,
+        tail: Tail,
+    ) -> Value {
+        let signature = Signature {
+            params: args.iter().map(|&arg| Param::new(self.ty(arg))).collect(),
+            results: (result != Type::VOID).then(|| Param::new(result)).into_iter().collect(),
+            ..Signature::default()
+        };
+        let mut operands = Args::from_slice(args);
+        operands.push(self.function.runtime(name));
+        let call = Call { attributes, tail, ..Call::new(Callee::Pointer, Arc::new(signature)) };
+        self.call(Op::Call, call, &operands).first().copied().unwrap_or_else(|| self.undef(result))
+    }
+
+    /// Has a library function do a pure operation. One that compares floats gives a number to compare with zero.
+    pub(super) fn call_library(&mut self, inst: &Inst, name: &str) -> Value {
+        let test = match inst.op {
+            Op::FOeq => Op::Eq,
+            Op::FUne | Op::FUno => Op::Ne,
+            Op::FOlt => Op::Slt,
+            Op::FOle => Op::Sle,
+            Op::FOgt => Op::Sgt,
+            Op::FOge => Op::Sge,
+            _ => return self.call_runtime(name, &inst.args, inst.ty, PURE, Tail::May),
+        };
+        let order = self.call_runtime(name, &inst.args, Type::I32, PURE, Tail::No);
+        self.compare_const(test, order, 0)
+    }
+}

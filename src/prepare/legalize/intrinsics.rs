@@ -1,0 +1,186 @@
+//! Intrinsics that have no operation of their own. Those that nothing here knows are left to the selector.
+
+use super::calls::{LIBRARY, PURE};
+use super::{Action, Legal, Legalizer, float::fraction_bits};
+use crate::ir::Op::*;
+use crate::ir::{Access, Args, Call, Inst, Promises, Tail, Type, Value};
+
+/// The beginnings of the names that mean the same on every target.
+#[rustfmt::skip]
+const PORTABLE: &[&str] = &[
+    "vector.", "masked.", "ptrmask.", "scmp.", "ucmp.", "load.relative.", "is.fpclass.", "canonicalize.", "minimumnum.",
+    "maximumnum.", "experimental.cttz.elts.", "experimental.vector.", "memcpy.element.", "memmove.element.", "memset.element.",
+];
+
+impl Legal {
+    pub(super) fn lowers_intrinsic(&self, name: &str) -> bool {
+        let short = name.strip_prefix("llvm.").unwrap_or(name);
+        PORTABLE.iter().any(|start| short.starts_with(start)) || self.intrinsic_rules(name).is_some()
+    }
+}
+
+impl Legalizer<'_, '_> {
+    pub(super) fn lower_intrinsic(&mut self, inst: &Inst, call: &Call) -> Option<Args> {
+        let name = call.intrinsic()?;
+        let args = &inst.args[..call.signature.params.len()];
+        let results: Vec<Type> = call.signature.results.iter().map(|result| result.ty).collect();
+        let ty = results.first().copied().unwrap_or(Type::VOID);
+        let Some(rules) = self.legal.intrinsic_rules(name) else {
+            let short = name.strip_prefix("llvm.")?;
+            let words: Vec<&str> = short.strip_prefix("experimental.").unwrap_or(short).split('.').collect();
+            return Some(Args::from_slice(&[self.portable_intrinsic(&words, args, ty, inst.promises)?]));
+        };
+        let from = args.first().map_or(ty, |&arg| self.ty(arg));
+        let [lane, from_lane] =
+            [ty, from].map(|ty| if ty.is_float() && ty.lane_bits() == 16 { Type::F32 } else { ty.lane() });
+        match self.legal.first_of(rules, lane, from_lane)? {
+            Action::Library(function) => Some(self.call_maths(function, args, &results)),
+            Action::Refuse(message) => {
+                self.refuse(message, ty);
+                Some(results.iter().map(|&ty| self.undef(ty)).collect())
+            }
+            Action::Custom => self.cx.target.lower_intrinsic(self, name, args, ty),
+            _ => None,
+        }
+    }
+
+    /// Calls a function of the C library, once for each lane. It gives any further results through pointers.
+    fn call_maths(&mut self, name: &str, args: &[Value], results: &[Type]) -> Args {
+        if let Some(vector) = results.first().filter(|ty| ty.is_vector()) {
+            self.cx.count("scalarize");
+            let lane_types: Vec<Type> = results.iter().map(|ty| ty.lane()).collect();
+            let one_lane = |lane| {
+                let args: Args = args.iter().map(|&arg| self.lane_or_scalar(arg, lane)).collect();
+                self.call_maths(name, &args, &lane_types)
+            };
+            let lanes: Vec<Args> = (0..vector.lanes()).map(one_lane).collect();
+            let gathered = |at: usize| lanes.iter().map(|results| results[at]).collect::<Vec<_>>();
+            return results.iter().enumerate().map(|(at, &ty)| self.build(ty, &gathered(at))).collect();
+        }
+        let in_c = |ty: Type| if ty.is_float() && ty.bits() == 16 { Type::F32 } else { ty };
+        let to_c = |&arg: &Value| match self.ty(arg) {
+            ty if ty.is_int() => self.resize(SExt, arg, Type::I32),
+            ty if ty != in_c(ty) => self.convert(FpExt, arg, Type::F32),
+            _ => arg,
+        };
+        let mut args: Args = args.iter().map(to_c).collect();
+        let returned = if name.starts_with("sincos") { 0 } else { results.len().min(1) };
+        let slots: Vec<(Value, Access)> = results[returned..].iter().map(|&ty| self.temporary(in_c(ty))).collect();
+        args.extend(slots.iter().map(|&(slot, _)| slot));
+        let (attributes, tail) = if slots.is_empty() { (PURE, Tail::May) } else { (LIBRARY, Tail::No) };
+        let result = results[..returned].first().map_or(Type::VOID, |&ty| in_c(ty));
+        let mut values = vec![self.call_runtime(name, &args, result, attributes, tail); returned];
+        values.extend(
+            slots
+                .iter()
+                .zip(&results[returned..])
+                .map(|(&(slot, access), &ty)| self.load_at(in_c(ty), slot, 0, access)),
+        );
+        let from_c =
+            |(value, &ty): (Value, &Type)| if ty == in_c(ty) { value } else { self.convert(FpTrunc, value, ty) };
+        values.into_iter().zip(results).map(from_c).collect()
+    }
+
+    /// Nothing is lowered unless its operands have the types that the name calls for.
+    fn portable_intrinsic(&mut self, words: &[&str], args: &[Value], ty: Type, promises: Promises) -> Option<Value> {
+        let types: Vec<Type> = args.iter().map(|&arg| self.ty(arg)).collect();
+        let from = *types.first()?;
+        let is_alike = types.iter().all(|&other| other == from);
+        let keeps_shape = from.with_lane(ty) == ty;
+        Some(match (words, args) {
+            (["ptrmask", ..], &[pointer, mask]) if ty == from && ty.is_pointer() && types[1] == ty.as_int() => {
+                let bits = self.as_int(pointer);
+                let masked = self.binary(And, bits, mask);
+                self.int_as(masked, ty)
+            }
+            ([kind @ ("scmp" | "ucmp"), ..], &[a, b]) if is_alike && keeps_shape && ty.is_int() && !from.is_float() => {
+                let tests = if *kind == "scmp" { [Sgt, Slt] } else { [Ugt, Ult] }.map(|op| self.compare(op, a, b));
+                let [above, below] = tests.map(|test| self.resize(ZExt, test, Type::I8));
+                let order = self.binary(Sub, above, below);
+                self.resize(SExt, order, ty.lane())
+            }
+            (["load", "relative", ..], &[table, offset])
+                if ty == Type::PTR && from == ty && types[1].by(0) == types[1].as_int() =>
+            {
+                let offset = self.resize(SExt, offset, Type::I64);
+                let entry = self.binary(PtrAdd, table, offset);
+                let distance = self.load_at(Type::I32, entry, 0, Access::aligned(4));
+                let distance = self.convert(SExt, distance, Type::I64);
+                self.binary(PtrAdd, table, distance)
+            }
+            (["is", "fpclass", ..], &[value, classes]) if from.is_float() && ty == from.with_lane(Type::I1) => {
+                self.is_in_classes(value, self.function.as_const(classes)?)
+            }
+            (["canonicalize", ..], &[value]) if ty == from && ty.is_float() => {
+                let one = self.power_of_two(ty, 0);
+                self.binary(FMul, value, one)
+            }
+            ([kind @ ("minimumnum" | "maximumnum"), ..], &[a, b]) if is_alike && ty == from && ty.is_float() => {
+                let numbers = [(a, b), (b, a)].map(|(own, other)| {
+                    let is_nan = self.compare(FUno, own, own);
+                    self.select(is_nan, other, own)
+                });
+                self.op(if *kind == "minimumnum" { Minimum } else { Maximum }, ty, &numbers)
+            }
+            (["cttz", "elts", ..], &[vector, _])
+                if from.is_vector() && from.is_int() && ty.is_int() && !ty.is_vector() =>
+            {
+                let mask = if from.lane() == Type::I1 { vector } else { self.compare_const(Ne, vector, 0) };
+                let bits = self.bitcast(mask, Type::int(from.lanes()));
+                let count = self.unary(if self.big_endian() { Ctlz } else { Cttz }, bits);
+                self.resize(ZExt, count, ty)
+            }
+            ([kind, "element", "unordered", "atomic", ..], &[to, source, length, size])
+                if ty == Type::VOID && types[2].by(0) == types[2].as_int() =>
+            {
+                let name = format!("__llvm_{kind}_element_unordered_atomic_{}", self.function.as_const(size)?);
+                let length = self.resize(ZExt, length, Type::I64);
+                self.call_runtime(&name, &[to, source, length], ty, LIBRARY, Tail::No)
+            }
+            (["vector", "reduce", kind, ..], _) => self.lower_reduction(kind, args, ty, promises)?,
+            (["vector", kind, ..], _) if from.is_vector() && ty.is_vector() && from.lane() == ty.lane() => {
+                self.rearrange(kind, args, ty)?
+            }
+            (["masked", kind, ..], _) => self.masked_intrinsic(kind, args, ty)?,
+            _ => return None,
+        })
+    }
+
+    /// `classes` has a bit each for signalling and quiet NaNs, then one for each class of numbers from -inf to +inf.
+    fn is_in_classes(&mut self, value: Value, classes: u64) -> Value {
+        let (bits, point) = (self.as_int(value), fraction_bits(self.ty(value)));
+        let (ty, sign) = (self.ty(bits), self.ty(bits).lane_bits() - 1);
+        // The x87's format stores the bit before the point.
+        let stored_point = point - u32::from(self.ty(value).lane() == Type::F80);
+        let all = self.bit_range(ty, 0..sign);
+        let (magnitude, infinity) = (self.binary(And, bits, all), self.bit_range(ty, stored_point..sign));
+        let starts = [
+            self.constant(ty, 0),
+            self.constant(ty, 1),
+            self.bit_range(ty, stored_point..point + 1),
+            infinity,
+            self.binary_const(Or, infinity, 1u32),
+            self.bit_range(ty, stored_point - 1..sign),
+            self.sign_bit(ty),
+        ];
+        // The classes of positive and negative values in each range of magnitudes.
+        let ranges = [(6, 5), (7, 4), (8, 3), (9, 2), (0, 0), (1, 1)];
+        let signs = ranges.map(|(positive, negative)| (classes >> positive & 1 != 0, classes >> negative & 1 != 0));
+        let (mut found, mut first) = (self.constant(ty.with_lane(Type::I1), 0), 0);
+        for run in signs.chunk_by(|a, b| a == b) {
+            let (start, end) = (starts[first], starts[first + run.len()]);
+            first += run.len();
+            if run[0] == (false, false) {
+                continue;
+            }
+            let (offset, length) = (self.binary(Sub, magnitude, start), self.binary(Sub, end, start));
+            let mut inside = self.compare(Ult, offset, length);
+            if run[0] != (true, true) {
+                let has_sign = self.compare_const(if run[0].0 { Sge } else { Slt }, bits, 0);
+                inside = self.binary(And, inside, has_sign);
+            }
+            found = self.binary(Or, found, inside);
+        }
+        found
+    }
+}

@@ -1,0 +1,245 @@
+//! Moving lanes in and out of vectors of any length, and among them.
+
+use super::Legalizer;
+use super::layout::Layout;
+use crate::ir::Op::*;
+use crate::ir::{Args, Inst, Type, Value};
+
+/// How many insertions are looked through for the value of a lane.
+const INSERTIONS_SEARCHED: usize = 32;
+
+impl Legalizer<'_, '_> {
+    pub fn extract(&mut self, vector: Value, lane: u32) -> Value {
+        if let Some(scalar) = self.known_lane(vector, lane) {
+            return scalar;
+        }
+        let lane = self.constant(Type::I64, lane.into());
+        self.op(ExtractLane, self.ty(vector).lane(), &[vector, lane])
+    }
+
+    /// The scalar that was put into a lane.
+    pub fn known_lane(&self, mut vector: Value, lane: u32) -> Option<Value> {
+        for _ in 0..INSERTIONS_SEARCHED {
+            let inst = &self.function[vector];
+            match inst.op {
+                Splat => return Some(inst.args[0]),
+                InsertLane if self.function.as_const(inst.args[2])? == u64::from(lane) => return Some(inst.args[1]),
+                InsertLane => vector = inst.args[0],
+                _ => return None,
+            }
+        }
+        None
+    }
+
+    pub fn insert(&mut self, vector: Value, scalar: Value, lane: u32) -> Value {
+        let lane = self.constant(Type::I64, lane.into());
+        self.op(InsertLane, self.ty(vector), &[vector, scalar, lane])
+    }
+
+    /// A vector of these lanes.
+    pub fn build(&mut self, ty: Type, lanes: &[Value]) -> Value {
+        let (carrier, part) = (self.carrier_type(ty), self.part_type(ty));
+        let parts: Args = if carrier != ty {
+            let carried =
+                |&lane: &Value| if ty.is_int() { self.convert(SExt, lane, carrier.lane()) } else { self.as_int(lane) };
+            let lanes: Vec<Value> = lanes.iter().map(carried).collect();
+            Args::from_slice(&[self.build(carrier, &lanes)])
+        } else if part.is_vector() {
+            let register = |lanes: &[Value]| {
+                (0..).zip(lanes).fold(self.undef(part), |vector, (at, &lane)| {
+                    if self.is_undef(lane) { vector } else { self.insert(vector, lane, at) }
+                })
+            };
+            lanes.chunks(part.lanes() as usize).map(register).collect()
+        } else {
+            Args::from_slice(lanes)
+        };
+        self.assemble(ty, &parts)
+    }
+
+    pub fn shuffle(&mut self, a: Value, b: Value, mask: &[i32]) -> Value {
+        let ty = self.ty(a).by(mask.len() as u32);
+        if ty == self.ty(a) && is_run(mask, 0) {
+            return a;
+        }
+        let mask = self.function.masks.push(mask.into());
+        self.op(Shuffle(mask), ty, &[a, b])
+    }
+
+    /// `length` lanes from `start` on. Those past the vector's end hold anything.
+    pub fn slice(&mut self, vector: Value, start: u32, length: u32) -> Value {
+        let end = self.ty(vector).lanes();
+        let mask: Vec<i32> = (start..start + length).map(|lane| if lane < end { lane as i32 } else { -1 }).collect();
+        self.shuffle(vector, vector, &mask)
+    }
+
+    /// Lays vectors end to end. All but the last have one length.
+    pub fn concatenate(&mut self, vectors: &[Value]) -> Value {
+        if let [only] = *vectors {
+            return only;
+        }
+        let (front, back) = vectors.split_at(vectors.len().next_power_of_two() / 2);
+        let (front, back) = (self.concatenate(front), self.concatenate(back));
+        let (first, second) = (self.ty(front).lanes(), self.ty(back).lanes());
+        let back = self.slice(back, 0, first);
+        self.shuffle(front, back, &(0..(first + second) as i32).collect::<Vec<_>>())
+    }
+
+    /// Lowers a splat, extraction, insertion or shuffle whose vectors are in registers or in parts.
+    pub(super) fn move_lanes(&mut self, inst: &Inst) -> Option<Value> {
+        let (a, last) = (inst.args[0], *inst.args.last()?);
+        let ty = if inst.op == Splat { inst.ty } else { self.ty(a) };
+        let (part, is_whole) = (self.part_type(ty), self.layout(ty) == Layout::Register);
+        let lane = self.function.as_const(last).map(|lane| (lane % u64::from(ty.lanes())) as u32);
+        Some(match (inst.op, lane) {
+            (Shuffle(mask), _) => self.shuffle_parts(inst, &self.function.masks[mask].clone()),
+            (Splat, _) if is_whole => self.build(ty, &vec![a; ty.lanes() as usize]),
+            (Splat, _) => {
+                let each = if part.is_vector() { self.op(Splat, part, &[a]) } else { a };
+                self.assemble(ty, &vec![each; ty.lanes().div_ceil(part.lanes()) as usize])
+            }
+            (ExtractLane | InsertLane, Some(lane))
+                if !is_whole || self.function.as_const(last) != Some(lane.into()) =>
+            {
+                let (mut parts, at) = (self.parts(a), (lane / part.lanes()) as usize);
+                if inst.op == ExtractLane {
+                    return Some(self.lane_or_scalar(parts[at], lane % part.lanes()));
+                }
+                let scalar = inst.args[1];
+                parts[at] = if part.is_vector() { self.insert(parts[at], scalar, lane % part.lanes()) } else { scalar };
+                self.assemble(ty, &parts)
+            }
+            (ExtractLane | InsertLane, _) => self.index_lanes(inst),
+            _ => return None,
+        })
+    }
+
+    /// An extraction or insertion at a lane that is computed: in memory for registers, else by a choice at each lane.
+    fn index_lanes(&mut self, inst: &Inst) -> Value {
+        let (vector, ty) = (inst.args[0], self.ty(inst.args[0]));
+        let index = inst.args[inst.args.len() - 1];
+        let index = if ty.lanes().is_power_of_two() {
+            self.binary_const(And, index, ty.lanes() - 1)
+        } else {
+            self.binary_const(URem, index, ty.lanes())
+        };
+        if self.part_type(ty).is_vector() {
+            let ((slot, access), size) = (self.spill(vector), ty.lane().bytes());
+            let offset = self.binary_const(Shl, index, size.ilog2());
+            let (address, lane_access) = (self.binary(PtrAdd, slot, offset), access.at_offset(size.into()));
+            if inst.op == ExtractLane {
+                return self.load_at(inst.ty, address, 0, lane_access);
+            }
+            self.store_at(inst.args[1], address, 0, lane_access);
+            return self.load_at(ty, slot, 0, access);
+        }
+        let mut lanes = self.parts(vector);
+        for at in 0..lanes.len() {
+            let is_here = self.compare_const(Eq, index, at as u64);
+            match inst.op {
+                ExtractLane => lanes[0] = self.select(is_here, lanes[at], lanes[0]),
+                _ => lanes[at] = self.select(is_here, inst.args[1], lanes[at]),
+            }
+        }
+        if inst.op == ExtractLane { lanes[0] } else { self.assemble(ty, &lanes) }
+    }
+
+    /// Makes each register of the result from the registers that it draws on, two at a time.
+    fn shuffle_parts(&mut self, inst: &Inst, mask: &[i32]) -> Value {
+        let (ty, from) = (inst.ty, self.ty(inst.args[0]));
+        let (part, source_part) = (self.part_type(ty), self.part_type(from));
+        let source =
+            |lane: i32| u32::try_from(lane).ok().map(|lane| (usize::from(lane >= from.lanes()), lane % from.lanes()));
+        let is_whole = self.legal.holds(ty) && self.legal.holds(from);
+        if is_whole || !part.is_vector() || !source_part.is_vector() {
+            if part.is_vector() && source_part.is_vector() {
+                self.cx.count("scalarize");
+            }
+            let lane = |&lane: &i32| match source(lane) {
+                Some((operand, lane)) => self.extract(inst.args[operand], lane),
+                None => self.undef(ty.lane()),
+            };
+            let lanes: Vec<Value> = mask.iter().map(lane).collect();
+            return self.build(ty, &lanes);
+        }
+        let (operands, width) = ([self.parts(inst.args[0]), self.parts(inst.args[1])], source_part.lanes());
+        let mut parts = Args::new();
+        for mask in mask.chunks(part.lanes() as usize) {
+            let place = |&lane: &i32| {
+                source(lane).map(|(operand, lane)| (operands[operand][(lane / width) as usize], lane % width))
+            };
+            let mut places: Vec<_> =
+                mask.iter().map(|lane| place(lane).filter(|&(register, _)| !self.is_undef(register))).collect();
+            places.resize(part.lanes() as usize, None);
+            parts.push(self.gather_lanes(part, &places));
+        }
+        self.assemble(ty, &parts)
+    }
+
+    /// A register whose lanes come from these lanes of other registers, which all have one type.
+    fn gather_lanes(&mut self, ty: Type, places: &[Option<(Value, u32)>]) -> Value {
+        let mut registers = Args::new();
+        for &(register, _) in places.iter().flatten() {
+            if !registers.contains(&register) {
+                registers.push(register);
+            }
+        }
+        let mut result = self.undef(ty);
+        let mut merge = vec![-1; places.len()];
+        for pair in registers.chunks(2) {
+            let width = self.ty(pair[0]).lanes();
+            let index = |&place: &Option<(Value, u32)>| {
+                let (register, lane) = place?;
+                Some((pair.iter().position(|&known| known == register)? as u32 * width + lane) as i32)
+            };
+            let mask: Vec<i32> = places.iter().map(|place| index(place).unwrap_or(-1)).collect();
+            let drawn = self.shuffle(pair[0], pair[pair.len() - 1], &mask);
+            let is_first = self.is_undef(result);
+            for (lane, place) in merge.iter_mut().enumerate() {
+                *place = if mask[lane] >= 0 {
+                    (places.len() + lane) as i32
+                } else if *place >= 0 {
+                    lane as i32
+                } else {
+                    -1
+                };
+            }
+            result = if is_first { drawn } else { self.shuffle(result, drawn, &merge) };
+        }
+        result
+    }
+
+    /// The `llvm.vector` intrinsics that are shuffles.
+    pub(super) fn rearrange(&mut self, kind: &str, args: &[Value], ty: Type) -> Option<Value> {
+        let (lanes, source) = (0..ty.lanes() as i32, self.ty(args[0]));
+        let number = |value: Value| {
+            i32::try_from(self.function.as_signed_const(value)?).ok().filter(|n| n.unsigned_abs() <= source.lanes())
+        };
+        let (b, mask): (Value, Vec<i32>) = match (kind, args) {
+            ("reverse", &[a]) if source == ty => (a, lanes.rev().collect()),
+            ("extract", &[_, start]) => return Some(self.slice(args[0], number(start)?.try_into().ok()?, ty.lanes())),
+            ("splice", &[_, b, start]) if source == ty && self.ty(b) == ty => {
+                let start = number(start)?.rem_euclid(lanes.end);
+                (b, lanes.map(|lane| start + lane).collect())
+            }
+            ("interleave2", &[_, b]) if self.ty(b) == source && ty.lanes() == 2 * source.lanes() => {
+                (b, lanes.map(|lane| lane / 2 + lane % 2 * source.lanes() as i32).collect())
+            }
+            ("insert", &[_, piece, start])
+                if source == ty && self.ty(piece).by(ty.lanes()) == ty && self.ty(piece).is_vector() =>
+            {
+                let (start, end) = (number(start).filter(|&start| start >= 0)?, lanes.end);
+                let covered = start..start + self.ty(piece).lanes() as i32;
+                let mask = lanes.map(|lane| if covered.contains(&lane) { end + lane - start } else { lane }).collect();
+                (self.slice(piece, 0, ty.lanes()), mask)
+            }
+            _ => return None,
+        };
+        Some(self.shuffle(args[0], b, &mask))
+    }
+}
+
+/// Whether a shuffle's mask takes consecutive lanes from `start` on.
+pub(crate) fn is_run(mask: &[i32], start: i32) -> bool {
+    (start..).zip(mask).all(|(expected, &lane)| lane < 0 || lane == expected)
+}
