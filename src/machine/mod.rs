@@ -1,5 +1,66 @@
 //! Machine instructions, from selection to bytes.
 
+mod body;
 mod code;
+mod inst;
+mod layout;
+mod regalloc;
+mod relax;
+mod reuse;
+mod table;
 
+pub(crate) use body::*;
 pub(crate) use code::*;
+pub(crate) use inst::*;
+pub(crate) use relax::{Filling, Gap, relax};
+pub(crate) use table::*;
+
+use crate::ir::Function;
+use crate::select::Lowering;
+use crate::{Context, Result};
+
+/// The registers that the allocator may hand out in one function.
+pub(crate) struct Registers {
+    pub usable: RegSet,
+    /// Those that the function must save before it writes them.
+    pub saved: RegSet,
+}
+
+/// The part of a target that makes machine code.
+pub(crate) trait Backend: Lowering {
+    fn registers(&self, function: &Function, body: &Body, cx: &Context) -> Registers;
+
+    /// Whether `-O0` may use the fast allocator, which gives each value a spill slot of its own.
+    fn has_room_for_fast_allocation(&self) -> bool {
+        true
+    }
+
+    /// Whether a slot's address plus a constant is made again at each use. Its pattern must leave the flags alone.
+    fn remakes_frame_addresses(&self) -> bool {
+        false
+    }
+
+    /// Lays out the frame and encodes the blocks of `body.order`.
+    fn emit(&self, function: &Function, body: &mut Body, cx: &mut Context) -> Result<Code>;
+}
+
+/// Takes a selected body to physical registers and its final order.
+pub(crate) fn allocate(function: &Function, backend: &dyn Backend, body: &mut Body, cx: &mut Context) -> Result<()> {
+    let optimize = cx.options.optimize();
+    if optimize {
+        reuse::run(body);
+    }
+    let registers = backend.registers(function, body, cx);
+    regalloc::run(body, &registers, !optimize && backend.has_room_for_fast_allocation(), cx)?;
+    for inst in &mut body.insts {
+        let row = &body.rows[usize::from(inst.row)];
+        body.written = body.written.with(inst.clobbers(row, &body.extras));
+        inst.visit_regs(row, &mut body.extras, |reg, role, _| {
+            if role.is_result() {
+                body.written.insert(*reg);
+            }
+        });
+    }
+    layout::run(body, optimize);
+    Ok(())
+}

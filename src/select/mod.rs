@@ -1,1 +1,229 @@
-//! The matcher that runs a target's patterns.
+//! Instruction selection: runs a target's patterns over the scheduled DAG.
+//!
+//! Blocks and instructions are visited last first, so a value's users have all been seen when its turn comes. If each
+//! of them folded it, nobody asked for its register, and it is skipped. Constants and the addresses of slots and
+//! symbols have no register: they are made again at each use.
+
+mod address;
+mod facts;
+mod flow;
+mod matcher;
+mod pattern;
+mod walk;
+
+use std::sync::Arc;
+
+use fxhash::FxHashMap;
+use smallvec::SmallVec;
+
+pub(crate) use address::Mode;
+pub(crate) use pattern::{Action, Input, Match, Pattern, Shape, Tables, math};
+pub(crate) use walk::run;
+
+use crate::ir::{Arena, Block, Function, Op, SlotId, Type, Value};
+use crate::machine::{Address, Anchor, Arg, Backend, Body, Class, Extra, FrameSlot, Inst, Reg, Role};
+use crate::{Context, Error, Result};
+
+/// The part of selection that no table can say.
+pub(crate) trait Lowering {
+    fn tables(&self) -> &'static Tables;
+
+    fn class_of(&self, ty: Type) -> Class;
+
+    /// Whether the target has this addressing mode. Adding to a mode that it lacks never gives one that it has.
+    fn allows(&self, selector: &Selector, mode: &Mode) -> bool;
+
+    /// How an address can name this slot, symbol or patched offset without a register.
+    fn anchor(&self, selector: &Selector, value: Value) -> Option<Anchor>;
+
+    /// The `Address::mode` of an access through a pointer of this type.
+    fn access_mode(&self, _pointer: Type) -> u8 {
+        0
+    }
+
+    /// Whether a constant offset is folded into an access even where that costs a register.
+    fn folds_all_offsets(&self) -> bool {
+        false
+    }
+
+    /// Puts the address of a slot, symbol or runtime function in a new register, and leaves the flags alone.
+    fn address_of(&self, selector: &mut Selector, leaf: Value) -> Result<Reg>;
+
+    /// Defines the function's parameters.
+    fn lower_entry(&self, selector: &mut Selector) -> Result<()>;
+
+    /// Selects what no pattern matched: calls, returns, and whatever else the target knows. False if it does not.
+    fn lower(&self, selector: &mut Selector, value: Value) -> Result<bool>;
+
+    /// Ends the block with a jump to the callee, if that is possible. All of its results are returned as they are.
+    fn lower_tail_call(&self, _selector: &mut Selector, _call: Value) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+pub(crate) struct Selector<'a, 'cx> {
+    pub function: &'a Function,
+    pub cx: &'a mut Context<'cx>,
+    pub body: &'a mut Body,
+    /// The instruction being selected.
+    pub current: Value,
+    pub block: Block,
+    /// What an invoke must define for its landing pad: the exception and the selector.
+    pub exception: [Reg; 2],
+    backend: &'a dyn Backend,
+    tables: &'static Tables,
+    facts: &'a facts::Facts,
+    index: &'a mut pattern::Index,
+    /// The current instruction's place in its block.
+    position: usize,
+    /// `Reg::NONE` until someone needs the value.
+    regs: Arena<Value, Reg>,
+    /// For a virtual register, the one that turned out to hold its value.
+    aliases: Vec<Reg>,
+    pooled: FxHashMap<Arc<[u8]>, u32>,
+    named_slots: Vec<(&'static str, SlotId)>,
+}
+
+impl Selector<'_, '_> {
+    pub fn temp(&mut self, class: Class, bytes: u8) -> Reg {
+        self.aliases.push(Reg::NONE);
+        self.body.new_virtual(class, bytes)
+    }
+
+    /// Whether a later instruction asked for this value's register.
+    pub fn is_needed(&self, value: Value) -> bool {
+        self.regs[value].is_some()
+    }
+
+    /// The register of a value that is no leaf.
+    pub fn own_reg(&mut self, value: Value) -> Reg {
+        if !self.is_needed(value) {
+            let ty = self.function[value].ty;
+            let reg = self.temp(self.backend.class_of(ty), ty.bytes().next_power_of_two() as u8);
+            self.body.virtuals[reg.index()].value = Some(value);
+            self.regs[value] = reg;
+        }
+        self.regs[value]
+    }
+
+    /// A register that holds the value from here on.
+    pub fn reg(&mut self, value: Value) -> Result<Reg> {
+        match self.function[value].op {
+            Op::Slot(_) | Op::Symbol(_) | Op::Runtime(_) => self.backend.address_of(self, value),
+            Op::Const(_) | Op::Bytes(_) | Op::Undef | Op::Patched(_) => self.apply_pattern(value)?.ok_or_else(|| self.refusal(value)),
+            Op::PtrAdd if self.is_frame_address(value) => self.apply_pattern_at(value),
+            _ => Ok(self.own_reg(value)),
+        }
+    }
+
+    /// A slot plus a constant is as cheap to make again as the slot's own address.
+    fn is_frame_address(&self, sum: Value) -> bool {
+        let args = &self.function[sum].args;
+        matches!(self.function[args[0]].op, Op::Slot(_))
+            && self.function.as_signed_const(args[1]).is_some_and(|offset| i16::try_from(offset).is_ok())
+            && self.backend.remakes_frame_addresses()
+    }
+
+    fn apply_pattern_at(&mut self, value: Value) -> Result<Reg> {
+        let user = std::mem::replace(&mut self.current, value);
+        let reg = self.apply_pattern(value);
+        self.current = user;
+        reg?.ok_or_else(|| self.refusal(value))
+    }
+
+    /// Says that `reg` holds the value.
+    pub fn define(&mut self, value: Value, reg: Reg) {
+        if self.is_needed(value) {
+            self.aliases[self.regs[value].index()] = reg;
+        }
+    }
+
+    /// Emits a row with these inputs and new registers for its results, and gives the first of those.
+    pub fn emit(&mut self, row: u16, inputs: &[Arg]) -> Reg {
+        let mut inst = Inst::new(row, self.current);
+        let mut inputs = inputs.iter();
+        let mut first = Reg::NONE;
+        for (index, spec) in self.tables.rows[usize::from(row)].operands.iter().enumerate() {
+            if spec.role.is_result() {
+                inst.regs[index] = self.temp(spec.class, (spec.bits / 8) as u8);
+                first = first.min(inst.regs[index]);
+            } else if spec.role == Role::Scratch {
+                self.named_slot(SCRATCH, 32, 4);
+            } else if let Some(&arg) = inputs.next() {
+                inst.set(index, arg);
+            }
+        }
+        self.body.insts.push(inst);
+        first
+    }
+
+    /// As `emit`, with further operands and clobbers.
+    pub fn emit_with(&mut self, row: u16, inputs: &[Arg], extra: Extra) -> Reg {
+        let result = self.emit(row, inputs);
+        let last = self.body.insts.len() - 1;
+        self.body.insts[last].extra = self.body.extras.len() as u32;
+        self.body.extras.push(extra);
+        result
+    }
+
+    /// As `emit`, with each input made of a value as a pattern would.
+    pub fn emit_on(&mut self, row: u16, inputs: &[Value]) -> Result<Reg> {
+        let mut inputs: SmallVec<[_; 6]> = inputs.iter().map(|&value| matcher::Pending::Value { value, exclusive: true }).collect();
+        self.emit_pending(row, &mut inputs)
+    }
+
+    /// Room in the frame for the target's own use.
+    pub fn new_slot(&mut self, size: u64, align_log2: u8) -> Address {
+        Address::at(Anchor::Slot(self.body.slots.push(FrameSlot { size, align_log2, used: true })), 0)
+    }
+
+    /// As `new_slot`, but the function has only one of each name.
+    pub fn named_slot(&mut self, name: &'static str, size: u64, align_log2: u8) -> Address {
+        let known = self.named_slots.iter().find(|(known, _)| *known == name).map(|&(_, slot)| slot);
+        let slot = known.unwrap_or_else(|| self.body.slots.push(FrameSlot { size, align_log2, used: true }));
+        if known.is_none() {
+            self.named_slots.push((name, slot));
+        }
+        if name == SCRATCH {
+            self.body.scratch = Some(slot);
+        }
+        Address::at(Anchor::Slot(slot), 0)
+    }
+
+    /// Gives a slot its place in the frame.
+    pub fn mark_used(&mut self, anchor: Anchor) {
+        if let Anchor::Slot(slot) = anchor {
+            self.body.slots[slot].used = true;
+        }
+    }
+
+    /// The needed results of the current call or landing pad, with their numbers.
+    pub fn results(&self) -> SmallVec<[(usize, Value); 2]> {
+        let block = &self.function.blocks[self.block];
+        let following = match block.edges.first().filter(|_| self.function[self.current].op.is_terminator()) {
+            Some(edge) => &self.function.blocks[edge.to].insts[..],
+            None => &block.insts[self.position + 1..],
+        };
+        let numbered = following.iter().map_while(|&value| match self.function[value].op {
+            Op::Result(number) => Some((usize::from(number), value)),
+            _ => None,
+        });
+        numbered.filter(|&(_, value)| self.is_needed(value)).collect()
+    }
+
+    /// The error for a value that cannot be selected.
+    pub fn refusal(&self, value: Value) -> Error {
+        let inst = &self.function[value];
+        let what = match inst.op.call().and_then(|call| self.function.calls[call].intrinsic()) {
+            Some(name) => format!("the intrinsic `{name}`"),
+            None => {
+                let op = format!("{:?}", inst.op).to_ascii_lowercase();
+                let operands: Vec<_> = inst.args.iter().map(|&arg| self.function[arg].ty.to_string()).collect();
+                format!("`{}` of ({}) giving {}", op.split(['(', ' ']).next().unwrap_or(&op), operands.join(", "), inst.ty)
+            }
+        };
+        Error::unsupported(format!("{what} is not supported on this target"))
+    }
+}
+
+const SCRATCH: &str = "scratch";

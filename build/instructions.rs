@@ -1,0 +1,428 @@
+//! `class`, `register`, `code` and `inst` entries: what the machine has.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use crate::features::Features;
+use crate::syntax::{Entry, Position, Result, Token};
+use crate::term::{Expr, Term};
+
+pub const KEYWORDS: &[&str] = &["feature", "class", "register", "code", "inst"];
+
+/// The rows that `machine::row` gives every target, before its own.
+const SHARED_ROWS: usize = 5;
+const MAX_OPERANDS: usize = 6;
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub struct Class {
+    pub float: bool,
+    pub bits: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Code {
+    pub name: String,
+    pub encoding: i64,
+    pub opposite: String,
+    pub means: Option<Expr>,
+    pub position: Position,
+}
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Role {
+    Use,
+    Late,
+    Def,
+    Early,
+    Address,
+    Scratch,
+    Number,
+    Code,
+}
+
+#[derive(Clone, Debug)]
+pub struct Operand {
+    pub name: String,
+    pub role: Role,
+    pub class: Option<Class>,
+    /// The bits accessed, for an address or for a register that may be memory; 0 for a bare address.
+    pub memory: Option<u32>,
+    pub fixed: Option<u32>,
+    /// The operand whose register this result takes.
+    pub tied: Option<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Field {
+    Operand { index: usize, offset: i64 },
+    Register(u32),
+    Number(i64),
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    /// A Rust expression.
+    pub code: String,
+    pub fields: Vec<Field>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Flags {
+    Kept,
+    Undefined,
+    Of(Term),
+}
+
+#[derive(Clone, Debug)]
+pub struct Row {
+    pub name: String,
+    pub position: Position,
+    pub operands: Vec<Operand>,
+    /// Among `commutes`, `aligned`, `effect`, `branch`, `custom`, `reads` and `extends`.
+    pub marks: Vec<&'static str>,
+    pub needs: u64,
+    pub unless: u64,
+    pub cost: i64,
+    pub flags: Flags,
+    pub clobbers: u64,
+    pub zeroes: Option<i64>,
+    pub steps: Vec<Step>,
+    /// Each meaning, with the result that it is of if that is not the first.
+    pub means: Vec<(Option<String>, Term)>,
+}
+
+#[derive(Default, Debug)]
+pub struct Machine {
+    pub classes: BTreeMap<String, Class>,
+    /// Integer registers count from 0, and the others from 32.
+    pub registers: BTreeMap<String, u32>,
+    pub codes: Vec<Code>,
+    pub rows: Vec<Row>,
+    row_by_name: BTreeMap<String, usize>,
+}
+
+impl Operand {
+    pub fn is_result(&self) -> bool {
+        matches!(self.role, Role::Def | Role::Early)
+    }
+}
+
+impl Row {
+    pub fn has(&self, mark: &str) -> bool {
+        self.marks.contains(&mark)
+    }
+
+    pub fn inputs(&self) -> impl Iterator<Item = &Operand> {
+        self.operands.iter().filter(|operand| !operand.is_result() && operand.role != Role::Scratch)
+    }
+
+    pub fn result(&self) -> Option<&Operand> {
+        self.operands.iter().find(|operand| operand.is_result())
+    }
+
+    fn operand(&self, name: &str) -> Option<usize> {
+        self.operands.iter().position(|operand| operand.name == name)
+    }
+
+    /// The names of the bits of `Traits`.
+    fn traits(&self) -> Vec<String> {
+        let mut traits: Vec<_> = self.marks.iter().map(|&mark| if mark == "reads" { "reads_flags" } else { mark }).collect();
+        if self.operands.iter().any(|operand| operand.role == Role::Code) {
+            traits.push("reads_flags");
+        }
+        if !matches!(self.flags, Flags::Kept) {
+            traits.push("writes_flags");
+        }
+        if let Flags::Of(flags @ Term::Node { op, args, .. }) = &self.flags {
+            if self.result().is_some() && self.means.first().is_some_and(|(_, value)| value == flags) {
+                traits.push(if matches!(op.as_str(), "and" | "or" | "xor") { "tests_result" } else { "result_flags" });
+            }
+            if op == "and" && self.operands.len() == 1 && args.first() == args.get(1) {
+                traits.push("tests_input");
+            }
+        }
+        traits.iter().map(|name| name.to_ascii_uppercase()).collect()
+    }
+}
+
+fn is_float(entry: &mut Entry) -> Result<bool> {
+    if entry.eat("int") { Ok(false) } else { entry.expect("float").map(|()| true) }
+}
+
+fn mentions_only(expr: &Expr, names: &[&str]) -> bool {
+    match expr {
+        Expr::Number(_) => true,
+        Expr::Name(name) => names.contains(&name.as_str()),
+        Expr::Call(_, args) => args.iter().all(|arg| mentions_only(arg, names)),
+        Expr::Unary(_, inner) => mentions_only(inner, names),
+        Expr::Binary(_, left, right) => mentions_only(left, names) && mentions_only(right, names),
+    }
+}
+
+impl Machine {
+    pub fn read(entries: &[Entry], features: &Features) -> Result<Machine> {
+        let mut machine = Machine::default();
+        for mut entry in entries.iter().filter(|entry| KEYWORDS[1..4].iter().any(|word| entry.at(word))).cloned() {
+            let (keyword, name) = (entry.word()?, entry.word()?);
+            let known = match keyword.as_str() {
+                "class" => {
+                    let class = Class { float: is_float(&mut entry)?, bits: entry.number()? as u32 };
+                    machine.classes.insert(name.clone(), class).is_some()
+                }
+                "register" => {
+                    let (float, number) = (is_float(&mut entry)?, entry.number()?);
+                    if !(0..31).contains(&number) {
+                        return entry.fail("registers are numbered from 0 to 30");
+                    }
+                    machine.registers.insert(name.clone(), u32::from(float) * 32 + number as u32).is_some()
+                }
+                _ => {
+                    let known = machine.code(&name).is_some();
+                    let encoding = entry.number()?;
+                    entry.expect("not")?;
+                    let opposite = entry.word()?;
+                    let means = entry.eat("means").then(|| Expr::parse(&mut entry)).transpose()?;
+                    machine.codes.push(Code { name: name.clone(), encoding, opposite, means, position: entry.position.clone() });
+                    known
+                }
+            };
+            if known {
+                return entry.fail(format!("`{name}` is declared twice"));
+            }
+            entry.finish()?;
+        }
+        if let Some(code) = machine.codes.iter().find(|code| machine.code(&code.opposite).is_none()) {
+            return code.position.fail(format!("`{}` is no code", code.opposite));
+        }
+        for mut entry in entries.iter().filter(|entry| entry.at("inst")).cloned() {
+            let row = machine.read_row(&mut entry, features)?;
+            if let Some(first) = machine.row_by_name.insert(row.name.clone(), machine.rows.len()) {
+                return entry.fail(format!("`{}` is already declared at {}", row.name, machine.rows[first].position));
+            }
+            machine.rows.push(row);
+        }
+        Ok(machine)
+    }
+
+    pub fn code(&self, name: &str) -> Option<usize> {
+        self.codes.iter().position(|code| code.name == name)
+    }
+
+    /// The row, and its number in the generated table.
+    pub fn row(&self, name: &str) -> Option<(usize, &Row)> {
+        self.row_by_name.get(name).map(|&index| (SHARED_ROWS + index, &self.rows[index]))
+    }
+
+    fn register(&self, entry: &mut Entry) -> Result<u32> {
+        let name = entry.word()?;
+        self.registers.get(&name).map_or_else(|| entry.fail(format!("`{name}` is no register")), |&number| Ok(number))
+    }
+
+    /// The operand, and the name of the one that it is tied to.
+    fn read_operand(&self, entry: &mut Entry) -> Result<(Operand, Option<String>)> {
+        let name = entry.word()?;
+        entry.expect(":")?;
+        let roles = [("late", Role::Late), ("def", Role::Def), ("early", Role::Early)];
+        let role = roles.into_iter().find(|(word, _)| entry.eat(word)).map_or(Role::Use, |(_, role)| role);
+        let mut operand = Operand { name, role, class: None, memory: None, fixed: None, tied: None };
+        let memory = |word: &str| word.strip_prefix("mem").and_then(|bits| format!("0{bits}").parse().ok());
+        let kind = entry.word()?;
+        if let Some(&class) = self.classes.get(&kind) {
+            operand.class = Some(class);
+            operand.fixed = entry.eat("@").then(|| self.register(entry)).transpose()?;
+            if role == Role::Use && entry.eat("|") || role == Role::Late && entry.eat("|") {
+                operand.memory = memory(&entry.word()?).filter(|&bits| bits > 0);
+                if operand.memory.is_none() {
+                    return entry.fail("expected `mem` and a width after `|`");
+                }
+            }
+            let tied = (role == Role::Def && entry.eat("=")).then(|| entry.word()).transpose()?;
+            return Ok((operand, tied));
+        }
+        operand.memory = memory(&kind);
+        operand.role = match (role, kind.as_str()) {
+            (Role::Use, "scratch") => Role::Scratch,
+            (Role::Use, "imm") => Role::Number,
+            (Role::Use, "cond") => Role::Code,
+            (Role::Use, _) if operand.memory.is_some() => Role::Address,
+            _ => return entry.fail(format!("`{kind}` is no register class")),
+        };
+        Ok((operand, None))
+    }
+
+    fn read_step(&self, entry: &mut Entry, row: &Row) -> Result<Step> {
+        let code = match entry.peek() {
+            Some(Token::Number(_)) => format!("{:#x}", entry.number()?),
+            _ => format!("Encoding::{} as u32", entry.word()?),
+        };
+        let mut fields = Vec::new();
+        entry.expect("(")?;
+        while !entry.eat(")") {
+            let Some(Token::Word(name)) = entry.peek() else {
+                fields.push(Field::Number(entry.number()?));
+                continue;
+            };
+            fields.push(match row.operand(name) {
+                Some(index) => {
+                    entry.word()?;
+                    Field::Operand { index, offset: if entry.eat("+") { entry.number()? } else { 0 } }
+                }
+                None => Field::Register(self.register(entry)?),
+            });
+        }
+        Ok(Step { code, fields })
+    }
+
+    fn read_row(&self, entry: &mut Entry, features: &Features) -> Result<Row> {
+        entry.expect("inst")?;
+        let mut row = Row {
+            name: entry.word()?,
+            position: entry.position.clone(),
+            operands: Vec::new(),
+            marks: Vec::new(),
+            needs: 0,
+            unless: 0,
+            cost: 1,
+            flags: Flags::Kept,
+            clobbers: 0,
+            zeroes: None,
+            steps: Vec::new(),
+            means: Vec::new(),
+        };
+        let mut ties = Vec::new();
+        entry.expect("(")?;
+        while !entry.eat(")") {
+            if !row.operands.is_empty() {
+                entry.expect(",")?;
+            }
+            let (operand, tie) = self.read_operand(entry)?;
+            if row.operand(&operand.name).is_some() {
+                return entry.fail(format!("two operands are named `{}`", operand.name));
+            }
+            ties.extend(tie.map(|name| (row.operands.len(), name)));
+            row.operands.push(operand);
+        }
+        for (result, name) in ties {
+            let is_plain = |&index: &usize| row.operands[index].role == Role::Use && row.operands[index].memory.is_none();
+            let Some(input) = row.operand(&name).filter(is_plain) else {
+                return entry.fail(format!("`{name}` is no input register"));
+            };
+            row.operands[result].tied = Some(input);
+        }
+        while !entry.at_end() {
+            self.read_column(entry, &mut row, features)?;
+        }
+        let count = |wanted: fn(&Operand) -> bool| row.operands.iter().filter(|operand| wanted(operand)).count();
+        if row.operands.len() > MAX_OPERANDS
+            || count(|operand| operand.memory.is_some()) > 1
+            || count(|operand| operand.role == Role::Number) > 1
+            || count(|operand| operand.role == Role::Code) > 1
+        {
+            return entry.fail("a row has at most six operands, among them one address, one number and one code");
+        }
+        if row.steps.is_empty() && !row.has("custom") {
+            return entry.fail("this row has neither `encode` nor `custom`");
+        }
+        Ok(row)
+    }
+
+    fn read_column(&self, entry: &mut Entry, row: &mut Row, features: &Features) -> Result<()> {
+        let column = entry.word()?;
+        let marks = ["commutes", "aligned", "effect", "branch", "custom", "reads", "extends"];
+        row.marks.extend(marks.into_iter().find(|&mark| mark == column));
+        match column.as_str() {
+            "needs" | "unless" => loop {
+                let name = entry.word()?;
+                if column == "needs" {
+                    row.needs |= features.set(&name, &entry.position)?;
+                } else {
+                    row.unless |= features.bit(&name, &entry.position)?;
+                }
+                if !features.sets.iter().any(|(name, _)| entry.at(name)) {
+                    break;
+                }
+            },
+            "cost" => row.cost = entry.number()?,
+            "zeroes" | "extends" => row.zeroes = Some(entry.number()?),
+            "reads" => entry.expect("flags")?,
+            "flags" => row.flags = if entry.eat("undefined") { Flags::Undefined } else { Flags::Of(Term::parse(entry)?) },
+            "clobbers" => {
+                entry.expect("(")?;
+                while !entry.eat(")") {
+                    row.clobbers |= 1 << self.register(entry)?;
+                }
+            }
+            "encode" => row.steps.push(self.read_step(entry, row)?),
+            "means" => match Term::parse(entry)? {
+                Term::Variable { name, .. } if entry.eat("=") => row.means.push((Some(name), Term::parse(entry)?)),
+                term => row.means.push((None, term)),
+            },
+            _ if marks.contains(&column.as_str()) => {}
+            _ => return entry.fail(format!("`{column}` is no column")),
+        }
+        Ok(())
+    }
+
+    /// The modules `reg`, `code` and `row`, which name the numbers, and the tables `CODES` and `ROWS`.
+    pub fn rust(&self) -> String {
+        let constant = |name: &str| name.to_ascii_uppercase().replace(['.', '-'], "_");
+        let mut out = String::from("#[allow(dead_code)]\npub(crate) mod reg {\nuse crate::machine::Reg;\n");
+        for (name, number) in &self.registers {
+            let _ = writeln!(out, "pub const {}: Reg = Reg({number});", constant(name));
+        }
+        out += "}\n#[allow(dead_code)]\npub(crate) mod code {\n";
+        for (number, code) in self.codes.iter().enumerate() {
+            let _ = writeln!(out, "pub const {}: u8 = {number};", constant(&code.name));
+        }
+        out += "}\n#[allow(dead_code)]\npub(crate) mod row {\n";
+        for (number, row) in (SHARED_ROWS..).zip(&self.rows) {
+            let _ = writeln!(out, "pub const {}: u16 = {number};", constant(&row.name));
+        }
+        out += "}\nstatic CODES: &[ConditionCode] = &[\n";
+        for code in &self.codes {
+            let opposite = self.code(&code.opposite).unwrap_or_default();
+            let of_result = code.means.as_ref().is_some_and(|means| mentions_only(means, &["zf", "sf"]));
+            let _ = writeln!(out, "ConditionCode {{ encoding: {}, opposite: {opposite}, of_result: {of_result} }},", code.encoding);
+        }
+        out += "];\nstatic ROWS: &[Row] = &[\n";
+        (0..SHARED_ROWS).for_each(|index| out += &format!("SHARED_ROWS[{index}],\n"));
+        // The comment shows in rustc's message if the encoder does not know a name.
+        self.rows.iter().for_each(|row| out += &format!("{}, // {}\n", row_rust(row), row.position));
+        out + "];\n"
+    }
+}
+
+fn row_rust(row: &Row) -> String {
+    let operands = row.operands.iter().map(|operand| {
+        let Class { float, bits } = operand.class.unwrap_or(Class { float: false, bits: 0 });
+        let place = match (operand.fixed, operand.tied) {
+            (Some(number), _) => format!("Fixed(Reg({number}))"),
+            (_, Some(input)) => format!("Tied({input})"),
+            _ => "Free".to_owned(),
+        };
+        let (role, class, memory) = (operand.role, if float { "Float" } else { "Int" }, operand.memory.unwrap_or(0));
+        format!("OperandSpec::new(Role::{role:?}, Class::{class}, {bits}, {memory}, Place::{place})")
+    });
+    let steps = row.steps.iter().map(|step| {
+        let fields = step.fields.iter().map(|field| match field {
+            Field::Operand { index, offset } => format!("Field::Operand({index}, {offset})"),
+            Field::Register(number) => format!("Field::Register(Reg({number}))"),
+            Field::Number(number) => format!("Field::Number({number})"),
+        });
+        format!("Step {{ code: {}, fields: &[{}] }}", step.code, fields.collect::<Vec<_>>().join(", "))
+    });
+    let traits: String = row.traits().iter().map(|name| format!(".union(Traits::{name})")).collect();
+    let clears_upper_half = row.result().and_then(|result| result.class) == Some(Class { float: false, bits: 32 });
+    format!(
+        "Row {{ name: {:?}, operands: &[{}], steps: &[{}], traits: Traits::empty(){traits}, needs: Features({:#x}), \
+         unless: Features({:#x}), clobbers: RegSet({:#x}), cost: {}, zeroes: {} }}",
+        row.name,
+        operands.collect::<Vec<_>>().join(", "),
+        steps.collect::<Vec<_>>().join(", "),
+        row.needs,
+        row.unless,
+        row.clobbers,
+        row.cost,
+        row.zeroes.unwrap_or(if clears_upper_half { 32 } else { 64 }),
+    )
+}

@@ -1,0 +1,318 @@
+//! `pattern` and `condition` entries: which instructions a DAG shape becomes.
+//!
+//! They are compiled to data, which `src/select` runs; only the arithmetic in brackets becomes code.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use crate::instructions::{Machine, Operand, Role};
+use crate::syntax::{Entry, Position, Result};
+use crate::term::{Expr, Term};
+use crate::vocabulary::{self, TypeName};
+
+pub const KEYWORDS: &[&str] = &["pattern", "condition"];
+
+/// As many as `select::Match` holds.
+const MAX_NAMES: usize = 12;
+const MAX_ACTIONS: usize = 16;
+
+/// What patterns can name besides the pure operations: the Rust pattern for it, and the number of its operands.
+const OTHER_OPS: &[(&str, &str, usize)] = &[
+    ("constant", "Op::Const(_) | Op::Bytes(_)", 0),
+    ("undef", "Op::Undef", 0),
+    ("patched", "Op::Patched(_)", 0),
+    ("load", "Op::Load(_)", 1),
+    ("store", "Op::Store(_)", 2),
+    ("maskedload", "Op::MaskedLoad(_)", 3),
+    ("maskedstore", "Op::MaskedStore(_)", 3),
+    ("atomic.xchg", "Op::AtomicRmw(RmwOp::Xchg, _)", 2),
+    ("atomic.add", "Op::AtomicRmw(RmwOp::Add, _)", 2),
+    ("atomic.sub", "Op::AtomicRmw(RmwOp::Sub, _)", 2),
+    ("atomic.and", "Op::AtomicRmw(RmwOp::And, _)", 2),
+    ("atomic.or", "Op::AtomicRmw(RmwOp::Or, _)", 2),
+    ("atomic.xor", "Op::AtomicRmw(RmwOp::Xor, _)", 2),
+    ("cmpxchg", "Op::CmpXchg(_)", 3),
+    ("fence", "Op::Fence { .. }", 0),
+    ("branch", "Op::Branch", 1),
+];
+
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    pub name: String,
+    pub position: Position,
+    /// A `condition` entry, whose right side ends in a code.
+    pub is_condition: bool,
+    pub left: Term,
+    pub guard: Option<Expr>,
+    pub right: Vec<Term>,
+}
+
+pub fn read(entries: &[Entry]) -> Result<Vec<Pattern>> {
+    let mut patterns = Vec::new();
+    for mut entry in entries.iter().filter(|entry| KEYWORDS.iter().any(|word| entry.at(word))).cloned() {
+        let is_condition = entry.word()? == "condition";
+        let name = entry.word()?;
+        entry.expect(":")?;
+        let left = Term::parse(&mut entry)?;
+        let guard = entry.eat("if").then(|| Expr::parse(&mut entry)).transpose()?;
+        entry.expect("=>")?;
+        let mut right = vec![Term::parse(&mut entry)?];
+        while entry.eat(";") {
+            right.push(Term::parse(&mut entry)?);
+        }
+        entry.finish()?;
+        patterns.push(Pattern { name, position: entry.position, is_condition, left, guard, right });
+    }
+    Ok(patterns)
+}
+
+/// An operation's number, and how many operands it has.
+fn key(op: &str) -> Option<(usize, usize)> {
+    let others = OTHER_OPS.iter().map(|&(name, _, arity)| (name, arity));
+    others.chain(vocabulary::ops()).enumerate().find(|(_, (name, _))| name.eq_ignore_ascii_case(op)).map(|(key, (_, arity))| (key, arity))
+}
+
+/// `fn key`, which gives an `Op` the number that patterns know it by.
+pub fn keys_rust() -> String {
+    let mut out = String::from("pub(crate) fn key(op: Op) -> u8 {\nmatch op {\n");
+    for (number, (_, rust, _)) in OTHER_OPS.iter().enumerate() {
+        let _ = writeln!(out, "{rust} => {number},");
+    }
+    for (name, _) in vocabulary::ops() {
+        let number = key(if name == "PtrAdd" { "Add" } else { name }).unwrap_or_default().0;
+        let _ = writeln!(out, "Op::{name} => {number},");
+    }
+    out + "_ => u8::MAX,\n}\n}\n"
+}
+
+/// The term, and its forms with the operands of commutative operations exchanged. Constants are always on the right.
+pub fn commuted(term: &Term) -> Vec<Term> {
+    let Term::Node { name, op, shared, ty, args } = term else { return vec![term.clone()] };
+    let mut lists = vec![Vec::new()];
+    for forms in args.iter().map(commuted) {
+        lists = lists.iter().flat_map(|list| forms.iter().map(move |form| [&list[..], std::slice::from_ref(form)].concat())).collect();
+    }
+    if vocabulary::is_commutative(op)
+        && let [left, right] = &args[..]
+        && (matches!(left, Term::Node { .. }) || matches!(right, Term::Node { .. }))
+        && !matches!(right, Term::Constant { .. } | Term::Number(_))
+    {
+        lists.extend(lists.clone().into_iter().map(|list| vec![list[1].clone(), list[0].clone()]));
+    }
+    let node = |args| Term::Node { name: name.clone(), op: op.clone(), shared: *shared, ty: ty.clone(), args };
+    lists.into_iter().map(node).collect()
+}
+
+/// Larger patterns are tried first.
+pub fn size(term: &Term) -> usize {
+    match term {
+        Term::Variable { .. } => 0,
+        Term::Constant { .. } => 2,
+        Term::Number(_) => 3,
+        Term::Node { op, .. } if op == "constant" => 1,
+        Term::Node { args, .. } => 4 + args.iter().map(size).sum::<usize>(),
+    }
+}
+
+fn occurrences(term: &Term, wanted: &str) -> usize {
+    match term {
+        Term::Variable { name, .. } => usize::from(name == wanted),
+        Term::Node { args, .. } => args.iter().map(|arg| occurrences(arg, wanted)).sum(),
+        _ => 0,
+    }
+}
+
+/// Turns one form of a pattern into Rust.
+struct Compiler<'a> {
+    machine: &'a Machine,
+    pattern: &'a Pattern,
+    /// The number of each distinct piece of arithmetic.
+    formulas: &'a mut BTreeMap<String, usize>,
+    /// The left side's names, and whether each is a constant.
+    names: Vec<(String, bool)>,
+    shapes: Vec<String>,
+    /// Each instruction of the right side, with the name given to its result.
+    actions: Vec<(Option<String>, String)>,
+    needs: u64,
+    unless: u64,
+}
+
+impl Compiler<'_> {
+    fn fail<T>(&self, message: String) -> Result<T> {
+        self.pattern.position.fail(format!("in `{}`: {message}", self.pattern.name))
+    }
+
+    fn ty(&self, name: &Option<String>) -> Result<String> {
+        name.as_ref().map_or(Ok("Type::VOID".to_owned()), |name| Ok(TypeName::parse(name, &self.pattern.position)?.rust()))
+    }
+
+    fn name(&self, wanted: &str) -> Option<usize> {
+        self.names.iter().position(|(name, _)| name == wanted)
+    }
+
+    fn bind(&mut self, name: &str, constant: bool) -> usize {
+        self.names.push((name.to_owned(), constant));
+        self.names.len() - 1
+    }
+
+    fn shape(&mut self, term: &Term) -> Result<()> {
+        let shape = match term {
+            Term::Variable { name, ty } | Term::Constant { name, ty } => match self.name(name) {
+                Some(known) => format!("Same({known})"),
+                None if matches!(term, Term::Constant { .. }) => format!("Constant({}, {})", self.bind(name, true), self.ty(ty)?),
+                None => format!("Any({}, {})", self.bind(name, false), self.ty(ty)?),
+            },
+            Term::Number(Expr::Number(number)) => format!("Number({number})"),
+            Term::Number(expr) => format!("Computed({})", self.formula(expr)?),
+            Term::Node { name, op, shared, ty, args } => {
+                let Some((key, _)) = key(op).filter(|&(_, arity)| arity == args.len()) else {
+                    return self.fail(format!("there is no operation `{op}` with {} operands", args.len()));
+                };
+                let name = name.as_ref().map(|name| self.bind(name, false));
+                let node = format!("Shape::Node {{ key: {key}, ty: {}, shared: {shared}, name: {name:?} }}", self.ty(ty)?);
+                self.shapes.push(node);
+                return args.iter().try_for_each(|arg| self.shape(arg));
+            }
+        };
+        self.shapes.push(format!("Shape::{shape}"));
+        Ok(())
+    }
+
+    fn arithmetic(&self, expr: &Expr) -> Result<String> {
+        Ok(match expr {
+            Expr::Number(number) => format!("({number}i64)"),
+            Expr::Name(name) => match self.name(name).filter(|&index| self.names[index].1) {
+                Some(index) => format!("m.number({index})"),
+                None => return self.fail(format!("`{name}` is no constant of the left side")),
+            },
+            Expr::Call(function, args) => match (function.as_str(), &args[..]) {
+                ("unused" | "align" | "order" | "single_thread", [Expr::Name(name)]) if self.name(name).is_some() => {
+                    format!("m.{function}({})", self.name(name).unwrap_or_default())
+                }
+                ("is_pow2" | "ctz" | "clz" | "popcount", [k]) => format!("math::{function}({})", self.arithmetic(k)?),
+                ("fits_signed" | "fits_unsigned" | "low" | "signed", [k, n]) => {
+                    format!("math::{function}({}, {})", self.arithmetic(k)?, self.arithmetic(n)?)
+                }
+                _ => return self.fail(format!("there is no function `{function}` with these arguments")),
+            },
+            Expr::Unary("-", inner) => format!("{}.wrapping_neg()", self.arithmetic(inner)?),
+            Expr::Unary("~", inner) => format!("(!{})", self.arithmetic(inner)?),
+            Expr::Unary(_, inner) => format!("i64::from({} == 0)", self.arithmetic(inner)?),
+            Expr::Binary(mark, left, right) => {
+                let (a, b) = (self.arithmetic(left)?, self.arithmetic(right)?);
+                match *mark {
+                    "+" => format!("{a}.wrapping_add({b})"),
+                    "-" => format!("{a}.wrapping_sub({b})"),
+                    "*" => format!("{a}.wrapping_mul({b})"),
+                    "/" => format!("{a}.checked_div({b}).unwrap_or(0)"),
+                    "%" => format!("{a}.checked_rem({b}).unwrap_or(0)"),
+                    "<<" => format!("math::shl({a}, {b})"),
+                    ">>" => format!("math::shr({a}, {b})"),
+                    "&" | "|" | "^" => format!("({a} {mark} {b})"),
+                    "&&" | "||" => format!("i64::from({a} != 0 {mark} {b} != 0)"),
+                    _ => format!("i64::from({a} {mark} {b})"),
+                }
+            }
+        })
+    }
+
+    /// The name of a function that computes `expr`.
+    fn formula(&mut self, expr: &Expr) -> Result<String> {
+        let (rust, next) = (self.arithmetic(expr)?, self.formulas.len());
+        Ok(format!("formula_{}", self.formulas.entry(rust).or_insert(next)))
+    }
+
+    /// What a term of the right side gives to `operand`, or as the pattern's outcome.
+    fn input(&mut self, term: &Term, operand: Option<&Operand>) -> Result<String> {
+        let role = operand.map(|operand| operand.role);
+        let takes_memory = operand.is_some_and(|operand| operand.memory.is_some());
+        Ok(match term {
+            Term::Variable { name, ty: None } => {
+                if let Some(action) = self.actions.iter().position(|(known, _)| known.as_ref() == Some(name)) {
+                    format!("Input::Result({action})")
+                } else if let Some(index) = self.name(name) {
+                    if role == Some(Role::Number) && !self.names[index].1 {
+                        return self.fail(format!("`{name}` must be a constant"));
+                    }
+                    let once = self.pattern.right.iter().map(|term| occurrences(term, name)).sum::<usize>() == 1;
+                    format!("Input::Value {{ name: {index}, once: {once} }}")
+                } else if let Some(code) = self.machine.code(name).filter(|_| matches!(role, None | Some(Role::Code))) {
+                    format!("Input::Code({code})")
+                } else {
+                    return self.fail(format!("`{name}` has no meaning here"));
+                }
+            }
+            Term::Number(expr) if role == Some(Role::Number) => format!("Input::Number({})", self.formula(expr)?),
+            Term::Node { op, ty, args, .. } if op == "pool" && takes_memory => match (&args[..], ty) {
+                ([Term::Variable { name, .. }], None) if self.name(name).is_some() => {
+                    format!("Input::Pool({})", self.name(name).unwrap_or_default())
+                }
+                ([Term::Number(expr)], Some(_)) => format!("Input::PoolOf({}, {})", self.ty(ty)?, self.formula(expr)?),
+                _ => return self.fail("expected `(pool NAME)` or `(pool:TYPE NUMBER)`".to_owned()),
+            },
+            Term::Node { name, op, args, .. } if !matches!(role, Some(Role::Number | Role::Code)) => {
+                let Some((number, row)) = self.machine.row(op).filter(|(_, row)| row.inputs().count() == args.len()) else {
+                    return self.fail(format!("there is no instruction `{op}` with {} inputs", args.len()));
+                };
+                let class = |operand: Option<&Operand>| operand.map(|operand| operand.class.is_some_and(|class| class.float));
+                if operand.is_some() && class(operand) != class(row.result()) {
+                    return self.fail(format!("`{op}` gives no register of the class that is needed"));
+                }
+                let inputs: Vec<_> =
+                    args.iter().zip(row.inputs()).map(|(arg, operand)| self.input(arg, Some(operand))).collect::<Result<_>>()?;
+                self.needs |= row.needs;
+                self.unless |= row.unless;
+                self.actions.push((name.clone(), format!("Action {{ row: {number}, inputs: &[{}] }}", inputs.join(", "))));
+                format!("Input::Result({})", self.actions.len() - 1)
+            }
+            _ => return self.fail(format!("operand `{}` cannot take this", operand.map_or("result", |operand| &operand.name))),
+        })
+    }
+
+    fn compile(mut self, left: &Term) -> Result<String> {
+        self.shape(left)?;
+        let guard = self.pattern.guard.as_ref().map(|guard| self.formula(guard)).transpose()?;
+        let mut outcome = String::new();
+        for term in &self.pattern.right {
+            outcome = self.input(term, None)?;
+        }
+        if self.pattern.is_condition != outcome.starts_with("Input::Code") {
+            return self.fail("a condition ends in a code, and a pattern does not".to_owned());
+        }
+        if self.names.len() > MAX_NAMES || self.actions.len() > MAX_ACTIONS {
+            return self.fail(format!("a pattern has at most {MAX_NAMES} names and {MAX_ACTIONS} instructions"));
+        }
+        let actions: Vec<_> = self.actions.iter().map(|(_, action)| action.as_str()).collect();
+        Ok(format!(
+            "Pattern {{ name: {:?}, shapes: &[{}], guard: {}, actions: &[{}], outcome: {outcome}, \
+             needs: Features({:#x}), unless: Features({:#x}) }},\n",
+            self.pattern.name,
+            self.shapes.join(", "),
+            guard.map_or("None".to_owned(), |guard| format!("Some({guard})")),
+            actions.join(", "),
+            self.needs,
+            self.unless,
+        ))
+    }
+}
+
+/// The tables `PATTERNS` and `CONDITIONS`, each in the order in which it is tried.
+pub fn rust(patterns: &[Pattern], machine: &Machine) -> Result<String> {
+    let mut sorted: Vec<_> = patterns.iter().collect();
+    sorted.sort_by_key(|pattern| std::cmp::Reverse(size(&pattern.left)));
+    let mut formulas = BTreeMap::new();
+    let mut tables = [String::new(), String::new()];
+    for pattern in sorted {
+        for left in commuted(&pattern.left) {
+            let (names, shapes, actions) = (Vec::new(), Vec::new(), Vec::new());
+            let compiler = Compiler { machine, pattern, formulas: &mut formulas, names, shapes, actions, needs: 0, unless: 0 };
+            tables[usize::from(pattern.is_condition)] += &compiler.compile(&left)?;
+        }
+    }
+    let [patterns, conditions] = tables;
+    let mut out = format!("static PATTERNS: &[Pattern] = &[\n{patterns}];\nstatic CONDITIONS: &[Pattern] = &[\n{conditions}];\n");
+    for (rust, number) in formulas {
+        let _ = writeln!(out, "#[allow(unused, clippy::all)]\nfn formula_{number}(m: &Match) -> i64 {{ {rust} }}");
+    }
+    Ok(out)
+}

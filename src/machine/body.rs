@@ -1,0 +1,176 @@
+//! A function in machine instructions.
+//!
+//! Until allocation it is in SSA form, its blocks are in an order that keeps loops together, and only a block with one
+//! edge passes arguments. No edge leads from a block with several successors to one with several predecessors.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{Address, Class, ConditionCode, Extra, Inst, Reg, RegSet, Role, Row};
+use crate::ir::{Arena, PadId, SlotId, SymbolId, Value, entities};
+
+entities! {
+    /// A block of machine instructions.
+    pub(crate) Label;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Successor {
+    pub to: Label,
+    pub probability: f32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct MachineBlock {
+    /// Its place in `Body::insts`. The last instruction decides among the successors.
+    pub start: u32,
+    pub end: u32,
+    pub successors: SmallVec<[Successor; 2]>,
+    pub params: SmallVec<[Reg; 4]>,
+    pub args: SmallVec<[Reg; 4]>,
+    /// How often it runs for one call of the function.
+    pub frequency: f32,
+    pub loop_depth: u32,
+    pub symbol: Option<SymbolId>,
+    /// What is caught, if the block ends in an invoke.
+    pub pad: Option<PadId>,
+}
+
+impl MachineBlock {
+    pub fn range(&self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Virtual {
+    pub class: Class,
+    /// How much of the register holds the value.
+    pub bytes: u8,
+    /// The IR value that it holds, if any.
+    pub value: Option<Value>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FrameSlot {
+    pub size: u64,
+    pub align_log2: u8,
+    /// Whether the selector has asked for its address.
+    pub used: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Body {
+    pub rows: &'static [Row],
+    pub codes: &'static [ConditionCode],
+    pub insts: Vec<Inst>,
+    pub blocks: Arena<Label, MachineBlock>,
+    /// The blocks to emit, the entry first. Layout fills it.
+    pub order: Vec<Label>,
+    pub extras: Vec<Extra>,
+    pub virtuals: Vec<Virtual>,
+    /// The IR's slots, then the target's own.
+    pub slots: Arena<SlotId, FrameSlot>,
+    pub pool: Vec<Arc<[u8]>>,
+    /// For each entry of a table, the number of its edge.
+    pub jump_tables: Vec<Vec<u32>>,
+    pub outgoing_bytes: u32,
+    pub spill_bytes: u32,
+    /// The physical registers that are written or clobbered. Allocation fills it.
+    pub written: RegSet,
+    /// Whether a call may return twice, so that nothing in the frame may share its place.
+    pub returns_twice: bool,
+}
+
+impl Body {
+    pub const ENTRY: Label = Label(0);
+
+    /// Empties the body, and keeps its buffers.
+    pub fn clear(&mut self) {
+        self.insts.clear();
+        self.blocks.items.clear();
+        self.order.clear();
+        self.extras.clear();
+        self.virtuals.clear();
+        self.slots.items.clear();
+        self.pool.clear();
+        self.jump_tables.clear();
+        (self.outgoing_bytes, self.spill_bytes, self.written, self.returns_twice) = (0, 0, RegSet(0), false);
+    }
+
+    pub fn row(&self, inst: &Inst) -> &'static Row {
+        &self.rows[usize::from(inst.row)]
+    }
+
+    pub fn insts_of(&self, label: Label) -> &[Inst] {
+        &self.insts[self.blocks[label].range()]
+    }
+
+    pub fn new_virtual(&mut self, class: Class, bytes: u8) -> Reg {
+        self.virtuals.push(Virtual { class, bytes, value: None });
+        Reg::virtual_at(self.virtuals.len() - 1)
+    }
+
+    /// Replaces each virtual register by the end of its chain in `aliases`, where `Reg::NONE` ends a chain.
+    pub fn rename(&mut self, aliases: &mut [Reg]) {
+        let virtuals = &mut self.virtuals;
+        let mut resolve = |reg: &mut Reg| {
+            let mut root = *reg;
+            while root.is_virtual() && aliases[root.index()].is_some() {
+                root = aliases[root.index()];
+            }
+            while *reg != root {
+                if root.is_virtual() {
+                    let old = virtuals[reg.index()];
+                    let new = &mut virtuals[root.index()];
+                    (new.bytes, new.value) = (new.bytes.max(old.bytes), new.value.or(old.value));
+                }
+                *reg = std::mem::replace(&mut aliases[reg.index()], root);
+            }
+        };
+        for inst in &mut self.insts {
+            inst.regs.iter_mut().chain([&mut inst.address.base, &mut inst.address.index]).for_each(&mut resolve);
+        }
+        self.extras.iter_mut().flat_map(|extra| &mut extra.operands).for_each(|operand| resolve(&mut operand.reg));
+        self.blocks.items.iter_mut().flat_map(|block| &mut block.args).for_each(resolve);
+    }
+
+    /// The number of edges into each block.
+    pub fn predecessor_counts(&self) -> Arena<Label, u32> {
+        let mut counts = Arena::filled(self.blocks.len(), 0);
+        self.blocks.items.iter().flat_map(|block| &block.successors).for_each(|edge| counts[edge.to] += 1);
+        counts
+    }
+}
+
+impl fmt::Display for Body {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let order = if self.order.is_empty() { self.blocks.keys().collect() } else { self.order.clone() };
+        for label in order {
+            let block = &self.blocks[label];
+            writeln!(f, "L{}{:?}: x{:.2}", label.0, block.params, block.frequency)?;
+            for inst in self.insts_of(label).iter().filter(|inst| inst.row != super::row::NOTHING) {
+                write!(f, "    {}", self.row(inst).name)?;
+                for (spec, reg) in self.row(inst).operands.iter().zip(inst.regs) {
+                    let Address { anchor, base, index, scale, offset, .. } = inst.address;
+                    match spec.role {
+                        _ if reg.is_some() => write!(f, " {reg:?}")?,
+                        Role::Number => write!(f, " {}", inst.number)?,
+                        Role::Code => write!(f, " cc{}", self.codes[usize::from(inst.code)].encoding)?,
+                        _ => write!(f, " [{anchor:?} {base:?} {index:?}*{scale} {offset}]")?,
+                    }
+                }
+                for operand in self.extras.get(inst.extra as usize).into_iter().flat_map(|extra| &extra.operands) {
+                    write!(f, " {:?}:{:?}", operand.role, operand.reg)?;
+                }
+                writeln!(f)?;
+            }
+            let targets: Vec<_> = block.successors.iter().map(|edge| edge.to.0).collect();
+            writeln!(f, "    -> {targets:?} {:?}", block.args)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,221 @@
+//! Finds the first pattern that matches a node, and emits its right side.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::Selector;
+use super::pattern::{Input, Match, Pattern, Root, Shape, key, number, plain};
+use crate::ir::{Op, Type, Value};
+use crate::machine::{Address, Anchor, Arg, OperandSpec, Reg, Role, Row, Traits};
+use crate::{Error, Result};
+
+/// An input of a row, before it is made a register, an address, a number or a code.
+#[derive(Clone, Copy)]
+pub(super) enum Pending {
+    /// If `exclusive`, nothing else will need the value on behalf of the same user.
+    Value { value: Value, exclusive: bool },
+    Ready(Arg),
+}
+
+impl<'a> Selector<'a, '_> {
+    /// Whether the instruction being selected may do this load itself.
+    fn can_fold_load(&self, load: Value) -> bool {
+        matches!(self.function[load].op, Op::Load(access) if access.is_simple())
+            && self.facts.uses[load] == 1
+            && self.facts.places[load].epoch == self.facts.places[self.current].epoch
+    }
+
+    fn is_private(&self, value: Value) -> bool {
+        self.facts.uses[value] == 1 && self.facts.places[value].block == self.block
+    }
+
+    /// Matches the term at `shapes[*at]`, and steps past it.
+    fn matches(&self, shapes: &[Shape], at: &mut usize, value: Value, exclusive: bool, found: &mut Match) -> bool {
+        let inst = &self.function[value];
+        let fits = |ty: Type| ty == Type::VOID || ty == plain(inst.ty);
+        let equals = |wanted: i64| number(self.function, value).is_some_and(|k| (k ^ wanted) as u64 & inst.ty.lane_mask() == 0);
+        let is_root = *at == 0;
+        *at += 1;
+        let name = match shapes[*at - 1] {
+            Shape::Any(name, ty) if fits(ty) => name,
+            Shape::Constant(name, ty) if fits(ty) && number(self.function, value).is_some() => name,
+            Shape::Same(name) => {
+                found.exclusive &= !(1 << name);
+                return found.values[usize::from(name)] == value;
+            }
+            Shape::Number(wanted) => return equals(wanted),
+            Shape::Computed(formula) => return equals(formula(found)),
+            Shape::Node { key: wanted, ty, shared, name } if wanted == key(inst.op) && fits(ty) => {
+                let private = is_root || self.is_private(value);
+                let foldable = match inst.op {
+                    _ if is_root => true,
+                    Op::Load(_) => exclusive && self.can_fold_load(value),
+                    Op::Patched(_) => true,
+                    op => op.is_leaf() || op.is_pure() && !op.may_trap() && (private || shared),
+                };
+                if let Some(name) = name {
+                    found.values[usize::from(name)] = value;
+                    found.exclusive |= u16::from(exclusive) << name;
+                }
+                return foldable && inst.args.iter().all(|&arg| self.matches(shapes, at, arg, exclusive && private, found));
+            }
+            _ => return false,
+        };
+        found.values[usize::from(name)] = value;
+        found.exclusive |= u16::from(exclusive) << name;
+        true
+    }
+
+    fn find(&mut self, value: Value, is_condition: bool, exclusive: bool) -> Option<(&'static Pattern, Match<'a>)> {
+        let inst = &self.function[value];
+        let operand = inst.args.last().map_or(Type::VOID, |&arg| plain(self.function[arg].ty));
+        let root = Root { key: key(inst.op), is_condition, ty: plain(inst.ty), operand, features: self.cx.features };
+        let mut found = Match { function: self.function, uses: &self.facts.uses, values: [value; 12], exclusive: 0 };
+        // A condition may be far from its user, and only what is pure can be computed again there.
+        let can_recompute = !is_condition || inst.op.is_pure();
+        let candidates = self.index.candidates(self.tables, root);
+        let pattern = self.index.patterns[candidates].iter().copied().find(|pattern| {
+            found.exclusive = 0;
+            (can_recompute || matches!(pattern.shapes[0], Shape::Any(..)))
+                && self.matches(pattern.shapes, &mut 0, value, exclusive, &mut found)
+                && pattern.guard.is_none_or(|guard| guard(&found) != 0)
+        })?;
+        self.cx.count(pattern.name);
+        Some((pattern, found))
+    }
+
+    /// Selects `value` by a pattern, if one matches. The register is `Reg::NONE` if the pattern gives none.
+    pub(super) fn apply_pattern(&mut self, value: Value) -> Result<Option<Reg>> {
+        let Some((pattern, found)) = self.find(value, false, true) else { return Ok(None) };
+        Ok(Some(match self.run(pattern, &found)? {
+            Pending::Ready(Arg::Reg(reg)) => reg,
+            Pending::Value { value, .. } => self.reg(value)?,
+            Pending::Ready(_) => Reg::NONE,
+        }))
+    }
+
+    /// Sets the flags for an `i1`, and gives the code that holds if it is true.
+    fn condition(&mut self, value: Value, exclusive: bool) -> Result<u8> {
+        let exclusive = exclusive && (value == self.current || self.is_private(value));
+        let (pattern, found) = self.find(value, true, exclusive).ok_or_else(|| self.refusal(value))?;
+        if value == self.current && matches!(pattern.shapes[0], Shape::Any(..)) {
+            return Err(self.refusal(value));
+        }
+        match self.run(pattern, &found)? {
+            Pending::Ready(Arg::Code(code)) => Ok(code),
+            _ => Err(Error::internal(format!("the condition `{}` gives no code", pattern.name))),
+        }
+    }
+
+    fn run(&mut self, pattern: &Pattern, found: &Match) -> Result<Pending> {
+        let mut results = [Reg::NONE; 16];
+        for (index, action) in pattern.actions.iter().enumerate() {
+            let mut inputs: SmallVec<[_; 6]> = action.inputs.iter().map(|&input| self.pending(input, found, &results)).collect();
+            results[index] = self.emit_pending(action.row, &mut inputs)?;
+        }
+        Ok(self.pending(pattern.outcome, found, &results))
+    }
+
+    fn pending(&mut self, input: Input, found: &Match, results: &[Reg]) -> Pending {
+        Pending::Ready(match input {
+            Input::Value { name, once } => {
+                return Pending::Value { value: found.values[usize::from(name)], exclusive: once && found.exclusive >> name & 1 != 0 };
+            }
+            Input::Result(action) => Arg::Reg(results[usize::from(action)]),
+            Input::Number(formula) => Arg::Number(formula(found)),
+            Input::Code(code) => Arg::Code(code),
+            Input::Pool(name) => Arg::Address(self.pooled(found.values[usize::from(name)])),
+            Input::PoolOf(ty, formula) => {
+                let lane = &formula(found).to_le_bytes()[..ty.lane().bytes() as usize];
+                Arg::Address(self.pool(&lane.repeat(ty.lanes() as usize)))
+            }
+        })
+    }
+
+    /// The address of these bytes in read-only memory.
+    pub fn pool(&mut self, bytes: &[u8]) -> Address {
+        let index = self.pooled.get(bytes).copied().unwrap_or_else(|| {
+            let (bytes, index) = (Arc::<[u8]>::from(bytes), self.body.pool.len() as u32);
+            self.body.pool.push(bytes.clone());
+            self.pooled.insert(bytes, index);
+            index
+        });
+        Address::at(Anchor::Pool(index), 0)
+    }
+
+    fn pooled(&mut self, constant: Value) -> Address {
+        let inst = &self.function[constant];
+        let mut bytes = match inst.op {
+            Op::Bytes(bytes) => self.function.bytes[bytes].to_vec(),
+            Op::Const(bits) => bits.to_le_bytes().to_vec(),
+            _ => Vec::new(),
+        };
+        bytes.resize(inst.ty.bytes().next_power_of_two() as usize, 0);
+        self.pool(&bytes)
+    }
+
+    /// Whether an operand that may be memory can take this input without a register.
+    fn is_in_memory(&self, input: Pending, spec: &OperandSpec, row: &Row) -> bool {
+        let Pending::Value { value, exclusive } = input else { return false };
+        let inst = &self.function[value];
+        let bits = u32::from(spec.memory_bits);
+        match inst.op {
+            _ if bits != inst.ty.bytes() * 8 => false,
+            Op::Load(access) => {
+                exclusive && self.can_fold_load(value) && (!row.is(Traits::ALIGNED) || access.align() * 8 >= bits.into())
+            }
+            // Zeros and ones are cheaper to make than to load.
+            Op::Const(_) | Op::Bytes(_) => {
+                (inst.ty.is_float() || inst.ty.is_vector()) && !matches!(number(self.function, value), Some(0 | -1))
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether a result would do better in the register of the second input, or the first is the one to fold.
+    fn prefers_exchanged(&self, row: &Row, first: Pending, second: Pending) -> bool {
+        let Some((_, spec)) = row.inputs().nth(1) else { return false };
+        let dies = |input| match input {
+            Pending::Value { value, .. } => self.function[value].op.is_leaf() || !self.is_needed(value),
+            Pending::Ready(_) => true,
+        };
+        !matches!(second, Pending::Ready(Arg::Address(_)))
+            && !self.is_in_memory(second, spec, row)
+            && (self.is_in_memory(first, spec, row) || !dies(first) && dies(second))
+    }
+
+    pub(super) fn emit_pending(&mut self, number: u16, inputs: &mut [Pending]) -> Result<Reg> {
+        let row = &self.tables.rows[usize::from(number)];
+        if row.is(Traits::COMMUTES) && self.prefers_exchanged(row, inputs[0], inputs[1]) {
+            inputs.swap(0, 1);
+        }
+        let mut args = [Arg::Number(0); 6];
+        let mut condition = None;
+        for (index, (&input, (_, spec))) in inputs.iter().zip(row.inputs()).enumerate() {
+            args[index] = match (input, spec.role) {
+                (Pending::Ready(Arg::Reg(reg)), Role::Address) => Arg::Address(Address::of(reg, 0)),
+                (Pending::Ready(arg), _) => arg,
+                (Pending::Value { value, exclusive }, Role::Code) => {
+                    condition = Some((index, value, exclusive));
+                    continue;
+                }
+                (Pending::Value { value, .. }, Role::Number) => {
+                    Arg::Number(super::pattern::number(self.function, value).ok_or_else(|| self.refusal(self.current))?)
+                }
+                (Pending::Value { value, .. }, Role::Address) if spec.memory_bits == 0 => Arg::Address(self.sum(value)?),
+                (Pending::Value { value, .. }, Role::Address) => Arg::Address(self.address(value)?),
+                (Pending::Value { value, .. }, _) if !self.is_in_memory(input, spec, row) => Arg::Reg(self.reg(value)?),
+                (Pending::Value { value, .. }, _) => Arg::Address(match self.function[value].args.first() {
+                    Some(&address) => self.address(address)?,
+                    None => self.pooled(value),
+                }),
+            };
+        }
+        // The flags are set last, so that nothing comes between them and their reader.
+        if let Some((index, value, exclusive)) = condition {
+            args[index] = Arg::Code(self.condition(value, exclusive)?);
+        }
+        Ok(self.emit(number, &args[..inputs.len()]))
+    }
+}

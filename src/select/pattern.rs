@@ -1,0 +1,226 @@
+//! Patterns as `build/` writes them, and the index that finds the few which can match a node.
+
+use std::ops::Range;
+
+use fxhash::FxHashMap;
+
+use crate::ir::{Arena, Function, Op, RmwOp, Type, Value};
+use crate::machine::{ConditionCode, Row};
+use crate::target::Features;
+
+include!(concat!(env!("OUT_DIR"), "/keys.rs"));
+
+pub(crate) struct Tables {
+    pub rows: &'static [Row],
+    pub codes: &'static [ConditionCode],
+    pub patterns: &'static [Pattern],
+    pub conditions: &'static [Pattern],
+}
+
+pub(crate) type Formula = fn(&Match) -> i64;
+
+/// One term of a left side; a node's operands follow it. A type of `VOID` matches any.
+#[derive(Clone, Copy)]
+pub(crate) enum Shape {
+    Any(u8, Type),
+    Same(u8),
+    Constant(u8, Type),
+    Number(i64),
+    Computed(Formula),
+    Node { key: u8, ty: Type, shared: bool, name: Option<u8> },
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Input {
+    /// A load may be folded only into an operand that is its value's one use on the right side.
+    Value { name: u8, once: bool },
+    /// The result of an earlier action.
+    Result(u8),
+    Number(Formula),
+    Code(u8),
+    Pool(u8),
+    /// A constant with this number in each lane.
+    PoolOf(Type, Formula),
+}
+
+pub(crate) struct Action {
+    pub row: u16,
+    pub inputs: &'static [Input],
+}
+
+pub(crate) struct Pattern {
+    pub name: &'static str,
+    pub shapes: &'static [Shape],
+    pub guard: Option<Formula>,
+    pub actions: &'static [Action],
+    pub outcome: Input,
+    pub needs: Features,
+    pub unless: Features,
+}
+
+/// The values that a left side's names stand for.
+pub(crate) struct Match<'a> {
+    pub(super) function: &'a Function,
+    pub(super) uses: &'a Arena<Value, u32>,
+    pub(super) values: [Value; 12],
+    /// A bit for each name whose user is computed here and nowhere else.
+    pub(super) exclusive: u16,
+}
+
+/// Pointers are integers by now.
+pub(crate) fn plain(ty: Type) -> Type {
+    if ty.is_pointer() { ty.as_int() } else { ty }
+}
+
+/// The sign-extended value of a constant of up to 64 bits, or of each lane of a vector of equal ones.
+pub(super) fn number(function: &Function, value: Value) -> Option<i64> {
+    let inst = &function[value];
+    let bits = match inst.op {
+        Op::Const(bits) => bits,
+        Op::Bytes(bytes) if inst.ty.lane_bits() <= 64 => {
+            let mut lanes = function.bytes[bytes].chunks(inst.ty.lane().bytes() as usize);
+            let first = lanes.next().filter(|&first| lanes.all(|lane| lane == first))?;
+            first.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+        }
+        _ => return None,
+    };
+    Some(inst.ty.signed(bits))
+}
+
+impl Match<'_> {
+    pub fn number(&self, name: usize) -> i64 {
+        number(self.function, self.values[name]).expect("the name was matched as a constant")
+    }
+
+    pub fn unused(&self, name: usize) -> i64 {
+        i64::from(self.uses[self.values[name]] == 0)
+    }
+
+    pub fn align(&self, name: usize) -> i64 {
+        self.function[self.values[name]].op.access().map_or(1, |access| access.align() as i64)
+    }
+
+    pub fn order(&self, name: usize) -> i64 {
+        match self.function[self.values[name]].op {
+            Op::Fence { order, .. } => order as i64,
+            op => op.access().map_or(0, |access| access.order as i64),
+        }
+    }
+
+    pub fn single_thread(&self, name: usize) -> i64 {
+        i64::from(matches!(self.function[self.values[name]].op, Op::Fence { single_thread: true, .. }))
+    }
+}
+
+/// The functions that patterns can call in brackets.
+pub(crate) mod math {
+    pub fn shl(k: i64, n: i64) -> i64 {
+        if (0..64).contains(&n) { k << n } else { 0 }
+    }
+
+    pub fn shr(k: i64, n: i64) -> i64 {
+        k >> (n as u64).min(63)
+    }
+
+    pub fn low(k: i64, n: i64) -> i64 {
+        k & shl(1, n).wrapping_sub(1)
+    }
+
+    pub fn signed(k: i64, n: i64) -> i64 {
+        shr(shl(k, 64 - n), 64 - n)
+    }
+
+    pub fn fits_signed(k: i64, n: i64) -> i64 {
+        i64::from(signed(k, n) == k)
+    }
+
+    pub fn fits_unsigned(k: i64, n: i64) -> i64 {
+        i64::from(low(k, n) == k)
+    }
+
+    pub fn is_pow2(k: i64) -> i64 {
+        i64::from(k.count_ones() == 1)
+    }
+
+    pub fn ctz(k: i64) -> i64 {
+        k.trailing_zeros().into()
+    }
+
+    pub fn clz(k: i64) -> i64 {
+        k.leading_zeros().into()
+    }
+
+    pub fn popcount(k: i64) -> i64 {
+        k.count_ones().into()
+    }
+}
+
+/// What the index tells nodes apart by.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Root {
+    pub key: u8,
+    pub is_condition: bool,
+    pub ty: Type,
+    /// The type of the last operand, or `VOID`.
+    pub operand: Type,
+    pub features: Features,
+}
+
+/// For each kind of root met so far, the patterns that it can match.
+#[derive(Default)]
+pub(super) struct Index {
+    ranges: FxHashMap<Root, (u32, u32)>,
+    pub patterns: Vec<&'static Pattern>,
+}
+
+impl Index {
+    pub fn candidates(&mut self, tables: &Tables, root: Root) -> Range<usize> {
+        let &mut (start, end) = self.ranges.entry(root).or_insert_with(|| {
+            let start = self.patterns.len() as u32;
+            let all = if root.is_condition { tables.conditions } else { tables.patterns };
+            self.patterns.extend(all.iter().filter(|pattern| pattern.can_match(root)));
+            (start, self.patterns.len() as u32)
+        });
+        start as usize..end as usize
+    }
+}
+
+impl Pattern {
+    fn can_match(&self, root: Root) -> bool {
+        let fits = |wanted: Type, ty: Type| wanted == Type::VOID || wanted == ty;
+        let is_constant = root.key == key(Op::Const(0));
+        let root_fits = match self.shapes[0] {
+            Shape::Node { key, ty, .. } => key == root.key && fits(ty, root.ty),
+            Shape::Constant(_, ty) => is_constant && fits(ty, root.ty),
+            Shape::Number(_) | Shape::Computed(_) => is_constant,
+            Shape::Any(_, ty) => fits(ty, root.ty),
+            Shape::Same(_) => false,
+        };
+        root_fits
+            && self.last_operand_type().is_none_or(|ty| fits(ty, root.operand))
+            && root.features.has(self.needs)
+            && root.features.0 & self.unless.0 == 0
+    }
+
+    /// The type of the root's last operand, where the pattern states it.
+    fn last_operand_type(&self) -> Option<Type> {
+        let Shape::Node { key: root, .. } = self.shapes[0] else { return None };
+        let mut at = 1;
+        let mut stated = None;
+        for _ in 0..ARITIES[usize::from(root)] {
+            let ty = match self.shapes[at] {
+                Shape::Any(_, ty) | Shape::Constant(_, ty) | Shape::Node { ty, .. } => ty,
+                _ => Type::VOID,
+            };
+            let is_comparison = (key(Op::UAddO)..=key(Op::FUno)).contains(&root);
+            stated = Some(ty).filter(|&ty| ty != Type::VOID).or(stated.filter(|_| is_comparison));
+            let mut open = 1;
+            while open > 0 {
+                open += if let Shape::Node { key, .. } = self.shapes[at] { ARITIES[usize::from(key)] } else { 0 };
+                open -= 1;
+                at += 1;
+            }
+        }
+        stated
+    }
+}

@@ -1,0 +1,212 @@
+//! The walk over a function: blocks, edges, and the instructions that every target treats alike.
+
+use smallvec::SmallVec;
+
+use super::facts::Facts;
+use super::pattern::Index;
+use super::Selector;
+use crate::ir::{Arena, Attributes, Block, Edge, Function, Op, Tail, Value};
+use crate::machine::{Backend, Body, Class, FrameSlot, Label, MachineBlock, Reg, Successor, row};
+use crate::{Context, Error, Result};
+
+pub(crate) fn run(function: &mut Function, backend: &dyn Backend, body: &mut Body, cx: &mut Context) -> Result<()> {
+    let facts = Facts::new(function);
+    let (function, tables) = (&*function, backend.tables());
+    body.clear();
+    (body.rows, body.codes) = (tables.rows, tables.codes);
+    let slots = function.slots.items.iter();
+    body.slots.items.extend(slots.map(|slot| FrameSlot { size: slot.size, align_log2: slot.align_log2, used: false }));
+    body.returns_twice = function.calls.items.iter().any(|call| call.attributes.contains(Attributes::RETURNS_TWICE));
+    let labels = make_blocks(function, &facts, body);
+    cx.with_scratch(|cx, index: &mut Index| {
+        let mut selector = Selector {
+            function,
+            cx,
+            body,
+            current: function.terminator(Function::ENTRY),
+            block: Function::ENTRY,
+            exception: [Reg::NONE; 2],
+            backend,
+            tables,
+            facts: &facts,
+            index,
+            position: 0,
+            regs: Arena::filled(function.insts.len(), Reg::NONE),
+            aliases: Vec::new(),
+            pooled: Default::default(),
+            named_slots: Vec::new(),
+        };
+        for &block in facts.flow.order.iter().rev() {
+            selector.select_block(block, labels[block]).map_err(|error| error.at(function[selector.current].origin))?;
+        }
+        selector.body.rename(&mut selector.aliases);
+        Ok(())
+    })?;
+    body.insts.reverse();
+    let total = body.insts.len() as u32;
+    for block in &mut body.blocks.items {
+        (block.start, block.end) = (total - block.end, total - block.start);
+    }
+    Ok(())
+}
+
+fn landing_pad(function: &Function, block: Block) -> Option<crate::ir::PadId> {
+    match function[function.blocks[block].insts[0]].op {
+        Op::LandingPad(pad) => Some(pad),
+        _ => None,
+    }
+}
+
+/// Whether an edge gets a block of its own, where the allocator can put moves.
+fn is_split(function: &Function, facts: &Facts, from: Block, edge: &Edge) -> bool {
+    function[function.terminator(from)].op != Op::Jump
+        && (facts.flow.predecessors[edge.to] > 1 || !edge.args.is_empty() || landing_pad(function, edge.to).is_some())
+}
+
+/// Makes the machine blocks, with those of a block's edges right behind it.
+fn make_blocks(function: &Function, facts: &Facts, body: &mut Body) -> Arena<Block, Label> {
+    let flow = &facts.flow;
+    let mut labels = Arena::filled(function.blocks.len(), Body::ENTRY);
+    let mut count = 0;
+    for &block in &flow.order {
+        labels[block] = Label(count);
+        count += 1 + function.blocks[block].edges.iter().filter(|edge| is_split(function, facts, block, edge)).count() as u32;
+    }
+    for &block in &flow.order {
+        let data = &function.blocks[block];
+        let (frequency, loop_depth) = (flow.frequencies[block], flow.depths[block]);
+        let unwinds = matches!(function[function.terminator(block)].op, Op::Invoke(_));
+        let pad = data.edges.get(1).filter(|_| unwinds).and_then(|edge| landing_pad(function, edge.to));
+        let label = body.blocks.push(MachineBlock { frequency, loop_depth, symbol: data.label, pad, ..MachineBlock::default() });
+        for (edge, &probability) in data.edges.iter().zip(&flow.probabilities[block]) {
+            let mut to = labels[edge.to];
+            if is_split(function, facts, block, edge) {
+                to = body.blocks.push(MachineBlock {
+                    successors: SmallVec::from_slice(&[Successor { to, probability: 1.0 }]),
+                    frequency: frequency * probability,
+                    loop_depth: loop_depth.min(flow.depths[edge.to]),
+                    ..MachineBlock::default()
+                });
+            }
+            body.blocks[label].successors.push(Successor { to, probability });
+        }
+    }
+    labels
+}
+
+impl Selector<'_, '_> {
+    /// Runs `emit`, and turns what it emitted round: the whole function is turned back at the end.
+    fn backwards<R>(&mut self, emit: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
+        let start = self.body.insts.len();
+        let result = emit(self)?;
+        self.body.insts[start..].reverse();
+        Ok(result)
+    }
+
+    fn jump(&mut self, from: Label, edge: &Edge) -> Result<()> {
+        let mut args = edge.args.iter().map(|&arg| self.reg(arg)).collect::<Result<SmallVec<_>>>()?;
+        if landing_pad(self.function, edge.to).is_some() {
+            args.extend(self.exception);
+        }
+        self.body.blocks[from].args = args;
+        self.emit(row::JUMP, &[]);
+        Ok(())
+    }
+
+    fn select_block(&mut self, block: Block, label: Label) -> Result<()> {
+        let function = self.function;
+        let data = &function.blocks[block];
+        (self.block, self.current) = (block, function.terminator(block));
+        if self.body.blocks[label].pad.is_some() {
+            self.exception = [self.temp(Class::Int, 8), self.temp(Class::Int, 8)];
+        }
+        for (number, edge) in data.edges.iter().enumerate().rev() {
+            if is_split(function, self.facts, block, edge) {
+                if function[self.current].op == Op::IndirectJump {
+                    return Err(Error::internal("the target of an indirect jump has another predecessor"));
+                }
+                let between = self.body.blocks[label].successors[number].to;
+                self.body.blocks[between].start = self.body.insts.len() as u32;
+                self.backwards(|this| this.jump(between, edge))?;
+                self.body.blocks[between].end = self.body.insts.len() as u32;
+            }
+        }
+        self.body.blocks[label].start = self.body.insts.len() as u32;
+        if block != Function::ENTRY {
+            self.body.blocks[label].params = data.params.iter().map(|&param| self.own_reg(param)).collect();
+        }
+        let mut remaining = data.insts.len();
+        if let Some(position) = self.tail_call(block) {
+            (self.position, self.current) = (position, data.insts[position]);
+            if self.backwards(|this| this.backend.lower_tail_call(this, this.current))? {
+                remaining = position;
+            }
+        }
+        for (position, &value) in data.insts[..remaining].iter().enumerate().rev() {
+            if self.is_needed(value) || function[value].op.has_effect() {
+                (self.position, self.current) = (position, value);
+                self.backwards(|this| this.select(value, label))?;
+            }
+        }
+        if block == Function::ENTRY {
+            self.current = data.insts[0];
+            self.backwards(|this| this.backend.lower_entry(this))?;
+        }
+        self.body.blocks[label].end = self.body.insts.len() as u32;
+        Ok(())
+    }
+
+    /// The place of a call whose results the block returns, with nothing else left to do.
+    fn tail_call(&self, block: Block) -> Option<usize> {
+        let function = self.function;
+        let (&last, rest) = function.blocks[block].insts.split_last()?;
+        if function[last].op != Op::Return {
+            return None;
+        }
+        let position = rest.iter().rposition(|&value| !matches!(function[value].op, Op::Result(_) | Op::LifetimeEnd(_)))?;
+        let Op::Call(call) = function[rest[position]].op else { return None };
+        let call = &function.calls[call];
+        let passes_on = function[last].args.iter().zip(0..).all(|(&arg, number)| {
+            function[arg].op == Op::Undef || function[arg].op == Op::Result(number) && function[arg].args[0] == rest[position]
+        });
+        let wanted = match call.tail {
+            Tail::No => false,
+            Tail::May => self.cx.options.optimize() && !function.attributes.contains(Attributes::NO_TAIL_CALLS),
+            Tail::Must => true,
+        };
+        let is_safepoint = call.details.as_ref().is_some_and(|details| details.safepoint.is_some() || details.patch_bytes > 0);
+        (wanted && passes_on && !is_safepoint && !self.body.returns_twice).then_some(position)
+    }
+
+    fn select(&mut self, value: Value, label: Label) -> Result<()> {
+        let function = self.function;
+        let inst = &function[value];
+        let reg = match inst.op {
+            Op::Result(_) | Op::LifetimeStart(_) | Op::LifetimeEnd(_) => return Ok(()),
+            Op::Jump => return self.jump(label, &function.blocks[self.block].edges[0]),
+            Op::LandingPad(_) => {
+                let regs = [self.temp(Class::Int, 8), self.temp(Class::Int, 8)];
+                self.body.blocks[label].params.extend(regs);
+                self.results().into_iter().for_each(|(number, result)| self.define(result, regs[number]));
+                return Ok(());
+            }
+            Op::PtrToInt | Op::IntToPtr => self.reg(inst.args[0])?,
+            Op::Machine(row) | Op::MachineEffect(row) => self.emit_on(row, &inst.args)?,
+            op => match self.apply_pattern(value)? {
+                Some(reg) => reg,
+                None if self.backend.lower(self, value)? => return Ok(()),
+                None if op == Op::Opaque || op == Op::Bitcast && self.same_class(value, inst.args[0]) => self.reg(inst.args[0])?,
+                None => return Err(self.refusal(value)),
+            },
+        };
+        if self.is_needed(value) && !reg.is_some() {
+            return Err(Error::internal("a pattern gave no register for a value that is used"));
+        }
+        self.define(value, reg);
+        Ok(())
+    }
+
+    fn same_class(&self, a: Value, b: Value) -> bool {
+        self.backend.class_of(self.function[a].ty) == self.backend.class_of(self.function[b].ty)
+    }
+}
