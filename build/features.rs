@@ -42,12 +42,18 @@ impl Features {
         found.map_or_else(|| position.fail(format!("`{name}` is no feature")), |&(_, set)| Ok(set))
     }
 
+    /// The feature alone.
+    pub fn bit(&self, name: &str, position: &Position) -> Result<u64> {
+        let found = self.sets.iter().position(|(known, _)| known == name);
+        found.map_or_else(|| position.fail(format!("`{name}` is no feature")), |bit| Ok(1 << bit))
+    }
+
     pub fn rust(&self) -> String {
         let mut out = String::new();
         let mut names = String::new();
         for (name, set) in &self.sets {
             let constant = name.to_ascii_uppercase().replace(['.', '-'], "_");
-            let _ = writeln!(out, "pub(crate) const {constant}: Features = Features({set:#x});");
+            let _ = writeln!(out, "#[allow(dead_code)]\npub(crate) const {constant}: Features = Features({set:#x});");
             let _ = write!(names, "({name:?}, {constant}), ");
         }
         out + &format!("pub(crate) const NAMES: &[(&str, Features)] = &[{names}];\n")

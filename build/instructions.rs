@@ -253,7 +253,10 @@ impl Machine {
     fn read_step(&self, entry: &mut Entry, row: &Row) -> Result<Step> {
         let code = match entry.peek() {
             Some(Token::Number(_)) => format!("{:#x}", entry.number()?),
-            _ => format!("Encoding::{} as u32", entry.word()?),
+            _ => match entry.word()? {
+                constant if constant.bytes().all(|byte| byte.is_ascii_uppercase()) => constant,
+                variant => format!("Encoding::{variant} as u32"),
+            },
         };
         let mut fields = Vec::new();
         entry.expect("(")?;

@@ -1,7 +1,9 @@
 //! Compiles the tables to Rust. A mistake in one fails the build with its file and line.
 
 mod features;
+mod instructions;
 mod legality;
+mod patterns;
 mod rules;
 mod syntax;
 mod term;
@@ -26,15 +28,22 @@ fn compile() -> Result<(), Box<dyn std::error::Error>> {
     let out = PathBuf::from(std::env::var("OUT_DIR")?);
     println!("cargo::rerun-if-changed={RULES}");
     std::fs::write(out.join("rules.rs"), rules::rust(&syntax::read_folder(Path::new(RULES))?)?)?;
+    std::fs::write(out.join("keys.rs"), patterns::keys_rust())?;
     for target in Path::new("targets").read_dir()? {
         let folder = target?.path().join("tables");
         let Some(name) = folder.parent().and_then(Path::file_name).filter(|_| folder.is_dir()) else { continue };
         println!("cargo::rerun-if-changed={}", folder.display());
         let write = |part: &str, rust: String| std::fs::write(out.join(format!("{}_{part}.rs", name.display())), rust);
         let entries = syntax::read_folder(&folder)?;
+        let keywords = [instructions::KEYWORDS, patterns::KEYWORDS, legality::KEYWORDS].concat();
+        if let Some(entry) = entries.iter().find(|entry| !keywords.iter().any(|keyword| entry.at(keyword))) {
+            return Ok(entry.expected(&format!("one of {}", keywords.join(", ")))?);
+        }
         let features = features::Features::read(&entries)?;
         write("features", features.rust())?;
         write("legality", legality::rust(&entries, &features)?)?;
+        let machine = instructions::Machine::read(&entries, &features)?;
+        write("table", machine.rust() + &patterns::rust(&patterns::read(&entries)?, &machine)?)?;
     }
     Ok(())
 }

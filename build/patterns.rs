@@ -82,7 +82,8 @@ pub fn keys_rust() -> String {
         let number = key(if name == "PtrAdd" { "Add" } else { name }).unwrap_or_default().0;
         let _ = writeln!(out, "Op::{name} => {number},");
     }
-    out + "_ => u8::MAX,\n}\n}\n"
+    let arities: Vec<_> = OTHER_OPS.iter().map(|op| op.2).chain(vocabulary::ops().map(|op| op.1)).collect();
+    out + &format!("_ => u8::MAX,\n}}\n}}\nconst ARITIES: &[u8] = &{arities:?};\n")
 }
 
 /// The term, and its forms with the operands of commutative operations exchanged. Constants are always on the right.
@@ -243,6 +244,12 @@ impl Compiler<'_> {
                 }
             }
             Term::Number(expr) if role == Some(Role::Number) => format!("Input::Number({})", self.formula(expr)?),
+            Term::Node { op, args, .. } if op == "at" && takes_memory => match &args[..] {
+                [Term::Variable { name, .. }] if self.name(name).is_some() => {
+                    format!("Input::At({})", self.name(name).unwrap_or_default())
+                }
+                _ => return self.fail("expected `(at NAME)`".to_owned()),
+            },
             Term::Node { op, ty, args, .. } if op == "pool" && takes_memory => match (&args[..], ty) {
                 ([Term::Variable { name, .. }], None) if self.name(name).is_some() => {
                     format!("Input::Pool({})", self.name(name).unwrap_or_default())

@@ -5,9 +5,9 @@ use std::time::Instant;
 use rayon::prelude::*;
 
 use crate::ir::{self, Function, Linkage, Module};
-use crate::machine::Code;
+use crate::machine::{self, Body, Code};
 use crate::target::Target;
-use crate::{Context, Error, ErrorKind, Options, Report, Result, combine, gc, prepare};
+use crate::{Context, Error, ErrorKind, Options, Report, Result, combine, gc, prepare, select};
 
 struct Stage {
     name: &'static str,
@@ -63,8 +63,14 @@ pub(crate) fn transform(function: &mut Function, cx: &mut Context) -> Result<()>
     Ok(())
 }
 
-fn lower(_function: &mut Function, _cx: &mut Context) -> Result<Code> {
-    Err(Error::unsupported("instruction selection is not implemented"))
+/// Takes a transformed function to bytes.
+fn lower(function: &mut Function, cx: &mut Context) -> Result<Code> {
+    let backend = cx.target.backend().ok_or_else(|| Error::unsupported("this target has no instructions yet"))?;
+    cx.with_scratch(|cx, body: &mut Body| {
+        timed("select", cx, |cx| select::run(function, backend, body, cx))?;
+        timed("allocate", cx, |cx| machine::allocate(function, backend, body, cx))?;
+        timed("emit", cx, |cx| backend.emit(function, body, cx))
+    })
 }
 
 /// The passes that see the whole module. Leaves the functions that are to be emitted.

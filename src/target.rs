@@ -40,6 +40,10 @@ pub(crate) trait Target: Legality + Policy + Tuning + Format + Sync + Send {
     /// What a function may use, from the options and its own attributes.
     fn features(&self, options: &Options, function: &Function) -> Result<Features>;
 
+    fn backend(&self) -> Option<&dyn crate::machine::Backend> {
+        None
+    }
+
     /// Runs first, on the whole module.
     fn prepare_module(&self, _module: &mut Module, _options: &Options, _report: &mut Report) -> Result<()> {
         Ok(())

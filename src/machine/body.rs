@@ -74,12 +74,15 @@ pub(crate) struct Body {
     pub virtuals: Vec<Virtual>,
     /// The IR's slots, then the target's own.
     pub slots: Arena<SlotId, FrameSlot>,
+    /// The slot of `scratch` operands.
+    pub scratch: Option<SlotId>,
     pub pool: Vec<Arc<[u8]>>,
     /// For each entry of a table, the number of its edge.
     pub jump_tables: Vec<Vec<u32>>,
     pub outgoing_bytes: u32,
     pub spill_bytes: u32,
-    /// The physical registers that are written or clobbered. Allocation fills it.
+    /// The physical registers that the allocator could use, and those that are written or clobbered.
+    pub usable: RegSet,
     pub written: RegSet,
     /// Whether a call may return twice, so that nothing in the frame may share its place.
     pub returns_twice: bool,
@@ -96,6 +99,7 @@ impl Body {
         self.extras.clear();
         self.virtuals.clear();
         self.slots.items.clear();
+        self.scratch = None;
         self.pool.clear();
         self.jump_tables.clear();
         (self.outgoing_bytes, self.spill_bytes, self.written, self.returns_twice) = (0, 0, RegSet(0), false);

@@ -96,6 +96,19 @@ impl Code {
         }
     }
 
+    /// Changes every offset into the code.
+    pub fn move_offsets(&mut self, mut change: impl FnMut(&mut u32)) {
+        self.relocations.iter_mut().map(|relocation| &mut relocation.offset).for_each(&mut change);
+        self.jump_tables.iter_mut().flatten().for_each(&mut change);
+        self.labels.iter_mut().map(|(_, offset)| offset).for_each(&mut change);
+        self.unwind.iter_mut().map(|(offset, _)| offset).for_each(&mut change);
+        self.origins.iter_mut().map(|(offset, _)| offset).for_each(&mut change);
+        self.patches.iter_mut().map(|(offset, _)| offset).for_each(&mut change);
+        for call in &mut self.calls {
+            [&mut call.start, &mut call.end].into_iter().chain(call.landing.as_mut().map(|(offset, _)| offset)).for_each(&mut change);
+        }
+    }
+
     /// The function's `DISubprogram`.
     pub fn subprogram(&self) -> Option<MdId> {
         self.origin.debug.present()

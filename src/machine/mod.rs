@@ -35,11 +35,6 @@ pub(crate) trait Backend: Lowering {
         true
     }
 
-    /// Whether a slot's address plus a constant is made again at each use. Its pattern must leave the flags alone.
-    fn remakes_frame_addresses(&self) -> bool {
-        false
-    }
-
     /// Lays out the frame and encodes the blocks of `body.order`.
     fn emit(&self, function: &Function, body: &mut Body, cx: &mut Context) -> Result<Code>;
 }
@@ -51,6 +46,7 @@ pub(crate) fn allocate(function: &Function, backend: &dyn Backend, body: &mut Bo
         reuse::run(body);
     }
     let registers = backend.registers(function, body, cx);
+    body.usable = registers.usable;
     regalloc::run(body, &registers, !optimize && backend.has_room_for_fast_allocation(), cx)?;
     for inst in &mut body.insts {
         let row = &body.rows[usize::from(inst.row)];

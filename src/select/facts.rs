@@ -39,11 +39,9 @@ impl Facts {
             data.params.iter().for_each(|&param| places[param].block = block);
             for &value in data.insts.iter().rev() {
                 let op = function.insts[value].op;
+                epoch += u32::from(op.has_effect() && !matches!(op, Op::Load(_)));
                 (places[value].block, places[value].epoch) = (block, epoch);
-                if op.has_effect() && !matches!(op, Op::Load(_)) {
-                    epoch += 1;
-                    places[value].epoch = epoch;
-                } else if uses[value] == 0 && !op.has_effect() {
+                if uses[value] == 0 && !op.has_effect() {
                     continue;
                 }
                 let is_constant = |arg: Value| matches!(function.insts[arg].op, Op::Const(_) | Op::Bytes(_));

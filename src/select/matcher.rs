@@ -20,7 +20,7 @@ pub(super) enum Pending {
 
 impl<'a> Selector<'a, '_> {
     /// Whether the instruction being selected may do this load itself.
-    fn can_fold_load(&self, load: Value) -> bool {
+    pub(super) fn can_fold_load(&self, load: Value) -> bool {
         matches!(self.function[load].op, Op::Load(access) if access.is_simple())
             && self.facts.uses[load] == 1
             && self.facts.places[load].epoch == self.facts.places[self.current].epoch
@@ -111,26 +111,31 @@ impl<'a> Selector<'a, '_> {
     fn run(&mut self, pattern: &Pattern, found: &Match) -> Result<Pending> {
         let mut results = [Reg::NONE; 16];
         for (index, action) in pattern.actions.iter().enumerate() {
-            let mut inputs: SmallVec<[_; 6]> = action.inputs.iter().map(|&input| self.pending(input, found, &results)).collect();
+            let mut inputs: SmallVec<[_; 6]> = SmallVec::new();
+            for &input in action.inputs {
+                inputs.push(self.pending(input, found, &results)?);
+            }
             results[index] = self.emit_pending(action.row, &mut inputs)?;
         }
-        Ok(self.pending(pattern.outcome, found, &results))
+        self.pending(pattern.outcome, found, &results)
     }
 
-    fn pending(&mut self, input: Input, found: &Match, results: &[Reg]) -> Pending {
-        Pending::Ready(match input {
+    fn pending(&mut self, input: Input, found: &Match, results: &[Reg]) -> Result<Pending> {
+        Ok(Pending::Ready(match input {
             Input::Value { name, once } => {
-                return Pending::Value { value: found.values[usize::from(name)], exclusive: once && found.exclusive >> name & 1 != 0 };
+                let exclusive = once && found.exclusive >> name & 1 != 0;
+                return Ok(Pending::Value { value: found.values[usize::from(name)], exclusive });
             }
             Input::Result(action) => Arg::Reg(results[usize::from(action)]),
             Input::Number(formula) => Arg::Number(formula(found)),
             Input::Code(code) => Arg::Code(code),
+            Input::At(name) => Arg::Address(self.address(found.values[usize::from(name)])?),
             Input::Pool(name) => Arg::Address(self.pooled(found.values[usize::from(name)])),
             Input::PoolOf(ty, formula) => {
                 let lane = &formula(found).to_le_bytes()[..ty.lane().bytes() as usize];
                 Arg::Address(self.pool(&lane.repeat(ty.lanes() as usize)))
             }
-        })
+        }))
     }
 
     /// The address of these bytes in read-only memory.
@@ -187,7 +192,8 @@ impl<'a> Selector<'a, '_> {
 
     pub(super) fn emit_pending(&mut self, number: u16, inputs: &mut [Pending]) -> Result<Reg> {
         let row = &self.tables.rows[usize::from(number)];
-        if row.is(Traits::COMMUTES) && self.prefers_exchanged(row, inputs[0], inputs[1]) {
+        let exchanged = row.is(Traits::COMMUTES) && self.prefers_exchanged(row, inputs[0], inputs[1]);
+        if exchanged {
             inputs.swap(0, 1);
         }
         let mut args = [Arg::Number(0); 6];
@@ -215,6 +221,11 @@ impl<'a> Selector<'a, '_> {
         // The flags are set last, so that nothing comes between them and their reader.
         if let Some((index, value, exclusive)) = condition {
             args[index] = Arg::Code(self.condition(value, exclusive)?);
+        }
+        for arg in &mut args {
+            if let (Arg::Code(code), true) = (arg, exchanged) {
+                *code = self.tables.codes[usize::from(*code)].opposite;
+            }
         }
         Ok(self.emit(number, &args[..inputs.len()]))
     }

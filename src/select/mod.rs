@@ -49,6 +49,11 @@ pub(crate) trait Lowering {
     /// Puts the address of a slot, symbol or runtime function in a new register, and leaves the flags alone.
     fn address_of(&self, selector: &mut Selector, leaf: Value) -> Result<Reg>;
 
+    /// As `address_of`, for a `ptradd` that is as cheap to make again at each use as a slot's own address.
+    fn fixed_sum(&self, _selector: &mut Selector, _sum: Value) -> Result<Option<Reg>> {
+        Ok(None)
+    }
+
     /// Defines the function's parameters.
     fn lower_entry(&self, selector: &mut Selector) -> Result<()>;
 
@@ -111,24 +116,9 @@ impl Selector<'_, '_> {
         match self.function[value].op {
             Op::Slot(_) | Op::Symbol(_) | Op::Runtime(_) => self.backend.address_of(self, value),
             Op::Const(_) | Op::Bytes(_) | Op::Undef | Op::Patched(_) => self.apply_pattern(value)?.ok_or_else(|| self.refusal(value)),
-            Op::PtrAdd if self.is_frame_address(value) => self.apply_pattern_at(value),
+            Op::PtrAdd => Ok(self.backend.fixed_sum(self, value)?.unwrap_or_else(|| self.own_reg(value))),
             _ => Ok(self.own_reg(value)),
         }
-    }
-
-    /// A slot plus a constant is as cheap to make again as the slot's own address.
-    fn is_frame_address(&self, sum: Value) -> bool {
-        let args = &self.function[sum].args;
-        matches!(self.function[args[0]].op, Op::Slot(_))
-            && self.function.as_signed_const(args[1]).is_some_and(|offset| i16::try_from(offset).is_ok())
-            && self.backend.remakes_frame_addresses()
-    }
-
-    fn apply_pattern_at(&mut self, value: Value) -> Result<Reg> {
-        let user = std::mem::replace(&mut self.current, value);
-        let reg = self.apply_pattern(value);
-        self.current = user;
-        reg?.ok_or_else(|| self.refusal(value))
     }
 
     /// Says that `reg` holds the value.
@@ -148,7 +138,7 @@ impl Selector<'_, '_> {
                 inst.regs[index] = self.temp(spec.class, (spec.bits / 8) as u8);
                 first = first.min(inst.regs[index]);
             } else if spec.role == Role::Scratch {
-                self.named_slot(SCRATCH, 32, 4);
+                self.scratch();
             } else if let Some(&arg) = inputs.next() {
                 inst.set(index, arg);
             }
@@ -160,16 +150,34 @@ impl Selector<'_, '_> {
     /// As `emit`, with further operands and clobbers.
     pub fn emit_with(&mut self, row: u16, inputs: &[Arg], extra: Extra) -> Reg {
         let result = self.emit(row, inputs);
-        let last = self.body.insts.len() - 1;
-        self.body.insts[last].extra = self.body.extras.len() as u32;
+        self.last_inst().extra = self.body.extras.len() as u32;
         self.body.extras.push(extra);
         result
+    }
+
+    pub fn last_inst(&mut self) -> &mut Inst {
+        self.body.insts.last_mut().expect("an instruction was just emitted")
     }
 
     /// As `emit`, with each input made of a value as a pattern would.
     pub fn emit_on(&mut self, row: u16, inputs: &[Value]) -> Result<Reg> {
         let mut inputs: SmallVec<[_; 6]> = inputs.iter().map(|&value| matcher::Pending::Value { value, exclusive: true }).collect();
         self.emit_pending(row, &mut inputs)
+    }
+
+    /// The address of the value, if it is a load that the current instruction may do itself; else its register.
+    pub fn reg_or_memory(&mut self, value: Value) -> Result<Arg> {
+        match self.can_fold_load(value) {
+            true => self.address(self.function[value].args[0]).map(Arg::Address),
+            false => self.reg(value).map(Arg::Reg),
+        }
+    }
+
+    /// The address that `scratch` operands stand for.
+    pub fn scratch(&mut self) -> Address {
+        let slots = &mut self.body.slots;
+        let slot = self.body.scratch.get_or_insert_with(|| slots.push(FrameSlot { size: 32, align_log2: 4, used: true }));
+        Address::at(Anchor::Slot(*slot), 0)
     }
 
     /// Room in the frame for the target's own use.
@@ -183,9 +191,6 @@ impl Selector<'_, '_> {
         let slot = known.unwrap_or_else(|| self.body.slots.push(FrameSlot { size, align_log2, used: true }));
         if known.is_none() {
             self.named_slots.push((name, slot));
-        }
-        if name == SCRATCH {
-            self.body.scratch = Some(slot);
         }
         Address::at(Anchor::Slot(slot), 0)
     }
@@ -225,5 +230,3 @@ impl Selector<'_, '_> {
         Error::unsupported(format!("{what} is not supported on this target"))
     }
 }
-
-const SCRATCH: &str = "scratch";

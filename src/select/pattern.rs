@@ -38,6 +38,8 @@ pub(crate) enum Input {
     Result(u8),
     Number(Formula),
     Code(u8),
+    /// The memory at this address.
+    At(u8),
     Pool(u8),
     /// A constant with this number in each lane.
     PoolOf(Type, Formula),

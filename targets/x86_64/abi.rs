@@ -1,0 +1,148 @@
+//! Where each calling convention puts arguments and results, and which registers it preserves.
+
+use smallvec::SmallVec;
+
+use super::table::reg::*;
+use crate::ir::{CallConv, Param, Passing, Signature, Type};
+use crate::machine::{Reg, RegSet};
+
+pub(super) const INTEGERS: RegSet = RegSet(0xffff).without(RegSet::of(&[RSP]));
+pub(super) const FLOATS: RegSet = RegSet(0xffff << 32);
+pub(super) const ALL: RegSet = INTEGERS.with(FLOATS);
+
+pub(super) const INTEGER_ARGUMENTS: [Reg; 6] = [RDI, RSI, RDX, RCX, R8, R9];
+pub(super) const FLOAT_ARGUMENTS: [Reg; 8] = [XMM0, XMM1, XMM2, XMM3, XMM4, XMM5, XMM6, XMM7];
+pub(super) const WIN64_ARGUMENTS: [Reg; 4] = [RCX, RDX, R8, R9];
+/// Where results that belong on the x87's stack are held up to a return, and after a call.
+pub(super) const X87_RESULTS: [Reg; 2] = [XMM14, XMM15];
+
+const SYSTEM_V_SAVED: RegSet = RegSet::of(&[RBX, RBP, R12, R13, R14, R15]);
+const WIN64_SAVED: RegSet = SYSTEM_V_SAVED.with(RegSet::of(&[RSI, RDI])).with(RegSet(0xffc0 << 32));
+
+/// What a call leaves alone. A caller may always assume less than its callee does.
+pub(super) fn kept_by_call(conv: CallConv, has_wide_vectors: bool) -> RegSet {
+    match conv {
+        CallConv::Win64 if has_wide_vectors => WIN64_SAVED.within(INTEGERS),
+        CallConv::Win64 => WIN64_SAVED,
+        _ => SYSTEM_V_SAVED,
+    }
+}
+
+/// What a function must restore. A local function's callers are all ours.
+pub(super) fn saved_by(signature: &Signature, is_local: bool) -> RegSet {
+    let saved = match signature.conv {
+        CallConv::Win64 => return WIN64_SAVED,
+        CallConv::PreserveMost if !is_local => INTEGERS.without(RegSet::of(&[R11])),
+        CallConv::PreserveAll if !is_local => ALL.without(RegSet::of(&[R11])),
+        CallConv::Cold if !is_local => ALL.without(RegSet::of(&[RAX])),
+        _ => return SYSTEM_V_SAVED,
+    };
+    saved.without(RegSet::of(&results(signature).unwrap_or_default()))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(super) enum Location {
+    Register(Reg),
+    /// The offset from the stack pointer at the call.
+    Stack(u32),
+}
+
+#[derive(Default)]
+pub(super) struct Arguments {
+    pub locations: SmallVec<[Location; 8]>,
+    pub stack_bytes: u32,
+    /// How many of the argument registers of each class are taken.
+    pub integers: usize,
+    pub floats: usize,
+    /// What the stack must be aligned to at the call.
+    pub align: u32,
+}
+
+pub(super) fn is_in_xmm(ty: Type) -> bool {
+    ty.is_float() || ty.is_vector()
+}
+
+impl Arguments {
+    pub fn of(signature: &Signature) -> Arguments {
+        let mut arguments = Arguments { align: 16, ..Arguments::default() };
+        if signature.conv == CallConv::Win64 {
+            arguments.assign_win64(&signature.params);
+            return arguments;
+        }
+        if results(signature).is_none() {
+            arguments.integers = 1;
+        }
+        let mut stacked_pieces = 0;
+        for param in &signature.params {
+            // An `__int128` goes whole into registers or onto the stack. Wider integers have no such rule.
+            if param.passing == (Passing::Split { pieces: 2 }) && arguments.integers + 2 > INTEGER_ARGUMENTS.len() {
+                arguments.stack_bytes = arguments.stack_bytes.next_multiple_of(16);
+                stacked_pieces = 2;
+            }
+            let location = if stacked_pieces > 0 { arguments.stack(8, 8) } else { arguments.assign(param, signature) };
+            stacked_pieces -= i32::from(stacked_pieces > 0);
+            arguments.locations.push(location);
+        }
+        arguments
+    }
+
+    fn stack(&mut self, size: u32, align: u32) -> Location {
+        let offset = self.stack_bytes.next_multiple_of(align.max(8));
+        self.stack_bytes = offset.saturating_add(size.min(1 << 30).next_multiple_of(8)).min(1 << 30);
+        self.align = self.align.max(align);
+        Location::Stack(offset)
+    }
+
+    fn assign(&mut self, param: &Param, signature: &Signature) -> Location {
+        let size = param.ty.bytes().next_power_of_two();
+        let (registers, taken) = match param.passing {
+            Passing::ByVal { size, align_log2 } => return self.stack(size, 1 << align_log2.min(24)),
+            Passing::Nest => return Location::Register(R10),
+            _ if param.ty == Type::F80 || size > 16 && signature.fixed_params.is_some() => return self.stack(size, size),
+            _ if is_in_xmm(param.ty) => (&FLOAT_ARGUMENTS[..], &mut self.floats),
+            _ => (&INTEGER_ARGUMENTS[..], &mut self.integers),
+        };
+        let Some(&register) = registers.get(*taken) else { return self.stack(size, size) };
+        *taken += 1;
+        Location::Register(register)
+    }
+
+    /// The first four arguments take a register by their position, and have room on the stack all the same.
+    fn assign_win64(&mut self, params: &[Param]) {
+        for (position, param) in params.iter().enumerate() {
+            self.locations.push(match WIN64_ARGUMENTS.get(position) {
+                Some(_) if is_in_xmm(param.ty) => Location::Register(FLOAT_ARGUMENTS[position]),
+                Some(&register) => Location::Register(register),
+                None => Location::Stack(8 * position as u32),
+            });
+        }
+        self.stack_bytes = 8 * params.len().max(WIN64_ARGUMENTS.len()) as u32;
+    }
+
+    /// The bytes that the callee takes off the stack.
+    pub fn popped(&self, conv: CallConv) -> u32 {
+        if conv == CallConv::Tail { self.stack_bytes.next_multiple_of(16) } else { 0 }
+    }
+}
+
+/// The register of each result. If they do not all fit, they go to memory that a hidden first argument points at.
+pub(super) fn results(signature: &Signature) -> Option<SmallVec<[Reg; 4]>> {
+    let (mut integers, mut floats, mut x87) = ([RAX, RDX, RCX].into_iter(), [XMM0, XMM1, XMM2, XMM3].into_iter(), X87_RESULTS.into_iter());
+    let register = |result: &Param| match result.ty {
+        Type::F80 => x87.next(),
+        ty if is_in_xmm(ty) => floats.next(),
+        _ => integers.next(),
+    };
+    signature.results.iter().map(register).collect()
+}
+
+/// For results in memory: the offset of each, and the size of all.
+pub(super) fn result_offsets(signature: &Signature) -> (Vec<i32>, u32) {
+    let mut end = 0u32;
+    let place = |result: &Param| {
+        let size = result.ty.bytes().next_power_of_two();
+        end = end.next_multiple_of(size) + size;
+        (end - size) as i32
+    };
+    (signature.results.iter().map(place).collect(), end)
+}

@@ -1,0 +1,302 @@
+//! Parameters, calls and returns.
+
+use super::abi::{self, Arguments, Location};
+use super::features::AVX;
+use super::lower::{Mode, load, store};
+use super::table::{reg, row};
+use crate::ir::{Attributes, Call, CallConv, Extension, Op, Param, Passing, Signature, Tail, Type, Value};
+use crate::machine::{Address, Anchor, Arg, Class, Extra, Reg};
+use crate::select::Selector;
+use crate::{Error, Result};
+
+/// Longer copies of arguments use `rep movsb`.
+const MAX_UNROLLED_COPY: u32 = 256;
+
+/// The slot in which a variadic function keeps its register arguments.
+pub(super) fn register_save_area(s: &mut Selector) -> Address {
+    s.named_slot("register arguments", 176, 4)
+}
+
+/// The slot that holds the address of results in memory, which is also returned.
+fn result_pointer(s: &mut Selector) -> Address {
+    s.named_slot("result pointer", 8, 3)
+}
+
+fn struct_return(signature: &Signature) -> Option<usize> {
+    signature.params.iter().position(|param| param.passing == Passing::StructRet).filter(|_| signature.results.is_empty())
+}
+
+fn check_convention(signature: &Signature) -> Result<()> {
+    let is_indirect = |param: &Param| param.ty.bytes() > 8 || matches!(param.passing, Passing::ByVal { .. } | Passing::Split { .. });
+    if signature.conv == CallConv::Win64 && (signature.params.iter().any(is_indirect) || signature.results.len() > 1) {
+        return Err(Error::unsupported("the win64 convention with an argument wider than 64 bits, or several results, is not supported"));
+    }
+    Ok(())
+}
+
+pub(super) fn entry(s: &mut Selector) -> Result<()> {
+    let function = s.function;
+    let signature = &*function.signature;
+    check_convention(signature)?;
+    let arguments = Arguments::of(signature);
+    let params = || function.blocks[s.block].params.iter().copied().zip(&signature.params).zip(&arguments.locations);
+    let params: Vec<_> = params().filter(|&((value, _), _)| s.is_needed(value)).collect();
+    let mut extra = Extra::default();
+    for &((value, _), location) in &params {
+        if let Location::Register(register) = *location {
+            extra.write(s.own_reg(value), register);
+        }
+    }
+    let mut saves = Vec::new();
+    let mut save = |s: &mut Selector, register: Reg, to: Address| {
+        let ty = if register.class() == Class::Int { Type::I64 } else { Type::F128 };
+        let value = s.temp(register.class(), ty.bytes() as u8);
+        extra.write(value, register);
+        saves.push((ty, to, value));
+    };
+    if abi::results(signature).is_none() {
+        let slot = result_pointer(s);
+        save(s, reg::RDI, slot);
+    }
+    let starts_list = |call: &Call| call.intrinsic().is_some_and(|name| name.starts_with("llvm.va_start"));
+    if signature.fixed_params.is_some() && function.calls.items.iter().any(starts_list) {
+        if signature.conv == CallConv::Win64 {
+            for (position, &register) in abi::WIN64_ARGUMENTS.iter().enumerate().skip(signature.params.len()) {
+                save(s, register, Address::at(Anchor::Incoming, 8 * position as i32));
+            }
+        } else {
+            let area = register_save_area(s);
+            for (position, &register) in abi::INTEGER_ARGUMENTS.iter().enumerate().skip(arguments.integers) {
+                save(s, register, area.plus(8 * position as i32));
+            }
+            for (position, &register) in abi::FLOAT_ARGUMENTS.iter().enumerate().skip(arguments.floats) {
+                save(s, register, area.plus(48 + 16 * position as i32));
+            }
+        }
+    }
+    s.emit_with(row::ENTRY, &[], extra);
+    saves.into_iter().for_each(|(ty, to, value)| store(s, ty, to, value));
+    for ((value, param), location) in params {
+        if let Location::Stack(offset) = *location {
+            let address = Address::at(Anchor::Incoming, offset as i32);
+            let reg = match param.passing {
+                Passing::ByVal { .. } => s.emit(row::LEA64, &[Arg::Address(address)]),
+                _ => load(s, param.ty, address),
+            };
+            s.define(value, reg);
+        }
+    }
+    Ok(())
+}
+
+/// The value's register, with a narrow integer extended as the signature asks.
+fn extended(s: &mut Selector, value: Value, param: &Param) -> Result<Reg> {
+    if let (Some(bits), Extension::Sign, true) = (s.function.as_signed_const(value), param.extension, param.ty.bits() < 32) {
+        return Ok(s.emit(row::MOV32_I, &[Arg::Number(bits)]));
+    }
+    let reg = s.reg(value)?;
+    let rows: &[u16] = match (param.extension, param.ty) {
+        _ if s.function.as_const(value).is_some() => &[],
+        (Extension::Zero, Type::I1 | Type::I8) => &[row::ZEXT8],
+        (Extension::Zero, Type::I16) => &[row::ZEXT16],
+        (Extension::Sign, Type::I1) => &[row::ZEXT8, row::NEG32],
+        (Extension::Sign, Type::I8) => &[row::SEXT8_32],
+        (Extension::Sign, Type::I16) => &[row::SEXT16_32],
+        _ => &[],
+    };
+    Ok(rows.iter().fold(reg, |reg, &row| s.emit(row, &[Arg::Reg(reg)])))
+}
+
+pub(super) fn ret(s: &mut Selector, value: Value) -> Result<()> {
+    let function = s.function;
+    let (signature, args) = (&*function.signature, &function[value].args);
+    let mut extra = Extra::default();
+    if let Some(registers) = abi::results(signature) {
+        for ((&arg, result), register) in args.iter().zip(&signature.results).zip(registers) {
+            extra.read(extended(s, arg, result)?, register);
+        }
+        if let Some(position) = struct_return(signature) {
+            extra.read(s.reg(function.blocks[crate::ir::Function::ENTRY].params[position])?, reg::RAX);
+        }
+    } else {
+        let slot = result_pointer(s);
+        let pointer = load(s, Type::I64, slot);
+        for (&arg, offset) in args.iter().zip(abi::result_offsets(signature).0) {
+            let reg = s.reg(arg)?;
+            store(s, function[arg].ty, Address::of(pointer, offset), reg);
+        }
+        extra.read(pointer, reg::RAX);
+    }
+    if x87_results(signature) > 0 {
+        s.scratch();
+    }
+    s.emit_with(row::RET, &[], extra);
+    Ok(())
+}
+
+/// How many results are on the x87's stack.
+pub(super) fn x87_results(signature: &Signature) -> usize {
+    let count = signature.results.iter().filter(|result| result.ty == Type::F80).count();
+    if count > 0 && abi::results(signature).is_some() { count } else { 0 }
+}
+
+fn copy_argument(s: &mut Selector, to: Address, from: Value, size: u32) -> Result<()> {
+    if size > MAX_UNROLLED_COPY {
+        let (from, to) = (s.reg(from)?, s.emit(row::LEA64, &[Arg::Address(to)]));
+        let count = s.emit(row::MOV32_I, &[Arg::Number(size.into())]);
+        s.emit(row::COPY_BYTES, &[Arg::Reg(to), Arg::Reg(from), Arg::Reg(count)]);
+        return Ok(());
+    }
+    let from = match s.address(from)? {
+        near if near.offset < 1 << 30 => near,
+        _ => Address::of(s.reg(from)?, 0),
+    };
+    let mut done = 0;
+    while let Some(ty) = [Type::F128, Type::I64, Type::I32, Type::I16, Type::I8].into_iter().find(|ty| ty.bytes() <= size - done) {
+        let piece = load(s, ty, from.plus(done as i32));
+        store(s, ty, to.plus(done as i32), piece);
+        done += ty.bytes();
+    }
+    Ok(())
+}
+
+/// Stores the stack arguments, and gives the operands for those in registers.
+fn pass_arguments(s: &mut Selector, value: Value, signature: &Signature, arguments: &Arguments) -> Result<Extra> {
+    let all = || s.function[value].args.iter().copied().zip(&signature.params).zip(arguments.locations.iter().copied());
+    let all: smallvec::SmallVec<[_; 8]> = all().collect();
+    s.body.outgoing_bytes = s.body.outgoing_bytes.max(arguments.stack_bytes.next_multiple_of(16));
+    if arguments.align > 16 {
+        s.new_slot(0, arguments.align.trailing_zeros() as u8);
+    }
+    for &((arg, param), location) in &all {
+        let Location::Stack(offset) = location else { continue };
+        let to = Address::at(Anchor::Outgoing, offset as i32);
+        let ty = if param.ty.is_int() && param.ty.bits() < 32 { Type::I32 } else { param.ty };
+        match (param.passing, s.function.as_signed_const(arg).filter(|&k| param.ty.bits() >= 32 && i32::try_from(k).is_ok())) {
+            (Passing::ByVal { size, .. }, _) => copy_argument(s, to, arg, size)?,
+            (_, Some(number)) => {
+                s.emit(if ty.bits() == 32 { row::STORE32_I } else { row::STORE64_I }, &[Arg::Address(to), Arg::Number(number)]);
+            }
+            _ => {
+                let reg = extended(s, arg, param)?;
+                store(s, ty, to, reg);
+            }
+        }
+    }
+    let mut extra = Extra::default();
+    for (position, ((arg, param), location)) in all.into_iter().enumerate() {
+        let Location::Register(register) = location else { continue };
+        let reg = extended(s, arg, param)?;
+        extra.read(reg, register);
+        if signature.conv == CallConv::Win64 && signature.fixed_params.is_some() && register.class() == Class::Float {
+            let to_integer = if s.cx.features.has(AVX) { row::VMOVQ_FROM_XMM } else { row::MOVQ_FROM_XMM };
+            extra.read(s.emit(to_integer, &[Arg::Reg(reg)]), abi::WIN64_ARGUMENTS[position]);
+        }
+    }
+    if signature.fixed_params.is_some() && signature.conv != CallConv::Win64 {
+        extra.read(s.emit(row::MOV32_I, &[Arg::Number(arguments.floats as i64)]), reg::RAX);
+    }
+    Ok(extra)
+}
+
+/// The callee's address, if the call can name it.
+fn direct_callee(s: &Selector, value: Value, call: &Call) -> Option<Address> {
+    match s.function[*s.function[value].args.last()?].op {
+        Op::Symbol(symbol) => {
+            let through_got = call.attributes.contains(Attributes::NON_LAZY_BIND) && !super::lower::is_near(s, symbol);
+            Some(Address { mode: if through_got { Mode::GOT } else { Mode::PLAIN }, ..Address::at(Anchor::Symbol(symbol), 0) })
+        }
+        Op::Runtime(name) => Some(Address::at(Anchor::Runtime(name), 0)),
+        _ => None,
+    }
+}
+
+pub(super) fn call(s: &mut Selector, value: Value, call: &Call) -> Result<()> {
+    let signature = &*call.signature;
+    if call.tail == Tail::Must {
+        return Err(Error::unsupported("this `musttail` call cannot be made a jump"));
+    }
+    check_convention(signature)?;
+    let arguments = Arguments::of(signature);
+    let mut extra = pass_arguments(s, value, signature, &arguments)?;
+    let has_wide_vectors = s.cx.features.has(AVX);
+    extra.clobbers = abi::ALL.without(abi::kept_by_call(signature.conv, has_wide_vectors));
+    let is_invoke = s.function[value].op.is_terminator();
+    let mut results = s.results();
+    let mut memory = None;
+    if let Some(registers) = abi::results(signature) {
+        for (number, result) in results.drain(..) {
+            match registers[number] {
+                reg::RAX if is_invoke => s.define(result, s.exception[0]),
+                reg::RDX if is_invoke => s.define(result, s.exception[1]),
+                register => extra.write(s.own_reg(result), register),
+            }
+        }
+    } else {
+        let (offsets, size) = abi::result_offsets(signature);
+        let area = s.new_slot(size.into(), 4);
+        extra.read(s.emit(row::LEA64, &[Arg::Address(area)]), reg::RDI);
+        memory = Some((area, offsets));
+    }
+    if is_invoke {
+        extra.write(s.exception[0], reg::RAX);
+        extra.write(s.exception[1], reg::RDX);
+    }
+    if x87_results(signature) > 0 {
+        s.scratch();
+    }
+    let popped = Arg::Number(arguments.popped(signature.conv).into());
+    match (direct_callee(s, value, call), s.function[value].args.last()) {
+        (Some(callee), _) => s.emit_with(row::CALL, &[Arg::Address(callee), popped], extra),
+        (None, callee) => {
+            let callee = s.reg_or_memory(*callee.ok_or_else(|| s.refusal(value))?)?;
+            s.emit_with(row::CALL_INDIRECT, &[callee, popped], extra)
+        }
+    };
+    if let Some((area, offsets)) = memory {
+        if is_invoke && !results.is_empty() {
+            return Err(Error::unsupported("an `invoke` whose results do not fit in registers is not supported"));
+        }
+        for (number, result) in results {
+            let reg = load(s, signature.results[number].ty, area.plus(offsets[number]));
+            s.define(result, reg);
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn tail_call(s: &mut Selector, value: Value, call: &Call) -> Result<bool> {
+    let (own, signature) = (&*s.function.signature, &*call.signature);
+    let arguments = Arguments::of(signature);
+    let is_local = s.cx.module.symbols[s.function.symbol].is_local();
+    let keeps_enough = abi::saved_by(own, is_local).without(abi::kept_by_call(signature.conv, false)).is_empty();
+    let extends_alike = own.results.iter().zip(&signature.results).all(|(own, theirs)| own.extension == Extension::None || own.extension == theirs.extension);
+    let returns_alike = abi::results(signature).is_some() && own.results.len() <= signature.results.len() && x87_results(own) == x87_results(signature);
+    let same_pointer = struct_return(own).is_none_or(|position| {
+        let passed = struct_return(signature).map(|position| s.function[value].args[position]);
+        passed == Some(s.function.blocks[crate::ir::Function::ENTRY].params[position])
+    });
+    let own_arguments = Arguments::of(own);
+    let stack_fits = match (own.conv, signature.conv) {
+        (CallConv::Tail, CallConv::Tail) => true,
+        _ if own_arguments.popped(own.conv) + arguments.popped(signature.conv) > 0 => false,
+        // Moving arguments down the stack costs more than the return that it saves.
+        _ => arguments.stack_bytes == 0 || call.tail == Tail::Must && arguments.stack_bytes <= own_arguments.stack_bytes,
+    };
+    // The variadic arguments of a thunk are in registers that nothing here preserves.
+    let forwards_variadic = call.tail == Tail::Must && own.fixed_params.is_some();
+    if !(keeps_enough && extends_alike && returns_alike && same_pointer && stack_fits) || forwards_variadic {
+        return Ok(false);
+    }
+    check_convention(signature)?;
+    let extra = pass_arguments(s, value, signature, &arguments)?;
+    let bytes = Arg::Number(arguments.stack_bytes.into());
+    match (direct_callee(s, value, call), s.function[value].args.last()) {
+        (Some(callee), _) => s.emit_with(row::TAIL_CALL, &[Arg::Address(callee), bytes], extra),
+        (None, callee) => {
+            let callee = s.reg(*callee.ok_or_else(|| s.refusal(value))?)?;
+            s.emit_with(row::TAIL_CALL_INDIRECT, &[Arg::Reg(callee), bytes], extra)
+        }
+    };
+    Ok(true)
+}

@@ -1,0 +1,410 @@
+//! Allocated blocks to bytes: branches, moves, calls and the other rows that are no fixed sequence.
+
+use iced_x86::{Code as Encoding, Encoder};
+use object::elf;
+
+use super::abi::{self, Arguments};
+use super::calls::x87_results;
+use super::features::AVX;
+use super::frame::Frame;
+use super::inline_asm;
+use super::lower::Mode;
+use super::table::{code, reg, row};
+use crate::ir::{Arena, Attributes, Function, Op};
+use crate::machine::{
+    self, Address, Anchor, Arg, Body, CallSite, Class, Code, Field, Filling, Gap, Inst, Label, Referent, Relocation,
+    Role, row as shared,
+};
+use crate::{Context, Error, Result};
+
+/// A loop is aligned if its head runs this many times as often as the function.
+const HOT_LOOP: f32 = 4.0;
+const JUMP: u8 = 16;
+
+/// The no-ops that Intel and AMD recommend, by length.
+const NOPS: [&[u8]; 9] = [
+    &[],
+    &[0x90],
+    &[0x66, 0x90],
+    &[0x0f, 0x1f, 0],
+    &[0x0f, 0x1f, 0x40, 0],
+    &[0x0f, 0x1f, 0x44, 0, 0],
+    &[0x66, 0x0f, 0x1f, 0x44, 0, 0],
+    &[0x0f, 0x1f, 0x80, 0, 0, 0, 0],
+    &[0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0],
+];
+
+fn nops(length: usize) -> impl Iterator<Item = &'static [u8]> {
+    std::iter::repeat_n(NOPS[8], length / 8).chain([NOPS[length % 8]])
+}
+
+/// Offsets are those before relaxation, which moves all that `code` records.
+pub(super) struct Emitter<'a> {
+    pub function: &'a Function,
+    pub body: &'a Body,
+    pub frame: &'a Frame,
+    pub cx: &'a Context<'a>,
+    pub code: Code,
+    /// Holds the bytes, of which there are `length`.
+    pub encoder: Encoder,
+    pub length: u32,
+    /// The block being emitted, and the one that will follow it.
+    pub block: Label,
+    pub next: Option<Label>,
+    /// The offset of each block, then of each label made here.
+    labels: Arena<Label, u32>,
+    gaps: Vec<Gap>,
+    /// Whether the upper halves of the YMM registers are cleared before other code runs.
+    clears_upper: bool,
+}
+
+pub(super) fn run(function: &Function, body: &Body, cx: &Context) -> Result<Code> {
+    let frame = Frame::new(function, body, cx)?;
+    let mut emitter = Emitter {
+        function,
+        body,
+        frame: &frame,
+        cx,
+        code: Code::new(function),
+        encoder: Encoder::try_with_capacity(64, 6 * body.insts.len()).map_err(|error| Error::internal(error.to_string()))?,
+        length: 0,
+        block: Body::ENTRY,
+        next: None,
+        labels: Arena::filled(body.blocks.len(), 0),
+        gaps: Vec::with_capacity(2 * body.order.len()),
+        clears_upper: cx.features.has(AVX) && body.virtuals.iter().any(|reg| reg.bytes > 16),
+    };
+    emitter.code.jump_tables = vec![Vec::new(); body.jump_tables.len()];
+    emitter.blocks()?;
+    Ok(emitter.finish())
+}
+
+impl Emitter<'_> {
+    pub fn offset(&self) -> u32 {
+        self.length
+    }
+
+    /// A label that `bind` places later.
+    pub fn new_label(&mut self) -> Label {
+        self.labels.push(0)
+    }
+
+    pub fn bind(&mut self, label: Label) {
+        self.labels[label] = self.offset();
+    }
+
+    pub fn label_here(&mut self) -> Label {
+        self.labels.push(self.offset())
+    }
+
+    fn gap(&mut self, room: u8, filling: Filling) {
+        self.gaps.push(Gap { at: self.offset(), room, filling });
+        self.bytes(&[0; 16][..room.into()]);
+    }
+
+    /// A jump, which is taken if the condition holds or there is none.
+    pub fn branch(&mut self, condition: Option<u8>, to: Label) {
+        match condition {
+            Some(code::NE_OR_P) => [code::NE, code::P].into_iter().for_each(|part| self.branch(Some(part), to)),
+            Some(code::E_AND_NP) => {
+                let skip = self.new_label();
+                self.branch(Some(code::NE), skip);
+                self.branch(Some(code::NP), to);
+                self.bind(skip);
+            }
+            Some(code) => self.gap(6, Filling::Branch { to, kind: self.body.codes[usize::from(code)].encoding, short: 2 }),
+            None => self.gap(5, Filling::Branch { to, kind: JUMP, short: 2 }),
+        }
+    }
+
+    /// Goes on at the current block's successor with this number.
+    pub fn continue_at(&mut self, edge: usize) {
+        let to = self.body.blocks[self.block].successors[edge].to;
+        if Some(to) != self.next {
+            self.branch(None, to);
+        }
+    }
+
+    fn blocks(&mut self) -> Result<()> {
+        let body = self.body;
+        let is_small = !self.cx.options.optimize() || self.function.attributes.intersects(Attributes::OPT_SIZE | Attributes::COLD);
+        self.code.align_log2 = if self.function.attributes.contains(Attributes::OPT_SIZE) { 0 } else { 4 };
+        let aligned = if is_small { Arena::filled(body.blocks.len(), false) } else { self.loop_tops() };
+        self.note_origin(self.function.origin);
+        self.prologue()?;
+        for (position, &label) in body.order.iter().enumerate() {
+            (self.block, self.next) = (label, body.order.get(position + 1).copied());
+            if aligned[label] {
+                self.gap(15, Filling::Padding { align: 16 });
+            }
+            self.bind(label);
+            for inst in body.insts_of(label).iter().filter(|inst| inst.row != shared::NOTHING) {
+                let origin = self.function[inst.source].origin;
+                if origin.debug.present().is_some() && inst.row != row::ENTRY {
+                    self.note_origin(origin);
+                }
+                self.inst(inst).map_err(|error| error.at(origin))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The blocks that a hot loop jumps back to, and that are seldom reached by falling through the padding.
+    fn loop_tops(&self) -> Arena<Label, bool> {
+        let body = self.body;
+        let mut placed = Arena::filled(body.blocks.len(), false);
+        let mut returning = Arena::filled(body.blocks.len(), 0.0);
+        for &label in &body.order {
+            placed[label] = true;
+            let block = &body.blocks[label];
+            for edge in block.successors.iter().filter(|edge| placed[edge.to] && block.loop_depth > 0) {
+                returning[edge.to] += block.frequency * edge.probability;
+            }
+        }
+        body.blocks.iter().map(|(label, block)| block.frequency >= HOT_LOOP && returning[label] > 0.7 * block.frequency).collect()
+    }
+
+    fn note_origin(&mut self, origin: crate::ir::Origin) {
+        if self.code.subprogram().is_some() && self.code.origins.last().is_none_or(|(_, last)| last.debug != origin.debug) {
+            self.code.origins.push((self.offset(), origin));
+        }
+    }
+
+    fn finish(mut self) -> Code {
+        let body = self.body;
+        let mut labelled = fxhash::FxHashMap::default();
+        for &label in &body.order {
+            labelled.extend(body.blocks[label].symbol.map(|symbol| (symbol, self.labels[label])));
+        }
+        // A labelled block that nothing can reach still needs an address.
+        let symbols = self.function.blocks.items.iter().filter_map(|block| block.label);
+        self.code.labels = symbols.map(|symbol| (symbol, labelled.get(&symbol).copied().unwrap_or(0))).collect();
+        let landings = self.code.calls.iter_mut().filter_map(|call| call.landing.as_mut().map(|(label, _)| label));
+        for label in self.code.jump_tables.iter_mut().flatten().chain(landings) {
+            *label = self.labels[Label(*label)];
+        }
+        self.code.bytes = self.encoder.take_buffer();
+        for relocation in &self.code.relocations {
+            self.code.bytes[relocation.offset as usize..][..4].fill(0);
+        }
+        machine::relax(&mut self.code, &self.gaps, &self.labels, |bytes, filling, length, distance| match (filling, length) {
+            (Filling::Padding { .. }, _) => nops(length.into()).for_each(|nop| bytes.extend_from_slice(nop)),
+            (Filling::Branch { kind: JUMP, .. }, 2) => bytes.extend([0xeb, distance as u8]),
+            (Filling::Branch { kind, .. }, 2) => bytes.extend([0x70 + kind, distance as u8]),
+            (Filling::Branch { kind: JUMP, .. }, _) => bytes.extend([0xe9].into_iter().chain(distance.to_le_bytes())),
+            (Filling::Branch { kind, .. }, _) => bytes.extend([0x0f, 0x80 + kind].into_iter().chain(distance.to_le_bytes())),
+        });
+        self.code.pool = body.pool.clone();
+        self.code.frame = self.frame.layout();
+        self.code
+    }
+
+    fn scratch(&self) -> Address {
+        self.body.scratch.map_or(Address::NONE, |slot| Address::at(Anchor::Slot(slot), 0))
+    }
+
+    /// One of the row's operands.
+    fn operand(&self, inst: &Inst, index: usize, offset: i8) -> Arg {
+        match self.body.row(inst).operands[index].role {
+            _ if inst.regs[index].is_some() => Arg::Reg(inst.regs[index]),
+            Role::Number => Arg::Number(inst.number),
+            Role::Code => Arg::Code(inst.code),
+            Role::Scratch => Arg::Address(self.scratch().plus(offset.into())),
+            _ => Arg::Address(Address { offset: inst.address.offset.wrapping_add(offset.into()), ..inst.address }),
+        }
+    }
+
+    fn inst(&mut self, inst: &Inst) -> Result<()> {
+        let steps = self.body.row(inst).steps;
+        if steps.is_empty() {
+            return self.custom(inst);
+        }
+        for step in steps {
+            let mut args = [Arg::Number(0); 5];
+            for (arg, &field) in args.iter_mut().zip(step.fields) {
+                *arg = match field {
+                    Field::Operand(index, offset) => self.operand(inst, index.into(), offset),
+                    Field::Register(reg) => Arg::Reg(reg),
+                    Field::Number(number) => Arg::Number(number),
+                };
+            }
+            self.put_step(step.code, &args[..step.fields.len()])?;
+        }
+        Ok(())
+    }
+
+    fn custom(&mut self, inst: &Inst) -> Result<()> {
+        let [first, second, third, ..] = inst.regs.map(Arg::Reg);
+        match inst.row {
+            shared::JUMP => self.continue_at(0),
+            shared::COPY | shared::SPILL | shared::RELOAD => {
+                self.transfer(self.operand(inst, 0, 0), self.operand(inst, 1, 0), inst.number)?;
+            }
+            row::JCC => {
+                let successors = &self.body.blocks[self.block].successors;
+                // If neither successor follows, the likelier one gets the first jump.
+                let is_likelier = successors[1].probability > successors[0].probability && Some(successors[1].to) != self.next;
+                let taken = usize::from(Some(successors[0].to) == self.next || is_likelier);
+                let code = if taken == 1 { self.body.codes[usize::from(inst.code)].opposite } else { inst.code };
+                if successors[0].to != successors[1].to {
+                    self.branch(Some(code), successors[taken].to);
+                }
+                self.continue_at(1 - taken);
+            }
+            row::SELECT_XMM | row::SELECT_YMM => {
+                let skip = self.new_label();
+                self.branch(Some(self.body.codes[usize::from(inst.code)].opposite), skip);
+                self.transfer(first, third, if inst.row == row::SELECT_YMM { 32 } else { 16 })?;
+                self.bind(skip);
+            }
+            row::JUMP_TABLE => {
+                let (number, successors) = (inst.number as usize, &self.body.blocks[self.block].successors);
+                self.code.jump_tables[number] = self.body.jump_tables[number].iter().map(|&edge| successors[edge as usize].to.0).collect();
+                self.put(Encoding::Lea_r64_m, &[second, Arg::Address(Address::at(Anchor::JumpTable(number as u32), 0))])?;
+                let entry = Address { index: inst.regs[2], scale: 4, ..Address::of(inst.regs[1], 0) };
+                self.put(Encoding::Movsxd_r64_rm32, &[first, Arg::Address(entry)])?;
+                self.put(Encoding::Add_r64_rm64, &[first, second])?;
+                self.put(Encoding::Jmp_rm64, &[first])?;
+            }
+            row::CALL | row::CALL_INDIRECT => self.call(inst)?,
+            row::TAIL_CALL | row::TAIL_CALL_INDIRECT => self.tail_call(inst)?,
+            row::RET => self.ret(inst)?,
+            row::TLS_ADDRESS => {
+                // Linkers know this very sequence, padding included, and rewrite it for the cheaper models.
+                self.relative(&[0x66, 0x48, 0x8d, 0x3d], elf::R_X86_64_TLSGD.0, self.referent(inst.address.anchor));
+                self.relative(&[0x66, 0x66, 0x48, 0xe8], elf::R_X86_64_PLT32.0, Some(Referent::Named("__tls_get_addr".into())));
+            }
+            // lea rax, [resume]; mov [rdi + 8], rax; xor eax, eax; jmp done; resume: mov eax, 1; done:
+            row::SET_JUMP => self.bytes(&[0x48, 0x8d, 0x05, 8, 0, 0, 0, 0x48, 0x89, 0x47, 8, 0x31, 0xc0, 0xeb, 5, 0xb8, 1, 0, 0, 0]),
+            row::PROBE_DOWN_TO => self.probe_down_to(inst.regs[0])?,
+            row::ASSEMBLY => inline_asm::emit(self, inst)?,
+            row::UNREACHABLE if self.needs_trap() => self.put(Encoding::Ud2, &[])?,
+            row::UNREACHABLE | row::ENTRY | row::UNDEFINED | row::UNDEFINED_XMM | row::BARRIER => {}
+            _ => return Err(Error::internal(format!("nothing emits `{}`", self.body.row(inst).name))),
+        }
+        Ok(())
+    }
+
+    /// A function or a landing pad must not be empty, nor end where it starts.
+    fn needs_trap(&self) -> bool {
+        self.labels[self.block] == self.offset() && (self.offset() == 0 || self.next.is_none())
+    }
+
+    /// Moves `bytes` between two registers, or a register and memory.
+    pub fn transfer(&mut self, to: Arg, from: Arg, bytes: i64) -> Result<()> {
+        use Encoding::*;
+        let is_float = [to, from].iter().any(|arg| matches!(arg, Arg::Reg(reg) if reg.class() == Class::Float));
+        let has_avx = self.cx.features.has(AVX);
+        let (copy, load, store) = match (is_float, bytes, has_avx) {
+            (false, ..=4, _) => (Mov_r32_rm32, Mov_r32_rm32, Mov_rm32_r32),
+            (false, ..) => (Mov_r64_rm64, Mov_r64_rm64, Mov_rm64_r64),
+            (true, ..=8, false) => (Movaps_xmm_xmmm128, Movsd_xmm_xmmm64, Movsd_xmmm64_xmm),
+            (true, ..=8, true) => (VEX_Vmovaps_xmm_xmmm128, VEX_Vmovsd_xmm_m64, VEX_Vmovsd_m64_xmm),
+            (true, _, false) => (Movaps_xmm_xmmm128, Movups_xmm_xmmm128, Movups_xmmm128_xmm),
+            (true, ..=16, true) => (VEX_Vmovaps_xmm_xmmm128, VEX_Vmovups_xmm_xmmm128, VEX_Vmovups_xmmm128_xmm),
+            (true, ..) => (VEX_Vmovaps_ymm_ymmm256, VEX_Vmovups_ymm_ymmm256, VEX_Vmovups_ymmm256_ymm),
+        };
+        match (to, from) {
+            (Arg::Reg(_), Arg::Reg(_)) => self.put(copy, &[to, from]),
+            (Arg::Reg(_), _) => self.put(load, &[to, from]),
+            _ => self.put(store, &[to, from]),
+        }
+    }
+
+    /// An instruction that ends in a 32-bit distance to a symbol.
+    fn relative(&mut self, opcode: &[u8], kind: u32, to: Option<Referent>) {
+        self.bytes(opcode);
+        self.code.relocations.extend(to.map(|to| Relocation { offset: self.length, kind, to, addend: -4 }));
+        self.bytes(&[0; 4]);
+    }
+
+    /// The call or jump itself.
+    fn go_to_callee(&mut self, inst: &Inst, direct: u8, indirect: Encoding) -> Result<()> {
+        if matches!(inst.row, row::CALL | row::TAIL_CALL) && inst.address.mode == Mode::PLAIN {
+            self.relative(&[direct], elf::R_X86_64_PLT32.0, self.referent(inst.address.anchor));
+            return Ok(());
+        }
+        self.put(indirect, &[self.operand(inst, 0, 0)])
+    }
+
+    /// Code without AVX runs slowly while the upper halves of the YMM registers hold anything.
+    fn clear_upper_halves(&mut self, inst: &Inst) -> Result<()> {
+        let passes_wide_vector = self.function[inst.source].args.iter().any(|&arg| self.function[arg].ty.bytes() > 16);
+        if self.clears_upper && !passes_wide_vector { self.put(Encoding::VEX_Vzeroupper, &[]) } else { Ok(()) }
+    }
+
+    fn call(&mut self, inst: &Inst) -> Result<()> {
+        let (function, block) = (self.function, &self.body.blocks[self.block]);
+        let op = function[inst.source].op;
+        let call = &function.calls[op.call().ok_or_else(|| Error::internal("a call has lost its source"))?];
+        let details = call.details.as_deref();
+        self.clear_upper_halves(inst)?;
+        let start = self.offset();
+        match details.map_or(0, |details| details.patch_bytes) {
+            0 => self.go_to_callee(inst, 0xe8, Encoding::Call_rm64)?,
+            length => nops(length as usize).for_each(|nop| self.bytes(nop)),
+        }
+        let is_invoke = matches!(op, Op::Invoke(_));
+        if function.personality.is_some() || function.attributes.contains(Attributes::GC) {
+            let landing = block.pad.filter(|_| is_invoke).map(|pad| (block.successors[1].to.0, function.pads[pad].clone()));
+            let safepoint = details.and_then(|details| details.safepoint.clone());
+            self.code.calls.push(CallSite { start, end: self.offset(), landing, safepoint });
+        }
+        if inst.number != 0 {
+            self.depth_is(self.depth() - inst.number as i32);
+            self.put(Encoding::Sub_rm64_imm32, &[Arg::Reg(reg::RSP), Arg::Number(inst.number)])?;
+            self.depth_is(self.depth());
+        }
+        for &register in &abi::X87_RESULTS[..x87_results(&call.signature)] {
+            self.put(Encoding::Fstp_m80fp, &[Arg::Address(self.scratch())])?;
+            self.transfer(Arg::Reg(register), Arg::Address(self.scratch()), 16)?;
+        }
+        if is_invoke {
+            self.continue_at(0);
+        }
+        Ok(())
+    }
+
+    fn tail_call(&mut self, inst: &Inst) -> Result<()> {
+        self.clear_upper_halves(inst)?;
+        let signature = &*self.function.signature;
+        let popped = Arguments::of(signature).popped(signature.conv) as i32;
+        let bytes = inst.number as i32;
+        if bytes == 0 && popped == 0 {
+            return self.epilogue(|this| this.go_to_callee(inst, 0xe9, Encoding::Jmp_rm64));
+        }
+        // A callee that pops more or less than this function starts at another depth. The stack pointer stays below
+        // the waiting arguments until they have moved, lest a signal handler overwrite them.
+        let is_popped = signature.conv == crate::ir::CallConv::Tail;
+        let shift = if is_popped { popped - (bytes as u32).next_multiple_of(16) as i32 } else { 0 };
+        let (start, word, link) = (Arg::Reg(reg::R10), Arg::Reg(reg::XMM15), Arg::Reg(reg::XMM14));
+        if self.body.extras[inst.extra as usize].operands.iter().any(|operand| operand.reg == reg::R10) {
+            return Err(Error::unsupported("a tail call with both a static chain and stack arguments is not supported"));
+        }
+        self.transfer(link, Arg::Address(Address::at(Anchor::Incoming, -8)), 8)?;
+        self.put(Encoding::Lea_r64_m, &[start, Arg::Address(Address::at(Anchor::Incoming, shift - 8))])?;
+        self.reload_saved_registers()?;
+        for offset in (0..bytes).step_by(8).rev() {
+            self.transfer(word, Arg::Address(Address::of(reg::RSP, offset)), 8)?;
+            self.transfer(Arg::Address(Address::of(reg::R10, 8 + offset)), word, 8)?;
+        }
+        self.transfer(Arg::Address(Address::of(reg::R10, 0)), link, 8)?;
+        self.transfer(Arg::Reg(reg::RSP), start, 8)?;
+        self.go_to_callee(inst, 0xe9, Encoding::Jmp_rm64)
+    }
+
+    fn ret(&mut self, inst: &Inst) -> Result<()> {
+        let signature = &*self.function.signature;
+        for &register in abi::X87_RESULTS[..x87_results(signature)].iter().rev() {
+            self.transfer(Arg::Address(self.scratch()), Arg::Reg(register), 16)?;
+            self.put(Encoding::Fld_m80fp, &[Arg::Address(self.scratch())])?;
+        }
+        self.clear_upper_halves(inst)?;
+        let popped = if signature.conv == crate::ir::CallConv::Tail { Arguments::of(signature).popped(signature.conv) } else { 0 };
+        self.epilogue(|this| match u16::try_from(popped) {
+            Ok(0) => this.put(Encoding::Retnq, &[]),
+            Ok(bytes) => this.put(Encoding::Retnq_imm16, &[Arg::Number(bytes.into())]),
+            Err(_) => Err(Error::limit("a `tailcc` function has over 65535 bytes of arguments")),
+        })
+    }
+}

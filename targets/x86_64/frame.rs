@@ -1,0 +1,336 @@
+//! The stack frame, and the code that builds it and takes it down.
+//!
+//! ```text
+//! incoming arguments
+//! return address
+//! saved rbp             <- rbp, if there is a frame pointer
+//! pushed registers
+//! saved XMM registers
+//! slots, the largest first
+//! spills
+//! dynamic allocations
+//! outgoing arguments    <- rsp
+//! ```
+//!
+//! Slots are addressed from `rsp`, unless that moves at run time. A frame that needs more than 16-byte alignment rounds
+//! `rsp` down; if it also moves, `prepare` has aligned those slots by arithmetic.
+
+use gimli::write::CallFrameInstruction as Cfi;
+use iced_x86::Code;
+
+use super::abi;
+use super::emit::Emitter;
+use super::intrinsics::family;
+use super::table::{code, reg, row};
+use crate::ir::{Arena, Attributes, Function, Op, SlotId};
+use crate::machine::{Address, Anchor, Arg, Body, Class, FrameLayout, Reg, RegSet};
+use crate::{Context, Error, Result};
+
+const MAX_FRAME_BYTES: u64 = 1 << 30;
+const RED_ZONE: u32 = 128;
+const PAGE: u32 = 4096;
+const MAX_UNROLLED_PROBES: u32 = 8;
+pub(super) const GUARD_SLOT: &str = "stack guard";
+
+pub(super) fn dwarf(reg: Reg) -> gimli::Register {
+    const FIRST_EIGHT: [u16; 8] = [0, 2, 1, 3, 7, 6, 4, 5];
+    gimli::Register(match reg.class() {
+        Class::Int => FIRST_EIGHT.get(usize::from(reg.number())).copied().unwrap_or(reg.number().into()),
+        Class::Float => 17 + u16::from(reg.number()),
+    })
+}
+
+/// Whether the stack pointer moves while the body runs.
+pub(super) fn is_dynamic(function: &Function) -> bool {
+    function.insts.items.iter().any(|inst| matches!(inst.op, Op::Alloca { .. } | Op::StackRestore))
+}
+
+pub(super) fn needs_frame_pointer(function: &Function, body: &Body, cx: &Context) -> bool {
+    if function.attributes.contains(Attributes::NAKED) {
+        return false;
+    }
+    let reads_it = |name| matches!(family(name), "frameaddress" | "eh.sjlj.setjmp");
+    cx.options.frame_pointers
+        || function.attributes.intersects(Attributes::FRAME_POINTER | Attributes::REALIGN_STACK | Attributes::GC)
+        || body.slots.items.iter().any(|slot| slot.used && slot.align_log2 > 4)
+        || function.calls.items.iter().any(|call| call.intrinsic().is_some_and(reads_it))
+        || body.insts.iter().any(|inst| {
+            matches!(inst.row, row::WRITE_STACK_POINTER | row::PROBE_DOWN_TO) || inst.address.base == reg::RBP
+        })
+}
+
+pub(super) struct Frame {
+    has_pointer: bool,
+    is_dynamic: bool,
+    is_naked: bool,
+    probes: bool,
+    /// What `rsp` is rounded down to, or 0.
+    realign: u32,
+    pushed: RegSet,
+    /// Each saved XMM register, and its distance below the pushed registers.
+    stored: Vec<(Reg, i32)>,
+    stored_bytes: i64,
+    /// The bytes that the prologue takes from `rsp` after the pushes.
+    size: u32,
+    /// The bytes of the frame that lie below `rsp`.
+    below: u32,
+    outgoing: u32,
+    spills: u32,
+    slots: Arena<SlotId, Option<u32>>,
+}
+
+impl Frame {
+    pub fn new(function: &Function, body: &Body, cx: &Context) -> Result<Frame> {
+        let has = |attribute| function.attributes.contains(attribute);
+        let has_pointer = !body.usable.contains(reg::RBP);
+        let is_local = cx.module.symbols[function.symbol].is_local();
+        let never_returns = has(Attributes::NO_RETURN | Attributes::NO_UNWIND) && !has(Attributes::UNWIND_TABLE);
+        let mut saved = if never_returns { RegSet(0) } else { abi::saved_by(&function.signature, is_local).within(body.written) };
+        if has_pointer {
+            saved.remove(reg::RBP);
+        }
+        let (mut is_dynamic, mut calls) = (false, false);
+        for inst in &body.insts {
+            is_dynamic |= matches!(inst.row, row::WRITE_STACK_POINTER | row::PROBE_DOWN_TO);
+            calls |= matches!(inst.row, row::CALL | row::CALL_INDIRECT | row::TLS_ADDRESS | row::ASSEMBLY);
+        }
+
+        let spills = body.outgoing_bytes;
+        let (mut end, mut align) = (u64::from(spills) + u64::from(body.spill_bytes), if calls || is_dynamic { 16 } else { 8 });
+        let mut order: Vec<_> = body.slots.keys().filter(|&slot| body.slots[slot].used).collect();
+        let is_guard = |slot| function.slots.get(slot).is_some_and(|slot| slot.name.as_deref() == Some(GUARD_SLOT));
+        order.sort_by_key(|&slot| (is_guard(slot), body.slots[slot].size));
+        let mut slots = Arena::filled(body.slots.len(), None);
+        for slot in order {
+            let slot_align = 1 << body.slots[slot].align_log2.min(30);
+            end = end.next_multiple_of(slot_align);
+            slots[slot] = Some(end as u32);
+            end = end.saturating_add(body.slots[slot].size.max(1)).min(MAX_FRAME_BYTES);
+            align = align.max(slot_align);
+        }
+        if end >= MAX_FRAME_BYTES {
+            return Err(Error::limit(format!("the stack frame is over the limit of {MAX_FRAME_BYTES} bytes")));
+        }
+        let stored_bytes = if function.signature.conv != crate::ir::CallConv::Win64 && cx.features.has(super::features::AVX) { 32 } else { 16 };
+        let stored: Vec<_> = saved.within(abi::FLOATS).iter().zip(1..).map(|(reg, count)| (reg, stored_bytes * count)).collect();
+        let pushed = saved.within(abi::INTEGERS);
+        let above = 8 * (1 + u32::from(has_pointer) + pushed.0.count_ones());
+        let used = end as u32 + stored.len() as u32 * stored_bytes as u32;
+        let size = (above + used).next_multiple_of(align.min(16) as u32) - above;
+        let realign = if align > 16 || has(Attributes::REALIGN_STACK) { align.max(16) as u32 } else { 0 };
+        let has_red_zone = !has(Attributes::NO_RED_ZONE) && function.signature.conv != crate::ir::CallConv::Win64;
+        let is_leaf = !calls && !is_dynamic && realign == 0 && body.outgoing_bytes == 0 && stored.is_empty();
+        let below = if is_leaf && has_red_zone && size <= RED_ZONE { size } else { 0 };
+        Ok(Frame {
+            has_pointer,
+            is_dynamic,
+            is_naked: has(Attributes::NAKED),
+            probes: has(Attributes::PROBE_STACK),
+            realign,
+            pushed,
+            stored,
+            stored_bytes: stored_bytes.into(),
+            size: size - below,
+            below,
+            outgoing: body.outgoing_bytes,
+            spills,
+            slots,
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.is_naked || !self.has_pointer && self.pushed.is_empty() && self.size == 0
+    }
+
+    fn pushed_bytes(&self) -> i32 {
+        8 * self.pushed.0.count_ones() as i32
+    }
+
+    /// The address of the byte at this distance above the bottom of the frame.
+    fn local(&self, offset: u32) -> Address {
+        match self.is_dynamic {
+            true => Address::of(reg::RBP, offset as i32 - self.size as i32 - self.pushed_bytes()),
+            false => Address::of(reg::RSP, offset as i32 - self.below as i32),
+        }
+    }
+
+    /// The address of the byte at this distance from the bottom of the pushed registers.
+    fn by_pushed(&self, offset: i32) -> Address {
+        match self.has_pointer {
+            true => Address::of(reg::RBP, offset - self.pushed_bytes()),
+            false => Address::of(reg::RSP, offset + self.size as i32),
+        }
+    }
+
+    /// Replaces an anchor in the frame by a base register.
+    pub fn resolve(&self, address: Address) -> Address {
+        let place = match address.anchor {
+            Anchor::Slot(slot) => self.local(self.slots[slot].expect("the selector marks each slot that it names")),
+            Anchor::Spills => self.local(self.spills),
+            Anchor::Incoming => self.by_pushed(self.pushed_bytes() + 8 + 8 * i32::from(self.has_pointer)),
+            Anchor::Outgoing => Address::of(reg::RSP, 0),
+            Anchor::Dynamic => Address::of(reg::RSP, self.outgoing as i32),
+            _ => return address,
+        };
+        Address { anchor: Anchor::None, base: place.base, offset: place.offset.wrapping_add(address.offset), ..address }
+    }
+
+    pub fn layout(&self) -> FrameLayout {
+        let size = u64::from(self.size) + self.pushed_bytes() as u64 + 8 * u64::from(self.has_pointer);
+        FrameLayout {
+            size: (!self.is_dynamic && self.realign == 0).then_some(size),
+            base_register: dwarf(self.local(0).base).0,
+            slot_offsets: self.slots.items.iter().map(|offset| offset.map(|offset| self.local(offset).offset)).collect(),
+        }
+    }
+}
+
+const STACK_POINTER: Arg = Arg::Reg(reg::RSP);
+
+impl Emitter<'_> {
+    fn unwind(&mut self, change: Cfi) {
+        self.code.unwind.push((self.offset(), change));
+    }
+
+    /// Records the distance from `rsp` to the caller's frame, where no frame pointer gives it.
+    pub fn depth_is(&mut self, depth: i32) {
+        if !self.frame.has_pointer {
+            self.unwind(Cfi::CfaOffset(depth));
+        }
+    }
+
+    pub fn depth(&self) -> i32 {
+        8 + self.frame.pushed_bytes() + self.frame.size as i32
+    }
+
+    pub fn prologue(&mut self) -> Result<()> {
+        let frame = self.frame;
+        if frame.is_empty() {
+            return Ok(());
+        }
+        let mut depth = 8;
+        if frame.has_pointer {
+            self.put(Code::Push_r64, &[Arg::Reg(reg::RBP)])?;
+            depth += 8;
+            self.unwind(Cfi::CfaOffset(depth));
+            self.unwind(Cfi::Offset(dwarf(reg::RBP), -depth));
+            self.put(Code::Mov_r64_rm64, &[Arg::Reg(reg::RBP), STACK_POINTER])?;
+            self.unwind(Cfi::CfaRegister(dwarf(reg::RBP)));
+        }
+        for register in frame.pushed.iter() {
+            self.put(Code::Push_r64, &[Arg::Reg(register)])?;
+            depth += 8;
+            self.depth_is(depth);
+            self.unwind(Cfi::Offset(dwarf(register), -depth));
+        }
+        let pages = if frame.probes { frame.size / PAGE } else { 0 };
+        self.probe_pages(pages, depth)?;
+        match frame.size - pages * PAGE {
+            0 => {}
+            8 => self.put(Code::Push_r64, &[Arg::Reg(reg::RAX)])?,
+            rest => self.put(Code::Sub_rm64_imm32, &[STACK_POINTER, Arg::Number(rest.into())])?,
+        }
+        if frame.size > 0 {
+            self.depth_is(depth + frame.size as i32);
+        }
+        if frame.realign != 0 {
+            self.put(Code::And_rm64_imm32, &[STACK_POINTER, Arg::Number(-i64::from(frame.realign))])?;
+        }
+        for &(register, distance) in &frame.stored {
+            self.transfer(Arg::Address(frame.by_pushed(-distance)), Arg::Reg(register), frame.stored_bytes)?;
+        }
+        Ok(())
+    }
+
+    fn probe_page(&mut self) -> Result<()> {
+        self.put(Code::Sub_rm64_imm32, &[STACK_POINTER, Arg::Number(PAGE.into())])
+    }
+
+    fn touch_stack(&mut self) -> Result<()> {
+        self.put(Code::Or_rm64_imm32, &[Arg::Address(Address::of(reg::RSP, 0)), Arg::Number(0)])
+    }
+
+    fn probe_pages(&mut self, pages: u32, depth: i32) -> Result<()> {
+        if pages <= MAX_UNROLLED_PROBES {
+            return (1..=pages).try_for_each(|page| {
+                self.probe_page()?;
+                self.depth_is(depth + (page * PAGE) as i32);
+                self.touch_stack()
+            });
+        }
+        let bytes = (pages * PAGE) as i32;
+        self.put(Code::Lea_r64_m, &[Arg::Reg(reg::R11), Arg::Address(Address::of(reg::RSP, -bytes))])?;
+        if !self.frame.has_pointer {
+            self.unwind(Cfi::Cfa(dwarf(reg::R11), depth + bytes));
+        }
+        let again = self.label_here();
+        self.probe_page()?;
+        self.touch_stack()?;
+        self.put(Code::Cmp_r64_rm64, &[STACK_POINTER, Arg::Reg(reg::R11)])?;
+        self.branch(Some(code::NE), again);
+        if !self.frame.has_pointer {
+            self.unwind(Cfi::CfaRegister(dwarf(reg::RSP)));
+        }
+        Ok(())
+    }
+
+    pub fn probe_down_to(&mut self, limit: Reg) -> Result<()> {
+        let again = self.label_here();
+        self.touch_stack()?;
+        self.probe_page()?;
+        self.put(Code::Cmp_r64_rm64, &[STACK_POINTER, Arg::Reg(limit)])?;
+        self.branch(Some(code::A), again);
+        self.put(Code::Mov_r64_rm64, &[STACK_POINTER, Arg::Reg(limit)])?;
+        self.touch_stack()
+    }
+
+    fn reload_stored_registers(&mut self) -> Result<()> {
+        let frame = self.frame;
+        let mut stored = frame.stored.iter();
+        stored.try_for_each(|&(register, distance)| {
+            self.transfer(Arg::Reg(register), Arg::Address(frame.by_pushed(-distance)), frame.stored_bytes)
+        })
+    }
+
+    /// Restores the caller's registers, and leaves the stack pointer where it is.
+    pub fn reload_saved_registers(&mut self) -> Result<()> {
+        let frame = self.frame;
+        self.reload_stored_registers()?;
+        for (register, count) in frame.pushed.iter().zip(1..) {
+            self.transfer(Arg::Reg(register), Arg::Address(frame.by_pushed(frame.pushed_bytes() - 8 * count)), 8)?;
+        }
+        if frame.has_pointer {
+            self.transfer(Arg::Reg(reg::RBP), Arg::Address(Address::of(reg::RBP, 0)), 8)?;
+        }
+        Ok(())
+    }
+
+    /// Takes the frame down, runs `leave`, and restores the unwind state for the code that follows.
+    pub fn epilogue(&mut self, leave: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let frame = self.frame;
+        if frame.is_empty() {
+            return leave(self);
+        }
+        self.unwind(Cfi::RememberState);
+        self.reload_stored_registers()?;
+        let mut depth = 8 + frame.pushed_bytes();
+        if frame.is_dynamic || frame.realign != 0 {
+            self.put(Code::Lea_r64_m, &[STACK_POINTER, Arg::Address(frame.by_pushed(0))])?;
+        } else if frame.size > 0 {
+            self.put(Code::Add_rm64_imm32, &[STACK_POINTER, Arg::Number(frame.size.into())])?;
+            self.depth_is(depth);
+        }
+        for register in frame.pushed.iter().collect::<smallvec::SmallVec<[_; 16]>>().into_iter().rev() {
+            self.put(Code::Pop_r64, &[Arg::Reg(register)])?;
+            depth -= 8;
+            self.depth_is(depth);
+        }
+        if frame.has_pointer {
+            self.put(Code::Pop_r64, &[Arg::Reg(reg::RBP)])?;
+            self.unwind(Cfi::Cfa(dwarf(reg::RSP), 8));
+        }
+        leave(self)?;
+        self.unwind(Cfi::RestoreState);
+        Ok(())
+    }
+}

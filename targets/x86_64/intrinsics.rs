@@ -1,0 +1,106 @@
+//! The intrinsics that depend on the frame, the ABI or the CPU.
+
+use super::abi::{self, Arguments};
+use super::calls::register_save_area;
+use super::lower::{frame_address, load, store, thread_pointer};
+use super::table::row;
+use crate::ir::{CallConv, Type, Value};
+use crate::machine::{Address, Anchor, Arg, Extra, Reg, RegSet};
+use crate::select::Selector;
+use crate::{Error, Result};
+
+/// The most frames that `llvm.frameaddress` and `llvm.returnaddress` climb.
+const MAX_FRAME_DEPTH: u64 = 1024;
+
+/// The name without `llvm.` and without its types.
+pub(super) fn family(name: &str) -> &str {
+    let name = name.strip_prefix("llvm.").unwrap_or(name);
+    let is_type = |part: &str| part.strip_prefix(['p', 'i']).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    name.rsplit_once('.').filter(|(_, last)| is_type(last)).map_or(name, |(family, _)| family)
+}
+
+pub(super) fn lower(s: &mut Selector, call: Value, name: &str) -> Result<bool> {
+    let function = s.function;
+    let args = &function[call].args;
+    let constant = |index: usize| args.get(index).and_then(|&arg| function.as_const(arg));
+    let pointer = |s: &mut Selector, index: usize| Ok::<_, Error>(Address::of(s.reg(args[index])?, 0));
+    let result = match (family(name), args.len(), constant(0).filter(|&depth| depth <= MAX_FRAME_DEPTH)) {
+        ("trap" | "ubsantrap", ..) => s.emit(row::TRAP, &[]),
+        ("debugtrap", ..) => s.emit(row::DEBUG_TRAP, &[]),
+        ("va_end" | "clear_cache" | "eh.unwind.init", ..) => Reg::NONE,
+        ("va_start", 1, _) => {
+            let list = s.address(args[0])?;
+            let list = if list.offset < 1 << 30 { list } else { pointer(s, 0)? };
+            start_list(s, list)?;
+            Reg::NONE
+        }
+        ("va_copy", 2, _) => {
+            let (to, from) = (pointer(s, 0)?, pointer(s, 1)?);
+            for offset in (0..if function.signature.conv == CallConv::Win64 { 8 } else { 24 }).step_by(8) {
+                let word = load(s, Type::I64, from.plus(offset));
+                store(s, Type::I64, to.plus(offset), word);
+            }
+            Reg::NONE
+        }
+        ("prefetch", 4, _) => {
+            let rows = [row::PREFETCH_NTA, row::PREFETCH_T2, row::PREFETCH_T1, row::PREFETCH_T0];
+            s.emit_on(rows[constant(2).unwrap_or(3).min(3) as usize], &args[..1])?
+        }
+        ("frameaddress", _, Some(depth)) => frame_address(s, depth),
+        ("returnaddress", _, Some(0)) => load(s, Type::I64, Address::at(Anchor::Incoming, -8)),
+        ("returnaddress", _, Some(depth)) => {
+            let frame = frame_address(s, depth);
+            load(s, Type::I64, Address::of(frame, 8))
+        }
+        ("addressofreturnaddress", ..) => s.emit(row::LEA64, &[Arg::Address(Address::at(Anchor::Incoming, -8))]),
+        ("eh.dwarf.cfa", ..) => s.emit(row::LEA64, &[Arg::Address(Address::at(Anchor::Incoming, 0))]),
+        ("thread.pointer", ..) => thread_pointer(s),
+        ("readcyclecounter" | "x86.rdtsc", ..) => {
+            let low = s.emit(row::READ_CYCLES, &[]);
+            let high = s.last_inst().regs[1];
+            let high = s.emit(row::SHL64_I, &[Arg::Reg(high), Arg::Number(32)]);
+            s.emit(row::OR64, &[Arg::Reg(high), Arg::Reg(low)])
+        }
+        // The front end has put the frame and stack pointers in words 0 and 2 of the buffer. Word 1 is ours.
+        ("eh.sjlj.setjmp", 1, _) => {
+            let buffer = s.reg(args[0])?;
+            let clobbers = abi::ALL.without(RegSet::of(&[super::table::reg::RBP]));
+            s.emit_with(row::SET_JUMP, &[Arg::Reg(buffer)], Extra { clobbers, ..Extra::default() })
+        }
+        ("eh.sjlj.longjmp", 1, _) => {
+            let buffer = pointer(s, 0)?;
+            let words = [0, 16, 8].map(|offset| Arg::Reg(load(s, Type::I64, buffer.plus(offset))));
+            s.emit(row::LONG_JUMP, &words)
+        }
+        _ => return Ok(false),
+    };
+    for (_, value) in s.results() {
+        if !result.is_some() {
+            return Ok(false);
+        }
+        s.define(value, result);
+    }
+    Ok(true)
+}
+
+fn start_list(s: &mut Selector, list: Address) -> Result<()> {
+    let signature = &*s.function.signature;
+    if signature.fixed_params.is_none() {
+        return Err(Error::invalid("`llvm.va_start` is called in a function that is not variadic"));
+    }
+    let store_address = |s: &mut Selector, offset: i32, address: Address| {
+        let address = s.emit(row::LEA64, &[Arg::Address(address)]);
+        store(s, Type::I64, list.plus(offset), address);
+    };
+    if signature.conv == CallConv::Win64 {
+        store_address(s, 0, Address::at(Anchor::Incoming, 8 * signature.params.len() as i32));
+        return Ok(());
+    }
+    let named = Arguments::of(signature);
+    s.emit(row::STORE32_I, &[Arg::Address(list), Arg::Number(8 * named.integers as i64)]);
+    s.emit(row::STORE32_I, &[Arg::Address(list.plus(4)), Arg::Number(48 + 16 * named.floats as i64)]);
+    store_address(s, 8, Address::at(Anchor::Incoming, named.stack_bytes as i32));
+    let area = register_save_area(s);
+    store_address(s, 16, area);
+    Ok(())
+}

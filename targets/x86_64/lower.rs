@@ -1,0 +1,211 @@
+//! Selection that no table can say: addresses of symbols, thread-locals, jump tables and the dynamic stack.
+
+use super::features::AVX;
+use super::table::{TABLES, reg, row};
+use super::{X86, abi, calls, inline_asm, intrinsics};
+use crate::ir::{Attributes, CallConv, Callee, Op, SymbolId, SymbolKind, TlsModel, Type, Value};
+use crate::machine::{Address, Anchor, Arg, Class, Extra, Reg};
+use crate::select::{self, Lowering, Selector, Tables};
+use crate::{RelocationModel, Result};
+
+/// The values of `Address::mode`.
+pub(super) struct Mode;
+
+impl Mode {
+    pub const PLAIN: u8 = 0;
+    pub const FS: u8 = 1;
+    pub const GS: u8 = 2;
+    /// The symbol's entry in the global offset table.
+    pub const GOT: u8 = 3;
+    /// A thread-local's distance from the thread pointer, and the table entry that holds it.
+    pub const THREAD_OFFSET: u8 = 4;
+    pub const GOT_THREAD_OFFSET: u8 = 5;
+}
+
+/// The small code model leaves this much room round each symbol.
+const MAX_SYMBOL_OFFSET: u32 = 1 << 24;
+const MAX_SLOT_OFFSET: u32 = 1 << 29;
+
+/// Whether a symbol is within 2 GiB of the code, and cannot be replaced at run time.
+pub(super) fn is_near(s: &Selector, symbol: SymbolId) -> bool {
+    let symbol = &s.cx.module.symbols[symbol];
+    let is_indirect = matches!(symbol.kind, SymbolKind::IFunc { .. });
+    !is_indirect && if s.cx.options.jit { symbol.is_defined() } else { symbol.is_near() }
+}
+
+/// The rows that load and store a type.
+fn memory_rows(s: &Selector, ty: Type) -> (u16, u16) {
+    match (abi::is_in_xmm(ty), ty.bytes(), s.cx.features.has(AVX)) {
+        (false, 1, _) => (row::LOAD8, row::STORE8),
+        (false, 2, _) => (row::LOAD16, row::STORE16),
+        (false, 4, _) => (row::LOAD32, row::STORE32),
+        (false, ..) => (row::LOAD64, row::STORE64),
+        (true, ..=4, false) => (row::LOAD_SS, row::STORE_SS),
+        (true, ..=4, true) => (row::VLOAD_SS, row::VSTORE_SS),
+        (true, 8, false) => (row::LOAD_SD, row::STORE_SD),
+        (true, 8, true) => (row::VLOAD_SD, row::VSTORE_SD),
+        (true, ..=16, false) => (row::LOAD_XMM, row::STORE_XMM),
+        (true, ..=16, true) => (row::VLOAD_XMM, row::VSTORE_XMM),
+        (true, ..) => (row::VLOAD_YMM, row::VSTORE_YMM),
+    }
+}
+
+/// Loads from the frame. A float may take more bytes than it has.
+pub(super) fn load(s: &mut Selector, ty: Type, from: Address) -> Reg {
+    s.emit(memory_rows(s, ty).0, &[Arg::Address(from)])
+}
+
+/// Stores to the frame. A float may take more bytes than it has.
+pub(super) fn store(s: &mut Selector, ty: Type, to: Address, value: Reg) {
+    s.emit(memory_rows(s, ty).1, &[Arg::Address(to), Arg::Reg(value)]);
+}
+
+pub(super) fn thread_pointer(s: &mut Selector) -> Reg {
+    load(s, Type::I64, Address { mode: Mode::FS, ..Address::NONE })
+}
+
+fn thread_local(s: &mut Selector, id: SymbolId) -> Reg {
+    let symbol = &s.cx.module.symbols[id];
+    let in_executable = s.cx.module.pie || s.cx.options.relocation_model == RelocationModel::Static;
+    let implied = match (in_executable, symbol.is_near()) {
+        (true, true) => TlsModel::LocalExec,
+        (true, false) => TlsModel::InitialExec,
+        (false, _) => TlsModel::GeneralDynamic,
+    };
+    let at = |mode| Address { mode, ..Address::at(Anchor::Symbol(id), 0) };
+    match if s.cx.options.jit { TlsModel::GeneralDynamic } else { symbol.tls.map_or(implied, |asked| asked.max(implied)) } {
+        TlsModel::LocalExec => {
+            let base = thread_pointer(s);
+            s.emit(row::LEA64, &[Arg::Address(Address { base, ..at(Mode::THREAD_OFFSET) })])
+        }
+        TlsModel::InitialExec => {
+            let base = thread_pointer(s);
+            s.emit(row::ADD64, &[Arg::Reg(base), Arg::Address(at(Mode::GOT_THREAD_OFFSET))])
+        }
+        _ => {
+            let extra = Extra { clobbers: abi::ALL.without(abi::kept_by_call(CallConv::C, false)), ..Extra::default() };
+            s.emit_with(row::TLS_ADDRESS, &[Arg::Address(at(Mode::PLAIN))], extra)
+        }
+    }
+}
+
+/// The new space lies between the old stack pointer and the outgoing arguments, which move down below it.
+fn alloca(s: &mut Selector, size: Value, align: i64) -> Result<Reg> {
+    let (size, align) = (s.reg(size)?, align.clamp(16, 1 << 30));
+    let old = s.emit(row::READ_STACK_POINTER, &[]);
+    let mut new = s.emit(row::SUB64, &[Arg::Reg(old), Arg::Reg(size)]);
+    if align > 16 {
+        new = s.emit(row::SUB64_I, &[Arg::Reg(new), Arg::Number(align)]);
+    }
+    new = s.emit(row::AND64_I, &[Arg::Reg(new), Arg::Number(-align)]);
+    let probes = s.function.attributes.contains(Attributes::PROBE_STACK);
+    s.emit(if probes { row::PROBE_DOWN_TO } else { row::WRITE_STACK_POINTER }, &[Arg::Reg(new)]);
+    let start = s.emit(row::LEA64, &[Arg::Address(Address::at(Anchor::Dynamic, if align > 16 { align as i32 - 1 } else { 0 }))]);
+    Ok(if align > 16 { s.emit(row::AND64_I, &[Arg::Reg(start), Arg::Number(-align)]) } else { start })
+}
+
+impl Lowering for X86 {
+    fn tables(&self) -> &'static Tables {
+        &TABLES
+    }
+
+    fn class_of(&self, ty: Type) -> Class {
+        if abi::is_in_xmm(ty) { Class::Float } else { Class::Int }
+    }
+
+    fn allows(&self, s: &Selector, mode: &select::Mode) -> bool {
+        match mode.anchor {
+            Anchor::Slot(_) => mode.base.is_none() && mode.offset.unsigned_abs() < MAX_SLOT_OFFSET,
+            Anchor::Symbol(_) => {
+                let is_absolute = s.cx.options.relocation_model == RelocationModel::Static && !s.cx.options.jit;
+                (is_absolute || mode.base.is_none() && mode.index.is_none()) && mode.offset.unsigned_abs() < MAX_SYMBOL_OFFSET
+            }
+            _ => true,
+        }
+    }
+
+    fn anchor(&self, s: &Selector, value: Value) -> Option<Anchor> {
+        match s.function[value].op {
+            Op::Slot(slot) => Some(Anchor::Slot(slot)),
+            Op::Symbol(symbol) if is_near(s, symbol) => Some(Anchor::Symbol(symbol)),
+            _ => None,
+        }
+    }
+
+    fn access_mode(&self, pointer: Type) -> u8 {
+        match pointer.address_space() {
+            Some(256) => Mode::GS,
+            Some(257) => Mode::FS,
+            _ => Mode::PLAIN,
+        }
+    }
+
+    fn address_of(&self, s: &mut Selector, leaf: Value) -> Result<Reg> {
+        if let Some(anchor) = self.anchor(s, leaf) {
+            s.mark_used(anchor);
+            return Ok(s.emit(row::LEA64, &[Arg::Address(Address::at(anchor, 0))]));
+        }
+        let anchor = match s.function[leaf].op {
+            Op::Symbol(symbol) => Anchor::Symbol(symbol),
+            Op::Runtime(name) => Anchor::Runtime(name),
+            _ => return Err(s.refusal(leaf)),
+        };
+        Ok(load(s, Type::I64, Address { mode: Mode::GOT, ..Address::at(anchor, 0) }))
+    }
+
+    fn fixed_sum(&self, s: &mut Selector, sum: Value) -> Result<Option<Reg>> {
+        let args = &s.function[sum].args;
+        let offset = s.function.as_signed_const(args[1]).filter(|offset| offset.unsigned_abs() < MAX_SYMBOL_OFFSET.into());
+        let Some((anchor, offset)) = self.anchor(s, args[0]).zip(offset) else { return Ok(None) };
+        s.mark_used(anchor);
+        Ok(Some(s.emit(row::LEA64, &[Arg::Address(Address::at(anchor, offset as i32))])))
+    }
+
+    fn lower_entry(&self, s: &mut Selector) -> Result<()> {
+        calls::entry(s)
+    }
+
+    fn lower(&self, s: &mut Selector, value: Value) -> Result<bool> {
+        let function = s.function;
+        let args = &function[value].args;
+        let result = match function[value].op {
+            Op::Call(id) | Op::Invoke(id) | Op::AsmGoto(id) => {
+                let call = &function.calls[id];
+                return match &call.callee {
+                    Callee::Pointer => calls::call(s, value, call).map(|()| true),
+                    Callee::Asm(assembly) => inline_asm::lower(s, value, assembly).map(|()| true),
+                    Callee::Intrinsic(name) => intrinsics::lower(s, value, name),
+                };
+            }
+            Op::Return => return calls::ret(s, value).map(|()| true),
+            Op::Unreachable => s.emit(row::UNREACHABLE, &[]),
+            Op::IndirectJump => s.emit_on(row::JUMP_INDIRECT, args)?,
+            Op::JumpTable(cases) => {
+                let (index, number) = (s.reg(args[0])?, s.body.jump_tables.len());
+                s.body.jump_tables.push(function.cases[cases].iter().map(|case| case.edge).collect());
+                s.emit(row::JUMP_TABLE, &[Arg::Reg(index), Arg::Number(number as i64)])
+            }
+            Op::TlsAddress(symbol) => thread_local(s, symbol),
+            Op::AddrSpaceCast => s.reg(args[0])?,
+            Op::Alloca { align_log2 } => alloca(s, args[0], 1 << align_log2)?,
+            Op::StackSave => s.emit(row::READ_STACK_POINTER, &[]),
+            Op::StackRestore => s.emit_on(row::WRITE_STACK_POINTER, args)?,
+            _ => return Ok(false),
+        };
+        s.define(value, result);
+        Ok(true)
+    }
+
+    fn lower_tail_call(&self, s: &mut Selector, value: Value) -> Result<bool> {
+        match s.function[value].op.call().map(|id| &s.function.calls[id]) {
+            Some(call) if matches!(call.callee, Callee::Pointer) => calls::tail_call(s, value, call),
+            _ => Ok(false),
+        }
+    }
+}
+
+/// The address in the frame pointer, `depth` frames up.
+pub(super) fn frame_address(s: &mut Selector, depth: u64) -> Reg {
+    let own = s.emit(row::LEA64, &[Arg::Address(Address::of(reg::RBP, 0))]);
+    (0..depth).fold(own, |frame, _| load(s, Type::I64, Address::of(frame, 0)))
+}
