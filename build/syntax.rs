@@ -196,7 +196,8 @@ fn substitute(text: &str, names: &[&str], values: &[&str]) -> String {
         };
         match names.iter().position(|&known| known == name) {
             Some(index) => out.extend([if values[index] == "-" { "" } else { values[index] }, rest]),
-            None => out.extend(["$", piece]),
+            // Braces keep an inner block's name apart from what is put behind it.
+            None => out.extend(["${", name, "}", rest]),
         }
     }
     out

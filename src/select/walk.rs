@@ -18,7 +18,7 @@ pub(crate) fn run(function: &mut Function, backend: &dyn Backend, body: &mut Bod
     body.slots.items.extend(slots.map(|slot| FrameSlot { size: slot.size, align_log2: slot.align_log2, used: false }));
     body.returns_twice = function.calls.items.iter().any(|call| call.attributes.contains(Attributes::RETURNS_TWICE));
     let labels = make_blocks(function, &facts, body);
-    cx.with_scratch(|cx, index: &mut Index| {
+    cx.with_scratch(|cx, index: &mut Index| -> Result<()> {
         let mut selector = Selector {
             function,
             cx,

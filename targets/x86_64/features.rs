@@ -28,7 +28,7 @@ pub(super) fn of(options: &Options, function: &Function) -> Result<Features> {
         of_cpu(name)
             .ok_or_else(|| Error::unsupported(format!("unknown CPU `{name}`; try x86-64, x86-64-v2 or x86-64-v3")))
     })?;
-    let cpu = Features(asked | function.cpu.as_deref().and_then(of_cpu).unwrap_or(0));
+    let cpu = Features(SSE2.0 | asked | function.cpu.as_deref().and_then(of_cpu).unwrap_or(0));
     let lists = [options.features.as_deref(), function.features.as_deref()];
     if lists.iter().flatten().any(|list| list.split(',').any(|item| matches!(item, "-sse" | "-sse2" | "+soft-float"))) {
         return Err(Error::unsupported("code for a CPU without SSE2 is not supported"));

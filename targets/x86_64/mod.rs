@@ -1,6 +1,16 @@
 //! x86-64 with the System V ABI.
 
+mod abi;
 mod assembler;
+mod calls;
+mod emit;
+mod encode;
+mod frame;
+mod inline_asm;
+mod intrinsics;
+mod lower;
+mod prepare;
+pub(crate) mod table;
 pub(crate) mod features;
 mod format;
 mod legality;
@@ -9,7 +19,8 @@ mod tuning;
 
 use crate::ir::Function;
 use crate::target::{Features, Target};
-use crate::{Options, Result};
+use crate::machine::{Backend, Body, Code, Registers};
+use crate::{Context, Options, Result};
 
 pub(crate) struct X86;
 
@@ -20,5 +31,32 @@ impl Target for X86 {
 
     fn features(&self, options: &Options, function: &Function) -> Result<Features> {
         features::of(options, function)
+    }
+
+    fn backend(&self) -> Option<&dyn Backend> {
+        Some(self)
+    }
+
+    fn prepare_function(&self, function: &mut Function, _cx: &mut Context) -> Result<()> {
+        prepare::run(function)
+    }
+
+    fn finish_function(&self, function: &mut Function, _cx: &mut Context) -> Result<()> {
+        prepare::align_slots(function);
+        Ok(())
+    }
+}
+
+impl Backend for X86 {
+    fn registers(&self, function: &Function, body: &Body, cx: &Context) -> Registers {
+        let mut usable = abi::ALL;
+        if frame::needs_frame_pointer(function, body, cx) {
+            usable.remove(table::reg::RBP);
+        }
+        Registers { usable, saved: abi::saved_by(&function.signature, cx.module.symbols[function.symbol].is_local()) }
+    }
+
+    fn emit(&self, function: &Function, body: &mut Body, cx: &mut Context) -> Result<Code> {
+        emit::run(function, body, cx)
     }
 }

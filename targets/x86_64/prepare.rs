@@ -1,0 +1,133 @@
+//! What the ABI asks for that is easiest to say in IR: `va_arg`, the stack protector, and alignment in a moving frame.
+
+use super::abi::is_in_xmm;
+use super::frame::{self, GUARD_SLOT};
+use crate::ir::{Access, AccessFlags, Attributes, Block, CallConv, Cursor, Edge, Function, Op, Slot, Tail, Type, Value};
+use crate::prepare::split_block;
+use crate::{Error, Result};
+
+pub(super) fn run(function: &mut Function) -> Result<()> {
+    if function.calls.items.iter().any(|call| call.intrinsic() == Some("llvm.va_arg")) {
+        expand_variadic_reads(function)?;
+    }
+    if function.attributes.contains(Attributes::STACK_PROTECTOR) {
+        protect_stack(function);
+    }
+    Ok(())
+}
+
+fn expand_variadic_reads(function: &mut Function) -> Result<()> {
+    for block in function.blocks.keys() {
+        let mut insts = std::mem::take(&mut function.blocks[block].insts).into_iter().peekable();
+        while let Some(value) = insts.next() {
+            let call = function[value].op.call().map(|call| &function.calls[call]);
+            let Some(call) = call.filter(|call| call.intrinsic() == Some("llvm.va_arg")) else {
+                function.blocks[block].insts.push(value);
+                continue;
+            };
+            let origin = function[value].origin;
+            let ty = match call.signature.results[..] {
+                [result] if result.ty.bytes() <= if is_in_xmm(result.ty) { 16 } else { 8 } => result.ty,
+                _ => return Err(Error::unsupported("`va_arg` of an aggregate or a wide type is not supported").at(origin)),
+            };
+            let list = function[value].args[0];
+            let read = next_argument(&mut Cursor::new(function, block, origin), list, ty);
+            if let Some(result) = insts.next_if(|&result| matches!(function[result].op, Op::Result(_))) {
+                function.replace(result, read);
+            }
+        }
+    }
+    function.resolve_copies();
+    Ok(())
+}
+
+/// A `va_list` holds the offsets of the next integer and float register, the next stack argument, and the saved registers.
+fn next_argument(at: &mut Cursor, list: Value, ty: Type) -> Value {
+    let word = Access::aligned(8);
+    let is_win64 = at.function.signature.conv == CallConv::Win64;
+    let stack_field = at.offset(list, if is_win64 { 0 } else { 8 });
+    let old_stack = at.load(Type::PTR, stack_field, word);
+    let size = i64::from(ty.bytes().next_power_of_two().max(8));
+    let bits = at.op(Op::PtrToInt, Type::I64, &[old_stack]);
+    let padding = at.binary_const(Op::And, bits, size as u64 - 1);
+    let on_stack = at.binary(Op::PtrAdd, old_stack, padding);
+    let (mut address, mut new_stack) = (on_stack, at.offset(on_stack, size));
+    if !is_win64 && ty != Type::F80 {
+        let (field, step, end) = if is_in_xmm(ty) { (4, 16, 176) } else { (0, 8, 48) };
+        let (field, area) = (at.offset(list, field), at.offset(list, 16));
+        let (used, area) = (at.load(Type::I32, field, Access::aligned(4)), at.load(Type::PTR, area, word));
+        let end = at.constant(Type::I32, end);
+        let fits = at.compare(Op::Ult, used, end);
+        let offset = at.op(Op::ZExt, Type::I64, &[used]);
+        let (in_area, more) = (at.binary(Op::PtrAdd, area, offset), at.binary_const(Op::Add, used, step));
+        let used = at.select(fits, more, used);
+        at.store(field, used, Access::aligned(4));
+        (address, new_stack) = (at.select(fits, in_area, address), at.select(fits, old_stack, new_stack));
+    }
+    at.store(stack_field, new_stack, word);
+    at.load(ty, address, word)
+}
+
+/// Copies glibc's canary into the frame, and compares the two before each return.
+fn protect_stack(function: &mut Function) {
+    let volatile = Access { flags: AccessFlags::VOLATILE, ..Access::aligned(8) };
+    let canary = function.constant(Type::pointer(257), 0x28);
+    let slot = function.slots.push(Slot { size: 8, align_log2: 3, name: Some(GUARD_SLOT.into()) });
+    let guard = function.leaf(Op::Slot(slot), Type::PTR);
+    let returning: Vec<Block> = function.blocks.keys().filter(|&block| function[function.terminator(block)].op == Op::Return).collect();
+    if returning.is_empty() {
+        return;
+    }
+    let (failure, origin) = (function.add_block(), crate::ir::Origin::NONE);
+    let mut at = Cursor::new(function, failure, origin);
+    at.call_runtime("__stack_chk_fail", &[], &[]);
+    at.terminate(Op::Unreachable, &[], []);
+    for block in returning {
+        let insts = &function.blocks[block].insts;
+        let must_jump = |&value: &Value| function[value].op.call().is_some_and(|call| function.calls[call].tail == Tail::Must);
+        let rest = split_block(function, block, insts.iter().position(must_jump).unwrap_or(insts.len() - 1));
+        let mut at = Cursor::new(function, block, origin);
+        let (expected, found) = (at.load(Type::I64, canary, volatile), at.load(Type::I64, guard, volatile));
+        let intact = at.compare(Op::Eq, expected, found);
+        at.branch(intact, Edge::new(rest, &[]), Edge::new(failure, &[]));
+    }
+    at_entry(function, |at| {
+        let value = at.load(Type::I64, canary, volatile);
+        at.store(guard, value, volatile);
+    });
+}
+
+fn at_entry(function: &mut Function, add: impl FnOnce(&mut Cursor)) {
+    let rest = std::mem::take(&mut function.blocks[Function::ENTRY].insts);
+    add(&mut Cursor::new(function, Function::ENTRY, crate::ir::Origin::NONE));
+    function.blocks[Function::ENTRY].insts.extend(rest);
+}
+
+/// A frame whose stack pointer moves is addressed from the frame pointer, which is no better aligned than the caller
+/// left it. A slot that needs more gets room to spare, and its address is rounded up.
+pub(super) fn align_slots(function: &mut Function) {
+    let assured = if function.attributes.contains(Attributes::REALIGN_STACK) { 3 } else { 4 };
+    if function.slots.items.iter().all(|slot| slot.align_log2 <= assured) || !frame::is_dynamic(function) {
+        return;
+    }
+    let mut aligned = fxhash::FxHashMap::default();
+    at_entry(function, |at| {
+        for slot in at.function.slots.keys() {
+            let Slot { size, align_log2, .. } = at.function.slots[slot];
+            if align_log2 > assured {
+                let spare = (1 << align_log2) - 1;
+                let roomy = at.function.slots.push(Slot { size: size.saturating_add(spare), align_log2: assured, name: None });
+                let start = at.function.leaf(Op::Slot(roomy), Type::PTR);
+                let bits = at.op(Op::PtrToInt, Type::I64, &[start]);
+                let bits = at.binary_const(Op::Add, bits, spare);
+                let bits = at.binary_const(Op::And, bits, !spare);
+                aligned.insert(at.function.leaf(Op::Slot(slot), Type::PTR), at.op(Op::IntToPtr, Type::PTR, &[bits]));
+            }
+        }
+    });
+    let operands = function.insts.items.iter_mut().flat_map(|inst| &mut inst.args);
+    let passed = function.blocks.items.iter_mut().flat_map(|block| &mut block.edges).flat_map(|edge| &mut edge.args);
+    for arg in operands.chain(passed) {
+        *arg = aligned.get(arg).copied().unwrap_or(*arg);
+    }
+}
