@@ -126,7 +126,8 @@ impl Row {
 
     /// The names of the bits of `Traits`.
     fn traits(&self) -> Vec<String> {
-        let mut traits: Vec<_> = self.marks.iter().map(|&mark| if mark == "reads" { "reads_flags" } else { mark }).collect();
+        let mut traits: Vec<_> =
+            self.marks.iter().map(|&mark| if mark == "reads" { "reads_flags" } else { mark }).collect();
         if self.operands.iter().any(|operand| operand.role == Role::Code) {
             traits.push("reads_flags");
         }
@@ -182,7 +183,13 @@ impl Machine {
                     entry.expect("not")?;
                     let opposite = entry.word()?;
                     let means = entry.eat("means").then(|| Expr::parse(&mut entry)).transpose()?;
-                    machine.codes.push(Code { name: name.clone(), encoding, opposite, means, position: entry.position.clone() });
+                    machine.codes.push(Code {
+                        name: name.clone(),
+                        encoding,
+                        opposite,
+                        means,
+                        position: entry.position.clone(),
+                    });
                     known
                 }
             };
@@ -306,7 +313,8 @@ impl Machine {
             row.operands.push(operand);
         }
         for (result, name) in ties {
-            let is_plain = |&index: &usize| row.operands[index].role == Role::Use && row.operands[index].memory.is_none();
+            let is_plain =
+                |&index: &usize| row.operands[index].role == Role::Use && row.operands[index].memory.is_none();
             let Some(input) = row.operand(&name).filter(is_plain) else {
                 return entry.fail(format!("`{name}` is no input register"));
             };
@@ -348,7 +356,9 @@ impl Machine {
             "cost" => row.cost = entry.number()?,
             "zeroes" | "extends" => row.zeroes = Some(entry.number()?),
             "reads" => entry.expect("flags")?,
-            "flags" => row.flags = if entry.eat("undefined") { Flags::Undefined } else { Flags::Of(Term::parse(entry)?) },
+            "flags" => {
+                row.flags = if entry.eat("undefined") { Flags::Undefined } else { Flags::Of(Term::parse(entry)?) }
+            }
             "clobbers" => {
                 entry.expect("(")?;
                 while !entry.eat(")") {
@@ -385,7 +395,11 @@ impl Machine {
         for code in &self.codes {
             let opposite = self.code(&code.opposite).unwrap_or_default();
             let of_result = code.means.as_ref().is_some_and(|means| mentions_only(means, &["zf", "sf"]));
-            let _ = writeln!(out, "ConditionCode {{ encoding: {}, opposite: {opposite}, of_result: {of_result} }},", code.encoding);
+            let _ = writeln!(
+                out,
+                "ConditionCode {{ encoding: {}, opposite: {opposite}, of_result: {of_result} }},",
+                code.encoding
+            );
         }
         out += "];\nstatic ROWS: &[Row] = &[\n";
         (0..SHARED_ROWS).for_each(|index| out += &format!("SHARED_ROWS[{index}],\n"));

@@ -69,7 +69,11 @@ pub fn read(entries: &[Entry]) -> Result<Vec<Pattern>> {
 /// An operation's number, and how many operands it has.
 fn key(op: &str) -> Option<(usize, usize)> {
     let others = OTHER_OPS.iter().map(|&(name, _, arity)| (name, arity));
-    others.chain(vocabulary::ops()).enumerate().find(|(_, (name, _))| name.eq_ignore_ascii_case(op)).map(|(key, (_, arity))| (key, arity))
+    others
+        .chain(vocabulary::ops())
+        .enumerate()
+        .find(|(_, (name, _))| name.eq_ignore_ascii_case(op))
+        .map(|(key, (_, arity))| (key, arity))
 }
 
 /// `fn key`, which gives an `Op` the number that patterns know it by.
@@ -91,7 +95,10 @@ pub fn commuted(term: &Term) -> Vec<Term> {
     let Term::Node { name, op, shared, ty, args } = term else { return vec![term.clone()] };
     let mut lists = vec![Vec::new()];
     for forms in args.iter().map(commuted) {
-        lists = lists.iter().flat_map(|list| forms.iter().map(move |form| [&list[..], std::slice::from_ref(form)].concat())).collect();
+        lists = lists
+            .iter()
+            .flat_map(|list| forms.iter().map(move |form| [&list[..], std::slice::from_ref(form)].concat()))
+            .collect();
     }
     if vocabulary::is_commutative(op)
         && let [left, right] = &args[..]
@@ -144,7 +151,8 @@ impl Compiler<'_> {
     }
 
     fn ty(&self, name: &Option<String>) -> Result<String> {
-        name.as_ref().map_or(Ok("Type::VOID".to_owned()), |name| Ok(TypeName::parse(name, &self.pattern.position)?.rust()))
+        name.as_ref()
+            .map_or(Ok("Type::VOID".to_owned()), |name| Ok(TypeName::parse(name, &self.pattern.position)?.rust()))
     }
 
     fn name(&self, wanted: &str) -> Option<usize> {
@@ -160,7 +168,9 @@ impl Compiler<'_> {
         let shape = match term {
             Term::Variable { name, ty } | Term::Constant { name, ty } => match self.name(name) {
                 Some(known) => format!("Same({known})"),
-                None if matches!(term, Term::Constant { .. }) => format!("Constant({}, {})", self.bind(name, true), self.ty(ty)?),
+                None if matches!(term, Term::Constant { .. }) => {
+                    format!("Constant({}, {})", self.bind(name, true), self.ty(ty)?)
+                }
                 None => format!("Any({}, {})", self.bind(name, false), self.ty(ty)?),
             },
             Term::Number(Expr::Number(number)) => format!("Number({number})"),
@@ -170,7 +180,8 @@ impl Compiler<'_> {
                     return self.fail(format!("there is no operation `{op}` with {} operands", args.len()));
                 };
                 let name = name.as_ref().map(|name| self.bind(name, false));
-                let node = format!("Shape::Node {{ key: {key}, ty: {}, shared: {shared}, name: {name:?} }}", self.ty(ty)?);
+                let node =
+                    format!("Shape::Node {{ key: {key}, ty: {}, shared: {shared}, name: {name:?} }}", self.ty(ty)?);
                 self.shapes.push(node);
                 return args.iter().try_for_each(|arg| self.shape(arg));
             }
@@ -258,21 +269,30 @@ impl Compiler<'_> {
                 _ => return self.fail("expected `(pool NAME)` or `(pool:TYPE NUMBER)`".to_owned()),
             },
             Term::Node { name, op, args, .. } if !matches!(role, Some(Role::Number | Role::Code)) => {
-                let Some((number, row)) = self.machine.row(op).filter(|(_, row)| row.inputs().count() == args.len()) else {
+                let Some((number, row)) = self.machine.row(op).filter(|(_, row)| row.inputs().count() == args.len())
+                else {
                     return self.fail(format!("there is no instruction `{op}` with {} inputs", args.len()));
                 };
-                let class = |operand: Option<&Operand>| operand.map(|operand| operand.class.is_some_and(|class| class.float));
+                let class =
+                    |operand: Option<&Operand>| operand.map(|operand| operand.class.is_some_and(|class| class.float));
                 if operand.is_some() && class(operand) != class(row.result()) {
                     return self.fail(format!("`{op}` gives no register of the class that is needed"));
                 }
-                let inputs: Vec<_> =
-                    args.iter().zip(row.inputs()).map(|(arg, operand)| self.input(arg, Some(operand))).collect::<Result<_>>()?;
+                let inputs: Vec<_> = args
+                    .iter()
+                    .zip(row.inputs())
+                    .map(|(arg, operand)| self.input(arg, Some(operand)))
+                    .collect::<Result<_>>()?;
                 self.needs |= row.needs;
                 self.unless |= row.unless;
-                self.actions.push((name.clone(), format!("Action {{ row: {number}, inputs: &[{}] }}", inputs.join(", "))));
+                self.actions
+                    .push((name.clone(), format!("Action {{ row: {number}, inputs: &[{}] }}", inputs.join(", "))));
                 format!("Input::Result({})", self.actions.len() - 1)
             }
-            _ => return self.fail(format!("operand `{}` cannot take this", operand.map_or("result", |operand| &operand.name))),
+            _ => {
+                return self
+                    .fail(format!("operand `{}` cannot take this", operand.map_or("result", |operand| &operand.name)));
+            }
         })
     }
 
@@ -312,12 +332,14 @@ pub fn rust(patterns: &[Pattern], machine: &Machine) -> Result<String> {
     for pattern in sorted {
         for left in commuted(&pattern.left) {
             let (names, shapes, actions) = (Vec::new(), Vec::new(), Vec::new());
-            let compiler = Compiler { machine, pattern, formulas: &mut formulas, names, shapes, actions, needs: 0, unless: 0 };
+            let compiler =
+                Compiler { machine, pattern, formulas: &mut formulas, names, shapes, actions, needs: 0, unless: 0 };
             tables[usize::from(pattern.is_condition)] += &compiler.compile(&left)?;
         }
     }
     let [patterns, conditions] = tables;
-    let mut out = format!("static PATTERNS: &[Pattern] = &[\n{patterns}];\nstatic CONDITIONS: &[Pattern] = &[\n{conditions}];\n");
+    let mut out =
+        format!("static PATTERNS: &[Pattern] = &[\n{patterns}];\nstatic CONDITIONS: &[Pattern] = &[\n{conditions}];\n");
     for (rust, number) in formulas {
         let _ = writeln!(out, "#[allow(unused, clippy::all)]\nfn formula_{number}(m: &Match) -> i64 {{ {rust} }}");
     }

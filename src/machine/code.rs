@@ -105,7 +105,10 @@ impl Code {
         self.origins.iter_mut().map(|(offset, _)| offset).for_each(&mut change);
         self.patches.iter_mut().map(|(offset, _)| offset).for_each(&mut change);
         for call in &mut self.calls {
-            [&mut call.start, &mut call.end].into_iter().chain(call.landing.as_mut().map(|(offset, _)| offset)).for_each(&mut change);
+            [&mut call.start, &mut call.end]
+                .into_iter()
+                .chain(call.landing.as_mut().map(|(offset, _)| offset))
+                .for_each(&mut change);
         }
     }
 

@@ -10,7 +10,10 @@ const COLD: f32 = 0.004;
 pub(super) fn thread_jumps(body: &mut Body) {
     let mut forward: Arena<Label, Label> = body.blocks.keys().collect();
     for (label, block) in body.blocks.iter().rev() {
-        if label != Body::ENTRY && block.symbol.is_none() && body.insts_of(label).iter().all(|inst| inst.row <= row::JUMP) {
+        if label != Body::ENTRY
+            && block.symbol.is_none()
+            && body.insts_of(label).iter().all(|inst| inst.row <= row::JUMP)
+        {
             forward[label] = forward[block.successors[0].to];
         }
     }
@@ -19,10 +22,17 @@ pub(super) fn thread_jumps(body: &mut Body) {
 
 /// The blocks that can run, or whose address is taken, in the order of their labels.
 pub(super) fn reachable(body: &Body) -> Vec<Label> {
-    let mut seen: Arena<Label, bool> = body.blocks.iter().map(|(label, block)| label == Body::ENTRY || block.symbol.is_some()).collect();
+    let mut seen: Arena<Label, bool> =
+        body.blocks.iter().map(|(label, block)| label == Body::ENTRY || block.symbol.is_some()).collect();
     let mut work: Vec<_> = body.blocks.keys().filter(|&label| seen[label]).collect();
     while let Some(label) = work.pop() {
-        work.extend(body.blocks[label].successors.iter().map(|edge| edge.to).filter(|&to| !std::mem::replace(&mut seen[to], true)));
+        work.extend(
+            body.blocks[label]
+                .successors
+                .iter()
+                .map(|edge| edge.to)
+                .filter(|&to| !std::mem::replace(&mut seen[to], true)),
+        );
     }
     body.blocks.keys().filter(|&label| seen[label]).collect()
 }
@@ -66,6 +76,8 @@ pub(super) fn run(body: &mut Body, optimize: bool) {
     }
     let chain = |first: Label| std::iter::successors(Some(first), |&label| next[label]);
     let mut firsts: Vec<_> = live.iter().copied().filter(|&label| !follows[label]).collect();
-    firsts.sort_by_cached_key(|&first| (chain(first).all(|label| body.blocks[label].frequency < COLD), chain(first).min()));
+    firsts.sort_by_cached_key(|&first| {
+        (chain(first).all(|label| body.blocks[label].frequency < COLD), chain(first).min())
+    });
     body.order = firsts.into_iter().flat_map(chain).collect();
 }

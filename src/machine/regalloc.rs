@@ -77,7 +77,8 @@ impl View {
                     clobbers.remove(fixed);
                 }
                 let kind = if role.is_result() { OperandKind::Def } else { OperandKind::Use };
-                let position = if matches!(role, Role::Def | Role::Late) { OperandPos::Late } else { OperandPos::Early };
+                let position =
+                    if matches!(role, Role::Def | Role::Late) { OperandPos::Late } else { OperandPos::Early };
                 self.operands.push(match reg.is_virtual() {
                     true => Operand::new(vreg(reg), constraint, kind, position),
                     false => Operand::fixed_nonallocatable(preg(*reg)),
@@ -159,7 +160,8 @@ struct Scratch {
 }
 
 pub(super) fn run(body: &mut Body, registers: &Registers, fast: bool, cx: &mut Context) -> Result<()> {
-    let by_class = |set: RegSet| [pregs(RegSet(set.0 & 0xffff_ffff)), pregs(RegSet(set.0 & !0xffff_ffff)), PRegSet::empty()];
+    let by_class =
+        |set: RegSet| [pregs(RegSet(set.0 & 0xffff_ffff)), pregs(RegSet(set.0 & !0xffff_ffff)), PRegSet::empty()];
     let env = MachineEnv {
         preferred_regs_by_class: by_class(registers.usable.without(registers.saved)),
         non_preferred_regs_by_class: by_class(registers.usable.within(registers.saved)),
@@ -170,8 +172,11 @@ pub(super) fn run(body: &mut Body, registers: &Registers, fast: bool, cx: &mut C
     let options = RegallocOptions { verbose_log: false, validate_ssa: cx.options.verify, algorithm };
     cx.with_scratch(|_, Scratch { view, insts }| {
         view.fill(body);
-        let output = regalloc2::run(view, &env, &options).map_err(|error| Error::internal(format!("register allocation failed: {error}\n{body}")))?;
-        let spill = |place: Allocation| Arg::Address(Address::at(Anchor::Spills, place.as_stack().map_or(0, |slot| slot.index() as i32 * 8)));
+        let output = regalloc2::run(view, &env, &options)
+            .map_err(|error| Error::internal(format!("register allocation failed: {error}\n{body}")))?;
+        let spill = |place: Allocation| {
+            Arg::Address(Address::at(Anchor::Spills, place.as_stack().map_or(0, |slot| slot.index() as i32 * 8)))
+        };
         insts.clear();
         for label in body.blocks.keys() {
             let start = insts.len() as u32;
@@ -192,7 +197,9 @@ pub(super) fn run(body: &mut Body, registers: &Registers, fast: bool, cx: &mut C
                             (Some(to), Some(from)) => (row::COPY, to, [Arg::Reg(to), Arg::Reg(from)]),
                             (Some(to), None) => (row::RELOAD, to, [Arg::Reg(to), spill(from)]),
                             (None, Some(from)) => (row::SPILL, from, [spill(to), Arg::Reg(from)]),
-                            (None, None) => return Err(Error::internal("the allocator asked for a move between slots")),
+                            (None, None) => {
+                                return Err(Error::internal("the allocator asked for a move between slots"));
+                            }
                         };
                         let units = if reg.class() == Class::Int { 1 } else { view.float_units };
                         Inst { number: 8 * units as i64, ..Inst::with(row, &args, source) }

@@ -26,13 +26,25 @@ pub(crate) struct Gap {
 
 /// Closes the gaps, which are in order. `fill` appends one of the given length; for a branch it is told the distance
 /// from its end. `labels` holds the offset of each block.
-pub(crate) fn relax(code: &mut Code, gaps: &[Gap], labels: &Arena<Label, u32>, fill: impl Fn(&mut Vec<u8>, Filling, u8, i32)) {
+pub(crate) fn relax(
+    code: &mut Code,
+    gaps: &[Gap],
+    labels: &Arena<Label, u32>,
+    fill: impl Fn(&mut Vec<u8>, Filling, u8, i32),
+) {
     let gaps_before = |offset: u32| gaps.partition_point(|gap| gap.at < offset);
-    let targets: Vec<_> = gaps
-        .iter()
-        .map(|gap| if let Filling::Branch { to, .. } = gap.filling { (labels[to], gaps_before(labels[to])) } else { (0, 0) })
-        .collect();
-    let mut lengths: Vec<u8> = gaps.iter().map(|gap| if let Filling::Branch { short, .. } = gap.filling { short } else { 0 }).collect();
+    let targets: Vec<_> =
+        gaps.iter()
+            .map(|gap| {
+                if let Filling::Branch { to, .. } = gap.filling {
+                    (labels[to], gaps_before(labels[to]))
+                } else {
+                    (0, 0)
+                }
+            })
+            .collect();
+    let mut lengths: Vec<u8> =
+        gaps.iter().map(|gap| if let Filling::Branch { short, .. } = gap.filling { short } else { 0 }).collect();
     // The bytes saved by the gaps before each one.
     let mut saved = vec![0; gaps.len() + 1];
     let distance = |saved: &[u32], index: usize| {
@@ -51,7 +63,11 @@ pub(crate) fn relax(code: &mut Code, gaps: &[Gap], labels: &Arena<Label, u32>, f
         for (index, gap) in gaps.iter().enumerate() {
             if matches!(gap.filling, Filling::Branch { .. }) && lengths[index] < gap.room {
                 let unrelaxed = || targets[index].0 as i32 - gap.at as i32;
-                let reach = if round < MAX_ROUNDS { distance(&saved, index) } else { unrelaxed() - i32::from(unrelaxed() <= 0) * i32::from(gap.room) };
+                let reach = if round < MAX_ROUNDS {
+                    distance(&saved, index)
+                } else {
+                    unrelaxed() - i32::from(unrelaxed() <= 0) * i32::from(gap.room)
+                };
                 if i8::try_from(reach).is_err() {
                     (lengths[index], grew) = (gap.room, true);
                 }

@@ -77,7 +77,9 @@ fn repeats(body: &Body, earlier: &Inst, later: &Inst) -> bool {
 /// Whether `rest[0]` tests the result of `earlier`, whose flags answer all that is asked of them after it.
 fn retests(body: &Body, earlier: &Inst, rest: &[Inst]) -> bool {
     let (setter, test) = (body.row(earlier), body.row(&rest[0]));
-    let same_value = |result: usize| earlier.regs[result] == rest[0].regs[0] && setter.operands[result].bits == test.operands[0].bits;
+    let same_value = |result: usize| {
+        earlier.regs[result] == rest[0].regs[0] && setter.operands[result].bits == test.operands[0].bits
+    };
     if !test.is(Traits::TESTS_INPUT) || !setter.result().is_some_and(same_value) {
         return false;
     }
@@ -86,7 +88,8 @@ fn retests(body: &Body, earlier: &Inst, rest: &[Inst]) -> bool {
     });
     let mut readers = readers.filter(|inst| body.row(inst).is(Traits::READS_FLAGS));
     let asks_of_result = |inst: &Inst| {
-        body.row(inst).operands.iter().any(|spec| spec.role == super::Role::Code) && body.codes[usize::from(inst.code)].of_result
+        body.row(inst).operands.iter().any(|spec| spec.role == super::Role::Code)
+            && body.codes[usize::from(inst.code)].of_result
     };
     setter.is(Traits::TESTS_RESULT) || setter.is(Traits::RESULT_FLAGS) && readers.all(asks_of_result)
 }

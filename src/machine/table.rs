@@ -141,7 +141,17 @@ pub(crate) mod row {
 
 const fn shared(name: &'static str, operands: &'static [OperandSpec], traits: Traits) -> Row {
     let (needs, unless) = (Features(0), Features(0));
-    Row { name, operands, steps: &[], traits: traits.union(Traits::CUSTOM), needs, unless, clobbers: RegSet(0), cost: 1, zeroes: 64 }
+    Row {
+        name,
+        operands,
+        steps: &[],
+        traits: traits.union(Traits::CUSTOM),
+        needs,
+        unless,
+        clobbers: RegSet(0),
+        cost: 1,
+        zeroes: 64,
+    }
 }
 
 const TO: OperandSpec = OperandSpec::new(Role::Def, Class::Int, 64, 0, Place::Free);

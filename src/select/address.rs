@@ -68,7 +68,9 @@ impl Selector<'_, '_> {
             Op::Slot(_) | Op::Symbol(_) | Op::Patched(_) | Op::TlsAddress(_) if mode.anchor == Anchor::None => {
                 self.allowed(Mode { anchor: self.backend.anchor(self, value)?, ..mode })
             }
-            Op::IntToPtr | Op::PtrToInt if inst.ty.address_space().or(function[inst.args[0]].ty.address_space()) == Some(0) => {
+            Op::IntToPtr | Op::PtrToInt
+                if inst.ty.address_space().or(function[inst.args[0]].ty.address_space()) == Some(0) =>
+            {
                 self.open(mode, inst.args[0], depth + 1)
             }
             Op::Or if !inst.promises.contains(Promises::DISJOINT) => None,
@@ -80,7 +82,9 @@ impl Selector<'_, '_> {
                         let folded = self.displaced(mode, offset).and_then(|mode| self.add(mode, a, depth + 1));
                         folded.or_else(|| both(a, b).filter(|_| value == self.current))
                     }
-                    None => both(a, b).or_else(|| both(b, a)).or_else(|| self.add_register(self.add_register(mode, a)?, b)),
+                    None => {
+                        both(a, b).or_else(|| both(b, a)).or_else(|| self.add_register(self.add_register(mode, a)?, b))
+                    }
                 }
             }
             Op::Shl if mode.index.is_none() && matches!(constant, Some(1..=3)) && self.is_worth_scaling(value) => {
@@ -88,9 +92,12 @@ impl Selector<'_, '_> {
             }
             Op::Mul if mode.index.is_none() && self.is_worth_scaling(value) => match constant? {
                 scale @ (2 | 4 | 8) => self.scaled(mode, inst.args[0], scale as u8),
-                factor @ (3 | 5 | 9) if mode.base.is_none() => {
-                    self.allowed(Mode { base: Some(inst.args[0]), index: Some(inst.args[0]), scale: factor as u8 - 1, ..mode })
-                }
+                factor @ (3 | 5 | 9) if mode.base.is_none() => self.allowed(Mode {
+                    base: Some(inst.args[0]),
+                    index: Some(inst.args[0]),
+                    scale: factor as u8 - 1,
+                    ..mode
+                }),
                 _ => None,
             },
             _ => None,
@@ -100,8 +107,10 @@ impl Selector<'_, '_> {
     fn scaled(&self, mode: Mode, index: Value, scale: u8) -> Option<Mode> {
         let inst = &self.function[index];
         let with = |index| self.allowed(Mode { index: Some(index), scale, ..mode });
-        let offset = (inst.op == Op::Add && self.facts.uses[index] == 1).then(|| self.function.as_signed_const(inst.args[1]));
-        let peeled = offset.flatten().and_then(|offset| self.displaced(with(inst.args[0])?, offset.checked_mul(scale.into())?));
+        let offset =
+            (inst.op == Op::Add && self.facts.uses[index] == 1).then(|| self.function.as_signed_const(inst.args[1]));
+        let peeled =
+            offset.flatten().and_then(|offset| self.displaced(with(inst.args[0])?, offset.checked_mul(scale.into())?));
         peeled.or_else(|| with(index))
     }
 
@@ -119,7 +128,10 @@ impl Selector<'_, '_> {
 
     fn is_worth_scaling(&self, product: Value) -> bool {
         let place = &self.facts.places[product];
-        product == self.current || place.is_address_only || place.block == self.block && !place.is_passed || self.is_close(product)
+        product == self.current
+            || place.is_address_only
+            || place.block == self.block && !place.is_passed
+            || self.is_close(product)
     }
 
     /// Whether the value's one use is here, and here runs no more often than its own block.

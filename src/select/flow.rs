@@ -53,7 +53,8 @@ impl Flow {
     /// Sets the frequencies of a run of blocks whose first is entered once, and gives what flows back to that one.
     fn spread(&mut self, cfg: &Cfg, trips: &Arena<Block, f32>, run: std::ops::Range<usize>) -> f32 {
         let inflow = |flow: &Flow, block: Block, backwards: bool| -> f32 {
-            let edges = cfg.incoming(block).iter().filter(|&&(from, _)| (cfg.rank(from) >= cfg.rank(block)) == backwards);
+            let edges =
+                cfg.incoming(block).iter().filter(|&&(from, _)| (cfg.rank(from) >= cfg.rank(block)) == backwards);
             edges.map(|&(from, edge)| flow.frequencies[from] * flow.probabilities[from][edge as usize]).sum()
         };
         let first = self.order[run.start];
@@ -94,7 +95,12 @@ fn is_cold(function: &Function, block: Block) -> bool {
     })
 }
 
-fn edge_probabilities(function: &Function, block: Block, loops: &Loops, cold: &Arena<Block, bool>) -> SmallVec<[f32; 4]> {
+fn edge_probabilities(
+    function: &Function,
+    block: Block,
+    loops: &Loops,
+    cold: &Arena<Block, bool>,
+) -> SmallVec<[f32; 4]> {
     let edges = &function.blocks[block].edges;
     let mut weights: SmallVec<[f32; 4]> = edges.iter().map(|edge| edge.weight as f32).collect();
     if weights.iter().all(|&weight| weight == 0.0) {
@@ -119,7 +125,8 @@ fn edge_probabilities(function: &Function, block: Block, loops: &Loops, cold: &A
 fn odds(function: &Function, condition: crate::ir::Value) -> f32 {
     let inst = &function[condition];
     let [a, b] = inst.args[..] else { return 1.0 };
-    let is_special = function[a].ty.is_pointer() || matches!(function.as_signed_const(b), Some(0 | -1)) && function[a].op != Op::And;
+    let is_special =
+        function[a].ty.is_pointer() || matches!(function.as_signed_const(b), Some(0 | -1)) && function[a].op != Op::And;
     match (inst.op, function.as_signed_const(b)) {
         (Op::Eq, _) if is_special => 0.6,
         (Op::Ne, _) if is_special => 1.6,

@@ -14,7 +14,10 @@ use crate::{Error, Result};
 #[derive(Clone, Copy)]
 pub(super) enum Pending {
     /// If `exclusive`, nothing else will need the value on behalf of the same user.
-    Value { value: Value, exclusive: bool },
+    Value {
+        value: Value,
+        exclusive: bool,
+    },
     Ready(Arg),
 }
 
@@ -34,7 +37,8 @@ impl<'a> Selector<'a, '_> {
     fn matches(&self, shapes: &[Shape], at: &mut usize, value: Value, exclusive: bool, found: &mut Match) -> bool {
         let inst = &self.function[value];
         let fits = |ty: Type| ty == Type::VOID || ty == plain(inst.ty);
-        let equals = |wanted: i64| number(self.function, value).is_some_and(|k| (k ^ wanted) as u64 & inst.ty.lane_mask() == 0);
+        let equals =
+            |wanted: i64| number(self.function, value).is_some_and(|k| (k ^ wanted) as u64 & inst.ty.lane_mask() == 0);
         let is_root = *at == 0;
         *at += 1;
         let name = match shapes[*at - 1] {
@@ -58,7 +62,8 @@ impl<'a> Selector<'a, '_> {
                     found.values[usize::from(name)] = value;
                     found.exclusive |= u16::from(exclusive) << name;
                 }
-                return foldable && inst.args.iter().all(|&arg| self.matches(shapes, at, arg, exclusive && private, found));
+                return foldable
+                    && inst.args.iter().all(|&arg| self.matches(shapes, at, arg, exclusive && private, found));
             }
             _ => return false,
         };
@@ -168,7 +173,9 @@ impl<'a> Selector<'a, '_> {
         match inst.op {
             _ if bits != inst.ty.bytes() * 8 => false,
             Op::Load(access) => {
-                exclusive && self.can_fold_load(value) && (!row.is(Traits::ALIGNED) || access.align() * 8 >= bits.into())
+                exclusive
+                    && self.can_fold_load(value)
+                    && (!row.is(Traits::ALIGNED) || access.align() * 8 >= bits.into())
             }
             // Zeros and ones are cheaper to make than to load.
             Op::Const(_) | Op::Bytes(_) => {
@@ -209,7 +216,9 @@ impl<'a> Selector<'a, '_> {
                 (Pending::Value { value, .. }, Role::Number) => {
                     Arg::Number(super::pattern::number(self.function, value).ok_or_else(|| self.refusal(self.current))?)
                 }
-                (Pending::Value { value, .. }, Role::Address) if spec.memory_bits == 0 => Arg::Address(self.sum(value)?),
+                (Pending::Value { value, .. }, Role::Address) if spec.memory_bits == 0 => {
+                    Arg::Address(self.sum(value)?)
+                }
                 (Pending::Value { value, .. }, Role::Address) => Arg::Address(self.address(value)?),
                 (Pending::Value { value, .. }, _) if !self.is_in_memory(input, spec, row) => Arg::Reg(self.reg(value)?),
                 (Pending::Value { value, .. }, _) => Arg::Address(match self.function[value].args.first() {

@@ -115,7 +115,9 @@ impl Selector<'_, '_> {
     pub fn reg(&mut self, value: Value) -> Result<Reg> {
         match self.function[value].op {
             Op::Slot(_) | Op::Symbol(_) | Op::Runtime(_) => self.backend.address_of(self, value),
-            Op::Const(_) | Op::Bytes(_) | Op::Undef | Op::Patched(_) => self.apply_pattern(value)?.ok_or_else(|| self.refusal(value)),
+            Op::Const(_) | Op::Bytes(_) | Op::Undef | Op::Patched(_) => {
+                self.apply_pattern(value)?.ok_or_else(|| self.refusal(value))
+            }
             Op::PtrAdd => Ok(self.backend.fixed_sum(self, value)?.unwrap_or_else(|| self.own_reg(value))),
             _ => Ok(self.own_reg(value)),
         }
@@ -161,7 +163,8 @@ impl Selector<'_, '_> {
 
     /// As `emit`, with each input made of a value as a pattern would.
     pub fn emit_on(&mut self, row: u16, inputs: &[Value]) -> Result<Reg> {
-        let mut inputs: SmallVec<[_; 6]> = inputs.iter().map(|&value| matcher::Pending::Value { value, exclusive: true }).collect();
+        let mut inputs: SmallVec<[_; 6]> =
+            inputs.iter().map(|&value| matcher::Pending::Value { value, exclusive: true }).collect();
         self.emit_pending(row, &mut inputs)
     }
 
@@ -176,7 +179,8 @@ impl Selector<'_, '_> {
     /// The address that `scratch` operands stand for.
     pub fn scratch(&mut self) -> Address {
         let slots = &mut self.body.slots;
-        let slot = self.body.scratch.get_or_insert_with(|| slots.push(FrameSlot { size: 32, align_log2: 4, used: true }));
+        let slot =
+            self.body.scratch.get_or_insert_with(|| slots.push(FrameSlot { size: 32, align_log2: 4, used: true }));
         Address::at(Anchor::Slot(*slot), 0)
     }
 
@@ -224,7 +228,12 @@ impl Selector<'_, '_> {
             None => {
                 let op = format!("{:?}", inst.op).to_ascii_lowercase();
                 let operands: Vec<_> = inst.args.iter().map(|&arg| self.function[arg].ty.to_string()).collect();
-                format!("`{}` of ({}) giving {}", op.split(['(', ' ']).next().unwrap_or(&op), operands.join(", "), inst.ty)
+                format!(
+                    "`{}` of ({}) giving {}",
+                    op.split(['(', ' ']).next().unwrap_or(&op),
+                    operands.join(", "),
+                    inst.ty
+                )
             }
         };
         Error::unsupported(format!("{what} is not supported on this target"))

@@ -33,7 +33,10 @@ pub(crate) enum Shape {
 #[derive(Clone, Copy)]
 pub(crate) enum Input {
     /// A load may be folded only into an operand that is its value's one use on the right side.
-    Value { name: u8, once: bool },
+    Value {
+        name: u8,
+        once: bool,
+    },
     /// The result of an earlier action.
     Result(u8),
     Number(Formula),

@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
+use super::Selector;
 use super::facts::Facts;
 use super::pattern::Index;
-use super::Selector;
 use crate::ir::{Arena, Attributes, Block, Edge, Function, Op, Tail, Value};
 use crate::machine::{Backend, Body, Class, FrameSlot, Label, MachineBlock, Reg, Successor, row};
 use crate::{Context, Error, Result};
@@ -70,14 +70,21 @@ fn make_blocks(function: &Function, facts: &Facts, body: &mut Body) -> Arena<Blo
     let mut count = 0;
     for &block in &flow.order {
         labels[block] = Label(count);
-        count += 1 + function.blocks[block].edges.iter().filter(|edge| is_split(function, facts, block, edge)).count() as u32;
+        count += 1 + function.blocks[block].edges.iter().filter(|edge| is_split(function, facts, block, edge)).count()
+            as u32;
     }
     for &block in &flow.order {
         let data = &function.blocks[block];
         let (frequency, loop_depth) = (flow.frequencies[block], flow.depths[block]);
         let unwinds = matches!(function[function.terminator(block)].op, Op::Invoke(_));
         let pad = data.edges.get(1).filter(|_| unwinds).and_then(|edge| landing_pad(function, edge.to));
-        let label = body.blocks.push(MachineBlock { frequency, loop_depth, symbol: data.label, pad, ..MachineBlock::default() });
+        let label = body.blocks.push(MachineBlock {
+            frequency,
+            loop_depth,
+            symbol: data.label,
+            pad,
+            ..MachineBlock::default()
+        });
         for (edge, &probability) in data.edges.iter().zip(&flow.probabilities[block]) {
             let mut to = labels[edge.to];
             if is_split(function, facts, block, edge) {
@@ -163,18 +170,21 @@ impl Selector<'_, '_> {
         if function[last].op != Op::Return {
             return None;
         }
-        let position = rest.iter().rposition(|&value| !matches!(function[value].op, Op::Result(_) | Op::LifetimeEnd(_)))?;
+        let position =
+            rest.iter().rposition(|&value| !matches!(function[value].op, Op::Result(_) | Op::LifetimeEnd(_)))?;
         let Op::Call(call) = function[rest[position]].op else { return None };
         let call = &function.calls[call];
         let passes_on = function[last].args.iter().zip(0..).all(|(&arg, number)| {
-            function[arg].op == Op::Undef || function[arg].op == Op::Result(number) && function[arg].args[0] == rest[position]
+            function[arg].op == Op::Undef
+                || function[arg].op == Op::Result(number) && function[arg].args[0] == rest[position]
         });
         let wanted = match call.tail {
             Tail::No => false,
             Tail::May => self.cx.options.optimize() && !function.attributes.contains(Attributes::NO_TAIL_CALLS),
             Tail::Must => true,
         };
-        let is_safepoint = call.details.as_ref().is_some_and(|details| details.safepoint.is_some() || details.patch_bytes > 0);
+        let is_safepoint =
+            call.details.as_ref().is_some_and(|details| details.safepoint.is_some() || details.patch_bytes > 0);
         (wanted && passes_on && !is_safepoint && !self.body.returns_twice).then_some(position)
     }
 
@@ -195,7 +205,9 @@ impl Selector<'_, '_> {
             op => match self.apply_pattern(value)? {
                 Some(reg) => reg,
                 None if self.backend.lower(self, value)? => return Ok(()),
-                None if op == Op::Opaque || op == Op::Bitcast && self.same_class(value, inst.args[0]) => self.reg(inst.args[0])?,
+                None if op == Op::Opaque || op == Op::Bitcast && self.same_class(value, inst.args[0]) => {
+                    self.reg(inst.args[0])?
+                }
                 None => return Err(self.refusal(value)),
             },
         };

@@ -98,7 +98,9 @@ impl Arguments {
         let (registers, taken) = match param.passing {
             Passing::ByVal { size, align_log2 } => return self.stack(size, 1 << align_log2.min(24)),
             Passing::Nest => return Location::Register(R10),
-            _ if param.ty == Type::F80 || size > 16 && signature.fixed_params.is_some() => return self.stack(size, size),
+            _ if param.ty == Type::F80 || size > 16 && signature.fixed_params.is_some() => {
+                return self.stack(size, size);
+            }
             _ if is_in_xmm(param.ty) => (&FLOAT_ARGUMENTS[..], &mut self.floats),
             _ => (&INTEGER_ARGUMENTS[..], &mut self.integers),
         };
@@ -127,7 +129,8 @@ impl Arguments {
 
 /// The register of each result. If they do not all fit, they go to memory that a hidden first argument points at.
 pub(super) fn results(signature: &Signature) -> Option<SmallVec<[Reg; 4]>> {
-    let (mut integers, mut floats, mut x87) = ([RAX, RDX, RCX].into_iter(), [XMM0, XMM1, XMM2, XMM3].into_iter(), X87_RESULTS.into_iter());
+    let (mut integers, mut floats, mut x87) =
+        ([RAX, RDX, RCX].into_iter(), [XMM0, XMM1, XMM2, XMM3].into_iter(), X87_RESULTS.into_iter());
     let register = |result: &Param| match result.ty {
         Type::F80 => x87.next(),
         ty if is_in_xmm(ty) => floats.next(),

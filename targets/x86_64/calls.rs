@@ -23,13 +23,20 @@ fn result_pointer(s: &mut Selector) -> Address {
 }
 
 fn struct_return(signature: &Signature) -> Option<usize> {
-    signature.params.iter().position(|param| param.passing == Passing::StructRet).filter(|_| signature.results.is_empty())
+    signature
+        .params
+        .iter()
+        .position(|param| param.passing == Passing::StructRet)
+        .filter(|_| signature.results.is_empty())
 }
 
 fn check_convention(signature: &Signature) -> Result<()> {
-    let is_indirect = |param: &Param| param.ty.bytes() > 8 || matches!(param.passing, Passing::ByVal { .. } | Passing::Split { .. });
+    let is_indirect =
+        |param: &Param| param.ty.bytes() > 8 || matches!(param.passing, Passing::ByVal { .. } | Passing::Split { .. });
     if signature.conv == CallConv::Win64 && (signature.params.iter().any(is_indirect) || signature.results.len() > 1) {
-        return Err(Error::unsupported("the win64 convention with an argument wider than 64 bits, or several results, is not supported"));
+        return Err(Error::unsupported(
+            "the win64 convention with an argument wider than 64 bits, or several results, is not supported",
+        ));
     }
     Ok(())
 }
@@ -91,7 +98,9 @@ pub(super) fn entry(s: &mut Selector) -> Result<()> {
 
 /// The value's register, with a narrow integer extended as the signature asks.
 fn extended(s: &mut Selector, value: Value, param: &Param) -> Result<Reg> {
-    if let (Some(bits), Extension::Sign, true) = (s.function.as_signed_const(value), param.extension, param.ty.bits() < 32) {
+    if let (Some(bits), Extension::Sign, true) =
+        (s.function.as_signed_const(value), param.extension, param.ty.bits() < 32)
+    {
         return Ok(s.emit(row::MOV32_I, &[Arg::Number(bits)]));
     }
     let reg = s.reg(value)?;
@@ -152,7 +161,9 @@ fn copy_argument(s: &mut Selector, to: Address, from: Value, size: u32) -> Resul
         _ => Address::of(s.reg(from)?, 0),
     };
     let mut done = 0;
-    while let Some(ty) = [Type::F128, Type::I64, Type::I32, Type::I16, Type::I8].into_iter().find(|ty| ty.bytes() <= size - done) {
+    while let Some(ty) =
+        [Type::F128, Type::I64, Type::I32, Type::I16, Type::I8].into_iter().find(|ty| ty.bytes() <= size - done)
+    {
         let piece = load(s, ty, from.plus(done as i32));
         store(s, ty, to.plus(done as i32), piece);
         done += ty.bytes();
@@ -172,10 +183,16 @@ fn pass_arguments(s: &mut Selector, value: Value, signature: &Signature, argumen
         let Location::Stack(offset) = location else { continue };
         let to = Address::at(Anchor::Outgoing, offset as i32);
         let ty = if param.ty.is_int() && param.ty.bits() < 32 { Type::I32 } else { param.ty };
-        match (param.passing, s.function.as_signed_const(arg).filter(|&k| param.ty.bits() >= 32 && i32::try_from(k).is_ok())) {
+        match (
+            param.passing,
+            s.function.as_signed_const(arg).filter(|&k| param.ty.bits() >= 32 && i32::try_from(k).is_ok()),
+        ) {
             (Passing::ByVal { size, .. }, _) => copy_argument(s, to, arg, size)?,
             (_, Some(number)) => {
-                s.emit(if ty.bits() == 32 { row::STORE32_I } else { row::STORE64_I }, &[Arg::Address(to), Arg::Number(number)]);
+                s.emit(
+                    if ty.bits() == 32 { row::STORE32_I } else { row::STORE64_I },
+                    &[Arg::Address(to), Arg::Number(number)],
+                );
             }
             _ => {
                 let reg = extended(s, arg, param)?;
@@ -204,7 +221,10 @@ fn direct_callee(s: &Selector, value: Value, call: &Call) -> Option<Address> {
     match s.function[*s.function[value].args.last()?].op {
         Op::Symbol(symbol) => {
             let through_got = call.attributes.contains(Attributes::NON_LAZY_BIND) && !super::lower::is_near(s, symbol);
-            Some(Address { mode: if through_got { Mode::GOT } else { Mode::PLAIN }, ..Address::at(Anchor::Symbol(symbol), 0) })
+            Some(Address {
+                mode: if through_got { Mode::GOT } else { Mode::PLAIN },
+                ..Address::at(Anchor::Symbol(symbol), 0)
+            })
         }
         Op::Runtime(name) => Some(Address::at(Anchor::Runtime(name), 0)),
         _ => None,
@@ -270,8 +290,14 @@ pub(super) fn tail_call(s: &mut Selector, value: Value, call: &Call) -> Result<b
     let arguments = Arguments::of(signature);
     let is_local = s.cx.module.symbols[s.function.symbol].is_local();
     let keeps_enough = abi::saved_by(own, is_local).without(abi::kept_by_call(signature.conv, false)).is_empty();
-    let extends_alike = own.results.iter().zip(&signature.results).all(|(own, theirs)| own.extension == Extension::None || own.extension == theirs.extension);
-    let returns_alike = abi::results(signature).is_some() && own.results.len() <= signature.results.len() && x87_results(own) == x87_results(signature);
+    let extends_alike = own
+        .results
+        .iter()
+        .zip(&signature.results)
+        .all(|(own, theirs)| own.extension == Extension::None || own.extension == theirs.extension);
+    let returns_alike = abi::results(signature).is_some()
+        && own.results.len() <= signature.results.len()
+        && x87_results(own) == x87_results(signature);
     let same_pointer = struct_return(own).is_none_or(|position| {
         let passed = struct_return(signature).map(|position| s.function[value].args[position]);
         passed == Some(s.function.blocks[crate::ir::Function::ENTRY].params[position])
@@ -281,7 +307,9 @@ pub(super) fn tail_call(s: &mut Selector, value: Value, call: &Call) -> Result<b
         (CallConv::Tail, CallConv::Tail) => true,
         _ if own_arguments.popped(own.conv) + arguments.popped(signature.conv) > 0 => false,
         // Moving arguments down the stack costs more than the return that it saves.
-        _ => arguments.stack_bytes == 0 || call.tail == Tail::Must && arguments.stack_bytes <= own_arguments.stack_bytes,
+        _ => {
+            arguments.stack_bytes == 0 || call.tail == Tail::Must && arguments.stack_bytes <= own_arguments.stack_bytes
+        }
     };
     // The variadic arguments of a thunk are in registers that nothing here preserves.
     let forwards_variadic = call.tail == Tail::Must && own.fixed_params.is_some();

@@ -66,7 +66,8 @@ pub(super) fn run(function: &Function, body: &Body, cx: &Context) -> Result<Code
         frame: &frame,
         cx,
         code: Code::new(function),
-        encoder: Encoder::try_with_capacity(64, 6 * body.insts.len()).map_err(|error| Error::internal(error.to_string()))?,
+        encoder: Encoder::try_with_capacity(64, 6 * body.insts.len())
+            .map_err(|error| Error::internal(error.to_string()))?,
         length: 0,
         block: Body::ENTRY,
         next: None,
@@ -112,7 +113,9 @@ impl Emitter<'_> {
                 self.branch(Some(code::NP), to);
                 self.bind(skip);
             }
-            Some(code) => self.gap(6, Filling::Branch { to, kind: self.body.codes[usize::from(code)].encoding, short: 2 }),
+            Some(code) => {
+                self.gap(6, Filling::Branch { to, kind: self.body.codes[usize::from(code)].encoding, short: 2 })
+            }
             None => self.gap(5, Filling::Branch { to, kind: JUMP, short: 2 }),
         }
     }
@@ -127,7 +130,8 @@ impl Emitter<'_> {
 
     fn blocks(&mut self) -> Result<()> {
         let body = self.body;
-        let is_small = !self.cx.options.optimize() || self.function.attributes.intersects(Attributes::OPT_SIZE | Attributes::COLD);
+        let is_small =
+            !self.cx.options.optimize() || self.function.attributes.intersects(Attributes::OPT_SIZE | Attributes::COLD);
         self.code.align_log2 = if self.function.attributes.contains(Attributes::OPT_SIZE) { 0 } else { 4 };
         let aligned = if is_small { Arena::filled(body.blocks.len(), false) } else { self.loop_tops() };
         self.note_origin(self.function.origin);
@@ -161,11 +165,16 @@ impl Emitter<'_> {
                 returning[edge.to] += block.frequency * edge.probability;
             }
         }
-        body.blocks.iter().map(|(label, block)| block.frequency >= HOT_LOOP && returning[label] > 0.7 * block.frequency).collect()
+        body.blocks
+            .iter()
+            .map(|(label, block)| block.frequency >= HOT_LOOP && returning[label] > 0.7 * block.frequency)
+            .collect()
     }
 
     fn note_origin(&mut self, origin: crate::ir::Origin) {
-        if self.code.subprogram().is_some() && self.code.origins.last().is_none_or(|(_, last)| last.debug != origin.debug) {
+        if self.code.subprogram().is_some()
+            && self.code.origins.last().is_none_or(|(_, last)| last.debug != origin.debug)
+        {
             self.code.origins.push((self.offset(), origin));
         }
     }
@@ -187,12 +196,18 @@ impl Emitter<'_> {
         for relocation in &self.code.relocations {
             self.code.bytes[relocation.offset as usize..][..4].fill(0);
         }
-        machine::relax(&mut self.code, &self.gaps, &self.labels, |bytes, filling, length, distance| match (filling, length) {
-            (Filling::Padding { .. }, _) => nops(length.into()).for_each(|nop| bytes.extend_from_slice(nop)),
-            (Filling::Branch { kind: JUMP, .. }, 2) => bytes.extend([0xeb, distance as u8]),
-            (Filling::Branch { kind, .. }, 2) => bytes.extend([0x70 + kind, distance as u8]),
-            (Filling::Branch { kind: JUMP, .. }, _) => bytes.extend([0xe9].into_iter().chain(distance.to_le_bytes())),
-            (Filling::Branch { kind, .. }, _) => bytes.extend([0x0f, 0x80 + kind].into_iter().chain(distance.to_le_bytes())),
+        machine::relax(&mut self.code, &self.gaps, &self.labels, |bytes, filling, length, distance| {
+            match (filling, length) {
+                (Filling::Padding { .. }, _) => nops(length.into()).for_each(|nop| bytes.extend_from_slice(nop)),
+                (Filling::Branch { kind: JUMP, .. }, 2) => bytes.extend([0xeb, distance as u8]),
+                (Filling::Branch { kind, .. }, 2) => bytes.extend([0x70 + kind, distance as u8]),
+                (Filling::Branch { kind: JUMP, .. }, _) => {
+                    bytes.extend([0xe9].into_iter().chain(distance.to_le_bytes()))
+                }
+                (Filling::Branch { kind, .. }, _) => {
+                    bytes.extend([0x0f, 0x80 + kind].into_iter().chain(distance.to_le_bytes()))
+                }
+            }
         });
         self.code.pool = body.pool.clone();
         self.code.frame = self.frame.layout();
@@ -243,7 +258,8 @@ impl Emitter<'_> {
             row::JCC => {
                 let successors = &self.body.blocks[self.block].successors;
                 // If neither successor follows, the likelier one gets the first jump.
-                let is_likelier = successors[1].probability > successors[0].probability && Some(successors[1].to) != self.next;
+                let is_likelier =
+                    successors[1].probability > successors[0].probability && Some(successors[1].to) != self.next;
                 let taken = usize::from(Some(successors[0].to) == self.next || is_likelier);
                 let code = if taken == 1 { self.body.codes[usize::from(inst.code)].opposite } else { inst.code };
                 if successors[0].to != successors[1].to {
@@ -259,8 +275,12 @@ impl Emitter<'_> {
             }
             row::JUMP_TABLE => {
                 let (number, successors) = (inst.number as usize, &self.body.blocks[self.block].successors);
-                self.code.jump_tables[number] = self.body.jump_tables[number].iter().map(|&edge| successors[edge as usize].to.0).collect();
-                self.put(Encoding::Lea_r64_m, &[second, Arg::Address(Address::at(Anchor::JumpTable(number as u32), 0))])?;
+                self.code.jump_tables[number] =
+                    self.body.jump_tables[number].iter().map(|&edge| successors[edge as usize].to.0).collect();
+                self.put(
+                    Encoding::Lea_r64_m,
+                    &[second, Arg::Address(Address::at(Anchor::JumpTable(number as u32), 0))],
+                )?;
                 let entry = Address { index: inst.regs[2], scale: 4, ..Address::of(inst.regs[1], 0) };
                 self.put(Encoding::Movsxd_r64_rm32, &[first, Arg::Address(entry)])?;
                 self.put(Encoding::Add_r64_rm64, &[first, second])?;
@@ -272,10 +292,16 @@ impl Emitter<'_> {
             row::TLS_ADDRESS => {
                 // Linkers know this very sequence, padding included, and rewrite it for the cheaper models.
                 self.relative(&[0x66, 0x48, 0x8d, 0x3d], elf::R_X86_64_TLSGD.0, self.referent(inst.address.anchor));
-                self.relative(&[0x66, 0x66, 0x48, 0xe8], elf::R_X86_64_PLT32.0, Some(Referent::Named("__tls_get_addr".into())));
+                self.relative(
+                    &[0x66, 0x66, 0x48, 0xe8],
+                    elf::R_X86_64_PLT32.0,
+                    Some(Referent::Named("__tls_get_addr".into())),
+                );
             }
             // lea rax, [resume]; mov [rdi + 8], rax; xor eax, eax; jmp done; resume: mov eax, 1; done:
-            row::SET_JUMP => self.bytes(&[0x48, 0x8d, 0x05, 8, 0, 0, 0, 0x48, 0x89, 0x47, 8, 0x31, 0xc0, 0xeb, 5, 0xb8, 1, 0, 0, 0]),
+            row::SET_JUMP => {
+                self.bytes(&[0x48, 0x8d, 0x05, 8, 0, 0, 0, 0x48, 0x89, 0x47, 8, 0x31, 0xc0, 0xeb, 5, 0xb8, 1, 0, 0, 0])
+            }
             row::PROBE_DOWN_TO => self.probe_down_to(inst.regs[0])?,
             row::ASSEMBLY => inline_asm::emit(self, inst)?,
             row::UNREACHABLE if self.needs_trap() => self.put(Encoding::Ud2, &[])?,
@@ -346,7 +372,8 @@ impl Emitter<'_> {
         }
         let is_invoke = matches!(op, Op::Invoke(_));
         if function.personality.is_some() || function.attributes.contains(Attributes::GC) {
-            let landing = block.pad.filter(|_| is_invoke).map(|pad| (block.successors[1].to.0, function.pads[pad].clone()));
+            let landing =
+                block.pad.filter(|_| is_invoke).map(|pad| (block.successors[1].to.0, function.pads[pad].clone()));
             let safepoint = details.and_then(|details| details.safepoint.clone());
             self.code.calls.push(CallSite { start, end: self.offset(), landing, safepoint });
         }
@@ -379,7 +406,9 @@ impl Emitter<'_> {
         let shift = if is_popped { popped - (bytes as u32).next_multiple_of(16) as i32 } else { 0 };
         let (start, word, link) = (Arg::Reg(reg::R10), Arg::Reg(reg::XMM15), Arg::Reg(reg::XMM14));
         if self.body.extras[inst.extra as usize].operands.iter().any(|operand| operand.reg == reg::R10) {
-            return Err(Error::unsupported("a tail call with both a static chain and stack arguments is not supported"));
+            return Err(Error::unsupported(
+                "a tail call with both a static chain and stack arguments is not supported",
+            ));
         }
         self.transfer(link, Arg::Address(Address::at(Anchor::Incoming, -8)), 8)?;
         self.put(Encoding::Lea_r64_m, &[start, Arg::Address(Address::at(Anchor::Incoming, shift - 8))])?;
@@ -400,7 +429,11 @@ impl Emitter<'_> {
             self.put(Encoding::Fld_m80fp, &[Arg::Address(self.scratch())])?;
         }
         self.clear_upper_halves(inst)?;
-        let popped = if signature.conv == crate::ir::CallConv::Tail { Arguments::of(signature).popped(signature.conv) } else { 0 };
+        let popped = if signature.conv == crate::ir::CallConv::Tail {
+            Arguments::of(signature).popped(signature.conv)
+        } else {
+            0
+        };
         self.epilogue(|this| match u16::try_from(popped) {
             Ok(0) => this.put(Encoding::Retnq, &[]),
             Ok(bytes) => this.put(Encoding::Retnq_imm16, &[Arg::Number(bytes.into())]),

@@ -110,12 +110,16 @@ impl Emitter<'_> {
                 Arg::Number(number) => set_number(&mut instruction, index, kind, number),
                 Arg::Address(address) => {
                     instruction.set_op_kind(index, OpKind::Memory);
-                    reference = self.set_address(&mut instruction, address, matches!(code, Code::Call_rm64 | Code::Jmp_rm64));
+                    reference =
+                        self.set_address(&mut instruction, address, matches!(code, Code::Call_rm64 | Code::Jmp_rm64));
                 }
                 Arg::Code(_) => return Err(Error::internal("a condition must be an encoding's last operand")),
             }
         }
-        let length = self.encoder.encode(&instruction, 0).map_err(|error| Error::internal(format!("cannot encode {code:?}: {error}")))?;
+        let length = self
+            .encoder
+            .encode(&instruction, 0)
+            .map_err(|error| Error::internal(format!("cannot encode {code:?}: {error}")))?;
         if let Some(mut relocation) = reference {
             let at = self.encoder.get_constant_offsets().displacement_offset();
             if instruction.is_ip_rel_memory_operand() {
@@ -141,7 +145,8 @@ impl Emitter<'_> {
         let mut address = self.frame.resolve(address);
         // Without a base, an index takes four bytes of displacement.
         if !address.base.is_some() && address.scale <= 2 {
-            (address.base, address.index, address.scale) = (address.index, if address.scale == 2 { address.index } else { Reg::NONE }, 1);
+            (address.base, address.index, address.scale) =
+                (address.index, if address.scale == 2 { address.index } else { Reg::NONE }, 1);
         }
         let full = |reg: Reg| if reg.is_some() { sized(reg, Kind::r64_reg) } else { Register::None };
         instruction.set_memory_base(full(address.base));

@@ -85,7 +85,8 @@ impl Frame {
         let has_pointer = !body.usable.contains(reg::RBP);
         let is_local = cx.module.symbols[function.symbol].is_local();
         let never_returns = has(Attributes::NO_RETURN | Attributes::NO_UNWIND) && !has(Attributes::UNWIND_TABLE);
-        let mut saved = if never_returns { RegSet(0) } else { abi::saved_by(&function.signature, is_local).within(body.written) };
+        let mut saved =
+            if never_returns { RegSet(0) } else { abi::saved_by(&function.signature, is_local).within(body.written) };
         if has_pointer {
             saved.remove(reg::RBP);
         }
@@ -96,7 +97,8 @@ impl Frame {
         }
 
         let spills = body.outgoing_bytes;
-        let (mut end, mut align) = (u64::from(spills) + u64::from(body.spill_bytes), if calls || is_dynamic { 16 } else { 8 });
+        let (mut end, mut align) =
+            (u64::from(spills) + u64::from(body.spill_bytes), if calls || is_dynamic { 16 } else { 8 });
         let mut order: Vec<_> = body.slots.keys().filter(|&slot| body.slots[slot].used).collect();
         let is_guard = |slot| function.slots.get(slot).is_some_and(|slot| slot.name.as_deref() == Some(GUARD_SLOT));
         order.sort_by_key(|&slot| (is_guard(slot), body.slots[slot].size));
@@ -111,8 +113,14 @@ impl Frame {
         if end >= MAX_FRAME_BYTES {
             return Err(Error::limit(format!("the stack frame is over the limit of {MAX_FRAME_BYTES} bytes")));
         }
-        let stored_bytes = if function.signature.conv != crate::ir::CallConv::Win64 && cx.features.has(super::features::AVX) { 32 } else { 16 };
-        let stored: Vec<_> = saved.within(abi::FLOATS).iter().zip(1..).map(|(reg, count)| (reg, stored_bytes * count)).collect();
+        let stored_bytes =
+            if function.signature.conv != crate::ir::CallConv::Win64 && cx.features.has(super::features::AVX) {
+                32
+            } else {
+                16
+            };
+        let stored: Vec<_> =
+            saved.within(abi::FLOATS).iter().zip(1..).map(|(reg, count)| (reg, stored_bytes * count)).collect();
         let pushed = saved.within(abi::INTEGERS);
         let above = 8 * (1 + u32::from(has_pointer) + pushed.0.count_ones());
         let used = end as u32 + stored.len() as u32 * stored_bytes as u32;
@@ -180,7 +188,12 @@ impl Frame {
         FrameLayout {
             size: (!self.is_dynamic && self.realign == 0).then_some(size),
             base_register: dwarf(self.local(0).base).0,
-            slot_offsets: self.slots.items.iter().map(|offset| offset.map(|offset| self.local(offset).offset)).collect(),
+            slot_offsets: self
+                .slots
+                .items
+                .iter()
+                .map(|offset| offset.map(|offset| self.local(offset).offset))
+                .collect(),
         }
     }
 }

@@ -15,7 +15,8 @@ const MAX_FRAME_DEPTH: u64 = 1024;
 /// The name without `llvm.` and without its types.
 pub(super) fn family(name: &str) -> &str {
     let name = name.strip_prefix("llvm.").unwrap_or(name);
-    let is_type = |part: &str| part.strip_prefix(['p', 'i']).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    let is_type =
+        |part: &str| part.strip_prefix(['p', 'i']).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
     name.rsplit_once('.').filter(|(_, last)| is_type(last)).map_or(name, |(family, _)| family)
 }
 

@@ -73,7 +73,11 @@ fn thread_local(s: &mut Selector, id: SymbolId) -> Reg {
         (false, _) => TlsModel::GeneralDynamic,
     };
     let at = |mode| Address { mode, ..Address::at(Anchor::Symbol(id), 0) };
-    match if s.cx.options.jit { TlsModel::GeneralDynamic } else { symbol.tls.map_or(implied, |asked| asked.max(implied)) } {
+    match if s.cx.options.jit {
+        TlsModel::GeneralDynamic
+    } else {
+        symbol.tls.map_or(implied, |asked| asked.max(implied))
+    } {
         TlsModel::LocalExec => {
             let base = thread_pointer(s);
             s.emit(row::LEA64, &[Arg::Address(Address { base, ..at(Mode::THREAD_OFFSET) })])
@@ -100,7 +104,8 @@ fn alloca(s: &mut Selector, size: Value, align: i64) -> Result<Reg> {
     new = s.emit(row::AND64_I, &[Arg::Reg(new), Arg::Number(-align)]);
     let probes = s.function.attributes.contains(Attributes::PROBE_STACK);
     s.emit(if probes { row::PROBE_DOWN_TO } else { row::WRITE_STACK_POINTER }, &[Arg::Reg(new)]);
-    let start = s.emit(row::LEA64, &[Arg::Address(Address::at(Anchor::Dynamic, if align > 16 { align as i32 - 1 } else { 0 }))]);
+    let start = s
+        .emit(row::LEA64, &[Arg::Address(Address::at(Anchor::Dynamic, if align > 16 { align as i32 - 1 } else { 0 }))]);
     Ok(if align > 16 { s.emit(row::AND64_I, &[Arg::Reg(start), Arg::Number(-align)]) } else { start })
 }
 
@@ -118,7 +123,8 @@ impl Lowering for X86 {
             Anchor::Slot(_) => mode.base.is_none() && mode.offset.unsigned_abs() < MAX_SLOT_OFFSET,
             Anchor::Symbol(_) => {
                 let is_absolute = s.cx.options.relocation_model == RelocationModel::Static && !s.cx.options.jit;
-                (is_absolute || mode.base.is_none() && mode.index.is_none()) && mode.offset.unsigned_abs() < MAX_SYMBOL_OFFSET
+                (is_absolute || mode.base.is_none() && mode.index.is_none())
+                    && mode.offset.unsigned_abs() < MAX_SYMBOL_OFFSET
             }
             _ => true,
         }
@@ -155,7 +161,8 @@ impl Lowering for X86 {
 
     fn fixed_sum(&self, s: &mut Selector, sum: Value) -> Result<Option<Reg>> {
         let args = &s.function[sum].args;
-        let offset = s.function.as_signed_const(args[1]).filter(|offset| offset.unsigned_abs() < MAX_SYMBOL_OFFSET.into());
+        let offset =
+            s.function.as_signed_const(args[1]).filter(|offset| offset.unsigned_abs() < MAX_SYMBOL_OFFSET.into());
         let Some((anchor, offset)) = self.anchor(s, args[0]).zip(offset) else { return Ok(None) };
         s.mark_used(anchor);
         Ok(Some(s.emit(row::LEA64, &[Arg::Address(Address::at(anchor, offset as i32))])))

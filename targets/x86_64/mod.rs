@@ -5,21 +5,21 @@ mod assembler;
 mod calls;
 mod emit;
 mod encode;
+pub(crate) mod features;
+mod format;
 mod frame;
 mod inline_asm;
 mod intrinsics;
+mod legality;
 mod lower;
+mod policy;
 mod prepare;
 pub(crate) mod table;
-pub(crate) mod features;
-mod format;
-mod legality;
-mod policy;
 mod tuning;
 
 use crate::ir::Function;
-use crate::target::{Features, Target};
 use crate::machine::{Backend, Body, Code, Registers};
+use crate::target::{Features, Target};
 use crate::{Context, Options, Result};
 
 pub(crate) struct X86;

@@ -2,7 +2,9 @@
 
 use super::abi::is_in_xmm;
 use super::frame::{self, GUARD_SLOT};
-use crate::ir::{Access, AccessFlags, Attributes, Block, CallConv, Cursor, Edge, Function, Op, Slot, Tail, Type, Value};
+use crate::ir::{
+    Access, AccessFlags, Attributes, Block, CallConv, Cursor, Edge, Function, Op, Slot, Tail, Type, Value,
+};
 use crate::prepare::split_block;
 use crate::{Error, Result};
 
@@ -28,7 +30,11 @@ fn expand_variadic_reads(function: &mut Function) -> Result<()> {
             let origin = function[value].origin;
             let ty = match call.signature.results[..] {
                 [result] if result.ty.bytes() <= if is_in_xmm(result.ty) { 16 } else { 8 } => result.ty,
-                _ => return Err(Error::unsupported("`va_arg` of an aggregate or a wide type is not supported").at(origin)),
+                _ => {
+                    return Err(
+                        Error::unsupported("`va_arg` of an aggregate or a wide type is not supported").at(origin)
+                    );
+                }
             };
             let list = function[value].args[0];
             let read = next_argument(&mut Cursor::new(function, block, origin), list, ty);
@@ -74,7 +80,8 @@ fn protect_stack(function: &mut Function) {
     let canary = function.constant(Type::pointer(257), 0x28);
     let slot = function.slots.push(Slot { size: 8, align_log2: 3, name: Some(GUARD_SLOT.into()) });
     let guard = function.leaf(Op::Slot(slot), Type::PTR);
-    let returning: Vec<Block> = function.blocks.keys().filter(|&block| function[function.terminator(block)].op == Op::Return).collect();
+    let returning: Vec<Block> =
+        function.blocks.keys().filter(|&block| function[function.terminator(block)].op == Op::Return).collect();
     if returning.is_empty() {
         return;
     }
@@ -84,7 +91,8 @@ fn protect_stack(function: &mut Function) {
     at.terminate(Op::Unreachable, &[], []);
     for block in returning {
         let insts = &function.blocks[block].insts;
-        let must_jump = |&value: &Value| function[value].op.call().is_some_and(|call| function.calls[call].tail == Tail::Must);
+        let must_jump =
+            |&value: &Value| function[value].op.call().is_some_and(|call| function.calls[call].tail == Tail::Must);
         let rest = split_block(function, block, insts.iter().position(must_jump).unwrap_or(insts.len() - 1));
         let mut at = Cursor::new(function, block, origin);
         let (expected, found) = (at.load(Type::I64, canary, volatile), at.load(Type::I64, guard, volatile));
@@ -116,7 +124,8 @@ pub(super) fn align_slots(function: &mut Function) {
             let Slot { size, align_log2, .. } = at.function.slots[slot];
             if align_log2 > assured {
                 let spare = (1 << align_log2) - 1;
-                let roomy = at.function.slots.push(Slot { size: size.saturating_add(spare), align_log2: assured, name: None });
+                let roomy =
+                    at.function.slots.push(Slot { size: size.saturating_add(spare), align_log2: assured, name: None });
                 let start = at.function.leaf(Op::Slot(roomy), Type::PTR);
                 let bits = at.op(Op::PtrToInt, Type::I64, &[start]);
                 let bits = at.binary_const(Op::Add, bits, spare);

@@ -4,7 +4,9 @@ use iced_x86::Code as Encoding;
 
 use super::encode::{LOCK, MOVSB, REP};
 use crate::ir::Type;
-use crate::machine::{Class, ConditionCode, Field, OperandSpec, Place, Reg, RegSet, Role, Row, SHARED_ROWS, Step, Traits};
+use crate::machine::{
+    Class, ConditionCode, Field, OperandSpec, Place, Reg, RegSet, Role, Row, SHARED_ROWS, Step, Traits,
+};
 use crate::select::{Action, Input, Match, Pattern, Shape, Tables, math};
 use crate::target::Features;
 
