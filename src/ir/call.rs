@@ -175,6 +175,8 @@ pub(crate) struct CallDetails {
     pub patch_bytes: u32,
     /// The `!llvm.preserve.access.index` type.
     pub debug_type: Option<MdId>,
+    /// For inline assembly, the number of each parameter that points at a memory operand, and that operand's size.
+    pub pointee_sizes: Vec<(u32, u64)>,
     /// Whether the call has a stack map record; it is then never a tail call.
     pub safepoint: Option<Arc<crate::gc::Safepoint>>,
 }

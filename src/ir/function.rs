@@ -6,9 +6,9 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use fxhash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::hash::Map;
 use super::{Arena, Attributes, Call, MdId, Op, Signature, SymbolId, Type, entities};
 
 entities! {
@@ -43,17 +43,20 @@ impl Origin {
 bitflags::bitflags! {
     /// What the input promises about an instruction. Whoever changes or merges instructions clears what may no longer hold.
     #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
-    pub(crate) struct Promises: u8 {
+    pub(crate) struct Promises: u16 {
         const NO_SIGNED_WRAP = 1;
         const NO_UNSIGNED_WRAP = 2;
         const EXACT = 4;
         const DISJOINT = 8;
         const NON_NEGATIVE = 16;
+        /// The `PtrAdd` is a step towards an address in the object that its pointer is based on.
         const IN_BOUNDS = 32;
         /// A float reduction may be taken in any order.
         const REASSOCIATE = 64;
         /// The condition of a branch or select is hard to predict.
         const UNPREDICTABLE = 128;
+        /// The operand of `Ctlz` or `Cttz` is not zero, or the result does not matter.
+        const NON_ZERO = 256;
     }
 }
 
@@ -148,8 +151,8 @@ pub(crate) struct Function {
     /// What landing pads catch; `None` catches everything.
     pub type_infos: Vec<Option<SymbolId>>,
 
-    leaves: FxHashMap<(Op, Type), Value>,
-    interned_bytes: FxHashMap<Arc<[u8]>, BytesId>,
+    leaves: Map<(Op, Type), Value>,
+    interned_bytes: Map<Arc<[u8]>, BytesId>,
 }
 
 impl Index<Value> for Function {
@@ -189,8 +192,8 @@ impl Function {
             names: Arena::default(),
             pads: Arena::default(),
             type_infos: Vec::new(),
-            leaves: FxHashMap::default(),
-            interned_bytes: FxHashMap::default(),
+            leaves: Map::default(),
+            interned_bytes: Map::default(),
         };
         let entry = function.add_block();
         for param in &signature.params {

@@ -150,11 +150,12 @@ impl Symbol {
 
     /// Whether this module emits a definition.
     pub fn is_defined(&self) -> bool {
-        self.linkage != Linkage::AvailableExternally
-            && !matches!(
-                self.kind,
-                SymbolKind::Function { defined: false, .. } | SymbolKind::Variable { contents: None, .. }
-            )
+        self.linkage != Linkage::AvailableExternally && self.has_contents()
+    }
+
+    /// Whether it is more than a declaration.
+    pub fn has_contents(&self) -> bool {
+        !matches!(self.kind, SymbolKind::Function { defined: false, .. } | SymbolKind::Variable { contents: None, .. })
     }
 
     /// Whether other object files cannot name it.
@@ -202,7 +203,9 @@ pub(crate) struct Scopes {
 pub struct Module {
     pub(crate) source_name: Option<String>,
     pub(crate) triple: Option<String>,
-    /// What the data layout says, if there is one.
+    /// The line of the IR text that gives the triple; 0 if there is none.
+    pub(crate) triple_line: u32,
+    /// What the data layout says, or else the order in which initializers were written, if that matters.
     pub(crate) big_endian: Option<bool>,
     /// Whether the module's flags say that it goes into an executable.
     pub(crate) pie: bool,

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::{Error, Result};
+
 /// The type of an SSA value: an integer, a float, a pointer, or a fixed vector of one of those.
 // Layout: lanes in the top 14 bits (0 for a scalar), then 15 bits of width, address space or format, then the kind.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -15,6 +17,7 @@ const BRAIN_FLOAT: u32 = 4;
 const TOKEN: u32 = 5;
 const KIND_BITS: u32 = 3;
 const SCALAR_BITS: u32 = 18;
+const MAX_VECTOR_BITS: u32 = 1 << 16;
 
 impl Type {
     /// The type of an instruction that has no value.
@@ -72,6 +75,25 @@ impl Type {
 
     pub(crate) const fn pointer(address_space: u32) -> Type {
         Type::scalar_of(POINTER, address_space)
+    }
+
+    /// An integer of any width from 1 to [`Type::MAX_BITS`].
+    pub fn integer(bits: u32) -> Result<Type> {
+        match bits {
+            1..=Type::MAX_BITS => Ok(Type::int(bits)),
+            _ => Err(Error::limit(format!("an integer has from 1 to {} bits", Type::MAX_BITS))),
+        }
+    }
+
+    /// A vector of integers, floats or pointers, with up to [`Type::MAX_LANES`] lanes and 65,536 bits.
+    pub fn vector(lane: Type, lanes: u32) -> Result<Type> {
+        if lane.is_vector() || lane.bits() == 0 || lanes == 0 {
+            return Err(Error::invalid("a vector has one or more lanes, of integers, floats or pointers"));
+        }
+        if lanes > Type::MAX_LANES || lane.bits() * lanes > MAX_VECTOR_BITS {
+            return Err(Error::limit(format!("a vector has at most {} lanes and {MAX_VECTOR_BITS} bits", Type::MAX_LANES)));
+        }
+        Ok(lane.by(lanes))
     }
 
     /// A vector of `lanes` of this type's lane. No lanes gives the scalar.

@@ -1,1 +1,159 @@
-//! LLVM IR text to `ir`.
+//! LLVM IR text to a [`Module`].
+//!
+//! A module names things before it defines them, so it is read in two passes. The first takes in the top level, and
+//! only skips over initializers and function bodies; the second reads those, with every symbol, attribute group and
+//! metadata node known. Both work on the bytes, with no tokens in between.
+//!
+//! The reader checks that each value is used at its own type. Whether an operation suits those types, and whether
+//! definitions dominate their uses, is left to the verifier.
+
+mod attributes;
+mod body;
+mod call;
+mod control;
+mod data;
+mod globals;
+mod instruction;
+mod intrinsic;
+mod layout;
+mod lexer;
+mod lists;
+mod literal;
+mod memory;
+mod metadata;
+mod operand;
+mod protector;
+mod types;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use crate::ir::hash::{Map, Set};
+use crate::ir::{ComdatId, Module, Scopes, ScopesId, Signature, SymbolId};
+use crate::{Error, Options, Result};
+use attributes::FunctionAttributes;
+use lexer::{Lexer, Name};
+
+/// How deeply types and constants may nest.
+const MAX_NESTING: u32 = 200;
+
+/// What `@name` stands for.
+#[derive(Clone, Copy)]
+enum Global {
+    Symbol(SymbolId),
+    /// An index into `Reader::intrinsics`.
+    Intrinsic(usize),
+}
+
+/// A name with its escapes undone.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum GlobalName<'a> {
+    Number(u32),
+    Text(Cow<'a, [u8]>),
+}
+
+/// A block whose address is taken.
+struct Label<'a> {
+    block: Name<'a>,
+    symbol: SymbolId,
+    mentioned_at: usize,
+    placed: bool,
+}
+
+struct Reader<'a> {
+    lex: Lexer<'a>,
+    module: Module,
+    types: types::Types<'a>,
+    big_endian: bool,
+    nesting: u32,
+    globals: Map<GlobalName<'a>, Global>,
+    intrinsics: Vec<intrinsic::Declaration>,
+    groups: Map<u64, FunctionAttributes>,
+    comdats: Map<Cow<'a, [u8]>, ComdatId>,
+    signatures: Set<Arc<Signature>>,
+    scopes: Map<Scopes, ScopesId>,
+    labels: Map<SymbolId, Vec<Label<'a>>>,
+    label_symbols: Map<(SymbolId, Name<'a>), SymbolId>,
+}
+
+/// Reads a module, without verifying it. The options decide the byte order if the module has no data layout.
+pub(crate) fn read(text: &[u8], options: &Options) -> Result<Module> {
+    if u32::try_from(text.len()).is_err() {
+        return Err(Error::limit("the input is larger than 4 GiB"));
+    }
+    let mut reader = Reader {
+        lex: Lexer::new(text),
+        module: Module::default(),
+        types: types::Types::default(),
+        big_endian: false,
+        nesting: 0,
+        globals: Map::default(),
+        intrinsics: Vec::new(),
+        groups: Map::default(),
+        comdats: Map::default(),
+        signatures: Set::default(),
+        scopes: Map::default(),
+        labels: Map::default(),
+        label_symbols: Map::default(),
+    };
+    let mut outline = reader.outline()?;
+    reader.big_endian = reader
+        .module
+        .big_endian
+        .unwrap_or_else(|| crate::targets::choose(&reader.module, options).is_ok_and(|target| target.big_endian()));
+    reader.module_flags()?;
+    for header in &mut outline.functions {
+        reader.apply_groups(header)?;
+    }
+    for variable in &outline.variables {
+        reader.initialize(variable)?;
+    }
+    outline.functions.retain(|header| header.body.is_some());
+    reader.bodies(&outline.functions)?;
+    Ok(reader.module)
+}
+
+impl<'a> Reader<'a> {
+    fn bodies(&mut self, headers: &[globals::Header<'a>]) -> Result<()> {
+        let mut buffers = body::Buffers::default();
+        for header in headers {
+            let function = body::read(self, header, &mut buffers)?;
+            self.module.functions.push(function);
+        }
+        // A function may take the address of a block of an earlier one, which is then read again.
+        for (index, header) in headers.iter().enumerate() {
+            let labels = self.labels.get(&header.symbol());
+            if labels.is_some_and(|labels| labels.iter().any(|label| !label.placed)) {
+                self.module.functions[index] = body::read(self, header, &mut buffers)?;
+            }
+        }
+        let missing = self.labels.values().flatten().filter(|label| !label.placed).min_by_key(|label| label.symbol);
+        missing.map_or(Ok(()), |label| {
+            Err(self.lex.invalid_at(label.mentioned_at, format!("that function has no block `%{}`", label.block)))
+        })
+    }
+
+    fn enter(&mut self) -> Result<()> {
+        self.nesting += 1;
+        if self.nesting > MAX_NESTING {
+            return Err(self.lex.place(self.lex.at, too_deep()));
+        }
+        Ok(())
+    }
+
+    fn leave(&mut self) {
+        self.nesting -= 1;
+    }
+
+    fn intern(&mut self, signature: &Signature) -> Arc<Signature> {
+        self.signatures.get(signature).cloned().unwrap_or_else(|| {
+            let shared = Arc::new(signature.clone());
+            self.signatures.insert(shared.clone());
+            shared
+        })
+    }
+}
+
+fn too_deep() -> Error {
+    Error::limit(format!("types and constants may nest at most {MAX_NESTING} deep"))
+}

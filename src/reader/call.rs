@@ -1,0 +1,264 @@
+//! `call`, `invoke` and `callbr`.
+
+use std::sync::Arc;
+
+use super::Global;
+use super::attributes::{FunctionAttributes, Groups};
+use super::body::Body;
+use super::intrinsic::Meaning;
+use super::lexer::shown;
+use super::types::{Shape, Ty};
+use crate::ir::{
+    Args, Attributes, Block, Bundle, Call, CallId, Callee, Edge, Extension, InlineAsm, Op, Param, Passing, Promises,
+    Signature, SymbolId, SymbolKind, Tail, Type, Value,
+};
+use crate::{Error, Result};
+
+/// A call that has been read, but not yet made.
+pub(super) struct Site {
+    pub call: Call,
+    pub operands: Args,
+    pub result: Ty,
+    pub promises: Promises,
+    pub meaning: Meaning,
+    /// The `elementtype` of each argument that has one.
+    pub element_types: Vec<(u32, Ty)>,
+}
+
+enum Target {
+    Intrinsic(usize),
+    Asm(InlineAsm),
+    Address(Value),
+}
+
+impl Body<'_, '_> {
+    pub fn call(&mut self, tail: Tail, values: &mut Args) -> Result<Ty> {
+        let Some(mut site) = self.site()? else { return Ok(Ty::VOID) };
+        site.call.tail = tail;
+        let result = site.result;
+        if !self.resolve_intrinsic(&mut site, values)? {
+            let call = self.ir.function.calls.push(site.call);
+            let value = self.promised(Op::Call(call), Type::VOID, &site.operands, site.promises);
+            self.results(call, value, values);
+        }
+        Ok(result)
+    }
+
+    fn results(&mut self, call: CallId, value: Value, into: &mut Args) {
+        for index in 0..self.ir.function.calls[call].signature.results.len() {
+            let ty = self.ir.function.calls[call].signature.results[index].ty;
+            into.push(self.ir.op(Op::Result(index as u16), ty, &[value]));
+        }
+    }
+
+    pub fn invoke(&mut self, values: &mut Args) -> Result<Ty> {
+        let (site, normal) = self.site_and_successor()?;
+        self.reader.lex.expect_word("unwind")?;
+        let unwind = Edge::new(self.label()?, &[]);
+        Ok(self.end_with_call(site, Op::Invoke, normal, vec![unwind], values))
+    }
+
+    pub fn asm_goto(&mut self, values: &mut Args) -> Result<Ty> {
+        let ((site, normal), labels) = (self.site_and_successor()?, self.label_list()?);
+        Ok(self.end_with_call(site, Op::AsmGoto, normal, labels, values))
+    }
+
+    fn site_and_successor(&mut self) -> Result<(Site, Block)> {
+        let site = self.site()?.ok_or_else(|| Error::invalid("a debug intrinsic cannot end a block"))?;
+        self.reader.lex.expect_word("to")?;
+        Ok((site, self.label()?))
+    }
+
+    /// The results get a block of their own, on the way to the normal successor.
+    fn end_with_call(&mut self, site: Site, op: fn(CallId) -> Op, normal: Block, others: Vec<Edge>, values: &mut Args) -> Ty {
+        let (call, after) = (self.ir.function.calls.push(site.call), self.ir.function.add_block());
+        self.ir.terminate(op(call), &site.operands, std::iter::once(Edge::new(after, &[])).chain(others));
+        let terminator = self.ir.function.terminator(self.ir.block);
+        self.continue_in(after);
+        self.results(call, terminator, values);
+        self.ir.jump(normal, &[]);
+        site.result
+    }
+
+    pub fn next_variadic_argument(&mut self) -> Result<Value> {
+        let list = self.typed_scalar()?;
+        self.reader.lex.expect(b',')?;
+        let results = vec![Param::new(self.reader.plain_type()?)];
+        let signature = self.reader.intern(&Signature { params: vec![Param::new(Type::PTR)], results, ..Signature::default() });
+        let mut call = Call::new(Callee::Intrinsic("llvm.va_arg".into()), signature);
+        call.attributes = Attributes::NO_UNWIND;
+        Ok(self.ir.call(call, &[list])[0])
+    }
+
+    /// All of a call up to its bundles; `None` for a debug intrinsic.
+    fn site(&mut self) -> Result<Option<Site>> {
+        let promises = self.reader.promises()?;
+        let conv = self.reader.calling_convention()?;
+        let result_attributes = self.reader.param_attributes()?;
+        if self.reader.lex.eat_word("addrspace") {
+            self.reader.address_space()?;
+        }
+        let (written, target) = (self.reader.ty()?, self.target()?);
+        let meaning = if let Target::Intrinsic(index) = target { self.reader.intrinsics[index].meaning } else { Meaning::Call };
+        if let Meaning::Debug { address } = meaning {
+            self.debug_operands(address)?;
+            return self.call_attributes().map(|_| None);
+        }
+
+        let mut signature = std::mem::take(&mut self.buffers.signature);
+        (signature.conv, signature.fixed_params) = (conv, None);
+        signature.params.clear();
+        signature.results.clear();
+        let result = if let Some(&Shape::Function { result, .. }) = self.reader.types.shape(written) { result } else { written };
+        self.reader.push_params(result, result_attributes, &mut signature.results)?;
+        let (mut operands, mut element_types) = (Args::new(), Vec::new());
+        self.arguments(written, &mut signature, &mut operands, &mut element_types)?;
+        let stated = self.call_attributes()?;
+
+        let (callee, inherited, address) = match target {
+            Target::Intrinsic(index) => {
+                let declaration = &self.reader.intrinsics[index];
+                (Callee::Intrinsic(declaration.name.clone()), declaration.attributes, None)
+            }
+            Target::Asm(asm) => (Callee::Asm(Arc::new(asm)), Attributes::empty(), None),
+            Target::Address(address) => match self.op(address) {
+                Op::Symbol(symbol) => (Callee::Pointer, self.inherit(symbol, &mut signature), Some(address)),
+                _ => (Callee::Pointer, Attributes::empty(), Some(address)),
+            },
+        };
+        let mut call = Call::new(callee, self.reader.intern(&signature));
+        self.buffers.signature = signature;
+        call.attributes = stated.flags | inherited;
+        if stated.statepoint_id.is_some() || stated.patch_bytes.is_some() {
+            let details = call.details.get_or_insert_default();
+            (details.statepoint_id, details.patch_bytes) = (stated.statepoint_id, stated.patch_bytes.unwrap_or(0));
+        }
+        if let Callee::Asm(_) = call.callee {
+            for &(param, ty) in &element_types {
+                let size = self.reader.types.layout(ty).map_or(0, |layout| layout.size);
+                call.details.get_or_insert_default().pointee_sizes.push((param, size));
+            }
+        }
+        if self.reader.lex.eat(b'[') {
+            self.bundles(&mut call, &mut operands)?;
+        }
+        operands.extend(address);
+        Ok(Some(Site { call, operands, result, promises, meaning, element_types }))
+    }
+
+    fn target(&mut self) -> Result<Target> {
+        let lex = &mut self.reader.lex;
+        if lex.peek() == b'@' {
+            return Ok(match self.reader.global()? {
+                Global::Intrinsic(index) => Target::Intrinsic(index),
+                Global::Symbol(symbol) => Target::Address(self.address_of(symbol)),
+            });
+        }
+        if !lex.eat_word("asm") {
+            return self.scalar(Type::PTR).map(Target::Address);
+        }
+        let [side_effects, align_stack, intel_syntax] = ["sideeffect", "alignstack", "inteldialect"].map(|word| lex.eat_word(word));
+        if lex.peek_word() == b"unwind" {
+            return Err(lex.unsupported_at(lex.at, "inline assembly that unwinds"));
+        }
+        let template = lex.string()?;
+        lex.expect(b',')?;
+        Ok(Target::Asm(InlineAsm { template, constraints: lex.string()?, side_effects, align_stack, intel_syntax }))
+    }
+
+    /// Reads the arguments, and holds them against the function type if one is `written`.
+    fn arguments(
+        &mut self,
+        written: Ty,
+        signature: &mut Signature,
+        operands: &mut Args,
+        element_types: &mut Vec<(u32, Ty)>,
+    ) -> Result<()> {
+        let declared = match self.reader.types.shape(written) {
+            Some(Shape::Function { params, variadic, .. }) => Some((params.clone(), *variadic)),
+            _ => None,
+        };
+        let (mut count, mut fixed, mut first) = (0, 0, true);
+        self.reader.lex.expect(b'(')?;
+        while self.reader.lex.more(&mut first, b')')? {
+            let at = self.reader.lex.at;
+            if self.reader.lex.peek() == b'.' {
+                return Err(self.reader.lex.unsupported_at(at, "passing on variadic arguments with `...`"));
+            }
+            let ty = self.reader.ty()?;
+            if ty == Ty::Metadata {
+                self.reader.lex.skip_item()?;
+            } else {
+                let attributes = self.reader.param_attributes()?;
+                element_types.extend(attributes.element_type.map(|ty| (operands.len() as u32, ty)));
+                self.value(ty, operands)?;
+                self.reader.push_params(ty, attributes, &mut signature.params)?;
+            }
+            match declared.as_ref().and_then(|(params, _)| params.get(count)) {
+                Some(&expected) if expected != ty => return Err(self.reader.mismatch(at, "this", ty, expected)),
+                Some(_) => fixed = operands.len() as u32,
+                None => {}
+            }
+            count += 1;
+        }
+        match declared {
+            Some((params, true)) if count >= params.len() => signature.fixed_params = Some(fixed),
+            Some((params, _)) if count != params.len() => {
+                return Err(Error::invalid(format!("this call passes {count} arguments for {} parameters", params.len())));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn call_attributes(&mut self) -> Result<FunctionAttributes> {
+        let (mut attributes, mut groups) = (FunctionAttributes::default(), Groups::new());
+        self.reader.function_attributes(&mut attributes, &mut groups)?;
+        for group in groups {
+            attributes.merge(self.reader.group(group)?);
+        }
+        Ok(attributes)
+    }
+
+    /// A direct call passes its arguments as the callee's declaration says, even if it does not repeat that.
+    fn inherit(&self, callee: SymbolId, site: &mut Signature) -> Attributes {
+        let SymbolKind::Function { signature, attributes, .. } = &self.reader.module.symbols[callee].kind else {
+            return Attributes::empty();
+        };
+        let pairs = site.params.iter_mut().zip(&signature.params).chain(site.results.iter_mut().zip(&signature.results));
+        for (passed, declared) in pairs.take_while(|(passed, declared)| passed.ty == declared.ty) {
+            if passed.extension == Extension::None {
+                passed.extension = declared.extension;
+            }
+            if passed.passing == Passing::Value {
+                passed.passing = declared.passing;
+            }
+        }
+        *attributes
+    }
+
+    fn bundles(&mut self, call: &mut Call, operands: &mut Args) -> Result<()> {
+        let mut first = true;
+        while self.reader.lex.more(&mut first, b']')? {
+            let at = self.reader.lex.at;
+            let bundle = match self.reader.lex.quoted()? {
+                b"deopt" => Some(Bundle::Deopt),
+                b"gc-transition" => Some(Bundle::GcTransition),
+                b"gc-live" => Some(Bundle::GcLive),
+                _ if call.intrinsic() == Some("llvm.assume") => None,
+                tag => return Err(self.reader.lex.unsupported_at(at, &format!("the operand bundle `{}`", shown(tag)))),
+            };
+            let (before, mut first) = (operands.len(), true);
+            self.reader.lex.expect(b'(')?;
+            while self.reader.lex.more(&mut first, b')')? {
+                self.typed_value(operands)?;
+            }
+            if let Some(bundle) = bundle {
+                call.details.get_or_insert_default().bundles.push((bundle, (operands.len() - before) as u32));
+                // The runtime looks at memory wherever it looks at a bundle.
+                call.attributes -= Attributes::NO_READ | Attributes::NO_WRITE;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,344 @@
+//! Tells instructions apart, and reads those that only compute.
+
+use super::Reader;
+use super::body::Body;
+use super::lexer::{Name, shown};
+use super::types::Ty;
+use crate::ir::{Args, Op, Promises, Tail, Type, Value};
+use crate::{Error, Result};
+
+/// The instructions that can also be constant expressions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Binary(Op),
+    Cast(Op),
+    Compare { float: bool },
+    ElementAddress,
+    Select,
+    ExtractLane,
+    InsertLane,
+    Shuffle,
+}
+
+impl Kind {
+    #[inline]
+    pub fn of(word: &[u8]) -> Option<Kind> {
+        Some(match word {
+            b"getelementptr" => Kind::ElementAddress,
+            b"icmp" => Kind::Compare { float: false },
+            b"fcmp" => Kind::Compare { float: true },
+            b"select" => Kind::Select,
+            b"extractelement" => Kind::ExtractLane,
+            b"insertelement" => Kind::InsertLane,
+            b"shufflevector" => Kind::Shuffle,
+            b"add" => Kind::Binary(Op::Add),
+            b"sub" => Kind::Binary(Op::Sub),
+            b"mul" => Kind::Binary(Op::Mul),
+            b"udiv" => Kind::Binary(Op::UDiv),
+            b"sdiv" => Kind::Binary(Op::SDiv),
+            b"urem" => Kind::Binary(Op::URem),
+            b"srem" => Kind::Binary(Op::SRem),
+            b"and" => Kind::Binary(Op::And),
+            b"or" => Kind::Binary(Op::Or),
+            b"xor" => Kind::Binary(Op::Xor),
+            b"shl" => Kind::Binary(Op::Shl),
+            b"lshr" => Kind::Binary(Op::LShr),
+            b"ashr" => Kind::Binary(Op::AShr),
+            b"fadd" => Kind::Binary(Op::FAdd),
+            b"fsub" => Kind::Binary(Op::FSub),
+            b"fmul" => Kind::Binary(Op::FMul),
+            b"fdiv" => Kind::Binary(Op::FDiv),
+            b"frem" => Kind::Binary(Op::FRem),
+            b"trunc" => Kind::Cast(Op::Trunc),
+            b"zext" => Kind::Cast(Op::ZExt),
+            b"sext" => Kind::Cast(Op::SExt),
+            b"fptrunc" => Kind::Cast(Op::FpTrunc),
+            b"fpext" => Kind::Cast(Op::FpExt),
+            b"fptosi" => Kind::Cast(Op::FpToSi),
+            b"fptoui" => Kind::Cast(Op::FpToUi),
+            b"sitofp" => Kind::Cast(Op::SiToFp),
+            b"uitofp" => Kind::Cast(Op::UiToFp),
+            b"bitcast" => Kind::Cast(Op::Bitcast),
+            b"ptrtoint" | b"ptrtoaddr" => Kind::Cast(Op::PtrToInt),
+            b"inttoptr" => Kind::Cast(Op::IntToPtr),
+            b"addrspacecast" => Kind::Cast(Op::AddrSpaceCast),
+            _ => return None,
+        })
+    }
+}
+
+impl Reader<'_> {
+    /// The flags after an instruction's name. Those that only allow more than we do are dropped.
+    #[inline]
+    pub(super) fn promises(&mut self) -> Result<Promises> {
+        let mut promises = Promises::empty();
+        while self.lex.peek().is_ascii_lowercase() && !self.lex.ahead(1).is_ascii_digit() {
+            let word = self.lex.peek_word();
+            promises |= match word {
+                b"nsw" | b"nusw" => Promises::NO_SIGNED_WRAP,
+                b"nuw" => Promises::NO_UNSIGNED_WRAP,
+                b"inbounds" => Promises::IN_BOUNDS,
+                b"exact" => Promises::EXACT,
+                b"disjoint" => Promises::DISJOINT,
+                b"nneg" => Promises::NON_NEGATIVE,
+                b"fast" | b"reassoc" => Promises::REASSOCIATE,
+                b"samesign" | b"nnan" | b"ninf" | b"nsz" | b"arcp" | b"contract" | b"afn" | b"inrange" => Promises::empty(),
+                _ => break,
+            };
+            self.lex.advance(word.len());
+            if word == b"inrange" {
+                self.lex.parenthesized()?;
+            }
+        }
+        Ok(promises)
+    }
+}
+
+impl<'a> Body<'_, 'a> {
+    /// Reads an instruction up to its metadata, appends the scalars of its value, and returns its type.
+    pub fn instruction(&mut self, name: Option<Name<'a>>, values: &mut Args) -> Result<Ty> {
+        let start = self.reader.lex;
+        let word = self.reader.lex.word();
+        let value = match word {
+            b"load" => return self.load(values),
+            b"store" => return self.store_value().map(|()| Ty::VOID),
+            b"phi" => return self.phi(values),
+            b"call" => return self.call(Tail::No, values),
+            b"tail" | b"musttail" | b"notail" => {
+                self.reader.lex.expect_word("call")?;
+                let tail = [(&b"tail"[..], Tail::May), (b"musttail", Tail::Must)].iter().find(|tail| tail.0 == word).copied();
+                return self.call(tail.map_or(Tail::No, |(_, tail)| tail), values);
+            }
+            b"br" => return self.branch().map(|()| Ty::VOID),
+            b"ret" => return self.return_values().map(|()| Ty::VOID),
+            b"switch" => return self.switch().map(|()| Ty::VOID),
+            b"indirectbr" => return self.indirect_branch().map(|()| Ty::VOID),
+            b"resume" => return self.resume().map(|()| Ty::VOID),
+            b"fence" => return self.fence().map(|()| Ty::VOID),
+            b"unreachable" => {
+                self.ir.terminate(Op::Unreachable, &[], []);
+                return Ok(Ty::VOID);
+            }
+            b"invoke" => return self.invoke(values),
+            b"callbr" => return self.asm_goto(values),
+            b"landingpad" => return self.landing_pad(values),
+            b"cmpxchg" => return self.compare_exchange(values),
+            b"extractvalue" => return self.extract_value(values),
+            b"insertvalue" => return self.insert_value(values),
+            b"select" => return self.select(values),
+            b"freeze" => return self.freeze(values),
+            b"alloca" => self.alloca(name)?,
+            b"atomicrmw" => self.atomic_update()?,
+            b"va_arg" => self.next_variadic_argument()?,
+            b"fneg" => {
+                self.reader.promises()?;
+                let operand = self.typed_scalar()?;
+                self.ir.op(Op::FNeg, self.ir.ty(operand), &[operand])
+            }
+            b"catchswitch" | b"catchpad" | b"cleanuppad" | b"catchret" | b"cleanupret" => {
+                return Err(start.unsupported_at(start.at, &format!("`{}`, from Windows exceptions,", shown(word))));
+            }
+            _ => match Kind::of(word) {
+                Some(kind) => self.computation(kind)?,
+                None if start.peek() == b'}' || start.at_label() => {
+                    return Err(start.invalid("the block before this does not end in a terminator, such as `ret` or `br`"));
+                }
+                None => return Err(start.expected("an instruction")),
+            },
+        };
+        values.push(value);
+        Ok(Ty::Plain(self.ir.ty(value)))
+    }
+
+    fn computation(&mut self, kind: Kind) -> Result<Value> {
+        let promises = self.reader.promises()?;
+        match kind {
+            Kind::ElementAddress => self.element_address(promises),
+            Kind::Cast(op) => self.cast(op, promises),
+            Kind::Binary(op) => {
+                let [a, b] = self.pair()?;
+                Ok(self.promised(op, self.ir.ty(a), &[a, b], promises))
+            }
+            Kind::Compare { .. } => {
+                let (predicate, [a, b]) = (self.predicate(kind)?, self.pair()?);
+                Ok(self.compare(predicate, a, b))
+            }
+            _ => self.lane_operation(kind),
+        }
+    }
+
+    /// Two operands after one type.
+    #[inline]
+    fn pair(&mut self) -> Result<[Value; 2]> {
+        let ty = self.reader.plain_type()?;
+        let first = self.scalar(ty)?;
+        self.reader.lex.expect(b',')?;
+        Ok([first, self.scalar(ty)?])
+    }
+
+    #[inline]
+    pub fn promised(&mut self, op: Op, ty: Type, args: &[Value], promises: Promises) -> Value {
+        let value = self.ir.op(op, ty, args);
+        self.ir.function[value].promises = promises;
+        value
+    }
+
+    /// A comparison's operation; a constant for `fcmp true` and `fcmp false`. Other kinds have none to read.
+    #[rustfmt::skip]
+    pub fn predicate(&mut self, kind: Kind) -> Result<Op> {
+        use Op::*;
+        let (Kind::Compare { float }, start) = (kind, self.reader.lex) else { return Ok(Undef) };
+        Ok(match (float, self.reader.lex.word()) {
+            (false, b"eq") => Eq, (false, b"ne") => Ne,
+            (false, b"ult") => Ult, (false, b"ule") => Ule, (false, b"ugt") => Ugt, (false, b"uge") => Uge,
+            (false, b"slt") => Slt, (false, b"sle") => Sle, (false, b"sgt") => Sgt, (false, b"sge") => Sge,
+            (true, b"oeq") => FOeq, (true, b"one") => FOne, (true, b"ueq") => FUeq, (true, b"une") => FUne,
+            (true, b"olt") => FOlt, (true, b"ole") => FOle, (true, b"ogt") => FOgt, (true, b"oge") => FOge,
+            (true, b"ult") => FUlt, (true, b"ule") => FUle, (true, b"ugt") => FUgt, (true, b"uge") => FUge,
+            (true, b"ord") => FOrd, (true, b"uno") => FUno, (true, b"false") => Const(0), (true, b"true") => Const(1),
+            _ => return Err(start.expected("a predicate")),
+        })
+    }
+
+    pub fn compare(&mut self, predicate: Op, a: Value, b: Value) -> Value {
+        match predicate {
+            Op::Const(answer) => self.ir.constant(self.ir.ty(a).with_lane(Type::I1), answer),
+            _ => self.ir.compare(predicate, a, b),
+        }
+    }
+
+    pub fn cast(&mut self, op: Op, promises: Promises) -> Result<Value> {
+        let operand = self.typed_scalar()?;
+        self.reader.lex.expect_word("to")?;
+        let (from, to) = (self.ir.ty(operand), self.reader.plain_type()?);
+        let same_shape = from.with_lane(to.lane()) == to;
+        Ok(match op {
+            Op::Bitcast if from == to => operand,
+            Op::PtrToInt if same_shape && to.is_int() => {
+                let address = self.ir.op(op, to.with_lane(Type::I64), &[operand]);
+                self.ir.resize(Op::ZExt, address, to)
+            }
+            Op::IntToPtr if same_shape && from.is_int() && to.is_pointer() => match self.op(operand) {
+                Op::Const(address) => self.ir.constant(to, address),
+                _ => {
+                    let address = self.ir.resize(Op::ZExt, operand, to.with_lane(Type::I64));
+                    self.ir.op(op, to, &[address])
+                }
+            },
+            _ => self.promised(op, to, &[operand], promises),
+        })
+    }
+
+    /// Brings an integer to another width, and a constant to a constant.
+    pub fn resized(&mut self, extension: Op, value: Value, lane: Type) -> Result<Value> {
+        let ty = self.ir.ty(value);
+        match self.op(value) {
+            _ if !ty.is_int() => Err(Error::invalid(format!("expected an integer, not `{ty}`"))),
+            _ if ty.lane() == lane => Ok(value),
+            Op::Const(bits) if extension == Op::SExt => Ok(self.ir.constant(lane, ty.signed(bits) as u64)),
+            Op::Const(bits) => Ok(self.ir.constant(lane, bits)),
+            _ => Ok(self.ir.resize(extension, value, ty.with_lane(lane))),
+        }
+    }
+
+    fn lane_index(&mut self) -> Result<Value> {
+        let index = self.next_scalar()?;
+        self.resized(Op::ZExt, index, Type::I64)
+    }
+
+    pub fn lane_operation(&mut self, kind: Kind) -> Result<Value> {
+        let vector = self.typed_scalar()?;
+        let ty = self.ir.ty(vector);
+        if kind == Kind::ExtractLane {
+            let lane = self.lane_index()?;
+            return Ok(self.ir.op(Op::ExtractLane, ty.lane(), &[vector, lane]));
+        }
+        let second = self.next_scalar()?;
+        if kind == Kind::InsertLane {
+            let lane = self.lane_index()?;
+            return Ok(self.ir.op(Op::InsertLane, ty, &[vector, second, lane]));
+        }
+        self.reader.lex.expect(b',')?;
+        let mask = self.shuffle_mask()?;
+        let ty = Type::vector(ty.lane(), mask.len() as u32)?;
+        let mask = self.ir.function.masks.push(mask);
+        Ok(self.ir.op(Op::Shuffle(mask), ty, &[vector, second]))
+    }
+
+    fn shuffle_mask(&mut self) -> Result<Box<[i32]>> {
+        let reader = &mut *self.reader;
+        let ty = reader.plain_type()?;
+        if !ty.is_vector() || ty.lane() != Type::I32 {
+            return Err(Error::invalid("a shuffle's mask is a vector of `i32`"));
+        }
+        let any_lane = |reader: &mut Reader| reader.lex.eat_word("poison") || reader.lex.eat_word("undef");
+        let mut mask = vec![-1; ty.lanes() as usize].into_boxed_slice();
+        if reader.lex.eat_word("zeroinitializer") {
+            mask.fill(0);
+        } else if !any_lane(reader) {
+            let mut lanes = reader.open_vector(ty)?;
+            while let Some(lane) = reader.next_lane(&mut lanes)? {
+                if !any_lane(reader) {
+                    mask[lane as usize] = i32::try_from(reader.lex.number()?).unwrap_or(i32::MAX);
+                }
+            }
+        }
+        Ok(mask)
+    }
+
+    fn select(&mut self, values: &mut Args) -> Result<Ty> {
+        self.reader.promises()?;
+        let (condition, mut others) = (self.typed_scalar()?, Args::new());
+        self.reader.lex.expect(b',')?;
+        let ty = self.typed_value(values)?;
+        self.reader.lex.expect(b',')?;
+        self.reader.expect_type(ty)?;
+        self.value(ty, &mut others)?;
+        values.iter_mut().zip(others).for_each(|(value, other)| *value = self.ir.select(condition, *value, other));
+        Ok(ty)
+    }
+
+    /// There is no poison, so only `undef` has to be settled.
+    fn freeze(&mut self, values: &mut Args) -> Result<Ty> {
+        let ty = self.typed_value(values)?;
+        for value in values {
+            if self.op(*value) == Op::Undef && self.ir.ty(*value) != Type::TOKEN {
+                *value = self.ir.constant(self.ir.ty(*value), 0);
+            }
+        }
+        Ok(ty)
+    }
+
+    /// Reads indices into an aggregate, and returns the member's type and the place of its scalars.
+    fn member_path(&mut self, mut ty: Ty) -> Result<(Ty, std::ops::Range<usize>)> {
+        let mut first = 0;
+        self.reader.lex.expect(b',')?;
+        loop {
+            let member = self.reader.types.member(ty, self.reader.lex.number()?)?;
+            (ty, first) = (member.ty, first + member.scalars_before as usize);
+            if !self.reader.lex.eat_operand_comma() {
+                return Ok((ty, first..first + self.reader.types.count(ty)?));
+            }
+        }
+    }
+
+    fn extract_value(&mut self, values: &mut Args) -> Result<Ty> {
+        let mut whole = Args::new();
+        let (ty, place) = self.typed_value(&mut whole).and_then(|ty| self.member_path(ty))?;
+        values.extend_from_slice(&whole[place]);
+        Ok(ty)
+    }
+
+    fn insert_value(&mut self, values: &mut Args) -> Result<Ty> {
+        let (ty, mut member) = (self.typed_value(values)?, Args::new());
+        self.reader.lex.expect(b',')?;
+        let at = self.reader.lex.at;
+        let found = self.typed_value(&mut member)?;
+        let (expected, place) = self.member_path(ty)?;
+        if found != expected {
+            return Err(self.reader.mismatch(at, "this", found, expected));
+        }
+        values[place].copy_from_slice(&member);
+        Ok(ty)
+    }
+}

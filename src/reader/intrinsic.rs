@@ -1,0 +1,286 @@
+//! Intrinsics that are operations of the IR, or that need no code. The rest stay calls, for later stages.
+
+use std::sync::Arc;
+
+use super::body::Body;
+use super::call::Site;
+use super::memory::Path;
+use crate::ir::{Access, AccessFlags, Args, Attributes, Bulk, Op, Ordering, Param, Promises, Signature, Type, Value};
+use crate::ir::intrinsics::{self, stem};
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Meaning {
+    Call,
+    /// The operation on this many of the arguments. A flag may follow them.
+    Op(Op, usize),
+    WithOverflow(Op, Op),
+    Nothing,
+    FirstArgument,
+    /// The argument with this number is the address of the variable that it describes.
+    Debug { address: usize },
+    Expect,
+    IsConstant,
+    ObjectSize,
+    True,
+    ThreeWay { less: Op },
+    PointerMask,
+    Lifetime { start: bool },
+    Copy { overlap: bool, inline: bool },
+    Fill { inline: bool },
+    MaskedLoad,
+    MaskedStore,
+    TypeNumber,
+    PinnedLoad,
+    PinnedStore,
+    AccessIndex(Indexed),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Indexed {
+    Struct,
+    Array,
+    Union,
+}
+
+pub(super) struct Declaration {
+    pub name: Arc<str>,
+    pub meaning: Meaning,
+    pub attributes: Attributes,
+}
+
+impl Declaration {
+    pub fn new(name: &str) -> Declaration {
+        Declaration { name: name.into(), meaning: meaning(name), attributes: Attributes::empty() }
+    }
+}
+
+fn meaning(name: &str) -> Meaning {
+    if let Some((op, operands)) = intrinsics::operation(stem(name)) {
+        return Meaning::Op(op, operands);
+    }
+    match stem(name) {
+        "uadd.with.overflow" => Meaning::WithOverflow(Op::Add, Op::UAddO),
+        "sadd.with.overflow" => Meaning::WithOverflow(Op::Add, Op::SAddO),
+        "usub.with.overflow" => Meaning::WithOverflow(Op::Sub, Op::USubO),
+        "ssub.with.overflow" => Meaning::WithOverflow(Op::Sub, Op::SSubO),
+        "umul.with.overflow" => Meaning::WithOverflow(Op::Mul, Op::UMulO),
+        "smul.with.overflow" => Meaning::WithOverflow(Op::Mul, Op::SMulO),
+        "assume" | "experimental.noalias.scope.decl" | "invariant.start" | "invariant.end" | "var.annotation"
+        | "donothing" | "sideeffect" | "fake.use" | "pseudoprobe" | "codeview.annotation" => Meaning::Nothing,
+        "annotation" | "ptr.annotation" | "launder.invariant.group" | "strip.invariant.group" | "ssa.copy"
+        | "threadlocal.address" => Meaning::FirstArgument,
+        "dbg.declare" | "dbg.addr" => Meaning::Debug { address: 0 },
+        "dbg.assign" => Meaning::Debug { address: 4 },
+        "dbg.value" | "dbg.label" => Meaning::Debug { address: usize::MAX },
+        "expect" | "expect.with.probability" => Meaning::Expect,
+        "is.constant" => Meaning::IsConstant,
+        "objectsize" => Meaning::ObjectSize,
+        "allow.runtime.check" | "allow.ubsan.check" | "experimental.widenable.condition" => Meaning::True,
+        "scmp" => Meaning::ThreeWay { less: Op::Slt },
+        "ucmp" => Meaning::ThreeWay { less: Op::Ult },
+        "ptrmask" => Meaning::PointerMask,
+        "lifetime.start" => Meaning::Lifetime { start: true },
+        "lifetime.end" => Meaning::Lifetime { start: false },
+        "memcpy" => Meaning::Copy { overlap: false, inline: false },
+        "memcpy.inline" => Meaning::Copy { overlap: false, inline: true },
+        "memmove" => Meaning::Copy { overlap: true, inline: false },
+        "memset" => Meaning::Fill { inline: false },
+        "memset.inline" => Meaning::Fill { inline: true },
+        "masked.load" => Meaning::MaskedLoad,
+        "masked.store" => Meaning::MaskedStore,
+        "eh.typeid.for" => Meaning::TypeNumber,
+        "bpf.getelementptr.and.load" => Meaning::PinnedLoad,
+        "bpf.getelementptr.and.store" => Meaning::PinnedStore,
+        "preserve.struct.access.index" => Meaning::AccessIndex(Indexed::Struct),
+        "preserve.array.access.index" => Meaning::AccessIndex(Indexed::Array),
+        "preserve.union.access.index" => Meaning::AccessIndex(Indexed::Union),
+        _ => Meaning::Call,
+    }
+}
+
+fn misused(site: &Site) -> Error {
+    Error::invalid(format!("these are not the arguments and result of `{}`", site.call.intrinsic().unwrap_or_default()))
+}
+
+impl Body<'_, '_> {
+    /// Makes what the intrinsic means, unless it has to stay a call.
+    pub fn resolve_intrinsic(&mut self, site: &mut Site, values: &mut Args) -> Result<bool> {
+        match site.meaning {
+            Meaning::Call => return Ok(false),
+            Meaning::AccessIndex(indexed) => return self.append_offset(site, indexed).map(|()| false),
+            Meaning::WithOverflow(op, overflows) => {
+                let &[a, b] = &site.operands[..] else { return Err(misused(site)) };
+                values.extend([self.ir.binary(op, a, b), self.ir.compare(overflows, a, b)]);
+            }
+            _ => values.extend(self.expand(site)?),
+        }
+        let declared = site.call.signature.results.iter().map(|result| result.ty);
+        if values.iter().map(|&value| self.ir.ty(value)).eq(declared) { Ok(true) } else { Err(misused(site)) }
+    }
+
+    fn expand(&mut self, site: &Site) -> Result<Option<Value>> {
+        let signature = &site.call.signature;
+        let result = signature.results.first().map_or(Type::VOID, |result| result.ty);
+        let has_result = result.bits() > 0;
+        let value = match (site.meaning, &site.operands[..]) {
+            (Meaning::Nothing, _) => return Ok(has_result.then(|| self.ir.function.leaf(Op::Undef, result))),
+            (Meaning::Op(Op::FShl, _), &[high, low, count]) if high == low => self.ir.binary(Op::RotL, high, count),
+            (Meaning::Op(Op::FShr, _), &[high, low, count]) if high == low => self.ir.binary(Op::RotR, high, count),
+            (Meaning::Op(op @ (Op::Ctlz | Op::Cttz | Op::Abs), _), &[operand, flag]) => {
+                let mut promises = Promises::empty();
+                promises.set(Promises::NON_ZERO, op != Op::Abs && self.op(flag) == Op::Const(1));
+                self.promised(op, result, &[operand], promises)
+            }
+            (Meaning::Op(op, count), operands) if operands.len() == count => self.ir.op(op, result, operands),
+            (Meaning::FirstArgument, &[first, ..]) => first,
+            (Meaning::Expect, &[value, expected, ref probability @ ..]) => {
+                let constant = |value| self.ir.function.as_const(value);
+                let likely = probability.first().is_none_or(|&odds| constant(odds).is_some_and(|odds| f64::from_bits(odds) > 0.5));
+                self.buffers.expected.extend(constant(expected).filter(|_| likely).map(|expected| (value, expected)));
+                value
+            }
+            (Meaning::IsConstant, operands) => {
+                let known = operands.iter().all(|&operand| matches!(self.op(operand), Op::Const(_) | Op::Bytes(_)));
+                self.ir.constant(Type::I1, known.into())
+            }
+            (Meaning::ObjectSize, &[_, least, ..]) if has_result => {
+                self.ir.constant(result, if self.op(least) == Op::Const(0) { u64::MAX } else { 0 })
+            }
+            (Meaning::True, _) => self.ir.constant(Type::I1, 1),
+            (Meaning::ThreeWay { less }, &[a, b]) if result.is_int() => {
+                let [above, below] = [less.swapped(), less].map(|op| {
+                    let answer = self.ir.compare(op, a, b);
+                    self.ir.op(Op::ZExt, result, &[answer])
+                });
+                self.ir.binary(Op::Sub, above, below)
+            }
+            (Meaning::PointerMask, &[pointer, mask]) => self.mask_pointer(pointer, mask),
+            (Meaning::Lifetime { start }, &[ref size @ .., address]) => {
+                self.lifetime(start, size.first().copied(), address);
+                return Ok(None);
+            }
+            (Meaning::Copy { inline, .. } | Meaning::Fill { inline }, &[to, source, length, volatile]) => {
+                let [to_align_log2, from_align_log2] = [0, 1].map(|index| signature.params[index].align_log2);
+                let bulk = Bulk { to_align_log2, from_align_log2, volatile: self.op(volatile) != Op::Const(0), inline };
+                let op = match site.meaning {
+                    Meaning::Copy { overlap: false, .. } => Op::MemCopy(bulk),
+                    Meaning::Copy { .. } => Op::MemMove(bulk),
+                    _ => Op::MemSet(bulk),
+                };
+                let length = self.resized(Op::ZExt, length, Type::I64)?;
+                self.ir.op(op, Type::VOID, &[to, source, length])
+            }
+            (Meaning::MaskedLoad, &[address, ref align @ .., mask, otherwise]) => {
+                let access = self.masked_access(site, align, 0)?;
+                self.ir.op(Op::MaskedLoad(access), result, &[address, mask, otherwise])
+            }
+            (Meaning::MaskedStore, &[value, address, ref align @ .., mask]) => {
+                let access = self.masked_access(site, align, 1)?;
+                self.ir.op(Op::MaskedStore(access), Type::VOID, &[address, value, mask])
+            }
+            (Meaning::TypeNumber, &[type_info]) => {
+                let number = self.type_number_of(type_info)?;
+                self.ir.constant(Type::I32, number.into())
+            }
+            (Meaning::PinnedLoad, operands) => {
+                let (address, access) = self.pinned_access(site, operands)?;
+                self.ir.load(result, address, access)
+            }
+            (Meaning::PinnedStore, &[value, ref operands @ ..]) => {
+                let (address, access) = self.pinned_access(site, operands)?;
+                self.ir.store(address, value, access)
+            }
+            _ => return Err(misused(site)),
+        };
+        Ok((self.ir.ty(value) != Type::VOID).then_some(value))
+    }
+
+    /// A collector must see the result as derived from the pointer, so a reference is moved, not remade from bits.
+    fn mask_pointer(&mut self, pointer: Value, mask: Value) -> Value {
+        let ty = self.ir.ty(pointer);
+        let address = self.ir.op(Op::PtrToInt, ty.with_lane(Type::I64), &[pointer]);
+        let masked = self.ir.binary(Op::And, address, mask);
+        if ty.address_space() == Some(0) {
+            return self.ir.op(Op::IntToPtr, ty, &[masked]);
+        }
+        let distance = self.ir.binary(Op::Sub, masked, address);
+        self.ir.binary(Op::PtrAdd, pointer, distance)
+    }
+
+    fn lifetime(&mut self, start: bool, size: Option<Value>, address: Value) {
+        let size = size.and_then(|size| self.ir.function.as_const(size)).unwrap_or(u64::MAX);
+        match self.op(address) {
+            Op::Slot(slot) if size.max(1) >= self.ir.function.slots[slot].size => {
+                self.ir.op(if start { Op::LifetimeStart(slot) } else { Op::LifetimeEnd(slot) }, Type::VOID, &[]);
+            }
+            Op::Alloca { .. } | Op::Undef => {}
+            _ => self.lost_marker = true,
+        }
+    }
+
+    /// The alignment is an argument up to LLVM 21, and an attribute of the address after that.
+    fn masked_access(&self, site: &Site, align: &[Value], address: usize) -> Result<Access> {
+        match *align {
+            [] => Ok(Access::aligned(1 << site.call.signature.params[address].align_log2)),
+            [align] => {
+                let align = self.ir.function.as_const(align).filter(|&align| align.is_power_of_two() && align <= 1 << 32);
+                align.map(Access::aligned).ok_or_else(|| misused(site))
+            }
+            _ => Err(misused(site)),
+        }
+    }
+
+    /// The offset that constant indices reach in the call's `elementtype`.
+    fn offset_of(&mut self, site: &Site, indices: impl IntoIterator<Item = i64>) -> Result<i64> {
+        let mut path = Path::new(site.element_types.first().ok_or_else(|| misused(site))?.1);
+        for index in indices {
+            path.step(&mut self.reader.types, Some(index))?;
+        }
+        Ok(path.offset)
+    }
+
+    fn constants(&self, site: &Site, values: &[Value]) -> Result<Vec<i64>> {
+        values.iter().map(|&value| self.ir.function.as_signed_const(value).ok_or_else(|| misused(site))).collect()
+    }
+
+    /// The operands are the base, then `volatile`, the ordering, the scope, the alignment, `inbounds` and the indices.
+    fn pinned_access(&mut self, site: &Site, operands: &[Value]) -> Result<(Value, Access)> {
+        let (&base, rest) = operands.split_first().ok_or_else(|| misused(site))?;
+        let [volatile, order, scope, align_log2 @ 0..=32, _, ref indices @ ..] = self.constants(site, rest)?[..] else {
+            return Err(misused(site));
+        };
+        let mut access = Access::aligned(1 << align_log2);
+        access.order = match order {
+            0 => Ordering::NotAtomic,
+            1 => Ordering::Unordered,
+            2 => Ordering::Relaxed,
+            4 => Ordering::Acquire,
+            5 => Ordering::Release,
+            6 => Ordering::AcqRel,
+            _ => Ordering::SeqCst,
+        };
+        access.flags = AccessFlags::PINNED;
+        access.flags.set(AccessFlags::VOLATILE, volatile != 0);
+        access.flags.set(AccessFlags::SINGLE_THREAD, order != 0 && scope == 0);
+        let offset = self.offset_of(site, indices.iter().copied())?;
+        Ok((self.ir.offset(base, offset), access))
+    }
+
+    /// Later stages have no types to walk, so they get the member's offset as one more argument.
+    fn append_offset(&mut self, site: &mut Site, indexed: Indexed) -> Result<()> {
+        let offset = match (indexed, &self.constants(site, site.operands.get(1..).unwrap_or_default())?[..]) {
+            // The printer writes the call with its offset.
+            (Indexed::Union, [_, _]) | (Indexed::Struct | Indexed::Array, [_, _, _]) => return Ok(()),
+            (Indexed::Union, [_]) => 0,
+            (Indexed::Struct, &[field, _]) => self.offset_of(site, [0, field])?,
+            (Indexed::Array, &[zeros @ 0..=200, index]) => self.offset_of(site, (0..zeros).map(|_| 0).chain([index]))?,
+            _ => return Err(misused(site)),
+        };
+        let mut signature = Signature::clone(&site.call.signature);
+        signature.params.push(Param::new(Type::I64));
+        site.call.signature = self.reader.intern(&signature);
+        site.operands.push(self.ir.constant(Type::I64, offset as u64));
+        Ok(())
+    }
+}

@@ -1,0 +1,379 @@
+//! A position in the text, and the small steps that move it. It always rests on the first byte of a token.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use crate::ir::metadata::unescape;
+use crate::{Error, Result};
+
+/// What follows `%`, `@` or `$`, with any escapes still in it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Name<'a> {
+    Number(u32),
+    Text(&'a [u8]),
+}
+
+impl fmt::Display for Name<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Name::Number(number) => write!(f, "{number}"),
+            Name::Text(text) => f.write_str(&shown(text)),
+        }
+    }
+}
+
+/// The start of some input, for a message.
+pub(super) fn shown(text: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(&text[..text.len().min(200)])
+}
+
+static IN_WORD: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0;
+    while byte < 128 {
+        table[byte as usize] = matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'.' | b'$' | b'-');
+        byte += 1u8;
+    }
+    table
+};
+
+#[derive(Clone, Copy)]
+pub(super) struct Lexer<'a> {
+    pub text: &'a [u8],
+    pub at: usize,
+    pub line: u32,
+}
+
+impl<'a> Lexer<'a> {
+    pub fn new(text: &'a [u8]) -> Lexer<'a> {
+        let mut lexer = Lexer { text: text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text), at: 0, line: 1 };
+        lexer.advance(0);
+        lexer
+    }
+
+    pub fn at_end(&self) -> bool {
+        self.at >= self.text.len()
+    }
+
+    pub fn rest(&self) -> &'a [u8] {
+        &self.text[self.at..]
+    }
+
+    /// The next byte, or 0 at the end.
+    #[inline]
+    pub fn peek(&self) -> u8 {
+        self.ahead(0)
+    }
+
+    #[inline]
+    pub fn ahead(&self, distance: usize) -> u8 {
+        self.text.get(self.at + distance).copied().unwrap_or(0)
+    }
+
+    /// Steps over `length` bytes that hold no line break, and over the blanks and comments after them.
+    #[inline]
+    pub fn advance(&mut self, length: usize) {
+        self.at += length;
+        if self.peek() == b' ' {
+            self.at += 1;
+        }
+        if self.peek() <= b' ' || self.peek() == b';' {
+            self.skip_blanks();
+        }
+    }
+
+    fn skip_blanks(&mut self) {
+        let mut at = self.at;
+        while let Some(&byte) = self.text.get(at) {
+            match byte {
+                b' ' | b'\t' | b'\r' => at += 1,
+                b'\n' => (at, self.line) = (at + 1, self.line + 1),
+                b';' => at = self.end_of_line(at),
+                _ => break,
+            }
+        }
+        self.at = at;
+    }
+
+    pub fn end_of_line(&self, from: usize) -> usize {
+        memchr::memchr(b'\n', &self.text[from..]).map_or(self.text.len(), |distance| from + distance)
+    }
+
+    pub fn skip_line(&mut self) {
+        self.advance(self.end_of_line(self.at) - self.at);
+    }
+
+    /// Moves to `end`, over any number of lines.
+    fn jump(&mut self, end: usize) {
+        self.line += memchr::memchr_iter(b'\n', &self.text[self.at..end]).count() as u32;
+        self.advance(end - self.at);
+    }
+
+    #[inline]
+    pub fn eat(&mut self, byte: u8) -> bool {
+        let found = self.peek() == byte;
+        if found {
+            self.advance(1);
+        }
+        found
+    }
+
+    #[inline]
+    pub fn expect(&mut self, byte: u8) -> Result<()> {
+        if self.eat(byte) { Ok(()) } else { Err(self.expected_byte(byte)) }
+    }
+
+    #[cold]
+    fn expected_byte(&self, byte: u8) -> Error {
+        self.expected(&format!("`{}`", char::from(byte)))
+    }
+
+    /// Whether another item of a list follows. Takes the comma before it, or else the closing bracket.
+    #[inline]
+    pub fn more(&mut self, first: &mut bool, close: u8) -> Result<bool> {
+        if self.eat(close) {
+            return Ok(false);
+        }
+        if !std::mem::take(first) && !self.eat(b',') {
+            return Err(self.expected(&format!("`,` or `{}`", char::from(close))));
+        }
+        Ok(true)
+    }
+
+    /// The keyword, number or bare name that starts here; empty if there is none.
+    #[inline]
+    pub fn peek_word(&self) -> &'a [u8] {
+        let rest = self.rest();
+        &rest[..rest.iter().position(|&byte| !IN_WORD[usize::from(byte)]).unwrap_or(rest.len())]
+    }
+
+    #[inline]
+    pub fn word(&mut self) -> &'a [u8] {
+        let word = self.peek_word();
+        self.advance(word.len());
+        word
+    }
+
+    #[inline]
+    pub fn eat_word(&mut self, word: &str) -> bool {
+        let found = self.rest().starts_with(word.as_bytes()) && !IN_WORD[usize::from(self.ahead(word.len()))];
+        if found {
+            self.advance(word.len());
+        }
+        found
+    }
+
+    #[inline]
+    pub fn expect_word(&mut self, word: &str) -> Result<()> {
+        if self.eat_word(word) { Ok(()) } else { Err(self.expected(&format!("`{word}`"))) }
+    }
+
+    /// Takes `, word`, if that comes next.
+    #[inline]
+    pub fn eat_clause(&mut self, word: &str) -> bool {
+        let mut ahead = *self;
+        let found = ahead.eat(b',') && ahead.eat_word(word);
+        if found {
+            *self = ahead;
+        }
+        found
+    }
+
+    /// Takes a comma that leads to another operand, not to metadata.
+    #[inline]
+    pub fn eat_operand_comma(&mut self) -> bool {
+        let mut ahead = *self;
+        let found = ahead.eat(b',') && ahead.peek() != b'!';
+        if found {
+            *self = ahead;
+        }
+        found
+    }
+
+    /// The value and length of the decimal number `skip` bytes on, if that is a whole word and fits.
+    #[inline]
+    pub fn digits(&self, skip: usize) -> Option<(u64, usize)> {
+        let (mut value, mut end) = (0u64, skip);
+        while let digit @ b'0'..=b'9' = self.ahead(end) {
+            value = value.checked_mul(10)?.checked_add(u64::from(digit - b'0'))?;
+            end += 1;
+        }
+        (end > skip && !IN_WORD[usize::from(self.ahead(end))]).then_some((value, end))
+    }
+
+    #[inline]
+    pub fn number(&mut self) -> Result<u64> {
+        let (value, length) = self.digits(0).ok_or_else(|| self.expected("a number below 2^64"))?;
+        self.advance(length);
+        Ok(value)
+    }
+
+    pub fn parenthesized_number(&mut self) -> Result<u64> {
+        self.expect(b'(')?;
+        let number = self.number()?;
+        self.expect(b')')?;
+        Ok(number)
+    }
+
+    /// An alignment in bytes, as its logarithm.
+    #[inline]
+    pub fn alignment(&mut self) -> Result<u8> {
+        let at = self.at;
+        let bytes = if self.peek() == b'(' { self.parenthesized_number()? } else { self.number()? };
+        if !bytes.is_power_of_two() || bytes > 1 << 32 {
+            return Err(self.invalid_at(at, "an alignment is a power of two, up to 2^32"));
+        }
+        Ok(bytes.trailing_zeros() as u8)
+    }
+
+    /// The position of the quote that closes the one at `open`.
+    fn closing_quote(&self, open: usize) -> Result<usize> {
+        let length = memchr::memchr(b'"', &self.text[open + 1..]);
+        length.map(|length| open + 1 + length).ok_or_else(|| self.invalid_at(open, "this string never ends"))
+    }
+
+    /// What stands between quotes, escapes and all.
+    pub fn quoted(&mut self) -> Result<&'a [u8]> {
+        if self.peek() != b'"' {
+            return Err(self.expected("a string"));
+        }
+        let close = self.closing_quote(self.at)?;
+        let inside = &self.text[self.at + 1..close];
+        self.jump(close + 1);
+        Ok(inside)
+    }
+
+    pub fn string(&mut self) -> Result<String> {
+        let at = self.at;
+        String::from_utf8(unescape(self.quoted()?).into_owned())
+            .map_err(|_| self.unsupported_at(at, "a string that is not UTF-8 here"))
+    }
+
+    /// A name with this sigil before it.
+    #[inline]
+    pub fn name(&mut self, sigil: u8) -> Result<Name<'a>> {
+        if self.peek() != sigil {
+            return Err(self.expected_byte(sigil));
+        }
+        self.at += 1;
+        self.bare_name()
+    }
+
+    #[inline]
+    pub fn bare_name(&mut self) -> Result<Name<'a>> {
+        if let Some((number, length)) = self.digits(0)
+            && number < u64::from(u32::MAX)
+        {
+            self.advance(length);
+            return Ok(Name::Number(number as u32));
+        }
+        match self.peek_word() {
+            [] if self.peek() == b'"' => self.quoted().map(Name::Text),
+            [] => Err(self.expected("a name")),
+            word => {
+                self.advance(word.len());
+                Ok(Name::Text(word))
+            }
+        }
+    }
+
+    /// Whether `name:` starts here.
+    pub fn at_label(&self) -> bool {
+        let mut ahead = *self;
+        let named = if self.peek() == b'"' { ahead.quoted().is_ok() } else { !ahead.word().is_empty() };
+        named && ahead.peek() == b':'
+    }
+
+    /// Steps over text up to a comma, a line break or a closing bracket that is outside all brackets, and returns it.
+    pub fn skip_item(&mut self) -> Result<&'a [u8]> {
+        let (start, mut at, mut depth) = (self.at, self.at, 0usize);
+        loop {
+            match self.text.get(at) {
+                None | Some(b',' | b'\n' | b';' | b')' | b']' | b'}' | b'>') if depth == 0 => break,
+                None => return Err(self.invalid_at(start, "the file ends before this is closed")),
+                Some(b'"') => at = self.closing_quote(at)?,
+                Some(b';') => at = self.end_of_line(at) - 1,
+                Some(b'(' | b'[' | b'{' | b'<') => depth += 1,
+                Some(b')' | b']' | b'}' | b'>') => depth -= 1,
+                Some(_) => {}
+            }
+            at += 1;
+        }
+        self.jump(at);
+        Ok(self.text[start..at].trim_ascii_end())
+    }
+
+    /// Steps over `( ... )` and returns its inside, which holds no strings.
+    pub fn parenthesized(&mut self) -> Result<&'a [u8]> {
+        let (rest, mut depth) = (self.rest(), 0isize);
+        if self.peek() != b'(' {
+            return Err(self.expected_byte(b'('));
+        }
+        let closes = |&byte: &u8| {
+            depth += isize::from(byte == b'(') - isize::from(byte == b')');
+            depth == 0
+        };
+        let close = rest.iter().position(closes).ok_or_else(|| self.invalid("the file ends before this is closed"))?;
+        self.jump(self.at + close + 1);
+        Ok(&rest[1..close])
+    }
+
+    /// Steps over a function's `{ ... }`, looking only at braces and quotes.
+    pub fn skip_body(&mut self) -> Result<()> {
+        let (mut at, mut depth) = (self.at + 1, 1usize);
+        while depth > 0 {
+            let Some(distance) = memchr::memchr3(b'{', b'}', b'"', &self.text[at..]) else {
+                return Err(self.invalid_at(self.text.trim_ascii_end().len(), "the file ends inside a function"));
+            };
+            let (before, found) = (&self.text[at..at + distance], at + distance);
+            let in_comment = memchr::memrchr2(b';', b'\n', before).is_some_and(|last| before[last] == b';');
+            at = found + 1;
+            match self.text[found] {
+                _ if in_comment => at = self.end_of_line(found),
+                b'"' => at = self.closing_quote(found)? + 1,
+                b'{' => depth += 1,
+                _ => depth -= 1,
+            }
+        }
+        self.jump(at);
+        Ok(())
+    }
+
+    /// Gives an error the line and column of a byte, unless it has a place.
+    #[cold]
+    pub fn place(&self, at: usize, mut error: Error) -> Error {
+        if error.0.origin.line == 0 {
+            let before = &self.text[..at];
+            let line_start = memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1);
+            error.0.origin.line = memchr::memchr_iter(b'\n', before).count() as u32 + 1;
+            error.0.column = String::from_utf8_lossy(&before[line_start..]).chars().count() as u32 + 1;
+        }
+        error
+    }
+
+    #[cold]
+    pub fn invalid_at(&self, at: usize, message: impl Into<String>) -> Error {
+        self.place(at, Error::invalid(message))
+    }
+
+    #[cold]
+    pub fn invalid(&self, message: impl Into<String>) -> Error {
+        self.invalid_at(self.at, message)
+    }
+
+    #[cold]
+    pub fn unsupported_at(&self, at: usize, what: &str) -> Error {
+        self.place(at, Error::unsupported(format!("{what} is not supported")))
+    }
+
+    #[cold]
+    pub fn expected(&self, what: &str) -> Error {
+        match self.peek_word() {
+            [] if self.at_end() => {
+                self.invalid_at(self.text.trim_ascii_end().len(), format!("expected {what}, but the file ends"))
+            }
+            [] => self.invalid(format!("expected {what}, found `{}`", self.peek().escape_ascii())),
+            word => self.invalid(format!("expected {what}, found `{}`", shown(word))),
+        }
+    }
+}

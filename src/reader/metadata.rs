@@ -1,0 +1,236 @@
+//! Metadata: nodes are stored as text, and the few attachments and module flags that matter are picked out.
+
+use super::Reader;
+use super::body::Body;
+use super::lexer::{Name, shown};
+use crate::ir::{Access, AccessFlags, Block, MdId, Op, Promises, Scopes, Symbol};
+use crate::{Error, Result};
+
+/// Nodes are kept in an array, so their numbers may not outrun the text by much.
+const MAX_SPARSE_NUMBER: usize = 1 << 20;
+
+impl<'a> Reader<'a> {
+    /// `!N`, if that comes next.
+    #[inline]
+    fn node_number(&mut self) -> Result<Option<MdId>> {
+        let Some((number, length)) = self.lex.digits(1).filter(|_| self.lex.peek() == b'!') else { return Ok(None) };
+        let limit = self.lex.text.len().clamp(MAX_SPARSE_NUMBER, 1 << 30);
+        if number > limit as u64 {
+            let message = format!("metadata numbers in a file of this size may go up to {limit}");
+            return Err(self.lex.place(self.lex.at, Error::limit(message)));
+        }
+        self.lex.advance(length);
+        Ok(Some(MdId(number as u32)))
+    }
+
+    pub(super) fn metadata_definition(&mut self) -> Result<()> {
+        let Some(id) = self.node_number()? else { return self.named_metadata() };
+        self.lex.expect(b'=')?;
+        let line = self.lex.text[self.lex.at..self.lex.end_of_line(self.lex.at)].trim_ascii_end();
+        let text = if matches!(line.last(), Some(b')' | b'}')) && memchr::memchr(b';', line).is_none() {
+            self.lex.advance(line.len());
+            line
+        } else {
+            self.lex.skip_item()?
+        };
+        if !matches!(text.last(), Some(b')' | b'}')) {
+            return Err(Error::invalid("expected a metadata node after `=`"));
+        }
+        if !self.module.metadata.text(id).is_empty() {
+            return Err(Error::invalid(format!("`!{}` is defined twice", id.0)));
+        }
+        self.module.metadata.define(id, text);
+        Ok(())
+    }
+
+    fn named_metadata(&mut self) -> Result<()> {
+        let name = self.lex.name(b'!')?.to_string();
+        b"=!{".iter().try_for_each(|&byte| self.lex.expect(byte))?;
+        let (mut nodes, mut first) = (Vec::new(), true);
+        while self.lex.more(&mut first, b'}')? {
+            match self.node_number()? {
+                Some(id) => nodes.push(id),
+                None => drop(self.lex.skip_item()?),
+            }
+        }
+        self.module.metadata.named.push((name, nodes));
+        Ok(())
+    }
+
+    /// Whether `!kind !node` comes next, and not the definition of some metadata.
+    pub(super) fn at_attachment(&self) -> bool {
+        let mut ahead = self.lex;
+        ahead.peek() == b'!' && ahead.name(b'!').is_ok() && ahead.peek() == b'!'
+    }
+
+    pub(super) fn symbol_attachment(&mut self, symbol: &mut Symbol) -> Result<()> {
+        let at = self.lex.at;
+        let kind = self.lex.name(b'!')?;
+        let node = self.node_number()?.ok_or_else(|| self.lex.expected("the number of a metadata node"))?;
+        match kind {
+            Name::Text(b"dbg") => symbol.debug = symbol.debug.or(Some(node)),
+            Name::Text(b"llvm.preserve.access.index") => symbol.debug_type = Some(node),
+            Name::Text(b"associated" | b"func_sanitize" | b"kcfi_type" | b"pcsections" | b"exclude") => {
+                return Err(self.lex.unsupported_at(at, &format!("`!{kind}`")));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn module_flags(&mut self) -> Result<()> {
+        let metadata = &self.module.metadata;
+        let lists = metadata.named.iter().filter(|(name, _)| name == "llvm.module.flags");
+        for &id in lists.flat_map(|(_, flags)| flags) {
+            let flag = metadata.node(id).ok_or_else(|| self.undefined_node(self.lex.text.trim_ascii_end().len(), id))?;
+            let (key, value) = (flag.item(1).string().unwrap_or_default(), flag.item(2));
+            let refused = match &*key {
+                b"PIE Level" => {
+                    self.module.pie = value.int() != Some(0);
+                    false
+                }
+                // 1 is the small model.
+                b"Code Model" => value.int() != Some(1),
+                b"stack-protector-guard" => value.string().as_deref() != Some(b"tls"),
+                b"cf-protection-branch" | b"kcfi" | b"override-stack-alignment" | b"function_return_thunk_extern"
+                | b"stack-protector-guard-reg" | b"stack-protector-guard-offset" | b"stack-protector-guard-symbol" => {
+                    value.int() != Some(0)
+                }
+                _ => false,
+            };
+            if refused {
+                let at = memchr::memmem::rfind(self.lex.text, metadata.text(id)).unwrap_or(0);
+                return Err(self.lex.unsupported_at(at, &format!("this value of the module flag `{}`", shown(&key))));
+            }
+        }
+        Ok(())
+    }
+
+    fn undefined_node(&self, at: usize, id: MdId) -> Error {
+        self.lex.invalid_at(at, format!("there is no metadata node `!{}`", id.0))
+    }
+
+    /// A node that is named by its number, or written in place.
+    #[inline]
+    fn node(&mut self) -> Result<MdId> {
+        let at = self.lex.at;
+        match self.node_number()? {
+            Some(id) if self.module.metadata.text(id).is_empty() => Err(self.undefined_node(at, id)),
+            Some(id) => Ok(id),
+            None if self.lex.peek() == b'!' => self.lex.skip_item().map(|text| self.module.metadata.add(text)),
+            None => Err(self.lex.expected("a metadata node")),
+        }
+    }
+}
+
+/// The IR instructions that one instruction of the input became: those of `block` from `first` on.
+#[derive(Clone, Copy)]
+pub(super) struct Made {
+    pub block: Block,
+    pub first: usize,
+}
+
+impl Body<'_, '_> {
+    /// Reads `, !kind !node` as often as it comes.
+    pub(super) fn attachments(&mut self, made: Made) -> Result<()> {
+        let mut scopes = Scopes { member_of: None, apart_from: None };
+        while self.reader.lex.eat(b',') {
+            let (kind, node) = (self.reader.lex.name(b'!')?, self.reader.node()?);
+            let Name::Text(kind) = kind else { continue };
+            let function = &mut *self.ir.function;
+            let block = &mut function.blocks[made.block];
+            let last = block.insts[made.first..].last().copied();
+            match kind {
+                b"dbg" => block.insts[made.first..].iter().for_each(|&value| function.insts[value].origin.debug = node),
+                b"tbaa" if !self.split_access => self.change_accesses(made, |access| access.tbaa = node),
+                b"alias.scope" => scopes.member_of = Some(node),
+                b"noalias" => scopes.apart_from = Some(node),
+                b"invariant.load" => self.change_accesses(made, |access| access.flags |= AccessFlags::INVARIANT),
+                b"nontemporal" => self.change_accesses(made, |access| access.flags |= AccessFlags::NON_TEMPORAL),
+                b"llvm.loop" => block.loop_hints = Some(node),
+                b"prof" => self.branch_weights(made.block, node),
+                b"unpredictable" => last.into_iter().for_each(|last| function[last].promises |= Promises::UNPREDICTABLE),
+                b"llvm.preserve.access.index" => {
+                    for call in block.insts[made.first..].iter().filter_map(|&value| function.insts[value].op.call()) {
+                        function.calls[call].details.get_or_insert_default().debug_type = Some(node);
+                    }
+                }
+                _ => {}
+            }
+        }
+        if scopes.member_of.or(scopes.apart_from).is_some() {
+            let id = *self.reader.scopes.entry(scopes).or_insert_with(|| self.reader.module.scopes.push(scopes));
+            self.change_accesses(made, |access| access.scopes = id);
+        }
+        Ok(())
+    }
+
+    fn change_accesses(&mut self, made: Made, change: impl Fn(&mut Access)) {
+        let function = &mut *self.ir.function;
+        for &value in &function.blocks[made.block].insts[made.first..] {
+            if let Op::Load(access) | Op::Store(access) | Op::MaskedLoad(access) | Op::MaskedStore(access) =
+                &mut function.insts[value].op
+            {
+                change(access);
+            }
+        }
+    }
+
+    /// The weights of a switch are its default's, then each case's.
+    fn branch_weights(&mut self, block: Block, node: MdId) {
+        let function = &mut *self.ir.function;
+        let block = &mut function.blocks[block];
+        let cases = match block.insts.last().map(|&last| function.insts[last].op) {
+            Some(Op::Branch) if self.ir.block == self.source_block => &[crate::ir::Case { value: 0, edge: 1 }][..],
+            Some(Op::Switch(cases)) => &function.cases[cases],
+            _ => return,
+        };
+        let Some(node) = self.reader.module.metadata.node(node).filter(|node| node.item(0).0 == b"!\"branch_weights\"")
+        else {
+            return;
+        };
+        block.edges.iter_mut().for_each(|edge| edge.weight = 0);
+        let edges = std::iter::once(0).chain(cases.iter().map(|case| case.edge as usize));
+        for (edge, weight) in edges.zip(node.items().filter_map(|item| item.int())) {
+            block.edges[edge].weight = block.edges[edge].weight.saturating_add(weight as u32);
+        }
+    }
+
+    /// `#dbg_value(...)` and its kin.
+    pub(super) fn debug_record(&mut self) -> Result<()> {
+        let start = self.reader.lex;
+        match self.reader.lex.name(b'#')? {
+            Name::Text(b"dbg_value" | b"dbg_label" | b"dbg_declare_value") => self.reader.lex.skip_line(),
+            Name::Text(b"dbg_declare") => self.debug_operands(0)?,
+            Name::Text(b"dbg_assign") => self.debug_operands(4)?,
+            _ => return Err(start.expected("an instruction")),
+        }
+        Ok(())
+    }
+
+    /// Reads the operands of a debug record or intrinsic, and names the slot that is operand number `address`.
+    pub(super) fn debug_operands(&mut self, address: usize) -> Result<()> {
+        self.reader.lex.expect(b'(')?;
+        let (mut slot, mut variable, mut index, mut first) = (None, None, 0, true);
+        while self.reader.lex.more(&mut first, b')')? {
+            self.reader.lex.eat_word("metadata");
+            if index == 1 {
+                variable = self.reader.node_number()?;
+            } else if index == address && self.reader.lex.peek() != b'!' {
+                self.reader.ty()?;
+                if self.reader.lex.peek() == b'%' {
+                    slot = self.reader.lex.name(b'%').map(|name| self.slot_named(name))?;
+                }
+            }
+            self.reader.lex.skip_item()?;
+            index += 1;
+        }
+        if let Some((slot, variable)) = slot.zip(variable)
+            && self.buffers.named_slots.insert(slot)
+            && let Some(name) = self.reader.module.metadata.node(variable).and_then(|node| node.field("name").string())
+        {
+            self.ir.function.slots[slot].name = Some(String::from_utf8_lossy(&name).into());
+        }
+        Ok(())
+    }
+}
