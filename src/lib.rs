@@ -3,10 +3,11 @@
 #![warn(missing_docs)]
 
 mod combine;
+mod compile;
 mod context;
 mod dag;
 mod error;
-mod gc;
+pub mod gc;
 pub mod ir;
 mod machine;
 mod options;
@@ -21,7 +22,18 @@ mod target;
 #[path = "../targets/mod.rs"]
 mod targets;
 
-pub use error::{Error, ErrorKind, Result};
+/// Compiling into this process.
+#[cfg(feature = "jit")]
+pub mod jit {
+    pub use crate::output::jit::{CodeAddress, FunctionPointer, Jit, PatchSite, SourcePosition, Trap, Unit};
+}
+
+pub use compile::Output;
+pub use error::{Error, ErrorKind, Position, Result};
+pub use ir::Module;
+pub use ir::interpret::Interpreter;
+#[cfg(feature = "jit")]
+pub use jit::Jit;
 pub use options::{OptLevel, Options, RelocationModel};
 pub use report::Report;
 

@@ -1,5 +1,8 @@
 //! What a compilation can be asked.
 
+use std::fmt;
+use std::sync::Arc;
+
 /// How hard to work on the code.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 #[non_exhaustive]
@@ -23,6 +26,12 @@ pub enum RelocationModel {
 }
 
 /// The settings of a compilation.
+///
+/// ```
+/// use chainsel::{OptLevel, Options};
+///
+/// let options = Options::new().level(OptLevel::None).cpu("x86-64-v3").threads(4);
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub(crate) level: OptLevel,
@@ -51,9 +60,112 @@ pub struct Options {
     pub(crate) disabled_rules: Vec<String>,
     /// The most rewrites in one function.
     pub(crate) rewrite_limit: Option<u64>,
+    pub(crate) instruction_lines: bool,
+    pub(crate) read_sources: bool,
+    pub(crate) observer: Option<Observer>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Observer(Arc<dyn Fn(usize, usize) + Send + Sync>);
+
+impl fmt::Debug for Observer {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("Observer")
+    }
+}
+
+/// Declares methods that each set the field of their name.
+macro_rules! setters {
+    ($($(#[$doc:meta])* $name:ident: $ty:ty;)*) => {$(
+        $(#[$doc])*
+        #[must_use]
+        pub fn $name(self, $name: $ty) -> Options {
+            Options { $name, ..self }
+        }
+    )*};
 }
 
 impl Options {
+    /// Optimized, position-independent code for the module's own target, compiled on the caller's thread.
+    pub fn new() -> Options {
+        Options::default()
+    }
+
+    setters! {
+        /// How hard to work on the code.
+        level: OptLevel;
+        /// Where the code may be loaded.
+        relocation_model: RelocationModel;
+        /// Puts each function in a section of its own.
+        function_sections: bool;
+        /// Puts each variable in a section of its own.
+        data_sections: bool;
+        /// Keeps a frame pointer in every function.
+        frame_pointers: bool;
+        /// Compiles this many functions at once. The output is the same for any number, and up to 1 starts no thread.
+        threads: usize;
+        /// Checks the work of every stage, and makes a complaint an error.
+        verify: bool;
+        /// Fills [`Report::counts`](crate::Report::counts).
+        stats: bool;
+        /// Fills [`Report::times`](crate::Report::times).
+        time_stages: bool;
+        /// Notes the size of each function's frame in the report.
+        frame_sizes: bool;
+        /// For BPF, notes the source line of each instruction in the report, by the number that the verifier gives it.
+        instruction_lines: bool;
+        /// For BPF, opens the source files that the debug information names, so that the verifier's log can quote them.
+        read_sources: bool;
+    }
+
+    /// The target, in place of the module's: `x86_64-unknown-linux-gnu`, `bpfel` or `bpfeb`.
+    #[must_use]
+    pub fn triple(self, triple: impl Into<String>) -> Options {
+        Options { triple: Some(triple.into()), ..self }
+    }
+
+    /// The CPU: `x86-64`, `x86-64-v2` or `x86-64-v3`; for BPF, `v1` to `v4`.
+    #[must_use]
+    pub fn cpu(self, cpu: impl Into<String>) -> Options {
+        Options { cpu: Some(cpu.into()), ..self }
+    }
+
+    /// Adds or removes CPU features, after any that were given before: `+avx2,-bmi`.
+    #[must_use]
+    pub fn features(self, list: impl Into<String>) -> Options {
+        let earlier = self.features.as_ref().map_or(String::new(), |earlier| format!("{earlier},"));
+        Options { features: Some(earlier + &list.into()), ..self }
+    }
+
+    /// Notes in the report which rewrites were made in this function, and why others were not.
+    #[must_use]
+    pub fn explain(self, function: impl Into<String>) -> Options {
+        Options { explain: Some(function.into()), ..self }
+    }
+
+    /// Turns off the rule that [`Report::counts`](crate::Report::counts) has under this name.
+    #[must_use]
+    pub fn disable_rule(mut self, rule: impl Into<String>) -> Options {
+        self.disabled_rules.push(rule.into());
+        self
+    }
+
+    /// Makes at most this many rewrites in each function, which helps to bisect a fault.
+    #[must_use]
+    pub fn rewrite_limit(self, limit: u64) -> Options {
+        Options { rewrite_limit: Some(limit), ..self }
+    }
+
+    /// Calls `observer` after each function, on the thread that compiled it, with how many of how many are done.
+    #[must_use]
+    pub fn on_progress(self, observer: impl Fn(usize, usize) + Send + Sync + 'static) -> Options {
+        Options { observer: Some(Observer(Arc::new(observer))), ..self }
+    }
+
+    pub(crate) fn progress(&self, done: usize, all: usize) {
+        self.observer.iter().for_each(|observer| observer.0(done, all));
+    }
+
     pub(crate) fn optimize(&self) -> bool {
         self.level != OptLevel::None
     }

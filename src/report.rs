@@ -21,6 +21,26 @@ pub struct Report {
 }
 
 impl Report {
+    /// What compiled, but may not do what was meant.
+    pub fn warnings(&self) -> &[Error] {
+        &self.warnings
+    }
+
+    /// The lines that [`Options::explain`](crate::Options::explain) and its kin ask for.
+    pub fn notes(&self) -> impl Iterator<Item = &str> {
+        self.notes.iter().map(String::as_str)
+    }
+
+    /// How often each rule or fallback was used, by name. The names may change from version to version.
+    pub fn counts(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.counts.iter().map(|(&name, &count)| (name, count))
+    }
+
+    /// The time that each stage took, summed over all threads, in the order of the stages.
+    pub fn times(&self) -> impl Iterator<Item = (&str, Duration)> {
+        self.times.iter().copied()
+    }
+
     pub(crate) fn add_time(&mut self, stage: &'static str, time: Duration) {
         match self.times.iter_mut().find(|(known, _)| *known == stage) {
             Some((_, total)) => *total += time,

@@ -1,1 +1,127 @@
-fn main() {}
+//! The `chainsel` command. It uses only the library's public interface.
+
+mod args;
+mod input;
+mod progress;
+#[cfg(feature = "jit")]
+mod run;
+
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use args::{Cli, Command, Emit};
+use chainsel::{Output, Report};
+use clap::CommandFactory;
+use input::{Input, printable};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let mut cli = args::parse();
+    let outcome = match cli.command.take() {
+        None => compile(&cli),
+        #[cfg(feature = "jit")]
+        Some(Command::Run { perf_map, settings, input, arguments }) => {
+            Input::read(&input).and_then(|input| run::run(&input, &settings.options(), arguments, perf_map))
+        }
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "chainsel", &mut script);
+            write(Path::new("-"), &script)
+        }
+    };
+    outcome.map_or_else(
+        |message| {
+            say(&message);
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+/// There is nobody left to tell if standard error is closed.
+fn say(message: &str) {
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
+fn compile(cli: &Cli) -> Result<(), String> {
+    if cli.stop_after.is_some() && cli.emit != Emit::Llvm {
+        return Err("chainsel: error: --stop-after needs --emit llvm".to_owned());
+    }
+    let (destination, start) = (destination(cli)?, Instant::now());
+    let progress = progress::Progress::default();
+    let options = progress.watch(cli.settings.options());
+    let input = Input::read(&cli.input)?;
+    let module = input.parse(&options)?;
+    let reading = cli.settings.time_passes.then(|| start.elapsed());
+    let text = |output: Output<String>| (output.contents.into_bytes(), output.report);
+    let compiled = match cli.emit {
+        Emit::Obj | Emit::Null => module.emit_object(&options).map(|output| (output.contents, output.report)),
+        Emit::Asm => module.emit_assembly(&options).map(text),
+        Emit::Llvm => module.emit_llvm(&options, cli.stop_after.as_deref()).map(text),
+    };
+    drop(progress);
+    let (contents, report) = compiled.map_err(|error| input.error(&error))?;
+    show(&report, &input, reading);
+    destination.map_or(Ok(()), |path| write(&path, &contents))
+}
+
+fn destination(cli: &Cli) -> Result<Option<PathBuf>, String> {
+    let path = match (&cli.output, cli.emit) {
+        (_, Emit::Null) => return Ok(None),
+        (Some(path), _) => path.clone(),
+        // IR would get the input's own name.
+        (None, Emit::Llvm) => "-".into(),
+        (None, _) if cli.input == Path::new("-") => "-".into(),
+        (None, Emit::Obj) => cli.input.with_extension("o"),
+        (None, Emit::Asm) => cli.input.with_extension("s"),
+    };
+    if path == Path::new("-") {
+        if cli.emit == Emit::Obj && io::stdout().is_terminal() {
+            return Err("chainsel: error: an object file is not for a terminal; use -o FILE or --emit asm".to_owned());
+        }
+    } else if path.canonicalize().is_ok_and(|path| cli.input.canonicalize().is_ok_and(|input| input == path)) {
+        return Err(format!("chainsel: error: the output would overwrite the input, {}", path.display()));
+    }
+    Ok(Some(path))
+}
+
+fn write(path: &Path, contents: &[u8]) -> Result<(), String> {
+    let written = if path == "-" {
+        io::stdout().write_all(contents).and_then(|()| io::stdout().flush())
+    } else if path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
+        // A device, a pipe or a link must stay what it is.
+        std::fs::write(path, contents)
+    } else {
+        replace(path, contents)
+    };
+    match written {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("chainsel: error: cannot write {}: {error}", path.display()))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Leaves either the old file or all of the new one, whatever happens.
+fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let mut file =
+        tempfile::Builder::new().prefix(".chainsel").make_in(folder, |path| std::fs::File::create_new(path))?;
+    file.write_all(contents)?;
+    file.persist(path).map(drop).map_err(|failure| failure.error)
+}
+
+fn show(report: &Report, input: &Input, reading: Option<Duration>) {
+    report.warnings().iter().for_each(|warning| say(&input.diagnostic("warning", warning)));
+    report.notes().for_each(|note| say(&printable(note)));
+    report.counts().for_each(|(name, count)| say(&format!("{count:8} {name}")));
+    let times: Vec<_> = reading.map(|time| ("read", time)).into_iter().chain(report.times()).collect();
+    let total: Duration = times.iter().map(|(_, time)| time).sum();
+    for (stage, time) in times.iter().chain((!times.is_empty()).then_some(&("total", total))) {
+        say(&format!("{:10.2} ms {:5.1} %  {stage}", time.as_secs_f64() * 1e3, 100.0 * time.div_duration_f64(total)));
+    }
+}

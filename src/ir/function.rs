@@ -102,6 +102,16 @@ pub(crate) struct Slot {
     pub align_log2: u8,
     /// The variable's name, for messages.
     pub name: Option<Box<str>>,
+    /// In a function with a `gc` strategy, the rising offsets of the references that the slot's type holds.
+    pub references: Vec<u32>,
+}
+
+impl Slot {
+    pub const MAX_REFERENCES: usize = 32767;
+
+    pub fn new(size: u64, align_log2: u8) -> Slot {
+        Slot { size, align_log2, name: None, references: Vec::new() }
+    }
 }
 
 /// A value of a switch (zero-extended) or an index of a jump table, and the number of its edge.

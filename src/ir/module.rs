@@ -218,5 +218,7 @@ pub struct Module {
     /// Module-level assembly.
     pub(crate) assembly: String,
     pub(crate) metadata: Metadata,
+    /// Whether the verifier has passed it, and the builder has not changed it since.
+    pub(crate) verified: bool,
     pub(crate) scopes: Arena<ScopesId, Scopes>,
 }

@@ -36,6 +36,8 @@ impl Type {
     pub const I128: Type = Type::int(128);
     /// A pointer in address space 0.
     pub const PTR: Type = Type::pointer(0);
+    /// A pointer in address space 1, which a garbage collector may move.
+    pub const REFERENCE: Type = Type::pointer(1);
     /// IEEE binary16.
     pub const F16: Type = Type::scalar_of(FLOAT, 16);
     /// The upper half of a binary32.
@@ -91,7 +93,10 @@ impl Type {
             return Err(Error::invalid("a vector has one or more lanes, of integers, floats or pointers"));
         }
         if lanes > Type::MAX_LANES || lane.bits() * lanes > MAX_VECTOR_BITS {
-            return Err(Error::limit(format!("a vector has at most {} lanes and {MAX_VECTOR_BITS} bits", Type::MAX_LANES)));
+            return Err(Error::limit(format!(
+                "a vector has at most {} lanes and {MAX_VECTOR_BITS} bits",
+                Type::MAX_LANES
+            )));
         }
         Ok(lane.by(lanes))
     }

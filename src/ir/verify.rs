@@ -6,3 +6,7 @@ use crate::Result;
 pub(crate) fn function(_module: &Module, _function: &Function) -> Result<()> {
     Ok(())
 }
+
+pub(crate) fn module(module: &Module) -> Result<()> {
+    module.functions.iter().try_for_each(|body| function(module, body))
+}

@@ -49,6 +49,12 @@ pub(super) struct ParamAttributes {
     pub element_type: Option<Ty>,
 }
 
+impl ParamAttributes {
+    pub fn none() -> ParamAttributes {
+        ParamAttributes { param: Param::new(Type::VOID), element_type: None }
+    }
+}
+
 #[rustfmt::skip]
 fn function_flag(word: &[u8]) -> Option<Attributes> {
     Some(match word {
@@ -112,7 +118,9 @@ impl Reader<'_> {
     }
 
     pub(super) fn group(&self, (number, at): (u64, usize)) -> Result<&FunctionAttributes> {
-        self.groups.get(&number).ok_or_else(|| self.lex.invalid_at(at, format!("there is no attribute group `#{number}`")))
+        self.groups
+            .get(&number)
+            .ok_or_else(|| self.lex.invalid_at(at, format!("there is no attribute group `#{number}`")))
     }
 
     /// Reads the attributes after a parameter list.
@@ -123,7 +131,10 @@ impl Reader<'_> {
             {
                 groups.push((number, self.lex.at));
                 self.lex.advance(length);
-            } else if !matches!(self.lex.peek(), b'a'..=b'z' | b'"') || self.lex.at_label() || !self.function_attribute(into)? {
+            } else if !matches!(self.lex.peek(), b'a'..=b'z' | b'"')
+                || self.lex.at_label()
+                || !self.function_attribute(into)?
+            {
                 return Ok(());
             }
         }
@@ -148,8 +159,12 @@ impl Reader<'_> {
                     _ => into.refusal = Some("`alignstack` above 16".to_owned()),
                 }
             }
-            b"safestack" | b"shadowcallstack" | b"speculative_load_hardening" | b"fn_ret_thunk_extern"
-            | b"presplitcoroutine" | b"hybrid_patchable" => into.refusal = Some(format!("the attribute `{}`", shown(word))),
+            b"safestack"
+            | b"shadowcallstack"
+            | b"speculative_load_hardening"
+            | b"fn_ret_thunk_extern"
+            | b"presplitcoroutine"
+            | b"hybrid_patchable" => into.refusal = Some(format!("the attribute `{}`", shown(word))),
             _ => {
                 let Some(flags) = function_flag(word) else {
                     self.lex = start;
@@ -188,10 +203,19 @@ impl Reader<'_> {
             ("statepoint-num-patch-bytes", bytes) => into.patch_bytes = Some(bytes.parse().map_err(not_a_number)?),
             (_, "0" | "false" | "skip" | "xray-never") => {}
             (
-                "split-stack" | "patchable-function" | "patchable-function-entry" | "patchable-function-prefix"
-                | "fentry-call" | "instrument-function-entry-inlined" | "instrument-function-exit-inlined"
-                | "function-instrument" | "xray-instruction-threshold" | "zero-call-used-regs" | "use-soft-float"
-                | "no_caller_saved_registers" | "no_callee_saved_registers",
+                "split-stack"
+                | "patchable-function"
+                | "patchable-function-entry"
+                | "patchable-function-prefix"
+                | "fentry-call"
+                | "instrument-function-entry-inlined"
+                | "instrument-function-exit-inlined"
+                | "function-instrument"
+                | "xray-instruction-threshold"
+                | "zero-call-used-regs"
+                | "use-soft-float"
+                | "no_caller_saved_registers"
+                | "no_callee_saved_registers",
                 _,
             ) => into.refusal = Some(format!("the attribute `\"{key}\"`")),
             _ => {}
@@ -201,7 +225,7 @@ impl Reader<'_> {
 
     #[inline]
     pub(super) fn param_attributes(&mut self) -> Result<ParamAttributes> {
-        let mut found = ParamAttributes { param: Param::new(Type::VOID), element_type: None };
+        let mut found = ParamAttributes::none();
         if matches!(self.lex.peek(), b'a'..=b'z' | b'"') {
             self.some_param_attributes(&mut found)?;
         }

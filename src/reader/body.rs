@@ -135,7 +135,11 @@ impl<'a> Body<'_, 'a> {
         loop {
             let at = self.reader.lex.at;
             self.open_block().map_err(|error| self.reader.lex.place(at, error))?;
-            while self.ir.function.blocks[self.source_block].insts.last().is_none_or(|&last| !self.op(last).is_terminator()) {
+            while self.ir.function.blocks[self.source_block]
+                .insts
+                .last()
+                .is_none_or(|&last| !self.op(last).is_terminator())
+            {
                 let at = self.reader.lex.at;
                 self.statement().map_err(|error| self.reader.lex.place(at, error))?;
             }
@@ -154,13 +158,15 @@ impl<'a> Body<'_, 'a> {
 
     fn open_block(&mut self) -> Result<()> {
         let mut ahead = self.reader.lex;
-        let label = matches!(ahead.peek(), b'%' | b'#' | b'}').then_some(None).unwrap_or_else(|| ahead.bare_name().ok());
+        let label =
+            matches!(ahead.peek(), b'%' | b'#' | b'}').then_some(None).unwrap_or_else(|| ahead.bare_name().ok());
         let label = label.filter(|_| ahead.eat(b':'));
         if label.is_some() {
             self.reader.lex = ahead;
         }
         let name = self.name_or_number(label);
-        let block = match *self.local(name) {
+        let known = *self.local(name);
+        let block = match known {
             Some(Local { ty: Ty::Label, index, defined: false }) => Block(index),
             Some(_) => return Err(Error::invalid(format!("`%{name}` is already in use"))),
             None if self.buffers.order.is_empty() => Function::ENTRY,
@@ -281,7 +287,8 @@ impl<'a> Body<'_, 'a> {
         } else {
             self.has_stand_ins = true;
             let scalars = self.reader.types.flatten(ty)?;
-            let values: Args = scalars.iter().map(|&(ty, _)| self.ir.function.make(Op::Param, ty, &[], Origin::NONE)).collect();
+            let values: Args =
+                scalars.iter().map(|&(ty, _)| self.ir.function.make(Op::Param, ty, &[], Origin::NONE)).collect();
             self.store(ty, &values, false)
         };
         self.buffers.early_uses.push((name, at));
@@ -343,7 +350,9 @@ impl<'a> Body<'_, 'a> {
         }
         if self.lost_marker {
             for block in &mut function.blocks.items {
-                block.insts.retain(|&value| !matches!(function.insts[value].op, Op::LifetimeStart(_) | Op::LifetimeEnd(_)));
+                block
+                    .insts
+                    .retain(|&value| !matches!(function.insts[value].op, Op::LifetimeStart(_) | Op::LifetimeEnd(_)));
             }
         }
         if self.exposure.needs_protector(function, &header.attributes) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Global;
-use super::attributes::{FunctionAttributes, Groups};
+use super::attributes::{FunctionAttributes, Groups, ParamAttributes};
 use super::body::Body;
 use super::intrinsic::Meaning;
 use super::lexer::shown;
@@ -70,7 +70,14 @@ impl Body<'_, '_> {
     }
 
     /// The results get a block of their own, on the way to the normal successor.
-    fn end_with_call(&mut self, site: Site, op: fn(CallId) -> Op, normal: Block, others: Vec<Edge>, values: &mut Args) -> Ty {
+    fn end_with_call(
+        &mut self,
+        site: Site,
+        op: fn(CallId) -> Op,
+        normal: Block,
+        others: Vec<Edge>,
+        values: &mut Args,
+    ) -> Ty {
         let (call, after) = (self.ir.function.calls.push(site.call), self.ir.function.add_block());
         self.ir.terminate(op(call), &site.operands, std::iter::once(Edge::new(after, &[])).chain(others));
         let terminator = self.ir.function.terminator(self.ir.block);
@@ -84,7 +91,8 @@ impl Body<'_, '_> {
         let list = self.typed_scalar()?;
         self.reader.lex.expect(b',')?;
         let results = vec![Param::new(self.reader.plain_type()?)];
-        let signature = self.reader.intern(&Signature { params: vec![Param::new(Type::PTR)], results, ..Signature::default() });
+        let signature =
+            self.reader.intern(&Signature { params: vec![Param::new(Type::PTR)], results, ..Signature::default() });
         let mut call = Call::new(Callee::Intrinsic("llvm.va_arg".into()), signature);
         call.attributes = Attributes::NO_UNWIND;
         Ok(self.ir.call(call, &[list])[0])
@@ -99,7 +107,8 @@ impl Body<'_, '_> {
             self.reader.address_space()?;
         }
         let (written, target) = (self.reader.ty()?, self.target()?);
-        let meaning = if let Target::Intrinsic(index) = target { self.reader.intrinsics[index].meaning } else { Meaning::Call };
+        let meaning =
+            if let Target::Intrinsic(index) = target { self.reader.intrinsics[index].meaning } else { Meaning::Call };
         if let Meaning::Debug { address } = meaning {
             self.debug_operands(address)?;
             return self.call_attributes().map(|_| None);
@@ -109,7 +118,8 @@ impl Body<'_, '_> {
         (signature.conv, signature.fixed_params) = (conv, None);
         signature.params.clear();
         signature.results.clear();
-        let result = if let Some(&Shape::Function { result, .. }) = self.reader.types.shape(written) { result } else { written };
+        let result =
+            if let Some(&Shape::Function { result, .. }) = self.reader.types.shape(written) { result } else { written };
         self.reader.push_params(result, result_attributes, &mut signature.results)?;
         let (mut operands, mut element_types) = (Args::new(), Vec::new());
         self.arguments(written, &mut signature, &mut operands, &mut element_types)?;
@@ -133,10 +143,12 @@ impl Body<'_, '_> {
             let details = call.details.get_or_insert_default();
             (details.statepoint_id, details.patch_bytes) = (stated.statepoint_id, stated.patch_bytes.unwrap_or(0));
         }
-        if let Callee::Asm(_) = call.callee {
-            for &(param, ty) in &element_types {
+        for &(param, ty) in &element_types {
+            if let Callee::Asm(_) = call.callee {
                 let size = self.reader.types.layout(ty).map_or(0, |layout| layout.size);
                 call.details.get_or_insert_default().pointee_sizes.push((param, size));
+            } else if let Some(wrapped) = self.signature_of(ty)? {
+                call.details.get_or_insert_default().wrapped = Some(wrapped);
             }
         }
         if self.reader.lex.eat(b'[') {
@@ -144,6 +156,19 @@ impl Body<'_, '_> {
         }
         operands.extend(address);
         Ok(Some(Site { call, operands, result, promises, meaning, element_types }))
+    }
+
+    fn signature_of(&mut self, ty: Ty) -> Result<Option<Arc<Signature>>> {
+        let Some(Shape::Function { result, params, variadic }) = self.reader.types.shape(ty).cloned() else {
+            return Ok(None);
+        };
+        let mut signature = Signature::default();
+        self.reader.push_params(result, ParamAttributes::none(), &mut signature.results)?;
+        params
+            .into_iter()
+            .try_for_each(|ty| self.reader.push_params(ty, ParamAttributes::none(), &mut signature.params))?;
+        signature.fixed_params = variadic.then_some(signature.params.len() as u32);
+        Ok(Some(self.reader.intern(&signature)))
     }
 
     fn target(&mut self) -> Result<Target> {
@@ -157,7 +182,8 @@ impl Body<'_, '_> {
         if !lex.eat_word("asm") {
             return self.scalar(Type::PTR).map(Target::Address);
         }
-        let [side_effects, align_stack, intel_syntax] = ["sideeffect", "alignstack", "inteldialect"].map(|word| lex.eat_word(word));
+        let [side_effects, align_stack, intel_syntax] =
+            ["sideeffect", "alignstack", "inteldialect"].map(|word| lex.eat_word(word));
         if lex.peek_word() == b"unwind" {
             return Err(lex.unsupported_at(lex.at, "inline assembly that unwinds"));
         }
@@ -204,7 +230,10 @@ impl Body<'_, '_> {
         match declared {
             Some((params, true)) if count >= params.len() => signature.fixed_params = Some(fixed),
             Some((params, _)) if count != params.len() => {
-                return Err(Error::invalid(format!("this call passes {count} arguments for {} parameters", params.len())));
+                return Err(Error::invalid(format!(
+                    "this call passes {count} arguments for {} parameters",
+                    params.len()
+                )));
             }
             _ => {}
         }
@@ -225,7 +254,8 @@ impl Body<'_, '_> {
         let SymbolKind::Function { signature, attributes, .. } = &self.reader.module.symbols[callee].kind else {
             return Attributes::empty();
         };
-        let pairs = site.params.iter_mut().zip(&signature.params).chain(site.results.iter_mut().zip(&signature.results));
+        let pairs =
+            site.params.iter_mut().zip(&signature.params).chain(site.results.iter_mut().zip(&signature.results));
         for (passed, declared) in pairs.take_while(|(passed, declared)| passed.ty == declared.ty) {
             if passed.extension == Extension::None {
                 passed.extension = declared.extension;

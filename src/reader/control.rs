@@ -94,7 +94,8 @@ impl Body<'_, '_> {
         }
         if let Some(&expected) = self.buffers.expected.get(&key) {
             edges.iter_mut().for_each(|edge| edge.weight = UNLIKELY);
-            edges[cases.iter().find(|case| case.value == expected).map_or(0, |case| case.edge as usize)].weight = LIKELY;
+            edges[cases.iter().find(|case| case.value == expected).map_or(0, |case| case.edge as usize)].weight =
+                LIKELY;
         }
         let cases = self.ir.function.cases.push(cases);
         self.ir.terminate(Op::Switch(cases), &[key], edges);

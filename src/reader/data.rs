@@ -51,13 +51,11 @@ impl<'a> Reader<'a> {
             role => self.special_list(role, variable.ty),
         };
         result.map_err(|error| self.lex.place(variable.at, error))?;
-        match variable.initializer {
-            // The first pass skipped to the end of the line or to a comma, and nothing may be left before that.
-            Some(mut skipped) if skipped.skip_item().is_ok() && self.lex.at < skipped.at => {
-                Err(self.lex.expected("the end of the initializer"))
-            }
-            _ => Ok(()),
+        // The first pass skipped to the end of the line or to a comma, and nothing may be left before that.
+        if variable.initializer.is_some() && self.lex.at < variable.end && self.lex.peek() != b'#' {
+            return Err(self.lex.expected("the end of the initializer"));
         }
+        Ok(())
     }
 
     fn initialize_symbol(&mut self, id: SymbolId, variable: &Variable<'a>) -> Result<()> {
@@ -116,7 +114,8 @@ impl<'a> Reader<'a> {
         }
         // Each entry is `{ i32 priority, ptr function, ptr key }`.
         for (index, address) in addresses.iter().enumerate().filter(|(_, address)| address.offset % 24 == 8) {
-            let priority = std::array::from_fn(|byte| bytes.get(address.offset as usize - 8 + byte).copied().unwrap_or(0));
+            let priority =
+                std::array::from_fn(|byte| bytes.get(address.offset as usize - 8 + byte).copied().unwrap_or(0));
             let entry = Initializer {
                 priority: if self.big_endian { u32::from_be_bytes(priority) } else { u32::from_le_bytes(priority) },
                 function: address.symbol,
@@ -253,7 +252,8 @@ impl<'a> Reader<'a> {
         self.enter()?;
         let sum = self.operation_on_sums(operation)?;
         self.leave();
-        let sum = sum.ok_or_else(|| start.unsupported_at(start.at, &format!("this `{}` in an initializer", shown(operation))))?;
+        let sum = sum
+            .ok_or_else(|| start.unsupported_at(start.at, &format!("this `{}` in an initializer", shown(operation))))?;
         self.lex.expect(b')')?;
         Ok(sum)
     }
@@ -301,13 +301,14 @@ impl<'a> Reader<'a> {
     /// A symbol or the address of a block, if one comes next.
     pub(super) fn address_constant(&mut self, ty: Type) -> Result<Option<SymbolId>> {
         let at = self.lex.at;
-        let symbol = if self.lex.peek() == b'@' || self.lex.eat_word("dso_local_equivalent") || self.lex.eat_word("no_cfi") {
-            self.symbol()?
-        } else if self.lex.eat_word("blockaddress") {
-            self.block_address(at)?
-        } else {
-            return Ok(None);
-        };
+        let symbol =
+            if self.lex.peek() == b'@' || self.lex.eat_word("dso_local_equivalent") || self.lex.eat_word("no_cfi") {
+                self.symbol()?
+            } else if self.lex.eat_word("blockaddress") {
+                self.block_address(at)?
+            } else {
+                return Ok(None);
+            };
         let actual = Type::pointer(self.module.symbols[symbol].address_space);
         if ty != actual {
             return Err(self.lex.invalid_at(at, format!("this has type `{actual}`, not `{ty}`")));

@@ -51,6 +51,8 @@ pub(super) struct Variable<'a> {
     pub at: usize,
     pub ty: Ty,
     pub initializer: Option<Lexer<'a>>,
+    /// Where the token after the initializer starts.
+    pub end: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -219,7 +221,12 @@ impl<'a> Reader<'a> {
                 b"unnamed_addr" => symbol.unnamed_addr = true,
                 b"addrspace" => symbol.address_space = self.address_space()?,
                 b"thread_local" => symbol.tls = Some(self.tls_model()?),
-                b"appending" | b"default" | b"dso_preemptable" | b"local_unnamed_addr" | b"dllimport" | b"dllexport" => {}
+                b"appending"
+                | b"default"
+                | b"dso_preemptable"
+                | b"local_unnamed_addr"
+                | b"dllimport"
+                | b"dllexport" => {}
                 _ => {
                     self.lex = start;
                     return Ok(external);
@@ -299,6 +306,7 @@ impl<'a> Reader<'a> {
         if initializer.is_some() {
             self.lex.skip_item()?;
         }
+        let end = self.lex.at;
         while self.lex.eat(b',') {
             if !self.placement(name, &mut symbol)? {
                 return Err(self.lex.expected("`section`, `comdat`, `align` or metadata"));
@@ -319,7 +327,7 @@ impl<'a> Reader<'a> {
                 self.declare(name, symbol, outline)?.map(Role::Symbol)
             }
         };
-        outline.variables.extend(role.map(|role| Variable { role, at, ty, initializer }));
+        outline.variables.extend(role.map(|role| Variable { role, at, ty, initializer, end }));
         Ok(())
     }
 
@@ -368,7 +376,8 @@ impl<'a> Reader<'a> {
             }
             Name::Text(text) if text.starts_with(b"llvm.") => Some(self.declare_intrinsic(text)),
             _ => {
-                symbol.kind = SymbolKind::Function { signature: self.intern(&signature), attributes: attributes.flags, defined };
+                symbol.kind =
+                    SymbolKind::Function { signature: self.intern(&signature), attributes: attributes.flags, defined };
                 self.declare(name, symbol, outline)?.map(Global::Symbol)
             }
         };

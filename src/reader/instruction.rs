@@ -82,7 +82,9 @@ impl Reader<'_> {
                 b"disjoint" => Promises::DISJOINT,
                 b"nneg" => Promises::NON_NEGATIVE,
                 b"fast" | b"reassoc" => Promises::REASSOCIATE,
-                b"samesign" | b"nnan" | b"ninf" | b"nsz" | b"arcp" | b"contract" | b"afn" | b"inrange" => Promises::empty(),
+                b"samesign" | b"nnan" | b"ninf" | b"nsz" | b"arcp" | b"contract" | b"afn" | b"inrange" => {
+                    Promises::empty()
+                }
                 _ => break,
             };
             self.lex.advance(word.len());
@@ -106,7 +108,8 @@ impl<'a> Body<'_, 'a> {
             b"call" => return self.call(Tail::No, values),
             b"tail" | b"musttail" | b"notail" => {
                 self.reader.lex.expect_word("call")?;
-                let tail = [(&b"tail"[..], Tail::May), (b"musttail", Tail::Must)].iter().find(|tail| tail.0 == word).copied();
+                let tail =
+                    [(&b"tail"[..], Tail::May), (b"musttail", Tail::Must)].iter().find(|tail| tail.0 == word).copied();
                 return self.call(tail.map_or(Tail::No, |(_, tail)| tail), values);
             }
             b"br" => return self.branch().map(|()| Ty::VOID),
@@ -141,7 +144,9 @@ impl<'a> Body<'_, 'a> {
             _ => match Kind::of(word) {
                 Some(kind) => self.computation(kind)?,
                 None if start.peek() == b'}' || start.at_label() => {
-                    return Err(start.invalid("the block before this does not end in a terminator, such as `ret` or `br`"));
+                    return Err(
+                        start.invalid("the block before this does not end in a terminator, such as `ret` or `br`")
+                    );
                 }
                 None => return Err(start.expected("an instruction")),
             },

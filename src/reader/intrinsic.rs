@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::body::Body;
 use super::call::Site;
 use super::memory::Path;
-use crate::ir::{Access, AccessFlags, Args, Attributes, Bulk, Op, Ordering, Param, Promises, Signature, Type, Value};
 use crate::ir::intrinsics::{self, stem};
+use crate::ir::{Access, AccessFlags, Args, Attributes, Bulk, Op, Ordering, Param, Promises, Signature, Type, Value};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,16 +18,27 @@ pub(super) enum Meaning {
     Nothing,
     FirstArgument,
     /// The argument with this number is the address of the variable that it describes.
-    Debug { address: usize },
+    Debug {
+        address: usize,
+    },
     Expect,
     IsConstant,
     ObjectSize,
     True,
-    ThreeWay { less: Op },
+    ThreeWay {
+        less: Op,
+    },
     PointerMask,
-    Lifetime { start: bool },
-    Copy { overlap: bool, inline: bool },
-    Fill { inline: bool },
+    Lifetime {
+        start: bool,
+    },
+    Copy {
+        overlap: bool,
+        inline: bool,
+    },
+    Fill {
+        inline: bool,
+    },
     MaskedLoad,
     MaskedStore,
     TypeNumber,
@@ -66,9 +77,21 @@ fn meaning(name: &str) -> Meaning {
         "ssub.with.overflow" => Meaning::WithOverflow(Op::Sub, Op::SSubO),
         "umul.with.overflow" => Meaning::WithOverflow(Op::Mul, Op::UMulO),
         "smul.with.overflow" => Meaning::WithOverflow(Op::Mul, Op::SMulO),
-        "assume" | "experimental.noalias.scope.decl" | "invariant.start" | "invariant.end" | "var.annotation"
-        | "donothing" | "sideeffect" | "fake.use" | "pseudoprobe" | "codeview.annotation" => Meaning::Nothing,
-        "annotation" | "ptr.annotation" | "launder.invariant.group" | "strip.invariant.group" | "ssa.copy"
+        "assume"
+        | "experimental.noalias.scope.decl"
+        | "invariant.start"
+        | "invariant.end"
+        | "var.annotation"
+        | "donothing"
+        | "sideeffect"
+        | "fake.use"
+        | "pseudoprobe"
+        | "codeview.annotation" => Meaning::Nothing,
+        "annotation"
+        | "ptr.annotation"
+        | "launder.invariant.group"
+        | "strip.invariant.group"
+        | "ssa.copy"
         | "threadlocal.address" => Meaning::FirstArgument,
         "dbg.declare" | "dbg.addr" => Meaning::Debug { address: 0 },
         "dbg.assign" => Meaning::Debug { address: 4 },
@@ -136,7 +159,9 @@ impl Body<'_, '_> {
             (Meaning::FirstArgument, &[first, ..]) => first,
             (Meaning::Expect, &[value, expected, ref probability @ ..]) => {
                 let constant = |value| self.ir.function.as_const(value);
-                let likely = probability.first().is_none_or(|&odds| constant(odds).is_some_and(|odds| f64::from_bits(odds) > 0.5));
+                let likely = probability
+                    .first()
+                    .is_none_or(|&odds| constant(odds).is_some_and(|odds| f64::from_bits(odds) > 0.5));
                 self.buffers.expected.extend(constant(expected).filter(|_| likely).map(|expected| (value, expected)));
                 value
             }
@@ -224,7 +249,8 @@ impl Body<'_, '_> {
         match *align {
             [] => Ok(Access::aligned(1 << site.call.signature.params[address].align_log2)),
             [align] => {
-                let align = self.ir.function.as_const(align).filter(|&align| align.is_power_of_two() && align <= 1 << 32);
+                let align =
+                    self.ir.function.as_const(align).filter(|&align| align.is_power_of_two() && align <= 1 << 32);
                 align.map(Access::aligned).ok_or_else(|| misused(site))
             }
             _ => Err(misused(site)),
@@ -274,7 +300,9 @@ impl Body<'_, '_> {
             (Indexed::Union, [_, _]) | (Indexed::Struct | Indexed::Array, [_, _, _]) => return Ok(()),
             (Indexed::Union, [_]) => 0,
             (Indexed::Struct, &[field, _]) => self.offset_of(site, [0, field])?,
-            (Indexed::Array, &[zeros @ 0..=200, index]) => self.offset_of(site, (0..zeros).map(|_| 0).chain([index]))?,
+            (Indexed::Array, &[zeros @ 0..=200, index]) => {
+                self.offset_of(site, (0..zeros).map(|_| 0).chain([index]))?
+            }
             _ => return Err(misused(site)),
         };
         let mut signature = Signature::clone(&site.call.signature);

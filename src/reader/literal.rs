@@ -42,7 +42,8 @@ impl Lexer<'_> {
             [b'0'..=b'9' | b'-', ..] => None,
             _ => return Ok(None),
         };
-        let mut bits = bits.filter(|_| !ty.is_vector()).ok_or_else(|| self.expected(&format!("a value of type `{ty}`")))?;
+        let mut bits =
+            bits.filter(|_| !ty.is_vector()).ok_or_else(|| self.expected(&format!("a value of type `{ty}`")))?;
         bits.resize(ty.bytes() as usize, 0);
         self.advance(token.len());
         Ok(Some(bits))
@@ -73,7 +74,9 @@ fn float(token: &[u8], ty: Type) -> Option<u128> {
     Some(match ty {
         Type::F64 => double.into(),
         // A conversion would make a signalling NaN quiet.
-        Type::F32 if f64::from_bits(double).is_nan() => (double >> 63 << 31 | 0x7f80_0000 | double >> 29 & 0x7f_ffff).into(),
+        Type::F32 if f64::from_bits(double).is_nan() => {
+            (double >> 63 << 31 | 0x7f80_0000 | double >> 29 & 0x7f_ffff).into()
+        }
         Type::F32 => (f64::from_bits(double) as f32).to_bits().into(),
         Type::F16 => convert::<ieee::Half>(double),
         Type::BF16 => convert::<ieee::BFloat>(double),

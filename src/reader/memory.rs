@@ -3,7 +3,7 @@
 use super::body::Body;
 use super::lexer::{Name, shown};
 use super::types::{Shape, Ty, Types};
-use crate::ir::{Access, AccessFlags, Args, Function, Op, Ordering, Promises, RmwOp, Slot, Type, Value};
+use crate::ir::{Access, AccessFlags, Args, Attributes, Function, Op, Ordering, Promises, RmwOp, Slot, Type, Value};
 use crate::{Error, Result};
 
 /// Follows the indices of a `getelementptr`, and adds up the constant ones.
@@ -87,7 +87,8 @@ impl<'a> Body<'_, 'a> {
             }
             let mut offset = self.resized(Op::SExt, index, Type::I64)?;
             if stride > 1 {
-                let (op, factor) = if stride.is_power_of_two() { (Op::Shl, stride.ilog2().into()) } else { (Op::Mul, stride) };
+                let (op, factor) =
+                    if stride.is_power_of_two() { (Op::Shl, stride.ilog2().into()) } else { (Op::Mul, stride) };
                 let factor = self.ir.constant(self.ir.ty(offset), factor);
                 offset = self.promised(op, self.ir.ty(offset), &[offset, factor], scaling);
             }
@@ -105,7 +106,9 @@ impl<'a> Body<'_, 'a> {
         if let word @ (b"inalloca" | b"swifterror") = self.reader.lex.peek_word() {
             return Err(self.reader.lex.unsupported_at(self.reader.lex.at, &format!("`{}`", shown(word))));
         }
-        let layout = self.reader.ty().and_then(|ty| self.reader.types.layout(ty))?;
+        let ty = self.reader.ty()?;
+        let layout = self.reader.types.layout(ty)?;
+        let traced = layout.has_reference && self.ir.function.attributes.contains(Attributes::GC);
         let (mut count, mut align_log2) = (None, layout.align.trailing_zeros() as u8);
         while self.reader.lex.eat_operand_comma() {
             if self.reader.lex.eat_word("align") {
@@ -124,8 +127,17 @@ impl<'a> Body<'_, 'a> {
             (Some(size), _) if self.ir.block == Function::ENTRY => {
                 let name = name.filter(|name| matches!(name, Name::Text(_))).map(|name| name.to_string().into());
                 // Distinct variables have distinct addresses, even if they are empty.
-                let slot = self.ir.function.slots.push(Slot { size: size.max(1), align_log2, name });
+                let mut slot = Slot { name, ..Slot::new(size.max(1), align_log2) };
+                for index in 0..known.filter(|_| traced).unwrap_or(0) {
+                    self.reader.types.references(ty, index.saturating_mul(layout.size), &mut slot.references)?;
+                }
+                let slot = self.ir.function.slots.push(slot);
                 return Ok(self.ir.function.leaf(Op::Slot(slot), Type::PTR));
+            }
+            _ if traced => {
+                return Err(Error::unsupported(
+                    "an `alloca` that holds references must have a fixed size, and be in the entry block",
+                ));
             }
             (None, Some(count)) if layout.size == 1 => count,
             (None, Some(count)) => self.ir.binary_const(Op::Mul, count, layout.size),

@@ -82,7 +82,8 @@ impl<'a> Reader<'a> {
         let metadata = &self.module.metadata;
         let lists = metadata.named.iter().filter(|(name, _)| name == "llvm.module.flags");
         for &id in lists.flat_map(|(_, flags)| flags) {
-            let flag = metadata.node(id).ok_or_else(|| self.undefined_node(self.lex.text.trim_ascii_end().len(), id))?;
+            let flag =
+                metadata.node(id).ok_or_else(|| self.undefined_node(self.lex.text.trim_ascii_end().len(), id))?;
             let (key, value) = (flag.item(1).string().unwrap_or_default(), flag.item(2));
             let refused = match &*key {
                 b"PIE Level" => {
@@ -92,10 +93,13 @@ impl<'a> Reader<'a> {
                 // 1 is the small model.
                 b"Code Model" => value.int() != Some(1),
                 b"stack-protector-guard" => value.string().as_deref() != Some(b"tls"),
-                b"cf-protection-branch" | b"kcfi" | b"override-stack-alignment" | b"function_return_thunk_extern"
-                | b"stack-protector-guard-reg" | b"stack-protector-guard-offset" | b"stack-protector-guard-symbol" => {
-                    value.int() != Some(0)
-                }
+                b"cf-protection-branch"
+                | b"kcfi"
+                | b"override-stack-alignment"
+                | b"function_return_thunk_extern"
+                | b"stack-protector-guard-reg"
+                | b"stack-protector-guard-offset"
+                | b"stack-protector-guard-symbol" => value.int() != Some(0),
                 _ => false,
             };
             if refused {
@@ -147,9 +151,12 @@ impl Body<'_, '_> {
                 b"noalias" => scopes.apart_from = Some(node),
                 b"invariant.load" => self.change_accesses(made, |access| access.flags |= AccessFlags::INVARIANT),
                 b"nontemporal" => self.change_accesses(made, |access| access.flags |= AccessFlags::NON_TEMPORAL),
+                b"chainsel.pinned" => self.change_accesses(made, |access| access.flags |= AccessFlags::PINNED),
                 b"llvm.loop" => block.loop_hints = Some(node),
                 b"prof" => self.branch_weights(made.block, node),
-                b"unpredictable" => last.into_iter().for_each(|last| function[last].promises |= Promises::UNPREDICTABLE),
+                b"unpredictable" => {
+                    last.into_iter().for_each(|last| function[last].promises |= Promises::UNPREDICTABLE)
+                }
                 b"llvm.preserve.access.index" => {
                     for call in block.insts[made.first..].iter().filter_map(|&value| function.insts[value].op.call()) {
                         function.calls[call].details.get_or_insert_default().debug_type = Some(node);

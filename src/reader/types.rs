@@ -6,7 +6,7 @@ use super::layout::DataLayout;
 use super::lexer::{Name, shown};
 use super::{MAX_NESTING, Reader, too_deep};
 use crate::ir::hash::Map;
-use crate::ir::{Arena, Type, entities};
+use crate::ir::{Arena, Slot, Type, entities};
 use crate::{Error, Result};
 
 /// The most scalars in an aggregate that is used as a value.
@@ -45,6 +45,7 @@ pub(super) struct Layout {
     scalars: u64,
     depth: u32,
     pub has_array: bool,
+    pub has_reference: bool,
     /// The length of the longest array of bytes that is a field at any depth.
     pub longest_buffer: u64,
 }
@@ -136,7 +137,13 @@ impl<'a> Types<'a> {
             Ty::Plain(plain) if plain.bits() > 0 => {
                 let align = self.data_layout.align(plain);
                 let size = (u64::from(plain.bytes()) + align - 1) & !(align - 1);
-                Ok(Layout { size, align, scalars: 1, ..Layout::default() })
+                Ok(Layout {
+                    size,
+                    align,
+                    scalars: 1,
+                    has_reference: plain.lane() == Type::REFERENCE,
+                    ..Layout::default()
+                })
             }
             Ty::Compound(id) => self.compounds[id].layout.map_or_else(|| self.lay_out(id, outer_levels), Ok),
             _ => Err(self.unsized_type(ty)),
@@ -159,6 +166,7 @@ impl<'a> Types<'a> {
                 whole.size = whole.size.checked_mul(length).ok_or_else(too_large)?;
                 whole.scalars = whole.scalars.saturating_mul(length);
                 whole.has_array = true;
+                whole.has_reference &= length > 0;
                 whole.longest_buffer = if element == Ty::Plain(Type::I8) { length } else { 0 };
             }
             Shape::Struct { fields, packed } => {
@@ -173,6 +181,7 @@ impl<'a> Types<'a> {
                         scalars: whole.scalars.saturating_add(field.scalars),
                         depth: whole.depth.max(field.depth),
                         has_array: whole.has_array || field.has_array,
+                        has_reference: whole.has_reference || field.has_reference,
                         longest_buffer: whole.longest_buffer.max(field.longest_buffer),
                     };
                 }
@@ -232,6 +241,30 @@ impl<'a> Types<'a> {
         Ok(scalars)
     }
 
+    /// Appends the offsets of the references in a value of the type at `offset`.
+    pub fn references(&mut self, ty: Ty, offset: u64, into: &mut Vec<u32>) -> Result<()> {
+        let too_many =
+            || Error::limit(format!("a slot may hold at most {} references, in its first 4 GiB", Slot::MAX_REFERENCES));
+        match ty {
+            _ if !self.layout(ty)?.has_reference => {}
+            Ty::Plain(ty) => {
+                for lane in 0..u64::from(ty.lanes()) {
+                    let offset = u32::try_from(offset.saturating_add(8 * lane))
+                        .ok()
+                        .filter(|_| into.len() < Slot::MAX_REFERENCES);
+                    into.push(offset.ok_or_else(too_many)?);
+                }
+            }
+            _ => {
+                for index in 0..self.length(ty).unwrap_or(0) {
+                    let member = self.member(ty, index)?;
+                    self.references(member.ty, offset.saturating_add(member.offset), into)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn flatten_into(&mut self, ty: Ty, offset: u64, scalars: &mut Scalars) -> Result<()> {
         match ty {
             _ if self.count(ty)? == 0 => {}
@@ -260,7 +293,9 @@ impl<'a> Reader<'a> {
         let body = self.ty()?;
         let known = self.types.named.contains_key(&name);
         match (self.types.by_name(name), self.types.shape(body).cloned()) {
-            (Ty::Compound(id), Some(shape @ Shape::Struct { .. })) if self.types.compounds[id].shape == Shape::Opaque => {
+            (Ty::Compound(id), Some(shape @ Shape::Struct { .. }))
+                if self.types.compounds[id].shape == Shape::Opaque =>
+            {
                 self.types.compounds[id].shape = shape;
             }
             _ if !known => drop(self.types.named.insert(name, body)),
@@ -293,7 +328,9 @@ impl<'a> Reader<'a> {
         let at = self.lex.at;
         match self.ty()? {
             Ty::Plain(ty) if ty != Type::VOID => Ok(ty),
-            ty => Err(self.lex.invalid_at(at, format!("expected a scalar or vector, not `{}`", self.types.describe(ty)))),
+            ty => {
+                Err(self.lex.invalid_at(at, format!("expected a scalar or vector, not `{}`", self.types.describe(ty))))
+            }
         }
     }
 

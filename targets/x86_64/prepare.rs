@@ -78,7 +78,7 @@ fn next_argument(at: &mut Cursor, list: Value, ty: Type) -> Value {
 fn protect_stack(function: &mut Function) {
     let volatile = Access { flags: AccessFlags::VOLATILE, ..Access::aligned(8) };
     let canary = function.constant(Type::pointer(257), 0x28);
-    let slot = function.slots.push(Slot { size: 8, align_log2: 3, name: Some(GUARD_SLOT.into()) });
+    let slot = function.slots.push(Slot { name: Some(GUARD_SLOT.into()), ..Slot::new(8, 3) });
     let guard = function.leaf(Op::Slot(slot), Type::PTR);
     let returning: Vec<Block> =
         function.blocks.keys().filter(|&block| function[function.terminator(block)].op == Op::Return).collect();
@@ -124,8 +124,7 @@ pub(super) fn align_slots(function: &mut Function) {
             let Slot { size, align_log2, .. } = at.function.slots[slot];
             if align_log2 > assured {
                 let spare = (1 << align_log2) - 1;
-                let roomy =
-                    at.function.slots.push(Slot { size: size.saturating_add(spare), align_log2: assured, name: None });
+                let roomy = at.function.slots.push(Slot::new(size.saturating_add(spare), assured));
                 let start = at.function.leaf(Op::Slot(roomy), Type::PTR);
                 let bits = at.op(Op::PtrToInt, Type::I64, &[start]);
                 let bits = at.binary_const(Op::Add, bits, spare);

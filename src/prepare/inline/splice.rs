@@ -84,7 +84,7 @@ fn unmarked_slots(callee: &Function, slots: &Arena<SlotId, Option<SlotId>>) -> V
 fn pass_arguments(cursor: &mut Cursor, callee: &Function, site: &Inst, slots: &mut Vec<SlotId>) -> Args {
     let pass = |(param, &arg): (&crate::ir::Param, &Value)| {
         let Passing::ByVal { size, align_log2 } = param.passing else { return arg };
-        let slot = cursor.function.slots.push(Slot { size: size.into(), align_log2, name: None });
+        let slot = cursor.function.slots.push(Slot::new(size.into(), align_log2));
         let (copy, size) = (cursor.function.leaf(Op::Slot(slot), param.ty), cursor.constant(Type::I64, size.into()));
         cursor.op(Op::LifetimeStart(slot), Type::VOID, &[]);
         cursor.op(Op::MemCopy(Bulk { to_align_log2: align_log2, ..Bulk::default() }), Type::VOID, &[copy, arg, size]);

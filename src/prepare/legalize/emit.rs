@@ -233,7 +233,7 @@ impl Legalizer<'_, '_> {
     pub fn temporary(&mut self, ty: Type) -> (Value, Access) {
         let access = Access::aligned(u64::from(ty.bytes().next_power_of_two().min(16)));
         let size = u64::from(ty.bytes()).next_multiple_of(access.align());
-        let slot = self.function.slots.push(Slot { size, align_log2: access.align_log2, name: None });
+        let slot = self.function.slots.push(Slot::new(size, access.align_log2));
         (self.function.leaf(Op::Slot(slot), Type::PTR), access)
     }
 

@@ -53,7 +53,7 @@ fn promote(function: &mut Function, big_endian: bool, wanted: Option<&dyn Fn(Typ
             let promoted = is_candidate && is_wanted && pieces::cut(&usage.accesses, &mut variables.pieces);
             variables.ranges.push(promoted.then_some((start, variables.pieces.len())));
             if promoted {
-                function.slots[slot] = Slot { size: 0, align_log2: 0, name: None };
+                function.slots[slot] = Slot::new(0, 0);
                 any = true;
             }
         }

@@ -1,0 +1,182 @@
+//! The command line's grammar.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use chainsel::{OptLevel, Options, RelocationModel};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+
+/// Compiles LLVM IR text for x86-64 or BPF.
+///
+/// Long options may have one dash, as llc's do: -mcpu=v3, -filetype=asm.
+#[derive(Parser)]
+#[command(name = "chainsel", version, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+#[command(arg_required_else_help = true, args_override_self = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// The file of LLVM IR text, or - for standard input
+    #[arg(default_value = "-", hide_default_value = true)]
+    pub input: PathBuf,
+    /// The file to write, or - for standard output [default: the input's name, with the output's extension]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// What to write
+    #[arg(long, visible_alias = "filetype", value_enum, default_value = "obj", value_name = "KIND")]
+    pub emit: Emit,
+    /// With --emit llvm: the IR after this stage, such as read, module, simplify, legalize or combine
+    #[arg(long, value_name = "STAGE")]
+    pub stop_after: Option<String>,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Compiles a module in memory, and runs its `main`
+    #[cfg(feature = "jit")]
+    #[command(args_override_self = true)]
+    Run {
+        /// Writes /tmp/perf-PID.map, so that `perf` can name the functions
+        #[arg(long)]
+        perf_map: bool,
+        #[command(flatten)]
+        settings: Box<Settings>,
+        /// The file of LLVM IR text, or - for standard input
+        input: PathBuf,
+        /// The program's arguments; put -- before them if any starts with a dash
+        arguments: Vec<OsString>,
+    },
+    /// Prints a script that completes these options in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Emit {
+    /// An ELF object file
+    Obj,
+    /// Assembly text
+    Asm,
+    /// The IR as it reaches instruction selection
+    Llvm,
+    /// Nothing
+    Null,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Relocation {
+    Pic,
+    Static,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum FramePointer {
+    All,
+    NonLeaf,
+    None,
+}
+
+#[derive(Args)]
+pub struct Settings {
+    /// 0 compiles fastest; the other levels are all the same
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "2", value_parser = ["0", "1", "2", "3", "s", "z"])]
+    level: String,
+    /// The target, in place of the module's: x86_64-unknown-linux-gnu, bpfel or bpfeb
+    #[arg(long, visible_alias = "march", value_name = "TRIPLE", help_heading = "Target")]
+    mtriple: Option<String>,
+    /// x86-64, x86-64-v2 or x86-64-v3; for BPF, v1 to v4
+    #[arg(long, value_name = "CPU", help_heading = "Target")]
+    mcpu: Option<String>,
+    /// Features to add or remove: +avx2,-bmi
+    #[arg(long, value_name = "LIST", allow_hyphen_values = true, action = clap::ArgAction::Append, help_heading = "Target")]
+    mattr: Vec<String>,
+    /// Where the code may be loaded: anywhere, or at a fixed low address
+    #[arg(long, value_enum, default_value = "pic", value_name = "MODEL", help_heading = "Target")]
+    relocation_model: Relocation,
+    /// Which functions keep a frame pointer, besides those that ask for one
+    #[arg(long, value_enum, default_value = "none", value_name = "WHICH", help_heading = "Target")]
+    frame_pointer: FramePointer,
+    /// Puts each function in a section of its own
+    #[arg(long, help_heading = "Target")]
+    function_sections: bool,
+    /// Puts each variable in a section of its own
+    #[arg(long, help_heading = "Target")]
+    data_sections: bool,
+    /// BPF: leaves the text of source lines out of the object, and reads no source file
+    #[arg(long, help_heading = "Target")]
+    no_source_text: bool,
+    /// How many functions to compile at once [default: the number of cores]
+    #[arg(short = 'j', long, value_name = "N")]
+    threads: Option<usize>,
+    /// Checks the work of every stage
+    #[arg(long, help_heading = "Looking inside")]
+    verify: bool,
+    /// Counts the uses of each rule and fallback
+    #[arg(long, help_heading = "Looking inside")]
+    stats: bool,
+    /// Times each stage
+    #[arg(long, help_heading = "Looking inside")]
+    pub time_passes: bool,
+    /// Lists the size of each function's frame
+    #[arg(long, help_heading = "Looking inside")]
+    frame_sizes: bool,
+    /// BPF: lists the source line of each instruction, by the number that the verifier gives it
+    #[arg(long, help_heading = "Looking inside")]
+    instruction_lines: bool,
+    /// Says which rewrites were made in this function, and why others were not
+    #[arg(long, value_name = "FUNCTION", help_heading = "Looking inside")]
+    explain: Option<String>,
+    /// Turns these rules off
+    #[arg(long, value_name = "RULES", value_delimiter = ',', action = clap::ArgAction::Append, help_heading = "Looking inside")]
+    disable_rule: Vec<String>,
+    /// Makes at most this many rewrites in each function, to bisect a fault
+    #[arg(long, value_name = "N", help_heading = "Looking inside")]
+    rewrite_limit: Option<u64>,
+}
+
+impl Settings {
+    pub fn options(&self) -> Options {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let mut options = Options::new()
+            .level(if self.level == "0" { OptLevel::None } else { OptLevel::Speed })
+            .relocation_model(match self.relocation_model {
+                Relocation::Pic => RelocationModel::Pic,
+                Relocation::Static => RelocationModel::Static,
+            })
+            .frame_pointers(self.frame_pointer != FramePointer::None)
+            .function_sections(self.function_sections)
+            .data_sections(self.data_sections)
+            .read_sources(!self.no_source_text)
+            .threads(self.threads.unwrap_or_else(cores))
+            .verify(self.verify)
+            .stats(self.stats)
+            .time_stages(self.time_passes)
+            .frame_sizes(self.frame_sizes)
+            .instruction_lines(self.instruction_lines);
+        // llc's -march spells this one with a dash.
+        options =
+            self.mtriple.iter().fold(options, |options, triple| options.triple(triple.replace("x86-64", "x86_64")));
+        options = self.mcpu.iter().fold(options, Options::cpu);
+        options = self.mattr.iter().fold(options, Options::features);
+        options = self.explain.iter().fold(options, Options::explain);
+        options = self.disable_rule.iter().fold(options, Options::disable_rule);
+        self.rewrite_limit.into_iter().fold(options, Options::rewrite_limit)
+    }
+}
+
+/// Parses the process's arguments, after giving llc's long options their second dash.
+pub fn parse() -> Cli {
+    let command = Cli::command();
+    let names: Vec<&str> =
+        command.get_arguments().filter_map(|arg| arg.get_long_and_visible_aliases()).flatten().collect();
+    let mut in_options = true;
+    Cli::parse_from(std::env::args_os().map(|argument| {
+        in_options &= argument != "--";
+        let name = argument.to_str().and_then(|text| text.strip_prefix('-')?.split('=').next());
+        if in_options && name.is_some_and(|name| names.contains(&name) || ["help", "version"].contains(&name)) {
+            [OsString::from("-"), argument].into_iter().collect()
+        } else {
+            argument
+        }
+    }))
+}

@@ -1,0 +1,40 @@
+//! `chainsel run`: a module's `main`, called in this process.
+
+use std::ffi::{CString, OsString, c_char, c_int};
+use std::os::unix::ffi::OsStringExt;
+
+use chainsel::{Jit, Options};
+
+use crate::input::Input;
+
+type Main = unsafe extern "C-unwind" fn(c_int, *const *mut c_char, *const *mut c_char) -> c_int;
+
+unsafe extern "C" {
+    static environ: *const *mut c_char;
+}
+
+/// Returns only if the program cannot be started.
+pub fn run(input: &Input, options: &Options, arguments: Vec<OsString>, perf_map: bool) -> Result<(), String> {
+    let failed = |error| input.error(&error);
+    let jit = Jit::new(options).map_err(failed)?;
+    if perf_map {
+        jit.write_perf_map().map_err(failed)?;
+    }
+    let unit = jit.add(input.parse(options)?).map_err(failed)?;
+    crate::show(unit.report(), input, None);
+    let main =
+        jit.address("main").ok_or_else(|| format!("{}: error: there is no function `main` to run", input.name))?;
+
+    let words = std::iter::once(input.name.clone().into_bytes()).chain(arguments.into_iter().map(OsString::into_vec));
+    let mut argv: Vec<_> = words.map(|word| CString::new(word).unwrap_or_default().into_raw()).collect();
+    let argc = argv.len() as c_int;
+    argv.push(std::ptr::null_mut());
+    // SAFETY: running the program is what the user asked for. `exit` runs its handlers while the code is still mapped.
+    unsafe {
+        // Rust ignores this signal, and a C program expects to die of it.
+        libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+        jit.initialize(&unit).map_err(failed)?;
+        let main = std::mem::transmute::<*const u8, Main>(main);
+        std::process::exit(main(argc, argv.as_ptr(), environ))
+    }
+}

@@ -1,0 +1,126 @@
+//! What can be done with a whole module: read it, and compile it to each kind of output.
+
+use crate::gc::{self, FunctionMap};
+use crate::ir::{self, Function, Module};
+use crate::machine::Code;
+use crate::target::Target;
+use crate::{Context, Error, Options, Report, Result, output, pipeline, targets};
+
+/// What a compilation gives.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Output<T> {
+    /// The object file or the text.
+    pub contents: T,
+    /// Warnings, and whatever else the options asked for.
+    pub report: Report,
+    /// The stack maps of the functions that have safepoints. An object holds the same in `.llvm_stackmaps`.
+    pub stack_maps: Vec<FunctionMap>,
+}
+
+type Writer<T> = fn(&Module, &[Code], &dyn Target, &Options, &mut Report) -> Result<T>;
+
+impl Module {
+    /// Reads LLVM IR text, and verifies it.
+    ///
+    /// ```
+    /// let error = chainsel::Module::parse("define i32 @f() {\n  ret i32 %x\n}").unwrap_err();
+    /// assert_eq!((error.line(), error.column()), (Some(2), Some(11)));
+    /// ```
+    #[cfg(feature = "reader")]
+    pub fn parse(text: impl AsRef<[u8]>) -> Result<Module> {
+        Module::parse_with(text, &Options::new())
+    }
+
+    /// Like [`Module::parse`]. If the text has no data layout, it gets the byte order of the options' target.
+    #[cfg(feature = "reader")]
+    pub fn parse_with(text: impl AsRef<[u8]>, options: &Options) -> Result<Module> {
+        let mut module = crate::reader::read(text.as_ref(), options)?;
+        module.check()?;
+        Ok(module)
+    }
+
+    /// Verifies the module, unless it is unchanged since the last time.
+    pub(crate) fn check(&mut self) -> Result<()> {
+        if !self.verified {
+            ir::verify::module(self)?;
+            self.verified = true;
+        }
+        Ok(())
+    }
+
+    /// Compiles to an ELF object file.
+    pub fn emit_object(self, options: &Options) -> Result<Output<Vec<u8>>> {
+        self.emit_code(options, output::object)
+    }
+
+    /// Compiles to text for the target's assembler.
+    pub fn emit_assembly(self, options: &Options) -> Result<Output<String>> {
+        self.emit_code(options, output::assembly)
+    }
+
+    fn emit_code<T>(self, options: &Options, write: Writer<T>) -> Result<Output<T>> {
+        self.compile_with(options, |module, target, report| {
+            let codes = pipeline::compile(module, options, target, report, &|done, all| options.progress(done, all))?;
+            let start = options.time_stages.then(std::time::Instant::now);
+            let contents = write(module, &codes, target, options, report)?;
+            start.into_iter().for_each(|start| report.add_time("write", start.elapsed()));
+            Ok((contents, gc::function_maps(module, &codes)?))
+        })
+    }
+
+    /// The IR as it reaches instruction selection, or after the named stage, as LLVM text.
+    ///
+    /// The stage `read` is the module as it stands, and `module` is after the passes that see all functions. The
+    /// others are those that [`Report::times`] lists.
+    pub fn emit_llvm(self, options: &Options, stop_after: Option<&str>) -> Result<Output<String>> {
+        self.compile_with(options, |module, target, report| {
+            if stop_after != Some("read") {
+                pipeline::prepare_module(module, options, target, report)?;
+            }
+            let mut functions = std::mem::take(&mut module.functions);
+            if !matches!(stop_after, Some("read" | "module")) {
+                let options = Options { snapshots: stop_after.map(|_| String::new()), ..options.clone() };
+                let mut cx = Context::new(module, &options, target);
+                for function in &mut functions {
+                    transform_up_to(stop_after, function, &mut cx).map_err(|error| error.within(module, function))?;
+                }
+                report.absorb(cx.report);
+            }
+            Ok((ir::print::module(module, &functions), Vec::new()))
+        })
+    }
+
+    /// Runs `work` on the verified module, and gives errors and warnings their places in the source.
+    pub(crate) fn compile_with<T>(
+        mut self,
+        options: &Options,
+        work: impl FnOnce(&mut Module, &dyn Target, &mut Report) -> Result<(T, Vec<FunctionMap>)>,
+    ) -> Result<Output<T>> {
+        self.check()?;
+        let named_at =
+            ir::Origin { line: if options.triple.is_none() { self.triple_line } else { 0 }, ..ir::Origin::NONE };
+        let target = targets::choose(&self, options).map_err(|error| error.at(named_at))?;
+        let mut report = Report::default();
+        let (contents, stack_maps) = work(&mut self, &*target, &mut report).map_err(|error| error.in_source(&self))?;
+        report.warnings = report.warnings.into_iter().map(|warning| warning.in_source(&self)).collect();
+        Ok(Output { contents, report, stack_maps })
+    }
+}
+
+/// A failure after the stage does not hide what the function looked like before it.
+fn transform_up_to(stage: Option<&str>, function: &mut Function, cx: &mut Context) -> Result<()> {
+    let outcome = pipeline::transform(function, cx);
+    let Some(stage) = stage else { return outcome };
+    let mut snapshots = std::mem::take(&mut cx.report.snapshots);
+    let Some(index) = snapshots.iter().position(|(name, _)| *name == stage) else {
+        outcome?;
+        let names: Vec<_> = snapshots.iter().skip(1).map(|(name, _)| *name).collect();
+        return Err(Error::invalid(format!(
+            "no stage `{stage}` runs; the stages are read, module, {}",
+            names.join(", ")
+        )));
+    };
+    *function = snapshots.swap_remove(index).1;
+    Ok(())
+}

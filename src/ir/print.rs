@@ -1,1 +1,0 @@
-//! IR to LLVM text.
