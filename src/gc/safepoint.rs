@@ -33,14 +33,27 @@ pub(crate) enum Place {
     Address(Cell),
 }
 
+impl Place {
+    pub fn cell(&self) -> Option<Cell> {
+        match *self {
+            Place::Contents { cell, .. } | Place::Address(cell) => Some(cell),
+            Place::Operands { .. } | Place::Constant(_) => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Safepoint {
     pub id: u64,
+    /// If not zero, this many bytes of no-ops stand in place of the call.
+    pub patch_bytes: u32,
     pub convention: CallConv,
     pub flags: u32,
     pub deopt: Vec<Place>,
     /// Base and derived. The collector writes only the second.
     pub pairs: Vec<(Cell, Cell)>,
+    /// How many of the first pairs are references that the input keeps in slots.
+    pub roots: usize,
     /// Slots whose layout the runtime knows.
     pub regions: Vec<SlotId>,
 }

@@ -124,6 +124,16 @@ impl<'a> Frame<'a> {
         self.record
     }
 
+    /// The stack pointer as it is at the call. The frame's own return address is [`FunctionMap::frame_size`] above it.
+    pub fn stack_pointer(&self) -> *mut u8 {
+        with_exposed_provenance_mut(self.registers.rsp)
+    }
+
+    /// The frame pointer, which points at the caller's.
+    pub fn frame_pointer(&self) -> *mut u8 {
+        with_exposed_provenance_mut(self.registers.rbp)
+    }
+
     /// Asks `moved` for the new address of each object that the frame refers to, and updates the frame's references,
     /// interior ones included.
     ///

@@ -1,0 +1,170 @@
+//! Shows lowered safepoints as LLVM would: with `gc.statepoint`, `gc.result` and `gc.relocate`.
+//!
+//! Each record's slots are loaded before the call to make its bundles, and each relocated value is stored back after
+//! it. Promoting the slots then leaves SSA form, with exactly the pairs that the stack map has.
+
+use std::sync::Arc;
+
+use fxhash::FxHashMap;
+
+use super::safepoint::{Cell, Place, Safepoint};
+use super::statepoints::{RELOCATE, RESULT, STATEPOINT};
+use super::{REFERENCE, is_reference, is_safepoint, pads, record_of, set_bundles};
+use crate::ir::{
+    Access, Attributes, Block, Bundle, Call, CallConv, Callee, Cfg, Cursor, Function, Op, Param, Signature, Type, Value,
+};
+use crate::prepare::{first_free, promote_slots_holding, remove_dead_code};
+use crate::{Context, Error, Result};
+
+/// What follows a statepoint: for each pair, the places of its halves in the `gc-live` bundle, and the derived cell.
+type Relocations = Vec<([u64; 2], Cell)>;
+
+/// The result is for printing: it cannot be selected.
+pub(crate) fn make_explicit(function: &mut Function, cx: &mut Context) -> Result<()> {
+    if !function.attributes.contains(Attributes::GC) {
+        return Ok(());
+    }
+    let cfg = Cfg::new(function);
+    pads::separate(function, &cfg, |_, pad| cfg.incoming(pad).len() > 1);
+    remove_dead_code(function);
+    for block in function.blocks.keys() {
+        let mut insts = std::mem::take(&mut function.blocks[block].insts).into_iter().peekable();
+        while let Some(value) = insts.next() {
+            let mut cursor = Cursor::new(function, block, function[value].origin);
+            if !is_safepoint(cursor.function, value) {
+                cursor.keep(value);
+                continue;
+            }
+            let (wrapped, relocations) = wrap(&mut cursor, value);
+            if let Op::Invoke(_) = cursor.function[value].op {
+                follow_invoke(function, block, wrapped, &relocations)?;
+            } else {
+                let is_result = |function: &Function, next: Value| matches!(function[next].op, Op::Result(_));
+                let results: Vec<_> =
+                    std::iter::from_fn(|| insts.next_if(|&next| is_result(cursor.function, next))).collect();
+                follow(&mut cursor, value, Some((&wrapped, &results)), &relocations);
+            }
+        }
+    }
+    function.resolve_copies();
+    promote_slots_holding(function, cx.target.big_endian(), &is_reference);
+    remove_dead_code(function);
+    Ok(())
+}
+
+fn address(cursor: &mut Cursor, cell: Cell) -> Value {
+    let start = cursor.function.leaf(Op::Slot(cell.slot), Type::PTR);
+    cursor.offset(start, cell.offset.into())
+}
+
+/// Appends the call as a statepoint. Gives the signature that it had.
+fn wrap(cursor: &mut Cursor, value: Value) -> (Arc<Signature>, Relocations) {
+    let safepoint: Safepoint = record_of(cursor.function, value).expect("a safepoint has a record").clone();
+    let load = |cursor: &mut Cursor, cell, ty| {
+        let address = address(cursor, cell);
+        cursor.load(ty, address, Access::aligned(1))
+    };
+    let (mut live, mut positions) = (Vec::new(), FxHashMap::default());
+    let mut position = |cell| {
+        *positions.entry(cell).or_insert_with(|| {
+            live.push(load(cursor, cell, REFERENCE));
+            live.len() as u64 - 1
+        })
+    };
+    let relocations =
+        safepoint.pairs.iter().map(|&(base, derived)| ([position(base), position(derived)], derived)).collect();
+    live.extend(safepoint.regions.iter().map(|&slot| address(cursor, Cell { slot, offset: 0 })));
+    let deopt_value = |place: &Place| match *place {
+        Place::Constant(bits) => Some(cursor.constant(Type::I64, bits as u64)),
+        Place::Contents { cell, ty } => Some(load(cursor, cell, ty)),
+        Place::Address(cell) => Some(address(cursor, cell)),
+        Place::Operands { .. } => None,
+    };
+    let deopt: Vec<_> = safepoint.deopt.iter().filter_map(deopt_value).collect();
+
+    let id = cursor.function[value].op.call().expect("a safepoint is a call");
+    let (wrapped, old) = (cursor.function.calls[id].signature.clone(), cursor.function[value].args.clone());
+    let (&callee, arguments) = old.split_last().expect("a safepoint has a callee");
+    let [patch_bytes, count, flags, zero] = [safepoint.patch_bytes, arguments.len() as u32, safepoint.flags, 0]
+        .map(|number| cursor.constant(Type::I32, number.into()));
+    let leading = [cursor.constant(Type::I64, safepoint.id), patch_bytes, callee, count, flags];
+    let param = |&operand: &Value| Param::new(cursor.ty(operand));
+    let signature = Signature {
+        conv: wrapped.conv,
+        params: leading.iter().map(param).chain(wrapped.params.iter().copied()).chain([param(&zero); 2]).collect(),
+        results: vec![Param::new(Type::TOKEN)],
+        fixed_params: Some(leading.len() as u32),
+    };
+    let name = format!("{STATEPOINT}.{}", mangled(cursor.ty(callee)));
+    cursor.function[value].args = leading.iter().chain(arguments).chain(&[zero; 2]).copied().collect();
+    let call = &mut cursor.function.calls[id];
+    *call = Call { attributes: call.attributes, ..Call::new(Callee::Intrinsic(name.into()), Arc::new(signature)) };
+    set_bundles(cursor.function, value, &[(Bundle::Deopt, &deopt), (Bundle::GcLive, &live)]).wrapped =
+        Some(wrapped.clone());
+    cursor.keep(value);
+    (wrapped, relocations)
+}
+
+/// Appends the token of a statepoint or landing pad, and what hangs on it. `results` are those of the wrapped call.
+fn follow(cursor: &mut Cursor, source: Value, results: Option<(&Signature, &[Value])>, relocations: &Relocations) {
+    let token = cursor.op(Op::Result(0), Type::TOKEN, &[source]);
+    let project = |cursor: &mut Cursor, name: &str, conv, results: &[Param], operands: &[Value]| {
+        let suffix: String = results.iter().map(|result| mangled(result.ty)).collect();
+        let name = if results.len() == 1 { format!("{name}.{suffix}") } else { format!("{name}.sl_{suffix}s") };
+        let params = operands.iter().map(|&operand| Param::new(cursor.ty(operand))).collect();
+        let signature = Signature { conv, params, results: results.to_vec(), fixed_params: None };
+        cursor.call(Call::new(Callee::Intrinsic(name.into()), Arc::new(signature)), operands)
+    };
+    if let Some((wrapped, old @ [_, ..])) = results {
+        let new = project(cursor, RESULT, CallConv::C, &wrapped.results, &[token]);
+        for &result in old {
+            if let Op::Result(index) = cursor.function[result].op {
+                cursor.function.replace(result, new[usize::from(index)]);
+            }
+        }
+    }
+    for &(positions, cell) in relocations {
+        let [base, derived] = positions.map(|position| cursor.constant(Type::I32, position));
+        let relocated = project(cursor, RELOCATE, CallConv::Cold, &[Param::new(REFERENCE)], &[token, base, derived]);
+        let address = address(cursor, cell);
+        cursor.store(address, relocated[0], Access::aligned(1));
+    }
+}
+
+fn follow_invoke(
+    function: &mut Function,
+    block: Block,
+    wrapped: Arc<Signature>,
+    relocations: &Relocations,
+) -> Result<()> {
+    let invoke = function.terminator(block);
+    let origin = function[invoke].origin;
+    let [normal, pad] = [0, 1].map(|edge| function.blocks[block].edges[edge].to);
+    let opening = first_free(function, normal);
+    let mut results = std::mem::take(&mut function.blocks[normal].insts);
+    let rest = results.split_off(opening);
+    follow(&mut Cursor::new(function, normal, origin), invoke, Some((&wrapped, &results)), relocations);
+    function.blocks[normal].insts.extend(rest);
+    if relocations.is_empty() {
+        return Ok(());
+    }
+    if first_free(function, pad) > 1 {
+        let message = "LLVM's explicit form cannot relocate references at a landing pad whose exception is used";
+        return Err(Error::unsupported(message).at(origin));
+    }
+    let rest = function.blocks[pad].insts.split_off(1);
+    let landing = function.blocks[pad].insts[0];
+    follow(&mut Cursor::new(function, pad, origin), landing, None, relocations);
+    function.blocks[pad].insts.extend(rest);
+    Ok(())
+}
+
+/// A type as it is spelt in the name of an overloaded intrinsic.
+fn mangled(ty: Type) -> String {
+    match ty.address_space() {
+        _ if ty.is_vector() => format!("v{}{}", ty.lanes(), mangled(ty.lane())),
+        Some(space) => format!("p{space}"),
+        None if ty == Type::BF16 => "bf16".to_owned(),
+        None => format!("{}{}", if ty.is_float() { 'f' } else { 'i' }, ty.bits()),
+    }
+}
