@@ -114,7 +114,9 @@ fn constant(ty: &str, value: &str) -> String {
     match (ty, value.parse::<f64>()) {
         ("double", Ok(number)) => format!("0x{:016X}", number.to_bits()),
         ("float", Ok(number)) => format!("0x{:016X}", f64::from(number as f32).to_bits()),
-        _ if ty.starts_with('i') && value.starts_with("0x") => format!("u{}", value.replace('_', "")),
+        _ if let (true, Some(digits)) = (ty.starts_with('i'), value.strip_prefix("0x")) => {
+            num_bigint::BigUint::parse_bytes(digits.as_bytes(), 16).map_or(value.to_owned(), |it| it.to_string())
+        }
         _ => value.to_owned(),
     }
 }
