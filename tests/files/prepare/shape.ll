@@ -1,0 +1,78 @@
+; The last changes before selection.
+; targets: interp x86-64
+
+@text = global [8 x i8] c"abcdefg\00"
+@other = global [8 x i8] c"abcdefh\00"
+
+; x86-64 after shape @both: 2 "br i1", no "and i1"
+; run: @both(1, 9) -> 1
+; run: @both(1, 2) -> 0
+; run: @both(7, 9) -> 0
+define i32 @both(i32 %a, i32 %b) {
+  %x = icmp ult i32 %a, 5
+  %y = icmp ugt i32 %b, 5
+  %z = and i1 %x, %y
+  br i1 %z, label %yes, label %no
+yes:
+  ret i32 1
+no:
+  ret i32 0
+}
+
+; Both selects share a branch, and the division is done only where it is wanted.
+; x86-64 after shape @float_choice: one "br i1", no "select", "br i1" before "fdiv"
+; run: @float_choice(1, 6.0, 2.0) -> 6.0
+; run: @float_choice(0, 6.0, 2.0) -> 8.0
+define double @float_choice(i1 %c, double %a, double %b) {
+  %q = fdiv double %a, %b
+  %x = select i1 %c, double %q, double %a
+  %y = select i1 %c, double %x, double %b
+  %r = fadd double %x, %y
+  ret double %r
+}
+
+; The product sinks; the load must stay above the store.
+; x86-64 after shape @sunk: "br i1" before "mul", "load" before "store"
+; run: @sunk(@other, 2, 1) -> 194
+define i8 @sunk(ptr %p, i8 %x, i1 %c) {
+  %v = load i8, ptr %p
+  %m = mul i8 %v, %x
+  store i8 122, ptr %p
+  br i1 %c, label %use, label %skip
+use:
+  store i8 97, ptr %p
+  ret i8 %m
+skip:
+  ret i8 0
+}
+
+; The old pointer is made again after the loop, so the loop needs only one.
+; x86-64 after shape @last_byte: has "getelementptr...-1"
+; run: @last_byte(@text, 3) -> 99
+define i8 @last_byte(ptr %start, i64 %n) {
+entry:
+  %end = getelementptr i8, ptr %start, i64 %n
+  br label %loop
+loop:
+  %p = phi ptr [ %start, %entry ], [ %next, %loop ]
+  %next = getelementptr i8, ptr %p, i64 1
+  %more = icmp ult ptr %next, %end
+  br i1 %more, label %loop, label %done
+done:
+  %r = load i8, ptr %p
+  ret i8 %r
+}
+
+; x86-64 after shape @tail: 2 "ret i32"
+; run: @tail(1) -> 1
+; run: @tail(0) -> 7
+define i32 @tail(i1 %c) {
+entry:
+  br i1 %c, label %call, label %done
+call:
+  %v = tail call i32 @both(i32 0, i32 6) noinline
+  br label %done
+done:
+  %r = phi i32 [ %v, %call ], [ 7, %entry ]
+  ret i32 %r
+}
