@@ -27,11 +27,11 @@ pub(crate) fn shape(function: &mut Function, cx: &mut Context) -> Result<()> {
     }
     let (mut cfg, blocks) = (Cfg::new(function), function.blocks.len());
     sink_values(function, &cfg);
+    if function.blocks.len() != blocks {
+        cfg = Cfg::new(function);
+    }
     // The old and the new value of a reference need not have the same base.
     if cx.target.reshapes_loops() && !function.attributes.contains(Attributes::GC) && Nest::has_cycle(function, &cfg) {
-        if function.blocks.len() != blocks {
-            cfg = Cfg::new(function);
-        }
         place_increments(function, &Nest::of(function, cfg));
     }
     Ok(())

@@ -8,7 +8,7 @@ mod references;
 mod splice;
 
 use super::{Inline, calls_returns_twice, improve, optimizes, promote_slots, remove_unreachable};
-use crate::ir::{Arena, Attributes, Call, Callee, Function, Module, Op, Param, SymbolId, Tail, Value};
+use crate::ir::{Arena, Attributes, Call, Callee, Function, Module, Op, Param, Passing, SymbolId, Tail, Value};
 use crate::target::Target;
 use crate::{Context, Error, Options, Report, Result};
 use references::{References, is_disposable, named_by};
@@ -103,7 +103,11 @@ fn is_movable(function: &Function) -> bool {
         call.tail == Tail::Must || name.is_some_and(|name| TIED_TO_FRAME.iter().any(|tied| name.starts_with(tied)))
     };
     let grows_frame = |&value: &Value| matches!(function[value].op, Op::Alloca { .. } | Op::IndirectJump);
+    // Nothing says where the references lie in a copy that is passed by value.
+    let hides_references = function.attributes.contains(Attributes::GC)
+        && function.signature.params.iter().any(|param| matches!(param.passing, Passing::ByVal { .. }));
     !calls_returns_twice(function)
+        && !hides_references
         && !has_statepoints(function)
         && !function.calls.items.iter().any(is_tied)
         && function.blocks.items.iter().all(|data| data.label.is_none() && !data.insts.iter().any(grows_frame))

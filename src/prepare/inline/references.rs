@@ -71,7 +71,7 @@ impl References {
     /// Turns each local definition that nothing needs into a declaration that nothing names.
     pub fn remove_unused(&self, module: &mut Module) {
         let assembly = module.assembly.split(|c: char| !c.is_alphanumeric() && !"_.$".contains(c));
-        let in_assembly: fxhash::FxHashSet<&[u8]> = assembly.map(str::as_bytes).collect();
+        let in_assembly: crate::ir::hash::Set<&[u8]> = assembly.map(str::as_bytes).collect();
         let is_root = |symbol: &Symbol| !is_disposable(symbol) || in_assembly.contains(&*symbol.name);
         let kept = module.symbols.iter().filter(|(_, symbol)| is_root(symbol)).map(|(id, _)| id);
         let initializers = module.constructors.iter().chain(&module.destructors);

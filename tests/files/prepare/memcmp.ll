@@ -19,7 +19,8 @@ define i1 @same_seven(ptr %a, ptr %b) {
 ; run: @order_eight(@text, @text) -> 0
 define i32 @order_eight(ptr %a, ptr %b) {
   %order = call i32 @memcmp(ptr %a, ptr %b, i64 8)
-  ret i32 %order
+  %sign = call i32 @llvm.scmp.i32.i32(i32 %order, i32 0)
+  ret i32 %sign
 }
 
 ; x86-64 after simplify @order_seven: has "call...@memcmp"
@@ -28,4 +29,5 @@ define i32 @order_seven(ptr %a, ptr %b) {
   ret i32 %order
 }
 
+declare i32 @llvm.scmp.i32.i32(i32, i32)
 declare i32 @memcmp(ptr, ptr, i64) nounwind willreturn memory(argmem: read)

@@ -28,7 +28,7 @@ done:
 
 ; A double is written whole, has one byte replaced, and is read as its upper half.
 ; x86-64 after simplify @pun: no "alloca"
-; run: @pun(1.5, 0x40) -> 0x40f80000
+; run: @pun(1.5, 0x40) -> 1089994752
 define i32 @pun(double %x, i8 %top) {
   %u = alloca double
   store double %x, ptr %u

@@ -70,8 +70,8 @@ done:
   ret i32 %r
 }
 
-; The loop is tested at its bottom, and @scale is loaded before it.
-; x86-64 after simplify @hoisted: "load...@scale" before "phi", 2 "icmp"
+; The loop is tested at its bottom, and @scale is loaded in a new block before it, which is printed last.
+; x86-64 after simplify @hoisted: "ret" before "load...@scale", 2 "icmp"
 ; run: @hoisted(0) -> 4
 ; run: @hoisted(4) -> 40
 define i32 @hoisted(i64 %n) {
