@@ -62,7 +62,9 @@ impl Writer<'_> {
     fn expression(&mut self, depth: u32) -> String {
         match self.below(if depth == 0 { 4 } else { 8 }) {
             0 => self.below(40).to_string(),
-            1 if !self.counters.is_empty() => self.value(&format!("load i64, ptr {}", self.counters[self.counters.len() - 1])),
+            1 if !self.counters.is_empty() => {
+                self.value(&format!("load i64, ptr {}", self.counters[self.counters.len() - 1]))
+            }
             1..=3 => {
                 let bytes = self.pick(&[4, 4, 2, 1]);
                 let address = self.address(bytes);
@@ -78,7 +80,8 @@ impl Writer<'_> {
                 self.value(&format!("call i64 @helper(ptr %memory, i64 {argument})"))
             }
             _ => {
-                let (op, a, b) = (self.pick(&["add", "sub", "mul", "xor", "and"]), self.expression(depth - 1), self.expression(0));
+                let (op, a, b) =
+                    (self.pick(&["add", "sub", "mul", "xor", "and"]), self.expression(depth - 1), self.expression(0));
                 self.value(&format!("{op} i64 {a}, {b}"))
             }
         }
@@ -128,7 +131,10 @@ impl Writer<'_> {
         self.go(&format!("br i1 {truth}, label {then}, label {otherwise}"), &then);
         self.statements(depth);
         let leaves = self.below(3 * self.exits.len() as u32 + 1) as usize;
-        self.go(&format!("br label {}", leaves.checked_sub(1).and_then(|at| self.exits.get(at)).unwrap_or(&join)), &otherwise);
+        self.go(
+            &format!("br label {}", leaves.checked_sub(1).and_then(|at| self.exits.get(at)).unwrap_or(&join)),
+            &otherwise,
+        );
         self.statements(depth);
         self.go(&format!("br label {join}"), &join);
     }
@@ -174,7 +180,8 @@ impl Writer<'_> {
 
 fn function(head: &str, choices: &[u16], may_call: bool) -> String {
     let (entry, body, exits, counters) = Default::default();
-    let mut writer = Writer { choices: choices.iter(), entry, body, names: 0, block: "%entry".into(), exits, counters, may_call };
+    let mut writer =
+        Writer { choices: choices.iter(), entry, body, names: 0, block: "%entry".into(), exits, counters, may_call };
     for slot in &SLOTS[..3] {
         writer.entry += &format!("  {slot} = alloca [{SLOT_BYTES} x i8], align 8\n");
         writer.line(&format!("call void @llvm.memmove.p0.p0.i64(ptr {slot}, ptr %memory, i64 {SLOT_BYTES}, i1 false)"));
@@ -184,7 +191,8 @@ fn function(head: &str, choices: &[u16], may_call: bool) -> String {
     let mut digest = "0".to_owned();
     for (slot, half) in SLOTS.iter().flat_map(|slot| [(slot, 0), (slot, 1)]) {
         let address = writer.value(&format!("getelementptr i64, ptr {slot}, i64 {half}"));
-        let (word, scaled) = (writer.value(&format!("load i64, ptr {address}")), writer.value(&format!("mul i64 {digest}, 1000003")));
+        let (word, scaled) =
+            (writer.value(&format!("load i64, ptr {address}")), writer.value(&format!("mul i64 {digest}, 1000003")));
         digest = writer.value(&format!("add i64 {scaled}, {word}"));
     }
     format!("define {head} {{\nentry:\n{}{}  ret i64 {digest}\n}}\n", writer.entry, writer.body)
@@ -205,7 +213,8 @@ fn program(choices: &[u16]) -> String {
 /// The result of `@main` for several inputs. It is a digest of all memory.
 fn results(interpreter: &mut Interpreter) -> chainsel::Result<Vec<Vec<u64>>> {
     let run = |x: u64| {
-        let memory = interpreter.allocate(&u128::from(x).wrapping_mul(0x0100_0003_0000_0002_0000_0001_0201).to_le_bytes())?;
+        let memory =
+            interpreter.allocate(&u128::from(x).wrapping_mul(0x0100_0003_0000_0002_0000_0001_0201).to_le_bytes())?;
         interpreter.call("main", &[memory, x])
     };
     [0, 1, 2, 7, 93, u64::MAX].into_iter().map(run).collect()

@@ -1,7 +1,7 @@
 ; Which calls are inlined, and what is left of their callees.
 ; targets: interp x86-64
 ; x86-64 after simplify @small: no "call"
-; x86-64: no "clamp:", has "kept:"
+; x86-64 after simplify: no "define...@clamp", has "define...@kept"
 ; run: @small(-4, 9) -> 9
 define i32 @small(i32 %a, i32 %b) {
   %x = call i32 @clamp(i32 %a)

@@ -1,7 +1,7 @@
 ; Each form that a switch can take, with the values on both sides of each boundary.
 ; targets: interp x86-64
 
-; x86-64 @dense: one "jmp...*", one "cmp"
+; x86-64 after switches @dense: one "switch", one "icmp"
 ; run: @dense(-128) -> 0
 ; run: @dense(-3) -> 0
 ; run: @dense(-2) -> 1
@@ -31,7 +31,7 @@ other:
   ret i32 0
 }
 
-; x86-64 @exhaustive: one "jmp...*", no "cmp"
+; x86-64 after switches @exhaustive: one "switch", no "icmp"
 ; run: @exhaustive(-2) -> 1
 ; run: @exhaustive(3) -> 5
 define i32 @exhaustive(i32 %x) {
@@ -56,7 +56,7 @@ other:
   unreachable
 }
 
-; x86-64 @forbidden: no "jmp...*"
+; x86-64 after switches @forbidden: no "switch"
 ; run: @forbidden(-3) -> 0
 ; run: @forbidden(-2) -> 1
 ; run: @forbidden(-1) -> 2
@@ -109,7 +109,7 @@ other:
   ret i32 0
 }
 
-; x86-64 @extremes: no "jmp...*"
+; x86-64 after switches @extremes: no "switch"
 ; run: @extremes(-9223372036854775808) -> 1
 ; run: @extremes(-9223372036854775807) -> 0
 ; run: @extremes(-1000) -> 2
