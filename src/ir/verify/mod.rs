@@ -1,0 +1,213 @@
+//! Checks that a module or a function is well-formed.
+//!
+//! Every input passes through here, so that no stage has to doubt what it is given, and so does each stage's output
+//! under `--verify`. Code that the entry does not reach is checked for everything but dominance.
+
+mod symbols;
+mod types;
+
+use super::{Arena, Block, BlockData, Cfg, Dominators, Function, Module, Op, Type, Value};
+use crate::{Error, Result};
+
+pub(crate) fn module(module: &Module) -> Result<()> {
+    symbols::check(module)?;
+    module.functions.iter().try_for_each(|body| function(module, body).map_err(|error| error.within(module, body)))
+}
+
+pub(crate) fn function(module: &Module, function: &Function) -> Result<()> {
+    let places = places(function)?;
+    let cfg = (function.blocks.len() > 1).then(|| Cfg::new(function));
+    let checker = Checker { module, function, places, flow: cfg.map(|cfg| (Dominators::new(&cfg), cfg)) };
+    let params = function.blocks[Function::ENTRY].params.iter().map(|&param| function[param].ty);
+    if !params.eq(function.signature.params.iter().map(|param| param.ty)) {
+        return Err(Error::invalid("the entry block's parameters are not the signature's"));
+    }
+    symbols::signature(&function.signature)?;
+    function.blocks.iter().try_for_each(|(block, data)| checker.block(block, data))
+}
+
+/// A value's block, and its position there: 0 for a parameter, and from 1 for an instruction.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Place {
+    block: Block,
+    position: u32,
+}
+
+const NOWHERE: Place = Place { block: Block(u32::MAX), position: 0 };
+
+/// Also checks what the control-flow analyses rely on.
+fn places(function: &Function) -> Result<Arena<Value, Place>> {
+    let mut places = Arena::filled(function.insts.len(), NOWHERE);
+    for (block, data) in function.blocks.iter() {
+        let params = data.params.iter().map(|&param| (0, param));
+        for (position, value) in params.chain((1..).zip(data.insts.iter().copied())) {
+            let inst = &function[value];
+            let problem = if std::mem::replace(&mut places[value], Place { block, position }) != NOWHERE {
+                "is listed twice"
+            } else if (position == 0) != (inst.op == Op::Param) || inst.op.is_leaf() || inst.op == Op::Copy {
+                "cannot stand in this place of a block"
+            } else if inst.op.is_terminator() && position as usize != data.insts.len() {
+                "ends its block, but more follows"
+            } else if position == 0 && (inst.ty == Type::VOID || inst.ty == Type::TOKEN) {
+                "needs a type that fits a register"
+            } else {
+                continue;
+            };
+            return Err(Error::invalid(format!("{} {problem}", describe(function, value))).at(inst.origin));
+        }
+        let Some(last) = data.insts.last().map(|&last| &function[last]).filter(|last| last.op.is_terminator()) else {
+            return Err(Error::invalid(format!("block b{} does not end in a terminator", block.0)));
+        };
+        if data.edges.iter().any(|edge| edge.to == Function::ENTRY || function.blocks.get(edge.to).is_none()) {
+            return Err(
+                Error::invalid("a branch cannot lead to the entry block, or out of its function").at(last.origin)
+            );
+        }
+    }
+    Ok(places)
+}
+
+/// An operation's name, as the tables spell it.
+pub(crate) fn op_name(op: Op) -> String {
+    format!("{op:?}").chars().take_while(char::is_ascii_alphabetic).collect::<String>().to_ascii_lowercase()
+}
+
+/// An instruction, by its line if it has one, or else by the printer's name for it.
+fn describe(function: &Function, value: Value) -> String {
+    let name = op_name(function[value].op);
+    match function[value].origin.line {
+        0 => format!("the `{name}` %v{}", value.0),
+        line => format!("the `{name}` of line {line} (%v{})", value.0),
+    }
+}
+
+struct Checker<'a> {
+    module: &'a Module,
+    function: &'a Function,
+    places: Arena<Value, Place>,
+    /// A function of one block needs none.
+    flow: Option<(Dominators, Cfg)>,
+}
+
+impl Checker<'_> {
+    fn block(&self, block: Block, data: &BlockData) -> Result<()> {
+        let reachable = self.flow.as_ref().is_none_or(|(_, cfg)| cfg.is_reachable(block));
+        for (position, &value) in (1..).zip(&data.insts) {
+            let (inst, user) = (&self.function[value], Place { block, position });
+            let check = || {
+                inst.args.iter().try_for_each(|&arg| self.available(arg, user, reachable))?;
+                types::check(self.module, self.function, inst)?;
+                match inst.op {
+                    Op::Result(_) => self.result_follows(inst.args[0], user),
+                    Op::LandingPad(_) if position > 1 || block == Function::ENTRY => {
+                        Err(Error::invalid("a landing pad comes first in its block, which is not the entry"))
+                    }
+                    Op::LandingPad(_) if self.function.personality.is_none() => {
+                        Err(Error::invalid("a function with a landing pad needs a personality"))
+                    }
+                    op if op.is_terminator() => self.edges(op, data, user, reachable),
+                    _ => Ok(()),
+                }
+            };
+            check().map_err(|error| error.at(inst.origin))?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn available(&self, value: Value, user: Place, reachable: bool) -> Result<()> {
+        let place = self.places[value];
+        let dominates = match &self.flow {
+            _ if place == NOWHERE => return self.leaf(value),
+            _ if !reachable => true,
+            Some((dominators, _)) if place.block != user.block => dominators.dominates(place.block, user.block),
+            _ => place.position < user.position,
+        };
+        if dominates { Ok(()) } else { Err(self.unavailable(value)) }
+    }
+
+    #[cold]
+    fn unavailable(&self, value: Value) -> Error {
+        let inst = &self.function[value];
+        if inst.op == Op::Result(0) && matches!(self.function[inst.args[0]].op, Op::AsmGoto(_)) {
+            return Error::unsupported("the outputs of `asm goto` can be used only where it falls through");
+        }
+        Error::invalid(format!("{} does not dominate this use of it", describe(self.function, value)))
+    }
+
+    fn leaf(&self, value: Value) -> Result<()> {
+        let inst = &self.function[value];
+        let well_formed = match inst.op {
+            Op::Const(bits) => {
+                !inst.ty.is_vector() && (1..=64).contains(&inst.ty.bits()) && bits & !inst.ty.lane_mask() == 0
+            }
+            Op::Bytes(bytes) => self.function.bytes[bytes].len() == (inst.ty.lane().bytes() * inst.ty.lanes()) as usize,
+            Op::Undef => inst.ty != Type::VOID,
+            Op::Symbol(_) | Op::Runtime(_) | Op::Slot(_) => inst.ty.is_pointer() && !inst.ty.is_vector(),
+            _ => return Err(Error::invalid(format!("{} is used, but is in no block", describe(self.function, value)))),
+        };
+        if well_formed {
+            Ok(())
+        } else {
+            Err(Error::invalid(format!("{:?} cannot have the type `{}`", inst.op, inst.ty)))
+        }
+    }
+
+    fn result_follows(&self, call: Value, result: Place) -> Result<()> {
+        let insts = &self.function.blocks[result.block].insts;
+        let follows = match insts[..result.position as usize - 1].last() {
+            Some(&before) if matches!(self.function[before].op, Op::Result(_)) => {
+                self.function[before].args[..] == [call]
+            }
+            Some(&before) => before == call,
+            None => {
+                let first_edge = self.function.blocks[self.places[call].block].edges.first();
+                self.function[call].op.is_terminator() && first_edge.is_some_and(|edge| edge.to == result.block)
+            }
+        };
+        if follows {
+            Ok(())
+        } else {
+            Err(Error::invalid(format!("a result of {} does not directly follow it", describe(self.function, call))))
+        }
+    }
+
+    fn edges(&self, op: Op, data: &BlockData, user: Place, reachable: bool) -> Result<()> {
+        let (function, count) = (self.function, data.edges.len());
+        let right_count = match op {
+            Op::Jump => count == 1,
+            Op::Branch | Op::Invoke(_) => count == 2,
+            Op::Switch(cases) | Op::JumpTable(cases) => {
+                count > 0 && function.cases[cases].iter().all(|case| (case.edge as usize) < count)
+            }
+            Op::AsmGoto(_) => count > 0,
+            Op::IndirectJump => true,
+            _ => count == 0,
+        };
+        if !right_count {
+            return Err(Error::invalid(format!("this `{}` cannot have {count} edges", op_name(op))));
+        }
+        for (index, edge) in data.edges.iter().enumerate() {
+            let target = &function.blocks[edge.to];
+            edge.args.iter().try_for_each(|&arg| self.available(arg, user, reachable))?;
+            let [given, wanted] =
+                [&edge.args[..], &target.params].map(|values| values.iter().map(|&value| function[value].ty));
+            if !given.clone().eq(wanted.clone()) {
+                let [given, wanted] = [given, wanted].map(types::spell);
+                return Err(Error::invalid(format!("block b{} takes ({wanted}), but is given ({given})", edge.to.0)));
+            }
+            let unwinds = index == 1 && matches!(op, Op::Invoke(_));
+            if unwinds != matches!(function[target.insts[0]].op, Op::LandingPad(_)) {
+                return Err(Error::invalid("an `invoke` unwinds to a landing pad, and no other edge leads to one"));
+            }
+        }
+        if let (Some(_), Some((_, cfg))) = (op.call(), &self.flow)
+            && (!data.edges[0].args.is_empty() || cfg.incoming(data.edges[0].to).len() > 1)
+        {
+            return Err(Error::invalid(
+                "the block after a call that ends its own has no parameters and no other predecessor",
+            ));
+        }
+        Ok(())
+    }
+}
