@@ -13,6 +13,7 @@
 mod bases;
 mod calls;
 mod casts;
+mod check;
 mod explain;
 mod explicit;
 mod heat;
@@ -36,6 +37,7 @@ pub use section::read_section;
 #[cfg(all(unix, target_arch = "x86_64"))]
 pub use walk::{Frame, Stack};
 
+pub(crate) use check::Checker;
 pub(crate) use explicit::make_explicit;
 pub(crate) use safepoint::{Safepoint, function_maps};
 pub(crate) use section::encode;
