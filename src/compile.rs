@@ -56,7 +56,7 @@ impl Module {
 
     /// Compiles to text for the target's assembler.
     pub fn emit_assembly(self, options: &Options) -> Result<Output<String>> {
-        self.emit_code(options, |_, _, _, _, _| Err(Error::unsupported("assembly output is not implemented")))
+        self.emit_code(options, output::assembly)
     }
 
     fn emit_code<T>(self, options: &Options, write: Writer<T>) -> Result<Output<T>> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use gimli::write::CallFrameInstruction;
 
 use crate::ir::{Arena, Attributes, MdId, Origin, Pad, SlotId, SymbolId};
+use crate::output::Fragment;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Code {
@@ -31,8 +32,8 @@ pub(crate) struct Code {
     pub frame: FrameLayout,
     /// The offset of each instruction that holds an `Op::Patched` constant.
     pub patches: Vec<(u32, SymbolId)>,
-    /// Inline assembly that must be assembled with the module's, since it defines symbols or fills other sections.
-    pub assembly: String,
+    /// In the order of their offsets. Their bytes are among the function's; their symbols and relocations are not.
+    pub fragments: Vec<Inline>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
@@ -51,6 +52,15 @@ pub(crate) struct Relocation {
     pub kind: u32,
     pub to: Referent,
     pub addend: i64,
+}
+
+/// A piece of inline assembly.
+#[derive(Clone, Debug)]
+pub(crate) struct Inline {
+    pub offset: u32,
+    pub fragment: Fragment,
+    /// The offset of each block that it can jump to.
+    pub exits: Vec<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -92,7 +102,7 @@ impl Code {
             type_infos: function.type_infos.clone(),
             frame: FrameLayout::default(),
             patches: Vec::new(),
-            assembly: String::new(),
+            fragments: Vec::new(),
         }
     }
 
@@ -104,6 +114,9 @@ impl Code {
         self.unwind.iter_mut().map(|(offset, _)| offset).for_each(&mut change);
         self.origins.iter_mut().map(|(offset, _)| offset).for_each(&mut change);
         self.patches.iter_mut().map(|(offset, _)| offset).for_each(&mut change);
+        for inline in &mut self.fragments {
+            inline.exits.iter_mut().chain([&mut inline.offset]).for_each(&mut change);
+        }
         for call in &mut self.calls {
             [&mut call.start, &mut call.end]
                 .into_iter()

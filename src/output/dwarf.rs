@@ -13,7 +13,7 @@ use gimli::{Encoding, LineEncoding};
 use super::Shape;
 use super::layout::Layout;
 use super::source::{Location, Sources, number, text};
-use super::unwind::{Recorder, start_of};
+use super::unwind::{Recorder, address_in};
 use crate::Result;
 use crate::ir::metadata::Node;
 use crate::ir::{MdId, Metadata};
@@ -70,7 +70,8 @@ pub(super) fn add_sections(layout: &mut Layout, codes: &[Code]) -> Result<()> {
         let (unit, strings) = (dwarf.units.get_mut(state.id), &mut dwarf.strings);
         let (calls, call_numbers) = (Vec::new(), FxHashMap::default());
         let writer = FunctionWriter { metadata, sources: &mut sources, strings, unit, state, calls, call_numbers };
-        writer.write(code, &subprogram, start_of(layout, code));
+        let (section, start) = layout.position_of(code);
+        writer.write(code, &subprogram, address_in(&layout.image, section, start));
     }
     if units.is_empty() {
         return Ok(());
@@ -80,12 +81,12 @@ pub(super) fn add_sections(layout: &mut Layout, codes: &[Code]) -> Result<()> {
         let ranges = AttributeValue::RangeListRef(unit.ranges.add(RangeList(state.ranges)));
         unit.get_mut(unit.root()).set(gimli::DW_AT_ranges, ranges);
     }
-    let mut sections = Sections::new(Recorder::new(layout));
+    let mut sections = Sections::new(Recorder::new(layout.target));
     dwarf.write(&mut sections)?;
     sections.for_each(|id, written| {
         if gimli::write::Writer::len(written) != 0 {
             let section = layout.image.section(id.name().as_bytes(), Shape::UNLOADED, None);
-            written.append_to(layout, section, 0)?;
+            written.append_to(&mut layout.image, layout.target, section, 0)?;
         }
         Ok(())
     })

@@ -193,9 +193,11 @@ impl File {
             Place::Absolute(value) => (None, elf::SHN_ABS, value),
             Place::Common { align_log2 } => (None, elf::SHN_COMMON, 1 << align_log2),
         };
+        // Linkers drop the names that start with `.L`.
+        let name = if entry.name.is_empty() && entry.kind != elf::STT_SECTION { &b".L"[..] } else { &entry.name };
         let symbol = Sym {
             section,
-            st_name: self.name(&[&entry.name])?,
+            st_name: self.name(&[name])?,
             st_info: elf::SymbolInfo::new(entry.binding, entry.kind),
             st_other: elf::SymbolOther(0).with_visibility(entry.visibility),
             st_shndx,

@@ -93,7 +93,7 @@ pub(super) fn add_table(layout: &mut Layout, code: &Code, cells: &mut FxHashMap<
         known_filters: FxHashMap::default(),
     };
     let sites = call_sites(code, &mut actions)?;
-    let mut table = Recorder::new(layout);
+    let mut table = Recorder::new(layout.target);
     // Landing pads are counted from the start of the function.
     table.write_u8(gimli::DW_EH_PE_omit.0)?;
     let types = if actions.records.len() == 0 { &[][..] } else { &code.type_infos };
@@ -122,6 +122,6 @@ pub(super) fn add_table(layout: &mut Layout, code: &Code, cells: &mut FxHashMap<
     }
     table.write(actions.filters.slice())?;
     let section = layout.section_with(code.symbol, Class::ExceptionTable);
-    let offset = table.append_to(layout, section, 2)?;
+    let offset = table.append_to(&mut layout.image, layout.target, section, 2)?;
     Ok(layout.image.mark(section, offset))
 }

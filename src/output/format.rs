@@ -1,9 +1,11 @@
 //! What the output stages ask of a target.
 
+use std::ops::Range;
+
 use gimli::write::CommonInformationEntry;
 use object::elf;
 
-use super::{Class, Image};
+use super::{Class, Fragment, Image, Listing, SectionId};
 use crate::ir::{Module, Symbol};
 use crate::machine::Code;
 use crate::{Error, Options, Report, Result};
@@ -41,8 +43,23 @@ pub(crate) trait Format {
         None
     }
 
-    /// Adds what module-level assembly defines.
-    fn assemble(&self, _text: &str, _image: &mut Image) -> Result<()> {
+    /// The distance from the stack pointer to the frame's address, at a function's entry.
+    fn frame_offset_at_entry(&self) -> i32 {
+        0
+    }
+
+    /// Prints some bytes of a code section. No symbol starts or ends within them.
+    fn print_code(&self, listing: &mut Listing, section: SectionId, range: Range<u64>) -> Result<()> {
+        listing.data(section, range)
+    }
+
+    /// What a `.reloc` directive calls a relocation type.
+    fn relocation_name(&self, _kind: u32) -> Option<&'static str> {
+        None
+    }
+
+    /// Assembles module-level assembly.
+    fn assemble(&self, _text: &str) -> Result<Fragment> {
         Err(Error::unsupported("module-level assembly is not supported on this target"))
     }
 

@@ -5,9 +5,9 @@
 
 use std::borrow::Cow;
 
-use fxhash::FxHashMap;
 use object::elf;
 
+use crate::ir::hash::Map;
 use crate::ir::{Arena, SymbolId, entities};
 use crate::{Error, Result};
 
@@ -34,8 +34,10 @@ pub(crate) struct Image<'a> {
     pub sections: Arena<SectionId, Section>,
     pub entries: Arena<EntryId, Entry<'a>>,
     pub groups: Arena<GroupId, Group>,
-    sections_by_name: FxHashMap<(Vec<u8>, Option<GroupId>), SectionId>,
-    entries_by_name: FxHashMap<Cow<'a, [u8]>, EntryId>,
+    /// What `.eh_frame` is to say.
+    pub(super) frames: Vec<super::unwind::Frame>,
+    sections_by_name: Map<(Vec<u8>, Option<GroupId>), SectionId>,
+    entries_by_name: Map<Cow<'a, [u8]>, EntryId>,
 }
 
 /// What a section's header says of its contents.
@@ -56,6 +58,8 @@ pub(crate) struct Section {
     pub bytes: Vec<u8>,
     zeros: u64,
     pub fixups: Vec<Fixup>,
+    /// The offsets that hand-written assembly fills, where code may be data.
+    pub verbatim: Vec<std::ops::Range<u64>>,
     /// Stands for the section's first byte.
     pub start: EntryId,
 }
@@ -183,8 +187,8 @@ impl<'a> Image<'a> {
         let id = *self.sections_by_name.entry((name.to_vec(), group)).or_insert_with(|| {
             let id = SectionId(self.sections.len() as u32);
             let start = self.entries.push(Entry { kind: elf::STT_SECTION, ..Entry::new(&[], Place::In(id, 0)) });
-            let (name, bytes, fixups) = (name.to_vec(), Vec::new(), Vec::new());
-            self.sections.push(Section { name, shape, group, align_log2: 0, bytes, zeros: 0, fixups, start })
+            let (name, (bytes, fixups, verbatim)) = (name.to_vec(), Default::default());
+            self.sections.push(Section { name, shape, group, align_log2: 0, bytes, zeros: 0, fixups, verbatim, start })
         });
         self.sections[id].shape.flags.0 |= shape.flags.0;
         id

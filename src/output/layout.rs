@@ -5,10 +5,11 @@
 
 use std::borrow::Cow;
 
-use fxhash::FxHashMap;
 use object::elf;
 
+use super::fragment::{Site, resolve_aliases};
 use super::{Class, Entry, EntryId, Fixup, Group, GroupId, Image, Place, SectionId, Shape, dwarf, unwind};
+use crate::ir::hash::Map;
 use crate::ir::{Address, Attributes, Initializer, Linkage, Module, Origin, Symbol, SymbolId, SymbolKind, Visibility};
 use crate::machine::{Code, Referent};
 use crate::target::Target;
@@ -23,8 +24,8 @@ pub(super) struct Layout<'a> {
     pub options: &'a Options,
     pub image: Image<'a>,
     /// The sections that definitions share.
-    common_sections: FxHashMap<Class, SectionId>,
-    pool: FxHashMap<&'a [u8], EntryId>,
+    common_sections: Map<Class, SectionId>,
+    pool: Map<&'a [u8], EntryId>,
     /// Addresses in data, with the place of their variable.
     addresses: Vec<(SectionId, u64, SymbolId, &'a [Address])>,
 }
@@ -41,8 +42,8 @@ pub(super) fn image<'a>(
         target,
         options,
         image: Image::default(),
-        common_sections: FxHashMap::default(),
-        pool: FxHashMap::default(),
+        common_sections: Map::default(),
+        pool: Map::default(),
         addresses: Vec::new(),
     };
     layout.declare();
@@ -55,14 +56,14 @@ pub(super) fn image<'a>(
     layout.list_initializers(".init_array", &module.constructors)?;
     layout.list_initializers(".fini_array", &module.destructors)?;
     layout.place_aliases()?;
-    layout.assemble(codes)?;
+    layout.merge_assembly(codes)?;
     for (section, start, variable, addresses) in std::mem::take(&mut layout.addresses) {
         for address in addresses {
             let filled = layout.fill_address(section, start + address.offset, address);
             filled.map_err(|error| at_symbol(error, &module.symbols[variable]))?;
         }
     }
-    unwind::add_tables(&mut layout, codes)?;
+    unwind::describe_functions(&mut layout, codes)?;
     if target.conventions().system_linker && !options.jit {
         layout.add_stack_maps(codes)?;
         dwarf::add_sections(&mut layout, codes)?;
@@ -73,15 +74,29 @@ pub(super) fn image<'a>(
     Ok(image)
 }
 
+pub(super) fn data_relocation(target: &dyn Target, size: u8, relative: bool) -> Result<u32> {
+    target.data_relocation(size, relative).ok_or_else(|| {
+        let what = if relative { "distance to a symbol" } else { "address" };
+        Error::unsupported(format!("this target cannot hold a {size}-byte {what} in data"))
+    })
+}
+
 fn at_symbol(error: Error, symbol: &Symbol) -> Error {
     error.at(Origin { line: symbol.line, ..Origin::NONE })
 }
 
+fn is_private(symbol: &Symbol) -> bool {
+    symbol.linkage == Linkage::Private || matches!(symbol.kind, SymbolKind::Label { .. })
+}
+
+/// What assembly calls a symbol.
+pub(crate) fn entry_name(symbol: &Symbol) -> Cow<'_, [u8]> {
+    if is_private(symbol) { Cow::Owned([b".L", &*symbol.name].concat()) } else { Cow::Borrowed(&symbol.name) }
+}
+
 fn declaration(symbol: &Symbol) -> Entry<'_> {
-    let private = symbol.linkage == Linkage::Private || matches!(symbol.kind, SymbolKind::Label { .. });
-    let name = if private { Cow::Owned([b".L", &*symbol.name].concat()) } else { Cow::Borrowed(&*symbol.name) };
     let binding = match symbol.linkage {
-        _ if private || symbol.is_local() => elf::STB_LOCAL,
+        _ if is_private(symbol) || symbol.is_local() => elf::STB_LOCAL,
         Linkage::External | Linkage::Common | Linkage::AvailableExternally => elf::STB_GLOBAL,
         _ => elf::STB_WEAK,
     };
@@ -93,7 +108,7 @@ fn declaration(symbol: &Symbol) -> Entry<'_> {
     let kind = if symbol.tls.is_some() { elf::STT_TLS } else { elf::STT_NOTYPE };
     // A block of a function that is not emitted still has an address that is not null.
     let place = if matches!(symbol.kind, SymbolKind::Label { .. }) { Place::Absolute(1) } else { Place::Undefined };
-    Entry { binding, visibility, kind, ..Entry::new(name, place) }
+    Entry { binding, visibility, kind, ..Entry::new(entry_name(symbol), place) }
 }
 
 impl<'a> Layout<'a> {
@@ -156,16 +171,9 @@ impl<'a> Layout<'a> {
         section
     }
 
-    pub fn data_relocation(&self, size: u8, relative: bool) -> Result<u32> {
-        self.target.data_relocation(size, relative).ok_or_else(|| {
-            let what = if relative { "distance to a symbol" } else { "address" };
-            Error::unsupported(format!("this target cannot hold a {size}-byte {what} in data"))
-        })
-    }
-
     /// Adds an aligned address to a section, and gives its offset.
     pub fn append_pointer(&mut self, section: SectionId, to: EntryId) -> Result<u64> {
-        let kind = self.data_relocation(8, false)?;
+        let kind = data_relocation(self.target, 8, false)?;
         let section = &mut self.image.sections[section];
         let offset = section.append(&[], 8, 3)?;
         section.fixups.push(Fixup { offset, kind, to, addend: 0 });
@@ -203,7 +211,7 @@ impl<'a> Layout<'a> {
     }
 
     fn place_jump_table(&mut self, owner: SymbolId, targets: &[u32], text: SectionId, start: u64) -> Result<EntryId> {
-        let kind = self.data_relocation(4, true)?;
+        let kind = data_relocation(self.target, 4, true)?;
         let section = self.section_with(owner, Class::ReadOnly);
         let table = self.image.sections[section].append(&[], 4 * targets.len() as u64, 2)?;
         for (distance, &target) in (0..).step_by(4).zip(targets) {
@@ -316,7 +324,7 @@ impl<'a> Layout<'a> {
         if maps.is_empty() {
             return Ok(());
         }
-        let (table, kind) = (gc::encode(&maps), self.data_relocation(8, false)?);
+        let (table, kind) = (gc::encode(&maps), data_relocation(self.target, 8, false)?);
         let section = self.image.section(b".llvm_stackmaps", Class::Data.shape(), None);
         let start = self.image.sections[section].append(&table.bytes, table.bytes.len() as u64, 3)?;
         let fixup = |&(offset, function): &(u64, SymbolId)| Fixup {
@@ -333,12 +341,28 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
-    fn assemble(&mut self, codes: &[Code]) -> Result<()> {
-        let mut text = self.module.assembly.clone();
-        for code in codes.iter().filter(|code| !code.assembly.is_empty()) {
-            text.extend(["\n", &code.assembly]);
+    fn merge_assembly(&mut self, codes: &[Code]) -> Result<()> {
+        let mut aliases = Vec::new();
+        if !self.module.assembly.trim().is_empty() {
+            let fragment = self.target.assemble(&self.module.assembly)?;
+            fragment.merge(&mut self.image, None, &mut aliases, self.target)?;
         }
-        if text.trim().is_empty() { Ok(()) } else { self.target.assemble(&text, &mut self.image) }
+        for code in codes {
+            let (section, start) = self.position_of(code);
+            for inline in &code.fragments {
+                let exits: Vec<u64> = inline.exits.iter().map(|&exit| start + u64::from(exit)).collect();
+                let site = Site { section, offset: start + u64::from(inline.offset), exits: &exits };
+                let merged = inline.fragment.merge(&mut self.image, Some(site), &mut aliases, self.target);
+                merged.map_err(|error| error.at(code.origin))?;
+            }
+        }
+        resolve_aliases(&mut self.image, &aliases);
+        Ok(())
+    }
+
+    /// Where this module's code for a function starts, even if the linker gives the name to another definition.
+    pub fn position_of(&self, code: &Code) -> (SectionId, u64) {
+        self.image.position(code.symbol).expect("functions are placed first")
     }
 
     fn fill_address(&mut self, section: SectionId, offset: u64, address: &Address) -> Result<()> {
@@ -366,7 +390,7 @@ impl<'a> Layout<'a> {
                 }
             }
         }
-        let kind = self.data_relocation(address.size, address.minus.is_some())?;
+        let kind = data_relocation(self.target, address.size, address.minus.is_some())?;
         self.image.sections[section].fixups.push(Fixup { offset, kind, to, addend });
         Ok(())
     }

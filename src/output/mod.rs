@@ -7,17 +7,22 @@ mod dwarf;
 mod elf;
 mod exceptions;
 mod format;
+mod fragment;
 mod image;
 #[cfg(feature = "jit")]
 pub(crate) mod jit;
 mod layout;
+mod listing;
 mod sections;
 mod source;
 mod unwind;
 
 pub(crate) use format::*;
+pub(crate) use fragment::*;
 pub(crate) use image::*;
-pub(crate) use sections::Class;
+pub(crate) use layout::entry_name;
+pub(crate) use listing::{Listing, quoted};
+pub(crate) use sections::{Class, FLAG_LETTERS, TYPE_NAMES};
 
 use crate::ir::Module;
 use crate::machine::Code;
@@ -32,6 +37,19 @@ pub(crate) fn object(
     options: &Options,
     report: &mut Report,
 ) -> Result<Vec<u8>> {
-    let image = layout::image(module, codes, target, options, report)?;
+    let mut image = layout::image(module, codes, target, options, report)?;
+    unwind::encode(&mut image, target)?;
     elf::write(image, module.source_name.as_deref(), target)
+}
+
+/// Text that assembles to an object with the same behaviour.
+pub(crate) fn assembly(
+    module: &Module,
+    codes: &[Code],
+    target: &dyn Target,
+    options: &Options,
+    report: &mut Report,
+) -> Result<String> {
+    let image = layout::image(module, codes, target, options, report)?;
+    listing::write(image, module.source_name.as_deref(), target)
 }

@@ -10,6 +10,28 @@ const ALLOC: u64 = elf::SHF_ALLOC.0;
 const WRITABLE: u64 = ALLOC | elf::SHF_WRITE.0;
 const THREAD: u64 = WRITABLE | elf::SHF_TLS.0;
 
+/// How a `.section` directive spells flags.
+pub(crate) const FLAG_LETTERS: [(char, elf::SectionFlags); 8] = [
+    ('a', elf::SHF_ALLOC),
+    ('w', elf::SHF_WRITE),
+    ('x', elf::SHF_EXECINSTR),
+    ('M', elf::SHF_MERGE),
+    ('S', elf::SHF_STRINGS),
+    ('T', elf::SHF_TLS),
+    ('R', elf::SHF_GNU_RETAIN),
+    ('e', elf::SHF_EXCLUDE),
+];
+
+/// How a `.section` directive spells types.
+pub(crate) const TYPE_NAMES: [(&str, elf::SectionType); 6] = [
+    ("progbits", elf::SHT_PROGBITS),
+    ("nobits", elf::SHT_NOBITS),
+    ("note", elf::SHT_NOTE),
+    ("init_array", elf::SHT_INIT_ARRAY),
+    ("fini_array", elf::SHT_FINI_ARRAY),
+    ("preinit_array", elf::SHT_PREINIT_ARRAY),
+];
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub(crate) enum Class {
     Text,

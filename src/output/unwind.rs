@@ -1,16 +1,20 @@
 //! `.eh_frame`: how to find each function's caller, and its exception table if it has one.
 
+use std::ops::Range;
+
 use fxhash::FxHashMap;
 use gimli::write::{
-    Address, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable, RelocateWriter, Relocation, RelocationTarget,
+    Address, CallFrameInstruction, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable, RelocateWriter, Relocation,
+    RelocationTarget,
 };
 use gimli::{DwEhPe, RunTimeEndian};
 use object::elf;
 
-use super::layout::Layout;
-use super::{Class, Entry, EntryId, Fixup, Group, Place, SectionId, exceptions};
+use super::layout::{Layout, data_relocation};
+use super::{Class, Entry, EntryId, Fixup, Group, Image, Piece, Place, SectionId, Step, exceptions};
 use crate::ir::{Attributes, Entity, SymbolId};
 use crate::machine::Code;
+use crate::target::Target;
 use crate::{Error, Result};
 
 pub(super) const SECTION: &[u8] = b".eh_frame";
@@ -44,26 +48,26 @@ impl RelocateWriter for Recorder {
 }
 
 impl Recorder {
-    pub fn new(layout: &Layout) -> Recorder {
-        let endian = if layout.target.big_endian() { RunTimeEndian::Big } else { RunTimeEndian::Little };
+    pub fn new(target: &dyn Target) -> Recorder {
+        let endian = if target.big_endian() { RunTimeEndian::Big } else { RunTimeEndian::Little };
         Recorder { bytes: EndianVec::new(endian), relocations: Vec::new() }
     }
 
     /// Adds what was written to a section, and gives its offset.
-    pub fn append_to(&self, layout: &mut Layout, section: SectionId, align_log2: u8) -> Result<u64> {
+    pub fn append_to(&self, image: &mut Image, target: &dyn Target, section: SectionId, align_log2: u8) -> Result<u64> {
         let bytes = self.bytes.slice();
-        let start = layout.image.sections[section].append(bytes, bytes.len() as u64, align_log2)?;
+        let start = image.sections[section].append(bytes, bytes.len() as u64, align_log2)?;
         for relocation in &self.relocations {
             let to = match relocation.target {
                 RelocationTarget::Symbol(entry) => EntryId::new(entry),
                 RelocationTarget::Section(other) => {
-                    let other = layout.image.section(other.name().as_bytes(), super::Shape::UNLOADED, None);
-                    layout.image.sections[other].start
+                    let other = image.section(other.name().as_bytes(), super::Shape::UNLOADED, None);
+                    image.sections[other].start
                 }
             };
-            let kind = layout.data_relocation(relocation.size, relocation.eh_pe.is_some())?;
+            let kind = data_relocation(target, relocation.size, relocation.eh_pe.is_some())?;
             let fixup = Fixup { offset: start + relocation.offset as u64, kind, to, addend: relocation.addend };
-            layout.image.sections[section].fixups.push(fixup);
+            image.sections[section].fixups.push(fixup);
         }
         Ok(start)
     }
@@ -79,54 +83,103 @@ pub(super) fn address_of(entry: EntryId) -> Address {
     Address::Symbol { symbol: entry.index(), addend: 0 }
 }
 
-/// Where this module's code for a function starts, even if the linker gives the name to another definition.
-pub(super) fn start_of(layout: &Layout, code: &Code) -> Address {
-    let (section, offset) = layout.image.position(code.symbol).expect("functions are placed first");
-    Address::Symbol { symbol: layout.image.sections[section].start.index(), addend: offset as i64 }
+pub(super) fn address_in(image: &Image, section: SectionId, offset: u64) -> Address {
+    Address::Symbol { symbol: image.sections[section].start.index(), addend: offset as i64 }
 }
 
-pub(super) fn add_tables(layout: &mut Layout, codes: &[Code]) -> Result<()> {
-    let Some(mut plain) = layout.target.frame_at_entry() else {
+/// One entry of `.eh_frame`.
+#[derive(Debug)]
+pub(super) struct Frame {
+    pub section: SectionId,
+    pub range: Range<u64>,
+    /// The word that holds the personality's address, and the exception table.
+    pub handler: Option<(EntryId, EntryId)>,
+    pub steps: Vec<(u32, CallFrameInstruction)>,
+}
+
+/// Restates the steps that depend on those before them.
+pub(super) fn absolute_steps(steps: Vec<(u32, Step)>, target: &dyn Target) -> Vec<(u32, CallFrameInstruction)> {
+    use CallFrameInstruction::*;
+    let (mut current, mut remembered) = (target.frame_offset_at_entry(), Vec::new());
+    let restate = |(offset, step)| {
+        let step = match step {
+            Step::Plain(step) => step,
+            Step::AdjustOffset(change) => CfaOffset(current.wrapping_add(change)),
+            Step::SavedAt(register, distance) => Offset(register, distance.wrapping_sub(current)),
+        };
+        match step {
+            Cfa(_, new) | CfaOffset(new) => current = new,
+            RememberState => remembered.push(current),
+            RestoreState => current = remembered.pop().unwrap_or(current),
+            _ => {}
+        }
+        (offset, step)
+    };
+    steps.into_iter().map(restate).collect()
+}
+
+/// A function's own steps, and those of its inline assembly.
+fn steps_of(code: &Code, target: &dyn Target) -> Vec<(u32, CallFrameInstruction)> {
+    let written = code.fragments.iter().flat_map(|inline| {
+        inline.fragment.pieces[Piece::FIRST].steps.iter().map(|(offset, step)| (inline.offset + offset, step.clone()))
+    });
+    let mut steps: Vec<_> =
+        code.unwind.iter().map(|(offset, step)| (*offset, Step::Plain(step.clone()))).chain(written).collect();
+    steps.sort_by_key(|&(offset, _)| offset);
+    absolute_steps(steps, target)
+}
+
+/// Adds a frame, and an exception table if it needs one, for each function that may be unwound.
+pub(super) fn describe_functions(layout: &mut Layout, codes: &[Code]) -> Result<()> {
+    if layout.target.frame_at_entry().is_none() {
+        return Ok(());
+    }
+    let (mut personality_cells, mut type_cells) = (FxHashMap::default(), FxHashMap::default());
+    for code in codes.iter().filter(|code| !code.bytes.is_empty()) {
+        let mut handler = None;
+        if let Some(personality) = code.personality.filter(|_| code.calls.iter().any(|call| call.landing.is_some())) {
+            let cell = personality_cells
+                .get(&personality)
+                .map_or_else(|| personality_cell(layout, personality), |&cell| Ok(cell))?;
+            personality_cells.insert(personality, cell);
+            handler = Some((cell, exceptions::add_table(layout, code, &mut type_cells)?));
+        }
+        let wanted =
+            code.attributes.intersects(Attributes::UNWIND_TABLE | Attributes::GC) || code.subprogram().is_some();
+        if wanted || handler.is_some() || layout.options.jit || !code.attributes.contains(Attributes::NO_UNWIND) {
+            let (section, start) = layout.position_of(code);
+            let (range, steps) = (start..start + code.bytes.len() as u64, steps_of(code, layout.target));
+            layout.image.frames.push(Frame { section, range, handler, steps });
+        }
+    }
+    Ok(())
+}
+
+/// Turns the image's frames into its `.eh_frame`.
+pub(super) fn encode(image: &mut Image, target: &dyn Target) -> Result<()> {
+    let Some(mut plain) = target.frame_at_entry().filter(|_| !image.frames.is_empty()) else {
         return Ok(());
     };
     plain.fde_address_encoding = RELATIVE;
-    let mut table = FrameTable::default();
-    let mut common_entries = FxHashMap::default();
-    let mut type_cells = FxHashMap::default();
-    for code in codes.iter().filter(|code| !code.bytes.is_empty()) {
-        let personality = code.personality.filter(|_| code.calls.iter().any(|call| call.landing.is_some()));
-        let never_unwound =
-            code.attributes & (Attributes::NO_UNWIND | Attributes::UNWIND_TABLE) == Attributes::NO_UNWIND;
-        if never_unwound && personality.is_none() && code.subprogram().is_none() && !layout.options.jit {
-            continue;
-        }
-        let common = match common_entries.get(&personality) {
-            Some(&known) => known,
-            None => {
-                let mut common = plain.clone();
-                if let Some(personality) = personality {
-                    common.personality = Some((INDIRECT, address_of(personality_cell(layout, personality)?)));
-                    common.lsda_encoding = Some(RELATIVE);
-                }
-                *common_entries.entry(personality).or_insert(table.add_cie(common))
-            }
-        };
-        let mut entry = FrameDescriptionEntry::new(start_of(layout, code), code.bytes.len() as u32);
-        if personality.is_some() {
-            entry.lsda = Some(address_of(exceptions::add_table(layout, code, &mut type_cells)?));
-        }
-        for (offset, instruction) in &code.unwind {
-            entry.add_instruction(*offset, instruction.clone());
-        }
+    let (mut table, mut common_entries) = (FrameTable::default(), FxHashMap::default());
+    for Frame { section, range, handler, steps } in std::mem::take(&mut image.frames) {
+        let (personality, exceptions) = handler.unzip();
+        let common = *common_entries.entry(personality).or_insert_with(|| {
+            let mut common = plain.clone();
+            common.personality = personality.map(|cell| (INDIRECT, address_of(cell)));
+            common.lsda_encoding = personality.map(|_| RELATIVE);
+            table.add_cie(common)
+        });
+        let mut entry =
+            FrameDescriptionEntry::new(address_in(image, section, range.start), (range.end - range.start) as u32);
+        entry.lsda = exceptions.map(address_of);
+        steps.into_iter().for_each(|(offset, step)| entry.add_instruction(offset, step));
         table.add_fde(common, entry);
     }
-    if table.fde_count() != 0 {
-        let mut written = EhFrame(Recorder::new(layout));
-        table.write_eh_frame(&mut written)?;
-        let section = layout.image.section(SECTION, Class::ReadOnly.shape(), None);
-        written.0.append_to(layout, section, 3)?;
-    }
-    Ok(())
+    let mut written = EhFrame(Recorder::new(target));
+    table.write_eh_frame(&mut written)?;
+    let section = image.section(SECTION, Class::ReadOnly.shape(), None);
+    written.0.append_to(image, target, section, 3).map(drop)
 }
 
 /// The word that holds a personality's address. By convention, all objects of a program share it.

@@ -25,13 +25,13 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use fxhash::FxHashMap;
-
-use super::layout;
+use super::{layout, unwind};
 use crate::gc::{self, StackMaps};
+use crate::ir::hash::Map;
 use crate::ir::{self, Module};
 use crate::machine::Code;
-use crate::{Error, ErrorKind, Options, RelocationModel, Report, Result, pipeline, targets};
+use crate::target::Target;
+use crate::{Error, ErrorKind, Options, Output, RelocationModel, Report, Result, pipeline, targets};
 use link::Loaded;
 use lookup::{Functions, PageTable};
 use memory::Space;
@@ -51,7 +51,7 @@ pub struct Jit {
 struct State {
     space: Space,
     names: Names,
-    host_symbols: FxHashMap<Box<[u8]>, usize>,
+    host_symbols: Map<Box<[u8]>, usize>,
     /// In the order in which they were added.
     units: BTreeMap<u64, (Loaded, Box<Functions>)>,
     stack_maps: Arc<StackMaps>,
@@ -164,14 +164,28 @@ impl Jit {
         self.load(module, true)
     }
 
-    fn load(&self, mut module: Module, replace: bool) -> Result<Unit> {
+    fn load(&self, module: Module, replace: bool) -> Result<Unit> {
+        let work = |module: &mut Module, target: &dyn Target, report: &mut Report| {
+            Ok((self.compile_and_link(module, target, report, replace)?, Vec::new()))
+        };
+        let Output { contents: (id, patch_sites), report, .. } = module.compile_with(&self.options, work)?;
+        Ok(Unit { id, report, patch_sites })
+    }
+
+    /// Gives the new unit's number and its patch sites.
+    fn compile_and_link(
+        &self,
+        module: &mut Module,
+        target: &dyn Target,
+        report: &mut Report,
+        replace: bool,
+    ) -> Result<(u64, Vec<PatchSite>)> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let (options, mut report) = (&self.options, Report::default());
-        let target = targets::choose(&module, options)?;
-        host_of(&*target)?;
-        module.functions.iter().try_for_each(|function| ir::verify::function(&module, function))?;
-        let codes = pipeline::compile(&mut module, options, &*target, &mut report, &|_, _| {})?;
-        let image = layout::image(&module, &codes, &*target, options, &mut report)?;
+        let options = &self.options;
+        host_of(target)?;
+        let codes = pipeline::compile(module, options, target, report, &|done, all| options.progress(done, all))?;
+        let mut image = layout::image(module, &codes, target, options, report)?;
+        unwind::encode(&mut image, target)?;
         let plan = Plan::new(&image, self.host)?;
         let offset_of = |symbol: ir::SymbolId| {
             image
@@ -179,12 +193,12 @@ impl Jit {
                 .and_then(|(section, offset)| Some(plan.sections[section]? + offset as usize))
                 .unwrap_or(0)
         };
-        let mut functions = Box::new(Functions::new(&module, &codes, |code| offset_of(code.symbol)));
-        let maps = gc::function_maps(&module, &codes)?;
+        let mut functions = Box::new(Functions::new(module, &codes, |code| offset_of(code.symbol)));
+        let maps = gc::function_maps(module, &codes)?;
 
         let state = &mut *self.state();
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        let mut loaded = link::load(state, self.host, (&module, &image, &plan), id, replace)?;
+        let mut loaded = link::load(state, self.host, (module, &image, &plan), id, replace)?;
         let base = loaded.pages.start;
         functions.shift(base);
         self.pages.set(base..loaded.code_end, Some(&functions));
@@ -199,7 +213,7 @@ impl Jit {
         std::mem::take(&mut loaded.entries).into_iter().for_each(|(stub, code)| stub.aim(Some(code), self.host));
         state.units.insert(id, (loaded, functions));
         let patch_sites = codes.iter().flat_map(|code| patch_sites(code, id, base + offset_of(code.symbol))).collect();
-        Ok(Unit { id, report, patch_sites })
+        Ok((id, patch_sites))
     }
 
     /// Resolves a unit's indirect functions and runs its constructors, unless that has been done. Its destructors then
@@ -362,14 +376,14 @@ impl std::fmt::Debug for Jit {
     }
 }
 
-fn host_of(target: &dyn crate::target::Target) -> Result<&'static dyn Host> {
+fn host_of(target: &dyn Target) -> Result<&'static dyn Host> {
     target.host().ok_or_else(|| Error::unsupported("the JIT cannot run code for this target on this machine"))
 }
 
 fn patch_sites(code: &Code, unit: u64, start: usize) -> impl Iterator<Item = PatchSite> {
     code.calls.iter().filter_map(move |call| {
-        let safepoint = call.safepoint.as_ref()?;
-        let size = (call.end - call.start) as usize;
+        let safepoint = call.safepoint.as_ref().filter(|safepoint| safepoint.patch_bytes != 0)?;
+        let size = safepoint.patch_bytes as usize;
         Some(PatchSite { unit, id: safepoint.id, start: start + call.end as usize - size, size })
     })
 }

@@ -6,12 +6,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use fxhash::FxHashMap;
-
 use super::host::{Host, STUB_BYTES};
 use super::memory::{self, PAGE, Space};
 use crate::Result;
 use crate::ir::Signature;
+use crate::ir::hash::Map;
 
 /// Where a symbol is.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -57,7 +56,7 @@ impl Stub {
 
 #[derive(Default)]
 pub(super) struct Names {
-    table: FxHashMap<Box<[u8]>, Name>,
+    table: Map<Box<[u8]>, Name>,
     spare_stubs: Vec<Stub>,
 }
 

@@ -2,12 +2,17 @@
 
 #[cfg(all(feature = "jit", target_arch = "x86_64"))]
 mod host;
+mod print;
+
+use std::ops::Range;
 
 use gimli::write::{CallFrameInstruction, CommonInformationEntry};
 use gimli::{Encoding, X86_64};
 use object::elf;
 
-use crate::output::{Conventions, Format};
+use super::assembler;
+use crate::Result;
+use crate::output::{Conventions, Format, Fragment, Listing, SectionId};
 
 const INT3: u8 = 0xcc;
 
@@ -30,9 +35,25 @@ impl Format for super::X86 {
     fn frame_at_entry(&self) -> Option<CommonInformationEntry> {
         let encoding = Encoding { address_size: 8, format: gimli::Format::Dwarf32, version: 1 };
         let mut entry = CommonInformationEntry::new(encoding, 1, -8, X86_64::RA);
-        entry.add_instruction(CallFrameInstruction::Cfa(X86_64::RSP, 8));
+        entry.add_instruction(CallFrameInstruction::Cfa(X86_64::RSP, self.frame_offset_at_entry()));
         entry.add_instruction(CallFrameInstruction::Offset(X86_64::RA, -8));
         Some(entry)
+    }
+
+    fn frame_offset_at_entry(&self) -> i32 {
+        8
+    }
+
+    fn print_code(&self, listing: &mut Listing, section: SectionId, range: Range<u64>) -> Result<()> {
+        print::code(listing, section, range)
+    }
+
+    fn relocation_name(&self, kind: u32) -> Option<&'static str> {
+        assembler::RELOCATIONS.iter().find(|relocation| relocation.kind.0 == kind).map(|relocation| relocation.name)
+    }
+
+    fn assemble(&self, text: &str) -> Result<Fragment> {
+        assembler::assemble(text, assembler::Syntax::Att)
     }
 
     #[cfg(all(feature = "jit", target_arch = "x86_64"))]

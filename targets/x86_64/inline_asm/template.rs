@@ -1,0 +1,188 @@
+//! Fills in a template: `$0`, `${1:k}`, `$$`, `${:uid}`, and `$(att$|intel$)`.
+
+use iced_x86::Register;
+
+use super::Operand;
+use crate::ir::{Module, SymbolId, Type};
+use crate::machine::{Address, Anchor, Class, Reg};
+use crate::output::{entry_name, quoted};
+use crate::targets::x86_64::assembler::{Syntax, register_name};
+use crate::targets::x86_64::frame::Frame;
+use crate::targets::x86_64::lower::Mode;
+use crate::targets::x86_64::table::reg;
+use crate::{Error, Result};
+
+pub(super) struct Printer<'a> {
+    pub module: &'a Module,
+    pub frame: &'a Frame,
+    pub registers: &'a [Reg],
+    /// Differs for each piece of inline assembly in the module.
+    pub unique: &'a str,
+}
+
+/// The label that stands for a block that the assembly may jump to.
+pub(super) fn exit_name(number: usize) -> String {
+    format!(".L.exit.{number}")
+}
+
+/// The part of a register that a modifier, or else the type, asks for.
+fn sized(reg: Reg, ty: Type, modifier: Option<char>) -> Option<Register> {
+    let number = u32::from(reg.number());
+    let first = match (reg.class(), modifier, ty.bytes()) {
+        (Class::Float, Some('t'), _) | (Class::Float, None | Some('V'), 17..) => Register::YMM0,
+        (Class::Float, None | Some('x' | 'V' | 'b' | 'w' | 'k' | 'q'), _) => Register::XMM0,
+        (Class::Float, ..) => return None,
+        (_, Some('h'), _) => Some(Register::AH).filter(|_| number < 4)?,
+        // iced numbers AH to BH between BL and SPL.
+        (_, Some('b'), _) | (_, None, 1) => {
+            if number < 4 {
+                Register::AL
+            } else {
+                Register::AH
+            }
+        }
+        (_, Some('w'), _) | (_, None, 2) => Register::AX,
+        (_, Some('k'), _) | (_, None, 4) => Register::EAX,
+        (_, None | Some('q' | 'V' | 'A' | 'P'), _) => Register::RAX,
+        _ => return None,
+    };
+    Some(first + number)
+}
+
+fn spelled(register: Register, syntax: Syntax) -> String {
+    format!("{}{}", if syntax == Syntax::Att { "%" } else { "" }, register_name(register))
+}
+
+impl Printer<'_> {
+    pub fn expand(&self, template: &str, operands: &[Operand], syntax: Syntax) -> Result<String> {
+        let (mut text, mut rest, mut variant) = (String::new(), template, None);
+        let wanted = usize::from(syntax == Syntax::Intel);
+        loop {
+            let (plain, after) = rest.split_once('$').map_or((rest, None), |(plain, after)| (plain, Some(after)));
+            let shown = variant.is_none_or(|variant| variant == wanted);
+            text += if shown { plain } else { "" };
+            let Some(after) = after else { return Ok(text) };
+            let length = match after.chars().next() {
+                Some('{') => after.find('}').map_or(after.len(), |end| end + 1),
+                Some('0'..='9') => after.bytes().take_while(u8::is_ascii_digit).count(),
+                first => first.map_or(0, char::len_utf8),
+            };
+            let escape;
+            (escape, rest) = after.split_at(length);
+            match escape {
+                "(" => variant = Some(0),
+                ")" if variant.is_some() => variant = None,
+                "|" if variant.is_some() => variant = variant.map(|number| number + 1),
+                _ if !shown => {}
+                "$" | "|" => text += escape,
+                ")" => text += "}",
+                "{:uid}" => text += self.unique,
+                "{:comment}" => text += "#",
+                "{:private}" => text += ".L",
+                _ => {
+                    let inner = escape.strip_prefix('{').and_then(|inner| inner.strip_suffix('}')).unwrap_or(escape);
+                    let (number, modifier) = inner.split_once(':').unwrap_or((inner, ""));
+                    let operand = number.parse().ok().and_then(|number: usize| operands.get(number));
+                    let operand =
+                        operand.ok_or_else(|| Error::invalid(format!("inline assembly has no operand `${escape}`")))?;
+                    text += &self.operand(*operand, modifier.chars().next(), syntax)?;
+                }
+            }
+        }
+    }
+
+    pub fn operand(&self, operand: Operand, modifier: Option<char>, syntax: Syntax) -> Result<String> {
+        let unsuited = || {
+            Error::invalid(format!(
+                "the modifier `{}` does not suit its operand in inline assembly",
+                modifier.unwrap_or(' ')
+            ))
+        };
+        let (reg, ty) = match operand {
+            Operand::Register(number, ty) => (self.registers[number], ty),
+            Operand::StackPointer(ty) => (reg::RSP, ty),
+            Operand::X87(place) => return Ok(format!("{}({place})", if syntax == Syntax::Att { "%st" } else { "st" })),
+            Operand::Exit(number) => return Ok(exit_name(number)),
+            Operand::Number(number) if modifier == Some('n') => return Ok(number.wrapping_neg().to_string()),
+            Operand::Number(number) => return Ok(self.immediate(number.to_string(), modifier, syntax)),
+            Operand::Symbol(symbol, offset) if modifier == Some('a') => {
+                return self
+                    .address(Address::at(Anchor::Symbol(symbol), offset.try_into().map_err(|_| unsuited())?), syntax);
+            }
+            Operand::Symbol(symbol, offset) => {
+                return Ok(self.immediate(self.symbol(symbol, offset), modifier, syntax));
+            }
+            Operand::Memory { address, base, index } => {
+                let [base, index] =
+                    [base, index].map(|number| number.map_or(Reg::NONE, |number| self.registers[number]));
+                let offset = address.offset.wrapping_add(if modifier == Some('H') { 8 } else { 0 });
+                return match address.anchor {
+                    Anchor::Symbol(symbol) if modifier == Some('P') && !base.is_some() && !index.is_some() => {
+                        Ok(self.symbol(symbol, offset.into()))
+                    }
+                    _ => self.address(self.frame.resolve(Address { base, index, offset, ..address }), syntax),
+                };
+            }
+        };
+        if modifier == Some('a') && reg.class() == Class::Int {
+            return self.address(Address::of(reg, 0), syntax);
+        }
+        let register = sized(reg, ty, modifier).ok_or_else(unsuited)?;
+        Ok(match modifier {
+            Some('V') => register_name(register),
+            Some('A') => format!("*{}", spelled(register, syntax)),
+            _ => spelled(register, syntax),
+        })
+    }
+
+    fn immediate(&self, value: String, modifier: Option<char>, syntax: Syntax) -> String {
+        match (modifier, syntax) {
+            (Some('c' | 'a' | 'p' | 'P' | 'l'), _) => value,
+            (_, Syntax::Att) => format!("${value}"),
+            (_, Syntax::Intel) if value.starts_with('"') => format!("offset {value}"),
+            _ => value,
+        }
+    }
+
+    /// Always in quotes, since in Intel syntax a name may be a register's too.
+    fn symbol(&self, symbol: SymbolId, offset: i64) -> String {
+        let name = quoted(&entry_name(&self.module.symbols[symbol]));
+        if offset == 0 { name } else { format!("{name}{offset:+}") }
+    }
+
+    fn address(&self, address: Address, syntax: Syntax) -> Result<String> {
+        let name = |reg: Reg| reg.is_some().then(|| spelled(Register::RAX + u32::from(reg.number()), syntax));
+        let (mut base, index) = (name(address.base), name(address.index));
+        let displacement = match address.anchor {
+            Anchor::None => address.offset.to_string(),
+            Anchor::Symbol(symbol) => {
+                base = base.or_else(|| index.is_none().then(|| spelled(Register::RIP, syntax)));
+                self.symbol(symbol, address.offset.into())
+            }
+            _ => return Err(Error::internal("inline assembly has an address that its text cannot name")),
+        };
+        let segment = match address.mode {
+            Mode::FS => spelled(Register::FS, syntax) + ":",
+            Mode::GS => spelled(Register::GS, syntax) + ":",
+            _ => String::new(),
+        };
+        let index =
+            index.map(|index| format!("{index}{}{}", if syntax == Syntax::Att { "," } else { "*" }, address.scale));
+        Ok(match (syntax, base, index) {
+            (Syntax::Intel, base, index) => format!(
+                "{segment}[{}]",
+                base.into_iter().chain(index).chain([displacement]).collect::<Vec<_>>().join("+")
+            ),
+            (_, None, None) => segment + &displacement,
+            // A template may put a displacement of its own in front.
+            (_, base, index) => {
+                let displacement = if displacement == "0" { "" } else { &displacement };
+                format!(
+                    "{segment}{displacement}({}{})",
+                    base.unwrap_or_default(),
+                    index.map_or(String::new(), |index| format!(",{index}"))
+                )
+            }
+        })
+    }
+}
