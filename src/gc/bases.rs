@@ -21,7 +21,7 @@ use crate::ir::{Arena, Block, Cfg, Function, Op, Value};
 const MAX_SWEEPS: usize = 4;
 
 /// What all the inputs seen so far agree on.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 enum Agreed<T> {
     Nothing,
     On(T),
@@ -148,21 +148,23 @@ impl Bases {
         let (sources, twins, unplaced) = Default::default();
         let mut bases = Bases { flow, offsets, may_be_address, sources, twins, unplaced };
         bases.find_sources(function);
-        bases.skip_needless_twins(function);
+        bases.share_bases(function);
         bases
     }
 
     fn find_sources(&mut self, function: &Function) {
-        let known = |value: Value| {
-            let op = function[value].op;
-            let is_base = self.flow.inputs[value].is_empty() || is_merge(op) && self.fixed_offset(value) == Some(0);
-            is_base.then_some((!op.is_leaf()).then_some(value))
+        let given = |value: Value| {
+            self.flow.inputs[value].is_empty().then_some((!function[value].op.is_leaf()).then_some(value))
         };
         // A lane operation changes the shape of its operand, so it cannot share that one's base.
         let through = |user: Value, source: Option<Value>| {
             if source.is_some() && is_lane_operation(function[user].op) { Agreed::Conflict } else { Agreed::On(source) }
         };
-        let facts = self.flow.spread(known, through);
+        // A merge of several bases is a base, which the second round can hand on.
+        let first = self.flow.spread(given, through);
+        let is_base =
+            |value| first[value] == Agreed::Conflict && is_merge(function[value].op) && !self.needs_twin(value);
+        let facts = self.flow.spread(|value| given(value).or(is_base(value).then_some(Some(value))), through);
         let source = |(value, fact): (Value, &Agreed<Option<Value>>)| match *fact {
             Agreed::On(source) => source,
             _ if is_merge(function[value].op) => Some(value),
@@ -171,21 +173,32 @@ impl Bases {
         self.sources = facts.iter().map(source).collect();
     }
 
-    /// A merge whose inputs all have the same twin for their base needs none of its own.
-    fn skip_needless_twins(&mut self, function: &Function) {
+    /// A merge needs no base of its own if its inputs all have one, or if another in its block merges the same bases.
+    fn share_bases(&mut self, function: &Function) {
+        let homes = function.homes();
         for _ in 0..MAX_SWEEPS {
-            let mut changed = false;
+            let (mut changed, mut merges) = (false, FxHashMap::default());
             for &value in &self.flow.made {
                 if self.sources[value] != Some(value) {
                     self.sources[value] = self.source(value);
-                } else if !is_lane_operation(function[value].op) && self.needs_twin(value) {
-                    let sources = self.flow.inputs[value].iter().map(|&input| self.source(input));
-                    let others = sources.filter(|&source| source != Some(value)).map(Agreed::On);
-                    if let Agreed::On(only) = others.fold(Agreed::Nothing, Agreed::meet) {
-                        self.sources[value] = only;
-                        changed = true;
-                    }
+                    continue;
                 }
+                if is_lane_operation(function[value].op) {
+                    continue;
+                }
+                let brought = |&input: &Value| match self.source(input) {
+                    source if source == Some(value) => Agreed::Nothing,
+                    source => Agreed::On(source),
+                };
+                let brought: SmallVec<[_; 2]> = self.flow.inputs[value].iter().map(brought).collect();
+                self.sources[value] = match brought.iter().copied().fold(Agreed::Nothing, Agreed::meet) {
+                    Agreed::On(only) => only,
+                    _ => {
+                        let condition = function[value].args.first().copied();
+                        Some(*merges.entry((homes[value], condition, brought)).or_insert(value))
+                    }
+                };
+                changed |= self.sources[value] != Some(value);
             }
             if !changed {
                 break;
