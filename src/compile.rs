@@ -111,7 +111,7 @@ impl Module {
 /// A failure after the stage does not hide what the function looked like before it.
 fn transform_up_to(stage: Option<&str>, function: &mut Function, cx: &mut Context) -> Result<()> {
     let outcome = pipeline::transform(function, cx);
-    let Some(stage) = stage else { return outcome };
+    let Some(stage) = stage else { return outcome.and_then(|()| gc::make_explicit(function, cx)) };
     let mut snapshots = std::mem::take(&mut cx.report.snapshots);
     let Some(index) = snapshots.iter().position(|(name, _)| *name == stage) else {
         outcome?;

@@ -2,6 +2,7 @@
 
 #![warn(missing_docs)]
 
+pub mod builder;
 mod combine;
 mod compile;
 mod context;

@@ -44,6 +44,11 @@ pub(crate) trait Target: Legality + Policy + Tuning + Format + Sync + Send {
         None
     }
 
+    /// How C's structs are passed, if the builder can be told.
+    fn c_abi(&self) -> Option<&'static dyn crate::builder::c::CAbi> {
+        None
+    }
+
     /// Runs first, on the whole module.
     fn prepare_module(&self, _module: &mut Module, _options: &Options, _report: &mut Report) -> Result<()> {
         Ok(())

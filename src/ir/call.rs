@@ -48,30 +48,92 @@ pub(crate) enum Passing {
     Split { pieces: u16 },
 }
 
+/// A parameter or a result.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub(crate) struct Param {
-    pub ty: Type,
-    pub extension: Extension,
-    pub passing: Passing,
-    pub noalias: bool,
+pub struct Param {
+    pub(crate) ty: Type,
+    pub(crate) extension: Extension,
+    pub(crate) passing: Passing,
+    pub(crate) noalias: bool,
     /// The alignment of what a pointer points at.
-    pub align_log2: u8,
+    pub(crate) align_log2: u8,
 }
 
 impl Param {
-    pub fn new(ty: Type) -> Param {
+    /// A plain value. If it is narrower than a register, the rest of that holds anything.
+    pub const fn new(ty: Type) -> Param {
         Param { ty, extension: Extension::None, passing: Passing::Value, noalias: false, align_log2: 0 }
+    }
+
+    /// An integer that is widened with its sign, as C's `short` is.
+    pub const fn signed(ty: Type) -> Param {
+        Param { extension: Extension::Sign, ..Param::new(ty) }
+    }
+
+    /// An integer that is widened with zeros, as C's `bool` is.
+    pub const fn unsigned(ty: Type) -> Param {
+        Param { extension: Extension::Zero, ..Param::new(ty) }
+    }
+
+    /// A pointer to memory that the function reaches in no other way, as with C's `restrict`.
+    pub const fn no_alias() -> Param {
+        Param { noalias: true, ..Param::new(Type::PTR) }
+    }
+
+    /// A pointer to bytes of which the callee gets its own copy. The alignment is the lowest set bit of `align`.
+    pub const fn by_value(size: u32, align: u32) -> Param {
+        Param { passing: Passing::ByVal { size, align_log2: align.trailing_zeros() as u8 }, ..Param::new(Type::PTR) }
+    }
+
+    /// A pointer to where the result goes. It is the first parameter.
+    pub const fn struct_return() -> Param {
+        Param { passing: Passing::StructRet, ..Param::new(Type::PTR) }
     }
 }
 
-/// At a call site, `params` covers every argument, the variadic ones included.
+/// What a function takes and gives, in scalars and vectors. For C's structs, see [`CSignature`](crate::builder::CSignature).
 #[derive(Clone, PartialEq, Eq, Hash, Debug, Default)]
-pub(crate) struct Signature {
-    pub conv: CallConv,
-    pub params: Vec<Param>,
-    pub results: Vec<Param>,
+pub struct Signature {
+    pub(crate) conv: CallConv,
+    /// At a call site, these cover every argument, the variadic ones included.
+    pub(crate) params: Vec<Param>,
+    pub(crate) results: Vec<Param>,
     /// For a variadic function, the number of parameters before the `...`.
-    pub fixed_params: Option<u32>,
+    pub(crate) fixed_params: Option<u32>,
+}
+
+impl Signature {
+    /// Plain parameters and results, in the C convention.
+    pub fn new(params: &[Type], results: &[Type]) -> Signature {
+        let [params, results] = [params, results].map(|types| types.iter().map(|&ty| Param::new(ty)).collect());
+        Signature { params, results, ..Signature::default() }
+    }
+
+    /// Adds a parameter at the end.
+    #[must_use]
+    pub fn param(mut self, param: Param) -> Signature {
+        self.params.push(param);
+        Signature { fixed_params: self.fixed_params.map(|fixed| fixed + 1), ..self }
+    }
+
+    /// Adds a result at the end.
+    #[must_use]
+    pub fn result(mut self, result: Param) -> Signature {
+        self.results.push(result);
+        self
+    }
+
+    /// The parameters end in `...`.
+    #[must_use]
+    pub fn variadic(self) -> Signature {
+        Signature { fixed_params: Some(self.params.len() as u32), ..self }
+    }
+
+    /// Uses another calling convention.
+    #[must_use]
+    pub fn convention(self, conv: CallConv) -> Signature {
+        Signature { conv, ..self }
+    }
 }
 
 bitflags::bitflags! {

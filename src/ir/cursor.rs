@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Access, Args, Block, Call, Callee, Edge, Function, Op, Origin, Param, Signature, Type, Value};
+use super::{Access, Args, Attributes, Block, Call, Callee, Edge, Function, Op, Origin, Param, Signature, Type, Value};
 
 pub(crate) struct Cursor<'f> {
     pub function: &'f mut Function,
@@ -93,7 +93,7 @@ impl<'f> Cursor<'f> {
         let mut operands = Args::from_slice(args);
         operands.push(self.function.runtime(name));
         let mut call = Call::new(Callee::Pointer, Arc::new(signature));
-        call.attributes = super::Attributes::NO_UNWIND | super::Attributes::GC_LEAF;
+        call.attributes = Attributes::NO_UNWIND | Attributes::GC_LEAF;
         self.call(call, &operands)
     }
 
@@ -101,6 +101,15 @@ impl<'f> Cursor<'f> {
     pub fn terminate(&mut self, op: Op, args: &[Value], edges: impl IntoIterator<Item = Edge>) {
         self.op(op, Type::VOID, args);
         self.function.blocks[self.block].edges = edges.into_iter().collect();
+    }
+
+    /// Ends the block by going on with the unwinding of an exception.
+    pub fn resume(&mut self, exception: Value) {
+        let mut call = Call::new(Callee::Pointer, Arc::new(Signature::new(&[Type::PTR], &[])));
+        call.attributes = Attributes::NO_RETURN | Attributes::COLD | Attributes::GC_LEAF;
+        let callee = self.function.runtime("_Unwind_Resume");
+        self.call(call, &[exception, callee]);
+        self.terminate(Op::Unreachable, &[], []);
     }
 
     pub fn jump(&mut self, to: Block, args: &[Value]) {

@@ -272,6 +272,15 @@ impl Function {
         self.leaf(Op::Runtime(id), Type::PTR)
     }
 
+    /// The number by which clauses and selectors know an exception's type.
+    pub fn type_number(&mut self, type_info: Option<SymbolId>) -> u32 {
+        let index = self.type_infos.iter().position(|&known| known == type_info).unwrap_or_else(|| {
+            self.type_infos.push(type_info);
+            self.type_infos.len() - 1
+        });
+        index as u32 + 1
+    }
+
     pub fn as_const(&self, value: Value) -> Option<u64> {
         match self[value].op {
             Op::Const(bits) => Some(bits),

@@ -18,7 +18,7 @@ mod types;
 pub(crate) mod verify;
 
 pub use access::{Ordering, RmwOp};
-pub use call::CallConv;
+pub use call::{CallConv, Param, Signature};
 pub use function::{Block, Value};
 pub use module::{Linkage, Module, SymbolId, TlsModel, Visibility};
 pub use types::Type;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::hash::Map;
 use super::{Arena, Attributes, Function, MdId, Metadata, Signature, entities};
 
 entities! {
@@ -123,6 +124,11 @@ pub(crate) struct Address {
 }
 
 impl Symbol {
+    /// The largest variable: the size of the address space.
+    pub const MAX_SIZE: u64 = 1 << 47;
+    /// How far into a variable anything but zeros may lie.
+    pub const MAX_INITIALIZED: u64 = 1 << 30;
+
     pub fn new(name: &[u8], kind: SymbolKind) -> Symbol {
         Symbol {
             name: name.into(),
@@ -220,5 +226,17 @@ pub struct Module {
     pub(crate) metadata: Metadata,
     /// Whether the verifier has passed it, and the builder has not changed it since.
     pub(crate) verified: bool,
+    /// The first `indexed_symbols` symbols by name, for the builder.
+    pub(crate) by_name: Map<Box<[u8]>, SymbolId>,
+    pub(crate) indexed_symbols: usize,
     pub(crate) scopes: Arena<ScopesId, Scopes>,
+}
+
+impl Module {
+    /// A symbol for the address of one of the function's blocks.
+    pub(crate) fn add_label(&mut self, function: SymbolId) -> SymbolId {
+        let label =
+            Symbol::new(format!("blockaddress.{}", self.symbols.len()).as_bytes(), SymbolKind::Label { function });
+        self.symbols.push(Symbol { linkage: Linkage::Private, ..label })
+    }
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use rustc_apfloat::{Float, FloatConvert, ieee};
+
 use crate::{Error, Result};
 
 /// The type of an SSA value: an integer, a float, a pointer, or a fixed vector of one of those.
@@ -170,6 +172,30 @@ impl Type {
     /// Ones in the low `lane_bits`, up to 64 of them.
     pub(crate) const fn lane_mask(self) -> u64 {
         if self.lane_bits() >= 64 { u64::MAX } else { (1 << self.lane_bits()) - 1 }
+    }
+
+    /// The bits of a `double`, rounded to this scalar float type.
+    pub(crate) fn float_bits(self, double: u64) -> u128 {
+        fn convert<To: Float>(double: u64) -> u128
+        where
+            ieee::Double: FloatConvert<To>,
+        {
+            let converted: To = ieee::Double::from_bits(double.into()).convert(&mut false).value;
+            converted.to_bits()
+        }
+        let payload = double >> 29 & 0x7f_ffff;
+        match self {
+            Type::F64 => double.into(),
+            // A conversion would make a signalling NaN quiet.
+            Type::F32 if f64::from_bits(double).is_nan() && payload != 0 => {
+                (double >> 63 << 31 | 0x7f80_0000 | payload).into()
+            }
+            Type::F32 => convert::<ieee::Single>(double),
+            Type::F16 => convert::<ieee::Half>(double),
+            Type::BF16 => convert::<ieee::BFloat>(double),
+            Type::F80 => convert::<ieee::X87DoubleExtended>(double),
+            _ => convert::<ieee::Quad>(double),
+        }
     }
 
     /// Reads the low `lane_bits` of `bits` as a signed number.

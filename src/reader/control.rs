@@ -3,7 +3,7 @@
 use super::body::Body;
 use super::types::Ty;
 use crate::ir::hash::Map;
-use crate::ir::{Args, Attributes, Block, Case, Clause, Edge, Op, Pad, SymbolId, Type, Value};
+use crate::ir::{Args, Block, Case, Clause, Edge, Op, Pad, Type, Value};
 use crate::{Error, Result};
 
 /// The weights that LLVM gives to what `llvm.expect` expects, and to the rest.
@@ -126,11 +126,7 @@ impl Body<'_, '_> {
         self.typed_value(&mut values)?;
         let exception = values.first().filter(|&&exception| self.ir.ty(exception) == Type::PTR);
         let &exception = exception.ok_or_else(|| Error::invalid("`resume` takes what a `landingpad` gave"))?;
-        self.ir.call_runtime("_Unwind_Resume", &[exception], &[]);
-        if let Some(call) = self.ir.function.calls.items.last_mut() {
-            call.attributes = Attributes::NO_RETURN | Attributes::COLD | Attributes::GC_LEAF;
-        }
-        self.ir.terminate(Op::Unreachable, &[], []);
+        self.ir.resume(exception);
         Ok(())
     }
 
@@ -142,7 +138,7 @@ impl Body<'_, '_> {
                 pad.cleanup = true;
             } else if self.reader.lex.eat_word("catch") {
                 let caught = self.reader.symbol_or_null()?;
-                pad.clauses.push(Clause::Catch(self.type_number(caught)));
+                pad.clauses.push(Clause::Catch(self.ir.function.type_number(caught)));
             } else if self.reader.lex.eat_word("filter") {
                 pad.clauses.push(Clause::Filter(self.filter()?));
             } else {
@@ -164,18 +160,9 @@ impl Body<'_, '_> {
 
     pub fn type_number_of(&mut self, type_info: Value) -> Result<u32> {
         match self.op(type_info) {
-            Op::Symbol(symbol) => Ok(self.type_number(Some(symbol))),
-            Op::Const(0) => Ok(self.type_number(None)),
+            Op::Symbol(symbol) => Ok(self.ir.function.type_number(Some(symbol))),
+            Op::Const(0) => Ok(self.ir.function.type_number(None)),
             _ => Err(Error::invalid("an exception's type is a symbol or `null`")),
         }
-    }
-
-    fn type_number(&mut self, type_info: Option<SymbolId>) -> u32 {
-        let known = &mut self.ir.function.type_infos;
-        let index = known.iter().position(|&other| other == type_info).unwrap_or_else(|| {
-            known.push(type_info);
-            known.len() - 1
-        });
-        index as u32 + 1
     }
 }

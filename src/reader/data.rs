@@ -5,13 +5,8 @@ use super::lexer::shown;
 use super::types::{Shape, Ty};
 use super::{Label, Reader};
 use crate::ir::metadata::unescape;
-use crate::ir::{Address, Contents, Initializer, Linkage, Symbol, SymbolId, SymbolKind, Type};
+use crate::ir::{Address, Contents, Initializer, Symbol, SymbolId, SymbolKind, Type};
 use crate::{Error, Result};
-
-/// How far into a variable anything but zeros may lie.
-const MAX_INITIALIZED: u64 = 1 << 30;
-/// The size of the address space.
-const MAX_VARIABLE: u64 = 1 << 47;
 
 /// `plus - minus + addend`
 #[derive(Clone, Copy, Default)]
@@ -65,7 +60,7 @@ impl<'a> Reader<'a> {
             SymbolKind::Variable { constant, .. } => {
                 let mut contents = None;
                 if variable.initializer.is_some() {
-                    if layout?.size > MAX_VARIABLE {
+                    if layout?.size > Symbol::MAX_SIZE {
                         return Err(Error::limit("a variable may have at most 2^47 bytes"));
                     }
                     contents = Some(self.contents(variable.ty)?);
@@ -322,10 +317,8 @@ impl<'a> Reader<'a> {
         self.lex.expect(b',')?;
         let block = self.lex.name(b'%')?;
         self.lex.expect(b')')?;
-        let number = self.label_symbols.len();
         Ok(*self.label_symbols.entry((function, block)).or_insert_with(|| {
-            let label = Symbol::new(format!("blockaddress.{number}").as_bytes(), SymbolKind::Label { function });
-            let symbol = self.module.symbols.push(Symbol { linkage: Linkage::Private, ..label });
+            let symbol = self.module.add_label(function);
             self.labels.entry(function).or_default().push(Label { block, symbol, mentioned_at, placed: false });
             symbol
         }))
@@ -333,7 +326,7 @@ impl<'a> Reader<'a> {
 }
 
 fn extend(contents: &mut Contents, end: u64) -> Result<()> {
-    if end > MAX_INITIALIZED {
+    if end > Symbol::MAX_INITIALIZED {
         return Err(Error::limit("past its first GiB, a variable may hold only zeros"));
     }
     contents.bytes.resize(contents.bytes.len().max(end as usize), 0);

@@ -1,7 +1,6 @@
 //! The spelling of numbers.
 
 use num_bigint::{BigInt, Sign};
-use rustc_apfloat::{Float, FloatConvert, ieee};
 use smallvec::SmallVec;
 
 use super::lexer::Lexer;
@@ -71,24 +70,5 @@ fn float(token: &[u8], ty: Type) -> Option<u128> {
         [b'0', b'x', digits @ ..] => hex(digits, 16)? as u64,
         _ => str::from_utf8(token).ok()?.parse::<f64>().ok()?.to_bits(),
     };
-    Some(match ty {
-        Type::F64 => double.into(),
-        // A conversion would make a signalling NaN quiet.
-        Type::F32 if f64::from_bits(double).is_nan() => {
-            (double >> 63 << 31 | 0x7f80_0000 | double >> 29 & 0x7f_ffff).into()
-        }
-        Type::F32 => (f64::from_bits(double) as f32).to_bits().into(),
-        Type::F16 => convert::<ieee::Half>(double),
-        Type::BF16 => convert::<ieee::BFloat>(double),
-        Type::F80 => convert::<ieee::X87DoubleExtended>(double),
-        _ => convert::<ieee::Quad>(double),
-    })
-}
-
-fn convert<To: Float>(double: u64) -> u128
-where
-    ieee::Double: FloatConvert<To>,
-{
-    let converted: To = ieee::Double::from_bits(double.into()).convert(&mut false).value;
-    converted.to_bits()
+    Some(ty.float_bits(double))
 }

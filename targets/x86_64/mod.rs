@@ -2,6 +2,7 @@
 
 mod abi;
 mod assembler;
+mod c_abi;
 mod calls;
 mod emit;
 mod encode;
@@ -27,6 +28,10 @@ pub(crate) struct X86;
 impl Target for X86 {
     fn big_endian(&self) -> bool {
         false
+    }
+
+    fn c_abi(&self) -> Option<&'static dyn crate::builder::c::CAbi> {
+        Some(&c_abi::SystemV)
     }
 
     fn features(&self, options: &Options, function: &Function) -> Result<Features> {

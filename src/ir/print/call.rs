@@ -8,7 +8,7 @@ use super::{attributes, list, put};
 use crate::ir::{Attributes, Block, Bundle, Call, CallId, Callee, Op, Promises, Tail, Type, Value, intrinsics};
 
 /// A type as it is written at the end of an intrinsic's name.
-pub(crate) fn mangled(ty: Type) -> String {
+fn mangled(ty: Type) -> String {
     let lanes = if ty.is_vector() { format!("v{}", ty.lanes()) } else { String::new() };
     match ty.address_space() {
         Some(space) => format!("{lanes}p{space}"),

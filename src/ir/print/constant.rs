@@ -8,7 +8,7 @@ use super::list;
 use crate::ir::Type;
 
 /// The inside of a string.
-pub(super) struct Escaped<'a>(pub &'a [u8]);
+pub(crate) struct Escaped<'a>(pub &'a [u8]);
 
 impl Display for Escaped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -15,8 +15,8 @@ use super::hash::Map;
 use super::{
     Block, Contents, Function, Initializer, Linkage, Module, Symbol, SymbolId, SymbolKind, TlsModel, Type, Visibility,
 };
-pub(crate) use call::mangled;
-use constant::{Escaped, Name};
+pub(crate) use constant::Escaped;
+use constant::Name;
 
 /// Appends to a `String`, which cannot fail.
 macro_rules! put {

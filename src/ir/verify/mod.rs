@@ -6,6 +6,9 @@
 mod symbols;
 mod types;
 
+pub(crate) use symbols::signature;
+pub(crate) use types::check as instruction;
+
 use super::{Arena, Block, BlockData, Cfg, Dominators, Function, Module, Op, Type, Value};
 use crate::{Error, Result};
 
@@ -143,6 +146,7 @@ impl Checker<'_> {
             }
             Op::Bytes(bytes) => self.function.bytes[bytes].len() == (inst.ty.lane().bytes() * inst.ty.lanes()) as usize,
             Op::Undef => inst.ty != Type::VOID,
+            Op::Symbol(symbol) if self.module.symbols.get(symbol).is_none() => false,
             Op::Symbol(_) | Op::Runtime(_) | Op::Slot(_) => inst.ty.is_pointer() && !inst.ty.is_vector(),
             _ => return Err(Error::invalid(format!("{} is used, but is in no block", describe(self.function, value)))),
         };

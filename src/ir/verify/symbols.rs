@@ -53,12 +53,13 @@ fn problem(module: &Module, symbol: &Symbol) -> Option<&'static str> {
     })
 }
 
-pub(super) fn signature(signature: &Signature) -> Result<()> {
+pub(crate) fn signature(signature: &Signature) -> Result<()> {
     if signature.params.len().max(signature.results.len()) > MAX_PARAMS {
         return Err(Error::limit(format!("a function may take or return at most {MAX_PARAMS} scalars")));
     }
     for param in signature.params.iter().chain(&signature.results) {
         let suits = match param.passing {
+            Passing::ByVal { size, align_log2 } if size > i32::MAX as u32 || align_log2 > 30 => false,
             Passing::ByVal { .. } | Passing::StructRet => param.ty.is_pointer() && !param.ty.is_vector(),
             _ => param.ty.bits() > 0,
         };

@@ -70,7 +70,11 @@ pub(crate) fn check(module: &Module, function: &Function, inst: &Inst) -> Result
                 && mask.len() == inst.ty.lanes() as usize
                 && mask.iter().all(|lane| (-1..2 * a.lanes() as i32).contains(lane)))
         }
-        Op::TlsAddress(symbol) => is_address(inst.ty) && args.is_empty() && module.symbols[symbol].tls.is_some(),
+        Op::TlsAddress(symbol) => {
+            is_address(inst.ty)
+                && args.is_empty()
+                && module.symbols.get(symbol).is_some_and(|symbol| symbol.tls.is_some())
+        }
         op => {
             check_ordering(op)?;
             fits(op, inst.ty, &args)

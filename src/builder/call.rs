@@ -1,0 +1,169 @@
+//! Calls.
+
+use std::sync::Arc;
+
+use super::{Attribute, Builder, NO_VALUE};
+use crate::ir::{
+    self, Args, Attributes, Block, Bundle, CallDetails, Callee, Edge, InlineAsm, Op, Param, Signature, SymbolId,
+    SymbolKind, Tail, Type, Value,
+};
+use crate::{Error, Result};
+
+#[derive(Clone, Debug)]
+enum Target {
+    Symbol(SymbolId),
+    Address(Value, Arc<Signature>),
+    /// The arguments give the parameters; these are the results.
+    Special(Callee, Vec<Type>),
+}
+
+/// A call, where the plain [`Builder::call`] does not do.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Call {
+    target: Target,
+    attributes: Attributes,
+    tail: Tail,
+    unwind: Option<Block>,
+    deopt: Option<Vec<Value>>,
+    details: Option<Box<CallDetails>>,
+}
+
+impl Call {
+    fn to(target: Target) -> Call {
+        Call { target, attributes: Attributes::empty(), tail: Tail::No, unwind: None, deopt: None, details: None }
+    }
+
+    /// Of a declared function.
+    pub fn direct(function: SymbolId) -> Call {
+        Call::to(Target::Symbol(function))
+    }
+
+    /// Of the function at an address.
+    pub fn indirect(address: Value, signature: &Signature) -> Call {
+        Call::to(Target::Address(address, Arc::new(signature.clone())))
+    }
+
+    /// Of an intrinsic that has no method of its own, by LLVM's name: `llvm.sin.f64`, `llvm.vector.reduce.add.v4i32`.
+    pub fn intrinsic(name: &str, results: &[Type]) -> Call {
+        Call::to(Target::Special(Callee::Intrinsic(name.into()), results.to_vec())).attribute(Attribute::NoUnwind)
+    }
+
+    /// Of inline assembly, with LLVM's syntax for templates and constraints. It is taken to have side effects.
+    pub fn assembly(template: &str, constraints: &str, results: &[Type]) -> Call {
+        let (template, constraints) = (template.to_owned(), constraints.to_owned());
+        let asm = InlineAsm { template, constraints, side_effects: true, align_stack: false, intel_syntax: false };
+        Call::to(Target::Special(Callee::Asm(Arc::new(asm)), results.to_vec())).attribute(Attribute::NoUnwind)
+    }
+
+    /// States something of this call alone.
+    pub fn attribute(mut self, attribute: Attribute) -> Call {
+        self.attributes |= attribute.flags();
+        self
+    }
+
+    /// Promises that the callee touches none of the caller's slots, so that a call before `ret` may become a jump.
+    pub fn tail(self) -> Call {
+        Call { tail: Tail::May, ..self }
+    }
+
+    /// Like [`tail`](Self::tail), but the call must become a jump, or compiling fails. Return its results next.
+    pub fn must_tail(self) -> Call {
+        Call { tail: Tail::Must, ..self }
+    }
+
+    /// An exception goes to this block, which opens with [`Builder::landing_pad`]. After the call, the builder is in a new block.
+    pub fn unwind_to(self, landing_pad: Block) -> Call {
+        Call { unwind: Some(landing_pad), ..self }
+    }
+
+    /// Records where these values are in the safepoint's stack map.
+    pub fn deopt(self, values: &[Value]) -> Call {
+        Call { deopt: Some(values.to_vec()), ..self }
+    }
+
+    /// The number by which the safepoint's record is known.
+    pub fn statepoint_id(mut self, id: u64) -> Call {
+        self.details.get_or_insert_default().statepoint_id = Some(id);
+        self
+    }
+
+    /// Leaves this many bytes of no-ops in place of a safepoint's call, to be filled later.
+    pub fn patch_bytes(mut self, bytes: u32) -> Call {
+        self.details.get_or_insert_default().patch_bytes = bytes;
+        self
+    }
+}
+
+/// Calls. The arguments of a variadic function may go on past its parameters.
+impl Builder<'_> {
+    /// Calls a declared function, and gives its first result. If it has none, what this gives cannot be used.
+    #[track_caller]
+    pub fn call(&mut self, function: SymbolId, args: &[Value]) -> Value {
+        self.call_with(Call::direct(function), args)
+    }
+
+    /// Makes any call, and gives its first result, as [`call`](Self::call) does.
+    #[track_caller]
+    pub fn call_with(&mut self, call: Call, args: &[Value]) -> Value {
+        self.call_for_all(call, args).first().copied().unwrap_or(NO_VALUE)
+    }
+
+    /// Makes any call, and gives all its results; after a misuse, perhaps none.
+    #[track_caller]
+    pub fn call_for_all(&mut self, call: Call, args: &[Value]) -> Vec<Value> {
+        self.are_values("call", args);
+        let resolved = self.resolve(call.target, args);
+        let Some((mut site, address)) = self.accept("call", resolved) else { return Vec::new() };
+        (site.attributes, site.tail, site.details) = (site.attributes | call.attributes, call.tail, call.details);
+        let mut operands = Args::from_slice(args);
+        if let Some(values) = call.deopt {
+            site.details.get_or_insert_default().bundles.push((Bundle::Deopt, values.len() as u32));
+            site.attributes -= Attributes::NO_READ | Attributes::NO_WRITE;
+            operands.extend(values);
+        }
+        operands.extend(address);
+        let results = site.signature.results.clone();
+        let (id, value) = (self.function.calls.push(site), Value(self.function.insts.len() as u32));
+        match call.unwind {
+            None => drop(self.op("call", Op::Call(id), Type::VOID, &operands)),
+            Some(pad) => {
+                let after = self.block();
+                self.terminate("call", Op::Invoke(id), &operands, vec![Edge::new(after, &[]), Edge::new(pad, &[])]);
+                self.block = after;
+            }
+        }
+        let taken = self.make("call", &[], |at| {
+            (0..).zip(&results).map(|(index, result)| at.op(Op::Result(index), result.ty, &[value])).collect()
+        });
+        taken.unwrap_or_else(|| vec![NO_VALUE; results.len()])
+    }
+
+    /// The call site, and the callee's address if it has one.
+    fn resolve(&mut self, target: Target, args: &[Value]) -> Result<(ir::Call, Option<Value>)> {
+        let (address, mut signature, attributes) = match target {
+            Target::Special(Callee::Intrinsic(name), _) if !name.starts_with("llvm.") => {
+                return Err(Error::invalid(format!(
+                    "the name of an intrinsic starts with `llvm.`, and `{name}` does not"
+                )));
+            }
+            Target::Special(callee, results) => {
+                let signature =
+                    Signature::new(&args.iter().map(|&arg| self.type_of(arg)).collect::<Vec<_>>(), &results);
+                ir::verify::signature(&signature)?;
+                return Ok((ir::Call::new(callee, Arc::new(signature)), None));
+            }
+            Target::Address(address, signature) => (address, signature, Attributes::empty()),
+            Target::Symbol(id) => match &self.module.known(id)?.kind {
+                SymbolKind::Function { signature, attributes, .. } => {
+                    (self.function.leaf(Op::Symbol(id), Type::PTR), signature.clone(), *attributes)
+                }
+                _ => return Err(Error::invalid("that symbol is no function; call its address with `Call::indirect`")),
+            },
+        };
+        if let Some(extra @ [_, ..]) = args.get(signature.params.len()..).filter(|_| signature.fixed_params.is_some()) {
+            Arc::make_mut(&mut signature).params.extend(extra.iter().map(|&arg| Param::new(self.type_of(arg))));
+        }
+        Ok((ir::Call { attributes, ..ir::Call::new(Callee::Pointer, signature) }, Some(address)))
+    }
+}

@@ -1,0 +1,241 @@
+//! Addresses, stack slots and accesses.
+
+use super::{Builder, NO_VALUE, Operand};
+use crate::ir::{self, AccessFlags, Bulk, Op, Ordering, RmwOp, Slot, SymbolId, Type, Value};
+use crate::{Error, Result};
+
+/// How memory is read or written, where the plain [`Builder::load`] and [`Builder::store`] do not do.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Access {
+    align: Option<u64>,
+    pub(crate) flags: AccessFlags,
+    order: Ordering,
+}
+
+impl Default for Access {
+    fn default() -> Access {
+        Access { align: None, flags: AccessFlags::empty(), order: Ordering::NotAtomic }
+    }
+}
+
+impl Access {
+    /// An ordinary access, aligned to the size of one lane.
+    pub fn new() -> Access {
+        Access::default()
+    }
+
+    /// The address is a multiple of this power of two.
+    pub fn align(self, bytes: u64) -> Access {
+        Access { align: Some(bytes), ..self }
+    }
+
+    /// The access is made exactly as written.
+    pub fn volatile(self) -> Access {
+        Access { flags: self.flags | AccessFlags::VOLATILE, ..self }
+    }
+
+    /// The memory does not change while it can be read.
+    pub fn invariant(self) -> Access {
+        Access { flags: self.flags | AccessFlags::INVARIANT, ..self }
+    }
+
+    /// The data need not stay in the cache.
+    pub fn non_temporal(self) -> Access {
+        Access { flags: self.flags | AccessFlags::NON_TEMPORAL, ..self }
+    }
+
+    /// The access is atomic.
+    pub fn atomic(self, order: Ordering) -> Access {
+        Access { order, ..self }
+    }
+
+    fn of(self, ty: Type) -> Result<ir::Access> {
+        let natural = 1 << ty.lane().bytes().max(1).trailing_zeros().min(4);
+        let align_log2 = align_log2(self.align.unwrap_or(natural))?;
+        Ok(ir::Access { align_log2, flags: self.flags, order: self.order, ..ir::Access::aligned(1) })
+    }
+}
+
+pub(super) fn align_log2(bytes: u64) -> Result<u8> {
+    if !bytes.is_power_of_two() || bytes > 1 << 32 {
+        return Err(Error::invalid(format!("an alignment is a power of two up to 2^32, not {bytes}")));
+    }
+    Ok(bytes.trailing_zeros() as u8)
+}
+
+/// Memory.
+impl Builder<'_> {
+    /// The address of a function or a variable; of a thread-local one, in the current thread.
+    #[track_caller]
+    pub fn address(&mut self, symbol: SymbolId) -> Value {
+        let found = self.module.known(symbol).map(|data| (Type::pointer(data.address_space), data.tls.is_some()));
+        match self.accept("address", found) {
+            Some((ty, true)) => self.op("address", Op::TlsAddress(symbol), ty, &[]),
+            Some((ty, false)) => self.function.leaf(Op::Symbol(symbol), ty),
+            None => NO_VALUE,
+        }
+    }
+
+    /// A pointer plus a number of bytes, which is an `i64`.
+    #[track_caller]
+    pub fn offset(&mut self, pointer: Value, bytes: impl Into<Operand>) -> Value {
+        let ty = self.type_of(pointer);
+        let bytes = self.operand("offset", ty.with_lane(Type::I64), bytes.into());
+        self.op("offset", Op::PtrAdd, ty, &[pointer, bytes])
+    }
+
+    /// The address of new memory in the function's frame. It can be used anywhere in the function.
+    #[track_caller]
+    pub fn slot(&mut self, size: u64, align: u64) -> Value {
+        self.add_slot("slot", align_log2(align).map(|log2| Slot::new(size.max(1), log2)))
+    }
+
+    /// A slot that holds this many references, which the collector sees.
+    #[track_caller]
+    pub fn reference_slot(&mut self, count: u16) -> Value {
+        let slot = Slot {
+            references: (0..u32::from(count)).map(|index| 8 * index).collect(),
+            ..Slot::new(8 * u64::from(count.max(1)), 3)
+        };
+        let too_many = || Error::limit(format!("a slot may hold at most {} references", Slot::MAX_REFERENCES));
+        self.add_slot(
+            "reference_slot",
+            Some(slot).filter(|slot| slot.references.len() <= Slot::MAX_REFERENCES).ok_or_else(too_many),
+        )
+    }
+
+    #[track_caller]
+    fn add_slot(&mut self, method: &str, slot: Result<Slot>) -> Value {
+        let Some(slot) = self.accept(method, slot) else { return NO_VALUE };
+        let slot = self.function.slots.push(slot);
+        self.function.leaf(Op::Slot(slot), Type::PTR)
+    }
+
+    /// Grows the frame by an `i64` number of bytes, until the function returns or restores the stack.
+    #[track_caller]
+    pub fn alloca(&mut self, size: Value, align: u64) -> Value {
+        let align_log2 = self.accept("alloca", align_log2(align)).unwrap_or(0);
+        self.op("alloca", Op::Alloca { align_log2 }, Type::PTR, &[size])
+    }
+
+    /// The state of the stack, for [`stack_restore`](Self::stack_restore).
+    #[track_caller]
+    pub fn stack_save(&mut self) -> Value {
+        self.op("stack_save", Op::StackSave, Type::PTR, &[])
+    }
+
+    /// Frees what [`alloca`](Self::alloca) has given since the state was saved.
+    #[track_caller]
+    pub fn stack_restore(&mut self, saved: Value) {
+        self.op("stack_restore", Op::StackRestore, Type::VOID, &[saved]);
+    }
+
+    /// `op` gets the access to a value of type `accessed`.
+    #[track_caller]
+    fn access(
+        &mut self,
+        method: &str,
+        op: impl FnOnce(ir::Access) -> Op,
+        how: Access,
+        accessed: Type,
+        args: &[Value],
+    ) -> Value {
+        let Some(op) = self.accept(method, how.of(accessed)).map(op) else { return NO_VALUE };
+        self.op(method, op, if matches!(op, Op::Store(_) | Op::MaskedStore(_)) { Type::VOID } else { accessed }, args)
+    }
+
+    /// Reads memory that is aligned to the size of one lane.
+    #[track_caller]
+    pub fn load(&mut self, ty: Type, address: Value) -> Value {
+        self.load_with(ty, address, Access::new())
+    }
+
+    /// Reads memory.
+    #[track_caller]
+    pub fn load_with(&mut self, ty: Type, address: Value, how: Access) -> Value {
+        self.access("load", Op::Load, how, ty, &[address])
+    }
+
+    /// Writes memory that is aligned to the size of one lane.
+    #[track_caller]
+    pub fn store(&mut self, address: Value, value: Value) {
+        self.store_with(address, value, Access::new());
+    }
+
+    /// Writes memory.
+    #[track_caller]
+    pub fn store_with(&mut self, address: Value, value: Value, how: Access) {
+        self.access("store", Op::Store, how, self.type_of(value), &[address, value]);
+    }
+
+    /// Reads the lanes that the mask of `i1` selects, and takes the rest from `otherwise`. No other byte is touched.
+    #[track_caller]
+    pub fn masked_load(&mut self, address: Value, mask: Value, otherwise: Value) -> Value {
+        self.require("masked_load", self.type_of(mask).lane() == Type::I1, "a mask has lanes of `i1`");
+        self.access("masked_load", Op::MaskedLoad, Access::new(), self.type_of(otherwise), &[address, mask, otherwise])
+    }
+
+    /// Writes the lanes that the mask of `i1` selects. No other byte is touched.
+    #[track_caller]
+    pub fn masked_store(&mut self, address: Value, value: Value, mask: Value) {
+        self.require("masked_store", self.type_of(mask).lane() == Type::I1, "a mask has lanes of `i1`");
+        self.access("masked_store", Op::MaskedStore, Access::new(), self.type_of(value), &[address, value, mask]);
+    }
+
+    /// Combines memory with a value in one step, and gives what was there before.
+    #[track_caller]
+    pub fn atomic_rmw(&mut self, operation: RmwOp, address: Value, value: Value, order: Ordering) -> Value {
+        let op = |access| Op::AtomicRmw(operation, access);
+        self.access("atomic_rmw", op, Access::new().atomic(order), self.type_of(value), &[address, value])
+    }
+
+    /// Writes `new` if memory holds `expected`, and gives what was there before. It never fails spuriously.
+    #[track_caller]
+    pub fn compare_exchange(&mut self, address: Value, expected: Value, new: Value, order: Ordering) -> Value {
+        self.access(
+            "compare_exchange",
+            Op::CmpXchg,
+            Access::new().atomic(order),
+            self.type_of(new),
+            &[address, expected, new],
+        )
+    }
+
+    /// Orders this thread's accesses against other threads'.
+    #[track_caller]
+    pub fn fence(&mut self, order: Ordering) {
+        self.op("fence", Op::Fence { order, single_thread: false }, Type::VOID, &[]);
+    }
+
+    #[track_caller]
+    fn bulk(&mut self, method: &str, op: fn(Bulk) -> Op, [to, source]: [Value; 2], length: Operand, align: u64) {
+        let log2 = self.accept(method, align_log2(align)).unwrap_or(0);
+        let length = self.operand(method, Type::I64, length);
+        self.op(
+            method,
+            op(Bulk { to_align_log2: log2, from_align_log2: log2, ..Bulk::default() }),
+            Type::VOID,
+            &[to, source, length],
+        );
+    }
+
+    /// Copies an `i64` number of bytes between places that do not overlap, both aligned to `align`.
+    #[track_caller]
+    pub fn memcpy(&mut self, to: Value, from: Value, length: impl Into<Operand>, align: u64) {
+        self.bulk("memcpy", Op::MemCopy, [to, from], length.into(), align);
+    }
+
+    /// Like [`memcpy`](Self::memcpy), but the places may overlap.
+    #[track_caller]
+    pub fn memmove(&mut self, to: Value, from: Value, length: impl Into<Operand>, align: u64) {
+        self.bulk("memmove", Op::MemMove, [to, from], length.into(), align);
+    }
+
+    /// Fills an `i64` number of bytes with an `i8`.
+    #[track_caller]
+    pub fn memset(&mut self, to: Value, byte: impl Into<Operand>, length: impl Into<Operand>, align: u64) {
+        let byte = self.operand("memset", Type::I8, byte.into());
+        self.bulk("memset", Op::MemSet, [to, byte], length.into(), align);
+    }
+}
