@@ -334,7 +334,8 @@ impl<'a> Matcher<'a> {
             self.open(format!("if {} != 0", self.number(condition)?));
         }
         let kind = self.rule.kind.as_ref().map_or("empty()".to_owned(), |kind| kind.to_ascii_uppercase());
-        self.open(format!("if g.ledger.fire({:?}, RuleKinds::{kind})", self.rule.name));
+        self.open(format!("if g.ledger.allows({:?}, RuleKinds::{kind})", self.rule.name));
+        _ = writeln!(self.code, "g.ledger.count({:?});", self.rule.name);
         let result = self.build(&self.rule.right)?;
         Ok(format!("{}return Some({result});\n{}\n", self.code, "}".repeat(self.open)))
     }

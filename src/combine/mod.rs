@@ -1,12 +1,55 @@
-//! The combiner.
+//! The combiner: value and memory rewrites in an e-graph, then the schedule. `docs/combiner.md` gives the whole idea.
+//!
+//! Instructions are entered in the order of the dominator tree. Each is extracted at once, at its own place, so there
+//! is a valid program at every step, and the input's form is always there to fall back on. Stores are then pruned and
+//! merged block by block, when it is known which loads are left.
 
+mod division;
+mod extract;
+mod graph;
+mod known;
+mod ledger;
+mod memory;
 mod policy;
+mod program;
+mod promises;
+mod rules;
+mod walk;
 
 pub(crate) use policy::{Base, Policy, RuleKinds, typical_cost};
 
-use crate::ir::Function;
-use crate::{Context, Result};
+use crate::dag::{self, Aliasing, Verdicts};
+use crate::ir::{Attributes, Cfg, Dominators, Function};
+use crate::{Context, Result, prepare};
+use ledger::Ledger;
+use program::Combiner;
 
-pub(crate) fn run(_function: &mut Function, _cx: &mut Context) -> Result<()> {
-    Ok(())
+/// The name of everything that `--stats` can count here, and that `--disable-rule` can turn off.
+pub(crate) fn rule_names() -> impl Iterator<Item = &'static str> {
+    rules::RULES.iter().chain(ledger::REWRITES).copied()
+}
+
+pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<()> {
+    if function.attributes.intersects(Attributes::NAKED | Attributes::OPT_NONE) {
+        return Ok(());
+    }
+    let mut cfg = Cfg::new(function);
+    if cfg.order.len() < function.blocks.len() {
+        prepare::remove_unreachable(function);
+        cfg = Cfg::new(function);
+    }
+    cx.with_scratch(|cx, verdicts: &mut Verdicts| {
+        let dominators = Dominators::new(&cfg);
+        let mut aliasing = Aliasing::new(cx.module, verdicts, function);
+        let mut combiner = Combiner::new(function, cx, &mut aliasing, &cfg, &dominators);
+        let decided_branch = combiner.walk();
+        combiner.choose_stores()?;
+        let mut ledger = combiner.graph.ledger;
+        dag::schedule(function, &mut aliasing, cx.options, || ledger.fire(ledger::SINK, RuleKinds::empty()))?;
+        if decided_branch {
+            prepare::tidy(function);
+        }
+        Ledger::report(ledger, function, cx);
+        Ok(())
+    })
 }

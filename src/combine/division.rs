@@ -1,0 +1,98 @@
+//! Division by a constant, as multiplication by its rounded reciprocal (Granlund and Montgomery, 1994).
+//!
+//! With `m = 2^p / d + 1`, `x * m / 2^p` exceeds `x / d` by `x * e / (d * 2^p)`, where `e = m * d - 2^p`. While
+//! `x * e < 2^p` that is under `1 / d`, so the integer parts agree.
+
+use egg::Id;
+
+use super::RuleKinds;
+use super::graph::{Graph, Node, word};
+use super::ledger::{SDIV_CONSTANT, UDIV_CONSTANT};
+use crate::ir::{Op, Type};
+
+pub(super) fn rewrite(graph: &mut Graph, node: Node) -> Option<Id> {
+    if !matches!(node.op, Op::UDiv | Op::SDiv) {
+        return None;
+    }
+    let (ty, x, bits) = (word(node.ty)?, node.args[0], graph.as_constant(node.args[1])?);
+    let divisor = if node.op == Op::UDiv { bits } else { ty.signed(bits).unsigned_abs() };
+    if divisor == 0 || divisor.is_power_of_two() || divisor >> (ty.bits() - 1) != 0 {
+        return None;
+    }
+    if node.op == Op::UDiv {
+        return graph.ledger.fire(UDIV_CONSTANT, RuleKinds::DIVIDE).then(|| unsigned(graph, x, divisor));
+    }
+    graph.ledger.fire(SDIV_CONSTANT, RuleKinds::DIVIDE).then(|| signed(graph, x, divisor, ty.signed(bits) < 0))
+}
+
+/// The least `p` from `least` on, with its `m`, that is exact for dividends up to `most`.
+fn reciprocal(divisor: u64, most: u64, least: u32) -> (u32, u128) {
+    let divisor = u128::from(divisor);
+    let exact = |power: &u32| (divisor - (1 << power) % divisor) * u128::from(most) < 1 << power;
+    // The divisor is below 2^63, so 127 always serves.
+    let power = (least..127).find(exact).unwrap_or(127);
+    (power, (1 << power) / divisor + 1)
+}
+
+fn unsigned(graph: &mut Graph, x: Id, divisor: u64) -> Id {
+    let (ty, most) = (graph.ty(x), graph.known(x).maybe());
+    let wide = graph.resize(Op::ZExt, x, Type::I64);
+    let (power, factor) = reciprocal(divisor, most, 0);
+    let quotient = if power < 64 && factor.saturating_mul(most.into()) >> 64 == 0 {
+        let product = graph.with_number(Op::Mul, wide, factor as u64);
+        graph.with_number(Op::LShr, product, power.into())
+    } else {
+        by_high_product(graph, wide, divisor, most)
+    };
+    graph.resize(Op::ZExt, quotient, ty)
+}
+
+fn by_high_product(graph: &mut Graph, x: Id, divisor: u64, most: u64) -> Id {
+    let (power, factor) = reciprocal(divisor, most, 64);
+    let shift = u64::from(power - 64);
+    if factor >> 64 != 0 && divisor.is_multiple_of(2) {
+        let zeros = divisor.trailing_zeros();
+        let x = graph.with_number(Op::LShr, x, zeros.into());
+        return by_high_product(graph, x, divisor >> zeros, most >> zeros);
+    }
+    let high = graph.with_number(Op::UMulHi, x, factor as u64);
+    if factor >> 64 == 0 {
+        return graph.with_number(Op::LShr, high, shift);
+    }
+    // The factor's bit 64 adds `x`; halving first keeps the sum from overflowing.
+    let difference = graph.op(Op::Sub, Type::I64, &[x, high]);
+    let half = graph.with_number(Op::LShr, difference, 1);
+    let mean = graph.op(Op::Add, Type::I64, &[half, high]);
+    graph.with_number(Op::LShr, mean, shift - 1)
+}
+
+/// The product rounds down, so a negative dividend needs one added.
+fn signed(graph: &mut Graph, x: Id, divisor: u64, negative: bool) -> Id {
+    let ty = graph.ty(x);
+    let (power, factor) = reciprocal(divisor, 1 << (ty.bits() - 1), ty.bits());
+    let floor = if ty.bits() <= 32 {
+        let wide = graph.resize(Op::SExt, x, Type::I64);
+        let product = graph.with_number(Op::Mul, wide, factor as u64);
+        let shifted = graph.with_number(Op::AShr, product, power.into());
+        graph.resize(Op::SExt, shifted, ty)
+    } else {
+        let high = graph.with_number(Op::SMulHi, x, factor as u64);
+        let high = if factor >> 63 == 0 { high } else { graph.op(Op::Add, ty, &[high, x]) };
+        graph.with_number(Op::AShr, high, (power - 64).into())
+    };
+    let sign = graph.with_number(Op::AShr, x, (ty.bits() - 1).into());
+    graph.op(Op::Sub, ty, &if negative { [sign, floor] } else { [floor, sign] })
+}
+
+/// `x / divisor`, where there is known to be no remainder: a shift, and the inverse of the odd part.
+pub(super) fn exact(graph: &mut Graph, op: Op, x: Id, divisor: u64) -> Id {
+    let zeros = divisor.trailing_zeros();
+    let (shift, odd) = match op {
+        Op::SDiv => (Op::AShr, (graph.ty(x).signed(divisor) >> zeros) as u64),
+        _ => (Op::LShr, divisor >> zeros),
+    };
+    // Each of Newton's steps doubles the number of right bits, from three.
+    let inverse = (0..5).fold(odd, |inverse, _| inverse.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse))));
+    let shifted = graph.with_number(shift, x, zeros.into());
+    graph.with_number(Op::Mul, shifted, inverse)
+}

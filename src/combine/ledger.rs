@@ -1,0 +1,150 @@
+//! Every rewrite has a name, and asks here before it does anything. That serves `--stats`, `--explain`,
+//! `--disable-rule` and the cap on rewrites.
+
+use super::RuleKinds;
+use crate::Context;
+use crate::ir::{Function, Op, Origin};
+
+macro_rules! rewrites {
+    ($($constant:ident = $name:literal,)*) => {
+        $(pub(super) const $constant: &str = $name;)*
+        /// The rewrites that are written in Rust.
+        pub(super) const REWRITES: &[&str] = &[$($name),*];
+    };
+}
+
+rewrites! {
+    FOLD_CONSTANT = "fold-constant",
+    KNOWN_CONSTANT = "known-constant",
+    SHARE_VALUE = "share-value",
+    UDIV_CONSTANT = "udiv-constant",
+    SDIV_CONSTANT = "sdiv-constant",
+    DIVIDE_EXACT = "divide-exact",
+    QUOTIENT_FIRST = "quotient-first",
+    OR_AS_ADD = "or-as-add",
+    WIDEN_INDEX = "widen-index",
+    BRANCH_NOT = "branch-not",
+    BRANCH_CONSTANT = "branch-constant",
+    INFER_ALIGNMENT = "infer-alignment",
+    LOAD_CONSTANT = "load-constant",
+    REPEATED_LOAD = "repeated-load",
+    FORWARD_STORE = "forward-store",
+    FORWARD_PIECE = "forward-piece",
+    FORWARD_SEVERAL = "forward-several",
+    NARROW_LOAD = "narrow-load",
+    NARROW_SIGNED_LOAD = "narrow-signed-load",
+    NARROW_TEST = "narrow-test",
+    COMBINE_LOADS = "combine-loads",
+    LOAD_LANE = "load-lane",
+    LOAD_AS_CAST = "load-as-cast",
+    GATHER_BYTES = "gather-bytes",
+    STORE_UNDEF = "store-undef",
+    STORE_UNCHANGED = "store-unchanged",
+    STORE_CHANGED_BYTES = "store-changed-bytes",
+    NARROW_UPDATE = "narrow-update",
+    STORE_BEFORE_CAST = "store-before-cast",
+    STORE_FLOAT_BITS = "store-float-bits",
+    SPLIT_FLOAT_BITS = "split-float-bits",
+    COPY_AS_INTEGER = "copy-as-integer",
+    STORE_OVERWRITTEN = "store-overwritten",
+    STORE_NEVER_READ = "store-never-read",
+    FOLD_INTO_CONSTANT = "fold-into-constant",
+    MERGE_CONSTANTS = "merge-constants",
+    MERGE_COPIES = "merge-copies",
+    MERGE_PIECES = "merge-pieces",
+    MASK_ALL_OFF = "mask-all-off",
+    MASK_ALL_ON = "mask-all-on",
+    MASK_ONE_LANE = "mask-one-lane",
+    SINK = "sink",
+}
+
+#[derive(Default)]
+pub(super) struct Ledger<'a> {
+    kinds: Option<RuleKinds>,
+    disabled: &'a [String],
+    /// How many more rewrites may fire.
+    allowance: u64,
+    /// What has fired, if anybody wants to know.
+    fired: Option<Vec<&'static str>>,
+    /// What there is to say of each line, if the function is to be explained.
+    notes: Option<Vec<(u32, String)>>,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn new(function: &Function, cx: &Context<'a>) -> Self {
+        let explains = cx.explains(function);
+        Ledger {
+            kinds: Some(cx.target.rule_kinds()),
+            disabled: &cx.options.disabled_rules,
+            allowance: cx.options.rewrite_limit.unwrap_or(u64::MAX),
+            fired: (cx.options.stats || explains).then(Vec::new),
+            notes: explains.then(Vec::new),
+        }
+    }
+
+    pub fn allows(&self, name: &str, kind: RuleKinds) -> bool {
+        self.allowance > 0
+            && self.kinds.is_some_and(|kinds| kinds.contains(kind))
+            && !self.disabled.iter().any(|disabled| disabled == name)
+    }
+
+    /// Counts a rewrite, if it is allowed.
+    pub fn fire(&mut self, name: &'static str, kind: RuleKinds) -> bool {
+        let allowed = self.allows(name, kind);
+        if allowed {
+            self.count(name);
+        }
+        allowed
+    }
+
+    /// Counts a rewrite that was allowed when it started.
+    pub fn count(&mut self, name: &'static str) {
+        self.allowance = self.allowance.saturating_sub(1);
+        self.fired.iter_mut().for_each(|fired| fired.push(name));
+    }
+
+    /// The name of a rewrite of no kind, if it is allowed.
+    pub fn allowed(&self, name: &'static str) -> Option<&'static str> {
+        self.allows(name, RuleKinds::empty()).then_some(name)
+    }
+
+    /// Counts such a rewrite once it is done, and notes it at the instruction that it changed.
+    pub fn done(&mut self, name: &'static str, origin: Origin) {
+        self.count(name);
+        self.note(origin, || name.to_owned());
+    }
+
+    /// Both steps, for a rewrite that cannot fail.
+    pub fn apply(&mut self, name: &'static str, origin: Origin) -> bool {
+        self.allowed(name).inspect(|name| self.done(name, origin)).is_some()
+    }
+
+    pub fn note(&mut self, origin: Origin, text: impl FnOnce() -> String) {
+        if let Some(notes) = &mut self.notes {
+            let note = (origin.line, text());
+            if notes.last() != Some(&note) {
+                notes.push(note);
+            }
+        }
+    }
+
+    pub fn report(self, function: &Function, cx: &mut Context) {
+        self.fired.into_iter().flatten().for_each(|name| cx.count(name));
+        let Some(notes) = self.notes else { return };
+        let mut lines = std::collections::BTreeMap::<u32, (Vec<String>, Vec<String>)>::new();
+        for inst in function.blocks.items.iter().flat_map(|block| &block.insts).map(|&value| &function[value]) {
+            let access = match inst.op {
+                Op::Load(_) | Op::MaskedLoad(_) => format!("load {}", inst.ty),
+                Op::Store(_) | Op::MaskedStore(_) => format!("store {}", function[inst.args[1]].ty),
+                _ => continue,
+            };
+            lines.entry(inst.origin.line).or_default().0.push(access);
+        }
+        notes.into_iter().for_each(|(line, text)| lines.entry(line).or_default().1.push(text));
+        for (line, (accesses, notes)) in lines {
+            let what = if accesses.is_empty() { "no access".to_owned() } else { accesses.join(", ") };
+            let why = if notes.is_empty() { "as written".to_owned() } else { notes.join("; ") };
+            cx.report.notes.push(format!("line {line}: {what}: {why}"));
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! The states of memory, and the earliest one on which an access can be entered.
+//!
+//! Each write makes a state, and a block with one predecessor goes on from that block's last. Within a block the chains
+//! lead straight to the last write that matters. Above it, the writes are tested one by one, within a budget.
+
+use smallvec::SmallVec;
+
+use crate::dag::{Aliasing, Chains, Effect, Location, Moment};
+use crate::ir::{Arena, Block, Function, Origin, Value};
+
+/// How many writes of earlier blocks one access may be tested against.
+const MAX_TESTS: u32 = 48;
+/// The most stores that a load is assembled from.
+const MAX_PIECES: usize = 8;
+
+/// A plain store, as the input had it.
+#[derive(Clone, Copy)]
+pub(super) struct Stored {
+    pub location: Location,
+    pub address: Value,
+    pub value: Value,
+}
+
+enum Event {
+    /// The function starts, or a loop does.
+    Unknown,
+    /// Paths meet that parted in the state before. All that happened on them has a moment from this one on.
+    Join(Moment),
+    /// For a plain store, with its address and value.
+    Effect(Effect, Option<[Value; 2]>),
+}
+
+struct State {
+    before: Moment,
+    event: Event,
+    origin: Origin,
+}
+
+pub(in crate::combine) struct History {
+    states: Vec<State>,
+    now: Moment,
+    /// The state in which the current block starts.
+    start: Moment,
+    /// The state in which each block ends, and the number of states by then.
+    ends: Arena<Block, (Moment, Moment)>,
+    chains: Chains,
+}
+
+impl History {
+    pub fn new(function: &Function) -> History {
+        let states = vec![State { before: 0, event: Event::Unknown, origin: function.origin }];
+        History { states, now: 0, start: 0, ends: Arena::filled(function.blocks.len(), (0, 0)), chains: Chains::new() }
+    }
+
+    fn push(&mut self, event: Event, origin: Origin) {
+        self.states.push(State { before: self.now, event, origin });
+        self.now = self.states.len() as Moment - 1;
+    }
+
+    /// `above` is the block's immediate dominator. `is_forward` tells whether all its predecessors have ended.
+    pub fn start_block(&mut self, incoming: &[(Block, u32)], above: Block, is_forward: bool) {
+        let since;
+        (self.now, since) = self.ends[above];
+        if !is_forward {
+            self.push(Event::Unknown, Origin::NONE);
+        } else if incoming.iter().any(|&(source, _)| self.ends[source].0 != self.now) {
+            self.push(Event::Join(since), Origin::NONE);
+        }
+        self.start = self.now;
+        self.chains.start_block();
+    }
+
+    pub fn end_block(&mut self, block: Block) {
+        self.ends[block] = (self.now, self.states.len() as Moment);
+    }
+
+    pub(super) fn write(&mut self, effect: Effect, stored: Option<[Value; 2]>, origin: Origin) {
+        self.push(Event::Effect(effect, stored), origin);
+        self.chains.record(&effect, self.now);
+    }
+
+    /// The earliest state that is known to have the location's present contents.
+    pub(super) fn earliest(&self, aliasing: &mut Aliasing, location: &Location) -> Moment {
+        if location.invariant {
+            return 0;
+        }
+        let last = self.chains.last_write(aliasing, location);
+        self.climb(aliasing, location, last.unwrap_or(self.start))
+    }
+
+    fn climb(&self, aliasing: &mut Aliasing, location: &Location, mut moment: Moment) -> Moment {
+        let (read, mut tests) = (Effect::Read(*location), 0);
+        let mut passes = |state: &State| {
+            tests += 1;
+            tests <= MAX_TESTS
+                && match &state.event {
+                    Event::Unknown => false,
+                    Event::Join(_) => true,
+                    Event::Effect(effect, _) => !aliasing.conflict(effect, &read),
+                }
+        };
+        loop {
+            let state = &self.states[moment as usize];
+            let first = if let Event::Join(since) = state.event { since } else { moment };
+            if !self.states[first as usize..=moment as usize].iter().rev().all(&mut passes) {
+                return moment;
+            }
+            moment = state.before;
+        }
+    }
+
+    fn stored(&self, moment: Moment) -> Option<Stored> {
+        let Event::Effect(Effect::Write(location), Some([address, value])) = self.states[moment as usize].event else {
+            return None;
+        };
+        Some(Stored { location, address, value })
+    }
+
+    /// The stores that give all of a location's bytes in its earliest state, from the last to the first.
+    pub(super) fn covering(
+        &self,
+        aliasing: &mut Aliasing,
+        location: &Location,
+        mut moment: Moment,
+    ) -> Option<SmallVec<[Stored; 1]>> {
+        let mut stores = SmallVec::new();
+        let mut missing = 1u64.checked_shl(location.size)? - 1;
+        while stores.len() < MAX_PIECES {
+            let stored = self.stored(moment)?;
+            let start = stored.location.address.after(location.address)?;
+            let below = |end: i64| (1u64 << end.clamp(0, location.size.into())) - 1;
+            missing &= !below(start.saturating_add(stored.location.size.into())) | below(start);
+            stores.push(stored);
+            if missing == 0 {
+                return Some(stores);
+            }
+            moment = self.climb(aliasing, location, self.states[moment as usize].before);
+        }
+        None
+    }
+
+    /// Why a load cannot be entered on an earlier state, if there is something to say.
+    pub(super) fn obstacle(&self, location: &Location, moment: Moment) -> String {
+        let State { event, origin, .. } = &self.states[moment as usize];
+        match event {
+            Event::Unknown if moment == 0 => "reads memory as the function found it".to_owned(),
+            Event::Unknown => "not forwarded: a loop may write it".to_owned(),
+            Event::Join(_) => "not forwarded: it may be written on some path to here".to_owned(),
+            Event::Effect(Effect::Write(other), _) if other.address.after(location.address).is_some() => {
+                format!("not forwarded: the store at line {} gives only part of it", origin.line)
+            }
+            Event::Effect(Effect::Write(_), _) => format!("not forwarded: may alias the store at line {}", origin.line),
+            Event::Effect(..) => format!("not forwarded: the call or barrier at line {} may write it", origin.line),
+        }
+    }
+}

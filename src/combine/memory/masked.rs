@@ -1,0 +1,65 @@
+//! Masked loads and stores whose mask has turned out to be a constant. A lane that is off is neither read nor written.
+//! The legalizer has seen to the masks that the input gave as constants.
+
+use super::History;
+use crate::combine::ledger::{MASK_ALL_OFF, MASK_ALL_ON, MASK_ONE_LANE};
+use crate::combine::program::Combiner;
+use crate::ir::{Op, Type, Value};
+
+impl Combiner<'_, '_, '_> {
+    /// Tells whether the access has given way to plain ones, which have then been entered.
+    pub(super) fn unmask(&mut self, old: Value, history: &mut History) -> bool {
+        let inst = self.function[old].clone();
+        let (is_load, address) = (matches!(inst.op, Op::MaskedLoad(_)), inst.args[0]);
+        let (mask, data) = if is_load { (inst.args[1], inst.args[2]) } else { (inst.args[2], inst.args[1]) };
+        let (Op::Bytes(bits), Some(access)) = (self.function[mask].op, inst.op.access()) else { return false };
+        let (ty, lane) = (self.function[data].ty, self.function[data].ty.lane());
+        let lanes = self.function.bytes[bits].chunks(self.function[mask].ty.lane().bytes() as usize);
+        let on: Vec<u32> = (0..).zip(lanes).filter(|(_, bits)| bits[0] != 0).map(|(index, _)| index).collect();
+        let offset = on.first().map_or(0, |first| first * lane.bytes());
+        let piece = access.at_offset(offset.into());
+        let moves_lane = if is_load { (Op::InsertLane, ty) } else { (Op::ExtractLane, lane) };
+        let name = match on.len() as u32 {
+            0 => MASK_ALL_OFF,
+            1 if self.is_fast(lane, piece) && self.legal.has_conversion(moves_lane.0, moves_lane.1, ty) => {
+                MASK_ONE_LANE
+            }
+            count if count == ty.lanes() && self.is_fast(ty, access) => MASK_ALL_ON,
+            _ => return false,
+        };
+        if !self.graph.ledger.apply(name, inst.origin) {
+            return false;
+        }
+
+        let [index, offset] = [offset / lane.bytes(), offset].map(|number| self.constant(Type::I64, number.into()));
+        let pointer = self.function[address].ty;
+        let mut emit = |op, ty, args: &[Value]| self.enter_before(old, op, ty, args, history);
+        let result = match name {
+            MASK_ALL_OFF => data,
+            MASK_ALL_ON if is_load => emit(Op::Load(access), ty, &[address]),
+            MASK_ALL_ON => emit(Op::Store(access), Type::VOID, &[address, data]),
+            _ => {
+                let address = emit(Op::PtrAdd, pointer, &[address, offset]);
+                if is_load {
+                    let scalar = emit(Op::Load(piece), lane, &[address]);
+                    emit(Op::InsertLane, ty, &[data, scalar, index])
+                } else {
+                    let scalar = emit(Op::ExtractLane, lane, &[data, index]);
+                    emit(Op::Store(piece), Type::VOID, &[address, scalar])
+                }
+            }
+        };
+        self.remove(old, is_load.then_some(result));
+        true
+    }
+
+    /// Makes an instruction just before another, and enters it as if the input had had it.
+    fn enter_before(&mut self, old: Value, op: Op, ty: Type, args: &[Value], history: &mut History) -> Value {
+        let value = self.make(op, ty, args, self.spots[old].place.before(), self.function[old].origin);
+        self.count(args, 1, None);
+        self.spots[value].uses = 1;
+        self.inserted.push(value);
+        self.visit(value, history);
+        self.function.resolve(value)
+    }
+}

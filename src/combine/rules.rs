@@ -1,0 +1,33 @@
+//! The value rules as `build/rules.rs` compiles them, and the functions that they may call in brackets.
+
+use egg::Id;
+
+use super::RuleKinds;
+use super::graph::{Graph, Node, word};
+use crate::ir::{Op, Type};
+
+include!(concat!(env!("OUT_DIR"), "/rules.rs"));
+
+fn mask(count: i64) -> i64 {
+    if (0..64).contains(&count) { !(-1 << count) } else { -1 }
+}
+
+fn low(bits: i64, count: i64) -> i64 {
+    bits & mask(count)
+}
+
+fn is_pow2(bits: i64) -> i64 {
+    (bits as u64).is_power_of_two().into()
+}
+
+fn ctz(bits: i64) -> i64 {
+    bits.trailing_zeros().into()
+}
+
+fn clz(bits: i64) -> i64 {
+    bits.leading_zeros().into()
+}
+
+fn ult(a: i64, b: i64) -> i64 {
+    ((a as u64) < b as u64).into()
+}

@@ -1,0 +1,284 @@
+//! What an instruction does to memory, and whether two accesses can touch the same byte.
+//!
+//! Only the distance between addresses with one stem is true on every path. All else that is used here (objects, tags,
+//! alignment) holds only where both accesses run, so it may order accesses but never justifies an equality.
+
+use super::address::parameter;
+use super::{Address, Stem, Tags, Verdicts};
+use crate::ir::{AccessFlags, Arena, Attributes, Function, Module, Op, SlotId, SymbolId, SymbolKind, Value};
+
+/// What a pointer leads into.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub(crate) enum Object {
+    Slot(SlotId),
+    Global(SymbolId),
+    /// What is reached through this `noalias` parameter.
+    Exclusive(Value),
+    /// What is reached through some other parameter.
+    Argument,
+    Unknown,
+}
+
+/// Which pointers of unknown origin can lead to an object.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(super) enum Reach {
+    /// A slot or `noalias` parameter whose address is only ever accessed.
+    Sealed,
+    /// One whose address has been handed on.
+    Leaked,
+    Global,
+    Argument,
+    Unknown,
+}
+
+impl Reach {
+    /// Whether two objects that are not known to be the same can be.
+    pub fn meets(self, other: Reach) -> bool {
+        use Reach::*;
+        match (self, other) {
+            (Sealed, _) | (_, Sealed) => false,
+            (Unknown, _) | (_, Unknown) | (Argument, Argument | Global) | (Global, Argument) => true,
+            _ => false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Location {
+    pub address: Address,
+    /// In bytes. An access to a whole object has a stem of its own, and size 0.
+    pub size: u32,
+    pub object: Object,
+    pub tags: Tags,
+    /// Nothing writes it while it can be read.
+    pub invariant: bool,
+    pub(super) reach: Reach,
+    stem_align_log2: u8,
+}
+
+impl Location {
+    /// Whether no call and no other thread can see it.
+    pub fn is_private(&self) -> bool {
+        self.reach == Reach::Sealed && matches!(self.object, Object::Slot(_))
+    }
+
+    /// The alignment that follows from the declaration of its base.
+    pub fn known_align_log2(&self) -> u8 {
+        if self.size == 0 { 0 } else { self.stem_align_log2.min(self.address.offset.trailing_zeros() as u8) }
+    }
+
+    pub(super) fn is_identified(&self) -> bool {
+        !matches!(self.object, Object::Argument | Object::Unknown)
+    }
+
+    /// Where `inner` starts, if it lies wholly inside.
+    pub fn holds(&self, inner: Address, size: u32) -> Option<u32> {
+        let start = u32::try_from(inner.after(self.address)?).ok()?;
+        (start.checked_add(size)? <= self.size).then_some(start)
+    }
+
+    /// Whether the two lie in different parts of whatever aligned unit holds them.
+    fn is_out_of_phase(&self, other: &Location) -> bool {
+        let unit = 1i64 << self.stem_align_log2.min(other.stem_align_log2).min(32);
+        let ahead = other.address.offset.wrapping_sub(self.address.offset) & (unit - 1);
+        ahead >= self.size.into() && unit - ahead >= other.size.into() && self.size != 0 && other.size != 0
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Effect {
+    Read(Location),
+    Write(Location),
+    /// May read and write all that is not private, or not return: a call, a fence, a volatile or atomic access.
+    Barrier,
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Default)]
+    struct Usage: u8 {
+        const LEAKED = 1;
+        const READ = 2;
+    }
+}
+
+/// What is known of one function's pointers. It stays true while values are replaced with equal ones.
+pub(crate) struct Aliasing<'a> {
+    pub module: &'a Module,
+    verdicts: &'a mut Verdicts,
+    objects: Vec<Option<Object>>,
+    slots: Arena<SlotId, Usage>,
+    leaked_parameters: Vec<Value>,
+}
+
+impl<'a> Aliasing<'a> {
+    pub fn new(module: &'a Module, verdicts: &'a mut Verdicts, function: &Function) -> Self {
+        let mut aliasing =
+            Aliasing { module, verdicts, objects: Vec::new(), slots: Arena::default(), leaked_parameters: Vec::new() };
+        aliasing.survey(function);
+        aliasing
+    }
+
+    /// Finds out anew where the addresses of slots and `noalias` parameters go.
+    pub fn survey(&mut self, function: &Function) {
+        self.objects.clear();
+        self.objects.resize(function.insts.len(), None);
+        self.leaked_parameters.clear();
+        // A collector or a second return from a call can reach a slot without having been given its address.
+        let exposed = |call: &crate::ir::Call| call.attributes.contains(Attributes::RETURNS_TWICE);
+        let all_leak = function.attributes.contains(Attributes::GC) || function.calls.items.iter().any(exposed);
+        self.slots = Arena::filled(function.slots.len(), if all_leak { Usage::all() } else { Usage::empty() });
+        let has_slots = function.slots.items.iter().any(|slot| slot.size != 0);
+        if !has_slots && !function.signature.params.iter().any(|param| param.noalias) {
+            self.slots.items.fill(Usage::all());
+            return;
+        }
+        for block in &function.blocks.items {
+            for inst in block.insts.iter().map(|&value| &function[value]) {
+                let first = match inst.op {
+                    Op::Load(access) | Op::MaskedLoad(access) if access.is_simple() => Usage::READ,
+                    Op::Store(access) | Op::MaskedStore(access) if access.is_simple() => Usage::empty(),
+                    Op::PtrAdd => Usage::empty(),
+                    op if op.is_int_compare() => continue,
+                    _ => Usage::all(),
+                };
+                for (index, &arg) in inst.args.iter().enumerate() {
+                    self.note(function, arg, if index == 0 { first } else { Usage::all() });
+                }
+            }
+            block.edges.iter().flat_map(|edge| &edge.args).for_each(|&arg| self.note(function, arg, Usage::all()));
+        }
+    }
+
+    fn note(&mut self, function: &Function, value: Value, usage: Usage) {
+        if usage.is_empty() || !function[value].ty.is_pointer() {
+            return;
+        }
+        match self.object(function, value) {
+            Object::Slot(slot) => self.slots[slot] |= usage,
+            Object::Exclusive(param) if usage.contains(Usage::LEAKED) && !self.leaked_parameters.contains(&param) => {
+                self.leaked_parameters.push(param);
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether anything can read the slot.
+    pub fn is_read(&self, slot: SlotId) -> bool {
+        self.slots[slot].contains(Usage::READ)
+    }
+
+    fn object(&mut self, function: &Function, pointer: Value) -> Object {
+        if self.objects.len() < function.insts.len() {
+            self.objects.resize(function.insts.len(), None);
+        }
+        let mut root = pointer;
+        let object = loop {
+            if let Some(object) = self.objects[root.0 as usize] {
+                break object;
+            }
+            match function[root].op {
+                Op::PtrAdd => root = function[root].args[0],
+                Op::Slot(slot) => break Object::Slot(slot),
+                Op::Symbol(symbol) | Op::TlsAddress(symbol)
+                    if matches!(self.module.symbols[symbol].kind, SymbolKind::Variable { .. }) =>
+                {
+                    break Object::Global(symbol);
+                }
+                Op::Param => match parameter(function, root) {
+                    Some(param) if param.noalias => break Object::Exclusive(root),
+                    Some(_) => break Object::Argument,
+                    None => break Object::Unknown,
+                },
+                _ => break Object::Unknown,
+            }
+        };
+        let mut link = pointer;
+        while self.objects[link.0 as usize].replace(object).is_none() && link != root {
+            link = function[link].args[0];
+        }
+        object
+    }
+
+    fn reach(&self, object: Object) -> Reach {
+        match object {
+            Object::Slot(slot) if self.slots[slot].contains(Usage::LEAKED) => Reach::Leaked,
+            Object::Exclusive(param) if self.leaked_parameters.contains(&param) => Reach::Leaked,
+            Object::Slot(_) | Object::Exclusive(_) => Reach::Sealed,
+            Object::Global(_) => Reach::Global,
+            Object::Argument => Reach::Argument,
+            Object::Unknown => Reach::Unknown,
+        }
+    }
+
+    /// The bytes that a load or store touches, masked or not.
+    pub fn location(&mut self, function: &Function, value: Value) -> Location {
+        let inst = &function[value];
+        let access = inst.op.access().expect("only an access has a location");
+        let is_load = matches!(inst.op, Op::Load(_) | Op::MaskedLoad(_));
+        let (address, object) = (Address::of(function, inst.args[0]), self.object(function, inst.args[0]));
+        let is_constant =
+            |symbol| matches!(self.module.symbols[symbol].kind, SymbolKind::Variable { constant: true, .. });
+        let invariant = access.flags.contains(AccessFlags::INVARIANT)
+            || matches!(object, Object::Global(symbol) if is_constant(symbol));
+        let mut location = Location {
+            address,
+            size: if is_load { inst.ty } else { function[inst.args[1]].ty }.bytes(),
+            object,
+            tags: Tags::of(access),
+            invariant: invariant && is_load && !function.attributes.contains(Attributes::GC),
+            reach: self.reach(object),
+            stem_align_log2: address.stem.align_log2(function, self.module),
+        };
+        if access.flags.contains(AccessFlags::PINNED) {
+            // A loader may change its offset and width.
+            (location.address.stem, location.size, location.tags) = (Stem::unique(value), 0, Tags::NONE);
+        }
+        location
+    }
+
+    pub fn effect(&mut self, function: &Function, value: Value) -> Option<Effect> {
+        Some(match function[value].op {
+            Op::Load(access) | Op::MaskedLoad(access) if access.is_simple() => {
+                Effect::Read(self.location(function, value))
+            }
+            Op::Store(access) | Op::MaskedStore(access) if access.is_simple() => {
+                Effect::Write(self.location(function, value))
+            }
+            Op::LifetimeStart(slot) | Op::LifetimeEnd(slot) => Effect::Write(Location {
+                address: Address { stem: Stem::unique(value), offset: 0 },
+                size: 0,
+                object: Object::Slot(slot),
+                tags: Tags::NONE,
+                invariant: false,
+                reach: self.reach(Object::Slot(slot)),
+                stem_align_log2: 0,
+            }),
+            op if op.call().is_some() || (op.has_effect() && !op.is_terminator()) => Effect::Barrier,
+            _ => return None,
+        })
+    }
+
+    pub(super) fn tags_separate(&mut self, a: Tags, b: Tags) -> bool {
+        self.verdicts.separate(self.module, a, b)
+    }
+
+    pub fn may_alias(&mut self, a: &Location, b: &Location) -> bool {
+        if let Some(ahead) = b.address.after(a.address) {
+            return ahead < a.size.into() && ahead > -i64::from(b.size);
+        }
+        let shared = (a.is_identified() && a.object == b.object) || a.reach.meets(b.reach);
+        shared && !a.is_out_of_phase(b) && !self.tags_separate(a.tags, b.tags)
+    }
+
+    /// Whether two effects must keep their order.
+    pub fn conflict(&mut self, a: &Effect, b: &Effect) -> bool {
+        match (a, b) {
+            (Effect::Barrier, Effect::Barrier) => true,
+            (Effect::Read(_), Effect::Read(_)) => false,
+            (Effect::Read(read), _) | (_, Effect::Read(read)) if read.invariant => false,
+            (Effect::Barrier, Effect::Read(other) | Effect::Write(other))
+            | (Effect::Read(other) | Effect::Write(other), Effect::Barrier) => !other.is_private(),
+            (Effect::Read(a) | Effect::Write(a), Effect::Read(b) | Effect::Write(b)) => self.may_alias(a, b),
+        }
+    }
+}
