@@ -7,12 +7,14 @@ mod layout;
 mod regalloc;
 mod relax;
 mod reuse;
+mod slots;
 mod table;
 
 pub(crate) use body::*;
 pub(crate) use code::*;
 pub(crate) use inst::*;
 pub(crate) use relax::{Filling, Gap, relax};
+pub(crate) use slots::{PackedSlots, pack_slots};
 pub(crate) use table::*;
 
 use crate::ir::Function;

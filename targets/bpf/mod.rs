@@ -1,30 +1,99 @@
-//! BPF.
+//! BPF, in both byte orders and at levels v1 to v4.
+//!
+//! Right code is not enough here: the kernel's verifier must be able to see that it is. `passes` and `policy` keep the
+//! forms that it follows, and `btf` describes the result to the loader.
 
-use crate::ir::Function;
+mod assembler;
+mod btf;
+mod calls;
+mod data;
+mod emit;
+pub(crate) mod features;
+mod format;
+mod frame;
+mod inline_asm;
+mod insn;
+mod layout;
+mod legality;
+mod lines;
+mod lower;
+mod passes;
+mod policy;
+mod print;
+mod program;
+mod sources;
+pub(crate) mod table;
+mod tidy;
+mod tuning;
+
+use std::sync::OnceLock;
+
+use object::Endianness;
+
+use crate::ir::{Arena, Function, Module, SymbolId};
+use crate::machine::{Backend, Body, Code, RegSet, Registers};
 use crate::target::{Features, Target};
-use crate::{Options, Result};
+use crate::{Context, Options, Report, Result};
 
+/// The target for one module.
 pub(crate) struct Bpf {
-    big_endian: bool,
+    order: Endianness,
+    /// Whether each symbol is a variable in plain memory.
+    is_plain: OnceLock<Arena<SymbolId, bool>>,
+    /// Made on first use, when the variables that stay are known.
+    places: OnceLock<data::Places>,
 }
 
 impl Bpf {
     pub fn new(big_endian: bool) -> Bpf {
-        Bpf { big_endian }
+        let order = if big_endian { Endianness::Big } else { Endianness::Little };
+        Bpf { order, is_plain: OnceLock::new(), places: OnceLock::new() }
     }
 }
 
 impl Target for Bpf {
     fn big_endian(&self) -> bool {
-        self.big_endian
+        self.order == Endianness::Big
     }
 
-    fn features(&self, _options: &Options, _function: &Function) -> Result<Features> {
-        Ok(Features::default())
+    fn features(&self, options: &Options, function: &Function) -> Result<Features> {
+        features::of(options, function)
+    }
+
+    fn backend(&self) -> Option<&dyn Backend> {
+        Some(self)
+    }
+
+    fn prepare_module(&self, module: &mut Module, _options: &Options, _report: &mut Report) -> Result<()> {
+        module.big_endian = Some(self.big_endian());
+        data::simplify_symbols(module);
+        passes::prepare_module(module)?;
+        self.is_plain
+            .get_or_init(|| module.symbols.items.iter().map(|symbol| data::plain_section(symbol).is_some()).collect());
+        Ok(())
+    }
+
+    fn prepare_function(&self, function: &mut Function, cx: &mut Context) -> Result<()> {
+        passes::prepare_function(function, cx)
+    }
+
+    fn finish_function(&self, function: &mut Function, cx: &mut Context) -> Result<()> {
+        passes::finish_function(function, self.places.get_or_init(|| data::Places::new(cx.module)), cx)
     }
 }
 
-impl crate::prepare::legalize::Legality for Bpf {}
-impl crate::prepare::Tuning for Bpf {}
-impl crate::combine::Policy for Bpf {}
-impl crate::output::Format for Bpf {}
+impl Backend for Bpf {
+    fn registers(&self, _function: &Function, _body: &Body, _cx: &Context) -> Registers {
+        // No prologue saves anything, but the allocator takes these last, and `r0` is best kept for results.
+        let saved = RegSet((program::ALLOCATABLE & !program::LOST_IN_CALLS | program::only(0)).into());
+        Registers { usable: RegSet(program::ALLOCATABLE.into()), saved }
+    }
+
+    fn has_room_for_fast_allocation(&self) -> bool {
+        false
+    }
+
+    fn emit(&self, function: &Function, body: &mut Body, cx: &mut Context) -> Result<Code> {
+        emit::run(function, body, self.order, cx)
+    }
+}

@@ -1,0 +1,149 @@
+//! Lays out a function's stack slots, so that those which are never live together share bytes.
+//!
+//! A slot is live on every path from a `LifetimeStart` up to a `LifetimeEnd`, or everywhere if it has no start. With the
+//! instructions numbered in a row, that is a list of ranges. Each slot, the largest first, then takes the lowest offset
+//! that no slot with an overlapping list has.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use fxhash::FxHashMap;
+
+use crate::ir::{Arena, Block, Function, Op, SlotId};
+use crate::prepare::calls_returns_twice;
+
+/// Blocks visited and ranges compared, for each instruction of the function. Slots that are left over share nothing.
+const STEPS_PER_INSTRUCTION: usize = 32;
+const LEAST_STEPS: usize = 1 << 14;
+
+/// An area of the frame that holds all the slots.
+pub(crate) struct PackedSlots {
+    /// From the area's lowest address; `None` for a slot that no instruction names.
+    pub offsets: Arena<SlotId, Option<u64>>,
+    pub size: u64,
+    pub align_log2: u8,
+}
+
+/// Sorted and disjoint.
+type Ranges = Vec<Range<u32>>;
+
+pub(crate) fn pack_slots(function: &Function) -> PackedSlots {
+    let mut packed = PackedSlots { offsets: Arena::filled(function.slots.len(), None), size: 0, align_log2: 0 };
+    if function.slots.is_empty() {
+        return packed;
+    }
+    let uses = function.use_counts();
+    let named = function.insts.iter().filter_map(|(value, inst)| match inst.op {
+        Op::Slot(slot) if uses[value] > 0 => Some(slot),
+        _ => None,
+    });
+    let mut slots: Vec<SlotId> = named.collect();
+    slots.sort_by_key(|&slot| (Reverse(function.slots[slot].align_log2), Reverse(function.slots[slot].size), slot));
+    slots.dedup();
+    let mut lifetimes = Lifetimes::new(function, slots.len() > 1 && !calls_returns_twice(function));
+    // By offset.
+    let mut placed: Vec<(Range<u64>, Ranges)> = Vec::new();
+    let mut alone = Vec::new();
+    for slot in slots {
+        let Some(ranges) = lifetimes.of(slot) else {
+            alone.push(slot);
+            continue;
+        };
+        let (size, align_log2) = (function.slots[slot].size.max(1), function.slots[slot].align_log2);
+        let mut offset = 0u64;
+        for (bytes, other) in &placed {
+            if bytes.start >= offset.saturating_add(size) {
+                break;
+            }
+            lifetimes.steps = lifetimes.steps.saturating_sub(ranges.len() + other.len());
+            if bytes.end > offset && overlap(&ranges, other) {
+                offset = aligned(bytes.end, align_log2);
+            }
+        }
+        let at = placed.partition_point(|(bytes, _)| bytes.start <= offset);
+        placed.insert(at, (offset..offset.saturating_add(size), ranges));
+        packed.put(function, slot, offset);
+    }
+    for slot in alone {
+        packed.put(function, slot, aligned(packed.size, function.slots[slot].align_log2));
+    }
+    packed
+}
+
+fn aligned(offset: u64, align_log2: u8) -> u64 {
+    offset.checked_next_multiple_of(1 << align_log2).unwrap_or(u64::MAX)
+}
+
+impl PackedSlots {
+    fn put(&mut self, function: &Function, slot: SlotId, offset: u64) {
+        self.offsets[slot] = Some(offset);
+        self.size = self.size.max(offset.saturating_add(function.slots[slot].size.max(1)));
+        self.align_log2 = self.align_log2.max(function.slots[slot].align_log2);
+    }
+}
+
+fn overlap(mut a: &[Range<u32>], mut b: &[Range<u32>]) -> bool {
+    while let ([first, rest_a @ ..], [second, rest_b @ ..]) = (a, b) {
+        match () {
+            () if first.end <= second.start => a = rest_a,
+            () if second.end <= first.start => b = rest_b,
+            () => return true,
+        }
+    }
+    false
+}
+
+struct Lifetimes<'f> {
+    function: &'f Function,
+    /// The numbers of each block's instructions.
+    spans: Arena<Block, Range<u32>>,
+    /// Each slot's markers in order: where, and whether it is a start.
+    markers: FxHashMap<SlotId, Vec<(Block, u32, bool)>>,
+    /// The latest slot that was live on entry to each block.
+    entered: Arena<Block, Option<SlotId>>,
+    steps: usize,
+}
+
+impl<'f> Lifetimes<'f> {
+    fn new(function: &'f Function, shares: bool) -> Self {
+        let (mut spans, mut markers, mut next) = (Arena::default(), FxHashMap::<_, Vec<_>>::default(), 0);
+        for (block, data) in function.blocks.iter().filter(|_| shares) {
+            for (position, &value) in (next..).zip(&data.insts) {
+                if let op @ (Op::LifetimeStart(slot) | Op::LifetimeEnd(slot)) = function[value].op {
+                    markers.entry(slot).or_default().push((block, position, op == Op::LifetimeStart(slot)));
+                }
+            }
+            spans.push(next..next + data.insts.len() as u32);
+            next += data.insts.len() as u32;
+        }
+        let steps = LEAST_STEPS + STEPS_PER_INSTRUCTION * next as usize;
+        Lifetimes { function, entered: Arena::filled(spans.len(), None), spans, markers, steps }
+    }
+
+    /// `None` for a slot that must be taken as always live.
+    fn of(&mut self, slot: SlotId) -> Option<Ranges> {
+        let markers = self.markers.get(&slot)?;
+        let mut work: Vec<(Block, u32)> =
+            markers.iter().filter(|marker| marker.2).map(|marker| (marker.0, marker.1 + 1)).collect();
+        let mut ranges = Ranges::new();
+        while let Some((block, from)) = work.pop() {
+            self.steps = self.steps.checked_sub(1 + self.function.blocks[block].edges.len())?;
+            // A later start goes on by itself.
+            let next =
+                markers.get(markers.partition_point(|marker| marker.1 < from)).filter(|marker| marker.0 == block);
+            ranges.push(from..next.map_or(self.spans[block].end, |marker| marker.1 + 1));
+            for to in self.function.successors(block).filter(|_| next.is_none()) {
+                if self.entered[to].replace(slot) != Some(slot) {
+                    work.push((to, self.spans[to].start));
+                }
+            }
+        }
+        ranges.sort_unstable_by_key(|range| range.start);
+        ranges.dedup_by(|later, earlier| {
+            let touches = later.start <= earlier.end;
+            earlier.end = if touches { earlier.end.max(later.end) } else { earlier.end };
+            touches
+        });
+        Some(ranges).filter(|ranges| !ranges.is_empty())
+    }
+}

@@ -1,0 +1,84 @@
+//! Where variables go.
+//!
+//! A loader makes each section of data one map, so the distance between two of its variables is fixed. It is worked out
+//! here before any code is made, which lets one address serve them all, and checked against the object afterwards.
+
+use fxhash::FxHashMap;
+
+use crate::ir::{Arena, Linkage, Module, Symbol, SymbolId, SymbolKind};
+use crate::output::{Class, Image};
+use crate::{Error, Result};
+
+/// Takes away what only a system linker knows of: common symbols and groups of sections.
+pub(super) fn simplify_symbols(module: &mut Module) {
+    for symbol in &mut module.symbols.items {
+        symbol.comdat = None;
+        if symbol.linkage == Linkage::Common {
+            symbol.linkage = Linkage::External;
+        }
+    }
+}
+
+pub(super) fn class(symbol: &Symbol) -> Class {
+    let SymbolKind::Variable { constant, contents: Some(contents), .. } = &symbol.kind else { return Class::Data };
+    let has_no_name = symbol.linkage == Linkage::Private && symbol.unnamed_addr && symbol.section.is_none();
+    let is_zero = || contents.addresses.is_empty() && contents.bytes.iter().all(|&byte| byte == 0);
+    match constant {
+        true if has_no_name && contents.c_string && symbol.align_log2 == Some(0) => Class::Strings { align_log2: 0 },
+        true => Class::ReadOnly,
+        false if symbol.section.is_none() && is_zero() => Class::Zeros,
+        false => Class::Data,
+    }
+}
+
+/// The section of a variable that is plain memory, as against a map's definition or a value from the loader.
+pub(super) fn plain_section(symbol: &Symbol) -> Option<&str> {
+    if !matches!(symbol.kind, SymbolKind::Variable { .. }) || !symbol.is_defined() {
+        return None;
+    }
+    let name = match (symbol.section.as_deref(), class(symbol)) {
+        (Some(name), _) => name,
+        (None, Class::ReadOnly) => ".rodata",
+        (None, Class::Zeros) => ".bss",
+        (None, Class::Data) => ".data",
+        (None, _) => return None,
+    };
+    let extends =
+        |prefix: &&str| name.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+    [".rodata", ".bss", ".data"].iter().any(extends).then_some(name)
+}
+
+/// For each variable that no linker can replace, the first of its section and the distance from that one.
+pub(super) struct Places(Arena<SymbolId, Option<(SymbolId, i64)>>);
+
+impl Places {
+    pub fn new(module: &Module) -> Places {
+        let mut sections: FxHashMap<&str, (SymbolId, u64)> = FxHashMap::default();
+        let place = |(id, symbol)| {
+            let name = plain_section(symbol)?;
+            let Symbol { kind: SymbolKind::Variable { size, .. }, align_log2, .. } = *symbol else { return None };
+            let (first, end) = sections.entry(name).or_insert((id, 0));
+            let start = end.checked_next_multiple_of(1 << align_log2.unwrap_or(0))?;
+            *end = start.saturating_add(size.max(u64::from(class(symbol) == Class::Zeros)));
+            (symbol.is_local() || symbol.linkage == Linkage::External).then_some((*first, start as i64))
+        };
+        Places(module.symbols.iter().map(place).collect())
+    }
+
+    pub fn of(&self, symbol: SymbolId) -> Option<(SymbolId, i64)> {
+        self.0[symbol]
+    }
+
+    pub fn check(&self, image: &Image) -> Result<()> {
+        let holds = |(id, place): (SymbolId, &Option<(SymbolId, i64)>)| {
+            place.is_none_or(|(first, at)| {
+                image.position(id) == image.position(first).map(|(home, _)| (home, at as u64))
+            })
+        };
+        if self.0.iter().all(holds) {
+            Ok(())
+        } else {
+            Err(Error::internal("a variable is not where the code expects it"))
+        }
+    }
+}

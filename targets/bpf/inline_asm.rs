@@ -1,0 +1,190 @@
+//! Inline assembly: from constraints to the allocator's operands, and from the template to text once they are known.
+
+use std::sync::Arc;
+
+use super::assembler::{Piece, operand_name, register_number};
+use super::calls::{extended, temporary};
+use super::insn::FP;
+use super::layout::label_name;
+use super::table::row;
+use crate::ir::{Extension, InlineAsm, Op, SymbolId, Value};
+use crate::machine::{Class, Extra, Operand, Place, Reg, Role};
+use crate::select::Selector;
+use crate::{Error, Result};
+
+/// What `$N` stands for.
+enum Text {
+    /// The extra operand of this number, and its letter: `r`, or `w` for its low half.
+    Register(usize, char),
+    /// Memory at the address in an extra operand.
+    Memory(usize),
+    Number(i64),
+    Symbol(SymbolId, i64),
+    Label(usize),
+}
+
+/// What the emitter needs besides the registers.
+pub(super) struct Template {
+    assembly: Arc<InlineAsm>,
+    operands: Vec<Text>,
+}
+
+fn bad(constraint: &str) -> Error {
+    Error::unsupported(format!("in inline assembly: the constraint `{constraint}` cannot be met"))
+}
+
+/// The register that `{r3}` names.
+fn named(code: &str) -> Option<Reg> {
+    let number = register_number(code.strip_prefix('{')?.strip_suffix('}')?).filter(|&number| number != FP)?;
+    Some(Reg::physical(Class::Int, number))
+}
+
+/// The letter and the place of a constraint that allows a register.
+fn register(code: &str) -> Option<(char, Place)> {
+    let letter = if code.contains('w') { 'w' } else { 'r' };
+    match code.starts_with('{') {
+        true => named(code).map(|fixed| (letter, Place::Fixed(fixed))),
+        false => code.contains(['r', 'w', 'g', 'X']).then_some((letter, Place::Free)),
+    }
+}
+
+fn immediate(s: &Selector, value: Value) -> Option<Text> {
+    let inst = &s.function[value];
+    match (inst.op, &inst.args[..]) {
+        (Op::Const(bits), _) => {
+            Some(Text::Number(if inst.ty.bits() == 1 { bits as i64 } else { inst.ty.signed(bits) }))
+        }
+        (Op::Symbol(symbol), _) => Some(Text::Symbol(symbol, 0)),
+        (Op::PtrAdd, &[base, offset]) => match s.function[base].op {
+            Op::Symbol(symbol) => Some(Text::Symbol(symbol, s.function.as_signed_const(offset)?)),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+pub(super) fn lower(s: &mut Selector, value: Value, assembly: &Arc<InlineAsm>) -> Result<()> {
+    let function = s.function;
+    let constraints: Vec<&str> = assembly.constraints.split(',').filter(|constraint| !constraint.is_empty()).collect();
+    let mut extra = Extra::default();
+    constraints
+        .iter()
+        .filter_map(|constraint| named(constraint.strip_prefix('~')?))
+        .for_each(|reg| extra.clobbers.insert(reg));
+    // Where text follows, it may read all 64 bits of a narrow operand.
+    let extension = if assembly.template.trim().is_empty() { Extension::None } else { Extension::Zero };
+    let (mut args, results) = (function[value].args.iter().copied(), s.results());
+    let (mut operands, mut outputs, mut labels) = (Vec::new(), 0, 0);
+    for (number, &constraint) in constraints.iter().filter(|constraint| !constraint.starts_with('~')).enumerate() {
+        let code = constraint.trim_start_matches(['=', '&', '*', '%']);
+        let (is_output, is_indirect) = (constraint.starts_with('='), constraint.contains('*'));
+        let is_tied = || constraints.contains(&&*number.to_string());
+        let (index, mut next_arg) = (extra.operands.len(), || args.next().ok_or_else(|| bad(constraint)));
+        // An input that is read late shares its register with no output and no clobber.
+        let is_crowded = !extra.clobbers.is_empty() || assembly.constraints.contains('&');
+        let input = |reg, place| Operand {
+            reg,
+            role: if is_crowded && place == Place::Free { Role::Late } else { Role::Use },
+            place,
+        };
+        let (text, operand) = if constraint.starts_with('!') {
+            labels += 1;
+            (Text::Label(labels - 1), None)
+        } else if is_indirect {
+            (Text::Memory(index), Some(input(s.reg(next_arg()?)?, Place::Free)))
+        } else if is_output {
+            let (letter, place) = register(code).ok_or_else(|| bad(constraint))?;
+            let result = results.iter().find(|&&(result, _)| result == outputs);
+            let reg = result.map(|&(_, result)| s.own_reg(result)).unwrap_or_else(|| temporary(s));
+            outputs += 1;
+            let role = if constraint.contains('&') && !is_tied() { Role::Early } else { Role::Def };
+            (Text::Register(index, letter), Some(Operand { reg, role, place }))
+        } else if let Ok(output) = code.parse::<usize>() {
+            let (Some(&Text::Register(tied, letter)), arg) = (operands.get(output), next_arg()?) else {
+                return Err(bad(constraint));
+            };
+            let place = match extra.operands[tied] {
+                Operand { role: Role::Def, place: Place::Free, .. } => {
+                    extra.operands[tied].place = Place::Tied(index as u8);
+                    Place::Free
+                }
+                Operand { role: Role::Def, place: fixed @ Place::Fixed(_), .. } => fixed,
+                _ => return Err(bad(constraint)),
+            };
+            (Text::Register(index, letter), Some(Operand { reg: extended(s, arg, extension)?, role: Role::Use, place }))
+        } else {
+            let arg = next_arg()?;
+            let fits = |text: &Text| {
+                register(code).is_none() || matches!(text, Text::Number(number) if i32::try_from(*number).is_ok())
+            };
+            match immediate(s, arg).filter(|text| code.contains(['i', 'n', 's', 'g', 'X']) && fits(text)) {
+                Some(text) => (text, None),
+                None => {
+                    let (letter, place) = register(code).ok_or_else(|| bad(constraint))?;
+                    (Text::Register(index, letter), Some(input(extended(s, arg, extension)?, place)))
+                }
+            }
+        };
+        operands.push(text);
+        extra.operands.extend(operand);
+    }
+    check_room(&extra)?;
+    extra.detail = Some(Arc::new(Template { assembly: assembly.clone(), operands }));
+    s.emit_with(row::ASSEMBLY, &[], extra);
+    Ok(())
+}
+
+/// The allocator cannot say why it fails, so operands that cannot all have a register are refused here.
+fn check_room(extra: &Extra) -> Result<()> {
+    let count = |roles: &[Role]| extra.operands.iter().filter(|operand| roles.contains(&operand.role)).count();
+    let fixed = |is_result: bool| {
+        let operands = extra.operands.iter().filter(move |operand| operand.role.is_result() == is_result);
+        operands.filter_map(|operand| if let Place::Fixed(reg) = operand.place { Some(reg) } else { None })
+    };
+    let repeats =
+        |is_result| fixed(is_result).enumerate().any(|(at, reg)| fixed(is_result).take(at).any(|other| other == reg));
+    let clobbers = extra.clobbers.iter().filter(|&reg| fixed(true).all(|other| other != reg)).count();
+    let most =
+        count(&[Role::Use, Role::Late, Role::Early]).max(count(&[Role::Late, Role::Early, Role::Def]) + clobbers);
+    match most <= usize::from(FP) && !repeats(true) && !repeats(false) {
+        true => Ok(()),
+        false => Err(Error::unsupported("inline assembly needs more registers than BPF has")),
+    }
+}
+
+impl Template {
+    /// The assembly as piece number `piece` of its function, with the registers that `extra` now has.
+    pub fn fill(&self, extra: &Extra, piece: u32) -> Result<Piece> {
+        let (mut text, mut symbols) = (String::new(), Vec::new());
+        let mut rest = self.assembly.template.as_str();
+        while let Some((before, after)) = rest.split_once('$') {
+            text.push_str(before);
+            let digits = after.find(|c: char| !c.is_ascii_digit()).unwrap_or(after.len());
+            let braced = after.strip_prefix('{').and_then(|inner| inner.split_once('}'));
+            let reference;
+            (reference, rest) =
+                braced.unwrap_or_else(|| after.split_at(digits.max(usize::from(after.starts_with('$')))));
+            let (number, modifier) = reference.split_once(':').unwrap_or((reference, ""));
+            text += &match (number.parse().ok().and_then(|number: usize| self.operands.get(number)), number, modifier) {
+                (None, "$", _) => "$".to_owned(),
+                (None, "", "uid") => piece.to_string(),
+                (Some(&Text::Register(index, letter)), ..) => format!("{letter}{}", extra.operands[index].reg.number()),
+                (Some(&Text::Memory(index)), ..) => format!("(r{} + 0)", extra.operands[index].reg.number()),
+                (Some(Text::Number(number)), _, "n") => number.wrapping_neg().to_string(),
+                (Some(Text::Number(number)), ..) => number.to_string(),
+                (Some(&Text::Symbol(symbol, offset)), ..) => {
+                    symbols.push(symbol);
+                    format!("{}{offset:+}", operand_name(symbols.len() - 1))
+                }
+                (Some(&Text::Label(index)), ..) => label_name(piece, index),
+                (None, ..) => {
+                    return Err(Error::invalid(format!("in inline assembly: there is no operand `${reference}`")));
+                }
+            };
+            text.push_str(if rest.starts_with("ll") { " " } else { "" });
+        }
+        let mut piece = Piece::new(&(text + rest))?;
+        piece.symbols = symbols;
+        Ok(piece)
+    }
+}

@@ -1,0 +1,11 @@
+//! Which types and operations BPF has.
+
+use crate::prepare::legalize::{Legality, Table};
+
+include!(concat!(env!("OUT_DIR"), "/bpf_legality.rs"));
+
+impl Legality for super::Bpf {
+    fn legality_table(&self) -> &'static Table {
+        &TABLE
+    }
+}

@@ -1,0 +1,61 @@
+//! Arenas: memory shared with user space, whose pointers are in address space 1 and hold user addresses.
+//!
+//! The kernel accesses an arena only through a pointer that was cast to space 0. The base of an address is cast, and
+//! not the sum, so that the fields of one object share a cast.
+
+use fxhash::FxHashMap;
+
+use super::{Fate, rewrite};
+use crate::Result;
+use crate::ir::{Block, Cursor, Function, Module, Op, SymbolKind, Type, Value};
+
+pub(super) fn place_variables(module: &mut Module) {
+    for symbol in module.symbols.items.iter_mut().filter(|symbol| symbol.address_space != 0 && symbol.is_defined()) {
+        if let SymbolKind::Variable { constant, .. } = &mut symbol.kind
+            && symbol.section.is_none()
+        {
+            *constant = false;
+            symbol.section = Some(format!(".addr_space.{}", symbol.address_space).into());
+        }
+    }
+}
+
+pub(super) fn cast_addresses(function: &mut Function) -> Result<()> {
+    if function.insts.items.iter().all(|inst| inst.ty.address_space().unwrap_or(0) == 0) {
+        return Ok(());
+    }
+    let mut casts = FxHashMap::default();
+    rewrite(function, |cursor, value| {
+        let addresses = match cursor.function[value].op {
+            Op::MemCopy(_) | Op::MemMove(_) => 2,
+            Op::MemSet(_) => 1,
+            op => usize::from(op.access().is_some()),
+        };
+        for index in 0..addresses {
+            cursor.function[value].args[index] = in_kernel(cursor, &mut casts, cursor.function[value].args[index]);
+        }
+        Ok(Fate::Stays)
+    })?;
+    crate::prepare::remove_dead_code(function);
+    Ok(())
+}
+
+fn in_kernel(cursor: &mut Cursor, casts: &mut FxHashMap<(Block, Value), Value>, address: Value) -> Value {
+    if cursor.ty(address) == Type::PTR {
+        return address;
+    }
+    let (mut base, mut sums) = (address, Vec::new());
+    while cursor.function[base].op == Op::PtrAdd && !casts.contains_key(&(cursor.block, base)) {
+        sums.push(base);
+        base = cursor.function[base].args[0];
+    }
+    let mut cast = *casts.entry((cursor.block, base)).or_insert_with(|| match &cursor.function[base] {
+        inst if inst.op == Op::AddrSpaceCast && cursor.ty(inst.args[0]) == Type::PTR => inst.args[0],
+        _ => cursor.op(Op::AddrSpaceCast, Type::PTR, &[base]),
+    });
+    for sum in sums.into_iter().rev() {
+        cast = cursor.binary(Op::PtrAdd, cast, cursor.function[sum].args[1]);
+        casts.insert((cursor.block, sum), cast);
+    }
+    cast
+}

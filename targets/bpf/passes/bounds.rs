@@ -1,0 +1,95 @@
+//! Undoes what an optimizer did that is right, but hides a bound or a pointer from the verifier.
+
+use fxhash::FxHashMap;
+
+use super::super::features::V3;
+use super::{Fate, instructions, rewrite};
+use crate::Result;
+use crate::ir::{Block, Cfg, Dominators, Function, Loops, Op, Promises, Type, Value};
+use crate::target::Features;
+
+/// Turns `i < min(a, b)` in a loop, with the minimum outside it, back into `i < a && i < b`, and likewise its duals.
+/// The verifier follows each path through the minimum apart, and on one of them knows no constant bound.
+pub(super) fn split_hoisted_limits(function: &mut Function) -> Result<()> {
+    if !instructions(function).any(|value| matches!(function[value].op, Op::SMin | Op::SMax | Op::UMin | Op::UMax)) {
+        return Ok(());
+    }
+    let cfg = Cfg::new(function);
+    let (loops, homes) = (Loops::new(&cfg, &Dominators::new(&cfg)), function.homes());
+    rewrite(function, |cursor, value| {
+        let inst = &cursor.function[value];
+        let Some(header) = loops.innermost(cursor.block).filter(|_| inst.op.is_int_compare() && inst.ty == Type::I1)
+        else {
+            return Ok(Fate::Stays);
+        };
+        for (op, x, limit) in [(inst.op, inst.args[0], inst.args[1]), (inst.op.swapped(), inst.args[1], inst.args[0])] {
+            let (extension, min, max) = match op {
+                Op::Ult | Op::Ule | Op::Ugt | Op::Uge => (Op::ZExt, Op::UMin, Op::UMax),
+                Op::Slt | Op::Sle | Op::Sgt | Op::Sge => (Op::SExt, Op::SMin, Op::SMax),
+                _ => break,
+            };
+            let function = &*cursor.function;
+            let inner = if function[limit].op == extension { function[limit].args[0] } else { limit };
+            let (choice, ty) = (function[inner].op, function[x].ty);
+            if (choice == min || choice == max) && !loops.contains(header, homes[inner]) {
+                let [a, b] = [function[inner].args[0], function[inner].args[1]].map(|side| {
+                    let side = match cursor.function.as_const(side) {
+                        Some(bits) if extension == Op::ZExt => cursor.constant(ty, bits),
+                        _ => cursor.resize(extension, side, ty),
+                    };
+                    cursor.compare(op, x, side)
+                });
+                let below = matches!(op, Op::Ult | Op::Ule | Op::Slt | Op::Sle);
+                return Ok(Fate::Becomes(cursor.binary(if below == (choice == min) { Op::And } else { Op::Or }, a, b)));
+            }
+        }
+        Ok(Fate::Stays)
+    })
+}
+
+/// Turns an `or` that sets clear bits of an address into an addition, the only arithmetic allowed on pointers.
+pub(super) fn add_to_pointers(function: &mut Function) {
+    let adds = |&value: &Value| {
+        let inst = &function[value];
+        inst.op == Op::Or
+            && inst.promises.contains(Promises::DISJOINT)
+            && inst.args.iter().any(|&arg| function[arg].op == Op::PtrToInt)
+    };
+    for value in instructions(function).filter(adds).collect::<Vec<_>>() {
+        (function[value].op, function[value].promises) = (Op::Add, Promises::empty());
+    }
+}
+
+/// Makes the extensions of a narrow value one, where the first dominates the rest. A comparison of that value is made
+/// on its extension, and the bound is known only for that register. Where 32 bits are compared in place, it is the
+/// other way round: an extension must come after the test, and so stays.
+pub(super) fn extend_once(function: &mut Function, features: Features) -> Result<()> {
+    let widest = if features.has(V3) { 16 } else { 32 };
+    let is_narrow = |function: &Function, value: Value| {
+        let inst = &function[value];
+        matches!(inst.op, Op::ZExt | Op::SExt) && (8..=widest).contains(&function[inst.args[0]].ty.bits())
+    };
+    let mut counts: FxHashMap<Value, u32> = FxHashMap::default();
+    for value in instructions(function).filter(|&value| is_narrow(function, value)) {
+        *counts.entry(function[value].args[0]).or_default() += 1;
+    }
+    if counts.values().all(|&count| count == 1) {
+        return Ok(());
+    }
+    let dominators = Dominators::new(&Cfg::new(function));
+    let mut latest: FxHashMap<(Op, Value), (Block, Value)> = FxHashMap::default();
+    rewrite(function, |cursor, value| {
+        let inst = &cursor.function[value];
+        if !is_narrow(cursor.function, value) || counts.get(&inst.args[0]).is_none_or(|&count| count == 1) {
+            return Ok(Fate::Stays);
+        }
+        let (op, narrow, ty) = (inst.op, inst.args[0], inst.ty);
+        let known = latest.get(&(op, narrow)).copied().filter(|&(home, _)| dominators.dominates(home, cursor.block));
+        let (_, wide) = known.unwrap_or_else(|| {
+            let made = (cursor.block, cursor.op(op, Type::I64, &[narrow]));
+            latest.insert((op, narrow), made);
+            made
+        });
+        Ok(Fate::Becomes(cursor.resize(op, wide, ty)))
+    })
+}

@@ -1,0 +1,73 @@
+//! Leaves comparisons with no user but branches. BPF has no conditional move, and no instruction that gives a truth value.
+
+use fxhash::FxHashMap;
+
+use super::super::features::V3;
+use super::instructions;
+use crate::ir::{Args, Function, Op, Type, Value};
+use crate::prepare::{insert_last, remove_dead_code, selects_to_branches, split_conditions};
+use crate::target::Features;
+
+/// Makes each switch one on a type that can be compared.
+pub(super) fn widen_switches(function: &mut Function, features: Features) {
+    let ty = if features.has(V3) { Type::I32 } else { Type::I64 };
+    for block in function.blocks.keys() {
+        let switch = function.terminator(block);
+        if let (Op::Switch(_), &[value]) = (function[switch].op, &function[switch].args[..])
+            && ![ty, Type::I64].contains(&function[value].ty)
+        {
+            let ty = if function[value].ty.bits() < ty.bits() { ty } else { Type::I64 };
+            function[switch].args[0] = function.make(Op::ZExt, ty, &[value], function[switch].origin);
+            insert_last(function, block, function[switch].args[0]);
+        }
+    }
+}
+
+pub(super) fn into_branches(function: &mut Function) {
+    for value in instructions(function).collect::<Vec<_>>() {
+        let inst = &function[value];
+        if let (Op::ZExt | Op::SExt, &[truth]) = (inst.op, &inst.args[..])
+            && function[truth].ty == Type::I1
+            && (function[truth].op.is_int_compare()
+                || matches!(function[truth].op, Op::And | Op::Or | Op::Xor | Op::Select))
+        {
+            let (ty, one) = (inst.ty, if inst.op == Op::ZExt { 1 } else { u64::MAX });
+            let args = [truth, function.constant(ty, one), function.constant(ty, 0)];
+            (function[value].op, function[value].args) = (Op::Select, Args::from_slice(&args));
+        }
+    }
+    // Selects of truth values wait, since those that stand for `&&` and `||` may split.
+    split_conditions(function);
+    if selects_to_branches(function, |function, select| function[select].ty != Type::I1) {
+        split_conditions(function);
+    }
+    remove_dead_code(function);
+    select_truth_values(function);
+    selects_to_branches(function, |_, _| true);
+}
+
+/// Follows each comparison that is used as a value with a select of 1 and 0, which takes those uses.
+fn select_truth_values(function: &mut Function) {
+    let mut twins = FxHashMap::default();
+    let mut twin = |function: &mut Function, value: Value| match function[value].op.is_int_compare() {
+        true => *twins.entry(value).or_insert_with(|| {
+            let args = [value, function.constant(Type::I1, 1), function.constant(Type::I1, 0)];
+            function.make(Op::Select, Type::I1, &args, function[value].origin)
+        }),
+        false => value,
+    };
+    for value in instructions(function).collect::<Vec<_>>() {
+        for index in usize::from(matches!(function[value].op, Op::Branch | Op::Select))..function[value].args.len() {
+            function[value].args[index] = twin(function, function[value].args[index]);
+        }
+    }
+    for block in function.blocks.keys() {
+        let mut edges = std::mem::take(&mut function.blocks[block].edges);
+        edges.iter_mut().flat_map(|edge| &mut edge.args).for_each(|arg| *arg = twin(function, *arg));
+        function.blocks[block].edges = edges;
+    }
+    for block in function.blocks.items.iter_mut().filter(|_| !twins.is_empty()) {
+        block.insts =
+            block.insts.iter().flat_map(|value| [value].into_iter().chain(twins.get(value))).copied().collect();
+    }
+}

@@ -1,0 +1,78 @@
+//! Refuses what no BPF program can do, at the place where the input does it.
+
+use super::super::features::V4;
+use super::instructions;
+use crate::ir::{Arena, Attributes, Callee, Function, Module, Op, Ordering, Origin, SymbolId};
+use crate::target::Features;
+use crate::{Error, Result};
+
+pub(super) fn refuse_impossible(function: &Function, module: &Module, features: Features) -> Result<()> {
+    if function.attributes.contains(Attributes::GC) {
+        return Err(Error::unsupported("BPF has no garbage collector: remove the gc strategy"));
+    }
+    if function.signature.fixed_params.is_some() {
+        return Err(Error::unsupported("BPF has no variadic functions"));
+    }
+    for inst in instructions(function).map(|value| &function[value]) {
+        let lacking = match inst.op {
+            Op::Alloca { .. } | Op::StackSave | Op::StackRestore => "stack allocation of a size that is not constant",
+            Op::Fence { single_thread: false, .. } => "fence; use an atomic exchange",
+            Op::Load(access) | Op::Store(access) if access.order == Ordering::SeqCst => {
+                "sequentially consistent load or store; use acquire and release, or an atomic exchange"
+            }
+            Op::Load(access) | Op::Store(access) if access.order > Ordering::Relaxed && !features.has(V4) => {
+                "load-acquire or store-release below level v4"
+            }
+            Op::Invoke(_) | Op::LandingPad(_) => "exceptions",
+            Op::IndirectJump => "computed goto",
+            Op::TlsAddress(_) => "thread-local variables; use a per-CPU map",
+            _ if inst
+                .args
+                .iter()
+                .any(|&arg| matches!(function[arg].op, Op::Symbol(id) if module.symbols[id].tls.is_some())) =>
+            {
+                "thread-local variables; use a per-CPU map"
+            }
+            _ => continue,
+        };
+        return Err(Error::unsupported(format!("BPF has no {lacking}")).at(inst.origin));
+    }
+    Ok(())
+}
+
+fn direct_calls(function: &Function) -> Vec<(SymbolId, Origin)> {
+    let callee = |value| {
+        let inst = &function[value];
+        match (&function.calls[inst.op.call()?].callee, function[*inst.args.last()?].op) {
+            (Callee::Pointer, Op::Symbol(symbol)) => Some((symbol, inst.origin)),
+            _ => None,
+        }
+    };
+    instructions(function).filter_map(callee).collect()
+}
+
+/// Walks the call graph depth first, and names the first cycle that it meets.
+pub(super) fn refuse_recursion(module: &Module) -> Result<()> {
+    let mut unvisited: Arena<SymbolId, Vec<(SymbolId, Origin)>> = Arena::filled(module.symbols.len(), Vec::new());
+    module.functions.iter().for_each(|function| unvisited[function.symbol] = direct_calls(function));
+    let mut on_path = Arena::filled(module.symbols.len(), false);
+    for function in &module.functions {
+        let mut path = vec![function.symbol];
+        while let Some(&caller) = path.last() {
+            let next = unvisited[caller].pop();
+            on_path[caller] = next.is_some();
+            match next {
+                None => drop(path.pop()),
+                Some((callee, _)) if !on_path[callee] => path.push(callee),
+                Some((callee, origin)) => {
+                    let cycle = path.iter().skip_while(|&&symbol| symbol != callee).chain([&callee]);
+                    let names: Vec<_> = cycle.map(|&symbol| module.symbols[symbol].display_name()).collect();
+                    let error = Error::unsupported(format!("BPF has no recursion: {}", names.join(" -> "))).at(origin);
+                    let caller = module.functions.iter().find(|function| function.symbol == caller).unwrap_or(function);
+                    return Err(error.within(module, caller));
+                }
+            }
+        }
+    }
+    Ok(())
+}

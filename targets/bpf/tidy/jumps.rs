@@ -1,0 +1,217 @@
+//! Removes jumps, and code that two paths have in common.
+
+use std::cmp::Reverse;
+
+use fxhash::FxHashMap;
+
+use super::super::insn::*;
+use super::super::program::*;
+use super::liveness::Liveness;
+
+/// The most lines that are moved above a branch.
+const MOST_HOISTED: usize = 2;
+/// How many blocks back the same value is looked for.
+const LOOKBACK: usize = 8;
+
+/// Leads edges past empty blocks, and joins each block that has one way in to the block before it.
+pub(super) fn shorten(program: &mut Program) {
+    program.compact();
+    let blocks = &mut program.blocks;
+    let mut changed = false;
+    // Later blocks first, so that a chain of empty blocks is passed in one step.
+    for index in (0..blocks.len()).rev() {
+        for edge in 0..blocks[index].targets.len() {
+            let next = &blocks[blocks[index].targets[edge]];
+            if let Some(to) = next.goes_to().filter(|_| next.body().is_empty()) {
+                blocks[index].targets[edge] = to;
+                changed = true;
+            }
+        }
+        if let [taken, other] = blocks[index].targets[..]
+            && taken == other
+            && blocks[index].last().is_branch()
+        {
+            blocks[index].end_with_goto(taken);
+        }
+    }
+    if std::mem::take(&mut changed) {
+        program.compact();
+    }
+    let (predecessors, blocks) = (program.predecessors(), &mut program.blocks);
+    for index in 0..blocks.len() {
+        while !blocks[index].lines.is_empty()
+            && let Some(next) = blocks[index].goes_to().filter(|&next| predecessors[next].len() == 1)
+        {
+            let next = std::mem::take(&mut blocks[next]);
+            blocks[index].lines.pop();
+            blocks[index].lines.extend(next.lines);
+            blocks[index].targets = next.targets;
+            changed = true;
+        }
+    }
+    if changed {
+        program.compact();
+    }
+}
+
+/// Whether two paths may share one copy of the line. The verifier records, for each call and each access that may not
+/// be to the stack, the one kind of pointer or map that it is used with.
+fn may_merge(line: &Line) -> bool {
+    match line.insn.class() {
+        LDX => line.insn.src == FP,
+        ST | STX => line.insn.dst == FP,
+        _ => {
+            line.is_pure() && !matches!(line.link, Link::Patch(_))
+                || matches!(line.insn.code, GOTO | EXIT)
+                || line.is_branch()
+        }
+    }
+}
+
+/// Keeps one of several blocks that are the same.
+pub(super) fn merge_twins(program: &mut Program) {
+    let mut known = FxHashMap::default();
+    let mut twins: Vec<usize> = (0..program.blocks.len()).collect();
+    for (index, block) in program.blocks.iter().enumerate().skip(1).rev() {
+        if block.lines.iter().all(may_merge) {
+            let lines: Vec<_> = block.lines.iter().map(Line::key).collect();
+            let targets: Vec<_> = block.targets.iter().map(|&to| twins[to]).collect();
+            twins[index] = *known.entry((lines, targets)).or_insert(index);
+        }
+    }
+    if twins.iter().enumerate().any(|(index, &twin)| index != twin) {
+        program.blocks.iter_mut().flat_map(|block| &mut block.targets).for_each(|to| *to = twins[*to]);
+        shorten(program);
+    }
+}
+
+/// Keeps one copy of the lines that several blocks end with on their way to the same block.
+pub(super) fn merge_tails(program: &mut Program) {
+    merge_twins(program);
+    let mut work: Vec<(usize, Vec<usize>)> =
+        program.predecessors().into_iter().map(|from| from.to_vec()).enumerate().collect();
+    let (blocks, mut changed) = (&mut program.blocks, false);
+    while let Some((join, mut sources)) = work.pop() {
+        let tail = |block: &Block| {
+            block.body().last().filter(|line| may_merge(line) && block.goes_to() == Some(join)).copied()
+        };
+        sources.retain(|&source| tail(&blocks[source]).is_some());
+        let mut groups: Vec<Vec<usize>> = Vec::new();
+        let mut known = FxHashMap::default();
+        for &source in sources.iter().filter(|_| sources.len() > 1) {
+            let group = *known.entry(tail(&blocks[source]).map(|line| line.key())).or_insert(groups.len());
+            groups.resize(groups.len().max(group + 1), Vec::new());
+            groups[group].push(source);
+        }
+        for group in groups.into_iter().filter(|group| group.len() > 1) {
+            let (shared, last) = (blocks.len(), &blocks[group[group.len() - 1]]);
+            blocks.push(Block { lines: last.lines[last.lines.len() - 2..].to_vec(), targets: last.targets.clone() });
+            for &source in &group {
+                blocks[source].lines.pop();
+                blocks[source].end_with_goto(shared);
+            }
+            work.push((shared, group));
+            changed = true;
+        }
+    }
+    if changed {
+        shorten(program);
+    }
+}
+
+/// Moves a block that only sets registers above the branches that lead to it, where that saves its `goto`.
+pub(super) fn hoist(program: &mut Program) -> bool {
+    let mut changed = false;
+    let mut liveness = Liveness::new(program);
+    let mut hoisted: Vec<Vec<Line>> = vec![Vec::new(); program.blocks.len()];
+    // How many blocks end in a `goto` to each; only one of them can fall through instead.
+    let mut gotos = vec![0; program.blocks.len()];
+    program.blocks.iter().filter_map(Block::goes_to).for_each(|to| gotos[to] += 1);
+    let mut sides: Vec<usize> = (1..program.blocks.len()).collect();
+    sides.sort_by_key(|&side| Reverse(liveness.predecessors[side].len()));
+    for index in sides {
+        let block = &program.blocks[index];
+        let lines: Vec<Line> =
+            block.body().iter().copied().filter(|line| line.link != Link::Deleted).take(MOST_HOISTED + 1).collect();
+        let only_sets = |line: &Line| {
+            line.is_copy() || line.constant().is_some_and(|constant| !matches!(constant, Constant::Symbol(..)))
+        };
+        let Some(join) = block.goes_to().filter(|&join| gotos[join] > 1 && join != index) else { continue };
+        if lines.len() > MOST_HOISTED || !lines.iter().all(only_sets) {
+            continue;
+        }
+        let writes = lines.iter().fold(0, |all, line| all | line.writes());
+        let sources = liveness.predecessors[index].clone();
+        let is_open = |&source: &usize| {
+            let block = &program.blocks[source];
+            block.last().is_branch() && block.targets.iter().all(|&to| liveness[(to, 0)] != Registers::MAX)
+        };
+        if !sources.iter().all(is_open) {
+            continue;
+        }
+        if sources.len() > 1 {
+            let is_constant = lines.iter().all(|line| line.constant().is_some());
+            let is_new =
+                |&&source: &&usize| !is_constant || !follows_another(program, &liveness, source, index, writes);
+            let slots: usize = lines.iter().map(Line::slots).sum();
+            if sources.iter().filter(is_new).count() * slots > slots {
+                continue;
+            }
+        }
+        sources.iter().for_each(|&source| make_room(program, &mut liveness, source, index));
+        if sources.iter().any(|&source| in_the_way(program, &liveness, source, index) != 0) {
+            continue;
+        }
+        // The lines move at the end, so that points keep their numbers. Until then no web may be renamed across them.
+        let body = program.blocks[index].body().len();
+        for &source in &sources {
+            hoisted[source] = program.blocks[index].body().to_vec();
+            liveness[(source, program.blocks[source].body().len())] = Registers::MAX;
+        }
+        program.blocks[index].lines[..body].iter_mut().for_each(Line::delete);
+        (0..=body).for_each(|at| liveness[(index, at)] = Registers::MAX);
+        gotos[join] -= 1;
+        changed = true;
+    }
+    for (block, lines) in program.blocks.iter_mut().zip(hoisted) {
+        let end = block.body().len();
+        block.lines.splice(end..end, lines);
+    }
+    shorten(program);
+    changed
+}
+
+/// Whether the only way to a block is from another that leads to `shared`, with the registers left alone.
+fn follows_another(
+    program: &Program,
+    liveness: &Liveness,
+    mut block: usize,
+    shared: usize,
+    registers: Registers,
+) -> bool {
+    for _ in 0..LOOKBACK {
+        let is_kept = program.blocks[block].lines.iter().all(|line| line.writes() & registers == 0);
+        let (&[before], true) = (&liveness.predecessors[block][..], is_kept) else { break };
+        if program.blocks[before].targets.contains(&shared) {
+            return true;
+        }
+        block = before;
+    }
+    false
+}
+
+/// The registers that `side` writes, and that the branch of `block` or its other edge needs.
+fn in_the_way(program: &Program, liveness: &Liveness, block: usize, side: usize) -> Registers {
+    let others = program.blocks[block].targets.iter().filter(|&&to| to != side);
+    let needed = others.fold(program.blocks[block].last().reads(), |all, &to| all | liveness[(to, 0)]);
+    needed & program.blocks[side].lines.iter().fold(0, |all, line| all | line.writes())
+}
+
+fn make_room(program: &mut Program, liveness: &mut Liveness, block: usize, side: usize) {
+    let (point, registers) = ((block, program.blocks[block].body().len()), in_the_way(program, liveness, block, side));
+    for register in (0..FP).filter(|&register| registers & only(register) != 0) {
+        if let Some(web) = liveness.web(program, register, point, !registers) {
+            liveness.rename(program, &web);
+        }
+    }
+}

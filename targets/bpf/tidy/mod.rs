@@ -1,0 +1,37 @@
+//! Shortens a function after register allocation.
+//!
+//! The kernel limits and verifies instructions one by one, and BPF's are dear: an address takes two, a constant to be
+//! stored takes one, and every select is a branch. Against that, registers cost nothing to use. So what is left free is
+//! spent here on keeping constants, and on removing moves and jumps.
+//!
+//! Nothing is learned here that the verifier would not learn from the same instructions, and no access, call or
+//! comparison changes its form.
+
+mod facts;
+mod jumps;
+mod liveness;
+mod moves;
+mod share;
+
+use super::program::Program;
+use crate::ir::Module;
+
+pub(super) fn run(program: &mut Program, module: &Module) {
+    jumps::shorten(program);
+    simplify(program);
+    if share::run(program, module) {
+        simplify(program);
+    }
+    jumps::merge_twins(program);
+    if jumps::hoist(program) {
+        simplify(program);
+    }
+    jumps::merge_tails(program);
+}
+
+fn simplify(program: &mut Program) {
+    facts::apply(program);
+    jumps::shorten(program);
+    moves::coalesce(program);
+    jumps::shorten(program);
+}
