@@ -20,6 +20,7 @@ mod heat;
 mod library;
 mod liveness;
 mod maps;
+mod offsets;
 mod operands;
 mod pads;
 mod queries;
@@ -134,9 +135,17 @@ pub(crate) fn insert_safepoints(function: &mut Function, cx: &mut Context) -> Re
         cfg = Cfg::new(function);
     }
 
-    let recipes = recipes::Recipes::new(function, &cfg, cx.target);
+    let analyse = |function: &mut Function| -> Result<_> {
+        let recipes = recipes::Recipes::new(function, &cfg, cx.target);
+        Ok((liveness::Liveness::new(function, &cfg, &recipes)?, recipes))
+    };
+    let (mut liveness, mut recipes) = analyse(function)?;
+    if offsets::separate(function, &cfg, &recipes, &liveness) {
+        remove_dead_code_in(function, &cfg);
+        (liveness, recipes) = analyse(function)?;
+    }
     let mut explainer = explain::Explainer { notes: cx.explains(function).then(Vec::new) };
-    spill::run(function, &cfg, &recipes, &mut explainer)?;
+    spill::run(function, &cfg, &recipes, &liveness, &mut explainer)?;
     cx.report.notes.extend(explainer.notes.into_iter().flatten());
     roots::initialize(function);
     remove_trivial_params(function, &cfg);

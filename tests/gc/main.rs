@@ -4,7 +4,9 @@
 
 mod heap;
 mod manual;
+mod objects;
 mod program;
+mod refusals;
 mod text;
 mod traps;
 

@@ -60,9 +60,14 @@ struct Spiller<'a> {
 }
 
 /// Leaves dead code and trivial parameters behind.
-pub(super) fn run(function: &mut Function, cfg: &Cfg, recipes: &Recipes, explainer: &mut Explainer) -> Result<()> {
+pub(super) fn run(
+    function: &mut Function,
+    cfg: &Cfg,
+    recipes: &Recipes,
+    liveness: &Liveness,
+    explainer: &mut Explainer,
+) -> Result<()> {
     let dominators = &Dominators::new(cfg);
-    let liveness = &Liveness::new(function, cfg, recipes)?;
     let heat = &Heat::new(function, cfg, dominators, recipes);
     let mut stored_at_definition = Arena::filled(function.insts.len(), false);
     for &block in &cfg.order {

@@ -1,0 +1,15 @@
+; A derived pointer must not leave the function's sight.
+; targets: x86-64
+; x86-64: says ":11:...a derived pointer is stored", says ":13:...is passed to a function that can collect", says ":14:...is returned"
+
+declare void @take(ptr addrspace(1))
+
+define ptr addrspace(1) @leak(ptr addrspace(1) %object) gc "statepoint-example" {
+  %field = getelementptr i8, ptr addrspace(1) %object, i64 8
+  %start = getelementptr i8, ptr addrspace(1) %field, i64 -8
+  store ptr addrspace(1) %start, ptr addrspace(1) %field
+  store ptr addrspace(1) %field, ptr addrspace(1) %object
+  call void @take(ptr addrspace(1) %field) "gc-leaf-function"
+  call void @take(ptr addrspace(1) %field)
+  ret ptr addrspace(1) %field
+}
