@@ -167,6 +167,10 @@ fn simplify(function: &mut Function, value: Value, big_endian: bool) -> Option<V
         (Op::Add | Op::Sub | Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::AShr | Op::PtrAdd, Some(0))
         | (Op::Mul, Some(1)) => Some(first),
         (Op::Trunc, _) => widened.filter(|&narrow| function[narrow].ty == ty),
+        (Op::ZExt | Op::SExt, _) if function[first].op == Op::ZExt || function[first].op == op => {
+            (function[value].op, function[value].args[0]) = (function[first].op, widened?);
+            None
+        }
         (Op::Ne | Op::Eq, Some(0)) => {
             let truth = widened.filter(|&narrow| function[narrow].ty == Type::I1)?;
             if inst.op == Op::Ne { Some(truth) } else { negate(function, value, truth) }

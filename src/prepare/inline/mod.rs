@@ -7,16 +7,20 @@
 mod references;
 mod splice;
 
-use super::{Inline, calls_returns_twice, improve, optimizes, promote_slots, remove_unreachable};
+use super::{Inline, calls_returns_twice, improve, merge_blocks, optimizes, promote_slots, remove_unreachable};
 use crate::ir::{Arena, Attributes, Call, Callee, Function, Module, Op, Param, Passing, SymbolId, Tail, Value};
 use crate::target::Target;
 use crate::{Context, Error, Options, Report, Result};
-use references::{References, is_disposable, named_by};
+use references::{References, is_disposable};
 
-/// The largest callee that is inlined at any call, without and with `inlinehint`, and at its only call.
+/// The largest callee that is inlined although an optimizer may have seen it and declined.
+const TINY: usize = 8;
+/// The largest other callee that is inlined at any call, without and with `inlinehint`, and at its only call.
 const SMALL: usize = 16;
 const HINTED: usize = 48;
 const CALLED_ONCE: usize = 400;
+/// The mentions of a function that is called once.
+const ONE_CALL: u32 = 2;
 /// By how much promoting its slots may shrink a function.
 const SHRINKAGE: usize = 4;
 /// No choice of ours takes a caller past this many instructions, or adds this many bytes to its frame.
@@ -35,28 +39,28 @@ pub(crate) fn whole_module(module: &mut Module, options: &Options, target: &dyn 
     }
     let mut references = References::new(module);
     let count = module.symbols.len();
-    let (mut policies, mut mentions) = (Arena::filled(count, Inline::Never), Arena::filled(count, 0));
-    let mut places = Arena::filled(count, None);
+    let (mut places, mut policies) = (Arena::filled(count, None), Arena::filled(count, Inline::Never));
     for (index, function) in module.functions.iter().enumerate() {
         (places[function.symbol], policies[function.symbol]) = (Some(index), policy(function));
     }
-    references.0.items.iter().flatten().for_each(|&symbol| mentions[symbol] += 1);
     let mut functions: Vec<Option<Function>> = std::mem::take(&mut module.functions).into_iter().map(Some).collect();
     let mut inliner = Inliner {
         cx: Context::new(module, options, target),
         ready: Arena::filled(count, None),
+        raw: Arena::filled(count, false),
         places,
         policies,
-        mentions,
+        mentions: references.mentions(),
         room: MAX_CALLER + 2 * functions.iter().flatten().map(|function| function.insts.len()).sum::<usize>(),
         forced: 0,
     };
     for symbol in references.post_order(module.symbols.keys()) {
         let Some(place) = inliner.places[symbol] else { continue };
         let Some(mut function) = functions[place].take() else { continue };
-        if references.0[symbol].iter().any(|&named| inliner.ready[named].is_some()) {
-            inliner.inline_into(&mut function, &functions).map_err(|error| error.within(module, &function))?;
-            references.0[symbol] = named_by(&function);
+        if references.0[symbol].iter().any(|&named| inliner.ready[named].is_some())
+            && inliner.inline_into(&mut function, &functions).map_err(|error| error.within(module, &function))?
+        {
+            references.update(&function);
         }
         if !references.0[symbol].contains(&symbol) {
             inliner.ready[symbol] = inliner.consider(&mut function);
@@ -123,52 +127,69 @@ fn is_special(call: &Call) -> bool {
         || details.is_some_and(|more| !more.bundles.is_empty() || more.statepoint_id.is_some() || more.patch_bytes > 0)
 }
 
+#[derive(Clone, Copy)]
+struct Candidate {
+    size: usize,
+    /// Whether its callers are likely to be unoptimized too, or to need folding once it is in them.
+    is_raw: bool,
+}
+
 struct Inliner<'a> {
     cx: Context<'a>,
     places: Arena<SymbolId, Option<usize>>,
     policies: Arena<SymbolId, Inline>,
     mentions: Arena<SymbolId, u32>,
-    /// The size of each function that has been visited and is to be inlined.
-    ready: Arena<SymbolId, Option<usize>>,
+    /// The functions that have been visited and are to be inlined.
+    ready: Arena<SymbolId, Option<Candidate>>,
+    /// The functions that turned out to be unoptimized.
+    raw: Arena<SymbolId, bool>,
     /// How many more instructions we may choose to copy, and how many were copied on demand.
     room: usize,
     forced: usize,
 }
 
 impl Inliner<'_> {
-    /// Simplifies a function that may be worth inlining, and gives its size if it is.
-    fn consider(&mut self, function: &mut Function) -> Option<usize> {
+    /// Simplifies a function that may be worth inlining, and says whether it is.
+    fn consider(&mut self, function: &mut Function) -> Option<Candidate> {
         let (symbol, policy) = (function.symbol, self.policies[function.symbol]);
+        let is_forced = policy == Inline::Always;
+        let may_be_raw = is_forced || self.raw[symbol] || !function.slots.is_empty();
         let limit = match policy {
             _ if self.mentions[symbol] == 0 => return None,
             Inline::Never => return None,
             Inline::Always => usize::MAX,
-            _ if self.mentions[symbol] == 1 && is_disposable(&self.cx.module.symbols[symbol]) => CALLED_ONCE,
+            _ if !may_be_raw => TINY,
+            _ if self.mentions[symbol] == ONE_CALL && is_disposable(&self.cx.module.symbols[symbol]) => CALLED_ONCE,
             _ if function.attributes.contains(Attributes::INLINE_HINT) => HINTED,
             _ => SMALL,
         };
-        if size(function) / SHRINKAGE > limit || !is_movable(function) {
+        if size(function) > limit.saturating_mul(if may_be_raw { SHRINKAGE } else { 1 }) || !is_movable(function) {
             return None;
         }
         remove_unreachable(function);
         if optimizes(function, &self.cx) && promote_slots(function, self.cx.target.big_endian()) {
             improve(function, &self.cx);
+            self.raw[symbol] = true;
         }
+        let candidate = Candidate { size: size(function), is_raw: is_forced || self.raw[symbol] };
         let frame = function.slots.items.iter().fold(0, |bytes, slot| slot.size.saturating_add(bytes));
-        Some(size(function)).filter(|&size| size <= limit && (frame <= MAX_FRAME || policy == Inline::Always))
+        (is_forced || frame <= MAX_FRAME && candidate.size <= if candidate.is_raw { limit } else { TINY })
+            .then_some(candidate)
     }
 
-    fn inline_into(&mut self, caller: &mut Function, functions: &[Option<Function>]) -> Result<()> {
+    /// Says whether there was a call to inline.
+    fn inline_into(&mut self, caller: &mut Function, functions: &[Option<Function>]) -> Result<bool> {
         if caller.attributes.contains(Attributes::NAKED) || has_statepoints(caller) {
-            return Ok(());
+            return Ok(false);
         }
-        for _ in 0..MAX_ROUNDS {
-            let (mut changed, mut caller_size) = (false, size(caller));
-            let optimizes = optimizes(caller, &self.cx);
+        let optimizes = optimizes(caller, &self.cx);
+        for round in 0..MAX_ROUNDS {
+            let (mut changed, mut is_raw, mut caller_size) = (false, false, size(caller));
             for block in caller.blocks.keys() {
                 for at in (0..caller.blocks[block].insts.len()).rev() {
                     let site = caller.blocks[block].insts[at];
-                    let Some((callee, size)) = self.callee_at(caller, site, functions) else { continue };
+                    let Some((callee, candidate)) = self.callee_at(caller, site, functions) else { continue };
+                    let size = candidate.size;
                     if self.policies[callee.symbol] == Inline::Always {
                         self.forced += size;
                     } else if optimizes && caller_size + size <= MAX_CALLER && size <= self.room {
@@ -180,34 +201,35 @@ impl Inliner<'_> {
                         return Err(Error::limit(format!("inlining would copy more than {MAX_FORCED} instructions")));
                     }
                     splice::splice(caller, block, at, callee);
-                    (changed, caller_size) = (true, caller_size + size);
+                    (changed, is_raw, caller_size) = (true, is_raw || candidate.is_raw, caller_size + size);
                 }
             }
             if !changed {
-                break;
+                return Ok(round > 0);
             }
             caller.resolve_copies();
             remove_unreachable(caller);
-            if optimizes {
-                super::merge_blocks(caller);
-                promote_slots(caller, self.cx.target.big_endian());
-                improve(caller, &self.cx);
+            merge_blocks(caller);
+            if !optimizes || !(promote_slots(caller, self.cx.target.big_endian()) || is_raw) {
+                break;
             }
+            improve(caller, &self.cx);
+            self.raw[caller.symbol] = true;
         }
-        Ok(())
+        Ok(true)
     }
 
-    /// The function that an instruction calls, with its size, if it is ready and fits there.
+    /// The function that an instruction calls, if it is ready and fits there.
     fn callee_at<'f>(
         &self,
         caller: &Function,
         site: Value,
         functions: &'f [Option<Function>],
-    ) -> Option<(&'f Function, usize)> {
+    ) -> Option<(&'f Function, Candidate)> {
         let inst = &caller[site];
         let call = Some(&caller.calls[inst.op.call()?]).filter(|call| matches!(call.callee, Callee::Pointer))?;
         let Op::Symbol(symbol) = caller[*inst.args.last()?].op else { return None };
-        let (size, callee) = (self.ready[symbol]?, functions[self.places[symbol]?].as_ref()?);
+        let (candidate, callee) = (self.ready[symbol]?, functions[self.places[symbol]?].as_ref()?);
         let same =
             |a: &[Param], b: &[Param]| a.iter().map(|a| (a.ty, a.passing)).eq(b.iter().map(|b| (b.ty, b.passing)));
         let features = |function| self.cx.target.features(self.cx.options, function).ok();
@@ -218,7 +240,7 @@ impl Inliner<'_> {
                 && caller.type_infos.iter().zip(&callee.type_infos).all(|(a, b)| a == b);
         let (ours, theirs) = (caller.attributes, callee.attributes);
         let is_refused = call.attributes.intersects(Attributes::NO_INLINE | Attributes::COLD)
-            || ours.contains(Attributes::OPT_SIZE) && size > SMALL && self.mentions[symbol] > 1;
+            || ours.contains(Attributes::OPT_SIZE) && candidate.size > SMALL && self.mentions[symbol] > ONE_CALL;
         let fits = same(&call.signature.params, &callee.signature.params)
             && same(&call.signature.results, &callee.signature.results)
             && !is_special(call)
@@ -227,6 +249,6 @@ impl Inliner<'_> {
             && (self.policies[symbol] == Inline::Always || !is_refused)
             && ((&caller.cpu, &caller.features) == (&callee.cpu, &callee.features)
                 || features(caller)?.has(features(callee)?));
-        fits.then_some((callee, size))
+        fits.then_some((callee, candidate))
     }
 }

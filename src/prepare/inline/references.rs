@@ -1,22 +1,21 @@
 //! Which symbols name which, and the removal of those that nothing needs.
 
-use crate::ir::{Arena, Function, Linkage, Module, Op, Symbol, SymbolId, SymbolKind};
+use crate::ir::{Arena, Function, Linkage, Module, Op, Symbol, SymbolId, SymbolKind, Value};
 
-/// For each symbol, those that its definition names, as often as it does.
+/// For each symbol, those that its definition names: once for each call, and once more if it names them at all.
 pub(super) struct References(pub Arena<SymbolId, Vec<SymbolId>>);
 
-pub(super) fn named_by(function: &Function) -> Vec<SymbolId> {
-    let mut named: Vec<SymbolId> =
-        function.personality.iter().chain(function.type_infos.iter().flatten()).copied().collect();
-    for data in &function.blocks.items {
-        let operands = data.insts.iter().flat_map(|value| function[*value].args.iter().chain([value]));
-        for &value in operands.chain(data.edges.iter().flat_map(|edge| &edge.args)) {
-            if let Op::Symbol(symbol) | Op::TlsAddress(symbol) | Op::Patched(symbol) = function[value].op {
-                named.push(symbol);
-            }
-        }
-    }
-    named
+/// What the given values of a function name.
+fn named_by(function: &Function, values: impl Iterator<Item = Value>) -> Vec<SymbolId> {
+    let symbol = |value: Value| match function[value].op {
+        Op::Symbol(symbol) | Op::TlsAddress(symbol) | Op::Patched(symbol) => Some(symbol),
+        _ => None,
+    };
+    let named = values.filter_map(|value| match function[value].op {
+        Op::Call(_) | Op::Invoke(_) => symbol(*function[value].args.last()?),
+        _ => symbol(value),
+    });
+    function.personality.iter().chain(function.type_infos.iter().flatten()).copied().chain(named).collect()
 }
 
 /// Whether a definition may go once nothing in the module names it.
@@ -45,8 +44,24 @@ impl References {
             _ => Vec::new(),
         };
         let mut references = References(module.symbols.items.iter().map(named).collect());
-        module.functions.iter().for_each(|function| references.0[function.symbol] = named_by(function));
+        for function in &module.functions {
+            references.0[function.symbol] = named_by(function, function.insts.keys());
+        }
         references
+    }
+
+    /// Looks again at a function that may no longer use some of its values.
+    pub fn update(&mut self, function: &Function) {
+        let mut uses = function.use_counts();
+        function.blocks.items.iter().flat_map(|data| &data.insts).for_each(|&value| uses[value] += 1);
+        self.0[function.symbol] = named_by(function, function.insts.keys().filter(|&value| uses[value] > 0));
+    }
+
+    /// How often each symbol is named.
+    pub fn mentions(&self) -> Arena<SymbolId, u32> {
+        let mut mentions = Arena::filled(self.0.len(), 0);
+        self.0.items.iter().flatten().for_each(|&symbol| mentions[symbol] += 1);
+        mentions
     }
 
     /// The symbols that `roots` lead to, each after those that it names unless they form a cycle.
