@@ -10,8 +10,21 @@ use crate::syntax::{Entry, Result};
 use crate::vocabulary::{self, TypeName};
 
 /// The first words of the entries that this file reads.
-pub const KEYWORDS: &[&str] =
-    &["types", "unaligned", "bulk", "legal", "promote", "expand", "halve", "scalarize", "library", "custom", "refuse"];
+pub const KEYWORDS: &[&str] = &[
+    "types",
+    "unaligned",
+    "bulk",
+    "forms",
+    "instruction",
+    "legal",
+    "promote",
+    "expand",
+    "halve",
+    "scalarize",
+    "library",
+    "custom",
+    "refuse",
+];
 
 /// The operations that carry data, and the patterns that match them.
 const WITH_DATA: &[(&str, &str)] = &[
@@ -43,13 +56,14 @@ struct Table<'a> {
 
 pub fn rust(entries: &[Entry], features: &Features) -> Result<String> {
     let mut table = Table { features, types: Vec::new(), ops: BTreeMap::new(), intrinsics: BTreeMap::new() };
-    let (mut held, mut unaligned, mut bulk) = (String::new(), 0, 0);
+    let (mut held, mut forms, mut unaligned, mut bulk) = (String::new(), String::new(), 0, 0);
     for mut entry in entries.iter().filter(|entry| KEYWORDS.iter().any(|word| entry.at(word))).cloned() {
         match entry.word()?.as_str() {
             "types" => {
                 held += &format!("({:#x}, {}), ", table.type_set(&mut entry)?, table.feature_set(&mut entry, "needs")?)
             }
             "unaligned" => unaligned |= table.type_set(&mut entry)?,
+            "forms" => forms = self::forms(entries, &words(&mut entry)?)?,
             "bulk" => bulk = entry.number()?,
             action => table.rule(action, &mut entry)?,
         }
@@ -77,7 +91,30 @@ pub fn rust(entries: &[Entry], features: &Features) -> Result<String> {
          bit: |ty| match ty {{ {bits}_ => 1 << {OTHER_TYPES} }},\n\
          rules: |op| match op {{\n{ops}_ => &[] }},\nintrinsics: &[\n{intrinsics}] }} }};"
     );
-    Ok(out)
+    Ok(out + &forms)
+}
+
+fn constant(name: &str) -> String {
+    name.to_ascii_uppercase().replace(['.', '-'], "_")
+}
+
+/// Gathers the rows whose names differ only in one of these endings, so that Rust can choose among them.
+fn forms(entries: &[Entry], endings: &[String]) -> Result<String> {
+    let mut stems: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for mut entry in entries.iter().filter(|entry| entry.at("inst")).cloned() {
+        entry.expect("inst")?;
+        let name = entry.word()?;
+        let Some((stem, ending)) = name.rsplit_once('.') else { continue };
+        if let Some(at) = endings.iter().position(|known| known == ending) {
+            let rows = stems.entry(constant(stem)).or_insert_with(|| vec!["None".to_owned(); endings.len()]);
+            rows[at] = format!("Some(row::{})", constant(&name));
+        }
+    }
+    let mut out = "#[allow(dead_code)]\nmod form {\nuse super::row;\n".to_owned();
+    for (stem, rows) in stems {
+        let _ = writeln!(out, "pub(super) const {stem}: &[Option<u16>] = &[{}];", rows.join(", "));
+    }
+    Ok(out + "}\n")
 }
 
 /// Reads `(a b c)`, or one word.
@@ -136,6 +173,7 @@ impl Table<'_> {
                 entry.expect("through")?;
                 format!("Promote({})", TypeName::parse(&entry.word()?, &entry.position)?.rust())
             }
+            "instruction" => format!("Instruction(form::{})", constant(&entry.word()?)),
             "library" => format!("Library({:?})", entry.text()?),
             "refuse" => format!("Refuse({:?})", entry.text()?),
             plain => plain[..1].to_ascii_uppercase() + &plain[1..],

@@ -20,9 +20,8 @@ impl Legalizer<'_, '_> {
             let (slot, access) = self.spill(value);
             return self.load_at(ty, slot, 0, access);
         }
-        let in_registers = |this: &Self, ty: Type| ty.lane() != Type::I1 && this.part_type(ty).is_vector();
         let is_number = |ty: Type| ty.is_int() && !ty.is_vector();
-        match (in_registers(self, from), in_registers(self, ty)) {
+        match (self.is_in_vector_registers(from), self.is_in_vector_registers(ty)) {
             (true, true) => {
                 let part = self.part_type(ty);
                 let parts: Args = self.parts(value).into_iter().map(|register| self.bitcast(register, part)).collect();
@@ -102,7 +101,7 @@ impl Legalizer<'_, '_> {
     }
 
     fn unpack_lanes(&mut self, whole: Value, ty: Type) -> Value {
-        if self.layout(ty) == Layout::Mask && !self.big_endian() {
+        if self.is_mask(ty) && !self.big_endian() {
             return self.bits_to_mask(whole, ty);
         }
         let lane = |lane| {

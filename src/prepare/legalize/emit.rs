@@ -40,8 +40,8 @@ impl Legalizer<'_, '_> {
             return value;
         }
         let value = self.lower(&inst);
-        if inst.ty.is_vector() && matches!(inst.op, Op::ZExt | Op::SExt) {
-            self.extensions.insert(value, (inst.op, inst.args[0]));
+        if inst.op == Op::InsertLane {
+            self.insertions.insert(value, inst);
         }
         value
     }
@@ -58,8 +58,17 @@ impl Legalizer<'_, '_> {
         }
         match (inst.op, &*inst.args) {
             (Bitcast | Trunc | Splat, &[a]) | (ExtractLane, &[a, _]) if self.is_undef(a) => Some(self.undef(inst.ty)),
+            (Shuffle(mask), operands) => {
+                let scalar = self.splat_scalar(operands, &self.function.masks[mask])?;
+                Some(self.op(Splat, inst.ty, &[scalar]))
+            }
             (Bitcast, &[a]) if self.ty(a) == inst.ty => Some(a),
-            (Bitcast, &[a]) if self.function[a].op == Bitcast => Some(self.bitcast(self.function[a].args[0], inst.ty)),
+            (Bitcast, &[a]) if self.function[a].op == Bitcast => {
+                let source = self.function[a].args[0];
+                let is_direct =
+                    self.ty(source) == inst.ty || self.legal.has_conversion(Bitcast, inst.ty, self.ty(source));
+                is_direct.then(|| self.bitcast(source, inst.ty))
+            }
             (Select, &[condition, a, b]) if a == b || self.is_ones(condition) => Some(a),
             (Select, &[condition, _, b]) if self.is_zero(condition) => Some(b),
             (Add | Sub | Or | Xor | Shl | LShr | AShr | PtrAdd, &[a, b]) if self.is_zero(b) => Some(a),
@@ -128,11 +137,6 @@ impl Legalizer<'_, '_> {
 
     pub fn is_undef(&self, value: Value) -> bool {
         self.function[value].op == Op::Undef
-    }
-
-    /// The extension that gave a vector, and its operand.
-    pub fn extension_of(&self, value: Value) -> Option<(Op, Value)> {
-        self.extensions.get(&value).copied()
     }
 
     pub fn unary(&mut self, op: Op, a: Value) -> Value {

@@ -8,9 +8,16 @@ use crate::ir::{Access, Args, Call, Inst, Promises, Tail, Type, Value};
 /// The beginnings of the names that mean the same on every target.
 #[rustfmt::skip]
 const PORTABLE: &[&str] = &[
-    "vector.", "masked.", "ptrmask.", "scmp.", "ucmp.", "load.relative.", "is.fpclass.", "canonicalize.", "minimumnum.",
+    "vector.", "masked.", "load.relative.", "is.fpclass.", "canonicalize.", "minimumnum.",
     "maximumnum.", "experimental.cttz.elts.", "experimental.vector.", "memcpy.element.", "memmove.element.", "memset.element.",
 ];
+
+/// A call of an intrinsic. Its types are the input's, which may be wrong for the name.
+pub(crate) struct Intrinsic<'a> {
+    pub name: &'a str,
+    pub args: &'a [Value],
+    pub results: &'a [Type],
+}
 
 impl Legal {
     pub(super) fn lowers_intrinsic(&self, name: &str) -> bool {
@@ -39,8 +46,7 @@ impl Legalizer<'_, '_> {
                 self.refuse(message, ty);
                 Some(results.iter().map(|&ty| self.undef(ty)).collect())
             }
-            Action::Custom => self.cx.target.lower_intrinsic(self, name, args, ty),
-            _ => None,
+            action => self.cx.target.lower_intrinsic(self, &Intrinsic { name, args, results: &results }, action),
         }
     }
 
@@ -86,19 +92,7 @@ impl Legalizer<'_, '_> {
         let types: Vec<Type> = args.iter().map(|&arg| self.ty(arg)).collect();
         let from = *types.first()?;
         let is_alike = types.iter().all(|&other| other == from);
-        let keeps_shape = from.with_lane(ty) == ty;
         Some(match (words, args) {
-            (["ptrmask", ..], &[pointer, mask]) if ty == from && ty.is_pointer() && types[1] == ty.as_int() => {
-                let bits = self.as_int(pointer);
-                let masked = self.binary(And, bits, mask);
-                self.int_as(masked, ty)
-            }
-            ([kind @ ("scmp" | "ucmp"), ..], &[a, b]) if is_alike && keeps_shape && ty.is_int() && !from.is_float() => {
-                let tests = if *kind == "scmp" { [Sgt, Slt] } else { [Ugt, Ult] }.map(|op| self.compare(op, a, b));
-                let [above, below] = tests.map(|test| self.resize(ZExt, test, Type::I8));
-                let order = self.binary(Sub, above, below);
-                self.resize(SExt, order, ty.lane())
-            }
             (["load", "relative", ..], &[table, offset])
                 if ty == Type::PTR && from == ty && types[1].by(0) == types[1].as_int() =>
             {

@@ -10,29 +10,49 @@ const INSERTIONS_SEARCHED: usize = 32;
 
 impl Legalizer<'_, '_> {
     pub fn extract(&mut self, vector: Value, lane: u32) -> Value {
-        if let Some(scalar) = self.known_lane(vector, lane) {
-            return scalar;
-        }
+        let source = match self.trace_lane(vector, lane) {
+            scalar if !self.ty(scalar).is_vector() => return scalar,
+            constant if self.function[constant].op.is_leaf() => constant,
+            _ => vector,
+        };
         let lane = self.constant(Type::I64, lane.into());
-        self.op(ExtractLane, self.ty(vector).lane(), &[vector, lane])
+        self.op(ExtractLane, self.ty(vector).lane(), &[source, lane])
     }
 
-    /// The scalar that was put into a lane.
-    pub fn known_lane(&self, mut vector: Value, lane: u32) -> Option<Value> {
+    /// The scalar that was put into a lane, or else an earlier vector that has the same there.
+    fn trace_lane(&self, mut vector: Value, lane: u32) -> Value {
         for _ in 0..INSERTIONS_SEARCHED {
-            let inst = &self.function[vector];
-            match inst.op {
-                Splat => return Some(inst.args[0]),
-                InsertLane if self.function.as_const(inst.args[2])? == u64::from(lane) => return Some(inst.args[1]),
-                InsertLane => vector = inst.args[0],
-                _ => return None,
+            let inst = self.insertions.get(&vector).unwrap_or(&self.function[vector]);
+            match (inst.op, &*inst.args) {
+                (Splat, &[scalar]) => return scalar,
+                (InsertLane, &[before, scalar, at]) if let Some(at) = self.function.as_const(at) => {
+                    if at % u64::from(inst.ty.lanes()) == u64::from(lane) {
+                        return scalar;
+                    }
+                    vector = before;
+                }
+                _ => break,
             }
         }
-        None
+        vector
+    }
+
+    /// The scalar that a shuffle puts in every lane, if that was itself inserted.
+    pub(super) fn splat_scalar(&self, operands: &[Value], mask: &[i32]) -> Option<Value> {
+        let (count, mut wanted) =
+            (self.ty(operands[0]).lanes(), mask.iter().filter_map(|&lane| u32::try_from(lane).ok()));
+        let first = wanted.next()?;
+        if wanted.next() != Some(first) || wanted.any(|lane| lane != first) {
+            return None;
+        }
+        Some(self.trace_lane(operands[(first / count) as usize], first % count))
+            .filter(|&found| !self.ty(found).is_vector())
     }
 
     pub fn insert(&mut self, vector: Value, scalar: Value, lane: u32) -> Value {
         let lane = self.constant(Type::I64, lane.into());
+        let inst = &self.function[vector];
+        let vector = if inst.op == InsertLane && inst.args[2] == lane { inst.args[0] } else { vector };
         self.op(InsertLane, self.ty(vector), &[vector, scalar, lane])
     }
 
@@ -177,7 +197,7 @@ impl Legalizer<'_, '_> {
     }
 
     /// A register whose lanes come from these lanes of other registers, which all have one type.
-    fn gather_lanes(&mut self, ty: Type, places: &[Option<(Value, u32)>]) -> Value {
+    pub fn gather_lanes(&mut self, ty: Type, places: &[Option<(Value, u32)>]) -> Value {
         let mut registers = Args::new();
         for &(register, _) in places.iter().flatten() {
             if !registers.contains(&register) {

@@ -54,6 +54,15 @@ impl Legalizer<'_, '_> {
         }
     }
 
+    /// Whether this is a vector whose parts are vector registers.
+    pub fn is_in_vector_registers(&self, ty: Type) -> bool {
+        self.part_type(ty).is_vector() && self.legal.has_type(self.part_type(ty))
+    }
+
+    pub fn is_mask(&self, ty: Type) -> bool {
+        self.layout(ty) == Layout::Mask
+    }
+
     /// The type that carries this one. For a mask it is the one that calls use, which fills 128 bits if it can.
     pub(super) fn carrier_type(&self, ty: Type) -> Type {
         match self.layout(ty) {

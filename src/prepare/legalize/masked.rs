@@ -106,7 +106,7 @@ impl Legalizer<'_, '_> {
     ) -> Value {
         self.cx.count("scalarize");
         let ty = self.ty(data);
-        let is_packed = self.layout(self.ty(mask)) == Layout::Mask && ty.lanes() <= 64 && !self.big_endian();
+        let is_packed = self.is_mask(self.ty(mask)) && ty.lanes() <= 64 && !self.big_endian();
         let bits = is_packed.then(|| {
             let bits = self.bitcast(mask, Type::int(ty.lanes()));
             self.widen(None, bits, if ty.lanes() > 32 { Type::I64 } else { Type::I32 })
@@ -153,7 +153,7 @@ impl Legalizer<'_, '_> {
     }
 
     /// Older IR gives the alignment of a gather or scatter as an operand, which is skipped.
-    pub(super) fn masked_intrinsic(&mut self, kind: &str, args: &[Value], result: Type) -> Option<Value> {
+    pub fn masked_intrinsic(&mut self, kind: &str, args: &[Value], result: Type) -> Option<Value> {
         let (is_load, addresses, mask, data) = match (kind, args) {
             ("gather" | "expandload", &[addresses, .., mask, data]) => (true, addresses, mask, data),
             ("scatter" | "compressstore", &[data, addresses, .., mask]) => (false, addresses, mask, data),

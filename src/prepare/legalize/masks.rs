@@ -1,9 +1,12 @@
 //! Vectors of `i1`. Each is held in integer lanes as wide as those of the comparison that made it, and changes width
 //! only where a user needs another.
 
-use super::{Legalizer, layout::Layout};
+use super::Legalizer;
 use crate::ir::Op::*;
 use crate::ir::{Args, Inst, Op, Promises, Type, Value};
+
+/// What marks a truncation or extension whose lanes are all ones or all zeros. The input never has it on either.
+pub(crate) const RESIZES_MASK: Promises = Promises::EXACT;
 
 impl Legalizer<'_, '_> {
     /// The mask as lanes of this type, all ones or all zeros.
@@ -12,22 +15,22 @@ impl Legalizer<'_, '_> {
         if self.is_undef(mask) {
             return self.constant(ty, 0);
         }
-        if self.function[mask].op.is_leaf() || self.layout(self.ty(mask)) != Layout::Mask {
+        if self.function[mask].op.is_leaf() || !self.is_mask(self.ty(mask)) {
             return self.op(SExt, ty, &[mask]);
         }
         let carrier = self.carrier(mask);
-        if self.ty(carrier).lane_bits() > lane.bits() {
-            return self.op_promising(Trunc, ty, &[carrier], Promises::NO_SIGNED_WRAP);
+        if self.ty(carrier) == ty {
+            return carrier;
         }
-        self.resize(SExt, carrier, lane)
+        let op = if self.ty(carrier).lane_bits() > lane.bits() { Trunc } else { SExt };
+        self.op_promising(op, ty, &[carrier], RESIZES_MASK)
     }
 
     pub(super) fn lower_with_masks(&mut self, inst: &Inst) -> Option<Value> {
         let (op, ty, a) = (inst.op, inst.ty, inst.args[0]);
         let (from, lane) = (self.ty(a), ty.lane().as_int());
-        let in_registers = |this: &Self, ty: Type| this.part_type(ty).is_vector();
         match op {
-            _ if ty.lane() == Type::I1 && from.lane() != Type::I1 && !in_registers(self, from) => None,
+            _ if ty.lane() == Type::I1 && from.lane() != Type::I1 && !self.is_in_vector_registers(from) => None,
             Trunc => {
                 let low = self.binary_const(And, a, 1u32);
                 Some(self.compare_const(Eq, low, 1))
@@ -45,7 +48,7 @@ impl Legalizer<'_, '_> {
             And | Or | Xor | Select | Splat | InsertLane | Shuffle(_) if ty.lane() == Type::I1 => {
                 Some(self.move_masks(inst))
             }
-            _ if ty.lane() != Type::I1 && !in_registers(self, ty) => None,
+            _ if ty.lane() != Type::I1 && !self.is_in_vector_registers(ty) => None,
             SExt => Some(self.mask_as(a, lane)),
             ZExt => {
                 let wide = self.mask_as(a, lane);
@@ -63,7 +66,7 @@ impl Legalizer<'_, '_> {
 
     /// Does an operation that treats all bits of a lane alike, at the narrowest width that an operand has.
     fn move_masks(&mut self, inst: &Inst) -> Value {
-        let carriers = inst.args.iter().filter(|&&arg| self.layout(self.ty(arg)) == Layout::Mask);
+        let carriers = inst.args.iter().filter(|&&arg| self.is_mask(self.ty(arg)));
         let lanes = carriers.filter_map(|arg| self.parts.get(arg)).map(|parts| self.ty(parts[0]).lane());
         let lane = lanes.min_by_key(|lane| lane.bits()).unwrap_or(self.carrier_type(inst.ty).lane());
         let lane = if lane == Type::I1 { Type::I8 } else { lane };
@@ -75,11 +78,7 @@ impl Legalizer<'_, '_> {
         };
         let args: Args = inst.args.iter().enumerate().map(carried).collect();
         let carrier = self.op(inst.op, inst.ty.with_lane(lane), &args);
-        if self.layout(inst.ty) == Layout::Mask {
-            self.assemble(inst.ty, &[carrier])
-        } else {
-            self.convert(Trunc, carrier, Type::I1)
-        }
+        if self.is_mask(inst.ty) { self.assemble(inst.ty, &[carrier]) } else { self.convert(Trunc, carrier, Type::I1) }
     }
 
     pub(super) fn reduce_mask(&mut self, op: Op, mask: Value) -> Value {

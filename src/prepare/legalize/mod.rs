@@ -28,7 +28,9 @@ use std::sync::Arc;
 
 use fxhash::FxHashMap;
 
+pub(crate) use intrinsics::Intrinsic;
 pub(crate) use lanes::is_run;
+pub(crate) use masks::RESIZES_MASK;
 pub(crate) use table::{Action, Legal, Rule, Table};
 
 use crate::ir::{Arena, Args, Block, Cfg, Function, Inst, Op, Ordering, Origin, Type, Value};
@@ -57,8 +59,8 @@ pub(crate) trait Legality {
         None
     }
 
-    /// The same for a call of an intrinsic, giving its results.
-    fn lower_intrinsic(&self, _legalizer: &mut Legalizer, _name: &str, _args: &[Value], _ty: Type) -> Option<Args> {
+    /// The same for a call of an intrinsic that the table calls `custom` or an `instruction`, giving its results.
+    fn lower_intrinsic(&self, _legalizer: &mut Legalizer, _call: &Intrinsic, _action: Action) -> Option<Args> {
         None
     }
 }
@@ -76,8 +78,8 @@ pub(crate) struct Legalizer<'a, 'm> {
     results: FxHashMap<Value, Args>,
     /// The type that carries a mask into a block, by the number of its parameter. The first edge decides it.
     mask_carriers: FxHashMap<(Block, usize), Type>,
-    /// The operation and operand of vectors that were made by extension.
-    extensions: FxHashMap<Value, (Op, Value)>,
+    /// The insertions that were lowered to something else, by their results.
+    insertions: FxHashMap<Value, Inst>,
     /// The input's use counts, if some instruction will ask.
     uses: Arena<Value, u32>,
     frame_is_unused: Option<bool>,
@@ -114,7 +116,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<()> {
         parts: FxHashMap::default(),
         results: FxHashMap::default(),
         mask_carriers: FxHashMap::default(),
-        extensions: FxHashMap::default(),
+        insertions: FxHashMap::default(),
         frame_is_unused: None,
         error: None,
     };

@@ -17,6 +17,8 @@ pub(crate) enum Action {
     /// It is done lane by lane.
     Scalarize,
     Library(&'static str),
+    /// An intrinsic is one instruction, of which these are the forms.
+    Instruction(&'static [Option<u16>]),
     /// The target's Rust is asked first.
     Custom,
     Refuse(&'static str),

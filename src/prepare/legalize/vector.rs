@@ -7,7 +7,7 @@ use crate::ir::{Args, Inst, Promises, Type, Value};
 impl Legalizer<'_, '_> {
     pub(super) fn lower_vector(&mut self, inst: &Inst, action: Action) -> Value {
         let types = || inst.args.iter().map(|&arg| self.ty(arg)).chain([inst.ty]);
-        let has_masks = types().any(|ty| self.layout(ty) == Layout::Mask);
+        let has_masks = types().any(|ty| self.is_mask(ty));
         let has_carriers = types().any(|ty| ty.is_vector() && matches!(self.layout(ty), Layout::Carried(_)));
         let in_registers = types().all(|ty| self.legal.holds(ty));
         let lowered = match inst.op {
@@ -163,7 +163,7 @@ impl Legalizer<'_, '_> {
             return None;
         }
         let mut length = self.ty(vector).lanes();
-        if self.layout(self.ty(vector)) == Layout::Mask {
+        if self.is_mask(self.ty(vector)) {
             return Some(self.reduce_mask(op, vector));
         }
         let mut scalars = start.to_vec();

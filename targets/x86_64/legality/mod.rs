@@ -1,11 +1,171 @@
-//! What x86-64 can select.
+//! What x86-64 can select, and the vector operations that take more than a pattern.
+//!
+//! These become rows of the instruction table directly. Such a row takes any vector of the right size, whatever its
+//! lanes, and its result has whichever type is asked for.
 
-use crate::prepare::legalize::{Legality, Table};
+mod arithmetic;
+mod convert;
+mod intrinsics;
+mod shuffle;
+
+use std::ops::{Deref, DerefMut};
+
+use super::features;
+use super::table::row;
+use crate::ir::{Args, Inst, Op, Type, Value, eval};
+use crate::prepare::legalize::{Action, Intrinsic, Legality, Legalizer, Table};
+use crate::target::Features;
 
 include!(concat!(env!("OUT_DIR"), "/x86_64_legality.rs"));
+
+/// An instruction's rows: without VEX, with VEX at 128 bits, at 256 bits, and the one of an instruction on no vectors.
+type Form = &'static [Option<u16>];
 
 impl Legality for super::X86 {
     fn legality_table(&self) -> &'static Table {
         &TABLE
+    }
+
+    fn lower_custom(&self, legalizer: &mut Legalizer, inst: &Inst) -> Option<Value> {
+        let mut vectors = Vectors(legalizer);
+        match inst.op {
+            Op::Shuffle(mask) => {
+                let mask = vectors.function.masks[mask].clone();
+                Some(vectors.lower_shuffle(inst.ty, [inst.args[0], inst.args[1]], &mask))
+            }
+            Op::InsertLane => vectors.lower_insertion(inst),
+            Op::Bitcast => vectors.lower_bitcast(inst.args[0], inst.ty),
+            _ if inst.ty != vectors.ty(inst.args[0]) => vectors.lower_conversion(inst),
+            _ => vectors.lower_arithmetic(inst),
+        }
+    }
+
+    fn lower_intrinsic(&self, legalizer: &mut Legalizer, call: &Intrinsic, action: Action) -> Option<Args> {
+        match action {
+            Action::Instruction(form) => Vectors(legalizer).lower_instruction(form, call),
+            _ => Vectors(legalizer).lower_by_name(call),
+        }
+    }
+}
+
+/// The legalizer, with what x86-64 adds to it.
+struct Vectors<'l, 'a, 'm>(&'l mut Legalizer<'a, 'm>);
+
+impl<'a, 'm> Deref for Vectors<'_, 'a, 'm> {
+    type Target = Legalizer<'a, 'm>;
+
+    fn deref(&self) -> &Self::Target {
+        self.0
+    }
+}
+
+impl DerefMut for Vectors<'_, '_, '_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        self.0
+    }
+}
+
+impl Vectors<'_, '_, '_> {
+    fn has(&self, needed: Features) -> bool {
+        self.legal.features.has(needed)
+    }
+
+    fn row_for(&self, form: Form, ty: Type, args: &[Value]) -> Option<u16> {
+        let is_wide = args.iter().map(|&arg| self.ty(arg)).chain([ty]).any(|ty| ty.bits() == 256);
+        form[if is_wide { 2 } else { usize::from(self.has(features::AVX)) }].or(form[3])
+    }
+
+    fn machine(&mut self, form: Form, ty: Type, args: &[Value]) -> Value {
+        let row = self.row_for(form, ty, args).expect("the features that were checked have this form");
+        // Without its bitcast, a load can be folded into the instruction.
+        let args: Args = args.iter().map(|&arg| self.past_bitcast(arg)).collect();
+        self.op(Op::Machine(row), ty, &args)
+    }
+
+    fn with_number(&mut self, form: Form, ty: Type, args: &[Value], number: u64) -> Value {
+        let mut args = Args::from_slice(args);
+        args.push(self.constant(Type::I32, number));
+        self.machine(form, ty, &args)
+    }
+
+    fn past_bitcast(&self, value: Value) -> Value {
+        let inst = &self.function[value];
+        if inst.op == Op::Bitcast && self.ty(inst.args[0]).is_vector() { inst.args[0] } else { value }
+    }
+
+    fn is_made_by(&self, value: Value, forms: &[Form]) -> bool {
+        matches!(self.function[value].op, Op::Machine(row) if forms.iter().any(|form| form.contains(&Some(row))))
+    }
+
+    fn broadcast(&mut self, ty: Type, lane_bits: u32, source: Value) -> Value {
+        let rows = [form::VPBROADCASTB, form::VPBROADCASTW, form::VPBROADCASTD, form::VPBROADCASTQ];
+        self.machine(rows[lane_bits.ilog2() as usize - 3], ty, &[source])
+    }
+
+    /// One half of a 256-bit register.
+    fn half(&mut self, whole: Value, upper: bool) -> Value {
+        let ty = self.ty(whole).by(self.ty(whole).lanes() / 2);
+        if let Some(bytes) = eval::constant(self.function, whole) {
+            return self.function.constant_from_bytes(ty, &bytes[16 * usize::from(upper)..][..16]);
+        }
+        let (mut source, mut is_upper_known) = (self.past_bitcast(whole), false);
+        if self.is_made_by(source, &[form::VINSERTF128]) {
+            (source, is_upper_known) = (self.function[source].args[usize::from(upper)], upper);
+        }
+        let inst = self.function[source].clone();
+        let half = match inst.op {
+            _ if is_upper_known => source,
+            Op::Undef => self.undef(ty),
+            Op::Splat => self.op(Op::Splat, inst.ty.by(inst.ty.lanes() / 2), &inst.args),
+            _ if self.is_made_by(source, &[form::AS_LOW_HALF]) => {
+                if upper {
+                    self.undef(ty)
+                } else {
+                    inst.args[0]
+                }
+            }
+            _ if upper => self.with_number(form::VEXTRACTF128, ty, &[source], 1),
+            _ => self.machine(form::LOW_HALF, ty, &[source]),
+        };
+        self.bitcast(half, ty)
+    }
+
+    /// A 256-bit register, from its halves.
+    fn join(&mut self, ty: Type, [low, high]: [Value; 2]) -> Value {
+        if let [Some(low), Some(high)] = [low, high].map(|half| eval::constant(self.function, half)) {
+            return self.function.constant_from_bytes(ty, &[low, high].concat());
+        }
+        let low = self.past_bitcast(low);
+        let base = match self.function[low].op {
+            Op::Undef => self.undef(ty),
+            _ if self.is_made_by(low, &[form::LOW_HALF]) => self.function[low].args[0],
+            _ => self.machine(form::AS_LOW_HALF, ty, &[low]),
+        };
+        if self.is_undef(high) {
+            self.bitcast(base, ty)
+        } else {
+            self.with_number(form::VINSERTF128, ty, &[base, high], 1)
+        }
+    }
+
+    /// An insertion into 256 bits is one into a half, and a byte goes in with its neighbour if there is no `pinsrb`.
+    fn lower_insertion(&mut self, inst: &Inst) -> Option<Value> {
+        let (ty, vector, scalar) = (inst.ty, inst.args[0], inst.args[1]);
+        let lane = self.function.as_const(inst.args[2]).filter(|&lane| lane < ty.lanes().into())? as u32;
+        if ty.bits() == 256 {
+            let (mut halves, count) = ([false, true].map(|upper| self.half(vector, upper)), ty.lanes() / 2);
+            let changed = &mut halves[(lane / count) as usize];
+            *changed = self.insert(*changed, scalar, lane % count);
+            return Some(self.join(ty, halves));
+        }
+        let (words, shift) = (self.bitcast(vector, Type::I16.by(8)), lane % 2 * 8);
+        let (old, byte) = (self.extract(words, lane / 2), self.convert(Op::ZExt, scalar, Type::I16));
+        let mut word = self.binary_const(Op::Shl, byte, shift);
+        if !self.is_undef(old) {
+            let neighbour = self.binary_const(Op::And, old, 0xff00u32 >> shift);
+            word = self.binary(Op::Or, word, neighbour);
+        }
+        let words = self.insert(words, word, lane / 2);
+        Some(self.bitcast(words, ty))
     }
 }

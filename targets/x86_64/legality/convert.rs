@@ -1,0 +1,180 @@
+//! Conversions that change the width of lanes, and so the number of registers, and bitcasts of masks.
+
+use super::{Form, Vectors, features, form};
+use crate::ir::Op::*;
+use crate::ir::{Args, Inst, Promises, Type, Value};
+use crate::prepare::legalize::RESIZES_MASK;
+
+impl Vectors<'_, '_, '_> {
+    pub(super) fn lower_conversion(&mut self, inst: &Inst) -> Option<Value> {
+        let (ty, a) = (inst.ty, inst.args[0]);
+        let from = self.ty(a);
+        // Some steps see each lane as up to eight.
+        if ![from, ty].iter().all(|&ty| self.is_in_vector_registers(ty)) || ty.lanes() > Type::MAX_LANES / 16 {
+            return None;
+        }
+        let is_mask = inst.promises.contains(RESIZES_MASK);
+        Some(match (inst.op, from.lane(), ty.lane()) {
+            (ZExt | SExt, ..) => self.extend(inst.op == SExt, is_mask, a, ty),
+            (Trunc, ..) => self.truncate(is_mask || inst.promises.contains(Promises::NO_SIGNED_WRAP), a, ty),
+            (SiToFp | UiToFp, Type::I8 | Type::I16, _) | (FpToSi | FpToUi, _, Type::I8 | Type::I16) => {
+                self.promote(inst, Type::I32)?
+            }
+            (FpExt, ..) => self.spread(form::CVTPS2PD, a, ty),
+            (SiToFp, Type::I32, Type::F64) => self.spread(form::CVTDQ2PD, a, ty),
+            (UiToFp, Type::I32, Type::F64) => {
+                let lowered = self.binary_const(Xor, a, 1u32 << 31);
+                let (number, bias) = (self.spread(form::CVTDQ2PD, lowered, ty), self.power_of_two(ty, 31));
+                self.binary(FAdd, number, bias)
+            }
+            (FpTrunc, ..) | (FpToSi, Type::F64, Type::I32) => {
+                let row = if inst.op == FpTrunc { form::CVTPD2PS } else { form::CVTTPD2DQ };
+                let parts = self.parts(a);
+                let narrow = |part| {
+                    let low = self.machine(row, ty.by(4), &[part]);
+                    let lanes = self.ty(part).lanes();
+                    self.slice(low, 0, lanes)
+                };
+                let pieces: Args = parts.into_iter().map(narrow).collect();
+                self.joined(&pieces, ty)
+            }
+            _ => return None,
+        })
+    }
+
+    fn joined(&mut self, pieces: &[Value], ty: Type) -> Value {
+        let all = self.concatenate(pieces);
+        self.slice(all, 0, ty.lanes())
+    }
+
+    /// Fills each register of the result by an instruction that widens the low lanes of 128 bits.
+    fn spread(&mut self, row: Form, value: Value, ty: Type) -> Value {
+        let (part, source_lanes) = (self.part_type(ty), 128 / self.ty(value).lane_bits());
+        let one_part = |start| {
+            let wanted = self.slice(value, start, part.lanes());
+            let source = self.slice(wanted, 0, source_lanes);
+            self.machine(row, part, &[source])
+        };
+        let parts: Args = (0..ty.lanes()).step_by(part.lanes() as usize).map(one_part).collect();
+        self.assemble(ty, &parts)
+    }
+
+    fn extend(&mut self, is_signed: bool, is_mask: bool, mut value: Value, ty: Type) -> Value {
+        let rows = match (self.ty(value).lane_bits(), ty.lane_bits()) {
+            (8, 16) => [form::PMOVZXBW, form::PMOVSXBW],
+            (8, 32) => [form::PMOVZXBD, form::PMOVSXBD],
+            (8, _) => [form::PMOVZXBQ, form::PMOVSXBQ],
+            (16, 32) => [form::PMOVZXWD, form::PMOVSXWD],
+            (16, _) => [form::PMOVZXWQ, form::PMOVSXWQ],
+            _ => [form::PMOVZXDQ, form::PMOVSXDQ],
+        };
+        if self.has(if self.part_type(ty).bits() == 256 { features::AVX2 } else { features::SSE4_1 }) {
+            return self.spread(rows[usize::from(is_signed)], value, ty);
+        }
+        // Each step puts beside every lane what its upper half is to hold.
+        let count = ty.lanes() as i32;
+        let pairs: Vec<i32> = (0..2 * count).map(|at| at % 2 * count + at / 2).collect();
+        while self.ty(value) != ty {
+            let from = self.ty(value);
+            let upper = match (is_mask, is_signed) {
+                (true, _) => value,
+                (_, true) => self.sign_fill(value),
+                _ => self.constant(from, 0),
+            };
+            let paired = self.shuffle(value, upper, &pairs);
+            value = self.bitcast(paired, from.with_lane(Type::int(2 * from.lane_bits())));
+        }
+        value
+    }
+
+    /// The packing instructions saturate, so lanes are first brought into range, unless they `fit` as signed numbers.
+    fn truncate(&mut self, fit: bool, mut value: Value, ty: Type) -> Value {
+        let from = self.ty(value);
+        let is_one_shuffle = !fit && from.bits() <= 128 && self.has(features::SSSE3);
+        if from.lane_bits() == 64 || is_one_shuffle {
+            let lane = if is_one_shuffle { ty.lane() } else { Type::I32 };
+            let step = from.lane_bits() / lane.bits();
+            let pieces = self.bitcast(value, lane.by(step * ty.lanes()));
+            let lowest: Vec<i32> = (0..ty.lanes()).map(|at| (at * step) as i32).collect();
+            value = self.shuffle(pieces, pieces, &lowest);
+        }
+        if self.ty(value) == ty {
+            return value;
+        }
+        let is_unsigned = !fit && (ty.lane_bits() == 8 || self.has(features::SSE4_1));
+        if is_unsigned {
+            value = self.binary_const(And, value, ty.lane_mask());
+        } else if !fit {
+            value = self.binary_const(Shl, value, 16u32);
+            value = self.binary_const(AShr, value, 16u32);
+        }
+        while self.ty(value) != ty {
+            let row = match self.ty(value).lane_bits() {
+                16 if is_unsigned => form::PACKUSWB,
+                16 => form::PACKSSWB,
+                _ if is_unsigned && ty.lane_bits() == 16 => form::PACKUSDW,
+                _ => form::PACKSSDW,
+            };
+            value = self.pack_registers(row, value);
+        }
+        value
+    }
+
+    /// Halves the width of every lane, by an instruction that packs two registers into one.
+    fn pack_registers(&mut self, row: Form, value: Value) -> Value {
+        let from = self.ty(value);
+        let bits = if from.bits() > 256 && self.has(features::AVX2) { 256 } else { 128 };
+        let (lanes, lane) = (bits / from.lane_bits(), Type::int(from.lane_bits() / 2));
+        let one_pair = |start: u32| {
+            let low = self.slice(value, start, lanes);
+            let high = if start + lanes < from.lanes() { self.slice(value, start + lanes, lanes) } else { low };
+            let packed = self.machine(row, lane.by(2 * lanes), &[low, high]);
+            // Each 128-bit half is packed on its own.
+            if bits == 256 { self.with_number(form::VPERMQ, lane.by(2 * lanes), &[packed], 0xd8) } else { packed }
+        };
+        let pieces: Args = (0..from.lanes()).step_by(2 * lanes as usize).map(one_pair).collect();
+        self.joined(&pieces, from.with_lane(lane))
+    }
+
+    pub(super) fn lower_bitcast(&mut self, value: Value, ty: Type) -> Option<Value> {
+        let (from, words) = (self.ty(value), Type::I64.by(2));
+        if [from, ty].contains(&Type::F128) {
+            let vector = self.bitcast(value, words);
+            return Some(self.bitcast(vector, ty));
+        }
+        if !self.is_mask(from) || ty != Type::int(from.lanes()) {
+            return None;
+        }
+        let mut lanes = self.carrier(value);
+        if self.ty(lanes).lane() == Type::I16 || self.parts(lanes).len() > 1 {
+            lanes = self.mask_as(value, Type::I8);
+        }
+        let bits = if self.has(features::AVX2) { self.part_type(self.ty(lanes)).bits() } else { 128 };
+        let count = bits / self.ty(lanes).lane_bits();
+        let wide = Type::int(from.lanes().next_multiple_of(32));
+        let mut whole = self.constant(wide, 0);
+        for start in (0..from.lanes()).step_by(count as usize) {
+            let register = self.slice(lanes, start, count);
+            let signs = self.signs(register);
+            let signs = self.resize(ZExt, signs, wide);
+            let placed = self.binary_const(Shl, signs, start);
+            whole = self.binary(Or, whole, placed);
+        }
+        Some(self.resize(ZExt, whole, ty))
+    }
+
+    /// The sign bits of a register's lanes.
+    fn signs(&mut self, register: Value) -> Value {
+        let inst = &self.function[register];
+        let source = match (inst.op, &*inst.args) {
+            (Slt, &[source, zero]) | (Sgt, &[zero, source]) if self.is_zero(zero) => source,
+            _ => register,
+        };
+        let row = match inst.ty.lane_bits() {
+            8 => form::PMOVMSKB,
+            32 => form::MOVMSKPS,
+            _ => form::MOVMSKPD,
+        };
+        self.machine(row, Type::I32, &[source])
+    }
+}

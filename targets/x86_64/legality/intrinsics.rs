@@ -1,0 +1,114 @@
+//! The `llvm.x86` intrinsics. One that is declared with the wrong types, or that the CPU lacks, is left to be refused.
+
+use super::super::table::TABLES;
+use super::{Form, Vectors, form};
+use crate::ir::Op::*;
+use crate::ir::{Access, Args, Type, Value};
+use crate::machine::{Class, OperandSpec, Role, Traits};
+use crate::prepare::legalize::Intrinsic;
+
+/// Each shift by a number, and the same by a register.
+const SHIFTS: [[Form; 2]; 8] = [
+    [form::PSLLW_I, form::PSLLW],
+    [form::PSLLD_I, form::PSLLD],
+    [form::PSLLQ_I, form::PSLLQ],
+    [form::PSRLW_I, form::PSRLW],
+    [form::PSRLD_I, form::PSRLD],
+    [form::PSRLQ_I, form::PSRLQ],
+    [form::PSRAW_I, form::PSRAW],
+    [form::PSRAD_I, form::PSRAD],
+];
+
+impl Vectors<'_, '_, '_> {
+    /// An intrinsic whose operands are the row's inputs.
+    pub(super) fn lower_instruction(&mut self, form: Form, call: &Intrinsic) -> Option<Args> {
+        let ty = call.results.first().copied().unwrap_or(Type::VOID);
+        let number = self.row_for(form, ty, call.args)?;
+        let row = &TABLES.rows[usize::from(number)];
+        if !self.has(row.needs) || call.results.len() > 1 || row.inputs().count() != call.args.len() {
+            return None;
+        }
+        if let (Some(&rows), &[value, count]) = (SHIFTS.iter().find(|rows| rows[0] == form), call.args) {
+            let is_well_typed =
+                ty.is_vector() && self.legal.has_type(ty) && self.ty(value) == ty && self.ty(count) == Type::I32;
+            return is_well_typed.then(|| Args::from_slice(&[self.shift_by(rows, value, count)]));
+        }
+        let holds = |spec: &OperandSpec, ty: Type| {
+            self.legal.has_type(ty)
+                && (spec.class == Class::Float) == ty.is_vector()
+                && ty.bits() == u32::from(spec.bits)
+        };
+        let takes = |((_, spec), &arg): ((usize, &OperandSpec), &Value)| match spec.role {
+            Role::Number => self.function.as_const(arg).is_some(),
+            Role::Address => self.ty(arg) == Type::PTR,
+            _ => holds(spec, self.ty(arg)),
+        };
+        let result = row.operands.iter().find(|spec| matches!(spec.role, Role::Def | Role::Early));
+        if !row.inputs().zip(call.args).all(takes) || !result.map_or(ty == Type::VOID, |spec| holds(spec, ty)) {
+            return None;
+        }
+        let has_effect = row.is(Traits::EFFECT) || row.inputs().any(|(_, spec)| spec.role == Role::Address);
+        let value = self.op(if has_effect { MachineEffect(number) } else { Machine(number) }, ty, call.args);
+        Some(Args::from_elem(value, call.results.len()))
+    }
+
+    /// An intrinsic that ordinary operations can do.
+    pub(super) fn lower_by_name(&mut self, call: &Intrinsic) -> Option<Args> {
+        let words: Vec<&str> = call.name.split('.').skip(2).collect();
+        let types: Vec<Type> = call.args.iter().map(|&arg| self.ty(arg)).collect();
+        let value = match (&*words, call.args, call.results) {
+            // The upper halves of values stay as they are; calls and returns clear those of registers where it pays.
+            (["avx", "vzeroupper" | "vzeroall"], [], []) => return Some(Args::new()),
+            ([_, "ldu", ..], &[address], &[ty]) if types[0].address_space().is_some() && !types[0].is_vector() => {
+                self.load_at(ty, address, 0, Access::aligned(1))
+            }
+            ([kind @ ("addcarry" | "subborrow"), _], &[carry, a, b], &[Type::I8, ty])
+                if [Type::I32, Type::I64].contains(&ty) && types == [Type::I8, ty, ty] =>
+            {
+                let (op, test) = if *kind == "addcarry" { (Add, UAddO) } else { (Sub, Ult) };
+                let carry = self.compare_const(Ne, carry, 0);
+                let (partial, carry) = (self.binary(op, a, b), self.convert(ZExt, carry, ty));
+                let (first, second) = (self.compare(test, a, b), self.compare(test, partial, carry));
+                let either = self.binary(Or, first, second);
+                return Some(Args::from_slice(&[
+                    self.convert(ZExt, either, Type::I8),
+                    self.binary(op, partial, carry),
+                ]));
+            }
+            (["avx2", "gather", ..], &[other, base, indices, mask, scale], &[ty])
+                if [ty, types[2]].iter().all(|ty| ty.is_vector() && self.legal.has_type(*ty))
+                    && types[2].is_int()
+                    && [types[0], types[1], types[3]] == [ty, Type::PTR, ty] =>
+            {
+                self.gather(other, base, indices, mask, self.function.as_const(scale)?)?
+            }
+            ([_, name, _], &[a, b], [Type::I32])
+                if types[0].is_float() && types[0].is_vector() && types[0] == types[1] =>
+            {
+                #[rustfmt::skip]
+                let op = match name.split_once("comi")?.1 {
+                    "eq" => FOeq, "neq" => FUne, "lt" => FOlt, "le" => FOle, "gt" => FOgt, _ => FOge,
+                };
+                let [a, b] = [a, b].map(|vector| self.extract(vector, 0));
+                let holds = self.compare(op, a, b);
+                self.convert(ZExt, holds, Type::I32)
+            }
+            _ => return None,
+        };
+        Some(Args::from_slice(&[value]))
+    }
+
+    /// Spare indices are ignored, and lanes that have no index become zero.
+    fn gather(&mut self, other: Value, base: Value, indices: Value, mask: Value, scale: u64) -> Option<Value> {
+        let ty = self.ty(other);
+        let count = ty.lanes().min(self.ty(indices).lanes());
+        let mask = self.as_int(mask);
+        let [other, indices, mask] = [other, indices, mask].map(|vector| self.slice(vector, 0, count));
+        let (indices, is_on) = (self.resize(SExt, indices, Type::I64), self.compare_const(Slt, mask, 0));
+        let (offsets, bases) = (self.binary_const(Mul, indices, scale), self.op(Splat, Type::PTR.by(count), &[base]));
+        let addresses = self.binary(PtrAdd, bases, offsets);
+        let loaded = self.masked_intrinsic("gather", &[addresses, is_on, other], ty.by(count))?;
+        let zeros = self.constant(ty.by(count), 0);
+        Some(self.shuffle(loaded, zeros, &(0..ty.lanes()).map(|lane| lane.min(count) as i32).collect::<Vec<_>>()))
+    }
+}
