@@ -68,7 +68,9 @@ fn lower(function: &mut Function, cx: &mut Context) -> Result<Code> {
     let backend = cx.target.backend().ok_or_else(|| Error::unsupported("this target has no instructions yet"))?;
     cx.with_scratch(|cx, body: &mut Body| {
         timed("select", cx, |cx| select::run(function, backend, body, cx))?;
+        let stack_maps = gc::Checker::new(function, body, cx);
         timed("allocate", cx, |cx| machine::allocate(function, backend, body, cx))?;
+        stack_maps.check(function, body)?;
         timed("emit", cx, |cx| backend.emit(function, body, cx))
     })
 }

@@ -1,10 +1,10 @@
 //! Machine instructions, from selection to bytes.
 
+mod allocate;
 mod body;
 mod code;
 mod inst;
 mod layout;
-mod regalloc;
 mod relax;
 mod reuse;
 mod slots;
@@ -32,9 +32,13 @@ pub(crate) struct Registers {
 pub(crate) trait Backend: Lowering {
     fn registers(&self, function: &Function, body: &Body, cx: &Context) -> Registers;
 
-    /// Whether `-O0` may use the fast allocator, which gives each value a spill slot of its own.
-    fn has_room_for_fast_allocation(&self) -> bool {
-        true
+    /// Whether an instruction that reads no register gives the same result anywhere, and leaves the flags alone.
+    fn can_remake(&self, inst: &Inst) -> bool {
+        let row = &self.tables().rows[usize::from(inst.row)];
+        let is_constant = matches!(inst.address.anchor, Anchor::Pool(_)) || !inst.accesses_memory(row);
+        is_constant
+            && inst.address.anchor != Anchor::Dynamic
+            && !row.is(Traits::EFFECT | Traits::READS_FLAGS | Traits::WRITES_FLAGS)
     }
 
     /// Lays out the frame and encodes the blocks of `body.order`.
@@ -49,7 +53,7 @@ pub(crate) fn allocate(function: &Function, backend: &dyn Backend, body: &mut Bo
     }
     let registers = backend.registers(function, body, cx);
     body.usable = registers.usable;
-    regalloc::run(body, &registers, !optimize && backend.has_room_for_fast_allocation(), cx)?;
+    allocate::run(body, &registers, backend, cx)?;
     for inst in &mut body.insts {
         let row = &body.rows[usize::from(inst.row)];
         body.written = body.written.with(inst.clobbers(row, &body.extras));

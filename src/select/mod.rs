@@ -54,6 +54,11 @@ pub(crate) trait Lowering {
         Ok(None)
     }
 
+    /// An `i1` that was passed without extension: only its lowest bit counts.
+    fn low_bit(&self, _selector: &mut Selector, passed: Reg) -> Reg {
+        passed
+    }
+
     /// Defines the function's parameters.
     fn lower_entry(&self, selector: &mut Selector) -> Result<()>;
 

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::Selector;
 use super::facts::Facts;
 use super::pattern::Index;
-use crate::ir::{Arena, Attributes, Block, Edge, Function, Op, Tail, Value};
+use crate::ir::{Arena, Attributes, Block, Edge, Extension, Function, Op, Param, Tail, Type, Value};
 use crate::machine::{Backend, Body, Class, FrameSlot, Label, MachineBlock, Reg, Successor, row};
 use crate::{Context, Error, Result};
 
@@ -157,6 +157,13 @@ impl Selector<'_, '_> {
         }
         if block == Function::ENTRY {
             self.current = data.insts[0];
+            self.backwards(|this| {
+                data.params
+                    .iter()
+                    .zip(&function.signature.params)
+                    .for_each(|(&value, param)| this.receive(value, param));
+                Ok(())
+            })?;
             self.backwards(|this| this.backend.lower_entry(this))?;
         }
         self.body.blocks[label].end = self.body.insts.len() as u32;
@@ -192,7 +199,13 @@ impl Selector<'_, '_> {
         let function = self.function;
         let inst = &function[value];
         let reg = match inst.op {
-            Op::Result(_) | Op::LifetimeStart(_) | Op::LifetimeEnd(_) => return Ok(()),
+            Op::LifetimeStart(_) | Op::LifetimeEnd(_) => return Ok(()),
+            Op::Result(number) => {
+                if let Some(call) = function[inst.args[0]].op.call() {
+                    self.receive(value, &function.calls[call].signature.results[usize::from(number)]);
+                }
+                return Ok(());
+            }
             Op::Jump => return self.jump(label, &function.blocks[self.block].edges[0]),
             Op::LandingPad(_) => {
                 let regs = [self.temp(Class::Int, 8), self.temp(Class::Int, 8)];
@@ -216,6 +229,16 @@ impl Selector<'_, '_> {
         }
         self.define(value, reg);
         Ok(())
+    }
+
+    /// Makes a passed `i1` 0 or 1. Whoever defines the value from here on defines it as it was passed.
+    fn receive(&mut self, value: Value, param: &Param) {
+        if param.ty == Type::I1 && param.extension != Extension::Zero && self.is_needed(value) {
+            let passed = self.temp(Class::Int, 1);
+            let clean = self.backend.low_bit(self, passed);
+            self.define(value, clean);
+            self.regs[value] = passed;
+        }
     }
 
     fn same_class(&self, a: Value, b: Value) -> bool {

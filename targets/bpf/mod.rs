@@ -89,10 +89,6 @@ impl Backend for Bpf {
         Registers { usable: RegSet(program::ALLOCATABLE.into()), saved }
     }
 
-    fn has_room_for_fast_allocation(&self) -> bool {
-        false
-    }
-
     fn emit(&self, function: &Function, body: &mut Body, cx: &mut Context) -> Result<Code> {
         emit::run(function, body, self.order, cx)
     }

@@ -98,9 +98,9 @@ impl Emitter<'_> {
         self.labels.push(self.offset())
     }
 
-    fn gap(&mut self, room: u8, filling: Filling) {
+    pub fn gap(&mut self, room: u8, filling: Filling) {
         self.gaps.push(Gap { at: self.offset(), room, filling });
-        self.bytes(&[0; 16][..room.into()]);
+        self.bytes(&[0; 128][..room.into()]);
     }
 
     /// A jump, which is taken if the condition holds or there is none.
@@ -144,7 +144,7 @@ impl Emitter<'_> {
             self.bind(label);
             for inst in body.insts_of(label).iter().filter(|inst| inst.row != shared::NOTHING) {
                 let origin = self.function[inst.source].origin;
-                if origin.debug.present().is_some() && inst.row != row::ENTRY {
+                if (origin.debug.present().is_some() || self.code.subprogram().is_none()) && inst.row != row::ENTRY {
                     self.note_origin(origin);
                 }
                 self.inst(inst).map_err(|error| error.at(origin))?;
@@ -172,9 +172,10 @@ impl Emitter<'_> {
     }
 
     fn note_origin(&mut self, origin: crate::ir::Origin) {
-        if self.code.subprogram().is_some()
-            && self.code.origins.last().is_none_or(|(_, last)| last.debug != origin.debug)
-        {
+        let is_watched = self.cx.options.snapshots.is_some();
+        let differs =
+            |&(_, last): &(u32, crate::ir::Origin)| last.debug != origin.debug || is_watched && last != origin;
+        if (is_watched || self.code.subprogram().is_some()) && self.code.origins.last().is_none_or(differs) {
             self.code.origins.push((self.offset(), origin));
         }
     }
@@ -189,7 +190,8 @@ impl Emitter<'_> {
         let symbols = self.function.blocks.items.iter().filter_map(|block| block.label);
         self.code.labels = symbols.map(|symbol| (symbol, labelled.get(&symbol).copied().unwrap_or(0))).collect();
         let landings = self.code.calls.iter_mut().filter_map(|call| call.landing.as_mut().map(|(label, _)| label));
-        for label in self.code.jump_tables.iter_mut().flatten().chain(landings) {
+        let exits = self.code.fragments.iter_mut().flat_map(|inline| &mut inline.exits);
+        for label in self.code.jump_tables.iter_mut().flatten().chain(landings).chain(exits) {
             *label = self.labels[Label(*label)];
         }
         self.code.bytes = self.encoder.take_buffer();

@@ -168,6 +168,10 @@ impl Lowering for X86 {
         Ok(Some(s.emit(row::LEA64, &[Arg::Address(Address::at(anchor, offset as i32))])))
     }
 
+    fn low_bit(&self, s: &mut Selector, passed: Reg) -> Reg {
+        s.emit(row::AND8_I, &[Arg::Reg(passed), Arg::Number(1)])
+    }
+
     fn lower_entry(&self, s: &mut Selector) -> Result<()> {
         calls::entry(s)
     }

@@ -1,0 +1,127 @@
+//! Lists the operands, and finds where each virtual register is live.
+
+use super::{Allocator, Bundle, Kind, NONE, Segment, Use};
+use crate::machine::{Backend, Body, Class, Place, Reg, RegSet, Role, Traits, row};
+use crate::{Error, Result};
+
+impl Allocator {
+    pub(super) fn collect_uses(&mut self, body: &mut Body, backend: &dyn Backend) {
+        self.uses.clear();
+        self.reserved.clear();
+        self.bundles.clear();
+        self.bundles.extend(body.virtuals.iter().map(|reg| Bundle { bytes: reg.bytes, ..Bundle::default() }));
+        let plain = |index, reg: Reg, kind| Use { index, bundle: reg.index() as u32, partner: NONE, kind, reg: None };
+        for (label, block) in body.blocks.iter() {
+            let header = self.numbering.headers[label.0 as usize];
+            self.uses.extend(block.params.iter().map(|&param| plain(header, param, Kind::Param)));
+            for (index, inst) in
+                (header + 1..).zip(&mut body.insts[block.range()]).filter(|(_, inst)| inst.row != row::NOTHING)
+            {
+                let row = &body.rows[usize::from(inst.row)];
+                let (mut before, mut after) = (RegSet(0), inst.clobbers(row, &body.extras));
+                let first = self.uses.len();
+                let may_be_memory = row.operands.iter().zip(inst.regs).filter(|(_, reg)| reg.is_some()).enumerate();
+                let may_be_memory = may_be_memory.into_iter().find(|(_, (spec, reg))| {
+                    let fits = || {
+                        reg.is_virtual()
+                            && (spec.class == Class::Int
+                                || spec.memory_bits <= 8 * u16::from(body.virtuals[reg.index()].bytes))
+                    };
+                    spec.memory_bits != 0 && spec.role == Role::Use && !row.is(Traits::ALIGNED) && fits()
+                });
+                let may_be_memory = may_be_memory.map(|(position, _)| position);
+                let mut ties = smallvec::SmallVec::<[(usize, u8); 2]>::new();
+                let mut numbers = smallvec::SmallVec::<[u32; 16]>::new();
+                inst.visit_regs(row, &mut body.extras, |&mut reg, role, place| {
+                    numbers.push(self.uses.len() as u32);
+                    if !reg.is_virtual() {
+                        return;
+                    }
+                    let mut used = plain(index, reg, Kind::Read);
+                    used.kind = match (role, place) {
+                        (_, Place::Fixed(fixed)) => {
+                            used.reg = Some(fixed.number());
+                            if role != Role::Def {
+                                before.insert(fixed);
+                            }
+                            if role != Role::Use {
+                                after.insert(fixed);
+                            }
+                            if role.is_result() { Kind::WriteFixed } else { Kind::ReadFixed }
+                        }
+                        (_, Place::Tied(input)) => {
+                            ties.push((self.uses.len(), input));
+                            Kind::WriteEarly
+                        }
+                        (Role::Def, _) => Kind::Write,
+                        (Role::Early, _) => Kind::WriteEarly,
+                        (Role::Late, _) => Kind::ReadLate,
+                        _ if may_be_memory == Some(numbers.len() - 1) => Kind::ReadAnywhere,
+                        _ => Kind::Read,
+                    };
+                    self.uses.push(used);
+                });
+                for (result, input) in ties {
+                    self.uses[result].partner = numbers[usize::from(input)];
+                }
+                self.reserved.extend(
+                    [(2 * index, before), (2 * index + 1, after)].into_iter().filter(|(_, set)| !set.is_empty()),
+                );
+                if let [only] = self.uses[first..]
+                    && only.kind == Kind::Write
+                    && backend.can_remake(inst)
+                {
+                    self.bundles[only.bundle as usize].remake = Some(self.numbering.inst(index) as u32);
+                }
+            }
+            let last = self.numbering.headers[label.0 as usize + 1] - 1;
+            self.uses.extend(block.args.iter().map(|&arg| plain(last, arg, Kind::Pass)));
+        }
+        self.group_uses();
+    }
+
+    /// Walks up from each use to the definition. A tied input counts as an ordinary one until `form_bundles`.
+    pub(super) fn find_segments(&mut self, body: &Body) -> Result<()> {
+        let numbering = &self.numbering;
+        // For each block, the last register found to be live at its end, and at its start.
+        let mut marks = vec![(NONE, NONE); body.blocks.len()];
+        let (mut work, mut ends) = (Vec::new(), Vec::new());
+        for reg in 0..self.bundles.len() as u32 {
+            let uses = self.uses_of(reg).iter().map(|&at| &self.uses[at as usize]);
+            let Some(definition) = uses.clone().next() else { continue };
+            if !definition.is_write() {
+                return Err(Error::internal(format!("v{reg} is read before it is written\n{body}")));
+            }
+            let home = numbering.block_at[definition.index as usize];
+            let Segment { from: born, to: written } = definition.window();
+            ends.clear();
+            ends.push(if definition.kind == Kind::WriteFixed { born } else { written });
+            for used in uses.skip(1) {
+                ends.push(used.window().to);
+                work.push(numbering.block_at[used.index as usize]);
+                while let Some(block) = work.pop() {
+                    if block == home || std::mem::replace(&mut marks[block as usize].1, reg) == reg {
+                        continue;
+                    }
+                    for &(source, _) in numbering.incoming(block) {
+                        if std::mem::replace(&mut marks[source as usize].0, reg) != reg {
+                            ends.push(numbering.end(source));
+                            work.push(source);
+                        }
+                    }
+                }
+            }
+            ends.sort_unstable();
+            let mut segments = super::Segments::new();
+            for &to in ends.iter().filter(|&&to| to > born) {
+                let from = numbering.start(numbering.block_of(to - 1)).max(born);
+                match segments.last_mut() {
+                    Some(last) if last.to >= from => last.to = to,
+                    _ => segments.push(Segment { from, to }),
+                }
+            }
+            self.bundles[reg as usize].segments = segments;
+        }
+        Ok(())
+    }
+}

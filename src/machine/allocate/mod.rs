@@ -1,0 +1,281 @@
+//! Register allocation by priority, with live ranges split along the control flow.
+//!
+//! Values that a move would connect, and that are never live together, form a *bundle*. A bundle's life is cut into
+//! *intervals*, each of which gets one register; wherever it has none, the bundle is in its stack slot, or is a constant
+//! that is made again. Intervals that cross blocks choose first, the densest in uses first. The rest then fill the holes
+//! in program order, and may evict an interval that is less dense. What finds no register is split.
+//!
+//! Each block has a header before its instructions, which defines its parameters. The header or instruction with
+//! *index* `i` reads at *point* `2i` and writes at `2i + 1`. Moves go in the *gap* before an index and run in
+//! parallel. An operand that must be in a certain register, or in its result's, is copied there in the gap, so no
+//! interval is ever constrained. Integer and float registers are allocated one after the other.
+
+mod assign;
+mod bundles;
+mod live;
+mod moves;
+mod occupancy;
+mod parallel;
+mod rewrite;
+mod split;
+
+use smallvec::SmallVec;
+
+use super::{Backend, Body, Class, Label, Reg, Registers};
+use crate::{Context, Result};
+
+type Point = u32;
+
+/// Stands for no bundle, interval or index.
+const NONE: u32 = u32::MAX;
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+struct Segment {
+    from: Point,
+    to: Point,
+}
+
+/// Sorted and disjoint. Two that touch hold different values, or nothing is between them.
+type Segments = SmallVec<[Segment; 2]>;
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+enum Kind {
+    Read,
+    /// A read that can be done from the stack slot.
+    ReadAnywhere,
+    ReadLate,
+    /// Copied to a fixed register in the gap before.
+    ReadFixed,
+    /// Copied to the register of a result in the gap before.
+    ReadTied,
+    Write,
+    /// Takes its register from before the inputs are read; so does a tied result.
+    WriteEarly,
+    /// Copied from a fixed register in the gap after.
+    WriteFixed,
+    /// An argument of the block's edge.
+    Pass,
+    Param,
+}
+
+/// One operand. They are listed in program order, and those of an instruction in the order of `Inst::visit_regs`.
+#[derive(Clone, Copy, Debug)]
+struct Use {
+    index: u32,
+    /// The virtual register; once bundles are formed, the first of its bundle.
+    bundle: u32,
+    /// For `ReadTied` and a tied result, the other one's use; for `Pass`, the parameter's.
+    partner: u32,
+    kind: Kind,
+    /// The fixed register, or the one borrowed for this operand alone.
+    reg: Option<u8>,
+}
+
+impl Use {
+    /// The points at which the operand needs, or would like, its value in a register.
+    fn window(&self) -> Segment {
+        let at = 2 * self.index;
+        let (from, to) = match self.kind {
+            Kind::Read | Kind::ReadAnywhere | Kind::Pass => (at, at + 1),
+            Kind::ReadLate | Kind::WriteEarly => (at, at + 2),
+            Kind::ReadFixed | Kind::ReadTied => (at - 1, at),
+            Kind::Write | Kind::Param => (at + 1, at + 2),
+            Kind::WriteFixed => (at + 2, at + 3),
+        };
+        Segment { from, to }
+    }
+
+    fn is_write(&self) -> bool {
+        matches!(self.kind, Kind::Write | Kind::WriteEarly | Kind::WriteFixed | Kind::Param)
+    }
+
+    fn needs_register(&self) -> bool {
+        matches!(self.kind, Kind::Read | Kind::ReadLate | Kind::Write | Kind::WriteEarly)
+    }
+}
+
+/// A part of a bundle's life that is in one register.
+#[derive(Clone, Copy, Debug)]
+struct Piece {
+    from: Point,
+    to: Point,
+    reg: u8,
+}
+
+#[derive(Clone, Default, Debug)]
+struct Bundle {
+    segments: Segments,
+    /// Its range of `Allocator::uses_by_bundle`.
+    first_use: u32,
+    end_use: u32,
+    bytes: u8,
+    /// The instruction that makes it again, if it is a constant.
+    remake: Option<u32>,
+    /// The register that a part of it was last given.
+    recent: Option<u8>,
+    /// Whether it is not simply in `recent` all its life. Then `pieces` says where it is.
+    is_split: bool,
+    pieces: Vec<Piece>,
+}
+
+/// Where the blocks lie among the indices.
+#[derive(Default)]
+struct Numbering {
+    /// The index of each block's header, and then the number of indices.
+    headers: Vec<u32>,
+    block_at: Vec<u32>,
+    frequencies: Vec<f32>,
+    /// Each edge into a block, with its frequency; `incoming_starts` divides them.
+    incoming: Vec<(u32, f32)>,
+    incoming_starts: Vec<u32>,
+}
+
+impl Numbering {
+    fn fill(&mut self, body: &Body) {
+        self.headers.clear();
+        self.block_at.clear();
+        self.frequencies.clear();
+        self.incoming_starts.clear();
+        self.incoming_starts.resize(body.blocks.len() + 1, 0);
+        for (label, block) in body.blocks.iter() {
+            self.headers.push(self.block_at.len() as u32);
+            self.block_at.extend(std::iter::repeat_n(label.0, block.range().len() + 1));
+            self.frequencies.push(block.frequency);
+            block.successors.iter().for_each(|edge| self.incoming_starts[edge.to.0 as usize] += 1);
+        }
+        self.headers.push(self.block_at.len() as u32);
+        let total = running_sums(&mut self.incoming_starts);
+        self.incoming.clear();
+        self.incoming.resize(total, (0, 0.0));
+        for (label, block) in body.blocks.iter().rev() {
+            for edge in &block.successors {
+                let start = &mut self.incoming_starts[edge.to.0 as usize];
+                *start -= 1;
+                self.incoming[*start as usize] = (label.0, block.frequency * edge.probability);
+            }
+        }
+    }
+
+    fn incoming(&self, block: u32) -> &[(u32, f32)] {
+        &self.incoming[self.incoming_starts[block as usize] as usize..self.incoming_starts[block as usize + 1] as usize]
+    }
+
+    fn block_of(&self, point: Point) -> u32 {
+        self.block_at[point as usize / 2]
+    }
+
+    fn start(&self, block: u32) -> Point {
+        2 * self.headers[block as usize]
+    }
+
+    fn end(&self, block: u32) -> Point {
+        2 * self.headers[block as usize + 1]
+    }
+
+    fn frequency_at(&self, index: u32) -> f32 {
+        self.frequencies[self.block_at[index as usize] as usize]
+    }
+
+    /// The place in `Body::insts` of the instruction with this index.
+    fn inst(&self, index: u32) -> usize {
+        (index - self.block_at[index as usize] - 1) as usize
+    }
+}
+
+/// Turns counts into the end of each one's range, and gives the total.
+fn running_sums(counts: &mut [u32]) -> usize {
+    let mut total = 0;
+    for count in counts {
+        total += *count;
+        *count = total;
+    }
+    total as usize
+}
+
+#[derive(Default)]
+struct Allocator {
+    numbering: Numbering,
+    uses: Vec<Use>,
+    /// Numbers of uses, those of each bundle together and in order.
+    uses_by_bundle: Vec<u32>,
+    /// By virtual register. One that has joined another's bundle has no segments.
+    bundles: Vec<Bundle>,
+    /// The points at which an instruction takes a register for itself.
+    reserved: Vec<(Point, super::RegSet)>,
+    moves: Vec<moves::Move>,
+}
+
+#[derive(Default)]
+struct Scratch {
+    allocator: Allocator,
+    assigners: [assign::Assigner; 2],
+    insts: Vec<super::Inst>,
+}
+
+impl Allocator {
+    fn uses_of(&self, bundle: u32) -> &[u32] {
+        let bundle = &self.bundles[bundle as usize];
+        &self.uses_by_bundle[bundle.first_use as usize..bundle.end_use as usize]
+    }
+
+    /// The bundle's uses whose windows start in `from..to`.
+    fn uses_in(&self, bundle: u32, from: Point, to: Point) -> impl Iterator<Item = &Use> + Clone {
+        let uses = self.uses_of(bundle);
+        let first = uses.partition_point(|&at| 2 * self.uses[at as usize].index + 2 < from);
+        let near = uses[first..].iter().map(|&at| &self.uses[at as usize]).take_while(move |used| 2 * used.index <= to);
+        near.filter(move |used| (from..to).contains(&used.window().from))
+    }
+
+    /// Lists the uses by `Use::bundle`.
+    fn group_uses(&mut self) {
+        self.bundles.iter_mut().for_each(|bundle| bundle.end_use = 0);
+        self.uses.iter().for_each(|used| self.bundles[used.bundle as usize].end_use += 1);
+        let mut total = 0;
+        for bundle in &mut self.bundles {
+            let count = std::mem::replace(&mut bundle.end_use, total);
+            bundle.first_use = total;
+            total += count;
+        }
+        self.uses_by_bundle.resize(self.uses.len(), 0);
+        for (at, used) in (0..).zip(&self.uses) {
+            let bundle = &mut self.bundles[used.bundle as usize];
+            let mut place = bundle.end_use as usize;
+            bundle.end_use += 1;
+            // An instruction lists its result first, but reads before it writes.
+            let earlier =
+                self.uses_by_bundle[bundle.first_use as usize..place].last().map(|&at| (at, &self.uses[at as usize]));
+            if let Some((write, _)) = earlier.filter(|(_, earlier)| earlier.index == used.index && earlier.is_write()) {
+                self.uses_by_bundle[place] = write;
+                place -= 1;
+            }
+            self.uses_by_bundle[place] = at;
+        }
+    }
+}
+
+fn class_of(body: &Body, bundle: u32) -> Class {
+    body.virtuals[bundle as usize].class
+}
+
+fn physical(body: &Body, bundle: u32, number: u8) -> Reg {
+    Reg::physical(class_of(body, bundle), number)
+}
+
+fn block(body: &Body, block: u32) -> &super::MachineBlock {
+    &body.blocks[Label(block)]
+}
+
+pub(super) fn run(body: &mut Body, registers: &Registers, backend: &dyn Backend, cx: &mut Context) -> Result<()> {
+    cx.with_scratch(|cx, Scratch { allocator, assigners, insts }| {
+        allocator.numbering.fill(body);
+        allocator.collect_uses(body, backend);
+        allocator.find_segments(body)?;
+        allocator.form_bundles(body);
+        for (class, assigner) in [Class::Int, Class::Float].into_iter().zip(&mut *assigners) {
+            assigner.run(allocator, body, class, registers, cx.options.optimize())?;
+        }
+        allocator.find_moves(body);
+        allocator.rewrite(body, assigners, insts);
+        Ok(())
+    })
+}
