@@ -34,6 +34,11 @@ pub(crate) struct MachineBlock {
     /// How often it runs for one call of the function.
     pub frequency: f32,
     pub loop_depth: u32,
+    /// Its place in the order of selection; a block made later shares that of a neighbour.
+    pub rank: u32,
+    /// Whether it runs inside the frame, and whether it starts with the prologue.
+    pub has_frame: bool,
+    pub opens_frame: bool,
     pub symbol: Option<SymbolId>,
     /// What is caught, if the block ends in an invoke.
     pub pad: Option<PadId>,
@@ -111,6 +116,15 @@ impl Body {
 
     pub fn insts_of(&self, label: Label) -> &[Inst] {
         &self.insts[self.blocks[label].range()]
+    }
+
+    /// Puts instructions before the one at this place in the block, which moves to the end of `insts` for that.
+    pub fn insert(&mut self, label: Label, place: usize, new: &[Inst]) {
+        let (old, start) = (self.blocks[label].range(), self.insts.len() as u32);
+        self.insts.extend_from_within(old.start..old.start + place);
+        self.insts.extend_from_slice(new);
+        self.insts.extend_from_within(old.start + place..old.end);
+        (self.blocks[label].start, self.blocks[label].end) = (start, self.insts.len() as u32);
     }
 
     pub fn new_virtual(&mut self, class: Class, bytes: u8) -> Reg {

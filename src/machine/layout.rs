@@ -7,21 +7,27 @@ use crate::ir::Arena;
 const COLD: f32 = 0.004;
 
 /// Points edges past blocks that hold nothing but a jump.
-pub(super) fn thread_jumps(body: &mut Body) {
+pub(crate) fn thread_jumps(body: &mut Body) {
     let mut forward: Arena<Label, Label> = body.blocks.keys().collect();
     for (label, block) in body.blocks.iter().rev() {
         if label != Body::ENTRY
+            && !block.opens_frame
             && block.symbol.is_none()
+            && block.successors.len() == 1
             && body.insts_of(label).iter().all(|inst| inst.row <= row::JUMP)
         {
             forward[label] = forward[block.successors[0].to];
         }
     }
     body.blocks.items.iter_mut().flat_map(|block| &mut block.successors).for_each(|edge| edge.to = forward[edge.to]);
+    // Nothing leads to a skipped block now, so its own edge must not count.
+    let mut is_target = Arena::filled(body.blocks.len(), false);
+    forward.items.iter().for_each(|&to| is_target[to] = true);
+    is_target.keys().filter(|&label| !is_target[label]).for_each(|label| body.blocks[label].successors.clear());
 }
 
 /// The blocks that can run, or whose address is taken, in the order of their labels.
-pub(super) fn reachable(body: &Body) -> Vec<Label> {
+pub(crate) fn reachable(body: &Body) -> Vec<Label> {
     let mut seen: Arena<Label, bool> =
         body.blocks.iter().map(|(label, block)| label == Body::ENTRY || block.symbol.is_some()).collect();
     let mut work: Vec<_> = body.blocks.keys().filter(|&label| seen[label]).collect();
@@ -53,7 +59,7 @@ pub(super) fn run(body: &mut Body, optimize: bool) {
         for edge in block.successors.iter().take(can_fall) {
             // A jump that does not fall through is a whole instruction more. A loop that is closed by a branch has
             // the best shape already, and turning it costs a jump to enter it.
-            let worth = match (is_branch, edge.to <= from) {
+            let worth = match (is_branch, body.blocks[edge.to].rank <= block.rank && edge.to <= from) {
                 (false, false) => 1.5,
                 (false, true) => 1.1,
                 (true, false) => 1.0,
@@ -77,7 +83,10 @@ pub(super) fn run(body: &mut Body, optimize: bool) {
     let chain = |first: Label| std::iter::successors(Some(first), |&label| next[label]);
     let mut firsts: Vec<_> = live.iter().copied().filter(|&label| !follows[label]).collect();
     firsts.sort_by_cached_key(|&first| {
-        (chain(first).all(|label| body.blocks[label].frequency < COLD), chain(first).min())
+        (
+            chain(first).all(|label| body.blocks[label].frequency < COLD),
+            chain(first).map(|label| (body.blocks[label].rank, label)).min(),
+        )
     });
     body.order = firsts.into_iter().flat_map(chain).collect();
 }

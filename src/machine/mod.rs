@@ -3,16 +3,22 @@
 mod allocate;
 mod body;
 mod code;
+pub(crate) mod copies;
 mod inst;
 mod layout;
+mod liveness;
 mod relax;
 mod reuse;
+pub(crate) mod shrink;
 mod slots;
 mod table;
+pub(crate) mod tails;
 
 pub(crate) use body::*;
 pub(crate) use code::*;
 pub(crate) use inst::*;
+pub(crate) use layout::{reachable, thread_jumps};
+pub(crate) use liveness::{Effects, Liveness};
 pub(crate) use relax::{Filling, Gap, relax};
 pub(crate) use slots::{PackedSlots, pack_slots};
 pub(crate) use table::*;
@@ -32,10 +38,18 @@ pub(crate) struct Registers {
 pub(crate) trait Backend: Lowering {
     fn registers(&self, function: &Function, body: &Body, cx: &Context) -> Registers;
 
+    /// Whether the memory at an address that uses no register stays the same while the function runs.
+    fn is_constant(&self, address: &Address) -> bool {
+        matches!(address.anchor, Anchor::Pool(_))
+    }
+
+    /// Works on the allocated code before it is laid out, at `-O2`.
+    fn improve(&self, _function: &Function, _body: &mut Body, _registers: &Registers) {}
+
     /// Whether an instruction that reads no register gives the same result anywhere, and leaves the flags alone.
     fn can_remake(&self, inst: &Inst) -> bool {
         let row = &self.tables().rows[usize::from(inst.row)];
-        let is_constant = matches!(inst.address.anchor, Anchor::Pool(_)) || !inst.accesses_memory(row);
+        let is_constant = self.is_constant(&inst.address) || !inst.accesses_memory(row);
         is_constant
             && inst.address.anchor != Anchor::Dynamic
             && !row.is(Traits::EFFECT | Traits::READS_FLAGS | Traits::WRITES_FLAGS)
@@ -54,14 +68,10 @@ pub(crate) fn allocate(function: &Function, backend: &dyn Backend, body: &mut Bo
     let registers = backend.registers(function, body, cx);
     body.usable = registers.usable;
     allocate::run(body, &registers, backend, cx)?;
-    for inst in &mut body.insts {
-        let row = &body.rows[usize::from(inst.row)];
-        body.written = body.written.with(inst.clobbers(row, &body.extras));
-        inst.visit_regs(row, &mut body.extras, |reg, role, _| {
-            if role.is_result() {
-                body.written.insert(*reg);
-            }
-        });
+    body.written = body.insts.iter().fold(RegSet(0), |written, inst| written.with(body.effects(inst).writes));
+    body.written.remove(Reg::FLAGS);
+    if optimize {
+        backend.improve(function, body, &registers);
     }
     layout::run(body, optimize);
     Ok(())

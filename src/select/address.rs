@@ -32,7 +32,7 @@ impl Selector<'_, '_> {
         if [mode.base, mode.index].contains(&Some(self.current)) {
             return Err(self.refusal(value));
         }
-        let mut reg = |value: Option<Value>| value.map_or(Ok(Reg::NONE), |value| self.reg(value));
+        let mut reg = |value: Option<Value>| value.map_or(Ok(Reg::NONE), |value| self.invariant_reg(value));
         let base = reg(mode.base)?;
         let index = if mode.index == mode.base { base } else { reg(mode.index)? };
         self.mark_used(mode.anchor);

@@ -14,6 +14,8 @@ pub(super) struct Flow {
     pub predecessors: Arena<Block, u32>,
     pub depths: Arena<Block, u32>,
     pub frequencies: Arena<Block, f32>,
+    /// The block before its loop, if that runs much less often.
+    pub hoist_to: Arena<Block, Option<Block>>,
     /// For each edge of each block.
     pub probabilities: Arena<Block, SmallVec<[f32; 4]>>,
 }
@@ -21,7 +23,8 @@ pub(super) struct Flow {
 impl Flow {
     pub fn new(function: &Function) -> Flow {
         let cfg = Cfg::new(function);
-        let loops = Loops::new(&cfg, &Dominators::new(&cfg));
+        let dominators = Dominators::new(&cfg);
+        let loops = Loops::new(&cfg, &dominators);
         let (order, sizes) = nest(function, &cfg, &loops);
         let mut cold = Arena::filled(function.blocks.len(), false);
         let mut probabilities = Arena::filled(function.blocks.len(), SmallVec::new());
@@ -34,6 +37,7 @@ impl Flow {
             predecessors: function.blocks.keys().map(|block| cfg.incoming(block).len() as u32).collect(),
             depths: function.blocks.keys().map(|block| loops.depth(block)).collect(),
             frequencies: Arena::filled(function.blocks.len(), 0.0),
+            hoist_to: Arena::filled(function.blocks.len(), None),
             probabilities,
             order,
         };
@@ -47,6 +51,11 @@ impl Flow {
             }
         }
         flow.spread(&cfg, &trips, 0..flow.order.len());
+        for &block in &flow.order {
+            let before_loop = loops.innermost(block).map(|header| dominators.parent(header));
+            flow.hoist_to[block] =
+                before_loop.filter(|&before| flow.frequencies[block] > 3.0 * flow.frequencies[before]);
+        }
         flow
     }
 

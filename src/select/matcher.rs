@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::Selector;
 use super::pattern::{Input, Match, Pattern, Root, Shape, key, number, plain};
 use crate::ir::{Op, Type, Value};
-use crate::machine::{Address, Anchor, Arg, OperandSpec, Reg, Role, Row, Traits};
+use crate::machine::{Address, Anchor, Arg, Class, OperandSpec, Place, Reg, Role, Row, Traits};
 use crate::{Error, Result};
 
 /// An input of a row, before it is made a register, an address, a number or a code.
@@ -205,7 +205,7 @@ impl<'a> Selector<'a, '_> {
         }
         let mut args = [Arg::Number(0); 6];
         let mut condition = None;
-        for (index, (&input, (_, spec))) in inputs.iter().zip(row.inputs()).enumerate() {
+        for (index, (&input, (operand, spec))) in inputs.iter().zip(row.inputs()).enumerate() {
             args[index] = match (input, spec.role) {
                 (Pending::Ready(Arg::Reg(reg)), Role::Address) => Arg::Address(Address::of(reg, 0)),
                 (Pending::Ready(arg), _) => arg,
@@ -220,7 +220,15 @@ impl<'a> Selector<'a, '_> {
                     Arg::Address(self.sum(value)?)
                 }
                 (Pending::Value { value, .. }, Role::Address) => Arg::Address(self.address(value)?),
-                (Pending::Value { value, .. }, _) if !self.is_in_memory(input, spec, row) => Arg::Reg(self.reg(value)?),
+                (Pending::Value { value, .. }, _) if !self.is_in_memory(input, spec, row) => {
+                    // Making a constant in a register costs no more than copying it there.
+                    let is_copied = spec.place != Place::Free || row.operands[0].place == Place::Tied(operand as u8);
+                    Arg::Reg(if is_copied && spec.class == Class::Int {
+                        self.reg(value)?
+                    } else {
+                        self.invariant_reg(value)?
+                    })
+                }
                 (Pending::Value { value, .. }, _) => Arg::Address(match self.function[value].args.first() {
                     Some(&address) => self.address(address)?,
                     None => self.pooled(value),

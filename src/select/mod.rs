@@ -46,6 +46,11 @@ pub(crate) trait Lowering {
         false
     }
 
+    /// Whether constants are made before the loops that read them.
+    fn hoists_constants(&self, _cx: &Context) -> bool {
+        false
+    }
+
     /// Puts the address of a slot, symbol or runtime function in a new register, and leaves the flags alone.
     fn address_of(&self, selector: &mut Selector, leaf: Value) -> Result<Reg>;
 
@@ -91,6 +96,8 @@ pub(crate) struct Selector<'a, 'cx> {
     /// For a virtual register, the one that turned out to hold its value.
     aliases: Vec<Reg>,
     pooled: FxHashMap<Arc<[u8]>, u32>,
+    /// The constants that each block must make for the loop after it.
+    hoisted: FxHashMap<Block, Vec<(Value, Reg)>>,
     named_slots: Vec<(&'static str, SlotId)>,
 }
 
@@ -126,6 +133,26 @@ impl Selector<'_, '_> {
             Op::PtrAdd => Ok(self.backend.fixed_sum(self, value)?.unwrap_or_else(|| self.own_reg(value))),
             _ => Ok(self.own_reg(value)),
         }
+    }
+
+    /// As `reg`, but a constant that a loop reads is made before it. The allocator makes it again if registers are short.
+    fn invariant_reg(&mut self, value: Value) -> Result<Reg> {
+        const MAX_HOISTED: usize = 24;
+        let is_constant = matches!(self.function[value].op, Op::Const(_) | Op::Bytes(_) | Op::Symbol(_));
+        let before_loop =
+            self.facts.flow.hoist_to[self.block].filter(|_| is_constant && self.backend.hoists_constants(self.cx));
+        let Some(before_loop) = before_loop else { return self.reg(value) };
+        let hoisted = self.hoisted.entry(before_loop).or_default();
+        if let Some(&(_, reg)) = hoisted.iter().find(|(known, _)| *known == value) {
+            return Ok(reg);
+        }
+        if hoisted.len() == MAX_HOISTED {
+            return self.reg(value);
+        }
+        let ty = self.function[value].ty;
+        let reg = self.temp(self.backend.class_of(ty), ty.bytes().next_power_of_two() as u8);
+        self.hoisted.entry(before_loop).or_default().push((value, reg));
+        Ok(reg)
     }
 
     /// Says that `reg` holds the value.

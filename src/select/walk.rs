@@ -35,6 +35,7 @@ pub(crate) fn run(function: &mut Function, backend: &dyn Backend, body: &mut Bod
             aliases: Vec::new(),
             pooled: Default::default(),
             named_slots: Vec::new(),
+            hoisted: Default::default(),
         };
         for &block in facts.flow.order.iter().rev() {
             selector.select_block(block, labels[block]).map_err(|error| error.at(function[selector.current].origin))?;
@@ -98,6 +99,9 @@ fn make_blocks(function: &Function, facts: &Facts, body: &mut Body) -> Arena<Blo
             body.blocks[label].successors.push(Successor { to, probability });
         }
     }
+    for (rank, block) in (0..).zip(&mut body.blocks.items) {
+        (block.rank, block.has_frame, block.opens_frame) = (rank, true, rank == 0);
+    }
     labels
 }
 
@@ -143,6 +147,7 @@ impl Selector<'_, '_> {
             self.body.blocks[label].params = data.params.iter().map(|&param| self.own_reg(param)).collect();
         }
         let mut remaining = data.insts.len();
+        let mut hoisted = self.hoisted.remove(&block).unwrap_or_default();
         if let Some(position) = self.tail_call(block) {
             (self.position, self.current) = (position, data.insts[position]);
             if self.backwards(|this| this.backend.lower_tail_call(this, this.current))? {
@@ -153,6 +158,9 @@ impl Selector<'_, '_> {
             if self.is_needed(value) || function[value].op.has_effect() {
                 (self.position, self.current) = (position, value);
                 self.backwards(|this| this.select(value, label))?;
+            }
+            for (leaf, reg) in hoisted.drain(..) {
+                self.aliases[reg.index()] = self.backwards(|this| this.reg(leaf))?;
             }
         }
         if block == Function::ENTRY {

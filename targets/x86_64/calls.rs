@@ -136,10 +136,11 @@ pub(super) fn ret(s: &mut Selector, value: Value) -> Result<()> {
         }
         extra.read(pointer, reg::RAX);
     }
-    if x87_results(signature) > 0 {
+    let on_x87 = x87_results(signature);
+    if on_x87 > 0 {
         s.scratch();
     }
-    s.emit_with(row::RET, &[], extra);
+    s.emit_with(row::RET, &[Arg::Number(on_x87 as i64)], extra);
     Ok(())
 }
 

@@ -51,6 +51,8 @@ pub(super) struct Emitter<'a> {
     /// The block being emitted, and the one that will follow it.
     pub block: Label,
     pub next: Option<Label>,
+    /// Whether the unwind table says at this point that the frame is built.
+    pub in_frame: bool,
     /// The offset of each block, then of each label made here.
     labels: Arena<Label, u32>,
     gaps: Vec<Gap>,
@@ -71,6 +73,7 @@ pub(super) fn run(function: &Function, body: &Body, cx: &Context) -> Result<Code
         length: 0,
         block: Body::ENTRY,
         next: None,
+        in_frame: false,
         labels: Arena::filled(body.blocks.len(), 0),
         gaps: Vec::with_capacity(2 * body.order.len()),
         clears_upper: cx.features.has(AVX) && body.virtuals.iter().any(|reg| reg.bytes > 16),
@@ -135,13 +138,13 @@ impl Emitter<'_> {
         self.code.align_log2 = if self.function.attributes.contains(Attributes::OPT_SIZE) { 0 } else { 4 };
         let aligned = if is_small { Arena::filled(body.blocks.len(), false) } else { self.loop_tops() };
         self.note_origin(self.function.origin);
-        self.prologue()?;
         for (position, &label) in body.order.iter().enumerate() {
             (self.block, self.next) = (label, body.order.get(position + 1).copied());
             if aligned[label] {
                 self.gap(15, Filling::Padding { align: 16 });
             }
             self.bind(label);
+            self.enter_block()?;
             for inst in body.insts_of(label).iter().filter(|inst| inst.row != shared::NOTHING) {
                 let origin = self.function[inst.source].origin;
                 if (origin.debug.present().is_some() || self.code.subprogram().is_none()) && inst.row != row::ENTRY {
@@ -421,12 +424,13 @@ impl Emitter<'_> {
         }
         self.transfer(Arg::Address(Address::of(reg::R10, 0)), link, 8)?;
         self.transfer(Arg::Reg(reg::RSP), start, 8)?;
+        self.describe_frame(false);
         self.go_to_callee(inst, 0xe9, Encoding::Jmp_rm64)
     }
 
     fn ret(&mut self, inst: &Inst) -> Result<()> {
         let signature = &*self.function.signature;
-        for &register in abi::X87_RESULTS[..x87_results(signature)].iter().rev() {
+        for &register in abi::X87_RESULTS[..inst.number as usize].iter().rev() {
             self.transfer(Arg::Address(self.scratch()), Arg::Reg(register), 16)?;
             self.put(Encoding::Fld_m80fp, &[Arg::Address(self.scratch())])?;
         }

@@ -162,6 +162,13 @@ impl Frame {
         }
     }
 
+    /// As `local`, but from the frame pointer if `address` is then shorter to encode.
+    fn nearest(&self, offset: u32, address: Address) -> Address {
+        let (local, above) = (self.local(offset), self.by_pushed(offset as i32 - (self.size + self.below) as i32));
+        let is_short = |place: Address| i8::try_from(place.offset.wrapping_add(address.offset)).is_ok();
+        if self.has_pointer && self.realign == 0 && (is_short(above) || !is_short(local)) { above } else { local }
+    }
+
     /// The address of the byte at this distance from the bottom of the pushed registers.
     fn by_pushed(&self, offset: i32) -> Address {
         match self.has_pointer {
@@ -173,8 +180,10 @@ impl Frame {
     /// Replaces an anchor in the frame by a base register.
     pub fn resolve(&self, address: Address) -> Address {
         let place = match address.anchor {
-            Anchor::Slot(slot) => self.local(self.slots[slot].expect("the selector marks each slot that it names")),
-            Anchor::Spills => self.local(self.spills),
+            Anchor::Slot(slot) => {
+                self.nearest(self.slots[slot].expect("the selector marks each slot that it names"), address)
+            }
+            Anchor::Spills => self.nearest(self.spills, address),
             Anchor::Incoming => self.by_pushed(self.pushed_bytes() + 8 + 8 * i32::from(self.has_pointer)),
             Anchor::Outgoing => Address::of(reg::RSP, 0),
             Anchor::Dynamic => Address::of(reg::RSP, self.outgoing as i32),
@@ -216,11 +225,37 @@ impl Emitter<'_> {
         8 + self.frame.pushed_bytes() + self.frame.size as i32
     }
 
-    pub fn prologue(&mut self) -> Result<()> {
+    /// Tells the unwinder that the frame is built from here on, or that it is not.
+    pub fn describe_frame(&mut self, is_built: bool) {
         let frame = self.frame;
-        if frame.is_empty() {
-            return Ok(());
+        if frame.is_empty() || std::mem::replace(&mut self.in_frame, is_built) == is_built {
+            return;
         }
+        self.unwind(match (is_built, frame.has_pointer) {
+            (false, _) => Cfi::Cfa(dwarf(reg::RSP), 8),
+            (true, false) => Cfi::CfaOffset(self.depth()),
+            (true, true) => Cfi::Cfa(dwarf(reg::RBP), 16),
+        });
+        let saved = frame.has_pointer.then_some(reg::RBP).into_iter().chain(frame.pushed.iter());
+        for (register, count) in saved.zip(2..) {
+            self.unwind(if is_built {
+                Cfi::Offset(dwarf(register), -8 * count)
+            } else {
+                Cfi::Restore(dwarf(register))
+            });
+        }
+    }
+
+    /// Brings the unwind table to the state that the block starts in, and builds the frame if the block does that.
+    pub fn enter_block(&mut self) -> Result<()> {
+        let block = &self.body.blocks[self.block];
+        self.describe_frame(block.has_frame && !block.opens_frame);
+        if block.opens_frame && !self.frame.is_empty() { self.prologue() } else { Ok(()) }
+    }
+
+    fn prologue(&mut self) -> Result<()> {
+        let frame = self.frame;
+        self.in_frame = true;
         let mut depth = 8;
         if frame.has_pointer {
             self.put(Code::Push_r64, &[Arg::Reg(reg::RBP)])?;
@@ -321,7 +356,7 @@ impl Emitter<'_> {
     /// Takes the frame down, runs `leave`, and restores the unwind state for the code that follows.
     pub fn epilogue(&mut self, leave: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let frame = self.frame;
-        if frame.is_empty() {
+        if frame.is_empty() || !self.in_frame {
             return leave(self);
         }
         self.unwind(Cfi::RememberState);

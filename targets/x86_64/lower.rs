@@ -146,6 +146,10 @@ impl Lowering for X86 {
         }
     }
 
+    fn hoists_constants(&self, cx: &crate::Context) -> bool {
+        cx.options.optimize()
+    }
+
     fn address_of(&self, s: &mut Selector, leaf: Value) -> Result<Reg> {
         if let Some(anchor) = self.anchor(s, leaf) {
             s.mark_used(anchor);

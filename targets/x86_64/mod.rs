@@ -13,13 +13,14 @@ mod inline_asm;
 mod intrinsics;
 mod legality;
 mod lower;
+mod peephole;
 mod policy;
 mod prepare;
 pub(crate) mod table;
 mod tuning;
 
 use crate::ir::Function;
-use crate::machine::{Backend, Body, Code, Registers};
+use crate::machine::{Address, Anchor, Backend, Body, Code, Registers};
 use crate::target::{Features, Target};
 use crate::{Context, Options, Result};
 
@@ -46,8 +47,11 @@ impl Target for X86 {
         prepare::run(function)
     }
 
-    fn finish_function(&self, function: &mut Function, _cx: &mut Context) -> Result<()> {
+    fn finish_function(&self, function: &mut Function, cx: &mut Context) -> Result<()> {
         prepare::align_slots(function);
+        if cx.options.optimize() {
+            prepare::factor_products(function);
+        }
         Ok(())
     }
 }
@@ -61,7 +65,19 @@ impl Backend for X86 {
         Registers { usable, saved: abi::saved_by(&function.signature, cx.module.symbols[function.symbol].is_local()) }
     }
 
+    /// Only the callee's own `byval` copies are written, and those are reached through a register.
+    fn is_constant(&self, address: &Address) -> bool {
+        matches!(address.anchor, Anchor::Pool(_) | Anchor::Incoming) || address.mode == lower::Mode::GOT
+    }
+
+    fn improve(&self, function: &Function, body: &mut Body, registers: &Registers) {
+        peephole::improve(function, body, registers.saved);
+    }
+
     fn emit(&self, function: &Function, body: &mut Body, cx: &mut Context) -> Result<Code> {
+        if cx.options.optimize() && !peephole::is_plain(function, body) {
+            peephole::shorten_all(body);
+        }
         emit::run(function, body, cx)
     }
 }

@@ -111,6 +111,31 @@ fn at_entry(function: &mut Function, add: impl FnOnce(&mut Cursor)) {
     function.blocks[Function::ENTRY].insts.extend(rest);
 }
 
+/// Makes a product by 3, 5 or 9 times 2, 4 or 8 an `lea` and a shift, which an addressing mode can then take.
+pub(super) fn factor_products(function: &mut Function) {
+    let factors = |function: &Function, value: Value| {
+        let inst = &function[value];
+        let factor = (inst.op == Op::Mul && matches!(inst.ty, Type::I32 | Type::I64))
+            .then(|| function.as_const(inst.args[1]))??;
+        let shift = factor.trailing_zeros();
+        ((1..=3).contains(&shift) && matches!(factor >> shift, 3 | 5 | 9)).then(|| (factor >> shift, shift))
+    };
+    for block in function.blocks.keys() {
+        if function.blocks[block].insts.iter().all(|&value| factors(function, value).is_none()) {
+            continue;
+        }
+        for value in std::mem::take(&mut function.blocks[block].insts) {
+            if let Some((odd, shift)) = factors(function, value) {
+                let (operand, ty, origin) = (function[value].args[0], function[value].ty, function[value].origin);
+                let product = Cursor::new(function, block, origin).binary_const(Op::Mul, operand, odd);
+                let args = [product, function.constant(ty, shift.into())];
+                (function[value].op, function[value].args) = (Op::Shl, args[..].into());
+            }
+            function.blocks[block].insts.push(value);
+        }
+    }
+}
+
 /// A frame whose stack pointer moves is addressed from the frame pointer, which is no better aligned than the caller
 /// left it. A slot that needs more gets room to spare, and its address is rounded up.
 pub(super) fn align_slots(function: &mut Function) {

@@ -30,6 +30,16 @@ impl Allocator {
                     spec.memory_bits != 0 && spec.role == Role::Use && !row.is(Traits::ALIGNED) && fits()
                 });
                 let may_be_memory = may_be_memory.map(|(position, _)| position);
+                // A move must carry all that an instruction reads, the zeros above a 32-bit result included.
+                for (spec, reg) in row
+                    .operands
+                    .iter()
+                    .zip(inst.regs)
+                    .filter(|(spec, reg)| reg.is_virtual() && spec.class == Class::Int)
+                {
+                    let bytes = &mut self.bundles[reg.index()].bytes;
+                    *bytes = (spec.bits as u8 / 8).max(*bytes);
+                }
                 let mut ties = smallvec::SmallVec::<[(usize, u8); 2]>::new();
                 let mut numbers = smallvec::SmallVec::<[u32; 16]>::new();
                 inst.visit_regs(row, &mut body.extras, |&mut reg, role, place| {

@@ -147,8 +147,6 @@ fn move_inst(body: &Body, transfer: Transfer, widest: u8, source: Value) -> Inst
         (Location::Reg(_), _) => row::RELOAD,
         _ => row::SPILL,
     };
-    // An instruction may read more of an integer's slot than the value has, so the slot is written whole.
-    let bytes = if transfer.class == Class::Int { 8 } else { transfer.bytes.clamp(8, widest) };
-    let bytes = if row == row::COPY { bytes.min(transfer.bytes) } else { bytes };
+    let bytes = transfer.bytes.clamp(4, widest);
     Inst { number: bytes.into(), ..Inst::with(row, &[arg(transfer.to), arg(transfer.from)], source) }
 }

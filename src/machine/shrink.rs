@@ -1,0 +1,94 @@
+//! Shrink-wrapping: the first few blocks run without a frame, if some path through them returns without needing one.
+
+use smallvec::SmallVec;
+
+use super::{Body, Inst, Label, Liveness, MachineBlock, Reg, RegSet, Successor, copies, row};
+
+/// The most blocks that run before the frame is built.
+const MAX_BLOCKS: usize = 12;
+/// A returning block of at most this many instructions is copied for the paths that have no frame.
+const MAX_RETURN_INSTS: usize = 4;
+/// The least share of calls that must be spared the frame.
+const MIN_SPARED: f32 = 0.1;
+
+/// Clears `MachineBlock::has_frame` where it can. At most one block with a frame then has predecessors without, and
+/// it has no others. `needs_frame` is asked about instructions that touch none of the `saved` registers.
+pub(crate) fn run(body: &mut Body, liveness: &mut Liveness, saved: RegSet, needs_frame: impl Fn(&Inst) -> bool) {
+    let predecessors = body.predecessor_counts();
+    let is_bare = |body: &Body, label| {
+        body.insts_of(label)
+            .iter()
+            .all(|inst| !needs_frame(inst) && body.effects(inst).touched().within(saved).is_empty())
+    };
+    let is_exit = |body: &Body, label| {
+        body.blocks[label].successors.is_empty()
+            && body.insts_of(label).iter().filter(|inst| inst.row != row::NOTHING).count() <= MAX_RETURN_INSTS
+            && is_bare(body, label)
+    };
+    // A block joins once all of its predecessors have, so that each prefix of the list is closed under them.
+    let mut early = SmallVec::<[Label; MAX_BLOCKS]>::new();
+    let mut waiting = SmallVec::<[Label; 16]>::from_slice(&[Body::ENTRY]);
+    let mut reached = SmallVec::<[Label; 16]>::new();
+    while let Some(label) = waiting.pop().filter(|_| early.len() < MAX_BLOCKS) {
+        if body.blocks[label].successors.len() > 2
+            || body.insts_of(label).iter().any(&needs_frame)
+            || is_exit(body, label)
+        {
+            continue;
+        }
+        copies::sink(body, label, saved, &predecessors, liveness);
+        if is_bare(body, label) {
+            early.push(label);
+            for edge in &body.blocks[label].successors {
+                reached.push(edge.to);
+                if reached.iter().filter(|&&to| to == edge.to).count() == predecessors[edge.to] as usize {
+                    waiting.insert(0, edge.to);
+                }
+            }
+        }
+    }
+    let leaving = |body: &Body, early: &[Label]| -> SmallVec<[(Label, usize, Label); 8]> {
+        let edges = early.iter().flat_map(|&from| {
+            body.blocks[from].successors.iter().enumerate().map(move |(at, edge)| (from, at, edge.to))
+        });
+        edges.filter(|(.., to)| !early.contains(to)).collect()
+    };
+    let has_one_way_on = |early: &[Label]| {
+        let mut onward = leaving(body, early).into_iter().map(|(.., to)| to).filter(|&to| !is_exit(body, to));
+        onward.next().is_some_and(|first| onward.all(|to| to == first))
+    };
+    while !early.is_empty() && !has_one_way_on(&early) {
+        early.pop();
+    }
+    let edges = leaving(body, &early);
+    let flow = |body: &Body, from: Label, at: usize| {
+        body.blocks[from].frequency * body.blocks[from].successors[at].probability
+    };
+    let framed: f32 =
+        edges.iter().filter(|edge| !is_exit(body, edge.2)).map(|&(from, at, _)| flow(body, from, at)).sum();
+    let passes_flags = edges.iter().any(|&(.., to)| liveness.live_in[to].contains(Reg::FLAGS) && !is_exit(body, to));
+    if early.is_empty() || passes_flags || framed > 1.0 - MIN_SPARED {
+        return;
+    }
+    early.iter().for_each(|&label| body.blocks[label].has_frame = false);
+    let mut made = SmallVec::<[(Label, Label); 4]>::new();
+    for (from, at, to) in edges {
+        let new = made.iter().find(|(old, _)| *old == to).map(|&(_, new)| new).unwrap_or_else(|| {
+            let (start, old) = (body.insts.len() as u32, body.blocks[to].clone());
+            let mut block = MachineBlock { start, rank: old.rank, ..MachineBlock::default() };
+            if is_exit(body, to) {
+                body.insts.extend_from_within(old.range());
+            } else {
+                body.insts.push(Inst::new(row::JUMP, body.insts[old.start as usize].source));
+                (block.has_frame, block.opens_frame) = (true, true);
+                block.successors.push(Successor { to, probability: 1.0 });
+            }
+            block.end = body.insts.len() as u32;
+            made.push((to, body.blocks.push(block)));
+            liveness.live_in.push(liveness.live_in[to])
+        });
+        body.blocks[new].frequency += flow(body, from, at);
+        body.blocks[from].successors[at].to = new;
+    }
+    body.blocks[Body::ENTRY].opens_frame = false;
+}

@@ -1,0 +1,163 @@
+//! Shorter forms that are right only once it is known which registers are the same, and whether the flags are live.
+
+use super::table::{reg, row};
+use crate::ir::{Attributes, CallConv, Function};
+use crate::machine::{
+    self, Address, Anchor, Arg, Body, Inst, Liveness, Reg, RegSet, Traits, copies, row as shared, shrink, tails,
+};
+
+/// How far a zero is moved up to get before the instruction that sets the flags.
+const MAX_LIFT: usize = 4;
+
+/// The stack map checker, and a second return, need each path to keep its own instructions.
+pub(super) fn is_plain(function: &Function, body: &Body) -> bool {
+    !function.attributes.contains(Attributes::GC) && !body.returns_twice
+}
+
+/// The passes over allocated code, in their order.
+pub(super) fn improve(function: &Function, body: &mut Body, saved: RegSet) {
+    machine::thread_jumps(body);
+    if is_plain(function, body) {
+        copies::forward(body, &super::X86);
+        tails::merge(function, body);
+        machine::thread_jumps(body);
+        let mut liveness = Liveness::new(body);
+        copies::hoist(body, &mut liveness, &super::X86);
+        machine::thread_jumps(body);
+        if body.usable.contains(reg::RBP)
+            && function.signature.conv != CallConv::Tail
+            && !function.attributes.intersects(Attributes::NAKED | Attributes::PROBE_STACK)
+        {
+            shrink::run(body, &mut liveness, saved, needs_frame);
+        }
+        for label in machine::reachable(body) {
+            shorten_block(body, body.blocks[label].range(), liveness.live_out(body, label));
+        }
+    }
+    tails::copy_dispatch(body, row::JUMP_INDIRECT);
+}
+
+/// For code that `improve` has left alone, once nothing looks at its moves any more.
+pub(super) fn shorten_all(body: &mut Body) {
+    let liveness = Liveness::new(body);
+    for label in body.order.clone() {
+        shorten_block(body, body.blocks[label].range(), liveness.live_out(body, label));
+    }
+}
+
+fn needs_frame(inst: &Inst) -> bool {
+    let in_frame = matches!(
+        inst.address.anchor,
+        Anchor::Slot(_) | Anchor::Spills | Anchor::Incoming | Anchor::Outgoing | Anchor::Dynamic
+    );
+    let has_scratch = super::table::TABLES.rows[usize::from(inst.row)]
+        .operands
+        .iter()
+        .any(|spec| spec.role == machine::Role::Scratch);
+    let moves_arguments = matches!(inst.row, row::TAIL_CALL | row::TAIL_CALL_INDIRECT) && inst.number != 0;
+    in_frame
+        || has_scratch
+        || moves_arguments
+        || matches!(
+            inst.row,
+            row::CALL | row::CALL_INDIRECT | row::TLS_ADDRESS | row::ASSEMBLY | row::READ_STACK_POINTER
+        )
+        || inst.row == row::RET && inst.number != 0
+}
+
+fn shorten_block(body: &mut Body, range: std::ops::Range<usize>, mut live: RegSet) {
+    // Whether some reader of the flags asks for more than whether a result is zero or negative.
+    let mut reads_carry = live.contains(Reg::FLAGS);
+    let mut at = range.end;
+    while at > range.start {
+        at -= 1;
+        let inst = body.insts[at];
+        if inst.row == shared::NOTHING {
+            continue;
+        }
+        let effects = body.effects(&inst);
+        if effects.writes.within(live).is_empty() && copies::is_removable(body, &inst) {
+            body.insts[at] = Inst::new(shared::NOTHING, inst.source);
+            continue;
+        }
+        let flags_live = live.contains(Reg::FLAGS);
+        if flags_live && is_zeroing(&inst) && lift(body, range.start, at) {
+            at += 1;
+            continue;
+        }
+        let before = (range.start..at).rev().find(|&before| body.insts[before].row != shared::NOTHING);
+        if let Some((before, fused)) = before.and_then(|before| Some((before, fuse(&body.insts[before], &inst, live)?)))
+        {
+            (body.insts[before], body.insts[at]) = (Inst::new(shared::NOTHING, inst.source), fused);
+            live = body.effects(&fused).live_before(live);
+            continue;
+        }
+        body.insts[at] = shorten(inst, flags_live, reads_carry);
+        let row = body.row(&inst);
+        reads_carry &= !row.is(Traits::WRITES_FLAGS);
+        let has_code = row.operands.iter().any(|spec| spec.role == machine::Role::Code);
+        reads_carry |= row.is(Traits::READS_FLAGS) && !(has_code && body.codes[usize::from(inst.code)].of_result);
+        live = effects.live_before(live);
+    }
+}
+
+fn is_zeroing(inst: &Inst) -> bool {
+    inst.row == row::MOV32_I && inst.number == 0
+}
+
+/// Moves the instruction before the one that sets the flags, if it can get there.
+fn lift(body: &mut Body, start: usize, at: usize) -> bool {
+    let own = body.effects(&body.insts[at]);
+    let passable =
+        (start..at).rev().take(MAX_LIFT).take_while(|&before| own.commutes_with(body.effects(&body.insts[before])));
+    let setter = passable.into_iter().find(|&before| body.row(&body.insts[before]).is(Traits::WRITES_FLAGS));
+    setter.inspect(|&setter| body.insts[setter..=at].rotate_right(1)).is_some()
+}
+
+/// One instruction for two, given what is live after them.
+fn fuse(first: &Inst, second: &Inst, live: RegSet) -> Option<Inst> {
+    let [to, from, ..] = first.regs;
+    if first.row == row::MOV32_I && second.row == shared::SPILL && second.regs[1] == to && !live.contains(to) {
+        let row = if second.number <= 4 { row::STORE32_I } else { row::STORE64_I };
+        let fits = second.number <= 4 || (0..1 << 31).contains(&first.number);
+        return fits
+            .then(|| Inst::with(row, &[Arg::Address(second.address), Arg::Number(first.number)], second.source));
+    }
+    if first.row != shared::COPY || second.regs[0] != to || live.contains(Reg::FLAGS) {
+        return None;
+    }
+    let scaled = |scale| Address { index: from, scale, ..Address::NONE };
+    let address = match second.row {
+        row::ADD32_I | row::ADD64_I => Address::of(from, second.number as i32),
+        row::ADD32 | row::ADD64 if second.regs[2].is_some() => {
+            Address { index: if second.regs[2] == to { from } else { second.regs[2] }, ..Address::of(from, 0) }
+        }
+        row::SHL32_I | row::SHL64_I if (1..=3).contains(&second.number) => scaled(1 << second.number),
+        _ => return None,
+    };
+    let is_wide = matches!(second.row, row::ADD64_I | row::ADD64 | row::SHL64_I);
+    let lea = Inst::with(
+        if is_wide { row::LEA64 } else { row::LEA32 },
+        &[Arg::Reg(to), Arg::Address(address)],
+        second.source,
+    );
+    (!is_wide || first.number == 8).then_some(lea)
+}
+
+fn shorten(inst: Inst, flags_live: bool, reads_carry: bool) -> Inst {
+    let step = |up, down| if inst.number == 1 { up } else { down };
+    let row = match inst.row {
+        _ if is_zeroing(&inst) && !flags_live => row::ZERO32,
+        row::SEXT32_64 if inst.regs[..2] == [reg::RAX; 2] => row::SEXT_RAX,
+        _ if inst.number.unsigned_abs() != 1 || reads_carry => inst.row,
+        row::ADD8_I => step(row::INC8, row::DEC8),
+        row::ADD32_I => step(row::INC32, row::DEC32),
+        row::ADD64_I => step(row::INC64, row::DEC64),
+        row::ADD8_MI => step(row::INC8_M, row::DEC8_M),
+        row::ADD16_MI => step(row::INC16_M, row::DEC16_M),
+        row::ADD32_MI => step(row::INC32_M, row::DEC32_M),
+        row::ADD64_MI => step(row::INC64_M, row::DEC64_M),
+        other => other,
+    };
+    Inst { row, ..inst }
+}
