@@ -6,6 +6,7 @@ pub mod builder;
 mod combine;
 mod compile;
 mod context;
+mod coverage;
 mod dag;
 mod error;
 pub mod gc;
@@ -15,6 +16,8 @@ mod options;
 mod output;
 mod pipeline;
 mod prepare;
+#[cfg(all(test, feature = "prove"))]
+mod prove;
 #[cfg(feature = "reader")]
 mod reader;
 mod report;
@@ -30,6 +33,7 @@ pub mod jit {
 }
 
 pub use compile::Output;
+pub use coverage::coverage;
 pub use error::{Error, ErrorKind, Position, Result};
 pub use ir::Module;
 pub use ir::interpret::Interpreter;
@@ -39,3 +43,5 @@ pub use options::{OptLevel, Options, RelocationModel};
 pub use report::Report;
 
 use context::Context;
+#[cfg(all(test, feature = "prove"))]
+use prove::tables::*;

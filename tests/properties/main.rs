@@ -20,6 +20,10 @@ const X86: &[(&str, &str)] =
 const BPF: &[(&str, &str)] =
     &[("bpf", "-O0"), ("bpf", "-O2"), ("bpf/v1", "-O2"), ("bpf/v2", "-O2"), ("bpf/v4", "-O2"), ("bpfeb/v4", "-O2")];
 
+fn program<const FEATURES: Features>(recipe: &Recipe<FEATURES>) -> Program {
+    Program { text: recipe.text(), calls: recipe.calls() }
+}
+
 fn first_difference(actual: &[Vec<u8>], expected: &[Vec<u8>]) -> Result<(), String> {
     for (call, (actual, expected)) in actual.iter().zip(expected).enumerate() {
         let mut words = actual.chunks(8).zip(expected.chunks(8)).enumerate();
@@ -71,13 +75,13 @@ macro_rules! properties {
             #[test]
             fn stages() {
                 check(CASES, |recipe: Recipe<{ $features }>| {
-                    stages_keep_meaning(&recipe.program(), &[$settings[1], $settings[$settings.len() - 1]])
+                    stages_keep_meaning(&program(&recipe), &[$settings[1], $settings[$settings.len() - 1]])
                 });
             }
 
             #[test]
             fn code() {
-                check(CASES, |recipe: Recipe<{ $features }>| code_keeps_meaning(&recipe.program(), $settings));
+                check(CASES, |recipe: Recipe<{ $features }>| code_keeps_meaning(&program(&recipe), $settings));
             }
         }
     )*};
@@ -98,7 +102,7 @@ properties! {
 #[test]
 fn printed_ir_reads_back_with_the_same_meaning() {
     check(CASES, |recipe: Recipe<EVERYTHING>| {
-        let program = recipe.program();
+        let program = program(&recipe);
         agrees(&program, &X86[..2], |target, level, expected| {
             let printed = target.compile(&[level, "--emit=llvm"], &program.text)?;
             let text = String::from_utf8(printed).map_err(|error| error.to_string())?;
@@ -111,7 +115,7 @@ fn printed_ir_reads_back_with_the_same_meaning() {
 #[test]
 fn any_number_of_threads_gives_the_same_bytes() {
     check(CASES, |recipe: Recipe<EVERYTHING>| {
-        let compile = |threads| Target("x86-64").compile(&["-O2", threads], &recipe.program().text);
+        let compile = |threads| Target("x86-64").compile(&["-O2", threads], &recipe.text());
         if compile("-j1")? == compile("-j3")? { Ok(()) } else { Err("the objects differ".into()) }
     });
 }

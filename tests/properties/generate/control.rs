@@ -48,6 +48,14 @@ impl Writer {
         self.finish_function(&format!("void @body(ptr %p, ptr %q, ptr noalias %r, ptr %m{params})"));
     }
 
+    pub(super) fn one_block(&mut self) {
+        self.body.places = vec![place("%p", 64, 16), place("%q", 32, 8)];
+        self.statements(u32::MAX);
+        self.close_scope(0);
+        self.line("ret void");
+        self.finish_function("void @body(ptr %p, ptr %q, ptr %m)");
+    }
+
     fn setting(&mut self, index: u32) -> String {
         let address = self.offset("%m", SETTINGS + index);
         let byte = self.emit(format_args!("load i8, ptr {address}"));

@@ -3,7 +3,7 @@
 //! In code that runs, every stated alignment, tag and scope is true. In code that does not, they are all lies.
 
 use super::types::{I1, I8, I32, I64, Type};
-use super::{FLOATS, NATIVE, SCOPED, VECTORS, Writer};
+use super::{FLOATS, NATIVE, ONE_BLOCK, SCOPED, VECTORS, Writer};
 
 /// Type-based tags `!10` to `!12` are for the fields of `{ i64, i32, i32 }`. Scope lists `!20` and `!21` hold one each.
 const METADATA: &str = r#"!0 = !{!"root"}
@@ -105,7 +105,7 @@ impl Writer {
         let word = Type::int(self.random.pick(&[8, 16, 32, 64]));
         let ty = any.unwrap_or(word);
         // A statement for which no place has room is left out.
-        let _ = match self.random.below(32) {
+        let _ = match self.random.below(if self.has(ONE_BLOCK) { 27 } else { 32 }) {
             0..=6 => self.single_load(ty),
             7..=13 => self.single_store(ty),
             14..=18 => self.store_run(),
@@ -347,7 +347,9 @@ impl Writer {
             1 => return Some(self.line(format_args!("store volatile {ty} {value}, ptr {pointer}, align {align}"))),
             2 => self.emit(format_args!("load atomic {ty}, ptr {pointer} acquire, align {align}")),
             3 => {
-                return Some(self.line(format_args!("store atomic {ty} {value}, ptr {pointer} seq_cst, align {align}")));
+                return Some(
+                    self.line(format_args!("store atomic {ty} {value}, ptr {pointer} seq_cst, align {align}")),
+                );
             }
             4 => {
                 let expected = if self.random.one_in(2) { self.load(ty, &address, 0) } else { other };

@@ -14,7 +14,6 @@ use std::fmt::{self, Write};
 
 use quickcheck::{Arbitrary, Gen};
 
-use crate::common::Program;
 use memory::Place;
 use random::Random;
 use types::Type;
@@ -30,6 +29,8 @@ pub const FLOATS: Features = 4;
 pub const VECTORS: Features = 8;
 /// Mostly loads and stores.
 pub const ACCESSES: Features = 16;
+/// Only `@body`, as one short block of plain accesses that a solver can follow.
+pub const ONE_BLOCK: Features = 32;
 
 // The memory of one call. The first and last 64 bytes are the ones that may lie against a faulting page.
 const MEMORY: u32 = 2048;
@@ -55,8 +56,9 @@ impl<const FEATURES: Features> Arbitrary for Recipe<FEATURES> {
     fn arbitrary(source: &mut Gen) -> Self {
         // quickcheck favours edge values, which are poor seeds.
         let mut random = Random([(); 4].iter().fold(0, |seed, ()| Random(seed ^ u64::arbitrary(source)).next()));
-        let length = 4 + random.below(60);
-        Recipe { seed: random.next(), depth: 3, statements: (0..length).map(|_| random.next()).collect() }
+        let (length, depth) =
+            if FEATURES & ONE_BLOCK == 0 { (4 + random.below(60), 3) } else { (2 + random.below(4), 0) };
+        Recipe { seed: random.next(), depth, statements: (0..length).map(|_| random.next()).collect() }
     }
 
     fn shrink(&self) -> Box<dyn Iterator<Item = Self>> {
@@ -75,12 +77,12 @@ impl<const FEATURES: Features> Arbitrary for Recipe<FEATURES> {
 
 impl<const FEATURES: Features> fmt::Debug for Recipe<FEATURES> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "\n{}", self.program().text)
+        write!(f, "\n{}", self.text())
     }
 }
 
 impl<const FEATURES: Features> Recipe<FEATURES> {
-    pub fn program(&self) -> Program {
+    pub fn text(&self) -> String {
         let mut random = Random(self.seed);
         let mut writer = Writer {
             features: FEATURES,
@@ -90,11 +92,20 @@ impl<const FEATURES: Features> Recipe<FEATURES> {
             statements: self.statements.iter().rev().copied().collect(),
             ..Writer::default()
         };
-        writer.entry();
+        if writer.has(ONE_BLOCK) {
+            writer.one_block()
+        } else {
+            writer.entry()
+        }
         let mut text = writer.functions;
         text.extend(writer.declarations);
-        let calls = (0..CALLS).map(|call| ("test".to_owned(), initial_memory(&mut random, call))).collect();
-        Program { text, calls }
+        text
+    }
+
+    /// The function to call and the memory to give it, for each call.
+    pub fn calls(&self) -> Vec<(String, Vec<u8>)> {
+        let mut random = Random(!self.seed);
+        (0..CALLS).map(|call| ("test".to_owned(), initial_memory(&mut random, call))).collect()
     }
 }
 
@@ -223,6 +234,7 @@ impl Writer {
             let Some(seed) = self.statements.pop() else { break };
             self.random = Random(seed);
             match self.random.below(20) {
+                _ if self.has(ONE_BLOCK) => self.access(),
                 0..=2 if self.nesting < 4 => self.control(),
                 3..=7 => self.access(),
                 8..=16 if self.has(ACCESSES) => self.access(),

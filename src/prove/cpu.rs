@@ -1,0 +1,322 @@
+//! Runs each x86-64 row on this CPU, as the compiler's own emitter writes it, and holds it against its columns.
+//!
+//! Registers, flags and memory start out random. Results and flags must be as the row means them, and whatever the row
+//! does not claim must be as it was. Each row runs in a child process, so that a fault names its row.
+
+use std::sync::Arc;
+
+use quickcheck::{Arbitrary, Gen};
+
+use super::meaning::Value;
+use super::memory::Memory;
+use super::obligation::{Case, Obligation, discharge_all};
+use super::rows::{self, FLAGS, Flags};
+use super::solver::{Bv, Query};
+use super::tables::instructions::{Flags as FlagsColumn, Machine, Role, Row};
+use super::tables::term::Term;
+use crate::ir::{Attributes, Function, Module, Symbol, SymbolKind, Type};
+use crate::machine::{Address, Body, FrameSlot, Inst, MachineBlock, Reg};
+use crate::targets::x86_64::table::{TABLES, row};
+use crate::{Context, Options, targets};
+
+const TRIALS: usize = 24;
+const STACK_POINTER: u32 = 4;
+/// The place of each of `FLAGS` in the flags register.
+const FLAG_BITS: [u32; 5] = [0, 2, 6, 7, 11];
+const NUMBERS: [i64; 10] = [0, 1, -1, 7, 31, 33, 0x80, 0xffff, i32::MIN as i64, i64::MIN];
+const FLOATS: [f64; 8] = [0.0, -0.0, 1.0, -2.5, 0.5, 1e18, f64::INFINITY, f64::NAN];
+
+#[derive(Clone, Copy, PartialEq)]
+#[repr(C, align(64))]
+struct State {
+    vectors: [[u8; 32]; 16],
+    integers: [u64; 16],
+    memory: [u8; 64],
+    flags: u64,
+}
+
+/// One trial, in memory that the child process shares and may run.
+#[repr(C)]
+struct Trial {
+    state: State,
+    code: [u8; 256],
+}
+
+impl State {
+    fn register(&self, reg: Reg) -> Vec<u8> {
+        let number = usize::from(reg.number());
+        if reg.0 < 32 { self.integers[number].to_le_bytes().to_vec() } else { self.vectors[number].to_vec() }
+    }
+
+    fn flags(&self) -> Flags {
+        FLAGS.iter().zip(FLAG_BITS).map(|(&flag, bit)| (flag.into(), Bv::number(1, self.flags as i64 >> bit))).collect()
+    }
+}
+
+fn word(source: &mut Gen) -> u64 {
+    let (number, float) = (*source.choose(&NUMBERS).unwrap() as u64, *source.choose(&FLOATS).unwrap());
+    let noise = u64::from_le_bytes([(); 8].map(|()| u8::arbitrary(source)));
+    let single = u64::from((float as f32).to_bits());
+    *source
+        .choose(&[
+            number,
+            number,
+            number.wrapping_sub(1),
+            noise,
+            noise << 16 | number & 0xffff,
+            float.to_bits(),
+            single << 32 | single,
+        ])
+        .unwrap()
+}
+
+/// Random bytes, which start with a well-formed `x86_fp80` if `extended`.
+fn bytes(source: &mut Gen, length: usize, extended: bool) -> Vec<u8> {
+    let mut bytes: Vec<u8> = (0..length / 8).flat_map(|_| word(source).to_le_bytes()).collect();
+    if extended {
+        let widened = crate::ir::eval::value(crate::ir::Op::FpExt, Type::F80, &[(Type::F64, &bytes[..8])], &[], false);
+        bytes[..10].copy_from_slice(&widened.unwrap());
+    }
+    bytes
+}
+
+/// An instruction with random operands, and a state for it. `memory` is where the state's memory will be.
+fn choose(source: &mut Gen, machine: &Machine, row: &Row, memory: u64) -> (Inst, State) {
+    let meanings = format!("{:?} {:?}", row.means, row.flags);
+    let mut state = State {
+        vectors: [(); 16].map(|()| bytes(source, 32, meanings.contains("f80")).try_into().unwrap()),
+        integers: [(); 16].map(|()| word(source)),
+        memory: bytes(source, 64, false).try_into().unwrap(),
+        flags: u64::arbitrary(source) & FLAG_BITS.iter().map(|bit| 1 << bit).sum::<u64>(),
+    };
+    let mut taken = row
+        .operands
+        .iter()
+        .filter_map(|it| it.fixed)
+        .fold(row.clobbers | 1 << STACK_POINTER, |set, reg| set | 1 << reg);
+    let mut fresh = |source: &mut Gen, first: u32| {
+        let reg = *source.choose(&(first..first + 16).filter(|reg| taken >> reg & 1 == 0).collect::<Vec<_>>()).unwrap();
+        taken |= 1 << reg;
+        Reg(reg)
+    };
+    let mut inst = Inst::new(machine.row(&row.name).unwrap().0 as u16, crate::ir::Value(0));
+    (inst.number, inst.code) = (word(source) as i64, u8::arbitrary(source) % 16);
+    inst.address = Address::of(fresh(source, 0), 8);
+    state.integers[inst.address.base.0 as usize] = memory - 8 + if row.has("aligned") { 0 } else { 3 };
+    for (index, operand) in row.operands.iter().enumerate() {
+        let Some(class) = operand.class.filter(|_| operand.memory.is_none() || bool::arbitrary(source)) else {
+            continue;
+        };
+        inst.regs[index] = operand.fixed.map_or_else(|| fresh(source, 32 * u32::from(class.float)), Reg);
+    }
+    let tied = row.operands.iter().any(|operand| operand.tied.is_some());
+    for (index, result) in row.operands.iter().enumerate().filter(|(_, it)| it.role == Role::Def && it.fixed.is_none())
+    {
+        // The allocator may give a result the register of an input that is not read late.
+        let shares = |at: &usize| {
+            row.operands[*at].role == Role::Use
+                && inst.regs[*at].is_some()
+                && inst.regs[*at].class() == inst.regs[index].class()
+        };
+        let shared = (0..row.operands.len()).rfind(shares).filter(|_| !tied && bool::arbitrary(source));
+        inst.regs[index] = inst.regs[result.tied.or(shared).unwrap_or(index)];
+    }
+    let inputs: Vec<Reg> = (0..row.operands.len())
+        .filter(|&at| !row.operands[at].is_result() && inst.regs[at].is_some())
+        .map(|at| inst.regs[at])
+        .collect();
+    if let [Reg(a @ 0..32), Reg(b @ 0..32), ..] = inputs[..]
+        && u8::arbitrary(source) % 4 == 0
+    {
+        state.integers[b as usize] = state.integers[a as usize];
+    }
+    // A division may trap on 0 and -1, so its divisor has bit 1 set and bit 2 clear.
+    if ["\"udiv", "\"sdiv", "\"urem", "\"srem"].iter().any(|op| meanings.contains(op)) {
+        state.memory[3] = state.memory[3] & !4 | 2;
+        for reg in inputs.iter().skip(1) {
+            state.integers[reg.0 as usize] = state.integers[reg.0 as usize] & !4 | 2;
+        }
+    }
+    (inst, state)
+}
+
+/// The instruction and a return. The frame for a scratch operand is in the red zone, so no flags are touched.
+fn encode(inst: Inst, row: &Row) -> crate::Result<Vec<u8>> {
+    let (mut module, options) = (Module::default(), Options::default().cpu("x86-64-v3"));
+    let kind = SymbolKind::Function { signature: Arc::default(), attributes: Attributes::empty(), defined: true };
+    let mut function = Function::new(module.symbols.push(Symbol::new(b"row", kind)), Arc::default());
+    let source = function.append(Function::ENTRY, crate::ir::Op::Return, Type::VOID, &[], function.origin);
+    let mut body = Body {
+        rows: TABLES.rows,
+        codes: TABLES.codes,
+        insts: vec![inst, Inst::new(row::RET, source)],
+        ..Body::default()
+    };
+    body.order.push(body.blocks.push(MachineBlock { end: 2, ..MachineBlock::default() }));
+    let has_scratch = row.operands.iter().any(|operand| operand.role == Role::Scratch);
+    body.scratch = has_scratch.then(|| body.slots.push(FrameSlot { size: 32, align_log2: 4, used: true }));
+    let target = targets::choose(&module, &options)?;
+    let mut cx = Context::new(&module, &options, &*target);
+    Ok(target.backend().expect("x86-64 has one").emit(&function, &mut body, &mut cx)?.bytes)
+}
+
+/// Loads the state, calls the code and stores the state.
+#[unsafe(naked)]
+unsafe extern "sysv64" fn enter(trial: *mut Trial) {
+    std::arch::naked_asm!(
+        ".irp reg, rbx, rbp, r12, r13, r14, r15, rdi", "push \\reg", ".endr",
+        "lea rax, [rdi + {code}]", "push rax", "push rax",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15", "vmovups ymm\\n, [rdi + 32 * \\n]", ".endr",
+        "push qword ptr [rdi + {flags}]", "popfq",
+        ".irp n, 8, 9, 10, 11, 12, 13, 14, 15", "mov r\\n, [rdi + {integers} + 8 * \\n]", ".endr",
+        "mov rax, [rdi + {integers}]", "mov rcx, [rdi + {integers} + 8]", "mov rdx, [rdi + {integers} + 16]",
+        "mov rbx, [rdi + {integers} + 24]", "mov rbp, [rdi + {integers} + 40]", "mov rsi, [rdi + {integers} + 48]",
+        "mov rdi, [rdi + {integers} + 56]",
+        "call qword ptr [rsp]",
+        "xchg rdi, [rsp + 16]",
+        "pushfq", "pop qword ptr [rdi + {flags}]",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15", "vmovups [rdi + 32 * \\n], ymm\\n", ".endr",
+        ".irp n, 8, 9, 10, 11, 12, 13, 14, 15", "mov [rdi + {integers} + 8 * \\n], r\\n", ".endr",
+        "mov [rdi + {integers}], rax", "mov [rdi + {integers} + 8], rcx", "mov [rdi + {integers} + 16], rdx",
+        "mov [rdi + {integers} + 24], rbx", "mov [rdi + {integers} + 40], rbp", "mov [rdi + {integers} + 48], rsi",
+        "add rsp, 16", "pop qword ptr [rdi + {integers} + 56]",
+        ".irp reg, r15, r14, r13, r12, rbp, rbx", "pop \\reg", ".endr",
+        "ret",
+        code = const std::mem::offset_of!(Trial, code),
+        flags = const std::mem::offset_of!(State, flags),
+        integers = const std::mem::offset_of!(State, integers),
+    )
+}
+
+fn run_in_child(trials: &mut [Trial]) -> Result<(), String> {
+    let mut status = 0;
+    // SAFETY: the child runs only the rows' code, on memory of its trials, and exits without touching a lock.
+    unsafe {
+        match libc::fork() {
+            0 => {
+                trials.iter_mut().for_each(|trial| enter(trial));
+                libc::_exit(0)
+            }
+            child => assert_eq!(libc::waitpid(child, &mut status, 0), child),
+        }
+    }
+    if status == 0 { Ok(()) } else { Err(format!("it ends with signal {}", libc::WTERMSIG(status))) }
+}
+
+/// Fails if something changed that the row does not claim, and else gives the claim that the rest is as it means.
+fn compare(
+    query: &mut Query,
+    machine: &Machine,
+    row: &Row,
+    inst: &Inst,
+    before: &State,
+    after: &State,
+) -> Result<Bv, String> {
+    let results: Vec<_> =
+        (0..row.operands.len()).filter(|&at| row.operands[at].is_result()).map(|at| inst.regs[at]).collect();
+    let mut kept =
+        (0..16).chain(32..48).map(Reg).filter(|reg| !results.contains(reg) && row.clobbers >> reg.0 & 1 == 0);
+    if let Some(reg) = kept.find(|&reg| before.register(reg) != after.register(reg)) {
+        return Err(format!("{inst:?} changes {reg:?}"));
+    }
+    if matches!(row.flags, FlagsColumn::Kept) && before.flags() != after.flags() {
+        return Err("it changes the flags".into());
+    }
+    let address = before.integers[inst.address.base.0 as usize] + 8;
+    let skew = address as usize % 64;
+    let mut memory = Memory::holding(query, address - skew as u64, &before.memory);
+    let mut inputs = Vec::new();
+    for (operand, reg) in
+        row.operands.iter().zip(inst.regs).filter(|(it, _)| !it.is_result() && it.role != Role::Scratch)
+    {
+        inputs.push(match operand.role {
+            Role::Address => Bv::number(64, address as i64),
+            Role::Number => Bv::number(64, inst.number),
+            Role::Code => rows::holds(query, &machine.codes[usize::from(inst.code)], &before.flags())?,
+            _ if reg.is_some() => Bv::bytes(rows::register_bits(operand), &before.register(reg)),
+            _ => Bv::bytes(
+                rows::register_bits(operand),
+                &before.memory[skew..][..operand.memory.unwrap_or(0) as usize / 8],
+            ),
+        });
+    }
+    let effects = rows::effects(query, &mut memory, row, &inputs, &before.flags())?;
+    let mut claims: Vec<Bv> = effects.flags.iter().map(|(flag, bit)| bit.equals(&after.flags()[flag])).collect();
+    for (&index, (value, picks_nan)) in &effects.results {
+        let found = Value { ty: value.ty, bits: Bv::bytes(value.ty.bits(), &after.register(inst.regs[index])) };
+        claims.push(if *picks_nan { value.same_number(&found) } else { value.bits.equals(&found.bits) });
+    }
+    for (at, (operand, reg)) in
+        row.operands.iter().zip(inst.regs).filter(|(operand, _)| operand.is_result()).enumerate()
+    {
+        let is_half = operand.class.is_some_and(|class| !class.float && class.bits == 32);
+        let zeroes = row.zeroes.filter(|_| at == 0).or(is_half.then_some(32));
+        if zeroes.is_some_and(|zeroes| after.integers[reg.0 as usize] >> zeroes != 0) {
+            return Err(format!("it leaves {:#x} in `{}`", after.integers[reg.0 as usize], operand.name));
+        }
+    }
+    if !memory.is_unchanged() {
+        claims.push(
+            memory
+                .peek(query, &Bv::number(64, (address - skew as u64) as i64), 512)
+                .equals(&Bv::bytes(512, &after.memory)),
+        );
+    } else if before.memory != after.memory {
+        return Err("it changes memory".into());
+    }
+    Ok(effects.specified.implies(&Bv::all(claims)))
+}
+
+/// A case that fails shows the first trial that does, with its inputs.
+fn test_row(machine: &Machine, row: &Row, trials: &mut [Trial]) -> Result<Vec<Case>, String> {
+    let (mut source, mut query) = (Gen::from_size_and_seed(100, fxhash::hash64(&row.name)), Query::default());
+    let mut chosen = Vec::new();
+    for trial in trials.iter_mut() {
+        let (inst, state) = choose(&mut source, machine, row, trial.state.memory.as_ptr() as u64);
+        let code = encode(inst, row).map_err(|error| error.to_string())?;
+        trial.code[..code.len()].copy_from_slice(&code);
+        trial.state = state;
+        chosen.push((inst, state));
+    }
+    run_in_child(trials)?;
+    let mut cases = Vec::new();
+    for ((inst, before), trial) in chosen.iter().zip(trials) {
+        let claim = compare(&mut query, machine, row, inst, before, &trial.state)?;
+        let hex =
+            |state: &State, reg| state.register(reg).iter().rev().map(|byte| format!("{byte:02x}")).collect::<String>();
+        let operands = row.operands.iter().zip(inst.regs).map(|(operand, reg)| match operand.role {
+            _ if reg.is_some() => {
+                format!("{}={}", operand.name, hex(if operand.is_result() { &trial.state } else { before }, reg))
+            }
+            Role::Number => format!("{}={:#x}", operand.name, inst.number),
+            _ => operand.name.clone(),
+        });
+        cases.push(Case::new(operands.collect::<Vec<_>>().join(","), std::mem::take(&mut query), claim));
+    }
+    // A row without a meaning has had all its checks.
+    cases.truncate(if row.means.is_empty() && !matches!(row.flags, FlagsColumn::Of(_)) { 0 } else { TRIALS });
+    Ok(cases)
+}
+
+#[test]
+fn x86_64_rows_mean_what_this_cpu_does() {
+    let machine = super::machine("x86_64");
+    let has = [is_x86_feature_detected!("avx2"), is_x86_feature_detected!("bmi2"), is_x86_feature_detected!("fma")];
+    assert_eq!(has, [true; 3], "testing the rows needs an x86-64-v3 CPU");
+    let protection = libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC;
+    // SAFETY: the mapping is new, large enough and never unmapped, and zeros are a valid `Trial`.
+    let trials = unsafe {
+        let (length, sharing) = (TRIALS * size_of::<Trial>(), libc::MAP_SHARED | libc::MAP_ANONYMOUS);
+        let start = libc::mmap(std::ptr::null_mut(), length, protection, sharing, -1, 0);
+        assert_ne!(start, libc::MAP_FAILED);
+        std::slice::from_raw_parts_mut(start.cast::<Trial>(), TRIALS)
+    };
+    // Calls, jumps and their kin cannot run alone, and have no meaning to test.
+    let is_store = |(_, term): &(_, Term)| matches!(term, Term::Node { op, .. } if op.ends_with("store"));
+    let can_run = |row: &&Row| {
+        if row.has("effect") { row.means.iter().any(is_store) } else { !row.has("custom") || !row.means.is_empty() }
+    };
+    let tested = machine.rows.iter().filter(can_run).map(|row| (row, test_row(&machine, row, trials)));
+    let open = tested.filter(|(_, cases)| !cases.as_ref().is_ok_and(Vec::is_empty));
+    discharge_all("x86_64-cpu", open.map(|(row, cases)| Obligation::new(&row.name, &row.position, cases)).collect());
+}

@@ -1,0 +1,57 @@
+//! Proofs of the value rules and selection patterns, and checks of what those proofs rest on.
+//!
+//! The prover reads the tables with the build's own code, and asks z3 for a case in which the two sides of an entry
+//! differ. Its formulas for the operations are held against `ir::eval`, and the instructions' meanings against the CPU.
+
+mod arithmetic;
+#[cfg(all(feature = "reader", feature = "x86-64"))]
+mod blocks;
+#[cfg(all(target_arch = "x86_64", feature = "x86-64"))]
+mod cpu;
+mod meaning;
+mod memory;
+mod obligation;
+mod operations;
+mod patterns;
+mod rows;
+mod rules;
+mod solver;
+mod terms;
+
+/// The build's modules, which expect to be at the root of their crate.
+#[path = "../../build"]
+#[expect(dead_code, reason = "the prover reads tables and writes no Rust")]
+pub(crate) mod tables {
+    pub(crate) mod features;
+    pub(crate) mod instructions;
+    pub(crate) mod patterns;
+    pub(crate) mod rules;
+    pub(crate) mod syntax;
+    pub(crate) mod term;
+    pub(crate) mod vocabulary;
+}
+
+use crate::ir::Type;
+use tables::instructions::Machine;
+use tables::syntax::{self, Entry};
+use tables::vocabulary::TypeName;
+
+fn entries(folder: &str) -> Vec<Entry> {
+    syntax::read_folder(&std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap()
+}
+
+fn machine(target: &str) -> Machine {
+    let entries = entries(&format!("targets/{target}/tables"));
+    Machine::read(&entries, &tables::features::Features::read(&entries).unwrap()).unwrap()
+}
+
+/// A pointer counts as an integer.
+fn type_of(name: &TypeName) -> Type {
+    let floats = [Type::F16, Type::F32, Type::F64, Type::F80, Type::F128];
+    let lane = match name.kind {
+        "bf" => Type::BF16,
+        "f" => floats.into_iter().find(|ty| ty.bits() == name.lane_bits).expect("tables name no other float"),
+        _ => Type::int(name.lane_bits),
+    };
+    lane.by(name.lanes)
+}
