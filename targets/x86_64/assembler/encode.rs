@@ -96,7 +96,8 @@ fn suffix_size(code: Code) -> Option<usize> {
         form.op_kinds().iter().filter_map(|&kind| ACCUMULATORS.into_iter().find(|&register| accepts(kind).0(register)));
     let by_source = matches!(code.mnemonic(), Mnemonic::Crc32 | Mnemonic::Movsx | Mnemonic::Movzx);
     let register = if by_source { sizes.next_back() } else { sizes.next() };
-    let stated = [form.operand_size() as usize / 8, form.memory_size().size()];
+    let is_descriptor_table = form.memory_size() == MemorySize::Fword10;
+    let stated = [form.operand_size() as usize / 8, if is_descriptor_table { 8 } else { form.memory_size().size() }];
     register.map(register_size).or(stated.into_iter().find(|&size| size != 0))
 }
 
@@ -310,25 +311,27 @@ impl Assembler {
         let size = |candidate: &Candidate| candidate.code.op_code().memory_size().size();
         let first = &candidates[0];
         let open = first.memory().is_some() && candidates.iter().any(|other| size(other) != size(first));
-        let has_default = first.code.op_code().default_op_size64()
+        let has_default = candidates.iter().any(|candidate| candidate.code.op_code().default_op_size64())
             || matches!(
                 first.code.mnemonic(),
                 Mnemonic::Nop | Mnemonic::Bt | Mnemonic::Bts | Mnemonic::Btr | Mnemonic::Btc
             )
+            || is_far(first.code)
             || size(first) > 10;
         if open && !has_default {
             return Err("the size of the operand is not stated".into());
         }
         candidates.retain(|candidate| candidate.rank() == best);
+        let longest = candidates.iter().map(|candidate| candidate.bytes.len()).max().unwrap_or(0);
         let has = |candidate: &Candidate, kind| candidate.code.op_code().op0_kind() == kind;
         if let Some(target) =
             candidates.iter().find(|candidate| has(candidate, Kind::br64_4)).and_then(Candidate::memory)
             && candidates.len() > 1
-            && (long_displacement || !self.branch_is_short(&target.displacement))
+            && (long_displacement || !self.branch_is_short(&target.displacement, longest))
         {
             candidates.retain(|candidate| has(candidate, Kind::br64_4));
         }
-        Ok(candidates.into_iter().min_by_key(|candidate| candidate.bytes.len()))
+        Ok(candidates.into_iter().min_by_key(|candidate| (candidate.bytes.len(), candidate.offsets.immediate_size(), candidate.code.op_code().operand_size())))
     }
 
     fn write(&mut self, candidate: &Candidate) -> Outcome {

@@ -36,6 +36,7 @@ const OTHER_NAMES: &[(&str, &str)] = &[
     ("fxsaveq", "fxsave64"), ("fxrstorq", "fxrstor64"), ("xsaveq", "xsave64"), ("xrstorq", "xrstor64"),
     ("movsl", "movsd"), ("cmpsl", "cmpsd"), ("stosl", "stosd"), ("lodsl", "lodsd"), ("scasl", "scasd"),
     ("insl", "insd"), ("outsl", "outsd"), ("movslq", "movsxd"),
+    ("pcmpestriq", "pcmpestri64"), ("pcmpestrmq", "pcmpestrm64"), ("vpcmpestriq", "vpcmpestri64"), ("vpcmpestrmq", "vpcmpestrm64"),
 ];
 
 #[rustfmt::skip]

@@ -12,6 +12,8 @@ mod mnemonic;
 mod operand;
 mod pass;
 mod relocation;
+#[cfg(test)]
+mod tests;
 mod text;
 
 pub(super) use operand::{register_name, register_named};

@@ -86,7 +86,8 @@ impl Assembler {
         });
         let bare = !indirect && size.is_none() && segment.is_none();
         let mut memory = Memory {
-            segment: segment.unwrap_or_default(),
+            // In 64-bit code, `ds` is the same as none.
+            segment: segment.filter(|&segment| segment != Register::DS).unwrap_or_default(),
             scale: 1,
             size: size.map(|&(_, size)| size),
             bare,

@@ -239,12 +239,14 @@ impl Assembler {
     }
 
     /// Decides the size of the next branch that has both a two-byte form and a longer one.
-    pub fn branch_is_short(&mut self, target: &Value) -> bool {
-        let fits = self.pass <= RELAXING_PASSES
-            && self.reach(target).is_some_and(|distance| i8::try_from(distance.wrapping_sub(2)).is_ok());
+    pub fn branch_is_short(&mut self, target: &Value, long_length: usize) -> bool {
         if self.branches_seen == self.branches.len() {
             self.branches.push(BranchSize::Long);
         }
+        // A label further on was placed with the branch as it was in the last pass.
+        let counted = if target.tentative && self.branches[self.branches_seen] != BranchSize::Short { long_length } else { 2 };
+        let fits = self.pass <= RELAXING_PASSES
+            && self.reach(target).is_some_and(|distance| i8::try_from(distance.wrapping_sub(counted as i64)).is_ok());
         let size = &mut self.branches[self.branches_seen];
         self.branches_seen += 1;
         *size = match *size {
