@@ -44,7 +44,7 @@ enum Rank {
 }
 
 pub(super) fn write(mut image: Image, source_name: Option<&str>, target: &dyn Target) -> Result<String> {
-    image.sections.items.iter_mut().for_each(|section| section.fixups.sort_by_key(|fixup| fixup.offset));
+    sort_by_offset(&mut image);
     let image = &image;
     let mut listing = Listing::new(image, target)?;
     let mut marks: Arena<SectionId, Vec<(u64, Rank, String)>> = Arena::filled(image.sections.len(), Vec::new());
@@ -102,6 +102,34 @@ pub(super) fn write(mut image: Image, source_name: Option<&str>, target: &dyn Ta
         merge(&mut text, &listing.lines[id], marks, section.size());
     }
     Ok(text + &trailer)
+}
+
+/// For each function, its instructions and labels, with their offsets from its start.
+pub(super) fn of_functions(
+    mut image: Image,
+    functions: impl Iterator<Item = EntryId>,
+    target: &dyn Target,
+) -> Result<Vec<Vec<(u32, String)>>> {
+    sort_by_offset(&mut image);
+    let mut listing = Listing::new(&image, target)?;
+    let lines_of = |function: EntryId| {
+        let Some((section, start)) = image.position(function) else { return Ok(Vec::new()) };
+        let range = start..start + image.entries[function].size;
+        target.print_code(&mut listing, section, range.clone())?;
+        let label = |&offset: &u64| (offset, listing.label_name(section, offset) + ":");
+        let mut lines: Vec<_> = listing.labels[section].range(range).map(label).collect();
+        lines.append(&mut listing.lines[section]);
+        lines.sort_by_key(|&(offset, _)| offset);
+        Ok(lines.into_iter().map(|(offset, line)| ((offset - start) as u32, line)).collect())
+    };
+    functions.map(lines_of).collect()
+}
+
+fn sort_by_offset(image: &mut Image) {
+    for section in &mut image.sections.items {
+        section.fixups.sort_by_key(|fixup| fixup.offset);
+        section.verbatim.sort_by_key(|range| (range.start, range.end));
+    }
 }
 
 /// Prints a section's lines, with each mark before the first line that does not start before it.

@@ -53,3 +53,14 @@ pub(crate) fn assembly(
     let image = layout::image(module, codes, target, options, report)?;
     listing::write(image, module.source_name.as_deref(), target)
 }
+
+/// For each function, the lines of its code alone, each with its offset.
+pub(crate) fn listings(
+    module: &Module,
+    codes: &[Code],
+    target: &dyn Target,
+    options: &Options,
+) -> Result<Vec<Vec<(u32, String)>>> {
+    let image = layout::image(module, codes, target, options, &mut Report::default())?;
+    listing::of_functions(image, codes.iter().map(|code| code.symbol.into()), target)
+}

@@ -401,3 +401,7 @@ fn list_for_perf(file: &mut File, functions: &Functions) -> Result<()> {
     file.write_all(lines.as_bytes())
         .map_err(|error| Error::new(ErrorKind::System, format!("cannot write the perf map: {error}")))
 }
+
+#[cfg(all(doctest, feature = "reader"))]
+#[doc = include_str!("../../../docs/jit.md")]
+struct Manual;

@@ -331,7 +331,9 @@ impl Assembler {
         {
             candidates.retain(|candidate| has(candidate, Kind::br64_4));
         }
-        Ok(candidates.into_iter().min_by_key(|candidate| (candidate.bytes.len(), candidate.offsets.immediate_size(), candidate.code.op_code().operand_size())))
+        Ok(candidates.into_iter().min_by_key(|candidate| {
+            (candidate.bytes.len(), candidate.offsets.immediate_size(), candidate.code.op_code().operand_size())
+        }))
     }
 
     fn write(&mut self, candidate: &Candidate) -> Outcome {

@@ -244,7 +244,8 @@ impl Assembler {
             self.branches.push(BranchSize::Long);
         }
         // A label further on was placed with the branch as it was in the last pass.
-        let counted = if target.tentative && self.branches[self.branches_seen] != BranchSize::Short { long_length } else { 2 };
+        let counted =
+            if target.tentative && self.branches[self.branches_seen] != BranchSize::Short { long_length } else { 2 };
         let fits = self.pass <= RELAXING_PASSES
             && self.reach(target).is_some_and(|distance| i8::try_from(distance.wrapping_sub(counted as i64)).is_ok());
         let size = &mut self.branches[self.branches_seen];

@@ -155,4 +155,3 @@ fn wrong_text_is_refused_with_its_reason() {
         assert_eq!(assemble(endless, Syntax::Att).expect_err(endless).kind(), ErrorKind::Limit);
     }
 }
-

@@ -59,13 +59,12 @@ pub(super) fn code(listing: &mut Listing, section: SectionId, range: Range<u64>)
     options.set_first_operand_char_index(8);
 
     let contents = &listing.image.sections[section];
-    let verbatim: Vec<_> =
-        contents.verbatim.iter().filter(|own| own.start < range.end && range.start < own.end).collect();
     let mut printer = Printer { listing, section, formatter, open };
     let mut at = range.start;
     while at < range.end {
         // Data in hand-written assembly must not swallow the code after it.
-        let written = verbatim.iter().find(|own| own.contains(&at));
+        let written =
+            contents.verbatim.get(contents.verbatim.partition_point(|own| own.end <= at)).filter(|own| own.start <= at);
         let rest = &contents.bytes[at as usize..written.map_or(range.end, |own| own.end.min(range.end)) as usize];
         let padding = rest.iter().take_while(|&&byte| byte == super::INT3).count();
         if padding > 1 {
@@ -120,16 +119,14 @@ impl Printer<'_, '_> {
             .map(|mut fragment| std::mem::take(&mut fragment.pieces[Piece::FIRST].bytes))
             .unwrap_or_default();
         let same = if verbatim { again == bytes } else { again.len() == bytes.len() };
-        let prefixes = bytes
-            .strip_suffix(&again[..])
-            .filter(|_| !again.is_empty() && !is_branch || relocated && !again.is_empty());
+        let prefixes = bytes.strip_suffix(&again[..]).filter(|_| !again.is_empty() && (relocated || !is_branch));
 
         // The holes are found before either is filled, since a name may contain anything.
         let mut holes: Vec<_> =
             HOLES.iter().zip(fills).filter_map(|(hole, fill)| Some((text.find(hole)?, hole.len(), fill?))).collect();
         holes.sort_by_key(|&(at, ..)| std::cmp::Reverse(at));
         holes.into_iter().for_each(|(at, length, fill)| text.replace_range(at..at + length, &fill));
-        if complete && (same || prefixes.is_some()) && (verbatim || instruction.mnemonic() != Mnemonic::Nop || same) {
+        if complete && (same || prefixes.is_some()) {
             let skipped = if same { 0 } else { prefixes.map_or(0, <[u8]>::len) as u64 };
             self.listing.data(section, start..start + skipped)?;
             self.listing.line(section, start + skipped, text);
@@ -162,6 +159,8 @@ impl Printer<'_, '_> {
                 complete = false;
                 continue;
             };
+            // GNU `as` reads these characters as syntax in an operand, even in quotes. It does not in a directive.
+            complete &= !self.listing.image.entries[fixup.to].name.iter().any(|byte| b"\",;@%".contains(byte));
             let bias = if relocation.relative { (instruction.next_ip() - fixup.offset) as i64 } else { 0 };
             let suffix =
                 if is_branch && self.listing.image.entries[fixup.to].is_local() { "" } else { relocation.suffix };

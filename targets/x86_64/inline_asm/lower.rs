@@ -55,6 +55,12 @@ fn class_of(ty: Type) -> Class {
     if abi::is_in_xmm(ty) { Class::Float } else { Class::Int }
 }
 
+/// Where there are just as many registers as parts, the lowest part has the first: `A` is `rdx:rax`.
+fn for_part(allowed: RegSet, item: &Item, part: usize) -> RegSet {
+    let exact = allowed.iter().nth(part).filter(|_| allowed.iter().count() == item.types.len());
+    exact.map_or(allowed, |register| RegSet::of(&[register]))
+}
+
 /// The number of parameters, from the first, that the legalizer made of one value.
 fn parts(params: &[Param]) -> Option<usize> {
     Some(if let Passing::Split { pieces } = params.first()?.passing { pieces.into() } else { 1 })
@@ -173,7 +179,9 @@ pub(in super::super) fn lower(s: &mut Selector, call: Value, assembly: &InlineAs
         };
         lowerer.plan.operands.push(operand);
     }
-    lowerer.finish(constraints.clobbers, function[call].op.is_terminator())
+    // Assembly that calls or pushes often forgets to say so.
+    let uses_stack = assembly.align_stack || ["call", "push"].iter().any(|word| assembly.template.contains(word));
+    lowerer.finish(constraints.clobbers, function[call].op.is_terminator(), uses_stack)
 }
 
 impl Lowerer<'_, '_, '_> {
@@ -279,7 +287,11 @@ impl Lowerer<'_, '_, '_> {
         let first = self.demands.len();
         for (part, &ty) in item.types.iter().enumerate() {
             let reg = self.s.temp(class, ty.bytes().next_power_of_two().max(8) as u8);
-            self.demand(reg, allowed, if item.constraint.early { Role::Early } else { Role::Def });
+            self.demand(
+                reg,
+                for_part(allowed, item, part),
+                if item.constraint.early { Role::Early } else { Role::Def },
+            );
             self.outputs.push((Source::Register(reg, class), destination(part), ty));
         }
         self.plan.flags.extend(choices.flag.clone().map(|condition| (condition, first)));
@@ -309,7 +321,7 @@ impl Lowerer<'_, '_, '_> {
             let first = self.demands.len();
             for part in 0..item.types.len() {
                 let reg = self.fetch(item, part, class)?;
-                self.demand(reg, allowed, Role::Use);
+                self.demand(reg, for_part(allowed, item, part), Role::Use);
             }
             return Ok(Operand::Register(first, item.types[0]));
         }
@@ -363,10 +375,11 @@ impl Lowerer<'_, '_, '_> {
         store(self.s, ty, to, value);
     }
 
-    fn finish(mut self, clobbers: RegSet, is_terminator: bool) -> Result<()> {
+    fn finish(mut self, clobbers: RegSet, is_terminator: bool, uses_stack: bool) -> Result<()> {
         let mut extra = registers::place(&self.demands, clobbers, is_terminator)?;
         extra.detail = Some(Arc::new(std::mem::take(&mut self.plan)));
         self.s.emit_with(row::ASSEMBLY, &[], extra);
+        self.s.last_inst().number = uses_stack.into();
         let (results, emitted) = (self.s.results(), self.s.body.insts.len());
         for (source, destination, ty) in std::mem::take(&mut self.outputs) {
             let result =

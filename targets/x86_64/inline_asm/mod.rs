@@ -113,7 +113,7 @@ pub(super) fn emit(emitter: &mut Emitter, inst: &Inst) -> Result<()> {
         emitter.code.fragments.push(Inline { offset, fragment, exits });
     }
     if jumps {
-        return Err(Error::unsupported("`asm goto` is not supported"));
+        emitter.continue_at(0);
     }
     Ok(())
 }
@@ -125,7 +125,7 @@ fn align(emitter: &mut Emitter, log2: u8) -> Result<()> {
     }
     if log2 != 0 {
         emitter.code.align_log2 = emitter.code.align_log2.max(log2);
-        return Err(Error::unsupported("alignment in inline assembly is not supported"));
+        emitter.gap((1 << log2) - 1, Filling::Padding { align: 1 << log2 });
     }
     Ok(())
 }

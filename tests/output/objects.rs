@@ -1,0 +1,142 @@
+//! Objects and assembly text, through the system's assembler and linker.
+
+use chainsel::{ErrorKind, OptLevel, Options, RelocationModel};
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ObjectSection, ObjectSymbol};
+
+use crate::{Folder, parse};
+
+const PROGRAM: &str = include_str!("program.ll");
+const EXPECTED: &str = "-2 -1 0 0 2 3 4 4 5 6 7 8 9 10 11 12 99 ";
+
+#[test]
+fn a_program_behaves_the_same_however_it_is_built() {
+    let apart = Options::new().function_sections(true).data_sections(true);
+    let builds: [(Options, &[&str]); 4] = [
+        (Options::new(), &[]),
+        (Options::new().level(OptLevel::None), &[]),
+        (Options::new().relocation_model(RelocationModel::Static), &["-no-pie"]),
+        (apart, &["-Wl,--gc-sections"]),
+    ];
+    let folder = Folder::new();
+    for (options, flags) in &builds {
+        for file in ["program.o", "program.s"] {
+            folder.compile(file, PROGRAM, options);
+            assert_eq!(folder.link_and_run(&[&[file], *flags].concat()), EXPECTED, "{file} with {options:?}");
+        }
+    }
+}
+
+#[test]
+fn a_program_runs_from_a_shared_library() {
+    let folder = Folder::new();
+    folder.compile("program.o", PROGRAM, &Options::new());
+    folder.run("cc", &["-shared", "-Wl,-z,text", "program.o", "-o", "libprogram.so"]);
+    assert_eq!(folder.link_and_run(&["-L.", "-lprogram"]), EXPECTED);
+}
+
+#[test]
+fn a_program_runs_in_the_jit() {
+    let folder = Folder::new();
+    folder.write("program.ll", PROGRAM);
+    assert_eq!(folder.run(env!("CARGO_BIN_EXE_chainsel"), &["run", "program.ll"]), EXPECTED);
+}
+
+/// The linker drops one copy of the function with its exception table, and the other still runs its cleanup.
+#[test]
+fn a_comdat_function_unwinds_after_its_twin_is_dropped() {
+    let twin = r#"
+        $guarded = comdat any
+        declare void @pthread_exit(ptr)
+        declare i32 @putchar(i32)
+        declare i32 @__gcc_personality_v0(...)
+        define linkonce_odr ptr @guarded(ptr %result) noinline comdat personality ptr @__gcc_personality_v0 {
+          call i32 @putchar(i32 97)
+          invoke void @pthread_exit(ptr %result) to label %returned unwind label %cleanup
+        returned:
+          ret ptr null
+        cleanup:
+          %exception = landingpad { ptr, i32 } cleanup
+          call i32 @putchar(i32 98)
+          resume { ptr, i32 } %exception
+        }
+        @keep = weak global ptr @guarded"#;
+    let folder = Folder::new();
+    folder.write(
+        "main.c",
+        "#include <pthread.h>\nvoid *guarded(void *);\n\
+         int main(void) { pthread_t t; pthread_create(&t, 0, guarded, 0); return pthread_join(t, 0); }",
+    );
+    for files in [["first.o", "second.s"], ["first.s", "second.o"]] {
+        files.iter().for_each(|file| folder.compile(file, twin, &Options::new()));
+        assert_eq!(folder.link_and_run(&["main.c", files[0], files[1]]), "ab");
+    }
+}
+
+#[test]
+fn definitions_go_to_the_sections_that_linkers_expect() {
+    let text = r#"
+        @huge = global [1099511627776 x i8] zeroinitializer
+        @text = internal unnamed_addr constant [3 x i8] c"hi\00"
+        @number = internal unnamed_addr constant i64 5
+        @distinct = constant i64 5
+        @addresses = constant [2 x ptr] [ptr @text, ptr @number]
+        @own = thread_local global i8 0
+        define void @rare() cold { ret void }"#;
+    let bytes = parse(text).emit_object(&Options::new()).unwrap().contents;
+    let file = ElfFile64::<Endianness>::parse(&*bytes).unwrap();
+    let section_of = |name| file.section_by_index(file.symbol_by_name(name).unwrap().section_index().unwrap()).unwrap();
+    let expected = [
+        ("huge", ".bss"),
+        ("text", ".rodata.str1.1"),
+        ("number", ".rodata.cst8"),
+        ("distinct", ".rodata"),
+        ("addresses", ".data.rel.ro"),
+        ("own", ".tbss"),
+        ("rare", ".text.unlikely"),
+    ];
+    for (symbol, section) in expected {
+        assert_eq!(section_of(symbol).name(), Ok(section));
+    }
+    assert_eq!(section_of("huge").size(), 1 << 40);
+    assert!(file.section_by_name(".note.GNU-stack").is_some());
+}
+
+#[test]
+fn an_object_can_have_more_sections_than_sixteen_bits_count() {
+    let text: String = (0..66_000).map(|number| format!("@v{number} = global i32 {}\n", number + 1)).collect();
+    let bytes = parse(&text).emit_object(&Options::new().data_sections(true)).unwrap().contents;
+    let file = ElfFile64::<Endianness>::parse(&*bytes).unwrap();
+    let section = file.section_by_index(file.symbol_by_name("v65999").unwrap().section_index().unwrap()).unwrap();
+    assert_eq!((section.name(), section.data()), (Ok(".data.v65999"), Ok(&66_000u32.to_le_bytes()[..])));
+}
+
+#[test]
+fn a_name_cannot_add_to_the_assembly() {
+    let error = parse(r#"@"a\0A.byte 1" = global i8 1"#).emit_assembly(&Options::new()).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unsupported);
+    let private = r#"@"a\0A.error" = private global i8 1, section "s\22\0A.error"
+                     @user = global ptr @"a\0A.error""#;
+    let folder = Folder::new();
+    folder.compile("private.s", private, &Options::new());
+    folder.run("cc", &["-c", "private.s"]);
+}
+
+#[test]
+fn what_cannot_be_written_is_refused() {
+    let in_function = |call: &str| format!("define void @f(i32 %a) {{\n {call}\n ret void\n}}");
+    let cases = [
+        (r#"@a = global i8 1, section ".bss.a""#.to_owned(), "only zeros"),
+        ("@a = global { i8, [4294967296 x i8] } { i8 1, [4294967296 x i8] zeroinitializer }".to_owned(), "larger than"),
+        (format!("module asm \"f:\"\n{}", in_function("")), "already defined"),
+        (in_function(r#"call void asm sideeffect "frob", ""()"#), "unknown instruction"),
+        (in_function(r#"call void asm sideeffect "int $0", "i"(i32 %a)"#), "not a constant"),
+        (in_function(r#"call void asm sideeffect "inc $1", "r"(i32 %a)"#), "no operand"),
+        (in_function(r#"call void asm sideeffect "", "{ax},{ax}"(i32 %a, i32 1)"#), "more registers"),
+        (in_function(r#"call void asm sideeffect "", "y"(i32 %a)"#), "constraint `y`"),
+    ];
+    for (text, reason) in cases {
+        let error = parse(&text).emit_object(&Options::new()).expect_err(&text).to_string();
+        assert!(error.contains(reason), "{text}: {error}");
+    }
+}
