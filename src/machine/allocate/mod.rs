@@ -12,6 +12,7 @@
 
 mod assign;
 mod bundles;
+mod check;
 mod live;
 mod moves;
 mod occupancy;
@@ -210,6 +211,7 @@ struct Scratch {
     allocator: Allocator,
     assigners: [assign::Assigner; 2],
     insts: Vec<super::Inst>,
+    provenance: Vec<check::Provenance>,
 }
 
 impl Allocator {
@@ -266,7 +268,7 @@ fn block(body: &Body, block: u32) -> &super::MachineBlock {
 }
 
 pub(super) fn run(body: &mut Body, registers: &Registers, backend: &dyn Backend, cx: &mut Context) -> Result<()> {
-    cx.with_scratch(|cx, Scratch { allocator, assigners, insts }| {
+    cx.with_scratch(|cx, Scratch { allocator, assigners, insts, provenance }| {
         allocator.numbering.fill(body);
         allocator.collect_uses(body, backend);
         allocator.find_segments(body)?;
@@ -275,7 +277,8 @@ pub(super) fn run(body: &mut Body, registers: &Registers, backend: &dyn Backend,
             assigner.run(allocator, body, class, registers, cx.options.optimize())?;
         }
         allocator.find_moves(body);
-        allocator.rewrite(body, assigners, insts);
-        Ok(())
+        let original = cx.options.verify.then(|| check::Original { insts: body.insts.clone(), extras: body.extras.clone() });
+        allocator.rewrite(body, assigners, insts, provenance);
+        original.map_or(Ok(()), |original| check::check(body, original, provenance))
     })
 }

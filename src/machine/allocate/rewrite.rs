@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::assign::Assigner;
+use super::check::Provenance;
 use super::moves::{Location, Move, Phase};
 use super::parallel::{Spare, Transfer, sequence};
 use super::{Allocator, Kind, NONE};
@@ -71,7 +72,7 @@ impl Allocator {
         RegSet(free(&assigners[0]) | free(&assigners[1]) << 32)
     }
 
-    pub(super) fn rewrite(&self, body: &mut Body, assigners: &[Assigner; 2], insts: &mut Vec<Inst>) {
+    pub(super) fn rewrite(&self, body: &mut Body, assigners: &[Assigner; 2], insts: &mut Vec<Inst>, provenance: &mut Vec<Provenance>) {
         let (offsets, spill_bytes) = self.place_slots(body);
         let placed = |location| match location {
             Location::Stack(bundle) => Location::Stack(offsets[bundle as usize]),
@@ -85,6 +86,7 @@ impl Allocator {
         let mut transfers = Vec::new();
         let mut extras = std::mem::take(&mut body.extras);
         insts.clear();
+        provenance.clear();
         for label in body.blocks.keys() {
             let start = insts.len() as u32;
             for (index, at) in (self.numbering.headers[label.0 as usize] + 1..).zip(body.blocks[label].range()) {
@@ -103,6 +105,7 @@ impl Allocator {
                             end_of_slots = end_of_slots.max(offset + u32::from(widest));
                         }
                         insts.push(move_inst(body, transfer, widest, inst.source));
+                        provenance.push(if let Location::Remade(at) = transfer.from { Provenance::Remade(at) } else { Provenance::Move });
                     });
                 }
                 let (mut is_dead, mut in_memory) = (inst.row == row::NOTHING, None);
@@ -123,6 +126,7 @@ impl Allocator {
                 inst.address = in_memory.unwrap_or(inst.address);
                 if !is_dead {
                     insts.push(inst);
+                    provenance.push(Provenance::Selected(at as u32));
                 }
             }
             (body.blocks[label].start, body.blocks[label].end) = (start, insts.len() as u32);

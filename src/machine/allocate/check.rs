@@ -1,0 +1,158 @@
+//! Checks an allocation without trusting any of its reasoning, by following which values each register and slot holds.
+
+use std::collections::BTreeMap;
+
+use smallvec::SmallVec;
+
+use crate::ir::Arena;
+use crate::machine::{Anchor, Body, Extra, Inst, Label, Place, Reg, Role, row};
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+enum Cell {
+    Reg(Reg),
+    Slot(i32),
+}
+
+/// The virtual registers whose value each cell has, each with the bytes of it that the moves so far have carried.
+type State = BTreeMap<Cell, SmallVec<[(Reg, u8); 2]>>;
+
+/// The body as it was selected, once commutative operands have their final order.
+pub(super) struct Original {
+    pub insts: Vec<Inst>,
+    pub extras: Vec<Extra>,
+}
+
+/// What an instruction of the allocated body stands for.
+#[derive(Clone, Copy)]
+pub(super) enum Provenance {
+    Selected(u32),
+    /// A constant that is made again, as this instruction first did.
+    Remade(u32),
+    Move,
+}
+
+fn forget(state: &mut State, is_stale: impl Fn(&Reg) -> bool) {
+    state.retain(|_, values| {
+        values.retain(|(value, _)| !is_stale(value));
+        !values.is_empty()
+    });
+}
+
+struct Checker<'a> {
+    body: &'a Body,
+    original: Original,
+    /// A copy of the allocated body's, for visiting.
+    extras: Vec<Extra>,
+    provenance: &'a [Provenance],
+    /// The bytes of each virtual register that some instruction reads.
+    needed: Vec<u8>,
+}
+
+impl Checker<'_> {
+    /// Each register operand as it was selected, with the cell that it was given.
+    fn operands(&mut self, selected: u32, mut inst: Inst) -> Vec<(Reg, Role, Place, Cell)> {
+        let (mut old, row) = (self.original.insts[selected as usize], self.body.row(&inst));
+        let slot = Cell::Slot(inst.address.offset);
+        let mut cells = Vec::new();
+        inst.visit_regs(row, &mut self.extras, |reg, _, _| cells.push(Cell::Reg(*reg)));
+        if let Some(folded) = (0..row.operands.len()).find(|&at| old.regs[at].is_some() && !inst.regs[at].is_some()) {
+            cells.insert(old.regs[..folded].iter().filter(|reg| reg.is_some()).count(), slot);
+        }
+        let mut operands = Vec::new();
+        old.visit_regs(row, &mut self.original.extras, |reg, role, place| operands.push((*reg, role, place, cells[operands.len()])));
+        operands
+    }
+
+    fn step(&mut self, at: usize, state: &mut State) -> std::result::Result<(), String> {
+        let inst = self.body.insts[at];
+        let (Provenance::Selected(selected) | Provenance::Remade(selected)) = self.provenance[at] else {
+            let [to, from] = [0, 1].map(|at| if inst.regs[at].is_some() { Cell::Reg(inst.regs[at]) } else { Cell::Slot(inst.address.offset) });
+            let mut values = state.get(&from).cloned().unwrap_or_default();
+            values.iter_mut().for_each(|(_, bytes)| *bytes = (inst.number as u8).min(*bytes));
+            if inst.row == row::SPILL && inst.address.anchor == Anchor::Spills {
+                let covered = inst.address.offset..inst.address.offset + inst.number as i32;
+                state.retain(|cell, _| !matches!(cell, Cell::Slot(offset) if covered.contains(offset)));
+            }
+            state.insert(to, values);
+            return Ok(());
+        };
+        let operands = self.operands(selected, inst);
+        let virtuals = || operands.iter().copied().filter(|(reg, ..)| reg.is_virtual());
+        for (reg, _, place, cell) in virtuals() {
+            let is_placed = match place {
+                Place::Free => !matches!(cell, Cell::Reg(reg) if !self.body.usable.contains(reg)),
+                Place::Fixed(fixed) => cell == Cell::Reg(fixed),
+                Place::Tied(input) => cell == operands[usize::from(input)].3,
+            };
+            if !is_placed {
+                return Err(format!("{reg:?} must not be in {cell:?}"));
+            }
+        }
+        let is_tied = |cell| operands.iter().any(|&(_, _, place, own)| own == cell && matches!(place, Place::Tied(_)));
+        for phase in [Role::Early, Role::Use, Role::Def, Role::Late] {
+            if phase == Role::Def {
+                let clobbers = inst.clobbers(self.body.row(&inst), &self.body.extras);
+                let is_early = |cell| virtuals().any(|(_, role, _, own)| role == Role::Early && own == cell);
+                state.retain(|&cell, _| !matches!(cell, Cell::Reg(reg) if clobbers.contains(reg)) || is_early(cell));
+            }
+            for (reg, _, _, cell) in virtuals().filter(|&(_, role, ..)| role == phase) {
+                if phase.is_result() {
+                    if matches!(self.provenance[at], Provenance::Selected(_)) {
+                        forget(state, |&value| value == reg);
+                    }
+                    state.insert(cell, SmallVec::from_slice(&[(reg, u8::MAX)]));
+                } else if !state.get(&cell).is_some_and(|values| values.iter().any(|&(value, bytes)| value == reg && bytes >= self.needed[reg.index()])) && !(phase == Role::Late && is_tied(cell)) {
+                    return Err(format!("{cell:?} does not hold {reg:?}"));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn check(body: &Body, original: Original, provenance: &[Provenance]) -> Result<()> {
+    let mut needed = vec![0; body.virtuals.len()];
+    for inst in &original.insts {
+        for (spec, reg) in body.row(inst).operands.iter().zip(inst.regs).filter(|(spec, reg)| reg.is_virtual() && spec.is_input()) {
+            let bytes = ((spec.bits / 8) as u8).min(body.virtuals[reg.index()].bytes);
+            needed[reg.index()] = bytes.max(needed[reg.index()]);
+        }
+    }
+    let mut checker = Checker { body, original, extras: body.extras.clone(), provenance, needed };
+    let mut entries: Arena<Label, Option<State>> = Arena::filled(body.blocks.len(), None);
+    entries[Body::ENTRY] = Some(State::new());
+    let mut work = std::collections::BTreeSet::from([Body::ENTRY]);
+    while let Some(label) = work.pop_first() {
+        let (block, mut state) = (&body.blocks[label], entries[label].clone().unwrap_or_default());
+        for at in block.range() {
+            checker.step(at, &mut state).map_err(|complaint| {
+                Error::internal(format!("register allocation is wrong at `{}` in L{}: {complaint}\n{body}", body.row(&body.insts[at]).name, label.0))
+            })?;
+        }
+        for edge in &block.successors {
+            let (params, mut state) = (&body.blocks[edge.to].params, state.clone());
+            for values in state.values_mut() {
+                let held = |arg: &Reg| values.iter().find(|(value, _)| value == arg).map(|&(_, bytes)| bytes);
+                let passed: SmallVec<[_; 2]> = block.args.iter().zip(params).filter_map(|(arg, &param)| Some((param, held(arg)?))).collect();
+                values.retain(|(value, _)| !params.contains(value));
+                values.extend(passed);
+            }
+            if let Some(known) = &entries[edge.to] {
+                for (cell, values) in &mut state {
+                    values.retain(|(value, bytes)| {
+                        let same = known.get(cell).and_then(|known| known.iter().find(|(other, _)| other == value));
+                        same.inspect(|(_, before)| *bytes = (*before).min(*bytes)).is_some()
+                    });
+                }
+            }
+            forget(&mut state, |_| false);
+            let total = |state: &State| state.values().flatten().map(|&(_, bytes)| usize::from(bytes)).sum::<usize>();
+            if entries[edge.to].as_ref().is_none_or(|known| total(known) != total(&state)) {
+                entries[edge.to] = Some(state);
+                work.insert(edge.to);
+            }
+        }
+    }
+    Ok(())
+}
