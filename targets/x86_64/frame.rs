@@ -93,7 +93,8 @@ impl Frame {
         let (mut is_dynamic, mut calls) = (false, false);
         for inst in &body.insts {
             is_dynamic |= matches!(inst.row, row::WRITE_STACK_POINTER | row::PROBE_DOWN_TO);
-            calls |= matches!(inst.row, row::CALL | row::CALL_INDIRECT | row::TLS_ADDRESS | row::ASSEMBLY);
+            calls |= matches!(inst.row, row::CALL | row::CALL_INDIRECT | row::TLS_ADDRESS)
+                || inst.row == row::ASSEMBLY && inst.number != 0;
         }
 
         let spills = body.outgoing_bytes;

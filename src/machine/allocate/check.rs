@@ -60,16 +60,26 @@ impl Checker<'_> {
             cells.insert(old.regs[..folded].iter().filter(|reg| reg.is_some()).count(), slot);
         }
         let mut operands = Vec::new();
-        old.visit_regs(row, &mut self.original.extras, |reg, role, place| operands.push((*reg, role, place, cells[operands.len()])));
+        old.visit_regs(row, &mut self.original.extras, |reg, role, place| {
+            operands.push((*reg, role, place, cells[operands.len()]))
+        });
         operands
     }
 
     fn step(&mut self, at: usize, state: &mut State) -> std::result::Result<(), String> {
         let inst = self.body.insts[at];
         let (Provenance::Selected(selected) | Provenance::Remade(selected)) = self.provenance[at] else {
-            let [to, from] = [0, 1].map(|at| if inst.regs[at].is_some() { Cell::Reg(inst.regs[at]) } else { Cell::Slot(inst.address.offset) });
+            let [to, from] = [0, 1].map(|at| {
+                if inst.regs[at].is_some() { Cell::Reg(inst.regs[at]) } else { Cell::Slot(inst.address.offset) }
+            });
             let mut values = state.get(&from).cloned().unwrap_or_default();
-            values.iter_mut().for_each(|(_, bytes)| *bytes = (inst.number as u8).min(*bytes));
+            let moved = inst.number as u8;
+            for (value, bytes) in &mut values {
+                // A move into a register clears the rest of it, as the value's own instruction did.
+                let is_whole =
+                    inst.row != row::SPILL && (self.body.virtuals[value.index()].bytes..=*bytes).contains(&moved);
+                *bytes = if is_whole { u8::MAX } else { moved.min(*bytes) };
+            }
             if inst.row == row::SPILL && inst.address.anchor == Anchor::Spills {
                 let covered = inst.address.offset..inst.address.offset + inst.number as i32;
                 state.retain(|cell, _| !matches!(cell, Cell::Slot(offset) if covered.contains(offset)));
@@ -102,7 +112,10 @@ impl Checker<'_> {
                         forget(state, |&value| value == reg);
                     }
                     state.insert(cell, SmallVec::from_slice(&[(reg, u8::MAX)]));
-                } else if !state.get(&cell).is_some_and(|values| values.iter().any(|&(value, bytes)| value == reg && bytes >= self.needed[reg.index()])) && !(phase == Role::Late && is_tied(cell)) {
+                } else if !state.get(&cell).is_some_and(|values| {
+                    values.iter().any(|&(value, bytes)| value == reg && bytes >= self.needed[reg.index()])
+                }) && !(phase == Role::Late && is_tied(cell))
+                {
                     return Err(format!("{cell:?} does not hold {reg:?}"));
                 }
             }
@@ -114,7 +127,9 @@ impl Checker<'_> {
 pub(super) fn check(body: &Body, original: Original, provenance: &[Provenance]) -> Result<()> {
     let mut needed = vec![0; body.virtuals.len()];
     for inst in &original.insts {
-        for (spec, reg) in body.row(inst).operands.iter().zip(inst.regs).filter(|(spec, reg)| reg.is_virtual() && spec.is_input()) {
+        for (spec, reg) in
+            body.row(inst).operands.iter().zip(inst.regs).filter(|(spec, reg)| reg.is_virtual() && spec.is_input())
+        {
             let bytes = ((spec.bits / 8) as u8).min(body.virtuals[reg.index()].bytes);
             needed[reg.index()] = bytes.max(needed[reg.index()]);
         }
@@ -127,14 +142,19 @@ pub(super) fn check(body: &Body, original: Original, provenance: &[Provenance]) 
         let (block, mut state) = (&body.blocks[label], entries[label].clone().unwrap_or_default());
         for at in block.range() {
             checker.step(at, &mut state).map_err(|complaint| {
-                Error::internal(format!("register allocation is wrong at `{}` in L{}: {complaint}\n{body}", body.row(&body.insts[at]).name, label.0))
+                Error::internal(format!(
+                    "register allocation is wrong at `{}` in L{}: {complaint}\n{body}",
+                    body.row(&body.insts[at]).name,
+                    label.0
+                ))
             })?;
         }
         for edge in &block.successors {
             let (params, mut state) = (&body.blocks[edge.to].params, state.clone());
             for values in state.values_mut() {
                 let held = |arg: &Reg| values.iter().find(|(value, _)| value == arg).map(|&(_, bytes)| bytes);
-                let passed: SmallVec<[_; 2]> = block.args.iter().zip(params).filter_map(|(arg, &param)| Some((param, held(arg)?))).collect();
+                let passed: SmallVec<[_; 2]> =
+                    block.args.iter().zip(params).filter_map(|(arg, &param)| Some((param, held(arg)?))).collect();
                 values.retain(|(value, _)| !params.contains(value));
                 values.extend(passed);
             }

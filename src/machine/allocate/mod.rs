@@ -277,7 +277,8 @@ pub(super) fn run(body: &mut Body, registers: &Registers, backend: &dyn Backend,
             assigner.run(allocator, body, class, registers, cx.options.optimize())?;
         }
         allocator.find_moves(body);
-        let original = cx.options.verify.then(|| check::Original { insts: body.insts.clone(), extras: body.extras.clone() });
+        let original =
+            cx.options.verify.then(|| check::Original { insts: body.insts.clone(), extras: body.extras.clone() });
         allocator.rewrite(body, assigners, insts, provenance);
         original.map_or(Ok(()), |original| check::check(body, original, provenance))
     })

@@ -10,7 +10,8 @@ pub(super) struct Transfer {
     pub from: Location,
     pub to: Location,
     pub class: Class,
-    pub bytes: u8,
+    /// The size of the value at its source and at its destination. A slot is always read and written whole.
+    pub bytes: [u8; 2],
 }
 
 /// What a sequence may use besides its own locations.
@@ -35,7 +36,7 @@ impl Spare {
         let free = Spare::first(self.free, transfer.class);
         let through =
             Location::Reg(free.or(Spare::first(self.usable, transfer.class)).expect("a class in use has registers"));
-        let keep = Transfer { from: through, to: self.slots[1], bytes: u8::MAX, ..transfer };
+        let keep = Transfer { from: through, to: self.slots[1], ..transfer };
         free.is_none().then(|| out(keep));
         out(Transfer { to: through, ..transfer });
         out(Transfer { from: through, ..transfer });
@@ -43,7 +44,7 @@ impl Spare {
     }
 }
 
-/// No two transfers have the same destination, unless they are equal. A size of `u8::MAX` stands for a whole register.
+/// No two transfers have the same destination, unless they are equal.
 pub(super) fn sequence(transfers: &mut Vec<Transfer>, spare: &mut Spare, out: &mut impl FnMut(Transfer)) {
     transfers.retain(|transfer| transfer.from != transfer.to);
     transfers.dedup_by_key(|transfer| transfer.to);

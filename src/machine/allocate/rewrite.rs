@@ -72,7 +72,13 @@ impl Allocator {
         RegSet(free(&assigners[0]) | free(&assigners[1]) << 32)
     }
 
-    pub(super) fn rewrite(&self, body: &mut Body, assigners: &[Assigner; 2], insts: &mut Vec<Inst>, provenance: &mut Vec<Provenance>) {
+    pub(super) fn rewrite(
+        &self,
+        body: &mut Body,
+        assigners: &[Assigner; 2],
+        insts: &mut Vec<Inst>,
+        provenance: &mut Vec<Provenance>,
+    ) {
         let (offsets, spill_bytes) = self.place_slots(body);
         let placed = |location| match location {
             Location::Stack(bundle) => Location::Stack(offsets[bundle as usize]),
@@ -97,15 +103,23 @@ impl Allocator {
                         from: placed(each.from),
                         to: placed(each.to),
                         class: super::class_of(body, each.bundle),
-                        bytes: self.bundles[each.bundle as usize].bytes,
+                        bytes: [each.from, each.to].map(|side| {
+                            self.bundles[if let Location::Stack(own) = side { own } else { each.bundle } as usize].bytes
+                        }),
                     }));
                     let mut spare = Spare { free: self.free_for(group, assigners, body), usable: body.usable, slots };
                     sequence(&mut transfers, &mut spare, &mut |transfer| {
                         if let (Location::Stack(offset), true) = (transfer.to, slots.contains(&transfer.to)) {
                             end_of_slots = end_of_slots.max(offset + u32::from(widest));
                         }
-                        insts.push(move_inst(body, transfer, widest, inst.source));
-                        provenance.push(if let Location::Remade(at) = transfer.from { Provenance::Remade(at) } else { Provenance::Move });
+                        let is_spare = slots.contains(&transfer.from) || slots.contains(&transfer.to);
+                        let bytes = if is_spare { [widest; 2] } else { transfer.bytes };
+                        insts.push(move_inst(body, Transfer { bytes, ..transfer }, inst.source));
+                        provenance.push(if let Location::Remade(at) = transfer.from {
+                            Provenance::Remade(at)
+                        } else {
+                            Provenance::Move
+                        });
                     });
                 }
                 let (mut is_dead, mut in_memory) = (inst.row == row::NOTHING, None);
@@ -136,7 +150,7 @@ impl Allocator {
     }
 }
 
-fn move_inst(body: &Body, transfer: Transfer, widest: u8, source: Value) -> Inst {
+fn move_inst(body: &Body, transfer: Transfer, source: Value) -> Inst {
     let arg = |location| match location {
         Location::Reg(reg) => Arg::Reg(reg),
         Location::Stack(offset) | Location::Remade(offset) => Arg::Address(spill_address(offset)),
@@ -151,6 +165,7 @@ fn move_inst(body: &Body, transfer: Transfer, widest: u8, source: Value) -> Inst
         (Location::Reg(_), _) => row::RELOAD,
         _ => row::SPILL,
     };
-    let bytes = transfer.bytes.clamp(4, widest);
+    let bytes = transfer.bytes[usize::from(row != row::RELOAD)].max(4);
+    let bytes = if transfer.class == Class::Int { bytes.min(8) } else { bytes };
     Inst { number: bytes.into(), ..Inst::with(row, &[arg(transfer.to), arg(transfer.from)], source) }
 }
