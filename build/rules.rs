@@ -226,7 +226,30 @@ pub fn rust(entries: &[Entry]) -> Result<String> {
     for (op, body) in by_root {
         _ = writeln!(out, "fn rewrite_{op}(g: &mut Graph, node: Node) -> Option<Id> {{\n{body}None\n}}");
     }
+    let shapes: Vec<_> = rules.iter().map(|rule| shape(&rule.left)).collect();
+    _ = writeln!(out, "#[cfg(test)]\npub(super) const LEFT_SIDES: &[Shape] = &[{}];", shapes.join(",\n"));
     Ok(out)
+}
+
+/// A term as data, from which the tests make instances of its rule.
+fn shape(term: &Typed) -> String {
+    let ty = match &term.ty {
+        Ty::Variable(index) => format!("Err({index})"),
+        Ty::Fixed(fixed) => format!("Ok({})", fixed.rust()),
+    };
+    match &term.shape {
+        Shape::Variable(name) => format!("Shape::Variable({ty}, {name:?})"),
+        Shape::Constant(name) => format!("Shape::Constant({ty}, {name:?})"),
+        Shape::Number(Expr::Number(number)) => format!("Shape::Number({ty}, {number})"),
+        Shape::Number(_) => format!("Shape::Constant({ty}, \"\")"),
+        Shape::Node { op, args, .. } => {
+            format!(
+                "Shape::Node({ty}, Op::{}, &[{}])",
+                variant(op),
+                args.iter().map(shape).collect::<Vec<_>>().join(", ")
+            )
+        }
+    }
 }
 
 fn variant(op: &str) -> &'static str {

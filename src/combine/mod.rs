@@ -14,6 +14,8 @@ mod policy;
 mod program;
 mod promises;
 mod rules;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 pub(crate) use policy::{Base, Policy, RuleKinds, typical_cost};

@@ -4,6 +4,8 @@ use egg::Id;
 
 use super::RuleKinds;
 use super::graph::{Graph, Node, word};
+#[cfg(test)]
+use super::tests::Shape;
 use crate::ir::{Op, Type};
 
 include!(concat!(env!("OUT_DIR"), "/rules.rs"));

@@ -14,12 +14,15 @@ use crate::dag::Location;
 use crate::ir::{Op, Type, Value};
 
 impl Combiner<'_, '_, '_> {
-    pub(super) fn visit_load(&mut self, load: Value, location: &Location, history: &History) {
+    pub(super) fn visit_load(&mut self, load: Value, location: &Location, history: &mut History) {
         if self.load_constant(load, location) {
             return;
         }
         let (ty, origin) = (self.function[load].ty, self.function[load].origin);
         let moment = history.earliest(self.aliasing, location);
+        if self.load_indexed_lane(load, moment, history) {
+            return;
+        }
         let stores = history.covering(self.aliasing, location, moment);
         let state = stores.as_ref().map(|stores| self.state_of(stores)).unwrap_or_else(|| self.graph.state(moment));
         let address = self.enter(self.function[load].args[0]);

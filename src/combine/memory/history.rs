@@ -109,7 +109,12 @@ impl History {
         }
     }
 
-    fn stored(&self, moment: Moment) -> Option<Stored> {
+    pub(super) fn before(&self, moment: Moment) -> Moment {
+        self.states[moment as usize].before
+    }
+
+    /// The plain store that made a state, if one did.
+    pub(super) fn stored(&self, moment: Moment) -> Option<Stored> {
         let Event::Effect(Effect::Write(location), Some([address, value])) = self.states[moment as usize].event else {
             return None;
         };
@@ -134,7 +139,7 @@ impl History {
             if missing == 0 {
                 return Some(stores);
             }
-            moment = self.climb(aliasing, location, self.states[moment as usize].before);
+            moment = self.climb(aliasing, location, self.before(moment));
         }
         None
     }

@@ -52,14 +52,4 @@ impl Combiner<'_, '_, '_> {
         self.remove(old, is_load.then_some(result));
         true
     }
-
-    /// Makes an instruction just before another, and enters it as if the input had had it.
-    fn enter_before(&mut self, old: Value, op: Op, ty: Type, args: &[Value], history: &mut History) -> Value {
-        let value = self.make(op, ty, args, self.spots[old].place.before(), self.function[old].origin);
-        self.count(args, 1, None);
-        self.spots[value].uses = 1;
-        self.inserted.push(value);
-        self.visit(value, history);
-        self.function.resolve(value)
-    }
 }

@@ -6,6 +6,7 @@ mod constant;
 mod dead;
 mod forward;
 mod history;
+mod lanes;
 mod loads;
 mod masked;
 mod merge;
@@ -19,7 +20,7 @@ use super::RuleKinds;
 use super::ledger::INFER_ALIGNMENT;
 use super::program::Combiner;
 use crate::dag::Effect;
-use crate::ir::{Access, AccessFlags, Op, Value};
+use crate::ir::{Access, AccessFlags, Op, Type, Value};
 
 fn is_plain(access: Access) -> bool {
     access.is_simple() && !access.flags.contains(AccessFlags::PINNED)
@@ -46,6 +47,16 @@ impl Combiner<'_, '_, '_> {
             (_, Effect::Read(_)) => {}
             _ => history.write(effect, None, self.function[value].origin),
         }
+    }
+
+    /// Makes an instruction just before another, and enters it as if the input had had it.
+    fn enter_before(&mut self, old: Value, op: Op, ty: Type, args: &[Value], history: &mut History) -> Value {
+        let value = self.make(op, ty, args, self.spots[old].place.before(), self.function[old].origin);
+        self.count(args, 1, None);
+        self.spots[value].uses = 1;
+        self.inserted.push(value);
+        self.visit(value, history);
+        self.function.resolve(value)
     }
 
     fn infer_alignment(&mut self, value: Value, effect: &Effect) {

@@ -35,6 +35,10 @@ impl Combiner<'_, '_, '_> {
             return self.remove(store, None);
         }
         let entered = Entered { store, address, value, location, access };
+        if self.store_indexed_lane(&entered, history) {
+            self.tags_are_stale = true;
+            return history.write(Effect::Write(location), None, origin);
+        }
         let moment = history.earliest(self.aliasing, &location);
         let stores = history.covering(self.aliasing, &location, moment);
         let stores = stores.as_deref();

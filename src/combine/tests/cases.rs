@@ -1,0 +1,66 @@
+//! The rewrites that no real target reaches, and the check that every other one has a file test.
+
+use super::Machine;
+use crate::Interpreter;
+use crate::combine::ledger::*;
+
+const MASKED: &str = "
+    declare <4 x i32> @llvm.masked.load.v4i32.p0(ptr, <4 x i1>, <4 x i32>)
+    declare void @llvm.masked.store.v4i32.p0(<4 x i32>, ptr, <4 x i1>)";
+
+fn masked(mask: [bool; 4]) -> String {
+    let mask = mask.map(|lane| format!("i1 {lane}")).join(", ");
+    format!(
+        "%v = call <4 x i32> @llvm.masked.load.v4i32.p0(ptr align 4 %q, <4 x i1> <{mask}>, <4 x i32> splat (i32 7))
+         %w = add <4 x i32> %v, %v
+         call void @llvm.masked.store.v4i32.p0(<4 x i32> %w, ptr align 4 %p, <4 x i1> <{mask}>)"
+    )
+}
+
+/// The rewrite, the machine, the body of `void (ptr %p, ptr %q)`, and the accesses that must be left.
+fn cases() -> Vec<(&'static str, Machine, String, &'static [&'static str])> {
+    let copy = "%x = load float, ptr %q\n store float %x, ptr %p";
+    let twice = masked([true, false, true, false]);
+    let twice = format!("{twice}\n{}", twice.lines().last().unwrap().replace("%w", "%v"));
+    vec![
+        (SPLIT_FLOAT_BITS, Machine::Narrow, "store double 1.1, ptr %p".into(), &["store i32", "store i32"]),
+        (COPY_AS_INTEGER, Machine::Narrow, copy.into(), &["load i32", "store i32"]),
+        (MASK_ALL_OFF, Machine::Little, masked([false; 4]), &[]),
+        (MASK_ALL_ON, Machine::Little, masked([true; 4]), &["load <4 x i32>", "store <4 x i32>"]),
+        (MASK_ONE_LANE, Machine::Little, masked([false, false, true, false]), &["load i32", "store i32"]),
+        (STORE_OVERWRITTEN, Machine::Little, twice, &["masked.load", "masked.store"]),
+    ]
+}
+
+#[test]
+fn rewrites_for_other_machines() {
+    for (name, machine, body, accesses) in cases() {
+        let text = format!("define void @f(ptr %p, ptr %q) {{\n{body}\nret void\n}}{MASKED}");
+        let (before, after, fired) = machine.combine_text(&text).unwrap();
+        let listing = after.to_string();
+        let is_access = |line: &&str| line.starts_with(' ') && (line.contains("load") || line.contains("store"));
+        let left: Vec<_> = listing.lines().filter(is_access).collect();
+        let is_as_expected =
+            left.len() == accesses.len() && left.iter().zip(accesses).all(|(line, text)| line.contains(text));
+        assert!(fired.contains(&name) && is_as_expected, "{name}:\n{listing}");
+        let [expected, actual] = [&before, &after].map(|module| {
+            let mut interpreter = Interpreter::new(module).unwrap();
+            let args = [b"abcdefghijklmnop", b"0123456789ABCDEF"].map(|bytes| interpreter.allocate(bytes).unwrap());
+            interpreter.call("f", &args).unwrap();
+            interpreter.read(args[0], 16).unwrap().to_vec()
+        });
+        assert_eq!(expected, actual, "{name}");
+    }
+}
+
+/// The file tests check what they say fires.
+#[test]
+fn every_rewrite_has_a_test() {
+    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/files/combine")).unwrap();
+    let files: String = folder.map(|entry| std::fs::read_to_string(entry.unwrap().path()).unwrap()).collect();
+    let words: Vec<_> = files.split([' ', ',', '\n']).collect();
+    let is_tested =
+        |name: &str| words.windows(2).any(|pair| pair == ["fires", name]) || cases().iter().any(|case| case.0 == name);
+    let untested: Vec<_> = REWRITES.iter().filter(|name| !is_tested(name)).collect();
+    assert!(untested.is_empty(), "no test says that these fire: {untested:?}");
+}

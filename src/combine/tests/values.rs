@@ -1,0 +1,199 @@
+//! Every value rule fires on an instance of its own left side, and leaves the value as it was.
+
+use std::sync::Arc;
+
+use super::{Machine, Random};
+use crate::combine::known::Known;
+use crate::combine::rules::{LEFT_SIDES, RULES};
+use crate::ir::{Arena, Cursor, Function, Module, Op, Origin, Param, Signature, Symbol, SymbolKind, Type, Value, eval};
+
+const WIDTHS: [Type; 5] = [Type::I1, Type::I8, Type::I16, Type::I32, Type::I64];
+const MAX_TRIES: u32 = 50_000;
+
+/// A type, or the number of a type variable.
+type Ty = Result<Type, usize>;
+
+pub(in crate::combine) enum Shape {
+    Variable(Ty, &'static str),
+    Constant(Ty, &'static str),
+    Number(Ty, i64),
+    Node(Ty, Op, &'static [Shape]),
+}
+
+/// A function of one block, whose parameters are added as they are needed.
+struct Instance {
+    module: Module,
+    function: Function,
+    names: Vec<(&'static str, Value)>,
+}
+
+impl Instance {
+    fn new() -> Instance {
+        let (mut module, signature) = (Module::default(), Arc::new(Signature::default()));
+        let kind = SymbolKind::Function { signature: signature.clone(), attributes: Default::default(), defined: true };
+        let function = Function::new(module.symbols.push(Symbol::new(b"f", kind)), signature);
+        Instance { module, function, names: Vec::new() }
+    }
+
+    fn cursor(&mut self) -> Cursor<'_> {
+        Cursor::new(&mut self.function, Function::ENTRY, Origin::NONE)
+    }
+
+    fn param(&mut self, ty: Type) -> Value {
+        Arc::make_mut(&mut self.function.signature).params.push(Param::new(ty));
+        self.function.add_param(Function::ENTRY, ty)
+    }
+
+    /// A value of which some bits may be known.
+    fn variable(&mut self, ty: Type, random: &mut Random) -> Value {
+        let (param, number) = (self.param(ty), random.number(ty));
+        match random.below(6) {
+            choice @ 0..4 if ty.is_int() && ty != Type::I1 => {
+                let op = [Op::And, Op::Or, Op::AShr, Op::LShr][choice as usize];
+                let shaped = self.cursor().binary_const(op, param, number);
+                // No rule looks inside a minimum, which keeps what is known of both its operands.
+                self.cursor().binary(Op::SMin, shaped, shaped)
+            }
+            _ => param,
+        }
+    }
+
+    fn build(&mut self, shape: &Shape, types: &[Type], random: &mut Random) -> Option<Value> {
+        let (Shape::Variable(ty, _) | Shape::Constant(ty, _) | Shape::Number(ty, _) | Shape::Node(ty, ..)) = shape;
+        let ty = ty.unwrap_or_else(|variable| types[variable]);
+        match *shape {
+            Shape::Number(_, number) => Some(self.function.constant(ty, number as u64)),
+            Shape::Variable(_, name) | Shape::Constant(_, name) => {
+                if self.names.iter().all(|(known, _)| *known != name) {
+                    let value = match shape {
+                        Shape::Variable(..) => self.variable(ty, random),
+                        _ => self.function.constant(ty, random.number(ty)),
+                    };
+                    self.names.push((name, value));
+                }
+                self.names.iter().find(|(known, _)| *known == name).map(|&(_, value)| value)
+            }
+            Shape::Node(_, op, args) => {
+                let args = args.iter().map(|arg| self.build(arg, types, random)).collect::<Option<Vec<_>>>()?;
+                is_typed(op, ty, self.function[args[0]].ty).then(|| self.cursor().op(op, ty, &args))
+            }
+        }
+    }
+
+    /// Returns `result`, combines the function, and compares. Gives the rewrites that fired.
+    fn check(mut self, result: Value, random: &mut Random) -> Vec<&'static str> {
+        self.cursor().terminate(Op::Return, &[result], []);
+        let mut combined = self.function.clone();
+        let report = Machine::Little.combine(&self.module, &mut combined).unwrap();
+        for _ in 0..if report.counts.is_empty() { 0 } else { 24 } {
+            let args: Vec<_> = self.function.signature.params.iter().map(|param| random.number(param.ty)).collect();
+            let listing = || crate::ir::print::function(&self.module, &self.function);
+            assert_eq!(evaluate(&self.function, &args), evaluate(&combined, &args), "{args:x?}\n{}", listing());
+        }
+        report.counts.into_keys().collect()
+    }
+}
+
+fn is_typed(op: Op, ty: Type, from: Type) -> bool {
+    match op {
+        Op::Trunc => ty.bits() < from.bits(),
+        Op::ZExt | Op::SExt => ty.bits() > from.bits(),
+        Op::Bswap => ty.bits() >= 16,
+        Op::PtrAdd => ty.bits() == 64,
+        _ => true,
+    }
+}
+
+fn evaluate(function: &Function, args: &[u64]) -> u64 {
+    let mut values: Arena<Value, u64> =
+        function.insts.keys().map(|value| function.as_const(value).unwrap_or(0)).collect();
+    let entry = &function.blocks[Function::ENTRY];
+    entry.params.iter().zip(args).for_each(|(&param, &arg)| values[param] = arg);
+    for &value in &entry.insts {
+        let inst = &function[value];
+        let args: Vec<_> = inst.args.iter().map(|&arg| values[arg]).collect();
+        values[value] = match inst.op {
+            Op::Return => return args[0],
+            op => eval::scalar(op, inst.ty, function[inst.args[0]].ty, &args).unwrap(),
+        };
+    }
+    unreachable!("the block returns")
+}
+
+#[test]
+fn every_value_rule_fires() {
+    let fires = |name: &str, shape: &Shape| {
+        let random = &mut Random(0);
+        (0..MAX_TRIES).any(|_| {
+            let mut types = [(); 4].map(|()| random.pick(&WIDTHS));
+            if matches!(shape, Shape::Node(Err(0), Op::PtrAdd, _)) {
+                types[0] = Type::PTR;
+            }
+            let mut instance = Instance::new();
+            instance.build(shape, &types, random).is_some_and(|result| instance.check(result, random).contains(&name))
+        })
+    };
+    let silent: Vec<_> =
+        RULES.iter().zip(LEFT_SIDES).filter(|(name, shape)| !fires(name, shape)).map(|(name, _)| name).collect();
+    assert!(silent.is_empty(), "never fire, perhaps because an earlier rule always does: {silent:?}");
+}
+
+#[test]
+fn division_by_a_constant_is_exact() {
+    let random = &mut Random(0);
+    for round in 0..3000 {
+        let (op, ty) = (random.pick(&[Op::UDiv, Op::SDiv, Op::URem, Op::SRem]), random.pick(&WIDTHS[1..]));
+        let divisor = match random.below(3) {
+            0 => random.next() >> random.below(64),
+            1 => random.below(200).wrapping_sub(100),
+            _ => random.number(ty),
+        } & ty.lane_mask();
+        let mut instance = Instance::new();
+        let x = instance.param(ty);
+        let bounded = instance.cursor().binary_const(Op::LShr, x, if round % 3 == 0 { random.below(8) } else { 0 });
+        let result = instance.cursor().binary_const(op, bounded, divisor);
+        instance.cursor().terminate(Op::Return, &[result], []);
+        let mut combined = instance.function.clone();
+        Machine::Little.combine(&instance.module, &mut combined).unwrap();
+        let divides = combined.blocks[Function::ENTRY].insts.iter().any(|&value| combined[value].op.may_trap());
+        assert!(!divides || divisor == 0, "{op:?} {ty} by {divisor:#x} is left");
+        // A reciprocal that is too coarse shows first just under the greatest multiples of the divisor.
+        let magnitude = if matches!(op, Op::SDiv | Op::SRem) { ty.signed(divisor).unsigned_abs() } else { divisor };
+        for limit in [ty.lane_mask(), ty.lane_mask() >> 1, random.number(ty), 0] {
+            let multiple = limit - limit.checked_rem(magnitude).unwrap_or(0);
+            for x in [limit, multiple, multiple.wrapping_sub(1)].into_iter().flat_map(|x| [x, !x, x.wrapping_neg()]) {
+                let args = [x & ty.lane_mask()];
+                assert_eq!(
+                    evaluate(&instance.function, &args),
+                    evaluate(&combined, &args),
+                    "{op:?} {ty} {x:#x} by {divisor:#x}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn known_bits_hold() {
+    use Op::*;
+    let ops = [
+        And, Or, Xor, Add, Sub, Mul, UMulHi, UDiv, URem, Shl, LShr, AShr, Bswap, Ctpop, Ctlz, Cttz, UMin, UMax, SMin,
+        SMax, ZExt, SExt, Trunc,
+    ];
+    let random = &mut Random(0);
+    for _ in 0..100_000 {
+        let (op, from) = (random.pick(&ops), random.pick(&WIDTHS));
+        let ty = if matches!(op, ZExt | SExt | Trunc) { random.pick(&WIDTHS) } else { from };
+        // Each operand is one of two numbers, which may be the same.
+        let operands = [(); 2].map(|()| {
+            let (value, other) = (random.number(from), random.number(from));
+            let other = random.pick(&[value, other, value ^ other]);
+            (value, Known::constant(from, value).either(Known::constant(from, other)))
+        });
+        if is_typed(op, ty, from) {
+            let result = eval::scalar(op, ty, from, &operands.map(|(value, _)| value)).unwrap();
+            let known = Known::of(op, ty, from, [0, 1, 1].map(|index| operands[index].1));
+            assert_eq!(known.either(Known::constant(ty, result)), known, "{op:?} {ty} of {operands:x?}");
+        }
+    }
+}
