@@ -344,6 +344,7 @@ impl Combiner<'_, '_, '_> {
             // These two are part of a load or an address.
             Op::ZExt | Op::SExt if matches!(operand(0).op, Op::Load(_)) => 1,
             Op::PtrAdd if matches!(operand(1).op, Op::Const(bits) if i16::try_from(bits as i64).is_ok()) => 0,
+            Op::Load(_) if self.spots[value].stalls => self.target.cost(inst.op, inst.ty) + self.target.stall_cost(),
             op if op.is_leaf() => 0,
             op => self.target.cost(op, inst.ty),
         }) as i32

@@ -59,6 +59,11 @@ pub(crate) trait Policy {
         typical_cost(op, ty)
     }
 
+    /// What a load costs on top if its bytes have just been written by several stores.
+    fn stall_cost(&self) -> u32 {
+        0
+    }
+
     /// The cost of using a scalar constant as an operand.
     fn constant_cost(&self, ty: Type, bits: u64) -> u32 {
         if i32::try_from(ty.signed(bits)).is_ok() { 0 } else { 4 }

@@ -38,9 +38,11 @@ pub(super) struct Spot {
     pub cone: u32,
     /// For a load that may change its shape, the state that it reads.
     pub reads: Option<Moment>,
+    /// Whether it is a load of what several stores have just written.
+    pub stalls: bool,
 }
 
-const UNUSED: Spot = Spot { place: Place::ENTRY, class: None, uses: 0, cone: 0, reads: None };
+const UNUSED: Spot = Spot { place: Place::ENTRY, class: None, uses: 0, cone: 0, reads: None, stalls: false };
 
 pub(super) struct Combiner<'a, 'm, 'v> {
     pub function: &'a mut Function,

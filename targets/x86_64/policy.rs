@@ -32,6 +32,11 @@ impl Policy for super::X86 {
         }
     }
 
+    /// The processor forwards from one store only; otherwise the load waits until all have reached the cache.
+    fn stall_cost(&self) -> u32 {
+        32
+    }
+
     fn constant_cost(&self, ty: Type, bits: u64) -> u32 {
         if ty.is_float() {
             // All but zero are loaded from memory.

@@ -25,6 +25,7 @@ impl Combiner<'_, '_, '_> {
         }
         let stores = history.covering(self.aliasing, location, moment);
         let state = stores.as_ref().map(|stores| self.state_of(stores)).unwrap_or_else(|| self.graph.state(moment));
+        self.spots[load].stalls = stores.as_ref().is_some_and(|stores| stores.len() > 1);
         let address = self.enter(self.function[load].args[0]);
         let mut class = self.graph.load(state, address, ty);
         let mut name = self.graph.value(class).map(|_| REPEATED_LOAD);
