@@ -91,6 +91,11 @@ impl Module {
         })
     }
 
+    pub(crate) fn definition(&self, name: &str) -> Result<&Function> {
+        let found = self.functions.iter().find(|function| *self.symbols[function.symbol].name == *name.as_bytes());
+        found.ok_or_else(|| Error::invalid(format!("the module defines no function `{name}`")))
+    }
+
     /// Runs `work` on the verified module, and gives errors and warnings their places in the source.
     pub(crate) fn compile_with<T>(
         mut self,
@@ -101,6 +106,9 @@ impl Module {
         let named_at =
             ir::Origin { line: if options.triple.is_none() { self.triple_line } else { 0 }, ..ir::Origin::NONE };
         let target = targets::choose(&self, options).map_err(|error| error.at(named_at))?;
+        if let Some(name) = &options.explain {
+            self.definition(name)?;
+        }
         let mut report = Report::default();
         let (contents, stack_maps) = work(&mut self, &*target, &mut report).map_err(|error| error.in_source(&self))?;
         report.warnings = report.warnings.into_iter().map(|warning| warning.in_source(&self)).collect();

@@ -1,0 +1,127 @@
+//! The `chainsel` command.
+
+use std::fs;
+use std::process::Command;
+
+use crate::reader::SAMPLE;
+
+/// A folder to run in.
+pub struct Folder(pub tempfile::TempDir);
+
+impl Folder {
+    pub fn with(name: &str, contents: impl AsRef<[u8]>) -> Folder {
+        let folder = Folder(tempfile::tempdir().unwrap());
+        fs::write(folder.0.path().join(name), contents).unwrap();
+        folder
+    }
+
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_chainsel"));
+        command.args(arguments.split(' ')).current_dir(self.0.path());
+        command
+    }
+
+    /// The exit status, standard output and standard error.
+    pub fn run(&self, arguments: &str) -> (i32, String, String) {
+        let output = self.command(arguments).output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        (output.status.code().unwrap(), text(&output.stdout), text(&output.stderr))
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.0.path().join(name)).unwrap()
+    }
+}
+
+#[test]
+fn llcs_spellings_mean_the_same_as_ours() {
+    let folder = Folder::with("in.ll", SAMPLE);
+    let llc = "-O3 -mtriple=x86_64-linux-gnu -mcpu x86-64-v2 -mattr=-popcnt -filetype=obj -relocation-model=static -function-sections in.ll -o a.o";
+    let ours = "--mtriple x86_64-linux-gnu --mcpu=v2 --mattr -popcnt --relocation-model static --function-sections -j 3 in.ll";
+    assert_eq!([folder.run(llc).0, folder.run(ours).0, folder.run("in.ll -o plain.o").0], [0; 3]);
+    assert_eq!(folder.read("a.o"), folder.read("in.o"));
+    assert_ne!(folder.read("a.o"), folder.read("plain.o"));
+}
+
+#[test]
+fn a_dash_is_standard_input_or_output() {
+    let folder = Folder::with("in.ll", SAMPLE);
+    let input = fs::File::open(folder.0.path().join("in.ll")).unwrap();
+    let piped = folder.command("-filetype=asm - -o -").stdin(input).output().unwrap().stdout;
+    assert_eq!(folder.run("--emit asm in.ll").0, 0);
+    assert_eq!(piped, folder.read("in.s"));
+    assert_eq!(crate::link_and_run(folder.0.path(), &["in.s"]), Err("exit status: 42: ".to_owned()));
+}
+
+#[test]
+fn run_passes_arguments_and_the_exit_status() {
+    let text = "declare i32 @puts(ptr)
+        define i32 @main(i32 %count, ptr %words) {
+          %second = getelementptr ptr, ptr %words, i64 1
+          %word = load ptr, ptr %second
+          call i32 @puts(ptr %word)
+          ret i32 %count
+        }";
+    assert_eq!(Folder::with("in.ll", text).run("run -O0 in.ll -- -mcpu b"), (3, "-mcpu\n".to_owned(), String::new()));
+    assert!(Folder::with("in.ll", "").run("run in.ll").2.contains("no function `main`"));
+}
+
+#[test]
+fn an_error_shows_the_line_and_leaves_the_output_alone() {
+    let folder = Folder::with("in.ll", "define i32 @f() {\r\n\tret i32 %x ; \x1b[2J\r\n}\r\n");
+    fs::write(folder.0.path().join("in.o"), "old").unwrap();
+    let message = "in.ll:2:10: error: in function `f`: `%x` is never defined\n\tret i32 %x ; \u{fffd}[2J\n\t        ^\n";
+    assert_eq!(folder.run("in.ll"), (1, String::new(), message.to_owned()));
+    assert_eq!(folder.read("in.o"), b"old");
+    assert_eq!(fs::read_dir(folder.0.path()).unwrap().count(), 2);
+}
+
+#[test]
+fn a_refusal_names_the_construct_the_function_and_the_source_line() {
+    let text = SAMPLE.replace("@choose(i32 1)", "@llvm.unheard.of(i32 1)");
+    let (status, _, message) = Folder::with("in.ll", text).run("in.ll");
+    assert_eq!(status, 1);
+    for part in ["in.ll:65:3: error: in function `main`", "`llvm.unheard.of`", "\n  ^\nsample.c:2:3: note"] {
+        assert!(message.contains(part), "{message}");
+    }
+}
+
+#[test]
+fn other_kinds_of_file_get_the_command_that_converts_them() {
+    let cases: [(_, &[u8], _); 2] =
+        [("it's.c", b"int main() {}", "clang -O2 -S -emit-llvm \"it's.c\""), ("a.o", b"BC\xc0\xde\x35\x14", "llvm-dis a.o")];
+    for (name, contents, command) in cases {
+        let (status, _, message) = Folder::with(name, contents).run(&format!("{name} -o out.o"));
+        assert!(status == 1 && message.contains(command), "{message}");
+    }
+}
+
+#[test]
+fn mistakes_in_the_command_are_explained() {
+    let folder = Folder::with("in.ll", SAMPLE);
+    fs::write(folder.0.path().join("arm.ll"), "\ntarget triple = \"aarch64-linux-gnu\"").unwrap();
+    let cases = [
+        ("missing.ll", "cannot read missing.ll"),
+        ("in.ll -o nowhere/a.o", "cannot write nowhere/a.o"),
+        ("in.ll -o ./in.ll", "would overwrite the input"),
+        ("arm.ll", "arm.ll:2:1: error: unknown target `aarch64-linux-gnu`"),
+        ("in.ll -mcpu=z80", "unknown CPU `z80`"),
+        ("in.ll --emit llvm --stop-after lunch", "no stage `lunch`"),
+        ("in.ll --explain mian", "no function `mian`"),
+    ];
+    for (arguments, expected) in cases {
+        let (status, _, message) = folder.run(arguments);
+        assert!(status == 1 && message.contains(expected), "{arguments}: {message}");
+    }
+    assert_eq!(folder.read("in.ll"), SAMPLE.as_bytes());
+}
+
+#[test]
+fn the_stages_can_be_watched() {
+    let folder = Folder::with("in.ll", "define i32 @f(i32 %x) {\n%p = alloca i32\nstore i32 %x, ptr %p\n%y = load i32, ptr %p\nret i32 %y\n}");
+    assert!(folder.run("--emit llvm --stop-after read in.ll").1.contains("alloca"));
+    assert!(folder.run("--emit llvm --stop-after simplify in.ll").1.contains("b0:\n  ret i32 %v0"));
+    let times = folder.run("--time-passes --emit null in.ll").2;
+    assert!(["read", "combine", "allocate", "total"].iter().all(|stage| times.contains(stage)), "{times}");
+    assert!(folder.run("completions bash").1.contains("--stop-after"));
+}
