@@ -1,10 +1,10 @@
 //! What can be done with a whole module: read it, and compile it to each kind of output.
 
 use crate::gc::{self, FunctionMap};
-use crate::ir::{self, Function, Module};
+use crate::ir::{self, Function, Module, SymbolId};
 use crate::machine::Code;
 use crate::target::Target;
-use crate::{Context, Error, Options, Report, Result, output, pipeline, targets};
+use crate::{Context, Error, Options, Report, Result, combine, output, pipeline, targets};
 
 /// What a compilation gives.
 #[derive(Clone, Debug)]
@@ -75,20 +75,37 @@ impl Module {
     /// others are those that [`Report::times`] lists.
     pub fn emit_llvm(self, options: &Options, stop_after: Option<&str>) -> Result<Output<String>> {
         self.compile_with(options, |module, target, report| {
-            if stop_after != Some("read") {
-                pipeline::prepare_module(module, options, target, report)?;
-            }
-            let mut functions = std::mem::take(&mut module.functions);
-            if !matches!(stop_after, Some("read" | "module")) {
-                let options = Options { snapshots: stop_after.map(|_| String::new()), ..options.clone() };
-                let mut cx = Context::new(module, &options, target);
-                for function in &mut functions {
-                    transform_up_to(stop_after, function, &mut cx).map_err(|error| error.within(module, function))?;
-                }
-                report.absorb(cx.report);
-            }
+            let functions = module.functions_after(stop_after, None, options, target, report)?;
             Ok((ir::print::module(module, &functions), Vec::new()))
         })
+    }
+
+    /// Takes the functions out, or only one, as they are after the named stage or the last.
+    pub(crate) fn functions_after(
+        &mut self,
+        stage: Option<&str>,
+        only: Option<SymbolId>,
+        options: &Options,
+        target: &dyn Target,
+        report: &mut Report,
+    ) -> Result<Vec<Function>> {
+        if stage != Some("read") {
+            pipeline::prepare_module(self, options, target, report)?;
+        }
+        let mut functions = std::mem::take(&mut self.functions);
+        functions.retain(|function| only.is_none_or(|only| function.symbol == only));
+        if let Some(only) = only.filter(|_| functions.is_empty()) {
+            return Err(left_out(&self.symbols[only].display_name()));
+        }
+        if !matches!(stage, Some("read" | "module")) {
+            let options = Options { snapshots: stage.map(|_| String::new()), ..options.clone() };
+            let mut cx = Context::new(self, &options, target);
+            for function in &mut functions {
+                transform_up_to(stage, function, &mut cx).map_err(|error| error.within(self, function))?;
+            }
+            report.absorb(cx.report);
+        }
+        Ok(functions)
     }
 
     pub(crate) fn definition(&self, name: &str) -> Result<&Function> {
@@ -109,11 +126,18 @@ impl Module {
         if let Some(name) = &options.explain {
             self.definition(name)?;
         }
+        if let Some(rule) = options.disabled_rules.iter().find(|rule| !combine::rule_names().any(|known| known == *rule)) {
+            return Err(Error::invalid(format!("the combiner has no rule `{rule}`")));
+        }
         let mut report = Report::default();
         let (contents, stack_maps) = work(&mut self, &*target, &mut report).map_err(|error| error.in_source(&self))?;
         report.warnings = report.warnings.into_iter().map(|warning| warning.in_source(&self)).collect();
         Ok(Output { contents, report, stack_maps })
     }
+}
+
+pub(crate) fn left_out(function: &str) -> Error {
+    Error::invalid(format!("`{function}` gets no code of its own, since it is inlined everywhere or never used"))
 }
 
 /// A failure after the stage does not hide what the function looked like before it.

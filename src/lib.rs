@@ -25,6 +25,7 @@ mod select;
 mod target;
 #[path = "../targets/mod.rs"]
 mod targets;
+mod view;
 
 /// Compiling into this process.
 #[cfg(feature = "jit")]

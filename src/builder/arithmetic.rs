@@ -15,16 +15,28 @@ enum Source {
     Float(f64),
 }
 
-macro_rules! operands_from {
-    ($($ty:ty => $variant:ident),*) => {$(
+impl From<Value> for Operand {
+    fn from(value: Value) -> Operand {
+        Operand(Source::Value(value))
+    }
+}
+
+impl From<f64> for Operand {
+    fn from(number: f64) -> Operand {
+        Operand(Source::Float(number))
+    }
+}
+
+macro_rules! integer_operands {
+    ($($ty:ty)*) => {$(
         impl From<$ty> for Operand {
-            fn from(operand: $ty) -> Operand {
-                Operand(Source::$variant(operand.into()))
+            fn from(number: $ty) -> Operand {
+                Operand(Source::Integer(number as i128))
             }
         }
     )*};
 }
-operands_from!(Value => Value, i32 => Integer, u32 => Integer, i64 => Integer, u64 => Integer, f64 => Float);
+integer_operands!(i8 u8 i16 u16 i32 u32 i64 u64 isize usize);
 
 /// Declares a method for each operation, in the shape that the section's keyword names.
 macro_rules! operations {
@@ -83,6 +95,25 @@ impl Builder<'_> {
     #[track_caller]
     pub fn float(&mut self, ty: Type, value: f64) -> Value {
         self.operand("float", ty, value.into())
+    }
+
+    /// A vector of these numbers or scalars.
+    #[track_caller]
+    pub fn vector<T: Into<Operand> + Copy>(&mut self, lane: Type, lanes: &[T]) -> Value {
+        let ty = Type::vector(lane, u32::try_from(lanes.len()).unwrap_or(u32::MAX));
+        let Some(ty) = self.accept("vector", ty) else { return NO_VALUE };
+        let (mut bytes, mut computed) = (Vec::new(), Vec::new());
+        for (index, &operand) in lanes.iter().enumerate() {
+            let value = self.operand("vector", lane, operand.into());
+            let bits = (self.type_of(value) == lane).then(|| self.function.as_const(value)).flatten();
+            bytes.extend(bits.unwrap_or(0).to_le_bytes().into_iter().chain(std::iter::repeat(0)).take(lane.bytes() as usize));
+            computed.extend(bits.is_none().then_some((index, value)));
+        }
+        let mut vector = self.constant(ty, &bytes);
+        for (index, value) in computed {
+            vector = self.insert(vector, index, value);
+        }
+        vector
     }
 
     /// A constant of any type, from its lanes: each little-endian, in whole bytes.

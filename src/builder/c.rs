@@ -57,7 +57,7 @@ pub(crate) trait CAbi {
     /// The size and alignment of a `va_list`.
     fn list_layout(&self) -> (u64, u64);
 
-    /// Takes a struct from a `va_list`, and gives the address of its bytes.
+    /// Takes a struct, or an integer of two registers, from a `va_list`, and gives the address of its bytes.
     fn next_struct(&self, builder: &mut Builder, list: Value, ty: &CType) -> Value;
 }
 
@@ -230,8 +230,9 @@ impl Builder<'_> {
     #[track_caller]
     pub fn va_arg(&mut self, list: Value, ty: &CType) -> Value {
         self.require("va_arg", self.type_of(list) == Type::PTR, "a `va_list` is given by its address");
-        let Some(param) = ty.as_scalar() else {
-            return self.accept("va_arg", abi(self.module)).map_or(NO_VALUE, |abi| abi.next_struct(self, list, ty));
+        let Some(param) = ty.as_scalar().filter(|param| param.ty != Type::I128) else {
+            let address = self.accept("va_arg", abi(self.module)).map_or(NO_VALUE, |abi| abi.next_struct(self, list, ty));
+            return ty.as_scalar().map_or(address, |wide| self.load(wide.ty, address));
         };
         let value = self.call_with(Call::intrinsic("llvm.va_arg", &[promoted(param)]), &[list]);
         if param.ty == Type::F32 { self.fptrunc(Type::F32, value) } else { self.trunc(param.ty, value) }

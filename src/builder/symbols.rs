@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::memory::align_log2;
 use crate::ir::{
-    Address, Attributes, Comdat, Contents, Initializer, Linkage, Module, Signature, Symbol, SymbolId, SymbolKind,
+    Address, Attributes, Comdat, Contents, Entity, Initializer, Linkage, Module, Signature, Symbol, SymbolId, SymbolKind,
     TlsModel, Visibility,
 };
 use crate::{Error, Result};
@@ -179,12 +179,9 @@ impl Module {
     }
 
     /// The symbol of this name.
-    pub fn lookup(&mut self, name: &str) -> Option<SymbolId> {
-        for index in self.indexed_symbols..self.symbols.len() {
-            self.by_name.insert(self.symbols.items[index].name.clone(), SymbolId(index as u32));
-        }
-        self.indexed_symbols = self.symbols.len();
-        self.by_name.get(name.as_bytes()).copied()
+    pub fn lookup(&self, name: &str) -> Option<SymbolId> {
+        let mut unindexed = (self.indexed_symbols..self.symbols.len()).map(SymbolId::new);
+        self.by_name.get(name.as_bytes()).copied().or_else(|| unindexed.find(|&id| *self.symbols[id].name == *name.as_bytes()))
     }
 
     pub(super) fn known(&self, id: SymbolId) -> Result<&Symbol> {
@@ -202,6 +199,9 @@ impl Module {
     /// Adds a symbol, or finds the one of that name if `same` holds of it.
     fn declare(&mut self, name: &str, kind: SymbolKind, same: impl FnOnce(&SymbolKind) -> bool) -> Result<SymbolId> {
         self.verified = false;
+        for id in (std::mem::replace(&mut self.indexed_symbols, self.symbols.len())..self.symbols.len()).map(SymbolId::new) {
+            self.by_name.insert(self.symbols[id].name.clone(), id);
+        }
         match self.lookup(name) {
             None if name.is_empty() || name.contains('\0') || name.starts_with("llvm.") => {
                 Err(Error::invalid(format!("{name:?} cannot be the name of a symbol")))

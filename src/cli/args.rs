@@ -24,9 +24,12 @@ pub struct Cli {
     /// What to write
     #[arg(long, visible_alias = "filetype", value_enum, default_value = "obj", value_name = "KIND")]
     pub emit: Emit,
-    /// With --emit llvm: the IR after this stage, such as read, module, simplify, legalize or combine
+    /// With --emit llvm or dot: the IR after this stage, such as read, module, simplify, legalize or combine
     #[arg(long, value_name = "STAGE")]
     pub stop_after: Option<String>,
+    /// With --emit html or dot: the function to show
+    #[arg(long, value_name = "NAME")]
+    pub function: Option<String>,
     #[command(flatten)]
     pub settings: Settings,
 }
@@ -59,6 +62,10 @@ pub enum Emit {
     Asm,
     /// The IR as it reaches instruction selection
     Llvm,
+    /// The DAG, for Graphviz
+    Dot,
+    /// A web page that shows one function at each step
+    Html,
     /// Nothing
     Null,
 }

@@ -48,8 +48,11 @@ fn say(message: &str) {
 }
 
 fn compile(cli: &Cli) -> Result<(), String> {
-    if cli.stop_after.is_some() && cli.emit != Emit::Llvm {
-        return Err("chainsel: error: --stop-after needs --emit llvm".to_owned());
+    if cli.stop_after.is_some() && !matches!(cli.emit, Emit::Llvm | Emit::Dot) {
+        return Err("chainsel: error: --stop-after needs --emit llvm or dot".to_owned());
+    }
+    if cli.function.is_some() && !matches!(cli.emit, Emit::Html | Emit::Dot) {
+        return Err("chainsel: error: --function needs --emit html or dot".to_owned());
     }
     let (destination, start) = (destination(cli)?, Instant::now());
     let progress = progress::Progress::default();
@@ -61,6 +64,8 @@ fn compile(cli: &Cli) -> Result<(), String> {
     let compiled = match cli.emit {
         Emit::Obj | Emit::Null => module.emit_object(&options).map(|output| (output.contents, output.report)),
         Emit::Asm => module.emit_assembly(&options).map(text),
+        Emit::Dot => module.emit_dot(&options, cli.function.as_deref(), cli.stop_after.as_deref()).map(text),
+        Emit::Html => module.emit_html(&options, cli.function.as_deref()).map(text),
         Emit::Llvm => module.emit_llvm(&options, cli.stop_after.as_deref()).map(text),
     };
     drop(progress);
@@ -77,6 +82,8 @@ fn destination(cli: &Cli) -> Result<Option<PathBuf>, String> {
         (None, Emit::Llvm) => "-".into(),
         (None, _) if cli.input == Path::new("-") => "-".into(),
         (None, Emit::Obj) => cli.input.with_extension("o"),
+        (None, Emit::Dot) => cli.input.with_extension("dot"),
+        (None, Emit::Html) => cli.input.with_extension("html"),
         (None, Emit::Asm) => cli.input.with_extension("s"),
     };
     if path == Path::new("-") {

@@ -121,8 +121,10 @@ impl<'a> Reader<'a> {
         match self.node_number()? {
             Some(id) if self.module.metadata.text(id).is_empty() => Err(self.undefined_node(at, id)),
             Some(id) => Ok(id),
-            None if self.lex.peek() == b'!' => self.lex.skip_item().map(|text| self.module.metadata.add(text)),
-            None => Err(self.lex.expected("a metadata node")),
+            None => match self.lex.skip_item()? {
+    text @ [b'!', .., b')' | b'}'] => Ok(self.module.metadata.add(text)),
+    _ => Err(self.lex.invalid_at(at, "expected a metadata node")),
+},
         }
     }
 }

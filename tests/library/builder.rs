@@ -108,7 +108,7 @@ fn vectors_load_only_the_masked_lanes() {
         let ty = Type::vector(Type::I64, 4).unwrap();
         let numbers = b.module().define_data("numbers", Data::new([1i64, 20, 300].map(i64::to_le_bytes).concat())).unwrap();
         let (numbers, limit) = (b.address(numbers), b.splat(ty, count));
-        let (lanes, zeros) = (b.constant(ty, &[0i64, 1, 2, 3].map(i64::to_le_bytes).concat()), b.int(ty, 0));
+        let (lanes, zeros) = (b.vector(Type::I64, &[0, 1, 2, 3]), b.int(ty, 0));
         let mask = b.slt(lanes, limit);
         let loaded = b.masked_load(numbers, mask, zeros);
         let swapped = b.shuffle(loaded, zeros, &[1, 0, 2, 4]);

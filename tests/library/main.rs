@@ -7,6 +7,7 @@ mod damage;
 mod reader;
 #[path = "../common/seeded.rs"]
 mod seeded;
+mod view;
 
 use std::path::Path;
 use std::process::Command;

@@ -49,7 +49,7 @@ impl<'p, 'm> Body<'p, 'm> {
             data.edges.iter().enumerate().for_each(|(index, edge)| incoming[edge.to].push((block, index)));
         }
         for (block, data) in function.blocks.iter() {
-            put!(self.printer.text, "b{}:\n", block.0);
+            self.span(block, None, |body| put!(body.printer.text, "b{}:\n", block.0));
             if block == Function::ENTRY {
                 self.slots();
             }
@@ -61,11 +61,11 @@ impl<'p, 'm> Body<'p, 'm> {
                         .map_or("<missing>".into(), |&arg| self.name(arg));
                     format!("[ {value}, %{} ]", self.detour(from, edge).unwrap_or(format!("b{}", from.0)))
                 }));
-                put!(self.printer.text, "  %v{} = phi {} {inputs}\n", param.0, function[param].ty);
+                self.span(block, Some(param), |body| put!(body.printer.text, "  %v{} = phi {} {inputs}\n", param.0, function[param].ty));
             }
             for &value in &data.insts {
                 (self.current, self.helpers) = (value, 0);
-                self.instruction(block, value);
+                self.span(block, Some(value), |body| body.instruction(block, value));
             }
             for (index, edge) in data.edges.iter().enumerate() {
                 self.detour(block, index)
@@ -73,6 +73,12 @@ impl<'p, 'm> Body<'p, 'm> {
                     .for_each(|label| put!(self.printer.text, "{label}:\n  br label %b{}\n", edge.to.0));
             }
         }
+    }
+
+    fn span(&mut self, block: Block, value: Option<Value>, print: impl FnOnce(&mut Self)) {
+        let start = self.printer.text.len();
+        print(self);
+        self.printer.spans.push((start..self.printer.text.len(), block, value));
     }
 
     fn slots(&mut self) {

@@ -10,10 +10,11 @@ mod constant;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
+use std::ops::Range;
 
 use super::hash::Map;
 use super::{
-    Block, Contents, Function, Initializer, Linkage, Module, Symbol, SymbolId, SymbolKind, TlsModel, Type, Visibility,
+    Block, Contents, Function, Initializer, Linkage, Module, Symbol, SymbolId, SymbolKind, TlsModel, Type, Value, Visibility,
 };
 pub(crate) use constant::Escaped;
 use constant::Name;
@@ -26,11 +27,25 @@ macro_rules! put {
 }
 pub(crate) use put;
 
-/// A function alone, for looking at.
-pub(crate) fn function(module: &Module, function: &Function) -> String {
+/// A block's label, a phi or an instruction, on one line and without its source position.
+pub(crate) struct Line {
+    pub block: Block,
+    /// `None` for the label.
+    pub value: Option<Value>,
+    pub text: String,
+}
+
+/// A function's body, for showing.
+pub(crate) fn lines(module: &Module, function: &Function) -> Vec<Line> {
     let mut printer = Printer::new(module, std::slice::from_ref(function));
-    printer.definition(function);
-    printer.text
+    body::Body::new(&mut printer, function).blocks();
+    let line = |(range, block, value): (Range<usize>, Block, Option<Value>)| {
+        let whole = printer.text[range].lines().map(str::trim).collect::<Vec<_>>().join("  ");
+        let positioned = value.is_some_and(|value| function[value].origin.debug.present().is_some());
+        let text = whole.rsplit_once(", !dbg ").filter(|_| positioned).map_or(&*whole, |(text, _)| text).to_owned();
+        (!text.is_empty()).then_some(Line { block, value, text })
+    };
+    std::mem::take(&mut printer.spans).into_iter().filter_map(line).collect()
 }
 
 /// A module with these functions in place of its own.
@@ -68,6 +83,8 @@ fn list(items: impl IntoIterator<Item = impl Display>) -> String {
 struct Printer<'m> {
     module: &'m Module,
     text: String,
+    /// Where the text of each label, phi and instruction is.
+    spans: Vec<(Range<usize>, Block, Option<Value>)>,
     labels: Map<SymbolId, Block>,
     /// The declaration of each intrinsic and runtime function that the code calls, by name.
     needed: BTreeMap<String, String>,
@@ -77,7 +94,7 @@ impl<'m> Printer<'m> {
     fn new(module: &'m Module, functions: &[Function]) -> Printer<'m> {
         let blocks = functions.iter().flat_map(|function| function.blocks.iter());
         let labels = blocks.filter_map(|(block, data)| Some((data.label?, block))).collect();
-        Printer { module, text: String::new(), labels, needed: BTreeMap::new() }
+        Printer { module, text: String::new(), spans: Vec::new(), labels, needed: BTreeMap::new() }
     }
 
     fn symbol(&self, id: SymbolId) -> String {

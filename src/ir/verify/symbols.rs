@@ -15,8 +15,7 @@ pub(super) fn check(module: &Module) -> Result<()> {
             met_from[link] = Some(id);
             link = target;
         }
-        let circular = link != id && met_from[link] == Some(id)
-            || matches!(symbol.kind, SymbolKind::Alias { target, .. } if target == id);
+        let circular = met_from[link] == Some(id);
         if let Some(problem) = if circular { Some("is an alias that leads to itself") } else { problem(module, symbol) }
         {
             let origin = Origin { line: symbol.line, ..Origin::NONE };
