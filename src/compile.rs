@@ -35,18 +35,9 @@ impl Module {
     /// Like [`Module::parse`]. If the text has no data layout, it gets the byte order of the options' target.
     #[cfg(feature = "reader")]
     pub fn parse_with(text: impl AsRef<[u8]>, options: &Options) -> Result<Module> {
-        let mut module = crate::reader::read(text.as_ref(), options)?;
-        module.check()?;
+        let module = crate::reader::read(text.as_ref(), options)?;
+        ir::verify::module(&module)?;
         Ok(module)
-    }
-
-    /// Verifies the module, unless it is unchanged since the last time.
-    pub(crate) fn check(&mut self) -> Result<()> {
-        if !self.verified {
-            ir::verify::module(self)?;
-            self.verified = true;
-        }
-        Ok(())
     }
 
     /// Compiles to an ELF object file.
@@ -113,20 +104,22 @@ impl Module {
         found.ok_or_else(|| Error::invalid(format!("the module defines no function `{name}`")))
     }
 
-    /// Runs `work` on the verified module, and gives errors and warnings their places in the source.
+    /// Runs `work` on the module, and gives errors and warnings their places in the source.
     pub(crate) fn compile_with<T>(
         mut self,
         options: &Options,
         work: impl FnOnce(&mut Module, &dyn Target, &mut Report) -> Result<(T, Vec<FunctionMap>)>,
     ) -> Result<Output<T>> {
-        self.check()?;
+        ir::verify::symbols(&self)?;
         let named_at =
             ir::Origin { line: if options.triple.is_none() { self.triple_line } else { 0 }, ..ir::Origin::NONE };
         let target = targets::choose(&self, options).map_err(|error| error.at(named_at))?;
         if let Some(name) = &options.explain {
             self.definition(name)?;
         }
-        if let Some(rule) = options.disabled_rules.iter().find(|rule| !combine::rule_names().any(|known| known == *rule)) {
+        if let Some(rule) =
+            options.disabled_rules.iter().find(|rule| !combine::rule_names().any(|known| known == *rule))
+        {
             return Err(Error::invalid(format!("the combiner has no rule `{rule}`")));
         }
         let mut report = Report::default();

@@ -1,4 +1,18 @@
 //! A compiler back end for x86-64 and BPF.
+//!
+//! Everything starts from a [`Module`]: make one with the [`builder`], or read LLVM IR text with `Module::parse`. Then
+//! compile it with some [`Options`], to an object file with [`Module::emit_object`], or into this process with `Jit`.
+//!
+//! The library never prints or exits, and starts no thread unless [`Options::threads`] asks for that. The same module
+//! and options give the same bytes on any machine.
+//!
+//! | Cargo feature | Adds |
+//! |---|---|
+//! | `x86-64` | the x86-64 target |
+//! | `bpf` | the BPF target |
+//! | `jit` | `Jit`, for x86-64 Linux |
+//! | `reader` | `Module::parse` |
+//! | `cli` | the `chainsel` command |
 
 #![warn(missing_docs)]
 
@@ -46,3 +60,9 @@ pub use report::Report;
 use context::Context;
 #[cfg(all(test, feature = "prove"))]
 use prove::tables::*;
+
+/// Runs the examples of the manual as tests.
+#[cfg(all(doctest, feature = "jit", feature = "reader"))]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/embedding.md")]
+struct Manual;

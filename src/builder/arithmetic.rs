@@ -106,7 +106,9 @@ impl Builder<'_> {
         for (index, &operand) in lanes.iter().enumerate() {
             let value = self.operand("vector", lane, operand.into());
             let bits = (self.type_of(value) == lane).then(|| self.function.as_const(value)).flatten();
-            bytes.extend(bits.unwrap_or(0).to_le_bytes().into_iter().chain(std::iter::repeat(0)).take(lane.bytes() as usize));
+            bytes.extend(
+                bits.unwrap_or(0).to_le_bytes().into_iter().chain(std::iter::repeat(0)).take(lane.bytes() as usize),
+            );
             computed.extend(bits.is_none().then_some((index, value)));
         }
         let mut vector = self.constant(ty, &bytes);

@@ -231,7 +231,8 @@ impl Builder<'_> {
     pub fn va_arg(&mut self, list: Value, ty: &CType) -> Value {
         self.require("va_arg", self.type_of(list) == Type::PTR, "a `va_list` is given by its address");
         let Some(param) = ty.as_scalar().filter(|param| param.ty != Type::I128) else {
-            let address = self.accept("va_arg", abi(self.module)).map_or(NO_VALUE, |abi| abi.next_struct(self, list, ty));
+            let address =
+                self.accept("va_arg", abi(self.module)).map_or(NO_VALUE, |abi| abi.next_struct(self, list, ty));
             return ty.as_scalar().map_or(address, |wide| self.load(wide.ty, address));
         };
         let value = self.call_with(Call::intrinsic("llvm.va_arg", &[promoted(param)]), &[list]);

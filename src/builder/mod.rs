@@ -142,6 +142,10 @@ impl Builder<'_> {
 
     fn complete(&mut self) -> Result<()> {
         self.function.attributes |= self.module.undefined_function(self.function.symbol)?.1;
+        let is_stale = |inst: &ir::Inst| matches!(inst.op, Op::Symbol(id) if self.module.known(id).is_ok_and(|symbol| symbol.tls.is_some()));
+        if self.function.insts.items.iter().any(is_stale) {
+            return Err(Error::invalid("a variable was made thread-local after its address was taken"));
+        }
         self.close_unused_blocks()?;
         self.variables.resolve(&mut self.function);
         ir::verify::function(self.module, &self.function)

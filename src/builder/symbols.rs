@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::memory::align_log2;
 use crate::ir::{
-    Address, Attributes, Comdat, Contents, Entity, Initializer, Linkage, Module, Signature, Symbol, SymbolId, SymbolKind,
-    TlsModel, Visibility,
+    Address, Attributes, Comdat, Contents, Entity, Initializer, Linkage, Module, Op, Signature, Symbol, SymbolId,
+    SymbolKind, TlsModel, Type, Visibility,
 };
 use crate::{Error, Result};
 
@@ -139,9 +139,12 @@ impl Declaration<'_> {
         self.change(|symbol| symbol.section = Some(name.into()))
     }
 
-    /// Each thread has its own.
-    pub fn thread_local(&mut self, model: TlsModel) -> &mut Self {
-        self.change(|symbol| symbol.tls = Some(model))
+    /// Each thread has its own. It is an error if a finished function already has its address.
+    pub fn thread_local(&mut self, model: TlsModel) -> Result<&mut Self> {
+        if self.module.functions.iter().any(|function| function.has_leaf(Op::Symbol(self.id), Type::PTR)) {
+            return Err(Error::invalid("a variable must be made thread-local before any function uses it"));
+        }
+        Ok(self.change(|symbol| symbol.tls = Some(model)))
     }
 
     /// It is kept even if nothing uses it.
@@ -181,7 +184,10 @@ impl Module {
     /// The symbol of this name.
     pub fn lookup(&self, name: &str) -> Option<SymbolId> {
         let mut unindexed = (self.indexed_symbols..self.symbols.len()).map(SymbolId::new);
-        self.by_name.get(name.as_bytes()).copied().or_else(|| unindexed.find(|&id| *self.symbols[id].name == *name.as_bytes()))
+        self.by_name
+            .get(name.as_bytes())
+            .copied()
+            .or_else(|| unindexed.find(|&id| *self.symbols[id].name == *name.as_bytes()))
     }
 
     pub(super) fn known(&self, id: SymbolId) -> Result<&Symbol> {
@@ -198,8 +204,9 @@ impl Module {
 
     /// Adds a symbol, or finds the one of that name if `same` holds of it.
     fn declare(&mut self, name: &str, kind: SymbolKind, same: impl FnOnce(&SymbolKind) -> bool) -> Result<SymbolId> {
-        self.verified = false;
-        for id in (std::mem::replace(&mut self.indexed_symbols, self.symbols.len())..self.symbols.len()).map(SymbolId::new) {
+        for id in
+            (std::mem::replace(&mut self.indexed_symbols, self.symbols.len())..self.symbols.len()).map(SymbolId::new)
+        {
             self.by_name.insert(self.symbols[id].name.clone(), id);
         }
         match self.lookup(name) {
@@ -285,7 +292,6 @@ impl Module {
     /// Opens a symbol's linkage and attributes to change.
     pub fn declaration(&mut self, id: SymbolId) -> Result<Declaration<'_>> {
         self.known(id)?;
-        self.verified = false;
         Ok(Declaration { module: self, id })
     }
 

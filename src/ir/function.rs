@@ -241,6 +241,10 @@ impl Function {
         })
     }
 
+    pub fn has_leaf(&self, op: Op, ty: Type) -> bool {
+        self.leaves.contains_key(&(op, ty))
+    }
+
     /// A constant of any type, each lane holding `bits` cut or zero-extended to its width.
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
         let bits = bits & ty.lane_mask();

@@ -204,7 +204,8 @@ pub(crate) struct Scopes {
     pub apart_from: Option<MdId>,
 }
 
-/// A compilation unit.
+/// A compilation unit: functions, data, and the names that they have for the linker.
+// The reader and the builder verify each function as they add it. Symbols can change until the module is compiled.
 #[derive(Clone, Debug, Default)]
 pub struct Module {
     pub(crate) source_name: Option<String>,
@@ -224,8 +225,6 @@ pub struct Module {
     /// Module-level assembly.
     pub(crate) assembly: String,
     pub(crate) metadata: Metadata,
-    /// Whether the verifier has passed it, and the builder has not changed it since.
-    pub(crate) verified: bool,
     /// The first `indexed_symbols` symbols by name, for the builder.
     pub(crate) by_name: Map<Box<[u8]>, SymbolId>,
     pub(crate) indexed_symbols: usize,

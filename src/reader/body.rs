@@ -384,7 +384,7 @@ impl<'a> Body<'_, 'a> {
             for edge in 0..function.blocks[block].edges.len() {
                 let to = function.blocks[block].edges[edge].to;
                 // The verifier refuses an edge to the entry, whose parameters are no phis.
-for param in (0..function.blocks[to].params.len() as u32).filter(|_| to != Function::ENTRY) {
+                for param in (0..function.blocks[to].params.len() as u32).filter(|_| to != Function::ENTRY) {
                     let Some((value, used)) = inputs.get_mut(&(to, from, param)) else {
                         let line = function[function.terminator(block)].origin.line;
                         let error = Error::invalid(format!("this phi has no value for the branch on line {line}"));

@@ -122,9 +122,9 @@ impl<'a> Reader<'a> {
             Some(id) if self.module.metadata.text(id).is_empty() => Err(self.undefined_node(at, id)),
             Some(id) => Ok(id),
             None => match self.lex.skip_item()? {
-    text @ [b'!', .., b')' | b'}'] => Ok(self.module.metadata.add(text)),
-    _ => Err(self.lex.invalid_at(at, "expected a metadata node")),
-},
+                text @ [b'!', .., b')' | b'}'] => Ok(self.module.metadata.add(text)),
+                _ => Err(self.lex.invalid_at(at, "expected a metadata node")),
+            },
         }
     }
 }

@@ -8,7 +8,12 @@ use crate::{Options, Output, Result};
 impl Module {
     /// The DAG of one function, or of all, for Graphviz. Token chains are dashed and blue, and branches bold.
     /// `stop_after` is as for [`Module::emit_llvm`].
-    pub fn emit_dot(self, options: &Options, function: Option<&str>, stop_after: Option<&str>) -> Result<Output<String>> {
+    pub fn emit_dot(
+        self,
+        options: &Options,
+        function: Option<&str>,
+        stop_after: Option<&str>,
+    ) -> Result<Output<String>> {
         let only = function.map(|name| self.definition(name).map(|function| function.symbol)).transpose()?;
         self.compile_with(options, |module, target, report| {
             let mut text = String::from("digraph {\n  node [shape=box, fontname=monospace];\n");
@@ -20,7 +25,11 @@ impl Module {
                 for (index, line) in graph.lines.iter().enumerate() {
                     if line.value.is_none() {
                         let closing = if labels.is_empty() { "" } else { "    }\n" };
-                        put!(text, "{closing}    subgraph cluster_{id}_{} {{\n      label=\"\"; color=gray;\n", line.block.0);
+                        put!(
+                            text,
+                            "{closing}    subgraph cluster_{id}_{} {{\n      label=\"\"; color=gray;\n",
+                            line.block.0
+                        );
                         labels.push(index);
                     }
                     let shape = if line.value.is_none() { ", shape=plaintext" } else { "" };
@@ -28,9 +37,15 @@ impl Module {
                 }
                 text += "    }\n";
                 let ends = labels.iter().skip(1).copied().chain([graph.lines.len()]);
-                let branches = function.blocks.keys().zip(ends).flat_map(|(block, end)| function.successors(block).map(move |to| (end - 1, to)));
+                let branches = function
+                    .blocks
+                    .keys()
+                    .zip(ends)
+                    .flat_map(|(block, end)| function.successors(block).map(move |to| (end - 1, to)));
                 let branches = branches.map(|(from, to)| (from, labels[to.0 as usize])).collect();
-                for (edges, style) in [(graph.operands, ""), (graph.chains, " [style=dashed, color=blue]"), (branches, " [style=bold]")] {
+                for (edges, style) in
+                    [(graph.operands, ""), (graph.chains, " [style=dashed, color=blue]"), (branches, " [style=bold]")]
+                {
                     edges.iter().for_each(|(from, to)| put!(text, "    n{id}_{from} -> n{id}_{to}{style};\n"));
                 }
                 text += "  }\n";

@@ -21,7 +21,12 @@ impl Module {
         let read = match (function, &self.functions[..]) {
             (Some(name), _) => self.definition(name)?.clone(),
             (None, [only]) => only.clone(),
-            (None, all) => return Err(Error::invalid(format!("a page shows one function; name one of the module's {}", all.len()))),
+            (None, all) => {
+                return Err(Error::invalid(format!(
+                    "a page shows one function; name one of the module's {}",
+                    all.len()
+                )));
+            }
         };
         let name = self.symbols[read.symbol].display_name().into_owned();
         let input = rows(&read, &print::lines(&self, &read));
@@ -29,7 +34,9 @@ impl Module {
             let watching = Options { snapshots: Some(name.clone()), ..options.clone() };
             let codes = pipeline::compile(module, &watching, target, report, &|done, all| options.progress(done, all))?;
             let stages = std::mem::take(&mut report.snapshots);
-            let Some((index, (_, first))) = codes.iter().position(|code| code.symbol == read.symbol).zip(stages.first()) else {
+            let Some((index, (_, first))) =
+                codes.iter().position(|code| code.symbol == read.symbol).zip(stages.first())
+            else {
                 return Err(crate::compile::left_out(&name));
             };
             // The report counts for the whole module, so this function goes through the stages once more alone.
@@ -46,7 +53,10 @@ impl Module {
                 None => columns.push(("DAG (no combiner runs at -O0)", drawing(module, &stages[stages.len() - 1].1))),
             }
             columns.push(("Rules that fired", rules(&cx.report)));
-            columns.push(("Machine code", machine_code(&codes[index], &output::listings(module, &codes, target, options)?[index])));
+            columns.push((
+                "Machine code",
+                machine_code(&codes[index], &output::listings(module, &codes, target, options)?[index]),
+            ));
             Ok((page(&name, &columns), Vec::new()))
         })
     }
@@ -83,10 +93,16 @@ fn drawing(module: &Module, function: &Function) -> String {
     let graph = Graph::new(module, function);
     let arcs = |class: &str, edges: &[(usize, usize)]| {
         let mut svg = format!("<svg class=\"{class}\" width=\"{MARGIN}\" height=\"{}\">", ROW * graph.lines.len());
-        for &(from, to) in edges.iter().filter(|&&(from, to)| from < to && graph.lines[from].block == graph.lines[to].block) {
+        for &(from, to) in
+            edges.iter().filter(|&&(from, to)| from < to && graph.lines[from].block == graph.lines[to].block)
+        {
             let ([top, bottom], right) = ([from, to].map(|index| index * ROW + ROW / 2), MARGIN - 4);
-            let left = right.saturating_sub((100 * (to - from)).isqrt() + 2).max(2) as isize * 4 / 3 - right as isize / 3;
-            put!(svg, "<path d=\"M{right} {top}C{left} {top} {left} {bottom} {right} {bottom}\"/><circle cx=\"{right}\" cy=\"{bottom}\" r=\"2.5\"/>");
+            let left =
+                right.saturating_sub((100 * (to - from)).isqrt() + 2).max(2) as isize * 4 / 3 - right as isize / 3;
+            put!(
+                svg,
+                "<path d=\"M{right} {top}C{left} {top} {left} {bottom} {right} {bottom}\"/><circle cx=\"{right}\" cy=\"{bottom}\" r=\"2.5\"/>"
+            );
         }
         svg + "</svg>"
     };
@@ -103,13 +119,20 @@ fn rules(report: &Report) -> String {
 fn machine_code(code: &Code, listing: &[(u32, String)]) -> String {
     let one = |(offset, text): &(u32, String)| {
         let origin = code.origins[..code.origins.partition_point(|(start, _)| start <= offset)].last();
-        if text.ends_with(':') { row("label", 0, text) } else { row("", origin.map_or(0, |(_, origin)| origin.line), text) }
+        if text.ends_with(':') {
+            row("label", 0, text)
+        } else {
+            row("", origin.map_or(0, |(_, origin)| origin.line), text)
+        }
     };
     listing.iter().map(one).collect()
 }
 
 fn page(name: &str, columns: &[(&str, String)]) -> String {
-    let sections: String = columns.iter().map(|(title, rows)| format!("<section><h2>{title}</h2><div class=\"rows\">\n{rows}</div></section>\n")).collect();
+    let sections: String = columns
+        .iter()
+        .map(|(title, rows)| format!("<section><h2>{title}</h2><div class=\"rows\">\n{rows}</div></section>\n"))
+        .collect();
     format!(
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>{name}</title>\n<style>\n{}</style>\n\
          <header><h1>{name}</h1><p>Click a value to mark it, and what came from the same input, in every column. \

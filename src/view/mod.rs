@@ -21,7 +21,8 @@ struct Graph {
 impl Graph {
     fn new(module: &Module, function: &Function) -> Graph {
         let lines = print::lines(module, function);
-        let places: Map<Value, usize> = lines.iter().enumerate().filter_map(|(index, line)| Some((line.value?, index))).collect();
+        let places: Map<Value, usize> =
+            lines.iter().enumerate().filter_map(|(index, line)| Some((line.value?, index))).collect();
         // A call's only result has no line of its own.
         let place = |value: &Value| match function[*value].op {
             Op::Result(_) => places.get(value).or(places.get(&function[*value].args[0])).copied(),

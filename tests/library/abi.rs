@@ -28,7 +28,10 @@ const SCALARS: [(&str, CType); 12] = [
 enum Shape {
     Scalar(usize),
     /// Each field, with its length if it is an array.
-    Record { union: bool, fields: Vec<(Shape, Option<u32>)> },
+    Record {
+        union: bool,
+        fields: Vec<(Shape, Option<u32>)>,
+    },
 }
 
 #[derive(Clone)]
@@ -57,10 +60,14 @@ impl Shape {
     }
 
     fn ctype(&self) -> CType {
-        let field = |(shape, length): &(Shape, Option<u32>)| length.map_or(shape.ctype(), |n| CType::array(&shape.ctype(), n).unwrap());
+        let field = |(shape, length): &(Shape, Option<u32>)| {
+            length.map_or(shape.ctype(), |n| CType::array(&shape.ctype(), n).unwrap())
+        };
         match self {
             Shape::Scalar(index) => SCALARS[*index].1.clone(),
-            Shape::Record { union: true, fields } => CType::union(&fields.iter().map(field).collect::<Vec<_>>()).unwrap(),
+            Shape::Record { union: true, fields } => {
+                CType::union(&fields.iter().map(field).collect::<Vec<_>>()).unwrap()
+            }
             Shape::Record { fields, .. } => CType::structure(&fields.iter().map(field).collect::<Vec<_>>()).unwrap(),
         }
     }
@@ -70,7 +77,11 @@ impl Shape {
         let field = |(index, (shape, length)): (usize, &(Shape, Option<u32>))| {
             format!("{} f{index}{}; ", shape.spelling(), length.map_or(String::new(), |length| format!("[{length}]")))
         };
-        format!("{} {{ {}}}", if *union { "union" } else { "struct" }, fields.iter().enumerate().map(field).collect::<String>())
+        format!(
+            "{} {{ {}}}",
+            if *union { "union" } else { "struct" },
+            fields.iter().enumerate().map(field).collect::<String>()
+        )
     }
 
     fn scalar(&self) -> Option<usize> {
@@ -79,7 +90,9 @@ impl Shape {
 
     /// The path and type of each scalar that holds a value; in a union, those of the last member.
     fn leaves(&self, path: &str) -> Vec<(String, &'static str)> {
-        let Shape::Record { union, fields } = self else { return vec![(path.to_owned(), SCALARS[self.scalar().unwrap()].0)] };
+        let Shape::Record { union, fields } = self else {
+            return vec![(path.to_owned(), SCALARS[self.scalar().unwrap()].0)];
+        };
         let chosen = fields.iter().enumerate().skip(if *union { fields.len() - 1 } else { 0 });
         let paths = chosen.flat_map(|(index, (shape, length))| match length {
             None => vec![(shape, format!("{path}.f{index}"))],
@@ -93,7 +106,8 @@ impl Shape {
         let (mut set, mut check) = (String::new(), String::new());
         for (index, (path, ty)) in self.leaves(variable).into_iter().enumerate() {
             let number = (seed as u64 * 100 + index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15) as i64;
-            let value = format!("({ty})({number}L{})", if ty == "__int128" { " * (__int128)0x123456789abcdef" } else { "" });
+            let value =
+                format!("({ty})({number}L{})", if ty == "__int128" { " * (__int128)0x123456789abcdef" } else { "" });
             write!(set, "{path} = {value}; ").unwrap();
             write!(check, "CHECK({path} == {value}); ").unwrap();
         }
@@ -108,7 +122,12 @@ impl Function {
         let (mut locals, mut received, mut seen) = (String::new(), String::new(), String::new());
         for (index, shape) in self.params.iter().enumerate() {
             let (ty, size) = (format!("T{n}_{index}"), shape.ctype().size());
-            writeln!(text, "typedef {} {ty}; {ty} seen{n}_{index}; _Static_assert(sizeof({ty}) == {size});", shape.spelling()).unwrap();
+            writeln!(
+                text,
+                "typedef {} {ty}; {ty} seen{n}_{index}; _Static_assert(sizeof({ty}) == {size});",
+                shape.spelling()
+            )
+            .unwrap();
             let [set, check] = shape.statements(&format!("a{index}"), index);
             locals += &format!("{ty} a{index}; {set}");
             if index >= fixed {
@@ -130,7 +149,11 @@ impl Function {
         let (give, take, checks) = self.result.as_ref().map_or_else(Default::default, |result| {
             let [set, check] = result.statements("r", 99);
             writeln!(text, "R{n} seen{n}_result;").unwrap();
-            (format!("R{n} r; {set} return r;"), format!("R{n} r ="), check + &result.statements(&format!("seen{n}_result"), 99)[1])
+            (
+                format!("R{n} r; {set} return r;"),
+                format!("R{n} r ="),
+                check + &result.statements(&format!("seen{n}_result"), 99)[1],
+            )
         });
         text + &format!(
             "R{n} check{n}({params}) {{ {start} {received} calls++; {give} }}\nR{n} relay{n}({params});\n\
@@ -157,7 +180,9 @@ impl Function {
         let check = b.address(check);
         let result = b.call_c(check, &passed, &args);
         let named = self.params.iter().zip(args).enumerate().map(|(index, pair)| (index.to_string(), pair));
-        for (name, (shape, value)) in named.chain(self.result.iter().map(|shape| ("result".to_owned(), (shape, result)))) {
+        for (name, (shape, value)) in
+            named.chain(self.result.iter().map(|shape| ("result".to_owned(), (shape, result))))
+        {
             let seen = b.module().declare_data(&format!("seen{n}_{name}"))?;
             let seen = b.address(seen);
             match shape {
@@ -186,7 +211,8 @@ impl Arbitrary for Functions {
                 let without = |index: usize| {
                     let mut function = one.clone();
                     function.params.remove(index);
-                    function.fixed = one.fixed.map(|fixed| fixed - usize::from(index < fixed)).filter(|&fixed| fixed > 0);
+                    function.fixed =
+                        one.fixed.map(|fixed| fixed - usize::from(index < fixed)).filter(|&fixed| fixed > 0);
                     function
                 };
                 let void = one.result.as_ref().map(|_| Function { result: None, ..one.clone() });
@@ -212,11 +238,19 @@ impl fmt::Debug for Functions {
 fn calls_go_both_ways_between_our_code_and_the_system_compilers() {
     crate::seeded::check(4, |functions: Functions| {
         let mut module = Module::new();
-        functions.0.iter().enumerate().try_for_each(|(n, function)| function.build(n, &mut module)).map_err(|error| error.to_string())?;
+        functions
+            .0
+            .iter()
+            .enumerate()
+            .try_for_each(|(n, function)| function.build(n, &mut module))
+            .map_err(|error| error.to_string())?;
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("main.c"), format!("{functions:?}")).unwrap();
         for level in [OptLevel::None, OptLevel::Speed] {
-            let object = module.clone().emit_object(&Options::new().level(level).verify(true)).map_err(|error| error.to_string())?;
+            let object = module
+                .clone()
+                .emit_object(&Options::new().level(level).verify(true))
+                .map_err(|error| error.to_string())?;
             std::fs::write(folder.path().join("relay.o"), object.contents).unwrap();
             let output = crate::link_and_run(folder.path(), &["main.c", "relay.o"])?;
             if output != format!("{} calls", functions.0.len()) {

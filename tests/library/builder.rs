@@ -24,7 +24,9 @@ fn assert_gives(make: impl FnOnce(&mut Builder, Value), calls: &[(i64, i64)]) {
         jit.define_symbol("fail", fail as *const u8);
         jit.add(module).unwrap();
         let f: unsafe extern "C" fn(i64) -> i64 = jit.function("f").unwrap();
-        calls.iter().for_each(|&(argument, result)| assert_eq!(unsafe { f(argument) }, result, "f({argument}) at {level:?}"));
+        calls
+            .iter()
+            .for_each(|&(argument, result)| assert_eq!(unsafe { f(argument) }, result, "f({argument}) at {level:?}"));
     }
 }
 
@@ -89,7 +91,12 @@ fn data_holds_bytes_and_addresses() {
         let bytes = b.module().define_data("bytes", Data::new([5, 6, 7, 8]).constant()).unwrap();
         let table = b.module().define_data("table", Data::zeroed(16).address(8, bytes, 1)).unwrap();
         let total = b.module().define_data("total", Data::zeroed(8)).unwrap();
-        b.module().declaration(total).unwrap().linkage(Linkage::Internal).thread_local(TlsModel::GeneralDynamic);
+        b.module()
+            .declaration(total)
+            .unwrap()
+            .linkage(Linkage::Internal)
+            .thread_local(TlsModel::GeneralDynamic)
+            .unwrap();
         let (table, total) = (b.address(table), b.address(total));
         let entry = b.offset(table, 8);
         let start = b.load(Type::PTR, entry);
@@ -106,13 +113,17 @@ fn data_holds_bytes_and_addresses() {
 fn vectors_load_only_the_masked_lanes() {
     let sum_of_first = |b: &mut Builder, count| {
         let ty = Type::vector(Type::I64, 4).unwrap();
-        let numbers = b.module().define_data("numbers", Data::new([1i64, 20, 300].map(i64::to_le_bytes).concat())).unwrap();
+        let numbers =
+            b.module().define_data("numbers", Data::new([1i64, 20, 300].map(i64::to_le_bytes).concat())).unwrap();
         let (numbers, limit) = (b.address(numbers), b.splat(ty, count));
         let (lanes, zeros) = (b.vector(Type::I64, &[0, 1, 2, 3]), b.int(ty, 0));
         let mask = b.slt(lanes, limit);
         let loaded = b.masked_load(numbers, mask, zeros);
         let swapped = b.shuffle(loaded, zeros, &[1, 0, 2, 4]);
-        let (first, sum) = (b.extract(swapped, 0), b.call_with(Call::intrinsic("llvm.vector.reduce.add.v4i64", &[Type::I64]), &[swapped]));
+        let (first, sum) = (
+            b.extract(swapped, 0),
+            b.call_with(Call::intrinsic("llvm.vector.reduce.add.v4i64", &[Type::I64]), &[swapped]),
+        );
         let result = b.add(sum, first);
         b.ret(&[result]);
     };
@@ -136,7 +147,8 @@ fn numbers_take_the_type_beside_them() {
 fn a_panic_runs_the_cleanup_on_its_way_through() {
     let module = build(|b, address| {
         let nothing = Signature::new(&[], &[]);
-        let [fail, personality] = ["fail", "__gcc_personality_v0"].map(|name| b.module().declare_function(name, &nothing).unwrap());
+        let [fail, personality] =
+            ["fail", "__gcc_personality_v0"].map(|name| b.module().declare_function(name, &nothing).unwrap());
         let pad = b.block();
         b.call_with(Call::direct(fail).unwind_to(pad), &[]);
         b.ret(&[address]);
@@ -171,7 +183,8 @@ fn a_reference_in_a_variable_gets_a_stack_map() {
     b.ret(&[object]);
     b.finish().unwrap();
     let maps = module.emit_object(&Options::new()).unwrap().stack_maps;
-    let records: Vec<_> = maps.iter().flat_map(|map| &map.records).map(|record| (record.id, record.pairs.len())).collect();
+    let records: Vec<_> =
+        maps.iter().flat_map(|map| &map.records).map(|record| (record.id, record.pairs.len())).collect();
     assert_eq!(records, [(42, 1)]);
 }
 
@@ -199,7 +212,10 @@ fn a_misuse_names_the_instruction_and_the_line_of_rust() {
         let product = b.mul(sum, 2);
         b.ret(&[product]);
     });
-    let expected = format!("in function `f`: `add`: there is no `add` that takes (i64, i32) and gives i64 (at {}:{line}:", file!());
+    let expected = format!(
+        "in function `f`: `add`: there is no `add` that takes (i64, i32) and gives i64 (at {}:{line}:",
+        file!()
+    );
     let message = error.unwrap_err().to_string();
     assert!(message.starts_with(&expected), "{message}");
 }

@@ -37,7 +37,8 @@ impl Folder {
 fn llcs_spellings_mean_the_same_as_ours() {
     let folder = Folder::with("in.ll", SAMPLE);
     let llc = "-O3 -mtriple=x86_64-linux-gnu -mcpu x86-64-v2 -mattr=-popcnt -filetype=obj -relocation-model=static -function-sections in.ll -o a.o";
-    let ours = "--mtriple x86_64-linux-gnu --mcpu=v2 --mattr -popcnt --relocation-model static --function-sections -j 3 in.ll";
+    let ours =
+        "--mtriple x86_64-linux-gnu --mcpu=v2 --mattr -popcnt --relocation-model static --function-sections -j 3 in.ll";
     assert_eq!([folder.run(llc).0, folder.run(ours).0, folder.run("in.ll -o plain.o").0], [0; 3]);
     assert_eq!(folder.read("a.o"), folder.read("in.o"));
     assert_ne!(folder.read("a.o"), folder.read("plain.o"));
@@ -70,7 +71,8 @@ fn run_passes_arguments_and_the_exit_status() {
 fn an_error_shows_the_line_and_leaves_the_output_alone() {
     let folder = Folder::with("in.ll", "define i32 @f() {\r\n\tret i32 %x ; \x1b[2J\r\n}\r\n");
     fs::write(folder.0.path().join("in.o"), "old").unwrap();
-    let message = "in.ll:2:10: error: in function `f`: `%x` is never defined\n\tret i32 %x ; \u{fffd}[2J\n\t        ^\n";
+    let message =
+        "in.ll:2:10: error: in function `f`: `%x` is never defined\n\tret i32 %x ; \u{fffd}[2J\n\t        ^\n";
     assert_eq!(folder.run("in.ll"), (1, String::new(), message.to_owned()));
     assert_eq!(folder.read("in.o"), b"old");
     assert_eq!(fs::read_dir(folder.0.path()).unwrap().count(), 2);
@@ -88,8 +90,10 @@ fn a_refusal_names_the_construct_the_function_and_the_source_line() {
 
 #[test]
 fn other_kinds_of_file_get_the_command_that_converts_them() {
-    let cases: [(_, &[u8], _); 2] =
-        [("it's.c", b"int main() {}", "clang -O2 -S -emit-llvm \"it's.c\""), ("a.o", b"BC\xc0\xde\x35\x14", "llvm-dis a.o")];
+    let cases: [(_, &[u8], _); 2] = [
+        ("it's.c", b"int main() {}", "clang -O2 -S -emit-llvm \"it's.c\""),
+        ("a.o", b"BC\xc0\xde\x35\x14", "llvm-dis a.o"),
+    ];
     for (name, contents, command) in cases {
         let (status, _, message) = Folder::with(name, contents).run(&format!("{name} -o out.o"));
         assert!(status == 1 && message.contains(command), "{message}");
@@ -118,7 +122,10 @@ fn mistakes_in_the_command_are_explained() {
 
 #[test]
 fn the_stages_can_be_watched() {
-    let folder = Folder::with("in.ll", "define i32 @f(i32 %x) {\n%p = alloca i32\nstore i32 %x, ptr %p\n%y = load i32, ptr %p\nret i32 %y\n}");
+    let folder = Folder::with(
+        "in.ll",
+        "define i32 @f(i32 %x) {\n%p = alloca i32\nstore i32 %x, ptr %p\n%y = load i32, ptr %p\nret i32 %y\n}",
+    );
     assert!(folder.run("--emit llvm --stop-after read in.ll").1.contains("alloca"));
     assert!(folder.run("--emit llvm --stop-after simplify in.ll").1.contains("b0:\n  ret i32 %v0"));
     let times = folder.run("--time-passes --emit null in.ll").2;

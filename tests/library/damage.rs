@@ -8,7 +8,9 @@ use crate::reader::SAMPLE;
 fn survives(text: &str) -> Result<(), String> {
     let lines = text.split('\n').count() as u32;
     match Module::parse(text) {
-        Err(error) if error.line().is_none_or(|line| line > lines) => Err(format!("`{error}` has no place in the text")),
+        Err(error) if error.line().is_none_or(|line| line > lines) => {
+            Err(format!("`{error}` has no place in the text"))
+        }
         Err(_) => Ok(()),
         Ok(module) => {
             Module::parse(module.to_string()).map_err(|error| format!("the printed form is refused: {error}"))?;
@@ -47,7 +49,9 @@ impl Arbitrary for Swap {
     /// Most swaps are between words that start alike, which get further than a syntax error.
     fn arbitrary(g: &mut Gen) -> Swap {
         let words = words();
-        let mut pick = |keep: &dyn Fn(&str) -> bool| *g.choose(&(0..words.len()).filter(|&at| keep(words[at])).collect::<Vec<_>>()).unwrap();
+        let mut pick = |keep: &dyn Fn(&str) -> bool| {
+            *g.choose(&(0..words.len()).filter(|&at| keep(words[at])).collect::<Vec<_>>()).unwrap()
+        };
         let (word, any) = (pick(&|word| word != " "), pick(&|_| true));
         let class = |word: &str| word.chars().next().filter(|first| !first.is_ascii_digit());
         let alike = pick(&|other| class(other) == class(words[word]));

@@ -26,7 +26,9 @@ fn printed_text_reads_back_and_runs() {
 #[test]
 fn line_ends_and_blanks_change_nothing() {
     let with_comments = SAMPLE.replace('\n', " ; } \" {\n");
-    for variant in [SAMPLE.replace('\n', "\r\n"), format!("\u{feff}{SAMPLE}"), SAMPLE.replace("  ", "\t"), with_comments] {
+    for variant in
+        [SAMPLE.replace('\n', "\r\n"), format!("\u{feff}{SAMPLE}"), SAMPLE.replace("  ", "\t"), with_comments]
+    {
         assert_eq!(printed(&variant), printed(SAMPLE));
     }
 }
@@ -60,7 +62,8 @@ fn typed_pointers_and_debug_intrinsics_read_as_their_successors_do() {
 #[test]
 fn the_stack_protector_follows_the_types_of_the_variables() {
     let protected = |attribute: &str, body: &str| {
-        printed(&format!("declare void @g(ptr)\ndefine void @f() {attribute} {{\n{body}\nret void\n}}")).contains("sspreq")
+        printed(&format!("declare void @g(ptr)\ndefine void @f() {attribute} {{\n{body}\nret void\n}}"))
+            .contains("sspreq")
     };
     assert!(protected("ssp", "%a = alloca { i32, [8 x i8] }"));
     assert!(!protected("ssp", "%a = alloca [7 x i8]\n%b = alloca [9 x i32]"));
@@ -157,7 +160,8 @@ fn what_would_change_behaviour_is_refused_by_name() {
 
 #[test]
 fn input_past_a_limit_is_refused_without_exhausting_stack_or_memory() {
-    let nest = |open: &str, inside: &str, close: &str| format!("{}{inside}{}", open.repeat(100_000), close.repeat(100_000));
+    let nest =
+        |open: &str, inside: &str, close: &str| format!("{}{inside}{}", open.repeat(100_000), close.repeat(100_000));
     let chain: String = (0..10_000).map(|n| format!("%t{n} = type {{ %t{} }}\n", n + 1)).collect();
     let sum = nest("add (i64 1, i64 ", "1", ")");
     let texts = [

@@ -31,7 +31,10 @@ fn the_graph_chains_only_what_may_conflict() {
     let (_, graph, _) = folder().run("--emit dot --stop-after read in.ll -o -");
     let node = |text: &str| graph.lines().find(|line| line.contains(text)).unwrap().trim().split(' ').next().unwrap();
     let chained = |from, to| graph.contains(&format!("{} -> {} [style=dashed", node(from), node(to)));
-    assert!(chained("load i32", "store i32") && chained("store i8 1", "call i32") && chained("b0:", "load i32"), "{graph}");
+    assert!(
+        chained("load i32", "store i32") && chained("store i8 1", "call i32") && chained("b0:", "load i32"),
+        "{graph}"
+    );
     assert!(!chained("store i8 1", "store i8 2") && !chained("store i8 2", "load i32"), "{graph}");
     assert!(graph.contains(r#"</script>\"\\N&amp;lt;";"#), "{graph}");
 }
@@ -55,11 +58,18 @@ fn a_click_in_a_browser_marks_a_value_in_every_column() {
     let path = folder.0.path().join("page.html");
     std::fs::write(&path, folder.run("--emit html in.ll -o -").1 + click).unwrap();
     let mut browser = Command::new("chromium");
-    browser.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]);
+    browser.args([
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+    ]);
     browser.args(["--disable-component-update", "--disable-sync", "--dump-dom"]);
     // Chromium does not start as root with its sandbox.
     browser.args((unsafe { libc::geteuid() } == 0).then_some("--no-sandbox"));
-    let output = browser.arg(format!("--user-data-dir={}/profile", folder.0.path().display())).arg(&path).output().unwrap();
+    let output =
+        browser.arg(format!("--user-data-dir={}/profile", folder.0.path().display())).arg(&path).output().unwrap();
     let page = String::from_utf8_lossy(&output.stdout);
     assert!(page.contains("<body>true,true,true,false,true %3C%2Ftitle%3E%3Cscript%3E"), "{page}");
 }

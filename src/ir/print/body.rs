@@ -61,7 +61,9 @@ impl<'p, 'm> Body<'p, 'm> {
                         .map_or("<missing>".into(), |&arg| self.name(arg));
                     format!("[ {value}, %{} ]", self.detour(from, edge).unwrap_or(format!("b{}", from.0)))
                 }));
-                self.span(block, Some(param), |body| put!(body.printer.text, "  %v{} = phi {} {inputs}\n", param.0, function[param].ty));
+                self.span(block, Some(param), |body| {
+                    put!(body.printer.text, "  %v{} = phi {} {inputs}\n", param.0, function[param].ty)
+                });
             }
             for &value in &data.insts {
                 (self.current, self.helpers) = (value, 0);

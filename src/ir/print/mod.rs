@@ -14,7 +14,8 @@ use std::ops::Range;
 
 use super::hash::Map;
 use super::{
-    Block, Contents, Function, Initializer, Linkage, Module, Symbol, SymbolId, SymbolKind, TlsModel, Type, Value, Visibility,
+    Block, Contents, Function, Initializer, Linkage, Module, Symbol, SymbolId, SymbolKind, TlsModel, Type, Value,
+    Visibility,
 };
 pub(crate) use constant::Escaped;
 use constant::Name;

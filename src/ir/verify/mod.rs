@@ -6,7 +6,7 @@
 mod symbols;
 mod types;
 
-pub(crate) use symbols::signature;
+pub(crate) use symbols::{check as symbols, signature};
 pub(crate) use types::check as instruction;
 
 use super::{Arena, Block, BlockData, Cfg, Dominators, Function, Module, Op, Type, Value};

@@ -6,7 +6,7 @@ use crate::{Error, Result};
 /// The most scalars that a function can take, and the most that it can return.
 const MAX_PARAMS: usize = u16::MAX as usize;
 
-pub(super) fn check(module: &Module) -> Result<()> {
+pub(crate) fn check(module: &Module) -> Result<()> {
     // For each alias, the one from which the walk that first met it started.
     let mut met_from: Arena<SymbolId, Option<SymbolId>> = Arena::filled(module.symbols.len(), None);
     for (id, symbol) in module.symbols.iter() {
@@ -29,6 +29,9 @@ fn problem(module: &Module, symbol: &Symbol) -> Option<&'static str> {
     Some(match symbol.kind {
         _ if !symbol.has_contents() && !matches!(symbol.linkage, Linkage::External | Linkage::ExternWeak) => {
             "has a linkage that needs a definition"
+        }
+        _ if symbol.section.as_ref().is_some_and(|name| name.is_empty() || name.contains('\0')) => {
+            "is in a section whose name is empty or holds a NUL"
         }
         _ if symbol.has_contents() && symbol.linkage == Linkage::ExternWeak => {
             "is defined, so it cannot be `extern_weak`"
