@@ -50,6 +50,8 @@ pub enum Command {
         /// The program's arguments; put -- before them if any starts with a dash
         arguments: Vec<OsString>,
     },
+    /// Lists how a target handles each operation and type, and the patterns that another always shadows
+    Coverage(Machine),
     /// Prints a script that completes these options in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -84,10 +86,7 @@ enum FramePointer {
 }
 
 #[derive(Args)]
-pub struct Settings {
-    /// 0 compiles fastest; the other levels are all the same
-    #[arg(short = 'O', value_name = "LEVEL", default_value = "2", value_parser = ["0", "1", "2", "3", "s", "z"])]
-    level: String,
+pub struct Machine {
     /// The target, in place of the module's: x86_64-unknown-linux-gnu, bpfel or bpfeb
     #[arg(long, visible_alias = "march", value_name = "TRIPLE", help_heading = "Target")]
     mtriple: Option<String>,
@@ -97,6 +96,24 @@ pub struct Settings {
     /// Features to add or remove: +avx2,-bmi
     #[arg(long, value_name = "LIST", allow_hyphen_values = true, action = clap::ArgAction::Append, help_heading = "Target")]
     mattr: Vec<String>,
+}
+
+impl Machine {
+    pub fn options(&self) -> Options {
+        // llc's -march spells this one with a dash.
+        let triple = self.mtriple.as_ref().map(|triple| triple.replace("x86-64", "x86_64"));
+        let options = triple.into_iter().fold(Options::new(), Options::triple);
+        self.mattr.iter().fold(self.mcpu.iter().fold(options, Options::cpu), Options::features)
+    }
+}
+
+#[derive(Args)]
+pub struct Settings {
+    /// 0 compiles fastest; the other levels are all the same
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "2", value_parser = ["0", "1", "2", "3", "s", "z"])]
+    level: String,
+    #[command(flatten)]
+    machine: Machine,
     /// Where the code may be loaded: anywhere, or at a fixed low address
     #[arg(long, value_enum, default_value = "pic", value_name = "MODEL", help_heading = "Target")]
     relocation_model: Relocation,
@@ -144,7 +161,9 @@ pub struct Settings {
 impl Settings {
     pub fn options(&self) -> Options {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        let mut options = Options::new()
+        let mut options = self
+            .machine
+            .options()
             .level(if self.level == "0" { OptLevel::None } else { OptLevel::Speed })
             .relocation_model(match self.relocation_model {
                 Relocation::Pic => RelocationModel::Pic,
@@ -160,11 +179,6 @@ impl Settings {
             .time_stages(self.time_passes)
             .frame_sizes(self.frame_sizes)
             .instruction_lines(self.instruction_lines);
-        // llc's -march spells this one with a dash.
-        options =
-            self.mtriple.iter().fold(options, |options, triple| options.triple(triple.replace("x86-64", "x86_64")));
-        options = self.mcpu.iter().fold(options, Options::cpu);
-        options = self.mattr.iter().fold(options, Options::features);
         options = self.explain.iter().fold(options, Options::explain);
         options = self.disable_rule.iter().fold(options, Options::disable_rule);
         self.rewrite_limit.into_iter().fold(options, Options::rewrite_limit)

@@ -27,6 +27,9 @@ fn main() -> ExitCode {
         Some(Command::Run { perf_map, settings, input, arguments }) => {
             Input::read(&input).and_then(|input| run::run(&input, &settings.options(), arguments, perf_map))
         }
+        Some(Command::Coverage(machine)) => chainsel::coverage(&machine.options())
+            .map_err(|error| format!("chainsel: error: {error}"))
+            .and_then(|table| write(Path::new("-"), table.as_bytes())),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "chainsel", &mut script);

@@ -1,6 +1,7 @@
 //! `chainsel run`: a module's `main`, called in this process.
 
 use std::ffi::{CString, OsString, c_char, c_int};
+use std::mem::ManuallyDrop;
 use std::os::unix::ffi::OsStringExt;
 
 use chainsel::{Jit, Options};
@@ -16,7 +17,8 @@ unsafe extern "C" {
 /// Returns only if the program cannot be started.
 pub fn run(input: &Input, options: &Options, arguments: Vec<OsString>, perf_map: bool) -> Result<(), String> {
     let failed = |error| input.error(&error);
-    let jit = Jit::new(options).map_err(failed)?;
+    // The code must outlive this frame, which `pthread_exit` unwinds.
+    let jit = ManuallyDrop::new(Jit::new(options).map_err(failed)?);
     if perf_map {
         jit.write_perf_map().map_err(failed)?;
     }

@@ -132,3 +132,10 @@ fn the_stages_can_be_watched() {
     assert!(["read", "combine", "allocate", "total"].iter().all(|stage| times.contains(stage)), "{times}");
     assert!(folder.run("completions bash").1.contains("--stop-after"));
 }
+
+#[test]
+fn coverage_depends_on_the_cpu() {
+    let folder = Folder::with("unused", "");
+    let [(status, oldest, _), (_, newest, _)] = ["v1", "v3"].map(|cpu| folder.run(&format!("coverage -mcpu={cpu}")));
+    assert!(status == 0 && oldest.contains("ctpop") && oldest != newest, "{oldest}");
+}
