@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Body, Inst, Label, Liveness, MachineBlock, Reg, RegSet, Successor, copies, row};
+use super::{Body, Inst, Label, Liveness, MachineBlock, Reg, RegSet, Successor, Traits, copies, row};
 
 /// The most blocks that run before the frame is built.
 const MAX_BLOCKS: usize = 12;
@@ -30,10 +30,11 @@ pub(crate) fn run(body: &mut Body, liveness: &mut Liveness, saved: RegSet, needs
     let mut waiting = SmallVec::<[Label; 16]>::from_slice(&[Body::ENTRY]);
     let mut reached = SmallVec::<[Label; 16]>::new();
     while let Some(label) = waiting.pop().filter(|_| early.len() < MAX_BLOCKS) {
-        if body.blocks[label].successors.len() > 2
-            || body.insts_of(label).iter().any(&needs_frame)
-            || is_exit(body, label)
-        {
+        // Only the edges of a jump or a branch can be pointed at a new block.
+        let last = body.insts[body.blocks[label].end as usize - 1];
+        let is_direct =
+            last.row == row::JUMP || body.row(&last).is(Traits::BRANCH) || body.blocks[label].successors.is_empty();
+        if !is_direct || body.insts_of(label).iter().any(&needs_frame) || is_exit(body, label) {
             continue;
         }
         copies::sink(body, label, saved, &predecessors, liveness);
