@@ -97,7 +97,7 @@ pub(super) fn ret(s: &mut Selector, value: Value) -> Result<()> {
         symbol.section.as_ref().is_some_and(|name| name.trim_start_matches('?').starts_with("struct_ops"));
     let result = match function[value].args.first() {
         Some(&result) => Some(extended(s, result, function.signature.results[0].extension)?),
-        None => (!symbol.is_local() && !is_operation).then(|| zero(s)),
+        None => (symbol.section.is_some() && !symbol.is_local() && !is_operation).then(|| zero(s)),
     };
     exit(s, result);
     Ok(())

@@ -82,7 +82,10 @@ impl Line {
 
     /// All that decides what the line does.
     pub fn key(&self) -> (Insn, Link, Registers) {
-        (self.insn, self.link, self.fixed_reads)
+        match self.constant() {
+            Some(Constant::Number(number)) => (Insn::new(WIDE, self.insn.dst, 0, 0, number), Link::None, 0),
+            _ => (self.insn, self.link, self.fixed_reads),
+        }
     }
 
     /// Of `dst` and of `src`.

@@ -66,6 +66,10 @@ pub(super) fn settle(function: &mut Function, places: &Places, cx: &Context) -> 
             (Op::ZExt | Op::SExt, Some((answer, patched @ Op::Patched(_)))) if function[answer].ty == Type::I32 => {
                 return Ok(Fate::Becomes(cursor.op(patched, ty, &[])));
             }
+            (Op::PtrAdd, Some((_, Op::Const(0)))) if ty == Type::PTR => {
+                let offset = function[value].args[1];
+                return Ok(Fate::Becomes(cursor.op(Op::IntToPtr, ty, &[offset])));
+            }
             // The kernel refuses to sign-extend while it loads some fields of a context, or from an arena.
             (Op::SExt, Some((load, Op::Load(_))))
                 if !matches!(function[split(function, function[load].args[0]).0].op, Op::Slot(_) | Op::Symbol(_)) =>

@@ -7,7 +7,7 @@ use fxhash::FxHashMap;
 
 use super::{Fate, rewrite};
 use crate::Result;
-use crate::ir::{Block, Cursor, Function, Module, Op, SymbolKind, Type, Value};
+use crate::ir::{Block, Cfg, Cursor, Dominators, Function, Module, Op, SymbolKind, Type, Value};
 
 pub(super) fn place_variables(module: &mut Module) {
     for symbol in module.symbols.items.iter_mut().filter(|symbol| symbol.address_space != 0 && symbol.is_defined()) {
@@ -24,7 +24,7 @@ pub(super) fn cast_addresses(function: &mut Function) -> Result<()> {
     if function.insts.items.iter().all(|inst| inst.ty.address_space().unwrap_or(0) == 0) {
         return Ok(());
     }
-    let mut casts = FxHashMap::default();
+    let mut casts = Casts { dominators: Dominators::new(&Cfg::new(function)), latest: FxHashMap::default() };
     rewrite(function, |cursor, value| {
         let addresses = match cursor.function[value].op {
             Op::MemCopy(_) | Op::MemMove(_) => 2,
@@ -32,7 +32,7 @@ pub(super) fn cast_addresses(function: &mut Function) -> Result<()> {
             op => usize::from(op.access().is_some()),
         };
         for index in 0..addresses {
-            cursor.function[value].args[index] = in_kernel(cursor, &mut casts, cursor.function[value].args[index]);
+            cursor.function[value].args[index] = casts.in_kernel(cursor, cursor.function[value].args[index]);
         }
         Ok(Fate::Stays)
     })?;
@@ -40,22 +40,38 @@ pub(super) fn cast_addresses(function: &mut Function) -> Result<()> {
     Ok(())
 }
 
-fn in_kernel(cursor: &mut Cursor, casts: &mut FxHashMap<(Block, Value), Value>, address: Value) -> Value {
-    if cursor.ty(address) == Type::PTR {
-        return address;
+/// The latest cast of each pointer, and its block.
+struct Casts {
+    dominators: Dominators,
+    latest: FxHashMap<Value, (Block, Value)>,
+}
+
+impl Casts {
+    fn known(&self, block: Block, pointer: Value) -> Option<Value> {
+        self.latest.get(&pointer).filter(|&&(home, _)| self.dominators.dominates(home, block)).map(|&(_, cast)| cast)
     }
-    let (mut base, mut sums) = (address, Vec::new());
-    while cursor.function[base].op == Op::PtrAdd && !casts.contains_key(&(cursor.block, base)) {
-        sums.push(base);
-        base = cursor.function[base].args[0];
+
+    fn in_kernel(&mut self, cursor: &mut Cursor, address: Value) -> Value {
+        if cursor.ty(address) == Type::PTR {
+            return address;
+        }
+        let (mut base, mut sums) = (address, Vec::new());
+        while cursor.function[base].op == Op::PtrAdd && self.known(cursor.block, base).is_none() {
+            sums.push(base);
+            base = cursor.function[base].args[0];
+        }
+        let mut cast = self.known(cursor.block, base).unwrap_or_else(|| {
+            let cast = match &cursor.function[base] {
+                inst if inst.op == Op::AddrSpaceCast && cursor.ty(inst.args[0]) == Type::PTR => inst.args[0],
+                _ => cursor.op(Op::AddrSpaceCast, Type::PTR, &[base]),
+            };
+            self.latest.insert(base, (cursor.block, cast));
+            cast
+        });
+        for sum in sums.into_iter().rev() {
+            cast = cursor.binary(Op::PtrAdd, cast, cursor.function[sum].args[1]);
+            self.latest.insert(sum, (cursor.block, cast));
+        }
+        cast
     }
-    let mut cast = *casts.entry((cursor.block, base)).or_insert_with(|| match &cursor.function[base] {
-        inst if inst.op == Op::AddrSpaceCast && cursor.ty(inst.args[0]) == Type::PTR => inst.args[0],
-        _ => cursor.op(Op::AddrSpaceCast, Type::PTR, &[base]),
-    });
-    for sum in sums.into_iter().rev() {
-        cast = cursor.binary(Op::PtrAdd, cast, cursor.function[sum].args[1]);
-        casts.insert((cursor.block, sum), cast);
-    }
-    cast
 }

@@ -93,3 +93,33 @@ pub(super) fn extend_once(function: &mut Function, features: Features) -> Result
         Ok(Fate::Becomes(cursor.resize(op, wide, ty)))
     })
 }
+
+/// Turns `(end + k) - start` into `(end - start) + k`, and likewise with `start + k`. The verifier allows the distance
+/// between two pointers, but nothing to be added to a packet's end, or to any pointer in 32 bits.
+pub(super) fn subtract_first(function: &mut Function) -> Result<()> {
+    let displaced = |function: &Function, value: Value| {
+        let inst = &function[value];
+        (inst.op == Op::Add).then(|| Some((inst.args[0], function.as_const(inst.args[1])?))).flatten()
+    };
+    let applies = |function: &Function, value: Value| {
+        let args = &function[value].args;
+        function[value].op == Op::Sub
+            && args.iter().all(|&arg| !function[arg].op.is_leaf())
+            && args.iter().any(|&arg| displaced(function, arg).is_some())
+    };
+    if !instructions(function).any(|value| applies(function, value)) {
+        return Ok(());
+    }
+    let uses = function.use_counts();
+    rewrite(function, |cursor, value| {
+        let function = &*cursor.function;
+        let parts = |side: Value| displaced(function, side).filter(|_| uses.get(side) == Some(&1)).unwrap_or((side, 0));
+        Ok(match applies(function, value).then(|| [0, 1].map(|side| parts(function[value].args[side]))) {
+            Some([(end, more), (start, less)]) if more != less => {
+                let distance = cursor.binary(Op::Sub, end, start);
+                Fate::Becomes(cursor.binary_const(Op::Add, distance, more.wrapping_sub(less)))
+            }
+            _ => Fate::Stays,
+        })
+    })
+}

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::super::table::row;
 use super::{Fate, calls_intrinsic, instructions, intrinsic, rewrite};
 use crate::ir::{
     Access, Attributes, Call, CallId, Callee, Cursor, Function, InlineAsm, Linkage, Module, Op, Param, Signature,
@@ -144,13 +145,8 @@ pub(super) fn finish(function: &mut Function) -> Result<()> {
             Op::AddrSpaceCast => {
                 let (pointer, ty) = (inst.args[0], inst.ty);
                 let [to, from] = [ty, cursor.ty(pointer)].map(|ty| ty.address_space().unwrap_or(0));
-                Fate::Becomes(assembly(
-                    cursor,
-                    format!("$0 = addr_space_cast($1, {to}, {from})"),
-                    "=r,r",
-                    &[pointer],
-                    ty,
-                ))
+                let spaces = cursor.constant(Type::I64, (to << 16 | from).into());
+                Fate::Becomes(cursor.op(Op::Machine(row::CAST), ty, &[pointer, spaces]))
             }
             _ => Fate::Stays,
         })

@@ -5,10 +5,12 @@ mod addresses;
 mod arenas;
 mod bounds;
 mod conditions;
+mod copies;
 mod helpers;
 mod initializers;
 mod intrinsics;
 mod limits;
+mod memcmp;
 pub(super) mod placeholders;
 mod signatures;
 pub(super) mod static_offset;
@@ -41,6 +43,8 @@ pub(super) fn prepare_function(function: &mut Function, cx: &mut Context) -> Res
     arenas::cast_addresses(function)?;
     bounds::split_hoisted_limits(function)?;
     bounds::add_to_pointers(function);
+    bounds::subtract_first(function)?;
+    memcmp::expand(function, cx.module);
     conditions::widen_switches(function, cx.features);
     // The stack must be accessed at natural alignment, so this is what lets narrow accesses merge.
     for slot in function.slots.items.iter_mut() {
@@ -55,6 +59,7 @@ pub(super) fn finish_function(function: &mut Function, places: &Places, cx: &mut
     bounds::extend_once(function, cx.features)?;
     addresses::settle(function, places, cx)?;
     conditions::into_branches(function);
+    copies::insert(function);
     Ok(())
 }
 

@@ -7,6 +7,14 @@ use super::liveness::Liveness;
 /// Sweeps of the analysis, after which a function is left as it is. Each level of loop nesting may need one.
 const MOST_SWEEPS: usize = 12;
 
+/// How a register gets a small number that another holds. Either takes one instruction.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Numbers {
+    Made,
+    /// The copy may then be coalesced.
+    Copied,
+}
+
 #[derive(Clone, Copy, PartialEq, Default)]
 struct Fact {
     constant: Option<Constant>,
@@ -16,6 +24,8 @@ struct Fact {
     original: Option<u8>,
     /// A spill slot that holds the same value.
     spill: Option<u32>,
+    /// Whether a helper gave it. If that is a pointer, the verifier knows whether it can be null.
+    is_from_helper: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Default)]
@@ -48,6 +58,7 @@ impl State {
                 zeros: fact.zeros.min(other.zeros),
                 original: fact.original.filter(|_| fact.original == other.original),
                 spill: fact.spill.filter(|_| fact.spill == other.spill),
+                is_from_helper: fact.is_from_helper && other.is_from_helper,
             };
         }
     }
@@ -154,17 +165,21 @@ impl State {
                 fact.original = None;
             }
         }
+        self.0[0].is_from_helper |= line.insn.code == CALL && line.link == Link::None;
         if matches!(line.roles()[0], Role::Written | Role::Updated) {
             self.0[usize::from(dst)] = Fact { original: result.original.filter(|&original| original != dst), ..result };
         }
     }
 
-    /// The state along one of a block's edges. A register that equals a number is that number only if it is known to
-    /// be no pointer, which a comparison of 32 bits shows.
+    /// The state along one of a block's edges. To the verifier, not every pointer that equals a number is that number.
     fn along(mut self, last: &Line, edge: usize) -> State {
         let Insn { code, dst, imm, .. } = last.insn;
         let is_equal = [JEQ, JNE].get(edge) == Some(&(code & !(JMP | JMP32)));
-        if last.is_branch() && is_equal && self[dst].zeros >= 32 && (code & 7 == JMP32 || imm >= 0) {
+        let is_whole = match last.insn.class() {
+            JMP32 => self[dst].zeros >= 32,
+            _ => imm >= 0 && (self[dst].zeros >= 32 || self[dst].is_from_helper),
+        };
+        if last.is_branch() && is_equal && is_whole {
             let fact = &mut self.0[usize::from(dst)];
             *fact =
                 Fact { original: fact.original, spill: fact.spill, ..Fact::of(Constant::Number(imm & 0xffff_ffff)) };
@@ -224,7 +239,7 @@ fn analyze(program: &Program) -> Option<Vec<Option<State>>> {
     None
 }
 
-pub(super) fn apply(program: &mut Program) {
+pub(super) fn apply(program: &mut Program, numbers: Numbers) {
     let liveness = Liveness::new(program);
     let Some(entries) = analyze(program) else { return };
     for (index, entry) in entries.into_iter().enumerate() {
@@ -238,7 +253,7 @@ pub(super) fn apply(program: &mut Program) {
             if std::mem::replace(&mut is_second_half, is_first_half) || is_first_half {
                 lines[at].delete();
             } else {
-                improve(&mut lines[at], &state, liveness[(index, at + 1)]);
+                improve(&mut lines[at], &state, liveness[(index, at + 1)], numbers);
             }
             state.run(&original);
         }
@@ -259,12 +274,19 @@ pub(super) fn apply(program: &mut Program) {
     }
 }
 
-fn improve(line: &mut Line, state: &State, live_after: Registers) {
+fn improve(line: &mut Line, state: &State, live_after: Registers, numbers: Numbers) {
     let Insn { dst, src, .. } = line.insn;
     match state.holder(line) {
         Some(holder) if holder == dst => return line.delete(),
-        Some(holder) if line.constant().is_none() || line.slots() > 1 => *line = Line::copy(dst, holder, line.origin),
-        _ => {}
+        Some(holder) => {
+            match state[holder].number().filter(|&number| numbers == Numbers::Made && i32::try_from(number).is_ok()) {
+                Some(_) if line.constant().is_some() => {}
+                Some(number) => *line = Line::new(Insn::new(ALU64 | MOV, dst, 0, 0, number), line.origin),
+                None if numbers == Numbers::Made && line.constant().is_some() && line.slots() == 1 => {}
+                None => *line = Line::copy(dst, holder, line.origin),
+            }
+        }
+        None => {}
     }
     if let (Link::Spill(slot), STX) = (line.link, line.insn.class())
         && state[src].spill == Some(slot)

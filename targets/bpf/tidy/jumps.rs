@@ -1,12 +1,12 @@
-//! Removes jumps, and code that two paths have in common.
+//! Removes jumps.
 
 use std::cmp::Reverse;
 
-use fxhash::FxHashMap;
-
-use super::super::insn::*;
+use super::super::insn::FP;
 use super::super::program::*;
 use super::liveness::Liveness;
+use super::share::may_run_early;
+use crate::ir::Module;
 
 /// The most lines that are moved above a branch.
 const MOST_HOISTED: usize = 2;
@@ -54,73 +54,8 @@ pub(super) fn shorten(program: &mut Program) {
     }
 }
 
-/// Whether two paths may share one copy of the line. The verifier records, for each call and each access that may not
-/// be to the stack, the one kind of pointer or map that it is used with.
-fn may_merge(line: &Line) -> bool {
-    match line.insn.class() {
-        LDX => line.insn.src == FP,
-        ST | STX => line.insn.dst == FP,
-        _ => {
-            line.is_pure() && !matches!(line.link, Link::Patch(_))
-                || matches!(line.insn.code, GOTO | EXIT)
-                || line.is_branch()
-        }
-    }
-}
-
-/// Keeps one of several blocks that are the same.
-pub(super) fn merge_twins(program: &mut Program) {
-    let mut known = FxHashMap::default();
-    let mut twins: Vec<usize> = (0..program.blocks.len()).collect();
-    for (index, block) in program.blocks.iter().enumerate().skip(1).rev() {
-        if block.lines.iter().all(may_merge) {
-            let lines: Vec<_> = block.lines.iter().map(Line::key).collect();
-            let targets: Vec<_> = block.targets.iter().map(|&to| twins[to]).collect();
-            twins[index] = *known.entry((lines, targets)).or_insert(index);
-        }
-    }
-    if twins.iter().enumerate().any(|(index, &twin)| index != twin) {
-        program.blocks.iter_mut().flat_map(|block| &mut block.targets).for_each(|to| *to = twins[*to]);
-        shorten(program);
-    }
-}
-
-/// Keeps one copy of the lines that several blocks end with on their way to the same block.
-pub(super) fn merge_tails(program: &mut Program) {
-    merge_twins(program);
-    let mut work: Vec<(usize, Vec<usize>)> =
-        program.predecessors().into_iter().map(|from| from.to_vec()).enumerate().collect();
-    let (blocks, mut changed) = (&mut program.blocks, false);
-    while let Some((join, mut sources)) = work.pop() {
-        let tail = |block: &Block| {
-            block.body().last().filter(|line| may_merge(line) && block.goes_to() == Some(join)).copied()
-        };
-        sources.retain(|&source| tail(&blocks[source]).is_some());
-        let mut groups: Vec<Vec<usize>> = Vec::new();
-        let mut known = FxHashMap::default();
-        for &source in sources.iter().filter(|_| sources.len() > 1) {
-            let group = *known.entry(tail(&blocks[source]).map(|line| line.key())).or_insert(groups.len());
-            groups.resize(groups.len().max(group + 1), Vec::new());
-            groups[group].push(source);
-        }
-        for group in groups.into_iter().filter(|group| group.len() > 1) {
-            let (shared, last) = (blocks.len(), &blocks[group[group.len() - 1]]);
-            blocks.push(Block { lines: last.lines[last.lines.len() - 2..].to_vec(), targets: last.targets.clone() });
-            for &source in &group {
-                blocks[source].lines.pop();
-                blocks[source].end_with_goto(shared);
-            }
-            work.push((shared, group));
-            changed = true;
-        }
-    }
-    if changed {
-        shorten(program);
-    }
-}
-
 /// Moves a block that only sets registers above the branches that lead to it, where that saves its `goto`.
-pub(super) fn hoist(program: &mut Program) -> bool {
+pub(super) fn hoist(program: &mut Program, module: &Module) -> bool {
     let mut changed = false;
     let mut liveness = Liveness::new(program);
     let mut hoisted: Vec<Vec<Line>> = vec![Vec::new(); program.blocks.len()];
@@ -133,9 +68,8 @@ pub(super) fn hoist(program: &mut Program) -> bool {
         let block = &program.blocks[index];
         let lines: Vec<Line> =
             block.body().iter().copied().filter(|line| line.link != Link::Deleted).take(MOST_HOISTED + 1).collect();
-        let only_sets = |line: &Line| {
-            line.is_copy() || line.constant().is_some_and(|constant| !matches!(constant, Constant::Symbol(..)))
-        };
+        let only_sets =
+            |line: &Line| line.is_copy() || line.constant().is_some_and(|constant| may_run_early(constant, module));
         let Some(join) = block.goes_to().filter(|&join| gotos[join] > 1 && join != index) else { continue };
         if lines.len() > MOST_HOISTED || !lines.iter().all(only_sets) {
             continue;

@@ -12,25 +12,27 @@ mod jumps;
 mod liveness;
 mod moves;
 mod share;
+mod tails;
 
 use super::program::Program;
 use crate::ir::Module;
+use facts::Numbers;
 
 pub(super) fn run(program: &mut Program, module: &Module) {
     jumps::shorten(program);
-    simplify(program);
-    if share::run(program, module) {
-        simplify(program);
+    simplify(program, Numbers::Made);
+    share::run(program, module);
+    simplify(program, Numbers::Copied);
+    simplify(program, Numbers::Made);
+    tails::merge(program, module);
+    if jumps::hoist(program, module) {
+        simplify(program, Numbers::Made);
+        tails::merge(program, module);
     }
-    jumps::merge_twins(program);
-    if jumps::hoist(program) {
-        simplify(program);
-    }
-    jumps::merge_tails(program);
 }
 
-fn simplify(program: &mut Program) {
-    facts::apply(program);
+fn simplify(program: &mut Program, numbers: Numbers) {
+    facts::apply(program, numbers);
     jumps::shorten(program);
     moves::coalesce(program);
     jumps::shorten(program);

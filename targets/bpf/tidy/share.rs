@@ -22,7 +22,7 @@ struct Site {
     saving: usize,
 }
 
-pub(super) fn run(program: &mut Program, module: &Module) -> bool {
+pub(super) fn run(program: &mut Program, module: &Module) {
     let mut liveness = Liveness::new(program);
     let mut groups: BTreeMap<Constant, Vec<Site>> = BTreeMap::new();
     for (index, block) in program.blocks.iter().enumerate() {
@@ -41,7 +41,7 @@ pub(super) fn run(program: &mut Program, module: &Module) -> bool {
     };
     let mut groups: Vec<Vec<Site>> = groups.into_values().filter(|sites| gain(program, sites) > 0).collect();
     if groups.is_empty() {
-        return false;
+        return;
     }
     groups.sort_by_cached_key(|sites| Reverse(gain(program, sites)));
     let dominators = dominators(&liveness.predecessors);
@@ -55,10 +55,9 @@ pub(super) fn run(program: &mut Program, module: &Module) -> bool {
             let home = sites.iter().fold(sites[0].point.0, |home, site| common(&dominators, home, site.point.0));
             let start =
                 if home == sites[0].point.0 { sites[0].point } else { (home, program.blocks[home].body().len()) };
-            // A loader makes the address of a missing map or extern an invalid instruction, which must stay unreached.
-            let may_run_early = start == sites[0].point
-                || !matches!(line_at(program, sites[0].point).link, Link::Symbol(id) if plain_section(&module.symbols[id]).is_none());
-            let Some(register) = may_run_early.then(|| reserve(program, &mut liveness, start, sites)).flatten() else {
+            let is_safe = start == sites[0].point
+                || line_at(program, sites[0].point).constant().is_some_and(|constant| may_run_early(constant, module));
+            let Some(register) = is_safe.then(|| reserve(program, &mut liveness, start, sites)).flatten() else {
                 let (first, second) = sites.split_at(cut(program, sites));
                 work.extend([second, first]);
                 continue;
@@ -81,7 +80,11 @@ pub(super) fn run(program: &mut Program, module: &Module) -> bool {
             lines.push(line);
         }
     }
-    !added.is_empty()
+}
+
+/// A loader makes the address of a missing map or extern an invalid instruction, which must stay unreached.
+pub(super) fn may_run_early(constant: Constant, module: &Module) -> bool {
+    !matches!(constant, Constant::Symbol(symbol, _) if plain_section(&module.symbols[symbol]).is_none())
 }
 
 /// Where to divide a group: near its middle, and if possible at a call, which few registers survive.
