@@ -282,7 +282,8 @@ impl Writer<'_> {
     fn integer_operation(&mut self, ty: Type) -> Value {
         let (a, b, suffix) = (self.load(ty), self.operand(ty), ty.suffix());
         let flag = self.constant(int(1), |_| 0);
-        match self.below(12) {
+        match self.below(14) {
+            12 | 13 if ty.bits <= 32 => self.promoted_arithmetic(&a, &b),
             0..=2 => {
                 let op = self.word("add sub mul mul and or xor shl lshr ashr shl lshr ashr");
                 self.binary(op, &a, &b)
@@ -328,6 +329,40 @@ impl Writer<'_> {
                 _ => b,
             },
         }
+    }
+
+    /// What C makes of arithmetic on narrow types: it is done with wider ones, and cut back.
+    fn promoted_arithmetic(&mut self, a: &Value, b: &Value) -> Value {
+        let (bits, wide) = (a.ty.bits, int(a.ty.bits * self.pick(&[2, 2, 4])).by(a.ty.lanes));
+        let extensions = self.pick(&[["zext"; 2], ["zext"; 2], ["sext"; 2], ["zext", "sext"]]);
+        let (x, y) = (self.convert(extensions[0], a, wide), self.convert(extensions[1], b, wide));
+        let [one, width] = [1, bits as i64].map(|number| self.constant(wide, |_| number));
+        let named = |this: &mut Self, name: &str, a: &Value, b: &Value| {
+            this.call(wide, &format!("{name}.{}", wide.suffix()), &[a, b])
+        };
+        let result = match self.below(4) {
+            0 => {
+                let sum = self.binary("add", &x, &one);
+                let sum = self.binary("add", &sum, &y);
+                self.binary("lshr", &sum, &one)
+            }
+            1 => {
+                let product = self.binary("mul", &x, &y);
+                self.binary("lshr", &product, &width)
+            }
+            2 => {
+                let other = self.operand(wide);
+                named(self, "usub.sat", &x, &other)
+            }
+            _ => {
+                let (least, last) = (self.pick(&[0, -1 << (bits - 1)]), self.word("smin umin"));
+                let [low, high] = [least, least + (1 << bits) - 1].map(|bound| self.constant(wide, |_| bound));
+                let value = self.load(wide);
+                let raised = named(self, "smax", &value, &low);
+                named(self, last, &raised, &high)
+            }
+        };
+        self.convert("trunc", &result, a.ty)
     }
 
     fn use_mask(&mut self, mask: Value, data: &Value) -> Value {

@@ -28,6 +28,14 @@ impl Legalizer<'_, '_> {
             let result = self.op(inst.op, if inst.ty == ty { integer } else { Type::VOID }, &args);
             return Some(if inst.ty == ty { self.bitcast(result, ty) } else { result });
         }
+        if is_aligned && self.legal.action(Op::CmpXchg(access), ty, ty) == Action::Custom {
+            if let [_, value] = *inst.args {
+                self.exchange_loop(RmwOp::Xchg, address, value, access);
+                return Some(self.undef(Type::VOID));
+            }
+            let zero = self.constant(ty, 0);
+            return Some(self.op(Op::CmpXchg(access), ty, &[address, zero, zero]));
+        }
         let relaxed = Access { order: Ordering::Relaxed, ..access };
         let kind = if matches!(inst.op, Op::Store(_)) { Op::Store(relaxed) } else { inst.op };
         let Action::Library(name) = self.legal.action(kind, Type::VOID, Type::VOID) else { return None };

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::{Legal, Legalizer, layout::Layout};
 use crate::ir::{
-    Args, Attributes, Call, CallId, Callee, Extension, Inst, Op, Param, Passing, Signature, Tail, Type, Value,
+    Args, Attributes, Call, CallId, Callee, Extension, InlineAsm, Inst, Op, Param, Passing, Signature, Tail, Type,
+    Value,
 };
 
 /// What is true of every library function that this pass calls.
@@ -128,6 +129,22 @@ impl Legalizer<'_, '_> {
         results
     }
 
+    /// Runs inline assembly that has effects, and gives its outputs.
+    pub fn call_assembly(&mut self, template: &str, constraints: &str, args: &[Value], results: &[Type]) -> Args {
+        let (template, constraints) = (template.to_owned(), constraints.to_owned());
+        let assembly = InlineAsm { template, constraints, side_effects: true, align_stack: false, intel_syntax: false };
+        let call = Call::new(Callee::Asm(Arc::new(assembly)), self.signature_for(args, results));
+        self.call(Op::Call, Call { attributes: LIBRARY, ..call }, args)
+    }
+
+    fn signature_for(&self, args: &[Value], results: &[Type]) -> Arc<Signature> {
+        Arc::new(Signature {
+            params: args.iter().map(|&arg| Param::new(self.ty(arg))).collect(),
+            results: results.iter().filter(|&&ty| ty != Type::VOID).map(|&ty| Param::new(ty)).collect(),
+            ..Signature::default()
+        })
+    }
+
     /// Calls a function of the C or compiler runtime. The value is undefined if `result` is void.
     pub(super) fn call_runtime(
         &mut self,
@@ -137,14 +154,9 @@ impl Legalizer<'_, '_> {
         attributes: Attributes,
         tail: Tail,
     ) -> Value {
-        let signature = Signature {
-            params: args.iter().map(|&arg| Param::new(self.ty(arg))).collect(),
-            results: (result != Type::VOID).then(|| Param::new(result)).into_iter().collect(),
-            ..Signature::default()
-        };
         let mut operands = Args::from_slice(args);
         operands.push(self.function.runtime(name));
-        let call = Call { attributes, tail, ..Call::new(Callee::Pointer, Arc::new(signature)) };
+        let call = Call { attributes, tail, ..Call::new(Callee::Pointer, self.signature_for(args, &[result])) };
         self.call(Op::Call, call, &operands).first().copied().unwrap_or_else(|| self.undef(result))
     }
 

@@ -2,7 +2,7 @@
 
 use super::{Legalizer, layout::Layout};
 use crate::Error;
-use crate::ir::{Access, Args, Block, Edge, Inst, Op, Promises, Slot, Type, Value, eval};
+use crate::ir::{Access, Args, Block, Edge, Entity, Inst, Op, Promises, Slot, Type, Value, eval};
 
 impl Legalizer<'_, '_> {
     pub fn ty(&self, value: Value) -> Type {
@@ -39,11 +39,18 @@ impl Legalizer<'_, '_> {
             self.keep(value);
             return value;
         }
+        let first_new = self.function.insts.len();
         let value = self.lower(&inst);
-        if inst.op == Op::InsertLane {
-            self.insertions.insert(value, inst);
+        // An older value may be in use where this instruction's operands are not.
+        if inst.ty.is_vector() && value.index() >= first_new && !self.function[value].op.is_leaf() {
+            self.sources.insert(value, inst);
         }
         value
+    }
+
+    /// The instruction that was asked for where this vector was made.
+    pub fn source(&self, value: Value) -> &Inst {
+        self.sources.get(&value).unwrap_or(&self.function[value])
     }
 
     /// The few identities that let expansions be written without special cases for words that are zero.

@@ -2,7 +2,7 @@
 
 use super::Legalizer;
 use crate::ir::Op::*;
-use crate::ir::{Args, Inst, Op, Type, Value};
+use crate::ir::{Inst, Op, Type, Value};
 
 impl Legalizer<'_, '_> {
     pub fn expand_integer(&mut self, inst: &Inst) -> Option<Value> {
@@ -62,7 +62,7 @@ impl Legalizer<'_, '_> {
     }
 
     /// Negates the lanes in which `sign` is all ones; in the others it is zero.
-    fn negate_if(&mut self, sign: Value, value: Value) -> Value {
+    pub(super) fn negate_if(&mut self, sign: Value, value: Value) -> Value {
         let flipped = self.binary(Xor, value, sign);
         self.binary(Sub, flipped, sign)
     }
@@ -110,67 +110,6 @@ impl Legalizer<'_, '_> {
         let second = multiply_add(self, a0, b1, middle);
         let (high, other_carry) = (multiply_add(self, a1, b1, carry), self.binary_const(LShr, second, half));
         self.binary(Add, high, other_carry)
-    }
-
-    /// Division by a power of two, or of wide integers that are known to be narrow.
-    pub(super) fn divide_cheaply(&mut self, inst: &Inst) -> Option<Value> {
-        let (UDiv | SDiv | URem | SRem, &[a, b]) = (inst.op, &*inst.args) else { return None };
-        let bits = inst.ty.lane_bits();
-        if let Some(power) = self.uniform(b).filter(|divisor| divisor.is_power_of_two() && divisor.ilog2() < bits - 1) {
-            let rounded = if matches!(inst.op, SDiv | SRem) {
-                let sign = self.sign_fill(a);
-                let bias = self.binary_const(And, sign, power - 1);
-                self.binary(Add, a, bias)
-            } else {
-                a
-            };
-            return Some(match inst.op {
-                UDiv => self.binary_const(LShr, a, power.ilog2()),
-                SDiv => self.binary_const(AShr, rounded, power.ilog2()),
-                URem => self.binary_const(And, a, power - 1),
-                _ => {
-                    let whole = self.bit_range(inst.ty, power.ilog2()..bits);
-                    let multiple = self.binary(And, rounded, whole);
-                    self.binary(Sub, a, multiple)
-                }
-            });
-        }
-        if inst.ty.is_vector() || bits <= 64 {
-            return None;
-        }
-        let (a, b) = (self.parts(a), self.parts(b));
-        if !a[1..].iter().chain(&b[1..]).all(|&word| self.is_zero(word)) {
-            return None;
-        }
-        let narrow = self.binary(if matches!(inst.op, UDiv | SDiv) { UDiv } else { URem }, a[0], b[0]);
-        Some(self.op(ZExt, inst.ty, &[narrow]))
-    }
-
-    fn divide(&mut self, op: Op, a: Value, b: Value) -> Value {
-        let ty = self.ty(a);
-        if matches!(op, SDiv | SRem) {
-            let (sign, other_sign) = (self.sign_fill(a), self.sign_fill(b));
-            let (a, b) = (self.negate_if(sign, a), self.negate_if(other_sign, b));
-            let magnitude = self.binary(if op == SDiv { UDiv } else { URem }, a, b);
-            let sign = if op == SDiv { self.binary(Xor, sign, other_sign) } else { sign };
-            return self.negate_if(sign, magnitude);
-        }
-        // One bit a round: the dividend leaves `bits` at the top while the quotient enters at the bottom.
-        let (zero, one) = (self.constant(ty, 0), self.constant(ty, 1));
-        let rounds = self.constant(Type::I64, ty.bits().into());
-        let last = self.repeat(&[a, zero, rounds], |this, state| {
-            let (bits, remainder) = (state[0], this.op(FShl, ty, &[state[1], state[0], one]));
-            let (fits, reduced) = (this.compare(Uge, remainder, b), this.binary(Sub, remainder, b));
-            let (bits, digit) = (this.binary(Shl, bits, one), this.op(ZExt, ty, &[fits]));
-            let left = this.binary_const(Sub, state[2], 1u32);
-            let next = [this.binary(Or, bits, digit), this.select(fits, reduced, remainder), left];
-            (this.compare_const(Ne, left, 0), Args::from_slice(&next))
-        });
-        if op == URem {
-            return last[1];
-        }
-        let by_zero = self.compare(Eq, b, zero);
-        self.select(by_zero, zero, last[0])
     }
 
     fn saturate(&mut self, op: Op, a: Value, b: Value) -> Value {

@@ -22,7 +22,7 @@ impl Legalizer<'_, '_> {
     /// The scalar that was put into a lane, or else an earlier vector that has the same there.
     fn trace_lane(&self, mut vector: Value, lane: u32) -> Value {
         for _ in 0..INSERTIONS_SEARCHED {
-            let inst = self.insertions.get(&vector).unwrap_or(&self.function[vector]);
+            let inst = self.source(vector);
             match (inst.op, &*inst.args) {
                 (Splat, &[scalar]) => return scalar,
                 (InsertLane, &[before, scalar, at]) if let Some(at) = self.function.as_const(at) => {

@@ -10,6 +10,7 @@ mod atomic;
 mod bitcast;
 mod bulk;
 mod calls;
+mod divide;
 mod emit;
 mod float;
 mod integer;
@@ -40,14 +41,9 @@ use crate::{Context, Error, Result};
 /// Products of two such integers still have a type.
 const MAX_INTEGER_BITS: u32 = Type::MAX_BITS / 2 / 64 * 64;
 
-static NOTHING: Table =
-    Table { types: &[], held: &[], unaligned: 0, bulk_accesses: 0, bit: |_| 0, rules: |_| &[], intrinsics: &[] };
-
 pub(crate) trait Legality {
     /// The `TABLE` that is compiled from the target's legality entries.
-    fn legality_table(&self) -> &'static Table {
-        &NOTHING
-    }
+    fn legality_table(&self) -> &'static Table;
 
     /// What can be selected with these features.
     fn legal(&self, features: Features) -> Legal {
@@ -78,8 +74,8 @@ pub(crate) struct Legalizer<'a, 'm> {
     results: FxHashMap<Value, Args>,
     /// The type that carries a mask into a block, by the number of its parameter. The first edge decides it.
     mask_carriers: FxHashMap<(Block, usize), Type>,
-    /// The insertions that were lowered to something else, by their results.
-    insertions: FxHashMap<Value, Inst>,
+    /// The vector instructions that were lowered to something else, by their results.
+    sources: FxHashMap<Value, Inst>,
     /// The input's use counts, if some instruction will ask.
     uses: Arena<Value, u32>,
     frame_is_unused: Option<bool>,
@@ -99,7 +95,9 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<()> {
     }
     let mut counts_uses = false;
     for inst in &function.insts.items {
-        if inst.ty.lane_bits() > MAX_INTEGER_BITS {
+        // Lanes that are not whole bytes go to and from memory as one integer.
+        let bits = if inst.ty.lane_bits() % 8 == 0 { inst.ty.lane_bits() } else { inst.ty.bits() };
+        if bits > MAX_INTEGER_BITS {
             return Err(Error::limit(format!("`{}` has more than {MAX_INTEGER_BITS} bits", inst.ty)).at(inst.origin));
         }
         counts_uses |= matches!(inst.op, Op::AtomicRmw(..));
@@ -116,7 +114,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<()> {
         parts: FxHashMap::default(),
         results: FxHashMap::default(),
         mask_carriers: FxHashMap::default(),
-        insertions: FxHashMap::default(),
+        sources: FxHashMap::default(),
         frame_is_unused: None,
         error: None,
     };

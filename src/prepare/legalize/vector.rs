@@ -14,7 +14,7 @@ impl Legalizer<'_, '_> {
             _ if has_carriers => self.lower_on_carriers(inst),
             _ if has_masks => self.lower_with_masks(inst),
             Splat | ExtractLane | InsertLane | Shuffle(_) => None,
-            UDiv | SDiv | URem | SRem => self.divide_cheaply(inst).or_else(|| self.divide_by_constant(inst)),
+            UDiv | SDiv | URem | SRem => self.divide_cheaply(inst),
             Select if !self.ty(inst.args[0]).is_vector() && self.part_type(inst.ty).is_vector() => {
                 let lane = self.convert(SExt, inst.args[0], inst.ty.lane().as_int());
                 let mask = self.op(Splat, inst.ty.as_int(), &[lane]);
@@ -104,38 +104,6 @@ impl Legalizer<'_, '_> {
         };
         let lanes: Vec<Value> = (0..inst.ty.lanes()).map(one_lane).collect();
         self.build(inst.ty, &lanes)
-    }
-
-    /// Multiplies by a rounded-up reciprocal with one bit more than the lanes have, after Granlund and Montgomery.
-    fn divide_by_constant(&mut self, inst: &Inst) -> Option<Value> {
-        let (ty, a, bits) = (inst.ty, inst.args[0], inst.ty.lane_bits());
-        let (divisor, is_signed) = (self.uniform(inst.args[1])?, matches!(inst.op, SDiv | SRem));
-        let magnitude = if is_signed { ty.signed(divisor).unsigned_abs() } else { divisor };
-        if bits > 32 || magnitude < 2 || !self.part_type(ty).is_vector() {
-            return None;
-        }
-        let shift = (magnitude - 1).ilog2();
-        let reciprocal = (1u128 << (bits + shift + u32::from(!is_signed))) / u128::from(magnitude) + 1;
-        let high = self.binary_const(if is_signed { SMulHi } else { UMulHi }, a, reciprocal as u64);
-        let quotient = if is_signed {
-            let sum = self.binary(Add, high, a);
-            let (floor, sign) = (self.binary_const(AShr, sum, shift), self.sign_fill(a));
-            if magnitude == divisor && ty.signed(divisor) > 0 {
-                self.binary(Sub, floor, sign)
-            } else {
-                self.binary(Sub, sign, floor)
-            }
-        } else {
-            let rest = self.binary(Sub, a, high);
-            let half = self.binary_const(LShr, rest, 1u32);
-            let mean = self.binary(Add, half, high);
-            self.binary_const(LShr, mean, shift)
-        };
-        if matches!(inst.op, UDiv | SDiv) {
-            return Some(quotient);
-        }
-        let multiple = self.binary(Mul, quotient, inst.args[1]);
-        Some(self.binary(Sub, a, multiple))
     }
 
     /// `llvm.vector.reduce`. A sum or product of floats starts from a value of its own.

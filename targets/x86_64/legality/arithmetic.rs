@@ -108,8 +108,8 @@ impl Vectors<'_, '_, '_> {
     }
 
     /// The scalar that is in every lane.
-    fn common_lane(&mut self, vector: Value, depth: u32) -> Option<Value> {
-        let inst = self.function[vector].clone();
+    pub(super) fn common_lane(&mut self, vector: Value, depth: u32) -> Option<Value> {
+        let inst = self.source(vector).clone();
         match inst.op {
             _ if let Some(bits) = self.uniform(vector) => Some(self.constant(inst.ty.lane(), bits)),
             Splat => Some(inst.args[0]),

@@ -71,24 +71,28 @@ impl Vectors<'_, '_, '_> {
         if self.has(if self.part_type(ty).bits() == 256 { features::AVX2 } else { features::SSE4_1 }) {
             return self.spread(rows[usize::from(is_signed)], value, ty);
         }
-        // Each step puts beside every lane what its upper half is to hold.
-        let count = ty.lanes() as i32;
+        // Each step puts a zero or a copy beside every lane. There is no signed shift of 64 bits, so that step is apart.
+        let (count, first) = (ty.lanes() as i32, self.ty(value).lane_bits());
         let pairs: Vec<i32> = (0..2 * count).map(|at| at % 2 * count + at / 2).collect();
+        let needs_shift = is_signed && !is_mask;
         while self.ty(value) != ty {
             let from = self.ty(value);
-            let upper = match (is_mask, is_signed) {
-                (true, _) => value,
-                (_, true) => self.sign_fill(value),
+            let upper = match from.lane_bits() {
+                32 if needs_shift => self.sign_fill(value),
+                _ if is_signed => value,
                 _ => self.constant(from, 0),
             };
-            let paired = self.shuffle(value, upper, &pairs);
-            value = self.bitcast(paired, from.with_lane(Type::int(2 * from.lane_bits())));
+            let (paired, bits) = (self.shuffle(value, upper, &pairs), 2 * from.lane_bits());
+            value = self.bitcast(paired, from.with_lane(Type::int(bits)));
+            if needs_shift && bits == ty.lane_bits().min(32) {
+                value = self.binary_const(AShr, value, bits - first);
+            }
         }
         value
     }
 
     /// The packing instructions saturate, so lanes are first brought into range, unless they `fit` as signed numbers.
-    fn truncate(&mut self, fit: bool, mut value: Value, ty: Type) -> Value {
+    pub(super) fn truncate(&mut self, fit: bool, mut value: Value, ty: Type) -> Value {
         let from = self.ty(value);
         let is_one_shuffle = !fit && from.bits() <= 128 && self.has(features::SSSE3);
         if from.lane_bits() == 64 || is_one_shuffle {
@@ -121,7 +125,7 @@ impl Vectors<'_, '_, '_> {
     }
 
     /// Halves the width of every lane, by an instruction that packs two registers into one.
-    fn pack_registers(&mut self, row: Form, value: Value) -> Value {
+    pub(super) fn pack_registers(&mut self, row: Form, value: Value) -> Value {
         let from = self.ty(value);
         let bits = if from.bits() > 256 && self.has(features::AVX2) { 256 } else { 128 };
         let (lanes, lane) = (bits / from.lane_bits(), Type::int(from.lane_bits() / 2));
@@ -165,16 +169,18 @@ impl Vectors<'_, '_, '_> {
 
     /// The sign bits of a register's lanes.
     fn signs(&mut self, register: Value) -> Value {
-        let inst = &self.function[register];
-        let source = match (inst.op, &*inst.args) {
-            (Slt, &[source, zero]) | (Sgt, &[zero, source]) if self.is_zero(zero) => source,
-            _ => register,
+        let (inst, ty) = (&self.function[register], self.ty(register));
+        let (source, inverted) = match (inst.op, &*inst.args) {
+            (Slt, &[source, zero]) | (Sgt, &[zero, source]) if self.is_zero(zero) => (source, 0),
+            (Sgt, &[source, ones]) if self.is_ones(ones) => (source, (1u64 << ty.lanes()) - 1),
+            _ => (register, 0),
         };
-        let row = match inst.ty.lane_bits() {
+        let row = match ty.lane_bits() {
             8 => form::PMOVMSKB,
             32 => form::MOVMSKPS,
             _ => form::MOVMSKPD,
         };
-        self.machine(row, Type::I32, &[source])
+        let signs = self.machine(row, Type::I32, &[source]);
+        self.binary_const(Xor, signs, inverted)
     }
 }

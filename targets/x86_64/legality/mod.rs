@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod convert;
+mod idioms;
 mod intrinsics;
 mod shuffle;
 
@@ -33,6 +34,9 @@ impl Legality for super::X86 {
                 let mask = vectors.function.masks[mask].clone();
                 Some(vectors.lower_shuffle(inst.ty, [inst.args[0], inst.args[1]], &mask))
             }
+            Op::CmpXchg(access) if access.align() >= 16 => Some(exchange_pair(vectors.0, &inst.args)),
+            Op::CmpXchg(_) => None,
+            _ if let Some(narrow) = vectors.lower_idiom(inst) => Some(narrow),
             Op::InsertLane => vectors.lower_insertion(inst),
             Op::Bitcast => vectors.lower_bitcast(inst.args[0], inst.ty),
             _ if inst.ty != vectors.ty(inst.args[0]) => vectors.lower_conversion(inst),
@@ -46,6 +50,14 @@ impl Legality for super::X86 {
             _ => Vectors(legalizer).lower_by_name(call),
         }
     }
+}
+
+/// A compare-and-exchange of 128 bits. It has two results, which no row's value can be.
+fn exchange_pair(legalizer: &mut Legalizer, args: &[Value]) -> Value {
+    let operands = [&args[..1], &legalizer.parts(args[1]), &legalizer.parts(args[2])].concat();
+    let constraints = "={ax},={dx},{di},0,1,{bx},{cx},~{memory},~{flags}";
+    let words = legalizer.call_assembly("lock; cmpxchg16b ($2)", constraints, &operands, &[Type::I64; 2]);
+    legalizer.assemble(Type::I128, &words)
 }
 
 /// The legalizer, with what x86-64 adds to it.

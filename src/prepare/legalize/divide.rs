@@ -1,0 +1,104 @@
+//! Division where the target has no instruction for it.
+
+use num_bigint::BigUint;
+
+use super::Legalizer;
+use crate::ir::Op::*;
+use crate::ir::{Args, Inst, Op, Type, Value};
+
+impl Legalizer<'_, '_> {
+    /// Division by some constants, or of wide integers that are known to be narrow.
+    pub(super) fn divide_cheaply(&mut self, inst: &Inst) -> Option<Value> {
+        let (UDiv | SDiv | URem | SRem, &[a, b]) = (inst.op, &*inst.args) else { return None };
+        let bits = inst.ty.lane_bits();
+        if let Some(power) = self.uniform(b).filter(|divisor| divisor.is_power_of_two() && divisor.ilog2() < bits - 1) {
+            let rounded = if matches!(inst.op, SDiv | SRem) {
+                let sign = self.sign_fill(a);
+                let bias = self.binary_const(And, sign, power - 1);
+                self.binary(Add, a, bias)
+            } else {
+                a
+            };
+            return Some(match inst.op {
+                UDiv => self.binary_const(LShr, a, power.ilog2()),
+                SDiv => self.binary_const(AShr, rounded, power.ilog2()),
+                URem => self.binary_const(And, a, power - 1),
+                _ => {
+                    let whole = self.bit_range(inst.ty, power.ilog2()..bits);
+                    let multiple = self.binary(And, rounded, whole);
+                    self.binary(Sub, a, multiple)
+                }
+            });
+        }
+        if inst.ty.is_vector() || bits <= 64 {
+            return self.divide_by_constant(inst);
+        }
+        let (a, b) = (self.parts(a), self.parts(b));
+        if !a[1..].iter().chain(&b[1..]).all(|&word| self.is_zero(word)) {
+            return self.divide_by_constant(inst);
+        }
+        let narrow = self.binary(if matches!(inst.op, UDiv | SDiv) { UDiv } else { URem }, a[0], b[0]);
+        Some(self.op(ZExt, inst.ty, &[narrow]))
+    }
+
+    pub(super) fn divide(&mut self, op: Op, a: Value, b: Value) -> Value {
+        let ty = self.ty(a);
+        if matches!(op, SDiv | SRem) {
+            let (sign, other_sign) = (self.sign_fill(a), self.sign_fill(b));
+            let (a, b) = (self.negate_if(sign, a), self.negate_if(other_sign, b));
+            let magnitude = self.binary(if op == SDiv { UDiv } else { URem }, a, b);
+            let sign = if op == SDiv { self.binary(Xor, sign, other_sign) } else { sign };
+            return self.negate_if(sign, magnitude);
+        }
+        // One bit a round: the dividend leaves `bits` at the top while the quotient enters at the bottom.
+        let (zero, one) = (self.constant(ty, 0), self.constant(ty, 1));
+        let rounds = self.constant(Type::I64, ty.bits().into());
+        let last = self.repeat(&[a, zero, rounds], |this, state| {
+            let (bits, remainder) = (state[0], this.op(FShl, ty, &[state[1], state[0], one]));
+            let (fits, reduced) = (this.compare(Uge, remainder, b), this.binary(Sub, remainder, b));
+            let (bits, digit) = (this.binary(Shl, bits, one), this.op(ZExt, ty, &[fits]));
+            let left = this.binary_const(Sub, state[2], 1u32);
+            let next = [this.binary(Or, bits, digit), this.select(fits, reduced, remainder), left];
+            (this.compare_const(Ne, left, 0), Args::from_slice(&next))
+        });
+        if op == URem {
+            return last[1];
+        }
+        let by_zero = self.compare(Eq, b, zero);
+        self.select(by_zero, zero, last[0])
+    }
+
+    /// Multiplies by a rounded-up reciprocal with one bit more than the lanes have, after Granlund and Montgomery.
+    fn divide_by_constant(&mut self, inst: &Inst) -> Option<Value> {
+        let (ty, a, bits) = (inst.ty, inst.args[0], inst.ty.lane_bits());
+        let (divisor, is_signed) = (self.uniform(inst.args[1])?, matches!(inst.op, SDiv | SRem));
+        let is_negative = is_signed && bits <= 64 && ty.signed(divisor) < 0;
+        let magnitude = if is_negative { ty.signed(divisor).unsigned_abs() } else { divisor };
+        // The combiner does better with scalars that fit a register, and longer products take too much code.
+        let pays = if ty.is_vector() { bits <= 32 && self.is_in_vector_registers(ty) } else { bits == 128 };
+        if !pays || magnitude < 2 {
+            return None;
+        }
+        let shift = (magnitude - 1).ilog2();
+        let scale = BigUint::from(1u8) << (bits + shift + u32::from(!is_signed));
+        let mut lane = (scale / magnitude + 1u8).to_bytes_le();
+        lane.resize(ty.lane().bytes() as usize, 0);
+        let reciprocal = self.function.constant_from_bytes(ty, &lane.repeat(ty.lanes() as usize));
+        let high = self.binary(if is_signed { SMulHi } else { UMulHi }, a, reciprocal);
+        let quotient = if is_signed {
+            let sum = self.binary(Add, high, a);
+            let (floor, sign) = (self.binary_const(AShr, sum, shift), self.sign_fill(a));
+            if is_negative { self.binary(Sub, sign, floor) } else { self.binary(Sub, floor, sign) }
+        } else {
+            let rest = self.binary(Sub, a, high);
+            let half = self.binary_const(LShr, rest, 1u32);
+            let mean = self.binary(Add, half, high);
+            self.binary_const(LShr, mean, shift)
+        };
+        if matches!(inst.op, UDiv | SDiv) {
+            return Some(quotient);
+        }
+        let multiple = self.binary(Mul, quotient, inst.args[1]);
+        Some(self.binary(Sub, a, multiple))
+    }
+}
