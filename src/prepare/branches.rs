@@ -4,6 +4,9 @@ use fxhash::FxHashMap;
 
 use crate::ir::{Arena, Args, Block, Cursor, Edge, Function, Op, Promises, Type, Value};
 
+/// The most selects that share one branch.
+const MAX_SHARING: usize = 32;
+
 /// Replaces each select on one `i1` that is `wanted` by a branch, with the two values as arguments of its edges.
 ///
 /// Later selects of the block on the same condition share the branch if their operands are ready.
@@ -29,7 +32,10 @@ pub(crate) fn selects_to_branches(function: &mut Function, wanted: impl Fn(&Func
             let shared =
                 (inst.op == Op::Select).then(|| branches.get(&inst.args[0]).copied()).flatten().filter(|&part| {
                     let is_sibling = |arg| function.blocks[parts[part + 1]].params.contains(arg);
-                    inst.args[1..].iter().all(|arg| ready.get(arg).is_none_or(|&at| at <= part) || is_sibling(arg))
+                    function.blocks[parts[part + 1]].params.len() < MAX_SHARING
+                        && inst.args[1..]
+                            .iter()
+                            .all(|arg| ready.get(arg).is_none_or(|&at| at <= part) || is_sibling(arg))
                 });
             let part = match shared {
                 Some(part) => part,

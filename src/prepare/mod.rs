@@ -1,5 +1,6 @@
 //! Passes that change the control-flow graph or types.
 
+mod arguments;
 mod branches;
 mod copy;
 mod dead;

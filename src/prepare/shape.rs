@@ -1,5 +1,6 @@
 //! The last changes to the graph before selection, which only matter once instructions and registers are in sight.
 
+use super::arguments::{derive_params, pass_tested_values};
 use super::loops::{Nest, place_increments};
 use super::sink::sink_values;
 use super::{fold_branches, remove_unreachable, selects_to_branches, split_conditions, tidy};
@@ -26,12 +27,19 @@ pub(crate) fn shape(function: &mut Function, cx: &mut Context) -> Result<()> {
         return Ok(());
     }
     let (mut cfg, blocks) = (Cfg::new(function), function.blocks.len());
+    // References that are equal, or a constant apart, need not have the same base.
+    let has_references = function.attributes.contains(Attributes::GC);
+    if !has_references {
+        for &block in &cfg.order {
+            pass_tested_values(function, block);
+            derive_params(function, &cfg, block);
+        }
+    }
     sink_values(function, &cfg);
     if function.blocks.len() != blocks {
         cfg = Cfg::new(function);
     }
-    // The old and the new value of a reference need not have the same base.
-    if cx.target.reshapes_loops() && !function.attributes.contains(Attributes::GC) && Nest::has_cycle(function, &cfg) {
+    if cx.target.reshapes_loops() && !has_references && Nest::has_cycle(function, &cfg) {
         place_increments(function, &Nest::of(function, cfg));
     }
     Ok(())

@@ -1,4 +1,5 @@
-//! Moves a value that only one side of a branch uses to that side.
+//! Moves a value that only one side of a branch uses to that side, and an increment that only later blocks use to
+//! the end of its own, where it can overwrite the value that it is made of.
 
 use super::memory::{can_move, may_write};
 use super::{first_free, split_edge};
@@ -41,6 +42,8 @@ pub(super) fn sink_values(function: &mut Function, cfg: &Cfg) {
         }
     }
     let mut writes = Arena::filled(function.blocks.len(), false);
+    let mut read_in = Arena::filled(function.insts.len(), None);
+    let mut increments = Vec::new();
     let mut sunk: Vec<(Users, Value)> = Vec::new();
     // Users come before what they use, so a whole expression follows its root.
     for &block in cfg.order.iter().rev() {
@@ -68,14 +71,21 @@ pub(super) fn sink_values(function: &mut Function, cfg: &Cfg) {
             };
             writes[block] |= may_write(function, inst.op);
             inst.args.iter().for_each(|&arg| users[arg].add(place));
-            if place == here {
+            if place != here {
+                sunk.push((place, value));
+                continue;
+            }
+            inst.args.iter().for_each(|&arg| read_in[arg] = Some(block));
+            if is_increment(function, value) && read_in[value] != Some(block) {
+                increments.push(value);
+            } else {
                 kept -= 1;
                 insts[kept] = value;
-            } else {
-                sunk.push((place, value));
             }
         }
         insts.drain(..kept);
+        let end = insts.len() - 1;
+        insts.splice(end..end, increments.drain(..).rev());
         function.blocks[block].insts = insts;
     }
     sunk.reverse();
@@ -93,6 +103,11 @@ pub(super) fn sink_values(function: &mut Function, cfg: &Cfg) {
         let at = first_free(function, block);
         function.blocks[block].insts.splice(at..at, group.iter().map(|&(_, value)| value));
     }
+}
+
+fn is_increment(function: &Function, value: Value) -> bool {
+    let inst = &function[value];
+    matches!(inst.op, Op::Add | Op::PtrAdd) && function.as_const(inst.args[1]).is_some()
 }
 
 fn is_slow(op: Op) -> bool {

@@ -4,6 +4,7 @@
 //! and recursion is never followed. On IR that was optimized before, hardly any call qualifies, and the cost is one
 //! look at each instruction.
 
+mod locations;
 mod references;
 mod splice;
 
@@ -11,6 +12,7 @@ use super::{Inline, calls_returns_twice, improve, merge_blocks, optimizes, promo
 use crate::ir::{Arena, Attributes, Call, Callee, Function, Module, Op, Param, Passing, SymbolId, Tail, Value};
 use crate::target::Target;
 use crate::{Context, Error, Options, Report, Result};
+use locations::Locations;
 use references::{References, is_disposable};
 
 /// The largest callee that is inlined although an optimizer may have seen it and declined.
@@ -48,6 +50,7 @@ pub(crate) fn whole_module(module: &mut Module, options: &Options, target: &dyn 
         cx: Context::new(module, options, target),
         ready: Arena::filled(count, None),
         raw: Arena::filled(count, false),
+        locations: Locations::new(&module.metadata),
         places,
         policies,
         mentions: references.mentions(),
@@ -67,7 +70,8 @@ pub(crate) fn whole_module(module: &mut Module, options: &Options, target: &dyn 
         }
         functions[place] = Some(function);
     }
-    drop(inliner);
+    let nodes = { inliner }.locations.into_nodes();
+    nodes.iter().for_each(|node| _ = module.metadata.add(node));
     module.functions = functions.into_iter().flatten().collect();
     references.remove_unused(module);
     Ok(())
@@ -136,6 +140,7 @@ struct Candidate {
 
 struct Inliner<'a> {
     cx: Context<'a>,
+    locations: Locations<'a>,
     places: Arena<SymbolId, Option<usize>>,
     policies: Arena<SymbolId, Inline>,
     mentions: Arena<SymbolId, u32>,
@@ -200,7 +205,7 @@ impl Inliner<'_> {
                     if self.forced > MAX_FORCED {
                         return Err(Error::limit(format!("inlining would copy more than {MAX_FORCED} instructions")));
                     }
-                    splice::splice(caller, block, at, callee);
+                    splice::splice(caller, block, at, callee, &mut self.locations);
                     (changed, is_raw, caller_size) = (true, is_raw || candidate.is_raw, caller_size + size);
                 }
             }

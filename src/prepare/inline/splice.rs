@@ -1,5 +1,6 @@
 //! Copies a callee's body in place of a call.
 
+use super::locations::Locations;
 use crate::ir::{
     Arena, Args, Attributes, Block, Bulk, Callee, Cursor, Edge, Function, Inst, MdId, Op, Origin, Passing, Slot,
     SlotId, Tail, Type, Value,
@@ -15,7 +16,7 @@ const INHERITED: Attributes = Attributes::STACK_PROTECTOR
     .union(Attributes::NO_RED_ZONE);
 
 /// Inlines the call at position `at` of `block`. What came before the call keeps its place. Leaves copies.
-pub(super) fn splice(caller: &mut Function, block: Block, at: usize, callee: &Function) {
+pub(super) fn splice(caller: &mut Function, block: Block, at: usize, callee: &Function, locations: &mut Locations) {
     let call = caller.blocks[block].insts[at];
     let site = caller[call].clone();
     let after = split_block(caller, block, at + 1);
@@ -54,7 +55,9 @@ pub(super) fn splice(caller: &mut Function, block: Block, at: usize, callee: &Fu
     caller.blocks[after].insts.splice(0..0, ends);
 
     let site_call = &caller.calls[site.op.call().expect("the site is a call")];
+    locations.enter(site.origin.debug);
     let mut import = Import {
+        locations,
         values: Arena::filled(callee.insts.len(), None),
         may_tail_call: site_call.tail == Tail::May && caller.slots.len() == first_slot,
         added: (site_call.attributes | callee.attributes) & (Attributes::GC_LEAF | Attributes::NO_UNWIND),
@@ -94,7 +97,8 @@ fn pass_arguments(cursor: &mut Cursor, callee: &Function, site: &Inst, slots: &m
     callee.signature.params.iter().zip(&site.args).map(pass).collect()
 }
 
-struct Import<'a> {
+struct Import<'a, 'm> {
+    locations: &'a mut Locations<'m>,
     caller: &'a mut Function,
     callee: &'a Function,
     values: Arena<Value, Option<Value>>,
@@ -105,7 +109,7 @@ struct Import<'a> {
     origin: Origin,
 }
 
-impl Import<'_> {
+impl Import<'_, '_> {
     fn blocks(&mut self, entry: Block, after: Block) {
         let callee = self.callee;
         for data in &callee.blocks.items {
@@ -143,8 +147,8 @@ impl Import<'_> {
             }
             op => {
                 let has_own = inst.origin.debug != MdId::NONE && self.caller.origin.debug != MdId::NONE;
-                let origin =
-                    Origin { debug: if has_own { inst.origin.debug } else { self.origin.debug }, ..inst.origin };
+                let debug = if has_own { self.locations.inlined(inst.origin.debug) } else { self.origin.debug };
+                let origin = Origin { debug, ..inst.origin };
                 let op = self.op(op);
                 self.caller.insts.push(Inst { op, args: Args::new(), origin, ..*inst })
             }

@@ -11,6 +11,8 @@ use crate::prepare::{first_free, has_plain_edges, split_edge};
 
 /// The most variables of one loop that are looked at.
 const MAX_VARIABLES: usize = 8;
+/// A longer block past the loop is not searched, since any number of loops may lead to it.
+const MAX_EXIT_SIZE: usize = 256;
 /// Larger steps would not fit the displacement of an access.
 const MAX_STEP: u64 = 1 << 20;
 
@@ -111,6 +113,9 @@ fn step_back(function: &mut Function, Variable { next, step, .. }: Variable) -> 
 fn rewrite_uses(function: &mut Function, nest: &Nest, variable: Variable, block: Block, start: usize) {
     let Variable { header, current, next, step } = variable;
     let is_outside = !nest.contains(header, block);
+    if is_outside && function.blocks[block].insts.len() > MAX_EXIT_SIZE {
+        return;
+    }
     let start = start.max(first_free(function, block));
     let rest = function.blocks[block].insts.split_off(start);
     let mut old = None;

@@ -76,3 +76,45 @@ done:
   %r = phi i32 [ %v, %call ], [ 7, %entry ]
   ret i32 %r
 }
+
+; The second pointer is always the first plus 2, so only the first is passed.
+; x86-64 after shape @derived: one "phi"
+; run: @derived(@text, @other, 1) -> 196
+; run: @derived(@text, @other, 0) -> 198
+define i8 @derived(ptr %a, ptr %b, i1 %c) {
+entry:
+  br i1 %c, label %first, label %second
+first:
+  store volatile i8 97, ptr %a
+  %a2 = getelementptr i8, ptr %a, i64 2
+  br label %join
+second:
+  %skip = load volatile i8, ptr %b
+  %odd = and i8 %skip, 1
+  %b0 = getelementptr i8, ptr %b, i8 %odd
+  %b2 = getelementptr i8, ptr %b0, i64 2
+  br label %join
+join:
+  %p = phi ptr [ %a, %first ], [ %b0, %second ]
+  %q = phi ptr [ %a2, %first ], [ %b2, %second ]
+  %x = load i8, ptr %p
+  %y = load i8, ptr %q
+  %r = add i8 %x, %y
+  ret i8 %r
+}
+
+; The zero is already in %x's register.
+; x86-64 after shape @tested: no "[ 0,"
+; run: @tested(0, @text) -> 0
+; run: @tested(5, @text) -> 97
+define i8 @tested(i8 %x, ptr %p) {
+entry:
+  %zero = icmp eq i8 %x, 0
+  br i1 %zero, label %done, label %read
+read:
+  %v = load volatile i8, ptr %p
+  br label %done
+done:
+  %r = phi i8 [ 0, %entry ], [ %v, %read ]
+  ret i8 %r
+}
