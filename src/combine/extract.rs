@@ -8,11 +8,11 @@
 use egg::{Id, Language};
 use smallvec::SmallVec;
 
+use super::RuleKinds;
 use super::graph::Node;
 use super::ledger::SHARE_VALUE;
 use super::program::{Combiner, Place, Spot};
-use super::{Base, RuleKinds};
-use crate::dag::{self, Address, Location, Object};
+use crate::dag::{self, Address, Location};
 use crate::ir::{Access, Op, Origin, Promises, Type, Value};
 
 /// How many classes one draft may visit, and how many counts one change may follow.
@@ -287,12 +287,9 @@ impl Combiner<'_, '_, '_> {
 
     /// Whether an access of this type may change its width.
     pub fn may_reshape(&self, location: &Location, ty: Type) -> bool {
-        let base = match location.object {
-            Object::Slot(_) => Base::Slot,
-            Object::Global(symbol) => Base::Symbol(symbol),
-            _ => Base::Unknown,
-        };
-        location.size != 0 && !dag::is_reference(self.function, ty) && self.target.may_reshape(base, ty)
+        location.size != 0
+            && !dag::is_reference(self.function, ty)
+            && self.target.may_reshape(location.object.into(), ty)
     }
 
     fn operands_of_stores(&self, made: &[(Id, Value)]) -> SmallVec<[Value; 8]> {

@@ -23,7 +23,6 @@ pub(crate) use policy::{Base, Policy, RuleKinds, typical_cost};
 use crate::dag::{self, Aliasing, Verdicts};
 use crate::ir::{Attributes, Cfg, Dominators, Function};
 use crate::{Context, Result, prepare};
-use ledger::Ledger;
 use program::Combiner;
 
 /// The name of everything that `--stats` can count here, and that `--disable-rule` can turn off.
@@ -44,14 +43,12 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<()> {
         let dominators = Dominators::new(&cfg);
         let mut aliasing = Aliasing::new(cx.module, verdicts, function);
         let mut combiner = Combiner::new(function, cx, &mut aliasing, &cfg, &dominators);
-        let decided_branch = combiner.walk();
+        let branches = combiner.walk();
         combiner.choose_stores()?;
         let mut ledger = combiner.graph.ledger;
         dag::schedule(function, &mut aliasing, cx.options, || ledger.fire(ledger::SINK, RuleKinds::empty()))?;
-        if decided_branch {
-            prepare::tidy(function);
-        }
-        Ledger::report(ledger, function, cx);
+        branches.finish(function);
+        ledger.report(function, cx);
         Ok(())
     })
 }

@@ -1,6 +1,7 @@
 //! What the combiner asks of a target, beyond what is legal. Every default is the cautious answer.
 
-use crate::ir::{Op, Type};
+use crate::dag::Object;
+use crate::ir::{Op, SymbolId, Type};
 
 bitflags::bitflags! {
     /// Right rewrites that a verifier of the output may be unable to follow.
@@ -23,8 +24,18 @@ bitflags::bitflags! {
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum Base {
     Slot,
-    Symbol(crate::ir::SymbolId),
+    Symbol(SymbolId),
     Unknown,
+}
+
+impl From<Object> for Base {
+    fn from(object: Object) -> Base {
+        match object {
+            Object::Slot(_) => Base::Slot,
+            Object::Global(symbol) => Base::Symbol(symbol),
+            _ => Base::Unknown,
+        }
+    }
 }
 
 /// Costs are in quarters of a simple instruction.
@@ -49,9 +60,9 @@ pub(crate) trait Policy {
         align >= ty.bytes().into()
     }
 
-    /// Whether bytes may be left unwritten because their contents are undefined or about to be.
-    fn leaves_bytes_unwritten(&self) -> bool {
-        false
+    /// Whether a store of `undef` may be dropped. A verifier may insist that the stack is written before it is read.
+    fn leaves_bytes_unwritten(&self, base: Base) -> bool {
+        base != Base::Slot
     }
 
     /// The cost of a legal operation. A load or store has the type of the value that it moves.

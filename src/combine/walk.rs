@@ -8,21 +8,38 @@ use super::known::Known;
 use super::ledger::{BRANCH_CONSTANT, BRANCH_NOT, FOLD_CONSTANT, QUOTIENT_FIRST};
 use super::memory::History;
 use super::program::{Combiner, Place};
-use crate::dag;
 use crate::ir::{Arena, Block, Function, Op, Value, eval};
+use crate::{dag, prepare};
 
 /// How far after a remainder the division of the same operands is looked for.
 const QUOTIENT_DISTANCE: usize = 16;
 /// The most edges whose arguments are looked at to learn a parameter's bits.
 const MAX_EDGES: usize = 8;
 
+/// What is left to do to the edges. It waits until the control-flow graph, which numbers them, is no longer in use.
+#[derive(Default)]
+pub(super) struct Branches {
+    /// The blocks whose condition has lost a negation.
+    negated: Vec<Block>,
+    any_is_constant: bool,
+}
+
+impl Branches {
+    pub fn finish(self, function: &mut Function) {
+        self.negated.into_iter().for_each(|block| function.blocks[block].edges.swap(0, 1));
+        if self.any_is_constant {
+            prepare::tidy(function);
+        }
+    }
+}
+
 impl Combiner<'_, '_, '_> {
-    /// Rewrites values and loads, and each store by itself. Tells whether a branch has become constant.
-    pub fn walk(&mut self) -> bool {
+    /// Rewrites values and loads, and each store by itself.
+    pub fn walk(&mut self) -> Branches {
         let mut history = History::new(self.function);
         // Where each block ends, and how many eras there had been by then.
         let mut ends: Arena<Block, Option<(Place, u32)>> = Arena::filled(self.function.blocks.len(), None);
-        let (mut eras, mut decided_branch) = (0, false);
+        let (mut eras, mut branches) = (0, Branches::default());
         for block in self.dominators.preorder(self.cfg) {
             let (incoming, above) = (self.cfg.incoming(block), self.dominators.parent(block));
             let is_forward = incoming.iter().all(|&(source, _)| ends[source].is_some());
@@ -45,12 +62,12 @@ impl Combiner<'_, '_, '_> {
                 self.spots[value].place = place;
                 self.visit(value, &mut history);
             }
-            decided_branch |= self.finish_block(block);
+            self.finish_block(block, &mut branches);
             history.end_block(block);
             ends[block] = Some((place, eras));
         }
         self.commit();
-        decided_branch
+        branches
     }
 
     fn enter_params(&mut self, place: Place, arguments_are_known: bool) {
@@ -167,26 +184,26 @@ impl Combiner<'_, '_, '_> {
         Some(self.adopt(folded))
     }
 
-    /// Sees to the edges. Tells whether the block ends in a branch that always goes one way.
-    fn finish_block(&mut self, block: Block) -> bool {
+    fn finish_block(&mut self, block: Block, branches: &mut Branches) {
         let mut edges = std::mem::take(&mut self.function.blocks[block].edges);
         edges.iter_mut().flat_map(|edge| &mut edge.args).for_each(|arg| *arg = self.function.resolve(*arg));
         self.function.blocks[block].edges = edges;
         let branch = self.function.terminator(block);
         if self.function[branch].op != Op::Branch {
-            return false;
+            return;
         }
         let condition = &self.function[self.function[branch].args[0]];
         match (condition.op, &condition.args[..]) {
-            (Op::Const(_), _) => self.graph.ledger.fire(BRANCH_CONSTANT, RuleKinds::empty()),
-            (Op::Xor, &[negated, one]) if self.function.as_const(one) == Some(1) => {
-                if self.graph.ledger.fire(BRANCH_NOT, RuleKinds::empty()) {
-                    self.set_operand(branch, 0, negated);
-                    self.function.blocks[block].edges.swap(0, 1);
-                }
-                false
+            (Op::Const(_), _) => {
+                branches.any_is_constant |= self.graph.ledger.fire(BRANCH_CONSTANT, RuleKinds::empty())
             }
-            _ => false,
+            (Op::Xor, &[negated, one])
+                if self.function.as_const(one) == Some(1) && self.graph.ledger.fire(BRANCH_NOT, RuleKinds::empty()) =>
+            {
+                self.set_operand(branch, 0, negated);
+                branches.negated.push(block);
+            }
+            _ => {}
         }
     }
 }

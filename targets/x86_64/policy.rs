@@ -20,7 +20,7 @@ impl Policy for super::X86 {
         true
     }
 
-    fn leaves_bytes_unwritten(&self) -> bool {
+    fn leaves_bytes_unwritten(&self, _base: Base) -> bool {
         true
     }
 

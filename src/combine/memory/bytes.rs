@@ -112,11 +112,12 @@ impl Combiner<'_, '_, '_> {
                 (0..size).map(byte).collect()
             }
             Op::Bswap if is_scalar && is_whole => operand(0)?.into_iter().rev().collect(),
-            Op::And | Op::Or | Op::Xor if is_scalar && is_whole => {
+            Op::And | Op::Or | Op::Xor if is_whole => {
                 let neutral = if inst.op == Op::And { Byte::Constant(0xff) } else { ZERO };
                 let byte = |(at, (a, b))| match () {
                     () if a == neutral => b,
                     () if b == neutral => a,
+                    () if inst.op == Op::And && b == ZERO => b,
                     () if inst.op == Op::Or && b == Byte::Constant(0xff) => b,
                     () => own(at),
                 };

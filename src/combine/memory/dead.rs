@@ -100,9 +100,11 @@ impl Combiner<'_, '_, '_> {
             return false;
         };
         // The narrow store moves up, and the wide one's tags come to stand for both.
+        let mut piece = *location;
+        piece.tags = outer.tags;
         let is_free = (outer.tags == Tags::NONE || outer.tags == location.tags)
-            && spine.chains.last_write(self.aliasing, location) == Some(moment)
-            && spine.chains.last_read(self.aliasing, location).is_none_or(|read| read < moment);
+            && spine.chains.last_write(self.aliasing, &piece) == Some(moment)
+            && spine.chains.last_read(self.aliasing, &piece).is_none_or(|read| read < moment);
         bytes[start as usize..][..inner.len()].copy_from_slice(&inner);
         let Some(bits) = as_constant(&self.in_memory_order(bytes)).filter(|_| is_free) else { return false };
         let dropped = self.drop_store(store, FOLD_INTO_CONSTANT);

@@ -29,7 +29,7 @@ impl Combiner<'_, '_, '_> {
         let (address, value, origin) =
             (self.function[store].args[0], self.function[store].args[1], self.function[store].origin);
         if self.function[value].op == Op::Undef
-            && self.target.leaves_bytes_unwritten()
+            && self.target.leaves_bytes_unwritten(location.object.into())
             && self.graph.ledger.apply(STORE_UNDEF, origin)
         {
             return self.remove(store, None);

@@ -67,7 +67,7 @@ impl Policy for Machine {
         true
     }
 
-    fn leaves_bytes_unwritten(&self) -> bool {
+    fn leaves_bytes_unwritten(&self, _base: Base) -> bool {
         true
     }
 

@@ -97,3 +97,18 @@ define i32 @swap(i32 %x) {
   %r = or i32 %up, %high
   ret i32 %r
 }
+
+; The edges of a negated branch take their arguments along.
+; run: @negated_edges(1, 6) -> 6
+; run: @negated_edges(0, 6) -> 1
+define i32 @negated_edges(i1 %c, i32 %x) {
+entry:
+  %not = xor i1 %c, true
+  br i1 %not, label %join, label %other
+other:
+  call void @elsewhere(i64 0)
+  br label %join
+join:
+  %r = phi i32 [ 1, %entry ], [ %x, %other ]
+  ret i32 %r
+}
