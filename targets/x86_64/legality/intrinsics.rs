@@ -75,6 +75,13 @@ impl Vectors<'_, '_, '_> {
                     self.binary(op, partial, carry),
                 ]));
             }
+            (["sse2", "maskmov", _], &[bytes, mask, address], [])
+                if types == [Type::I8.by(16), types[0], Type::PTR] =>
+            {
+                let is_on = self.compare_const(Slt, mask, 0);
+                self.op(MaskedStore(Access::aligned(1)), Type::VOID, &[address, bytes, is_on]);
+                return Some(Args::new());
+            }
             (["avx2", "gather", ..], &[other, base, indices, mask, scale], &[ty])
                 if [ty, types[2]].iter().all(|ty| ty.is_vector() && self.legal.has_type(*ty))
                     && types[2].is_int()

@@ -326,7 +326,8 @@ impl Vectors<'_, '_, '_> {
             let count = lanes.len() as i32;
             lanes.into_iter().map(move |lane| i32::from(lane >= count)).cycle().take((ty.bits() / bits) as usize)
         };
-        if s.bits >= 32 && self.has(features::SSE4_1) {
+        let has_blends = self.has(features::SSE4_1) && !s.has_zeros;
+        if s.bits >= 32 && has_blends {
             return Some(self.with_number(
                 form::BLENDPS,
                 ty,
@@ -334,7 +335,7 @@ impl Vectors<'_, '_, '_> {
                 selector(&from_second(32).collect::<Lanes>(), 1),
             ));
         }
-        if s.bits == 16 && count == 8 && self.has(features::SSE4_1) {
+        if s.bits == 16 && count == 8 && has_blends {
             return Some(self.with_number(
                 form::PBLENDW,
                 ty,
@@ -344,11 +345,8 @@ impl Vectors<'_, '_, '_> {
         }
         let bytes = Type::I8.by(ty.bytes());
         let keep = self.vector_constant(bytes, from_second(8).map(|second| if second == 1 { 0 } else { 0xff }));
-        if s.has_zeros {
-            return Some(self.machine(form::PAND, ty, &[a, keep]));
-        }
         let [a, b] = [a, b].map(|operand| self.bitcast(operand, bytes));
-        let blended = self.select(keep, a, b);
+        let blended = if s.has_zeros { self.binary(Op::And, a, keep) } else { self.select(keep, a, b) };
         Some(self.bitcast(blended, ty))
     }
 
