@@ -78,7 +78,7 @@ fn key(op: &str) -> Option<(usize, usize)> {
 
 /// `fn key`, which gives an `Op` the number that patterns know it by.
 pub fn keys_rust() -> String {
-    let mut out = String::from("pub(crate) fn key(op: Op) -> u8 {\nmatch op {\n");
+    let mut out = String::from("#[inline]\npub(crate) fn key(op: Op) -> u8 {\nmatch op {\n");
     for (number, (_, rust, _)) in OTHER_OPS.iter().enumerate() {
         let _ = writeln!(out, "{rust} => {number},");
     }
@@ -120,6 +120,16 @@ pub fn size(term: &Term) -> usize {
         Term::Node { op, .. } if op == "constant" => 1,
         Term::Node { args, .. } => 4 + args.iter().map(size).sum::<usize>(),
     }
+}
+
+/// The key of what the term matches; 255 if it matches anything.
+fn root_key(term: &Term) -> usize {
+    let op = match term {
+        Term::Node { op, .. } => op,
+        Term::Constant { .. } | Term::Number(_) => "constant",
+        Term::Variable { .. } => "",
+    };
+    key(op).map_or(255, |(key, _)| key)
 }
 
 fn occurrences(term: &Term, wanted: &str) -> usize {
@@ -311,9 +321,10 @@ impl Compiler<'_> {
         }
         let actions: Vec<_> = self.actions.iter().map(|(_, action)| action.as_str()).collect();
         Ok(format!(
-            "Pattern {{ name: {:?}, shapes: &[{}], guard: {}, actions: &[{}], outcome: {outcome}, \
+            "Pattern {{ name: {:?}, key: {}, shapes: &[{}], guard: {}, actions: &[{}], outcome: {outcome}, \
              needs: Features({:#x}), unless: Features({:#x}) }},\n",
             self.pattern.name,
+            root_key(left),
             self.shapes.join(", "),
             guard.map_or("None".to_owned(), |guard| format!("Some({guard})")),
             actions.join(", "),
@@ -326,7 +337,7 @@ impl Compiler<'_> {
 /// The tables `PATTERNS` and `CONDITIONS`, each in the order in which it is tried.
 pub fn rust(patterns: &[Pattern], machine: &Machine) -> Result<String> {
     let mut sorted: Vec<_> = patterns.iter().collect();
-    sorted.sort_by_key(|pattern| std::cmp::Reverse(size(&pattern.left)));
+    sorted.sort_by_key(|pattern| (root_key(&pattern.left), std::cmp::Reverse(size(&pattern.left))));
     let mut formulas = BTreeMap::new();
     let mut tables = [String::new(), String::new()];
     for pattern in sorted {

@@ -136,6 +136,9 @@ impl Body {
     pub fn rename(&mut self, aliases: &mut [Reg]) {
         let virtuals = &mut self.virtuals;
         let mut resolve = |reg: &mut Reg| {
+            if !aliases.get(reg.0.wrapping_sub(Reg::virtual_at(0).0) as usize).is_some_and(|alias| alias.is_some()) {
+                return;
+            }
             let mut root = *reg;
             while root.is_virtual() && aliases[root.index()].is_some() {
                 root = aliases[root.index()];
@@ -150,7 +153,11 @@ impl Body {
             }
         };
         for inst in &mut self.insts {
-            inst.regs.iter_mut().chain([&mut inst.address.base, &mut inst.address.index]).for_each(&mut resolve);
+            for reg in &mut inst.regs[..self.rows[usize::from(inst.row)].operands.len()] {
+                resolve(reg);
+            }
+            resolve(&mut inst.address.base);
+            resolve(&mut inst.address.index);
         }
         self.extras.iter_mut().flat_map(|extra| &mut extra.operands).for_each(|operand| resolve(&mut operand.reg));
         self.blocks.items.iter_mut().flat_map(|block| &mut block.args).for_each(resolve);

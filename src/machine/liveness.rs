@@ -26,6 +26,7 @@ impl Effects {
 }
 
 impl Body {
+    #[inline]
     pub fn effects(&self, inst: &Inst) -> Effects {
         let row = self.row(inst);
         let bit = |reg: Reg| 1u64.checked_shl(reg.0).unwrap_or(0);

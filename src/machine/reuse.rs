@@ -53,15 +53,15 @@ fn drop_extensions(body: &mut Body, aliases: &mut [Reg]) -> bool {
         return false;
     }
     let zeros = known_zeros(body);
+    let mut dropped = false;
     for inst in body.insts.iter_mut().filter(|inst| is_extension(inst)) {
         if zeros[inst.regs[1].index()] <= rows[usize::from(inst.row)].zeroes {
             aliases[inst.regs[0].index()] = inst.regs[1];
-            // The zeros above the value now count, so a move must carry all of them.
-            body.virtuals[inst.regs[1].index()].bytes = 8;
             *inst = Inst::new(row::NOTHING, inst.source);
+            dropped = true;
         }
     }
-    true
+    dropped
 }
 
 /// Whether `later` computes what `earlier` did, from the same registers.

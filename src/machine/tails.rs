@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use smallvec::SmallVec;
 
-use super::{Body, Inst, Label, MachineBlock, Successor, row};
+use super::{Body, Inst, Label, MachineBlock, Successor, Traits, row};
 use crate::ir::{Function, Value};
 
 /// A block that runs more often than this keeps its own end, unless merging adds no jump.
@@ -125,7 +125,7 @@ pub(crate) fn merge(function: &Function, body: &mut Body) {
 }
 
 /// Replaces the jump that ends `source` by a copy of the block that it leads to.
-pub(crate) fn absorb_successor(body: &mut Body, source: Label) {
+fn absorb_successor(body: &mut Body, source: Label) {
     let (own, target) = (body.blocks[source].range(), body.blocks[source].successors[0].to);
     let start = body.insts.len() as u32;
     body.insts.extend_from_within(own.start..own.end - 1);
@@ -143,24 +143,40 @@ pub(crate) fn copy_dispatch(body: &mut Body, jump: u16) {
         return;
     }
     let mut edges = 0;
+    let is_dispatch = |body: &Body, label| {
+        let insts = body.insts_of(label).iter().filter(|inst| inst.row != row::NOTHING);
+        ends_in(body, label, jump)
+            && insts.clone().count() <= MAX_COPIED_INSTS
+            && insts.clone().all(|inst| inst.extra == Inst::NO_EXTRA)
+    };
     // The second sweep serves the blocks that lead to a source of the first.
-    for _ in 0..2 {
-        let reachable = super::layout::reachable(body);
-        let is_dispatch = |label| {
-            let insts = body.insts_of(label).iter().filter(|inst| inst.row != row::NOTHING);
-            ends_in(body, label, jump)
-                && insts.clone().count() <= MAX_COPIED_INSTS
-                && insts.clone().all(|inst| inst.extra == Inst::NO_EXTRA)
-        };
-        let sources = reachable
-            .into_iter()
-            .filter(|&label| ends_in(body, label, row::JUMP) && is_dispatch(body.blocks[label].successors[0].to));
-        for source in sources.collect::<Vec<_>>() {
-            let target = &body.blocks[body.blocks[source].successors[0].to];
-            if edges <= MAX_COPIED_EDGES
-                && body.blocks[source].frequency * 8.0 * target.successors.len() as f32 > target.frequency
-            {
-                edges += target.successors.len();
+    for is_first in [true, false] {
+        for source in super::layout::reachable(body) {
+            let last = body.insts[body.blocks[source].end as usize - 1];
+            let is_branch = is_first && body.row(&last).is(Traits::BRANCH);
+            let likeliest = body.blocks[source]
+                .successors
+                .iter()
+                .enumerate()
+                .max_by(|a, b| a.1.probability.total_cmp(&b.1.probability));
+            let Some((at, &edge)) =
+                likeliest.filter(|(_, edge)| (is_branch || last.row == row::JUMP) && is_dispatch(body, edge.to))
+            else {
+                continue;
+            };
+            let (target, frequency) = (&body.blocks[edge.to], body.blocks[source].frequency * edge.probability);
+            // An edge that is much rarer than the average handler shares the jump.
+            if edges > MAX_COPIED_EDGES || frequency * 8.0 * (target.successors.len() as f32) < target.frequency {
+                continue;
+            }
+            edges += target.successors.len();
+            if is_branch {
+                let copy = MachineBlock { frequency, rank: body.blocks[source].rank, symbol: None, ..target.clone() };
+                let (start, range) = (body.insts.len() as u32, target.range());
+                body.insts.extend_from_within(range);
+                body.blocks[source].successors[at].to =
+                    body.blocks.push(MachineBlock { start, end: body.insts.len() as u32, ..copy });
+            } else {
                 absorb_successor(body, source);
             }
         }

@@ -122,7 +122,7 @@ impl Selector<'_, '_> {
         } else if of_constant {
             !place.is_passed && (self.function[sum].op == Op::PtrAdd || place.is_address_only || self.is_close(sum))
         } else {
-            place.block == self.block && place.is_address_only || self.is_close(sum)
+            place.block == self.block && !place.is_passed || self.is_close(sum)
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Selector;
-use super::pattern::{Input, Match, Pattern, Root, Shape, key, number, plain};
+use super::pattern::{ANY, Input, Match, Pattern, Root, Shape, key, number, plain};
 use crate::ir::{Op, Type, Value};
 use crate::machine::{Address, Anchor, Arg, Class, OperandSpec, Place, Reg, Role, Row, Traits};
 use crate::{Error, Result};
@@ -79,8 +79,10 @@ impl<'a> Selector<'a, '_> {
         let mut found = Match { function: self.function, uses: &self.facts.uses, values: [value; 12], exclusive: 0 };
         // A condition may be far from its user, and only what is pure can be computed again there.
         let can_recompute = !is_condition || inst.op.is_pure();
-        let candidates = self.index.candidates(self.tables, root);
-        let pattern = self.index.patterns[candidates].iter().copied().find(|pattern| {
+        let range = self.index.find(self.tables, root);
+        let operands = [0, 1].map(|at| inst.args.get(at).map_or(ANY, |&arg| key(self.function[arg].op)));
+        let admitted = self.index.candidates[range].iter().filter(|candidate| candidate.admits(operands));
+        let pattern = admitted.map(|candidate| candidate.pattern).find(|pattern| {
             found.exclusive = 0;
             (can_recompute || matches!(pattern.shapes[0], Shape::Any(..)))
                 && self.matches(pattern.shapes, &mut 0, value, exclusive, &mut found)

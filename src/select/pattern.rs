@@ -55,6 +55,8 @@ pub(crate) struct Action {
 
 pub(crate) struct Pattern {
     pub name: &'static str,
+    /// The root's. A table is sorted by it.
+    pub key: u8,
     pub shapes: &'static [Shape],
     pub guard: Option<Formula>,
     pub actions: &'static [Action],
@@ -171,61 +173,88 @@ pub(super) struct Root {
     pub features: Features,
 }
 
+/// A pattern, with the keys that the root's first two operands must have.
+#[derive(Clone, Copy)]
+pub(super) struct Candidate {
+    pub pattern: &'static Pattern,
+    operands: [u8; 2],
+}
+
+/// The key of no operation; in a candidate it allows any.
+pub(super) const ANY: u8 = u8::MAX;
+
+impl Candidate {
+    pub fn admits(&self, operands: [u8; 2]) -> bool {
+        self.operands.iter().zip(operands).all(|(&wanted, key)| wanted == ANY || wanted == key)
+    }
+}
+
 /// For each kind of root met so far, the patterns that it can match.
 #[derive(Default)]
 pub(super) struct Index {
     ranges: FxHashMap<Root, (u32, u32)>,
-    pub patterns: Vec<&'static Pattern>,
+    pub candidates: Vec<Candidate>,
 }
 
 impl Index {
-    pub fn candidates(&mut self, tables: &Tables, root: Root) -> Range<usize> {
+    pub fn find(&mut self, tables: &Tables, root: Root) -> Range<usize> {
         let &mut (start, end) = self.ranges.entry(root).or_insert_with(|| {
-            let start = self.patterns.len() as u32;
+            let start = self.candidates.len() as u32;
             let all = if root.is_condition { tables.conditions } else { tables.patterns };
-            self.patterns.extend(all.iter().filter(|pattern| pattern.can_match(root)));
-            (start, self.patterns.len() as u32)
+            let with_key = |key| {
+                &all[all.partition_point(|pattern| pattern.key < key)
+                    ..all.partition_point(|pattern| pattern.key <= key)]
+            };
+            let patterns = with_key(root.key).iter().filter(|_| root.key != ANY).chain(with_key(ANY));
+            let candidate = |pattern: &'static Pattern| Candidate { pattern, operands: pattern.operand_keys() };
+            self.candidates.extend(patterns.filter(|pattern| pattern.can_match(root)).map(candidate));
+            (start, self.candidates.len() as u32)
         });
         start as usize..end as usize
     }
 }
 
-impl Pattern {
-    fn can_match(&self, root: Root) -> bool {
-        let fits = |wanted: Type, ty: Type| wanted == Type::VOID || wanted == ty;
-        let is_constant = root.key == key(Op::Const(0));
-        let root_fits = match self.shapes[0] {
-            Shape::Node { key, ty, .. } => key == root.key && fits(ty, root.ty),
-            Shape::Constant(_, ty) => is_constant && fits(ty, root.ty),
-            Shape::Number(_) | Shape::Computed(_) => is_constant,
-            Shape::Any(_, ty) => fits(ty, root.ty),
-            Shape::Same(_) => false,
-        };
-        root_fits
-            && self.last_operand_type().is_none_or(|ty| fits(ty, root.operand))
-            && root.features.has(self.needs)
-            && root.features.0 & self.unless.0 == 0
+impl Shape {
+    fn ty(self) -> Type {
+        match self {
+            Shape::Any(_, ty) | Shape::Constant(_, ty) | Shape::Node { ty, .. } => ty,
+            _ => Type::VOID,
+        }
     }
 
-    /// The type of the root's last operand, where the pattern states it.
-    fn last_operand_type(&self) -> Option<Type> {
-        let Shape::Node { key: root, .. } = self.shapes[0] else { return None };
-        let mut at = 1;
-        let mut stated = None;
-        for _ in 0..ARITIES[usize::from(root)] {
-            let ty = match self.shapes[at] {
-                Shape::Any(_, ty) | Shape::Constant(_, ty) | Shape::Node { ty, .. } => ty,
-                _ => Type::VOID,
-            };
-            let is_comparison = (key(Op::UAddO)..=key(Op::FUno)).contains(&root);
-            stated = Some(ty).filter(|&ty| ty != Type::VOID).or(stated.filter(|_| is_comparison));
-            let mut open = 1;
-            while open > 0 {
-                open += if let Shape::Node { key, .. } = self.shapes[at] { ARITIES[usize::from(key)] } else { 0 };
-                open -= 1;
-                at += 1;
-            }
-        }
-        stated
+    fn arity(self) -> u8 {
+        if let Shape::Node { key, .. } = self { ARITIES[usize::from(key)] } else { 0 }
+    }
+}
+
+impl Pattern {
+    fn can_match(&self, root: Root) -> bool {
+        let fits = |shape: Shape, ty: Type| shape.ty() == Type::VOID || shape.ty() == ty;
+        // Both operands of a comparison have one type, which either may state.
+        let is_comparison = (key(Op::UAddO)..=key(Op::FUno)).contains(&self.key);
+        let unchecked = if is_comparison { 0 } else { self.shapes[0].arity().saturating_sub(1) };
+        fits(self.shapes[0], root.ty)
+            && root.features.has(self.needs)
+            && root.features.0 & self.unless.0 == 0
+            && self.operands().skip(unchecked.into()).all(|shape| fits(shape, root.operand))
+    }
+
+    /// The first shape of each of the root's operands.
+    fn operands(&self) -> impl Iterator<Item = Shape> {
+        let mut open = 0;
+        self.shapes[1..].iter().copied().filter(move |shape| {
+            let is_first = open == 0;
+            open = open.max(1) - 1 + shape.arity();
+            is_first
+        })
+    }
+
+    fn operand_keys(&self) -> [u8; 2] {
+        let mut keys = self.operands().map(|shape| match shape {
+            Shape::Node { key, .. } => key,
+            Shape::Constant(..) | Shape::Number(_) | Shape::Computed(_) => key(Op::Const(0)),
+            Shape::Any(..) | Shape::Same(_) => ANY,
+        });
+        [keys.next().unwrap_or(ANY), keys.next().unwrap_or(ANY)]
     }
 }

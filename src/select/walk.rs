@@ -235,8 +235,28 @@ impl Selector<'_, '_> {
         if self.is_needed(value) && !reg.is_some() {
             return Err(Error::internal("a pattern gave no register for a value that is used"));
         }
-        self.define(value, reg);
+        if !self.retarget(value, reg) {
+            self.define(value, reg);
+        }
         Ok(())
+    }
+
+    /// Makes the last instruction write the value's own register in place of `reg`, if that is the newest and its result.
+    fn retarget(&mut self, value: Value, reg: Reg) -> bool {
+        let (own, body) = (self.regs[value], &mut *self.body);
+        let Some(last) =
+            body.insts.last_mut().filter(|_| own.is_some() && reg == Reg::virtual_at(body.virtuals.len() - 1))
+        else {
+            return false;
+        };
+        if last.regs[0] != reg || !body.rows[usize::from(last.row)].operands[0].role.is_result() {
+            return false;
+        }
+        last.regs[0] = own;
+        self.aliases.pop();
+        let written = body.virtuals.pop().map_or(0, |newest| newest.bytes);
+        body.virtuals[own.index()].bytes = written.max(body.virtuals[own.index()].bytes);
+        true
     }
 
     /// Makes a passed `i1` 0 or 1. Whoever defines the value from here on defines it as it was passed.

@@ -86,13 +86,13 @@ impl Assigner {
         }
         wide.sort_by(|&a, &b| self.intervals[b as usize].density.total_cmp(&self.intervals[a as usize].density));
         for id in wide {
-            self.place(all, body, id, false)?;
+            self.place(all, id, false)?;
         }
         for id in local {
-            self.place(all, body, id, true)?;
+            self.place(all, id, true)?;
         }
         while let Some((_, std::cmp::Reverse(id))) = self.queue.pop() {
-            self.place(all, body, id, true)?;
+            self.place(all, id, true)?;
         }
         self.record(all);
         Ok(())
@@ -104,9 +104,14 @@ impl Assigner {
     }
 
     pub fn uses<'a>(all: &'a Allocator, bundle: u32, segments: &'a [Segment]) -> impl Iterator<Item = &'a Use> {
-        let (from, to) = (segments[0].from, segments[segments.len() - 1].to);
         let is_whole = !all.bundles[bundle as usize].is_split;
-        all.uses_in(bundle, from, to).filter(move |used| is_whole || segment_at(segments, used.window().from).is_some())
+        let near = if is_whole {
+            all.uses_of(bundle)
+        } else {
+            all.uses_near(bundle, segments[0].from, segments[segments.len() - 1].to)
+        };
+        let uses = near.iter().map(|&at| &all.uses[at as usize]);
+        uses.filter(move |used| is_whole || segment_at(segments, used.window().from).is_some())
     }
 
     pub fn add(&mut self, all: &Allocator, bundle: u32, segments: Segments, round: u8) -> u32 {
@@ -217,7 +222,7 @@ impl Assigner {
         self.cheap |= 1 << reg;
     }
 
-    fn place(&mut self, all: &mut Allocator, body: &Body, id: u32, may_evict: bool) -> Result<()> {
+    fn place(&mut self, all: &mut Allocator, id: u32, may_evict: bool) -> Result<()> {
         let mut free = self.usable;
         for segment in &self.intervals[id as usize].segments {
             free &= !self.occupancy.over(segment.from, segment.to);
@@ -241,8 +246,7 @@ impl Assigner {
             None => {
                 let Interval { bundle, round, .. } = self.intervals[id as usize];
                 all.bundles[bundle as usize].is_split = true;
-                if round >= MAX_REGION_ROUNDS || self.is_local(all, id) || !self.split_by_region(all, body, id, &hints)
-                {
+                if round >= MAX_REGION_ROUNDS || self.is_local(all, id) || !self.split_by_region(all, id, &hints) {
                     self.split_by_uses(all, id);
                 }
             }

@@ -104,6 +104,15 @@ impl Allocator {
             }
             let home = numbering.block_at[definition.index as usize];
             let Segment { from: born, to: written } = definition.window();
+            // Most values die in the block that makes them.
+            let last = uses.clone().next_back().unwrap_or(definition);
+            if numbering.block_at[last.index as usize] == home {
+                let to = uses.clone().filter(|used| used.kind != Kind::WriteFixed).map(|used| used.window().to).max();
+                self.bundles[reg as usize]
+                    .segments
+                    .extend(to.filter(|&to| to > born).map(|to| Segment { from: born, to }));
+                continue;
+            }
             ends.clear();
             ends.push(if definition.kind == Kind::WriteFixed { born } else { written });
             for used in uses.skip(1) {

@@ -19,6 +19,7 @@ mod occupancy;
 mod parallel;
 mod rewrite;
 mod split;
+mod stores;
 
 use smallvec::SmallVec;
 
@@ -220,11 +221,16 @@ impl Allocator {
         &self.uses_by_bundle[bundle.first_use as usize..bundle.end_use as usize]
     }
 
-    /// The bundle's uses whose windows start in `from..to`.
-    fn uses_in(&self, bundle: u32, from: Point, to: Point) -> impl Iterator<Item = &Use> + Clone {
+    /// A range of the bundle's uses that holds all those whose windows start in `from..to`.
+    fn uses_near(&self, bundle: u32, from: Point, to: Point) -> &[u32] {
         let uses = self.uses_of(bundle);
-        let first = uses.partition_point(|&at| 2 * self.uses[at as usize].index + 2 < from);
-        let near = uses[first..].iter().map(|&at| &self.uses[at as usize]).take_while(move |used| 2 * used.index <= to);
+        let later = &uses[uses.partition_point(|&at| 2 * self.uses[at as usize].index + 2 < from)..];
+        &later[..later.partition_point(|&at| 2 * self.uses[at as usize].index <= to)]
+    }
+
+    /// The bundle's uses whose windows start in `from..to`.
+    fn uses_in(&self, bundle: u32, from: Point, to: Point) -> impl Iterator<Item = &Use> {
+        let near = self.uses_near(bundle, from, to).iter().map(|&at| &self.uses[at as usize]);
         near.filter(move |used| (from..to).contains(&used.window().from))
     }
 

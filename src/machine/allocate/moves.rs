@@ -1,7 +1,4 @@
 //! Finds the moves that the assignment needs: for operands, at cuts, and on edges.
-//!
-//! A bundle that is sometimes on the stack is stored either after each write, so that its slot is always right, or
-//! wherever it leaves a register; whichever runs less often.
 
 use super::bundles::segment_at;
 use super::{Allocator, Kind, Point, Use};
@@ -68,13 +65,14 @@ impl Allocator {
     /// Where a bundle's value is just before a gap: the last instruction may have left it in a register of its own.
     fn before(&self, body: &Body, id: u32, gap: u32) -> Location {
         let uses = self.uses_of(id);
-        let earlier = uses[..uses.partition_point(|&at| self.uses[at as usize].index < gap)].iter().rev();
-        let mut last = earlier.map(|&at| &self.uses[at as usize]).take_while(|used| used.index + 1 == gap);
-        last.find(|used| used.is_write())
-            .map_or_else(|| self.home(body, id, 2 * gap - 1), |write| self.operand(body, write))
+        let last = uses[..uses.partition_point(|&at| self.uses[at as usize].index < gap)]
+            .last()
+            .map(|&at| &self.uses[at as usize]);
+        let write = last.filter(|used| used.index + 1 == gap && used.is_write());
+        write.map_or_else(|| self.home(body, id, 2 * gap - 1), |write| self.operand(body, write))
     }
 
-    fn push(&mut self, (gap, phase): (u32, Phase), bundle: u32, from: Location, to: Location) {
+    pub(super) fn push(&mut self, (gap, phase): (u32, Phase), bundle: u32, from: Location, to: Location) {
         if from != to && !matches!(to, Location::Remade(_)) {
             self.moves.push(Move { gap, phase, from, to, bundle });
         }
@@ -91,7 +89,9 @@ impl Allocator {
 
     pub(super) fn find_moves(&mut self, body: &Body) {
         self.moves.clear();
-        self.bundles.iter_mut().for_each(|bundle| bundle.pieces.sort_unstable_by_key(|piece| piece.from));
+        for bundle in self.bundles.iter_mut().filter(|bundle| bundle.is_split) {
+            bundle.pieces.sort_unstable_by_key(|piece| piece.from);
+        }
         let mut needs_edges: Vec<u32> =
             (0..).zip(&self.bundles).filter(|(_, bundle)| bundle.is_split).map(|(id, _)| id).collect();
         for at in 0..self.uses.len() {
@@ -139,17 +139,18 @@ impl Allocator {
             let first = self.moves.len();
             self.cut_moves(body, id);
             self.edge_moves(body, id);
+            self.drop_clean_stores(body, id, first);
             self.store_early(body, id, first);
         }
         self.moves.sort_by_key(|each| (each.gap, each.phase));
     }
 
-    fn ends_block(&self, index: u32) -> bool {
+    pub(super) fn ends_block(&self, index: u32) -> bool {
         self.numbering.block_at.get(index as usize + 1) != Some(&self.numbering.block_at[index as usize])
     }
 
     /// Whether the value that a write gives is live past the next gap.
-    fn survives(&self, write: &Use) -> bool {
+    pub(super) fn survives(&self, write: &Use) -> bool {
         let (segments, next) = (&self.bundles[write.bundle as usize].segments, 2 * write.index + 2);
         let is_overwritten = || self.uses_in(write.bundle, next, next + 1).any(|used| used.kind == Kind::WriteEarly);
         segment_at(segments, next).is_some() && !is_overwritten()
@@ -198,48 +199,6 @@ impl Allocator {
                     }
                 }
             }
-        }
-    }
-
-    /// Replaces the stores among `moves[first..]` by one after each write, if those run less often.
-    fn store_early(&mut self, body: &Body, id: u32, first: usize) {
-        let slot = Location::Stack(id);
-        // Each store also counts a little for its size.
-        let cost = |gap: u32| self.numbering.frequency_at(gap) + 0.02;
-        let late: f32 = self.moves[first..].iter().filter(|each| each.to == slot).map(|each| cost(each.gap)).sum();
-        if late == 0.0 {
-            return;
-        }
-        let mut stores = Vec::new();
-        for used in self.uses_of(id).iter().map(|&at| &self.uses[at as usize]) {
-            match used.kind {
-                Kind::Param if self.operand(body, used) != slot => {
-                    for &(source, _) in self.numbering.incoming(self.numbering.block_at[used.index as usize]) {
-                        let jump = self.numbering.headers[source as usize + 1] - 1;
-                        let passes = self.uses[self.uses.partition_point(|pass| pass.index < jump)..]
-                            .iter()
-                            .take_while(|pass| pass.index == jump);
-                        let mut passes = passes
-                            .filter(|pass| std::ptr::eq(&self.uses[pass.partner as usize], used) && pass.bundle != id);
-                        stores.extend(
-                            passes.next().map(|pass| ((jump, Phase::Leave), self.home(body, pass.bundle, 2 * jump))),
-                        );
-                    }
-                }
-                Kind::Param => {}
-                _ if used.is_write() && self.ends_block(used.index) => return,
-                _ if used.is_write() && self.survives(used) => {
-                    if used.reg.is_none() || self.home(body, id, 2 * used.index + 2) != slot {
-                        stores.push(((used.index + 1, Phase::Between), self.operand(body, used)));
-                    }
-                }
-                _ => {}
-            }
-        }
-        if stores.iter().map(|&((gap, _), _)| cost(gap)).sum::<f32>() <= late {
-            let others: Vec<_> = self.moves.drain(first..).filter(|each| each.to != slot).collect();
-            self.moves.extend(others);
-            stores.into_iter().for_each(|(gap, from)| self.push(gap, id, from, slot));
         }
     }
 }

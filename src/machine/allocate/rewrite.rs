@@ -18,6 +18,9 @@ fn spill_address(offset: u32) -> Address {
 impl Allocator {
     /// The offset of each bundle's slot, and the size of all. The slots that are used most come first.
     fn place_slots(&self, body: &Body) -> (Vec<u32>, u32) {
+        if !self.moves.iter().any(|each| matches!(each.to, Location::Stack(_))) {
+            return (Vec::new(), 0);
+        }
         let mut mentions = vec![0u32; self.bundles.len()];
         for location in self.moves.iter().flat_map(|each| [each.from, each.to]) {
             if let Location::Stack(bundle) = location {

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::assign::Assigner;
 use super::{Allocator, Kind, NONE, Point, Segment, Segments, Use};
-use crate::machine::{Body, RegSet};
+use crate::machine::RegSet;
 
 /// The most registers that are tried for one region.
 const MAX_CANDIDATES: usize = 3;
@@ -24,6 +24,8 @@ struct Span {
     to: Point,
     /// The gaps before its first use and after its last; `None` if it has none.
     used: Option<(Point, Point)>,
+    /// How often its block is entered.
+    arrivals: f32,
     enters: bool,
     leaves: bool,
     /// What a register at its start saves there.
@@ -34,14 +36,20 @@ struct Span {
     whole: u32,
 }
 
+#[derive(Clone, Copy)]
+struct Link {
+    from: u32,
+    to: u32,
+    frequency: f32,
+    probability: f32,
+}
+
 /// For one span and one register.
 #[derive(Clone, Copy, Default)]
 struct Plan {
     /// The chance of a read before the register is lost, from the span's start and from its end.
     wanted_in: f32,
     wanted_out: f32,
-    /// The chance that the value is in the register at the span's end.
-    held_out: f32,
     keeps_in: bool,
     keeps_out: bool,
 }
@@ -51,6 +59,8 @@ pub(super) struct Splitter {
     spans: Vec<Span>,
     /// For each block, its span, if that span says so too.
     span_of: Vec<u32>,
+    /// The edges between spans, in the order of their targets.
+    links: Vec<Link>,
     plans: Vec<Plan>,
     best: Vec<Plan>,
 }
@@ -102,48 +112,61 @@ impl Splitter {
         self.spans.get(at).is_some_and(|span| span.block == block).then_some(at)
     }
 
+    fn link(&mut self, all: &Allocator) {
+        self.links.clear();
+        for to in 0..self.spans.len() {
+            for &(source, frequency) in all.numbering.incoming(self.spans[to].block) {
+                self.spans[to].arrivals += frequency;
+                if let Some(from) = self.span(source).filter(|&from| self.spans[from].leaves && self.spans[to].enters) {
+                    let probability = frequency / all.numbering.frequencies[source as usize];
+                    self.links.push(Link { from: from as u32, to: to as u32, frequency, probability });
+                }
+            }
+        }
+    }
+
     /// Fills `plans` for a register, and gives the loads that it saves.
-    fn plan(&mut self, all: &Allocator, body: &Body, reg: u8) -> f32 {
+    fn plan(&mut self, reg: u8) -> f32 {
+        let Splitter { spans, links, plans, .. } = self;
         let is_free = |mask: u32| mask >> reg & 1 == 0;
-        self.plans.clear();
         // Loops are first assumed to go round for ever; a second sweep corrects that.
-        self.plans.extend(self.spans.iter().map(|span| Plan {
+        let sweeps = 1 + usize::from(links.iter().any(|link| link.from >= link.to));
+        plans.clear();
+        plans.extend(spans.iter().map(|span| Plan {
             wanted_in: f32::from(span.enters && is_free(span.head) && (span.used.is_none() || span.saving > 0.0)),
-            held_out: f32::from(span.leaves && is_free(span.tail)),
+            keeps_out: span.leaves && is_free(span.tail),
             ..Plan::default()
         }));
-        for _ in 0..2 {
-            for (at, span) in self.spans.iter().enumerate().rev().filter(|(_, span)| span.leaves) {
-                let successors = super::block(body, span.block).successors.iter();
-                let wanted = successors
-                    .filter_map(|edge| Some(edge.probability * self.plans[self.span(edge.to.0)?].wanted_in))
-                    .sum();
-                self.plans[at].wanted_out = wanted;
+        for _ in 0..sweeps {
+            plans.iter_mut().for_each(|plan| plan.wanted_out = 0.0);
+            for link in links.iter().filter(|link| link.from >= link.to) {
+                plans[link.from as usize].wanted_out += link.probability * plans[link.to as usize].wanted_in;
+            }
+            let mut links = links.iter().filter(|link| link.from < link.to).rev().peekable();
+            for (at, span) in spans.iter().enumerate().rev() {
                 if span.used.is_none() && span.enters && is_free(span.whole) {
-                    self.plans[at].wanted_in = wanted;
+                    plans[at].wanted_in = plans[at].wanted_out;
+                }
+                while let Some(link) = links.next_if(|link| link.to as usize == at) {
+                    plans[link.from as usize].wanted_out += link.probability * plans[at].wanted_in;
                 }
             }
         }
         let mut saving = 0.0;
-        for _ in 0..2 {
+        for _ in 0..sweeps {
             saving = 0.0;
-            for (at, span) in self.spans.iter().enumerate() {
-                let incoming = all.numbering.incoming(span.block);
-                let total: f32 = incoming.iter().map(|edge| edge.1).sum();
-                let arrives: f32 = incoming
-                    .iter()
-                    .filter_map(|&(from, frequency)| Some(frequency * self.plans[self.span(from)?].held_out))
-                    .sum();
-                let plan = &mut self.plans[at];
-                let is_wanted = plan.wanted_in > 0.0 && (span.used.is_some() || span.leaves);
-                plan.keeps_in = is_wanted && arrives > 0.0 && arrives > total * (0.999 - plan.wanted_in);
-                plan.keeps_out = span.leaves
-                    && is_free(span.tail)
-                    && plan.wanted_out > 0.0
-                    && (span.used.is_some() || plan.keeps_in);
-                plan.held_out = f32::from(plan.keeps_out);
+            let mut links = links.iter().peekable();
+            for (at, span) in spans.iter().enumerate() {
+                let mut arrives = 0.0;
+                while let Some(link) = links.next_if(|link| link.to as usize == at) {
+                    arrives += if plans[link.from as usize].keeps_out { link.frequency } else { 0.0 };
+                }
+                let plan = &mut plans[at];
+                plan.keeps_in =
+                    plan.wanted_in > 0.0 && arrives > 0.0 && arrives > span.arrivals * (0.999 - plan.wanted_in);
+                plan.keeps_out = is_free(span.tail) && plan.wanted_out > 0.0 && (span.used.is_some() || plan.keeps_in);
                 if plan.keeps_in {
-                    saving += span.saving - (total - arrives);
+                    saving += span.saving - (span.arrivals - arrives);
                 }
             }
         }
@@ -173,6 +196,7 @@ impl Assigner {
                         from,
                         to,
                         used: None,
+                        arrivals: 0.0,
                         enters,
                         leaves: false,
                         saving: 0.0,
@@ -205,13 +229,14 @@ impl Assigner {
     }
 
     /// Gives the interval a register in the blocks where that pays, and leaves the rest waiting. False if it pays nowhere.
-    pub fn split_by_region(&mut self, all: &mut Allocator, body: &Body, id: u32, hints: &[(u8, f32)]) -> bool {
+    pub fn split_by_region(&mut self, all: &mut Allocator, id: u32, hints: &[(u8, f32)]) -> bool {
         let mut splitter = std::mem::take(&mut self.splitter);
         self.find_spans(all, id, &mut splitter);
+        splitter.link(all);
         let mut best = (0.0, None);
         for reg in self.candidates(all, &splitter.spans, hints) {
             let entry_cost = if self.cheap >> reg & 1 == 0 { 1.0 } else { 0.0 };
-            let saving = splitter.plan(all, body, reg) - entry_cost;
+            let saving = splitter.plan(reg) - entry_cost;
             if saving > best.0 {
                 best = (saving, Some(reg));
                 std::mem::swap(&mut splitter.plans, &mut splitter.best);
@@ -302,11 +327,7 @@ impl Assigner {
         let (bundle, round, segments) =
             (interval.bundle, interval.round.saturating_add(1), std::mem::take(&mut interval.segments));
         let is_inside = |used: &Use| super::bundles::segment_at(&segments, used.window().from).is_some();
-        let numbers = all.uses_of(bundle);
-        let first = numbers.partition_point(|&at| 2 * all.uses[at as usize].index + 2 < segments[0].from);
-        let near = numbers[first..]
-            .iter()
-            .take_while(|&&at| 2 * all.uses[at as usize].index <= segments[segments.len() - 1].to);
+        let near = all.uses_near(bundle, segments[0].from, segments[segments.len() - 1].to).iter();
         let uses: SmallVec<[u32; 8]> = near
             .copied()
             .filter(|&at| is_inside(&all.uses[at as usize]) && counts(all, &all.uses[at as usize]))

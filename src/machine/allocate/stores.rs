@@ -1,0 +1,100 @@
+//! Where a bundle that is sometimes on the stack is stored: after each write, so that its slot is always right, or
+//! where it leaves a register with a value that the slot lacks; whichever runs less often.
+
+use fxhash::FxHashSet;
+
+use super::bundles::segment_at;
+use super::moves::{Location, Phase};
+use super::{Allocator, Kind, Use};
+use crate::machine::Body;
+
+impl Allocator {
+    /// The arguments that come to a parameter from other bundles.
+    fn foreign_arguments<'a>(&'a self, param: &'a Use) -> impl Iterator<Item = &'a Use> {
+        let sources = self.numbering.incoming(self.numbering.block_at[param.index as usize]).iter();
+        sources.filter_map(move |&(source, _)| {
+            let jump = self.numbering.headers[source as usize + 1] - 1;
+            let passes = &self.uses[self.uses.partition_point(|pass| pass.index < jump)..];
+            let own = passes
+                .iter()
+                .take_while(|pass| pass.index == jump)
+                .find(|pass| std::ptr::eq(&self.uses[pass.partner as usize], param));
+            own.filter(|pass| pass.bundle != param.bundle)
+        })
+    }
+
+    /// Drops the stores among `moves[first..]` that every write reaches only through another store.
+    pub(super) fn drop_clean_stores(&mut self, body: &Body, id: u32, first: usize) {
+        let (slot, numbering) = (Location::Stack(id), &self.numbering);
+        let stores = self.moves[first..].iter().filter(|each| each.to == slot);
+        let mut stores: Vec<_> = stores.map(|each| ((each.gap, each.phase), false)).collect();
+        if stores.is_empty() {
+            return;
+        }
+        stores.sort_unstable();
+        let is_dirtying = |used: &&Use| {
+            used.is_write() && (used.kind != Kind::Param || self.foreign_arguments(used).next().is_some())
+        };
+        let writes = self.uses_of(id).iter().map(|&at| &self.uses[at as usize]).filter(is_dirtying);
+        // The indices after which the register may be newer than the slot.
+        let mut work: Vec<u32> = writes.map(|used| used.index).collect();
+        let mut entered = FxHashSet::default();
+        while let Some(index) = work.pop() {
+            let block = numbering.block_at[index as usize];
+            let next = stores.partition_point(|&((gap, _), _)| gap <= index);
+            match stores.get_mut(next).filter(|((gap, _), _)| numbering.block_at[*gap as usize] == block) {
+                Some((_, is_needed)) => *is_needed = true,
+                None => {
+                    let is_live = |block: u32| {
+                        segment_at(&self.bundles[id as usize].segments, numbering.start(block) + 1).is_some()
+                    };
+                    let successors = super::block(body, block).successors.iter().map(|edge| edge.to.0);
+                    work.extend(
+                        successors
+                            .filter(|&to| is_live(to) && entered.insert(to))
+                            .map(|to| numbering.headers[to as usize]),
+                    );
+                }
+            }
+        }
+        let is_clean = |gap| {
+            stores.get(stores.partition_point(|&(other, _)| other < gap)).is_some_and(|&(_, is_needed)| !is_needed)
+        };
+        let kept: Vec<_> =
+            self.moves.drain(first..).filter(|each| each.to != slot || !is_clean((each.gap, each.phase))).collect();
+        self.moves.extend(kept);
+    }
+
+    /// Replaces the stores among `moves[first..]` by one after each write, if those run less often.
+    pub(super) fn store_early(&mut self, body: &Body, id: u32, first: usize) {
+        let slot = Location::Stack(id);
+        // Each store also counts a little for its size.
+        let cost = |gap: u32| self.numbering.frequency_at(gap) + 0.02;
+        let late: f32 = self.moves[first..].iter().filter(|each| each.to == slot).map(|each| cost(each.gap)).sum();
+        if late == 0.0 {
+            return;
+        }
+        let mut stores = Vec::new();
+        for used in self.uses_of(id).iter().map(|&at| &self.uses[at as usize]) {
+            match used.kind {
+                Kind::Param if self.operand(body, used) != slot => {
+                    let store = |pass: &Use| ((pass.index, Phase::Leave), self.home(body, pass.bundle, 2 * pass.index));
+                    stores.extend(self.foreign_arguments(used).map(store));
+                }
+                Kind::Param => {}
+                _ if used.is_write() && self.ends_block(used.index) => return,
+                _ if used.is_write() && self.survives(used) => {
+                    if used.reg.is_none() || self.home(body, id, 2 * used.index + 2) != slot {
+                        stores.push(((used.index + 1, Phase::Between), self.operand(body, used)));
+                    }
+                }
+                _ => {}
+            }
+        }
+        if stores.iter().map(|&((gap, _), _)| cost(gap)).sum::<f32>() <= late {
+            let others: Vec<_> = self.moves.drain(first..).filter(|each| each.to != slot).collect();
+            self.moves.extend(others);
+            stores.into_iter().for_each(|(gap, from)| self.push(gap, id, from, slot));
+        }
+    }
+}
