@@ -7,6 +7,8 @@
 //! A call site names a landing pad and a chain of actions. An action is a type's number, 0 for a cleanup, or the
 //! negated position of a filter, from 1. A call that no site covers ends the program, so every call is covered.
 
+use std::collections::hash_map::Entry;
+
 use fxhash::FxHashMap;
 use gimli::leb128::write::uleb128_size;
 use gimli::write::{EndianVec, Writer};
@@ -113,10 +115,10 @@ pub(super) fn add_table(layout: &mut Layout, code: &Code, cells: &mut FxHashMap<
             table.write_u32(0)?;
             continue;
         };
-        if !cells.contains_key(&caught) {
+        if let Entry::Vacant(cell) = cells.entry(caught) {
             let section = layout.common_section(Class::Relocated);
             let offset = layout.append_pointer(section, caught.into())?;
-            cells.insert(caught, layout.image.mark(section, offset));
+            cell.insert(layout.image.mark(section, offset));
         }
         table.write_eh_pointer(address_of(cells[&caught]), INDIRECT, 8)?;
     }

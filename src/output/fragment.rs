@@ -39,9 +39,9 @@ pub(crate) struct Piece {
     pub zeros: u64,
     pub references: Vec<Reference>,
     /// The `.cfi` directives outside any `.cfi_startproc`, which describe the surrounding function.
-    pub steps: Vec<(u32, Step)>,
+    pub steps: Steps,
     /// The offsets from each `.cfi_startproc` to its end, and the directives between, counted from its start.
-    pub frames: Vec<(std::ops::Range<u64>, Vec<(u32, Step)>)>,
+    pub frames: Vec<(std::ops::Range<u64>, Steps)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -91,6 +91,9 @@ pub(crate) enum Step {
     /// The register is saved at this distance from the register that the frame is found by.
     SavedAt(Register, i32),
 }
+
+/// Each step, and the offset from which it holds.
+pub(crate) type Steps = Vec<(u32, Step)>;
 
 impl Piece {
     pub const FIRST: PieceId = PieceId(0);

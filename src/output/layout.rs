@@ -368,9 +368,12 @@ impl<'a> Layout<'a> {
     fn fill_address(&mut self, section: SectionId, offset: u64, address: &Address) -> Result<()> {
         let (to, mut addend) = (address.symbol.into(), address.addend);
         if let Some(minus) = address.minus {
-            let replaceable = self.image.entries[to].binding == elf::STB_WEAK && address.symbol != minus;
+            // The linker may choose another definition of a weak symbol, and may move a shared constant.
+            let is_shared =
+                self.image.position(to).is_some_and(|(home, _)| self.image.sections[home].shape.has(elf::SHF_MERGE));
+            let movable = (is_shared || self.image.entries[to].binding == elf::STB_WEAK) && address.symbol != minus;
             match (self.image.position(to), self.image.position(minus)) {
-                (Some((first, end)), Some((second, start))) if first == second && !replaceable => {
+                (Some((first, end)), Some((second, start))) if first == second && !movable => {
                     let value = end.wrapping_sub(start).wrapping_add_signed(addend);
                     let field = &mut self.image.sections[section].bytes[offset as usize..][..address.size.into()];
                     field.copy_from_slice(&i128::from(value as i64).to_le_bytes()[..field.len()]);

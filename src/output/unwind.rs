@@ -11,7 +11,7 @@ use gimli::{DwEhPe, RunTimeEndian};
 use object::elf;
 
 use super::layout::{Layout, data_relocation};
-use super::{Class, Entry, EntryId, Fixup, Group, Image, Piece, Place, SectionId, Step, exceptions};
+use super::{Class, Entry, EntryId, Fixup, Group, Image, Piece, Place, SectionId, Step, Steps, exceptions};
 use crate::ir::{Attributes, Entity, SymbolId};
 use crate::machine::Code;
 use crate::target::Target;
@@ -98,7 +98,7 @@ pub(super) struct Frame {
 }
 
 /// Restates the steps that depend on those before them.
-pub(super) fn absolute_steps(steps: Vec<(u32, Step)>, target: &dyn Target) -> Vec<(u32, CallFrameInstruction)> {
+pub(super) fn absolute_steps(steps: Steps, target: &dyn Target) -> Vec<(u32, CallFrameInstruction)> {
     use CallFrameInstruction::*;
     let (mut current, mut remembered) = (target.frame_offset_at_entry(), Vec::new());
     let restate = |(offset, step)| {

@@ -333,8 +333,8 @@ impl Jit {
     /// them, calls to its functions from other units trap.
     ///
     /// # Safety
-    /// No thread may be running the unit's code, be about to, or have a frame of it. Nothing may use its variables
-    /// again, and no [`Jit::lookup`] of its addresses may be in progress or have its result still in use.
+    /// No thread may have a frame of the unit's code, and nothing may still hold it as a callback, `atexit` included.
+    /// Nothing may use its variables again, and no [`Jit::lookup`] of its addresses may be in progress or in use.
     pub unsafe fn free(&self, unit: Unit) -> Result<()> {
         // SAFETY: as the caller promises.
         unsafe { self.unload(unit.id) }

@@ -11,7 +11,7 @@ use crate::ir::hash::Map;
 use crate::{Error, Result};
 
 /// The most text that expansions may add in one pass, counting each statement as at least one byte.
-const MAX_EXPANSION_BYTES: usize = 1 << 24;
+const MAX_EXPANSION_BYTES: usize = 1 << 22;
 
 struct Macro {
     /// Each name, and its default.
@@ -92,14 +92,15 @@ impl Control {
 
     /// Makes a body come next, with `\name` replaced.
     fn expand(&mut self, body: &[Rc<str>], values: &[(&str, &str)]) {
+        self.expanded_bytes += 1;
         for statement in body.iter().rev() {
             let mut parts = statement.split('\\');
             let mut text = parts.next().unwrap_or_default().to_owned();
-            for part in parts.take_while(|_| !self.is_exhausted()).collect::<Vec<_>>() {
+            for part in parts {
                 let (name, rest) =
                     part.split_at(part.find(|character| !is_word_character(character)).unwrap_or(part.len()));
                 match values.iter().find(|(known, _)| *known == name) {
-                    _ if text.len() > MAX_EXPANSION_BYTES => break,
+                    _ if self.expanded_bytes + text.len() > MAX_EXPANSION_BYTES => break,
                     Some((_, value)) => text.extend([value, rest]),
                     None if part.starts_with("()") => text += &part[2..],
                     None if part.starts_with('@') => text.extend([&self.macros_run.to_string(), &part[1..]]),

@@ -75,6 +75,9 @@ impl Assembler {
         if is_immediate {
             return Ok(Operand::Immediate(self.expression(cursor)?));
         }
+        cursor.attempt(|cursor| {
+            (syntax == Syntax::Intel && cursor.eat_word("short") && !cursor.is_empty()).then_some(())
+        });
         let size = cursor.attempt(|cursor| {
             let word = cursor.word();
             SIZES

@@ -11,10 +11,10 @@ use super::{Outcome, RELAXING_PASSES, RELOCATIONS, SHRINKING_PASSES, Syntax};
 use crate::Result;
 use crate::ir::Arena;
 use crate::ir::hash::Map;
-use crate::output::{Anchor, Class, Fragment, Label, LabelId, Meaning, Piece, PieceId, Reference, Step};
+use crate::output::{Anchor, Class, Fragment, Label, LabelId, Meaning, Piece, PieceId, Reference, Steps};
 
-/// The most bytes that some text may put in one section.
-const MAX_PIECE_BYTES: u64 = 1 << 28;
+/// The most bytes that some text may make.
+const MAX_BYTES: u64 = 1 << 28;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum BranchSize {
@@ -43,7 +43,7 @@ pub(super) struct Assembler {
     pub previous: PieceId,
     pub section_stack: Vec<(PieceId, PieceId)>,
     /// Where `.cfi_startproc` was, and the steps since.
-    pub open_frame: Option<(PieceId, u64, Vec<(u32, Step)>)>,
+    pub open_frame: Option<(PieceId, u64, Steps)>,
     pub control: Control,
     pass: u32,
     by_name: Map<Vec<u8>, LabelId>,
@@ -56,6 +56,7 @@ pub(super) struct Assembler {
     guesses: Vec<(LabelId, Meaning)>,
     branches: Vec<BranchSize>,
     branches_seen: usize,
+    bytes_made: u64,
 }
 
 impl Default for Assembler {
@@ -76,6 +77,7 @@ impl Default for Assembler {
             guesses: Vec::new(),
             branches: Vec::new(),
             branches_seen: 0,
+            bytes_made: 0,
         }
     }
 }
@@ -86,7 +88,7 @@ impl Assembler {
         self.fragment.pieces = [Piece::new(b".text", Class::Text.shape(), None)].into_iter().collect();
         (self.syntax, self.current, self.previous) = (syntax, Piece::FIRST, Piece::FIRST);
         (self.section_stack, self.open_frame, self.number_counts, self.guesses) = Default::default();
-        (self.control, self.branches_seen) = (Control::new(statements), 0);
+        (self.control, self.branches_seen, self.bytes_made) = (Control::new(statements), 0, 0);
         self.pass += 1;
         let mut outcome = Ok(());
         while let Some(statement) = self.control.next()? {
@@ -260,15 +262,16 @@ impl Assembler {
 
     /// Adds `count` copies of some bytes.
     pub fn repeat(&mut self, bytes: &[u8], count: u64) -> Outcome {
-        let (piece, size) = (self.piece(), count.saturating_mul(bytes.len() as u64));
+        let (piece, size) = (&mut self.fragment.pieces[self.current], count.saturating_mul(bytes.len() as u64));
         if piece.shape.kind == elf::SHT_NOBITS && bytes.iter().all(|&byte| byte == 0) {
             piece.zeros =
                 piece.zeros.checked_add(size).filter(|&size| size < 1 << 47).ok_or("the section is too large")?;
         } else if piece.shape.kind == elf::SHT_NOBITS {
             return Err("this section can hold only zeros".into());
-        } else if size > MAX_PIECE_BYTES - piece.size() {
-            return Err(format!("assembly may put at most {} MiB in a section", MAX_PIECE_BYTES >> 20));
+        } else if size > MAX_BYTES - self.bytes_made {
+            return Err(format!("assembly may make at most {} MiB", MAX_BYTES >> 20));
         } else {
+            self.bytes_made += size;
             piece.bytes.extend(bytes.iter().cycle().take(size as usize));
         }
         Ok(())
@@ -322,6 +325,9 @@ impl Assembler {
         });
         let (to, relocation) = to.zip(relocation).ok_or("no relocation gives this value")?;
         let addend = value.constant.wrapping_add(since.unwrap_or(0)).wrapping_sub(length.unwrap_or(0));
+        if let (Anchor::Label(label), true) = (to, suffix.contains("TLS") || suffix.contains("TPOFF")) {
+            self.fragment.labels[label].kind = Some(elf::STT_TLS);
+        }
         let offset = self.offset();
         self.piece().references.push(Reference { offset, kind: relocation.kind.0, to, addend });
         Ok(0)

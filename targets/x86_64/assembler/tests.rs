@@ -151,7 +151,61 @@ fn wrong_text_is_refused_with_its_reason() {
     }
     let nested = format!(".byte {}1", "(".repeat(100_000));
     assert!(assemble(&nested, Syntax::Att).is_err_and(|error| error.to_string().contains("too deeply")));
-    for endless in [".macro m x; m \\x\\x; .endm; m a", "1: .zero 2f - 1b + 1; 2:"] {
+    for endless in [".macro m x; m \\x\\x; .endm; m a", ".rept 1 << 62; .endr", "1: .zero 2f - 1b + 1; 2:"] {
         assert_eq!(assemble(endless, Syntax::Att).expect_err(endless).kind(), ErrorKind::Limit);
     }
+}
+
+#[test]
+fn no_sequence_of_words_panics() {
+    const SEED: u64 = 1;
+    const WORDS: &str = "mov movabs lea push call jmp jne enter shl fadd vgatherdps xlat movs rep in .byte .quad .ascii .set \
+        .zero .fill .p2align .section .comm .size .symver .rept .endr .irp .macro .endm .if .else .endif .cfi_startproc \
+        .cfi_offset .cfi_endproc .intel_syntax .bss %eax %rax %rip %ax %xmm1 %st %fs rax xmm2 ptr byte a a: 1: 1b 1f . 0 1 \
+        -1 8 0x8000000000000000 , , , , ( ) [ ] $ * + - / << : ; ; ; = @ @PLT \" ' \\ { } é";
+    fn assembles_or_refuses(picks: Vec<u8>, intel: bool) -> bool {
+        let words: Vec<&str> = WORDS.split_whitespace().collect();
+        let text = picks.iter().map(|&pick| words[usize::from(pick) % words.len()]).collect::<Vec<_>>().join(" ");
+        let outcome = assemble(&text, if intel { Syntax::Intel } else { Syntax::Att });
+        !outcome.is_err_and(|error| error.kind() == ErrorKind::Internal)
+    }
+    println!("seed {SEED}");
+    let mut checker = quickcheck::QuickCheck::new()
+        .rng(quickcheck::Gen::from_size_and_seed(40, SEED))
+        .tests(20_000)
+        .max_tests(20_000);
+    checker.quickcheck(assembles_or_refuses as fn(Vec<u8>, bool) -> bool);
+}
+
+#[test]
+fn no_mixture_of_operands_panics() {
+    let operands = "%al %ah %r8w %eax %rsp %xmm9 %ymm1 %st(7) %fs $1 $-129 $a a 1f (%rax) (%eax,%rax) (%ax) a(%rip,%rax) \
+        (,%rsp,2) (%xmm1) (%rax,%ymm2,4) (%eip) *%rax 1<<40(%rax) %gs:a@TPOFF";
+    let operands: Vec<&str> = operands.split_whitespace().chain([""]).collect();
+    let mut assembled = 0;
+    for name in [
+        "mov",
+        "movabs",
+        "lea",
+        "xchg",
+        "call",
+        "loop",
+        "enter",
+        "imul",
+        "fsub",
+        "movs",
+        "out",
+        "extrq",
+        "vgatherdps %ymm3,",
+    ] {
+        for (first, second) in operands.iter().flat_map(|first| operands.iter().map(move |second| (first, second))) {
+            let comma = if second.is_empty() { "" } else { "," };
+            if let Ok(fragment) = assemble(&format!("{name} {first}{comma}{second}; 1:"), Syntax::Att) {
+                let bytes = &fragment.pieces[Piece::FIRST].bytes;
+                assert!(!decode(bytes).is_invalid() && decode(bytes).len() == bytes.len(), "{name} {first}, {second}");
+                assembled += 1;
+            }
+        }
+    }
+    assert!(assembled > 300, "only {assembled} were assembled");
 }

@@ -312,7 +312,12 @@ impl Lowerer<'_, '_, '_> {
 
     fn input(&mut self, item: &Item, choices: &Choices) -> Result<Operand> {
         if let Some(operand) = immediate(self.s.function, item, choices) {
-            return Ok(operand);
+            // Before LLVM 15, `callbr` passed the addresses of its blocks. A jump must still take the edge.
+            let (function, jumps) = (self.s.function, self.s.function[self.s.current].op.is_terminator());
+            let is_named =
+                |block| matches!(operand, Operand::Symbol(symbol, 0) if function.blocks[block].label == Some(symbol));
+            let exit = function.successors(self.s.block).skip(1).position(is_named).filter(|_| jumps);
+            return Ok(exit.map_or(operand, Operand::Exit));
         }
         if item.constraint.indirect && choices.memory {
             return self.memory(item.args[0]);

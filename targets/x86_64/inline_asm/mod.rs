@@ -13,6 +13,7 @@ pub(super) use lower::lower;
 
 use super::assembler::{self, Syntax};
 use super::emit::Emitter;
+use super::table::reg;
 use crate::ir::{SymbolId, Type};
 use crate::machine::{Address, Filling, Inline, Inst, Reg};
 use crate::output::Piece;
@@ -91,6 +92,9 @@ pub(super) fn emit(emitter: &mut Emitter, inst: &Inst) -> Result<()> {
     let extra = &body.extras[inst.extra as usize];
     let plan = extra.detail.as_deref().and_then(|detail| detail.downcast_ref::<Plan>());
     let plan = plan.ok_or_else(|| Error::internal("inline assembly has lost its operands"))?;
+    if extra.clobbers.contains(reg::RBP) && !body.usable.contains(reg::RBP) {
+        return Err(Error::unsupported("inline assembly cannot clobber `rbp` in a function that has a frame pointer"));
+    }
     let jumps = emitter.function[inst.source].op.is_terminator();
     if !plan.template.trim().is_empty() || !plan.flags.is_empty() || plan.pushed.len() + plan.popped.len() != 0 {
         let registers: Vec<Reg> = extra.operands.iter().map(|operand| operand.reg).collect();

@@ -51,3 +51,23 @@ done:
   %result = phi i32 [ %r, %positive ], [ 0, %entry ]
   ret i32 %result
 }
+
+; The form before LLVM 15. The jump must still give the phi its value.
+; run: @by_block_address(0) -> 7
+; run: @by_block_address(3) -> 3
+define i32 @by_block_address(i32 %a) {
+entry:
+  callbr void asm sideeffect "test $0, $0; jz ${1:l}", "r,i"(i32 %a, ptr blockaddress(@by_block_address, %done)) to label %fell [label %done]
+fell:
+  br label %done
+done:
+  %r = phi i32 [ 7, %entry ], [ %a, %fell ]
+  ret i32 %r
+}
+
+; run: @naked(4) -> 5
+; x86-64 @naked: no "push"
+define i32 @naked(i32 %a) naked noinline {
+  call void asm sideeffect "lea 1(%rdi), %eax; ret", ""()
+  unreachable
+}
