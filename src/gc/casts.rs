@@ -1,7 +1,7 @@
 //! Keeps references recognisable until safepoints are inserted.
 //!
 //! A cast between a reference and anything else is only right between the two safepoints where the input has it. So
-//! it is wrapped in `Opaque`, which nothing shares or moves, and unwrapped when the code's order is final. A lane that
+//! it is wrapped in `Opaque` on both sides, which nothing shares or moves, and unwrapped when the code's order is final. A lane that
 //! is picked at run time would go through memory and come back looking like a base, so it becomes selects.
 
 use super::{REFERENCE, is_reference, rewrite_blocks};
@@ -42,11 +42,7 @@ pub(super) fn protect(function: &mut Function) {
         let (op, ty, args) = (inst.op, inst.ty, inst.args.clone());
         let takes_reference = args.first().is_some_and(|&arg| is_reference(cursor.ty(arg)));
         let replacement = match op {
-            Op::PtrToInt | Op::AddrSpaceCast if takes_reference => {
-                let fixed = opaque(cursor, args[0]);
-                cursor.op(op, ty, &[fixed])
-            }
-            Op::IntToPtr if is_reference(ty) => {
+            Op::PtrToInt | Op::AddrSpaceCast | Op::IntToPtr if takes_reference || is_reference(ty) => {
                 let fixed = opaque(cursor, args[0]);
                 let cast = cursor.op(op, ty, &[fixed]);
                 opaque(cursor, cast)
@@ -88,6 +84,10 @@ fn select_lane(cursor: &mut Cursor, op: Op, args: &[Value]) -> Value {
     result.expect("a vector has a lane")
 }
 
+fn is_cast_of_reference(function: &Function, value: Value) -> bool {
+    matches!(function[value].op, Op::PtrToInt | Op::AddrSpaceCast) && function[function[value].args[0]].ty == REFERENCE
+}
+
 /// Undoes the wrapping, and makes undefined references null, since a collector will look at them.
 pub(super) fn release(function: &mut Function) -> Result<()> {
     let null = function.constant(REFERENCE, 0);
@@ -104,6 +104,7 @@ pub(super) fn release(function: &mut Function) -> Result<()> {
             }
             let wrapper = match op {
                 Op::Opaque if ty == REFERENCE => value,
+                Op::Opaque if is_cast_of_reference(function, function[value].args[0]) => value,
                 Op::IntToPtr if ty == REFERENCE => function[value].args[0],
                 Op::Select => {
                     function[value].args = function[value].args.iter().map(|&arg| defined(function, arg)).collect();

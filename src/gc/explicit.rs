@@ -76,6 +76,15 @@ fn wrap(cursor: &mut Cursor, value: Value) -> (Arc<Signature>, Relocations) {
     live.extend(safepoint.regions.iter().map(|&slot| address(cursor, Cell { slot, offset: 0 })));
     let deopt_value = |place: &Place| match *place {
         Place::Constant(bits) => Some(cursor.constant(Type::I64, bits as u64)),
+        // Lane by lane, as the slot was stored, so that it can be promoted.
+        Place::Contents { cell, ty } if is_reference(ty) && ty.is_vector() => {
+            let nulls = cursor.constant(ty, 0);
+            Some((0..ty.lanes()).fold(nulls, |vector, lane| {
+                let reference = load(cursor, Cell { offset: cell.offset + 8 * lane, ..cell }, REFERENCE);
+                let lane = cursor.constant(Type::I64, lane.into());
+                cursor.op(Op::InsertLane, ty, &[vector, reference, lane])
+            }))
+        }
         Place::Contents { cell, ty } => Some(load(cursor, cell, ty)),
         Place::Address(cell) => Some(address(cursor, cell)),
         Place::Operands { .. } => None,

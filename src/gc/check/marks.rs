@@ -43,7 +43,7 @@ impl Marks {
     }
 }
 
-/// The references whose register may rightly be read after a safepoint: those that are cast to integers, which share
+/// The references whose register may rightly be read after a safepoint: those that are cast to or from integers, which share
 /// it, and those that are made from constants alone, which never move.
 fn exposed(function: &Function) -> Arena<Value, bool> {
     let mut sources: Arena<Value, Vec<Value>> = Arena::filled(function.insts.len(), Vec::new());
@@ -53,6 +53,10 @@ fn exposed(function: &Function) -> Arena<Value, bool> {
         for &value in &data.insts {
             match (function[value].op, &function[value].args[..]) {
                 (Op::PtrToInt | Op::AddrSpaceCast, &[pointer]) => cast.push(pointer),
+                (Op::IntToPtr, _) => {
+                    cast.push(value);
+                    movable.push(value);
+                }
                 (Op::PtrAdd, &[from, _]) => users[from].push(value),
                 (Op::Select, &[_, then, otherwise]) => {
                     [then, otherwise].into_iter().for_each(|arm| users[arm].push(value))
