@@ -56,6 +56,9 @@ pub use ir::interpret::Interpreter;
 pub use jit::Jit;
 pub use options::{OptLevel, Options, RelocationModel};
 pub use report::Report;
+#[cfg(feature = "bpf")]
+#[doc(inline)]
+pub use targets::bpf::api as bpf;
 
 use context::Context;
 #[cfg(all(test, feature = "prove"))]

@@ -16,11 +16,14 @@ use crate::{Error, Result};
 /// A record cannot hold more pairs.
 const MAX_ROOTS: usize = u16::MAX as usize / 2;
 
+/// A slot and an offset, which may lie outside it.
+type Spot = (SlotId, i64);
+
 /// Groups the addresses that are computed from one another or merged.
 struct Families {
     parents: Arena<Value, Value>,
     /// For an address at a constant offset in a slot.
-    cells: FxHashMap<Value, (SlotId, i64)>,
+    cells: FxHashMap<Value, Spot>,
 }
 
 impl Families {
@@ -88,11 +91,11 @@ struct Accesses {
 struct Survey {
     families: Families,
     accesses: FxHashMap<Value, Accesses>,
-    roots: BTreeSet<(SlotId, i64)>,
+    roots: BTreeSet<Spot>,
     /// Stores of anything but references and zeros: the place, its size and the instruction.
-    other_stores: Vec<((SlotId, i64), i64, Origin)>,
+    other_stores: Vec<(Spot, i64, Origin)>,
     /// From one slot to another, with the length.
-    copies: Vec<((SlotId, i64), (SlotId, i64), i64)>,
+    copies: Vec<(Spot, Spot, i64)>,
 }
 
 impl Survey {
@@ -199,7 +202,7 @@ pub(super) fn find(function: &mut Function, cfg: &Cfg) -> Result<Vec<Cell>> {
         return Err(Error::limit(format!("the function's slots hold more than {MAX_ROOTS} references")));
     }
     let is_inside =
-        |&(slot, at): &(SlotId, i64)| u32::try_from(at).is_ok_and(|at| u64::from(at) + 8 <= function.slots[slot].size);
+        |&(slot, at): &Spot| u32::try_from(at).is_ok_and(|at| u64::from(at) + 8 <= function.slots[slot].size);
     survey.roots.retain(is_inside);
     for &((slot, at), size, origin) in &survey.other_stores {
         if survey.roots.range((slot, at.saturating_sub(7))..(slot, at.saturating_add(size))).next().is_some() {

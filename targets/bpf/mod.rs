@@ -3,6 +3,7 @@
 //! Right code is not enough here: the kernel's verifier must be able to see that it is. `passes` and `policy` keep the
 //! forms that it follows, and `btf` describes the result to the loader.
 
+pub mod api;
 mod assembler;
 mod btf;
 mod calls;

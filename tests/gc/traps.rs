@@ -20,7 +20,7 @@ fn module(others: &str, body: &str) -> String {
 fn load(level: OptLevel, host: &[(&str, *const u8)], others: &str, body: &str) -> (Jit, Unit) {
     let jit = heap::jit(level);
     host.iter().for_each(|&(name, address)| jit.define_symbol(name, address));
-    let unit = jit.add(Module::parse(&module(others, body)).unwrap()).unwrap();
+    let unit = jit.add(Module::parse(module(others, body)).unwrap()).unwrap();
     (jit, unit)
 }
 

@@ -1,0 +1,92 @@
+//! Map definitions. A loader reads one from the type of a variable in `.maps`.
+
+use super::types::BtfType;
+use crate::Result;
+
+/// The kinds of map, numbered as `enum bpf_map_type`.
+#[rustfmt::skip]
+#[expect(missing_docs)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub enum MapKind {
+    Hash = 1, Array, ProgramArray, PerfEventArray, PerCpuHash, PerCpuArray, StackTrace, CgroupArray, LruHash,
+    LruPerCpuHash, LpmTrie,
+    DeviceMap = 14, SocketMap, CpuMap, XdpSocketMap, SocketHash,
+    Queue = 22, Stack, SocketStorage, DeviceHash,
+    RingBuffer = 27, InodeStorage, TaskStorage, BloomFilter, UserRingBuffer,
+}
+
+/// The definition of a map.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Map {
+    kind: MapKind,
+    entries: u32,
+    key: Option<BtfType>,
+    value: Option<BtfType>,
+    flags: u32,
+    pinned: bool,
+}
+
+impl Map {
+    /// A map with room for this many entries, and as yet no types.
+    pub fn new(kind: MapKind, entries: u32) -> Map {
+        Map { kind, entries, key: None, value: None, flags: 0, pinned: false }
+    }
+
+    /// A hash table.
+    pub fn hash(key: &BtfType, value: &BtfType, entries: u32) -> Map {
+        Map::new(MapKind::Hash, entries).key(key).value(value)
+    }
+
+    /// An array, whose keys are 32-bit indices.
+    pub fn array(value: &BtfType, entries: u32) -> Map {
+        Map::new(MapKind::Array, entries).key(&BtfType::U32).value(value)
+    }
+
+    /// A ring buffer. The kernel wants a power of two that is at least a page.
+    pub fn ring_buffer(bytes: u32) -> Map {
+        Map::new(MapKind::RingBuffer, bytes)
+    }
+
+    /// The type of its keys.
+    pub fn key(self, ty: &BtfType) -> Map {
+        Map { key: Some(ty.clone()), ..self }
+    }
+
+    /// The type of its values.
+    pub fn value(self, ty: &BtfType) -> Map {
+        Map { value: Some(ty.clone()), ..self }
+    }
+
+    /// Its `BPF_F_` flags.
+    pub fn flags(self, flags: u32) -> Map {
+        Map { flags, ..self }
+    }
+
+    /// The loader pins it by its name, or reuses the map that is pinned there.
+    pub fn pinned(self) -> Map {
+        Map { pinned: true, ..self }
+    }
+
+    /// A struct of pointers: a number is the length of the array that one points to.
+    pub(super) fn definition(&self, name: &str) -> Result<BtfType> {
+        let numbers = [
+            ("type", self.kind as u32),
+            ("max_entries", self.entries),
+            ("map_flags", self.flags),
+            ("pinning", self.pinned.into()),
+        ];
+        let mut fields = Vec::new();
+        for (field, number) in numbers.into_iter().filter(|&(_, number)| number != 0) {
+            fields.push((field, BtfType::pointer(&BtfType::number(number)?)?));
+        }
+        for (field, ty) in [("key", &self.key), ("value", &self.value)] {
+            if let Some(ty) = ty {
+                ty.check_storable()?;
+                fields.push((field, BtfType::pointer(ty)?));
+            }
+        }
+        BtfType::structure(&format!("{name}_definition"), &fields)
+    }
+}
