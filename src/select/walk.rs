@@ -209,7 +209,9 @@ impl Selector<'_, '_> {
         let reg = match inst.op {
             Op::LifetimeStart(_) | Op::LifetimeEnd(_) => return Ok(()),
             Op::Result(number) => {
-                if let Some(call) = function[inst.args[0]].op.call() {
+                if let Some(call) = function[inst.args[0]].op.call()
+                    && !self.backend.lower(self, value)?
+                {
                     self.receive(value, &function.calls[call].signature.results[usize::from(number)]);
                 }
                 return Ok(());

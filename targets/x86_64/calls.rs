@@ -4,8 +4,8 @@ use super::abi::{self, Arguments, Location};
 use super::features::AVX;
 use super::lower::{Mode, load, store};
 use super::table::{reg, row};
-use crate::ir::{Attributes, Call, CallConv, Extension, Op, Param, Passing, Signature, Tail, Type, Value};
-use crate::machine::{Address, Anchor, Arg, Class, Extra, Reg};
+use crate::ir::{Attributes, Call, CallConv, Callee, Extension, Op, Param, Passing, Signature, Tail, Type, Value};
+use crate::machine::{Address, Anchor, Arg, Class, Extra, Place, Reg};
 use crate::select::Selector;
 use crate::{Error, Result};
 
@@ -14,7 +14,25 @@ const MAX_UNROLLED_COPY: u32 = 256;
 
 /// The slot in which a variadic function keeps its register arguments.
 pub(super) fn register_save_area(s: &mut Selector) -> Address {
-    s.named_slot("register arguments", 176, 4)
+    s.named_slot("register arguments", VECTOR_COUNT as u64 + 8, 4)
+}
+
+/// Where a thunk keeps `rax`, past the area that the ABI describes.
+const VECTOR_COUNT: i32 = 176;
+
+/// The argument registers that the named parameters leave, each with its offset in the save area.
+fn unnamed_registers(named: &Arguments) -> impl Iterator<Item = (Reg, i32)> + use<> {
+    let integers = abi::INTEGER_ARGUMENTS.into_iter().zip((0..).step_by(8)).skip(named.integers);
+    integers.chain(abi::FLOAT_ARGUMENTS.into_iter().zip((48..).step_by(16)).skip(named.floats))
+}
+
+/// Whether the call hands on the variadic arguments of its caller, as a C++ thunk does.
+fn forwards_variadic(caller: &Signature, call: &Call) -> bool {
+    call.tail == Tail::Must && caller.fixed_params.is_some() && caller.conv != CallConv::Win64
+}
+
+fn whole(register: Reg) -> Type {
+    if register.class() == Class::Int { Type::I64 } else { Type::F128 }
 }
 
 /// The slot that holds the address of results in memory, which is also returned.
@@ -56,7 +74,7 @@ pub(super) fn entry(s: &mut Selector) -> Result<()> {
     }
     let mut saves = Vec::new();
     let mut save = |s: &mut Selector, register: Reg, to: Address| {
-        let ty = if register.class() == Class::Int { Type::I64 } else { Type::F128 };
+        let ty = whole(register);
         let value = s.temp(register.class(), ty.bytes() as u8);
         extra.write(value, register);
         saves.push((ty, to, value));
@@ -66,19 +84,19 @@ pub(super) fn entry(s: &mut Selector) -> Result<()> {
         save(s, reg::RDI, slot);
     }
     let starts_list = |call: &Call| call.intrinsic().is_some_and(|name| name.starts_with("llvm.va_start"));
-    if signature.fixed_params.is_some() && function.calls.items.iter().any(starts_list) {
+    let forwards = function.calls.items.iter().any(|call| forwards_variadic(signature, call));
+    if forwards {
+        let area = register_save_area(s);
+        save(s, reg::RAX, area.plus(VECTOR_COUNT));
+    }
+    if forwards || signature.fixed_params.is_some() && function.calls.items.iter().any(starts_list) {
         if signature.conv == CallConv::Win64 {
             for (position, &register) in abi::WIN64_ARGUMENTS.iter().enumerate().skip(signature.params.len()) {
                 save(s, register, Address::at(Anchor::Incoming, 8 * position as i32));
             }
         } else {
             let area = register_save_area(s);
-            for (position, &register) in abi::INTEGER_ARGUMENTS.iter().enumerate().skip(arguments.integers) {
-                save(s, register, area.plus(8 * position as i32));
-            }
-            for (position, &register) in abi::FLOAT_ARGUMENTS.iter().enumerate().skip(arguments.floats) {
-                save(s, register, area.plus(48 + 16 * position as i32));
-            }
+            unnamed_registers(&arguments).for_each(|(register, offset)| save(s, register, area.plus(offset)));
         }
     }
     s.emit_with(row::ENTRY, &[], extra);
@@ -243,10 +261,8 @@ pub(super) fn call(s: &mut Selector, value: Value, call: &Call) -> Result<()> {
     let has_wide_vectors = s.cx.features.has(AVX);
     extra.clobbers = abi::ALL.without(abi::kept_by_call(signature.conv, has_wide_vectors));
     let is_invoke = s.function[value].op.is_terminator();
-    let mut results = s.results();
-    let mut memory = None;
     if let Some(registers) = abi::results(signature) {
-        for (number, result) in results.drain(..) {
+        for (number, result) in s.results() {
             match registers[number] {
                 reg::RAX if is_invoke => s.define(result, s.exception[0]),
                 reg::RDX if is_invoke => s.define(result, s.exception[1]),
@@ -254,10 +270,8 @@ pub(super) fn call(s: &mut Selector, value: Value, call: &Call) -> Result<()> {
             }
         }
     } else {
-        let (offsets, size) = abi::result_offsets(signature);
-        let area = s.new_slot(size.into(), 4);
+        let area = result_area(s, abi::result_offsets(signature).1);
         extra.read(s.emit(row::LEA64, &[Arg::Address(area)]), reg::RDI);
-        memory = Some((area, offsets));
     }
     if is_invoke {
         extra.write(s.exception[0], reg::RAX);
@@ -274,16 +288,32 @@ pub(super) fn call(s: &mut Selector, value: Value, call: &Call) -> Result<()> {
             s.emit_with(row::CALL_INDIRECT, &[callee, popped], extra)
         }
     };
-    if let Some((area, offsets)) = memory {
-        if is_invoke && !results.is_empty() {
-            return Err(Error::unsupported("an `invoke` whose results do not fit in registers is not supported"));
-        }
-        for (number, result) in results {
-            let reg = load(s, signature.results[number].ty, area.plus(offsets[number]));
-            s.define(result, reg);
-        }
-    }
     Ok(())
+}
+
+/// Where callees leave the results that fit no registers. They are read at once, so one area serves all calls.
+fn result_area(s: &mut Selector, size: u32) -> Address {
+    let area = s.named_slot("results", 0, 4);
+    if let Anchor::Slot(slot) = area.anchor {
+        s.body.slots[slot].size = s.body.slots[slot].size.max(size.into());
+    }
+    area
+}
+
+/// Reads a call's result, if its results are in memory.
+pub(super) fn result_in_memory(s: &mut Selector, result: Value, number: usize) -> bool {
+    let function = s.function;
+    let call = function[function[result].args[0]].op.call().map(|call| &function.calls[call]);
+    let Some(call) =
+        call.filter(|call| matches!(call.callee, Callee::Pointer) && abi::results(&call.signature).is_none())
+    else {
+        return false;
+    };
+    let (offsets, size) = abi::result_offsets(&call.signature);
+    let area = result_area(s, size);
+    let reg = load(s, function[result].ty, area.plus(offsets[number]));
+    s.define(result, reg);
+    true
 }
 
 pub(super) fn tail_call(s: &mut Selector, value: Value, call: &Call) -> Result<bool> {
@@ -312,13 +342,19 @@ pub(super) fn tail_call(s: &mut Selector, value: Value, call: &Call) -> Result<b
             arguments.stack_bytes == 0 || call.tail == Tail::Must && arguments.stack_bytes <= own_arguments.stack_bytes
         }
     };
-    // The variadic arguments of a thunk are in registers that nothing here preserves.
-    let forwards_variadic = call.tail == Tail::Must && own.fixed_params.is_some();
-    if !(keeps_enough && extends_alike && returns_alike && same_pointer && stack_fits) || forwards_variadic {
+    let is_win64_thunk = call.tail == Tail::Must && own.fixed_params.is_some() && own.conv == CallConv::Win64;
+    if !(keeps_enough && extends_alike && returns_alike && same_pointer && stack_fits) || is_win64_thunk {
         return Ok(false);
     }
     check_convention(signature)?;
-    let extra = pass_arguments(s, value, signature, &arguments)?;
+    let mut extra = pass_arguments(s, value, signature, &arguments)?;
+    if forwards_variadic(own, call) {
+        let area = register_save_area(s);
+        extra.operands.retain(|operand| operand.place != Place::Fixed(reg::RAX));
+        for (register, offset) in unnamed_registers(&arguments).chain([(reg::RAX, VECTOR_COUNT)]) {
+            extra.read(load(s, whole(register), area.plus(offset)), register);
+        }
+    }
     let bytes = Arg::Number(arguments.stack_bytes.into());
     match (direct_callee(s, value, call), s.function[value].args.last()) {
         (Some(callee), _) => s.emit_with(row::TAIL_CALL, &[Arg::Address(callee), bytes], extra),

@@ -23,7 +23,7 @@ use super::emit::Emitter;
 use super::intrinsics::family;
 use super::table::{code, reg, row};
 use crate::ir::{Arena, Attributes, Function, Op, SlotId};
-use crate::machine::{Address, Anchor, Arg, Body, Class, FrameLayout, Reg, RegSet};
+use crate::machine::{Address, Anchor, Arg, Body, Class, FrameLayout, PackedSlots, Reg, RegSet, pack_slots};
 use crate::{Context, Error, Result};
 
 const MAX_FRAME_BYTES: u64 = 1 << 30;
@@ -57,6 +57,17 @@ pub(super) fn needs_frame_pointer(function: &Function, body: &Body, cx: &Context
         || body.insts.iter().any(|inst| {
             matches!(inst.row, row::WRITE_STACK_POINTER | row::PROBE_DOWN_TO) || inst.address.base == reg::RBP
         })
+}
+
+/// The IR's slots in one area, if sharing by lifetime is likely to save more than the order by size does.
+fn share_slots(function: &Function, cx: &Context) -> Option<PackedSlots> {
+    const LEAST_BYTES: u64 = 256;
+    let slots = &function.slots.items;
+    let is_large =
+        slots.len() > 1 && slots.iter().fold(0u64, |total, slot| total.saturating_add(slot.size)) > LEAST_BYTES;
+    let is_plain = !function.attributes.intersects(Attributes::STACK_PROTECTOR | Attributes::GC)
+        && slots.iter().all(|slot| slot.align_log2 <= 4);
+    (cx.options.optimize() && is_large && is_plain).then(|| pack_slots(function))
 }
 
 pub(super) struct Frame {
@@ -104,12 +115,22 @@ impl Frame {
         let is_guard = |slot| function.slots.get(slot).is_some_and(|slot| slot.name.as_deref() == Some(GUARD_SLOT));
         order.sort_by_key(|&slot| (is_guard(slot), body.slots[slot].size));
         let mut slots = Arena::filled(body.slots.len(), None);
+        let shared = share_slots(function, cx);
+        order.retain(|&slot| shared.as_ref().is_none_or(|shared| shared.offsets.get(slot).is_none_or(Option::is_none)));
         for slot in order {
             let slot_align = 1 << body.slots[slot].align_log2.min(30);
             end = end.next_multiple_of(slot_align);
             slots[slot] = Some(end as u32);
             end = end.saturating_add(body.slots[slot].size.max(1)).min(MAX_FRAME_BYTES);
             align = align.max(slot_align);
+        }
+        if let Some(shared) = shared {
+            align = align.max(1 << shared.align_log2.min(30));
+            let start = end.next_multiple_of(1 << shared.align_log2.min(30));
+            for (slot, offset) in shared.offsets.iter().filter_map(|(slot, &offset)| Some((slot, offset?))) {
+                slots[slot] = Some(start.wrapping_add(offset) as u32);
+            }
+            end = start.saturating_add(shared.size);
         }
         if end >= MAX_FRAME_BYTES {
             return Err(Error::limit(format!("the stack frame is over the limit of {MAX_FRAME_BYTES} bytes")));
