@@ -73,34 +73,66 @@ pub(crate) struct Dominators {
     size: Arena<Block, u32>,
 }
 
+/// The nearest common ancestor of two ranks. `climb` goes up from the first rank, but not above the second's ancestors.
+fn meet(mut a: u32, mut b: u32, climb: impl Fn(u32, u32) -> u32) -> u32 {
+    while a != b {
+        if a > b {
+            a = climb(a, b);
+        } else {
+            b = climb(b, a);
+        }
+    }
+    a
+}
+
+/// Each block's immediate dominator if only the edges that lead forward in the order count, both by rank.
+fn first_round(cfg: &Cfg) -> Vec<u32> {
+    let mut above = vec![0; cfg.order.len()];
+    // Each block's depth, and a further ancestor. Their distances are skew-binary, so a climb takes logarithmic time.
+    let mut leaps = vec![(0u32, 0u32); cfg.order.len()];
+    for (rank, &block) in cfg.order.iter().enumerate().skip(1) {
+        let climb = |deeper: u32, other: u32| match leaps[deeper as usize] {
+            (_, far) if far >= other => far,
+            _ => above[deeper as usize],
+        };
+        let sources = cfg.incoming(block).iter().rev().map(|&(source, _)| cfg.rank(source));
+        let parent = sources.filter(|&source| source < rank as u32).reduce(|a, b| meet(a, b, climb)).unwrap_or(0);
+        let (depth, far) = leaps[parent as usize];
+        let (far_depth, further) = leaps[far as usize];
+        leaps[rank] =
+            (depth + 1, if depth - far_depth == far_depth - leaps[further as usize].0 { further } else { parent });
+        above[rank] = parent;
+    }
+    above
+}
+
 impl Dominators {
-    /// The iteration of Cooper, Harvey and Kennedy.
+    /// The iteration of Cooper, Harvey and Kennedy, whose first round is exact if every cycle has one entry.
     pub fn new(cfg: &Cfg) -> Dominators {
-        let count = cfg.rank.len();
-        let mut above = vec![UNREACHED; cfg.order.len()];
-        above[0] = 0;
+        let mut above = first_round(cfg);
+        let tree = Dominators::from_parents(cfg, &above);
+        let closes_loops = |&block: &Block| {
+            let mut later =
+                cfg.incoming(block).iter().rev().take_while(|&&(source, _)| cfg.rank(source) >= cfg.rank(block));
+            later.all(|&(source, _)| tree.dominates(block, source))
+        };
+        if cfg.order.iter().all(closes_loops) {
+            return tree;
+        }
         let mut changed = true;
         while std::mem::take(&mut changed) {
-            let mut has_cycle = false;
             for (rank, &block) in cfg.order.iter().enumerate().skip(1) {
-                let mut common = UNREACHED;
-                // From the last source up, a chain of tests that all lead here costs one step each.
-                for &(source, _) in cfg.incoming(block).iter().rev() {
-                    let mut other = cfg.rank(source);
-                    has_cycle |= other >= rank as u32;
-                    if above[other as usize] == UNREACHED {
-                        continue;
-                    }
-                    while common != UNREACHED && other != common {
-                        let deeper = if other > common { &mut other } else { &mut common };
-                        *deeper = above[*deeper as usize];
-                    }
-                    common = other;
-                }
+                let sources = cfg.incoming(block).iter().rev().map(|&(source, _)| cfg.rank(source));
+                let common = sources.reduce(|a, b| meet(a, b, |deeper, _| above[deeper as usize])).unwrap_or(0);
                 changed |= std::mem::replace(&mut above[rank], common) != common;
             }
-            changed &= has_cycle;
         }
+        Dominators::from_parents(cfg, &above)
+    }
+
+    /// `above` gives the rank of each block's parent, by its own rank.
+    fn from_parents(cfg: &Cfg, above: &[u32]) -> Dominators {
+        let count = cfg.rank.len();
         let mut tree = Dominators {
             parent: Arena::filled(count, Function::ENTRY),
             first: Arena::filled(count, 0),
@@ -213,5 +245,40 @@ impl Loops {
         std::iter::successors(self.innermost[block], |&inner| self.outer[inner])
             .take_while(|&inner| self.depth[inner] >= self.depth[header])
             .any(|inner| inner == header)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use quickcheck::{Arbitrary, Gen};
+
+    use super::*;
+    use crate::ir::{Edge, SymbolId};
+
+    #[test]
+    fn a_block_dominates_what_cannot_be_reached_without_it() {
+        for seed in 0..300 {
+            let mut random = Gen::from_size_and_seed(100, seed);
+            let mut function = Function::new(SymbolId(0), Default::default());
+            let count = 2 + seed as u32 % 24;
+            (1..count).for_each(|_| _ = function.add_block());
+            for from in 0..count {
+                let [near, any] = [from + u32::arbitrary(&mut random) % 2, u32::arbitrary(&mut random)];
+                let targets = [near, any].into_iter().take(1 + usize::from(u8::arbitrary(&mut random) % 3 == 0));
+                function.blocks[Block(from)].edges =
+                    targets.map(|to| Edge::new(Block(1 + to % (count - 1)), &[])).collect();
+            }
+            let cfg = Cfg::new(&function);
+            let dominators = Dominators::new(&cfg);
+            for &above in &cfg.order {
+                let mut cut = function.clone();
+                cut.blocks[above].edges.clear();
+                let rest = Cfg::new(&cut);
+                for &below in &cfg.order {
+                    let expected = above == below || !rest.is_reachable(below);
+                    assert_eq!(dominators.dominates(above, below), expected, "seed {seed}: {above:?}, {below:?}");
+                }
+            }
+        }
     }
 }

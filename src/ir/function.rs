@@ -315,7 +315,7 @@ impl Function {
 
     /// The value behind any copies.
     pub fn resolve(&self, mut value: Value) -> Value {
-        while self[value].op == Op::Copy {
+        while matches!(self[value].op, Op::Copy) {
             value = self[value].args[0];
         }
         value

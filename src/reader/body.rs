@@ -203,14 +203,19 @@ impl<'a> Body<'_, 'a> {
         if self.reader.lex.peek() == b',' { self.attachments(made) } else { Ok(()) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn local(&mut self, name: Name<'a>) -> &mut Option<Local> {
         match name {
             Name::Number(number) if (number as usize) < self.buffers.numbered.len() => {
                 &mut self.buffers.numbered[number as usize]
             }
-            _ => self.buffers.named.entry(name).or_default(),
+            _ => self.named_local(name),
         }
+    }
+
+    #[inline(never)]
+    fn named_local(&mut self, name: Name<'a>) -> &mut Option<Local> {
+        self.buffers.named.entry(name).or_default()
     }
 
     /// What has no name takes the next number.
@@ -246,6 +251,7 @@ impl<'a> Body<'_, 'a> {
         }
     }
 
+    #[inline(never)]
     fn replace_stand_ins(&mut self, name: Name<'a>, earlier: Local, ty: Ty, values: &[Value]) -> Result<()> {
         if earlier.defined {
             return Err(Error::invalid(format!("`%{name}` is defined twice")));
@@ -281,6 +287,7 @@ impl<'a> Body<'_, 'a> {
         }
     }
 
+    #[inline(never)]
     fn use_early(&mut self, name: Name<'a>, ty: Ty, at: usize) -> Result<Local> {
         let local = if ty == Ty::Label {
             Local { ty, index: self.ir.function.add_block().0, defined: false }

@@ -72,7 +72,9 @@ impl Reader<'_> {
     #[inline]
     pub(super) fn promises(&mut self) -> Result<Promises> {
         let mut promises = Promises::empty();
-        while self.lex.peek().is_ascii_lowercase() && !self.lex.ahead(1).is_ascii_digit() {
+        while matches!(self.lex.peek(), b'a' | b'c'..=b'f' | b'i' | b'n' | b'r' | b's')
+            && !self.lex.ahead(1).is_ascii_digit()
+        {
             let word = self.lex.peek_word();
             promises |= match word {
                 b"nsw" | b"nusw" => Promises::NO_SIGNED_WRAP,

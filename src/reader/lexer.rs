@@ -27,6 +27,11 @@ pub(super) fn shown(text: &[u8]) -> Cow<'_, str> {
     String::from_utf8_lossy(&text[..text.len().min(200)])
 }
 
+#[cold]
+fn long_number(digits: &[u8]) -> Option<u64> {
+    str::from_utf8(digits).ok()?.parse().ok()
+}
+
 static IN_WORD: [bool; 256] = {
     let mut table = [false; 256];
     let mut byte = 0;
@@ -71,24 +76,35 @@ impl<'a> Lexer<'a> {
     }
 
     /// Steps over `length` bytes that hold no line break, and over the blanks and comments after them.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, length: usize) {
         self.at += length;
-        if self.peek() == b' ' {
+        let mut next = self.peek();
+        if next == b' ' {
             self.at += 1;
+            next = self.peek();
         }
-        if self.peek() <= b' ' || self.peek() == b';' {
+        if next <= b' ' || next == b';' {
             self.skip_blanks();
         }
     }
 
+    #[inline(never)]
     fn skip_blanks(&mut self) {
         let mut at = self.at;
-        while let Some(&byte) = self.text.get(at) {
-            match byte {
-                b' ' | b'\t' | b'\r' => at += 1,
-                b'\n' => (at, self.line) = (at + 1, self.line + 1),
-                b';' => at = self.end_of_line(at),
+        loop {
+            // Indentation, and the padding before a block's comment, are most of all blanks.
+            while let Some(&chunk) = self.text[at..].first_chunk() {
+                let spaces = (u64::from_le_bytes(chunk) ^ u64::from_le_bytes([b' '; 8])).trailing_zeros() as usize / 8;
+                at += spaces;
+                if spaces < 8 {
+                    break;
+                }
+            }
+            match self.text.get(at) {
+                Some(b'\n') => (at, self.line) = (at + 1, self.line + 1),
+                Some(b' ' | b'\t' | b'\r') => at += 1,
+                Some(b';') => at = self.end_of_line(at),
                 _ => break,
             }
         }
@@ -109,7 +125,7 @@ impl<'a> Lexer<'a> {
         self.advance(end - self.at);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == byte;
         if found {
@@ -118,7 +134,7 @@ impl<'a> Lexer<'a> {
         found
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, byte: u8) -> Result<()> {
         if self.eat(byte) { Ok(()) } else { Err(self.expected_byte(byte)) }
     }
@@ -154,22 +170,23 @@ impl<'a> Lexer<'a> {
         word
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat_word(&mut self, word: &str) -> bool {
-        let found = self.rest().starts_with(word.as_bytes()) && !IN_WORD[usize::from(self.ahead(word.len()))];
+        let found = self.text.get(self.at..self.at + word.len()) == Some(word.as_bytes())
+            && !IN_WORD[usize::from(self.ahead(word.len()))];
         if found {
             self.advance(word.len());
         }
         found
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expect_word(&mut self, word: &str) -> Result<()> {
         if self.eat_word(word) { Ok(()) } else { Err(self.expected(&format!("`{word}`"))) }
     }
 
     /// Takes `, word`, if that comes next.
-    #[inline]
+    #[inline(always)]
     pub fn eat_clause(&mut self, word: &str) -> bool {
         let mut ahead = *self;
         let found = ahead.eat(b',') && ahead.eat_word(word);
@@ -191,14 +208,24 @@ impl<'a> Lexer<'a> {
     }
 
     /// The value and length of the decimal number `skip` bytes on, if that is a whole word and fits.
-    #[inline]
+    #[inline(always)]
     pub fn digits(&self, skip: usize) -> Option<(u64, usize)> {
-        let (mut value, mut end) = (0u64, skip);
-        while let digit @ b'0'..=b'9' = self.ahead(end) {
-            value = value.checked_mul(10)?.checked_add(u64::from(digit - b'0'))?;
-            end += 1;
+        let (start, mut value) = (self.at + skip, 0u64);
+        let mut end = start;
+        let after = loop {
+            match self.text.get(end).copied().unwrap_or(0) {
+                digit @ b'0'..=b'9' => {
+                    (value, end) = (value.wrapping_mul(10).wrapping_add(u64::from(digit - b'0')), end + 1)
+                }
+                other => break other,
+            }
+        };
+        match end - start {
+            _ if IN_WORD[usize::from(after)] => None,
+            0 => None,
+            1..=19 => Some((value, end - self.at)),
+            _ => Some((long_number(&self.text[start..end])?, end - self.at)),
         }
-        (end > skip && !IN_WORD[usize::from(self.ahead(end))]).then_some((value, end))
     }
 
     #[inline]
@@ -250,7 +277,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// A name with this sigil before it.
-    #[inline]
+    #[inline(always)]
     pub fn name(&mut self, sigil: u8) -> Result<Name<'a>> {
         if self.peek() != sigil {
             return Err(self.expected_byte(sigil));
@@ -259,7 +286,7 @@ impl<'a> Lexer<'a> {
         self.bare_name()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bare_name(&mut self) -> Result<Name<'a>> {
         if let Some((number, length)) = self.digits(0)
             && number < u64::from(u32::MAX)
@@ -267,6 +294,10 @@ impl<'a> Lexer<'a> {
             self.advance(length);
             return Ok(Name::Number(number as u32));
         }
+        self.spelled_name()
+    }
+
+    fn spelled_name(&mut self) -> Result<Name<'a>> {
         match self.peek_word() {
             [] if self.peek() == b'"' => self.quoted().map(Name::Text),
             [] => Err(self.expected("a name")),

@@ -20,6 +20,12 @@ pub(super) struct Lanes<'a> {
     splat: Option<Lexer<'a>>,
 }
 
+impl Lanes<'_> {
+    pub fn is_splat(&self) -> bool {
+        self.splat.is_some()
+    }
+}
+
 impl<'a> Reader<'a> {
     pub(super) fn open_aggregate(&mut self, ty: Ty) -> Result<Members> {
         let (opening, closing): (&[u8], &[u8]) = match self.types.shape(ty) {

@@ -45,6 +45,7 @@ impl Body<'_, '_> {
         self.value(ty, into).map(|()| ty)
     }
 
+    #[inline(never)]
     fn aggregate(&mut self, ty: Ty, into: &mut Args) -> Result<()> {
         self.reader.types.layout(ty)?;
         self.reader.types.count(ty)?;
@@ -81,6 +82,7 @@ impl Body<'_, '_> {
         }
     }
 
+    #[inline(never)]
     fn constant(&mut self, ty: Type) -> Result<Value> {
         if let Some(symbol) = self.reader.address_constant(ty)? {
             return Ok(self.address_of(symbol));
@@ -110,7 +112,12 @@ impl Body<'_, '_> {
             } else if let Some(bits) = self.reader.lex.literal(ty.lane())? {
                 place.copy_from_slice(&bits);
             } else {
-                computed.push((lane, self.constant(ty.lane())?));
+                let value = self.constant(ty.lane())?;
+                // Reading an expression again for each lane would take exponential time if splats nest.
+                if lanes.is_splat() {
+                    return self.reader.lex.expect(b')').map(|()| self.ir.op(Op::Splat, ty, &[value]));
+                }
+                computed.push((lane, value));
             }
         }
         let mut vector = self.ir.function.constant_from_bytes(ty, &bytes);

@@ -335,6 +335,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Address spaces, typed pointers and the parameters of function types.
+    #[inline(never)]
     fn type_suffixes(&mut self, mut ty: Ty) -> Result<Ty> {
         loop {
             if self.lex.eat(b'*') {
@@ -380,6 +381,7 @@ impl<'a> Reader<'a> {
         Ok((types, variadic))
     }
 
+    #[inline(never)]
     fn rarer_type(&mut self) -> Result<Ty> {
         let start = self.lex;
         if self.lex.peek() == b'%' {

@@ -115,6 +115,7 @@ fn malformed_bodies_are_pointed_at() {
         ("§ %y = trunc i32 %x to i32\nret i32 %y", "no `trunc`"),
         ("§ %y = add i32 %z, 1\n%z = add i32 %x, 1\nret i32 %y", "the `add` of line 3"),
         ("br i1 true, label %a, label %b\na: %y = add i32 %x, 1\nbr label %b\nb:\n§ ret i32 %y", "does not dominate"),
+        ("§ %y = call i32 @llvm.frameaddress.p0(i32 0)\nret i32 %y", "takes (i32) and gives (ptr)"),
         ("§ br label %0", "entry block"),
         ("§ switch i32 %x, label %a [ i32 1, label %a i32 1, label %a ]\na: ret i32 0", "two cases for 1"),
         ("§ %y = load atomic i32, ptr null release, align 4\nret i32 %y", "ordering Release"),
@@ -183,4 +184,10 @@ fn input_past_a_limit_is_refused_without_exhausting_stack_or_memory() {
         let error = Module::parse(&text).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Limit, "{:.60}: {error}", text);
     }
+}
+
+#[test]
+fn nested_splats_are_read_once_each() {
+    let nested = format!("{}7{}", "extractelement (<99 x i8> splat (i8 ".repeat(50), "), i32 0)".repeat(50));
+    assert_eq!(printed(&format!("define i8 @f() {{\nret i8 {nested}\n}}")).matches("extractelement").count(), 50);
 }

@@ -3,6 +3,7 @@
 //! Every input passes through here, so that no stage has to doubt what it is given, and so does each stage's output
 //! under `--verify`. Code that the entry does not reach is checked for everything but dominance.
 
+mod prototypes;
 mod symbols;
 mod types;
 
@@ -47,7 +48,10 @@ fn places(function: &Function) -> Result<Arena<Value, Place>> {
             let inst = &function[value];
             let problem = if std::mem::replace(&mut places[value], Place { block, position }) != NOWHERE {
                 "is listed twice"
-            } else if (position == 0) != (inst.op == Op::Param) || inst.op.is_leaf() || inst.op == Op::Copy {
+            } else if (position == 0) != matches!(inst.op, Op::Param)
+                || inst.op.is_leaf()
+                || matches!(inst.op, Op::Copy)
+            {
                 "cannot stand in this place of a block"
             } else if inst.op.is_terminator() && position as usize != data.insts.len() {
                 "ends its block, but more follows"

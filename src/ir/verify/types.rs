@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::{op_name, symbols};
-use crate::ir::{Call, Callee, Function, Inst, Module, Op, Ordering, RmwOp, Type};
+use super::{op_name, prototypes, symbols};
+use crate::ir::{Call, Callee, Function, Inst, Module, Op, Ordering, RmwOp, Type, Value};
 use crate::{Error, Result};
 
 pub(super) fn spell(types: impl Iterator<Item = Type>) -> String {
@@ -29,6 +29,17 @@ fn is_mask(mask: Type, of: Type) -> bool {
 
 /// Checks one instruction, whose operands exist.
 pub(crate) fn check(module: &Module, function: &Function, inst: &Inst) -> Result<()> {
+    let ty = |value: Value| function[value].ty;
+    let is_plain = match inst.args[..] {
+        [a] => fits(inst.op, inst.ty, &[ty(a)]),
+        [a, b] => fits(inst.op, inst.ty, &[ty(a), ty(b)]),
+        _ => false,
+    };
+    if is_plain { check_ordering(inst.op) } else { check_any(module, function, inst) }
+}
+
+#[inline(never)]
+fn check_any(module: &Module, function: &Function, inst: &Inst) -> Result<()> {
     let args: SmallVec<[Type; 8]> = inst.args.iter().map(|&arg| function[arg].ty).collect();
     let fits = match inst.op {
         Op::Call(call) | Op::Invoke(call) | Op::AsmGoto(call) => {
@@ -212,5 +223,6 @@ fn check_call(op: Op, call: &Call, args: &[Type]) -> Result<()> {
     if matches!(op, Op::AsmGoto(_)) && !matches!(call.callee, Callee::Asm(_)) {
         return Err(Error::invalid("only inline assembly can jump to labels"));
     }
-    if call.intrinsic().is_some() { Ok(()) } else { symbols::signature(&call.signature) }
+    call.intrinsic()
+        .map_or_else(|| symbols::signature(&call.signature), |name| prototypes::check(name, &call.signature))
 }
