@@ -9,7 +9,7 @@
 //! | Cargo feature | Adds |
 //! |---|---|
 //! | `x86-64` | the x86-64 target |
-//! | `bpf` | the BPF target |
+//! | `bpf` | the BPF target, and the module `bpf` |
 //! | `jit` | `Jit`, for x86-64 Linux |
 //! | `reader` | `Module::parse` |
 //! | `cli` | the `chainsel` command |

@@ -194,7 +194,7 @@ impl Builder<'_> {
             match self.function.blocks[block].insts.last() {
                 _ if self.is_terminated() => {}
                 None if !used.contains(&block) => {
-                    drop(self.function.append(block, Op::Unreachable, Type::VOID, &[], Origin::NONE))
+                    self.function.append(block, Op::Unreachable, Type::VOID, &[], Origin::NONE);
                 }
                 last => {
                     let error =

@@ -208,8 +208,10 @@ impl Body<'_, '_> {
         self.reader.lex.expect(b'(')?;
         while self.reader.lex.more(&mut first, b')')? {
             let at = self.reader.lex.at;
-            if self.reader.lex.peek() == b'.' {
-                return Err(self.reader.lex.unsupported_at(at, "passing on variadic arguments with `...`"));
+            // A `musttail` call in a variadic function always passes the rest on, so this says nothing new.
+            if self.reader.lex.eat_word("...") {
+                self.reader.lex.expect(b')')?;
+                break;
             }
             let ty = self.reader.ty()?;
             if ty == Ty::Metadata {

@@ -163,6 +163,8 @@ impl Body<'_, '_> {
             let element = pointee.or(wrapped).map_or(String::new(), |ty| format!(" elementtype({ty})"));
             format!("{}{}{element} {}", param.ty, attributes::of_param(param), self.name(arg))
         });
+        let passes_on = call.tail == Tail::Must && self.function.signature.fixed_params.is_some();
+        let args = args.chain(passes_on.then(|| "...".to_owned()));
         // The rest describe a definition, and LLVM refuses some of them on a call.
         let stated = call.attributes - Attributes::OPT_NONE - Attributes::STACK_PROTECTOR - Attributes::UNWIND_TABLE;
         let mut text = format!("{keyword}{flags} {}{ty} {callee}({})", attributes::before_type(signature), list(args));
