@@ -432,12 +432,11 @@ fn row_rust(row: &Row) -> String {
     let clears_upper_half = row.result().and_then(|result| result.class) == Some(Class { float: false, bits: 32 });
     format!(
         "Row {{ name: {:?}, operands: &[{}], steps: &[{}], traits: Traits::empty(){traits}, needs: Features({:#x}), \
-         unless: Features({:#x}), clobbers: RegSet({:#x}), cost: {}, zeroes: {} }}",
+         clobbers: RegSet({:#x}), cost: {}, zeroes: {} }}",
         row.name,
         operands.collect::<Vec<_>>().join(", "),
         steps.collect::<Vec<_>>().join(", "),
         row.needs,
-        row.unless,
         row.clobbers,
         row.cost,
         row.zeroes.unwrap_or(if clears_upper_half { 32 } else { 64 }),

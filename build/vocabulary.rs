@@ -65,10 +65,6 @@ impl TypeName {
         parse().map_or_else(|| position.fail(format!("`{name}` is no type")), Ok)
     }
 
-    pub fn bits(&self) -> u32 {
-        self.lane_bits * self.lanes.max(1)
-    }
-
     /// A constant expression of type `Type`.
     pub fn rust(&self) -> String {
         let lane = match self.kind {

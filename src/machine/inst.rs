@@ -120,7 +120,7 @@ impl RegSet {
 }
 
 /// The part of an address that is known only once the frame or the program is laid out.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub(crate) enum Anchor {
     None,
     Slot(SlotId),
@@ -141,7 +141,7 @@ pub(crate) enum Anchor {
 }
 
 /// `anchor + base + index * scale + offset`
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub(crate) struct Address {
     pub anchor: Anchor,
     pub base: Reg,

@@ -94,7 +94,6 @@ pub(crate) struct Row {
     pub steps: &'static [Step],
     pub traits: Traits,
     pub needs: Features,
-    pub unless: Features,
     pub clobbers: RegSet,
     pub cost: u8,
     /// The first result is zero from this bit up.
@@ -140,14 +139,12 @@ pub(crate) mod row {
 }
 
 const fn shared(name: &'static str, operands: &'static [OperandSpec], traits: Traits) -> Row {
-    let (needs, unless) = (Features(0), Features(0));
     Row {
         name,
         operands,
         steps: &[],
         traits: traits.union(Traits::CUSTOM),
-        needs,
-        unless,
+        needs: Features(0),
         clobbers: RegSet(0),
         cost: 1,
         zeroes: 64,

@@ -1,7 +1,5 @@
 //! Merges the equal ends of blocks, for size, and copies an indirect jump to each of its sources, for prediction.
 
-use std::hash::{Hash, Hasher};
-
 use smallvec::SmallVec;
 
 use super::{Body, Inst, Label, MachineBlock, Successor, Traits, row};
@@ -55,11 +53,9 @@ impl Merger<'_> {
         range.rev().map(|at| (at, &self.body.insts[at])).filter(|(_, inst)| inst.row > row::JUMP)
     }
 
-    fn key(&self, label: Label) -> Option<u64> {
-        let (_, last) = self.backwards(label).next()?;
-        let mut hasher = fxhash::FxHasher::default();
-        (last.row, last.regs[0], last.regs[1], last.number, last.address).hash(&mut hasher);
-        Some(hasher.finish())
+    /// Equal for blocks whose last instructions may be the same.
+    fn key(&self, label: Label) -> Option<impl Ord + Copy + use<>> {
+        self.backwards(label).next().map(|(_, last)| (last.row, last.regs, last.number, last.address))
     }
 
     /// Gives the blocks, which all go on at one place, a new block for the end that they share.
@@ -112,10 +108,7 @@ pub(crate) fn merge(function: &Function, body: &mut Body) {
     while let Some(siblings) = work.pop() {
         let mut keyed: Vec<_> = siblings.into_iter().filter_map(|label| Some((merger.key(label)?, label))).collect();
         keyed.sort_unstable();
-        let mut alike: Vec<_> = keyed.chunk_by(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1).collect();
-        // Hashes differ between hosts, so they group the blocks but do not order the work.
-        alike.sort_unstable_by_key(|alike| alike[0].1);
-        for alike in alike {
+        for alike in keyed.chunk_by(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1) {
             let mut group = alike.iter().map(|&(_, label)| label).collect();
             if merger.merge(&mut group).is_some() {
                 work.push(group);

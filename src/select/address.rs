@@ -122,7 +122,9 @@ impl Selector<'_, '_> {
         } else if of_constant {
             !place.is_passed && (self.function[sum].op == Op::PtrAdd || place.is_address_only || self.is_close(sum))
         } else {
-            place.block == self.block && !place.is_passed || self.is_close(sum)
+            // An access right behind a sum that is made anyway need not wait for it.
+            let is_adjacent = self.position as u32 <= place.position + 3;
+            place.block == self.block && !place.is_passed && (is_adjacent || !self.is_needed(sum)) || self.is_close(sum)
         }
     }
 

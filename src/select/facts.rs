@@ -6,6 +6,8 @@ use crate::ir::{Arena, Block, Function, Op, Value};
 #[derive(Clone, Copy)]
 pub(super) struct Place {
     pub block: Block,
+    /// Its place in its block.
+    pub position: u32,
     /// Equal for two instructions if they are in one block with nothing between them that may write memory.
     pub epoch: u32,
     /// Whether every use is an address, or part of a sum or product that is only one.
@@ -25,7 +27,7 @@ impl Facts {
     /// Also moves constants to the right, where patterns expect them.
     pub fn new(function: &mut Function) -> Facts {
         let flow = Flow::new(function);
-        let unseen = Place { block: Function::ENTRY, epoch: 0, is_address_only: true, is_passed: false };
+        let unseen = Place { block: Function::ENTRY, position: 0, epoch: 0, is_address_only: true, is_passed: false };
         let mut places = Arena::filled(function.insts.len(), unseen);
         let mut uses = Arena::filled(function.insts.len(), 0);
         let mut epoch = 0;
@@ -37,10 +39,10 @@ impl Facts {
                 (places[arg].is_passed, places[arg].is_address_only) = (true, false);
             }
             data.params.iter().for_each(|&param| places[param].block = block);
-            for &value in data.insts.iter().rev() {
+            for (position, &value) in data.insts.iter().enumerate().rev() {
                 let op = function.insts[value].op;
                 epoch += u32::from(op.has_effect() && !matches!(op, Op::Load(_)));
-                (places[value].block, places[value].epoch) = (block, epoch);
+                (places[value].block, places[value].position, places[value].epoch) = (block, position as u32, epoch);
                 if uses[value] == 0 && !op.has_effect() {
                     continue;
                 }

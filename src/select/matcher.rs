@@ -29,6 +29,12 @@ impl<'a> Selector<'a, '_> {
             && self.facts.places[load].epoch == self.facts.places[self.current].epoch
     }
 
+    /// Whether the value is a number that is worth keeping in a register through a loop.
+    fn is_long_constant(&self, value: Value) -> bool {
+        self.facts.flow.hoist_to[self.block].is_some()
+            && self.function.as_signed_const(value).is_some_and(|k| k.unsigned_abs() >> 32 != 0)
+    }
+
     fn is_private(&self, value: Value) -> bool {
         self.facts.uses[value] == 1 && self.facts.places[value].block == self.block
     }
@@ -191,7 +197,7 @@ impl<'a> Selector<'a, '_> {
     fn prefers_exchanged(&self, row: &Row, first: Pending, second: Pending) -> bool {
         let Some((_, spec)) = row.inputs().nth(1) else { return false };
         let dies = |input| match input {
-            Pending::Value { value, .. } => self.function[value].op.is_leaf() || !self.is_needed(value),
+            Pending::Value { value, .. } => !self.is_long_constant(value) && !self.is_needed(value),
             Pending::Ready(_) => true,
         };
         !matches!(second, Pending::Ready(Arg::Address(_)))
@@ -225,7 +231,7 @@ impl<'a> Selector<'a, '_> {
                 (Pending::Value { value, .. }, _) if !self.is_in_memory(input, spec, row) => {
                     // Making a constant in a register costs no more than copying it there.
                     let is_copied = spec.place != Place::Free || row.operands[0].place == Place::Tied(operand as u8);
-                    Arg::Reg(if is_copied && spec.class == Class::Int {
+                    Arg::Reg(if is_copied && spec.class == Class::Int && !self.is_long_constant(value) {
                         self.reg(value)?
                     } else {
                         self.invariant_reg(value)?

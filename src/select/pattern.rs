@@ -17,6 +17,24 @@ pub(crate) struct Tables {
     pub conditions: &'static [Pattern],
 }
 
+impl Tables {
+    /// The cost of the rows that select an operation on its own, if a pattern does.
+    pub fn cost(&self, op: Op, ty: Type) -> Option<u32> {
+        let is_plain = |pattern: &&Pattern| {
+            pattern.shapes[0].ty() == ty
+                && pattern.guard.is_none()
+                && pattern.shapes[1..].iter().all(|shape| matches!(shape, Shape::Any(..)))
+        };
+        let pattern = with_key(self.patterns, key(op)).iter().rfind(is_plain)?;
+        Some(pattern.actions.iter().map(|action| u32::from(self.rows[usize::from(action.row)].cost)).sum())
+    }
+}
+
+fn with_key(patterns: &'static [Pattern], key: u8) -> &'static [Pattern] {
+    &patterns
+        [patterns.partition_point(|pattern| pattern.key < key)..patterns.partition_point(|pattern| pattern.key <= key)]
+}
+
 pub(crate) type Formula = fn(&Match) -> i64;
 
 /// One term of a left side; a node's operands follow it. A type of `VOID` matches any.
@@ -103,10 +121,6 @@ impl Match<'_> {
         i64::from(self.uses[self.values[name]] == 0)
     }
 
-    pub fn align(&self, name: usize) -> i64 {
-        self.function[self.values[name]].op.access().map_or(1, |access| access.align() as i64)
-    }
-
     pub fn order(&self, name: usize) -> i64 {
         match self.function[self.values[name]].op {
             Op::Fence { order, .. } => order as i64,
@@ -152,14 +166,6 @@ pub(crate) mod math {
     pub fn ctz(k: i64) -> i64 {
         k.trailing_zeros().into()
     }
-
-    pub fn clz(k: i64) -> i64 {
-        k.leading_zeros().into()
-    }
-
-    pub fn popcount(k: i64) -> i64 {
-        k.count_ones().into()
-    }
 }
 
 /// What the index tells nodes apart by.
@@ -201,11 +207,7 @@ impl Index {
         let &mut (start, end) = self.ranges.entry(root).or_insert_with(|| {
             let start = self.candidates.len() as u32;
             let all = if root.is_condition { tables.conditions } else { tables.patterns };
-            let with_key = |key| {
-                &all[all.partition_point(|pattern| pattern.key < key)
-                    ..all.partition_point(|pattern| pattern.key <= key)]
-            };
-            let patterns = with_key(root.key).iter().filter(|_| root.key != ANY).chain(with_key(ANY));
+            let patterns = with_key(all, root.key).iter().filter(|_| root.key != ANY).chain(with_key(all, ANY));
             let candidate = |pattern: &'static Pattern| Candidate { pattern, operands: pattern.operand_keys() };
             self.candidates.extend(patterns.filter(|pattern| pattern.can_match(root)).map(candidate));
             (start, self.candidates.len() as u32)

@@ -3,7 +3,7 @@
 use super::abi::{self, Arguments};
 use super::calls::register_save_area;
 use super::lower::{frame_address, load, store, thread_pointer};
-use super::table::row;
+use super::table::{reg, row};
 use crate::ir::{CallConv, Type, Value};
 use crate::machine::{Address, Anchor, Arg, Extra, Reg, RegSet};
 use crate::select::Selector;
@@ -65,7 +65,8 @@ pub(super) fn lower(s: &mut Selector, call: Value, name: &str) -> Result<bool> {
         // The front end has put the frame and stack pointers in words 0 and 2 of the buffer. Word 1 is ours.
         ("eh.sjlj.setjmp", 1, _) => {
             let buffer = s.reg(args[0])?;
-            let clobbers = abi::ALL.without(RegSet::of(&[super::table::reg::RBP]));
+            s.body.returns_twice = true;
+            let clobbers = abi::ALL.without(RegSet::of(&[reg::RBP]));
             s.emit_with(row::SET_JUMP, &[Arg::Reg(buffer)], Extra { clobbers, ..Extra::default() })
         }
         ("eh.sjlj.longjmp", 1, _) => {

@@ -112,10 +112,11 @@ impl Checker<'_> {
                         forget(state, |&value| value == reg);
                     }
                     state.insert(cell, SmallVec::from_slice(&[(reg, u8::MAX)]));
-                } else if !state.get(&cell).is_some_and(|values| {
-                    values.iter().any(|&(value, bytes)| value == reg && bytes >= self.needed[reg.index()])
-                }) && !(phase == Role::Late && is_tied(cell))
-                {
+                    continue;
+                }
+                let is_whole = |&(value, bytes): &(Reg, u8)| value == reg && bytes >= self.needed[reg.index()];
+                let is_there = state.get(&cell).is_some_and(|values| values.iter().any(is_whole));
+                if !(is_there || phase == Role::Late && is_tied(cell)) {
                     return Err(format!("{cell:?} does not hold {reg:?}"));
                 }
             }

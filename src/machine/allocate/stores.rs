@@ -83,10 +83,10 @@ impl Allocator {
                 }
                 Kind::Param => {}
                 _ if used.is_write() && self.ends_block(used.index) => return,
+                // A result that goes to the slot anyway is stored with the other operands.
+                _ if used.reg.is_some() && self.home(body, id, 2 * used.index + 2) == slot => {}
                 _ if used.is_write() && self.survives(used) => {
-                    if used.reg.is_none() || self.home(body, id, 2 * used.index + 2) != slot {
-                        stores.push(((used.index + 1, Phase::Between), self.operand(body, used)));
-                    }
+                    stores.push(((used.index + 1, Phase::Between), self.operand(body, used)));
                 }
                 _ => {}
             }

@@ -13,7 +13,7 @@ declare i32 @__gcc_personality_v0(...)
 ; A thunk passes on what it cannot name.
 define i32 @format(ptr %out, i64 %size, ptr %text, ...) {
   call void @check_aligned(ptr null, i64 1)
-  %r = musttail call i32 (ptr, i64, ptr, ...) @snprintf(ptr %out, i64 %size, ptr %text)
+  %r = musttail call i32 (ptr, i64, ptr, ...) @snprintf(ptr %out, i64 %size, ptr %text, ...)
   ret i32 %r
 }
 
