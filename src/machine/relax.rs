@@ -86,5 +86,15 @@ pub(crate) fn relax(
     }
     bytes.extend_from_slice(&code.bytes[copied..]);
     code.bytes = bytes;
-    code.move_offsets(|offset| *offset -= saved[gaps_before(*offset)]);
+    // Offsets mostly come in order, and then the search starts where the last one ended.
+    let mut before = 0;
+    code.move_offsets(|offset| {
+        let is_at = |before: usize| {
+            before <= gaps.len()
+                && gaps[..before].last().is_none_or(|gap| gap.at < *offset)
+                && gaps.get(before).is_none_or(|gap| gap.at >= *offset)
+        };
+        before = (before..before + 3).find(|&near| is_at(near)).unwrap_or_else(|| gaps_before(*offset));
+        *offset -= saved[before];
+    });
 }

@@ -17,6 +17,7 @@ pub(crate) fn run(function: &mut Function, backend: &dyn Backend, body: &mut Bod
     let slots = function.slots.items.iter();
     body.slots.items.extend(slots.map(|slot| FrameSlot { size: slot.size, align_log2: slot.align_log2, used: false }));
     body.returns_twice = function.calls.items.iter().any(|call| call.attributes.contains(Attributes::RETURNS_TWICE));
+    body.insts.reserve(function.insts.len() + 2 * function.blocks.len());
     let labels = make_blocks(function, &facts, body);
     cx.with_scratch(|cx, index: &mut Index| -> Result<()> {
         let mut selector = Selector {
@@ -74,6 +75,7 @@ fn make_blocks(function: &Function, facts: &Facts, body: &mut Body) -> Arena<Blo
         count += 1 + function.blocks[block].edges.iter().filter(|edge| is_split(function, facts, block, edge)).count()
             as u32;
     }
+    body.blocks.items.reserve(count as usize);
     for &block in &flow.order {
         let data = &function.blocks[block];
         let (frequency, loop_depth) = (flow.frequencies[block], flow.depths[block]);

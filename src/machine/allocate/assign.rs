@@ -62,7 +62,7 @@ impl Assigner {
         if body.virtuals.iter().all(|reg| reg.class != class) {
             return Ok(());
         }
-        self.occupancy.reset(2 * all.numbering.block_at.len(), 32 - self.usable.leading_zeros());
+        self.occupancy.reset(2 * all.numbering.block_at.len());
         all.reserved.iter().for_each(|&(point, set)| self.occupancy.reserve(point, mask(set, class)));
         self.lengths.clear();
         let mut total = 0.0;

@@ -6,6 +6,9 @@ use crate::machine::{Body, Traits};
 /// How many instructions are looked back through for the loop variable that a result replaces.
 const MAX_CHAIN: u32 = 4;
 
+/// A merge that would shift more segments than this is left to the hints.
+const MAX_SHIFTED: usize = 1024;
+
 /// The segment that holds the point.
 pub(super) fn segment_at(segments: &[Segment], point: Point) -> Option<usize> {
     let at = segments.partition_point(|segment| segment.to <= point);
@@ -78,7 +81,13 @@ impl Allocator {
             let Ok([few, many]) = self.bundles.get_disjoint_mut(pair) else { continue };
             let is_long_constant =
                 |bundle: &super::Bundle| bundle.remake.is_some() && bundle.end_use - bundle.first_use > 2;
-            if !is_long_constant(few) && !is_long_constant(many) && !overlap(&few.segments, &many.segments) {
+            let far_back = many.segments.len().checked_sub(MAX_SHIFTED).map(|at| many.segments[at].from);
+            let is_costly = far_back.zip(few.segments.first()).is_some_and(|(from, first)| first.from < from);
+            if !is_costly
+                && !is_long_constant(few)
+                && !is_long_constant(many)
+                && !overlap(&few.segments, &many.segments)
+            {
                 merge(&mut many.segments, &std::mem::take(&mut few.segments));
                 (many.bytes, many.remake) = (many.bytes.max(few.bytes), None);
                 parents[pair[0]] = pair[1] as u32;

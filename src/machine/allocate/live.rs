@@ -7,6 +7,7 @@ use crate::{Error, Result};
 impl Allocator {
     pub(super) fn collect_uses(&mut self, body: &mut Body, backend: &dyn Backend) {
         self.uses.clear();
+        self.uses.reserve(3 * body.insts.len());
         self.reserved.clear();
         self.bundles.clear();
         self.bundles.extend(body.virtuals.iter().map(|reg| Bundle { bytes: reg.bytes, ..Bundle::default() }));

@@ -12,8 +12,8 @@ pub(super) struct Occupancy {
     /// The part of `busy` that instructions hold.
     reserved: Vec<u32>,
     chunks: Vec<u32>,
-    /// For each register and point, the interval; it means something only where one holds the register.
-    owners: Vec<u32>,
+    /// For each register that has been used and each point, the interval; it means something only where one holds it.
+    owners: [Vec<u32>; 32],
 }
 
 fn union(masks: &[u32]) -> u32 {
@@ -21,16 +21,13 @@ fn union(masks: &[u32]) -> u32 {
 }
 
 impl Occupancy {
-    pub fn reset(&mut self, points: usize, registers: u32) {
+    pub fn reset(&mut self, points: usize) {
         let points = (points + 1).next_multiple_of(CHUNK);
         for (masks, length) in
             [(&mut self.busy, points), (&mut self.reserved, points), (&mut self.chunks, points / CHUNK)]
         {
             masks.clear();
             masks.resize(length, 0);
-        }
-        if self.owners.len() < points * registers as usize {
-            self.owners = vec![0; points * registers as usize];
         }
     }
 
@@ -61,10 +58,13 @@ impl Occupancy {
     }
 
     pub fn take(&mut self, segment: Segment, reg: u8, interval: u32) {
-        let (from, to, row) = (segment.from as usize, segment.to as usize, usize::from(reg) * self.busy.len());
+        let (from, to, owners) = (segment.from as usize, segment.to as usize, &mut self.owners[usize::from(reg)]);
+        if owners.len() < to {
+            owners.resize(self.busy.len(), NONE);
+        }
         self.busy[from..to].iter_mut().for_each(|mask| *mask |= 1 << reg);
         self.chunks[from / CHUNK..to.div_ceil(CHUNK)].iter_mut().for_each(|mask| *mask |= 1 << reg);
-        self.owners[row + from..row + to].fill(interval);
+        owners[from..to].fill(interval);
     }
 
     pub fn release(&mut self, segment: Segment, reg: u8) {
@@ -79,10 +79,9 @@ impl Occupancy {
 
     /// The intervals that hold a register in a segment in which no instruction does, each once for each stretch.
     pub fn owners(&self, segment: Segment, reg: u8) -> impl Iterator<Item = u32> {
-        let row = usize::from(reg) * self.busy.len();
         let mut previous = NONE;
         let held = (segment.from as usize..segment.to as usize).filter(move |&point| self.busy[point] >> reg & 1 != 0);
-        held.map(move |point| self.owners[row + point])
+        held.map(move |point| self.owners[usize::from(reg)][point])
             .filter(move |&owner| std::mem::replace(&mut previous, owner) != owner)
     }
 }

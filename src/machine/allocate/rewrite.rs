@@ -95,6 +95,7 @@ impl Allocator {
         let mut transfers = Vec::new();
         let mut extras = std::mem::take(&mut body.extras);
         insts.clear();
+        insts.reserve(body.insts.len() + self.moves.len());
         provenance.clear();
         for label in body.blocks.keys() {
             let start = insts.len() as u32;
