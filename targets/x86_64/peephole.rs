@@ -85,6 +85,12 @@ fn shorten_block(body: &mut Body, range: std::ops::Range<usize>, mut live: RegSe
             at += 1;
             continue;
         }
+        if let Some(in_place) = body.insts[range.start..=at].last_chunk().and_then(|last| in_slot(last, live)) {
+            body.insts[at - 2..at].fill(Inst::new(shared::NOTHING, inst.source));
+            body.insts[at] = in_place;
+            at += 1;
+            continue;
+        }
         let before = (range.start..at).rev().find(|&before| body.insts[before].row != shared::NOTHING);
         if let Some((before, fused)) = before.and_then(|before| Some((before, fuse(&body.insts[before], &inst, live)?)))
         {
@@ -114,6 +120,25 @@ fn lift(body: &mut Body, start: usize, at: usize) -> bool {
     setter.inspect(|&setter| body.insts[setter..=at].rotate_right(1)).is_some()
 }
 
+/// One instruction for a reload, a sum and a spill to the same slot, given what is live after them.
+fn in_slot([reload, sum, spill]: &[Inst; 3], live: RegSet) -> Option<Inst> {
+    let reg = reload.regs[0];
+    let is_round_trip = spill.row == shared::SPILL && reload.row == shared::RELOAD && reload.address == spill.address;
+    if !is_round_trip || reload.number != spill.number || [sum.regs[0], spill.regs[1]] != [reg; 2] || live.contains(reg)
+    {
+        return None;
+    }
+    let other = Some(sum.regs[2]).filter(|&other| other.is_some() && other != reg).map(Arg::Reg);
+    let (row, operand) = match (sum.row, spill.number) {
+        (row::ADD32_I, 4) => (row::ADD32_MI, Arg::Number(sum.number)),
+        (row::ADD64_I, 8) => (row::ADD64_MI, Arg::Number(sum.number)),
+        (row::ADD32, 4) => (row::ADD32_M, other?),
+        (row::ADD64, 8) => (row::ADD64_M, other?),
+        _ => return None,
+    };
+    Some(Inst::with(row, &[Arg::Address(spill.address), operand], sum.source))
+}
+
 /// One instruction for two, given what is live after them.
 fn fuse(first: &Inst, second: &Inst, live: RegSet) -> Option<Inst> {
     let [to, from, ..] = first.regs;
@@ -122,6 +147,15 @@ fn fuse(first: &Inst, second: &Inst, live: RegSet) -> Option<Inst> {
         let fits = second.number <= 4 || (0..1 << 31).contains(&first.number);
         return fits
             .then(|| Inst::with(row, &[Arg::Address(second.address), Arg::Number(first.number)], second.source));
+    }
+    if first.row == shared::RELOAD && second.regs[0] == to && !live.contains(to) {
+        let compare = match second.row {
+            row::TEST8_SELF => row::CMP8_I,
+            row::TEST32_SELF => row::CMP32_I,
+            row::TEST64_SELF => row::CMP64_I,
+            _ => return None,
+        };
+        return Some(Inst::with(compare, &[Arg::Address(first.address), Arg::Number(0)], second.source));
     }
     if first.row != shared::COPY || second.regs[0] != to || live.contains(Reg::FLAGS) {
         return None;

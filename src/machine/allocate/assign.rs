@@ -12,6 +12,8 @@ use crate::{Error, Result};
 
 /// A longer interval never evicts: looking for whom would cost too much, and it splits well.
 const MAX_EVICTING_POINTS: u32 = 400;
+/// Points added to each length, lest short intervals always win over long ones with many uses.
+const LENGTH_BIAS: f64 = 100.0;
 /// How often what is left of an interval is split along the control flow again.
 pub(super) const MAX_REGION_ROUNDS: u8 = 4;
 
@@ -67,7 +69,8 @@ impl Assigner {
         self.lengths.clear();
         let mut total = 0.0;
         for (block, &frequency) in (0..).zip(&all.numbering.frequencies) {
-            let weight = f64::from(frequency.sqrt());
+            // A register is worth more where the code is hot, but not in proportion: cold code has a size too.
+            let weight = f64::from(frequency.sqrt() * frequency.sqrt().sqrt());
             self.lengths.push((total, weight));
             total += weight * f64::from(all.numbering.end(block) - all.numbering.start(block));
         }
@@ -124,7 +127,7 @@ impl Assigner {
                 - position(segment.from, all.numbering.block_of(segment.from))
         };
         let length: f64 = segments.iter().map(measure).sum::<f64>()
-            + 8.0 * self.lengths[all.numbering.block_of(segments[0].from) as usize].1;
+            + LENGTH_BIAS * self.lengths[all.numbering.block_of(segments[0].from) as usize].1;
         let is_constant = all.bundles[bundle as usize].remake.is_some();
         let cost = |used: &Use| {
             let share = match used.kind {

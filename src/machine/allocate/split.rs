@@ -14,7 +14,7 @@ use super::{Allocator, Kind, NONE, Point, Segment, Segments, Use};
 use crate::machine::RegSet;
 
 /// The most registers that are tried for one region.
-const MAX_CANDIDATES: usize = 3;
+const MAX_CANDIDATES: usize = 5;
 
 /// The part of an interval in one block.
 #[derive(Clone, Copy)]
