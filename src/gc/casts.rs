@@ -4,9 +4,11 @@
 //! it is wrapped in `Opaque` on both sides, which nothing shares or moves, and unwrapped when the code's order is final. A lane that
 //! is picked at run time would go through memory and come back looking like a base, so it becomes selects.
 
+use super::liveness::Liveness;
+use super::recipes::Recipes;
 use super::{REFERENCE, is_reference, rewrite_blocks};
-use crate::ir::{AccessFlags, Cursor, Function, Op, Type, Value};
-use crate::{Error, Result};
+use crate::ir::{AccessFlags, Arena, Cfg, Cursor, Function, Op, Type, Value};
+use crate::{Error, Report, Result};
 
 /// Refuses references to anything but the collector's objects.
 pub(super) fn check(function: &Function) -> Result<()> {
@@ -82,6 +84,33 @@ fn select_lane(cursor: &mut Cursor, op: Op, args: &[Value]) -> Value {
         });
     }
     result.expect("a vector has a lane")
+}
+
+/// A pointer that was cast out of the collector's address space is not updated, which is right only for a pinned object.
+pub(super) fn warn_of_stale(function: &Function, cfg: &Cfg, report: &mut Report) {
+    let insts = || cfg.order.iter().flat_map(|&block| &function.blocks[block].insts).copied();
+    let is_cast = |value: Value| function[value].op == Op::AddrSpaceCast && is_cast_of_reference(function, value);
+    if !insts().any(is_cast) {
+        return;
+    }
+    // One sweep misses only what is made from a parameter that gets such a pointer on a back edge alone.
+    let mut untracked = Arena::filled(function.insts.len(), false);
+    for data in cfg.order.iter().map(|&block| &function.blocks[block]) {
+        for &value in &data.insts {
+            let passes_on = matches!(function[value].op, Op::PtrAdd | Op::Select);
+            untracked[value] = is_cast(value) || passes_on && function[value].args.iter().any(|&arg| untracked[arg]);
+        }
+        for edge in &data.edges {
+            for (&param, &arg) in function.blocks[edge.to].params.iter().zip(&edge.args) {
+                untracked[param] |= untracked[arg];
+            }
+        }
+    }
+    let Ok(liveness) = Liveness::new(function, cfg, &Recipes::tracking(&untracked)) else { return };
+    if let Some(call) = insts().find(|call| liveness.across.get(call).is_some_and(|live| !live.is_empty())) {
+        let message = "a pointer that was cast out of address space 1 is used after this call, and is not updated";
+        report.warnings.push(Error::invalid(message).at(function[call].origin));
+    }
 }
 
 fn is_cast_of_reference(function: &Function, value: Value) -> bool {

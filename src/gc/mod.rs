@@ -128,6 +128,7 @@ pub(crate) fn insert_safepoints(function: &mut Function, cx: &mut Context) -> Re
     let mut cfg = Cfg::new(function);
     remove_trivial_params(function, &cfg);
     remove_dead_code_in(function, &cfg);
+    casts::warn_of_stale(function, &cfg, &mut cx.report);
     let takes_references = |function: &Function, pad: Block| {
         function.blocks[pad].params.iter().any(|&param| is_reference(function[param].ty))
     };

@@ -67,6 +67,12 @@ impl Recipes {
         Recipes { anchors, recipes, bases }
     }
 
+    /// Makes anchors of just these values, whatever their types, to ask where they are live.
+    pub fn tracking(values: &Arena<Value, bool>) -> Recipes {
+        let anchors = values.iter().map(|(value, &is_tracked)| is_tracked.then_some(value)).collect();
+        Recipes { anchors, recipes: FxHashMap::default(), bases: FxHashMap::default() }
+    }
+
     /// What must be at hand to use the value, if a collector can change it.
     pub fn anchor(&self, value: Value) -> Option<Value> {
         self.anchors.get(value).copied().flatten()

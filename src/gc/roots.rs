@@ -170,6 +170,12 @@ fn refuse<T>(what: &str, origin: Origin) -> Result<T> {
 
 /// The roots, in order. Their slots lose their lifetime markers.
 pub(super) fn find(function: &mut Function, cfg: &Cfg) -> Result<Vec<Cell>> {
+    let has_frame_memory = function.slots.items.iter().any(|slot| slot.size > 0)
+        || function.signature.params.iter().any(|param| matches!(param.passing, Passing::ByVal { .. }))
+        || function.insts.items.iter().any(|inst| matches!(inst.op, Op::Alloca { .. }));
+    if !has_frame_memory {
+        return Ok(Vec::new());
+    }
     let mut survey = Survey::new(function, cfg);
     if copy_arguments(function, &mut survey) {
         survey = Survey::new(function, cfg);

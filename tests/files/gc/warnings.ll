@@ -13,3 +13,13 @@ define ptr addrspace(1) @leak(ptr addrspace(1) %object) gc "statepoint-example" 
   call void @take(ptr addrspace(1) %field)
   ret ptr addrspace(1) %field
 }
+
+; Nor is a pointer tracked once it is cast out of the collector's address space.
+; x86-64: says ":22:...cast out of address space 1 is used after this call"
+define i64 @cast(ptr addrspace(1) %object) gc "statepoint-example" {
+  %plain = addrspacecast ptr addrspace(1) %object to ptr
+  %field = getelementptr i8, ptr %plain, i64 8
+  call void @take(ptr addrspace(1) null)
+  %value = load i64, ptr %field
+  ret i64 %value
+}
