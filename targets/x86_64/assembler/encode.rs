@@ -183,7 +183,10 @@ fn set_operand(
         Operand::Memory(memory) if takes_memory && (kind == Kind::mem_offs) == request.sense.wide => {
             let size = instruction.code().op_code().memory_size().size();
             let is_jump = matches!(instruction.mnemonic(), Mnemonic::Call | Mnemonic::Jmp);
-            if memory.size.is_some_and(|stated| size != 0 && stated != size) || is_jump && memory.bare {
+            if memory.size.is_some_and(|stated| size != 0 && stated != size)
+                || is_jump && memory.bare
+                || !memory.is_addressable()
+            {
                 return None;
             }
             set_memory(instruction, memory, request);

@@ -141,6 +141,15 @@ fn scale(factor: i64) -> Outcome<u32> {
 }
 
 impl Memory {
+    /// Whether the registers are all of 32 bits, or all of 64, but for the vector of a gather.
+    pub fn is_addressable(&self) -> bool {
+        let all_are = |general: fn(Register) -> bool, pointer: Register| {
+            (general(self.base) || [Register::None, pointer].contains(&self.base))
+                && (general(self.index) || self.index == Register::None || self.index.is_vector_register())
+        };
+        all_are(Register::is_gpr64, Register::RIP) || all_are(Register::is_gpr32, Register::EIP)
+    }
+
     /// Moves the registers of an Intel sum to the base and the index.
     fn take_registers(&mut self) -> Outcome {
         let mut registers = std::mem::take(&mut self.displacement.registers);

@@ -137,6 +137,7 @@ fn wrong_text_is_refused_with_its_reason() {
         ("movb $256, %al", "does not fit"),
         ("movl (%rax,%rbx,3), %eax", "scale"),
         ("mov %ah, %sil", "no form"),
+        ("movl (%eax,%rax), %eax", "no form"),
         ("jmp 3f", "no label `3`"),
         ("a: a:", "already defined"),
         (".byte 1 / 0", "division by zero"),
