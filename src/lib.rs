@@ -15,6 +15,8 @@
 //! | `cli` | the `chainsel` command |
 
 #![warn(missing_docs)]
+// Shared code has parts that only one target, the reader or the JIT uses. A build with all of them finds what is dead.
+#![cfg_attr(not(all(feature = "bpf", feature = "jit", feature = "reader")), allow(dead_code, unused_imports))]
 
 pub mod builder;
 mod combine;

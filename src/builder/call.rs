@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Attribute, Builder, NO_VALUE};
 use crate::ir::{
-    self, Args, Attributes, Block, Bundle, CallDetails, Callee, Edge, InlineAsm, Op, Param, Signature, SymbolId,
-    SymbolKind, Tail, Type, Value,
+    self, Args, Attributes, Block, Bundle, CallDetails, CallId, Callee, Edge, InlineAsm, Op, Param, Signature,
+    SymbolId, SymbolKind, Tail, Type, Value,
 };
 use crate::{Error, Result};
 
@@ -24,14 +24,24 @@ pub struct Call {
     target: Target,
     attributes: Attributes,
     tail: Tail,
-    unwind: Option<Block>,
+    /// The blocks where it may go on, other than after it.
+    exits: Vec<Block>,
+    op: fn(CallId) -> Op,
     deopt: Option<Vec<Value>>,
     details: Option<Box<CallDetails>>,
 }
 
 impl Call {
     fn to(target: Target) -> Call {
-        Call { target, attributes: Attributes::empty(), tail: Tail::No, unwind: None, deopt: None, details: None }
+        Call {
+            target,
+            attributes: Attributes::empty(),
+            tail: Tail::No,
+            exits: Vec::new(),
+            op: Op::Call,
+            deopt: None,
+            details: None,
+        }
     }
 
     /// Of a declared function.
@@ -74,7 +84,21 @@ impl Call {
 
     /// An exception goes to this block, which opens with [`Builder::landing_pad`]. After the call, the builder is in a new block.
     pub fn unwind_to(self, landing_pad: Block) -> Call {
-        Call { unwind: Some(landing_pad), ..self }
+        Call { exits: vec![landing_pad], op: Op::Invoke, ..self }
+    }
+
+    /// The inline assembly may jump to these blocks, each of which has a `!i` constraint. Its results can be used only
+    /// where it falls through, and the builder is in a new block there.
+    pub fn may_jump_to(self, blocks: &[Block]) -> Call {
+        Call { exits: blocks.to_vec(), op: Op::AsmGoto, ..self }
+    }
+
+    /// The inline assembly is in Intel's syntax, not AT&T's.
+    pub fn intel_syntax(mut self) -> Call {
+        if let Target::Special(Callee::Asm(asm), _) = &mut self.target {
+            Arc::make_mut(asm).intel_syntax = true;
+        }
+        self
     }
 
     /// Records where these values are in the safepoint's stack map.
@@ -125,13 +149,14 @@ impl Builder<'_> {
         operands.extend(address);
         let results = site.signature.results.clone();
         let (id, value) = (self.function.calls.push(site), Value(self.function.insts.len() as u32));
-        match call.unwind {
-            None => drop(self.op("call", Op::Call(id), Type::VOID, &operands)),
-            Some(pad) => {
+        match (call.op)(id) {
+            op if op.is_terminator() => {
                 let after = self.block();
-                self.terminate("call", Op::Invoke(id), &operands, vec![Edge::new(after, &[]), Edge::new(pad, &[])]);
+                let edges = [after].into_iter().chain(call.exits).map(|to| Edge::new(to, &[])).collect();
+                self.terminate("call", op, &operands, edges);
                 self.block = after;
             }
+            op => _ = self.op("call", op, Type::VOID, &operands),
         }
         let taken = self.make("call", &[], |at| {
             (0..).zip(&results).map(|(index, result)| at.op(Op::Result(index), result.ty, &[value])).collect()

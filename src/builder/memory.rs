@@ -1,7 +1,7 @@
 //! Addresses, stack slots and accesses.
 
 use super::{Builder, NO_VALUE, Operand};
-use crate::ir::{self, AccessFlags, Bulk, Op, Ordering, RmwOp, Slot, SymbolId, Type, Value};
+use crate::ir::{self, AccessFlags, Bulk, Op, Ordering, RmwOp, Slot, SlotId, SymbolId, Type, Value};
 use crate::{Error, Result};
 
 /// How memory is read or written, where the plain [`Builder::load`] and [`Builder::store`] do not do.
@@ -110,6 +110,26 @@ impl Builder<'_> {
         let Some(slot) = self.accept(method, slot) else { return NO_VALUE };
         let slot = self.function.slots.push(slot);
         self.function.leaf(Op::Slot(slot), Type::PTR)
+    }
+
+    /// From here on, what a slot holds is needed. Slots whose lifetimes do not overlap may share their memory.
+    #[track_caller]
+    pub fn lifetime_start(&mut self, slot: Value) {
+        self.mark("lifetime_start", Op::LifetimeStart, slot);
+    }
+
+    /// From here on, what a slot holds is no longer needed.
+    #[track_caller]
+    pub fn lifetime_end(&mut self, slot: Value) {
+        self.mark("lifetime_end", Op::LifetimeEnd, slot);
+    }
+
+    #[track_caller]
+    fn mark(&mut self, method: &str, marker: fn(SlotId) -> Op, slot: Value) {
+        match self.function.insts.get(slot).map(|inst| inst.op) {
+            Some(Op::Slot(slot)) => _ = self.op(method, marker(slot), Type::VOID, &[]),
+            _ => _ = self.require(method, false, "that is not what `slot` gave"),
+        }
     }
 
     /// Grows the frame by an `i64` number of bytes, until the function returns or restores the stack.

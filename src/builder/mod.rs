@@ -119,6 +119,11 @@ impl Builder<'_> {
         self.function.insts.get(value).map_or(Type::VOID, |inst| inst.ty)
     }
 
+    /// Lets this function use other CPU features than the options give: `+avx2,+fma`.
+    pub fn cpu_features(&mut self, list: &str) {
+        self.function.features = Some(list.into());
+    }
+
     /// Checks the function, and adds it to the module. After an error, the function is still only declared.
     pub fn finish(mut self) -> Result<()> {
         let outcome = self.error.take().map_or_else(|| self.complete(), Err);

@@ -105,6 +105,13 @@ impl Data {
         self.contents.addresses.push(Address { offset, size: 8, symbol, minus: None, addend });
         self
     }
+
+    /// The four bytes at `offset` hold the distance from one symbol to another, plus `addend`. The symbol `from` must
+    /// be this variable, or another in its section.
+    pub fn distance(mut self, offset: u64, from: SymbolId, to: SymbolId, addend: i64) -> Data {
+        self.contents.addresses.push(Address { offset, size: 4, symbol: to, minus: Some(from), addend });
+        self
+    }
 }
 
 /// Changes how a symbol is linked. Do that before building the functions that use it.
@@ -248,20 +255,23 @@ impl Module {
         let (align_log2, mut free_from) = (align_log2(align)?, 0);
         contents.addresses.sort_by_key(|address| address.offset);
         for address in &contents.addresses {
-            self.known(address.symbol)?;
-            if address.offset < free_from || address.offset.saturating_add(8) > size {
+            self.known(address.symbol).and(self.known(address.minus.unwrap_or(address.symbol)))?;
+            if address.offset < free_from || address.offset.saturating_add(address.size.into()) > size {
                 return Err(Error::invalid(format!(
                     "the address at offset {} overlaps another, or the end of `{name}`",
                     address.offset
                 )));
             }
-            free_from = address.offset + 8;
+            free_from = address.offset + u64::from(address.size);
         }
         if size > Symbol::MAX_SIZE || free_from > Symbol::MAX_INITIALIZED {
             return Err(Error::limit("a variable may have at most 2^47 bytes, with addresses only in its first GiB"));
         }
         contents.bytes.resize(contents.bytes.len().max(free_from as usize), 0);
-        contents.addresses.iter().for_each(|address| contents.bytes[address.offset as usize..][..8].fill(0));
+        contents
+            .addresses
+            .iter()
+            .for_each(|address| contents.bytes[address.offset as usize..][..address.size.into()].fill(0));
         let id = self.declare_data(name)?;
         let symbol = &mut self.symbols[id];
         if symbol.has_contents() {

@@ -112,7 +112,7 @@ impl<'a> Lexer<'a> {
     }
 
     pub fn end_of_line(&self, from: usize) -> usize {
-        memchr::memchr(b'\n', &self.text[from..]).map_or(self.text.len(), |distance| from + distance)
+        memchr::memchr2(b'\n', b'\r', &self.text[from..]).map_or(self.text.len(), |distance| from + distance)
     }
 
     pub fn skip_line(&mut self) {
@@ -320,7 +320,7 @@ impl<'a> Lexer<'a> {
         let (start, mut at, mut depth) = (self.at, self.at, 0usize);
         loop {
             match self.text.get(at) {
-                None | Some(b',' | b'\n' | b';' | b')' | b']' | b'}' | b'>') if depth == 0 => break,
+                None | Some(b',' | b'\n' | b'\r' | b';' | b')' | b']' | b'}' | b'>') if depth == 0 => break,
                 None => return Err(self.invalid_at(start, "the file ends before this is closed")),
                 Some(b'"') => at = self.closing_quote(at)?,
                 Some(b';') => at = self.end_of_line(at) - 1,
@@ -357,7 +357,7 @@ impl<'a> Lexer<'a> {
                 return Err(self.invalid_at(self.text.trim_ascii_end().len(), "the file ends inside a function"));
             };
             let (before, found) = (&self.text[at..at + distance], at + distance);
-            let in_comment = memchr::memrchr2(b';', b'\n', before).is_some_and(|last| before[last] == b';');
+            let in_comment = memchr::memrchr3(b';', b'\n', b'\r', before).is_some_and(|last| before[last] == b';');
             at = found + 1;
             match self.text[found] {
                 _ if in_comment => at = self.end_of_line(found),

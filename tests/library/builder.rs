@@ -144,6 +144,42 @@ fn numbers_take_the_type_beside_them() {
 }
 
 #[test]
+fn inline_assembly_jumps_to_a_block() {
+    let sign = |b: &mut Builder, x| {
+        let negative = b.block();
+        b.call_with(
+            Call::assembly("test $0, $0\njs ${1:l}", "r,!i,~{flags}", &[]).intel_syntax().may_jump_to(&[negative]),
+            &[x],
+        );
+        b.ret(&[x]);
+        b.switch_to(negative);
+        let zero = b.int(Type::I64, 0);
+        b.ret(&[zero]);
+    };
+    assert_gives(sign, &[(5, 5), (-5, 0)]);
+}
+
+#[test]
+fn a_distance_leads_from_one_variable_to_another() {
+    let follow = |b: &mut Builder, _| {
+        let target = b.module().define_data("target", Data::new(77i64.to_le_bytes())).unwrap();
+        let table = b.module().declare_data("table").unwrap();
+        b.module().define_data("table", Data::zeroed(8).distance(4, table, target, 0)).unwrap();
+        let (table, copy) = (b.address(table), b.slot(8, 8));
+        let entry = b.offset(table, 4);
+        let distance = b.load(Type::I32, entry);
+        let distance = b.sext(Type::I64, distance);
+        let address = b.offset(table, distance);
+        b.lifetime_start(copy);
+        b.memcpy(copy, address, 8, 8);
+        let number = b.load(Type::I64, copy);
+        b.lifetime_end(copy);
+        b.ret(&[number]);
+    };
+    assert_gives(follow, &[(0, 77)]);
+}
+
+#[test]
 fn a_panic_runs_the_cleanup_on_its_way_through() {
     let module = build(|b, address| {
         let nothing = Signature::new(&[], &[]);

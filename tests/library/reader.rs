@@ -26,9 +26,13 @@ fn printed_text_reads_back_and_runs() {
 #[test]
 fn line_ends_and_blanks_change_nothing() {
     let with_comments = SAMPLE.replace('\n', " ; } \" {\n");
-    for variant in
-        [SAMPLE.replace('\n', "\r\n"), format!("\u{feff}{SAMPLE}"), SAMPLE.replace("  ", "\t"), with_comments]
-    {
+    for variant in [
+        SAMPLE.replace('\n', "\r\n"),
+        SAMPLE.replace('\n', "\r"),
+        format!("\u{feff}{SAMPLE}"),
+        SAMPLE.replace("  ", "\t"),
+        with_comments,
+    ] {
         assert_eq!(printed(&variant), printed(SAMPLE));
     }
 }
