@@ -21,7 +21,7 @@ pub(super) fn entry(s: &mut Selector) {
 }
 
 /// The value's register, with a narrow integer extended to all of it.
-pub(super) fn extended(s: &mut Selector, value: Value, extension: Extension) -> Result<Reg> {
+fn extended(s: &mut Selector, value: Value, extension: Extension) -> Result<Reg> {
     let bits = s.function[value].ty.bits();
     if let (Some(number), Extension::Sign, ..64) = (s.function.as_signed_const(value), extension, bits) {
         return Ok(s.emit(row::MOV64_I, &[Arg::Number(number)]));

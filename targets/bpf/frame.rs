@@ -42,7 +42,9 @@ impl Frame {
 
     /// From `r10`.
     pub fn offset(&self, slot: SlotId) -> i64 {
-        self.slots.offsets[slot].unwrap_or(0) as i64 - self.variable_bytes() as i64
+        // The verifier follows the value of what is stored at a multiple of 8, which keeps it from merging states.
+        let top = self.slots.size.checked_next_multiple_of(1 << self.slots.align_log2.min(3)).unwrap_or(0);
+        self.slots.offsets[slot].unwrap_or(0) as i64 - top as i64
     }
 
     /// Gives each access to a spill slot its offset, and removes spills that are never read.

@@ -1,13 +1,15 @@
 //! Inline assembly: from constraints to the allocator's operands, and from the template to text once they are known.
+//!
+//! A narrow input is not extended. Programs rely on that to test a whole register, by passing it cast to `short`.
 
 use std::sync::Arc;
 
 use super::assembler::{Piece, operand_name, register_number};
-use super::calls::{extended, temporary};
+use super::calls::temporary;
 use super::insn::FP;
 use super::layout::label_name;
 use super::table::row;
-use crate::ir::{Extension, InlineAsm, Op, SymbolId, Value};
+use crate::ir::{InlineAsm, Op, SymbolId, Value};
 use crate::machine::{Class, Extra, Operand, Place, Reg, Role};
 use crate::select::Selector;
 use crate::{Error, Result};
@@ -71,8 +73,6 @@ pub(super) fn lower(s: &mut Selector, value: Value, assembly: &Arc<InlineAsm>) -
         .iter()
         .filter_map(|constraint| named(constraint.strip_prefix('~')?))
         .for_each(|reg| extra.clobbers.insert(reg));
-    // Where text follows, it may read all 64 bits of a narrow operand.
-    let extension = if assembly.template.trim().is_empty() { Extension::None } else { Extension::Zero };
     let (mut args, results) = (function[value].args.iter().copied(), s.results());
     let (mut operands, mut outputs, mut labels) = (Vec::new(), 0, 0);
     for (number, &constraint) in constraints.iter().filter(|constraint| !constraint.starts_with('~')).enumerate() {
@@ -111,7 +111,7 @@ pub(super) fn lower(s: &mut Selector, value: Value, assembly: &Arc<InlineAsm>) -
                 Operand { role: Role::Def, place: fixed @ Place::Fixed(_), .. } => fixed,
                 _ => return Err(bad(constraint)),
             };
-            (Text::Register(index, letter), Some(Operand { reg: extended(s, arg, extension)?, role: Role::Use, place }))
+            (Text::Register(index, letter), Some(Operand { reg: s.reg(arg)?, role: Role::Use, place }))
         } else {
             let arg = next_arg()?;
             let fits = |text: &Text| {
@@ -121,7 +121,7 @@ pub(super) fn lower(s: &mut Selector, value: Value, assembly: &Arc<InlineAsm>) -
                 Some(text) => (text, None),
                 None => {
                     let (letter, place) = register(code).ok_or_else(|| bad(constraint))?;
-                    (Text::Register(index, letter), Some(input(extended(s, arg, extension)?, place)))
+                    (Text::Register(index, letter), Some(input(s.reg(arg)?, place)))
                 }
             }
         };

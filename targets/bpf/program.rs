@@ -61,6 +61,7 @@ pub(super) enum Constant {
     Number(i64),
     Frame(i64),
     Symbol(SymbolId, i64),
+    Patched(SymbolId),
 }
 
 impl Line {
@@ -167,6 +168,7 @@ impl Line {
             Link::None if code == WIDE || code == ALU64 | MOV => Some(Constant::Number(imm)),
             Link::None if code == ALU32 | MOV => Some(Constant::Number(imm & 0xffff_ffff)),
             Link::Symbol(symbol) if code == WIDE => Some(Constant::Symbol(symbol, imm)),
+            Link::Patch(placeholder) if code == WIDE || code == ALU64 | MOV => Some(Constant::Patched(placeholder)),
             Link::Frame => Some(Constant::Frame(imm)),
             _ => None,
         }

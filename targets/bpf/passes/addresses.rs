@@ -14,6 +14,9 @@ use crate::{Context, Result};
 /// How many additions of constants are looked through.
 const LONGEST_SUM: usize = 8;
 
+/// An anchor moves no further than this, so that it goes on reaching the variables that it did.
+const NEARBY: u64 = 1 << 12;
+
 /// An address as a base and a constant.
 pub(super) fn split(function: &Function, mut address: Value) -> (Value, i64) {
     let mut offset = 0i64;
@@ -50,6 +53,15 @@ pub(super) fn settle(function: &mut Function, places: &Places, cx: &Context) -> 
         if let Some((symbol, (section, at))) = place(function, split(function, inst.args[0]).0) {
             let anchor = anchors.entry(section).or_insert((at, symbol));
             *anchor = (at, symbol).min(*anchor);
+        }
+    }
+    // Better still is one whose address is needed anyway.
+    for inst in instructions(function).map(|value| &function[value]).filter(|inst| inst.op.access().is_none()) {
+        let is_field = inst.op == Op::PtrAdd && function.as_const(inst.args[1]).is_some();
+        for (symbol, (section, at)) in inst.args.iter().filter(|_| !is_field).filter_map(|&arg| place(function, arg)) {
+            if let Some(anchor) = anchors.get_mut(&section).filter(|anchor| anchor.0.abs_diff(at) < NEARBY) {
+                *anchor = (at, symbol);
+            }
         }
     }
     let is_wide = |symbol| Question::of(&cx.module.symbols[symbol]).is_none_or(Question::is_wide);

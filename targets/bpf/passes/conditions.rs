@@ -4,9 +4,22 @@ use fxhash::FxHashMap;
 
 use super::super::features::V3;
 use super::instructions;
-use crate::ir::{Args, Function, Op, Type, Value};
+use crate::ir::{Args, Function, Op, Promises, Type, Value};
 use crate::prepare::{insert_last, remove_dead_code, selects_to_branches, split_conditions};
 use crate::target::Features;
+
+/// Compares a `bool` with zero in place of taking its low bit, since a jump on a bit has no opposite.
+pub(super) fn compare_bools(function: &mut Function) {
+    let is_bool = |&value: &Value| {
+        let inst = &function[value];
+        inst.op == Op::Trunc && inst.ty == Type::I1 && inst.promises.contains(Promises::NO_UNSIGNED_WRAP)
+    };
+    for value in instructions(function).filter(is_bool).collect::<Vec<_>>() {
+        let zero = function.constant(function[function[value].args[0]].ty, 0);
+        function[value].args.push(zero);
+        (function[value].op, function[value].promises) = (Op::Ne, Promises::empty());
+    }
+}
 
 /// Makes each switch one on a type that can be compared.
 pub(super) fn widen_switches(function: &mut Function, features: Features) {

@@ -12,6 +12,7 @@ mod intrinsics;
 mod limits;
 mod memcmp;
 pub(super) mod placeholders;
+mod schedule;
 mod signatures;
 pub(super) mod static_offset;
 
@@ -45,6 +46,7 @@ pub(super) fn prepare_function(function: &mut Function, cx: &mut Context) -> Res
     bounds::add_to_pointers(function);
     bounds::subtract_first(function)?;
     memcmp::expand(function, cx.module);
+    conditions::compare_bools(function);
     conditions::widen_switches(function, cx.features);
     // The stack must be accessed at natural alignment, so this is what lets narrow accesses merge.
     for slot in function.slots.items.iter_mut() {
@@ -59,6 +61,7 @@ pub(super) fn finish_function(function: &mut Function, places: &Places, cx: &mut
     bounds::extend_once(function, cx.features)?;
     addresses::settle(function, places, cx)?;
     conditions::into_branches(function);
+    schedule::delay(function);
     copies::insert(function);
     Ok(())
 }

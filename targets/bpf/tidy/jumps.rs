@@ -144,7 +144,7 @@ fn in_the_way(program: &Program, liveness: &Liveness, block: usize, side: usize)
 fn make_room(program: &mut Program, liveness: &mut Liveness, block: usize, side: usize) {
     let (point, registers) = ((block, program.blocks[block].body().len()), in_the_way(program, liveness, block, side));
     for register in (0..FP).filter(|&register| registers & only(register) != 0) {
-        if let Some(web) = liveness.web(program, register, point, !registers) {
+        if let Some(web) = liveness.web(program, register, point, !registers).filter(|web| web.free != 0) {
             liveness.rename(program, &web);
         }
     }

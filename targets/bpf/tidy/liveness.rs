@@ -105,15 +105,16 @@ impl Liveness {
         }
     }
 
-    /// The web of a register at a point where it is live, if one of the `wanted` registers could take its place.
+    /// The web of a register at a point where it is live, if calls and assembly let a `wanted` register take its place.
     pub fn web(&mut self, program: &Program, register: u8, point: Point, wanted: Registers) -> Option<Web> {
-        let (bit, mut free) = (only(register), wanted & ALLOCATABLE & !only(register));
+        let (bit, mut possible, mut busy) = (only(register), wanted & ALLOCATABLE & !only(register), 0);
         let points = self.flood([point], |liveness, (block, at), work| {
             let lines = &program.blocks[block].lines;
             let (before, after) = (at.checked_sub(1).map(|at| &lines[at]), lines.get(at));
-            free &= !(liveness[(block, at)] | before.map_or(0, Line::writes));
+            busy |= liveness.busy(program, (block, at));
             let fixed = before.map_or(0, |line| line.fixed_writes) | after.map_or(0, |line| line.fixed_reads);
-            if free == 0 || fixed & bit != 0 || (block, at) == (0, 0) {
+            possible &= !fixed;
+            if possible == 0 || fixed & bit != 0 || (block, at) == (0, 0) || liveness[(block, at)] == Registers::MAX {
                 return None;
             }
             let passes = |line: &Line| line.writes() & !line.updates() & bit == 0;
@@ -131,7 +132,29 @@ impl Liveness {
             }
             Some(())
         })?;
-        Some(Web { register, points, free })
+        Some(Web { register, points, free: possible & !busy })
+    }
+
+    /// The registers that are live at a point, or were just written.
+    fn busy(&self, program: &Program, (block, at): Point) -> Registers {
+        self[(block, at)] | at.checked_sub(1).map_or(0, |before| program.blocks[block].lines[before].writes())
+    }
+
+    /// Moves the web of a register at a point to another register, if need be by moving what is there to free ones.
+    pub fn claim(&mut self, program: &mut Program, register: u8, point: Point, to: u8, may_evict: bool) -> bool {
+        let Some(web) = self.web(program, register, point, only(to)).filter(|web| web.free != 0 || may_evict) else {
+            return false;
+        };
+        for &point in &web.points {
+            if self.busy(program, point) & only(to) != 0 {
+                let Some(rival) = self.web(program, to, point, ALLOCATABLE).filter(|rival| rival.free != 0) else {
+                    return false;
+                };
+                self.rename(program, &rival);
+            }
+        }
+        self.rename(program, &Web { free: only(to), ..web });
+        true
     }
 
     /// Moves a web to the first of its free registers.

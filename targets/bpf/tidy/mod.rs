@@ -12,6 +12,7 @@ mod jumps;
 mod liveness;
 mod moves;
 mod share;
+mod spills;
 mod tails;
 
 use super::program::Program;
@@ -21,6 +22,7 @@ use facts::Numbers;
 pub(super) fn run(program: &mut Program, module: &Module) {
     jumps::shorten(program);
     simplify(program, Numbers::Made);
+    spills::promote(program);
     share::run(program, module);
     simplify(program, Numbers::Copied);
     simplify(program, Numbers::Made);

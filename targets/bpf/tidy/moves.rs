@@ -4,29 +4,66 @@ use super::super::insn::*;
 use super::super::program::*;
 use super::liveness::{Liveness, Point};
 
+/// How far after a move the readers of its source are changed.
+const MOST_READERS: usize = 16;
+
 pub(super) fn coalesce(program: &mut Program) {
     let mut liveness = Liveness::new(program);
-    for block in 0..program.blocks.len() {
-        for at in 0..program.blocks[block].lines.len() {
-            if program.blocks[block].lines[at].is_copy() {
-                commute(program, &mut liveness, (block, at));
-                join(program, &mut liveness, (block, at));
+    // Evictions come last, since each may take a register that another move could have had for nothing.
+    for may_evict in [false, true] {
+        for block in 0..program.blocks.len() {
+            for at in 0..program.blocks[block].lines.len() {
+                if program.blocks[block].lines[at].is_copy() {
+                    if may_evict {
+                        hand_over(program, &mut liveness, (block, at));
+                    }
+                    commute(program, &mut liveness, (block, at));
+                    join(program, &mut liveness, (block, at), may_evict);
+                }
             }
         }
     }
 }
 
-fn join(program: &mut Program, liveness: &mut Liveness, (block, at): Point) {
+fn join(program: &mut Program, liveness: &mut Liveness, (block, at): Point, may_evict: bool) {
     let line = program.blocks[block].lines[at];
     let (dst, src) = (line.insn.dst, line.insn.src);
     if line.is_copy() && dst != src && liveness[(block, at + 1)] & only(src) == 0 {
-        let sides = [(src, (block, at), dst), (dst, (block, at + 1), src)];
-        let web = sides.into_iter().find_map(|(from, point, to)| liveness.web(program, from, point, only(to)));
-        web.inspect(|web| liveness.rename(program, web));
+        if !liveness.claim(program, src, (block, at), dst, may_evict) {
+            // A failed attempt may have evicted the result.
+            let dst = program.blocks[block].lines[at].insn.dst;
+            liveness.claim(program, dst, (block, at + 1), src, may_evict);
+        }
     }
     let line = &mut program.blocks[block].lines[at];
     if line.is_copy() && line.insn.dst == line.insn.src {
         line.delete();
+    }
+}
+
+/// Lets the last readers of a move's source read its result instead, so that the source dies at the move.
+fn hand_over(program: &mut Program, liveness: &mut Liveness, (block, at): Point) {
+    let lines = &mut program.blocks[block].lines;
+    let (dst, src) = (lines[at].insn.dst, lines[at].insn.src);
+    let is_live = |point: usize, register| liveness[(block, point)] & only(register) != 0;
+    if dst == src || !is_live(at + 1, src) {
+        return;
+    }
+    for last in (at + 1..lines.len()).take(MOST_READERS) {
+        let line = lines[last];
+        if (line.fixed_reads | line.updates()) & only(src) != 0 || !is_live(last, dst) {
+            return;
+        }
+        if line.writes() & only(src) != 0 || !is_live(last + 1, src) {
+            for (point, line) in lines.iter_mut().enumerate().take(last + 1).skip(at + 1) {
+                line.rename(Role::Read, |register| if register == src { dst } else { register });
+                liveness[(block, point)] &= !only(src);
+            }
+            return;
+        }
+        if line.writes() & only(dst) != 0 {
+            return;
+        }
     }
 }
 

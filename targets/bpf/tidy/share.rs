@@ -55,9 +55,10 @@ pub(super) fn run(program: &mut Program, module: &Module) {
             let home = sites.iter().fold(sites[0].point.0, |home, site| common(&dominators, home, site.point.0));
             let start =
                 if home == sites[0].point.0 { sites[0].point } else { (home, program.blocks[home].body().len()) };
+            let points: Vec<Point> = sites.iter().map(|site| site.point).collect();
             let is_safe = start == sites[0].point
                 || line_at(program, sites[0].point).constant().is_some_and(|constant| may_run_early(constant, module));
-            let Some(register) = is_safe.then(|| reserve(program, &mut liveness, start, sites)).flatten() else {
+            let Some(register) = is_safe.then(|| reserve(program, &mut liveness, start, &points)).flatten() else {
                 let (first, second) = sites.split_at(cut(program, sites));
                 work.extend([second, first]);
                 continue;
@@ -82,9 +83,13 @@ pub(super) fn run(program: &mut Program, module: &Module) {
     }
 }
 
-/// A loader makes the address of a missing map or extern an invalid instruction, which must stay unreached.
+/// A loader makes what it cannot resolve an invalid instruction, which must stay unreached.
 pub(super) fn may_run_early(constant: Constant, module: &Module) -> bool {
-    !matches!(constant, Constant::Symbol(symbol, _) if plain_section(&module.symbols[symbol]).is_none())
+    match constant {
+        Constant::Symbol(symbol, _) => plain_section(&module.symbols[symbol]).is_some(),
+        Constant::Patched(_) => false,
+        Constant::Number(_) | Constant::Frame(_) => true,
+    }
 }
 
 /// Where to divide a group: near its middle, and if possible at a call, which few registers survive.
@@ -112,18 +117,18 @@ fn takes_any_register(block: &Block, liveness: &Liveness, (index, at): Point) ->
 }
 
 /// Finds a register that is free on every path from `start` to the sites, and marks it live there.
-fn reserve(program: &Program, liveness: &mut Liveness, start: Point, sites: &[Site]) -> Option<u8> {
+pub(super) fn reserve(program: &Program, liveness: &mut Liveness, start: Point, sites: &[Point]) -> Option<u8> {
     let mut free = ALLOCATABLE;
-    let points = liveness.flood(sites.iter().map(|site| site.point), |liveness, point, work| {
+    let points = liveness.flood(sites.iter().copied(), |liveness, point, work| {
         free &= !liveness[point];
         if point != start {
             free &= !point.1.checked_sub(1).map_or(0, |before| program.blocks[point.0].lines[before].writes());
             liveness.push_earlier(program, point, work);
         }
-        (free != 0).then_some(())
+        (free != 0 && (point == start || point != (0, 0))).then_some(())
     })?;
     // The last site's own readers must find it there too.
-    let (block, at) = sites[sites.len() - 1].point;
+    let (block, at) = sites[sites.len() - 1];
     let soon_written = program.blocks[block].lines[at + 1..].iter().take(2).fold(0, |all, line| all | line.writes());
     let register = first_of(Some(free & !soon_written).filter(|&left| left != 0).unwrap_or(free));
     points.into_iter().for_each(|point| liveness[point] |= only(register));

@@ -1,4 +1,4 @@
-//! Keeps one copy of the code that several paths end with.
+//! Keeps one copy of the code that several paths end or start with.
 
 use fxhash::FxHashMap;
 use smallvec::SmallVec;
@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::super::insn::*;
 use super::super::program::*;
 use super::jumps::shorten;
-use crate::ir::{Module, SymbolId};
+use crate::ir::Module;
 
 /// How far from the end of its block a line is taken.
 const WINDOW: usize = 8;
@@ -14,22 +14,27 @@ const WINDOW: usize = 8;
 /// for each element, timer callback, find area, loop, pointer exchange, and user ring buffer.
 const SPECIALIZED_HELPERS: [i64; 8] = [1, 12, 164, 170, 180, 181, 194, 209];
 
-/// Whether two paths may share one copy of the line. For an access that may not be to the stack and for a call of a
-/// kernel function, the verifier records the one kind of pointer that it is used with.
-fn may_merge(line: &Line, is_defined: &impl Fn(SymbolId) -> bool) -> bool {
+/// Whether two paths may share one copy of the line. For an access and for a call of a kernel function, the verifier
+/// records the one kind of pointer that it is used with. A `steady` register holds the same on every path.
+fn may_merge(line: &Line, steady: Registers, module: &Module) -> bool {
     match (line.insn.class(), line.link) {
         (_, Link::Patch(_) | Link::Assembly(_)) => false,
-        (LDX, _) => line.insn.src == FP,
-        (ST | STX, _) => line.insn.dst == FP,
-        (_, Link::Symbol(callee)) if line.insn.code == CALL => is_defined(callee),
+        (LDX, _) => steady & only(line.insn.src) != 0,
+        (ST | STX, _) => steady & only(line.insn.dst) != 0,
+        (_, Link::Symbol(callee)) if line.insn.code == CALL => module.symbols[callee].is_defined(),
         _ => line.insn.code != CALL || !SPECIALIZED_HELPERS.contains(&line.insn.imm),
     }
 }
 
 pub(super) fn merge(program: &mut Program, module: &Module) {
-    let may_merge = |line: &Line| may_merge(line, &|symbol| module.symbols[symbol].is_defined());
+    // The registers of arguments are written before the function starts.
+    let (_, rewritten) = program
+        .lines_mut()
+        .fold((LOST_IN_CALLS, 0), |(once, twice), line| (once | line.writes(), twice | once & line.writes()));
+    let may_merge = |line: &Line| may_merge(line, !rewritten, module);
     merge_twins(program, may_merge);
     merge_ends(program, may_merge);
+    merge_starts(program);
 }
 
 /// Gives each `exit` a block of its own, and then keeps one of several blocks that are the same.
@@ -56,11 +61,10 @@ fn merge_twins(program: &mut Program, may_merge: impl Fn(&Line) -> bool) {
     }
 }
 
-/// The positions of the lines that could be the last of a block's body.
-fn last_lines(block: &Block) -> impl Iterator<Item = usize> {
+/// The positions of the lines that could come before all those that precede them here.
+fn movable<'a>(lines: impl Iterator<Item = (usize, &'a Line)>) -> impl Iterator<Item = usize> {
     let (mut reads, mut writes, mut has_effect) = (0, 0, false);
-    let lines = block.body().iter().enumerate().rev().take(WINDOW);
-    lines.filter_map(move |(at, line)| {
+    lines.take(WINDOW).filter_map(move |(at, line)| {
         let touches_memory = !line.is_pure() || line.insn.class() == LDX;
         let is_free =
             line.writes() & (reads | writes) == 0 && line.reads() & writes == 0 && !(touches_memory && has_effect);
@@ -83,7 +87,9 @@ fn merge_ends(program: &mut Program, may_merge: impl Fn(&Line) -> bool) {
         let mut groups: Vec<Vec<(usize, usize)>> = Vec::new();
         let mut known = FxHashMap::default();
         for &source in sources.iter().filter(|_| sources.len() > 1) {
-            for at in last_lines(&blocks[source]).filter(|&at| may_merge(&blocks[source].lines[at])) {
+            for at in movable(blocks[source].body().iter().enumerate().rev())
+                .filter(|&at| may_merge(&blocks[source].lines[at]))
+            {
                 let group = *known.entry(blocks[source].lines[at].key()).or_insert(groups.len());
                 groups.resize(groups.len().max(group + 1), Vec::new());
                 groups[group].push((source, at));
@@ -107,4 +113,28 @@ fn merge_ends(program: &mut Program, may_merge: impl Fn(&Line) -> bool) {
     if changed {
         shorten(program);
     }
+}
+
+/// Moves a computation that both sides of a branch start with to before the branch.
+fn merge_starts(program: &mut Program) {
+    let (predecessors, blocks) = (program.predecessors(), &mut program.blocks);
+    for index in (0..blocks.len()).rev() {
+        let (branch, &[first, second]) = (*blocks[index].last(), &blocks[index].targets[..]) else { continue };
+        while branch.is_branch() && predecessors[first].len() == 1 && predecessors[second].len() == 1 {
+            // What reads a tested register may need the bound that the test gives.
+            let is_apart =
+                |line: &Line| line.constant().is_some() || line.is_copy() && line.reads() & branch.reads() == 0;
+            let starts = |side: usize| movable(blocks[side].body().iter().enumerate());
+            let common = starts(first).find_map(|at| {
+                let line = Some(&blocks[first].lines[at])
+                    .filter(|line| is_apart(line) && line.writes() & branch.reads() == 0)?;
+                Some((at, starts(second).find(|&other| blocks[second].lines[other].key() == line.key())?))
+            });
+            let Some((at, other)) = common else { break };
+            blocks[second].lines.remove(other);
+            let (line, end) = (blocks[first].lines.remove(at), blocks[index].body().len());
+            blocks[index].lines.insert(end, line);
+        }
+    }
+    shorten(program);
 }
