@@ -93,7 +93,15 @@ impl Allocator {
                 parents[pair[0]] = pair[1] as u32;
             }
         }
-        self.uses.iter_mut().for_each(|used| used.bundle = find(&mut parents, used.bundle));
+        for used in &mut self.uses {
+            used.bundle = find(&mut parents, used.bundle);
+            // Until the next gap, a fixed result is in its own register and needs no other.
+            if used.kind == Kind::WriteFixed {
+                let segments = &mut self.bundles[used.bundle as usize].segments;
+                segment_at(segments, 2 * used.index + 1).inspect(|&at| segments[at].from += 1);
+            }
+        }
+        self.bundles.iter_mut().for_each(|bundle| bundle.segments.retain(|segment| segment.from < segment.to));
         self.group_uses();
     }
 

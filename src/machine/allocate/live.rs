@@ -104,18 +104,18 @@ impl Allocator {
                 return Err(Error::internal(format!("v{reg} is read before it is written\n{body}")));
             }
             let home = numbering.block_at[definition.index as usize];
-            let Segment { from: born, to: written } = definition.window();
+            // A fixed result counts from its instruction for now, so that it joins no bundle that still holds another value.
+            let born = definition.window().from.min(2 * definition.index + 1);
+            let written = 2 * definition.index + 2;
             // Most values die in the block that makes them.
             let last = uses.clone().next_back().unwrap_or(definition);
             if numbering.block_at[last.index as usize] == home {
-                let to = uses.clone().filter(|used| used.kind != Kind::WriteFixed).map(|used| used.window().to).max();
-                self.bundles[reg as usize]
-                    .segments
-                    .extend(to.filter(|&to| to > born).map(|to| Segment { from: born, to }));
+                let to = uses.skip(1).map(|used| used.window().to).fold(written, u32::max);
+                self.bundles[reg as usize].segments.push(Segment { from: born, to });
                 continue;
             }
             ends.clear();
-            ends.push(if definition.kind == Kind::WriteFixed { born } else { written });
+            ends.push(written);
             for used in uses.skip(1) {
                 ends.push(used.window().to);
                 work.push(numbering.block_at[used.index as usize]);
