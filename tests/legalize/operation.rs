@@ -145,7 +145,7 @@ impl Writer<'_> {
     fn int_type(&mut self, lanes: usize) -> Type {
         let widths: &[usize] = match self.kind {
             Kind::SmallInteger => &[1, 3, 8, 16, 24, 32, 48, 64, 96, 128],
-            _ if lanes == 0 => &[1, 2, 7, 8, 13, 16, 24, 32, 40, 64, 65, 96, 128, 128, 129, 192, 256],
+            _ if lanes == 0 => &[1, 2, 7, 8, 13, 16, 24, 32, 40, 64, 65, 96, 128, 128, 129, 192, 256, 640],
             _ => &[8, 8, 8, 16, 16, 16, 32, 32, 32, 64, 64, 64, 1, 1, 24, 128],
         };
         int(self.pick(widths)).by(lanes)

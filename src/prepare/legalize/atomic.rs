@@ -16,6 +16,11 @@ impl Legalizer<'_, '_> {
             Op::AtomicRmw(op, _) if op != RmwOp::Xchg || ty.is_int() => {
                 return Some(self.exchange_loop(op, address, inst.args[1], access));
             }
+            Op::AtomicRmw(..) if ty.is_pointer() && !ty.is_vector() => {
+                let bits = self.as_int(inst.args[1]);
+                let old = self.op(inst.op, Type::I64, &[address, bits]);
+                return Some(self.int_as(old, ty));
+            }
             Op::Store(_) if has(self, Op::AtomicRmw(RmwOp::Xchg, access)) => {
                 self.op(Op::AtomicRmw(RmwOp::Xchg, access), ty, &inst.args);
                 return Some(self.undef(Type::VOID));

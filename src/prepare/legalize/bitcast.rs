@@ -1,5 +1,7 @@
 //! Bitcasts between types that registers hold in different ways.
 
+use std::ops::Range;
+
 use super::{Legalizer, layout::Layout};
 use crate::ir::Op::*;
 use crate::ir::{Args, Type, Value};
@@ -69,13 +71,8 @@ impl Legalizer<'_, '_> {
 
     fn scalar_to_registers(&mut self, value: Value, ty: Type) -> Value {
         let (word, part) = (self.word_for(self.ty(value)), self.part_type(ty));
-        let whole = if word == self.ty(value) {
-            value
-        } else {
-            self.widen(None, value, Type::int(ty.bits().next_multiple_of(64)))
-        };
+        let words = if word == self.ty(value) { Args::from_slice(&[value]) } else { self.words_of(value) };
         let lanes = part.bits() / word.bits();
-        let words = self.parts(whole);
         let register = |words: &[Value]| {
             let register = self.build(word.by(lanes), words);
             self.bitcast(register, part)
@@ -84,28 +81,43 @@ impl Legalizer<'_, '_> {
         self.assemble(ty, &parts)
     }
 
-    /// The lowest bit of a lane, in the integer that has the vector's bytes.
-    fn lane_position(&self, ty: Type, lane: u32) -> u32 {
-        ty.lane_bits() * if self.big_endian() { ty.lanes() - 1 - lane } else { lane }
+    /// The words that a lane's bits lie in, the integer that they make, and the lane's lowest bit in that.
+    fn lane_words(&self, ty: Type, lane: u32) -> (Range<usize>, Type, u32) {
+        let position = ty.lane_bits() * if self.big_endian() { ty.lanes() - 1 - lane } else { lane };
+        let (first, end) = (position / 64, (position + ty.lane_bits()).div_ceil(64));
+        (first as usize..end as usize, Type::int(64 * (end - first)), position % 64)
+    }
+
+    fn words_of(&mut self, integer: Value) -> Args {
+        let padded = self.widen(None, integer, Type::int(self.ty(integer).bits().next_multiple_of(64)));
+        self.parts(padded)
     }
 
     fn pack_lanes(&mut self, vector: Value, ty: Type) -> Value {
-        let from = self.ty(vector);
-        (0..from.lanes()).fold(self.constant(ty, 0), |whole, lane| {
-            let scalar = self.extract(vector, lane);
+        let (from, count) = (self.ty(vector), ty.bits().div_ceil(64));
+        let mut words = Args::from_elem(self.constant(Type::I64, 0), count as usize);
+        for lane in 0..from.lanes() {
+            let ((range, span, shift), scalar) = (self.lane_words(from, lane), self.extract(vector, lane));
             let bits = self.as_int(scalar);
-            let wide = self.resize(ZExt, bits, ty);
-            let placed = self.binary_const(Shl, wide, self.lane_position(from, lane));
-            self.binary(Or, whole, placed)
-        })
+            let wide = self.resize(ZExt, bits, span);
+            let placed = self.binary_const(Shl, wide, shift);
+            for (at, piece) in range.zip(self.parts(placed)) {
+                words[at] = self.binary(Or, words[at], piece);
+            }
+        }
+        let whole = self.assemble(Type::int(64 * count), &words);
+        self.resize(ZExt, whole, ty)
     }
 
     fn unpack_lanes(&mut self, whole: Value, ty: Type) -> Value {
         if self.is_mask(ty) && !self.big_endian() {
             return self.bits_to_mask(whole, ty);
         }
+        let words = self.words_of(whole);
         let lane = |lane| {
-            let lowered = self.binary_const(LShr, whole, self.lane_position(ty, lane));
+            let (range, span, shift) = self.lane_words(ty, lane);
+            let nearby = self.assemble(span, &words[range]);
+            let lowered = self.binary_const(LShr, nearby, shift);
             let bits = self.resize(ZExt, lowered, ty.lane().as_int());
             self.int_as(bits, ty.lane())
         };

@@ -21,10 +21,25 @@ impl Legal {
 }
 
 impl Legalizer<'_, '_> {
+    /// LLVM passes a vector lane by lane unless its length is a power of two, or the next one fills a register.
+    fn is_passed_in_lanes(&self, ty: Type) -> bool {
+        let rounded = ty.lanes().next_power_of_two();
+        let is_register = rounded <= Type::MAX_LANES && self.legal.has_type(ty.as_int().by(rounded));
+        rounded != ty.lanes() && !is_register
+    }
+
+    /// The types of the registers that pass a value to other code.
+    pub(super) fn passed_types(&self, ty: Type) -> Vec<Type> {
+        if self.is_passed_in_lanes(ty) {
+            return self.register_types(ty.lane()).repeat(ty.lanes() as usize);
+        }
+        self.register_types(ty)
+    }
+
     fn legal_params(&self, params: &[Param]) -> Vec<Param> {
         let mut legal = Vec::with_capacity(params.len());
         for param in params {
-            let (types, first) = (self.register_types(param.ty), legal.len());
+            let (types, first) = (self.passed_types(param.ty), legal.len());
             let extension = if types.len() == 1 && !param.ty.is_vector() { param.extension } else { Extension::None };
             legal.extend(types.iter().map(|&ty| Param { ty, extension, ..*param }));
             if types.len() > 1 && !param.ty.is_vector() {
@@ -48,6 +63,13 @@ impl Legalizer<'_, '_> {
     fn sent(&mut self, values: &[Value], params: &[Param]) -> Args {
         let mut registers = Args::new();
         for (&value, param) in values.iter().zip(params) {
+            if self.is_passed_in_lanes(param.ty) {
+                for lane in 0..param.ty.lanes() {
+                    let scalar = self.extract(value, lane);
+                    registers.extend(self.flatten(scalar));
+                }
+                continue;
+            }
             let value = match (self.layout(param.ty), param.extension) {
                 (Layout::Carried(carrier), Extension::Zero) if param.ty.is_int() => {
                     self.resize(Op::ZExt, value, carrier)
@@ -62,14 +84,18 @@ impl Legalizer<'_, '_> {
         registers
     }
 
-    /// A value of type `ty`, from what other code has passed in its carrier's type.
-    pub(super) fn received(&mut self, carrier: Value, ty: Type) -> Value {
-        match self.layout(ty) {
-            // Only the lowest bit of each lane counts there.
-            Layout::Mask => self.op(Op::Trunc, ty, &[carrier]),
-            Layout::Carried(_) => self.assemble(ty, &[carrier]),
-            _ => carrier,
+    /// A value of type `ty`, from the registers that other code has passed it in.
+    pub(super) fn received(&mut self, ty: Type, registers: &mut dyn Iterator<Item = Value>) -> Value {
+        if self.is_passed_in_lanes(ty) {
+            let lanes: Vec<Value> = (0..ty.lanes()).map(|_| self.unflatten(ty.lane(), registers)).collect();
+            return self.build(ty, &lanes);
         }
+        if !self.is_mask(ty) {
+            return self.unflatten(ty, registers);
+        }
+        // Only the lowest bit of each lane counts there.
+        let carrier = self.unflatten(self.carrier_type(ty), registers);
+        self.op(Op::Trunc, ty, &[carrier])
     }
 
     pub(super) fn rewrite_return(&mut self, inst: &Inst) {
@@ -119,11 +145,7 @@ impl Legalizer<'_, '_> {
                 .collect();
         }
         let mut registers = registers.into_iter();
-        let results = signature.results.iter().map(|result| {
-            let carrier = self.unflatten(self.carrier_type(result.ty), &mut registers);
-            self.received(carrier, result.ty)
-        });
-        let results = results.collect();
+        let results = signature.results.iter().map(|result| self.received(result.ty, &mut registers)).collect();
         self.function.blocks[self.block].insts.append(&mut later);
         self.block = home;
         results

@@ -158,12 +158,15 @@ impl Legalizer<'_, '_> {
                 self.function.blocks[block].params.push(param);
                 continue;
             }
-            let mask_carrier = self.mask_carriers.get(&(block, index)).copied();
-            let new = self.add_param(block, mask_carrier.unwrap_or(self.carrier_type(ty)));
-            let new = match self.layout(ty) {
-                _ if block == Function::ENTRY => self.received(new, ty),
-                Layout::Parts { .. } => new,
-                _ => self.assemble(ty, &[new]),
+            let new = if block == Function::ENTRY {
+                let types = self.passed_types(ty).into_iter();
+                let params: Args = types.map(|ty| self.function.add_param(block, ty)).collect();
+                self.received(ty, &mut params.into_iter())
+            } else if let Some(&carrier) = self.mask_carriers.get(&(block, index)) {
+                let carrier = self.add_param(block, carrier);
+                self.assemble(ty, &[carrier])
+            } else {
+                self.add_param(block, ty)
             };
             self.function.replace(param, new);
         }

@@ -124,7 +124,9 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<()> {
         (data.params, data.insts, data.edges) = (Vec::new(), vec![end], Default::default());
     }
     cfg.order.iter().try_for_each(|&block| legalizer.rewrite_block(block))?;
-    legalizer.function.signature = Arc::new(legalizer.legal_signature(&legalizer.function.signature));
+    if !legal.has_signature(&legalizer.function.signature) {
+        legalizer.function.signature = Arc::new(legalizer.legal_signature(&legalizer.function.signature));
+    }
     Ok(())
 }
 

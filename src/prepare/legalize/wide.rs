@@ -4,6 +4,9 @@ use super::Legalizer;
 use crate::ir::Op::*;
 use crate::ir::{Args, Inst, Op, Type, Value};
 
+/// The most words of a product that is written out; its code grows with their square.
+const UNROLLED_WORDS: usize = 8;
+
 impl Legalizer<'_, '_> {
     /// Does an operation word by word, if it is one that is not better written with others.
     pub(super) fn split_integer(&mut self, inst: &Inst) -> Option<Value> {
@@ -60,24 +63,37 @@ impl Legalizer<'_, '_> {
         }
         let zero = self.constant(Type::I64, 0);
         let mut sum = Args::from_elem(zero, a.len());
-        for (row, &x) in a.iter().enumerate() {
-            let mut carry = zero;
-            for (place, &y) in (row..a.len()).zip(b) {
-                let (mut low, is_last) = (self.binary(Mul, x, y), place + 1 == a.len());
-                let mut high = if is_last { zero } else { self.binary(UMulHi, x, y) };
-                // A product of two words leaves room for two more.
-                for addend in [sum[place], carry] {
-                    if is_last {
-                        low = self.binary(Add, low, addend);
-                    } else {
-                        let total = self.add_words(Add, &[low, high], &[addend, zero]);
-                        (low, high) = (total[0], total[1]);
-                    }
-                }
-                (sum[place], carry) = (low, high);
-            }
+        if a.len() <= UNROLLED_WORDS {
+            a.iter().enumerate().for_each(|(row, &x)| self.add_multiple(&mut sum[row..], x, b));
+            return sum;
         }
-        sum
+        // Each round takes the lowest word of one factor, and moves the other up.
+        let rounds = self.constant(Type::I64, a.len() as u64);
+        let last = self.repeat(&[&sum, a, b, &[rounds]].concat(), |this, state| {
+            let [sum, down, up] = [0, 1, 2].map(|list| &state[list * a.len()..][..a.len()]);
+            let (mut sum, left) = (Args::from_slice(sum), this.binary_const(Sub, state[3 * a.len()], 1u32));
+            this.add_multiple(&mut sum, down[0], up);
+            let next = [&sum, &down[1..], &[zero, zero], &up[..a.len() - 1], &[left]].concat();
+            (this.compare_const(Ne, left, 0), next.into())
+        });
+        Args::from_slice(&last[..a.len()])
+    }
+
+    /// Adds `factor` times `words` to `sum`, as far as that reaches.
+    fn add_multiple(&mut self, sum: &mut [Value], factor: Value, words: &[Value]) {
+        let zero = self.constant(Type::I64, 0);
+        let mut carry = zero;
+        for place in 0..sum.len() {
+            let mut product = Args::from_slice(&[self.binary(Mul, factor, words[place])]);
+            if place + 1 < sum.len() {
+                product.push(self.binary(UMulHi, factor, words[place]));
+            }
+            // A product of two words leaves room for two more.
+            for addend in [sum[place], carry] {
+                product = self.add_words(Add, &product, &[addend, zero]);
+            }
+            (sum[place], carry) = (product[0], product[product.len() - 1]);
+        }
     }
 
     /// Whether these are two words, of which the upper only repeats the lower's sign.

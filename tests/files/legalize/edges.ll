@@ -2,6 +2,8 @@
 ; targets: interp x86-64 x86-64/v3
 ; run: @seen(<1, 2, 3, 4, 5, 6, 7, 8>, 3) -> 0x07
 ; run: @through_call(5) -> 4
+; run: @turned(<1, 2, 3>) -> <2, 3, 1>
+; x86-64 after legalize: has "@turned(i8 ..., i8 ..., i8"
 define i8 @seen(<8 x i32> %x, i32 %rounds) {
 entry:
   br label %loop
@@ -38,4 +40,9 @@ define i32 @through_call(i32 %high) {
   %top = lshr i96 %less, 64
   %result = trunc i96 %top to i32
   ret i32 %result
+}
+
+define <3 x i8> @turned(<3 x i8> %x) noinline {
+  %y = shufflevector <3 x i8> %x, <3 x i8> poison, <3 x i32> <i32 1, i32 2, i32 0>
+  ret <3 x i8> %y
 }
