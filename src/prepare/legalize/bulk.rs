@@ -16,8 +16,7 @@ pub(super) fn ends_function(function: &Function, block: &BlockData) -> bool {
 
 impl Legalizer<'_, '_> {
     pub(super) fn lower_bulk(&mut self, inst: &Inst) {
-        let ((Op::MemCopy(bulk) | Op::MemMove(bulk) | Op::MemSet(bulk)), &[to, source, length]) =
-            (inst.op, &*inst.args)
+        let (Op::MemCopy(bulk) | Op::MemMove(bulk) | Op::MemSet(bulk), &[to, source, length]) = (inst.op, &*inst.args)
         else {
             return;
         };

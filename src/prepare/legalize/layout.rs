@@ -28,7 +28,7 @@ impl Legalizer<'_, '_> {
             return match bits {
                 _ if ty.is_float() => Layout::Carried(ty.as_int()),
                 ..64 => Layout::Carried(wider.min_by_key(|other| other.bits()).unwrap_or(Type::I64)),
-                _ if bits % 64 != 0 => Layout::Carried(Type::int(bits.next_multiple_of(64))),
+                _ if !bits.is_multiple_of(64) => Layout::Carried(Type::int(bits.next_multiple_of(64))),
                 _ => Layout::Parts { ty: Type::I64, count: bits / 64 },
             };
         }

@@ -10,7 +10,7 @@ impl Legalizer<'_, '_> {
         let (address, mask, data) =
             (inst.args[0], inst.args[if is_load { 1 } else { 2 }], inst.args[if is_load { 2 } else { 1 }]);
         let ty = self.ty(data);
-        if ty.lane_bits() % 8 != 0 {
+        if !ty.lane_bits().is_multiple_of(8) {
             return self.refuse(&format!("the lanes of a masked `{ty}` are not whole bytes"), inst.ty);
         }
         if let Layout::Carried(carrier) = self.layout(ty) {
@@ -161,7 +161,7 @@ impl Legalizer<'_, '_> {
         };
         let (ty, is_packed) = (self.ty(data), matches!(kind, "expandload" | "compressstore"));
         let is_well_typed = ty.is_vector()
-            && ty.lane_bits() % 8 == 0
+            && ty.lane_bits().is_multiple_of(8)
             && self.ty(mask) == ty.with_lane(Type::I1)
             && self.ty(addresses).is_pointer()
             && self.ty(addresses) == self.ty(addresses).by(if is_packed { 0 } else { ty.lanes() })

@@ -96,7 +96,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<()> {
     let mut counts_uses = false;
     for inst in &function.insts.items {
         // Lanes that are not whole bytes go to and from memory as one integer.
-        let bits = if inst.ty.lane_bits() % 8 == 0 { inst.ty.lane_bits() } else { inst.ty.bits() };
+        let bits = if inst.ty.lane_bits().is_multiple_of(8) { inst.ty.lane_bits() } else { inst.ty.bits() };
         if bits > MAX_INTEGER_BITS {
             return Err(Error::limit(format!("`{}` has more than {MAX_INTEGER_BITS} bits", inst.ty)).at(inst.origin));
         }

@@ -30,7 +30,7 @@ impl Writer<'_> {
                 let lane = self.pick(
                     &choices
                         .into_iter()
-                        .filter(|lane| total % lane.bits == 0 && total / lane.bits <= 256)
+                        .filter(|lane| total.is_multiple_of(lane.bits) && total / lane.bits <= 256)
                         .collect::<Vec<_>>(),
                 );
                 let other = lane.by(if lane.bits == total { 0 } else { total / lane.bits });

@@ -225,7 +225,7 @@ impl Writer<'_> {
     }
 
     fn load(&mut self, ty: Type) -> Value {
-        if ty.bits % 8 != 0 {
+        if !ty.bits.is_multiple_of(8) {
             let wide =
                 int(ty.bits.next_multiple_of(if ty.lanes > 0 { self.pick(&[8, 16, 32, 64]) } else { 8 })).by(ty.lanes);
             let loaded = self.load(wide);
@@ -310,7 +310,7 @@ impl Writer<'_> {
                 self.call(ty, &format!("{name}.{suffix}"), &[&a, &b])
             }
             7 => match self.word("ctpop bitreverse bswap ctlz cttz abs") {
-                "bswap" if ty.bits % 16 != 0 => a,
+                "bswap" if !ty.bits.is_multiple_of(16) => a,
                 name @ ("ctlz" | "cttz" | "abs") => self.call(ty, &format!("{name}.{suffix}"), &[&a, &flag]),
                 name => self.call(ty, &format!("{name}.{suffix}"), &[&a]),
             },
