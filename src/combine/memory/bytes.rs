@@ -112,7 +112,9 @@ impl Combiner<'_, '_, '_> {
                 (0..size).map(byte).collect()
             }
             Op::Bswap if is_scalar && is_whole => operand(0)?.into_iter().rev().collect(),
-            Op::And | Op::Or | Op::Xor if is_whole => {
+            Op::And | Op::Or | Op::Xor
+                if is_whole && inst.args.iter().any(|&arg| self.may_pass_bytes(inst.op, arg)) =>
+            {
                 let neutral = if inst.op == Op::And { Byte::Constant(0xff) } else { ZERO };
                 let byte = |(at, (a, b))| match () {
                     () if a == neutral => b,
@@ -143,6 +145,13 @@ impl Combiner<'_, '_, '_> {
             }
             _ => return None,
         })
+    }
+
+    /// Whether an operand may have a byte with which a bitwise operation leaves the other's as it is.
+    fn may_pass_bytes(&self, op: Op, operand: Value) -> bool {
+        let inst = &self.function[operand];
+        let maybe = self.known(operand).maybe().to_le_bytes();
+        inst.op.is_leaf() || (op != Op::And && maybe.iter().take(inst.ty.bytes() as usize).any(|&byte| byte == 0))
     }
 
     /// The same bits as another type of the same size.
