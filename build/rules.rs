@@ -224,6 +224,7 @@ pub fn rust(entries: &[Entry]) -> Result<String> {
     by_root.keys().for_each(|op| _ = writeln!(out, "Op::{} => rewrite_{op}(g, node),", variant(op)));
     out += "_ => None,\n}\n}\n";
     for (op, body) in by_root {
+        out += "#[allow(clippy::collapsible_if, reason = \"each test of a rule is a line\")]\n";
         _ = writeln!(out, "fn rewrite_{op}(g: &mut Graph, node: Node) -> Option<Id> {{\n{body}None\n}}");
     }
     let shapes: Vec<_> = rules.iter().map(|rule| shape(&rule.left)).collect();
@@ -360,7 +361,13 @@ impl<'a> Matcher<'a> {
         self.open(format!("if g.ledger.allows({:?}, RuleKinds::{kind})", self.rule.name));
         _ = writeln!(self.code, "g.ledger.count({:?});", self.rule.name);
         let result = self.build(&self.rule.right)?;
-        Ok(format!("{}return Some({result});\n{}\n", self.code, "}".repeat(self.open)))
+        let mut code = format!("{}return Some({result});\n{}\n", self.code, "}".repeat(self.open));
+        for name in self.bound_types.iter().map(|index| format!("t{index}")) {
+            if code.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| *word == name).count() == 1 {
+                code = code.replace(&format!("Some({name})"), &format!("Some(_{name})"));
+            }
+        }
+        Ok(code)
     }
 
     /// The Rust that adds a term of the right side.
@@ -383,11 +390,11 @@ impl<'a> Matcher<'a> {
         self.values.get(name).map_or_else(|| self.rule.position.fail(format!("the left side has no `{name}`")), Ok)
     }
 
-    /// Rust of type `i64`.
+    /// Rust of type `i64`. It is a call or a literal, so it needs no parentheses.
     fn number(&self, expr: &Expr) -> Result<String> {
         let fail = |message: String| self.rule.position.fail(message);
         Ok(match expr {
-            Expr::Number(number) => format!("({number}i64)"),
+            Expr::Number(number) => format!("{number}_i64"),
             Expr::Name(name) => match self.rule.types.iter().position(|known| known == name) {
                 Some(index) => format!("i64::from(t{index}.bits())"),
                 None if self.value(name)?.1 => format!("g.signed({})", self.value(name)?.0),
@@ -395,7 +402,7 @@ impl<'a> Matcher<'a> {
             },
             Expr::Call(function, args) => match &args[..] {
                 [Expr::Name(name)] if FACTS.contains(&function.as_str()) => {
-                    format!("(g.known({}).{function}() as i64)", self.value(name)?.0)
+                    format!("{function}(g.known({}))", self.value(name)?.0)
                 }
                 _ if FUNCTIONS.contains(&(function.as_str(), args.len())) => {
                     let args = args.iter().map(|arg| self.number(arg)).collect::<Result<Vec<_>>>()?;
@@ -403,18 +410,20 @@ impl<'a> Matcher<'a> {
                 }
                 _ => return fail(format!("there is no `{function}` of these operands")),
             },
-            Expr::Unary("-", a) => format!("{}.wrapping_neg()", self.number(a)?),
-            Expr::Unary("~", a) => format!("(!{})", self.number(a)?),
+            Expr::Unary("-", a) => format!("i64::wrapping_neg({})", self.number(a)?),
+            Expr::Unary("~", a) => format!("Not::not({})", self.number(a)?),
             Expr::Unary(_, a) => format!("i64::from({} == 0)", self.number(a)?),
             Expr::Binary(mark, a, b) => {
                 let (a, b) = (self.number(a)?, self.number(b)?);
                 match *mark {
-                    "+" => format!("{a}.wrapping_add({b})"),
-                    "-" => format!("{a}.wrapping_sub({b})"),
-                    "*" => format!("{a}.wrapping_mul({b})"),
-                    "<<" => format!("{a}.wrapping_shl({b} as u32)"),
-                    ">>" => format!("{a}.wrapping_shr({b} as u32)"),
-                    "&" | "|" | "^" => format!("({a} {mark} {b})"),
+                    "+" => format!("i64::wrapping_add({a}, {b})"),
+                    "-" => format!("i64::wrapping_sub({a}, {b})"),
+                    "*" => format!("i64::wrapping_mul({a}, {b})"),
+                    "<<" => format!("shl({a}, {b})"),
+                    ">>" => format!("shr({a}, {b})"),
+                    "&" => format!("BitAnd::bitand({a}, {b})"),
+                    "|" => format!("BitOr::bitor({a}, {b})"),
+                    "^" => format!("BitXor::bitxor({a}, {b})"),
                     "&&" | "||" => format!("i64::from({a} != 0 {mark} {b} != 0)"),
                     "/" | "%" => return fail(format!("value rules have no `{mark}`")),
                     _ => format!("i64::from({a} {mark} {b})"),

@@ -1,14 +1,37 @@
 //! The value rules as `build/rules.rs` compiles them, and the functions that they may call in brackets.
 
+use std::ops::{BitAnd, BitOr, BitXor, Not};
+
 use egg::Id;
 
 use super::RuleKinds;
 use super::graph::{Graph, Node, word};
+use super::known::Known;
 #[cfg(test)]
 use super::tests::Shape;
 use crate::ir::{Op, Type};
 
 include!(concat!(env!("OUT_DIR"), "/rules.rs"));
+
+fn maybe(known: Known) -> i64 {
+    known.maybe() as i64
+}
+
+fn ones(known: Known) -> i64 {
+    known.ones() as i64
+}
+
+fn signs(known: Known) -> i64 {
+    known.signs().into()
+}
+
+fn shl(bits: i64, count: i64) -> i64 {
+    bits.wrapping_shl(count as u32)
+}
+
+fn shr(bits: i64, count: i64) -> i64 {
+    bits.wrapping_shr(count as u32)
+}
 
 fn mask(count: i64) -> i64 {
     if (0..64).contains(&count) { !(-1 << count) } else { -1 }

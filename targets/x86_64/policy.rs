@@ -28,6 +28,9 @@ impl Policy for super::X86 {
         match op {
             // Most end up inside an address.
             Op::PtrAdd => 3,
+            Op::Mul | Op::UMulHi | Op::SMulHi | Op::UDiv | Op::SDiv | Op::URem | Op::SRem | Op::FDiv | Op::Sqrt => {
+                super::table::TABLES.cost(op, ty).map_or(typical_cost(op, ty), |latency| 4 * latency)
+            }
             _ => typical_cost(op, ty),
         }
     }

@@ -87,7 +87,7 @@ impl Instance {
         let report = Machine::Little.combine(&self.module, &mut combined).unwrap();
         for _ in 0..if report.counts.is_empty() { 0 } else { 24 } {
             let args: Vec<_> = self.function.signature.params.iter().map(|param| random.number(param.ty)).collect();
-            let listing = || crate::ir::print::function(&self.module, &self.function);
+            let listing = || crate::ir::print::module(&self.module, std::slice::from_ref(&self.function));
             assert_eq!(evaluate(&self.function, &args), evaluate(&combined, &args), "{args:x?}\n{}", listing());
         }
         report.counts.into_keys().collect()
