@@ -94,6 +94,6 @@ fn improve(function: &mut Function, cx: &Context) {
         tidy(function);
     }
     if cx.target.moves_code() {
-        loops::hoist_invariants(function, cx);
+        loops::hoist_invariants(function, cx, |_| true);
     }
 }

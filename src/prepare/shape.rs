@@ -1,10 +1,10 @@
 //! The last changes to the graph before selection, which only matter once instructions and registers are in sight.
 
 use super::arguments::{derive_params, pass_tested_values};
-use super::loops::{Nest, place_increments};
+use super::loops::{Nest, hoist_invariants, place_increments};
 use super::sink::sink_values;
 use super::{fold_branches, remove_unreachable, selects_to_branches, split_conditions, tidy};
-use crate::ir::{Attributes, Block, Cfg, Function, Op, Tail, Value};
+use crate::ir::{Attributes, Block, Cfg, Function, Inst, Op, Tail, Value};
 use crate::{Context, Result};
 
 /// The `shape` stage.
@@ -41,6 +41,11 @@ pub(crate) fn shape(function: &mut Function, cx: &mut Context) -> Result<()> {
     }
     if cx.target.reshapes_loops() && !has_references && Nest::has_cycle(function, &cfg) {
         place_increments(function, &Nest::of(function, cfg));
+        // Legalizing a vector operation makes masks and counts that no optimizer has seen.
+        let is_vector = |inst: &Inst| inst.ty.is_vector() && inst.op.is_pure();
+        if function.insts.items.iter().any(is_vector) {
+            hoist_invariants(function, cx, is_vector);
+        }
     }
     Ok(())
 }

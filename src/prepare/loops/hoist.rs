@@ -4,7 +4,7 @@
 
 use super::Nest;
 use crate::Context;
-use crate::ir::{Arena, Block, Function, Op, Value};
+use crate::ir::{Arena, Block, Function, Inst, Op, Value};
 use crate::prepare::memory::{Place, Write, can_move};
 use crate::prepare::{has_plain_edges, insert_last, split_edge};
 
@@ -13,14 +13,18 @@ const MAX_HOISTED: usize = 8;
 /// No load leaves a loop that has more stores.
 const MAX_STORES: usize = 16;
 
-pub(in crate::prepare) fn hoist_invariants(function: &mut Function, cx: &Context) {
+/// Hoists instructions that are `wanted`, with what they need.
+pub(in crate::prepare) fn hoist_invariants(function: &mut Function, cx: &Context, wanted: fn(&Inst) -> bool) {
     let Some(nest) = Nest::new(function) else { return };
     let mut homes = function.homes();
     for header in nest.headers() {
         let mut entries = nest.entries(header);
         let (Some((before, edge)), None) = (entries.next(), entries.next()) else { continue };
-        let hoisted =
-            if has_plain_edges(function, before) { choose(function, cx, &nest, header, &homes) } else { continue };
+        let hoisted = if has_plain_edges(function, before) {
+            choose(function, cx, &nest, header, &homes, wanted)
+        } else {
+            continue;
+        };
         if hoisted.is_empty() {
             continue;
         }
@@ -44,11 +48,19 @@ fn is_free(function: &Function, value: Value) -> bool {
 }
 
 /// The instructions to hoist, each after its operands.
-fn choose(function: &Function, cx: &Context, nest: &Nest, header: Block, homes: &Arena<Value, Block>) -> Vec<Value> {
+fn choose(
+    function: &Function,
+    cx: &Context,
+    nest: &Nest,
+    header: Block,
+    homes: &Arena<Value, Block>,
+    wanted: fn(&Inst) -> bool,
+) -> Vec<Value> {
     let insts = || nest.blocks(header).iter().flat_map(|&block| &function.blocks[block].insts).copied();
     if insts().any(|value| function[value].op.call().is_some()) {
         return Vec::new();
     }
+    let pays = |value| wanted(&function[value]) && !is_free(function, value);
     let written = |value| match Write::of(function, cx.module, value) {
         Write::Nothing => None,
         Write::Only(place) => Some(Some(place)),
@@ -80,13 +92,13 @@ fn choose(function: &Function, cx: &Context, nest: &Nest, header: Block, homes: 
             };
             if moves {
                 chosen.push(value);
-                costly += usize::from(!is_free(function, value));
+                costly += usize::from(pays(value));
             }
         }
     }
     for index in (0..chosen.len()).rev() {
         let value = chosen[index];
-        if is_free(function, value) && !chosen.iter().any(|&user| function[user].args.contains(&value)) {
+        if !pays(value) && !chosen.iter().any(|&user| function[user].args.contains(&value)) {
             chosen.remove(index);
         }
     }

@@ -118,3 +118,21 @@ done:
   %r = phi i8 [ 0, %entry ], [ %v, %read ]
   ret i8 %r
 }
+
+; The square is computed once.
+; x86-64 after shape @invariant_vector: "fmul" before "phi"
+; run: @invariant_vector(<1.0, 2.0, 3.0, 4.0>, 3) -> <3.0, 12.0, 27.0, 48.0>
+define <4 x float> @invariant_vector(<4 x float> %x, i32 %n) {
+entry:
+  br label %loop
+loop:
+  %sum = phi <4 x float> [ zeroinitializer, %entry ], [ %more, %loop ]
+  %left = phi i32 [ %n, %entry ], [ %less, %loop ]
+  %square = fmul <4 x float> %x, %x
+  %more = fadd <4 x float> %sum, %square
+  %less = add i32 %left, -1
+  %again = icmp ne i32 %less, 0
+  br i1 %again, label %loop, label %done
+done:
+  ret <4 x float> %more
+}
