@@ -8,6 +8,9 @@ use fxhash::FxHashMap;
 use super::repair_ssa;
 use crate::ir::{Arena, Args, Block, Cursor, Edge, Function, Op, Type, Value};
 
+/// The sources that pass one parameter of one target, by their number, and what each passes.
+type Column = Vec<(usize, Value)>;
+
 pub(super) fn funnel_indirect_jumps(function: &mut Function) {
     let jumps = |&block: &Block| function[function.terminator(block)].op == Op::IndirectJump;
     let sources: Vec<Block> = function.blocks.keys().filter(jumps).collect();
@@ -36,8 +39,7 @@ pub(super) fn funnel_indirect_jumps(function: &mut Function) {
 
 /// Makes the sources jump to one new indirect jump, whose parameters carry the address and the edges' arguments.
 fn join(function: &mut Function, sources: &[Block]) -> Block {
-    // For each parameter of each target, what each source passes.
-    let mut columns: Arena<Block, Option<Vec<Vec<(usize, Value)>>>> = Arena::filled(function.blocks.len(), None);
+    let mut columns: Arena<Block, Option<Vec<Column>>> = Arena::filled(function.blocks.len(), None);
     for (row, &source) in sources.iter().enumerate() {
         for edge in &function.blocks[source].edges {
             let columns = columns[edge.to].get_or_insert_with(|| vec![Vec::new(); edge.args.len()]);
@@ -52,7 +54,7 @@ fn join(function: &mut Function, sources: &[Block]) -> Block {
     let mut edges = Vec::new();
     for (to, columns) in columns.keys().zip(columns.items) {
         let Some(columns) = columns else { continue };
-        let carry = |column: Vec<(usize, Value)>| {
+        let carry = |column: Column| {
             *params.entry(column).or_insert_with_key(|column| {
                 let (ty, at) = (function[column[0].1].ty, rows[0].len());
                 let undefined = function.leaf(Op::Undef, ty);

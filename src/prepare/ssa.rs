@@ -124,12 +124,6 @@ impl<'a> SsaUpdater<'a> {
     }
 
     /// The variable's value when a block ends.
-    pub fn value_at_end(&mut self, function: &mut Function, block: Block) -> Value {
-        let value = self.reaching(function, block);
-        self.fill(function);
-        value
-    }
-
     fn reaching(&mut self, function: &mut Function, block: Block) -> Value {
         let passed = self.cover.partition_point(|&(start, _)| start <= self.spans[block].0);
         match self.cover[..passed].last().and_then(|&(_, site)| site) {

@@ -72,10 +72,6 @@ impl Nest {
             .filter(|&block| self.loops.is_header(block) && self.height[block] <= MAX_HEIGHT)
     }
 
-    pub fn is_innermost(&self, header: Block) -> bool {
-        self.height[header] == 0
-    }
-
     /// The blocks of a loop, the header first.
     pub fn blocks(&self, header: Block) -> &[Block] {
         &self.order[self.position[header] as usize..][..self.size[header] as usize]
