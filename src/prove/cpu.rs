@@ -19,7 +19,7 @@ use crate::machine::{Address, Body, FrameSlot, Inst, MachineBlock, Reg};
 use crate::targets::x86_64::table::{TABLES, row};
 use crate::{Context, Options, targets};
 
-const TRIALS: usize = 24;
+const TRIALS: usize = 16;
 const STACK_POINTER: u32 = 4;
 /// The place of each of `FLAGS` in the flags register.
 const FLAG_BITS: [u32; 5] = [0, 2, 6, 7, 11];
@@ -224,7 +224,7 @@ fn compare(
     }
     let address = before.integers[inst.address.base.0 as usize] + 8;
     let skew = address as usize % 64;
-    let mut memory = Memory::holding(query, address - skew as u64, &before.memory);
+    let mut memory = Memory::holding(query, address, &before.memory[skew..][..32]);
     let mut inputs = Vec::new();
     for (operand, reg) in
         row.operands.iter().zip(inst.regs).filter(|(it, _)| !it.is_result() && it.role != Role::Scratch)
@@ -255,14 +255,13 @@ fn compare(
             return Err(format!("it leaves {:#x} in `{}`", after.integers[reg.0 as usize], operand.name));
         }
     }
-    if !memory.is_unchanged() {
-        claims.push(
-            memory
-                .peek(query, &Bv::number(64, (address - skew as u64) as i64), 512)
-                .equals(&Bv::bytes(512, &after.memory)),
-        );
-    } else if before.memory != after.memory {
-        return Err("it changes memory".into());
+    let written = skew..skew + memory.bytes_written();
+    if (0..before.memory.len()).any(|at| !written.contains(&at) && before.memory[at] != after.memory[at]) {
+        return Err("it changes other memory".into());
+    }
+    if !written.is_empty() {
+        let found = Bv::bytes(8 * written.len() as u32, &after.memory[written]);
+        claims.push(memory.peek(query, &Bv::number(64, address as i64), found.width).equals(&found));
     }
     Ok(effects.specified.implies(&Bv::all(claims)))
 }

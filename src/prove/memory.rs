@@ -24,12 +24,12 @@ impl Memory {
     pub fn holding(query: &mut Query, start: u64, bytes: &[u8]) -> Memory {
         let contents = Bv::bytes(8 * bytes.len() as u32, bytes);
         let offset = Bv::new(64, "address").op("sub", &Bv::number(64, start as i64)).resize(contents.width, false);
-        let byte = contents.op("lshr", &offset.op("mul", &offset.like(8))).slice(0, 8);
+        let byte = contents.op("lshr", &offset.op("shl", &offset.like(3))).slice(0, 8);
         Memory { initial: query.memory(Some(byte)), writes: Vec::new(), reads: Vec::new() }
     }
 
-    pub fn is_unchanged(&self) -> bool {
-        self.writes.is_empty()
+    pub fn bytes_written(&self) -> usize {
+        self.writes.len()
     }
 
     pub fn byte(&self, address: &Bv) -> Bv {

@@ -14,7 +14,7 @@ use super::solver::{Bv, Query};
 use super::tables::instructions::{Flags as FlagsColumn, Machine, Operand, Role};
 use super::tables::patterns::{self, Pattern};
 use super::tables::term::Term;
-use super::terms::{Result, Terms, UNDECIDED, parse_type};
+use super::terms::{ILL_TYPED, Result, Terms, UNDECIDED, parse_type};
 use crate::ir::Type;
 
 const INTEGERS: [Type; 5] = [Type::I1, Type::I8, Type::I16, Type::I32, Type::I64];
@@ -135,7 +135,10 @@ impl Run<'_> {
         }
         Ok(match (row.result(), row.inputs().position(|operand| operand.role == Role::Code)) {
             (Some(result), _) => rows::result_register(self.terms.query, result, value),
-            (None, _) if let Some(taken) = value => taken.bits.clone(),
+            // A jump that compares for itself asks its code of its own flags.
+            (None, Some(code)) if row.has("branch") && matches!(row.flags, FlagsColumn::Of(_)) => {
+                self.input(&args[code], row.inputs().nth(code))?
+            }
             (None, Some(code)) if row.has("branch") => inputs[code].clone(),
             (None, _) => Bv::TRUE,
         })
@@ -195,7 +198,8 @@ fn obligation(machine: &Machine, pattern: &Pattern) -> Option<Obligation> {
         }
         Err(error) if error == UNDECIDED => {
             let types = if is_float { &FLOATS[..] } else { &INTEGERS[..] };
-            types.iter().map(|&ty| case(machine, pattern, Some(ty))).collect()
+            let cases = types.iter().map(|&ty| case(machine, pattern, Some(ty)));
+            cases.filter(|case| !case.as_ref().is_err_and(|error| error == ILL_TYPED)).collect()
         }
         only => only.map(|case| vec![case]),
     };
@@ -215,6 +219,11 @@ fn prove_patterns(target: &str) {
 #[test]
 fn x86_64_patterns_are_right() {
     prove_patterns("x86_64");
+}
+
+#[test]
+fn bpf_patterns_are_right() {
+    prove_patterns("bpf");
 }
 
 #[test]

@@ -66,9 +66,8 @@ pub fn effects(query: &mut Query, memory: &mut Memory, row: &Row, inputs: &[Bv],
     let mut results = BTreeMap::new();
     for (name, term) in row.means.iter().filter(|(_, term)| !is_store(term)) {
         let is_meant = |operand: &Operand| name.as_ref().map_or(operand.is_result(), |name| *name == operand.name);
-        // A branch has no result, and its meaning is whether it is taken.
-        let index = row.operands.iter().position(is_meant).unwrap_or(usize::MAX);
-        let whole = row.operands.get(index).and_then(|operand| operand.class).map(|class| Type::int(class.bits));
+        let index = row.operands.iter().position(is_meant).ok_or("a meaning is of no result")?;
+        let whole = row.operands[index].class.map(|class| Type::int(class.bits));
         let value = terms.value(term, terms.own_type(term).or(whole))?;
         results.insert(index, (value, picks_nan(term)));
     }
@@ -150,7 +149,7 @@ fn opposites(machine: &Machine, code: &Code) -> Result<Vec<Case>> {
     Ok(vec![Case::new("not", query, claim)])
 }
 
-pub fn prove_columns(target: &str) {
+fn prove_columns(target: &str) {
     let machine = super::machine(target);
     let has_claim = |row: &&Row| row.has("commutes") || row.zeroes.is_some();
     let has_meaning = |row: &&Row| !row.means.is_empty() || matches!(row.flags, FlagsColumn::Of(_));
@@ -164,4 +163,9 @@ pub fn prove_columns(target: &str) {
 #[test]
 fn x86_64_columns_follow_from_meanings() {
     prove_columns("x86_64");
+}
+
+#[test]
+fn bpf_columns_follow_from_meanings() {
+    prove_columns("bpf");
 }

@@ -34,6 +34,8 @@ pub struct Terms<'a> {
 
 /// What `Terms::value` fails with if it needs `free_type`.
 pub const UNDECIDED: &str = "nothing decides a type";
+/// What it fails with if no function can hold the term.
+pub const ILL_TYPED: &str = "an extension narrows, or a truncation widens";
 
 pub fn parse_type(name: &str) -> Type {
     super::type_of(&TypeName::parse(name, &Position { file: "a term".into(), line: 1 }).unwrap())
@@ -102,7 +104,9 @@ impl<'a> Terms<'a> {
     pub fn value(&mut self, term: &Term, expected: Option<Type>) -> Result<Value> {
         let (name, op, args) = match term {
             Term::Node { name, op, args, .. } => (name, op.as_str(), &args[..]),
-            Term::Number(number) => return Ok(Value::splat(expected.ok_or(UNDECIDED)?, &evaluate(self, number)?)),
+            Term::Number(number) => {
+                return Ok(Value::splat(expected.or(self.free_type).ok_or(UNDECIDED)?, &evaluate(self, number)?));
+            }
             Term::Variable { name, .. } | Term::Constant { name, .. } => {
                 let ty = self.own_type(term).or(expected);
                 return self.named(name, ty, matches!(term, Term::Constant { .. }));
@@ -168,6 +172,10 @@ impl<'a> Terms<'a> {
             _ if is_conversion(op) || meaning::is_test(op) && !ty.is_vector() => self.alike(args, None)?,
             _ => self.alike(args, Some(ty))?,
         };
+        let (from, to) = (args[0].ty.lane_bits(), ty.lane_bits());
+        if op.ends_with("ext") && to < from || op.ends_with("trunc") && to > from {
+            return Err(ILL_TYPED.into());
+        }
         let specified = meaning::is_specified(self.query, op, ty, &args);
         self.specified = self.query.share(self.specified.and(&specified));
         meaning::apply(self.query, op, ty, &args).ok_or_else(|| format!("`{op}` has no formula"))

@@ -40,9 +40,13 @@ fn agrees(
     settings: &[(&str, &str)],
     run: impl Fn(Target, &str, &[Vec<u8>]) -> Result<(), String>,
 ) -> Result<(), String> {
+    let mut by_byte_order = [None, None];
     for &(target, level) in settings {
-        let expected = program.interpret(Target(target)).map_err(|error| format!("interpreted as read: {error}"))?;
-        run(Target(target), level, &expected).map_err(|complaint| format!("{target} {level}: {complaint}"))?;
+        let expected = by_byte_order[usize::from(target.starts_with("bpfeb"))]
+            .get_or_insert_with(|| program.interpret(Target(target)))
+            .as_ref()
+            .map_err(|error| format!("interpreted as read: {error}"))?;
+        run(Target(target), level, expected).map_err(|complaint| format!("{target} {level}: {complaint}"))?;
     }
     Ok(())
 }
