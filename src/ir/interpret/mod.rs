@@ -8,6 +8,8 @@ mod access;
 mod library;
 mod memory;
 mod run;
+#[cfg(all(test, feature = "reader"))]
+mod tests;
 
 use std::borrow::Cow;
 
@@ -26,6 +28,17 @@ const DEFAULT_STEP_LIMIT: u64 = 100_000_000;
 ///
 /// Of the C library it has allocation, and the memory and float functions that the compiler itself calls. It runs no
 /// constructors, and has no inline assembly, exceptions or variadic definitions.
+///
+/// ```
+/// # #[cfg(feature = "reader")] {
+/// let module = chainsel::Module::parse("define i16 @get(ptr %p) {\n %x = load i16, ptr %p\n ret i16 %x\n}")?;
+/// let mut interpreter = chainsel::Interpreter::new(&module)?;
+/// let array = interpreter.allocate(&[0x34, 0x12, 0x56])?;
+/// assert_eq!(interpreter.call("get", &[array])?, [0x1234]);
+/// assert!(interpreter.call("get", &[array + 2]).is_err());
+/// # }
+/// # Ok::<(), chainsel::Error>(())
+/// ```
 pub struct Interpreter<'a> {
     module: Cow<'a, Module>,
     machine: Machine,
