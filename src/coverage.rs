@@ -70,7 +70,7 @@ pub(crate) fn signatures(op: Op, types: &[Type]) -> Vec<(Type, Vec<Type>)> {
             MaskedLoad(_) => Some((to, vec![Type::PTR, truth, to])),
             MaskedStore(_) => Some((Type::VOID, vec![Type::PTR, to, truth])),
             Select => Some((to, vec![truth, to, to])),
-            _ if is_float != from.is_float() || op == Bswap && from.lane_bits() % 16 != 0 => None,
+            _ if is_float != from.is_float() || op == Bswap && !from.lane_bits().is_multiple_of(16) => None,
             _ if (UAddO..=FUno).contains(&op) => Some((truth, vec![from; 2])),
             Ctpop | Ctlz | Cttz | Bswap | BitReverse | Abs | FNeg | FAbs | Sqrt => Some((to, vec![from])),
             _ if (Floor..=Rint).contains(&op) => Some((to, vec![from])),

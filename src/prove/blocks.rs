@@ -8,12 +8,12 @@ mod generate;
 mod seeded;
 
 use std::cell::Cell;
-use std::io::Write;
 
 use fxhash::FxHashMap;
 
 use super::meaning::{self, Value};
 use super::memory::Memory;
+use super::obligation::announce;
 use super::solver::{Bv, Effort, Query, Verdict, solve};
 use crate::ir::{self, Function, Module, Op, eval};
 use crate::{Context, Options, pipeline, targets};
@@ -92,7 +92,7 @@ fn check_blocks<const FEATURES: Features>(subject: &str) {
         }
         Ok(())
     });
-    writeln!(std::io::stderr(), "\n{subject}: {} proven, {} not decided", proven.get(), open.get()).unwrap();
+    announce(&format!("{subject}: {} proven, {} not decided\n", proven.get(), open.get()));
     assert!(proven.get() > open.get(), "too few blocks are decided for this to be a check");
 }
 

@@ -126,7 +126,7 @@ fn choose(source: &mut Gen, machine: &Machine, row: &Row, memory: u64) -> (Inst,
         .map(|at| inst.regs[at])
         .collect();
     if let [Reg(a @ 0..32), Reg(b @ 0..32), ..] = inputs[..]
-        && u8::arbitrary(source) % 4 == 0
+        && u8::arbitrary(source).is_multiple_of(4)
     {
         state.integers[b as usize] = state.integers[a as usize];
     }

@@ -129,7 +129,7 @@ fn integer_lane(query: &mut Query, op: &str, ty: Type, args: &[Bv]) -> Option<Bv
         "ctlz" | "cttz" => (0..width).rev().fold(a.like(width.into()), |rest, zeros| {
             a.slice(if op == "cttz" { zeros } else { width - 1 - zeros }, 1).choose(&a.like(zeros.into()), &rest)
         }),
-        "bswap" if width % 8 == 0 => Bv::join(pieces(8).rev()),
+        "bswap" if width.is_multiple_of(8) => Bv::join(pieces(8).rev()),
         "bitreverse" => Bv::join(pieces(1).rev()),
         "abs" => a.sign().choose(&a.like(0).op("sub", a), a),
         "smin" | "umin" => a.is(if signed { "slt" } else { "ult" }, b).choose(a, b),

@@ -124,6 +124,11 @@ impl Obligation {
     }
 }
 
+/// The test harness would swallow `eprintln!`, and what is not proven must be seen.
+pub fn announce(lines: &str) {
+    std::io::stderr().write_all(format!("\n{lines}").as_bytes()).unwrap();
+}
+
 /// Panics unless every obligation holds. `subject` names them in the report, and is the first word of their lines in
 /// `unproven.txt`.
 pub fn discharge_all(subject: &str, mut obligations: Vec<Obligation>) {
@@ -154,7 +159,6 @@ pub fn discharge_all(subject: &str, mut obligations: Vec<Obligation>) {
     }
     let stale = listed.iter().filter(|words| obligations.iter().all(|it| it.name != words[1]));
     failures.extend(stale.map(|words| format!("`unproven.txt` lists `{}`, which does not exist", words[1])));
-    // The test harness would swallow `eprintln!`, and what is not proven must be seen.
-    write!(std::io::stderr(), "\n{subject}: {} entries, {cases} cases proven\n{report}", obligations.len()).unwrap();
+    announce(&format!("{subject}: {} entries, {cases} cases proven\n{report}", obligations.len()));
     assert!(failures.is_empty(), "\n{}", failures.join("\n"));
 }

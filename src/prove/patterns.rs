@@ -188,6 +188,10 @@ fn obligation(machine: &Machine, pattern: &Pattern) -> Option<Obligation> {
     let is_vector = mentions(&pattern.left, &|_, ty| ty.is_some_and(|ty| ty.starts_with('v')));
     let is_float = mentions(&pattern.left, &|op, _| op.is_some_and(|op| op.starts_with("fo") || op.starts_with("fu")));
     let is_bitcast = matches!(&pattern.left, Term::Node { op, .. } if op == "bitcast");
+    // The right side may choose the lanes of an undefined operand, which one query cannot say.
+    if is_vector && mentions(&pattern.left, &|op, _| op == Some("undef")) {
+        return None;
+    }
     let cases = match case(machine, pattern, None) {
         // A register's bits stay as they are under another type.
         Err(error) if error == UNDECIDED && is_bitcast => {

@@ -16,7 +16,7 @@ fn machine_arithmetic_agrees_with_unbounded_arithmetic() {
         let ones = from.lane_mask();
         let samples = [0, 1, 2, 67, ones >> 1, !(ones >> 1), ones, 0x9e37_79b9_7f4a_7c15].map(|word| word & ones);
         let typed = SAME_TYPE.iter().map(|&op| (op, from)).chain(TRUTH.iter().map(|&op| (op, Type::I1)));
-        for (op, ty) in typed.chain([(SExt, Type::I64)]).chain((from.bits() % 8 == 0).then_some((Bswap, from))) {
+        for (op, ty) in typed.chain([(SExt, Type::I64)]).chain(from.bits().is_multiple_of(8).then_some((Bswap, from))) {
             for args in samples.iter().flat_map(|&a| samples.map(|b| [a, b, (a ^ b) / 3])) {
                 let exact = wide::apply(op, ty, from, &args.map(BigUint::from)).unwrap();
                 assert_eq!(scalar(op, ty, from, &args).map(BigUint::from), Some(exact), "{op:?} {from} {args:x?}");

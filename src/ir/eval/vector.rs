@@ -80,7 +80,7 @@ pub(crate) fn from_memory(ty: Type, memory: &[u8], big_endian: bool) -> Bits {
 /// lanes are not whole bytes.
 fn for_each_piece(ty: Type, big_endian: bool, mut visit: impl FnMut(usize, usize, u8)) {
     let (lanes, width) = (ty.lanes() as usize, ty.lane_bits() as usize);
-    let (step, ones) = if width % 8 == 0 { (8, 0xff) } else { (1, 1) };
+    let (step, ones) = if width.is_multiple_of(8) { (8, 0xff) } else { (1, 1) };
     for lane in 0..lanes {
         for bit in (0..width).step_by(step) {
             let packed = if big_endian { lanes - 1 - lane } else { lane } * width + bit;

@@ -15,7 +15,7 @@ impl Machine {
             Op::MaskedStore(_) => args[2].1.iter().all(|&byte| byte == 0),
             _ => false,
         };
-        if let Some(access) = op.access().filter(|access| !idle && address % access.align() != 0) {
+        if let Some(access) = op.access().filter(|access| !idle && !address.is_multiple_of(access.align())) {
             return Err(Error::invalid(format!("{address:#x} is not aligned to {}", access.align())));
         }
         let mut result = Bits::new();
@@ -55,7 +55,7 @@ impl Machine {
 
 /// The bytes of each lane of a `ty` that the mask leaves on.
 fn lanes_on(ty: Type, (mask_ty, mask): (Type, &[u8])) -> Result<Vec<std::ops::Range<usize>>> {
-    if ty.lane_bits() % 8 != 0 {
+    if !ty.lane_bits().is_multiple_of(8) {
         return Err(Error::unsupported(format!("the interpreter has no masked access of {ty}")));
     }
     let size = eval::size(ty.lane());

@@ -321,7 +321,7 @@ impl Writer {
                 self.intrinsic(ty, &name(op), &[(&ty, &a), (&ty, &b)])
             }
             22 => {
-                let op = self.random.word(if ty.bits % 16 == 0 {
+                let op = self.random.word(if ty.bits.is_multiple_of(16) {
                     "ctpop bitreverse bswap bswap"
                 } else {
                     "ctpop bitreverse"

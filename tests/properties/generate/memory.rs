@@ -344,12 +344,11 @@ impl Writer {
         let (value, other) = (self.operand(ty, 0), self.operand(ty, 0));
         let old = match self.random.below(if self.has(NATIVE) { 7 } else { 2 }) {
             0 => self.emit(format_args!("load volatile {ty}, ptr {pointer}, align {align}")),
-            1 => return Some(self.line(format_args!("store volatile {ty} {value}, ptr {pointer}, align {align}"))),
             2 => self.emit(format_args!("load atomic {ty}, ptr {pointer} acquire, align {align}")),
-            3 => {
-                return Some(
-                    self.line(format_args!("store atomic {ty} {value}, ptr {pointer} seq_cst, align {align}")),
-                );
+            kind @ (1 | 3) => {
+                let (how, order) = if kind == 1 { ("volatile", "") } else { ("atomic", " seq_cst") };
+                self.line(format_args!("store {how} {ty} {value}, ptr {pointer}{order}, align {align}"));
+                return Some(());
             }
             4 => {
                 let expected = if self.random.one_in(2) { self.load(ty, &address, 0) } else { other };

@@ -122,7 +122,7 @@ fn initial_memory(random: &mut Random, call: usize) -> Vec<u8> {
         memory.extend(word.to_le_bytes());
     }
     memory.splice(OUTPUTS.start as usize..OUTPUTS.start as usize, OUTPUTS.map(|_| 0));
-    let settings = [u8::from(call % 2 == 0), random.below(5) as u8, random.below(3) as u8, 0];
+    let settings = [u8::from(call.is_multiple_of(2)), random.below(5) as u8, random.below(3) as u8, 0];
     memory[SETTINGS as usize..][..4].copy_from_slice(&settings);
     memory
 }

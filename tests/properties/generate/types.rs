@@ -55,7 +55,7 @@ impl Type {
 
     /// Whether any bytes are a value of this type, which holds for neither `i20` nor `x86_fp80`.
     pub fn fits_memory(self) -> bool {
-        self.bits % 8 == 0 && self.lane() != Type::float(80)
+        self.bits.is_multiple_of(8) && self.lane() != Type::float(80)
     }
 
     /// The spelling in an intrinsic's name.
