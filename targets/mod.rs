@@ -5,13 +5,20 @@ pub(crate) mod bpf;
 #[cfg(feature = "x86-64")]
 pub(crate) mod x86_64;
 
-use target_lexicon::{Architecture, BinaryFormat, Triple};
+use target_lexicon::{BinaryFormat, PointerWidth, Triple};
 
 use crate::ir::Module;
 use crate::target::Target;
 use crate::{Error, Options, Result};
 
 const DEFAULT_TRIPLE: &str = "x86_64-unknown-linux-gnu";
+
+const BUILT_IN: &[&str] = &[
+    #[cfg(feature = "x86-64")]
+    "x86_64 (ELF)",
+    #[cfg(feature = "bpf")]
+    "bpfel, bpfeb",
+];
 
 /// The target that the options name, or else the module.
 pub(crate) fn choose(module: &Module, options: &Options) -> Result<Box<dyn Target>> {
@@ -24,23 +31,27 @@ pub(crate) fn choose(module: &Module, options: &Options) -> Result<Box<dyn Targe
         "bpfeb" => "bpfeb".to_owned(),
         _ => format!("{architecture}{rest}"),
     };
-    let unknown =
-        || Error::unsupported(format!("unknown target `{name}`; the targets are x86_64 (ELF), bpfel and bpfeb"));
-    let triple: Triple = spelled.parse().map_err(|_| unknown())?;
-    let is_elf = matches!(triple.binary_format, BinaryFormat::Elf | BinaryFormat::Unknown);
-    let target: Box<dyn Target> = match triple.architecture {
-        #[cfg(feature = "x86-64")]
-        Architecture::X86_64 if is_elf && triple.pointer_width().is_ok_and(|width| width.bits() == 64) => {
-            Box::new(x86_64::X86)
-        }
-        #[cfg(feature = "bpf")]
-        Architecture::Bpfel | Architecture::Bpfeb if is_elf => {
-            Box::new(bpf::Bpf::new(triple.architecture == Architecture::Bpfeb))
-        }
-        _ => return Err(unknown()),
-    };
+    let target = spelled.parse().ok().as_ref().and_then(make).ok_or_else(|| {
+        Error::unsupported(format!("unknown target `{name}`; this build has: {}", BUILT_IN.join(", ")))
+    })?;
     if module.big_endian.is_some_and(|big| big != target.big_endian()) {
         return Err(Error::unsupported(format!("the module's data layout has the wrong byte order for `{name}`")));
     }
     Ok(target)
+}
+
+fn make(triple: &Triple) -> Option<Box<dyn Target>> {
+    let is_elf = matches!(triple.binary_format, BinaryFormat::Elf | BinaryFormat::Unknown);
+    if !is_elf || triple.pointer_width() != Ok(PointerWidth::U64) {
+        return None;
+    }
+    #[cfg(feature = "x86-64")]
+    if triple.architecture == target_lexicon::Architecture::X86_64 {
+        return Some(Box::new(x86_64::X86));
+    }
+    #[cfg(feature = "bpf")]
+    if matches!(triple.architecture, target_lexicon::Architecture::Bpfel | target_lexicon::Architecture::Bpfeb) {
+        return Some(Box::new(bpf::Bpf::new(triple.endianness() == Ok(target_lexicon::Endianness::Big))));
+    }
+    None
 }

@@ -4,6 +4,7 @@ use iced_x86::{Code as Encoding, Encoder};
 use object::elf;
 
 use super::abi::{self, Arguments};
+use super::assembler::fill_with_nops;
 use super::calls::x87_results;
 use super::features::AVX;
 use super::frame::Frame;
@@ -20,23 +21,6 @@ use crate::{Context, Error, Result};
 /// A loop is aligned if its head runs this many times as often as the function.
 const HOT_LOOP: f32 = 4.0;
 const JUMP: u8 = 16;
-
-/// The no-ops that Intel and AMD recommend, by length.
-const NOPS: [&[u8]; 9] = [
-    &[],
-    &[0x90],
-    &[0x66, 0x90],
-    &[0x0f, 0x1f, 0],
-    &[0x0f, 0x1f, 0x40, 0],
-    &[0x0f, 0x1f, 0x44, 0, 0],
-    &[0x66, 0x0f, 0x1f, 0x44, 0, 0],
-    &[0x0f, 0x1f, 0x80, 0, 0, 0, 0],
-    &[0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0],
-];
-
-fn nops(length: usize) -> impl Iterator<Item = &'static [u8]> {
-    std::iter::repeat_n(NOPS[8], length / 8).chain([NOPS[length % 8]])
-}
 
 /// Offsets are those before relaxation, which moves all that `code` records.
 pub(super) struct Emitter<'a> {
@@ -203,7 +187,11 @@ impl Emitter<'_> {
         }
         machine::relax(&mut self.code, &self.gaps, &self.labels, |bytes, filling, length, distance| {
             match (filling, length) {
-                (Filling::Padding { .. }, _) => nops(length.into()).for_each(|nop| bytes.extend_from_slice(nop)),
+                (Filling::Padding { .. }, _) => {
+                    let start = bytes.len();
+                    bytes.resize(start + usize::from(length), 0);
+                    fill_with_nops(&mut bytes[start..]);
+                }
                 (Filling::Branch { kind: JUMP, .. }, 2) => bytes.extend([0xeb, distance as u8]),
                 (Filling::Branch { kind, .. }, 2) => bytes.extend([0x70 + kind, distance as u8]),
                 (Filling::Branch { kind: JUMP, .. }, _) => {
@@ -373,7 +361,11 @@ impl Emitter<'_> {
         let start = self.offset();
         match details.map_or(0, |details| details.patch_bytes) {
             0 => self.go_to_callee(inst, 0xe8, Encoding::Call_rm64)?,
-            length => nops(length as usize).for_each(|nop| self.bytes(nop)),
+            length => {
+                let mut nops = vec![0; length as usize];
+                fill_with_nops(&mut nops);
+                self.bytes(&nops);
+            }
         }
         let is_invoke = matches!(op, Op::Invoke(_));
         if function.personality.is_some() || function.attributes.contains(Attributes::GC) {

@@ -41,15 +41,23 @@ fn shorter_forms(code: Code) -> (Option<Code>, Option<Code>) {
         (@ $code:ident) => { Some($code) };
     }
     forms! {
-        Add_rm8_imm8 _ Add_AL_imm8, Add_rm16_imm16 Add_rm16_imm8 _, Add_rm32_imm32 Add_rm32_imm8 Add_EAX_imm32, Add_rm64_imm32 Add_rm64_imm8 Add_RAX_imm32,
-        Sub_rm8_imm8 _ Sub_AL_imm8, Sub_rm16_imm16 Sub_rm16_imm8 _, Sub_rm32_imm32 Sub_rm32_imm8 Sub_EAX_imm32, Sub_rm64_imm32 Sub_rm64_imm8 Sub_RAX_imm32,
-        And_rm8_imm8 _ And_AL_imm8, And_rm16_imm16 And_rm16_imm8 _, And_rm32_imm32 And_rm32_imm8 And_EAX_imm32, And_rm64_imm32 And_rm64_imm8 And_RAX_imm32,
-        Or_rm8_imm8 _ Or_AL_imm8, Or_rm16_imm16 Or_rm16_imm8 _, Or_rm32_imm32 Or_rm32_imm8 Or_EAX_imm32, Or_rm64_imm32 Or_rm64_imm8 Or_RAX_imm32,
-        Xor_rm8_imm8 _ Xor_AL_imm8, Xor_rm16_imm16 Xor_rm16_imm8 _, Xor_rm32_imm32 Xor_rm32_imm8 Xor_EAX_imm32, Xor_rm64_imm32 Xor_rm64_imm8 Xor_RAX_imm32,
-        Cmp_rm8_imm8 _ Cmp_AL_imm8, Cmp_rm16_imm16 Cmp_rm16_imm8 _, Cmp_rm32_imm32 Cmp_rm32_imm8 Cmp_EAX_imm32, Cmp_rm64_imm32 Cmp_rm64_imm8 Cmp_RAX_imm32,
-        Adc_rm32_imm32 Adc_rm32_imm8 _, Adc_rm64_imm32 Adc_rm64_imm8 _, Sbb_rm32_imm32 Sbb_rm32_imm8 _, Sbb_rm64_imm32 Sbb_rm64_imm8 _,
-        Test_rm8_imm8 _ Test_AL_imm8, Test_rm32_imm32 _ Test_EAX_imm32, Test_rm64_imm32 _ Test_RAX_imm32,
-        Imul_r32_rm32_imm32 Imul_r32_rm32_imm8 _, Imul_r64_rm64_imm32 Imul_r64_rm64_imm8 _,
+        Add_rm8_imm8 _ Add_AL_imm8, Add_rm16_imm16 Add_rm16_imm8 Add_AX_imm16,
+        Add_rm32_imm32 Add_rm32_imm8 Add_EAX_imm32, Add_rm64_imm32 Add_rm64_imm8 Add_RAX_imm32,
+        Sub_rm8_imm8 _ Sub_AL_imm8, Sub_rm16_imm16 Sub_rm16_imm8 Sub_AX_imm16,
+        Sub_rm32_imm32 Sub_rm32_imm8 Sub_EAX_imm32, Sub_rm64_imm32 Sub_rm64_imm8 Sub_RAX_imm32,
+        And_rm8_imm8 _ And_AL_imm8, And_rm16_imm16 And_rm16_imm8 And_AX_imm16,
+        And_rm32_imm32 And_rm32_imm8 And_EAX_imm32, And_rm64_imm32 And_rm64_imm8 And_RAX_imm32,
+        Or_rm8_imm8 _ Or_AL_imm8, Or_rm16_imm16 Or_rm16_imm8 Or_AX_imm16,
+        Or_rm32_imm32 Or_rm32_imm8 Or_EAX_imm32, Or_rm64_imm32 Or_rm64_imm8 Or_RAX_imm32,
+        Xor_rm8_imm8 _ Xor_AL_imm8, Xor_rm16_imm16 Xor_rm16_imm8 Xor_AX_imm16,
+        Xor_rm32_imm32 Xor_rm32_imm8 Xor_EAX_imm32, Xor_rm64_imm32 Xor_rm64_imm8 Xor_RAX_imm32,
+        Cmp_rm8_imm8 _ Cmp_AL_imm8, Cmp_rm16_imm16 Cmp_rm16_imm8 Cmp_AX_imm16,
+        Cmp_rm32_imm32 Cmp_rm32_imm8 Cmp_EAX_imm32, Cmp_rm64_imm32 Cmp_rm64_imm8 Cmp_RAX_imm32,
+        Adc_rm32_imm32 Adc_rm32_imm8 _, Adc_rm64_imm32 Adc_rm64_imm8 _,
+        Sbb_rm32_imm32 Sbb_rm32_imm8 _, Sbb_rm64_imm32 Sbb_rm64_imm8 _,
+        Test_rm8_imm8 _ Test_AL_imm8, Test_rm32_imm32 _ Test_EAX_imm32,
+        Test_rm64_imm32 _ Test_RAX_imm32, Imul_r32_rm32_imm32 Imul_r32_rm32_imm8 _,
+        Imul_r64_rm64_imm32 Imul_r64_rm64_imm8 _,
     }
 }
 
@@ -57,6 +65,8 @@ fn shortest(code: Code, args: &[Arg]) -> Code {
     use Code::*;
     let Some(&Arg::Number(number)) = args.last() else { return code };
     match (code, number) {
+        (Shr_rm8_imm8, 1) => return Shr_rm8_1,
+        (Shr_rm16_imm8, 1) => return Shr_rm16_1,
         (Shr_rm32_imm8, 1) => return Shr_rm32_1,
         (Shr_rm64_imm8, 1) => return Shr_rm64_1,
         (Sar_rm32_imm8, 1) => return Sar_rm32_1,
