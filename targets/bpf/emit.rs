@@ -49,7 +49,7 @@ pub(super) fn run(function: &Function, body: &Body, order: Endianness, cx: &mut 
     }
     let mut code = Code::new(function);
     (code.align_log2, code.frame.size) = (3, Some(frame.size()));
-    layout::encode(&program, cx.features, order, &mut code)?;
+    layout::encode(&program, order, cx, &mut code)?;
     Ok(code)
 }
 

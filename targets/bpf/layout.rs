@@ -10,9 +10,10 @@ use super::assembler::Labels;
 use super::features::{V2, V4};
 use super::insn::*;
 use super::program::{Block, Line, Link, Program};
+use crate::ir::Origin;
 use crate::machine::{Code, Referent, Relocation};
 use crate::target::Features;
-use crate::{Error, Result};
+use crate::{Context, Error, Result};
 
 /// What inline assembly calls label number `index` of piece number `piece`.
 pub(super) fn label_name(piece: u32, index: usize) -> String {
@@ -163,7 +164,8 @@ fn measure(program: &Program, row: &mut [Placed], starts: &[usize], features: Fe
     Ok(offsets(row, &|placed| placed.is_long))
 }
 
-pub(super) fn encode(program: &Program, features: Features, order: Endianness, code: &mut Code) -> Result<()> {
+pub(super) fn encode(program: &Program, order: Endianness, cx: &Context, code: &mut Code) -> Result<()> {
+    let (features, is_watched) = (cx.features, cx.options.snapshots.is_some());
     let (mut row, starts) = flatten(program, features);
     let offsets = measure(program, &mut row, &starts, features)?;
     let labels = labels(program, &row, &starts, &offsets)?;
@@ -171,9 +173,9 @@ pub(super) fn encode(program: &Program, features: Features, order: Endianness, c
         row.iter().enumerate().filter(|(_, placed)| placed.line.link != Link::Deleted)
     {
         let (mut insn, offset) = (line.insn, code.bytes.len() as u32);
-        if line.origin.debug.present().is_some()
-            && code.origins.last().is_none_or(|last| last.1.debug != line.origin.debug)
-        {
+        let is_new =
+            |last: &(u32, Origin)| if is_watched { last.1 != line.origin } else { last.1.debug != line.origin.debug };
+        if (is_watched || line.origin.debug.present().is_some()) && code.origins.last().is_none_or(is_new) {
             code.origins.push((offset, line.origin));
         }
         let distance = to.map(|to| offsets[starts[to]] - offsets[at + 1]);

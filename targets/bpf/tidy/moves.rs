@@ -28,12 +28,11 @@ pub(super) fn coalesce(program: &mut Program) {
 fn join(program: &mut Program, liveness: &mut Liveness, (block, at): Point, may_evict: bool) {
     let line = program.blocks[block].lines[at];
     let (dst, src) = (line.insn.dst, line.insn.src);
-    if line.is_copy() && dst != src && liveness[(block, at + 1)] & only(src) == 0 {
-        if !liveness.claim(program, src, (block, at), dst, may_evict) {
-            // A failed attempt may have evicted the result.
-            let dst = program.blocks[block].lines[at].insn.dst;
-            liveness.claim(program, dst, (block, at + 1), src, may_evict);
-        }
+    let source_dies = line.is_copy() && dst != src && liveness[(block, at + 1)] & only(src) == 0;
+    if source_dies && !liveness.claim(program, src, (block, at), dst, may_evict) {
+        // A failed attempt may have evicted the result.
+        let dst = program.blocks[block].lines[at].insn.dst;
+        liveness.claim(program, dst, (block, at + 1), src, may_evict);
     }
     let line = &mut program.blocks[block].lines[at];
     if line.is_copy() && line.insn.dst == line.insn.src {
