@@ -34,6 +34,7 @@ impl Tags {
 pub(crate) struct Verdicts {
     types: Map<(MdId, MdId), bool>,
     scopes: Map<(ScopesId, ScopesId), bool>,
+    paths: Map<MdId, Option<Vec<(MdId, u64)>>>,
     steps: Map<(MdId, u64), Option<(MdId, u64)>>,
 }
 
@@ -61,12 +62,18 @@ impl Verdicts {
 
     /// Two accesses can meet only if one's path passes through the other's outermost type, at the same offset.
     fn compare_paths(&mut self, module: &Module, a: MdId, b: MdId) -> Option<bool> {
-        let (a, b) = (self.path(module, a)?, self.path(module, b)?);
+        for tag in [a, b] {
+            if !self.paths.contains_key(&tag) {
+                let path = self.path(module, tag);
+                self.paths.insert(tag, path);
+            }
+        }
+        let (a, b) = (self.paths[&a].as_ref()?, self.paths[&b].as_ref()?);
         let verdict = |outer: &[(MdId, u64)], inner: &[(MdId, u64)]| {
             outer.iter().find(|(ty, _)| *ty == inner[0].0).map(|&(_, offset)| offset != inner[0].1)
         };
         let same_root = a.last()?.0 == b.last()?.0;
-        Some(same_root && verdict(&a, &b).or(verdict(&b, &a)).unwrap_or(true))
+        Some(same_root && verdict(a, b).or(verdict(b, a)).unwrap_or(true))
     }
 
     /// The types from a tag's outermost one, through the fields at its offset, up to the root.
