@@ -184,6 +184,7 @@ impl Query {
         let script = format!("{}(assert (= {claim} #b0))", self.text);
         // The default tactic takes far longer to set up than most claims take to prove.
         let tactic = match (script.contains("to_fp"), script.contains("declare-fun")) {
+            _ if !script.contains("(declare-") => "(then simplify smt)",
             (true, _) => "(then simplify solve-eqs simplify qffp)",
             (_, true) => "qfufbv",
             _ => "qfbv",
