@@ -11,6 +11,7 @@ impl Legalizer<'_, '_> {
         Some(match op {
             RotL | RotR => self.op(if op == RotL { FShl } else { FShr }, ty, &[a, a, b]),
             FShl | FShr => self.funnel_shift(op, a, b, inst.args[2]),
+            UMulHi if bits == 1 => self.constant(ty, 0),
             UMulHi => self.high_product(a, b),
             SMulHi => [(a, b), (b, a)].into_iter().fold(self.binary(UMulHi, a, b), |high, (x, y)| {
                 let sign = self.sign_fill(x);
