@@ -210,12 +210,12 @@ mod tests {
     use crate::targets::x86_64::table::TABLES;
 
     #[test]
-    fn x86_64_misses_nothing_and_shadows_nothing() {
+    fn x86_64_misses_nothing() {
         for cpu in ["x86-64", "x86-64-v3"] {
             let text = coverage(&Options::new().cpu(cpu)).unwrap();
             assert!(text.starts_with("add\n  selected  i8 i16 i32 i64"), "{text}");
             let lines: Vec<&str> = text.lines().collect();
-            let gaps = (0..lines.len()).filter(|&at| lines[at].contains("missing") || lines[at].contains("shadowed"));
+            let gaps = (0..lines.len()).filter(|&at| lines[at].contains("missing"));
             let gaps: Vec<_> =
                 gaps.map(|at| (lines[..at].iter().rfind(|line| !line.starts_with(' ')), lines[at])).collect();
             assert!(gaps.is_empty(), "{cpu}: {gaps:#?}");

@@ -15,7 +15,7 @@ use super::solver::{Bv, Query};
 use super::tables::instructions::{Flags as FlagsColumn, Machine, Role, Row};
 use super::tables::term::Term;
 use crate::ir::{Attributes, Function, Module, Symbol, SymbolKind, Type};
-use crate::machine::{Address, Body, FrameSlot, Inst, MachineBlock, Reg};
+use crate::machine::{Address, Body, FrameSlot, Inst, MachineBlock, Reg, RegSet};
 use crate::targets::x86_64::table::{TABLES, row};
 use crate::{Context, Options, targets};
 
@@ -150,6 +150,7 @@ fn encode(inst: Inst, row: &Row) -> crate::Result<Vec<u8>> {
         rows: TABLES.rows,
         codes: TABLES.codes,
         insts: vec![inst, Inst::new(row::RET, source)],
+        usable: RegSet(u64::MAX),
         ..Body::default()
     };
     body.order.push(body.blocks.push(MachineBlock { end: 2, ..MachineBlock::default() }));
@@ -157,6 +158,7 @@ fn encode(inst: Inst, row: &Row) -> crate::Result<Vec<u8>> {
     body.scratch = has_scratch.then(|| body.slots.push(FrameSlot { size: 32, align_log2: 4, used: true }));
     let target = targets::choose(&module, &options)?;
     let mut cx = Context::new(&module, &options, &*target);
+    cx.features = target.features(&options, &function)?;
     Ok(target.backend().expect("x86-64 has one").emit(&function, &mut body, &mut cx)?.bytes)
 }
 
