@@ -5,6 +5,7 @@
 #[expect(dead_code, reason = "nothing here runs a program")]
 mod generate;
 #[path = "../../tests/common/seeded.rs"]
+#[allow(clippy::duplicate_mod, reason = "the combiner's own tests load it too")]
 mod seeded;
 
 use std::cell::Cell;
