@@ -48,14 +48,17 @@ fn jump_along(branch: Insn, edge: usize, features: Features) -> Option<Insn> {
 }
 
 /// The targets that could come next at no cost, the best first.
-fn followers(block: &Block, features: Features) -> SmallVec<[usize; 2]> {
+fn followers(program: &Program, block: &Block, features: Features) -> SmallVec<[usize; 2]> {
     let last = block.last();
     if !last.is_branch() {
         return block.targets.iter().copied().take(1).collect();
     }
     let edges = (0..2).filter(|&edge| jump_along(last.insn, 1 - edge, features).is_some());
     let mut followers: SmallVec<_> = edges.map(|edge| block.targets[edge]).collect();
-    followers.sort_unstable();
+    // The verifier walks the next block first. If that only sets constants and skips ahead, it meets the exact states
+    // before the general ones that would have covered them.
+    let skips = |block: &Block| block.goes_to().is_some() && block.body().iter().all(|line| line.constant().is_some());
+    followers.sort_unstable_by_key(|&to| (skips(&program.blocks[to]), to));
     followers
 }
 
@@ -65,7 +68,7 @@ fn only_exits(block: &Block) -> bool {
 
 fn order(program: &Program, features: Features) -> Vec<usize> {
     let count = program.blocks.len();
-    let followers: Vec<_> = program.blocks.iter().map(|block| followers(block, features)).collect();
+    let followers: Vec<_> = program.blocks.iter().map(|block| followers(program, block, features)).collect();
     let mut suitors = vec![0; count];
     followers.iter().flatten().for_each(|&to| suitors[to] += 1);
     // Each block's successor in its chain, whether it has a predecessor, and for each end of a chain the other end.
