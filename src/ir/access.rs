@@ -1,6 +1,6 @@
 //! What is stated about one memory access.
 
-use super::{MdId, ScopesId};
+use super::{MdId, Op, ScopesId};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub(crate) struct Access {
@@ -82,4 +82,26 @@ pub enum Ordering {
 #[non_exhaustive]
 pub enum RmwOp {
     Xchg, Add, Sub, And, Nand, Or, Xor, SMax, SMin, UMax, UMin, FAdd, FSub, FMax, FMin, UIncWrap, UDecWrap,
+}
+
+impl RmwOp {
+    /// The operation that gives the new contents from the old and the operand, if one does.
+    pub(crate) fn as_op(self) -> Option<Op> {
+        Some(match self {
+            RmwOp::Add => Op::Add,
+            RmwOp::Sub => Op::Sub,
+            RmwOp::And => Op::And,
+            RmwOp::Or => Op::Or,
+            RmwOp::Xor => Op::Xor,
+            RmwOp::SMax => Op::SMax,
+            RmwOp::SMin => Op::SMin,
+            RmwOp::UMax => Op::UMax,
+            RmwOp::UMin => Op::UMin,
+            RmwOp::FAdd => Op::FAdd,
+            RmwOp::FSub => Op::FSub,
+            RmwOp::FMax => Op::MaxNum,
+            RmwOp::FMin => Op::MinNum,
+            RmwOp::Xchg | RmwOp::Nand | RmwOp::UIncWrap | RmwOp::UDecWrap => return None,
+        })
+    }
 }

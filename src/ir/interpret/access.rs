@@ -74,19 +74,7 @@ fn updated(update: RmwOp, ty: Type, old: &[u8], operand: &[u8]) -> Option<Bits> 
         RmwOp::UIncWrap => return Some(zero),
         RmwOp::UDecWrap if *old == *zero || above(old, operand) => return Some(operand.into()),
         RmwOp::UDecWrap => return apply(Op::Sub, old, &one),
-        RmwOp::Add => Op::Add,
-        RmwOp::Sub => Op::Sub,
-        RmwOp::And => Op::And,
-        RmwOp::Or => Op::Or,
-        RmwOp::Xor => Op::Xor,
-        RmwOp::SMax => Op::SMax,
-        RmwOp::SMin => Op::SMin,
-        RmwOp::UMax => Op::UMax,
-        RmwOp::UMin => Op::UMin,
-        RmwOp::FAdd => Op::FAdd,
-        RmwOp::FSub => Op::FSub,
-        RmwOp::FMax => Op::MaxNum,
-        RmwOp::FMin => Op::MinNum,
+        plain => plain.as_op()?,
     };
     apply(op, old, operand)
 }

@@ -88,19 +88,6 @@ impl Legalizer<'_, '_> {
     fn modified(&mut self, op: RmwOp, old: Value, operand: Value) -> Value {
         let plain = match op {
             RmwOp::Xchg => return operand,
-            RmwOp::Add => Op::Add,
-            RmwOp::Sub => Op::Sub,
-            RmwOp::And | RmwOp::Nand => Op::And,
-            RmwOp::Or => Op::Or,
-            RmwOp::Xor => Op::Xor,
-            RmwOp::SMax => Op::SMax,
-            RmwOp::SMin => Op::SMin,
-            RmwOp::UMax => Op::UMax,
-            RmwOp::UMin => Op::UMin,
-            RmwOp::FAdd => Op::FAdd,
-            RmwOp::FSub => Op::FSub,
-            RmwOp::FMax => Op::MaxNum,
-            RmwOp::FMin => Op::MinNum,
             RmwOp::UIncWrap => {
                 let (wraps, next) = (self.compare(Op::Uge, old, operand), self.binary_const(Op::Add, old, 1u32));
                 let zero = self.constant(self.ty(old), 0);
@@ -111,6 +98,8 @@ impl Legalizer<'_, '_> {
                 let previous = self.binary_const(Op::Sub, old, 1u32);
                 return self.binary(Op::UMin, previous, operand);
             }
+            // `nand` is an `and` that is inverted below.
+            _ => op.as_op().unwrap_or(Op::And),
         };
         let result = self.binary(plain, old, operand);
         if op == RmwOp::Nand { self.not(result) } else { result }
