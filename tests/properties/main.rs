@@ -103,17 +103,27 @@ properties! {
     bpf_accesses: PORTABLE | ACCESSES, BPF;
 }
 
-#[test]
-fn printed_ir_reads_back_with_the_same_meaning() {
-    check(CASES, |recipe: Recipe<EVERYTHING>| {
+fn reads_back<const FEATURES: Features>(stop_after: &str) {
+    check(CASES, |recipe: Recipe<FEATURES>| {
         let program = program(&recipe);
         agrees(&program, &X86[..2], |target, level, expected| {
-            let printed = target.compile(&[level, "--emit=llvm"], &program.text)?;
+            let printed = target.compile(&[level, "--emit=llvm", stop_after], &program.text)?;
             let text = String::from_utf8(printed).map_err(|error| error.to_string())?;
             let read_back = Program { text, calls: program.calls.clone() };
             first_difference(&read_back.interpret(target).map_err(|error| error.to_string())?, expected)
         })
     });
+}
+
+#[test]
+fn printed_ir_reads_back_with_the_same_meaning() {
+    reads_back::<EVERYTHING>("--stop-after=simplify");
+}
+
+/// Legal vector and float code may name rows of the instruction table, which only the selector understands.
+#[test]
+fn printed_integer_ir_reads_back_after_the_last_stage() {
+    reads_back::<{ NATIVE | WIDE }>("--stop-after=finish");
 }
 
 #[test]
