@@ -152,10 +152,19 @@ pub(super) fn check(body: &Body, original: Original, provenance: &[Provenance]) 
         }
         for edge in &block.successors {
             let (params, mut state) = (&body.blocks[edge.to].params, state.clone());
-            for values in state.values_mut() {
+            for (cell, values) in &mut state {
+                // A move that carried all of a narrower parameter has cleared the rest of the register.
+                let as_param = |param: Reg, bytes: u8| {
+                    let is_whole = matches!(cell, Cell::Reg(_)) && bytes >= body.virtuals[param.index()].bytes;
+                    (param, if is_whole { u8::MAX } else { bytes })
+                };
                 let held = |arg: &Reg| values.iter().find(|(value, _)| value == arg).map(|&(_, bytes)| bytes);
-                let passed: SmallVec<[_; 2]> =
-                    block.args.iter().zip(params).filter_map(|(arg, &param)| Some((param, held(arg)?))).collect();
+                let passed: SmallVec<[_; 2]> = block
+                    .args
+                    .iter()
+                    .zip(params)
+                    .filter_map(|(arg, &param)| Some(as_param(param, held(arg)?)))
+                    .collect();
                 values.retain(|(value, _)| !params.contains(value));
                 values.extend(passed);
             }
