@@ -40,6 +40,7 @@ pub(crate) trait Target: Legality + Policy + Tuning + Format + Sync + Send {
     /// What a function may use, from the options and its own attributes.
     fn features(&self, options: &Options, function: &Function) -> Result<Features>;
 
+    /// A target without one can run only the stages that work on IR.
     fn backend(&self) -> Option<&dyn crate::machine::Backend> {
         None
     }
