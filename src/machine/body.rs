@@ -114,6 +114,12 @@ impl Body {
         &self.rows[usize::from(inst.row)]
     }
 
+    /// Whether the instruction has a code that asks only whether a result is zero or negative.
+    pub fn asks_of_result(&self, inst: &Inst) -> bool {
+        self.row(inst).operands.iter().any(|spec| spec.role == Role::Code)
+            && self.codes[usize::from(inst.code)].of_result
+    }
+
     pub fn insts_of(&self, label: Label) -> &[Inst] {
         &self.insts[self.blocks[label].range()]
     }

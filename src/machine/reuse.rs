@@ -87,11 +87,7 @@ fn retests(body: &Body, earlier: &Inst, rest: &[Inst]) -> bool {
         (!std::mem::replace(overwritten, body.row(inst).is(Traits::WRITES_FLAGS))).then_some(inst)
     });
     let mut readers = readers.filter(|inst| body.row(inst).is(Traits::READS_FLAGS));
-    let asks_of_result = |inst: &Inst| {
-        body.row(inst).operands.iter().any(|spec| spec.role == super::Role::Code)
-            && body.codes[usize::from(inst.code)].of_result
-    };
-    setter.is(Traits::TESTS_RESULT) || setter.is(Traits::RESULT_FLAGS) && readers.all(asks_of_result)
+    setter.is(Traits::TESTS_RESULT) || setter.is(Traits::RESULT_FLAGS) && readers.all(|inst| body.asks_of_result(inst))
 }
 
 fn reuse_flags(body: &mut Body, aliases: &mut [Reg]) -> bool {

@@ -7,6 +7,7 @@ use super::facts::Facts;
 use super::pattern::Index;
 use crate::ir::{Arena, Attributes, Block, Edge, Extension, Function, Op, Param, Tail, Type, Value};
 use crate::machine::{Backend, Body, Class, FrameSlot, Label, MachineBlock, Reg, Successor, row};
+use crate::prepare::calls_returns_twice;
 use crate::{Context, Error, Result};
 
 pub(crate) fn run(function: &mut Function, backend: &dyn Backend, body: &mut Body, cx: &mut Context) -> Result<()> {
@@ -16,7 +17,7 @@ pub(crate) fn run(function: &mut Function, backend: &dyn Backend, body: &mut Bod
     (body.rows, body.codes) = (tables.rows, tables.codes);
     let slots = function.slots.items.iter();
     body.slots.items.extend(slots.map(|slot| FrameSlot { size: slot.size, align_log2: slot.align_log2, used: false }));
-    body.returns_twice = function.calls.items.iter().any(|call| call.attributes.contains(Attributes::RETURNS_TWICE));
+    body.returns_twice = calls_returns_twice(function);
     body.insts.reserve(function.insts.len() + 2 * function.blocks.len());
     let labels = make_blocks(function, &facts, body);
     cx.with_scratch(|cx, index: &mut Index| -> Result<()> {

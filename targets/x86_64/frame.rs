@@ -20,8 +20,8 @@ use iced_x86::Code;
 
 use super::abi;
 use super::emit::Emitter;
-use super::intrinsics::family;
 use super::table::{code, reg, row};
+use crate::ir::intrinsics::stem;
 use crate::ir::{Arena, Attributes, Function, Op, SlotId};
 use crate::machine::{Address, Anchor, Arg, Body, Class, FrameLayout, PackedSlots, Reg, RegSet, pack_slots};
 use crate::{Context, Error, Result};
@@ -49,7 +49,7 @@ pub(super) fn needs_frame_pointer(function: &Function, body: &Body, cx: &Context
     if function.attributes.contains(Attributes::NAKED) {
         return false;
     }
-    let reads_it = |name| matches!(family(name), "frameaddress" | "eh.sjlj.setjmp");
+    let reads_it = |name| matches!(stem(name), "frameaddress" | "eh.sjlj.setjmp");
     cx.options.frame_pointers
         || function.attributes.intersects(Attributes::FRAME_POINTER | Attributes::REALIGN_STACK | Attributes::GC)
         || body.slots.items.iter().any(|slot| slot.used && slot.align_log2 > 4)

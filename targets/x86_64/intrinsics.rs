@@ -4,6 +4,7 @@ use super::abi::{self, Arguments};
 use super::calls::register_save_area;
 use super::lower::{frame_address, load, store, thread_pointer};
 use super::table::{reg, row};
+use crate::ir::intrinsics::stem;
 use crate::ir::{CallConv, Type, Value};
 use crate::machine::{Address, Anchor, Arg, Extra, Reg, RegSet};
 use crate::select::Selector;
@@ -12,20 +13,12 @@ use crate::{Error, Result};
 /// The most frames that `llvm.frameaddress` and `llvm.returnaddress` climb.
 const MAX_FRAME_DEPTH: u64 = 1024;
 
-/// The name without `llvm.` and without its types.
-pub(super) fn family(name: &str) -> &str {
-    let name = name.strip_prefix("llvm.").unwrap_or(name);
-    let is_type =
-        |part: &str| part.strip_prefix(['p', 'i']).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-    name.rsplit_once('.').filter(|(_, last)| is_type(last)).map_or(name, |(family, _)| family)
-}
-
 pub(super) fn lower(s: &mut Selector, call: Value, name: &str) -> Result<bool> {
     let function = s.function;
     let args = &function[call].args;
     let constant = |index: usize| args.get(index).and_then(|&arg| function.as_const(arg));
     let pointer = |s: &mut Selector, index: usize| Ok::<_, Error>(Address::of(s.reg(args[index])?, 0));
-    let result = match (family(name), args.len(), constant(0).filter(|&depth| depth <= MAX_FRAME_DEPTH)) {
+    let result = match (stem(name), args.len(), constant(0).filter(|&depth| depth <= MAX_FRAME_DEPTH)) {
         ("trap" | "ubsantrap", ..) => s.emit(row::TRAP, &[]),
         ("debugtrap", ..) => s.emit(row::DEBUG_TRAP, &[]),
         ("va_end" | "clear_cache" | "eh.unwind.init", ..) => Reg::NONE,

@@ -101,8 +101,7 @@ fn shorten_block(body: &mut Body, range: std::ops::Range<usize>, mut live: RegSe
         body.insts[at] = shorten(inst, flags_live, reads_carry);
         let row = body.row(&inst);
         reads_carry &= !row.is(Traits::WRITES_FLAGS);
-        let has_code = row.operands.iter().any(|spec| spec.role == machine::Role::Code);
-        reads_carry |= row.is(Traits::READS_FLAGS) && !(has_code && body.codes[usize::from(inst.code)].of_result);
+        reads_carry |= row.is(Traits::READS_FLAGS) && !body.asks_of_result(&inst);
         live = effects.live_before(live);
     }
 }
