@@ -3,6 +3,8 @@
 //! Patterns are each right alone, so they extend every narrow value and compare before every branch. This runs on the
 //! SSA form, and relies on the allocator adding only moves that leave the flags alone.
 
+use smallvec::SmallVec;
+
 use super::{Body, Inst, Label, Reg, Traits, row};
 use crate::ir::Arena;
 
@@ -67,11 +69,16 @@ fn drop_extensions(body: &mut Body, aliases: &mut [Reg]) -> bool {
 /// Whether `later` computes what `earlier` did, from the same registers.
 fn repeats(body: &Body, earlier: &Inst, later: &Inst) -> bool {
     let row = body.row(later);
+    let same = |index: usize| earlier.regs[index] == later.regs[index];
+    let is_exchanged = || {
+        let inputs: SmallVec<[usize; 2]> = row.inputs().map(|(index, _)| index).collect();
+        matches!(inputs[..], [a, b] if (earlier.regs[a], earlier.regs[b]) == (later.regs[b], later.regs[a]))
+    };
     earlier.row == later.row
         && earlier.number == later.number
         && !row.is(Traits::EFFECT | Traits::READS_FLAGS | Traits::CUSTOM)
         && !later.accesses_memory(row)
-        && row.inputs().all(|(index, _)| earlier.regs[index] == later.regs[index])
+        && (row.inputs().all(|(index, _)| same(index)) || row.is(Traits::COMMUTES) && is_exchanged())
 }
 
 /// Whether `rest[0]` tests the result of `earlier`, whose flags answer all that is asked of them after it.

@@ -5,6 +5,7 @@
 //! symbols have no register: they are made again at each use.
 
 mod address;
+mod by_products;
 mod facts;
 mod flow;
 mod matcher;
@@ -44,6 +45,11 @@ pub(crate) trait Lowering {
     /// Whether a constant offset is folded into an access even where that costs a register.
     fn folds_all_offsets(&self) -> bool {
         false
+    }
+
+    /// The operation on the same operands whose value the instruction for `op` leaves in its second result.
+    fn by_product(&self, _op: Op, _ty: Type) -> Option<Op> {
+        None
     }
 
     /// Whether constants are made before the loops that read them.
@@ -98,6 +104,9 @@ pub(crate) struct Selector<'a, 'cx> {
     pooled: FxHashMap<Arc<[u8]>, u32>,
     /// The constants that each block must make for the loop after it.
     hoisted: FxHashMap<Block, Vec<(Value, Reg)>>,
+    /// For each by-product, the value that it comes with; and the reverse, for those that turned out to be needed.
+    comes_with: FxHashMap<Value, Value>,
+    by_products: FxHashMap<Value, Value>,
     named_slots: Vec<(&'static str, SlotId)>,
 }
 

@@ -2,15 +2,16 @@
 
 use smallvec::SmallVec;
 
-use super::Selector;
 use super::facts::Facts;
 use super::pattern::Index;
+use super::{Selector, by_products};
 use crate::ir::{Arena, Attributes, Block, Edge, Extension, Function, Op, Param, Tail, Type, Value};
 use crate::machine::{Backend, Body, Class, FrameSlot, Label, MachineBlock, Reg, Successor, row};
 use crate::prepare::calls_returns_twice;
 use crate::{Context, Error, Result};
 
 pub(crate) fn run(function: &mut Function, backend: &dyn Backend, body: &mut Body, cx: &mut Context) -> Result<()> {
+    let comes_with = if cx.options.optimize() { by_products::pair(function, backend) } else { Default::default() };
     let facts = Facts::new(function);
     let (function, tables) = (&*function, backend.tables());
     body.clear();
@@ -38,6 +39,8 @@ pub(crate) fn run(function: &mut Function, backend: &dyn Backend, body: &mut Bod
             pooled: Default::default(),
             named_slots: Vec::new(),
             hoisted: Default::default(),
+            comes_with,
+            by_products: Default::default(),
         };
         for &block in facts.flow.order.iter().rev() {
             selector.select_block(block, labels[block]).map_err(|error| error.at(function[selector.current].origin))?;
@@ -226,6 +229,11 @@ impl Selector<'_, '_> {
                 self.results().into_iter().for_each(|(number, result)| self.define(result, regs[number]));
                 return Ok(());
             }
+            _ if let Some(&main) = self.comes_with.get(&value) => {
+                self.own_reg(main);
+                self.by_products.insert(main, value);
+                return Ok(());
+            }
             Op::PtrToInt | Op::IntToPtr => self.reg(inst.args[0])?,
             Op::Machine(row) | Op::MachineEffect(row) => self.emit_on(row, &inst.args)?,
             op => match self.apply_pattern(value)? {
@@ -239,6 +247,10 @@ impl Selector<'_, '_> {
         };
         if self.is_needed(value) && !reg.is_some() {
             return Err(Error::internal("a pattern gave no register for a value that is used"));
+        }
+        if let Some(&by_product) = self.by_products.get(&value) {
+            let second = self.last_inst().regs[1];
+            self.define(by_product, second);
         }
         if !self.retarget(value, reg) {
             self.define(value, reg);

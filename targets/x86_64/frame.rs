@@ -115,7 +115,7 @@ impl Frame {
         let is_guard = |slot| function.slots.get(slot).is_some_and(|slot| slot.name.as_deref() == Some(GUARD_SLOT));
         order.sort_by_key(|&slot| (is_guard(slot), body.slots[slot].size));
         let mut slots = Arena::filled(body.slots.len(), None);
-        let shared = share_slots(function, cx).filter(|_| !body.returns_twice);
+        let shared = share_slots(function, cx);
         order.retain(|&slot| shared.as_ref().is_none_or(|shared| shared.offsets.get(slot).is_none_or(Option::is_none)));
         for slot in order {
             let slot_align = 1 << body.slots[slot].align_log2.min(30);

@@ -146,6 +146,16 @@ impl Lowering for X86 {
         }
     }
 
+    fn by_product(&self, op: Op, ty: Type) -> Option<Op> {
+        match op {
+            _ if !matches!(ty, Type::I32 | Type::I64) => None,
+            Op::UMulHi | Op::SMulHi => Some(Op::Mul),
+            Op::UDiv => Some(Op::URem),
+            Op::SDiv => Some(Op::SRem),
+            _ => None,
+        }
+    }
+
     fn hoists_constants(&self, cx: &crate::Context) -> bool {
         cx.options.optimize()
     }

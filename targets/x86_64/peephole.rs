@@ -148,13 +148,16 @@ fn fuse(first: &Inst, second: &Inst, live: RegSet) -> Option<Inst> {
             .then(|| Inst::with(row, &[Arg::Address(second.address), Arg::Number(first.number)], second.source));
     }
     if first.row == shared::RELOAD && second.regs[0] == to && !live.contains(to) {
-        let compare = match second.row {
-            row::TEST8_SELF => row::CMP8_I,
-            row::TEST32_SELF => row::CMP32_I,
-            row::TEST64_SELF => row::CMP64_I,
+        let other = Some(second.regs[1]).filter(|&other| other.is_some() && other != to).map(Arg::Reg);
+        let (compare, operand) = match second.row {
+            row::TEST8_SELF => (row::CMP8_I, Arg::Number(0)),
+            row::TEST32_SELF => (row::CMP32_I, Arg::Number(0)),
+            row::TEST64_SELF => (row::CMP64_I, Arg::Number(0)),
+            row::CMP32 => (row::CMP32_M, other?),
+            row::CMP64 => (row::CMP64_M, other?),
             _ => return None,
         };
-        return Some(Inst::with(compare, &[Arg::Address(first.address), Arg::Number(0)], second.source));
+        return Some(Inst::with(compare, &[Arg::Address(first.address), operand], second.source));
     }
     if first.row != shared::COPY || second.regs[0] != to || live.contains(Reg::FLAGS) {
         return None;

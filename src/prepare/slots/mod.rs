@@ -9,7 +9,7 @@ mod pieces;
 mod survey;
 
 use super::{SsaUpdater, remove_dead_code_in, remove_trivial_params};
-use crate::ir::{Arena, Attributes, Block, Cfg, Cursor, Dominators, Function, Op, Slot, SlotId, Type, Value};
+use crate::ir::{Arena, Attributes, Block, Call, Cfg, Cursor, Dominators, Function, Op, Slot, SlotId, Type, Value};
 use pieces::Piece;
 use survey::Survey;
 
@@ -28,7 +28,8 @@ pub(crate) fn promote_slots_holding(function: &mut Function, big_endian: bool, w
 }
 
 pub(crate) fn calls_returns_twice(function: &Function) -> bool {
-    function.calls.items.iter().any(|call| call.attributes.contains(Attributes::RETURNS_TWICE))
+    let is_builtin = |call: &Call| call.intrinsic() == Some("llvm.eh.sjlj.setjmp");
+    function.calls.items.iter().any(|call| call.attributes.contains(Attributes::RETURNS_TWICE) || is_builtin(call))
 }
 
 fn promote(function: &mut Function, big_endian: bool, wanted: Option<&dyn Fn(Type) -> bool>) -> bool {

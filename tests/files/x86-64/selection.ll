@@ -138,3 +138,37 @@ no:
 
 declare { i32, i1 } @llvm.sadd.with.overflow.i32(i32, i32)
 declare i32 @llvm.ctlz.i32(i32, i1)
+
+; run: @ordered(3, -1) -> 10
+; run: @ordered(3, 3) -> 20
+; run: @ordered(-1, 3) -> 30
+; x86-64 @ordered: one "cmp", no "set"
+define i32 @ordered(i64 %a, i64 %b) {
+  %order = call i8 @llvm.ucmp.i8.i64(i64 %a, i64 %b)
+  switch i8 %order, label %never [ i8 -1, label %less  i8 0, label %same  i8 1, label %more ]
+less:
+  store volatile i32 1, ptr @table
+  ret i32 10
+same:
+  ret i32 20
+more:
+  store volatile i32 2, ptr @table
+  ret i32 30
+never:
+  unreachable
+}
+
+; run: @saturated(-2, 1) -> -1
+; run: @saturated(-2, 3) -> 7
+; x86-64 @saturated: one "add", no "cmp"
+define i64 @saturated(i64 %a, i64 %b) {
+  %sum = add i64 %a, %b
+  %wrapped = icmp ult i64 %sum, %a
+  br i1 %wrapped, label %over, label %fine
+over:
+  ret i64 7
+fine:
+  ret i64 %sum
+}
+
+declare i8 @llvm.ucmp.i8.i64(i64, i64)
