@@ -13,8 +13,13 @@ pub(crate) struct Context<'a> {
     /// What the CPU has, for the current function.
     pub features: Features,
     pub report: Report,
-    scratch: Vec<Box<dyn Any + Send>>,
+    pub buffers: Buffers,
+    scratch: Buffers,
 }
+
+/// At most one value of each type.
+#[derive(Default)]
+pub(crate) struct Buffers(Vec<Box<dyn Any + Send>>);
 
 impl<'a> Context<'a> {
     pub fn new(module: &'a Module, options: &'a Options, target: &'a dyn Target) -> Self {
@@ -24,7 +29,8 @@ impl<'a> Context<'a> {
             target,
             features: Features::default(),
             report: Report::default(),
-            scratch: Vec::new(),
+            buffers: Buffers::default(),
+            scratch: Buffers::default(),
         }
     }
 
@@ -39,12 +45,26 @@ impl<'a> Context<'a> {
         self.options.explain.as_ref().is_some_and(|name| name.as_bytes() == &*self.module.symbols[function.symbol].name)
     }
 
-    /// Lends buffers that last from one function of the module to the next. Output must not depend on what they held.
+    /// Lends what lasts from one function of the module to the next. Output must not depend on what it held.
     pub fn with_scratch<T: Any + Send + Default, R>(&mut self, work: impl FnOnce(&mut Self, &mut T) -> R) -> R {
-        let kept = self.scratch.iter().position(|scratch| scratch.is::<T>());
-        let mut scratch: Box<T> = kept.and_then(|at| self.scratch.swap_remove(at).downcast().ok()).unwrap_or_default();
-        let result = work(self, &mut scratch);
-        self.scratch.push(scratch);
+        self.lend(|cx| &mut cx.scratch, work)
+    }
+
+    /// As `with_scratch`, for what may serve other modules too, if they have the same target and options.
+    pub fn with_buffers<T: Any + Send + Default, R>(&mut self, work: impl FnOnce(&mut Self, &mut T) -> R) -> R {
+        self.lend(|cx| &mut cx.buffers, work)
+    }
+
+    fn lend<T: Any + Send + Default, R>(
+        &mut self,
+        shelf: fn(&mut Self) -> &mut Buffers,
+        work: impl FnOnce(&mut Self, &mut T) -> R,
+    ) -> R {
+        let all = &mut shelf(self).0;
+        let kept = all.iter().position(|each| each.is::<T>());
+        let mut lent: Box<T> = kept.and_then(|at| all.swap_remove(at).downcast().ok()).unwrap_or_default();
+        let result = work(self, &mut lent);
+        shelf(self).0.push(lent);
         result
     }
 }

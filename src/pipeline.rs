@@ -1,12 +1,14 @@
 //! The stages, in their order.
 
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use rayon::prelude::*;
 
+use crate::context::Buffers;
 use crate::ir::{self, Function, Linkage, Module};
 use crate::machine::{self, Body, Code};
-use crate::target::Target;
+use crate::target::{Features, Target};
 use crate::{Context, Error, ErrorKind, Options, Report, Result, combine, gc, prepare, select};
 
 struct Stage {
@@ -42,9 +44,23 @@ pub(crate) fn timed<R>(stage: &'static str, cx: &mut Context, work: impl FnOnce(
     result
 }
 
+/// Functions seldom differ in their CPU and features, and a list of features is long.
+#[derive(Default)]
+struct LastFeatures(Option<([Option<Arc<str>>; 2], Features)>);
+
+impl LastFeatures {
+    fn of(&mut self, function: &Function, cx: &Context) -> Result<Features> {
+        let asked = [function.cpu.clone(), function.features.clone()];
+        match self.0 {
+            Some((ref known, features)) if *known == asked => Ok(features),
+            _ => Ok(self.0.insert((asked, cx.target.features(cx.options, function)?)).1),
+        }
+    }
+}
+
 /// Takes a function through the stages that work on IR.
 pub(crate) fn transform(function: &mut Function, cx: &mut Context) -> Result<()> {
-    cx.features = cx.target.features(cx.options, function)?;
+    cx.features = cx.with_buffers(|cx, last: &mut LastFeatures| last.of(function, cx))?;
     let name = &*cx.module.symbols[function.symbol].name;
     let watched = cx.options.snapshots.as_ref().is_some_and(|wanted| wanted.is_empty() || wanted.as_bytes() == name);
     if watched {
@@ -66,7 +82,7 @@ pub(crate) fn transform(function: &mut Function, cx: &mut Context) -> Result<()>
 /// Takes a transformed function to bytes.
 fn lower(function: &mut Function, cx: &mut Context) -> Result<Code> {
     let backend = cx.target.backend().ok_or_else(|| Error::unsupported("this target makes no machine code"))?;
-    cx.with_scratch(|cx, body: &mut Body| {
+    cx.with_buffers(|cx, body: &mut Body| {
         timed("select", cx, |cx| select::run(function, backend, body, cx))?;
         let stack_maps = gc::Checker::new(function, body, cx);
         timed("allocate", cx, |cx| machine::allocate(function, backend, body, cx))?;
@@ -100,6 +116,26 @@ pub(crate) fn compile(
     report: &mut Report,
     progress: Progress,
 ) -> Result<Vec<Code>> {
+    let _ = progress;
+    compile_in(&Workspace::default(), module, options, target, report)
+}
+
+/// Buffers that compilations with one target and the same options hand on, since setting them up takes as long as
+/// compiling a small function.
+#[derive(Default)]
+pub(crate) struct Workspace(Mutex<Vec<Buffers>>);
+
+/// The buffers that a function of more instructions has grown are freed.
+const MAX_KEPT_INSTRUCTIONS: usize = 4096;
+
+/// Compiles every function of a module that has been verified, and takes the bodies out of it.
+pub(crate) fn compile_in(
+    workspace: &Workspace,
+    module: &mut Module,
+    options: &Options,
+    target: &dyn Target,
+    report: &mut Report,
+) -> Result<Vec<Code>> {
     prepare_module(module, options, target, report)?;
     let functions = std::mem::take(&mut module.functions);
     let module = &*module;
@@ -109,7 +145,7 @@ pub(crate) fn compile(
         let code = transform(&mut function, cx).and_then(|()| lower(&mut function, cx));
         let mut report = std::mem::take(&mut cx.report);
         report.warnings = report.warnings.into_iter().map(|warning| warning.within(module, &function)).collect();
-        progress(done.fetch_add(1, std::sync::atomic::Ordering::Relaxed) + 1, total);
+        options.progress(done.fetch_add(1, std::sync::atomic::Ordering::Relaxed) + 1, total);
         (code.map_err(|error| error.within(module, &function)), report)
     };
     let gather = |(code, part)| {
@@ -117,8 +153,13 @@ pub(crate) fn compile(
         code
     };
     if options.threads <= 1 || total <= 1 {
+        let idle = || workspace.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_small = functions.iter().all(|function| function.insts.len() <= MAX_KEPT_INSTRUCTIONS);
         let mut cx = context();
-        return functions.into_iter().map(|function| one(&mut cx, function)).map(gather).collect();
+        cx.buffers = idle().pop().unwrap_or_default();
+        let codes = functions.into_iter().map(|function| one(&mut cx, function)).map(gather).collect();
+        idle().extend(is_small.then_some(cx.buffers));
+        return codes;
     }
     let pool = rayon::ThreadPoolBuilder::new().num_threads(options.threads.min(total)).build();
     let pool = pool.map_err(|error| Error::new(ErrorKind::System, format!("cannot start threads: {error}")))?;

@@ -21,7 +21,7 @@ pub(crate) fn run(function: &mut Function, backend: &dyn Backend, body: &mut Bod
     body.returns_twice = calls_returns_twice(function);
     body.insts.reserve(function.insts.len() + 2 * function.blocks.len());
     let labels = make_blocks(function, &facts, body);
-    cx.with_scratch(|cx, index: &mut Index| -> Result<()> {
+    cx.with_buffers(|cx, index: &mut Index| -> Result<()> {
         let mut selector = Selector {
             function,
             cx,

@@ -61,6 +61,7 @@ impl Assigner {
         (self.usable, self.saved) = (mask(registers.usable, class), mask(registers.saved, class));
         self.cheap = self.usable & !self.saved;
         self.intervals.clear();
+        self.queue.clear();
         if body.virtuals.iter().all(|reg| reg.class != class) {
             return Ok(());
         }

@@ -274,7 +274,7 @@ fn block(body: &Body, block: u32) -> &super::MachineBlock {
 }
 
 pub(super) fn run(body: &mut Body, registers: &Registers, backend: &dyn Backend, cx: &mut Context) -> Result<()> {
-    cx.with_scratch(|cx, Scratch { allocator, assigners, insts, provenance }| {
+    cx.with_buffers(|cx, Scratch { allocator, assigners, insts, provenance }| {
         allocator.numbering.fill(body);
         allocator.collect_uses(body, backend);
         allocator.find_segments(body)?;
