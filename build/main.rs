@@ -1,6 +1,7 @@
 //! Compiles the tables to Rust. A mistake in one fails the build with its file and line.
 
 mod features;
+mod host;
 mod instructions;
 mod legality;
 mod patterns;
@@ -25,6 +26,8 @@ fn main() -> ExitCode {
 }
 
 fn compile() -> Result<(), Box<dyn std::error::Error>> {
+    host::check_jit()?;
+    host::pack_relocations();
     let out = PathBuf::from(std::env::var("OUT_DIR")?);
     println!("cargo::rerun-if-changed={RULES}");
     std::fs::write(out.join("rules.rs"), rules::rust(&syntax::read_folder(Path::new(RULES))?)?)?;
