@@ -52,7 +52,7 @@ impl Module {
 
     fn emit_code<T>(self, options: &Options, write: Writer<T>) -> Result<Output<T>> {
         self.compile_with(options, |module, target, report| {
-            let codes = pipeline::compile(module, options, target, report, &|done, all| options.progress(done, all))?;
+            let codes = pipeline::compile_in(&pipeline::Workspace::default(), module, options, target, report)?;
             let start = options.time_stages.then(std::time::Instant::now);
             let contents = write(module, &codes, target, options, report)?;
             start.into_iter().for_each(|start| report.add_time("write", start.elapsed()));
@@ -89,7 +89,11 @@ impl Module {
             return Err(left_out(&self.symbols[only].display_name()));
         }
         if !matches!(stage, Some("read" | "module")) {
-            let options = Options { snapshots: stage.map(|_| String::new()), ..options.clone() };
+            let options = Options {
+                snapshots: stage.map(|_| String::new()),
+                shows_statepoints: stage.is_none(),
+                ..options.clone()
+            };
             let mut cx = Context::new(self, &options, target);
             for function in &mut functions {
                 transform_up_to(stage, function, &mut cx).map_err(|error| error.within(self, function))?;
@@ -123,7 +127,9 @@ impl Module {
             return Err(Error::invalid(format!("the combiner has no rule `{rule}`")));
         }
         let mut report = Report::default();
-        let (contents, stack_maps) = work(&mut self, &*target, &mut report).map_err(|error| error.in_source(&self))?;
+        let (contents, mut stack_maps) =
+            work(&mut self, &*target, &mut report).map_err(|error| error.in_source(&self))?;
+        stack_maps.iter_mut().for_each(|map| map.symbol = map.symbol.map(|id| self.handle(id)));
         report.warnings = report.warnings.into_iter().map(|warning| warning.in_source(&self)).collect();
         Ok(Output { contents, report, stack_maps })
     }
@@ -136,7 +142,7 @@ pub(crate) fn left_out(function: &str) -> Error {
 /// A failure after the stage does not hide what the function looked like before it.
 fn transform_up_to(stage: Option<&str>, function: &mut Function, cx: &mut Context) -> Result<()> {
     let outcome = pipeline::transform(function, cx);
-    let Some(stage) = stage else { return outcome.and_then(|()| gc::make_explicit(function, cx)) };
+    let Some(stage) = stage else { return outcome.map(|()| gc::make_explicit(function, cx)) };
     let mut snapshots = std::mem::take(&mut cx.report.snapshots);
     let Some(index) = snapshots.iter().position(|(name, _)| *name == stage) else {
         outcome?;

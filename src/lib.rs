@@ -46,7 +46,7 @@ mod view;
 /// Compiling into this process.
 #[cfg(feature = "jit")]
 pub mod jit {
-    pub use crate::output::jit::{CodeAddress, FunctionPointer, Jit, PatchSite, SourcePosition, Trap, Unit};
+    pub use crate::output::jit::{CStruct, CodeAddress, FunctionPointer, Jit, PatchSite, SourcePosition, Trap, Unit};
 }
 
 pub use compile::Output;

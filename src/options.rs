@@ -57,6 +57,8 @@ pub struct Options {
     pub(crate) explain: Option<String>,
     /// Keeps each function's IR as it is after each stage, or only this function's if not empty.
     pub(crate) snapshots: Option<String>,
+    /// The functions are to be printed with explicit statepoints, and not selected.
+    pub(crate) shows_statepoints: bool,
     pub(crate) disabled_rules: Vec<String>,
     /// The most rewrites in one function.
     pub(crate) rewrite_limit: Option<u64>,

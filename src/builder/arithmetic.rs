@@ -1,42 +1,7 @@
-//! Constants, and the operations that only compute.
+//! The operations that only compute.
 
-use super::{Builder, NO_VALUE};
+use super::{Builder, NO_VALUE, Operand};
 use crate::ir::{Op, Type, Value};
-use crate::{Error, Result};
-
-/// A value, or a number that takes the type of the operand beside it: `b.add(x, 1)`, `b.fmul(y, 0.5)`.
-#[derive(Clone, Copy, Debug)]
-pub struct Operand(Source);
-
-#[derive(Clone, Copy, Debug)]
-enum Source {
-    Value(Value),
-    Integer(i128),
-    Float(f64),
-}
-
-impl From<Value> for Operand {
-    fn from(value: Value) -> Operand {
-        Operand(Source::Value(value))
-    }
-}
-
-impl From<f64> for Operand {
-    fn from(number: f64) -> Operand {
-        Operand(Source::Float(number))
-    }
-}
-
-macro_rules! integer_operands {
-    ($($ty:ty)*) => {$(
-        impl From<$ty> for Operand {
-            fn from(number: $ty) -> Operand {
-                Operand(Source::Integer(number as i128))
-            }
-        }
-    )*};
-}
-integer_operands!(i8 u8 i16 u16 i32 u32 i64 u64 isize usize);
 
 /// Declares a method for each operation, in the shape that the section's keyword names.
 macro_rules! operations {
@@ -76,104 +41,12 @@ macro_rules! operations {
         #[track_caller]
         pub fn $name(&mut self, to: Type, a: Value) -> Value {
             if self.type_of(a) == to && matches!(Op::$op, Op::Trunc | Op::ZExt | Op::SExt | Op::Bitcast) {
+                self.are_values(stringify!($name), &[a]);
                 return a;
             }
             self.op(stringify!($name), Op::$op, to, &[a])
         }
     };
-}
-
-/// Constants. They belong to no block, and can be used anywhere in the function.
-impl Builder<'_> {
-    /// An integer or an address, cut to the type's width. A vector has it in every lane.
-    #[track_caller]
-    pub fn int(&mut self, ty: Type, value: impl Into<i128>) -> Value {
-        self.operand("int", ty, Operand(Source::Integer(value.into())))
-    }
-
-    /// A float, rounded to the type. A vector has it in every lane.
-    #[track_caller]
-    pub fn float(&mut self, ty: Type, value: f64) -> Value {
-        self.operand("float", ty, value.into())
-    }
-
-    /// A vector of these numbers or scalars.
-    #[track_caller]
-    pub fn vector<T: Into<Operand> + Copy>(&mut self, lane: Type, lanes: &[T]) -> Value {
-        let ty = Type::vector(lane, u32::try_from(lanes.len()).unwrap_or(u32::MAX));
-        let Some(ty) = self.accept("vector", ty) else { return NO_VALUE };
-        let (mut bytes, mut computed) = (Vec::new(), Vec::new());
-        for (index, &operand) in lanes.iter().enumerate() {
-            let value = self.operand("vector", lane, operand.into());
-            let bits = (self.type_of(value) == lane).then(|| self.function.as_const(value)).flatten();
-            bytes.extend(
-                bits.unwrap_or(0).to_le_bytes().into_iter().chain(std::iter::repeat(0)).take(lane.bytes() as usize),
-            );
-            computed.extend(bits.is_none().then_some((index, value)));
-        }
-        let mut vector = self.constant(ty, &bytes);
-        for (index, value) in computed {
-            vector = self.insert(vector, index, value);
-        }
-        vector
-    }
-
-    /// A constant of any type, from its lanes: each little-endian, in whole bytes.
-    #[track_caller]
-    pub fn constant(&mut self, ty: Type, bytes: &[u8]) -> Value {
-        let fits = ty.bits() > 0 && bytes.len() == (ty.lane().bytes() * ty.lanes()) as usize;
-        if !self.require("constant", fits, "the bytes are not as many as the type has") {
-            return NO_VALUE;
-        }
-        let (mut bytes, width) = (bytes.to_vec(), ty.lane().bytes());
-        bytes
-            .iter_mut()
-            .skip(width as usize - 1)
-            .step_by(width as usize)
-            .for_each(|top| *top &= 0xff >> (width * 8 - ty.lane_bits()));
-        self.function.constant_from_bytes(ty, &bytes)
-    }
-
-    /// Any value of the type.
-    #[track_caller]
-    pub fn undefined(&mut self, ty: Type) -> Value {
-        if self.require("undefined", ty.bits() > 0, "`void` has no values") {
-            self.function.leaf(Op::Undef, ty)
-        } else {
-            NO_VALUE
-        }
-    }
-
-    #[track_caller]
-    pub(super) fn operand(&mut self, method: &str, ty: Type, operand: Operand) -> Value {
-        let width = ty.lane().bytes() as usize;
-        let lane: Result<Vec<u8>> = match operand.0 {
-            Source::Value(value) => return value,
-            Source::Integer(number) if ty.is_int() || ty.is_pointer() => {
-                if ty.lane_bits() <= 64 {
-                    return self.function.constant(ty, number as u64);
-                }
-                Ok(number
-                    .to_le_bytes()
-                    .into_iter()
-                    .chain(std::iter::repeat((number >> 127) as u8))
-                    .take(width)
-                    .collect())
-            }
-            Source::Float(number) if ty.is_float() => {
-                Ok(ty.lane().float_bits(number.to_bits()).to_le_bytes()[..width].to_vec())
-            }
-            Source::Integer(number) => Err(Error::invalid(format!("the integer {number} is no value of type `{ty}`"))),
-            Source::Float(number) => Err(Error::invalid(format!("the float {number:?} is no value of type `{ty}`"))),
-        };
-        self.accept(method, lane).map_or(NO_VALUE, |lane| self.constant(ty, &lane.repeat(ty.lanes() as usize)))
-    }
-
-    #[track_caller]
-    fn with_operand(&mut self, method: &str, op: Op, ty: Type, a: Value, b: Operand) -> Value {
-        let b = if self.are_values(method, &[a]) { self.operand(method, self.type_of(a), b) } else { NO_VALUE };
-        self.op(method, op, ty, &[a, b])
-    }
 }
 
 /// Integers. They wrap, have no sign of their own, and work lane by lane in vectors.
@@ -355,6 +228,20 @@ impl Builder<'_> {
         fge = FOge;
         /// Whether either is NaN.
         unordered = FUno;
+        /// Whether neither is NaN.
+        ordered = FOrd;
+        /// `a < b || a > b`
+        fone = FOne;
+        /// `a == b`, or either is NaN.
+        fueq = FUeq;
+        /// `a < b`, or either is NaN.
+        fult = FUlt;
+        /// `a <= b`, or either is NaN.
+        fule = FUle;
+        /// `a > b`, or either is NaN.
+        fugt = FUgt;
+        /// `a >= b`, or either is NaN.
+        fuge = FUge;
     }
 }
 
@@ -394,11 +281,16 @@ impl Builder<'_> {
         /// A vector with the scalar in every lane.
         splat = Splat;
     }
+    operations! { unary:
+        /// The same value, of which the optimizer knows nothing.
+        opaque = Opaque;
+    }
 
     /// `then` where the condition is true, else `otherwise`. The condition is an `i1`, or a vector of them.
     #[track_caller]
     pub fn select(&mut self, condition: Value, then: Value, otherwise: impl Into<Operand>) -> Value {
         let (ty, is_condition) = (self.type_of(then), self.type_of(condition).lane() == Type::I1);
+        self.are_values("select", &[condition, then]);
         self.require("select", is_condition, "a condition has lanes of `i1`");
         let otherwise = self.operand("select", ty, otherwise.into());
         self.op("select", Op::Select, ty, &[condition, then, otherwise])
@@ -421,6 +313,7 @@ impl Builder<'_> {
     /// A vector of the chosen lanes of `a` and `b`, which are numbered as if laid end to end.
     #[track_caller]
     pub fn shuffle(&mut self, a: Value, b: Value, lanes: &[u16]) -> Value {
+        self.are_values("shuffle", &[a, b]);
         let ty = Type::vector(self.type_of(a).lane(), u32::try_from(lanes.len()).unwrap_or(u32::MAX));
         let Some(ty) = self.accept("shuffle", ty) else { return NO_VALUE };
         let mask = self.function.masks.push(lanes.iter().map(|&lane| lane.into()).collect());

@@ -3,7 +3,7 @@
 //! The IR passes only scalars. The target says in which pieces a struct travels, and this takes it apart and puts it
 //! together again. To the builder's user, a struct is always the address of its bytes.
 
-use super::c_type::CType;
+use super::c_type::{CType, Form};
 use super::{Access, Builder, Call, NO_VALUE};
 use crate::ir::{Extension, Module, Param, Signature, SymbolId, Type, Value};
 use crate::target::Target;
@@ -15,13 +15,14 @@ use crate::{Error, Options, Result};
 pub struct CSignature {
     pub(crate) params: Vec<CType>,
     pub(crate) result: Option<CType>,
-    fixed_params: Option<usize>,
+    pub(crate) fixed_params: Option<usize>,
+    pub(crate) avx: bool,
 }
 
 impl CSignature {
     /// A function of these parameters. The result `None` is `void`.
     pub fn new(params: &[CType], result: Option<CType>) -> CSignature {
-        CSignature { params: params.to_vec(), result, fixed_params: None }
+        CSignature { params: params.to_vec(), result, fixed_params: None, avx: false }
     }
 
     /// The parameters end in `...`. For a call, `extra` gives the types that are passed there.
@@ -31,7 +32,13 @@ impl CSignature {
         self
     }
 
-    fn is_extra(&self, index: usize) -> bool {
+    /// The other side was compiled with AVX, and so passes vectors of 32 bytes in registers. A function that then passes
+    /// one needs a CPU with AVX.
+    pub fn avx(self) -> CSignature {
+        CSignature { avx: true, ..self }
+    }
+
+    pub(crate) fn is_extra(&self, index: usize) -> bool {
         self.fixed_params.is_some_and(|fixed| index >= fixed)
     }
 }
@@ -48,16 +55,18 @@ pub(crate) enum Route {
 pub(crate) struct Routes {
     pub params: Vec<Route>,
     pub result: Option<Route>,
+    /// The CPU feature without which a register of them does not exist.
+    pub feature: Option<&'static str>,
 }
 
 /// What a target knows of C.
 pub(crate) trait CAbi {
-    fn routes(&self, signature: &CSignature) -> Routes;
+    fn routes(&self, signature: &CSignature) -> Result<Routes>;
 
     /// The size and alignment of a `va_list`.
     fn list_layout(&self) -> (u64, u64);
 
-    /// Takes a struct, or an integer of two registers, from a `va_list`, and gives the address of its bytes.
+    /// Takes a struct, a vector, or an integer of two registers, from a `va_list`, and gives the address of its bytes.
     fn next_struct(&self, builder: &mut Builder, list: Value, ty: &CType) -> Value;
 }
 
@@ -76,8 +85,8 @@ fn promoted(param: Param) -> Type {
 }
 
 /// The routes, and the signature that they amount to.
-fn lower(module: &Module, c: &CSignature) -> Result<(Routes, Signature)> {
-    let (routes, mut signature) = (abi(module)?.routes(c), Signature::default());
+pub(crate) fn lower(module: &Module, c: &CSignature) -> Result<(Routes, Signature)> {
+    let (routes, mut signature) = (abi(module)?.routes(c)?, Signature::default());
     match &routes.result {
         None => {}
         Some(Route::Scalar(param)) => signature.results.push(*param),
@@ -144,7 +153,8 @@ impl Builder<'_> {
     #[track_caller]
     pub fn call_c(&mut self, function: Value, signature: &CSignature, args: &[Value]) -> Value {
         self.require("call_c", args.len() == signature.params.len(), "the arguments are not as many as the parameters");
-        let Some((routes, lowered)) = self.accept("call_c", lower(self.module, signature)) else { return NO_VALUE };
+        self.are_values("call_c", args);
+        let Some((routes, lowered)) = self.routes("call_c", signature) else { return NO_VALUE };
         let result = signature.result.as_ref().filter(|ty| ty.as_scalar().is_none());
         let result = result.map(|ty| (ty, self.slot(ty.size(), ty.align())));
         let mut passed =
@@ -159,14 +169,18 @@ impl Builder<'_> {
                         Extension::None => arg,
                     })
                 }
-                Route::Pieces(ref types) => passed.extend(self.load_pieces(arg, &signature.params[index], types)),
-                _ => passed.push(arg),
+                Route::Scalar(_) => passed.push(arg),
+                Route::Pieces(ref types) => {
+                    let address = self.bytes_of("call_c", arg, &signature.params[index]);
+                    passed.extend(self.load_pieces(address, &signature.params[index], types));
+                }
+                Route::Memory => passed.push(self.bytes_of("call_c", arg, &signature.params[index])),
             }
         }
         let returned = self.call_for_all(Call::indirect(function, &lowered), &passed);
         let Some((ty, slot)) = result else { return returned.first().copied().unwrap_or(NO_VALUE) };
         self.store_pieces(slot, ty, &returned);
-        slot
+        self.value_at(slot, ty)
     }
 
     /// The parameters of a function that was declared with this signature. Ask at the start of the entry block.
@@ -176,16 +190,17 @@ impl Builder<'_> {
             return vec![NO_VALUE; signature.params.len()];
         };
         let hidden = usize::from(matches!(routes.result, Some(Route::Memory)));
-        let mut incoming = self.function.blocks[crate::ir::Function::ENTRY].params.clone().into_iter().skip(hidden);
+        let incoming: Vec<_> = (hidden..self.function.signature.params.len()).map(|index| self.param(index)).collect();
+        let mut incoming = incoming.into_iter();
         let mut params = Vec::new();
         for (route, ty) in routes.params.iter().zip(&signature.params) {
             let Route::Pieces(types) = route else {
-                params.extend(incoming.next());
+                params.extend(incoming.next().map(|param| self.value_at(param, ty)));
                 continue;
             };
             let slot = self.slot(ty.size(), ty.align());
             self.store_pieces(slot, ty, &incoming.by_ref().take(types.len()).collect::<Vec<_>>());
-            params.push(slot);
+            params.push(self.value_at(slot, ty));
         }
         params
     }
@@ -194,6 +209,7 @@ impl Builder<'_> {
     #[track_caller]
     pub fn ret_c(&mut self, signature: &CSignature, value: Option<Value>) {
         let Some(routes) = self.own_routes("ret_c", signature) else { return };
+        let value = signature.result.as_ref().zip(value).map(|(ty, value)| self.bytes_of("ret_c", value, ty)).or(value);
         let values = match (routes.result, signature.result.as_ref().zip(value)) {
             (Some(Route::Pieces(types)), Some((ty, value))) => self.load_pieces(value, ty, &types),
             (Some(Route::Memory), Some((ty, value))) => {
@@ -208,8 +224,40 @@ impl Builder<'_> {
     }
 
     #[track_caller]
-    fn own_routes(&mut self, method: &str, signature: &CSignature) -> Option<Routes> {
+    fn routes(&mut self, method: &'static str, signature: &CSignature) -> Option<(Routes, Signature)> {
         let (routes, lowered) = self.accept(method, lower(self.module, signature))?;
+        self.abi_feature = self.abi_feature.or(routes.feature);
+        Some((routes, lowered))
+    }
+
+    /// A vector travels as a struct that holds it, so this puts it in a slot. Any other value stays as it is.
+    #[track_caller]
+    fn bytes_of(&mut self, method: &'static str, value: Value, ty: &CType) -> Value {
+        let given = self.type_of(value);
+        match ty.form {
+            Form::Scalar(_) => value,
+            Form::Vector(vector) => {
+                self.require(method, given == vector, "a vector is given as a value of its own type");
+                let slot = self.slot(ty.size(), ty.align());
+                self.store(slot, value);
+                slot
+            }
+            Form::Members(_) | Form::Array(..) => {
+                self.require(method, given.is_pointer(), "a struct is given by its address");
+                value
+            }
+        }
+    }
+
+    /// The reverse of [`bytes_of`](Self::bytes_of).
+    #[track_caller]
+    fn value_at(&mut self, address: Value, ty: &CType) -> Value {
+        if let Form::Vector(vector) = ty.form { self.load(vector, address) } else { address }
+    }
+
+    #[track_caller]
+    fn own_routes(&mut self, method: &'static str, signature: &CSignature) -> Option<Routes> {
+        let (routes, lowered) = self.routes(method, signature)?;
         self.require(method, lowered == *self.function.signature, "the function was declared with another signature")
             .then_some(routes)
     }
@@ -233,7 +281,10 @@ impl Builder<'_> {
         let Some(param) = ty.as_scalar().filter(|param| param.ty != Type::I128) else {
             let address =
                 self.accept("va_arg", abi(self.module)).map_or(NO_VALUE, |abi| abi.next_struct(self, list, ty));
-            return ty.as_scalar().map_or(address, |wide| self.load(wide.ty, address));
+            return match ty.as_scalar() {
+                Some(wide) => self.load(wide.ty, address),
+                None => self.value_at(address, ty),
+            };
         };
         let value = self.call_with(Call::intrinsic("llvm.va_arg", &[promoted(param)]), &[list]);
         if param.ty == Type::F32 { self.fptrunc(Type::F32, value) } else { self.trunc(param.ty, value) }
@@ -244,7 +295,10 @@ impl Builder<'_> {
     fn piece(&mut self, address: Value, whole: &CType, index: usize, register: Type) -> (Value, Type) {
         let offset = 8 * index as u64;
         let bits = 8 * (whole.size() - offset).min(8) as u32;
-        (self.offset(address, offset), if register.is_int() { Type::int(bits) } else { register })
+        (
+            self.offset(address, offset),
+            if register.is_int() && !register.is_vector() { Type::int(bits) } else { register },
+        )
     }
 
     #[track_caller]

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::CRecord;
 use crate::ir::{Extension, Param, Type};
 use crate::{Error, Result};
 
@@ -31,9 +32,18 @@ pub struct CType {
 #[derive(Clone, Debug)]
 pub(crate) enum Form {
     Scalar(Param),
-    /// A struct's or union's members, each with its offset.
-    Members(Arc<[(u64, CType)]>),
+    Vector(Type),
+    /// A struct or a union.
+    Members(Arc<[Member]>),
     Array(Arc<CType>, u64),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Member {
+    pub bit_offset: u64,
+    /// The width of a bit-field.
+    pub bits: Option<u32>,
+    pub ty: CType,
 }
 
 impl CType {
@@ -67,43 +77,55 @@ impl CType {
         CType { form: Form::Scalar(Param { extension, ..Param::new(ty) }), size, align: size, depth: 0, members: 1 }
     }
 
-    /// A struct of one or more fields.
+    /// A struct of one or more fields. For bit-fields and attributes, see [`CRecord`].
     pub fn structure(fields: &[CType]) -> Result<CType> {
-        let mut end = 0u64;
-        let place = |field: &CType| {
-            let offset = end.next_multiple_of(field.align);
-            end = offset + field.size;
-            (offset, field.clone())
-        };
-        let members = fields.iter().map(place).collect();
-        CType::compound(Form::Members(members), end, fields)
+        fields.iter().fold(CRecord::structure(), CRecord::field).finish()
     }
 
     /// A union of one or more members.
     pub fn union(members: &[CType]) -> Result<CType> {
-        let size = members.iter().map(CType::size).max().unwrap_or(0);
-        CType::compound(Form::Members(members.iter().map(|member| (0, member.clone())).collect()), size, members)
+        members.iter().fold(CRecord::union(), CRecord::field).finish()
     }
 
     /// An array of one or more elements. As a parameter or result, it counts as a struct that holds the array.
     pub fn array(element: &CType, length: u32) -> Result<CType> {
         let form = Form::Array(Arc::new(element.clone()), length.into());
-        CType::compound(form, element.size * u64::from(length), std::slice::from_ref(element))
+        CType::compound(form, element.size * u64::from(length), element.align)
     }
 
-    fn compound(form: Form, end: u64, parts: &[CType]) -> Result<CType> {
-        let align = parts.iter().map(CType::align).max().unwrap_or(1);
+    /// A vector of 8, 16, 32 or 64 bytes, such as `__m128`. Its two or more lanes are integers of up to 64 bits,
+    /// `float` or `double`. As a parameter or result, its values are vectors.
+    pub fn vector(lane: &CType, lanes: u32) -> Result<CType> {
+        let size = lane.size * u64::from(lanes);
+        let suits = |ty: &Type| !ty.is_pointer() && (8..=64).contains(&ty.bits());
+        match (lane.as_scalar().map(|param| param.ty).filter(suits), size) {
+            (Some(lane), 8 | 16 | 32 | 64) if lanes > 1 => CType::compound(Form::Vector(lane.by(lanes)), size, size),
+            _ => Err(Error::invalid("a C vector has two or more integers or floats, in 8, 16, 32 or 64 bytes")),
+        }
+    }
+
+    pub(super) fn compound(form: Form, end: u64, align: u64) -> Result<CType> {
+        let parts: Vec<&CType> = match &form {
+            Form::Members(members) => members.iter().map(|member| &member.ty).collect(),
+            Form::Array(element, _) => vec![element],
+            Form::Scalar(_) | Form::Vector(_) => Vec::new(),
+        };
         let depth = 1 + parts.iter().map(|part| part.depth).max().unwrap_or(0);
         let members = parts.iter().fold(1u32, |count, part| count.saturating_add(part.members));
-        match end.next_multiple_of(align) {
-            0 => Err(Error::invalid("a C type cannot be empty")),
-            size if size <= MAX_SIZE && depth <= MAX_DEPTH && members <= MAX_MEMBERS => {
-                Ok(CType { form, size, align, depth, members })
-            }
-            _ => Err(Error::limit(format!(
-                "a C type is smaller than 2 GiB, nests at most {MAX_DEPTH} deep, and has at most {MAX_MEMBERS} members"
-            ))),
+        let size = end.next_multiple_of(align);
+        CType::check_size(size)?;
+        if size == 0 {
+            return Err(Error::invalid("a C type cannot be empty"));
         }
+        if depth > MAX_DEPTH || members > MAX_MEMBERS {
+            let message = format!("a C type nests at most {MAX_DEPTH} deep, and has at most {MAX_MEMBERS} members");
+            return Err(Error::limit(message));
+        }
+        Ok(CType { form, size, align, depth, members })
+    }
+
+    pub(super) fn check_size(size: u64) -> Result<()> {
+        if size <= MAX_SIZE { Ok(()) } else { Err(Error::limit("a C type is smaller than 2 GiB")) }
     }
 
     /// `sizeof`
@@ -116,12 +138,17 @@ impl CType {
         self.align
     }
 
-    /// The offset of a struct's field, a union's member or an array's element.
+    /// The offset of a struct's field, a union's member or an array's element; of a bit-field, that of its first byte.
     pub fn offset(&self, index: usize) -> Option<u64> {
+        self.bit_offset(index).map(|bits| bits / 8)
+    }
+
+    /// The same in bits. A bit-field goes up from there, counting from the least significant bit of each byte.
+    pub fn bit_offset(&self, index: usize) -> Option<u64> {
         match &self.form {
-            Form::Scalar(_) => None,
-            Form::Members(members) => members.get(index).map(|(offset, _)| *offset),
-            Form::Array(element, length) => ((index as u64) < *length).then(|| element.size * index as u64),
+            Form::Scalar(_) | Form::Vector(_) => None,
+            Form::Members(members) => members.get(index).map(|member| member.bit_offset),
+            Form::Array(element, length) => ((index as u64) < *length).then(|| 8 * element.size * index as u64),
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Attribute, Builder, NO_VALUE};
 use crate::ir::{
     self, Args, Attributes, Block, Bundle, CallDetails, CallId, Callee, Edge, InlineAsm, Op, Param, Signature,
-    SymbolId, SymbolKind, Tail, Type, Value,
+    SymbolId, SymbolKind, Tail, Type, Value, intrinsics,
 };
 use crate::{Error, Result};
 
@@ -27,7 +27,7 @@ pub struct Call {
     /// The blocks where it may go on, other than after it.
     exits: Vec<Block>,
     op: fn(CallId) -> Op,
-    deopt: Option<Vec<Value>>,
+    bundles: Vec<(Bundle, Vec<Value>)>,
     details: Option<Box<CallDetails>>,
 }
 
@@ -39,7 +39,7 @@ impl Call {
             tail: Tail::No,
             exits: Vec::new(),
             op: Op::Call,
-            deopt: None,
+            bundles: Vec::new(),
             details: None,
         }
     }
@@ -54,7 +54,10 @@ impl Call {
         Call::to(Target::Address(address, Arc::new(signature.clone())))
     }
 
-    /// Of an intrinsic that has no method of its own, by LLVM's name: `llvm.sin.f64`, `llvm.vector.reduce.add.v4i32`.
+    /// Of an intrinsic, by LLVM's name: `llvm.sin.f64`, `llvm.vector.reduce.add.v4i32`.
+    ///
+    /// Methods of the builder stand for the intrinsics of memory, overflow and lifetimes, and [`Builder::promise`] and
+    /// weights for those that only inform an optimizer.
     pub fn intrinsic(name: &str, results: &[Type]) -> Call {
         Call::to(Target::Special(Callee::Intrinsic(name.into()), results.to_vec())).attribute(Attribute::NoUnwind)
     }
@@ -94,16 +97,58 @@ impl Call {
     }
 
     /// The inline assembly is in Intel's syntax, not AT&T's.
-    pub fn intel_syntax(mut self) -> Call {
+    pub fn intel_syntax(self) -> Call {
+        self.change_assembly(|asm| asm.intel_syntax = true)
+    }
+
+    /// The inline assembly does nothing but what its constraints say. With [`Attribute::Pure`] too, it is dropped if
+    /// its results are unused.
+    pub fn no_side_effects(self) -> Call {
+        self.change_assembly(|asm| asm.side_effects = false)
+    }
+
+    /// The inline assembly needs the stack aligned as for a call.
+    pub fn align_stack(self) -> Call {
+        self.change_assembly(|asm| asm.align_stack = true)
+    }
+
+    fn change_assembly(mut self, change: impl FnOnce(&mut InlineAsm)) -> Call {
         if let Target::Special(Callee::Asm(asm), _) = &mut self.target {
-            Arc::make_mut(asm).intel_syntax = true;
+            change(Arc::make_mut(asm));
         }
+        self
+    }
+
+    /// The inline assembly's argument with this index has a `*` constraint, and points at this many bytes. If the
+    /// constraints allow a register in place of memory, give this for every such argument.
+    pub fn memory_operand(mut self, index: u32, bytes: u64) -> Call {
+        let sizes = &mut self.details.get_or_insert_default().pointee_sizes;
+        sizes.retain(|&(known, _)| known != index);
+        sizes.insert(sizes.partition_point(|&(known, _)| known < index), (index, bytes));
+        self
+    }
+
+    fn bundle(mut self, bundle: Bundle, values: &[Value]) -> Call {
+        self.bundles.retain(|&(known, _)| known != bundle);
+        self.bundles.push((bundle, values.to_vec()));
         self
     }
 
     /// Records where these values are in the safepoint's stack map.
     pub fn deopt(self, values: &[Value]) -> Call {
-        Call { deopt: Some(values.to_vec()), ..self }
+        self.bundle(Bundle::Deopt, values)
+    }
+
+    /// The callee is code that the collector does not know, which bit 0 of the safepoint's flags then says. The values
+    /// are those of LLVM's `gc-transition` bundle, and need no code on x86-64.
+    pub fn gc_transition(self, values: &[Value]) -> Call {
+        self.bundle(Bundle::GcTransition, values)
+    }
+
+    /// Lists these slots among the [`regions`](crate::gc::Record::regions) of the safepoint's record, for a runtime that
+    /// knows their layout.
+    pub fn gc_regions(self, slots: &[Value]) -> Call {
+        self.bundle(Bundle::GcLive, slots)
     }
 
     /// The number by which the safepoint's record is known.
@@ -137,12 +182,19 @@ impl Builder<'_> {
     #[track_caller]
     pub fn call_for_all(&mut self, call: Call, args: &[Value]) -> Vec<Value> {
         self.are_values("call", args);
+        if let Target::Special(Callee::Intrinsic(name), results) = &call.target
+            && let (Some((op, count)), &[ty]) = (intrinsics::operation(intrinsics::stem(name)), &results[..])
+        {
+            // LLVM gives a few of them a flag as well, which only informs an optimizer.
+            let has_flag = matches!(op, Op::Ctlz | Op::Cttz | Op::Abs) && args.len() == count + 1;
+            return vec![self.op("call", op, ty, &args[..args.len() - usize::from(has_flag)])];
+        }
         let resolved = self.resolve(call.target, args);
         let Some((mut site, address)) = self.accept("call", resolved) else { return Vec::new() };
         (site.attributes, site.tail, site.details) = (site.attributes | call.attributes, call.tail, call.details);
         let mut operands = Args::from_slice(args);
-        if let Some(values) = call.deopt {
-            site.details.get_or_insert_default().bundles.push((Bundle::Deopt, values.len() as u32));
+        for (bundle, values) in call.bundles {
+            site.details.get_or_insert_default().bundles.push((bundle, values.len() as u32));
             site.attributes -= Attributes::NO_READ | Attributes::NO_WRITE;
             operands.extend(values);
         }
@@ -154,12 +206,14 @@ impl Builder<'_> {
                 let after = self.block();
                 let edges = [after].into_iter().chain(call.exits).map(|to| Edge::new(to, &[])).collect();
                 self.terminate("call", op, &operands, edges);
-                self.block = after;
+                self.block = self.tag.index(after);
             }
             op => _ = self.op("call", op, Type::VOID, &operands),
         }
-        let taken = self.make("call", &[], |at| {
-            (0..).zip(&results).map(|(index, result)| at.op(Op::Result(index), result.ty, &[value])).collect()
+        let tag = self.tag;
+        let taken = self.make("call", &[], |at, _| {
+            let take = |(index, result): (u16, &Param)| tag.handle(at.op(Op::Result(index), result.ty, &[value]));
+            (0..=u16::MAX).zip(&results).map(take).collect()
         });
         taken.unwrap_or_else(|| vec![NO_VALUE; results.len()])
     }
@@ -179,12 +233,13 @@ impl Builder<'_> {
                 return Ok((ir::Call::new(callee, Arc::new(signature)), None));
             }
             Target::Address(address, signature) => (address, signature, Attributes::empty()),
-            Target::Symbol(id) => match &self.module.known(id)?.kind {
-                SymbolKind::Function { signature, attributes, .. } => {
-                    (self.function.leaf(Op::Symbol(id), Type::PTR), signature.clone(), *attributes)
-                }
-                _ => return Err(Error::invalid("that symbol is no function; call its address with `Call::indirect`")),
-            },
+            Target::Symbol(handle) => {
+                let id = self.module.index(handle)?;
+                let SymbolKind::Function { signature, attributes, .. } = self.module.symbols[id].kind.clone() else {
+                    return Err(Error::invalid("that symbol is no function; call its address with `Call::indirect`"));
+                };
+                (self.leaf(Op::Symbol(id), Type::PTR), signature, attributes)
+            }
         };
         if let Some(extra @ [_, ..]) = args.get(signature.params.len()..).filter(|_| signature.fixed_params.is_some()) {
             Arc::make_mut(&mut signature).params.extend(extra.iter().map(|&arg| Param::new(self.type_of(arg))));

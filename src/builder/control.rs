@@ -2,7 +2,7 @@
 
 use super::{Builder, NO_VALUE};
 use crate::ir::hash::{Map, Set};
-use crate::ir::{Block, Case, Clause, Edge, Function, Op, Origin, Pad, SymbolId, Type, Value};
+use crate::ir::{Block, Case, Edge, Function, Op, Origin, Type, Value};
 use crate::{Error, Result};
 
 /// Where a branch goes. A [`Block`] without parameters is one as it is.
@@ -32,7 +32,7 @@ impl Destination {
 impl Builder<'_> {
     /// A new, empty block. One that stays empty and unused does no harm.
     pub fn block(&mut self) -> Block {
-        self.function.add_block()
+        self.tag.handle(self.function.add_block())
     }
 
     /// Adds a parameter to a block other than the entry. Every branch to the block must give it a value.
@@ -40,12 +40,13 @@ impl Builder<'_> {
     pub fn block_param(&mut self, block: Block, ty: Type) -> Value {
         let allowed = self.is_destination("block_param", block)
             && self.require("block_param", ty.bits() > 0, "`void` has no values");
-        if allowed { self.function.add_param(block, ty) } else { NO_VALUE }
+        if allowed { self.tag.handle(self.function.add_param(self.tag.index(block), ty)) } else { NO_VALUE }
     }
 
     /// Makes instructions go to the end of this block. Blocks can be left and taken up again in any order.
     #[track_caller]
     pub fn switch_to(&mut self, block: Block) {
+        let block = self.tag.index(block);
         if self.require("switch_to", self.function.blocks.get(block).is_some(), "that is no block of this function") {
             self.block = block;
         }
@@ -53,7 +54,7 @@ impl Builder<'_> {
 
     /// The block that instructions go to.
     pub fn current_block(&self) -> Block {
-        self.block
+        self.tag.handle(self.block)
     }
 
     /// Whether the current block has ended, so that nothing more can go into it.
@@ -62,18 +63,20 @@ impl Builder<'_> {
     }
 
     #[track_caller]
-    fn is_destination(&mut self, method: &str, block: Block) -> bool {
+    fn is_destination(&mut self, method: &'static str, block: Block) -> bool {
+        let block = self.tag.index(block);
         let known = block != Function::ENTRY && self.function.blocks.get(block).is_some();
         self.require(method, known, "that is the entry block, or no block of this function")
     }
 
     #[track_caller]
-    pub(super) fn terminate(&mut self, method: &str, op: Op, args: &[Value], edges: Vec<Edge>) {
-        for edge in &edges {
+    pub(super) fn terminate(&mut self, method: &'static str, op: Op, args: &[Value], mut edges: Vec<Edge>) {
+        for edge in &mut edges {
             self.is_destination(method, edge.to);
             self.are_values(method, &edge.args);
+            (edge.to, edge.args) = (self.tag.index(edge.to), self.indices(&edge.args));
         }
-        self.make(method, args, |at| at.terminate(op, args, edges));
+        self.make(method, args, |at, args| at.terminate(op, args, edges));
     }
 
     /// Goes on in another block.
@@ -104,15 +107,25 @@ impl Builder<'_> {
         self.terminate("switch", Op::Switch(cases), &[key], edges);
     }
 
+    /// Like [`switch`](Self::switch), where a way can have arguments and a weight.
+    #[track_caller]
+    pub fn switch_with(&mut self, key: Value, cases: &[(i64, Destination)], default: impl Into<Destination>) {
+        let mask = self.type_of(key).lane_mask();
+        let edges = [default.into().0].into_iter().chain(cases.iter().map(|(_, to)| to.0.clone())).collect();
+        let cases = (1..).zip(cases).map(|(edge, &(value, _))| Case { value: value as u64 & mask, edge });
+        let cases = self.function.cases.push(cases.collect());
+        self.terminate("switch", Op::Switch(cases), &[key], edges);
+    }
+
     /// The address of a block, for [`indirect_jump`](Self::indirect_jump).
     #[track_caller]
     pub fn block_address(&mut self, block: Block) -> Value {
         if !self.is_destination("block_address", block) {
             return NO_VALUE;
         }
-        let label =
-            *self.function.blocks[block].label.get_or_insert_with(|| self.module.add_label(self.function.symbol));
-        self.address(label)
+        let label = &mut self.function.blocks[self.tag.index(block)].label;
+        let label = *label.get_or_insert_with(|| self.module.add_label(self.function.symbol));
+        self.leaf(Op::Symbol(label), Type::PTR)
     }
 
     /// Goes to the block with this address, which is one of `blocks`.
@@ -120,6 +133,7 @@ impl Builder<'_> {
     pub fn indirect_jump(&mut self, address: Value, blocks: &[Block]) {
         let (mut edges, mut seen) = (Vec::new(), Set::default());
         for &block in blocks.iter().filter(|&&block| seen.insert(block)) {
+            self.is_destination("indirect_jump", block);
             self.block_address(block);
             edges.push(Edge::new(block, &[]));
         }
@@ -143,46 +157,6 @@ impl Builder<'_> {
     pub fn trap(&mut self) {
         self.call_with(super::Call::intrinsic("llvm.trap", &[]).attribute(super::Attribute::NoReturn), &[]);
         self.unreachable();
-    }
-
-    /// Opens a block that calls unwind to, and gives the exception and an `i32` that says which type matched.
-    ///
-    /// `catches` are the type descriptions that the personality function understands, and `None` catches everything.
-    /// With `cleanup`, the block also runs when none matches.
-    #[track_caller]
-    pub fn landing_pad(
-        &mut self,
-        personality: SymbolId,
-        catches: &[Option<SymbolId>],
-        cleanup: bool,
-    ) -> (Value, Value) {
-        let known =
-            catches.iter().flatten().chain([&personality]).try_for_each(|&symbol| self.module.known(symbol).map(drop));
-        self.accept("landing_pad", known);
-        let only = *self.function.personality.get_or_insert(personality) == personality;
-        self.require("landing_pad", only, "all landing pads of a function have one personality");
-        let clauses = catches.iter().map(|&caught| Clause::Catch(self.function.type_number(caught))).collect();
-        let pad = self.function.pads.push(Pad { cleanup, clauses });
-        let results = self.make("landing_pad", &[], |at| {
-            let pad = at.op(Op::LandingPad(pad), Type::VOID, &[]);
-            (at.op(Op::Result(0), Type::PTR, &[pad]), at.op(Op::Result(1), Type::I32, &[pad]))
-        });
-        results.unwrap_or((NO_VALUE, NO_VALUE))
-    }
-
-    /// The `i32` that a landing pad gives when this type matched.
-    #[track_caller]
-    pub fn selector(&mut self, caught: Option<SymbolId>) -> Value {
-        let known = caught.map_or(Ok(()), |symbol| self.module.known(symbol).map(drop));
-        let number = self.accept("selector", known).map_or(0, |()| self.function.type_number(caught));
-        self.int(Type::I32, number)
-    }
-
-    /// Goes on unwinding with the exception that a landing pad gave.
-    #[track_caller]
-    pub fn resume(&mut self, exception: Value) {
-        self.require("resume", self.type_of(exception) == Type::PTR, "an exception is a `ptr`");
-        self.make("resume", &[exception], |at| at.resume(exception));
     }
 
     /// Every other block must have been ended.

@@ -11,11 +11,12 @@ pub struct Access {
     align: Option<u64>,
     pub(crate) flags: AccessFlags,
     order: Ordering,
+    alias_class: Option<u32>,
 }
 
 impl Default for Access {
     fn default() -> Access {
-        Access { align: None, flags: AccessFlags::empty(), order: Ordering::NotAtomic }
+        Access { align: None, flags: AccessFlags::empty(), order: Ordering::NotAtomic, alias_class: None }
     }
 }
 
@@ -50,10 +51,46 @@ impl Access {
         Access { order, ..self }
     }
 
+    /// The access is atomic only against this thread's signal handlers.
+    pub fn single_thread(self) -> Access {
+        Access { flags: self.flags | AccessFlags::SINGLE_THREAD, ..self }
+    }
+
+    /// Promises that the access touches no byte that an access of another class touches. The numbers are the front
+    /// end's own, for the whole module: one for each type or field, say. An access without a class may touch anything.
+    pub fn alias_class(self, class: u32) -> Access {
+        Access { alias_class: Some(class), ..self }
+    }
+
     fn of(self, ty: Type) -> Result<ir::Access> {
         let natural = 1 << ty.lane().bytes().max(1).trailing_zeros().min(4);
         let align_log2 = align_log2(self.align.unwrap_or(natural))?;
         Ok(ir::Access { align_log2, flags: self.flags, order: self.order, ..ir::Access::aligned(1) })
+    }
+}
+
+/// How a run of bytes is copied or filled, where [`Builder::memcpy`] and its kin do not do.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Transfer {
+    aligns: [u64; 2],
+    bulk: Bulk,
+}
+
+impl Transfer {
+    /// The destination and the source are multiples of these powers of two. A fill has no use for the second.
+    pub fn aligned(to: u64, from: u64) -> Transfer {
+        Transfer { aligns: [to, from], bulk: Bulk::default() }
+    }
+
+    /// It is made even if nothing seems to need it.
+    pub fn volatile(self) -> Transfer {
+        Transfer { bulk: Bulk { volatile: true, ..self.bulk }, ..self }
+    }
+
+    /// No library function is called for it. A `memmove` cannot ask for this.
+    pub fn inline(self) -> Transfer {
+        Transfer { bulk: Bulk { inline: true, ..self.bulk }, ..self }
     }
 }
 
@@ -69,11 +106,11 @@ impl Builder<'_> {
     /// The address of a function or a variable; of a thread-local one, in the current thread.
     #[track_caller]
     pub fn address(&mut self, symbol: SymbolId) -> Value {
-        let found = self.module.known(symbol).map(|data| (Type::pointer(data.address_space), data.tls.is_some()));
-        match self.accept("address", found) {
-            Some((ty, true)) => self.op("address", Op::TlsAddress(symbol), ty, &[]),
-            Some((ty, false)) => self.function.leaf(Op::Symbol(symbol), ty),
-            None => NO_VALUE,
+        let Some(symbol) = self.accept("address", self.module.index(symbol)) else { return NO_VALUE };
+        let ty = Type::pointer(self.module.symbols[symbol].address_space);
+        match self.module.symbols[symbol].tls {
+            Some(_) => self.op("address", Op::TlsAddress(symbol), ty, &[]),
+            None => self.leaf(Op::Symbol(symbol), ty),
         }
     }
 
@@ -106,10 +143,10 @@ impl Builder<'_> {
     }
 
     #[track_caller]
-    fn add_slot(&mut self, method: &str, slot: Result<Slot>) -> Value {
+    fn add_slot(&mut self, method: &'static str, slot: Result<Slot>) -> Value {
         let Some(slot) = self.accept(method, slot) else { return NO_VALUE };
         let slot = self.function.slots.push(slot);
-        self.function.leaf(Op::Slot(slot), Type::PTR)
+        self.leaf(Op::Slot(slot), Type::PTR)
     }
 
     /// From here on, what a slot holds is needed. Slots whose lifetimes do not overlap may share their memory.
@@ -125,8 +162,8 @@ impl Builder<'_> {
     }
 
     #[track_caller]
-    fn mark(&mut self, method: &str, marker: fn(SlotId) -> Op, slot: Value) {
-        match self.function.insts.get(slot).map(|inst| inst.op) {
+    fn mark(&mut self, method: &'static str, marker: fn(SlotId) -> Op, slot: Value) {
+        match self.inst(slot).map(|inst| inst.op) {
             Some(Op::Slot(slot)) => _ = self.op(method, marker(slot), Type::VOID, &[]),
             _ => _ = self.require(method, false, "that is not what `slot` gave"),
         }
@@ -155,13 +192,17 @@ impl Builder<'_> {
     #[track_caller]
     fn access(
         &mut self,
-        method: &str,
+        method: &'static str,
         op: impl FnOnce(ir::Access) -> Op,
         how: Access,
         accessed: Type,
         args: &[Value],
     ) -> Value {
-        let Some(op) = self.accept(method, how.of(accessed)).map(op) else { return NO_VALUE };
+        let Some(mut access) = self.accept(method, how.of(accessed)) else { return NO_VALUE };
+        if let Some(class) = how.alias_class {
+            access.tbaa = self.alias_classes.tag(class, &mut self.module.metadata);
+        }
+        let op = op(access);
         self.op(method, op, if matches!(op, Op::Store(_) | Op::MaskedStore(_)) { Type::VOID } else { accessed }, args)
     }
 
@@ -192,34 +233,60 @@ impl Builder<'_> {
     /// Reads the lanes that the mask of `i1` selects, and takes the rest from `otherwise`. No other byte is touched.
     #[track_caller]
     pub fn masked_load(&mut self, address: Value, mask: Value, otherwise: Value) -> Value {
-        self.require("masked_load", self.type_of(mask).lane() == Type::I1, "a mask has lanes of `i1`");
-        self.access("masked_load", Op::MaskedLoad, Access::new(), self.type_of(otherwise), &[address, mask, otherwise])
+        self.masked_load_with(address, mask, otherwise, Access::new())
+    }
+
+    /// Like [`masked_load`](Self::masked_load). The access is neither atomic nor volatile.
+    #[track_caller]
+    pub fn masked_load_with(&mut self, address: Value, mask: Value, otherwise: Value, how: Access) -> Value {
+        self.check_masked("masked_load", mask, how);
+        self.access("masked_load", Op::MaskedLoad, how, self.type_of(otherwise), &[address, mask, otherwise])
     }
 
     /// Writes the lanes that the mask of `i1` selects. No other byte is touched.
     #[track_caller]
     pub fn masked_store(&mut self, address: Value, value: Value, mask: Value) {
-        self.require("masked_store", self.type_of(mask).lane() == Type::I1, "a mask has lanes of `i1`");
-        self.access("masked_store", Op::MaskedStore, Access::new(), self.type_of(value), &[address, value, mask]);
+        self.masked_store_with(address, value, mask, Access::new());
+    }
+
+    /// Like [`masked_store`](Self::masked_store). The access is neither atomic nor volatile.
+    #[track_caller]
+    pub fn masked_store_with(&mut self, address: Value, value: Value, mask: Value, how: Access) {
+        self.check_masked("masked_store", mask, how);
+        self.access("masked_store", Op::MaskedStore, how, self.type_of(value), &[address, value, mask]);
+    }
+
+    #[track_caller]
+    fn check_masked(&mut self, method: &'static str, mask: Value, how: Access) {
+        self.are_values(method, &[mask]);
+        self.require(method, self.type_of(mask).lane() == Type::I1, "a mask has lanes of `i1`");
+        let is_simple = how.order == Ordering::NotAtomic && !how.flags.contains(AccessFlags::VOLATILE);
+        self.require(method, is_simple, "a masked access is neither atomic nor volatile");
     }
 
     /// Combines memory with a value in one step, and gives what was there before.
     #[track_caller]
     pub fn atomic_rmw(&mut self, operation: RmwOp, address: Value, value: Value, order: Ordering) -> Value {
+        self.atomic_rmw_with(operation, address, value, Access::new().atomic(order))
+    }
+
+    /// Like [`atomic_rmw`](Self::atomic_rmw), with an access that is [`atomic`](Access::atomic).
+    #[track_caller]
+    pub fn atomic_rmw_with(&mut self, operation: RmwOp, address: Value, value: Value, how: Access) -> Value {
         let op = |access| Op::AtomicRmw(operation, access);
-        self.access("atomic_rmw", op, Access::new().atomic(order), self.type_of(value), &[address, value])
+        self.access("atomic_rmw", op, how, self.type_of(value), &[address, value])
     }
 
     /// Writes `new` if memory holds `expected`, and gives what was there before. It never fails spuriously.
     #[track_caller]
     pub fn compare_exchange(&mut self, address: Value, expected: Value, new: Value, order: Ordering) -> Value {
-        self.access(
-            "compare_exchange",
-            Op::CmpXchg,
-            Access::new().atomic(order),
-            self.type_of(new),
-            &[address, expected, new],
-        )
+        self.compare_exchange_with(address, expected, new, Access::new().atomic(order))
+    }
+
+    /// Like [`compare_exchange`](Self::compare_exchange), with an access that is [`atomic`](Access::atomic).
+    #[track_caller]
+    pub fn compare_exchange_with(&mut self, address: Value, expected: Value, new: Value, how: Access) -> Value {
+        self.access("compare_exchange", Op::CmpXchg, how, self.type_of(new), &[address, expected, new])
     }
 
     /// Orders this thread's accesses against other threads'.
@@ -228,34 +295,62 @@ impl Builder<'_> {
         self.op("fence", Op::Fence { order, single_thread: false }, Type::VOID, &[]);
     }
 
+    /// Orders this thread's accesses against its own signal handlers'. It takes no instruction.
     #[track_caller]
-    fn bulk(&mut self, method: &str, op: fn(Bulk) -> Op, [to, source]: [Value; 2], length: Operand, align: u64) {
-        let log2 = self.accept(method, align_log2(align)).unwrap_or(0);
+    pub fn signal_fence(&mut self, order: Ordering) {
+        self.op("signal_fence", Op::Fence { order, single_thread: true }, Type::VOID, &[]);
+    }
+
+    #[track_caller]
+    fn bulk(
+        &mut self,
+        method: &'static str,
+        op: fn(Bulk) -> Op,
+        [to, source]: [Value; 2],
+        length: Operand,
+        how: Transfer,
+    ) {
+        let to_align_log2 = self.accept(method, align_log2(how.aligns[0])).unwrap_or(0);
+        let from_align_log2 = self.accept(method, align_log2(how.aligns[1])).unwrap_or(0);
         let length = self.operand(method, Type::I64, length);
-        self.op(
-            method,
-            op(Bulk { to_align_log2: log2, from_align_log2: log2, ..Bulk::default() }),
-            Type::VOID,
-            &[to, source, length],
-        );
+        self.op(method, op(Bulk { to_align_log2, from_align_log2, ..how.bulk }), Type::VOID, &[to, source, length]);
     }
 
     /// Copies an `i64` number of bytes between places that do not overlap, both aligned to `align`.
     #[track_caller]
     pub fn memcpy(&mut self, to: Value, from: Value, length: impl Into<Operand>, align: u64) {
-        self.bulk("memcpy", Op::MemCopy, [to, from], length.into(), align);
+        self.memcpy_with(to, from, length, Transfer::aligned(align, align));
+    }
+
+    /// Copies an `i64` number of bytes between places that do not overlap.
+    #[track_caller]
+    pub fn memcpy_with(&mut self, to: Value, from: Value, length: impl Into<Operand>, how: Transfer) {
+        self.bulk("memcpy", Op::MemCopy, [to, from], length.into(), how);
     }
 
     /// Like [`memcpy`](Self::memcpy), but the places may overlap.
     #[track_caller]
     pub fn memmove(&mut self, to: Value, from: Value, length: impl Into<Operand>, align: u64) {
-        self.bulk("memmove", Op::MemMove, [to, from], length.into(), align);
+        self.memmove_with(to, from, length, Transfer::aligned(align, align));
+    }
+
+    /// Like [`memcpy_with`](Self::memcpy_with), but the places may overlap.
+    #[track_caller]
+    pub fn memmove_with(&mut self, to: Value, from: Value, length: impl Into<Operand>, how: Transfer) {
+        self.require("memmove", !how.bulk.inline, "only `memcpy` and `memset` can be inline");
+        self.bulk("memmove", Op::MemMove, [to, from], length.into(), how);
+    }
+
+    /// Fills an `i64` number of bytes, which are aligned to `align`, with an `i8`.
+    #[track_caller]
+    pub fn memset(&mut self, to: Value, byte: impl Into<Operand>, length: impl Into<Operand>, align: u64) {
+        self.memset_with(to, byte, length, Transfer::aligned(align, align));
     }
 
     /// Fills an `i64` number of bytes with an `i8`.
     #[track_caller]
-    pub fn memset(&mut self, to: Value, byte: impl Into<Operand>, length: impl Into<Operand>, align: u64) {
+    pub fn memset_with(&mut self, to: Value, byte: impl Into<Operand>, length: impl Into<Operand>, how: Transfer) {
         let byte = self.operand("memset", Type::I8, byte.into());
-        self.bulk("memset", Op::MemSet, [to, byte], length.into(), align);
+        self.bulk("memset", Op::MemSet, [to, byte], length.into(), how);
     }
 }

@@ -42,59 +42,89 @@
 //! ```
 //!
 //! No method of the builder fails or panics. It remembers the first misuse, and `finish` returns that, with the
-//! instruction's name and the line of Rust that asked for it.
+//! instruction's name and the line of Rust that asked for it. A value, block or variable of another function is such a
+//! misuse, and so is a symbol of another module.
 
 mod arithmetic;
+mod attribute;
 pub(crate) mod c;
+mod c_record;
 pub(crate) mod c_type;
 mod call;
+mod constants;
 mod control;
+mod data;
+mod exceptions;
+mod handles;
+mod hints;
 mod memory;
 mod positions;
 mod symbols;
+mod types;
 mod variables;
 
 use std::panic::Location;
 
-pub use arithmetic::Operand;
+pub use attribute::Attribute;
 pub use c::CSignature;
+pub use c_record::CRecord;
 pub use c_type::CType;
 pub use call::Call;
+pub use constants::Operand;
 pub use control::Destination;
-pub use memory::Access;
-pub use symbols::{Attribute, Data, Declaration};
+pub use data::Data;
+pub use exceptions::Clause;
+pub use hints::{Hint, Promise};
+pub use memory::{Access, Transfer};
+pub use symbols::Declaration;
 pub use variables::Variable;
 
-use crate::ir::{self, Block, Cursor, Function, MdId, Module, Op, Origin, SymbolId, SymbolKind, Type, Value};
+use crate::ir::{self, Args, Block, Cursor, Function, MdId, Module, Op, Origin, SymbolId, SymbolKind, Type, Value};
 use crate::{Error, Result};
 
 /// What a method gives after a misuse.
 const NO_VALUE: Value = Value(u32::MAX);
+
+/// Room for a small function, so that its lists need not grow.
+const USUAL_VALUES: usize = 48;
+const USUAL_BLOCKS: usize = 7;
 
 /// Builds the body of one function. Its values, blocks and variables mean nothing to any other.
 #[must_use = "the function is added to the module by `finish`"]
 pub struct Builder<'m> {
     pub(crate) module: &'m mut Module,
     pub(crate) function: Function,
+    tag: handles::Tag,
     block: Block,
     variables: variables::Variables,
     positions: positions::Positions,
-    /// Each line of Rust that made an instruction. Until `finish`, an origin's line is one of these.
-    callers: ir::hash::Map<u32, &'static Location<'static>>,
+    alias_classes: hints::AliasClasses,
+    /// The method that made each instruction, and the Rust that called it. Until `finish`, an origin's line is a place
+    /// in this list, from 1.
+    callers: Vec<(&'static str, &'static Location<'static>)>,
+    /// A feature that a C signature needs, whatever else the function asks for.
+    abi_feature: Option<&'static str>,
     error: Option<Error>,
 }
 
 impl Module {
     /// Starts the body of a declared function, in its entry block.
     pub fn define(&mut self, function: SymbolId) -> Result<Builder<'_>> {
+        let function = self.index(function)?;
         let (signature, _) = self.undefined_function(function)?;
+        let mut function = Function::new(function, signature.clone());
+        function.insts.items.reserve(USUAL_VALUES);
+        function.blocks.items.reserve(USUAL_BLOCKS);
         Ok(Builder {
-            function: Function::new(function, signature.clone()),
+            function,
             module: self,
+            tag: handles::Tag::new(),
             block: Function::ENTRY,
             variables: variables::Variables::default(),
             positions: positions::Positions::default(),
-            callers: ir::hash::Map::default(),
+            alias_classes: hints::AliasClasses::default(),
+            callers: Vec::with_capacity(USUAL_VALUES),
+            abi_feature: None,
             error: None,
         })
     }
@@ -111,12 +141,21 @@ impl Builder<'_> {
     pub fn param(&mut self, index: usize) -> Value {
         let params = &self.function.blocks[Function::ENTRY].params;
         let param = params.get(index).copied().ok_or_else(|| format!("there are only {} parameters", params.len()));
-        self.accept("param", param.map_err(Error::invalid)).unwrap_or(NO_VALUE)
+        self.accept("param", param.map_err(Error::invalid)).map_or(NO_VALUE, |param| self.tag.handle(param))
     }
 
     /// A value's type; [`Type::VOID`] for what a misuse gave.
     pub fn type_of(&self, value: Value) -> Type {
-        self.function.insts.get(value).map_or(Type::VOID, |inst| inst.ty)
+        self.inst(value).map_or(Type::VOID, |inst| inst.ty)
+    }
+
+    fn inst(&self, value: Value) -> Option<&ir::Inst> {
+        self.function.insts.get(self.tag.index(value))
+    }
+
+    /// Compiles this function for another CPU than the options give: `x86-64-v3`.
+    pub fn cpu(&mut self, name: &str) {
+        self.function.cpu = Some(name.into());
     }
 
     /// Lets this function use other CPU features than the options give: `+avx2,+fma`.
@@ -129,13 +168,17 @@ impl Builder<'_> {
         let outcome = self.error.take().map_or_else(|| self.complete(), Err);
         let name = self.module.symbols.get(self.function.symbol).map(|symbol| symbol.display_name().into_owned());
         outcome.map_err(|mut error| {
-            if let Some(caller) = self.callers.get(&std::mem::take(&mut error.0.origin.line)) {
-                error.0.message += &format!(" (at {caller})");
+            if let Some((method, caller)) = self.caller(std::mem::take(&mut error.0.origin.line)) {
+                error.0.message = format!("`{method}`: {} (at {caller})", error.0.message);
             }
             error.0.function = name;
             error.in_source(self.module)
         })?;
         self.function.insts.items.iter_mut().for_each(|inst| inst.origin.line = 0);
+        if let Some(feature) = self.abi_feature {
+            let asked = self.function.features.as_ref().map_or(String::new(), |asked| format!("{asked},"));
+            self.function.features = Some((asked + feature).into());
+        }
         let symbol = &mut self.module.symbols[self.function.symbol];
         symbol.debug = self.function.origin.debug.present().or(symbol.debug);
         if let SymbolKind::Function { defined, .. } = &mut symbol.kind {
@@ -147,54 +190,67 @@ impl Builder<'_> {
 
     fn complete(&mut self) -> Result<()> {
         self.function.attributes |= self.module.undefined_function(self.function.symbol)?.1;
-        let is_stale = |inst: &ir::Inst| matches!(inst.op, Op::Symbol(id) if self.module.known(id).is_ok_and(|symbol| symbol.tls.is_some()));
+        let is_stale = |inst: &ir::Inst| matches!(inst.op, Op::Symbol(id) if self.module.symbols.get(id).is_some_and(|symbol| symbol.tls.is_some()));
         if self.function.insts.items.iter().any(is_stale) {
             return Err(Error::invalid("a variable was made thread-local after its address was taken"));
         }
         self.close_unused_blocks()?;
         self.variables.resolve(&mut self.function);
-        ir::verify::function(self.module, &self.function)
+        let Err(mut error) = ir::verify::function(self.module, &self.function) else { return Ok(()) };
+        // The message may quote the line of another instruction, so it is made again with the lines of Rust.
+        for value in self.function.insts.keys() {
+            let caller = self.caller(self.function[value].origin.line);
+            self.function[value].origin.line = caller.map_or(0, |(_, caller)| caller.line());
+        }
+        if let Err(again) = ir::verify::function(self.module, &self.function) {
+            error.0.message = again.0.message;
+        }
+        Err(error)
+    }
+
+    fn caller(&self, line: u32) -> Option<(&'static str, &'static Location<'static>)> {
+        self.callers.get(line.checked_sub(1)? as usize).copied()
     }
 
     #[track_caller]
-    fn origin(&mut self) -> Origin {
-        let caller = Location::caller();
-        self.callers.insert(caller.line(), caller);
-        Origin { line: caller.line(), debug: self.positions.current.unwrap_or(MdId::NONE) }
+    fn origin(&mut self, method: &'static str) -> Origin {
+        self.callers.push((method, Location::caller()));
+        Origin { line: self.callers.len() as u32, debug: self.positions.current.unwrap_or(MdId::NONE) }
     }
 
     /// Remembers the first error, as a misuse of the named method. After one, nothing is accepted.
     #[track_caller]
-    pub(crate) fn accept<T>(&mut self, method: &str, result: Result<T>) -> Option<T> {
+    pub(crate) fn accept<T>(&mut self, method: &'static str, result: Result<T>) -> Option<T> {
         match result {
             _ if self.error.is_some() => None,
             Ok(value) => Some(value),
             Err(mut error) => {
-                error.0.message = format!("`{method}`: {}", error.0.message);
-                self.error = Some(error.at(self.origin()));
+                error.0.origin = self.origin(method);
+                self.error = Some(error);
                 None
             }
         }
     }
 
     #[track_caller]
-    fn require(&mut self, method: &str, condition: bool, problem: &str) -> bool {
+    fn require(&mut self, method: &'static str, condition: bool, problem: &str) -> bool {
         self.accept(method, if condition { Ok(()) } else { Err(Error::invalid(problem)) }).is_some()
     }
 
     #[track_caller]
-    fn are_values(&mut self, method: &str, values: &[Value]) -> bool {
+    fn are_values(&mut self, method: &'static str, values: &[Value]) -> bool {
         let known = values.iter().all(|&value| self.type_of(value) != Type::VOID);
         self.require(method, known, "an operand is no value of this function")
     }
 
     /// Runs `make` at the end of the current block if that is open and the operands exist, and checks what it made.
+    /// It gets the operands' indices.
     #[track_caller]
-    pub(crate) fn make<T>(
+    fn make<T>(
         &mut self,
-        method: &str,
+        method: &'static str,
         operands: &[Value],
-        make: impl FnOnce(&mut Cursor) -> T,
+        make: impl FnOnce(&mut Cursor, &[Value]) -> T,
     ) -> Option<T> {
         let (block, before) = (self.block, self.function.blocks[self.block].insts.len());
         if !self.are_values(method, operands)
@@ -202,8 +258,8 @@ impl Builder<'_> {
         {
             return None;
         }
-        let origin = self.origin();
-        let made = make(&mut Cursor::new(&mut self.function, block, origin));
+        let (origin, operands) = (self.origin(method), self.indices(operands));
+        let made = make(&mut Cursor::new(&mut self.function, block, origin), &operands);
         let new = &self.function.blocks[block].insts[before..];
         let checked = new
             .iter()
@@ -213,7 +269,15 @@ impl Builder<'_> {
 
     /// One checked instruction.
     #[track_caller]
-    pub(crate) fn op(&mut self, method: &str, op: Op, ty: Type, args: &[Value]) -> Value {
-        self.make(method, args, |at| at.op(op, ty, args)).unwrap_or(NO_VALUE)
+    pub(crate) fn op(&mut self, method: &'static str, op: Op, ty: Type, args: &[Value]) -> Value {
+        self.make(method, args, |at, args| at.op(op, ty, args)).map_or(NO_VALUE, |value| self.tag.handle(value))
+    }
+
+    fn leaf(&mut self, op: Op, ty: Type) -> Value {
+        self.tag.handle(self.function.leaf(op, ty))
+    }
+
+    fn indices(&self, values: &[Value]) -> Args {
+        values.iter().map(|&value| self.tag.index(value)).collect()
     }
 }

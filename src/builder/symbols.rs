@@ -1,118 +1,14 @@
-//! Declaring functions and data.
+//! Declaring symbols, and saying how they are linked.
 
 use std::sync::Arc;
 
+use super::Attribute;
 use super::memory::align_log2;
 use crate::ir::{
-    Address, Attributes, Comdat, Contents, Entity, Initializer, Linkage, Module, Op, Signature, Symbol, SymbolId,
-    SymbolKind, TlsModel, Type, Visibility,
+    Attributes, Comdat, Entity, Initializer, Linkage, Module, Op, Signature, Symbol, SymbolId, SymbolKind, TlsModel,
+    Type, Visibility,
 };
 use crate::{Error, Result};
-
-/// Something that is true of a function, or of one call.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-#[non_exhaustive]
-pub enum Attribute {
-    /// No exception leaves it.
-    NoUnwind,
-    /// It never returns.
-    NoReturn,
-    /// It can return twice, as `setjmp` does.
-    ReturnsTwice,
-    /// It seldom runs.
-    Cold,
-    /// It returns, and writes no memory.
-    ReadOnly,
-    /// It returns, and touches no memory.
-    Pure,
-    /// It is never inlined.
-    NoInline,
-    /// It is inlined wherever that is possible.
-    AlwaysInline,
-    /// Its size matters more than its speed.
-    OptimizeSize,
-    /// It keeps a frame pointer.
-    FramePointer,
-    /// It touches each page of a large frame in turn, so that it cannot step over a guard page.
-    ProbeStack,
-    /// It checks a canary before it returns.
-    StackProtector,
-    /// Its values of type [`Type::REFERENCE`](crate::ir::Type::REFERENCE) are tracked, and its calls are safepoints.
-    Gc,
-    /// It never collects, so a call of it is no safepoint.
-    GcLeaf,
-    /// A call's deoptimization values are needed only as the callee is entered.
-    DeoptLiveIn,
-}
-
-impl Attribute {
-    pub(super) fn flags(self) -> Attributes {
-        let read_only = Attributes::NO_WRITE | Attributes::WILL_RETURN | Attributes::NO_UNWIND;
-        match self {
-            Attribute::NoUnwind => Attributes::NO_UNWIND,
-            Attribute::NoReturn => Attributes::NO_RETURN,
-            Attribute::ReturnsTwice => Attributes::RETURNS_TWICE,
-            Attribute::Cold => Attributes::COLD,
-            Attribute::ReadOnly => read_only,
-            Attribute::Pure => read_only | Attributes::NO_READ,
-            Attribute::NoInline => Attributes::NO_INLINE,
-            Attribute::AlwaysInline => Attributes::ALWAYS_INLINE,
-            Attribute::OptimizeSize => Attributes::OPT_SIZE,
-            Attribute::FramePointer => Attributes::FRAME_POINTER,
-            Attribute::ProbeStack => Attributes::PROBE_STACK,
-            Attribute::StackProtector => Attributes::STACK_PROTECTOR,
-            Attribute::Gc => Attributes::GC,
-            Attribute::GcLeaf => Attributes::GC_LEAF,
-            Attribute::DeoptLiveIn => Attributes::DEOPT_LIVE_IN,
-        }
-    }
-}
-
-/// The contents of a variable. They are writable and aligned to 16 bytes, unless stated otherwise.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Data {
-    size: u64,
-    align: u64,
-    constant: bool,
-    contents: Contents,
-}
-
-impl Data {
-    /// These bytes, in the target's byte order.
-    pub fn new(bytes: impl Into<Vec<u8>>) -> Data {
-        let contents = Contents { bytes: bytes.into(), ..Contents::default() };
-        Data { size: contents.bytes.len() as u64, align: 16, constant: false, contents }
-    }
-
-    /// Zeros, which take no room in an object file.
-    pub fn zeroed(size: u64) -> Data {
-        Data { size, ..Data::new([]) }
-    }
-
-    /// Nothing writes to it.
-    pub fn constant(self) -> Data {
-        Data { constant: true, ..self }
-    }
-
-    /// Its address is a multiple of this power of two.
-    pub fn align(self, align: u64) -> Data {
-        Data { align, ..self }
-    }
-
-    /// The eight bytes at `offset` hold the address of a symbol, plus `addend`.
-    pub fn address(mut self, offset: u64, symbol: SymbolId, addend: i64) -> Data {
-        self.contents.addresses.push(Address { offset, size: 8, symbol, minus: None, addend });
-        self
-    }
-
-    /// The four bytes at `offset` hold the distance from one symbol to another, plus `addend`. The symbol `from` must
-    /// be this variable, or another in its section.
-    pub fn distance(mut self, offset: u64, from: SymbolId, to: SymbolId, addend: i64) -> Data {
-        self.contents.addresses.push(Address { offset, size: 4, symbol: to, minus: Some(from), addend });
-        self
-    }
-}
 
 /// Changes how a symbol is linked. Do that before building the functions that use it.
 pub struct Declaration<'m> {
@@ -154,6 +50,32 @@ impl Declaration<'_> {
         Ok(self.change(|symbol| symbol.tls = Some(model)))
     }
 
+    /// Its address is a multiple of this power of two. For a variable, [`Data::align`](super::Data::align) replaces it.
+    pub fn align(&mut self, bytes: u64) -> Result<&mut Self> {
+        let log2 = align_log2(bytes)?;
+        Ok(self.change(|symbol| symbol.align_log2 = Some(log2)))
+    }
+
+    /// Its address is in this address space. On x86-64, 256 is relative to `gs` and 257 to `fs`.
+    pub fn address_space(&mut self, space: u32) -> Result<&mut Self> {
+        Type::pointer_in(space)?;
+        Ok(self.change(|symbol| symbol.address_space = space))
+    }
+
+    /// Only its contents matter, so it may share its address with an equal constant.
+    pub fn unnamed_addr(&mut self) -> &mut Self {
+        self.change(|symbol| symbol.unnamed_addr = true)
+    }
+
+    /// Nothing writes to the variable, wherever it is defined. It has no effect on a function.
+    pub fn constant(&mut self) -> &mut Self {
+        self.change(|symbol| {
+            if let SymbolKind::Variable { constant, .. } = &mut symbol.kind {
+                *constant = true;
+            }
+        })
+    }
+
     /// It is kept even if nothing uses it.
     pub fn used(&mut self) -> &mut Self {
         self.change(|symbol| symbol.used = true)
@@ -161,9 +83,18 @@ impl Declaration<'_> {
 
     /// The linker keeps one copy of all that is in the COMDAT group of this name.
     pub fn comdat(&mut self, name: &str) -> &mut Self {
+        self.group(name, true)
+    }
+
+    /// The linker keeps or drops all that is in the group of this name together, and does not merge groups.
+    pub fn section_group(&mut self, name: &str) -> &mut Self {
+        self.group(name, false)
+    }
+
+    fn group(&mut self, name: &str, deduplicate: bool) -> &mut Self {
         let comdats = &mut self.module.comdats;
         let known = comdats.iter().rfind(|(_, comdat)| *comdat.name == *name.as_bytes()).map(|(id, _)| id);
-        let id = known.unwrap_or_else(|| comdats.push(Comdat { name: name.as_bytes().into(), deduplicate: true }));
+        let id = known.unwrap_or_else(|| comdats.push(Comdat { name: name.as_bytes().into(), deduplicate }));
         self.change(|symbol| symbol.comdat = Some(id))
     }
 
@@ -188,8 +119,22 @@ impl Module {
         Module { triple: Some(triple.into()), ..Module::default() }
     }
 
+    /// Names the source file in the object's symbol table.
+    pub fn set_source_name(&mut self, name: &str) {
+        self.source_name = Some(name.to_owned());
+    }
+
+    /// Promises that the code goes into an executable and not a shared library, so that thread-locals cost less.
+    pub fn set_executable(&mut self, executable: bool) {
+        self.pie = executable;
+    }
+
     /// The symbol of this name.
     pub fn lookup(&self, name: &str) -> Option<SymbolId> {
+        self.find(name).map(|id| self.handle(id))
+    }
+
+    fn find(&self, name: &str) -> Option<SymbolId> {
         let mut unindexed = (self.indexed_symbols..self.symbols.len()).map(SymbolId::new);
         self.by_name
             .get(name.as_bytes())
@@ -197,12 +142,8 @@ impl Module {
             .or_else(|| unindexed.find(|&id| *self.symbols[id].name == *name.as_bytes()))
     }
 
-    pub(super) fn known(&self, id: SymbolId) -> Result<&Symbol> {
-        self.symbols.get(id).ok_or_else(|| Error::invalid("that is no symbol of this module"))
-    }
-
     pub(super) fn undefined_function(&self, id: SymbolId) -> Result<(&Arc<Signature>, Attributes)> {
-        let symbol = self.known(id)?;
+        let symbol = self.symbols.get(id).ok_or_else(|| Error::invalid("the module was replaced"))?;
         match &symbol.kind {
             SymbolKind::Function { signature, attributes, defined: false } => Ok((signature, *attributes)),
             _ => Err(Error::invalid(format!("`{}` is no function, or is already defined", symbol.display_name()))),
@@ -210,20 +151,26 @@ impl Module {
     }
 
     /// Adds a symbol, or finds the one of that name if `same` holds of it.
-    fn declare(&mut self, name: &str, kind: SymbolKind, same: impl FnOnce(&SymbolKind) -> bool) -> Result<SymbolId> {
+    pub(super) fn declare(
+        &mut self,
+        name: &str,
+        kind: SymbolKind,
+        same: impl FnOnce(&SymbolKind) -> bool,
+    ) -> Result<SymbolId> {
         for id in
             (std::mem::replace(&mut self.indexed_symbols, self.symbols.len())..self.symbols.len()).map(SymbolId::new)
         {
             self.by_name.insert(self.symbols[id].name.clone(), id);
         }
-        match self.lookup(name) {
+        let id = match self.find(name) {
             None if name.is_empty() || name.contains('\0') || name.starts_with("llvm.") => {
                 Err(Error::invalid(format!("{name:?} cannot be the name of a symbol")))
             }
             None => Ok(self.symbols.push(Symbol::new(name.as_bytes(), kind))),
             Some(id) if same(&self.symbols[id].kind) => Ok(id),
             Some(_) => Err(Error::invalid(format!("`{name}` is already declared as something else"))),
-        }
+        };
+        id.map(|id| self.handle(id))
     }
 
     /// Declares a function, or finds it again. Unless it is defined, it comes from outside the module.
@@ -241,82 +188,53 @@ impl Module {
         )
     }
 
-    /// Declares a variable, or finds it again. Unless it is defined, it comes from outside the module.
-    pub fn declare_data(&mut self, name: &str) -> Result<SymbolId> {
-        let kind = SymbolKind::Variable { size: 0, constant: false, contents: None };
-        let id = self.declare(name, kind, |known| matches!(known, SymbolKind::Variable { .. }))?;
-        self.symbols[id].align_log2.get_or_insert(0);
-        Ok(id)
-    }
-
-    /// Defines a variable, and declares it if need be.
-    pub fn define_data(&mut self, name: &str, data: Data) -> Result<SymbolId> {
-        let Data { size, align, constant, mut contents } = data;
-        let (align_log2, mut free_from) = (align_log2(align)?, 0);
-        contents.addresses.sort_by_key(|address| address.offset);
-        for address in &contents.addresses {
-            self.known(address.symbol).and(self.known(address.minus.unwrap_or(address.symbol)))?;
-            if address.offset < free_from || address.offset.saturating_add(address.size.into()) > size {
-                return Err(Error::invalid(format!(
-                    "the address at offset {} overlaps another, or the end of `{name}`",
-                    address.offset
-                )));
-            }
-            free_from = address.offset + u64::from(address.size);
-        }
-        if size > Symbol::MAX_SIZE || free_from > Symbol::MAX_INITIALIZED {
-            return Err(Error::limit("a variable may have at most 2^47 bytes, with addresses only in its first GiB"));
-        }
-        contents.bytes.resize(contents.bytes.len().max(free_from as usize), 0);
-        contents
-            .addresses
-            .iter()
-            .for_each(|address| contents.bytes[address.offset as usize..][..address.size.into()].fill(0));
-        let id = self.declare_data(name)?;
-        let symbol = &mut self.symbols[id];
-        if symbol.has_contents() {
-            return Err(Error::invalid(format!("`{name}` is already defined")));
-        }
-        (symbol.kind, symbol.align_log2) =
-            (SymbolKind::Variable { size, constant, contents: Some(contents) }, Some(align_log2));
-        Ok(id)
-    }
-
     /// Gives a second name to a symbol that this module defines.
     pub fn alias(&mut self, name: &str, target: SymbolId) -> Result<SymbolId> {
-        let (tls, size) = match self.known(target)? {
-            &Symbol { tls, kind: SymbolKind::Variable { size, .. }, .. } => (tls, size),
-            symbol => (symbol.tls, 0),
-        };
-        let id = self.declare(name, SymbolKind::Alias { target, offset: 0, size }, |_| false)?;
-        self.symbols[id].tls = tls;
+        self.alias_at(name, target, 0)
+    }
+
+    /// Gives a name to the place this many bytes after a symbol that this module defines.
+    pub fn alias_at(&mut self, name: &str, target: SymbolId, offset: i64) -> Result<SymbolId> {
+        let target = self.index(target)?;
+        let Symbol { tls, address_space, ref kind, .. } = self.symbols[target];
+        let size = if let SymbolKind::Variable { size, .. } = kind { size.saturating_sub(offset as u64) } else { 0 };
+        let id = self.declare(name, SymbolKind::Alias { target, offset, size }, |_| false)?;
+        let alias = self.symbol_mut(id)?;
+        (alias.tls, alias.address_space) = (tls, address_space);
         Ok(id)
     }
 
     /// Declares a function whose address the loader gets by calling `resolver`.
     pub fn ifunc(&mut self, name: &str, resolver: SymbolId) -> Result<SymbolId> {
-        self.known(resolver)?;
+        let resolver = self.index(resolver)?;
         self.declare(name, SymbolKind::IFunc { resolver }, |_| false)
     }
 
     /// Opens a symbol's linkage and attributes to change.
     pub fn declaration(&mut self, id: SymbolId) -> Result<Declaration<'_>> {
-        self.known(id)?;
-        Ok(Declaration { module: self, id })
+        Ok(Declaration { id: self.index(id)?, module: self })
     }
 
     /// Has a function called before `main`. Lower priorities come first, and C's default is 65535.
     pub fn add_constructor(&mut self, function: SymbolId, priority: u16) -> Result<()> {
-        self.known(function)?;
-        self.constructors.push(Initializer { priority: priority.into(), function, key: None });
-        Ok(())
+        self.initializer(function, priority).map(|initializer| self.constructors.push(initializer))
     }
 
     /// Has a function called at exit. Lower priorities come last.
     pub fn add_destructor(&mut self, function: SymbolId, priority: u16) -> Result<()> {
-        self.known(function)?;
-        self.destructors.push(Initializer { priority: priority.into(), function, key: None });
+        self.initializer(function, priority).map(|initializer| self.destructors.push(initializer))
+    }
+
+    /// Like [`add_constructor`](Self::add_constructor), but the call goes with the COMDAT group of `key`. So it is made
+    /// once, however many objects have the group.
+    pub fn add_constructor_for(&mut self, key: SymbolId, function: SymbolId, priority: u16) -> Result<()> {
+        let initializer = Initializer { key: Some(self.index(key)?), ..self.initializer(function, priority)? };
+        self.constructors.push(initializer);
         Ok(())
+    }
+
+    fn initializer(&self, function: SymbolId, priority: u16) -> Result<Initializer> {
+        Ok(Initializer { priority: priority.into(), function: self.index(function)?, key: None })
     }
 
     /// Adds assembly text outside any function.

@@ -35,12 +35,12 @@ impl Builder<'_> {
         let writes = vec![(Function::ENTRY, zero)];
         let variable = self.variables.histories.push(History { ty, writes, stand_ins: Vec::new() });
         self.variables.latest.insert((variable, Function::ENTRY), zero);
-        variable
+        self.tag.handle(variable)
     }
 
     #[track_caller]
-    fn variable_type(&mut self, method: &str, variable: Variable) -> Option<Type> {
-        let ty = self.variables.histories.get(variable).map(|history| history.ty);
+    fn variable_type(&mut self, method: &'static str, variable: Variable) -> Option<Type> {
+        let ty = self.variables.histories.get(self.tag.index(variable)).map(|history| history.ty);
         self.accept(method, ty.ok_or_else(|| Error::invalid("that is no variable of this function")))
     }
 
@@ -50,9 +50,11 @@ impl Builder<'_> {
         let Some(ty) = self.variable_type("set", variable) else { return };
         let value = self.operand("set", ty, value.into());
         let given = self.type_of(value);
+        self.are_values("set", &[value]);
         if given != ty {
             self.accept::<()>("set", Err(Error::invalid(format!("the variable has type `{ty}`, not `{given}`"))));
         } else if self.require("set", !self.is_terminated(), "the block has already ended") {
+            let (variable, value) = (self.tag.index(variable), self.tag.index(value));
             self.variables.histories[variable].writes.push((self.block, value));
             self.variables.latest.insert((variable, self.block), value);
         }
@@ -62,11 +64,12 @@ impl Builder<'_> {
     #[track_caller]
     pub fn get(&mut self, variable: Variable) -> Value {
         let Some(ty) = self.variable_type("get", variable) else { return NO_VALUE };
-        *self.variables.latest.entry((variable, self.block)).or_insert_with(|| {
+        let variable = self.tag.index(variable);
+        self.tag.handle(*self.variables.latest.entry((variable, self.block)).or_insert_with(|| {
             let stand_in = self.function.make(Op::Param, ty, &[], Origin::NONE);
             self.variables.histories[variable].stand_ins.push((self.block, stand_in));
             stand_in
-        })
+        }))
     }
 }
 

@@ -14,10 +14,32 @@ unsafe extern "C" {
     static environ: *const *mut c_char;
 }
 
+/// Calls `main` from a frame that ends the stack, as `_start` does. Otherwise Rust's runtime would catch an exception
+/// that nothing handles, and the unwinding of `pthread_exit`.
+#[cfg(target_arch = "x86_64")]
+#[unsafe(naked)]
+unsafe extern "C" fn enter(argc: c_int, argv: *const *mut c_char, envp: *const *mut c_char, main: Main) -> c_int {
+    std::arch::naked_asm!(
+        ".cfi_startproc",
+        ".cfi_undefined rip",
+        "push rax",
+        "call rcx",
+        "pop rcx",
+        "ret",
+        ".cfi_endproc"
+    )
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+unsafe fn enter(argc: c_int, argv: *const *mut c_char, envp: *const *mut c_char, main: Main) -> c_int {
+    // SAFETY: as the caller promises.
+    unsafe { main(argc, argv, envp) }
+}
+
 /// Returns only if the program cannot be started.
 pub fn run(input: &Input, options: &Options, arguments: Vec<OsString>, perf_map: bool) -> Result<(), String> {
     let failed = |error| input.error(&error);
-    // The code must outlive this frame, which `pthread_exit` unwinds.
+    // The code must outlive this frame, which `pthread_exit` leaves.
     let jit = ManuallyDrop::new(Jit::new(options).map_err(failed)?);
     if perf_map {
         jit.write_perf_map().map_err(failed)?;
@@ -37,6 +59,6 @@ pub fn run(input: &Input, options: &Options, arguments: Vec<OsString>, perf_map:
         libc::signal(libc::SIGPIPE, libc::SIG_DFL);
         jit.initialize(&unit).map_err(failed)?;
         let main = std::mem::transmute::<*const u8, Main>(main);
-        std::process::exit(main(argc, argv.as_ptr(), environ))
+        std::process::exit(enter(argc, argv.as_ptr(), environ, main))
     }
 }

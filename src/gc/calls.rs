@@ -104,8 +104,9 @@ pub(super) fn mark(cursor: &mut Cursor, value: Value, roots: &[Cell]) -> Result<
         roots.iter().map(|root| root.slot).chain(spilled).chain(safepoint.regions.iter().copied()).collect();
     slots.dedup();
     let slots: Vec<Value> = slots.into_iter().map(|slot| cursor.function.leaf(Op::Slot(slot), Type::PTR)).collect();
-    set_bundles(cursor.function, value, &[(Bundle::Deopt, &deopt), (Bundle::GcLive, &slots)]).safepoint =
-        Some(Arc::new(safepoint));
+    let transition = bundle_operands(cursor.function, value, Bundle::GcTransition).to_vec();
+    let bundles = [(Bundle::GcTransition, &transition[..]), (Bundle::Deopt, &deopt), (Bundle::GcLive, &slots)];
+    set_bundles(cursor.function, value, &bundles).safepoint = Some(Arc::new(safepoint));
 
     cursor.keep(value);
     Ok(())

@@ -8,21 +8,21 @@ use std::sync::Arc;
 use fxhash::FxHashMap;
 
 use super::safepoint::{Cell, Place, Safepoint};
-use super::statepoints::{RELOCATE, RESULT, STATEPOINT};
-use super::{REFERENCE, is_reference, is_safepoint, pads, record_of, set_bundles};
+use super::statepoints::{EXCEPTION, RELOCATE, RESULT, STATEPOINT};
+use super::{REFERENCE, bundle_operands, is_reference, is_safepoint, pads, record_of, set_bundles};
+use crate::Context;
 use crate::ir::{
     Access, Attributes, Block, Bundle, Call, CallConv, Callee, Cfg, Cursor, Function, Op, Param, Signature, Type, Value,
 };
 use crate::prepare::{first_free, promote_slots_holding, remove_dead_code};
-use crate::{Context, Error, Result};
 
 /// What follows a statepoint: for each pair, the places of its halves in the `gc-live` bundle, and the derived cell.
 type Relocations = Vec<([u64; 2], Cell)>;
 
 /// The result is for printing: it cannot be selected.
-pub(crate) fn make_explicit(function: &mut Function, cx: &mut Context) -> Result<()> {
+pub(crate) fn make_explicit(function: &mut Function, cx: &mut Context) {
     if !function.attributes.contains(Attributes::GC) {
-        return Ok(());
+        return;
     }
     let cfg = Cfg::new(function);
     pads::separate(function, &cfg, |_, pad| cfg.incoming(pad).len() > 1);
@@ -37,19 +37,18 @@ pub(crate) fn make_explicit(function: &mut Function, cx: &mut Context) -> Result
             }
             let (wrapped, relocations) = wrap(&mut cursor, value);
             if let Op::Invoke(_) = cursor.function[value].op {
-                follow_invoke(function, block, wrapped, &relocations)?;
+                follow_invoke(function, block, wrapped, &relocations);
             } else {
                 let is_result = |function: &Function, next: Value| matches!(function[next].op, Op::Result(_));
                 let results: Vec<_> =
                     std::iter::from_fn(|| insts.next_if(|&next| is_result(cursor.function, next))).collect();
-                follow(&mut cursor, value, Some((&wrapped, &results)), &relocations);
+                follow(&mut cursor, value, (RESULT, &wrapped.results, &results), &relocations);
             }
         }
     }
     function.resolve_copies();
     promote_slots_holding(function, cx.target.big_endian(), &is_reference);
     remove_dead_code(function);
-    Ok(())
 }
 
 fn address(cursor: &mut Cursor, cell: Cell) -> Value {
@@ -93,7 +92,8 @@ fn wrap(cursor: &mut Cursor, value: Value) -> (Arc<Signature>, Relocations) {
 
     let id = cursor.function[value].op.call().expect("a safepoint is a call");
     let (wrapped, old) = (cursor.function.calls[id].signature.clone(), cursor.function[value].args.clone());
-    let (&callee, arguments) = old.split_last().expect("a safepoint has a callee");
+    let (callee, arguments) = (old[old.len() - 1], &old[..wrapped.params.len()]);
+    let transition = bundle_operands(cursor.function, value, Bundle::GcTransition).to_vec();
     let [patch_bytes, count, flags, zero] = [safepoint.patch_bytes, arguments.len() as u32, safepoint.flags, 0]
         .map(|number| cursor.constant(Type::I32, number.into()));
     let leading = [cursor.constant(Type::I64, safepoint.id), patch_bytes, callee, count, flags];
@@ -108,14 +108,15 @@ fn wrap(cursor: &mut Cursor, value: Value) -> (Arc<Signature>, Relocations) {
     cursor.function[value].args = leading.iter().chain(arguments).chain(&[zero; 2]).copied().collect();
     let call = &mut cursor.function.calls[id];
     *call = Call { attributes: call.attributes, ..Call::new(Callee::Intrinsic(name.into()), Arc::new(signature)) };
-    set_bundles(cursor.function, value, &[(Bundle::Deopt, &deopt), (Bundle::GcLive, &live)]).wrapped =
-        Some(wrapped.clone());
+    let bundles = [(Bundle::GcTransition, &transition[..]), (Bundle::Deopt, &deopt), (Bundle::GcLive, &live)];
+    set_bundles(cursor.function, value, &bundles).wrapped = Some(wrapped.clone());
     cursor.keep(value);
     (wrapped, relocations)
 }
 
-/// Appends the token of a statepoint or landing pad, and what hangs on it. `results` are those of the wrapped call.
-fn follow(cursor: &mut Cursor, source: Value, results: Option<(&Signature, &[Value])>, relocations: &Relocations) {
+/// Appends the token of a statepoint or landing pad, and what hangs on it. `results` are the intrinsic that gives
+/// what the source gave, the types of that, and the instructions that took it.
+fn follow(cursor: &mut Cursor, source: Value, results: (&str, &[Param], &[Value]), relocations: &Relocations) {
     let token = cursor.op(Op::Result(0), Type::TOKEN, &[source]);
     let project = |cursor: &mut Cursor, name: &str, conv, results: &[Param], operands: &[Value]| {
         let suffix: String = results.iter().map(|result| mangled(result.ty)).collect();
@@ -124,8 +125,8 @@ fn follow(cursor: &mut Cursor, source: Value, results: Option<(&Signature, &[Val
         let signature = Signature { conv, params, results: results.to_vec(), fixed_params: None };
         cursor.call(Call::new(Callee::Intrinsic(name.into()), Arc::new(signature)), operands)
     };
-    if let Some((wrapped, old @ [_, ..])) = results {
-        let new = project(cursor, RESULT, CallConv::C, &wrapped.results, &[token]);
+    if let (name, types, old @ [_, ..]) = results {
+        let new = project(cursor, name, CallConv::C, types, &[token]);
         for &result in old {
             if let Op::Result(index) = cursor.function[result].op {
                 cursor.function.replace(result, new[usize::from(index)]);
@@ -140,32 +141,23 @@ fn follow(cursor: &mut Cursor, source: Value, results: Option<(&Signature, &[Val
     }
 }
 
-fn follow_invoke(
-    function: &mut Function,
-    block: Block,
-    wrapped: Arc<Signature>,
-    relocations: &Relocations,
-) -> Result<()> {
+fn follow_invoke(function: &mut Function, block: Block, wrapped: Arc<Signature>, relocations: &Relocations) {
     let invoke = function.terminator(block);
     let origin = function[invoke].origin;
     let [normal, pad] = [0, 1].map(|edge| function.blocks[block].edges[edge].to);
-    let opening = first_free(function, normal);
-    let mut results = std::mem::take(&mut function.blocks[normal].insts);
-    let rest = results.split_off(opening);
-    follow(&mut Cursor::new(function, normal, origin), invoke, Some((&wrapped, &results)), relocations);
-    function.blocks[normal].insts.extend(rest);
-    if relocations.is_empty() {
-        return Ok(());
+    // The results of `source` follow the first `kept` instructions of the block.
+    let follow_in = |function: &mut Function, block: Block, kept, source, name, types: &[Param]| {
+        let opening = first_free(function, block);
+        let rest = function.blocks[block].insts.split_off(opening);
+        let results = function.blocks[block].insts.split_off(kept);
+        follow(&mut Cursor::new(function, block, origin), source, (name, types, &results), relocations);
+        function.blocks[block].insts.extend(rest);
+    };
+    follow_in(function, normal, 0, invoke, RESULT, &wrapped.results);
+    if !relocations.is_empty() {
+        let landing = function.blocks[pad].insts[0];
+        follow_in(function, pad, 1, landing, EXCEPTION, &[Type::PTR, Type::I32].map(Param::new));
     }
-    if first_free(function, pad) > 1 {
-        let message = "LLVM's explicit form cannot relocate references at a landing pad whose exception is used";
-        return Err(Error::unsupported(message).at(origin));
-    }
-    let rest = function.blocks[pad].insts.split_off(1);
-    let landing = function.blocks[pad].insts[0];
-    follow(&mut Cursor::new(function, pad, origin), landing, None, relocations);
-    function.blocks[pad].insts.extend(rest);
-    Ok(())
 }
 
 /// A type as it is spelt in the name of an overloaded intrinsic.

@@ -149,6 +149,9 @@ pub(crate) fn insert_safepoints(function: &mut Function, cx: &mut Context) -> Re
     spill::run(function, &cfg, &recipes, &liveness, &mut explainer)?;
     cx.report.notes.extend(explainer.notes.into_iter().flatten());
     roots::initialize(function);
+    if !cx.options.shows_statepoints {
+        operands::drop_transitions(function);
+    }
     remove_trivial_params(function, &cfg);
     remove_dead_code_in(function, &cfg);
     Ok(())

@@ -48,6 +48,19 @@ pub(super) fn set_bundles<'f>(
     details
 }
 
+/// A transition takes no code, so its operands are of use only to one who reads the IR.
+pub(super) fn drop_transitions(function: &mut Function) {
+    if function.calls.items.iter().flat_map(|call| &call.details).all(|details| details.bundles.is_empty()) {
+        return;
+    }
+    rewrite_blocks(function, |cursor, value| {
+        if !bundle_operands(cursor.function, value, Bundle::GcTransition).is_empty() {
+            set_bundles(cursor.function, value, &[]);
+        }
+        cursor.keep(value);
+    });
+}
+
 /// Gives every call instruction a `Call` of its own, which can then be changed. Copies of an instruction may share one.
 pub(super) fn unshare_calls(function: &mut Function) {
     let mut seen = Arena::filled(function.calls.len(), false);

@@ -20,6 +20,8 @@ use crate::{Context, Error, Result};
 pub(super) const STATEPOINT: &str = "llvm.experimental.gc.statepoint";
 pub(super) const RESULT: &str = "llvm.experimental.gc.result";
 pub(super) const RELOCATE: &str = "llvm.experimental.gc.relocate";
+/// Gives a landing pad's exception and selector from its token. LLVM has no way to have both.
+pub(super) const EXCEPTION: &str = "llvm.chainsel.exception";
 /// The operands before the wrapped call's arguments: ID, patch bytes, callee, number of arguments, flags.
 const LEADING_OPERANDS: usize = 5;
 /// Comparing the stated bases with ours gives up after this many steps for each value of the function.
@@ -105,6 +107,8 @@ fn unwrap_all(function: &mut Function, projections: &FxHashMap<Value, Projection
         if calls(cursor.function, value, STATEPOINT) {
             let projections = projections.get(&value).unwrap_or(&none);
             unwrap(cursor, value, projections, keep_bases, &mut stand_ins).map_err(|error| error.at(cursor.origin))?;
+        } else if calls(cursor.function, value, EXCEPTION) {
+            unwrap_exception(cursor, value, &mut stand_ins).map_err(|error| error.at(cursor.origin))?;
         }
         cursor.keep(value);
         Ok(())
@@ -117,10 +121,32 @@ fn unwrap_all(function: &mut Function, projections: &FxHashMap<Value, Projection
                 results.iter().for_each(|&result| cursor.keep(result))
             }
             (Op::Result(index), Some(results)) => cursor.function.replace(value, results[usize::from(index)]),
-            _ if calls(cursor.function, value, RELOCATE) || calls(cursor.function, value, RESULT) => {}
+            _ if [RELOCATE, RESULT, EXCEPTION].iter().any(|name| calls(cursor.function, value, name)) => {}
             _ => cursor.keep(value),
         }
     });
+    Ok(())
+}
+
+/// Has the landing pad give its results again, in place of its token.
+fn unwrap_exception(cursor: &mut Cursor, call: Value, stand_ins: &mut FxHashMap<Value, Args>) -> Result<()> {
+    let (function, types) = (&mut *cursor.function, [Type::PTR, Type::I32]);
+    let pad = match (function[call].op, &function[call].args[..]) {
+        (Op::Call(id), &[token]) if function[token].ty == Type::TOKEN => {
+            let gives_both = function.calls[id].signature.results.iter().map(|result| result.ty).eq(types);
+            function[token]
+                .args
+                .first()
+                .copied()
+                .filter(|&pad| gives_both && matches!(function[pad].op, Op::LandingPad(_)))
+        }
+        _ => None,
+    };
+    let pad =
+        pad.ok_or_else(|| Error::invalid(format!("`{EXCEPTION}` takes a landing pad's token, and gives (ptr, i32)")))?;
+    let take = |(index, ty)| function.make(Op::Result(index), ty, &[pad], cursor.origin);
+    let results = stand_ins.entry(pad).or_insert_with(|| (0..).zip(types).map(take).collect()).clone();
+    stand_ins.insert(call, results);
     Ok(())
 }
 
@@ -159,6 +185,7 @@ fn unwrap(
         results,
     };
     let mut deopt = bundle_operands(function, statepoint, Bundle::Deopt).to_vec();
+    let transition = bundle_operands(function, statepoint, Bundle::GcTransition).to_vec();
     let mut slots = bundle_operands(function, statepoint, Bundle::GcLive).to_vec();
     slots.retain(|&operand| !is_reference(function[operand].ty));
 
@@ -182,7 +209,8 @@ fn unwrap(
     cursor.function[statepoint].args = args[arguments].iter().chain([&args[2]]).copied().collect();
     let call = &mut cursor.function.calls[id];
     (call.callee, call.signature) = (Callee::Pointer, Arc::new(signature));
-    let details = set_bundles(cursor.function, statepoint, &[(Bundle::Deopt, &deopt), (Bundle::GcLive, &live)]);
+    let bundles = [(Bundle::GcTransition, &transition[..]), (Bundle::Deopt, &deopt), (Bundle::GcLive, &live)];
+    let details = set_bundles(cursor.function, statepoint, &bundles);
     (details.statepoint_id, details.patch_bytes, details.wrapped) = (Some(number), patch_bytes as u32, None);
     details.safepoint = Some(Arc::new(Safepoint { flags: flags as u32, ..Safepoint::default() }));
     Ok(())

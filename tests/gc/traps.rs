@@ -214,6 +214,28 @@ fn a_landing_pad_may_have_its_usual_type_and_phis_of_references() {
         %value = load i64, P %word
         ret i64 %value";
     gives(71, &[], "", body);
+
+    let explicit = Module::parse(module("", body)).unwrap().emit_llvm(&heap::options(OptLevel::Speed), None).unwrap();
+    assert!(explicit.contents.contains("@llvm.chainsel.exception"), "{}", explicit.contents);
+    assert_eq!(heap::run(&explicit.contents, OptLevel::Speed, 1), Ok(71));
+}
+
+#[test]
+fn a_transition_keeps_its_operands_in_the_explicit_form() {
+    let body = r#"
+        %a = call P @allocate(i64 60)
+        %inside = getelementptr i64, P %a, i64 2
+        call void @poll()
+        call void @poll() [ "gc-transition"(P %inside, i64 %seed) ]
+        %value = load i64, P %inside
+        ret i64 %value"#;
+    gives(61, &[], "", body);
+    let mut text = module("", body);
+    for _ in 0..2 {
+        text = Module::parse(text).unwrap().emit_llvm(&heap::options(OptLevel::Speed), None).unwrap().contents;
+        assert!(text.contains("\"gc-transition\"(ptr addrspace(1) %v"), "{text}");
+        assert_eq!(heap::run(&text, OptLevel::Speed, 1), Ok(61));
+    }
 }
 
 #[test]

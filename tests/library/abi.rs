@@ -5,34 +5,11 @@
 
 use std::fmt::{self, Write};
 
-use chainsel::builder::{CSignature, CType};
+use chainsel::builder::CSignature;
 use chainsel::{Module, OptLevel, Options};
 use quickcheck::{Arbitrary, Gen};
 
-const SCALARS: [(&str, CType); 12] = [
-    ("_Bool", CType::BOOL),
-    ("signed char", CType::I8),
-    ("unsigned char", CType::U8),
-    ("short", CType::I16),
-    ("unsigned short", CType::U16),
-    ("int", CType::I32),
-    ("long", CType::I64),
-    ("void *", CType::POINTER),
-    ("float", CType::FLOAT),
-    ("double", CType::DOUBLE),
-    ("long double", CType::LONG_DOUBLE),
-    ("__int128", CType::I128),
-];
-
-#[derive(Clone)]
-enum Shape {
-    Scalar(usize),
-    /// Each field, with its length if it is an array.
-    Record {
-        union: bool,
-        fields: Vec<(Shape, Option<u32>)>,
-    },
-}
+use crate::c_types::{Shape, VECTORS, below};
 
 #[derive(Clone)]
 struct Function {
@@ -45,93 +22,19 @@ struct Function {
 #[derive(Clone)]
 struct Functions(Vec<Function>);
 
-fn below(g: &mut Gen, end: usize) -> usize {
-    usize::arbitrary(g) % end
-}
-
-impl Shape {
-    /// Small types are common, since only those go in registers.
-    fn random(g: &mut Gen, depth: usize) -> Shape {
-        if depth == 0 || below(g, 5) < 4 - depth {
-            return Shape::Scalar(*g.choose(&[0, 1, 1, 2, 3, 4, 5, 5, 6, 7, 8, 8, 8, 8, 9, 9, 9, 10, 11]).unwrap());
-        }
-        let field = |g: &mut Gen| (Shape::random(g, depth - 1), (below(g, 5) == 0).then(|| 1 + below(g, 3) as u32));
-        Shape::Record { union: below(g, 4) == 0, fields: (0..=below(g, 3)).map(|_| field(g)).collect() }
-    }
-
-    fn ctype(&self) -> CType {
-        let field = |(shape, length): &(Shape, Option<u32>)| {
-            length.map_or(shape.ctype(), |n| CType::array(&shape.ctype(), n).unwrap())
-        };
-        match self {
-            Shape::Scalar(index) => SCALARS[*index].1.clone(),
-            Shape::Record { union: true, fields } => {
-                CType::union(&fields.iter().map(field).collect::<Vec<_>>()).unwrap()
-            }
-            Shape::Record { fields, .. } => CType::structure(&fields.iter().map(field).collect::<Vec<_>>()).unwrap(),
-        }
-    }
-
-    fn spelling(&self) -> String {
-        let Shape::Record { union, fields } = self else { return SCALARS[self.scalar().unwrap()].0.to_owned() };
-        let field = |(index, (shape, length)): (usize, &(Shape, Option<u32>))| {
-            format!("{} f{index}{}; ", shape.spelling(), length.map_or(String::new(), |length| format!("[{length}]")))
-        };
-        format!(
-            "{} {{ {}}}",
-            if *union { "union" } else { "struct" },
-            fields.iter().enumerate().map(field).collect::<String>()
-        )
-    }
-
-    fn scalar(&self) -> Option<usize> {
-        if let Shape::Scalar(index) = self { Some(*index) } else { None }
-    }
-
-    /// The path and type of each scalar that holds a value; in a union, those of the last member.
-    fn leaves(&self, path: &str) -> Vec<(String, &'static str)> {
-        let Shape::Record { union, fields } = self else {
-            return vec![(path.to_owned(), SCALARS[self.scalar().unwrap()].0)];
-        };
-        let chosen = fields.iter().enumerate().skip(if *union { fields.len() - 1 } else { 0 });
-        let paths = chosen.flat_map(|(index, (shape, length))| match length {
-            None => vec![(shape, format!("{path}.f{index}"))],
-            Some(length) => (0..*length).map(|element| (shape, format!("{path}.f{index}[{element}]"))).collect(),
-        });
-        paths.flat_map(|(shape, path)| shape.leaves(&path)).collect()
-    }
-
-    /// C statements that give the variable a value that depends on `seed`, and ones that check it.
-    fn statements(&self, variable: &str, seed: usize) -> [String; 2] {
-        let (mut set, mut check) = (String::new(), String::new());
-        for (index, (path, ty)) in self.leaves(variable).into_iter().enumerate() {
-            let number = (seed as u64 * 100 + index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15) as i64;
-            let value =
-                format!("({ty})({number}L{})", if ty == "__int128" { " * (__int128)0x123456789abcdef" } else { "" });
-            write!(set, "{path} = {value}; ").unwrap();
-            write!(check, "CHECK({path} == {value}); ").unwrap();
-        }
-        [set, check]
-    }
-}
-
 impl Function {
     fn c(&self, n: usize) -> String {
         let fixed = self.fixed.unwrap_or(self.params.len());
-        let mut text = format!("typedef {} R{n};\n", self.result.as_ref().map_or("void".into(), Shape::spelling));
+        let mut text =
+            self.result.as_ref().map_or(format!("typedef void R{n};"), |shape| shape.definition(&format!("R{n}")));
         let (mut locals, mut received, mut seen) = (String::new(), String::new(), String::new());
         for (index, shape) in self.params.iter().enumerate() {
             let (ty, size) = (format!("T{n}_{index}"), shape.ctype().size());
-            writeln!(
-                text,
-                "typedef {} {ty}; {ty} seen{n}_{index}; _Static_assert(sizeof({ty}) == {size});",
-                shape.spelling()
-            )
-            .unwrap();
+            writeln!(text, "{} {ty} seen{n}_{index};", shape.definition(&ty)).unwrap();
             let [set, check] = shape.statements(&format!("a{index}"), index);
             locals += &format!("{ty} a{index}; {set}");
             if index >= fixed {
-                let promoted = match shape.scalar().map(|scalar| SCALARS[scalar].0) {
+                let promoted = match shape.scalar() {
                     Some("float") => "double",
                     Some(_) if size < 4 => "int",
                     _ => &ty,
@@ -161,10 +64,13 @@ impl Function {
         )
     }
 
-    fn build(&self, n: usize, module: &mut Module) -> chainsel::Result<()> {
+    fn build(&self, n: usize, avx: bool, module: &mut Module) -> chainsel::Result<()> {
         let types: Vec<_> = self.params.iter().map(Shape::ctype).collect();
         let (fixed, extra) = types.split_at(self.fixed.unwrap_or(types.len()));
         let mut own = CSignature::new(fixed, self.result.as_ref().map(Shape::ctype));
+        if avx {
+            own = own.avx();
+        }
         let mut passed = own.clone();
         if self.fixed.is_some() {
             (own, passed) = (own.variadic(&[]), passed.variadic(extra));
@@ -186,7 +92,7 @@ impl Function {
             let seen = b.module().declare_data(&format!("seen{n}_{name}"))?;
             let seen = b.address(seen);
             match shape {
-                Shape::Scalar(_) => b.store(seen, value),
+                Shape::Scalar(_) | Shape::Vector(_) => b.store(seen, value),
                 _ => b.memcpy(seen, value, shape.ctype().size(), 1),
             }
         }
@@ -200,6 +106,8 @@ impl Arbitrary for Functions {
         let function = |g: &mut Gen| {
             let params: Vec<_> = (0..below(g, 13)).map(|_| Shape::random(g, 2)).collect();
             let fixed = (!params.is_empty() && below(g, 3) == 0).then(|| 1 + below(g, params.len()));
+            // Compilers disagree on these.
+            let fixed = fixed.filter(|&fixed| params[..fixed].iter().all(|shape| shape.ctype().size() != 32));
             Function { params, fixed, result: (below(g, 8) > 0).then(|| Shape::random(g, 2)) }
         };
         Functions((0..20).map(|_| function(g)).collect())
@@ -228,6 +136,9 @@ impl Arbitrary for Functions {
 impl fmt::Debug for Functions {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("#include <stdarg.h>\n#include <stdio.h>\nint calls;\n#define CHECK(c) if (!(c)) printf(\"%s: %s\\n\", __func__, #c)\n")?;
+        for (name, lane, lanes) in VECTORS {
+            writeln!(f, "typedef {lane} {name} __attribute__((vector_size({lanes} * sizeof({lane}))));")?;
+        }
         self.0.iter().enumerate().try_for_each(|(n, function)| f.write_str(&function.c(n)))?;
         let tests: String = (0..self.0.len()).map(|n| format!("test{n}(); ")).collect();
         writeln!(f, "int main(void) {{ {tests} printf(\"%d calls\", calls); }}")
@@ -236,13 +147,14 @@ impl fmt::Debug for Functions {
 
 #[test]
 fn calls_go_both_ways_between_our_code_and_the_system_compilers() {
-    crate::seeded::check(4, |functions: Functions| {
+    crate::seeded::check(6, |(functions, avx): (Functions, bool)| {
+        let avx = avx && is_x86_feature_detected!("avx");
         let mut module = Module::new();
         functions
             .0
             .iter()
             .enumerate()
-            .try_for_each(|(n, function)| function.build(n, &mut module))
+            .try_for_each(|(n, function)| function.build(n, avx, &mut module))
             .map_err(|error| error.to_string())?;
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("main.c"), format!("{functions:?}")).unwrap();
@@ -252,7 +164,8 @@ fn calls_go_both_ways_between_our_code_and_the_system_compilers() {
                 .emit_object(&Options::new().level(level).verify(true))
                 .map_err(|error| error.to_string())?;
             std::fs::write(folder.path().join("relay.o"), object.contents).unwrap();
-            let output = crate::link_and_run(folder.path(), &["main.c", "relay.o"])?;
+            let output =
+                crate::link_and_run(folder.path(), &["main.c", "relay.o", if avx { "-mavx" } else { "-mno-avx" }])?;
             if output != format!("{} calls", functions.0.len()) {
                 return Err(format!("at {level:?}: {output}"));
             }

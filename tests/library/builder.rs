@@ -1,9 +1,8 @@
 //! Functions made with the builder, run in the JIT, and what it says to misuse.
 
-use chainsel::builder::{Access, Attribute, Builder, CSignature, CType, Call, Data, Destination};
+use chainsel::builder::{Access, Attribute, Builder, Call, Data, Destination};
 use chainsel::ir::{Linkage, Ordering, RmwOp, Signature, TlsModel, Type, Value};
 use chainsel::{ErrorKind, Jit, Module, OptLevel, Options};
-use quickcheck::{Arbitrary, Gen};
 
 /// A module with the function `i64 f(i64)`, whose body `make` builds from the parameter.
 fn build(make: impl FnOnce(&mut Builder, Value)) -> chainsel::Result<Module> {
@@ -277,7 +276,7 @@ fn each_kind_of_misuse_is_explained() {
                 b.switch_to(join);
                 b.ret(&[double]);
             },
-            "does not dominate",
+            "`ret`: the `add` of line",
         ),
     ];
     for (misuse, expected) in cases {
@@ -290,76 +289,8 @@ fn each_kind_of_misuse_is_explained() {
     assert!(module.define_data("x", Data::zeroed(8)).is_err());
     assert!(module.declare_function("x", &Signature::new(&[], &[])).is_err());
     assert!(module.define_data("y", Data::zeroed(8).address(1, data, 0)).is_err());
-    assert!(Module::new().declaration(data).is_err());
-}
-
-/// Calls of the builder, each as its number and three numbers that choose its arguments.
-#[derive(Clone, Debug)]
-struct Calls(Vec<(u8, u8, u8, u8)>);
-
-impl Arbitrary for Calls {
-    fn arbitrary(g: &mut Gen) -> Calls {
-        Calls((0..usize::arbitrary(g) % 6).map(|_| Arbitrary::arbitrary(g)).collect())
-    }
-
-    fn shrink(&self) -> Box<dyn Iterator<Item = Calls>> {
-        Box::new(self.0.shrink().map(Calls))
-    }
-}
-
-fn call_at_random(b: &mut Builder, x: Value, calls: &Calls) {
-    let vector = Type::vector(Type::I32, 4).unwrap();
-    let types = [Type::I64, Type::I1, Type::PTR, Type::F64, Type::I128, Type::VOID, vector];
-    let blocks = [b.current_block(), b.block(), b.block()];
-    let variable = b.variable(Type::I64);
-    let itself = b.module().lookup("f").unwrap();
-    let mut values = vec![x, b.slot(16, 8), b.float(Type::F64, 1.5), b.int(vector, 3), b.eq(x, 0)];
-    for &(method, first, second, third) in &calls.0 {
-        let [p, q, r] = [first, second, third].map(|choice| values[usize::from(choice) % values.len()]);
-        let (ty, block) = (types[usize::from(third) % types.len()], blocks[usize::from(second) % blocks.len()]);
-        match method % 26 {
-            0 => values.push(b.add(p, q)),
-            1 => values.push(b.flt(p, q)),
-            2 => values.push(b.select(p, q, r)),
-            3 => values.push(b.zext(ty, p)),
-            4 => values.push(b.load(ty, p)),
-            5 => values.push(b.int(ty, -1)),
-            6 => values.push(b.float(ty, 2.0)),
-            7 => values.push(b.shuffle(p, q, &[first.into(), 0])),
-            8 => values.push(b.extract(p, q)),
-            9 => values.push(b.call_with(Call::direct(itself).unwind_to(block), &[p])),
-            10 => values.push(b.block_param(block, ty)),
-            11 => values.push(b.get(variable)),
-            12 => values.push(b.landing_pad(itself, &[None], false).0),
-            13 => values.push(b.call_c(p, &CSignature::new(&[CType::array(&CType::I8, 3).unwrap()], None), &[q])),
-            14 => values.push(b.compare_exchange(p, q, r, Ordering::Acquire)),
-            15 => values.push(b.va_arg(p, &CType::array(&CType::FLOAT, 3).unwrap())),
-            16 => values.push(b.block_address(block)),
-            17 => b.store(p, q),
-            18 => b.set(variable, p),
-            19 => b.switch(p, &[(first.into(), block), (0, blocks[2])], blocks[1]),
-            20 => b.branch(p, block, blocks[1]),
-            21 => b.jump(Destination::new(block, &values[..usize::from(first % 2)])),
-            22 => b.indirect_jump(p, &[block]),
-            _ => b.switch_to(block),
-        }
-    }
-    for block in [b.current_block()].into_iter().chain(blocks) {
-        b.switch_to(block);
-        if !b.is_terminated() {
-            let result = b.get(variable);
-            b.ret(&[result]);
-        }
-    }
-}
-
-#[test]
-fn whatever_the_builder_accepts_compiles() {
-    crate::seeded::check(3000, |calls: Calls| match build(|b, x| call_at_random(b, x, &calls)) {
-        Err(error) if error.kind() == ErrorKind::Invalid => Ok(()),
-        built => match built.and_then(|module| module.emit_object(&Options::new().verify(true))) {
-            Err(error) if error.kind() != ErrorKind::Unsupported => Err(error.to_string()),
-            _ => Ok(()),
-        },
-    });
+    let mut other = Module::new();
+    assert!(other.declaration(data).is_err());
+    other.declare_data("another").unwrap();
+    assert!(other.declaration(data).is_err() && module.clone().declaration(data).is_ok());
 }

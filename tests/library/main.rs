@@ -2,8 +2,11 @@
 
 mod abi;
 mod builder;
+mod c_types;
 mod command;
 mod damage;
+mod expressiveness;
+mod misuse;
 mod reader;
 #[path = "../common/seeded.rs"]
 mod seeded;

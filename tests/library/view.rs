@@ -47,7 +47,7 @@ fn the_page_holds_a_hostile_name_as_text() {
 }
 
 #[test]
-#[ignore = "needs `chromium` on the path"]
+#[ignore = "needs `chromium` on the path, so `.ci/run` asks for it"]
 fn a_click_in_a_browser_marks_a_value_in_every_column() {
     let folder = folder();
     let click = r#"<script>

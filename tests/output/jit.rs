@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::SeqCst};
 
-use chainsel::jit::{Trap, Unit};
+use chainsel::builder::CType;
+use chainsel::jit::{CStruct, Trap, Unit};
 use chainsel::{Jit, Options};
 
 use crate::parse;
@@ -79,6 +80,93 @@ fn a_function_pointer_must_have_the_functions_type() {
     assert!(jit.function::<unsafe extern "C" fn(*const u8, u64) -> f64>("f").is_err());
     assert!(jit.function::<unsafe extern "C" fn(*const u8, u32)>("f").is_err());
     assert!(jit.function::<Get>("data").is_err() && jit.function::<Get>("absent").is_err());
+}
+
+#[test]
+fn a_function_pointer_can_pass_structs_and_callbacks() {
+    #[repr(C)]
+    #[derive(Clone, Copy, PartialEq, Debug)]
+    struct Pair<A, B>(A, B);
+    impl CStruct for Pair<i32, f64> {
+        fn c_type() -> chainsel::Result<CType> {
+            CType::structure(&[CType::I32, CType::DOUBLE])
+        }
+    }
+    impl CStruct for Pair<[i64; 2], i64> {
+        fn c_type() -> chainsel::Result<CType> {
+            CType::array(&CType::I64, 3)
+        }
+    }
+    impl CStruct for Pair<i8, i8> {
+        fn c_type() -> chainsel::Result<CType> {
+            <Pair<i32, f64>>::c_type()
+        }
+    }
+    extern "C" fn negate(a: i32) -> i32 {
+        -a
+    }
+    type Callback = Option<extern "C" fn(i32) -> i32>;
+    type Large = Pair<[i64; 2], i64>;
+    let jit = new_jit();
+    add(
+        &jit,
+        "define { i32, double } @small(i32 %count, double %price, ptr %change) {
+           %changed = call i32 %change(i32 %count)
+           %half = insertvalue { i32, double } poison, i32 %changed, 0
+           %r = insertvalue { i32, double } %half, double %price, 1
+           ret { i32, double } %r
+         }
+         define void @large(ptr sret([3 x i64]) %to, ptr byval([3 x i64]) %from) {
+           %all = load [3 x i64], ptr %from
+           store [3 x i64] %all, ptr %to
+           ret void
+         }",
+    );
+    let small = jit.function::<unsafe extern "C" fn(Pair<i32, f64>, Callback) -> Pair<i32, f64>>("small").unwrap();
+    let large = jit.function::<unsafe extern "C" fn(Large) -> Large>("large").unwrap();
+    // SAFETY: the types are the functions'.
+    unsafe {
+        assert_eq!((small(Pair(3, 1.5), Some(negate)), large(Pair([1, 2], 3))), (Pair(-3, 1.5), Pair([1, 2], 3)))
+    };
+    assert!(jit.function::<unsafe extern "C" fn(Large, Callback) -> Pair<i32, f64>>("small").is_err());
+    assert!(jit.function::<unsafe extern "C" fn(Pair<i8, i8>, Callback) -> Pair<i32, f64>>("small").is_err());
+    assert!(jit.function::<unsafe extern "C" fn(*const Large) -> Large>("large").is_err());
+}
+
+#[test]
+fn a_weak_function_outlives_the_unit_that_defined_it_first() {
+    let jit = new_jit();
+    let [first, _] = ["first", "second"].map(|name| {
+        let shared = "define linkonce_odr i64 @shared() noinline { ret i64 8 }";
+        add(&jit, &format!("{shared}\n define i64 @{name}() {{ %r = call i64 @shared()  ret i64 %r }}"))
+    });
+    // SAFETY: nothing is running.
+    unsafe { jit.free(first).unwrap() };
+    assert_eq!([get(&jit, "second"), get(&jit, "shared")], [8, 8]);
+}
+
+#[test]
+fn a_late_initialization_does_not_undo_a_redefinition() {
+    let jit = new_jit();
+    let indirect = "@f = ifunc i64 (), ptr @pick\n define internal ptr @pick() { ret ptr @old }\n";
+    let unit = add(&jit, &(constant("old", 1) + indirect));
+    jit.redefine(parse(&constant("f", 2))).unwrap();
+    // SAFETY: the resolver only gives an address.
+    unsafe { jit.initialize(&unit).unwrap() };
+    assert_eq!(get(&jit, "f"), 2);
+}
+
+#[test]
+fn a_default_of_cpp_passes_its_call_to_a_replacement() {
+    let jit = new_jit();
+    add(
+        &jit,
+        "@freed = global i64 0
+         declare void @_ZdaPvm(ptr, i64)
+         define void @_ZdlPv(ptr %p) { store ptr %p, ptr @freed  ret void }
+         define i64 @delete() { call void @_ZdaPvm(ptr inttoptr (i64 48 to ptr), i64 1)  %r = load i64, ptr @freed  ret i64 %r }",
+    );
+    assert_eq!(get(&jit, "delete"), 48);
 }
 
 #[test]

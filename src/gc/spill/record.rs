@@ -31,7 +31,7 @@ impl Temporaries {
 }
 
 impl Spiller<'_> {
-    /// Appends what must come before the call, and takes the bundles off it.
+    /// Appends what must come before the call, and takes off it the bundles that the record stands for.
     pub(super) fn cross(&mut self, call: Value) -> Result<()> {
         let id = self.function[call].op.call().expect("a safepoint is a call");
         let marked = self.function.calls[id].details.as_ref().and_then(|details| details.safepoint.as_deref());
@@ -60,7 +60,8 @@ impl Spiller<'_> {
             return Err(Error::limit(message).at(self.origin));
         }
 
-        set_bundles(self.function, call, &[]).safepoint = Some(Arc::new(safepoint));
+        let transition = bundle_operands(self.function, call, Bundle::GcTransition).to_vec();
+        set_bundles(self.function, call, &[(Bundle::GcTransition, &transition)]).safepoint = Some(Arc::new(safepoint));
         self.update_operands(call);
         across.iter().for_each(|&anchor| self.held[anchor] = Held::IN_SLOT);
         self.loaded.clear();

@@ -2,6 +2,7 @@
 //!
 //! Whatever can fail comes before the unit's definitions are published, so a failure leaves the JIT as it was.
 
+use std::collections::VecDeque;
 use std::ffi::CString;
 use std::ops::Range;
 use std::sync::Arc;
@@ -30,26 +31,33 @@ pub(super) struct Loaded {
     thread_block: Option<Box<ThreadBlock>>,
     foreign_names: Vec<CString>,
     unwind_table: Option<usize>,
-    /// The stub of each exported function, and the code that it is to be aimed at.
-    pub entries: Vec<(Stub, usize)>,
+    /// The stub of each exported function, and the code that it is to be aimed at. Those that other threads may be
+    /// calling come last, since their new code may call the others.
+    pub entries: VecDeque<(Stub, usize)>,
     pub startup: Startup,
 }
 
 /// The code that must run before a unit is used.
 #[derive(Default)]
 pub(super) struct Startup {
-    /// The stub of each indirect function, and its resolver.
-    pub resolvers: Vec<(Stub, usize)>,
+    pub indirect: Vec<IndirectFunction>,
     /// Each in the order of its priorities.
     pub constructors: Vec<usize>,
     pub destructors: Vec<usize>,
+}
+
+pub(super) struct IndirectFunction {
+    pub stub: Stub,
+    pub resolver: usize,
+    /// If it is exported.
+    pub name: Option<Box<[u8]>>,
 }
 
 impl Loaded {
     /// # Safety
     /// Nothing uses the unit's code or data again.
     pub unsafe fn unload(self, state: &mut State, host: &dyn Host) {
-        self.names.iter().for_each(|name| state.names.release(name, self.id, host));
+        self.names.iter().for_each(|name| state.names.release(name, self.id, &self.pages, host));
         self.private_stubs.iter().for_each(|&stub| state.names.return_stub(stub));
         // SAFETY: the table was registered, and the pages are this unit's.
         unsafe {
@@ -185,7 +193,8 @@ impl Linker<'_> {
         if let (elf::STT_GNU_IFUNC, true, Location::At(stub), Location::At(resolver)) =
             (entry.kind, wins, location, own)
         {
-            self.loaded.startup.resolvers.push((Stub(stub), resolver));
+            let name = (!entry.is_local()).then(|| (*entry.name).into());
+            self.loaded.startup.indirect.push(IndirectFunction { stub: Stub(stub), resolver, name });
         }
         self.bound[id] = Some(location);
         Ok(())
@@ -210,8 +219,9 @@ impl Linker<'_> {
             Some(old) if is_function && (replace || old.weak) => true,
             Some(_) => return refuse("is already defined in this JIT"),
         };
-        let old_signature = known.and_then(|name| name.signature.as_ref()).filter(|_| wins);
-        if old_signature.zip(signature.as_ref()).is_some_and(|(old, new)| !same_types(old, new)) {
+        let old_signature = known.and_then(|name| name.signature.as_ref());
+        let differs = old_signature.zip(signature.as_ref()).is_some_and(|(old, new)| !same_types(old, new));
+        if differs && wins {
             return refuse("had another signature, which its callers may rely on");
         }
         let stub = match known.and_then(|name| name.stub) {
@@ -223,6 +233,8 @@ impl Linker<'_> {
         self.loaded.names.push((*entry.name).into());
         if wins {
             self.exports.push((id, own));
+        } else if let (elf::STT_FUNC, Location::At(address), false) = (entry.kind, own, differs) {
+            name.standbys.push((self.loaded.id, address));
         }
         Ok((name.location().unwrap_or(own), wins))
     }
@@ -239,9 +251,15 @@ impl Linker<'_> {
 
     fn bind_reference(&mut self, id: EntryId) -> Result<Location> {
         let entry = &self.image.entries[id];
-        if let Some(location) = self.state.names.get(&entry.name).and_then(|name| name.location()) {
-            self.state.names.hold(&entry.name);
-            self.loaded.names.push((*entry.name).into());
+        // The C++ library cannot see a unit's `operator new`, so its defaults would not pass their calls on to it.
+        let is_default = |name: &[u8]| !self.state.host_symbols.contains_key(name);
+        let mut candidates =
+            std::iter::successors(Some(&*entry.name), |name| process::forwarded(name).filter(|_| is_default(name)));
+        if let Some((name, location)) =
+            candidates.find_map(|name| Some((name, self.state.names.get(name)?.location()?)))
+        {
+            self.state.names.hold(name);
+            self.loaded.names.push(name.into());
             return Ok(location);
         }
         let own = if *entry.name == *b"__dso_handle" {
@@ -324,10 +342,12 @@ impl Linker<'_> {
         for (id, location) in std::mem::take(&mut self.exports) {
             let (entry, signature) = (&self.image.entries[id], self.signature(id).cloned());
             let Some(name) = self.state.names.get_mut(&entry.name) else { continue };
-            name.definition = Some(Definition { unit: self.loaded.id, location, weak: entry.binding == elf::STB_WEAK });
+            let weak = entry.binding == elf::STB_WEAK;
+            let replaces = name.definition.replace(Definition { unit: self.loaded.id, location, weak }).is_some();
             name.signature = signature;
             if let (Some(stub), Location::At(address), elf::STT_FUNC) = (name.stub, location, entry.kind) {
-                self.loaded.entries.push((stub, address));
+                let add = if replaces { VecDeque::push_back } else { VecDeque::push_front };
+                add(&mut self.loaded.entries, (stub, address));
             }
         }
         self.loaded

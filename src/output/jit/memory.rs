@@ -13,6 +13,10 @@ use crate::{Error, ErrorKind, Result};
 pub(super) const PAGE: usize = 4096;
 pub(super) const SPACE_BYTES: usize = (1 << 31) - (1 << 20);
 
+/// The largest unit that takes pages that were made ready before.
+const MAX_SMALL_BYTES: usize = 4 * PAGE;
+const MAX_BATCH_BYTES: usize = 64 * PAGE;
+
 const WRITABLE: c_int = libc::PROT_READ | libc::PROT_WRITE;
 const EXECUTABLE: c_int = libc::PROT_READ | libc::PROT_EXEC;
 const UNBACKED: c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
@@ -91,12 +95,18 @@ pub(super) struct Space {
     reservation: Mapping,
     /// The end of each unused range, by its start. No two touch.
     unused: BTreeMap<usize, usize>,
+    /// Pages that are writable and present already, so that a small unit costs no system call but the one that makes
+    /// it executable.
+    ready: Range<usize>,
+    /// How many bytes to make ready next time. It doubles, so that a JIT with little code takes little memory.
+    batch: usize,
 }
 
 impl Space {
     pub fn new() -> Result<Space> {
         let reservation = Mapping::new(SPACE_BYTES, libc::PROT_NONE)?;
-        Ok(Space { unused: BTreeMap::from([(reservation.start, reservation.start + SPACE_BYTES)]), reservation })
+        let unused = BTreeMap::from([(reservation.start, reservation.start + SPACE_BYTES)]);
+        Ok(Space { unused, reservation, ready: 0..0, batch: MAX_SMALL_BYTES })
     }
 
     pub fn start(&self) -> usize {
@@ -106,6 +116,26 @@ impl Space {
     /// Writable pages of zeros.
     pub fn allocate(&mut self, size: usize, alignment: usize) -> Result<Range<usize>> {
         let size = size.max(1).next_multiple_of(PAGE);
+        if size > MAX_SMALL_BYTES || alignment > PAGE {
+            return self.open(size, 0, alignment);
+        }
+        if self.ready.len() < size {
+            let rest = std::mem::take(&mut self.ready);
+            if !rest.is_empty() {
+                // SAFETY: the pages were never handed out.
+                unsafe { self.release(rest) };
+            }
+            self.ready = self.open(size, self.batch - size, PAGE)?;
+            self.batch = MAX_BATCH_BYTES.min(2 * self.batch);
+            // SAFETY: this changes no contents. If the kernel declines, each page comes when it is first written.
+            unsafe { libc::madvise(self.ready.start as *mut c_void, self.ready.len(), libc::MADV_POPULATE_WRITE) };
+        }
+        self.ready.start += size;
+        Ok(self.ready.start - size..self.ready.start)
+    }
+
+    /// Makes the first unused range of this size writable, with as many of the `spare` bytes after it as are unused.
+    fn open(&mut self, size: usize, spare: usize, alignment: usize) -> Result<Range<usize>> {
         let fits =
             |(&start, &end): (&usize, &usize)| (start.next_multiple_of(alignment) + size <= end).then_some(start..end);
         let gap = self
@@ -114,6 +144,7 @@ impl Space {
             .find_map(fits)
             .ok_or_else(|| Error::limit("a JIT holds less than 2 GiB of code and data"))?;
         let start = gap.start.next_multiple_of(alignment);
+        let size = (size + spare).min(gap.end - start);
         // SAFETY: the pages are unused.
         unsafe { protect(start..start + size, WRITABLE)? };
         self.unused.remove(&gap.start);

@@ -13,7 +13,7 @@ mod pointer;
 mod process;
 
 pub use lookup::{CodeAddress, SourcePosition, Trap};
-pub use pointer::FunctionPointer;
+pub use pointer::{CStruct, FunctionPointer};
 
 pub(crate) use host::{Host, Reach, STUB_BYTES};
 
@@ -32,7 +32,7 @@ use crate::ir::{self, Module};
 use crate::machine::Code;
 use crate::target::Target;
 use crate::{Error, ErrorKind, Options, Output, RelocationModel, Report, Result, pipeline, targets};
-use link::Loaded;
+use link::{IndirectFunction, Loaded};
 use lookup::{Functions, PageTable};
 use memory::Space;
 use names::{Location, Names};
@@ -45,6 +45,7 @@ pub struct Jit {
     options: Options,
     host: &'static dyn Host,
     pages: PageTable,
+    workspace: pipeline::Workspace,
     state: Mutex<State>,
 }
 
@@ -53,7 +54,7 @@ struct State {
     names: Names,
     host_symbols: Map<Box<[u8]>, usize>,
     /// In the order in which they were added.
-    units: BTreeMap<u64, (Loaded, Box<Functions>)>,
+    units: BTreeMap<u64, (Loaded, Arc<Functions>)>,
     stack_maps: Arc<StackMaps>,
     perf_map: Option<File>,
 }
@@ -121,7 +122,7 @@ impl Jit {
         let pages = PageTable::new(space.start())?;
         let (names, host_symbols, units, stack_maps) = Default::default();
         let state = State { space, names, host_symbols, units, stack_maps, perf_map: None };
-        Ok(Jit { options, host, pages, state: Mutex::new(state) })
+        Ok(Jit { options, host, pages, workspace: pipeline::Workspace::default(), state: Mutex::new(state) })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -136,6 +137,8 @@ impl Jit {
     }
 
     /// Lets modules call a function that a later module will define. Until then, a call to it traps.
+    ///
+    /// The function keeps its address for as long as the JIT lasts, however often it is freed and defined again.
     pub fn declare_function(&self, name: &str) -> Result<()> {
         let State { names, space, .. } = &mut *self.state();
         let stub = match names.get(name.as_bytes()).map(|known| (known.stub, known.definition.is_some())) {
@@ -183,7 +186,7 @@ impl Jit {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let options = &self.options;
         host_of(target)?;
-        let codes = pipeline::compile(module, options, target, report, &|done, all| options.progress(done, all))?;
+        let codes = pipeline::compile_in(&self.workspace, module, options, target, report)?;
         let mut image = layout::image(module, &codes, target, options, report)?;
         unwind::encode(&mut image, target)?;
         let plan = Plan::new(&image, self.host)?;
@@ -193,7 +196,7 @@ impl Jit {
                 .and_then(|(section, offset)| Some(plan.sections[section]? + offset as usize))
                 .unwrap_or(0)
         };
-        let mut functions = Box::new(Functions::new(module, &codes, |code| offset_of(code.symbol)));
+        let mut functions = Functions::new(module, &codes, |code| offset_of(code.symbol));
         let maps = gc::function_maps(module, &codes)?;
 
         let state = &mut *self.state();
@@ -201,9 +204,11 @@ impl Jit {
         let mut loaded = link::load(state, self.host, (module, &image, &plan), id, replace)?;
         let base = loaded.pages.start;
         functions.shift(base);
+        let functions = Arc::new(functions);
         self.pages.set(base..loaded.code_end, Some(&functions));
-        for map in maps {
+        for mut map in maps {
             let address = base + map.symbol.map_or(0, offset_of);
+            map.symbol = map.symbol.map(|id| module.handle(id));
             Arc::make_mut(&mut state.stack_maps).insert(map.placed_at(address as u64));
         }
         if let Some(Err(error)) = state.perf_map.as_mut().map(|file| list_for_perf(file, &functions)) {
@@ -231,8 +236,14 @@ impl Jit {
         let no_strings = [std::ptr::null()];
         // SAFETY: these are addresses of functions with such signatures, and the caller vouches for their code.
         unsafe {
-            for (stub, resolver) in startup.resolvers {
-                stub.aim(Some(std::mem::transmute::<usize, unsafe extern "C" fn() -> usize>(resolver)()), self.host);
+            for IndirectFunction { stub, resolver, name } in startup.indirect {
+                let code = std::mem::transmute::<usize, unsafe extern "C" fn() -> usize>(resolver)();
+                let state = self.state();
+                // A later unit may have redefined it.
+                let definer = |name: Box<[u8]>| Some(state.names.get(&name)?.definition.as_ref()?.unit);
+                if name.is_none_or(|name| definer(name) == Some(unit.id)) {
+                    stub.aim(Some(code), self.host);
+                }
             }
             for destructor in startup.destructors {
                 if process::__cxa_atexit(destructor as *const c_void, std::ptr::null(), owner) != 0 {
@@ -260,14 +271,15 @@ impl Jit {
     /// An exported function, as a pointer whose type is checked against its signature.
     ///
     /// The pointer follows the function through redefinitions. It must not be called once the function's unit is freed
-    /// or the JIT is dropped. For a type that [`FunctionPointer`] lacks, transmute [`Jit::address`].
+    /// or the JIT is dropped, unless [`Jit::declare_function`] keeps the name. For a type that [`FunctionPointer`]
+    /// lacks, transmute [`Jit::address`].
     pub fn function<F: FunctionPointer>(&self, name: &str) -> Result<F> {
         let state = self.state();
         let known = state.names.get(name.as_bytes()).filter(|known| known.definition.is_some());
         let Some((stub, signature)) = known.and_then(|known| known.stub.zip(known.signature.as_ref())) else {
             return Err(Error::invalid(format!("no module exports a function `{name}`")));
         };
-        if !pointer::fits::<F>(signature) {
+        if !pointer::fits(signature, &F::signature()?)? {
             return Err(Error::invalid(format!("`{name}` cannot be called as `{}`", std::any::type_name::<F>())));
         }
         // SAFETY: `F` is a pointer to an unsafe function.
@@ -330,7 +342,7 @@ impl Jit {
     }
 
     /// Runs a unit's destructors, and frees its code, data, stack maps and unwind table. Until another module defines
-    /// them, calls to its functions from other units trap.
+    /// them, calls to its functions from other units trap, or go to a weak definition that had given way.
     ///
     /// # Safety
     /// No thread may have a frame of the unit's code, and nothing may still hold it as a callback, `atexit` included.

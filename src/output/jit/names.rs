@@ -3,6 +3,7 @@
 //! The address of an exported function is a stub that jumps through a word, so it stays the same when the function is
 //! defined, redefined or freed. A name lasts while some unit defines it or refers to it.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -33,6 +34,8 @@ pub(super) struct Name {
     pub stub: Option<Stub>,
     pub signature: Option<Arc<Signature>>,
     pub definition: Option<Definition>,
+    /// The unit and the code of each weak function that gave way. One takes over when the definition is freed.
+    pub standbys: Vec<(u64, usize)>,
 }
 
 impl Name {
@@ -48,9 +51,12 @@ pub(super) struct Stub(pub usize);
 impl Stub {
     /// Makes the stub jump to `target`, or trap.
     pub fn aim(self, target: Option<usize>, host: &dyn Host) {
-        // SAFETY: stubs and their words last as long as the JIT, and the word is only ever written here.
-        let word = unsafe { AtomicUsize::from_ptr((self.0 + PAGE) as *mut usize) };
-        word.store(target.unwrap_or(self.0 + host.stub_trap()), Ordering::Release);
+        self.word().store(target.unwrap_or(self.0 + host.stub_trap()), Ordering::Release);
+    }
+
+    fn word(&self) -> &AtomicUsize {
+        // SAFETY: stubs and their words last as long as the JIT, and Rust reaches the word in no other way.
+        unsafe { AtomicUsize::from_ptr((self.0 + PAGE) as *mut usize) }
     }
 }
 
@@ -77,10 +83,16 @@ impl Names {
     }
 
     /// Drops a unit's hold on a name, and its definition if that is the current one.
-    pub fn release(&mut self, text: &[u8], unit: u64, host: &dyn Host) {
+    pub fn release(&mut self, text: &[u8], unit: u64, pages: &Range<usize>, host: &dyn Host) {
         let Some(name) = self.table.get_mut(text) else { return };
+        name.standbys.retain(|&(own, _)| own != unit);
         if name.definition.take_if(|definition| definition.unit == unit).is_some() {
-            name.stub.into_iter().for_each(|stub| stub.aim(None, host));
+            let heir = name.standbys.pop();
+            name.definition = heir.map(|(unit, code)| Definition { unit, location: Location::At(code), weak: true });
+            name.stub.into_iter().for_each(|stub| stub.aim(heir.map(|(_, code)| code), host));
+        } else if let Some(stub) = name.stub.filter(|stub| pages.contains(&stub.word().load(Ordering::Relaxed))) {
+            // An indirect function has replaced this unit's, and is not resolved yet.
+            stub.aim(None, host);
         }
         name.holders -= 1;
         if name.holders == 0 {

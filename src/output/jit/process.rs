@@ -16,6 +16,18 @@ unsafe extern "C" {
 /// What a C or C++ compiler links a program with. Each is opened when a symbol is first missing from all before it.
 const RUNTIME_LIBRARIES: [&CStr; 4] = [c"libm.so.6", c"libgcc_s.so.1", c"libatomic.so.1", c"libstdc++.so.6"];
 
+/// The function to which C++'s default of an allocation function passes its call. Any further argument is ignored.
+pub(super) fn forwarded(name: &[u8]) -> Option<&'static [u8]> {
+    Some(match name {
+        b"_Znam" => b"_Znwm",
+        b"_ZnamSt11align_val_t" => b"_ZnwmSt11align_val_t",
+        b"_ZdaPvm" | b"_ZdaPvRKSt9nothrow_t" => b"_ZdaPv",
+        b"_ZdaPv" | b"_ZdlPvm" | b"_ZdlPvRKSt9nothrow_t" => b"_ZdlPv",
+        b"_ZdaPvSt11align_val_t" => b"_ZdlPvSt11align_val_t",
+        _ => return None,
+    })
+}
+
 /// The address of a symbol of the process; for a thread-local variable, this thread's.
 pub(super) fn find(name: &[u8]) -> Option<usize> {
     static OPENED: [OnceLock<usize>; RUNTIME_LIBRARIES.len()] = [const { OnceLock::new() }; RUNTIME_LIBRARIES.len()];

@@ -50,7 +50,7 @@ impl Function<'_> {
 
     /// Goes on with what was found, or else remembers the error and gives a value that nothing will use.
     #[track_caller]
-    fn with<T>(&mut self, method: &str, found: Result<T>, then: impl FnOnce(&mut Self, T) -> Value) -> Value {
+    fn with<T>(&mut self, method: &'static str, found: Result<T>, then: impl FnOnce(&mut Self, T) -> Value) -> Value {
         match self.accept(method, found) {
             Some(found) => then(self, found),
             None => self.undefined(Type::I64),
@@ -189,11 +189,12 @@ impl Function<'_> {
         let name = format!("llvm.field{}:{}:{local}${}", root.0, question as u32, field.access);
         let placeholder = module.lookup(&name).unwrap_or_else(|| {
             let kind = SymbolKind::Variable { size: 8, constant: false, contents: None };
-            module.symbols.push(Symbol {
+            let id = module.symbols.push(Symbol {
                 debug_type: Some(root),
                 align_log2: Some(3),
                 ..Symbol::new(name.as_bytes(), kind)
-            })
+            });
+            module.handle(id)
         });
         let address = self.address(placeholder);
         self.load(Type::I64, address)

@@ -72,7 +72,7 @@ impl Object {
             Data::new([start, &vec![0; size - start.len()]].concat())
         };
         let symbol = self.module.define_data(name, adjust(data.align(ty.align().into())))?;
-        self.module.symbols[symbol].debug = Some(self.describer().variable(name, ty));
+        self.module.symbol_mut(symbol)?.debug = Some(self.describer().variable(name, ty));
         self.module.declaration(symbol)?.dso_local();
         Ok(symbol)
     }
@@ -112,7 +112,7 @@ impl Object {
         }
         let ty = BtfType::function(params, result)?;
         let symbol = self.module.declare_function(name, &signature)?;
-        self.module.symbols[symbol].debug = Some(self.describer().function(name, &ty));
+        self.module.symbol_mut(symbol)?.debug = Some(self.describer().function(name, &ty));
         self.module.declaration(symbol)?.attribute(Attribute::NoUnwind);
         Ok(symbol)
     }
@@ -148,7 +148,7 @@ impl Object {
 
     fn start(&mut self, symbol: SymbolId, context: Context) -> Result<Function<'_>> {
         let mut builder = self.module.define(symbol)?;
-        if let Some(debug) = builder.module.symbols[symbol].debug {
+        if let Some(debug) = builder.module.symbol_mut(symbol)?.debug {
             builder.function.origin.debug = debug;
         }
         Ok(Function { builder, nodes: &mut self.nodes, context })

@@ -1,0 +1,28 @@
+//! Types and parameters that only a user of the builder has to spell.
+
+use crate::ir::{Param, Passing, Type};
+use crate::{Error, Result};
+
+impl Type {
+    /// A pointer in an address space, up to [`Type::MAX_BITS`]. On x86-64, 256 is relative to `gs` and 257 to `fs`.
+    pub fn pointer_in(address_space: u32) -> Result<Type> {
+        match address_space {
+            270 | 271 => Err(Error::unsupported("pointers of 32 bits are not supported")),
+            0..=Type::MAX_BITS => Ok(Type::pointer(address_space)),
+            _ => Err(Error::limit(format!("the highest address space is {}", Type::MAX_BITS))),
+        }
+    }
+}
+
+impl Param {
+    /// The static chain of a nested function. On x86-64 it is passed in `r10`, and takes no argument register.
+    pub const fn static_chain() -> Param {
+        Param { passing: Passing::Nest, ..Param::new(Type::PTR) }
+    }
+
+    /// Promises that the pointer is a multiple of the lowest set bit of `align`.
+    #[must_use]
+    pub const fn aligned(self, align: u32) -> Param {
+        Param { align_log2: align.trailing_zeros() as u8 % 32, ..self }
+    }
+}
