@@ -1,5 +1,6 @@
 /* The guest's only process. It loads each object through libbpf, runs it, and prints a line for each check. */
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -120,6 +121,43 @@ static void check_counter(const char *path)
 	check(path, "counts one system call of this process", count == 25);
 }
 
+/* The uprobes watch this. */
+__attribute__((noipa)) ssize_t read_some(int file, size_t count)
+{
+	static char buffer[4096];
+	return read(file, buffer, count);
+}
+
+static void check_tracing(const char *path)
+{
+	enum { ASKED = 1234, GOT = 5, FLAGS = O_RDWR | O_APPEND | 0100000 /* the kernel's O_LARGEFILE */ };
+	static const struct {
+		const char *what;
+		__u64 value;
+	} wanted[] = {
+		{ "a kprobe's argument", ASKED },     { "a kretprobe's result", GOT },
+		{ "a uprobe's argument", ASKED },     { "a uretprobe's result", GOT },
+		{ "a tracepoint's argument", ASKED }, { "a tracepoint's result", GOT },
+		{ "an fexit's result", GOT },	      { "a loaded field", FLAGS },
+		{ "that a field is absent", 0 },      { "a field that a helper reads", 1 },
+		{ "a callback's sum", 4950 },	      { "a kernel function's result", 2 },
+	};
+	__u64 seen[sizeof wanted / sizeof *wanted];
+	int file = open("/five-bytes", O_RDWR | O_APPEND | O_CREAT, 0600), zero = 0;
+	struct bpf_object *object = load(path);
+	struct bpf_program *program;
+
+	if (!object || !check(path, "has a file to read", write(file, "bytes", GOT) == GOT && !lseek(file, 0, SEEK_SET)))
+		return;
+	bpf_object__for_each_program(program, object)
+		check(path, bpf_program__section_name(program), bpf_program__attach(program));
+	read_some(file, ASKED);
+	memset(seen, -1, sizeof seen);
+	bpf_map_lookup_elem(bpf_object__find_map_fd_by_name(object, ".bss"), &zero, seen);
+	for (size_t index = 0; index < sizeof wanted / sizeof *wanted; index++)
+		check(path, wanted[index].what, seen[index] == wanted[index].value);
+}
+
 static void for_each_build(const char *name, void (*checks)(const char *, struct bpf_object *))
 {
 	static const char *const builds[] = { "v1", "v2", "v3", "v4", "O0", "raw", NULL };
@@ -139,10 +177,13 @@ int main(void)
 	if (getpid() != 1 || access("/router-v1.o", R_OK))
 		return 2;
 	mount("sysfs", "/sys", "sysfs", 0, NULL);
+	mount("tracefs", "/sys/kernel/tracing", "tracefs", 0, NULL);
+	mount("debugfs", "/sys/kernel/debug", "debugfs", 0, NULL);
 	for_each_build("router", check_router);
 	for_each_build("arithmetic", check_arithmetic);
 	check_filter("/filter.o");
 	check_counter("/counter.o");
+	check_tracing("/tracing.o");
 	puts(failures ? "\nsome checks failed" : "\nall checks passed");
 	fflush(stdout);
 	return reboot(RB_POWER_OFF);

@@ -77,6 +77,7 @@ impl Function<'_> {
         self.with("return_value", word, |this, word| this.context_word(word, ty))
     }
 
+    #[track_caller]
     fn context_word(&mut self, word: usize, ty: Type) -> Value {
         let context = self.param(0);
         let address = self.static_address(context, 8 * word as u32);
@@ -88,6 +89,7 @@ impl Function<'_> {
     }
 
     /// An address that loads and stores reach as the unchanged pointer and a constant.
+    #[track_caller]
     fn static_address(&mut self, pointer: Value, offset: u32) -> Value {
         let marked = self.call_with(Call::intrinsic("llvm.preserve.static.offset", &[Type::PTR]), &[pointer]);
         self.offset(marked, offset)
