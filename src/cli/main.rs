@@ -25,7 +25,7 @@ fn main() -> ExitCode {
         None => compile(&cli),
         #[cfg(feature = "jit")]
         Some(Command::Run { perf_map, settings, input, arguments }) => {
-            Input::read(&input).and_then(|input| run::run(&input, &settings.options(), arguments, perf_map))
+            Input::read(&input).and_then(|input| run::run(&input, settings.options(), arguments, perf_map))
         }
         Some(Command::Coverage(machine)) => chainsel::coverage(&machine.options())
             .map_err(|error| format!("chainsel: error: {error}"))
@@ -58,9 +58,8 @@ fn compile(cli: &Cli) -> Result<(), String> {
         return Err("chainsel: error: --function needs --emit html or dot".to_owned());
     }
     let (destination, start) = (destination(cli)?, Instant::now());
-    let progress = progress::Progress::default();
-    let options = progress.watch(cli.settings.options());
     let input = Input::read(&cli.input)?;
+    let (progress, options) = progress::Progress::start(cli.settings.options());
     let module = input.parse(&options)?;
     let reading = cli.settings.time_passes.then(|| start.elapsed());
     let text = |output: Output<String>| (output.contents.into_bytes(), output.report);

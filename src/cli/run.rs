@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStringExt;
 use chainsel::{Jit, Options};
 
 use crate::input::Input;
+use crate::progress::Progress;
 
 type Main = unsafe extern "C-unwind" fn(c_int, *const *mut c_char, *const *mut c_char) -> c_int;
 
@@ -37,14 +38,16 @@ unsafe fn enter(argc: c_int, argv: *const *mut c_char, envp: *const *mut c_char,
 }
 
 /// Returns only if the program cannot be started.
-pub fn run(input: &Input, options: &Options, arguments: Vec<OsString>, perf_map: bool) -> Result<(), String> {
+pub fn run(input: &Input, options: Options, arguments: Vec<OsString>, perf_map: bool) -> Result<(), String> {
     let failed = |error| input.error(&error);
+    let (progress, options) = Progress::start(options);
     // The code must outlive this frame, which `pthread_exit` leaves.
-    let jit = ManuallyDrop::new(Jit::new(options).map_err(failed)?);
+    let jit = ManuallyDrop::new(Jit::new(&options).map_err(failed)?);
     if perf_map {
         jit.write_perf_map().map_err(failed)?;
     }
-    let unit = jit.add(input.parse(options)?).map_err(failed)?;
+    let unit = jit.add(input.parse(&options)?).map_err(failed)?;
+    drop(progress);
     crate::show(unit.report(), input, None);
     let main =
         jit.address("main").ok_or_else(|| format!("{}: error: there is no function `main` to run", input.name))?;
