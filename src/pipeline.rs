@@ -31,9 +31,6 @@ const STAGES: &[Stage] = &[
     Stage { name: "finish", always: true, run: |function, cx| cx.target.finish_function(function, cx) },
 ];
 
-/// Told how many of how many functions are done.
-pub(crate) type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);
-
 /// Runs `work`, and adds its time to the report if that was asked for.
 pub(crate) fn timed<R>(stage: &'static str, cx: &mut Context, work: impl FnOnce(&mut Context) -> R) -> R {
     let start = cx.options.time_stages.then(Instant::now);
@@ -106,18 +103,6 @@ pub(crate) fn prepare_module(
         report.add_time("module", start.elapsed());
     }
     Ok(())
-}
-
-/// Compiles every function of a module that has been verified, and takes the bodies out of it.
-pub(crate) fn compile(
-    module: &mut Module,
-    options: &Options,
-    target: &dyn Target,
-    report: &mut Report,
-    progress: Progress,
-) -> Result<Vec<Code>> {
-    let _ = progress;
-    compile_in(&Workspace::default(), module, options, target, report)
 }
 
 /// Buffers that compilations with one target and the same options hand on, since setting them up takes as long as
