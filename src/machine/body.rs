@@ -48,6 +48,11 @@ impl MachineBlock {
     pub fn range(&self) -> Range<usize> {
         self.start as usize..self.end as usize
     }
+
+    /// A model for a block that ends as this one does, but is entered elsewhere.
+    pub fn continued(&self) -> MachineBlock {
+        MachineBlock { opens_frame: false, symbol: None, ..self.clone() }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -74,5 +74,5 @@ pub(crate) fn allocate(function: &Function, backend: &dyn Backend, body: &mut Bo
         backend.improve(function, body, &registers);
     }
     layout::run(body, optimize);
-    Ok(())
+    shrink::check(body)
 }

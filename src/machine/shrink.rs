@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Body, Inst, Label, Liveness, MachineBlock, Reg, RegSet, Successor, Traits, copies, row};
+use crate::{Error, Result};
 
 /// The most blocks that run before the frame is built.
 const MAX_BLOCKS: usize = 12;
@@ -92,4 +93,14 @@ pub(crate) fn run(body: &mut Body, liveness: &mut Liveness, saved: RegSet, needs
         body.blocks[from].successors[at].to = new;
     }
     body.blocks[Body::ENTRY].opens_frame = false;
+}
+
+/// Every path must build the frame once, before the blocks that run in it.
+pub(super) fn check(body: &Body) -> Result<()> {
+    let expects_frame = |label: Label| body.blocks[label].has_frame && !body.blocks[label].opens_frame;
+    let agrees = |block: &MachineBlock| block.successors.iter().all(|edge| expects_frame(edge.to) == block.has_frame);
+    if expects_frame(Body::ENTRY) || !body.order.iter().all(|&label| agrees(&body.blocks[label])) {
+        return Err(Error::internal("a path builds the frame twice, or not at all"));
+    }
+    Ok(())
 }

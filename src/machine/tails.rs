@@ -83,7 +83,7 @@ impl Merger<'_> {
         let rank = group.iter().map(|&label| self.body.blocks[label].rank).max().unwrap_or(0);
         let end = self.body.insts.len() as u32;
         let tail =
-            self.body.blocks.push(MachineBlock { start: start as u32, end, frequency, rank, symbol: None, ..model });
+            self.body.blocks.push(MachineBlock { start: start as u32, end, frequency, rank, ..model.continued() });
         for (&label, at) in group.iter().zip(starts) {
             self.body.insts[at] = Inst::new(row::JUMP, self.body.insts[at].source);
             let block = &mut self.body.blocks[label];
@@ -139,6 +139,7 @@ pub(crate) fn copy_dispatch(body: &mut Body, jump: u16) {
     let is_dispatch = |body: &Body, label| {
         let insts = body.insts_of(label).iter().filter(|inst| inst.row != row::NOTHING);
         ends_in(body, label, jump)
+            && !body.blocks[label].opens_frame
             && insts.clone().count() <= MAX_COPIED_INSTS
             && insts.clone().all(|inst| inst.extra == Inst::NO_EXTRA)
     };
@@ -164,7 +165,7 @@ pub(crate) fn copy_dispatch(body: &mut Body, jump: u16) {
             }
             edges += target.successors.len();
             if is_branch {
-                let copy = MachineBlock { frequency, rank: body.blocks[source].rank, symbol: None, ..target.clone() };
+                let copy = MachineBlock { frequency, rank: body.blocks[source].rank, ..target.continued() };
                 let (start, range) = (body.insts.len() as u32, target.range());
                 body.insts.extend_from_within(range);
                 body.blocks[source].successors[at].to =
