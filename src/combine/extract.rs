@@ -104,6 +104,7 @@ impl Combiner<'_, '_, '_> {
     fn accept(&mut self, made: &[(Id, Value)]) {
         for &(class, value) in made {
             self.inserted.push(value);
+            self.has_shuffles |= matches!(self.function[value].op, Op::Shuffle(_));
             if self.function[value].ty != Type::VOID {
                 self.stand_for(class, value);
             }
@@ -245,6 +246,7 @@ impl Combiner<'_, '_, '_> {
         let (op, ty, from) = (form.op, form.ty, self.graph.ty(first));
         match op {
             Op::Bitcast | Op::ExtractLane | Op::InsertLane => self.legal.has_conversion(op, ty, from),
+            Op::Shuffle(_) => self.target.has_shuffles() && self.legal.has_type(ty) && self.legal.has_type(from),
             _ if ty.is_vector() || from.is_vector() => false,
             Op::PtrAdd | Op::PtrToInt | Op::IntToPtr => true,
             Op::Select => self.legal.has_op(op, ty),

@@ -44,11 +44,13 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<()> {
         let mut aliasing = Aliasing::new(cx.module, verdicts, function);
         let mut combiner = Combiner::new(function, cx, &mut aliasing, &cfg, &dominators);
         let branches = combiner.walk();
-        combiner.choose_stores()?;
-        let mut ledger = combiner.graph.ledger;
-        dag::schedule(function, &mut aliasing, cx.options, || ledger.fire(ledger::SINK, RuleKinds::empty()))?;
+        combiner.choose_stores();
+        let (mut ledger, mut checker, has_shuffles) = (combiner.graph.ledger, combiner.checker, combiner.has_shuffles);
+        dag::schedule(function, &mut aliasing, &mut checker, || ledger.fire(ledger::SINK, RuleKinds::empty()));
+        checker.finish()?;
         branches.finish(function);
         ledger.report(function, cx);
-        Ok(())
+        // Only the legalizer knows which instructions a shuffle takes.
+        if has_shuffles { prepare::legalize::run(function, cx) } else { Ok(()) }
     })
 }

@@ -40,19 +40,30 @@ impl From<Object> for Base {
 
 /// Costs are in quarters of a simple instruction.
 pub(crate) trait Policy {
+    /// Whether a loader may judge the shape of the code, and not only what it does. If so, each of the next four has
+    /// to be allowed by itself.
+    fn has_verifier(&self) -> bool {
+        true
+    }
+
     fn rule_kinds(&self) -> RuleKinds {
-        RuleKinds::empty()
+        if self.has_verifier() { RuleKinds::empty() } else { RuleKinds::all() }
     }
 
     /// Whether a pure operation may be replaced with an equal value from an earlier block.
     fn shares_across_blocks(&self) -> bool {
-        false
+        !self.has_verifier()
     }
 
     /// Whether a simple access of this type may become part of a wider one, or give way to narrower ones. An access
     /// that is `PINNED` never does.
     fn may_reshape(&self, _base: Base, _ty: Type) -> bool {
-        false
+        !self.has_verifier()
+    }
+
+    /// Whether a store of `undef` may be dropped. A verifier may insist that the stack is written before it is read.
+    fn leaves_bytes_unwritten(&self, base: Base) -> bool {
+        base != Base::Slot || !self.has_verifier()
     }
 
     /// Whether a legal access is also worth making.
@@ -60,9 +71,15 @@ pub(crate) trait Policy {
         align >= ty.bytes().into()
     }
 
-    /// Whether a store of `undef` may be dropped. A verifier may insist that the stack is written before it is read.
-    fn leaves_bytes_unwritten(&self, base: Base) -> bool {
-        base != Base::Slot
+    /// Whether the legalizer does any shuffle of vectors in registers, with a few instructions.
+    fn has_shuffles(&self) -> bool {
+        false
+    }
+
+    /// For a row of the instruction table that only moves bytes: the operand, and the byte of it, that a byte of the
+    /// result is. `number` is the last operand, if that is a constant.
+    fn byte_source(&self, _row: u16, _number: usize, _at: usize) -> Option<(usize, usize)> {
+        None
     }
 
     /// The cost of a legal operation. A load or store has the type of the value that it moves.
@@ -82,9 +99,11 @@ pub(crate) trait Policy {
 }
 
 /// What an operation costs on most machines.
-pub(crate) fn typical_cost(op: Op, _ty: Type) -> u32 {
+pub(crate) fn typical_cost(op: Op, ty: Type) -> u32 {
     match op {
         Op::PtrToInt | Op::IntToPtr | Op::Trunc => 1,
+        Op::Bitcast if ty.is_vector() => 1,
+        Op::Shuffle(_) => 2 * ty.lanes(),
         Op::ZExt | Op::SExt => 3,
         Op::Load(_) | Op::Store(_) | Op::Select | Op::ExtractLane | Op::InsertLane => 8,
         Op::Mul | Op::UMulHi | Op::SMulHi | Op::MaskedLoad(_) | Op::MaskedStore(_) => 12,

@@ -6,7 +6,8 @@ use egg::Id;
 
 use super::graph::Graph;
 use super::ledger::Ledger;
-use crate::dag::{Aliasing, Moment};
+use super::memory::History;
+use crate::dag::{Aliasing, Checker, Moment};
 use crate::ir::{Arena, Block, Cfg, Dominators, Function, Op, Origin, Type, Value};
 use crate::prepare::legalize::Legal;
 use crate::target::Target;
@@ -38,11 +39,13 @@ pub(super) struct Spot {
     pub cone: u32,
     /// For a load that may change its shape, the state that it reads.
     pub reads: Option<Moment>,
+    /// For such a load, the history's clock when it runs.
+    pub clock: Moment,
     /// Whether it is a load of what several stores have just written.
     pub stalls: bool,
 }
 
-const UNUSED: Spot = Spot { place: Place::ENTRY, class: None, uses: 0, cone: 0, reads: None, stalls: false };
+const UNUSED: Spot = Spot { place: Place::ENTRY, class: None, uses: 0, cone: 0, reads: None, clock: 0, stalls: false };
 
 pub(super) struct Combiner<'a, 'm, 'v> {
     pub function: &'a mut Function,
@@ -53,6 +56,8 @@ pub(super) struct Combiner<'a, 'm, 'v> {
     pub options: &'m Options,
     pub legal: Legal,
     pub graph: Graph<'m>,
+    pub history: History,
+    pub checker: Checker,
     pub spots: Arena<Value, Spot>,
     /// New instructions, which are in no block yet.
     pub inserted: Vec<Value>,
@@ -60,6 +65,8 @@ pub(super) struct Combiner<'a, 'm, 'v> {
     pub extractions: u32,
     /// Whether a store has gone whose tags may have kept two other accesses in order.
     pub tags_are_stale: bool,
+    /// Whether a shuffle has been made, which is the one operation that need not be legal yet.
+    pub has_shuffles: bool,
 }
 
 impl<'a, 'm, 'v> Combiner<'a, 'm, 'v> {
@@ -73,6 +80,8 @@ impl<'a, 'm, 'v> Combiner<'a, 'm, 'v> {
         let (graph, legal) = (Graph::new(Ledger::new(function, cx)), cx.target.legal(cx.features));
         Combiner {
             spots: spots(function),
+            history: History::new(function),
+            checker: Checker::new(cx.options),
             function,
             aliasing,
             cfg,
@@ -84,6 +93,7 @@ impl<'a, 'm, 'v> Combiner<'a, 'm, 'v> {
             inserted: Vec::new(),
             extractions: 0,
             tags_are_stale: false,
+            has_shuffles: false,
         }
     }
 

@@ -6,7 +6,6 @@ use super::RuleKinds;
 use super::graph::word;
 use super::known::Known;
 use super::ledger::{BRANCH_CONSTANT, BRANCH_NOT, FOLD_CONSTANT, QUOTIENT_FIRST};
-use super::memory::History;
 use super::program::{Combiner, Place};
 use crate::ir::{Arena, Block, Function, Op, Value, eval};
 use crate::{dag, prepare};
@@ -36,7 +35,6 @@ impl Branches {
 impl Combiner<'_, '_, '_> {
     /// Rewrites values and loads, and each store by itself.
     pub fn walk(&mut self) -> Branches {
-        let mut history = History::new(self.function);
         // Where each block ends, and how many eras there had been by then.
         let mut ends: Arena<Block, Option<(Place, u32)>> = Arena::filled(self.function.blocks.len(), None);
         let (mut eras, mut branches) = (0, Branches::default());
@@ -49,7 +47,7 @@ impl Combiner<'_, '_, '_> {
                 eras += 1;
                 place.era = eras;
             }
-            history.start_block(incoming, above, is_forward);
+            self.history.start_block(incoming, above, is_forward);
             self.enter_params(place, is_forward && block != Function::ENTRY);
             for index in 0..self.function.blocks[block].insts.len() {
                 self.put_quotient_first(block, index);
@@ -60,10 +58,10 @@ impl Combiner<'_, '_, '_> {
                 }
                 place.position += 2;
                 self.spots[value].place = place;
-                self.visit(value, &mut history);
+                self.visit(value);
             }
             self.finish_block(block, &mut branches);
-            history.end_block(block);
+            self.history.end_block(block);
             ends[block] = Some((place, eras));
         }
         self.commit();
@@ -116,7 +114,7 @@ impl Combiner<'_, '_, '_> {
         }
     }
 
-    pub fn visit(&mut self, value: Value, history: &mut History) {
+    pub fn visit(&mut self, value: Value) {
         for index in 0..self.function[value].args.len() {
             self.function[value].args[index] = self.function.resolve(self.function[value].args[index]);
         }
@@ -129,7 +127,7 @@ impl Combiner<'_, '_, '_> {
                 self.visit_pure(value);
             }
         } else {
-            self.visit_effect(value, history);
+            self.visit_effect(value);
         }
     }
 

@@ -64,7 +64,7 @@ impl Location {
 
     /// The alignment that follows from the declaration of its base.
     pub fn known_align_log2(&self) -> u8 {
-        if self.size == 0 { 0 } else { self.stem_align_log2.min(self.address.offset.trailing_zeros() as u8) }
+        self.stem_align_log2.min(self.address.offset.trailing_zeros() as u8)
     }
 
     pub(super) fn is_identified(&self) -> bool {
@@ -218,8 +218,12 @@ impl<'a> Aliasing<'a> {
         let (address, object) = (Address::of(function, inst.args[0]), self.object(function, inst.args[0]));
         let is_constant =
             |symbol| matches!(self.module.symbols[symbol].kind, SymbolKind::Variable { constant: true, .. });
-        let invariant = access.flags.contains(AccessFlags::INVARIANT)
-            || matches!(object, Object::Global(symbol) if is_constant(symbol));
+        let invariant = match object {
+            // A slot has to be filled first, and its bytes serve another once its life has ended.
+            Object::Slot(_) => false,
+            Object::Global(symbol) if is_constant(symbol) => true,
+            _ => access.flags.contains(AccessFlags::INVARIANT),
+        };
         let mut location = Location {
             address,
             size: if is_load { inst.ty } else { function[inst.args[1]].ty }.bytes(),

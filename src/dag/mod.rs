@@ -6,13 +6,14 @@
 mod address;
 mod alias;
 mod chains;
-pub(crate) mod order;
+mod order;
 mod schedule;
 mod tags;
 
 pub(crate) use address::{Address, Stem};
 pub(crate) use alias::{Aliasing, Effect, Location, Object};
 pub(crate) use chains::{Chains, Moment, token_factors};
+pub(crate) use order::Checker;
 pub(crate) use schedule::schedule;
 pub(crate) use tags::{Tags, Verdicts};
 

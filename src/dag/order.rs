@@ -1,29 +1,82 @@
 //! The order checker. It knows nothing of the chains: it holds a moved access against each effect that it passes.
+//!
+//! That is quadratic where thousands of accesses each pass thousands of others. `--verify` pays for it. Otherwise a
+//! function has an allowance, and once that is spent, a move is held against the nearest effects only.
 
 use super::{Aliasing, Effect};
-use crate::ir::{Function, Value};
+use crate::ir::{Function, Origin, Value};
 use crate::{Error, Options, Result};
 
-/// How many of the effects that one move passes are looked at, so that checking stays linear.
-const WINDOW: usize = 32;
-const VERIFYING_WINDOW: usize = 1024;
+/// How many effects are looked at for any move, and how many more for all the moves of a function.
+const NEAREST: usize = 32;
+const ALLOWANCE: usize = 1 << 15;
 
-/// Whether `effects[from]` may go to just before `effects[to]`, which is later. Under `--verify`, no is an error.
-pub(crate) fn allows_sinking(
-    function: &Function,
-    aliasing: &mut Aliasing,
-    options: &Options,
-    effects: &[(Value, Effect)],
-    (from, to): (usize, usize),
-) -> Result<bool> {
-    let (moved, effect) = &effects[from];
-    let mut passed =
-        effects[from + 1..to.max(from + 1)].iter().take(if options.verify { VERIFYING_WINDOW } else { WINDOW });
-    match passed.find(|(_, other)| aliasing.conflict(effect, other)) {
-        Some((other, _)) if options.verify => {
-            let message = format!("an access was moved past line {}, which may alias it", function[*other].origin.line);
-            Err(Error::internal(message).at(function[*moved].origin))
+pub(crate) struct Checker {
+    is_strict: bool,
+    allowance: usize,
+    /// The first access that was refused its move, and what was in its way.
+    complaint: Option<[Origin; 2]>,
+}
+
+impl Checker {
+    pub fn new(options: &Options) -> Checker {
+        let allowance = if options.verify { usize::MAX } else { ALLOWANCE };
+        Checker { is_strict: options.verify, allowance, complaint: None }
+    }
+
+    /// Whether an access may pass these effects, of which the nearest comes first.
+    pub fn allows<'e>(
+        &mut self,
+        aliasing: &mut Aliasing,
+        (origin, moved): (Origin, &Effect),
+        passed: impl ExactSizeIterator<Item = (Origin, &'e Effect)>,
+    ) -> bool {
+        let further = passed.len().saturating_sub(NEAREST).min(self.allowance);
+        self.allowance -= further;
+        let obstacle = passed.take(NEAREST + further).find(|(_, other)| aliasing.conflict(moved, other));
+        self.complaint = self.complaint.or(obstacle.map(|(other, _)| [origin, other]));
+        obstacle.is_none()
+    }
+
+    /// Whether `effects[from]` may go to just before `effects[to]`, which is later.
+    pub fn allows_sinking(
+        &mut self,
+        function: &Function,
+        aliasing: &mut Aliasing,
+        effects: &[(Value, Effect)],
+        (from, to): (usize, usize),
+    ) -> bool {
+        let mut way = effects[from..to.max(from + 1)].iter().map(|(value, effect)| (function[*value].origin, effect));
+        way.next().is_some_and(|moved| self.allows(aliasing, moved, way))
+    }
+
+    /// A refused move was not made, so the function is right. Under `--verify` it is an error to have asked.
+    pub fn finish(self) -> Result<()> {
+        let Some([moved, other]) = self.complaint.filter(|_| self.is_strict) else { return Ok(()) };
+        Err(Error::internal(format!("an access was to pass line {}, which may alias it", other.line)).at(moved))
+    }
+}
+
+#[cfg(all(test, feature = "reader"))]
+mod tests {
+    use super::*;
+    use crate::dag::Verdicts;
+    use crate::ir::Module;
+
+    #[test]
+    fn a_far_obstacle_is_seen() {
+        let (near, far) = ("store i8 0, ptr %q\n".repeat(2000), "store i8 1, ptr %p");
+        let text = format!("define i8 @f(ptr noalias %p, ptr %q) {{\n%x = load i8, ptr %p\n{near}{far}\nret i8 %x\n}}");
+        let module = Module::parse(text).unwrap();
+        let (function, mut verdicts) = (&module.functions[0], Verdicts::default());
+        let aliasing = &mut Aliasing::new(&module, &mut verdicts, function);
+        let insts = function.blocks[Function::ENTRY].insts.iter();
+        let effects: Vec<_> = insts.filter_map(|&value| Some((value, aliasing.effect(function, value)?))).collect();
+        for verify in [false, true] {
+            let mut checker = Checker::new(&Options::new().verify(verify));
+            assert!(checker.allows_sinking(function, aliasing, &effects, (0, 2001)));
+            assert!(!checker.allows_sinking(function, aliasing, &effects, (0, 2002)));
+            assert_eq!(checker.finish().is_err_and(|error| error.to_string().contains("line 2003")), verify);
         }
-        complaint => Ok(complaint.is_none()),
     }
 }

@@ -3,9 +3,8 @@
 //!
 //! Nothing passes a barrier, writes never move, and a load stops at the first effect that hangs on it.
 
-use super::{Aliasing, Chains, Effect, floats, order};
+use super::{Aliasing, Chains, Checker, Effect, floats};
 use crate::ir::{AccessFlags, Arena, Block, Function, Op, Value};
-use crate::{Options, Result};
 
 const NONE: u32 = u32::MAX;
 /// How deep a tree of operands is examined to see what would sink along.
@@ -27,6 +26,7 @@ struct Life {
 struct Scheduler<'a, 'm> {
     function: &'a Function,
     aliasing: &'a mut Aliasing<'m>,
+    checker: &'a mut Checker,
     lives: Arena<Value, Life>,
     block: Block,
     /// For each instruction, the one that stays in place and before which it now stands.
@@ -43,12 +43,13 @@ struct Scheduler<'a, 'm> {
 pub(crate) fn schedule(
     function: &mut Function,
     aliasing: &mut Aliasing,
-    options: &Options,
+    checker: &mut Checker,
     mut permit: impl FnMut() -> bool,
-) -> Result<()> {
+) {
     let mut scheduler = Scheduler {
         function,
         aliasing,
+        checker,
         lives: lives(function),
         block: Function::ENTRY,
         anchors: Vec::new(),
@@ -59,12 +60,11 @@ pub(crate) fn schedule(
     };
     let mut orders = Vec::new();
     for block in function.blocks.keys().filter(|&block| function.blocks[block].insts.len() > 2) {
-        if scheduler.sink(block, options, &mut permit)? {
+        if scheduler.sink(block, &mut permit) {
             orders.push((block, scheduler.order()));
         }
     }
     orders.into_iter().for_each(|(block, insts)| function.blocks[block].insts = insts);
-    Ok(())
 }
 
 fn lives(function: &Function) -> Arena<Value, Life> {
@@ -89,7 +89,7 @@ fn lives(function: &Function) -> Arena<Value, Life> {
 
 impl Scheduler<'_, '_> {
     /// Chooses each instruction's anchor, from the last to the first. Tells whether any has moved.
-    fn sink(&mut self, block: Block, options: &Options, permit: &mut impl FnMut() -> bool) -> Result<bool> {
+    fn sink(&mut self, block: Block, permit: &mut impl FnMut() -> bool) -> bool {
         let (function, data) = (self.function, &self.function.blocks[block]);
         self.survey(block);
         let last = data.insts.len() as u32 - 1;
@@ -103,7 +103,7 @@ impl Scheduler<'_, '_> {
                 } else if self
                     .held(value, target, 0)
                     .is_some_and(|held| held <= u32::from(self.helps_folding(value, 0)))
-                    && self.is_in_order(value, target, options)?
+                    && self.is_in_order(value, target)
                     && permit()
                 {
                     self.anchors[index] = target;
@@ -119,7 +119,7 @@ impl Scheduler<'_, '_> {
                 *needed = (block, if needed.0 == block { needed.1.max(anchor) } else { anchor });
             }
         }
-        Ok(moved)
+        moved
     }
 
     fn survey(&mut self, block: Block) {
@@ -210,9 +210,9 @@ impl Scheduler<'_, '_> {
         Some((from.1 as usize, to.1 as usize))
     }
 
-    fn is_in_order(&mut self, value: Value, target: u32, options: &Options) -> Result<bool> {
-        let Some(places) = self.passes_writes(value, target) else { return Ok(true) };
-        order::allows_sinking(self.function, self.aliasing, options, &self.effects, places)
+    fn is_in_order(&mut self, value: Value, target: u32) -> bool {
+        let Some(places) = self.passes_writes(value, target) else { return true };
+        self.checker.allows_sinking(self.function, self.aliasing, &self.effects, places)
     }
 
     /// The block with each instruction before its anchor. Those with one anchor keep their order.

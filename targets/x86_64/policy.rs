@@ -1,27 +1,30 @@
 //! What the combiner may do on x86-64, and what pays.
 
-use crate::combine::{Base, Policy, RuleKinds, typical_cost};
+use super::table::{TABLES, row};
+use crate::combine::{Policy, typical_cost};
 use crate::ir::{Op, Type};
 
 impl Policy for super::X86 {
-    fn rule_kinds(&self) -> RuleKinds {
-        RuleKinds::all()
-    }
-
-    fn shares_across_blocks(&self) -> bool {
-        true
-    }
-
-    fn may_reshape(&self, _base: Base, _ty: Type) -> bool {
-        true
+    fn has_verifier(&self) -> bool {
+        false
     }
 
     fn is_fast(&self, _ty: Type, _align: u64) -> bool {
         true
     }
 
-    fn leaves_bytes_unwritten(&self, _base: Base) -> bool {
+    fn has_shuffles(&self) -> bool {
         true
+    }
+
+    /// The rows with which the legalizer takes 256 bits apart and puts them together.
+    fn byte_source(&self, row: u16, half: usize, at: usize) -> Option<(usize, usize)> {
+        match row {
+            row::VINSERTF128_YMM => Some(if at / 16 == half % 2 { (1, at % 16) } else { (0, at) }),
+            row::VEXTRACTF128_YMM => Some((0, at + half % 2 * 16)),
+            row::LOW_HALF_YMM | row::AS_LOW_HALF_YMM if at < 16 => Some((0, at)),
+            _ => None,
+        }
     }
 
     fn cost(&self, op: Op, ty: Type) -> u32 {
@@ -29,7 +32,7 @@ impl Policy for super::X86 {
             // Most end up inside an address.
             Op::PtrAdd => 3,
             Op::Mul | Op::UMulHi | Op::SMulHi | Op::UDiv | Op::SDiv | Op::URem | Op::SRem | Op::FDiv | Op::Sqrt => {
-                super::table::TABLES.cost(op, ty).map_or(typical_cost(op, ty), |latency| 4 * latency)
+                TABLES.cost(op, ty).map_or(typical_cost(op, ty), |latency| 4 * latency)
             }
             _ => typical_cost(op, ty),
         }

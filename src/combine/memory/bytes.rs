@@ -40,6 +40,11 @@ pub(super) fn as_constant(bytes: &[Byte]) -> Option<SmallVec<[u8; 16]>> {
     bytes.iter().map(|byte| if let Byte::Constant(bits) = *byte { Some(bits) } else { None }).collect()
 }
 
+/// The value of each byte that is no constant.
+pub(super) fn sources(bytes: &[Byte]) -> impl Iterator<Item = Value> {
+    bytes.iter().filter_map(|byte| if let Byte::Of(source, _) = *byte { Some(source) } else { None })
+}
+
 /// The integer type of this many bytes.
 pub(super) fn integer(bytes: usize) -> Type {
     Type::int(8 * bytes as u32)
@@ -142,6 +147,14 @@ impl Combiner<'_, '_, '_> {
                 both.extend(operand(1)?);
                 let from = |at: usize| usize::try_from(self.function.masks[mask][at / lane]).ok();
                 (0..size).map(|at| from(at).map_or(own(at), |index| both[index * lane + at % lane])).collect()
+            }
+            Op::Machine(row) if is_whole => {
+                let last = number(inst.args.len().checked_sub(1)?).unwrap_or(0);
+                let source = |at| self.target.byte_source(row, last, at);
+                let count = (0..size).filter_map(source).map(|(index, _)| index + 1).max()?;
+                let operands = (0..count).map(operand).collect::<Option<SmallVec<[_; 2]>>>()?;
+                let byte = |at| source(at).and_then(|(index, at)| operands[index].get(at).copied());
+                (0..size).map(|at| byte(at).unwrap_or(own(at))).collect()
             }
             _ => return None,
         })

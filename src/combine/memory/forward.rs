@@ -5,7 +5,6 @@
 
 use egg::Id;
 
-use super::History;
 use super::bytes::{Bytes, Depth};
 use super::history::Stored;
 use crate::combine::ledger::{FORWARD_PIECE, FORWARD_SEVERAL, FORWARD_STORE, REPEATED_LOAD};
@@ -14,16 +13,16 @@ use crate::dag::Location;
 use crate::ir::{Op, Type, Value};
 
 impl Combiner<'_, '_, '_> {
-    pub(super) fn visit_load(&mut self, load: Value, location: &Location, history: &mut History) {
+    pub(super) fn visit_load(&mut self, load: Value, location: &Location) {
         if self.load_constant(load, location) {
             return;
         }
         let (ty, origin) = (self.function[load].ty, self.function[load].origin);
-        let moment = history.earliest(self.aliasing, location);
-        if self.load_indexed_lane(load, moment, history) {
+        let moment = self.earliest(load, location);
+        if self.load_indexed_lane(load, moment) {
             return;
         }
-        let stores = history.covering(self.aliasing, location, moment);
+        let stores = self.history.covering(self.aliasing, location, moment);
         let state = stores.as_ref().map(|stores| self.state_of(stores)).unwrap_or_else(|| self.graph.state(moment));
         self.spots[load].stalls = stores.as_ref().is_some_and(|stores| stores.len() > 1);
         let address = self.enter(self.function[load].args[0]);
@@ -38,11 +37,11 @@ impl Combiner<'_, '_, '_> {
             }
             self.graph.ledger.note(origin, || format!("{name} refused: the value is not at hand, or costs more"));
         } else {
-            self.graph.ledger.note(origin, || history.obstacle(location, moment));
+            self.graph.ledger.note(origin, || self.history.obstacle(location, moment));
         }
         self.stand_for(class, load);
         if stores.is_none() && self.has_bytes(ty) && self.may_reshape(location, ty) {
-            self.spots[load].reads = Some(moment);
+            (self.spots[load].reads, self.spots[load].clock) = (Some(moment), self.history.clock());
         }
     }
 
@@ -64,7 +63,7 @@ impl Combiner<'_, '_, '_> {
         }
         let name = self.graph.ledger.allowed(if stores.len() == 1 { FORWARD_PIECE } else { FORWARD_SEVERAL })?;
         let bytes = self.stored_bytes(stores, location, Depth::Pieces).filter(|_| self.has_bytes(ty))?;
-        Some((name, self.assemble(&bytes, ty)?))
+        Some((name, self.assemble(&bytes, ty).or_else(|| self.assemble_vector(&bytes, ty))?))
     }
 
     /// What covering stores leave in a location, the least significant byte first.

@@ -41,6 +41,7 @@ pub(in crate::combine) struct History {
     now: Moment,
     /// The state in which the current block starts.
     start: Moment,
+    clock_at_start: Moment,
     /// The state in which each block ends, and the number of states by then.
     ends: Arena<Block, (Moment, Moment)>,
     chains: Chains,
@@ -49,7 +50,8 @@ pub(in crate::combine) struct History {
 impl History {
     pub fn new(function: &Function) -> History {
         let states = vec![State { before: 0, event: Event::Unknown, origin: function.origin }];
-        History { states, now: 0, start: 0, ends: Arena::filled(function.blocks.len(), (0, 0)), chains: Chains::new() }
+        let ends = Arena::filled(function.blocks.len(), (0, 0));
+        History { states, now: 0, start: 0, clock_at_start: 1, ends, chains: Chains::new() }
     }
 
     fn push(&mut self, event: Event, origin: Origin) {
@@ -66,12 +68,12 @@ impl History {
         } else if incoming.iter().any(|&(source, _)| self.ends[source].0 != self.now) {
             self.push(Event::Join(since), Origin::NONE);
         }
-        self.start = self.now;
+        (self.start, self.clock_at_start) = (self.now, self.clock());
         self.chains.start_block();
     }
 
     pub fn end_block(&mut self, block: Block) {
-        self.ends[block] = (self.now, self.states.len() as Moment);
+        self.ends[block] = (self.now, self.clock());
     }
 
     pub(super) fn write(&mut self, effect: Effect, stored: Option<[Value; 2]>, origin: Origin) {
@@ -107,6 +109,24 @@ impl History {
             }
             moment = state.before;
         }
+    }
+
+    /// How many states there have been, on all paths.
+    pub(super) fn clock(&self) -> Moment {
+        self.states.len() as Moment
+    }
+
+    /// The writes of the current block that came after a state.
+    pub(super) fn since(&self, moment: Moment) -> impl ExactSizeIterator<Item = (Origin, &Effect)> {
+        self.between(self.clock_at_start.max(moment + 1), self.clock())
+    }
+
+    /// The writes between two readings of the clock in one block, from the last.
+    pub(super) fn between(&self, from: Moment, to: Moment) -> impl ExactSizeIterator<Item = (Origin, &Effect)> {
+        self.states[from as usize..to as usize].iter().rev().map(|state| match &state.event {
+            Event::Effect(effect, _) => (state.origin, effect),
+            _ => (state.origin, &Effect::Barrier),
+        })
     }
 
     pub(super) fn before(&self, moment: Moment) -> Moment {

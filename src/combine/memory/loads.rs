@@ -7,10 +7,10 @@
 use egg::Id;
 use smallvec::SmallVec;
 
-use super::bytes::{Byte, Bytes, Depth, integer, own_bytes};
+use super::bytes::{Byte, Bytes, Depth, integer, own_bytes, sources};
 use crate::combine::ledger::*;
 use crate::combine::program::Combiner;
-use crate::dag::{Address, Tags};
+use crate::dag::{Address, Effect, Tags};
 use crate::ir::{Op, Type, Value};
 
 /// Neighbouring bytes of memory, and the loads that read them.
@@ -32,7 +32,11 @@ impl Combiner<'_, '_, '_> {
         let offer = match (inst.op, number) {
             (Op::Eq | Op::Ne, Some(0)) => self.narrow_test(inst.op, first),
             _ if !self.has_bytes(inst.ty) => None,
-            (Op::AShr, Some(count)) => self.narrow_signed(first, count),
+            (Op::AShr, Some(count)) if count < inst.ty.bits().into() => self.narrow_signed(inst.ty, first, count),
+            (Op::SExt, _) if self.function[first].op == Op::Trunc => self.narrow_signed(inst.ty, first, 0),
+            (Op::ZExt, _) if self.function[first].op == Op::Trunc && self.comes_from_load(first) => {
+                self.regather(value)
+            }
             (Op::Trunc | Op::Bitcast, _) | (Op::And | Op::LShr, Some(_)) if self.comes_from_load(first) => {
                 self.regather(value)
             }
@@ -59,10 +63,8 @@ impl Combiner<'_, '_, '_> {
 
     fn regather(&mut self, value: Value) -> Option<(&'static str, Id)> {
         let (op, ty, bytes) = (self.function[value].op, self.function[value].ty, self.trace(value, Depth::Whole));
-        let mut sources =
-            bytes.iter().filter_map(|byte| if let Byte::Of(source, _) = *byte { Some(source) } else { None });
-        let first = sources.next().filter(|&first| first != value)?;
-        let is_single = sources.all(|source| source == first);
+        let first = sources(&bytes).next().filter(|&first| first != value)?;
+        let is_single = sources(&bytes).all(|source| source == first);
         let span = self.span(&bytes, |load| self.spots[load].reads.is_some());
         let name = match (&span, op) {
             (Some(span), _) if span.loads.len() > 1 => COMBINE_LOADS,
@@ -84,11 +86,19 @@ impl Combiner<'_, '_, '_> {
         Some((name, self.assemble(&bytes, ty)?))
     }
 
-    /// `load >> k`, with its sign.
-    fn narrow_signed(&mut self, load: Value, count: u64) -> Option<(&'static str, Id)> {
-        let (name, ty) = (self.graph.ledger.allowed(NARROW_SIGNED_LOAD)?, self.function[load].ty);
-        let is_fit = count.is_multiple_of(8) && count < ty.bits().into() && self.spots[load].uses == 1;
-        let piece = self.narrow(load, (count / 8) as usize..ty.bytes() as usize, is_fit)?;
+    /// The bits of a value from number `start` up, extended with their sign.
+    fn narrow_signed(&mut self, ty: Type, value: Value, start: u64) -> Option<(&'static str, Id)> {
+        if !start.is_multiple_of(8) || !self.has_bytes(self.function[value].ty) || !self.comes_from_load(value) {
+            return None;
+        }
+        let (name, whole) = (self.graph.ledger.allowed(NARROW_SIGNED_LOAD)?, self.trace(value, Depth::Whole));
+        let bytes = &whole[(start / 8) as usize..];
+        let span = self.span(bytes, |load| self.spots[load].reads.is_some())?;
+        if span.size != bytes.len() || span.size >= self.function[span.loads[0]].ty.bytes() as usize {
+            return None;
+        }
+        let bytes = self.reload(&span, bytes, integer(span.size))?;
+        let piece = self.assemble(&bytes, integer(span.size))?;
         Some((name, self.graph.resize(Op::SExt, piece, ty)))
     }
 
@@ -154,11 +164,17 @@ impl Combiner<'_, '_, '_> {
             self.graph.ledger.note(self.function[other].origin, note);
             return None;
         }
+        for &later in &span.loads[1..] {
+            let moved = (self.function[later].origin, &Effect::Read(self.aliasing.location(self.function, later)));
+            if !self.checker.allows(self.aliasing, moved, self.history.between(spot.clock, self.spots[later].clock)) {
+                return None;
+            }
+        }
         let (load, bytes) = self.load_span(span, first, bytes, ty)?;
         let (state, address) = (self.graph.state(spot.reads?), self.enter(self.function[load].args[0]));
         let class = self.graph.load(state, address, self.function[load].ty);
         self.stand_for(class, load);
-        self.spots[load].reads = spot.reads;
+        (self.spots[load].reads, self.spots[load].clock) = (spot.reads, spot.clock);
         Some(bytes)
     }
 
@@ -180,7 +196,8 @@ impl Combiner<'_, '_, '_> {
         if !self.is_fast(ty, access) {
             return None;
         }
-        let near = self.function[anchor].args[0];
+        let is_earlier = self.spots[span.lowest.0].place.position < self.spots[anchor].place.position;
+        let near = self.function[if is_earlier { span.lowest.0 } else { anchor }].args[0];
         let (distance, near) = (span.address.after(Address::of(self.function, near))?, self.enter(near));
         let address = self.graph.with_number(Op::PtrAdd, near, distance as u64);
         let address = self.compute_before(address, anchor)?;

@@ -2,19 +2,18 @@
 //!
 //! A block's stores are sorted by address, so their order, their widths and whatever lies between them do not matter.
 //! A run merges where its last member stands, if the chains let all the others sink that far. Its bytes may be
-//! constants, pieces of values, or neighbours in memory that one load can fetch.
+//! constants, pieces of a value, lanes of vectors, or neighbours in memory that one load can fetch.
 
 use egg::Id;
 use smallvec::SmallVec;
 
-use super::bytes::{Byte, Bytes, Depth, as_constant, integer};
+use super::bytes::{Byte, Bytes, Depth, as_constant, integer, sources};
 use super::is_plain;
 use super::spine::Spine;
-use crate::Result;
 use crate::combine::extract::Window;
-use crate::combine::ledger::{MERGE_CONSTANTS, MERGE_COPIES, MERGE_PIECES};
+use crate::combine::ledger::{MERGE_CONSTANTS, MERGE_COPIES, MERGE_LANES, MERGE_PIECES};
 use crate::combine::program::Combiner;
-use crate::dag::{Effect, Location, Moment, Stem, Tags, order};
+use crate::dag::{Effect, Location, Moment, Stem, Tags};
 use crate::ir::{Access, AccessFlags, Attributes, Op, Type, Value};
 
 /// How many stores from a run's first are looked at for its members.
@@ -38,7 +37,7 @@ type Run = SmallVec<[usize; 16]>;
 
 impl Combiner<'_, '_, '_> {
     /// `is_ready` tells whether the e-graph has been started anew for merging, which few functions need.
-    pub(super) fn merge(&mut self, spine: &Spine, is_ready: &mut bool) -> Result<bool> {
+    pub(super) fn merge(&mut self, spine: &Spine, is_ready: &mut bool) -> bool {
         let mut candidates = self.candidates(spine);
         let mut changed = false;
         for first in 0..candidates.len() {
@@ -46,7 +45,7 @@ impl Combiner<'_, '_, '_> {
             let mut total: u32 = run.iter().map(|&member| candidates[member].size).sum();
             for length in (2..=run.len()).rev() {
                 let mut members: SmallVec<[_; 16]> = run[..length].iter().map(|&member| candidates[member]).collect();
-                if SIZES.contains(&total) && self.merge_run(spine, &mut members, is_ready)? {
+                if SIZES.contains(&total) && self.merge_run(spine, &mut members, is_ready) {
                     run[..length].iter().for_each(|&member| candidates[member].is_taken = true);
                     changed = true;
                     break;
@@ -54,7 +53,7 @@ impl Combiner<'_, '_, '_> {
                 total -= candidates[run[length - 1]].size;
             }
         }
-        Ok(changed)
+        changed
     }
 
     fn candidates(&self, spine: &Spine) -> Vec<Candidate> {
@@ -113,43 +112,56 @@ impl Combiner<'_, '_, '_> {
     }
 
     /// The members come sorted by address.
-    fn merge_run(&mut self, spine: &Spine, members: &mut [Candidate], is_ready: &mut bool) -> Result<bool> {
-        let Some((window, ty)) = self.window_of(spine, members) else { return Ok(false) };
+    fn merge_run(&mut self, spine: &Spine, members: &mut [Candidate], is_ready: &mut bool) -> bool {
+        let Some((window, ty)) = self.window_of(spine, members) else { return false };
         let traced =
             |member: &Candidate| self.in_memory_order(self.trace(self.function[member.store].args[1], Depth::Pieces));
         let bytes = self.in_memory_order(members.iter().flat_map(traced).collect());
-        let Some(name) = self.kind_of(&bytes).and_then(|name| self.graph.ledger.allowed(name)) else {
-            return Ok(false);
-        };
+        let names = self.kinds_of(&bytes).map(|name| self.graph.ledger.allowed(name?));
+        if names == [None; 2] {
+            return false;
+        }
         let lowest = members[0].store;
         members.sort_unstable_by_key(|member| member.moment);
-        let last = members[members.len() - 1];
-        for member in &*members {
-            if !self.may_sink(spine, member.moment, last.moment)? {
-                return Ok(false);
-            }
+        if !members.iter().all(|member| self.may_sink(spine, member.moment, members[members.len() - 1].moment)) {
+            return false;
         }
         if !std::mem::replace(is_ready, true) {
             self.restart();
         }
-        self.graph.start_instruction();
-        let bytes = if name == MERGE_COPIES { self.load_at_once(spine, &bytes, ty)? } else { Some(bytes) };
-        let Some(value) = bytes.and_then(|bytes| self.assemble(&bytes, ty)) else { return Ok(false) };
-
-        let state = self.graph.state(last.store.0);
         let stores: SmallVec<[Value; 16]> = members.iter().map(|member| member.store).collect();
+        names.into_iter().flatten().any(|name| {
+            self.graph.start_instruction();
+            let value = match name {
+                MERGE_COPIES => self.load_at_once(spine, &bytes, ty).and_then(|bytes| self.assemble(&bytes, ty)),
+                MERGE_LANES => self.shuffle(&bytes, ty),
+                _ => self.assemble(&bytes, ty),
+            };
+            value.is_some_and(|value| self.offer_merged(name, &stores, (lowest, value), window))
+        })
+    }
+
+    /// Offers one store of a value, at the address of the lowest, for several. Tells whether they have been replaced.
+    fn offer_merged(
+        &mut self,
+        name: &'static str,
+        stores: &[Value],
+        (lowest, value): (Value, Id),
+        (location, access): (Location, Access),
+    ) -> bool {
+        let state = self.graph.state(stores[stores.len() - 1].0);
         let one_by_one = stores.iter().fold(state, |state, &store| self.store_class(state, store, None));
         let own = self.graph.forms(one_by_one).next();
         let at_once = self.store_class(state, lowest, Some(value));
         let class = self.graph.unite(at_once, one_by_one);
         let origins: SmallVec<[_; 16]> = stores.iter().map(|&store| self.function[store].origin).collect();
-        if !self.extract_state(class, &stores, own, Window { state, location: window.0, access: window.1 }) {
-            return Ok(false);
+        if !self.extract_state(class, stores, own, Window { state, location, access }) {
+            return false;
         }
         let (place, others) = (origins[origins.len() - 1], &origins[..origins.len() - 1]);
         others.iter().for_each(|&origin| self.graph.ledger.note(origin, || format!("merged into line {}", place.line)));
         self.graph.ledger.done(name, place);
-        Ok(true)
+        true
     }
 
     fn store_class(&mut self, state: Id, store: Value, value: Option<Id>) -> Id {
@@ -164,7 +176,7 @@ impl Combiner<'_, '_, '_> {
         location.size = members.iter().map(|member| member.size).sum();
         let mut access = self.piece(self.function[members[0].store].op.access()?, 0, location.address);
         for other in members.iter().filter_map(|member| self.function[member.store].op.access()) {
-            if (other.flags | access.flags).contains(AccessFlags::NON_TEMPORAL) {
+            if (other.flags ^ access.flags).contains(AccessFlags::NON_TEMPORAL) {
                 return None;
             }
             access = Tags::of(other).restrict(access);
@@ -172,47 +184,42 @@ impl Combiner<'_, '_, '_> {
         Some(((location, access), self.wide_type(location.size, access)?))
     }
 
-    /// The rewrite that could store these bytes at once.
-    fn kind_of(&self, bytes: &[Byte]) -> Option<&'static str> {
+    /// The rewrites that could store these bytes at once, in the order in which they are tried.
+    fn kinds_of(&self, bytes: &[Byte]) -> [Option<&'static str>; 2] {
         if let Some(bits) = as_constant(bytes) {
             // Any other vector would be loaded from memory, which saves no access.
             let is_cheap = bits.len() <= 8 || bits.iter().all(|&byte| byte == bits[0] && matches!(byte, 0 | 0xff));
-            return is_cheap.then_some(MERGE_CONSTANTS);
+            return [is_cheap.then_some(MERGE_CONSTANTS), None];
         }
-        let mut sources =
-            bytes.iter().filter_map(|byte| if let Byte::Of(source, _) = *byte { Some(source) } else { None });
-        let first = sources.clone().next()?;
-        if sources.clone().all(|source| source == first) {
-            return Some(MERGE_PIECES);
-        }
-        sources
-            .all(|source| matches!(self.function[source].op, Op::Load(access) if is_plain(access)))
-            .then_some(MERGE_COPIES)
+        let all_are = |test: &dyn Fn(Value) -> bool| sources(bytes).all(test);
+        let first = sources(bytes).next();
+        let name = if all_are(&|source| Some(source) == first) {
+            Some(MERGE_PIECES)
+        } else {
+            all_are(&|source| matches!(self.function[source].op, Op::Load(access) if is_plain(access)))
+                .then_some(MERGE_COPIES)
+        };
+        [name, all_are(&|source| self.function[source].ty.is_vector()).then_some(MERGE_LANES)]
     }
 
-    fn may_sink(&mut self, spine: &Spine, from: Moment, to: Moment) -> Result<bool> {
-        let places = (from as usize, to as usize);
-        Ok(spine.chains.first_user(from) >= to
-            && order::allows_sinking(self.function, self.aliasing, self.options, &spine.effects, places)?)
+    fn may_sink(&mut self, spine: &Spine, from: Moment, to: Moment) -> bool {
+        spine.chains.first_user(from) >= to
+            && self.checker.allows_sinking(self.function, self.aliasing, &spine.effects, (from as usize, to as usize))
     }
 
     /// The bytes of a copy, from one load that stands by the last of those that it replaces.
-    fn load_at_once(&mut self, spine: &Spine, bytes: &[Byte], ty: Type) -> Result<Option<Bytes>> {
-        let Some(span) = self.span(bytes, |_| true) else { return Ok(None) };
+    fn load_at_once(&mut self, spine: &Spine, bytes: &[Byte], ty: Type) -> Option<Bytes> {
+        let span = self.span(bytes, |_| true)?;
         let key = |value: Value| self.spots[value].place.position;
         let moment_of = |&load: &Value| {
             let moment = spine.effects.binary_search_by_key(&key(load), |&(value, _)| key(value)).ok()?;
             let (found, Effect::Read(location)) = &spine.effects[moment] else { return None };
             (*found == load && self.may_reshape(location, self.function[load].ty)).then_some(moment as Moment)
         };
-        let Some(moments) = span.loads.iter().map(moment_of).collect::<Option<SmallVec<[_; 8]>>>() else {
-            return Ok(None);
-        };
-        for &moment in &moments {
-            if !self.may_sink(spine, moment, moments[moments.len() - 1])? {
-                return Ok(None);
-            }
+        let moments = span.loads.iter().map(moment_of).collect::<Option<SmallVec<[_; 8]>>>()?;
+        if !moments.iter().all(|&moment| self.may_sink(spine, moment, moments[moments.len() - 1])) {
+            return None;
         }
-        Ok(self.load_span(&span, span.loads[span.loads.len() - 1], bytes, ty).map(|(_, bytes)| bytes))
+        self.load_span(&span, span.loads[span.loads.len() - 1], bytes, ty).map(|(_, bytes)| bytes)
     }
 }

@@ -6,7 +6,7 @@ use super::bytes::{Depth, own_bytes};
 use super::update::{Entered, Stores};
 use crate::combine::ledger::{COPY_AS_INTEGER, SPLIT_FLOAT_BITS, STORE_BEFORE_CAST, STORE_FLOAT_BITS};
 use crate::combine::program::Combiner;
-use crate::ir::{Op, Type};
+use crate::ir::{Access, Op, Type, Value};
 
 impl Combiner<'_, '_, '_> {
     pub(super) fn retype(&mut self, old: &Entered) -> Option<(&'static str, Stores)> {
@@ -41,5 +41,24 @@ impl Combiner<'_, '_, '_> {
             }
         };
         Some((name, stores))
+    }
+
+    /// A volatile store of a float keeps its width and its place if it stores the same bits as an integer.
+    pub(super) fn retype_volatile(&mut self, store: Value, access: Access) {
+        let value = &self.function[self.function[store].args[1]];
+        let int = value.ty.as_int();
+        if !matches!(value.ty, Type::F32 | Type::F64) || !self.is_fast(int, access) {
+            return;
+        }
+        let (name, bits) = match value.op {
+            Op::Bitcast if self.function[value.args[0]].ty == int => (STORE_BEFORE_CAST, value.args[0]),
+            Op::Const(bits) if self.target.constant_cost(int, bits) < self.target.constant_cost(value.ty, bits) => {
+                (STORE_FLOAT_BITS, self.constant(int, bits))
+            }
+            _ => return,
+        };
+        if self.graph.ledger.apply(name, self.function[store].origin) {
+            self.set_operand(store, 1, bits);
+        }
     }
 }

@@ -3,7 +3,6 @@
 //! This comes after the loads are settled, since a store is needed or held in place only by loads that are left. Here
 //! accesses only ever sink, each no further than the first effect that hangs on it, so the moves cannot cross.
 
-use crate::Result;
 use crate::combine::program::Combiner;
 use crate::dag::{Chains, Effect, Tags};
 use crate::ir::{Block, Op, Value};
@@ -15,7 +14,7 @@ pub(super) struct Spine {
 }
 
 impl Combiner<'_, '_, '_> {
-    pub(in crate::combine) fn choose_stores(&mut self) -> Result<()> {
+    pub(in crate::combine) fn choose_stores(&mut self) {
         if self.tags_are_stale {
             self.forget_tags();
         }
@@ -31,12 +30,11 @@ impl Combiner<'_, '_, '_> {
                 changed = true;
                 self.rechain(block, &mut spine);
             }
-            changed |= self.merge(&spine, &mut is_ready)?;
+            changed |= self.merge(&spine, &mut is_ready);
         }
         if changed {
             self.commit();
         }
-        Ok(())
     }
 
     fn forget_tags(&mut self) {

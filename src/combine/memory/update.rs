@@ -3,7 +3,6 @@
 
 use egg::Id;
 
-use super::History;
 use super::bytes::{Byte, Depth, integer};
 use super::history::Stored;
 use crate::combine::extract::Window;
@@ -25,7 +24,7 @@ pub(super) struct Entered {
 pub(super) type Stores = smallvec::SmallVec<[(u32, Id); 2]>;
 
 impl Combiner<'_, '_, '_> {
-    pub(super) fn visit_store(&mut self, store: Value, access: Access, location: Location, history: &mut History) {
+    pub(super) fn visit_store(&mut self, store: Value, access: Access, location: Location) {
         let (address, value, origin) =
             (self.function[store].args[0], self.function[store].args[1], self.function[store].origin);
         if self.function[value].op == Op::Undef
@@ -35,20 +34,22 @@ impl Combiner<'_, '_, '_> {
             return self.remove(store, None);
         }
         let entered = Entered { store, address, value, location, access };
-        if self.store_indexed_lane(&entered, history) {
+        if self.store_indexed_lane(&entered) {
             self.tags_are_stale = true;
-            return history.write(Effect::Write(location), None, origin);
+            return self.history.write(Effect::Write(location), None, origin);
         }
-        let moment = history.earliest(self.aliasing, &location);
-        let stores = history.covering(self.aliasing, &location, moment);
+        let moment = self.earliest(store, &location);
+        let stores = self.history.covering(self.aliasing, &location, moment);
         let stores = stores.as_deref();
         let shrunk = self.shrink(&entered, moment, stores);
         if shrunk.is_some_and(|offer| self.offer_stores(&entered, offer, moment, stores)) {
             self.tags_are_stale = true;
         } else if let Some(offer) = self.retype(&entered) {
             self.offer_stores(&entered, offer, moment, stores);
+        } else {
+            self.store_selected(&entered, moment);
         }
-        history.write(Effect::Write(location), Some([address, value]), origin);
+        self.history.write(Effect::Write(location), Some([address, value]), origin);
     }
 
     /// Unites the state after a store with that after some others. Tells whether the store has been replaced.
@@ -92,7 +93,8 @@ impl Combiner<'_, '_, '_> {
         if is_unchanged {
             return Some((self.graph.ledger.allowed(STORE_UNCHANGED)?, Stores::new()));
         }
-        let is_update = matches!(op, Op::And | Op::Or | Op::Xor | Op::InsertLane | Op::Trunc | Op::ZExt);
+        let is_update = matches!(op, Op::And | Op::Or | Op::Xor | Op::InsertLane | Op::Trunc | Op::ZExt)
+            || (ty.is_vector() && matches!(op, Op::Bitcast | Op::Machine(_)));
         if !is_update || covering.is_some() || !self.has_bytes(ty) || !self.may_reshape(&old.location, ty) {
             return None;
         }

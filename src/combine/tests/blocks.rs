@@ -182,7 +182,7 @@ impl Writer {
 
     fn step(&mut self) {
         let (place, value) = (self.place(&[1, 2, 4, 8, 8]), self.value());
-        match self.random.below(if self.depth < 2 { 16 } else { 4 }) {
+        match self.random.below(if self.depth < 2 { 18 } else { 4 }) {
             0 | 1 => self.store(&value, place),
             2 | 3 => {
                 let loaded = self.load(place);
@@ -215,7 +215,7 @@ impl Writer {
                 let (a, b) = (self.random.pick(&pointers), self.random.pick(&pointers));
                 self.line(format!("call void @touch(ptr {a}, ptr {b})"));
             }
-            13 => self.vector(&value),
+            13..=15 => self.vector(&value),
             _ => self.control(&value),
         }
     }
@@ -244,8 +244,9 @@ impl Writer {
     fn field(&mut self, place: Place) {
         let (loaded, mask, count) = (self.load(place), self.mask(place.2), 8 * self.random.below(place.2));
         self.perhaps_step();
-        let shift = self.random.pick(&["lshr", "ashr"]);
-        let mut value = self.op(format!("{shift} i64 {loaded}, {count}"));
+        let (shift, up) = (self.random.pick(&["lshr", "ashr"]), self.random.pick(&[0, 0, 8, 32, 48, 4]));
+        let raised = self.op(format!("shl i64 {loaded}, {up}"));
+        let mut value = self.op(format!("{shift} i64 {raised}, {}", (count + up) % 64));
         if self.random.below(3) != 0 {
             value = self.op(format!("and i64 {value}, {mask}"));
         }
@@ -275,6 +276,9 @@ impl Writer {
     }
 
     fn vector(&mut self, value: &str) {
+        if self.random.below(3) == 0 {
+            return self.lanes(value);
+        }
         let (place, lane) = (self.place(&[16]), self.random.below(2));
         let vector = self.load_as("<2 x i64>", place);
         self.perhaps_step();
@@ -285,6 +289,29 @@ impl Writer {
         let lanes = self.op(format!("bitcast <2 x i64> {vector} to <2 x double>"));
         let (float, to) = (self.op(format!("extractelement <2 x double> {lanes}, i64 {lane}")), self.place(&[8]));
         self.store_as("double", &float, to);
+    }
+
+    /// A run of stores of any lanes of up to three vectors.
+    fn lanes(&mut self, value: &str) {
+        let (size, whole) = (self.random.pick(&[1, 2, 4, 8]), self.place(&[8, 16, 16]));
+        let (lane, ty) = (format!("i{}", 8 * size), format!("<{} x i{}>", 16 / size, 8 * size));
+        let mut vectors = Vec::new();
+        for _ in 0..=self.random.below(3) {
+            let from = self.place(&[16]);
+            let loaded = self.load_as("<2 x i64>", from);
+            let other = self.op(format!("insertelement <2 x i64> <i64 5, i64 -6>, i64 {value}, i64 0"));
+            let sum = self.op(format!("add <2 x i64> {loaded}, {other}"));
+            vectors.push(self.op(format!("bitcast <2 x i64> {sum} to {ty}")));
+        }
+        for at in 0..whole.2 / size {
+            let (vector, any) = (self.random.pick(&vectors), self.random.below(16 / size));
+            let index = self.random.pick(&[at, any]);
+            let scalar = self.op(format!("extractelement {ty} {vector}, i64 {index}"));
+            self.store_as(&lane, &scalar, (whole.0, whole.1 + at * size, size));
+            if size >= 4 {
+                self.perhaps_step();
+            }
+        }
     }
 
     /// A branch round a step, or a loop that runs it twice.

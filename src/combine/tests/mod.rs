@@ -11,7 +11,7 @@ mod values;
 
 pub(super) use values::Shape;
 
-use super::{Base, Policy, RuleKinds, typical_cost};
+use super::{Policy, typical_cost};
 use crate::ir::{self, Function, Module, Op, Type};
 use crate::prepare::legalize::{Action, Legality, Rule, Table};
 use crate::target::{Features, Target};
@@ -21,7 +21,7 @@ use crate::{Context, Options, Report, Result};
 enum Machine {
     Little,
     Big,
-    /// Cannot load or store an `i64`, and loads floats slowly.
+    /// Cannot load or store an `i64`, and is slow with floats and unaligned accesses.
     Narrow,
 }
 
@@ -51,24 +51,16 @@ impl Legality for Machine {
 }
 
 impl Policy for Machine {
-    fn rule_kinds(&self) -> RuleKinds {
-        RuleKinds::all()
+    fn has_verifier(&self) -> bool {
+        false
     }
 
-    fn shares_across_blocks(&self) -> bool {
+    fn has_shuffles(&self) -> bool {
         true
     }
 
-    fn may_reshape(&self, _base: Base, _ty: Type) -> bool {
-        true
-    }
-
-    fn is_fast(&self, _ty: Type, _align: u64) -> bool {
-        true
-    }
-
-    fn leaves_bytes_unwritten(&self, _base: Base) -> bool {
-        true
+    fn is_fast(&self, ty: Type, align: u64) -> bool {
+        *self != Machine::Narrow || align >= ty.bytes().into()
     }
 
     fn cost(&self, op: Op, ty: Type) -> u32 {

@@ -131,6 +131,13 @@ define i64 @aligned() {
   ret i64 %x
 }
 
+; x86-64 after combine @aligned_volatile: one "load volatile i32, ptr ..., align 4"
+define i32 @aligned_volatile() {
+  %p = getelementptr i8, ptr @a, i64 4
+  %x = load volatile i32, ptr %p, align 1
+  ret i32 %x
+}
+
 ; The load passes a store to another field, and becomes an operand.
 ; run: @folded(@b, 1) -> 7
 ; x86-64 after combine @folded: "store" before "load", fires sink

@@ -30,6 +30,43 @@ define i32 @top(ptr %p) {
   ret i32 %top
 }
 
+@signs = global i32 2172814084
+
+; run: @middle(@signs) -> -126
+; x86-64 after combine @middle: one "load i8", no "shl"
+define i32 @middle(ptr %p) {
+  %x = load i32, ptr %p
+  %up = shl i32 %x, 8
+  %middle = ashr i32 %up, 24
+  ret i32 %middle
+}
+
+; run: @bottom(@signs) -> -31996
+; x86-64 after combine @bottom: one "load i16", no "trunc"
+define i32 @bottom(ptr %p) {
+  %x = load i32, ptr %p
+  %up = shl i32 %x, 16
+  %bottom = ashr i32 %up, 16
+  ret i32 %bottom
+}
+
+; Zeros have come in below the loaded byte.
+; run: @raised(@signs) -> 0x0400
+define i32 @raised(ptr %p) {
+  %x = load i32, ptr %p
+  %up = shl i32 %x, 24
+  %raised = ashr i32 %up, 16
+  ret i32 %raised
+}
+
+; run: @low_half(@a) -> 0x04030201
+; x86-64 after combine @low_half: one "load i32"
+define i64 @low_half(ptr %p) {
+  %x = load i64, ptr %p
+  %low = and i64 %x, 4294967295
+  ret i64 %low
+}
+
 ; run: @bit(@a) -> 1
 ; x86-64 after combine @bit: one "load i8", fires narrow-test
 define i1 @bit(ptr %p) {

@@ -139,6 +139,28 @@ define void @copy(ptr noalias %p, ptr %q) {
   ret void
 }
 
+; x86-64 after combine @streamed: one "store i64 ... !nontemporal", 2 "store i32"
+define void @streamed(ptr %p, ptr noalias %q) {
+  store i32 1, ptr %p, !nontemporal !{i32 1}
+  %p4 = getelementptr i8, ptr %p, i64 4
+  store i32 0, ptr %p4, !nontemporal !{i32 1}
+  store i32 1, ptr %q, !nontemporal !{i32 1}
+  %q4 = getelementptr i8, ptr %q, i64 4
+  store i32 0, ptr %q4
+  ret void
+}
+
+; run: @volatile_floats(@b, 3)
+; run: @word(@b, 0) -> 0x3f80000000000003
+; x86-64 after combine @volatile_floats: 2 "store volatile i32"
+define void @volatile_floats(ptr %p, i32 %x) {
+  %y = bitcast i32 %x to float
+  store volatile float %y, ptr %p
+  %p4 = getelementptr i8, ptr %p, i64 4
+  store volatile float 1.0, ptr %p4
+  ret void
+}
+
 define i64 @word(ptr %p, i64 %index) {
   %at = getelementptr i64, ptr %p, i64 %index
   %word = load i64, ptr %at

@@ -161,6 +161,42 @@ define i32 @volatile(ptr %p) {
   ret i32 %top
 }
 
+; A call cannot change invariant memory, but it can free it.
+; x86-64 after combine @freed: "load <4 x i32>" before "call"
+define i32 @freed(ptr %p, i64 %i) {
+  %v = load <4 x i32>, ptr %p, !invariant.load !{}
+  call void @free(ptr %p)
+  %x = extractelement <4 x i32> %v, i64 %i
+  ret i32 %x
+}
+
+; A slot is filled before it is read, whatever the load says.
+; run: @filled(0, 1234567) -> 1234567
+define i64 @filled(i64 %i, i64 %x) {
+  %slot = alloca [2 x i64]
+  store i64 %x, ptr %slot
+  %at = getelementptr i64, ptr %slot, i64 %i
+  %y = load i64, ptr %at, !invariant.load !{}
+  ret i64 %y
+}
+
+; The copy of an argument lies in the caller's frame, and a pointer that was made from it reaches it.
+; run: @pass_copy() -> 2
+define i64 @pass_copy() {
+  %x = call i64 @in_the_argument(ptr byval(i64) @last, ptr @b, ptr @b) noinline
+  ret i64 %x
+}
+
+define i64 @in_the_argument(ptr byval(i64) %copy, ptr %p, ptr %q) {
+  store ptr %copy, ptr %p
+  %same = load ptr, ptr %q
+  store i64 1, ptr %copy
+  store i64 2, ptr %same
+  %x = load i64, ptr %copy
+  ret i64 %x
+}
+
+declare void @free(ptr)
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
 declare void @llvm.masked.store.v2i32.p0(<2 x i32>, ptr, <2 x i1>)
 

@@ -142,7 +142,15 @@ impl Writer {
         if ty.lanes != 0 && self.random.one_in(4) {
             let (old, lane, at) = (self.load(ty, &address, 0), self.stored(ty.lane()), self.value(I32, 0));
             let at = self.emit(format_args!("urem i32 {at}, {}", ty.lanes));
+            let at = if self.random.one_in(2) { at } else { self.random.below(ty.lanes).to_string() };
             value = self.emit(format_args!("insertelement {ty} {old}, {} {lane}, i32 {at}", ty.lane()));
+        } else if ty.lanes != 0 && self.random.one_in(4) {
+            let elsewhere = self.address(ty.bytes(), ty.bytes()).filter(|_| self.random.one_in(6));
+            let (old, truth) = (self.load(ty, elsewhere.as_ref().unwrap_or(&address), 0), ty.with_bits(1));
+            self.interrupt();
+            let mask = self.condition(truth, 1);
+            let (then, otherwise) = if self.random.one_in(2) { (&old, &value) } else { (&value, &old) };
+            value = self.emit(format_args!("select {truth} {mask}, {ty} {then}, {ty} {otherwise}"));
         }
         self.store(ty, &value, &address, 0);
         Some(())
@@ -188,11 +196,14 @@ impl Writer {
         let piece = if float { Type::float(8 * size) } else { Type::int(8 * size) };
         let (to, from) = (self.address(size * count, size)?, self.address(size * count, size)?);
         let source = |index: u32| if reversed { count - 1 - index } else { index };
+        let scattered = kind == 2 && self.has(VECTORS) && !self.random.one_in(3);
         let whole = match kind {
             1 => Type::int(self.random.pick(&[(8 * size * count).min(64), 64, 8 * size * count.min(8 / size) - 2])),
+            _ if scattered => piece.by(self.random.pick(&[16, 16, 32]) / size),
             _ => piece.by(count),
         };
         let value = if kind == 1 || kind == 2 && self.has(VECTORS) { self.stored(whole) } else { String::new() };
+        let others: Vec<String> = (0..self.random.below(3)).filter(|_| scattered).map(|_| self.stored(whole)).collect();
         let early: Vec<String> =
             (0..count).filter(|_| kind == 3).map(|at| self.load(piece, &from, source(at) * size)).collect();
         for index in self.order(count) {
@@ -201,6 +212,11 @@ impl Writer {
                     let (op, shift) = (self.random.word("lshr lshr ashr"), 8 * size * source(index) % whole.bits);
                     let shifted = self.emit(format_args!("{op} {whole} {value}, {shift}"));
                     self.convert(&shifted, whole, piece)
+                }
+                2 if scattered => {
+                    let vector = others.get(self.random.below(3) as usize).unwrap_or(&value);
+                    let lane = self.random.below(whole.lanes);
+                    self.emit(format_args!("extractelement {whole} {vector}, i32 {lane}"))
                 }
                 2 if self.has(VECTORS) => {
                     self.emit(format_args!("extractelement {whole} {value}, i32 {}", source(index)))

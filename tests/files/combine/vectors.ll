@@ -1,0 +1,193 @@
+; Vectors that are put together for one store, or in place of a load.
+; targets: interp x86-64 x86-64/v3
+
+@a = global [4 x i64] [i64 578437695752307201, i64 1157159078456920585, i64 3, i64 4], align 32
+@b = global [4 x i64] zeroinitializer, align 32
+
+; run: @reordered(@b, <1, 2, 3, 4>)
+; run: @word(@b, 0) -> 0x0000000100000003
+; run: @word(@b, 1) -> 0x0000000400000004
+; x86-64 @reordered: one "(%rdi)", one "pshufd", fires merge-lanes
+define void @reordered(ptr %p, <4 x i32> %u) {
+  %e0 = extractelement <4 x i32> %u, i64 2
+  store i32 %e0, ptr %p
+  %e1 = extractelement <4 x i32> %u, i64 0
+  %p1 = getelementptr i8, ptr %p, i64 4
+  store i32 %e1, ptr %p1
+  %e2 = extractelement <4 x i32> %u, i64 3
+  %p2 = getelementptr i8, ptr %p, i64 8
+  store i32 %e2, ptr %p2
+  %e3 = extractelement <4 x i32> %u, i64 3
+  %p3 = getelementptr i8, ptr %p, i64 12
+  store i32 %e3, ptr %p3
+  ret void
+}
+
+; run: @three_sources(@b, <1, 2, 3, 4>, <5, 6, 7, 8>, <9, 10, 11, 12>)
+; run: @word(@b, 0) -> 0x0000000c00000006
+; run: @word(@b, 1) -> 0x0000000700000001
+; x86-64 after combine @three_sources: one "store", no "extractelement"
+define void @three_sources(ptr %p, <4 x i32> %u, <4 x i32> %v, <4 x i32> %w) {
+  %e0 = extractelement <4 x i32> %v, i64 1
+  store i32 %e0, ptr %p
+  %e1 = extractelement <4 x i32> %w, i64 3
+  %p1 = getelementptr i8, ptr %p, i64 4
+  store i32 %e1, ptr %p1
+  %e2 = extractelement <4 x i32> %u, i64 0
+  %p2 = getelementptr i8, ptr %p, i64 8
+  store i32 %e2, ptr %p2
+  %e3 = extractelement <4 x i32> %v, i64 2
+  %p3 = getelementptr i8, ptr %p, i64 12
+  store i32 %e3, ptr %p3
+  ret void
+}
+
+; Half a register is written, and no more.
+; run: @pair(@b, <1.0, 2.0, 3.0, 4.0>, <5.0, 6.0, 7.0, 8.0>)
+; run: @word(@b, 0) -> 0x40c0000040800000
+; run: @word(@b, 1) -> 0x0000000700000001
+; x86-64 after combine @pair: one "store"
+define void @pair(ptr %p, <4 x float> %u, <4 x float> %v) {
+  %e0 = extractelement <4 x float> %u, i64 3
+  store float %e0, ptr %p
+  %e1 = extractelement <4 x float> %v, i64 1
+  %p1 = getelementptr i8, ptr %p, i64 4
+  store float %e1, ptr %p1
+  ret void
+}
+
+; The two middle bytes of a doubleword are no lane of a wider shuffle.
+; run: @odd_bytes(@b, <1, 2, 3, 4, 5, 6, 7, 8>)
+; run: @word(@b, 0) -> 0x0007000600030002
+define void @odd_bytes(ptr %p, <8 x i16> %u) {
+  %e0 = extractelement <8 x i16> %u, i64 1
+  store i16 %e0, ptr %p
+  %e1 = extractelement <8 x i16> %u, i64 2
+  %p1 = getelementptr i8, ptr %p, i64 2
+  store i16 %e1, ptr %p1
+  %e2 = extractelement <8 x i16> %u, i64 5
+  %p2 = getelementptr i8, ptr %p, i64 4
+  store i16 %e2, ptr %p2
+  %e3 = extractelement <8 x i16> %u, i64 6
+  %p3 = getelementptr i8, ptr %p, i64 6
+  store i16 %e3, ptr %p3
+  ret void
+}
+
+; run: @two_sizes(@b, @a, <9, 8>)
+; run: @word(@b, 0) -> 8
+; run: @word(@b, 1) -> 8
+define void @two_sizes(ptr %p, ptr %q, <2 x i64> %u) {
+  %loaded = load <4 x i64>, ptr %q
+  %v = add <4 x i64> %loaded, %loaded
+  %e0 = extractelement <2 x i64> %u, i64 1
+  store i64 %e0, ptr %p
+  %e1 = extractelement <4 x i64> %v, i64 3
+  %p1 = getelementptr i8, ptr %p, i64 8
+  store i64 %e1, ptr %p1
+  ret void
+}
+
+; run: @upper_half(@b, @a) -> <6, 8>
+; x86-64/v3 after combine @upper_half: one "load", fires forward-piece
+define <2 x i64> @upper_half(ptr %p, ptr %q) {
+  %loaded = load <4 x i64>, ptr %q
+  %v = add <4 x i64> %loaded, %loaded
+  store <4 x i64> %v, ptr %p
+  %p16 = getelementptr i8, ptr %p, i64 16
+  %half = load <2 x i64>, ptr %p16
+  ret <2 x i64> %half
+}
+
+; run: @from_words(@b, 5, 6) -> <5, 6>
+; x86-64 after combine @from_words: no "load", fires forward-several
+define <2 x i64> @from_words(ptr %p, i64 %x, i64 %y) {
+  store i64 %x, ptr %p
+  %p8 = getelementptr i8, ptr %p, i64 8
+  store i64 %y, ptr %p8
+  %both = load <2 x i64>, ptr %p
+  ret <2 x i64> %both
+}
+
+; run: @upper_lane(@a, 7)
+; run: @word(@a, 2) -> 0x0000000700000003
+; x86-64/v3 after combine @upper_lane: one "store i32", no "load"
+define void @upper_lane(ptr %p, i32 %x) {
+  %old = load <8 x i32>, ptr %p
+  %new = insertelement <8 x i32> %old, i32 %x, i64 5
+  store <8 x i32> %new, ptr %p
+  ret void
+}
+
+; run: @one_byte(@a, 0xee)
+; run: @word(@a, 0) -> 0x0807ee0504030201
+; x86-64 after combine @one_byte: one "store i8", no "load"
+define void @one_byte(ptr %p, i8 %x) {
+  %old = load <16 x i8>, ptr %p
+  %new = insertelement <16 x i8> %old, i8 %x, i64 5
+  store <16 x i8> %new, ptr %p
+  ret void
+}
+
+; run: @where_on(@b, <-1, 9>)
+; run: @word(@b, 0) -> 5
+; run: @word(@b, 1) -> 9
+; x86-64/v3 @where_on: one "(%rdi)", one "vmaskmov", fires store-selected
+; x86-64/v2 after combine @where_on: never store-selected
+define void @where_on(ptr %p, <2 x i64> %x) {
+  %old = load <2 x i64>, ptr %p
+  %on = icmp sgt <2 x i64> %x, zeroinitializer
+  %new = select <2 x i1> %on, <2 x i64> %x, <2 x i64> %old
+  store <2 x i64> %new, ptr %p
+  ret void
+}
+
+; run: @where_off(@b, <-1, 3>)
+; run: @word(@b, 0) -> -1
+; run: @word(@b, 1) -> 9
+; x86-64/v3 @where_off: one "(%rdi)", one "vmaskmov"
+define void @where_off(ptr %p, <2 x i64> %x) {
+  %old = load <2 x i64>, ptr %p
+  %on = icmp sgt <2 x i64> %x, zeroinitializer
+  %new = select <2 x i1> %on, <2 x i64> %old, <2 x i64> %x
+  store <2 x i64> %new, ptr %p
+  ret void
+}
+
+; run: @from_elsewhere(@b, @a, <-1, 3>)
+; run: @word(@b, 0) -> 0x0807ee0504030201
+define void @from_elsewhere(ptr %p, ptr %q, <2 x i64> %x) {
+  %old = load <2 x i64>, ptr %q
+  %on = icmp sgt <2 x i64> %x, zeroinitializer
+  %new = select <2 x i1> %on, <2 x i64> %x, <2 x i64> %old
+  store <2 x i64> %new, ptr %p
+  ret void
+}
+
+; The lanes that are off undo the store between.
+; run: @restoring(@b, @b, <-1, 4>)
+; run: @word(@b, 0) -> 0x0807ee0504030201
+define void @restoring(ptr %p, ptr %q, <2 x i64> %x) {
+  %old = load <2 x i64>, ptr %p
+  store i64 0, ptr %q
+  %on = icmp sgt <2 x i64> %x, zeroinitializer
+  %new = select <2 x i1> %on, <2 x i64> %x, <2 x i64> %old
+  store <2 x i64> %new, ptr %p
+  ret void
+}
+
+; One condition for the whole vector is no mask.
+; run: @all_or_nothing(@b, <1, 2>, 1)
+; run: @word(@b, 1) -> 2
+define void @all_or_nothing(ptr %p, <2 x i64> %x, i1 %on) {
+  %old = load <2 x i64>, ptr %p
+  %new = select i1 %on, <2 x i64> %x, <2 x i64> %old
+  store <2 x i64> %new, ptr %p
+  ret void
+}
+
+define i64 @word(ptr %p, i64 %index) {
+  %at = getelementptr i64, ptr %p, i64 %index
+  %word = load i64, ptr %at
+  ret i64 %word
+}
