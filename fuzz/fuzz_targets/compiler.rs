@@ -14,3 +14,7 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
         }
     }
 });
+
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    chainsel_fuzz::mutate(data, size, max_size, seed)
+});

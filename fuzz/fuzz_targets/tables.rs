@@ -31,3 +31,7 @@ fn compile(text: &str) -> syntax::Result<()> {
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| drop(compile(text)));
+
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    chainsel_fuzz::mutate(data, size, max_size, seed)
+});
