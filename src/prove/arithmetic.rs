@@ -1,5 +1,6 @@
 //! The arithmetic in brackets, as formulas on 64 bits.
 
+use super::lemmas;
 use super::meaning::{self, Value};
 use super::solver::{Bv, Query};
 use super::tables::term::Expr;
@@ -9,6 +10,11 @@ use crate::ir::Type;
 pub trait Scope {
     /// Whether a shift takes its count modulo 64. Otherwise a count outside 0 to 63 shifts everything out.
     const SHIFTS_WRAP: bool;
+
+    /// Whether a left shift is to be spelled as a product, which lets the solver regroup it with others.
+    fn shifts_multiply(&self) -> bool {
+        false
+    }
 
     fn query(&mut self) -> &mut Query;
     fn name(&mut self, name: &str) -> Result<Bv, String>;
@@ -60,6 +66,7 @@ pub fn evaluate<S: Scope>(scope: &mut S, expr: &Expr) -> Result<Bv, String> {
                 "*" => a.op("mul", &b),
                 "/" => b.choose(&a.op("sdiv", &b), &b),
                 "%" => b.choose(&a.op("srem", &b), &b),
+                "<<" if scope.shifts_multiply() => lemmas::shift(&a, &count),
                 "<<" => a.op("shl", &count),
                 ">>" => a.op("ashr", &count),
                 "&" => a.and(&b),

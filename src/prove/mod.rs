@@ -8,6 +8,7 @@ mod arithmetic;
 mod blocks;
 #[cfg(all(target_arch = "x86_64", feature = "x86-64"))]
 mod cpu;
+mod lemmas;
 mod meaning;
 mod memory;
 mod obligation;
@@ -54,4 +55,13 @@ fn type_of(name: &TypeName) -> Type {
         _ => Type::int(name.lane_bits),
     };
     lane.by(name.lanes)
+}
+
+/// Each proof passes over the entries that are not wanted, so a misspelt name would pass them all.
+#[test]
+fn the_wanted_entry_exists() {
+    let Ok(name) = std::env::var("CHAINSEL_PROVE") else { return };
+    let mut all = ["src/combine/rules", "targets/x86_64/tables", "targets/bpf/tables"].into_iter().flat_map(entries);
+    let is_named = |mut entry: Entry| std::iter::from_fn(|| entry.word().ok()).any(|word| word == name);
+    assert!(tables::vocabulary::op(&name).is_some() || all.any(is_named), "no table has `{name}`");
 }

@@ -29,7 +29,7 @@ pub struct Case {
     pub label: String,
     pub query: Query,
     pub claim: Bv,
-    /// The entry's constants, by which a hard claim may be split into easy ones.
+    /// The entry's constants and shift counts, by which a hard claim may be split into easy ones.
     pub constants: Vec<Bv>,
 }
 
@@ -131,8 +131,12 @@ pub fn announce(lines: &str) {
 
 /// Panics unless every obligation holds. `subject` names them in the report, and is the first word of their lines in
 /// `unproven.txt`.
-pub fn discharge_all(subject: &str, mut obligations: Vec<Obligation>) {
-    let wanted = std::env::var("CHAINSEL_PROVE").ok();
+pub fn discharge_all(subject: &str, obligations: Vec<Obligation>) {
+    discharge(subject, std::env::var("CHAINSEL_PROVE").ok(), obligations);
+}
+
+/// The same for the obligation that is `wanted`, if one is.
+pub fn discharge(subject: &str, wanted: Option<String>, mut obligations: Vec<Obligation>) {
     obligations.retain(|obligation| wanted.as_ref().is_none_or(|name| *name == obligation.name));
     let listed = UNPROVEN.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
     let listed: Vec<_> = listed.filter(|words| wanted.is_none() && words.first() == Some(&subject)).collect();

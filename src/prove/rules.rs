@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::arithmetic::{Scope, evaluate};
 use super::meaning::{self, Value};
-use super::obligation::{Case, Obligation, discharge_all};
+use super::obligation::{Case, Obligation, discharge, discharge_all};
 use super::solver::{Bv, Query};
 use super::tables::rules::{self, Rule, Shape, Ty, Typed};
-use super::{entries, type_of};
+use super::{entries, lemmas, type_of};
 use crate::ir::Type;
 
 /// The integers that are left once types are legal.
@@ -25,6 +25,10 @@ struct Instance<'a> {
 
 impl Scope for Instance<'_> {
     const SHIFTS_WRAP: bool = true;
+
+    fn shifts_multiply(&self) -> bool {
+        self.has("mul") && self.has("shl")
+    }
 
     fn query(&mut self) -> &mut Query {
         &mut self.query
@@ -56,6 +60,32 @@ impl Scope for Instance<'_> {
 }
 
 impl<'a> Instance<'a> {
+    /// Whether either side has the operation.
+    fn has(&self, wanted: &str) -> bool {
+        fn holds(term: &Typed, wanted: &str) -> bool {
+            matches!(&term.shape, Shape::Node { op, args, .. } if op == wanted || args.iter().any(|arg| holds(arg, wanted)))
+        }
+        holds(&self.rule.left, wanted) || holds(&self.rule.right, wanted)
+    }
+
+    /// An operation, in the spelling that suits the rest of the rule.
+    fn apply(&mut self, op: &str, ty: Type, args: &[Value]) -> Option<Value> {
+        if op == "shl" && (self.has("udiv") || self.has("urem")) {
+            self.constants.push(lemmas::count_of(&args[1].bits));
+        }
+        let is_respelled = match op {
+            "shl" => self.shifts_multiply(),
+            "urem" => self.has("udiv"),
+            "srem" => self.has("sdiv"),
+            _ => op == "umulhi",
+        };
+        if is_respelled {
+            lemmas::respell(&mut self.query, op, args)
+        } else {
+            meaning::apply(&mut self.query, op, ty, args)
+        }
+    }
+
     fn ty(&self, term: &Typed) -> Type {
         match &term.ty {
             Ty::Variable(index) => Type::int(self.widths[*index]),
@@ -102,7 +132,7 @@ impl<'a> Instance<'a> {
             Shape::Number(number) => Ok(Value::splat(ty, &evaluate(self, number)?)),
             Shape::Node { name, op, args } => {
                 let args = args.iter().map(|arg| self.value(arg)).collect::<Result<Vec<_>, _>>()?;
-                let value = meaning::apply(&mut self.query, op, ty, &args).ok_or(format!("`{op}` has no formula"))?;
+                let value = self.apply(op, ty, &args).ok_or(format!("`{op}` has no formula"))?;
                 if let Some(named) = name.as_ref().and_then(|name| self.values.get(name.as_str())) {
                     self.query.assume(&named.bits.equals(&value.bits));
                 }
@@ -158,6 +188,9 @@ fn wrong_rules_are_refuted() {
         ("(and x #k) if [ones(x) & ~k == 0] => x", "wrong at i1"),
         ("(trunc (zext x)) => (trunc x)", "wrong at"),
         ("(fadd:f32 x 0) => x", "wrong at float for x.1 = #x80000000"),
+        ("(mul:T (shl x #j) #k) if [T == 8] => (mul x [k << j])", "wrong at i8"),
+        ("(urem x y) => (sub x (mul (udiv y x) y))", "wrong at i8"),
+        ("(umulhi:T x y) if [clz(maybe(x)) + clz(maybe(y)) >= 127 - T] => 0", "wrong at i8"),
         ("(add:T x #k) if [T > 64] => x", "it can never apply"),
     ] {
         let rules =
@@ -165,4 +198,12 @@ fn wrong_rules_are_refuted() {
         let outcome = obligation(&rules[0]).discharge();
         assert!(outcome.as_ref().is_err_and(|error| error.starts_with(complaint)), "{rule}: {outcome:?}");
     }
+}
+
+#[test]
+#[should_panic(expected = "test:1: `too-bold`: wrong at i1 for x.1 = #b0")]
+fn a_wrong_rule_fails_with_its_name() {
+    let entries = super::tables::syntax::parse("test", "rule too-bold: (udiv x x) => 1").unwrap();
+    let rules = rules::parse(&entries).unwrap();
+    discharge("test", None, rules.iter().map(obligation).collect());
 }

@@ -133,7 +133,10 @@ pub enum Verdict {
 /// Unknowns, and what is assumed of them.
 #[derive(Clone, Default)]
 pub struct Query {
-    text: String,
+    declarations: String,
+    /// An open `let` for each shared expression. z3 takes far longer to expand as many `define-fun`s.
+    bindings: String,
+    assumptions: String,
     count: usize,
     shown: Vec<String>,
     shared: fxhash::FxHashMap<String, usize>,
@@ -144,7 +147,7 @@ impl Query {
     pub fn unknown(&mut self, label: &str, width: u32) -> Bv {
         self.count += 1;
         let name = format!("|{label}.{}|", self.count);
-        writeln!(self.text, "(declare-const {name} (_ BitVec {width}))").unwrap();
+        writeln!(self.declarations, "(declare-const {name} (_ BitVec {width}))").unwrap();
         self.shown.extend((!label.is_empty()).then(|| name.clone()));
         Bv::new(width, name)
     }
@@ -156,32 +159,44 @@ impl Query {
         }
         let number = *self.shared.entry(value.to_string()).or_insert_with(|| {
             self.count += 1;
-            writeln!(self.text, "(define-fun t{} () (_ BitVec {}) {value})", self.count, value.width).unwrap();
+            writeln!(self.bindings, "(let ((t{} {value}))", self.count).unwrap();
             self.count
         });
         Bv::new(value.width, format_args!("t{number}"))
     }
 
-    /// A function from addresses to bytes: an unknown one, or a formula in `address`.
+    /// A function from addresses to bytes: an unknown one, or a formula in `address` that uses nothing shared.
     pub fn memory(&mut self, byte: Option<Bv>) -> String {
         self.count += 1;
         let name = format!("memory{}", self.count);
-        self.text += &match byte {
+        self.declarations += &match byte {
             Some(byte) => format!("(define-fun {name} ((address (_ BitVec 64))) (_ BitVec 8) {byte})\n"),
             None => format!("(declare-fun {name} ((_ BitVec 64)) (_ BitVec 8))\n"),
         };
         name
     }
 
+    /// The result of a function of which only its name is known.
+    pub fn uninterpreted(&mut self, name: &str, args: &[Bv], width: u32) -> Bv {
+        let operands = Bv::join(args.iter().cloned());
+        let name = format!("|{name} {} {width}|", operands.width);
+        let declaration = format!("(declare-fun {name} ((_ BitVec {})) (_ BitVec {width}))\n", operands.width);
+        if !self.declarations.contains(&declaration) {
+            self.declarations += &declaration;
+        }
+        self.share(Bv::new(width, format_args!("({name} {operands})")))
+    }
+
     pub fn assume(&mut self, truth: &Bv) {
-        writeln!(self.text, "(assert (= {truth} #b1))").unwrap();
+        writeln!(self.assumptions, "(= {truth} #b1)").unwrap();
     }
 
     /// The script that looks for a case in which the claim is false.
     pub fn claim(&self, claim: &Bv) -> Script {
         let values =
             if self.shown.is_empty() { String::new() } else { format!("(get-value ({}))", self.shown.join(" ")) };
-        let script = format!("{}(assert (= {claim} #b0))", self.text);
+        let (Query { declarations, bindings, assumptions, .. }, ends) = (self, ")".repeat(self.shared.len()));
+        let script = format!("{declarations}(assert {bindings}(and {assumptions}(= {claim} #b0)){ends})");
         // The default tactic takes far longer to set up than most claims take to prove.
         let tactic = match (script.contains("to_fp"), script.contains("declare-fun")) {
             _ if !script.contains("(declare-") => "(then simplify smt)",
@@ -194,6 +209,14 @@ impl Query {
 }
 
 pub struct Script(String);
+
+impl Script {
+    /// The script that looks for integers of which a formula of sort `Bool` is false.
+    pub fn for_integers(names: &[&str], claim: &str) -> Script {
+        let unknowns: String = names.iter().map(|name| format!("(declare-const {name} Int)\n")).collect();
+        Script(format!("{unknowns}(assert (not {claim}))\n(check-sat-using smt)\n(get-value ({}))", names.join(" ")))
+    }
+}
 
 /// Runs the scripts in one process, each from a clean state.
 pub fn solve(effort: Effort, scripts: &[Script]) -> Vec<Verdict> {
