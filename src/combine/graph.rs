@@ -16,6 +16,8 @@ use crate::ir::{Access, AccessFlags, MdId, Op, Ordering, ScopesId, Type, Value, 
 /// How deeply rewrites may nest, and how many nodes one instruction may lead to.
 const MAX_DEPTH: u32 = 8;
 const MAX_NEW_NODES: usize = 256;
+/// The size from which a graph should give way to a new one. A larger one finds little more, and misses the cache.
+const MAX_SIZE: usize = 8192;
 /// The most forms of a class that are matched and priced.
 const MAX_FORMS: usize = 6;
 
@@ -188,6 +190,10 @@ impl<'a> Graph<'a> {
 
     fn size(&self) -> usize {
         self.egraph.analysis.0.len()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.size() >= MAX_SIZE
     }
 
     /// Renews the budget, and now and then unites the classes whose operands have become equal.

@@ -31,9 +31,13 @@ pub(crate) fn rule_names() -> impl Iterator<Item = &'static str> {
 }
 
 pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<()> {
-    if function.attributes.intersects(Attributes::NAKED | Attributes::OPT_NONE) {
-        return Ok(());
-    }
+    let is_wanted = !function.attributes.intersects(Attributes::NAKED | Attributes::OPT_NONE);
+    // Only the legalizer knows which instructions a shuffle takes.
+    if is_wanted && rewrite(function, cx)? { prepare::legalize::run(function, cx) } else { Ok(()) }
+}
+
+/// Tells whether it has made a shuffle, which need not be legal.
+pub(crate) fn rewrite(function: &mut Function, cx: &mut Context) -> Result<bool> {
     let mut cfg = Cfg::new(function);
     if cfg.order.len() < function.blocks.len() {
         prepare::remove_unreachable(function);
@@ -50,7 +54,6 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<()> {
         checker.finish()?;
         branches.finish(function);
         ledger.report(function, cx);
-        // Only the legalizer knows which instructions a shuffle takes.
-        if has_shuffles { prepare::legalize::run(function, cx) } else { Ok(()) }
+        Ok(has_shuffles)
     })
 }

@@ -59,6 +59,8 @@ pub(super) struct Combiner<'a, 'm, 'v> {
     pub history: History,
     pub checker: Checker,
     pub spots: Arena<Value, Spot>,
+    /// The values that have a class.
+    entered: Vec<Value>,
     /// New instructions, which are in no block yet.
     pub inserted: Vec<Value>,
     /// How many extractions there have been.
@@ -90,6 +92,7 @@ impl<'a, 'm, 'v> Combiner<'a, 'm, 'v> {
             options: cx.options,
             legal,
             graph,
+            entered: Vec::new(),
             inserted: Vec::new(),
             extractions: 0,
             tags_are_stale: false,
@@ -97,9 +100,24 @@ impl<'a, 'm, 'v> Combiner<'a, 'm, 'v> {
         }
     }
 
+    /// Starts an empty e-graph, in which each value so far is opaque.
+    fn forget_classes(&mut self) {
+        self.graph = Graph::new(std::mem::take(&mut self.graph.ledger));
+        for value in self.entered.drain(..) {
+            (self.spots[value].class, self.spots[value].reads) = (None, None);
+        }
+    }
+
+    /// For a caller that holds no class.
+    pub fn make_room(&mut self) {
+        if self.graph.is_full() {
+            self.forget_classes();
+        }
+    }
+
     /// Starts again with an empty e-graph, on the function as it now is.
     pub fn restart(&mut self) {
-        self.graph = Graph::new(std::mem::take(&mut self.graph.ledger));
+        self.forget_classes();
         self.spots = spots(self.function);
         for (block, data) in self.function.blocks.iter() {
             for (index, &value) in (0..).zip(data.params.iter().chain(&data.insts)) {
@@ -141,7 +159,9 @@ impl<'a, 'm, 'v> Combiner<'a, 'm, 'v> {
     }
 
     pub fn stand_for(&mut self, class: Id, value: Value) {
-        self.spots[value].class = Some(class);
+        if self.spots[value].class.replace(class).is_none() {
+            self.entered.push(value);
+        }
         self.graph.set_value(class, value);
     }
 

@@ -58,6 +58,7 @@ impl Combiner<'_, '_, '_> {
                 }
                 place.position += 2;
                 self.spots[value].place = place;
+                self.make_room();
                 self.visit(value);
             }
             self.finish_block(block, &mut branches);

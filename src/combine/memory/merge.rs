@@ -129,6 +129,7 @@ impl Combiner<'_, '_, '_> {
         if !std::mem::replace(is_ready, true) {
             self.restart();
         }
+        self.make_room();
         let stores: SmallVec<[Value; 16]> = members.iter().map(|member| member.store).collect();
         names.into_iter().flatten().any(|name| {
             self.graph.start_instruction();
