@@ -58,6 +58,7 @@ mod exceptions;
 mod handles;
 mod hints;
 mod memory;
+mod names;
 mod positions;
 mod symbols;
 mod types;
@@ -78,6 +79,8 @@ pub use hints::{Hint, Promise};
 pub use memory::{Access, Transfer};
 pub use symbols::Declaration;
 pub use variables::Variable;
+
+pub(crate) use names::Names;
 
 use crate::ir::{self, Args, Block, Cursor, Function, MdId, Module, Op, Origin, SymbolId, SymbolKind, Type, Value};
 use crate::{Error, Result};
@@ -105,6 +108,15 @@ pub struct Builder<'m> {
     /// A feature that a C signature needs, whatever else the function asks for.
     abi_feature: Option<&'static str>,
     error: Option<Error>,
+}
+
+impl std::fmt::Debug for Builder<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Builder")
+            .field("block", &self.current_block())
+            .field("error", &self.error)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Module {

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use super::Attribute;
 use super::memory::align_log2;
 use crate::ir::{
-    Attributes, Comdat, Entity, Initializer, Linkage, Module, Op, Signature, Symbol, SymbolId, SymbolKind, TlsModel,
-    Type, Visibility,
+    Attributes, Comdat, Initializer, Linkage, Module, Op, Signature, Symbol, SymbolId, SymbolKind, TlsModel, Type,
+    Visibility,
 };
 use crate::{Error, Result};
 
 /// Changes how a symbol is linked. Do that before building the functions that use it.
+#[derive(Debug)]
 pub struct Declaration<'m> {
     module: &'m mut Module,
     id: SymbolId,
@@ -92,8 +93,9 @@ impl Declaration<'_> {
     }
 
     fn group(&mut self, name: &str, deduplicate: bool) -> &mut Self {
-        let comdats = &mut self.module.comdats;
-        let known = comdats.iter().rfind(|(_, comdat)| *comdat.name == *name.as_bytes()).map(|(id, _)| id);
+        let Module { comdats, names, .. } = self.module;
+        names.comdats.catch_up(comdats, |comdat| &comdat.name);
+        let known = names.comdats.find(comdats, |comdat| &comdat.name, name);
         let id = known.unwrap_or_else(|| comdats.push(Comdat { name: name.as_bytes().into(), deduplicate }));
         self.change(|symbol| symbol.comdat = Some(id))
     }
@@ -135,11 +137,7 @@ impl Module {
     }
 
     fn find(&self, name: &str) -> Option<SymbolId> {
-        let mut unindexed = (self.indexed_symbols..self.symbols.len()).map(SymbolId::new);
-        self.by_name
-            .get(name.as_bytes())
-            .copied()
-            .or_else(|| unindexed.find(|&id| *self.symbols[id].name == *name.as_bytes()))
+        self.names.symbols.find(&self.symbols, |symbol| &symbol.name, name)
     }
 
     pub(super) fn undefined_function(&self, id: SymbolId) -> Result<(&Arc<Signature>, Attributes)> {
@@ -157,11 +155,7 @@ impl Module {
         kind: SymbolKind,
         same: impl FnOnce(&SymbolKind) -> bool,
     ) -> Result<SymbolId> {
-        for id in
-            (std::mem::replace(&mut self.indexed_symbols, self.symbols.len())..self.symbols.len()).map(SymbolId::new)
-        {
-            self.by_name.insert(self.symbols[id].name.clone(), id);
-        }
+        self.names.symbols.catch_up(&self.symbols, |symbol| &symbol.name);
         let id = match self.find(name) {
             None if name.is_empty() || name.contains('\0') || name.starts_with("llvm.") => {
                 Err(Error::invalid(format!("{name:?} cannot be the name of a symbol")))

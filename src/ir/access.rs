@@ -76,12 +76,43 @@ pub enum Ordering {
 }
 
 /// The operation of an atomic read-modify-write, named as in LLVM's `atomicrmw`.
-#[rustfmt::skip]
-#[expect(missing_docs)]
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 #[non_exhaustive]
 pub enum RmwOp {
-    Xchg, Add, Sub, And, Nand, Or, Xor, SMax, SMin, UMax, UMin, FAdd, FSub, FMax, FMin, UIncWrap, UDecWrap,
+    /// `value`
+    Xchg,
+    /// `old + value`
+    Add,
+    /// `old - value`
+    Sub,
+    /// `old & value`
+    And,
+    /// `!(old & value)`
+    Nand,
+    /// `old | value`
+    Or,
+    /// `old ^ value`
+    Xor,
+    /// The signed maximum.
+    SMax,
+    /// The signed minimum.
+    SMin,
+    /// The unsigned maximum.
+    UMax,
+    /// The unsigned minimum.
+    UMin,
+    /// The sum of floats.
+    FAdd,
+    /// The difference of floats.
+    FSub,
+    /// The greater float; the other if one is NaN.
+    FMax,
+    /// The lesser float; the other if one is NaN.
+    FMin,
+    /// `old + 1`, or 0 if `old >= value`.
+    UIncWrap,
+    /// `old - 1`, or `value` if `old` is 0 or above it.
+    UDecWrap,
 }
 
 impl RmwOp {

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::hash::Map;
 use super::{Arena, Attributes, Function, MdId, Metadata, Signature, entities};
 
 entities! {
@@ -17,35 +16,56 @@ impl ScopesId {
 }
 
 /// Who sees a symbol, and what the linker does with several of one name. The names are LLVM's.
-#[rustfmt::skip]
-#[expect(missing_docs)]
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 #[non_exhaustive]
 pub enum Linkage {
+    /// Other objects see it, and there is one definition.
     #[default]
     External,
-    Internal, Private, Weak, WeakOdr, LinkOnce, LinkOnceOdr, Common, ExternWeak, AvailableExternally,
+    /// Only this module sees it, as with C's `static`.
+    Internal,
+    /// Like `Internal`, and it is not in the symbol table either.
+    Private,
+    /// Another definition may take its place.
+    Weak,
+    /// Like `Weak`, but all definitions behave alike, so it may be inlined.
+    WeakOdr,
+    /// Like `Weak`, and dropped if the module does not use it.
+    LinkOnce,
+    /// Like `WeakOdr`, and dropped if the module does not use it, as with C++'s `inline`.
+    LinkOnceOdr,
+    /// A variable of zeros that is merged with others of its name.
+    Common,
+    /// A declaration whose address is null if nothing defines it.
+    ExternWeak,
+    /// A copy of a definition that is elsewhere. It may be inlined, and is never emitted.
+    AvailableExternally,
 }
 
 /// ELF's symbol visibility.
-#[expect(missing_docs)]
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 #[non_exhaustive]
 pub enum Visibility {
+    /// Other shared libraries see it, and may replace it.
     #[default]
     Default,
+    /// Other shared libraries do not see it.
     Hidden,
+    /// Other shared libraries see it, but cannot replace it.
     Protected,
 }
 
 /// How a thread-local variable is reached, from the most general model to the most special.
-#[expect(missing_docs)]
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 #[non_exhaustive]
 pub enum TlsModel {
+    /// The variable may be anywhere.
     GeneralDynamic,
+    /// It is in the same executable or shared library as the code.
     LocalDynamic,
+    /// It is in something that is loaded when the program starts.
     InitialExec,
+    /// It and the code are both in the executable.
     LocalExec,
 }
 
@@ -225,9 +245,7 @@ pub struct Module {
     /// Module-level assembly.
     pub(crate) assembly: String,
     pub(crate) metadata: Metadata,
-    /// The first `indexed_symbols` symbols by name, for the builder.
-    pub(crate) by_name: Map<Box<[u8]>, SymbolId>,
-    pub(crate) indexed_symbols: usize,
+    pub(crate) names: crate::builder::Names,
     pub(crate) scopes: Arena<ScopesId, Scopes>,
 }
 

@@ -280,7 +280,13 @@ impl Jit {
             return Err(Error::invalid(format!("no module exports a function `{name}`")));
         };
         if !pointer::fits(signature, &F::signature()?)? {
-            return Err(Error::invalid(format!("`{name}` cannot be called as `{}`", std::any::type_name::<F>())));
+            let spell =
+                |list: &[ir::Param]| list.iter().map(|param| param.ty.to_string()).collect::<Vec<_>>().join(", ");
+            let (params, results, pointer) =
+                (spell(&signature.params), spell(&signature.results), std::any::type_name::<F>());
+            let message =
+                format!("`{name}` takes ({params}) and gives ({results}), and cannot be called as `{pointer}`");
+            return Err(Error::invalid(message));
         }
         // SAFETY: `F` is a pointer to an unsafe function.
         Ok(unsafe { std::mem::transmute_copy(&stub.0) })

@@ -21,6 +21,7 @@ enum Question {
 
 /// Builds one function of an [`Object`](super::Object). It has all the methods of [`Builder`] too, and reports a
 /// misuse in the same way, when it is finished.
+#[derive(Debug)]
 #[must_use = "the function is added to the object by `finish`"]
 pub struct Function<'o> {
     pub(super) builder: Builder<'o>,

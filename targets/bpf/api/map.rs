@@ -4,16 +4,59 @@ use super::types::BtfType;
 use crate::Result;
 
 /// The kinds of map, numbered as `enum bpf_map_type`.
-#[rustfmt::skip]
-#[expect(missing_docs)]
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 #[non_exhaustive]
 pub enum MapKind {
-    Hash = 1, Array, ProgramArray, PerfEventArray, PerCpuHash, PerCpuArray, StackTrace, CgroupArray, LruHash,
-    LruPerCpuHash, LpmTrie,
-    DeviceMap = 14, SocketMap, CpuMap, XdpSocketMap, SocketHash,
-    Queue = 22, Stack, SocketStorage, DeviceHash,
-    RingBuffer = 27, InodeStorage, TaskStorage, BloomFilter, UserRingBuffer,
+    /// A hash table.
+    Hash = 1,
+    /// An array, whose keys are 32-bit indices.
+    Array = 2,
+    /// Programs, for `Helper::TAIL_CALL`.
+    ProgramArray = 3,
+    /// Perf's buffers, one for each CPU.
+    PerfEventArray = 4,
+    /// A hash table with a value for each CPU.
+    PerCpuHash = 5,
+    /// An array with a value for each CPU.
+    PerCpuArray = 6,
+    /// Stack traces, for `Helper::GET_STACKID`.
+    StackTrace = 7,
+    /// Control groups.
+    CgroupArray = 8,
+    /// A hash table that drops old entries when it is full.
+    LruHash = 9,
+    /// The same with a value for each CPU.
+    LruPerCpuHash = 10,
+    /// A table that finds the longest matching prefix.
+    LpmTrie = 11,
+    /// An array of network devices to redirect packets to.
+    DeviceMap = 14,
+    /// An array of sockets.
+    SocketMap = 15,
+    /// CPUs to redirect packets to.
+    CpuMap = 16,
+    /// `AF_XDP` sockets to redirect packets to.
+    XdpSocketMap = 17,
+    /// A hash table of sockets.
+    SocketHash = 18,
+    /// Values without keys, first in and first out.
+    Queue = 22,
+    /// Values without keys, last in and first out.
+    Stack = 23,
+    /// A value for each socket.
+    SocketStorage = 24,
+    /// A hash table of network devices.
+    DeviceHash = 25,
+    /// Records from programs to user space.
+    RingBuffer = 27,
+    /// A value for each inode.
+    InodeStorage = 28,
+    /// A value for each task.
+    TaskStorage = 29,
+    /// A set that may claim to hold more than it does.
+    BloomFilter = 30,
+    /// Records from user space to programs.
+    UserRingBuffer = 31,
 }
 
 /// The definition of a map.
