@@ -30,7 +30,7 @@ bitflags::bitflags! {
 
 impl Access {
     /// An ordinary access, of which only the alignment is known.
-    pub fn aligned(align: u64) -> Access {
+    pub const fn aligned(align: u64) -> Access {
         Access {
             align_log2: align.trailing_zeros() as u8,
             flags: AccessFlags::empty(),
@@ -47,6 +47,11 @@ impl Access {
     /// Neither volatile nor atomic.
     pub fn is_simple(self) -> bool {
         !self.flags.contains(AccessFlags::VOLATILE) && self.order == Ordering::NotAtomic
+    }
+
+    /// Whether it may go round the cache.
+    pub fn is_stream(self) -> bool {
+        self.flags.contains(AccessFlags::NON_TEMPORAL) && self.order == Ordering::NotAtomic
     }
 
     /// A piece of this access that starts `offset` bytes into it.

@@ -12,9 +12,12 @@ use super::lexer::Name;
 use super::metadata::Made;
 use super::protector::Exposure;
 use super::types::Ty;
-use crate::ir::hash::{Map, Set};
+use crate::ir::hash::{Map, Rotated, Set};
 use crate::ir::{Arena, Args, Attributes, Block, Cursor, Function, MdId, Op, Origin, SlotId, SymbolKind, Type, Value};
 use crate::{Error, Result};
+
+/// Its entries lie in the order of their making, so those of nearby lines share the cache.
+type DenseMap<K, V> = indexmap::IndexMap<K, V, std::hash::BuildHasherDefault<Rotated>>;
 
 /// What `%name` stands for.
 #[derive(Clone, Copy)]
@@ -38,7 +41,7 @@ struct Incoming {
 #[derive(Default)]
 pub(super) struct Buffers<'a> {
     numbered: Vec<Option<Local>>,
-    named: Map<Name<'a>, Option<Local>>,
+    named: DenseMap<Name<'a>, Option<Local>>,
     /// Each name that was used before its definition, and where.
     early_uses: Vec<(Name<'a>, usize)>,
     pub parts: Vec<Value>,
@@ -62,6 +65,10 @@ pub(super) struct Body<'r, 'a> {
     pub source_block: Block,
     next_number: u32,
     has_stand_ins: bool,
+    pub has_asm_goto: bool,
+    pub frozen: Vec<Value>,
+    /// The slot that the operands of strict floating-point operations pass through.
+    pub strict_slot: Option<SlotId>,
     /// Whether the current instruction accesses an aggregate, whose type-based tag fits none of its pieces.
     pub split_access: bool,
     /// Whether some lifetime marker could not be traced to its slot, so that none can be trusted.
@@ -84,7 +91,7 @@ pub(super) fn read<'a>(reader: &mut Reader<'a>, header: &Header<'a>, buffers: &m
     buffers.numbered.clear();
     buffers.numbered.resize(lines + header.params.len() + 1, None);
     // A table that a large function has grown would be slow to clear for every small one.
-    buffers.named = Map::with_capacity_and_hasher(buffers.named.len().min(lines), Default::default());
+    buffers.named = DenseMap::with_capacity_and_hasher(buffers.named.len().min(lines), Default::default());
     (buffers.expected, buffers.named_slots) = Default::default();
     buffers.early_uses.clear();
     buffers.parts.clear();
@@ -98,6 +105,9 @@ pub(super) fn read<'a>(reader: &mut Reader<'a>, header: &Header<'a>, buffers: &m
         source_block: Function::ENTRY,
         next_number: 0,
         has_stand_ins: false,
+        has_asm_goto: false,
+        frozen: Vec::new(),
+        strict_slot: None,
         split_access: false,
         lost_marker: false,
         exposure: Exposure::default(),
@@ -354,6 +364,12 @@ impl<'a> Body<'_, 'a> {
         }
         if self.has_stand_ins {
             function.resolve_copies();
+        }
+        if !self.frozen.is_empty() {
+            super::freeze::settle(function, &self.frozen);
+        }
+        if self.has_asm_goto {
+            super::exits::share_outputs(function);
         }
         if self.lost_marker {
             for block in &mut function.blocks.items {

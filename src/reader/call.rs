@@ -23,6 +23,8 @@ pub(super) struct Site {
     pub meaning: Meaning,
     /// The `elementtype` of each argument that has one.
     pub element_types: Vec<(u32, Ty)>,
+    /// Where the first `metadata` argument stands in the text.
+    pub metadata: Option<usize>,
 }
 
 enum Target {
@@ -60,6 +62,7 @@ impl Body<'_, '_> {
 
     pub fn asm_goto(&mut self, values: &mut Args) -> Result<Ty> {
         let ((site, normal), labels) = (self.site_and_successor()?, self.label_list()?);
+        self.has_asm_goto = true;
         Ok(self.end_with_call(site, Op::AsmGoto, normal, labels, values))
     }
 
@@ -122,7 +125,7 @@ impl Body<'_, '_> {
             if let Some(&Shape::Function { result, .. }) = self.reader.types.shape(written) { result } else { written };
         self.reader.push_params(result, result_attributes, &mut signature.results)?;
         let (mut operands, mut element_types) = (Args::new(), Vec::new());
-        self.arguments(written, &mut signature, &mut operands, &mut element_types)?;
+        let metadata = self.arguments(written, &mut signature, &mut operands, &mut element_types)?;
         let stated = self.call_attributes()?;
 
         let (callee, inherited, address) = match target {
@@ -155,7 +158,7 @@ impl Body<'_, '_> {
             self.bundles(&mut call, &mut operands)?;
         }
         operands.extend(address);
-        Ok(Some(Site { call, operands, result, promises, meaning, element_types }))
+        Ok(Some(Site { call, operands, result, promises, meaning, element_types, metadata }))
     }
 
     fn signature_of(&mut self, ty: Ty) -> Result<Option<Arc<Signature>>> {
@@ -192,19 +195,20 @@ impl Body<'_, '_> {
         Ok(Target::Asm(InlineAsm { template, constraints: lex.string()?, side_effects, align_stack, intel_syntax }))
     }
 
-    /// Reads the arguments, and holds them against the function type if one is `written`.
+    /// Reads the arguments, and holds them against the function type if one is `written`. Gives the place of the first
+    /// that is metadata.
     fn arguments(
         &mut self,
         written: Ty,
         signature: &mut Signature,
         operands: &mut Args,
         element_types: &mut Vec<(u32, Ty)>,
-    ) -> Result<()> {
+    ) -> Result<Option<usize>> {
         let declared = match self.reader.types.shape(written) {
             Some(Shape::Function { params, variadic, .. }) => Some((params.clone(), *variadic)),
             _ => None,
         };
-        let (mut count, mut fixed, mut first) = (0, 0, true);
+        let (mut count, mut fixed, mut first, mut metadata) = (0, 0, true, None);
         self.reader.lex.expect(b'(')?;
         while self.reader.lex.more(&mut first, b')')? {
             let at = self.reader.lex.at;
@@ -215,6 +219,7 @@ impl Body<'_, '_> {
             }
             let ty = self.reader.ty()?;
             if ty == Ty::Metadata {
+                metadata.get_or_insert(self.reader.lex.at);
                 self.reader.lex.skip_item()?;
             } else {
                 let attributes = self.reader.param_attributes()?;
@@ -239,7 +244,7 @@ impl Body<'_, '_> {
             }
             _ => {}
         }
-        Ok(())
+        Ok(metadata)
     }
 
     fn call_attributes(&mut self) -> Result<FunctionAttributes> {

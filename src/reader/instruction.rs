@@ -67,6 +67,22 @@ impl Kind {
     }
 }
 
+#[rustfmt::skip]
+#[inline]
+pub(super) fn predicate(float: bool, word: &[u8]) -> Option<Op> {
+    use Op::*;
+    Some(match (float, word) {
+        (false, b"eq") => Eq, (false, b"ne") => Ne,
+        (false, b"ult") => Ult, (false, b"ule") => Ule, (false, b"ugt") => Ugt, (false, b"uge") => Uge,
+        (false, b"slt") => Slt, (false, b"sle") => Sle, (false, b"sgt") => Sgt, (false, b"sge") => Sge,
+        (true, b"oeq") => FOeq, (true, b"one") => FOne, (true, b"ueq") => FUeq, (true, b"une") => FUne,
+        (true, b"olt") => FOlt, (true, b"ole") => FOle, (true, b"ogt") => FOgt, (true, b"oge") => FOge,
+        (true, b"ult") => FUlt, (true, b"ule") => FUle, (true, b"ugt") => FUgt, (true, b"uge") => FUge,
+        (true, b"ord") => FOrd, (true, b"uno") => FUno, (true, b"false") => Const(0), (true, b"true") => Const(1),
+        _ => return None,
+    })
+}
+
 impl Reader<'_> {
     /// The flags after an instruction's name. Those that only allow more than we do are dropped.
     #[inline]
@@ -191,20 +207,9 @@ impl<'a> Body<'_, 'a> {
     }
 
     /// A comparison's operation; a constant for `fcmp true` and `fcmp false`. Other kinds have none to read.
-    #[rustfmt::skip]
     pub fn predicate(&mut self, kind: Kind) -> Result<Op> {
-        use Op::*;
-        let (Kind::Compare { float }, start) = (kind, self.reader.lex) else { return Ok(Undef) };
-        Ok(match (float, self.reader.lex.word()) {
-            (false, b"eq") => Eq, (false, b"ne") => Ne,
-            (false, b"ult") => Ult, (false, b"ule") => Ule, (false, b"ugt") => Ugt, (false, b"uge") => Uge,
-            (false, b"slt") => Slt, (false, b"sle") => Sle, (false, b"sgt") => Sgt, (false, b"sge") => Sge,
-            (true, b"oeq") => FOeq, (true, b"one") => FOne, (true, b"ueq") => FUeq, (true, b"une") => FUne,
-            (true, b"olt") => FOlt, (true, b"ole") => FOle, (true, b"ogt") => FOgt, (true, b"oge") => FOge,
-            (true, b"ult") => FUlt, (true, b"ule") => FUle, (true, b"ugt") => FUgt, (true, b"uge") => FUge,
-            (true, b"ord") => FOrd, (true, b"uno") => FUno, (true, b"false") => Const(0), (true, b"true") => Const(1),
-            _ => return Err(start.expected("a predicate")),
-        })
+        let (Kind::Compare { float }, start) = (kind, self.reader.lex) else { return Ok(Op::Undef) };
+        predicate(float, self.reader.lex.word()).ok_or_else(|| start.expected("a predicate"))
     }
 
     pub fn compare(&mut self, predicate: Op, a: Value, b: Value) -> Value {
@@ -305,13 +310,14 @@ impl<'a> Body<'_, 'a> {
         Ok(ty)
     }
 
-    /// There is no poison, so only `undef` has to be settled.
+    /// What the operand is computed from is settled once the whole function is known.
     fn freeze(&mut self, values: &mut Args) -> Result<Ty> {
         let ty = self.typed_value(values)?;
         for value in values {
             if self.op(*value) == Op::Undef && self.ir.ty(*value) != Type::TOKEN {
                 *value = self.ir.constant(self.ir.ty(*value), 0);
             }
+            self.frozen.push(*value);
         }
         Ok(ty)
     }

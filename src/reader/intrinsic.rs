@@ -4,9 +4,13 @@ use std::sync::Arc;
 
 use super::body::Body;
 use super::call::Site;
+use super::lexer::shown;
 use super::memory::Path;
 use crate::ir::intrinsics::{self, stem};
-use crate::ir::{Access, AccessFlags, Args, Attributes, Bulk, Op, Ordering, Param, Promises, Signature, Type, Value};
+use crate::ir::{
+    Access, AccessFlags, Args, Attributes, Bulk, Call, Callee, InlineAsm, MdId, Op, Ordering, Param, Promises,
+    Signature, Type, Value,
+};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,6 +46,9 @@ pub(super) enum Meaning {
     MaskedLoad,
     MaskedStore,
     TypeNumber,
+    Strict,
+    /// Reads the register that its metadata names.
+    Register,
     PinnedLoad,
     PinnedStore,
     AccessIndex(Indexed),
@@ -118,11 +125,13 @@ fn meaning(name: &str) -> Meaning {
         "preserve.struct.access.index" => Meaning::AccessIndex(Indexed::Struct),
         "preserve.array.access.index" => Meaning::AccessIndex(Indexed::Array),
         "preserve.union.access.index" => Meaning::AccessIndex(Indexed::Union),
+        "read_register" | "read_volatile_register" => Meaning::Register,
+        _ if name.starts_with(super::strict::PREFIX) => Meaning::Strict,
         _ => Meaning::Call,
     }
 }
 
-fn misused(site: &Site) -> Error {
+pub(super) fn misused(site: &Site) -> Error {
     Error::invalid(format!("these are not the arguments and result of `{}`", site.call.intrinsic().unwrap_or_default()))
 }
 
@@ -132,6 +141,8 @@ impl Body<'_, '_> {
         match site.meaning {
             Meaning::Call => return Ok(false),
             Meaning::AccessIndex(indexed) => return self.append_offset(site, indexed).map(|()| false),
+            Meaning::Register => return self.name_register(site).map(|()| false),
+            Meaning::Strict => values.push(self.strict_operation(site)?),
             Meaning::WithOverflow(op, overflows) => {
                 let &[a, b] = &site.operands[..] else { return Err(misused(site)) };
                 values.extend([self.ir.binary(op, a, b), self.ir.compare(overflows, a, b)]);
@@ -219,6 +230,28 @@ impl Body<'_, '_> {
             _ => return Err(misused(site)),
         };
         Ok((self.ir.ty(value) != Type::VOID).then_some(value))
+    }
+
+    /// The first `metadata` argument, if it is a string or a node that starts with one.
+    pub fn metadata_string(&self, site: &Site) -> Option<Vec<u8>> {
+        let mut lex = self.reader.lex;
+        lex.at = site.metadata?;
+        lex.eat(b'!').then_some(())?;
+        if lex.peek() == b'"' {
+            return lex.quoted().ok().map(<[u8]>::to_vec);
+        }
+        let node = self.reader.module.metadata.node(MdId(lex.number().ok()?.try_into().ok()?))?;
+        node.item(0).string().map(|name| name.to_vec())
+    }
+
+    /// Turns the call into empty assembly whose output is that register.
+    fn name_register(&self, site: &mut Site) -> Result<()> {
+        let name = self.metadata_string(site).ok_or_else(|| misused(site))?;
+        let (template, constraints) = (String::new(), format!("={{{}}}", shown(&name)));
+        let assembly = InlineAsm { template, constraints, side_effects: true, align_stack: false, intel_syntax: false };
+        site.call = Call::new(Callee::Asm(Arc::new(assembly)), site.call.signature.clone());
+        site.call.attributes = Attributes::NO_UNWIND;
+        Ok(())
     }
 
     /// A collector must see the result as derived from the pointer, so a reference is moved, not remade from bits.

@@ -12,6 +12,8 @@ mod body;
 mod call;
 mod control;
 mod data;
+mod exits;
+mod freeze;
 mod globals;
 mod instruction;
 mod intrinsic;
@@ -23,6 +25,7 @@ mod memory;
 mod metadata;
 mod operand;
 mod protector;
+mod strict;
 mod types;
 
 use std::borrow::Cow;

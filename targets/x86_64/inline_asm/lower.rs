@@ -28,6 +28,8 @@ struct Item<'a> {
 #[derive(Clone, Copy)]
 enum Source {
     Register(Reg, Class),
+    /// The word at this offset in an XMM register.
+    Half(Reg, i32),
     Frame(Address),
     StackPointer,
 }
@@ -59,6 +61,11 @@ fn class_of(ty: Type) -> Class {
 fn for_part(allowed: RegSet, item: &Item, part: usize) -> RegSet {
     let exact = allowed.iter().nth(part).filter(|_| allowed.iter().count() == item.types.len());
     exact.map_or(allowed, |register| RegSet::of(&[register]))
+}
+
+/// Whether this is an `__int128` that must be in one XMM register.
+fn is_joined(item: &Item, allowed: RegSet) -> bool {
+    item.types == [Type::I64; 2] && !allowed.is_empty() && allowed.without(abi::FLOATS).is_empty()
 }
 
 /// The number of parameters, from the first, that the legalizer made of one value.
@@ -179,6 +186,15 @@ pub(in super::super) fn lower(s: &mut Selector, call: Value, assembly: &InlineAs
         };
         lowerer.plan.operands.push(operand);
     }
+    let exits = items.iter().filter(|item| item.constraint.direction == Direction::Exit).count();
+    if exits > 0 && !function[call].op.is_terminator() {
+        let (Some(&Operand::Register(register, Type::I32)), Some(Direction::Output)) =
+            (lowerer.plan.operands.last(), items.last().map(|item| item.constraint.direction))
+        else {
+            return Err(mismatch());
+        };
+        lowerer.plan.numbered_exits = Some((exits, register));
+    }
     // Assembly that calls or pushes often forgets to say so.
     let uses_stack = assembly.align_stack || ["call", "push"].iter().any(|word| assembly.template.contains(word));
     lowerer.finish(constraints.clobbers, function[call].op.is_terminator(), uses_stack)
@@ -238,7 +254,9 @@ impl Lowerer<'_, '_, '_> {
     /// The registers for an operand: of its type's own class, if it may have those.
     fn registers_for(item: &Item, choices: &Choices) -> Option<(RegSet, Class)> {
         let own = class_of(*item.types.first()?);
-        let fits = |class: Class| class == own || item.types.len() == 1 && item.types[0].bytes() <= 8;
+        let fits = |class: Class| {
+            class == own || item.types.len() == 1 && item.types[0].bytes() <= 8 || is_joined(item, choices.registers)
+        };
         let mut sets = [(GENERAL, Class::Int), (abi::FLOATS, Class::Float)]
             .map(|(set, class)| (choices.registers.within(set), class));
         sets.sort_by_key(|&(_, class)| class != own);
@@ -284,14 +302,15 @@ impl Lowerer<'_, '_, '_> {
             self.outputs.push((slot.map_or(Source::StackPointer, Source::Frame), destination(0), ty));
             return Ok(slot.map_or(Operand::StackPointer(ty), Operand::in_frame));
         };
-        let first = self.demands.len();
+        let (first, role) = (self.demands.len(), if item.constraint.early { Role::Early } else { Role::Def });
+        if is_joined(item, allowed) {
+            let reg = self.s.temp(class, 16);
+            self.outputs.extend([0, 1].map(|part| (Source::Half(reg, 8 * part as i32), destination(part), Type::I64)));
+            return Ok(Operand::Register(self.demand(reg, allowed, role), Type::F128));
+        }
         for (part, &ty) in item.types.iter().enumerate() {
             let reg = self.s.temp(class, ty.bytes().next_power_of_two().max(8) as u8);
-            self.demand(
-                reg,
-                for_part(allowed, item, part),
-                if item.constraint.early { Role::Early } else { Role::Def },
-            );
+            self.demand(reg, for_part(allowed, item, part), role);
             self.outputs.push((Source::Register(reg, class), destination(part), ty));
         }
         self.plan.flags.extend(choices.flag.clone().map(|condition| (condition, first)));
@@ -310,6 +329,24 @@ impl Lowerer<'_, '_, '_> {
         Ok(self.convert(value, ty, class_of(ty), class))
     }
 
+    /// An input in the frame.
+    fn spill(&mut self, item: &Item) -> Result<Address> {
+        let slot = self.slot(if let [ty] = item.types[..] { ty } else { Type::I64.by(item.types.len() as u32) });
+        for (part, &ty) in item.types.iter().enumerate() {
+            let value = self.fetch(item, part, class_of(ty))?;
+            store(self.s, ty, slot.plus(8 * part as i32), value);
+        }
+        Ok(slot)
+    }
+
+    /// An input in registers of this class, which are among the `allowed`.
+    fn fetch_all(&mut self, item: &Item, allowed: RegSet, class: Class) -> Result<Vec<Reg>> {
+        if is_joined(item, allowed) {
+            return self.spill(item).map(|slot| vec![load(self.s, Type::F128, slot)]);
+        }
+        (0..item.types.len()).map(|part| self.fetch(item, part, class)).collect()
+    }
+
     fn input(&mut self, item: &Item, choices: &Choices) -> Result<Operand> {
         if let Some(operand) = immediate(self.s.function, item, choices) {
             // Before LLVM 15, `callbr` passed the addresses of its blocks. A jump must still take the edge.
@@ -324,22 +361,14 @@ impl Lowerer<'_, '_, '_> {
         }
         if let Some((allowed, class)) = Self::registers_for(item, choices) {
             let first = self.demands.len();
-            for part in 0..item.types.len() {
-                let reg = self.fetch(item, part, class)?;
+            for (part, reg) in self.fetch_all(item, allowed, class)?.into_iter().enumerate() {
                 self.demand(reg, for_part(allowed, item, part), Role::Use);
             }
             return Ok(Operand::Register(first, item.types[0]));
         }
         match item.types[..] {
             [ty] if choices.registers.contains(reg::RSP) => Ok(Operand::StackPointer(ty)),
-            [ty, ..] if choices.memory => {
-                let slot = self.slot(if item.types.len() == 1 { ty } else { Type::I64.by(item.types.len() as u32) });
-                for (part, &ty) in item.types.iter().enumerate() {
-                    let value = self.fetch(item, part, class_of(ty))?;
-                    store(self.s, ty, slot.plus(8 * part as i32), value);
-                }
-                Ok(Operand::in_frame(slot))
-            }
+            [_, ..] if choices.memory => self.spill(item).map(Operand::in_frame),
             _ => Err(Self::unplaceable()),
         }
     }
@@ -348,14 +377,16 @@ impl Lowerer<'_, '_, '_> {
     fn tied_input(&mut self, item: &Item, output: usize, parts: usize) -> Result<Operand> {
         match *self.plan.operands.get(output).ok_or_else(mismatch)? {
             Operand::Register(first, _) if (1..=parts).contains(&item.types.len()) => {
-                for part in 0..item.types.len() {
-                    let Demand { allowed, tied, .. } = self.demands[first + part];
-                    let class = if allowed.within(abi::FLOATS).is_empty() { Class::Int } else { Class::Float };
-                    if tied.is_some() || class != class_of(item.types[part]) && item.types[part].bytes() > 8 {
+                let allowed = self.demands[first].allowed;
+                let class = if allowed.within(abi::FLOATS).is_empty() { Class::Int } else { Class::Float };
+                if item.types.iter().any(|&ty| class != class_of(ty) && ty.bytes() > 8) {
+                    return Err(mismatch());
+                }
+                for (number, reg) in (first..).zip(self.fetch_all(item, allowed, class)?) {
+                    let Some(&Demand { allowed, tied: None, .. }) = self.demands.get(number) else {
                         return Err(mismatch());
-                    }
-                    let reg = self.fetch(item, part, class)?;
-                    self.demands[first + part].tied = Some(self.demand(reg, allowed, Role::Use));
+                    };
+                    self.demands[number].tied = Some(self.demand(reg, allowed, Role::Use));
                 }
                 Ok(Operand::Register(first, item.types[0]))
             }
@@ -394,6 +425,11 @@ impl Lowerer<'_, '_, '_> {
             }
             let value = match source {
                 Source::Register(reg, class) => self.convert(reg, ty, class, class_of(ty)),
+                Source::Half(reg, offset) => {
+                    let slot = self.slot(Type::F128);
+                    store(self.s, Type::F128, slot, reg);
+                    load(self.s, ty, slot.plus(offset))
+                }
                 Source::Frame(slot) => load(self.s, ty, slot),
                 Source::StackPointer => self.s.emit(row::READ_STACK_POINTER, &[]),
             };

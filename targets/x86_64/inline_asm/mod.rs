@@ -48,6 +48,8 @@ struct Plan {
     discarded: usize,
     /// Each condition that is an output, and its register.
     flags: Vec<(String, usize)>,
+    /// For assembly that jumps but ends no block: how many labels it has, and the register that tells which it took.
+    numbered_exits: Option<(usize, usize)>,
 }
 
 impl Operand {
@@ -77,6 +79,15 @@ impl Plan {
         }
         text += &printer.expand(&self.template, &self.operands, syntax)?;
         text += "\n.att_syntax\n";
+        if let Some((count, register)) = self.numbered_exits {
+            let register = printer.operand(Operand::Register(register, Type::I32), None, Syntax::Att)?;
+            let end = printer.exit_name(count);
+            text += &format!("movl $0, {register}\n");
+            for exit in 0..count {
+                text += &format!("jmp {end}\n{}: movl ${}, {register}\n", printer.exit_name(exit), exit + 1);
+            }
+            text += &format!("{end}:\n");
+        }
         for (condition, register) in &self.flags {
             let [byte, whole] =
                 [Type::I8, Type::I32].map(|ty| printer.operand(Operand::Register(*register, ty), None, Syntax::Att));
@@ -96,7 +107,8 @@ pub(super) fn emit(emitter: &mut Emitter, inst: &Inst) -> Result<()> {
         return Err(Error::unsupported("inline assembly cannot clobber `rbp` in a function that has a frame pointer"));
     }
     let jumps = emitter.function[inst.source].op.is_terminator();
-    if !plan.template.trim().is_empty() || !plan.flags.is_empty() || plan.pushed.len() + plan.popped.len() != 0 {
+    let has_outcome = !plan.flags.is_empty() || plan.numbered_exits.is_some();
+    if !plan.template.trim().is_empty() || has_outcome || plan.pushed.len() + plan.popped.len() != 0 {
         let registers: Vec<Reg> = extra.operands.iter().map(|operand| operand.reg).collect();
         let unique = format!("{}_{}", emitter.function.symbol.0, emitter.code.fragments.len());
         let printer =
@@ -104,7 +116,7 @@ pub(super) fn emit(emitter: &mut Emitter, inst: &Inst) -> Result<()> {
         let mut fragment = assembler::assemble(&plan.text(&printer)?, Syntax::Att)?;
         let mut exits = Vec::new();
         for (number, successor) in body.blocks[emitter.block].successors.iter().skip(1).filter(|_| jumps).enumerate() {
-            let name = template::exit_name(number);
+            let name = printer.exit_name(number);
             if let Some(label) = fragment.labels.keys().find(|&label| fragment.labels[label].name == name.as_bytes()) {
                 fragment.labels[label].name.clear();
                 fragment.exits.push(label);

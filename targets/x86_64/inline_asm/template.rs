@@ -20,11 +20,6 @@ pub(super) struct Printer<'a> {
     pub unique: &'a str,
 }
 
-/// The label that stands for a block that the assembly may jump to.
-pub(super) fn exit_name(number: usize) -> String {
-    format!(".L.exit.{number}")
-}
-
 /// The part of a register that a modifier, or else the type, asks for.
 fn sized(reg: Reg, ty: Type, modifier: Option<char>) -> Option<Register> {
     let number = u32::from(reg.number());
@@ -54,6 +49,11 @@ fn spelled(register: Register, syntax: Syntax) -> String {
 }
 
 impl Printer<'_> {
+    /// The label that stands for a block that the assembly may jump to.
+    pub fn exit_name(&self, number: usize) -> String {
+        format!(".L.exit.{}.{number}", self.unique)
+    }
+
     pub fn expand(&self, template: &str, operands: &[Operand], syntax: Syntax) -> Result<String> {
         let (mut text, mut rest, mut variant) = (String::new(), template, None);
         let wanted = usize::from(syntax == Syntax::Intel);
@@ -102,7 +102,7 @@ impl Printer<'_> {
             Operand::Register(number, ty) => (self.registers[number], ty),
             Operand::StackPointer(ty) => (reg::RSP, ty),
             Operand::X87(place) => return Ok(format!("{}({place})", if syntax == Syntax::Att { "%st" } else { "st" })),
-            Operand::Exit(number) => return Ok(exit_name(number)),
+            Operand::Exit(number) => return Ok(self.exit_name(number)),
             Operand::Number(number) if modifier == Some('n') => return Ok(number.wrapping_neg().to_string()),
             Operand::Number(number) => return Ok(self.immediate(number.to_string(), modifier, syntax)),
             Operand::Symbol(symbol, offset) if modifier == Some('a') => {

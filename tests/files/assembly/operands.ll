@@ -126,3 +126,9 @@ define i64 @intel(i64 %a, ptr %p) {
   %r = call i64 asm inteldialect "imul ${0:q}, qword ptr [${2:q} + 8]\0Aadd $0, $3\0Aadd $0, $(1$|2$)", "=&r,0,r,*m"(i64 %a, ptr %p, ptr elementtype(i64) @cell)
   ret i64 %r
 }
+
+; run: @both_halves(0x20000000000000003) -> 0x40000000000000006
+define i128 @both_halves(i128 %x) {
+  %r = call i128 asm "paddq $2, $0", "=x,0,x"(i128 %x, i128 %x)
+  ret i128 %r
+}

@@ -1,0 +1,54 @@
+//! What `freeze` asks for: that all its users see one value of its type.
+//!
+//! The IR has no poison, so the instruction itself is its operand. But a user may rely on a promise that the operand
+//! breaks, and each use of `undef` may see another value. So what a frozen value is computed from loses both.
+
+use crate::ir::hash::{Map, Set};
+use crate::ir::{Block, Function, Op, Promises, Type, Value};
+
+pub(super) fn settle(function: &mut Function, frozen: &[Value]) {
+    let mut incoming: Map<Value, Vec<(Block, usize, usize)>> = Map::default();
+    for (block, data) in function.blocks.iter() {
+        for (number, edge) in data.edges.iter().enumerate() {
+            for (index, &param) in function.blocks[edge.to].params.iter().enumerate().take(edge.args.len()) {
+                incoming.entry(param).or_default().push((block, number, index));
+            }
+        }
+    }
+    let mut seen = Set::default();
+    // A truth value is 0 or 1 whatever was promised on the way to it.
+    for keeps_promises in [false, true] {
+        let is_root = |&value: &Value| (function[value].ty == Type::I1) == keeps_promises;
+        let mut pending: Vec<Value> = frozen.iter().map(|&value| function.resolve(value)).filter(is_root).collect();
+        while let Some(value) = pending.pop() {
+            if !seen.insert(value) {
+                continue;
+            }
+            for &(block, edge, index) in incoming.get(&value).into_iter().flatten() {
+                let arg = defined(function, function.blocks[block].edges[edge].args[index]);
+                function.blocks[block].edges[edge].args[index] = arg;
+                pending.push(arg);
+            }
+            if !function[value].op.is_pure() {
+                continue;
+            }
+            if !keeps_promises {
+                function[value].promises &= Promises::REASSOCIATE | Promises::UNPREDICTABLE;
+            }
+            for index in 0..function[value].args.len() {
+                function[value].args[index] = defined(function, function[value].args[index]);
+                pending.push(function[value].args[index]);
+            }
+        }
+    }
+}
+
+/// The value, or zero for an undefined scalar.
+fn defined(function: &mut Function, value: Value) -> Value {
+    let ty = function[value].ty;
+    if function[value].op == Op::Undef && !ty.is_vector() && ty != Type::TOKEN {
+        function.constant(ty, 0)
+    } else {
+        value
+    }
+}
