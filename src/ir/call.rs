@@ -46,6 +46,8 @@ pub(crate) enum Passing {
     Nest,
     /// The first of `pieces` values that the legalizer made of one integer, least significant first.
     Split { pieces: u16 },
+    /// A result that the legalizer made, and that must be returned in memory.
+    Stored,
 }
 
 /// A parameter or a result.

@@ -13,8 +13,9 @@ pub(super) const ALL: RegSet = INTEGERS.with(FLOATS);
 pub(super) const INTEGER_ARGUMENTS: [Reg; 6] = [RDI, RSI, RDX, RCX, R8, R9];
 pub(super) const FLOAT_ARGUMENTS: [Reg; 8] = [XMM0, XMM1, XMM2, XMM3, XMM4, XMM5, XMM6, XMM7];
 pub(super) const WIN64_ARGUMENTS: [Reg; 4] = [RCX, RDX, R8, R9];
+pub(super) const INTEGER_RESULTS: [Reg; 3] = [RAX, RDX, RCX];
 /// Where results that belong on the x87's stack are held up to a return, and after a call.
-pub(super) const X87_RESULTS: [Reg; 2] = [XMM14, XMM15];
+pub(super) const X87_RESULTS: [Reg; 2] = [XMM4, XMM5];
 
 const SYSTEM_V_SAVED: RegSet = RegSet::of(&[RBX, RBP, R12, R13, R14, R15]);
 const WIN64_SAVED: RegSet = SYSTEM_V_SAVED.with(RegSet::of(&[RSI, RDI])).with(RegSet(0xffc0 << 32));
@@ -51,7 +52,7 @@ pub(super) enum Location {
 pub(super) struct Arguments {
     pub locations: SmallVec<[Location; 8]>,
     pub stack_bytes: u32,
-    /// How many of the argument registers of each class are taken.
+    /// How many of the argument registers of each class are taken. For win64, `integers` counts all positions.
     pub integers: usize,
     pub floats: usize,
     /// What the stack must be aligned to at the call.
@@ -62,15 +63,33 @@ pub(super) fn is_in_xmm(ty: Type) -> bool {
     ty.is_float() || ty.is_vector()
 }
 
+/// The size and alignment of the caller's copy, for an argument whose address is passed in its place.
+pub(super) fn copy_for(conv: CallConv, param: &Param) -> Option<(u32, u32)> {
+    let size = param.ty.bytes().next_power_of_two();
+    match param.passing {
+        _ if conv != CallConv::Win64 => None,
+        Passing::ByVal { size, align_log2 } => Some((size, 1 << align_log2.min(24))),
+        _ => (size > 8).then_some((size, size)),
+    }
+}
+
+/// The register that points at results in memory.
+pub(super) fn result_pointer(conv: CallConv) -> Reg {
+    if conv == CallConv::Win64 { RCX } else { RDI }
+}
+
+/// What a `tailcc` function with this many bytes of arguments pops. With the return address, it is a multiple of 16.
+pub(super) fn popped_by_tail(bytes: u32) -> u32 {
+    (bytes + 8).next_multiple_of(16) - 8
+}
+
 impl Arguments {
     pub fn of(signature: &Signature) -> Arguments {
-        let mut arguments = Arguments { align: 16, ..Arguments::default() };
+        let mut arguments =
+            Arguments { align: 16, integers: results(signature).is_none().into(), ..Arguments::default() };
         if signature.conv == CallConv::Win64 {
             arguments.assign_win64(&signature.params);
             return arguments;
-        }
-        if results(signature).is_none() {
-            arguments.integers = 1;
         }
         let mut stacked_pieces = 0;
         for param in &signature.params {
@@ -111,28 +130,33 @@ impl Arguments {
 
     /// The first four arguments take a register by their position, and have room on the stack all the same.
     fn assign_win64(&mut self, params: &[Param]) {
-        for (position, param) in params.iter().enumerate() {
+        for (position, param) in (self.integers..).zip(params) {
             self.locations.push(match WIN64_ARGUMENTS.get(position) {
-                Some(_) if is_in_xmm(param.ty) => Location::Register(FLOAT_ARGUMENTS[position]),
+                Some(_) if is_in_xmm(param.ty) && param.ty.bytes() <= 8 => {
+                    Location::Register(FLOAT_ARGUMENTS[position])
+                }
                 Some(&register) => Location::Register(register),
                 None => Location::Stack(8 * position as u32),
             });
         }
-        self.stack_bytes = 8 * params.len().max(WIN64_ARGUMENTS.len()) as u32;
+        self.integers += params.len();
+        self.stack_bytes = 8 * self.integers.max(WIN64_ARGUMENTS.len()) as u32;
     }
 
     /// The bytes that the callee takes off the stack.
     pub fn popped(&self, conv: CallConv) -> u32 {
-        if conv == CallConv::Tail { self.stack_bytes.next_multiple_of(16) } else { 0 }
+        if conv == CallConv::Tail { popped_by_tail(self.stack_bytes) } else { 0 }
     }
 }
 
 /// The register of each result. If they do not all fit, they go to memory that a hidden first argument points at.
 pub(super) fn results(signature: &Signature) -> Option<SmallVec<[Reg; 4]>> {
     let (mut integers, mut floats, mut x87) =
-        ([RAX, RDX, RCX].into_iter(), [XMM0, XMM1, XMM2, XMM3].into_iter(), X87_RESULTS.into_iter());
+        (INTEGER_RESULTS.into_iter(), [XMM0, XMM1, XMM2, XMM3].into_iter(), X87_RESULTS.into_iter());
     let register = |result: &Param| match result.ty {
+        _ if result.passing == Passing::Stored => None,
         Type::F80 => x87.next(),
+        Type::F128 => floats.next().filter(|register| register.number() < 2),
         ty if is_in_xmm(ty) => floats.next(),
         _ => integers.next(),
     };

@@ -48,28 +48,24 @@ fn struct_return(signature: &Signature) -> Option<usize> {
         .filter(|_| signature.results.is_empty())
 }
 
-fn check_convention(signature: &Signature) -> Result<()> {
-    let is_indirect =
-        |param: &Param| param.ty.bytes() > 8 || matches!(param.passing, Passing::ByVal { .. } | Passing::Split { .. });
-    if signature.conv == CallConv::Win64 && (signature.params.iter().any(is_indirect) || signature.results.len() > 1) {
-        return Err(Error::unsupported(
-            "the win64 convention with an argument wider than 64 bits, or several results, is not supported",
-        ));
-    }
-    Ok(())
-}
-
 pub(super) fn entry(s: &mut Selector) -> Result<()> {
     let function = s.function;
     let signature = &*function.signature;
-    check_convention(signature)?;
     let arguments = Arguments::of(signature);
     let params = || function.blocks[s.block].params.iter().copied().zip(&signature.params).zip(&arguments.locations);
     let params: Vec<_> = params().filter(|&((value, _), _)| s.is_needed(value)).collect();
     let mut extra = Extra::default();
-    for &((value, _), location) in &params {
-        if let Location::Register(register) = *location {
-            extra.write(s.own_reg(value), register);
+    let is_indirect = |param: &Param| abi::copy_for(signature.conv, param).is_some() && !param.ty.is_pointer();
+    let mut indirect = Vec::new();
+    for &((value, param), location) in &params {
+        match *location {
+            Location::Register(register) if is_indirect(param) => {
+                let pointer = s.temp(Class::Int, 8);
+                extra.write(pointer, register);
+                indirect.push((value, pointer));
+            }
+            Location::Register(register) => extra.write(s.own_reg(value), register),
+            Location::Stack(_) => {}
         }
     }
     let mut saves = Vec::new();
@@ -81,7 +77,7 @@ pub(super) fn entry(s: &mut Selector) -> Result<()> {
     };
     if abi::results(signature).is_none() {
         let slot = result_pointer(s);
-        save(s, reg::RDI, slot);
+        save(s, abi::result_pointer(signature.conv), slot);
     }
     let starts_list = |call: &Call| call.intrinsic().is_some_and(|name| name.starts_with("llvm.va_start"));
     let forwards = function.calls.items.iter().any(|call| forwards_variadic(signature, call));
@@ -91,7 +87,7 @@ pub(super) fn entry(s: &mut Selector) -> Result<()> {
     }
     if forwards || signature.fixed_params.is_some() && function.calls.items.iter().any(starts_list) {
         if signature.conv == CallConv::Win64 {
-            for (position, &register) in abi::WIN64_ARGUMENTS.iter().enumerate().skip(signature.params.len()) {
+            for (position, &register) in abi::WIN64_ARGUMENTS.iter().enumerate().skip(arguments.integers) {
                 save(s, register, Address::at(Anchor::Incoming, 8 * position as i32));
             }
         } else {
@@ -105,11 +101,21 @@ pub(super) fn entry(s: &mut Selector) -> Result<()> {
         if let Location::Stack(offset) = *location {
             let address = Address::at(Anchor::Incoming, offset as i32);
             let reg = match param.passing {
-                Passing::ByVal { .. } => s.emit(row::LEA64, &[Arg::Address(address)]),
+                _ if is_indirect(param) => {
+                    indirect.push((value, load(s, Type::I64, address)));
+                    continue;
+                }
+                Passing::ByVal { .. } if signature.conv != CallConv::Win64 => {
+                    s.emit(row::LEA64, &[Arg::Address(address)])
+                }
                 _ => load(s, param.ty, address),
             };
             s.define(value, reg);
         }
+    }
+    for (value, pointer) in indirect {
+        let reg = load(s, function[value].ty, Address::of(pointer, 0));
+        s.define(value, reg);
     }
     Ok(())
 }
@@ -190,15 +196,40 @@ fn copy_argument(s: &mut Selector, to: Address, from: Value, size: u32) -> Resul
     Ok(())
 }
 
+/// Copies the arguments that are passed by their address, and gives those addresses by position.
+fn copy_arguments(s: &mut Selector, args: &[Value], signature: &Signature) -> Result<Vec<(usize, Reg)>> {
+    let (mut copies, mut end, mut greatest) = (Vec::new(), 0u32, 16);
+    for (position, param) in signature.params.iter().enumerate() {
+        let Some((size, align)) = abi::copy_for(signature.conv, param) else { continue };
+        let offset = end.next_multiple_of(align.max(16));
+        (end, greatest) = (offset.saturating_add(size).min(1 << 30), greatest.max(align));
+        copies.push((position, offset.min(end) as i32));
+    }
+    let copy = |(position, offset): (usize, i32)| {
+        let (to, param) = (shared_area(s, "copied arguments", end, greatest).plus(offset), &signature.params[position]);
+        if let Passing::ByVal { size, .. } = param.passing {
+            copy_argument(s, to, args[position], size)?;
+        } else {
+            let reg = s.reg(args[position])?;
+            store(s, param.ty, to, reg);
+        }
+        Ok((position, s.emit(row::LEA64, &[Arg::Address(to)])))
+    };
+    copies.into_iter().map(copy).collect()
+}
+
 /// Stores the stack arguments, and gives the operands for those in registers.
 fn pass_arguments(s: &mut Selector, value: Value, signature: &Signature, arguments: &Arguments) -> Result<Extra> {
     let all = || s.function[value].args.iter().copied().zip(&signature.params).zip(arguments.locations.iter().copied());
     let all: smallvec::SmallVec<[_; 8]> = all().collect();
-    s.body.outgoing_bytes = s.body.outgoing_bytes.max(arguments.stack_bytes.next_multiple_of(16));
+    let copies = copy_arguments(s, &s.function[value].args, signature)?;
+    let copy_at = |position| copies.binary_search_by_key(&position, |&(at, _)| at).ok().map(|at| copies[at].1);
+    let bytes = arguments.stack_bytes.max(arguments.popped(signature.conv));
+    s.body.outgoing_bytes = s.body.outgoing_bytes.max(bytes.next_multiple_of(16));
     if arguments.align > 16 {
         s.new_slot(0, arguments.align.trailing_zeros() as u8);
     }
-    for &((arg, param), location) in &all {
+    for (position, &((arg, param), location)) in all.iter().enumerate() {
         let Location::Stack(offset) = location else { continue };
         let to = Address::at(Anchor::Outgoing, offset as i32);
         let ty = if param.ty.is_int() && param.ty.bits() < 32 { Type::I32 } else { param.ty };
@@ -206,6 +237,7 @@ fn pass_arguments(s: &mut Selector, value: Value, signature: &Signature, argumen
             param.passing,
             s.function.as_signed_const(arg).filter(|&k| param.ty.bits() >= 32 && i32::try_from(k).is_ok()),
         ) {
+            _ if let Some(address) = copy_at(position) => store(s, Type::I64, to, address),
             (Passing::ByVal { size, .. }, _) => copy_argument(s, to, arg, size)?,
             (_, Some(number)) => {
                 s.emit(
@@ -222,11 +254,11 @@ fn pass_arguments(s: &mut Selector, value: Value, signature: &Signature, argumen
     let mut extra = Extra::default();
     for (position, ((arg, param), location)) in all.into_iter().enumerate() {
         let Location::Register(register) = location else { continue };
-        let reg = extended(s, arg, param)?;
+        let reg = copy_at(position).map_or_else(|| extended(s, arg, param), Ok)?;
         extra.read(reg, register);
         if signature.conv == CallConv::Win64 && signature.fixed_params.is_some() && register.class() == Class::Float {
             let to_integer = if s.cx.features.has(AVX) { row::VMOVQ_FROM_XMM } else { row::MOVQ_FROM_XMM };
-            extra.read(s.emit(to_integer, &[Arg::Reg(reg)]), abi::WIN64_ARGUMENTS[position]);
+            extra.read(s.emit(to_integer, &[Arg::Reg(reg)]), abi::WIN64_ARGUMENTS[usize::from(register.number())]);
         }
     }
     if signature.fixed_params.is_some() && signature.conv != CallConv::Win64 {
@@ -255,7 +287,6 @@ pub(super) fn call(s: &mut Selector, value: Value, call: &Call) -> Result<()> {
     if call.tail == Tail::Must {
         return Err(Error::unsupported("this `musttail` call cannot be made a jump"));
     }
-    check_convention(signature)?;
     let arguments = Arguments::of(signature);
     let mut extra = pass_arguments(s, value, signature, &arguments)?;
     let has_wide_vectors = s.cx.features.has(AVX);
@@ -271,7 +302,7 @@ pub(super) fn call(s: &mut Selector, value: Value, call: &Call) -> Result<()> {
         }
     } else {
         let area = result_area(s, abi::result_offsets(signature).1);
-        extra.read(s.emit(row::LEA64, &[Arg::Address(area)]), reg::RDI);
+        extra.read(s.emit(row::LEA64, &[Arg::Address(area)]), abi::result_pointer(signature.conv));
     }
     if is_invoke {
         extra.write(s.exception[0], reg::RAX);
@@ -291,13 +322,22 @@ pub(super) fn call(s: &mut Selector, value: Value, call: &Call) -> Result<()> {
     Ok(())
 }
 
-/// Where callees leave the results that fit no registers. They are read at once, so one area serves all calls.
-fn result_area(s: &mut Selector, size: u32) -> Address {
-    let area = s.named_slot("results", 0, 4);
+/// Room that is in use only round one call, so that all calls can share it. The frame may be aligned to no more than 16.
+fn shared_area(s: &mut Selector, name: &'static str, size: u32, align: u32) -> Address {
+    let (area, spare) = (s.named_slot(name, 0, 4), align.saturating_sub(16));
     if let Anchor::Slot(slot) = area.anchor {
-        s.body.slots[slot].size = s.body.slots[slot].size.max(size.into());
+        s.body.slots[slot].size = s.body.slots[slot].size.max((size + spare).into());
     }
-    area
+    if spare == 0 {
+        return area;
+    }
+    let past = s.emit(row::LEA64, &[Arg::Address(area.plus(spare as i32))]);
+    Address::of(s.emit(row::AND64_I, &[Arg::Reg(past), Arg::Number(-i64::from(align))]), 0)
+}
+
+/// Where callees leave the results that fit no registers. They may store them as whole, aligned vectors.
+fn result_area(s: &mut Selector, size: u32) -> Address {
+    shared_area(s, "results", size, if size >= 32 && s.cx.features.has(AVX) { 32 } else { 16 })
 }
 
 /// Reads a call's result, if its results are in memory.
@@ -343,10 +383,10 @@ pub(super) fn tail_call(s: &mut Selector, value: Value, call: &Call) -> Result<b
         }
     };
     let is_win64_thunk = call.tail == Tail::Must && own.fixed_params.is_some() && own.conv == CallConv::Win64;
-    if !(keeps_enough && extends_alike && returns_alike && same_pointer && stack_fits) || is_win64_thunk {
+    let has_copies = signature.params.iter().any(|param| abi::copy_for(signature.conv, param).is_some());
+    if !(keeps_enough && extends_alike && returns_alike && same_pointer && stack_fits) || is_win64_thunk || has_copies {
         return Ok(false);
     }
-    check_convention(signature)?;
     let mut extra = pass_arguments(s, value, signature, &arguments)?;
     if forwards_variadic(own, call) {
         let area = register_save_area(s);

@@ -394,14 +394,16 @@ impl Emitter<'_> {
         let signature = &*self.function.signature;
         let popped = Arguments::of(signature).popped(signature.conv) as i32;
         let bytes = inst.number as i32;
-        if bytes == 0 && popped == 0 {
+        // A callee that pops more or less than this function starts at another depth.
+        let shift = if popped > 0 { popped - abi::popped_by_tail(bytes as u32) as i32 } else { 0 };
+        if bytes == 0 && shift == 0 {
             return self.epilogue(|this| this.go_to_callee(inst, 0xe9, Encoding::Jmp_rm64));
         }
-        // A callee that pops more or less than this function starts at another depth. The stack pointer stays below
-        // the waiting arguments until they have moved, lest a signal handler overwrite them.
-        let is_popped = signature.conv == crate::ir::CallConv::Tail;
-        let shift = if is_popped { popped - (bytes as u32).next_multiple_of(16) as i32 } else { 0 };
-        let (start, word, link) = (Arg::Reg(reg::R10), Arg::Reg(reg::XMM15), Arg::Reg(reg::XMM14));
+        // The stack pointer stays below the waiting arguments until they have moved, lest a signal handler overwrite
+        // them. They pass through registers that are neither preserved nor arguments.
+        let is_win64 = signature.conv == crate::ir::CallConv::Win64;
+        let [word, link] = if is_win64 { [reg::XMM5, reg::XMM4] } else { [reg::XMM15, reg::XMM14] }.map(Arg::Reg);
+        let start = Arg::Reg(reg::R10);
         if self.body.extras[inst.extra as usize].operands.iter().any(|operand| operand.reg == reg::R10) {
             return Err(Error::unsupported(
                 "a tail call with both a static chain and stack arguments is not supported",
@@ -427,11 +429,7 @@ impl Emitter<'_> {
             self.put(Encoding::Fld_m80fp, &[Arg::Address(self.scratch())])?;
         }
         self.clear_upper_halves(inst)?;
-        let popped = if signature.conv == crate::ir::CallConv::Tail {
-            Arguments::of(signature).popped(signature.conv)
-        } else {
-            0
-        };
+        let popped = Arguments::of(signature).popped(signature.conv);
         self.epilogue(|this| match u16::try_from(popped) {
             Ok(0) => this.put(Encoding::Retnq, &[]),
             Ok(bytes) => this.put(Encoding::Retnq_imm16, &[Arg::Number(bytes.into())]),

@@ -19,7 +19,7 @@ fn sized(reg: Reg, kind: Kind) -> Register {
     use Kind::*;
     let number = u32::from(reg.number());
     match kind {
-        ymm_reg | ymm_rm | ymm_vvvv | ymm_is4 | ymm_or_mem => Register::YMM0 + number,
+        mem_vsib32y | mem_vsib64y | ymm_reg | ymm_rm | ymm_vvvv | ymm_is4 | ymm_or_mem => Register::YMM0 + number,
         _ if reg.class() == Class::Float => Register::XMM0 + number,
         // iced numbers AH to BH between BL and SPL.
         r8_reg | r8_opcode | r8_or_mem | al | cl => Register::AL + if number < 4 { number } else { number + 4 },
@@ -102,6 +102,10 @@ impl Emitter<'_> {
             [rest @ .., Arg::Code(condition)] => {
                 self.put(with_condition(code, self.body.codes[usize::from(*condition)].encoding)?, rest)
             }
+            // A gather's address is written as its base, its vector of indices and their scale.
+            &[to, Arg::Reg(base), Arg::Reg(index), Arg::Number(scale), mask] => {
+                self.put(code, &[to, Arg::Address(Address { index, scale: scale as u8, ..Address::of(base, 0) }), mask])
+            }
             _ => self.put(code, args),
         }
     }
@@ -122,6 +126,9 @@ impl Emitter<'_> {
                     instruction.set_op_kind(index, OpKind::Memory);
                     reference =
                         self.set_address(&mut instruction, address, matches!(code, Code::Call_rm64 | Code::Jmp_rm64));
+                    if address.index.is_some() && address.index.class() == Class::Float {
+                        instruction.set_memory_index(sized(address.index, kind));
+                    }
                 }
                 Arg::Code(_) => return Err(Error::internal("a condition must be an encoding's last operand")),
             }

@@ -58,7 +58,6 @@ pub(super) fn lower(s: &mut Selector, call: Value, name: &str) -> Result<bool> {
         // The front end has put the frame and stack pointers in words 0 and 2 of the buffer. Word 1 is ours.
         ("eh.sjlj.setjmp", 1, _) => {
             let buffer = s.reg(args[0])?;
-            s.body.returns_twice = true;
             let clobbers = abi::ALL.without(RegSet::of(&[reg::RBP]));
             s.emit_with(row::SET_JUMP, &[Arg::Reg(buffer)], Extra { clobbers, ..Extra::default() })
         }
@@ -87,11 +86,11 @@ fn start_list(s: &mut Selector, list: Address) -> Result<()> {
         let address = s.emit(row::LEA64, &[Arg::Address(address)]);
         store(s, Type::I64, list.plus(offset), address);
     };
+    let named = Arguments::of(signature);
     if signature.conv == CallConv::Win64 {
-        store_address(s, 0, Address::at(Anchor::Incoming, 8 * signature.params.len() as i32));
+        store_address(s, 0, Address::at(Anchor::Incoming, 8 * named.integers as i32));
         return Ok(());
     }
-    let named = Arguments::of(signature);
     s.emit(row::STORE32_I, &[Arg::Address(list), Arg::Number(8 * named.integers as i64)]);
     s.emit(row::STORE32_I, &[Arg::Address(list.plus(4)), Arg::Number(48 + 16 * named.floats as i64)]);
     store_address(s, 8, Address::at(Anchor::Incoming, named.stack_bytes as i32));

@@ -29,11 +29,12 @@ fn expand_variadic_reads(function: &mut Function) -> Result<()> {
             };
             let origin = function[value].origin;
             let ty = match call.signature.results[..] {
-                [result] if result.ty.bytes() <= if is_in_xmm(result.ty) { 16 } else { 8 } => result.ty,
+                [result] if result.ty.bytes() <= 16 || result.ty.is_vector() && result.ty.bytes() == 32 => result.ty,
                 _ => {
-                    return Err(
-                        Error::unsupported("`va_arg` of an aggregate or a wide type is not supported").at(origin)
-                    );
+                    return Err(Error::unsupported(
+                        "`va_arg` of an aggregate, or of a type that takes more than two registers, is not supported",
+                    )
+                    .at(origin));
                 }
             };
             let list = function[value].args[0];
@@ -51,15 +52,21 @@ fn expand_variadic_reads(function: &mut Function) -> Result<()> {
 fn next_argument(at: &mut Cursor, list: Value, ty: Type) -> Value {
     let word = Access::aligned(8);
     let is_win64 = at.function.signature.conv == CallConv::Win64;
+    if is_win64 && ty.bytes() > 8 && is_in_xmm(ty) {
+        let copy = next_argument(at, list, Type::PTR);
+        return at.load(ty, copy, word);
+    }
     let stack_field = at.offset(list, if is_win64 { 0 } else { 8 });
     let old_stack = at.load(Type::PTR, stack_field, word);
     let size = i64::from(ty.bytes().next_power_of_two().max(8));
     let bits = at.op(Op::PtrToInt, Type::I64, &[old_stack]);
-    let padding = at.binary_const(Op::And, bits, size as u64 - 1);
+    let zero = at.constant(Type::I64, 0);
+    let negated = at.binary(Op::Sub, zero, bits);
+    let padding = at.binary_const(Op::And, negated, if is_win64 { 0 } else { size as u64 - 1 });
     let on_stack = at.binary(Op::PtrAdd, old_stack, padding);
     let (mut address, mut new_stack) = (on_stack, at.offset(on_stack, size));
-    if !is_win64 && ty != Type::F80 {
-        let (field, step, end) = if is_in_xmm(ty) { (4, 16, 176) } else { (0, 8, 48) };
+    if !is_win64 && ty != Type::F80 && size <= 16 {
+        let (field, step, end) = if is_in_xmm(ty) { (4, 16, 176) } else { (0, size as u64, 56 - size as u64) };
         let (field, area) = (at.offset(list, field), at.offset(list, 16));
         let (used, area) = (at.load(Type::I32, field, Access::aligned(4)), at.load(Type::PTR, area, word));
         let end = at.constant(Type::I32, end);

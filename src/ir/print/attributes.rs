@@ -59,7 +59,7 @@ pub(super) fn of_param(param: &Param) -> String {
         }
         Passing::StructRet => text += " sret(i8)",
         Passing::Nest => text += " nest",
-        Passing::Value | Passing::Split { .. } => {}
+        Passing::Value | Passing::Split { .. } | Passing::Stored => {}
     }
     if param.align_log2 > 0 {
         put!(text, " align {}", 1u64 << param.align_log2);

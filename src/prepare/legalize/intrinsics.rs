@@ -10,6 +10,7 @@ use crate::ir::{Access, Args, Call, Inst, Promises, Tail, Type, Value};
 const PORTABLE: &[&str] = &[
     "vector.", "masked.", "load.relative.", "is.fpclass.", "canonicalize.", "minimumnum.",
     "maximumnum.", "experimental.cttz.elts.", "experimental.vector.", "memcpy.element.", "memmove.element.", "memset.element.",
+    "stepvector.", "get.active.lane.mask.",
 ];
 
 /// A call of an intrinsic. Its types are the input's, which may be wrong for the name.
@@ -32,22 +33,41 @@ impl Legalizer<'_, '_> {
         let args = &inst.args[..call.signature.params.len()];
         let results: Vec<Type> = call.signature.results.iter().map(|result| result.ty).collect();
         let ty = results.first().copied().unwrap_or(Type::VOID);
-        let Some(rules) = self.legal.intrinsic_rules(name) else {
-            let short = name.strip_prefix("llvm.")?;
-            let words: Vec<&str> = short.strip_prefix("experimental.").unwrap_or(short).split('.').collect();
-            return Some(Args::from_slice(&[self.portable_intrinsic(&words, args, ty, inst.promises)?]));
-        };
         let from = args.first().map_or(ty, |&arg| self.ty(arg));
         let [lane, from_lane] =
             [ty, from].map(|ty| if ty.is_float() && ty.lane_bits() == 16 { Type::F32 } else { ty.lane() });
-        match self.legal.first_of(rules, lane, from_lane)? {
+        let listed = self.legal.intrinsic_rules(name).and_then(|rules| self.legal.first_of(rules, lane, from_lane));
+        let own = listed.and_then(|action| match action {
             Action::Library(function) => Some(self.call_maths(function, args, &results)),
             Action::Refuse(message) => {
                 self.refuse(message, ty);
                 Some(results.iter().map(|&ty| self.undef(ty)).collect())
             }
-            action => self.cx.target.lower_intrinsic(self, &Intrinsic { name, args, results: &results }, action),
-        }
+            _ => self.cx.target.lower_intrinsic(self, &Intrinsic { name, args, results: &results }, action),
+        });
+        own.or_else(|| {
+            let short = name.strip_prefix("llvm.")?;
+            let words: Vec<&str> = short.strip_prefix("experimental.").unwrap_or(short).split('.').collect();
+            match (&*words, args, &*results) {
+                (["vector", "deinterleave2", ..], &[both], &[_, odd])
+                    if odd == ty && ty.is_vector() && ty.lane() == from.lane() && from.lanes() == 2 * ty.lanes() =>
+                {
+                    let mask = |first| (first..from.lanes() as i32).step_by(2).collect::<Vec<_>>();
+                    Some((0..2).map(|first| self.shuffle(both, both, &mask(first))).collect())
+                }
+                (["stepvector", ..], [], [_]) if ty.is_vector() && ty.is_int() => {
+                    Some(Args::from_slice(&[self.lane_numbers(ty)]))
+                }
+                (.., [] | [_]) => {
+                    Some(Args::from_slice(&[self.portable_intrinsic(&words, args, ty, inst.promises)?]))
+                }
+                _ => None,
+            }
+        })
+    }
+
+    fn lane_numbers(&mut self, ty: Type) -> Value {
+        self.vector_constant(ty, (0..ty.lanes().into()).map(|lane: u64| lane & ty.lane_mask()))
     }
 
     /// Calls a function of the C library, once for each lane. It gives any further results through pointers.
@@ -130,6 +150,45 @@ impl Legalizer<'_, '_> {
                 let name = format!("__llvm_{kind}_element_unordered_atomic_{}", self.function.as_const(size)?);
                 let length = self.resize(ZExt, length, Type::I64);
                 self.call_runtime(&name, &[to, source, length], ty, LIBRARY, Tail::No)
+            }
+            (["get", "active", "lane", "mask", ..], &[first, end])
+                if is_alike && from.is_int() && !from.is_vector() && ty.is_vector() && ty.lane() == Type::I1 =>
+            {
+                let wide = if from.bits() < 16 { Type::I16 } else { from };
+                let count = self.binary(USubSat, end, first);
+                let count = self.resize(ZExt, count, wide);
+                let (count, lanes) =
+                    (self.op(Splat, ty.with_lane(wide), &[count]), self.lane_numbers(ty.with_lane(wide)));
+                self.compare(Ult, lanes, count)
+            }
+            (["vector", "extract", "last", "active", ..], &[vector, mask, otherwise])
+                if from.is_vector() && types[1..] == [from.with_lane(Type::I1), ty] && ty == from.lane() =>
+            {
+                let (lanes, zeros) =
+                    (self.lane_numbers(from.with_lane(Type::I32)), self.constant(from.with_lane(Type::I32), 0));
+                let active = self.select(mask, lanes, zeros);
+                let last = self.lower_reduction("umax", &[active], Type::I32, promises)?;
+                let (last, any) =
+                    (self.convert(ZExt, last, Type::I64), self.lower_reduction("or", &[mask], Type::I1, promises)?);
+                let found = self.op(ExtractLane, ty, &[vector, last]);
+                self.select(any, found, otherwise)
+            }
+            (["vector", "partial", "reduce", "add", ..], &[sums, terms])
+                if ty == from
+                    && ty.is_vector()
+                    && ty.is_int()
+                    && types[1].lane() == ty.lane()
+                    && types[1].is_vector()
+                    && types[1].lanes().is_multiple_of(ty.lanes()) =>
+            {
+                (0..types[1].lanes()).step_by(ty.lanes() as usize).fold(sums, |sums, start| {
+                    let some = self.slice(terms, start, ty.lanes());
+                    self.binary(Add, sums, some)
+                })
+            }
+            (["vector", "splice", "right", ..], &[a, b, count]) if ty.is_vector() && from == ty && types[1] == ty => {
+                let count = self.function.as_const(count).filter(|&count| count <= ty.lanes().into())? as i32;
+                self.shuffle(a, b, &(ty.lanes() as i32 - count..).take(ty.lanes() as usize).collect::<Vec<_>>())
             }
             (["vector", "reduce", kind, ..], _) => self.lower_reduction(kind, args, ty, promises)?,
             (["vector", kind, ..], _) if from.is_vector() && ty.is_vector() && from.lane() == ty.lane() => {

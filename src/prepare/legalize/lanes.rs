@@ -5,36 +5,40 @@ use super::layout::Layout;
 use crate::ir::Op::*;
 use crate::ir::{Args, Inst, Type, Value};
 
-/// How many insertions are looked through for the value of a lane.
-const INSERTIONS_SEARCHED: usize = 32;
+/// How many insertions and shuffles are looked through for the value of a lane.
+const MOVES_SEARCHED: usize = 32;
 
 impl Legalizer<'_, '_> {
     pub fn extract(&mut self, vector: Value, lane: u32) -> Value {
-        let source = match self.trace_lane(vector, lane) {
-            scalar if !self.ty(scalar).is_vector() => return scalar,
-            constant if self.function[constant].op.is_leaf() => constant,
-            _ => vector,
+        let (source, lane) = match self.trace_lane(vector, lane) {
+            (scalar, _) if !self.ty(scalar).is_vector() => return scalar,
+            (earlier, at) if matches!(self.function[earlier].op, Undef | Bytes(_) | Load(_)) => (earlier, at),
+            _ => (vector, lane),
         };
         let lane = self.constant(Type::I64, lane.into());
         self.op(ExtractLane, self.ty(vector).lane(), &[source, lane])
     }
 
-    /// The scalar that was put into a lane, or else an earlier vector that has the same there.
-    fn trace_lane(&self, mut vector: Value, lane: u32) -> Value {
-        for _ in 0..INSERTIONS_SEARCHED {
+    /// The scalar that was put into a lane, or else an earlier vector and its lane that hold the same.
+    fn trace_lane(&self, mut vector: Value, mut lane: u32) -> (Value, u32) {
+        for _ in 0..MOVES_SEARCHED {
             let inst = self.source(vector);
             match (inst.op, &*inst.args) {
-                (Splat, &[scalar]) => return scalar,
+                (Splat, &[scalar]) => return (scalar, 0),
                 (InsertLane, &[before, scalar, at]) if let Some(at) = self.function.as_const(at) => {
                     if at % u64::from(inst.ty.lanes()) == u64::from(lane) {
-                        return scalar;
+                        return (scalar, 0);
                     }
                     vector = before;
+                }
+                (Shuffle(mask), operands) if let Ok(from) = u32::try_from(self.function.masks[mask][lane as usize]) => {
+                    let count = self.ty(operands[0]).lanes();
+                    (vector, lane) = (operands[(from / count) as usize], from % count);
                 }
                 _ => break,
             }
         }
-        vector
+        (vector, lane)
     }
 
     /// The scalar that a shuffle puts in every lane, if that was itself inserted.
@@ -45,7 +49,7 @@ impl Legalizer<'_, '_> {
         if wanted.next() != Some(first) || wanted.any(|lane| lane != first) {
             return None;
         }
-        Some(self.trace_lane(operands[(first / count) as usize], first % count))
+        Some(self.trace_lane(operands[(first / count) as usize], first % count).0)
             .filter(|&found| !self.ty(found).is_vector())
     }
 
@@ -239,7 +243,7 @@ impl Legalizer<'_, '_> {
             ("reverse", &[a]) if source == ty => (a, lanes.rev().collect()),
             ("extract", &[_, start]) => return Some(self.slice(args[0], number(start)?.try_into().ok()?, ty.lanes())),
             ("splice", &[_, b, start]) if source == ty && self.ty(b) == ty => {
-                let start = number(start)?.rem_euclid(lanes.end);
+                let start = number(start).map(|start| if start < 0 { start + lanes.end } else { start })?;
                 (b, lanes.map(|lane| start + lane).collect())
             }
             ("interleave2", &[_, b]) if self.ty(b) == source && ty.lanes() == 2 * source.lanes() => {

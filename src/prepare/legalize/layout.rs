@@ -1,6 +1,6 @@
 //! How registers hold a value of each type, and how such values enter blocks.
 
-use super::Legalizer;
+use super::{Legalizer, calls::Direction};
 use crate::ir::{Args, Attributes, Block, Edge, Function, Op, Origin, Type, Value, eval};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -63,7 +63,7 @@ impl Legalizer<'_, '_> {
         self.layout(ty) == Layout::Mask
     }
 
-    /// The type that carries this one. For a mask it is the one that calls use, which fills 128 bits if it can.
+    /// The type that carries this one. For a mask with no width of its own, it fills 128 bits if it can.
     pub(super) fn carrier_type(&self, ty: Type) -> Type {
         match self.layout(ty) {
             Layout::Carried(carrier) => carrier,
@@ -159,9 +159,9 @@ impl Legalizer<'_, '_> {
                 continue;
             }
             let new = if block == Function::ENTRY {
-                let types = self.passed_types(ty).into_iter();
+                let types = self.passed_types(ty, Direction::Argument).into_iter();
                 let params: Args = types.map(|ty| self.function.add_param(block, ty)).collect();
-                self.received(ty, &mut params.into_iter())
+                self.received(ty, Direction::Argument, &mut params.into_iter())
             } else if let Some(&carrier) = self.mask_carriers.get(&(block, index)) {
                 let carrier = self.add_param(block, carrier);
                 self.assemble(ty, &[carrier])

@@ -34,7 +34,7 @@ pub(crate) use lanes::is_run;
 pub(crate) use masks::RESIZES_MASK;
 pub(crate) use table::{Action, Legal, Rule, Table};
 
-use crate::ir::{Arena, Args, Block, Cfg, Function, Inst, Op, Ordering, Origin, Type, Value};
+use crate::ir::{Arena, Args, Block, CallConv, Cfg, Function, Inst, Op, Ordering, Origin, Type, Value, verify};
 use crate::target::Features;
 use crate::{Context, Error, Result};
 
@@ -58,6 +58,16 @@ pub(crate) trait Legality {
     /// The same for a call of an intrinsic that the table calls `custom` or an `instruction`, giving its results.
     fn lower_intrinsic(&self, _legalizer: &mut Legalizer, _call: &Intrinsic, _action: Action) -> Option<Args> {
         None
+    }
+
+    /// The type in which one lane is returned, of a vector that is returned lane by lane: its own, or a wider float.
+    fn returned_lane(&self, _conv: CallConv, vector: Type, _lane: u32) -> Type {
+        vector.lane()
+    }
+
+    /// How many integers registers can return, if more are returned in memory.
+    fn integer_results(&self) -> u32 {
+        u32::MAX
     }
 }
 
@@ -296,9 +306,7 @@ impl Legalizer<'_, '_> {
         };
         lowered.unwrap_or_else(|| {
             let ty = inst.args.last().map_or(inst.ty, |&arg| self.ty(arg));
-            let name = format!("{:?}", inst.op).to_lowercase();
-            let name = name.split('(').next().unwrap_or_default();
-            self.refuse(&format!("this target has no `{name}` for `{ty}`"), inst.ty)
+            self.refuse(&format!("this target has no `{}` for `{ty}`", verify::op_name(inst.op)), inst.ty)
         })
     }
 

@@ -1,7 +1,7 @@
 //! Doing an operation at a wider type: because no register has its own, or because the table says so.
 
 use super::{Legalizer, is_test, layout::Layout};
-use crate::ir::{Args, Inst, Op, Type, Value};
+use crate::ir::{Args, Inst, Op, Promises, Type, Value};
 
 impl Legalizer<'_, '_> {
     /// A shift's count, taken modulo the width of its type.
@@ -50,6 +50,7 @@ impl Legalizer<'_, '_> {
                     .into_iter()
                     .collect()
             }
+            Cttz if inst.promises.contains(Promises::NON_ZERO) => Args::from_slice(&[self.widen(None, a, lane)]),
             Cttz => {
                 let wide = self.widen(None, a, lane);
                 let stop = self.bit_range(self.ty(wide), bits..bits + 1);
@@ -75,7 +76,12 @@ impl Legalizer<'_, '_> {
             let result = self.compare(op, args[0], args[1]);
             return Some(self.resize(SExt, result, inst.ty.lane()));
         }
-        let wide = self.op(op, inst.ty.with_lane(lane), &args);
+        let promises = match op {
+            Cttz => Promises::NON_ZERO,
+            Ctlz => inst.promises & Promises::NON_ZERO,
+            _ => Promises::empty(),
+        };
+        let wide = self.op_promising(op, inst.ty.with_lane(lane), &args, promises);
         let wide = match op {
             Ctlz => self.binary_const(Sub, wide, spare),
             UAddSat | SAddSat | SSubSat => self.binary_const(LShr, wide, spare),

@@ -82,12 +82,27 @@ impl Vectors<'_, '_, '_> {
                 self.op(MaskedStore(Access::aligned(1)), Type::VOID, &[address, bytes, is_on]);
                 return Some(Args::new());
             }
+            (["gather", ..], &[addresses, .., mask, other], &[ty])
+                if call.name.starts_with("llvm.masked.")
+                    && ty.is_vector()
+                    && [types[0], self.ty(mask), self.ty(other)]
+                        == [ty.with_lane(Type::PTR), ty.with_lane(Type::I1), ty] =>
+            {
+                self.gather_from(addresses, mask, other)?
+            }
             (["avx2", "gather", ..], &[other, base, indices, mask, scale], &[ty])
                 if [ty, types[2]].iter().all(|ty| ty.is_vector() && self.legal.has_type(*ty))
                     && types[2].is_int()
                     && [types[0], types[1], types[3]] == [ty, Type::PTR, ty] =>
             {
-                self.gather(other, base, indices, mask, self.function.as_const(scale)?)?
+                let scale = self.function.as_const(scale).filter(|scale| matches!(scale, 1 | 2 | 4 | 8))?;
+                let count = ty.lanes().min(types[2].lanes());
+                let signs = self.as_int(mask);
+                // Spare indices are ignored, and lanes that have no index become zero.
+                let [other, indices, signs] = [other, indices, signs].map(|vector| self.slice(vector, 0, count));
+                let mask = self.compare_const(Slt, signs, 0);
+                let (loaded, zeros) = (self.gather(base, indices, scale, mask, other)?, self.constant(ty.by(count), 0));
+                self.shuffle(loaded, zeros, &(0..ty.lanes()).map(|lane| lane.min(count) as i32).collect::<Vec<_>>())
             }
             ([_, name, _], &[a, b], [Type::I32])
                 if types[0].is_float() && types[0].is_vector() && types[0] == types[1] =>
@@ -103,19 +118,5 @@ impl Vectors<'_, '_, '_> {
             _ => return None,
         };
         Some(Args::from_slice(&[value]))
-    }
-
-    /// Spare indices are ignored, and lanes that have no index become zero.
-    fn gather(&mut self, other: Value, base: Value, indices: Value, mask: Value, scale: u64) -> Option<Value> {
-        let ty = self.ty(other);
-        let count = ty.lanes().min(self.ty(indices).lanes());
-        let mask = self.as_int(mask);
-        let [other, indices, mask] = [other, indices, mask].map(|vector| self.slice(vector, 0, count));
-        let (indices, is_on) = (self.resize(SExt, indices, Type::I64), self.compare_const(Slt, mask, 0));
-        let (offsets, bases) = (self.binary_const(Mul, indices, scale), self.op(Splat, Type::PTR.by(count), &[base]));
-        let addresses = self.binary(PtrAdd, bases, offsets);
-        let loaded = self.masked_intrinsic("gather", &[addresses, is_on, other], ty.by(count))?;
-        let zeros = self.constant(ty.by(count), 0);
-        Some(self.shuffle(loaded, zeros, &(0..ty.lanes()).map(|lane| lane.min(count) as i32).collect::<Vec<_>>()))
     }
 }

@@ -7,13 +7,15 @@ mod arithmetic;
 mod convert;
 mod idioms;
 mod intrinsics;
+mod memory;
 mod shuffle;
+mod system;
 
 use std::ops::{Deref, DerefMut};
 
 use super::features;
 use super::table::row;
-use crate::ir::{Args, Inst, Op, Type, Value, eval};
+use crate::ir::{Args, CallConv, Inst, Op, Type, Value, eval};
 use crate::prepare::legalize::{Action, Intrinsic, Legality, Legalizer, Table};
 use crate::target::Features;
 
@@ -36,6 +38,7 @@ impl Legality for super::X86 {
             }
             Op::CmpXchg(access) if access.align() >= 16 => Some(exchange_pair(vectors.0, &inst.args)),
             Op::CmpXchg(_) => None,
+            Op::Load(access) | Op::Store(access) => Some(vectors.lower_stream(inst, access)),
             _ if let Some(narrow) = vectors.lower_idiom(inst) => Some(narrow),
             Op::InsertLane => vectors.lower_insertion(inst),
             Op::Bitcast => vectors.lower_bitcast(inst.args[0], inst.ty),
@@ -47,8 +50,18 @@ impl Legality for super::X86 {
     fn lower_intrinsic(&self, legalizer: &mut Legalizer, call: &Intrinsic, action: Action) -> Option<Args> {
         match action {
             Action::Instruction(form) => Vectors(legalizer).lower_instruction(form, call),
-            _ => Vectors(legalizer).lower_by_name(call),
+            _ => system::lower(legalizer, call).or_else(|| Vectors(legalizer).lower_by_name(call)),
         }
+    }
+
+    /// Two XMM registers return scalars in the C convention, and a third scalar is on the x87's stack.
+    fn returned_lane(&self, conv: CallConv, vector: Type, lane: u32) -> Type {
+        let is_third = vector == Type::F64.by(3) && lane == 2;
+        if is_third && !matches!(conv, CallConv::Fast | CallConv::Tail) { Type::F80 } else { vector.lane() }
+    }
+
+    fn integer_results(&self) -> u32 {
+        super::abi::INTEGER_RESULTS.len() as u32
     }
 }
 

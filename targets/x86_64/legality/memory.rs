@@ -1,0 +1,94 @@
+//! Accesses that are rows of their own: gathers, and those that go round the cache.
+
+use super::{Form, Vectors, features, form};
+use crate::ir::Op::*;
+use crate::ir::{Access, AccessFlags, Inst, Type, Value};
+
+/// By the width of the indices, then of the lanes: 32 bits or 64.
+const GATHERS: [[Form; 2]; 2] = [[form::VPGATHERDD, form::VPGATHERDQ], [form::VPGATHERQD, form::VPGATHERQQ]];
+
+impl Vectors<'_, '_, '_> {
+    /// A non-temporal access of a whole register, which must be aligned if it is a vector.
+    pub(super) fn lower_stream(&mut self, inst: &Inst, access: Access) -> Value {
+        let ty = inst.args.get(1).map_or(inst.ty, |&value| self.ty(value));
+        let form = match ty.bits() {
+            _ if inst.ty != Type::VOID => form::MOVNTDQA,
+            32 => form::MOVNTI32,
+            64 => form::MOVNTI64,
+            _ => form::MOVNTPS,
+        };
+        let is_plain = self.ty(inst.args[0]) == Type::PTR && (ty.bits() <= 64 || access.align() >= ty.bytes().into());
+        match self.row_for(form, ty, &[]).filter(|_| is_plain && ty.address_space() != Some(1)) {
+            Some(row) => self.op(MachineEffect(row), inst.ty, &inst.args),
+            None => {
+                let cached = Access { flags: access.flags - AccessFlags::NON_TEMPORAL, ..access };
+                self.op(if inst.ty == Type::VOID { Store(cached) } else { Load(cached) }, inst.ty, &inst.args)
+            }
+        }
+    }
+
+    /// A gather from a vector of pointers, with a base and scaled indices if that is how they were made.
+    pub(super) fn gather_from(&mut self, addresses: Value, mask: Value, other: Value) -> Option<Value> {
+        let ty = self.ty(other);
+        if ty.lanes() == 1 || !matches!(ty.lane_bits(), 32 | 64) || ty.address_space().is_some_and(|space| space != 0) {
+            return None;
+        }
+        let sum = self.source(addresses);
+        let (base, mut indices) = match (sum.op, &*sum.args) {
+            (PtrAdd, &[bases, offsets]) if self.source(bases).op == Splat => (self.source(bases).args[0], offsets),
+            _ => (self.constant(Type::PTR, 0), self.as_int(addresses)),
+        };
+        let mut scale = 1;
+        if let (Shl, &[unscaled, count]) = (self.source(indices).op, &*self.source(indices).args)
+            && let Some(count @ 1..=3) = self.uniform(count)
+        {
+            (indices, scale) = (unscaled, 1 << count);
+        }
+        if let (SExt, &[narrow]) = (self.source(indices).op, &*self.source(indices).args)
+            && matches!(self.ty(narrow).lane_bits(), 8 | 16 | 32)
+        {
+            indices = self.resize(SExt, narrow, Type::I32);
+        }
+        self.gather(base, indices, scale, mask, other)
+    }
+
+    /// Loads the lanes that `mask` has on, as many at a time as both their indices and they fit a register.
+    pub(super) fn gather(
+        &mut self,
+        base: Value,
+        indices: Value,
+        scale: u64,
+        mask: Value,
+        other: Value,
+    ) -> Option<Value> {
+        let (ty, index) = (self.ty(other), self.ty(indices).lane());
+        let (lane, wider) = (ty.lane().as_int(), ty.lane_bits().max(index.bits()));
+        if !matches!((index.bits(), lane.bits()), (32 | 64, 32 | 64)) {
+            return None;
+        }
+        if !self.has(features::AVX2) {
+            let (indices, bases) =
+                (self.resize(SExt, indices, Type::I64), self.op(Splat, ty.with_lane(Type::PTR), &[base]));
+            let offsets = self.binary_const(Mul, indices, scale);
+            let addresses = self.binary(PtrAdd, bases, offsets);
+            return self.masked_intrinsic("gather", &[addresses, mask, other], ty);
+        }
+        let form = GATHERS[usize::from(index.bits() == 64)][usize::from(lane.bits() == 64)];
+        let step = ty.lanes().next_power_of_two().clamp(128 / wider, 256 / wider);
+        let register = |lane: Type| lane.by(step.max(128 / lane.bits()));
+        let (is_on, zeros) = (self.mask_as(mask, lane), self.constant(ty.with_lane(lane), 0));
+        let (scale, mut pieces) = (self.constant(Type::I32, scale), Vec::new());
+        for start in (0..ty.lanes()).step_by(step as usize) {
+            let or_off = (start..start + register(lane).lanes()).map(|at| at.min(ty.lanes()) as i32);
+            let is_on = self.shuffle(is_on, zeros, &or_off.collect::<Vec<_>>());
+            let args = [base, self.slice(indices, start, register(index).lanes()), is_on, scale];
+            let row = self.row_for(form, register(lane), &args)?;
+            let loaded = self.op(MachineEffect(row), register(lane), &args);
+            pieces.push(self.slice(loaded, 0, step));
+        }
+        let all = self.concatenate(&pieces);
+        let all = self.slice(all, 0, ty.lanes());
+        let all = self.int_as(all, ty);
+        Some(if self.is_undef(other) || self.is_zero(other) { all } else { self.select(mask, all, other) })
+    }
+}
