@@ -1,4 +1,4 @@
-//! `class`, `register`, `code` and `inst` entries: what the machine has.
+//! `class`, `register`, `code`, `inst` and `means` entries: what the machine has.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -7,7 +7,7 @@ use crate::features::Features;
 use crate::syntax::{Entry, Position, Result, Token};
 use crate::term::{Expr, Term};
 
-pub const KEYWORDS: &[&str] = &["feature", "class", "register", "code", "inst"];
+pub const KEYWORDS: &[&str] = &["feature", "class", "register", "code", "inst", "means"];
 
 /// The rows that `machine::row` gives every target, before its own.
 const SHARED_ROWS: usize = 5;
@@ -208,7 +208,23 @@ impl Machine {
             }
             machine.rows.push(row);
         }
+        for mut entry in entries.iter().filter(|entry| entry.at("means")).cloned() {
+            machine.read_meaning(&mut entry)?;
+        }
         Ok(machine)
+    }
+
+    /// `means NAME TERM` is a column of the row with that name, or of each whose name has one more ending.
+    fn read_meaning(&mut self, entry: &mut Entry) -> Result<()> {
+        entry.expect("means")?;
+        let (name, term) = (entry.word()?, Term::parse(entry)?);
+        let is_named = |row: &&mut Row| row.name == name || row.name.rsplit_once('.').is_some_and(|it| it.0 == name);
+        let rows: Vec<&mut Row> = self.rows.iter_mut().filter(is_named).collect();
+        if rows.is_empty() || rows.iter().any(|row| !row.means.is_empty()) {
+            return entry.fail(format!("`{name}` is no instruction, or has a meaning already"));
+        }
+        rows.into_iter().for_each(|row| row.means.push((None, term.clone())));
+        entry.finish()
     }
 
     pub fn code(&self, name: &str) -> Option<usize> {

@@ -9,9 +9,10 @@ use quickcheck::{Arbitrary, Gen};
 
 use super::meaning::Value;
 use super::memory::Memory;
-use super::obligation::{Case, Obligation, discharge_all};
+use super::obligation::{Case, Obligation, announce, discharge_all};
 use super::rows::{self, FLAGS, Flags};
 use super::solver::{Bv, Query};
+use super::tables::features::Features;
 use super::tables::instructions::{Flags as FlagsColumn, Machine, Role, Row};
 use super::tables::term::Term;
 use crate::ir::{Attributes, Function, Module, Symbol, SymbolKind, Type};
@@ -137,6 +138,15 @@ fn choose(source: &mut Gen, machine: &Machine, row: &Row, memory: u64) -> (Inst,
             state.integers[reg.0 as usize] = state.integers[reg.0 as usize] & !4 | 2;
         }
     }
+    // A gather's indices are from -1 to 2, and its base is one step into the memory.
+    if let (true, &[base, indices, _]) = (row.name.starts_with("vpgather"), &inputs[..]) {
+        inst.number = 1 << (u8::arbitrary(source) % 4);
+        state.integers[base.0 as usize] = memory + 3 + inst.number as u64;
+        let size = if row.name.starts_with("vpgatherq") { 8 } else { 4 };
+        for index in state.vectors[usize::from(indices.number())].chunks_mut(size) {
+            index.copy_from_slice(&(i64::from(u8::arbitrary(source) % 4) - 1).to_le_bytes()[..size]);
+        }
+    }
     (inst, state)
 }
 
@@ -236,10 +246,11 @@ fn compare(
             Role::Number => Bv::number(64, inst.number),
             Role::Code => rows::holds(query, &machine.codes[usize::from(inst.code)], &before.flags())?,
             _ if reg.is_some() => Bv::bytes(rows::register_bits(operand), &before.register(reg)),
-            _ => Bv::bytes(
-                rows::register_bits(operand),
-                &before.memory[skew..][..operand.memory.unwrap_or(0) as usize / 8],
-            ),
+            _ => {
+                let mut bytes = before.memory[skew..][..operand.memory.unwrap_or(0) as usize / 8].to_vec();
+                bytes.resize(rows::register_bits(operand) as usize / 8, 0);
+                Bv::bytes(rows::register_bits(operand), &bytes)
+            }
         });
     }
     let effects = rows::effects(query, &mut memory, row, &inputs, &before.flags())?;
@@ -262,8 +273,11 @@ fn compare(
         return Err("it changes other memory".into());
     }
     if !written.is_empty() {
-        let found = Bv::bytes(8 * written.len() as u32, &after.memory[written]);
-        claims.push(memory.peek(query, &Bv::number(64, address as i64), found.width).equals(&found));
+        // One unknown offset stands for all, since each byte's formula has every write in it.
+        let (offset, found) = (query.unknown("offset", 5), Bv::bytes(256, &after.memory[skew..][..32]));
+        let byte = found.op("lshr", &offset.resize(256, false).op("shl", &found.like(3))).slice(0, 8);
+        let place = Bv::number(64, address as i64).op("add", &offset.resize(64, false));
+        claims.push(memory.byte(&place).equals(&byte));
     }
     Ok(effects.specified.implies(&Bv::all(claims)))
 }
@@ -299,25 +313,69 @@ fn test_row(machine: &Machine, row: &Row, trials: &mut [Trial]) -> Result<Vec<Ca
     Ok(cases)
 }
 
-#[test]
-fn x86_64_rows_mean_what_this_cpu_does() {
-    let machine = super::machine("x86_64");
+fn shared_trials() -> &'static mut [Trial] {
     let has = [is_x86_feature_detected!("avx2"), is_x86_feature_detected!("bmi2"), is_x86_feature_detected!("fma")];
     assert_eq!(has, [true; 3], "testing the rows needs an x86-64-v3 CPU");
     let protection = libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC;
     // SAFETY: the mapping is new, large enough and never unmapped, and zeros are a valid `Trial`.
-    let trials = unsafe {
+    unsafe {
         let (length, sharing) = (TRIALS * size_of::<Trial>(), libc::MAP_SHARED | libc::MAP_ANONYMOUS);
         let start = libc::mmap(std::ptr::null_mut(), length, protection, sharing, -1, 0);
         assert_ne!(start, libc::MAP_FAILED);
         std::slice::from_raw_parts_mut(start.cast::<Trial>(), TRIALS)
-    };
+    }
+}
+
+#[test]
+fn x86_64_rows_mean_what_this_cpu_does() {
+    let machine = super::machine("x86_64");
+    let trials = shared_trials();
     // Calls, jumps and their kin cannot run alone, and have no meaning to test.
     let is_store = |(_, term): &(_, Term)| matches!(term, Term::Node { op, .. } if op.ends_with("store"));
     let can_run = |row: &&Row| {
         if row.has("effect") { row.means.iter().any(is_store) } else { !row.has("custom") || !row.means.is_empty() }
     };
-    let tested = machine.rows.iter().filter(can_run).map(|row| (row, test_row(&machine, row, trials)));
+    let features = Features::read(&super::entries("targets/x86_64/tables")).unwrap();
+    let extras = [
+        ("sha", is_x86_feature_detected!("sha")),
+        ("aes", is_x86_feature_detected!("aes")),
+        ("pclmul", is_x86_feature_detected!("pclmulqdq")),
+    ];
+    let lacking: Vec<&str> = extras.iter().filter(|(_, has)| !has).map(|&(name, _)| name).collect();
+    lacking.iter().for_each(|name| announce(&format!("this CPU lacks `{name}`, whose rows are not run\n")));
+    let has_features =
+        |row: &&Row| lacking.iter().all(|name| row.needs & features.bit(name, &row.position).unwrap() == 0);
+    let tested =
+        machine.rows.iter().filter(can_run).filter(has_features).map(|row| (row, test_row(&machine, row, trials)));
     let open = tested.filter(|(_, cases)| !cases.as_ref().is_ok_and(Vec::is_empty));
     discharge_all("x86_64-cpu", open.map(|(row, cases)| Obligation::new(&row.name, &row.position, cases)).collect());
+}
+
+#[test]
+fn vector_rows_have_meanings() {
+    let machine = super::machine("x86_64");
+    let rows = machine.rows.iter().filter(|row| row.position.file.contains("vector-") && row.means.is_empty());
+    let stems: std::collections::BTreeSet<_> = rows.filter_map(|row| row.name.split('.').next()).collect();
+    let approximations = ["rcpps", "rcpss", "rsqrtps", "rsqrtss"];
+    let on_cpu_state = ["clflush", "ldmxcsr", "lfence", "mfence", "pause", "sfence", "stmxcsr", "xgetbv"];
+    assert_eq!(stems, approximations.into_iter().chain(on_cpu_state).collect());
+}
+
+#[test]
+fn wrong_meanings_are_refuted() {
+    let (machine, trials) = (super::machine("x86_64"), shared_trials());
+    let row = |name: &str| machine.row(name).unwrap().1;
+    for (name, other) in [
+        ("packuswb.ymm", "packsswb.ymm"),
+        ("pshuflw.sse", "pshufhw.sse"),
+        ("minps.vex", "maxps.vex"),
+        ("cvttpd2dq.vex", "cvtpd2dq.vex"),
+        ("pcmpistris.vex", "pcmpistriz.vex"),
+        ("vpgatherdd.vex", "vpgatherqq.vex"),
+        ("store_low64.sse", "store_high64.sse"),
+    ] {
+        let wrong = Row { means: row(other).means.clone(), ..row(name).clone() };
+        let outcome = Obligation::new(name, other, test_row(&machine, &wrong, trials)).discharge();
+        assert!(outcome.as_ref().is_err_and(|error| error.starts_with("wrong at")), "{name}: {outcome:?}");
+    }
 }

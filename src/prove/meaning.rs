@@ -199,6 +199,12 @@ fn to_integer(query: &mut Query, ty: Type, from: Type, bits: &Bv, signed: bool) 
     (fits, Bv::truth(format_args!("(fp.isNaN {number})")).choose(&exact.like(0), &nearest))
 }
 
+/// A float rounded in one of SMT-LIB's modes: to a whole number if `ty` is its own type, and else to that type.
+pub fn round(query: &mut Query, mode: &str, ty: Type, value: &Value) -> Bv {
+    let how = if ty == value.ty { "fp.roundToIntegral".to_owned() } else { to_fp(ty) };
+    float_bits(query, ty, &format!("({how} {mode} {})", float(value.ty, &value.bits)))
+}
+
 fn float_lane(query: &mut Query, op: &str, ty: Type, from: Type, args: &[Bv]) -> Option<Bv> {
     let (x, y) = (&args[0], &args[args.len().min(2) - 1]);
     let [a, b, c] = [x, y, &args[args.len() - 1]].map(|bits| float(from, bits));
@@ -211,6 +217,13 @@ fn float_lane(query: &mut Query, op: &str, ty: Type, from: Type, args: &[Bv]) ->
         "copysign" => return Some(with_sign(y.sign())),
         "fptosi" | "fptoui" | "fptosisat" | "fptouisat" => {
             return Some(to_integer(query, ty, from, x, op.starts_with("fptosi")).1);
+        }
+        // Not of the IR: what does not fit gives the least number.
+        "fptosimin" => {
+            let (fits, nearest) = to_integer(query, ty, from, x, true);
+            return Some(
+                fits.choose(&nearest, &nearest.like(1).op("shl", &nearest.like(i64::from(nearest.width) - 1))),
+            );
         }
         _ if is_test(op) => {
             let ordered = match &op[2..] {

@@ -3,11 +3,13 @@
 //! The prover reads the tables with the build's own code, and asks z3 for a case in which the two sides of an entry
 //! differ. Its formulas for the operations are held against `ir::eval`, and the instructions' meanings against the CPU.
 
+mod algorithms;
 mod arithmetic;
 #[cfg(all(feature = "reader", feature = "x86-64"))]
 mod blocks;
 #[cfg(all(target_arch = "x86_64", feature = "x86-64"))]
 mod cpu;
+mod lanes;
 mod lemmas;
 mod meaning;
 mod memory;

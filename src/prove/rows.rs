@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::arithmetic::evaluate;
+use super::lanes::{self, Lanes};
 use super::meaning::{self, Value};
 use super::memory::Memory;
 use super::obligation::{Case, Obligation, discharge_all};
@@ -68,11 +69,11 @@ pub fn effects(query: &mut Query, memory: &mut Memory, row: &Row, inputs: &[Bv],
         let is_meant = |operand: &Operand| name.as_ref().map_or(operand.is_result(), |name| *name == operand.name);
         let index = row.operands.iter().position(is_meant).ok_or("a meaning is of no result")?;
         let whole = row.operands[index].class.map(|class| Type::int(class.bits));
-        let value = terms.value(term, terms.own_type(term).or(whole))?;
-        results.insert(index, (value, picks_nan(term)));
+        let value = Lanes::new(&mut terms, row, inputs).value(term, whole)?;
+        results.insert(index, (value, picks_nan(term) || lanes::picks_nan(term)));
     }
     for (_, term) in row.means.iter().filter(|(_, term)| is_store(term)) {
-        terms.value(term, None)?;
+        Lanes::new(&mut terms, row, inputs).value(term, None)?;
     }
     Ok(Effects { results, flags, specified: terms.specified })
 }
