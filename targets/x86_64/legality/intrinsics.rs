@@ -23,6 +23,10 @@ impl Vectors<'_, '_, '_> {
     /// An intrinsic whose operands are the row's inputs.
     pub(super) fn lower_instruction(&mut self, form: Form, call: &Intrinsic) -> Option<Args> {
         let ty = call.results.first().copied().unwrap_or(Type::VOID);
+        let widest = if call.name.contains(".aes") || call.name.contains(".pclmul") { 128 } else { 256 };
+        if ty.is_vector() && ty.lanes() >= 4 && ty.bits() > widest && call.name.ends_with(&format!(".{}", ty.bits())) {
+            return self.lower_in_pieces(form, call, widest);
+        }
         let number = self.row_for(form, ty, call.args)?;
         let row = &TABLES.rows[usize::from(number)];
         if !self.has(row.needs) || call.results.len() > 1 || row.inputs().count() != call.args.len() {
@@ -52,6 +56,36 @@ impl Vectors<'_, '_, '_> {
         Some(Args::from_elem(value, call.results.len()))
     }
 
+    /// An intrinsic that treats each 128 bits alike, on pieces of this size of the operands that are as wide as it.
+    fn lower_in_pieces(&mut self, form: Form, call: &Intrinsic, bits: u32) -> Option<Args> {
+        let &[ty] = call.results else { return None };
+        let count = Some(ty.bits() / bits).filter(|&count| matches!(count, 2 | 4) && ty.lanes().is_power_of_two())?;
+        let one_piece = |number: u32| {
+            let piece_of = |&arg: &Value| match self.ty(arg) {
+                own if own.bits() == ty.bits() && own.lanes() >= count => {
+                    self.slice(arg, number * own.lanes() / count, own.lanes() / count)
+                }
+                _ => arg,
+            };
+            let args: Args = call.args.iter().map(piece_of).collect();
+            let piece = Intrinsic { name: "", args: &args, results: &[ty.by(ty.lanes() / count)] };
+            Some(self.lower_instruction(form, &piece)?[0])
+        };
+        let pieces = (0..count).map(one_piece).collect::<Option<Vec<_>>>()?;
+        Some(Args::from_slice(&[self.concatenate(&pieces)]))
+    }
+
+    /// The function of bits with this truth table, in whose rows the first operand is the highest bit.
+    fn logic(&mut self, table: u64, operands: &[Value], ty: Type) -> Value {
+        let Some((&first, rest)) = operands.split_first() else {
+            return if table & 1 == 0 { self.constant(ty, 0) } else { self.ones(ty) };
+        };
+        // It is what it is for a 0 in `first`, changed where a 1 there makes a difference.
+        let [otherwise, change] = [table, table ^ table >> (1 << rest.len())].map(|half| self.logic(half, rest, ty));
+        let change = self.binary(And, first, change);
+        self.binary(Xor, otherwise, change)
+    }
+
     /// An intrinsic that ordinary operations can do.
     pub(super) fn lower_by_name(&mut self, call: &Intrinsic) -> Option<Args> {
         let words: Vec<&str> = call.name.split('.').skip(2).collect();
@@ -74,6 +108,9 @@ impl Vectors<'_, '_, '_> {
                     self.convert(ZExt, either, Type::I8),
                     self.binary(op, partial, carry),
                 ]));
+            }
+            (["avx512", "pternlog", ..], &[a, b, c, table], &[ty]) if ty.is_int() && types[..3] == [ty; 3] => {
+                self.logic(self.function.as_const(table)?, &[a, b, c], ty)
             }
             (["sse2", "maskmov", _], &[bytes, mask, address], [])
                 if types == [Type::I8.by(16), types[0], Type::PTR] =>
