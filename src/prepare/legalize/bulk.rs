@@ -130,18 +130,24 @@ impl Legalizer<'_, '_> {
             let [to, source] = [to, source].map(|address| self.as_int(address));
             self.compare(Op::Ugt, to, source)
         });
+        // A BPF verifier walks every round, so each does as many units as divide the length, up to 16.
+        let units = match (self.function.as_const(length), is_backward) {
+            (Some(length), None) => 1 << (length >> access.align_log2).trailing_zeros().min(4),
+            _ => 1,
+        };
         let step = |this: &mut Self, done: &[Value]| {
-            let next = this.binary_const(Op::Add, done[0], access.align());
             let offset = is_backward.map_or(done[0], |is_backward| {
-                let from_end = this.binary(Op::Sub, length, next);
+                let end = this.binary_const(Op::Add, done[0], access.align());
+                let from_end = this.binary(Op::Sub, length, end);
                 this.select(is_backward, from_end, done[0])
             });
-            let value = fill.unwrap_or_else(|| {
-                let address = this.binary(Op::PtrAdd, source, offset);
-                this.load_at(unit, address, 0, access)
-            });
-            let address = this.binary(Op::PtrAdd, to, offset);
-            this.store_at(value, address, 0, access);
+            let from = if fill.is_some() { source } else { this.binary(Op::PtrAdd, source, offset) };
+            let to = this.binary(Op::PtrAdd, to, offset);
+            for at in (0..units).map(|index| index * access.align()) {
+                let value = fill.unwrap_or_else(|| this.load_at(unit, from, at, access));
+                this.store_at(value, to, at, access);
+            }
+            let next = this.binary_const(Op::Add, done[0], units * access.align());
             (this.compare(Op::Ult, next, length), Args::from_slice(&[next]))
         };
         let has_work = self.compare(Op::Ne, length, zero);
