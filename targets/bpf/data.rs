@@ -7,7 +7,10 @@ use fxhash::FxHashMap;
 
 use crate::ir::{Arena, Linkage, Module, Symbol, SymbolId, SymbolKind};
 use crate::output::{Class, Image};
-use crate::{Error, Result};
+use crate::{Error, Options, Result};
+
+/// The name of an arena's section, before the number of its address space.
+pub(super) const ARENA_PREFIX: &str = ".addr_space.";
 
 /// Takes away what only a system linker knows of: common symbols and groups of sections.
 pub(super) fn simplify_symbols(module: &mut Module) {
@@ -48,14 +51,29 @@ pub(super) fn plain_section(symbol: &Symbol) -> Option<&str> {
     [".rodata", ".bss", ".data"].iter().any(extends).then_some(name)
 }
 
+fn arena_section(symbol: &Symbol) -> Option<&str> {
+    symbol.section.as_deref().filter(|name| name.starts_with(ARENA_PREFIX) && symbol.is_defined())
+}
+
+/// Gives each variable the alignment that its place has anyway, so that it can be accessed in wider pieces.
+pub(super) fn raise_alignments(module: &mut Module, options: &Options) {
+    for (place, symbol) in Places::new(module, options).0.items.into_iter().zip(&mut module.symbols.items) {
+        if let Some((_, at)) = place {
+            symbol.align_log2 = symbol.align_log2.max(Some(at.trailing_zeros().min(3) as u8));
+        }
+    }
+}
+
 /// For each variable that no linker can replace, the first of its section and the distance from that one.
 pub(super) struct Places(Arena<SymbolId, Option<(SymbolId, i64)>>);
 
 impl Places {
-    pub fn new(module: &Module) -> Places {
+    /// Knows no place unless the code is optimized, and variables share their sections.
+    pub fn new(module: &Module, options: &Options) -> Places {
+        let is_used = options.optimize() && !options.data_sections;
         let mut sections: FxHashMap<&str, (SymbolId, u64)> = FxHashMap::default();
         let place = |(id, symbol)| {
-            let name = plain_section(symbol)?;
+            let name = plain_section(symbol).or_else(|| arena_section(symbol)).filter(|_| is_used)?;
             let Symbol { kind: SymbolKind::Variable { size, .. }, align_log2, .. } = *symbol else { return None };
             let (first, end) = sections.entry(name).or_insert((id, 0));
             let start = end.checked_next_multiple_of(1 << align_log2.unwrap_or(0))?;

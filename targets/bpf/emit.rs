@@ -9,8 +9,9 @@ use super::insn::*;
 use super::passes::placeholders::Question;
 use super::program::{Block, Line, Link, Program, Registers, only};
 use super::table::{code, row};
-use super::{layout, tidy};
-use crate::ir::{Attributes, Function, Module, SymbolId};
+use super::usage::Usages;
+use super::{Bpf, layout, tidy};
+use crate::ir::{Attributes, Function, Module, Op, SymbolId};
 use crate::machine::{self, Anchor, Body, Code, Field, Inst, Role, Step, Traits};
 use crate::{Context, Error, Result};
 
@@ -21,11 +22,24 @@ struct Emitter<'a> {
     frame: &'a Frame,
     order: Endianness,
     program: Program,
+    usages: Usages,
+    /// Whether a barrier has left no line, so that nothing shows where a load must stay.
+    has_hidden_barrier: bool,
 }
 
-pub(super) fn run(function: &Function, body: &Body, order: Endianness, cx: &mut Context) -> Result<Code> {
+pub(super) fn run(function: &Function, body: &Body, target: &Bpf, cx: &mut Context) -> Result<Code> {
+    let order = target.order;
     let mut frame = Frame::new(function)?;
-    let mut emitter = Emitter { function, module: cx.module, body, frame: &frame, order, program: Program::default() };
+    let mut emitter = Emitter {
+        function,
+        module: cx.module,
+        body,
+        frame: &frame,
+        order,
+        program: Program::default(),
+        usages: Usages::default(),
+        has_hidden_barrier: false,
+    };
     for (label, data) in body.blocks.iter() {
         let mut block =
             Block { lines: Vec::new(), targets: data.successors.iter().map(|edge| edge.to.0 as usize).collect() };
@@ -38,7 +52,10 @@ pub(super) fn run(function: &Function, body: &Body, order: Endianness, cx: &mut 
         emitter.program.blocks.push(block);
     }
     let mut program = emitter.program;
-    tidy::run(&mut program, cx.module);
+    if emitter.has_hidden_barrier {
+        program.lines_mut().for_each(|line| line.is_plain_load = false);
+    }
+    tidy::run(&mut program, cx.module, target.places(cx), cx.features);
     frame.place_spills(&mut program, function)?;
     if function.signature.results.is_empty() && !function.attributes.contains(Attributes::NAKED) {
         clear_result(&mut program);
@@ -82,12 +99,18 @@ impl Emitter<'_> {
         for (role, reg) in fixed.map(|(spec, reg)| (spec.role, reg)).chain(listed) {
             *if role.is_result() { &mut line.fixed_writes } else { &mut line.fixed_reads } |= only(reg.number());
         }
+        if matches!(inst.row, row::CALL | row::CALL_HELPER | row::CALL_REGISTER) {
+            line.usage = self.usages.of_call(self.function, self.module, inst.source);
+        }
         let offset = i64::from(inst.address.offset);
         let spill = Link::Spill(inst.address.offset as u32 / SLOT as u32);
         (line.insn, line.link) = match (inst.row, inst.address.anchor) {
             // A naked function ends where its text does.
             (row::BARRIER, _) if is_last => (Insn::default(), self.keep(Piece::default())),
-            (machine::row::NOTHING | row::ENTRY | row::BARRIER, _) => return Ok(()),
+            (machine::row::NOTHING | row::ENTRY | row::BARRIER, _) => {
+                self.has_hidden_barrier |= inst.row == row::BARRIER;
+                return Ok(());
+            }
             (machine::row::JUMP, _) => (Line::goto(line.origin).insn, Link::None),
             (machine::row::COPY, _) => (Line::copy(first, second, line.origin).insn, Link::None),
             (machine::row::SPILL, _) => (Insn::new(STX | MEM | DOUBLE, FP, second, 0, 0), spill),
@@ -112,6 +135,7 @@ impl Emitter<'_> {
                 // An empty barrier has done its work by now, unless it is all that defines an output.
                 if piece.size == 0 && piece.labels.is_empty() && !is_last && line.fixed_writes & !line.fixed_reads == 0
                 {
+                    self.has_hidden_barrier = true;
                     return Ok(());
                 }
                 (Insn::default(), self.keep(piece))
@@ -119,7 +143,13 @@ impl Emitter<'_> {
             _ => {
                 for step in row.steps {
                     let (insn, link) = self.encode(inst, step)?;
-                    block.lines.push(Line { insn, link, ..line });
+                    let mut line = Line { insn, link, ..line };
+                    if matches!(insn.class(), LDX | ST | STX) {
+                        line.usage = self.usages.of_access(self.function, self.module, inst.source);
+                        line.is_plain_load =
+                            matches!(self.function[inst.source].op, Op::Load(access) if access.is_simple());
+                    }
+                    block.lines.push(line);
                 }
                 if row.is(Traits::BRANCH) && inst.code == code::CLEAR {
                     block.targets.swap(0, 1);

@@ -5,14 +5,14 @@ use std::ops::Range;
 use object::{Endian, elf};
 
 use super::insn::{self, SLOT};
-use super::{Bpf, btf, data, lines, print};
+use super::{Bpf, assembler, btf, data, lines, print};
 use crate::ir::{Module, Symbol, SymbolKind};
 use crate::machine::Code;
-use crate::output::{Class, Conventions, Format, Image, Listing, SectionId};
+use crate::output::{Class, Conventions, Format, Fragment, Image, Listing, SectionId};
 use crate::{Options, Report, Result};
 
-const R_BPF_64_ABS64: u32 = 2;
-const R_BPF_64_ABS32: u32 = 3;
+pub(super) const R_BPF_64_ABS64: u32 = 2;
+pub(super) const R_BPF_64_ABS32: u32 = 3;
 /// A 32-bit offset that only a static linker applies.
 pub(super) const R_BPF_64_NODYLD32: u32 = 4;
 
@@ -31,6 +31,10 @@ impl Format for Bpf {
 
     fn section_class(&self, symbol: &Symbol, _usual: Class) -> Class {
         if matches!(symbol.kind, SymbolKind::Function { .. }) { Class::Text } else { data::class(symbol) }
+    }
+
+    fn assemble(&self, text: &str) -> Result<Fragment> {
+        assembler::assemble(text, self.order)
     }
 
     fn finish_image(

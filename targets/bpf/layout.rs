@@ -6,7 +6,7 @@
 use object::{Endianness, elf};
 use smallvec::SmallVec;
 
-use super::assembler::Labels;
+use super::assembler::{Labels, Output};
 use super::features::{V2, V4};
 use super::insn::*;
 use super::program::{Block, Line, Link, Program};
@@ -54,12 +54,44 @@ fn followers(program: &Program, block: &Block, features: Features) -> SmallVec<[
         return block.targets.iter().copied().take(1).collect();
     }
     let edges = (0..2).filter(|&edge| jump_along(last.insn, 1 - edge, features).is_some());
-    let mut followers: SmallVec<_> = edges.map(|edge| block.targets[edge]).collect();
-    // The verifier walks the next block first. If that only sets constants and skips ahead, it meets the exact states
-    // before the general ones that would have covered them.
-    let skips = |block: &Block| block.goes_to().is_some() && block.body().iter().all(|line| line.constant().is_some());
-    followers.sort_unstable_by_key(|&to| (skips(&program.blocks[to]), to));
+    let mut followers: SmallVec<[usize; 2]> = edges.map(|edge| block.targets[edge]).collect();
+    followers.sort_unstable_by_key(|&to| (exactness(program, block, to), to));
     followers
+}
+
+/// In a loop it is worth a `goto` that a block which only notes a match is not walked before the way round it.
+fn set_matches_aside(program: &Program, followers: &mut [SmallVec<[usize; 2]>]) {
+    // Blocks are in reverse post-order, so one is in a loop if an edge leads from it or past it to before it.
+    let mut earliest = usize::MAX;
+    for (index, block) in program.blocks.iter().enumerate().rev() {
+        earliest = block.targets.iter().copied().fold(earliest, usize::min);
+        if let [join, side] = followers[index][..]
+            && earliest <= index
+            && program.blocks[side].goes_to() == Some(join)
+            && matches!(exactness(program, block, side), (1.., true))
+        {
+            followers[index].pop();
+            followers[side].clear();
+        }
+    }
+}
+
+/// How much the verifier will know on the way from a branch to one of its targets, on a rough scale.
+///
+/// It walks the next block first, and later cuts off each path whose state is within one that it has finished. So the
+/// path that leaves the widest ranges must be the next block: if it comes second, all that follows is walked again,
+/// and in a loop again for each round.
+fn exactness(program: &Program, block: &Block, to: usize) -> (u8, bool) {
+    let side = &program.blocks[to];
+    let only = |test: fn(&Line) -> bool| side.goes_to().is_some() && side.body().iter().all(test);
+    let sets_constants = only(|line| line.constant().is_some());
+    let computes_nothing =
+        only(|line| line.constant().is_some() || line.is_copy() || matches!(line.link, Link::Spill(_)));
+    // A test for zero is mostly of a pointer or a flag, whose two cases are apart in any order.
+    let test = block.last().insn;
+    let equal_edge = [JEQ, JNE].iter().position(|&operation| operation == test.operation());
+    let learns_value = equal_edge.is_some_and(|edge| block.targets[edge] == to) && (test.has_source() || test.imm != 0);
+    (u8::from(sets_constants) + u8::from(computes_nothing), learns_value)
 }
 
 fn only_exits(block: &Block) -> bool {
@@ -68,7 +100,8 @@ fn only_exits(block: &Block) -> bool {
 
 fn order(program: &Program, features: Features) -> Vec<usize> {
     let count = program.blocks.len();
-    let followers: Vec<_> = program.blocks.iter().map(|block| followers(program, block, features)).collect();
+    let mut followers: Vec<_> = program.blocks.iter().map(|block| followers(program, block, features)).collect();
+    set_matches_aside(program, &mut followers);
     let mut suitors = vec![0; count];
     followers.iter().flatten().for_each(|&to| suitors[to] += 1);
     // Each block's successor in its chain, whether it has a predecessor, and for each end of a chain the other end.
@@ -141,6 +174,11 @@ fn flatten(program: &Program, features: Features) -> (Vec<Placed>, Vec<usize>) {
     (row, starts)
 }
 
+/// The slots that the program takes, apart from its inline assembly and with every jump short.
+pub(super) fn size(program: &Program, features: Features) -> usize {
+    flatten(program, features).0.iter().map(|placed| placed.line.slots()).sum()
+}
+
 /// The offset in slots of each line and of the end, once every jump has the form that reaches.
 fn measure(program: &Program, row: &mut [Placed], starts: &[usize], features: Features) -> Result<Vec<i64>> {
     // Two slots are kept in hand for each conditional jump, so one round settles all of them.
@@ -184,7 +222,10 @@ pub(super) fn encode(program: &Program, order: Endianness, cx: &Context, code: &
         let distance = to.map(|to| offsets[starts[to]] - offsets[at + 1]);
         match (line.link, distance) {
             (Link::Assembly(piece), _) => {
-                let encoded = program.assembly[piece as usize].encode(&labels, order, code);
+                let (bytes, relocations, start) =
+                    (&mut code.bytes, &mut code.relocations, Referent::Symbol(code.symbol));
+                let encoded =
+                    program.assembly[piece as usize].encode(&labels, &mut Output { order, bytes, relocations, start });
                 encoded.map_err(|error| error.at(line.origin))?;
                 continue;
             }

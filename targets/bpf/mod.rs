@@ -26,6 +26,7 @@ mod sources;
 pub(crate) mod table;
 mod tidy;
 mod tuning;
+mod usage;
 
 use std::sync::OnceLock;
 
@@ -50,6 +51,10 @@ impl Bpf {
         let order = if big_endian { Endianness::Big } else { Endianness::Little };
         Bpf { order, is_plain: OnceLock::new(), places: OnceLock::new() }
     }
+
+    fn places(&self, cx: &Context) -> &data::Places {
+        self.places.get_or_init(|| data::Places::new(cx.module, cx.options))
+    }
 }
 
 impl Target for Bpf {
@@ -65,21 +70,22 @@ impl Target for Bpf {
         Some(self)
     }
 
-    fn prepare_module(&self, module: &mut Module, _options: &Options, _report: &mut Report) -> Result<()> {
+    fn prepare_module(&self, module: &mut Module, options: &Options, _report: &mut Report) -> Result<()> {
         module.big_endian = Some(self.big_endian());
         data::simplify_symbols(module);
         passes::prepare_module(module)?;
+        data::raise_alignments(module, options);
         self.is_plain
             .get_or_init(|| module.symbols.items.iter().map(|symbol| data::plain_section(symbol).is_some()).collect());
         Ok(())
     }
 
     fn prepare_function(&self, function: &mut Function, cx: &mut Context) -> Result<()> {
-        passes::prepare_function(function, cx)
+        passes::prepare_function(function, self.places(cx), cx)
     }
 
     fn finish_function(&self, function: &mut Function, cx: &mut Context) -> Result<()> {
-        passes::finish_function(function, self.places.get_or_init(|| data::Places::new(cx.module)), cx)
+        passes::finish_function(function, self.places(cx), cx)
     }
 }
 
@@ -91,6 +97,6 @@ impl Backend for Bpf {
     }
 
     fn emit(&self, function: &Function, body: &mut Body, cx: &mut Context) -> Result<Code> {
-        emit::run(function, body, self.order, cx)
+        emit::run(function, body, self, cx)
     }
 }

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::assembler::Piece;
 use super::insn::*;
+use super::usage::Usage;
 use crate::ir::{Origin, SymbolId};
 
 /// A set of registers, a bit for each.
@@ -52,6 +53,9 @@ pub(super) struct Line {
     /// The registers that it reads and writes without naming them in a field.
     pub fixed_reads: Registers,
     pub fixed_writes: Registers,
+    /// Whether it is a load that may change places with other loads.
+    pub is_plain_load: bool,
+    pub usage: Usage,
     pub origin: Origin,
 }
 
@@ -66,7 +70,15 @@ pub(super) enum Constant {
 
 impl Line {
     pub fn new(insn: Insn, origin: Origin) -> Line {
-        Line { insn, link: Link::None, fixed_reads: 0, fixed_writes: 0, origin }
+        Line {
+            insn,
+            link: Link::None,
+            fixed_reads: 0,
+            fixed_writes: 0,
+            is_plain_load: false,
+            usage: Usage::default(),
+            origin,
+        }
     }
 
     pub fn copy(dst: u8, src: u8, origin: Origin) -> Line {
@@ -81,11 +93,11 @@ impl Line {
         *self = Line { link: Link::Deleted, ..Line::new(Insn::default(), self.origin) };
     }
 
-    /// All that decides what the line does.
-    pub fn key(&self) -> (Insn, Link, Registers) {
+    /// All that decides what the line does, and what the kernel makes of it.
+    pub fn key(&self) -> (Insn, Link, Registers, Usage) {
         match self.constant() {
-            Some(Constant::Number(number)) => (Insn::new(WIDE, self.insn.dst, 0, 0, number), Link::None, 0),
-            _ => (self.insn, self.link, self.fixed_reads),
+            Some(Constant::Number(number)) => (Insn::new(WIDE, self.insn.dst, 0, 0, number), Link::None, 0, self.usage),
+            _ => (self.insn, self.link, self.fixed_reads, self.usage),
         }
     }
 
@@ -155,6 +167,18 @@ impl Line {
     /// Whether it copies all of `src` to `dst`.
     pub fn is_copy(&self) -> bool {
         self.insn.code == ALU64 | MOV | X && self.insn.offset == 0 && self.link == Link::None && self.insn.src != FP
+    }
+
+    /// Whether it is `dst op= src`, and could be `src op= dst`.
+    pub fn commutes(&self) -> bool {
+        matches!(self.insn.class(), ALU32 | ALU64)
+            && matches!(self.insn.operation(), ADD | MUL | AND | OR | XOR)
+            && self.insn.has_source()
+    }
+
+    /// The number that it adds to all of `dst`.
+    pub fn addend(&self) -> Option<i64> {
+        (self.insn.code == ALU64 | ADD && self.link == Link::None).then_some(self.insn.imm)
     }
 
     pub fn is_branch(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Each form of instruction, against its bytes in the kernel's instruction set, and back to text.
 
-use object::{Object, ObjectSection};
+use object::{Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
 
 use super::{options, parse};
 
@@ -82,6 +82,45 @@ fn mistakes_are_named() {
         (".section other", "not supported"),
     ] {
         let error = naked(text).emit_object(&options("bpfel")).unwrap_err().to_string();
+        assert!(error.contains(message), "`{text}` gives: {error}");
+    }
+}
+
+fn module(text: &str) -> chainsel::Result<Vec<u8>> {
+    let text = text.replace('"', "\\22");
+    Ok(parse(&format!("module asm \"{text}\"")).emit_object(&options("bpfel"))?.contents)
+}
+
+#[test]
+fn a_module_has_sections_and_symbols() {
+    let text = r#".section tp/sched-switch, "ax"; .weak hook; .type hook, @function; hook: r0 = 2; exit
+        .size hook, . - hook; .bss; .zero 3; .balign 4; count: .zero 4; .previous; .p2align 5"#;
+    let object = module(&text.replace('\n', ";")).unwrap();
+    let file = object::File::parse(&*object).unwrap();
+    let [hook, count] = ["hook", "count"].map(|name| file.symbol_by_name(name).unwrap());
+    assert_eq!((hook.kind(), hook.size(), hook.is_weak()), (SymbolKind::Text, 16, true));
+    assert_eq!((count.address(), count.is_local()), (4, true));
+    let [program, zeros] = ["tp/sched-switch", ".bss"].map(|name| file.section_by_name(name).unwrap());
+    assert_eq!(program.data().unwrap(), code("r0 = 2; exit; goto +0; goto +0", "bpfel"));
+    assert_eq!((zeros.kind(), zeros.size()), (SectionKind::UninitializedData, 8));
+}
+
+#[test]
+fn mistakes_in_a_module_are_named() {
+    for (text, message) in [
+        (".popsection", "no section was pushed"),
+        ("a: exit; .data; a: .byte 1", "defined twice"),
+        (".bss; .byte 1", "only zeros"),
+        (".byte 1", "whole instructions"),
+        (".data; .short a", "four or eight bytes"),
+        (".data; .ascii \"open", "expected a string"),
+        (".data; .zero -1", "out of range"),
+        (".data; .rept 9; .zero 1 << 24; .endr", "MiB"),
+        (".balign 3", "power of two"),
+        ("goto a; .data; a:", "`a` is no label"),
+        (".macro m", "not supported"),
+    ] {
+        let error = module(text).unwrap_err().to_string();
         assert!(error.contains(message), "`{text}` gives: {error}");
     }
 }

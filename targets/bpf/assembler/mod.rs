@@ -3,23 +3,28 @@
 //! No statement's size depends on a label. So a piece of text is split and measured once, when it is met, and encoded
 //! when the function's layout is final. Its labels and those of the function's blocks then share one table.
 
+mod module;
 mod parse;
 mod print;
 mod scan;
+mod statements;
 mod syntax;
 
 use object::{Endian, Endianness, elf};
 
+use super::format::{R_BPF_64_ABS32, R_BPF_64_ABS64};
 use super::insn::{CALL, GOTOL, PSEUDO_CALL, SLOT, WIDE};
 use crate::ir::SymbolId;
-use crate::machine::{Code, Referent, Relocation};
+use crate::machine::{Referent, Relocation};
 use crate::{Error, Result};
+pub(super) use module::assemble;
 pub(super) use parse::register_number;
 pub(super) use print::text;
 use scan::{Scanner, Sum, is_name_char};
+use statements::{Statement, first_word, within};
 
-/// The most statements in one piece, once repeats are written out. The kernel takes a million instructions.
-const MOST_STATEMENTS: usize = 1 << 20;
+/// The most bytes in one piece.
+const MOST_BYTES: usize = 1 << 26;
 
 const OPERAND: &str = ".Loperand";
 
@@ -37,7 +42,7 @@ impl Labels {
     pub fn define(&mut self, name: &str, offset: usize) -> Result<()> {
         let offsets = self.0.entry(name.to_owned()).or_default();
         if !offsets.is_empty() && !name.bytes().all(|byte| byte.is_ascii_digit()) {
-            return Err(Error::invalid(format!("in inline assembly: the label `{name}` is defined twice")));
+            return Err(Error::invalid(format!("in assembly: the label `{name}` is defined twice")));
         }
         offsets.push(offset as i64);
         Ok(())
@@ -67,104 +72,119 @@ pub(super) struct Piece {
 
 impl Piece {
     pub fn new(text: &str) -> Result<Piece> {
-        let text = without_comments(text);
-        let lines: Vec<&str> = text.split([';', '\n']).collect();
         let mut piece = Piece::default();
-        // Whether each open `.if` holds, and for each open `.rept` its first line and the rounds left.
-        let (mut conditions, mut repeats) = (Vec::new(), Vec::new());
-        let mut next = 0;
-        for _ in 0..MOST_STATEMENTS {
-            let Some(mut line) = lines.get(next).map(|line| line.trim()) else {
-                return match (conditions.is_empty(), piece.size % SLOT) {
-                    (true, 0) => Ok(piece),
-                    (true, _) => Err(Error::invalid("inline assembly must fill whole instructions")),
-                    (false, _) => Err(Error::invalid("in inline assembly: an `.if` or `.rept` is not closed")),
-                };
-            };
-            next += 1;
-            let active = conditions.last() != Some(&false);
-            while let Some((name, rest)) =
-                line.split_once(':').filter(|(name, _)| name.trim_end().chars().all(is_name_char))
-            {
-                piece.labels.extend(active.then(|| (name.trim_end().to_owned(), piece.size)));
-                line = rest.trim_start();
-            }
-            let (word, rest) = first_word(line);
-            let number = || Scanner { rest, label: &|_| None }.number().map_err(|error| within(line, &error));
-            let equal = || rest.split_once(',').is_some_and(|(a, b)| a.trim() == b.trim());
-            match word {
-                ".if" => conditions.push(active && number()? != 0),
-                ".ifc" | ".ifnc" => conditions.push(active && equal() == (word == ".ifc")),
-                ".rept" => {
-                    let rounds = if active { number()? } else { 0 };
-                    conditions.push(rounds > 0);
-                    repeats.push((next, rounds));
-                }
-                ".else" | ".endif" | ".endr" => {
-                    let held = conditions.pop().ok_or_else(|| within(line, &Error::invalid("nothing is open")))?;
-                    if word == ".else" {
-                        conditions.push(!held && conditions.last() != Some(&false));
-                    } else if word == ".endr"
-                        && let Some((first, rounds @ 2..)) = repeats.pop()
-                    {
-                        conditions.push(true);
-                        repeats.push((first, rounds - 1));
-                        next = first;
-                    }
-                }
-                _ if line.is_empty() || !active => {}
-                _ => {
-                    piece.size += size(line)?;
-                    piece.statements.push(line.to_owned());
-                }
+        statements::for_each(text, |statement| piece.add(statement))?;
+        match piece.size % SLOT {
+            0 => Ok(piece),
+            _ => Err(Error::invalid("inline assembly must fill whole instructions")),
+        }
+    }
+
+    fn add(&mut self, statement: Statement) -> Result<()> {
+        match statement {
+            Statement::Label(name) => self.labels.push((name.to_owned(), self.size)),
+            Statement::Other(text) => {
+                self.size += size(text)?;
+                self.statements.push(text.to_owned());
             }
         }
-        Err(Error::limit(format!("inline assembly has more than {MOST_STATEMENTS} statements")))
+        match self.size <= MOST_BYTES {
+            true => Ok(()),
+            false => Err(Error::limit(format!("assembly makes more than {} MiB", MOST_BYTES >> 20))),
+        }
     }
 
     /// Appends the bytes and their relocations.
-    pub fn encode(&self, labels: &Labels, order: Endianness, code: &mut Code) -> Result<()> {
-        let end = code.bytes.len() + self.size;
+    pub fn encode(&self, labels: &Labels, output: &mut Output) -> Result<()> {
+        let end = output.bytes.len() + self.size;
         for statement in &self.statements {
-            let here = code.bytes.len() as i64;
+            let here = output.bytes.len() as i64;
             let mut scanner = Scanner { rest: statement, label: &|name| labels.find(name, here) };
-            let encoded = match scanner.word(data_width) {
-                Some(width) => data(&mut scanner, width, order, &mut code.bytes),
-                None => instruction(&mut scanner, &self.symbols, order, code),
+            let encoded = if let Some(width) = scanner.word(data_width) {
+                self.data(&mut scanner, width, output)
+            } else if let Some(bytes) = scanner.literal_data().transpose() {
+                bytes.map(|bytes| output.bytes.extend(bytes))
+            } else {
+                self.instruction(&mut scanner, output)
             };
             encoded.and_then(|()| scanner.end()).map_err(|error| within(statement, &error))?;
         }
-        match code.bytes.len() == end {
+        match output.bytes.len() == end {
             true => Ok(()),
-            false => Err(Error::invalid("in inline assembly: `ll` is no name")),
+            false => Err(Error::invalid("in assembly: `ll` is no name")),
         }
     }
-}
 
-fn within(statement: &str, error: &Error) -> Error {
-    Error::new(error.kind(), format!("in inline assembly `{statement}`: {error}"))
-}
-
-fn first_word(statement: &str) -> (&str, &str) {
-    statement.split_at(statement.find(|c| !is_name_char(c)).unwrap_or(statement.len()))
-}
-
-fn without_comments(mut text: &str) -> String {
-    let mut kept = String::with_capacity(text.len());
-    while let Some(at) = text.find(['#', '/']) {
-        let (before, rest) = text.split_at(at);
-        kept.push_str(before);
-        text = if let Some(comment) = rest.strip_prefix("/*") {
-            kept.push(' ');
-            comment.split_once("*/").map_or("", |(_, after)| after)
-        } else if rest.starts_with('#') || rest.starts_with("//") {
-            &rest[rest.find('\n').unwrap_or(rest.len())..]
-        } else {
-            kept.push('/');
-            &rest[1..]
-        };
+    /// What an expression's value is an offset from, if it is an address.
+    fn referent(&self, sum: Sum, output: &Output) -> Result<Option<Referent>> {
+        match (sum.labels, sum.symbol) {
+            (0, None) => Ok(None),
+            (1, None) => Ok(Some(output.start.clone())),
+            (0, Some(name)) => {
+                let operand =
+                    name.strip_prefix(OPERAND).and_then(|index| self.symbols.get(index.parse::<usize>().ok()?));
+                Ok(Some(operand.map_or_else(|| Referent::Named(name.into()), |&symbol| Referent::Symbol(symbol))))
+            }
+            _ => Err(Error::invalid("the expression is no address")),
+        }
     }
-    kept + text
+
+    fn data(&self, scanner: &mut Scanner, width: usize, output: &mut Output) -> Result<()> {
+        loop {
+            let mut sum = scanner.sum()?;
+            match (self.referent(sum, output)?, width) {
+                (None, _) => {}
+                (Some(to), 4 | 8) => {
+                    output.relocate(if width == 8 { R_BPF_64_ABS64 } else { R_BPF_64_ABS32 }, to, sum.number);
+                    sum.number = 0;
+                }
+                _ => return Err(Error::invalid("an address takes four or eight bytes")),
+            }
+            let all =
+                output.order.write_i64(if width < 8 { parse::fit(sum.number, 8 * width as u32)? } else { sum.number });
+            output.bytes.extend(if output.order.is_big_endian() { &all[8 - width..] } else { &all[..width] });
+            if !scanner.eat(",") {
+                return Ok(());
+            }
+        }
+    }
+
+    fn instruction(&self, scanner: &mut Scanner, output: &mut Output) -> Result<()> {
+        let (mut insn, target) = scanner.instruction()?;
+        if let Some(sum @ Sum { number, labels, symbol }) = target {
+            let here = output.bytes.len() as i64;
+            let distance = if labels == 0 { number } else { number.wrapping_sub(here) / SLOT as i64 - 1 };
+            let referent = self.referent(sum, output)?;
+            if insn.code == CALL && referent.is_some() {
+                insn.src = PSEUDO_CALL;
+            }
+            match (insn.code, referent, symbol) {
+                (WIDE, None, _) => insn.imm = number,
+                (WIDE, Some(to), _) => output.relocate(elf::R_BPF_64_64.0, to, number),
+                (CALL, Some(to), Some(_)) => output.relocate(elf::R_BPF_64_32.0, to, number),
+                (.., Some(name)) => return Err(Error::invalid(format!("`{name}` is no label of this code"))),
+                (CALL | GOTOL, ..) => insn.imm = parse::fit(distance, 32)?,
+                _ => insn.offset = i16::try_from(distance).map_err(|_| Error::limit("the jump is too long"))?,
+            }
+        }
+        insn.encode(output.order, output.bytes);
+        Ok(())
+    }
+}
+
+/// Where assembled bytes go.
+pub(super) struct Output<'a> {
+    pub order: Endianness,
+    pub bytes: &'a mut Vec<u8>,
+    pub relocations: &'a mut Vec<Relocation>,
+    /// What the offsets of labels count from.
+    pub start: Referent,
+}
+
+impl Output<'_> {
+    fn relocate(&mut self, kind: u32, to: Referent, addend: i64) {
+        self.relocations.push(Relocation { offset: self.bytes.len() as u32, kind, to, addend });
+    }
 }
 
 fn data_width(directive: &str) -> Option<usize> {
@@ -180,49 +200,11 @@ fn data_width(directive: &str) -> Option<usize> {
 fn size(statement: &str) -> Result<usize> {
     let (word, rest) = first_word(statement);
     let ends_in_ll = rest.strip_suffix("ll").is_some_and(|before| !before.ends_with(is_name_char));
-    match data_width(word) {
-        Some(width) => Ok(width * rest.split(',').count()),
-        None if word.starts_with('.') => Err(within(statement, &Error::unsupported("the directive is not supported"))),
-        None => Ok(if word == "ld_pseudo" || ends_in_ll { 2 * SLOT } else { SLOT }),
+    let literal = Scanner::new(statement).literal_data().map_err(|error| within(statement, &error))?;
+    match (data_width(word), literal) {
+        (Some(width), _) => Ok(width * statements::split(rest, &[',']).len()),
+        (_, Some(bytes)) => Ok(bytes.len()),
+        _ if word.starts_with('.') => Err(within(statement, &Error::unsupported("the directive is not supported"))),
+        _ => Ok(if word == "ld_pseudo" || ends_in_ll { 2 * SLOT } else { SLOT }),
     }
-}
-
-fn data(scanner: &mut Scanner, width: usize, order: Endianness, bytes: &mut Vec<u8>) -> Result<()> {
-    loop {
-        let number = scanner.number()?;
-        let all = order.write_i64(if width < 8 { parse::fit(number, 8 * width as u32)? } else { number });
-        bytes.extend(if order.is_big_endian() { &all[8 - width..] } else { &all[..width] });
-        if !scanner.eat(",") {
-            return Ok(());
-        }
-    }
-}
-
-fn instruction(scanner: &mut Scanner, symbols: &[SymbolId], order: Endianness, code: &mut Code) -> Result<()> {
-    let (mut insn, target) = scanner.instruction()?;
-    let offset = code.bytes.len() as u32;
-    if let Some(Sum { number, labels, symbol }) = target {
-        let kind = if insn.code == WIDE { elf::R_BPF_64_64 } else { elf::R_BPF_64_32 };
-        let mut relocate = |to| code.relocations.push(Relocation { offset, kind: kind.0, to, addend: number });
-        let distance = if labels == 0 { number } else { number.wrapping_sub(offset.into()) / SLOT as i64 - 1 };
-        if insn.code == CALL && (labels != 0 || symbol.is_some()) {
-            insn.src = PSEUDO_CALL;
-        }
-        match (insn.code, labels, symbol) {
-            (WIDE | CALL, 0, Some(name)) => {
-                let operand = name.strip_prefix(OPERAND).and_then(|index| symbols.get(index.parse::<usize>().ok()?));
-                relocate(operand.map_or_else(|| Referent::Named(name.into()), |&symbol| Referent::Symbol(symbol)));
-            }
-            (WIDE, 0, None) => insn.imm = number,
-            (WIDE, 1, None) => relocate(Referent::Symbol(code.symbol)),
-            (CALL | GOTOL, 0 | 1, None) => insn.imm = parse::fit(distance, 32)?,
-            (_, 0 | 1, None) => {
-                insn.offset = i16::try_from(distance).map_err(|_| Error::limit("the jump is too long"))?
-            }
-            (.., Some(name)) => return Err(Error::invalid(format!("`{name}` is no label of this function"))),
-            _ => return Err(Error::invalid("the expression is no address")),
-        }
-    }
-    insn.encode(order, &mut code.bytes);
-    Ok(())
 }

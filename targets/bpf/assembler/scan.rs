@@ -30,6 +30,11 @@ pub(super) fn is_name_char(c: char) -> bool {
 }
 
 impl<'a> Scanner<'a> {
+    /// One that knows no labels.
+    pub fn new(text: &'a str) -> Scanner<'a> {
+        Scanner { rest: text, label: &|_| None }
+    }
+
     pub fn fail<T>(&self, wanted: &str) -> Result<T> {
         Err(Error::invalid(match self.rest.trim() {
             "" => format!("expected {wanted} at the end"),
@@ -62,6 +67,34 @@ impl<'a> Scanner<'a> {
         let accepted = Some(word).filter(|word| !word.is_empty()).and_then(accept)?;
         self.rest = rest;
         Some(accepted)
+    }
+
+    /// Takes what is between quotes, as it is written.
+    pub fn quoted(&mut self) -> Option<&'a str> {
+        let text = self.rest.trim_start();
+        let (string, rest) = text.split_at(string_length(text)?);
+        self.rest = rest;
+        Some(&string[1..string.len() - 1])
+    }
+
+    /// Takes a directive for strings or for zeros, if one comes next, and gives its bytes.
+    pub fn literal_data(&mut self) -> Result<Option<Vec<u8>>> {
+        if [".zero", ".skip", ".space"].into_iter().any(|name| self.eat(name)) {
+            let count = usize::try_from(self.number()?).ok().filter(|&count| count <= super::MOST_BYTES);
+            let fill = if self.eat(",") { self.number()? } else { 0 };
+            return Ok(Some(vec![fill as u8; count.ok_or_else(|| Error::limit("the count is out of range"))?]));
+        }
+        let Some(name) = [".ascii", ".asciz", ".string"].into_iter().find(|name| self.eat(name)) else {
+            return Ok(None);
+        };
+        let mut bytes = Vec::new();
+        loop {
+            unescape(self.quoted().map_or_else(|| self.fail("a string"), Ok)?, &mut bytes);
+            bytes.extend((name != ".ascii").then_some(0));
+            if !self.eat(",") {
+                return Ok(Some(bytes));
+            }
+        }
     }
 
     pub fn sum(&mut self) -> Result<Sum<'a>> {
@@ -125,8 +158,7 @@ impl<'a> Scanner<'a> {
                 _ => Err(Error::invalid(format!("`{sign}` cannot be applied to an address"))),
             };
         }
-        if let Some((name, rest)) = self.rest.trim_start().strip_prefix('"').and_then(|rest| rest.split_once('"')) {
-            self.rest = rest;
+        if let Some(name) = self.quoted() {
             return Ok(Sum { symbol: Some(name), ..Sum::default() });
         }
         let label = self.label;
@@ -139,6 +171,37 @@ impl<'a> Scanner<'a> {
             },
         });
         sum.map_or_else(|| self.fail("a number or a known label"), Ok)
+    }
+}
+
+/// The length of the string that the text starts with, its quotes included.
+pub(super) fn string_length(text: &str) -> Option<usize> {
+    let mut is_escaped = false;
+    let end = text.strip_prefix('"')?.bytes().take_while(|&byte| byte != b'\n').position(|byte| {
+        let was_escaped = std::mem::take(&mut is_escaped);
+        is_escaped = byte == b'\\' && !was_escaped;
+        byte == b'"' && !was_escaped
+    })?;
+    Some(end + 2)
+}
+
+fn unescape(text: &str, bytes: &mut Vec<u8>) {
+    let mut rest = text.bytes().peekable();
+    while let Some(byte) = rest.next() {
+        if byte != b'\\' {
+            bytes.push(byte);
+            continue;
+        }
+        let (radix, most) = if rest.next_if_eq(&b'x').is_some() { (16, usize::MAX) } else { (8, 3) };
+        let digits = std::iter::from_fn(|| {
+            char::from(rest.next_if(|&digit| char::from(digit).is_digit(radix))?).to_digit(radix)
+        });
+        let number = digits.take(most).reduce(|number, digit| number.wrapping_mul(radix) | digit);
+        bytes.extend(number.map(|number| number as u8).or_else(|| {
+            rest.next().map(|letter| {
+                b"btnfr".iter().position(|&known| known == letter).map_or(letter, |at| [8, 9, 10, 12, 13][at])
+            })
+        }));
     }
 }
 

@@ -8,17 +8,14 @@ use fxhash::FxHashMap;
 use super::super::data::Places;
 use super::placeholders::Question;
 use super::{Fate, instructions, rewrite};
-use crate::ir::{Cursor, Function, Op, SymbolId, Type, Value};
+use crate::ir::{Cursor, Function, Inst, Op, SymbolId, Type, Value};
 use crate::{Context, Result};
 
 /// How many additions of constants are looked through.
 const LONGEST_SUM: usize = 8;
 
-/// An anchor moves no further than this, so that it goes on reaching the variables that it did.
-const NEARBY: u64 = 1 << 12;
-
 /// An address as a base and a constant.
-pub(super) fn split(function: &Function, mut address: Value) -> (Value, i64) {
+pub(in super::super) fn split(function: &Function, mut address: Value) -> (Value, i64) {
     let mut offset = 0i64;
     for _ in 0..LONGEST_SUM {
         let inst = &function[address];
@@ -28,6 +25,38 @@ pub(super) fn split(function: &Function, mut address: Value) -> (Value, i64) {
         (address, offset) = (inst.args[0], offset.wrapping_add(step));
     }
     (address, offset)
+}
+
+/// An address in the form that one access can hold.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Sum {
+    pub base: Value,
+    /// The placeholder for a field's offset.
+    pub patch: Option<SymbolId>,
+    pub offset: i64,
+}
+
+impl Sum {
+    pub fn of(function: &Function, address: Value) -> Sum {
+        let (base, offset) = split(function, address);
+        match (function[base].op, function[base].args.last().map(|&addend| function[addend].op)) {
+            (Op::PtrAdd, Some(Op::Patched(patch))) => {
+                let (base, more) = split(function, function[base].args[0]);
+                Sum { base, patch: Some(patch), offset: offset.wrapping_add(more) }
+            }
+            _ => Sum { base, patch: None, offset },
+        }
+    }
+
+    /// This address and what the other adds to its own base.
+    pub fn plus(self, other: Sum) -> Option<Sum> {
+        let offset = self.offset.wrapping_add(other.offset);
+        self.patch.and(other.patch).is_none().then_some(Sum {
+            base: self.base,
+            patch: self.patch.or(other.patch),
+            offset,
+        })
+    }
 }
 
 /// Whether an address is made of numbers alone, so that selection would leave it no register.
@@ -42,28 +71,44 @@ fn is_absolute(function: &Function, address: Value, depth: usize) -> bool {
     }
 }
 
-pub(super) fn settle(function: &mut Function, places: &Places, cx: &Context) -> Result<()> {
-    let place = |function: &Function, base: Value| match function[base].op {
-        Op::Symbol(symbol) if cx.options.optimize() && !cx.options.data_sections => Some((symbol, places.of(symbol)?)),
-        _ => None,
-    };
-    // For each section, the lowest variable that is accessed, and where it is.
-    let mut anchors: FxHashMap<SymbolId, (i64, SymbolId)> = FxHashMap::default();
+/// The variable at this address, its section, and where it is in that.
+fn place(function: &Function, places: &Places, address: Value) -> Option<(SymbolId, (SymbolId, i64))> {
+    let Op::Symbol(symbol) = function[address].op else { return None };
+    Some((symbol, places.of(symbol)?))
+}
+
+/// For each section that is accessed, the place of the variable to count from, and that variable.
+fn anchors(function: &Function, places: &Places) -> FxHashMap<SymbolId, (i64, SymbolId)> {
+    // The lowest variable that is accessed will do, and how far the accesses go.
+    let mut spans: FxHashMap<SymbolId, ((i64, SymbolId), i64)> = FxHashMap::default();
     for inst in instructions(function).map(|value| &function[value]).filter(|inst| inst.op.access().is_some()) {
-        if let Some((symbol, (section, at))) = place(function, split(function, inst.args[0]).0) {
-            let anchor = anchors.entry(section).or_insert((at, symbol));
-            *anchor = (at, symbol).min(*anchor);
+        let (base, offset) = split(function, inst.args[0]);
+        if let Some((symbol, (section, at))) = place(function, places, base) {
+            let (lowest, end) = spans.entry(section).or_insert(((at, symbol), at));
+            (*lowest, *end) = ((at, symbol).min(*lowest), at.saturating_add(offset).max(*end));
         }
     }
-    // Better still is one whose address is needed anyway.
-    for inst in instructions(function).map(|value| &function[value]).filter(|inst| inst.op.access().is_none()) {
-        let is_field = inst.op == Op::PtrAdd && function.as_const(inst.args[1]).is_some();
-        for (symbol, (section, at)) in inst.args.iter().filter(|_| !is_field).filter_map(|&arg| place(function, arg)) {
-            if let Some(anchor) = anchors.get_mut(&section).filter(|anchor| anchor.0.abs_diff(at) < NEARBY) {
-                *anchor = (at, symbol);
+    let mut anchors: FxHashMap<_, _> = spans.iter().map(|(&section, &(lowest, _))| (section, lowest)).collect();
+    // Better is the one whose address is most often needed anyway, if it reaches them all.
+    let is_field = |inst: &Inst| inst.op == Op::PtrAdd && function.as_const(inst.args[1]).is_some();
+    let operands = instructions(function).map(|value| &function[value]).filter(|inst| !is_field(inst));
+    let operands = operands.flat_map(|inst| &inst.args[usize::from(inst.op.access().is_some())..]);
+    let passed = function.blocks.items.iter().flat_map(|block| &block.edges).flat_map(|edge| &edge.args);
+    let mut counts: FxHashMap<SymbolId, u32> = FxHashMap::default();
+    for (symbol, (section, at)) in operands.chain(passed).filter_map(|&arg| place(function, places, arg)) {
+        let reaches = |place: i64| i16::try_from(place.saturating_sub(at)).is_ok();
+        if spans.get(&section).is_some_and(|&((start, _), end)| reaches(start) && reaches(end)) {
+            *counts.entry(symbol).or_default() += 1;
+            if counts.get(&symbol) >= counts.get(&anchors[&section].1) {
+                anchors.insert(section, (at, symbol));
             }
         }
     }
+    anchors
+}
+
+pub(super) fn settle(function: &mut Function, places: &Places, cx: &Context) -> Result<()> {
+    let anchors = anchors(function, places);
     let is_wide = |symbol| Question::of(&cx.module.symbols[symbol]).is_none_or(Question::is_wide);
     rewrite(function, |cursor, value| {
         let function = &*cursor.function;
@@ -91,7 +136,7 @@ pub(super) fn settle(function: &mut Function, places: &Places, cx: &Context) -> 
             (_, Some((address, _))) if op.access().is_some() => {
                 let (base, offset) = split(function, address);
                 let sum = &function[base];
-                if let Some((_, (section, at))) = place(function, base)
+                if let Some((_, (section, at))) = place(function, places, base)
                     && let Some(&(start, anchor)) = anchors.get(&section)
                     && let Ok(distance) = i16::try_from(offset.saturating_add(at - start))
                 {

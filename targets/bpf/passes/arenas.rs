@@ -5,6 +5,7 @@
 
 use fxhash::FxHashMap;
 
+use super::super::data::{ARENA_PREFIX, Places};
 use super::{Fate, rewrite};
 use crate::Result;
 use crate::ir::{Block, Cfg, Cursor, Dominators, Function, Module, Op, SymbolKind, Type, Value};
@@ -15,16 +16,16 @@ pub(super) fn place_variables(module: &mut Module) {
             && symbol.section.is_none()
         {
             *constant = false;
-            symbol.section = Some(format!(".addr_space.{}", symbol.address_space).into());
+            symbol.section = Some(format!("{ARENA_PREFIX}{}", symbol.address_space).into());
         }
     }
 }
 
-pub(super) fn cast_addresses(function: &mut Function) -> Result<()> {
+pub(super) fn cast_addresses(function: &mut Function, places: &Places) -> Result<()> {
     if function.insts.items.iter().all(|inst| inst.ty.address_space().unwrap_or(0) == 0) {
         return Ok(());
     }
-    let mut casts = Casts { dominators: Dominators::new(&Cfg::new(function)), latest: FxHashMap::default() };
+    let mut casts = Casts { places, dominators: Dominators::new(&Cfg::new(function)), latest: FxHashMap::default() };
     rewrite(function, |cursor, value| {
         let addresses = match cursor.function[value].op {
             Op::MemCopy(_) | Op::MemMove(_) => 2,
@@ -41,12 +42,13 @@ pub(super) fn cast_addresses(function: &mut Function) -> Result<()> {
 }
 
 /// The latest cast of each pointer, and its block.
-struct Casts {
+struct Casts<'a> {
+    places: &'a Places,
     dominators: Dominators,
     latest: FxHashMap<Value, (Block, Value)>,
 }
 
-impl Casts {
+impl Casts<'_> {
     fn known(&self, block: Block, pointer: Value) -> Option<Value> {
         self.latest.get(&pointer).filter(|&&(home, _)| self.dominators.dominates(home, block)).map(|&(_, cast)| cast)
     }
@@ -60,7 +62,14 @@ impl Casts {
             sums.push(base);
             base = cursor.function[base].args[0];
         }
-        let mut cast = self.known(cursor.block, base).unwrap_or_else(|| {
+        // The variables near the start of the arena share the cast of the first.
+        let mut distance = 0;
+        if let Op::Symbol(symbol) = cursor.function[base].op
+            && let Some((first, at)) = self.places.of(symbol).filter(|&(_, at)| i16::try_from(at).is_ok())
+        {
+            (base, distance) = (cursor.function.leaf(Op::Symbol(first), cursor.ty(base)), at);
+        }
+        let cast = self.known(cursor.block, base).unwrap_or_else(|| {
             let cast = match &cursor.function[base] {
                 inst if inst.op == Op::AddrSpaceCast && cursor.ty(inst.args[0]) == Type::PTR => inst.args[0],
                 _ => cursor.op(Op::AddrSpaceCast, Type::PTR, &[base]),
@@ -68,6 +77,7 @@ impl Casts {
             self.latest.insert(base, (cursor.block, cast));
             cast
         });
+        let mut cast = cursor.offset(cast, distance);
         for sum in sums.into_iter().rev() {
             cast = cursor.binary(Op::PtrAdd, cast, cursor.function[sum].args[1]);
             self.latest.insert(sum, (cursor.block, cast));

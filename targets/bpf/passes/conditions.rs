@@ -3,8 +3,10 @@
 use fxhash::FxHashMap;
 
 use super::super::features::V3;
-use super::instructions;
-use crate::ir::{Args, Function, Op, Promises, Type, Value};
+use super::placeholders::Question;
+use super::{Fate, instructions, rewrite};
+use crate::Result;
+use crate::ir::{Args, Function, Module, Op, Promises, Type, Value};
 use crate::prepare::{insert_last, remove_dead_code, selects_to_branches, split_conditions};
 use crate::target::Features;
 
@@ -34,6 +36,26 @@ pub(super) fn widen_switches(function: &mut Function, features: Features) {
             insert_last(function, block, function[switch].args[0]);
         }
     }
+}
+
+/// Takes the loader's answer to a question of yes or no as the number that it is, where it would be compared with zero
+/// only to make 1 or 0 again.
+pub(super) fn pass_answers(function: &mut Function, module: &Module) -> Result<()> {
+    let answer = |function: &Function, value: Value| {
+        let (Op::ZExt, &[truth]) = (function[value].op, &function[value].args[..]) else { return None };
+        let (Op::Ne, &[answer, zero]) = (function[truth].op, &function[truth].args[..]) else { return None };
+        let Op::Patched(symbol) = function[answer].op else { return None };
+        (function.as_const(zero) == Some(0) && Question::of(&module.symbols[symbol])?.is_yes_or_no()).then_some(answer)
+    };
+    if !instructions(function).any(|value| answer(function, value).is_some()) {
+        return Ok(());
+    }
+    rewrite(function, |cursor, value| {
+        Ok(match answer(cursor.function, value) {
+            Some(answer) => Fate::Becomes(cursor.resize(Op::ZExt, answer, cursor.ty(value))),
+            None => Fate::Stays,
+        })
+    })
 }
 
 pub(super) fn into_branches(function: &mut Function) {

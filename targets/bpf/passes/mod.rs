@@ -1,9 +1,11 @@
 //! The passes over the IR that only BPF needs, in their order.
 
 mod access_index;
-mod addresses;
+pub(super) mod addresses;
+mod alignment;
 mod arenas;
 mod bounds;
+mod choices;
 mod conditions;
 mod copies;
 mod helpers;
@@ -11,7 +13,9 @@ mod initializers;
 mod intrinsics;
 mod limits;
 mod memcmp;
+mod params;
 pub(super) mod placeholders;
+mod reuse;
 mod schedule;
 mod signatures;
 pub(super) mod static_offset;
@@ -37,15 +41,16 @@ pub(super) fn prepare_module(module: &mut Module) -> Result<()> {
     limits::refuse_recursion(module)
 }
 
-pub(super) fn prepare_function(function: &mut Function, cx: &mut Context) -> Result<()> {
+pub(super) fn prepare_function(function: &mut Function, places: &Places, cx: &mut Context) -> Result<()> {
     limits::refuse_impossible(function, cx.module, cx.features)?;
     static_offset::fold_late(function, &mut cx.report)?;
     signatures::copy_by_value(function)?;
-    arenas::cast_addresses(function)?;
+    arenas::cast_addresses(function, places)?;
     bounds::split_hoisted_limits(function)?;
     bounds::add_to_pointers(function);
     bounds::subtract_first(function)?;
     memcmp::expand(function, cx.module);
+    alignment::raise(function);
     conditions::compare_bools(function);
     conditions::widen_switches(function, cx.features);
     // The stack must be accessed at natural alignment, so this is what lets narrow accesses merge.
@@ -59,8 +64,15 @@ pub(super) fn finish_function(function: &mut Function, places: &Places, cx: &mut
     signatures::fit_registers(function, cx.module)?;
     intrinsics::finish(function)?;
     bounds::extend_once(function, cx.features)?;
-    addresses::settle(function, places, cx)?;
+    if cx.options.optimize() {
+        reuse::fields(function, cx);
+        params::drop_low_parts(function);
+    }
+    conditions::pass_answers(function, cx.module)?;
     conditions::into_branches(function);
+    choices::split_accesses(function);
+    addresses::settle(function, places, cx)?;
+    params::update_in_place(function);
     schedule::delay(function);
     copies::insert(function);
     Ok(())

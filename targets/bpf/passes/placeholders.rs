@@ -55,6 +55,11 @@ impl<'a> Question<'a> {
         matches!(self.kind, LOCAL_TYPE_ID | KERNEL_TYPE_ID)
     }
 
+    /// Whether the answer is 0 or 1 on every kernel.
+    pub fn is_yes_or_no(self) -> bool {
+        matches!(self.kind, FIELD_EXISTS | FIELD_SIGNED | TYPE_EXISTS | ENUMERATOR_EXISTS | TYPE_MATCHES)
+    }
+
     /// Whether the answer may need all 64 bits.
     pub fn is_wide(self) -> bool {
         self.is_type_id() || matches!(self.kind, ENUMERATOR_EXISTS | ENUMERATOR_VALUE)

@@ -58,7 +58,7 @@ fn move_past_branches(function: &mut Function) {
         insts.retain(|&value| {
             let op = function[value].op;
             is_last_stretch &= !op.has_effect() || op == Op::Branch;
-            let may_move = is_last_stretch && (op.is_pure() || matches!(op, Op::Load(_)));
+            let may_move = is_last_stretch && (op.is_pure() || matches!(op, Op::Load(_) | Op::Patched(_)));
             let home = match users[value] {
                 Users::In(user) if may_move && user != block && leads_to(block, user) => user,
                 _ => block,

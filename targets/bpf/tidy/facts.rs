@@ -1,5 +1,6 @@
 //! Follows what each register holds, and removes the instructions that would change nothing.
 
+use super::super::data::Places;
 use super::super::insn::*;
 use super::super::program::*;
 use super::liveness::Liveness;
@@ -7,12 +8,19 @@ use super::liveness::Liveness;
 /// Sweeps of the analysis, after which a function is left as it is. Each level of loop nesting may need one.
 const MOST_SWEEPS: usize = 12;
 
-/// How a register gets a small number that another holds. Either takes one instruction.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Numbers {
+/// The helpers whose result is a pointer that stays one where it is found to be null: local storage, this CPU's
+/// variable, the current task and a task's registers.
+const NEVER_NULL: [i64; 4] = [81, 154, 158, 175];
+
+/// How a register gets a constant, where the way makes no difference to the size at once.
+#[derive(Clone, Copy)]
+pub(super) enum Constants<'a> {
+    /// A small number that another register holds is made again.
     Made,
-    /// The copy may then be coalesced.
+    /// It is copied, and the copy may then be coalesced.
     Copied,
+    /// As `Made`, and an address is reached from one that the register holds. That hides it from later passes.
+    Stepped(&'a Places),
 }
 
 #[derive(Clone, Copy, PartialEq, Default)]
@@ -154,6 +162,10 @@ impl State {
         }
         let result = match (holder, line.constant(), line.link) {
             (Some(holder), ..) => Fact { original: Some(self.root(holder)), ..self[holder] },
+            // What a loader puts in one slot is an offset, a size, a count or a truth value.
+            (_, Some(patched @ Constant::Patched(_)), _) if line.slots() == 1 => {
+                Fact { zeros: 32, ..Fact::of(patched) }
+            }
             (_, Some(constant), _) => Fact::of(constant),
             (.., Link::Spill(slot)) => Fact { spill: Some(slot), ..Fact::default() },
             _ => Fact { zeros: self.zeros(line), ..Fact::default() },
@@ -165,7 +177,8 @@ impl State {
                 fact.original = None;
             }
         }
-        self.0[0].is_from_helper |= line.insn.code == CALL && line.link == Link::None;
+        self.0[0].is_from_helper |=
+            line.insn.code == CALL && line.link == Link::None && !NEVER_NULL.contains(&line.insn.imm);
         if matches!(line.roles()[0], Role::Written | Role::Updated) {
             self.0[usize::from(dst)] = Fact { original: result.original.filter(|&original| original != dst), ..result };
         }
@@ -239,7 +252,7 @@ fn analyze(program: &Program) -> Option<Vec<Option<State>>> {
     None
 }
 
-pub(super) fn apply(program: &mut Program, numbers: Numbers) {
+pub(super) fn apply(program: &mut Program, constants: Constants) {
     let liveness = Liveness::new(program);
     let Some(entries) = analyze(program) else { return };
     for (index, entry) in entries.into_iter().enumerate() {
@@ -253,7 +266,7 @@ pub(super) fn apply(program: &mut Program, numbers: Numbers) {
             if std::mem::replace(&mut is_second_half, is_first_half) || is_first_half {
                 lines[at].delete();
             } else {
-                improve(&mut lines[at], &state, liveness[(index, at + 1)], numbers);
+                improve(&mut lines[at], &state, liveness[(index, at + 1)], constants);
             }
             state.run(&original);
         }
@@ -274,18 +287,27 @@ pub(super) fn apply(program: &mut Program, numbers: Numbers) {
     }
 }
 
-fn improve(line: &mut Line, state: &State, live_after: Registers, numbers: Numbers) {
-    let Insn { dst, src, .. } = line.insn;
+/// From one address to another in the frame, or in the same section.
+fn distance(places: &Places, from: Constant, to: Constant) -> Option<i32> {
+    let place = |constant| match constant {
+        Constant::Frame(offset) => Some((None, offset)),
+        Constant::Symbol(symbol, offset) => places.of(symbol).map(|(section, at)| (Some(section), at + offset)),
+        _ => None,
+    };
+    let (from, to) = (place(from)?, place(to)?);
+    (to.1 - from.1).try_into().ok().filter(|_| from.0 == to.0)
+}
+
+fn improve(line: &mut Line, state: &State, live_after: Registers, constants: Constants) {
+    let (Insn { dst, src, .. }, is_made) = (line.insn, !matches!(constants, Constants::Copied));
     match state.holder(line) {
         Some(holder) if holder == dst => return line.delete(),
-        Some(holder) => {
-            match state[holder].number().filter(|&number| numbers == Numbers::Made && i32::try_from(number).is_ok()) {
-                Some(_) if line.constant().is_some() => {}
-                Some(number) => *line = Line::new(Insn::new(ALU64 | MOV, dst, 0, 0, number), line.origin),
-                None if numbers == Numbers::Made && line.constant().is_some() && line.slots() == 1 => {}
-                None => *line = Line::copy(dst, holder, line.origin),
-            }
-        }
+        Some(holder) => match state[holder].number().filter(|&number| is_made && i32::try_from(number).is_ok()) {
+            Some(_) if line.constant().is_some() => {}
+            Some(number) => *line = Line::new(Insn::new(ALU64 | MOV, dst, 0, 0, number), line.origin),
+            None if is_made && line.constant().is_some() && line.slots() == 1 => {}
+            None => *line = Line::copy(dst, holder, line.origin),
+        },
         None => {}
     }
     if let (Link::Spill(slot), STX) = (line.link, line.insn.class())
@@ -293,8 +315,10 @@ fn improve(line: &mut Line, state: &State, live_after: Registers, numbers: Numbe
     {
         return line.delete();
     }
-    if let (Some(Constant::Frame(wanted)), Some(Constant::Frame(held))) = (line.constant(), state[dst].constant) {
-        *line = Line::new(Insn::new(ALU64 | ADD, dst, 0, 0, wanted - held), line.origin);
+    if let (Constants::Stepped(places), Some(held), Some(wanted)) = (constants, state[dst].constant, line.constant())
+        && let Some(step) = distance(places, held, wanted)
+    {
+        *line = Line::new(Insn::new(ALU64 | ADD, dst, 0, 0, step.into()), line.origin);
     }
     if line.is_branch() {
         // Unlike `&`, this has an opposite.
@@ -310,6 +334,9 @@ fn improve(line: &mut Line, state: &State, live_after: Registers, numbers: Numbe
         });
     }
     line.rename(Role::Read, |register| state.root(register));
+    if line.addend() == Some(0) {
+        return line.delete();
+    }
     let base = if line.insn.class() == LDX { &mut line.insn.src } else { &mut line.insn.dst };
     if let (Some(Constant::Frame(start)), LDX | ST | STX, Link::None) =
         (state[*base].constant, line.insn.code & 7, line.link)

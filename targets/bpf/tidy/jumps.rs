@@ -2,14 +2,14 @@
 
 use std::cmp::Reverse;
 
-use super::super::insn::FP;
+use super::super::insn::{FP, JSET};
 use super::super::program::*;
-use super::liveness::Liveness;
+use super::liveness::{Liveness, Web};
 use super::share::may_run_early;
 use crate::ir::Module;
 
 /// The most lines that are moved above a branch.
-const MOST_HOISTED: usize = 2;
+const MOST_HOISTED: usize = 4;
 /// How many blocks back the same value is looked for.
 const LOOKBACK: usize = 8;
 
@@ -78,7 +78,9 @@ pub(super) fn hoist(program: &mut Program, module: &Module) -> bool {
         let sources = liveness.predecessors[index].clone();
         let is_open = |&source: &usize| {
             let block = &program.blocks[source];
-            block.last().is_branch() && block.targets.iter().all(|&to| liveness[(to, 0)] != Registers::MAX)
+            // A jump on a bit has no opposite, so it can skip only what follows it.
+            let can_skip = block.last().insn.operation() != JSET || block.targets[0] == index;
+            block.last().is_branch() && can_skip && block.targets.iter().all(|&to| liveness[(to, 0)] != Registers::MAX)
         };
         if !sources.iter().all(is_open) {
             continue;
@@ -144,7 +146,16 @@ fn in_the_way(program: &Program, liveness: &Liveness, block: usize, side: usize)
 fn make_room(program: &mut Program, liveness: &mut Liveness, block: usize, side: usize) {
     let (point, registers) = ((block, program.blocks[block].body().len()), in_the_way(program, liveness, block, side));
     for register in (0..FP).filter(|&register| registers & only(register) != 0) {
-        if let Some(web) = liveness.web(program, register, point, !registers).filter(|web| web.free != 0) {
+        // Either what the branch needs moves to another register, or what the side makes does.
+        let end = (side, program.blocks[side].body().len());
+        let choices = [(point, !registers), (end, !liveness[point])];
+        let is_movable = |web: &Web| web.free != 0;
+        let web = choices.into_iter().find_map(|(point, wanted)| {
+            (liveness[point] & only(register) != 0)
+                .then(|| liveness.web(program, register, point, wanted))?
+                .filter(is_movable)
+        });
+        if let Some(web) = web {
             liveness.rename(program, &web);
         }
     }

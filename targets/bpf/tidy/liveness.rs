@@ -97,6 +97,11 @@ impl Liveness {
         Some(points)
     }
 
+    /// Whether the latest flood came to a point.
+    pub fn was_visited(&self, (block, at): Point) -> bool {
+        self.visits[self.starts[block] + at] == self.search
+    }
+
     /// Adds the points just before this one.
     pub fn push_earlier(&self, program: &Program, (block, at): Point, work: &mut Vec<Point>) {
         match at {

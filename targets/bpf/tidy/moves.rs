@@ -3,9 +3,12 @@
 use super::super::insn::*;
 use super::super::program::*;
 use super::liveness::{Liveness, Point};
+use super::sink;
 
 /// How far after a move the readers of its source are changed.
 const MOST_READERS: usize = 16;
+/// How far back the same constant is looked for.
+const LOOKBACK: usize = 32;
 
 pub(super) fn coalesce(program: &mut Program) {
     let mut liveness = Liveness::new(program);
@@ -20,6 +23,31 @@ pub(super) fn coalesce(program: &mut Program) {
                     commute(program, &mut liveness, (block, at));
                     join(program, &mut liveness, (block, at), may_evict);
                 }
+            }
+        }
+    }
+    sink::run(program, &liveness);
+}
+
+/// Makes a constant in the register that will want it again, as an argument say, so that the second line does nothing.
+pub(super) fn make_constants_in_place(program: &mut Program) {
+    let mut liveness = Liveness::new(program);
+    for block in 0..program.blocks.len() {
+        for at in 0..program.blocks[block].lines.len() {
+            let line = program.blocks[block].lines[at];
+            let Some(constant) = line.constant() else { continue };
+            let before = |&(block, at): &Point| match (at, &liveness.predecessors[block][..]) {
+                (1.., _) => Some((block, at - 1)),
+                (0, &[from]) => Some((from, program.blocks[from].body().len())),
+                _ => None,
+            };
+            let earlier = std::iter::successors(before(&(block, at)), before)
+                .take(LOOKBACK)
+                .map(|(block, at)| ((block, at + 1), program.blocks[block].lines[at]))
+                .take_while(|(_, earlier)| earlier.writes() & only(line.insn.dst) == 0)
+                .find(|(_, earlier)| earlier.constant() == Some(constant));
+            if let Some((point, earlier)) = earlier {
+                liveness.claim(program, earlier.insn.dst, point, line.insn.dst, false);
             }
         }
     }
@@ -70,11 +98,8 @@ fn hand_over(program: &mut Program, liveness: &mut Liveness, (block, at): Point)
 fn commute(program: &mut Program, liveness: &mut Liveness, (block, at): Point) {
     let [copy, next, ..] = &mut program.blocks[block].lines[at..] else { return };
     let (a, b, c) = (copy.insn.dst, copy.insn.src, next.insn.src);
-    let commutes = matches!(next.insn.class(), ALU32 | ALU64)
-        && matches!(next.insn.operation(), ADD | MUL | AND | OR | XOR)
-        && next.insn.has_source();
     let after = liveness[(block, at + 2)];
-    if commutes
+    if next.commutes()
         && next.insn.dst == a
         && ![a, b, FP].contains(&c)
         && after & only(b) != 0

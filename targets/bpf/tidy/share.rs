@@ -37,7 +37,14 @@ pub(super) fn run(program: &mut Program, module: &Module) {
     }
     let line_at = |program: &Program, (block, at): Point| program.blocks[block].lines[at];
     let gain = |program: &Program, sites: &[Site]| {
-        sites.iter().map(|site| site.saving).sum::<usize>().saturating_sub(line_at(program, sites[0].point).slots())
+        // With no call between, the last site can most likely take the register over.
+        let ((block, first), last) = (sites[0].point, sites[sites.len() - 1]);
+        let slots = line_at(program, last.point).slots();
+        let takes_over = last.saving < slots
+            && last.point.0 == block
+            && (1..=LOOKAHEAD).contains(&(last.point.1 - first))
+            && program.blocks[block].lines[first..last.point.1].iter().all(|line| line.fixed_writes == 0);
+        (sites.iter().map(|site| site.saving).sum::<usize>() + usize::from(takes_over)).saturating_sub(slots)
     };
     let mut groups: Vec<Vec<Site>> = groups.into_values().filter(|sites| gain(program, sites) > 0).collect();
     if groups.is_empty() {

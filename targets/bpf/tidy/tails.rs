@@ -6,39 +6,64 @@ use smallvec::SmallVec;
 use super::super::insn::*;
 use super::super::program::*;
 use super::jumps::shorten;
-use crate::ir::Module;
 
 /// How far from the end of its block a line is taken.
 const WINDOW: usize = 8;
-/// The helpers that the kernel specializes for the map or the callback that a call site has: lookup, tail call,
-/// for each element, timer callback, find area, loop, pointer exchange, and user ring buffer.
-const SPECIALIZED_HELPERS: [i64; 8] = [1, 12, 164, 170, 180, 181, 194, 209];
 
-/// Whether two paths may share one copy of the line. For an access and for a call of a kernel function, the verifier
-/// records the one kind of pointer that it is used with. A `steady` register holds the same on every path.
-fn may_merge(line: &Line, steady: Registers, module: &Module) -> bool {
-    match (line.insn.class(), line.link) {
-        (_, Link::Patch(_) | Link::Assembly(_)) => false,
-        (LDX, _) => steady & only(line.insn.src) != 0,
-        (ST | STX, _) => steady & only(line.insn.dst) != 0,
-        (_, Link::Symbol(callee)) if line.insn.code == CALL => module.symbols[callee].is_defined(),
-        _ => line.insn.code != CALL || !SPECIALIZED_HELPERS.contains(&line.insn.imm),
-    }
-}
-
-pub(super) fn merge(program: &mut Program, module: &Module) {
-    // The registers of arguments are written before the function starts.
-    let (_, rewritten) = program
-        .lines_mut()
-        .fold((LOST_IN_CALLS, 0), |(once, twice), line| (once | line.writes(), twice | once & line.writes()));
-    let may_merge = |line: &Line| may_merge(line, !rewritten, module);
-    merge_twins(program, may_merge);
-    merge_ends(program, may_merge);
+pub(super) fn merge(program: &mut Program) {
+    merge_twins(program);
+    merge_branches(program);
+    merge_ends(program);
     merge_starts(program);
 }
 
+/// Gives each way to a short ending its own copy, in which the result can be made in place or is known already.
+pub(super) fn copy_exits(program: &mut Program) -> bool {
+    let (predecessors, blocks) = (program.predecessors(), &mut program.blocks);
+    let is_short = |block: &Block| {
+        block.last().insn.code == EXIT && matches!(block.body(), [line] if line.is_copy() || line.constant().is_some())
+    };
+    for index in 0..predecessors.len() {
+        for edge in 0..blocks[index].targets.len() {
+            let to = blocks[index].targets[edge];
+            if predecessors[to].len() > 1 && is_short(&blocks[to]) {
+                blocks[index].targets[edge] = blocks.len();
+                blocks.push(blocks[to].clone());
+            }
+        }
+    }
+    let changed = blocks.len() > predecessors.len();
+    shorten(program);
+    changed
+}
+
+/// Where a result's low half is found equal to what is then returned, clears the other half before the test. All of it
+/// is then known, and the block that set it again can go.
+pub(super) fn reuse_results(program: &mut Program) {
+    let (predecessors, blocks) = (program.predecessors(), &mut program.blocks);
+    for index in 0..blocks.len() {
+        let last = *blocks[index].last();
+        let Some(edge) = [JMP32 | JEQ, JMP32 | JNE].iter().position(|&code| code == last.insn.code) else { continue };
+        let (equal, other) = (blocks[index].targets[edge], blocks[index].targets[1 - edge]);
+        let result = |block: usize| match blocks[block].body() {
+            [line] if line.insn.dst == 0 => line.constant(),
+            _ => None,
+        };
+        let is_ending = blocks[equal].last().insn.code == EXIT || blocks[equal].goes_to().is_some();
+        if last.insn.dst == 0
+            && result(equal) == Some(Constant::Number(last.insn.imm & 0xffff_ffff))
+            && result(other).is_some()
+            && is_ending
+            && predecessors[equal].len() == 1
+        {
+            let end = blocks[index].body().len();
+            blocks[index].lines.insert(end, Line::new(Insn::new(ALU32 | MOV | X, 0, 0, 0, 0), last.origin));
+        }
+    }
+}
+
 /// Gives each `exit` a block of its own, and then keeps one of several blocks that are the same.
-fn merge_twins(program: &mut Program, may_merge: impl Fn(&Line) -> bool) {
+fn merge_twins(program: &mut Program) {
     let blocks = &mut program.blocks;
     let exits: Vec<usize> = (0..blocks.len()).filter(|&index| blocks[index].last().insn.code == EXIT).collect();
     for &index in exits.iter().filter(|_| exits.len() > 1) {
@@ -49,14 +74,34 @@ fn merge_twins(program: &mut Program, may_merge: impl Fn(&Line) -> bool) {
     let mut known = FxHashMap::default();
     let mut twins: Vec<usize> = (0..blocks.len()).collect();
     for (index, block) in blocks.iter().enumerate().skip(1).rev() {
-        if block.lines.iter().all(&may_merge) {
-            let lines: Vec<_> = block.lines.iter().map(Line::key).collect();
-            let targets: Vec<_> = block.targets.iter().map(|&to| twins[to]).collect();
-            twins[index] = *known.entry((lines, targets)).or_insert(index);
-        }
+        let lines: Vec<_> = block.lines.iter().map(Line::key).collect();
+        let targets: Vec<_> = block.targets.iter().map(|&to| twins[to]).collect();
+        twins[index] = *known.entry((lines, targets)).or_insert(index);
     }
     if exits.len() > 1 || twins.iter().enumerate().any(|(index, &twin)| index != twin) {
         blocks.iter_mut().flat_map(|block| &mut block.targets).for_each(|to| *to = twins[*to]);
+        shorten(program);
+    }
+}
+
+/// Gives the blocks that end with the same line and the same branch one copy of the branch, for `merge_ends` to go on.
+fn merge_branches(program: &mut Program) {
+    let mut groups: FxHashMap<_, SmallVec<[usize; 2]>> = FxHashMap::default();
+    for (index, block) in program.blocks.iter().enumerate() {
+        if let [.., line, branch] = &block.lines[..]
+            && branch.is_branch()
+        {
+            groups.entry((line.key(), branch.key(), block.targets.clone())).or_default().push(index);
+        }
+    }
+    let mut groups: Vec<_> = groups.into_values().filter(|group| group.len() > 1).collect();
+    groups.sort_unstable();
+    for group in &groups {
+        let (model, shared) = (&program.blocks[group[0]], program.blocks.len());
+        program.blocks.push(Block { lines: vec![*model.last()], targets: model.targets.clone() });
+        group.iter().for_each(|&index| program.blocks[index].end_with_goto(shared));
+    }
+    if !groups.is_empty() {
         shorten(program);
     }
 }
@@ -74,7 +119,7 @@ fn movable<'a>(lines: impl Iterator<Item = (usize, &'a Line)>) -> impl Iterator<
 }
 
 /// Moves the line that most of the blocks before a join can end with into a block of its own, again and again.
-fn merge_ends(program: &mut Program, may_merge: impl Fn(&Line) -> bool) {
+fn merge_ends(program: &mut Program) {
     let mut work: Vec<_> =
         program.predecessors().into_iter().enumerate().filter(|(_, sources)| sources.len() > 1).collect();
     let (blocks, count) = (&mut program.blocks, work.len());
@@ -87,9 +132,7 @@ fn merge_ends(program: &mut Program, may_merge: impl Fn(&Line) -> bool) {
         let mut groups: Vec<Vec<(usize, usize)>> = Vec::new();
         let mut known = FxHashMap::default();
         for &source in sources.iter().filter(|_| sources.len() > 1) {
-            for at in movable(blocks[source].body().iter().enumerate().rev())
-                .filter(|&at| may_merge(&blocks[source].lines[at]))
-            {
+            for at in movable(blocks[source].body().iter().enumerate().rev()) {
                 let group = *known.entry(blocks[source].lines[at].key()).or_insert(groups.len());
                 groups.resize(groups.len().max(group + 1), Vec::new());
                 groups[group].push((source, at));

@@ -1,0 +1,58 @@
+//! Gives the accesses to packets and to map values the alignment that the verifier takes them to have.
+//!
+//! A packed header or an array of bytes promises none, and would be read and copied a byte at a time. But even on a
+//! machine that is strict about it, the verifier takes a packet to start at an even address, and a map's value at a
+//! multiple of eight. A lookup can also give a socket, whose fields are read four bytes at a time, so no more is taken.
+
+use super::super::usage::LOOKUP;
+use super::addresses::split;
+use super::instructions;
+use crate::ir::{Callee, Function, Op, Type, Value};
+
+pub(super) fn raise(function: &mut Function) {
+    for value in instructions(function).collect::<Vec<_>>() {
+        let raise = |align_log2: &mut u8, index: usize| {
+            if *align_log2 == 0 {
+                *align_log2 = known_log2(function, function[value].args[index]);
+            }
+        };
+        let mut op = function[value].op;
+        match &mut op {
+            Op::Load(access) | Op::Store(access) => raise(&mut access.align_log2, 0),
+            Op::MemSet(bulk) => raise(&mut bulk.to_align_log2, 0),
+            Op::MemCopy(bulk) | Op::MemMove(bulk) => {
+                raise(&mut bulk.to_align_log2, 0);
+                raise(&mut bulk.from_align_log2, 1);
+            }
+            _ => continue,
+        }
+        function[value].op = op;
+    }
+}
+
+fn known_log2(function: &Function, address: Value) -> u8 {
+    let (base, offset) = split(function, address);
+    let of_base = if is_packet(function, base) {
+        1
+    } else if is_map_value(function, base) {
+        2
+    } else {
+        0
+    };
+    offset.trailing_zeros().min(of_base) as u8
+}
+
+/// A context's packet fields are the only 32 bits that the verifier lets a program use as an address.
+fn is_packet(function: &Function, pointer: Value) -> bool {
+    let below = |value: Value, op: Op| (function[value].op == op).then(|| function[value].args[0]);
+    let field = below(pointer, Op::IntToPtr).and_then(|number| below(number, Op::ZExt));
+    function[pointer].ty == Type::PTR
+        && field.is_some_and(|field| matches!(function[field].op, Op::Load(_)) && function[field].ty == Type::I32)
+}
+
+fn is_map_value(function: &Function, pointer: Value) -> bool {
+    let (Op::Result(0), &[call]) = (function[pointer].op, &function[pointer].args[..]) else { return false };
+    let is_direct = function[call].op.call().is_some_and(|id| matches!(function.calls[id].callee, Callee::Pointer));
+    let callee = function[call].args.last().filter(|_| is_direct);
+    callee.is_some_and(|&callee| function.as_const(callee) == Some(LOOKUP))
+}
