@@ -113,7 +113,7 @@ pub fn coverage(options: &Options) -> Result<String> {
             };
             let group = match module.emit_object(&options) {
                 Ok(_) => usize::from(!is_legal),
-                Err(error) if error.kind() == ErrorKind::Unsupported => 2,
+                Err(error) if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::Limit) => 2,
                 Err(error) => return Err(Error::internal(format!("{op:?} of {subject}: {error}"))),
             };
             let spelled = if converts { format!("{}>{}", spell(operands[0]), spell(ty)) } else { spell(subject) };
@@ -220,6 +220,13 @@ mod tests {
                 gaps.map(|at| (lines[..at].iter().rfind(|line| !line.starts_with(' ')), lines[at])).collect();
             assert!(gaps.is_empty(), "{cpu}: {gaps:#?}");
         }
+    }
+
+    #[test]
+    #[cfg(feature = "bpf")]
+    fn bpf_misses_floats_and_what_overflows_its_stack() {
+        let text = coverage(&Options::new().triple("bpfel").cpu("v4")).unwrap();
+        assert!(text.starts_with("add\n  selected  i8 i16 i32 i64") && text.contains("\nfadd\n  missing "), "{text}");
     }
 
     #[test]
