@@ -70,6 +70,17 @@ impl Legalizer<'_, '_> {
 
     fn float_extreme(&mut self, op: Op, a: Value, b: Value) -> Value {
         let is_least = matches!(op, MinNum | Minimum);
+        // A constant that is no NaN wins whenever the comparison fails.
+        for (other, known) in [(a, b), (b, a)] {
+            if matches!(op, MinNum | MaxNum) && matches!(self.function[known].op, Const(_) | Bytes(_)) {
+                let is_nan = self.compare(FUno, known, known);
+                if self.is_zero(is_nan) {
+                    let beats =
+                        if is_least { self.compare(FOlt, other, known) } else { self.compare(FOlt, known, other) };
+                    return self.select(beats, other, known);
+                }
+            }
+        }
         let beats = if is_least { self.compare(FOlt, b, a) } else { self.compare(FOlt, a, b) };
         let best = self.select(beats, b, a);
         if matches!(op, MinNum | MaxNum) {

@@ -144,6 +144,11 @@ impl Vectors<'_, '_, '_> {
             let factors = self.vector_constant(ty, counts.into_iter().map(|count| 1 << count));
             return self.binary(Mul, value, factors);
         }
+        if ty == Type::I64.by(2) && self.constant_lanes(count).is_none() {
+            let (row, upper) = (if op == Shl { form::PSLLQ } else { form::PSRLQ }, self.shuffle(count, count, &[1, 1]));
+            let [low, high] = [count, upper].map(|count| self.machine(row, ty, &[value, count]));
+            return self.shuffle(low, high, &[0, 3]);
+        }
         if bits >= 32 {
             let one_lane = |lane| {
                 let own = self.extract(count, lane);

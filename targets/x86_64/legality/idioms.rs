@@ -14,6 +14,7 @@ impl Vectors<'_, '_, '_> {
             (Mul, 32) => self.widening_product(wide, inst.args[1]),
             (Trunc, 8 | 16) => (self.clamped(wide, ty))
                 .or_else(|| self.narrow_difference(wide, ty))
+                .or_else(|| self.distance(wide, ty))
                 .or_else(|| self.average(wide, ty))
                 .or_else(|| self.upper_half(wide, ty)),
             _ => None,
@@ -91,6 +92,17 @@ impl Vectors<'_, '_, '_> {
         let narrow = self.convert(Trunc, bounded, ty.lane());
         let b = if scalar.is_some() { self.op(Splat, ty, &[narrow]) } else { narrow };
         Some(self.binary(USubSat, a, b))
+    }
+
+    /// `abs(a - b)` is the greater less the smaller.
+    fn distance(&mut self, wide: Value, ty: Type) -> Option<Value> {
+        let inst = self.source(wide);
+        let [a, b] = self.operands_of(Sub, *inst.args.first().filter(|_| inst.op == Abs)?)?;
+        [(ZExt, [UMax, UMin]), (SExt, [SMax, SMin])].into_iter().find_map(|(extension, extremes)| {
+            let (a, b) = (self.unextended(extension, a, ty.lane())?, self.unextended(extension, b, ty.lane())?);
+            let [greater, smaller] = extremes.map(|op| self.binary(op, a, b));
+            Some(self.binary(Sub, greater, smaller))
+        })
     }
 
     /// `(a + b + 1) >> 1`, with the sum in any order.

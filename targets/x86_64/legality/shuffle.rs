@@ -186,7 +186,7 @@ impl Vectors<'_, '_, '_> {
             return self.lower_128(&half);
         }
         if !s.is_unary() {
-            return self.blend(s).unwrap_or_else(|| self.move_then_blend(s));
+            return self.blend(s).or_else(|| self.around_quarters(s)).unwrap_or_else(|| self.move_then_blend(s));
         }
         if s.bits >= 64 {
             return self.with_number(form::VPERMQ, ty, &[a], selector(&s.lanes_at(64), 2));
@@ -198,18 +198,28 @@ impl Vectors<'_, '_, '_> {
         // Bytes move only within a half, so those that cross come from a copy with the halves exchanged.
         let bytes = s.lanes_at(8);
         let crosses = |at: i32, lane: i32| lane != ANY && lane / 16 != at / 16;
-        let own =
-            self.pick_bytes(ty, a, (0..).zip(&bytes).map(|(at, &lane)| if crosses(at, lane) { ANY } else { lane }));
-        if !(0..).zip(&bytes).any(|(at, &lane)| crosses(at, lane)) {
-            return own;
+        let picked = |this: &mut Self, source: Value, crossing: bool| {
+            let places = (0..).zip(&bytes).map(|(at, &lane)| if crosses(at, lane) == crossing { lane } else { ANY });
+            places.clone().any(|place| place != ANY).then(|| this.pick_bytes(ty, source, places))
+        };
+        let is_needed = (0..).zip(&bytes).any(|(at, &lane)| crosses(at, lane));
+        let exchanged = if is_needed { self.with_number(form::VPERMQ, ty, &[a], 0x4e) } else { a };
+        let parts = [picked(self, a, false), picked(self, exchanged, true)].into_iter().flatten();
+        parts.reduce(|own, other| self.machine(form::POR, ty, &[own, other])).expect("some lane is wanted")
+    }
+
+    /// Taking every other lane, and interleaving, stay within halves once the middle quarters have changed places: those
+    /// of the result for the first, and those of the operands for the second.
+    fn around_quarters(&mut self, s: &Shuffle) -> Option<Value> {
+        let quarter = Some(s.count() / 4).filter(|&quarter| quarter > 0 && !s.has_zeros)?;
+        let moved = |lane: i32| lane + quarter * [0, 1, -1, 0][(lane / quarter % 4) as usize];
+        if let Some(half) = s.with_lanes(|at, _| s.lanes[moved(at) as usize]).repeated_half() {
+            let within = self.lower_128(&half);
+            return Some(self.with_number(form::VPERMQ, s.ty, &[within], 0xd8));
         }
-        let exchanged = self.with_number(form::VPERMQ, ty, &[a], 0x4e);
-        let other = self.pick_bytes(
-            ty,
-            exchanged,
-            (0..).zip(&bytes).map(|(at, &lane)| if crosses(at, lane) { lane } else { ANY }),
-        );
-        self.machine(form::POR, ty, &[own, other])
+        let half = s.with_lanes(|_, lane| if lane == ANY { ANY } else { moved(lane) }).repeated_half()?;
+        let operands = s.operands.map(|operand| self.with_number(form::VPERMQ, s.ty, &[operand], 0xd8));
+        Some(self.lower_128(&Shuffle { operands, ..half }))
     }
 
     /// Takes each byte from its place in the same half, or makes it zero.
