@@ -4,13 +4,22 @@
 
 use chainsel::{ErrorKind, Module, OptLevel, Options};
 
+const X86: &str = "x86_64-unknown-linux-gnu";
+const SETTINGS: [(&str, &str, OptLevel); 6] = [
+    (X86, "x86-64", OptLevel::None),
+    (X86, "x86-64", OptLevel::Speed),
+    (X86, "x86-64-v3", OptLevel::Speed),
+    ("bpfel", "v4", OptLevel::None),
+    ("bpfel", "v3", OptLevel::Speed),
+    ("bpfeb", "v1", OptLevel::Speed),
+];
+
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let Ok(module) = Module::parse(text) else { return };
-    for triple in ["x86_64-unknown-linux-gnu", "bpfel"] {
-        for level in [OptLevel::None, OptLevel::Speed] {
-            if let Err(error) = module.clone().emit_object(&Options::new().triple(triple).level(level).verify(true)) {
-                assert_ne!(error.kind(), ErrorKind::Internal, "{triple} {level:?}: {error}");
-            }
+    for (triple, cpu, level) in SETTINGS {
+        let options = Options::new().triple(triple).cpu(cpu).level(level).verify(true);
+        if let Err(error) = module.clone().emit_object(&options) {
+            assert_ne!(error.kind(), ErrorKind::Internal, "{triple} {cpu} {level:?}: {error}");
         }
     }
 });

@@ -35,7 +35,7 @@ pub(crate) struct Verdicts {
     types: Map<(MdId, MdId), bool>,
     scopes: Map<(ScopesId, ScopesId), bool>,
     paths: Map<MdId, Option<Vec<(MdId, u64)>>>,
-    steps: Map<(MdId, u64), Option<(MdId, u64)>>,
+    fields: Map<MdId, Option<Vec<(MdId, u64)>>>,
 }
 
 impl Verdicts {
@@ -81,32 +81,23 @@ impl Verdicts {
         let tag = module.metadata.node(tag)?;
         let mut path = vec![(tag.item(0).id()?, u64::try_from(tag.item(2).int()?).ok()?)];
         while path.len() < MAX_DEPTH {
-            let at = *path.last()?;
-            let next = (*self.steps.entry(at).or_insert_with(|| field_at(module, at)))?;
-            if next.0 == MdId::NONE {
+            let (ty, offset) = *path.last()?;
+            let fields = self.fields.entry(ty).or_insert_with(|| fields(module, ty)).as_ref()?;
+            if fields.is_empty() {
                 return Some(path);
             }
-            path.push(next);
+            path.push(fields.iter().rev().find_map(|&(field, start)| Some((field, offset.checked_sub(start)?)))?);
         }
         None
     }
 }
 
-/// The field that holds an offset, and the offset within it. A scalar's one field is its parent; a root gives `NONE`.
-fn field_at(module: &Module, (ty, offset): (MdId, u64)) -> Option<(MdId, u64)> {
+/// The type and offset of each field. A scalar's one field is its parent, and a root has none.
+fn fields(module: &Module, ty: MdId) -> Option<Vec<(MdId, u64)>> {
     let node = module.metadata.node(ty)?;
     node.item(0).string()?;
-    if node.fields.len() == 1 {
-        return Some((MdId::NONE, 0));
-    }
-    let mut found = None;
-    for field in (1..node.fields.len()).step_by(2) {
-        let start = u64::try_from(node.item(field + 1).int().unwrap_or(0)).ok()?;
-        if start <= offset {
-            found = Some((node.item(field).id()?, offset - start));
-        }
-    }
-    found
+    let field = |at| Some((node.item(at).id()?, u64::try_from(node.item(at + 1).int().unwrap_or(0)).ok()?));
+    (1..node.fields.len()).step_by(2).map(field).collect()
 }
 
 /// Whether, in some domain, an access is apart from every scope that another is a member of.

@@ -64,3 +64,23 @@ fn every_rewrite_has_a_test() {
     let untested: Vec<_> = REWRITES.iter().filter(|name| !is_tested(name)).collect();
     assert!(untested.is_empty(), "no test says that these fire: {untested:?}");
 }
+
+/// The first load and the store are in another e-graph than the instructions at the end.
+#[test]
+fn values_outlive_their_graph() {
+    let step = |at: u32| format!("%v{} = mul i64 %v{at}, %v{at}\n%v{} = add i64 %v{}, {at}\n", at + 1, at + 2, at + 1);
+    let steps: String = (0..8000).step_by(2).map(step).collect();
+    let text = format!(
+        "define i64 @f(ptr %p, ptr noalias %q) {{\n%v0 = load i64, ptr %p\nstore i64 %v0, ptr %q\n{steps}
+         %again = load i64, ptr %q\n%top = lshr i64 %v0, 56\n%a = xor i64 %v8000, %again\n%b = sub i64 %a, %top
+         ret i64 %b\n}}"
+    );
+    let (before, after, fired) = Machine::Little.combine_text(&text).unwrap();
+    let [expected, actual] = [&before, &after].map(|module| {
+        let mut interpreter = Interpreter::new(module).unwrap();
+        let args = [b"abcdefgh", b"01234567"].map(|bytes| interpreter.allocate(bytes).unwrap());
+        interpreter.call("f", &args).unwrap()
+    });
+    assert_eq!(expected, actual);
+    assert!(fired.contains(&FORWARD_STORE));
+}
