@@ -109,7 +109,6 @@ struct Row {
 }
 
 /// The analysis. egg finds a class by hashing, so a class's datum is only its index into these rows.
-#[derive(Default)]
 struct Rows(Vec<Row>);
 
 impl Analysis<Node> for Rows {
@@ -185,7 +184,8 @@ impl Iterator for Forms<'_> {
 
 impl<'a> Graph<'a> {
     pub fn new(ledger: Ledger<'a>) -> Self {
-        Graph { egraph: EGraph::default(), ledger, depth: 0, limit: MAX_NEW_NODES, next_rebuild: 0, is_stale: false }
+        let egraph = EGraph::new(Rows(Vec::with_capacity(64)));
+        Graph { egraph, ledger, depth: 0, limit: MAX_NEW_NODES, next_rebuild: 0, is_stale: false }
     }
 
     fn size(&self) -> usize {

@@ -80,8 +80,12 @@ impl<'a, 'm, 'v> Combiner<'a, 'm, 'v> {
         dominators: &'a Dominators,
     ) -> Self {
         let (graph, legal) = (Graph::new(Ledger::new(function, cx)), cx.target.legal(cx.features));
+        // Room that is never used costs nothing, and growing would copy all.
+        let mut spots = Arena::default();
+        spots.items.reserve(2 * function.insts.len() + 16);
+        count_uses(function, &mut spots);
         Combiner {
-            spots: spots(function),
+            spots,
             history: History::new(function),
             checker: Checker::new(cx.options),
             function,
@@ -118,7 +122,7 @@ impl<'a, 'm, 'v> Combiner<'a, 'm, 'v> {
     /// Starts again with an empty e-graph, on the function as it now is.
     pub fn restart(&mut self) {
         self.forget_classes();
-        self.spots = spots(self.function);
+        count_uses(self.function, &mut self.spots);
         for (block, data) in self.function.blocks.iter() {
             for (index, &value) in (0..).zip(data.params.iter().chain(&data.insts)) {
                 self.spots[value].place = Place { block, position: 2 * index + 1, era: 0 };
@@ -199,6 +203,8 @@ impl<'a, 'm, 'v> Combiner<'a, 'm, 'v> {
     }
 }
 
-fn spots(function: &Function) -> Arena<Value, Spot> {
-    function.use_counts().items.into_iter().map(|uses| Spot { uses, ..UNUSED }).collect()
+/// Gives each value a spot with nothing but its uses.
+fn count_uses(function: &Function, spots: &mut Arena<Value, Spot>) {
+    spots.items.clear();
+    spots.items.extend(function.use_counts().items.into_iter().map(|uses| Spot { uses, ..UNUSED }));
 }

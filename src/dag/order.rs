@@ -8,7 +8,7 @@ use crate::ir::{Function, Origin, Value};
 use crate::{Error, Options, Result};
 
 /// How many effects are looked at for any move, and how many more for all the moves of a function.
-const NEAREST: usize = 32;
+const NEAREST: usize = 8;
 const ALLOWANCE: usize = 1 << 15;
 
 pub(crate) struct Checker {

@@ -1,15 +1,16 @@
 //! The states of memory, and the earliest one on which an access can be entered.
 //!
 //! Each write makes a state, and a block with one predecessor goes on from that block's last. Within a block the chains
-//! lead straight to the last write that matters. Above it, the writes are tested one by one, within a budget.
+//! lead straight to the last write that matters. Above it, the writes are tested one by one. Where that takes too
+//! long, chains over the writes of all paths lead past those that came after the last which matters on any.
 
 use smallvec::SmallVec;
 
 use crate::dag::{Aliasing, Chains, Effect, Location, Moment};
 use crate::ir::{Arena, Block, Function, Origin, Value};
 
-/// How many writes of earlier blocks one access may be tested against.
-const MAX_TESTS: u32 = 48;
+/// How many writes one climb may test. The unit tests have small programs, which must also get beyond it.
+const MAX_TESTS: u32 = if cfg!(test) { 4 } else { 48 };
 /// The most stores that a load is assembled from.
 const MAX_PIECES: usize = 8;
 
@@ -39,30 +40,52 @@ struct State {
 pub(in crate::combine) struct History {
     states: Vec<State>,
     now: Moment,
+    /// The states that lead to the present one, and that itself.
+    path: Vec<Moment>,
     /// The state in which the current block starts.
     start: Moment,
     clock_at_start: Moment,
     /// The state in which each block ends, and the number of states by then.
     ends: Arena<Block, (Moment, Moment)>,
     chains: Chains,
+    all_paths: Option<Box<AllPaths>>,
+}
+
+/// The writes of every block so far, as if they were one block's. Few functions need it.
+struct AllPaths {
+    chains: Chains,
+    /// How many states have been filed, and the last of them of which nothing is known.
+    filed: usize,
+    last_unknown: Moment,
 }
 
 impl History {
     pub fn new(function: &Function) -> History {
         let states = vec![State { before: 0, event: Event::Unknown, origin: function.origin }];
         let ends = Arena::filled(function.blocks.len(), (0, 0));
-        History { states, now: 0, start: 0, clock_at_start: 1, ends, chains: Chains::new() }
+        History {
+            states,
+            now: 0,
+            path: vec![0],
+            all_paths: None,
+            start: 0,
+            clock_at_start: 1,
+            ends,
+            chains: Chains::new(),
+        }
     }
 
     fn push(&mut self, event: Event, origin: Origin) {
         self.states.push(State { before: self.now, event, origin });
-        self.now = self.states.len() as Moment - 1;
+        self.now = self.clock() - 1;
+        self.path.push(self.now);
     }
 
     /// `above` is the block's immediate dominator. `is_forward` tells whether all its predecessors have ended.
     pub fn start_block(&mut self, incoming: &[(Block, u32)], above: Block, is_forward: bool) {
         let since;
         (self.now, since) = self.ends[above];
+        while self.path.pop_if(|moment| *moment > self.now).is_some() {}
         if !is_forward {
             self.push(Event::Unknown, Origin::NONE);
         } else if incoming.iter().any(|&(source, _)| self.ends[source].0 != self.now) {
@@ -82,15 +105,43 @@ impl History {
     }
 
     /// The earliest state that is known to have the location's present contents.
-    pub(super) fn earliest(&self, aliasing: &mut Aliasing, location: &Location) -> Moment {
+    pub(super) fn earliest(&mut self, aliasing: &mut Aliasing, location: &Location) -> Moment {
         if location.invariant {
             return 0;
         }
         let last = self.chains.last_write(aliasing, location);
-        self.climb(aliasing, location, last.unwrap_or(self.start))
+        let (moment, is_final) = self.climb(aliasing, location, last.unwrap_or(self.start));
+        if is_final {
+            return moment;
+        }
+        let last = self.last_write_on_any_path(aliasing, location);
+        let reached = self.path[self.path.partition_point(|&moment| self.first_of(moment) <= last) - 1];
+        if reached < moment { self.climb(aliasing, location, reached).0 } else { moment }
     }
 
-    fn climb(&self, aliasing: &mut Aliasing, location: &Location, mut moment: Moment) -> Moment {
+    /// No later state differs in this location from the one before it.
+    fn last_write_on_any_path(&mut self, aliasing: &mut Aliasing, location: &Location) -> Moment {
+        let all = self
+            .all_paths
+            .get_or_insert_with(|| Box::new(AllPaths { chains: Chains::new(), filed: 0, last_unknown: 0 }));
+        for (moment, state) in (all.filed as Moment..).zip(&self.states[all.filed..]) {
+            match &state.event {
+                Event::Unknown => all.last_unknown = moment,
+                Event::Join(_) => {}
+                Event::Effect(effect, _) => _ = all.chains.record(effect, moment),
+            }
+        }
+        all.filed = self.states.len();
+        all.chains.last_write(aliasing, location).unwrap_or(0).max(all.last_unknown)
+    }
+
+    /// The first moment whose write may have gone into a state, beside those of the state before it.
+    fn first_of(&self, moment: Moment) -> Moment {
+        if let Event::Join(since) = self.states[moment as usize].event { since } else { moment }
+    }
+
+    /// Goes up from a state while nothing writes the location. Also tells whether something did, before the tests ran out.
+    fn climb(&self, aliasing: &mut Aliasing, location: &Location, mut moment: Moment) -> (Moment, bool) {
         let (read, mut tests) = (Effect::Read(*location), 0);
         let mut passes = |state: &State| {
             tests += 1;
@@ -102,12 +153,10 @@ impl History {
                 }
         };
         loop {
-            let state = &self.states[moment as usize];
-            let first = if let Event::Join(since) = state.event { since } else { moment };
-            if !self.states[first as usize..=moment as usize].iter().rev().all(&mut passes) {
-                return moment;
+            if !self.states[self.first_of(moment) as usize..=moment as usize].iter().rev().all(&mut passes) {
+                return (moment, tests <= MAX_TESTS);
             }
-            moment = state.before;
+            moment = self.before(moment);
         }
     }
 
@@ -159,7 +208,7 @@ impl History {
             if missing == 0 {
                 return Some(stores);
             }
-            moment = self.climb(aliasing, location, self.before(moment));
+            moment = self.climb(aliasing, location, self.before(moment)).0;
         }
         None
     }

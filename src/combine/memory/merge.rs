@@ -27,6 +27,8 @@ struct Candidate {
     epoch: u32,
     offset: i64,
     moment: Moment,
+    /// The first effect that must stay behind it.
+    limit: Moment,
     size: u32,
     store: Value,
     is_taken: bool,
@@ -65,7 +67,8 @@ impl Combiner<'_, '_, '_> {
                     let ty = self.function[self.function[store].args[1]].ty;
                     if self.has_bytes(ty) && self.may_reshape(location, ty) {
                         let (stem, offset, size) = (location.address.stem, location.address.offset, location.size);
-                        candidates.push(Candidate { stem, epoch, offset, moment, size, store, is_taken: false });
+                        let limit = spine.chains.first_user(moment);
+                        candidates.push(Candidate { stem, epoch, offset, moment, limit, size, store, is_taken: false });
                     }
                 }
                 _ => {}
@@ -87,7 +90,7 @@ impl Combiner<'_, '_, '_> {
             if next.is_taken || ahead != total || total + i64::from(next.size) > SIZES[0].into() {
                 continue;
             }
-            let (new_last, new_limit) = (last.max(next.moment), limit.min(spine.chains.first_user(next.moment)));
+            let (new_last, new_limit) = (last.max(next.moment), limit.min(next.limit));
             if new_last < new_limit {
                 (total, last, limit) = (total + i64::from(next.size), new_last, new_limit);
                 run.push(index);

@@ -84,3 +84,31 @@ fn values_outlive_their_graph() {
     assert_eq!(expected, actual);
     assert!(fired.contains(&FORWARD_STORE));
 }
+
+#[test]
+fn a_load_is_forwarded_past_any_number_of_blocks() {
+    let step = |at: u32| {
+        format!(
+            "br i1 %c, label %write{at}, label %join{at}\nwrite{at}:\n%a{at} = getelementptr i8, ptr %p, i64 {at}
+             store i8 1, ptr %a{at}\nbr label %join{at}\njoin{at}:\n"
+        )
+    };
+    // A step at offset 0 may overwrite the byte, wherever it comes.
+    for (obstacle, is_forwarded) in [(String::new(), true), (step(0), false)] {
+        let [near, far] = [1..200, 200..400].map(|offsets| offsets.map(step).collect::<String>());
+        let text = format!(
+            "define i8 @f(ptr %p, i1 %c) {{\nstore i8 7, ptr %p\n{near}{obstacle}{far}%x = load i8, ptr %p\nret i8 %x\n}}"
+        );
+        assert_eq!(Machine::Little.combine_text(&text).unwrap().2.contains(&FORWARD_STORE), is_forwarded);
+    }
+}
+
+#[test]
+fn one_condition_for_a_whole_vector_is_no_mask() {
+    let text = "define void @f(ptr %p, i1 %c, <2 x i64> %x) {
+        %old = load <2 x i64>, ptr %p
+        %new = select i1 %c, <2 x i64> %x, <2 x i64> %old
+        store <2 x i64> %new, ptr %p
+        ret void\n}";
+    assert!(!Machine::Little.combine_text(text).unwrap().2.contains(&STORE_SELECTED));
+}

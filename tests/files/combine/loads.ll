@@ -59,6 +59,14 @@ define i32 @raised(ptr %p) {
   ret i32 %raised
 }
 
+; The shift is by no whole number of bytes.
+; run: @odd_shift(@signs) -> -2024
+define i32 @odd_shift(ptr %p) {
+  %x = load i32, ptr %p
+  %top = ashr i32 %x, 20
+  ret i32 %top
+}
+
 ; run: @low_half(@a) -> 0x04030201
 ; x86-64 after combine @low_half: one "load i32"
 define i64 @low_half(ptr %p) {

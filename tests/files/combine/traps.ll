@@ -196,6 +196,50 @@ define i64 @in_the_argument(ptr byval(i64) %copy, ptr %p, ptr %q) {
   ret i64 %x
 }
 
+; No call changes the second byte, but this one may never return, or be what makes it readable.
+; x86-64 after combine @call_between: 2 "load i8"
+define i16 @call_between(ptr %p) {
+  %first = load i8, ptr %p, !invariant.load !{}
+  call void @free(ptr null)
+  %p1 = getelementptr i8, ptr %p, i64 1
+  %second = load i8, ptr %p1, !invariant.load !{}
+  %low = zext i8 %first to i16
+  %high = zext i8 %second to i16
+  %up = shl i16 %high, 8
+  %both = or i16 %low, %up
+  ret i16 %both
+}
+
+; One store for two fields has the type of neither.
+; x86-64 after combine @two_types: one "store", no "!tbaa"
+define void @two_types(ptr %p) {
+  store i16 1, ptr %p, !tbaa !3
+  %p2 = getelementptr i8, ptr %p, i64 2
+  store i16 2, ptr %p2, !tbaa !4
+  ret void
+}
+
+; The last store of a block to a slot is read in the next.
+; run: @read_later(0, 7654321) -> 7654321
+define i64 @read_later(i64 %i, i64 %x) {
+  %slot = alloca [2 x i64]
+  store i64 %x, ptr %slot
+  %is_inside = icmp ult i64 %i, 2
+  br i1 %is_inside, label %read, label %fail
+read:
+  %at = getelementptr i64, ptr %slot, i64 %i
+  %y = load i64, ptr %at
+  ret i64 %y
+fail:
+  ret i64 0
+}
+
+!0 = !{!"root"}
+!1 = !{!"one", !0, i64 0}
+!2 = !{!"other", !0, i64 0}
+!3 = !{!1, !1, i64 0}
+!4 = !{!2, !2, i64 0}
+
 declare void @free(ptr)
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
 declare void @llvm.masked.store.v2i32.p0(<2 x i32>, ptr, <2 x i1>)

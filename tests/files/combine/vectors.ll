@@ -74,17 +74,46 @@ define void @odd_bytes(ptr %p, <8 x i16> %u) {
   ret void
 }
 
-; run: @two_sizes(@b, @a, <9, 8>)
+; run: @two_sizes(@b, @a, <9, 7>)
 ; run: @word(@b, 0) -> 8
-; run: @word(@b, 1) -> 8
+; run: @word(@b, 1) -> 7
+; x86-64/v3 after combine @two_sizes: 2 "store"
 define void @two_sizes(ptr %p, ptr %q, <2 x i64> %u) {
   %loaded = load <4 x i64>, ptr %q
   %v = add <4 x i64> %loaded, %loaded
-  %e0 = extractelement <2 x i64> %u, i64 1
+  %e0 = extractelement <4 x i64> %v, i64 3
   store i64 %e0, ptr %p
-  %e1 = extractelement <4 x i64> %v, i64 3
+  %e1 = extractelement <2 x i64> %u, i64 1
   %p1 = getelementptr i8, ptr %p, i64 8
   store i64 %e1, ptr %p1
+  ret void
+}
+
+; Lanes 0 and 1 make a quadword only if they are of one vector.
+; run: @false_neighbours(@b, <1, 2, 3, 4>, <5, 6, 7, 8>)
+; run: @word(@b, 0) -> 0x0000000600000001
+define void @false_neighbours(ptr %p, <4 x i32> %u, <4 x i32> %v) {
+  %e0 = extractelement <4 x i32> %u, i64 0
+  store i32 %e0, ptr %p
+  %e1 = extractelement <4 x i32> %v, i64 1
+  %p1 = getelementptr i8, ptr %p, i64 4
+  store i32 %e1, ptr %p1
+  ret void
+}
+
+; The run is longer than the vector that its lanes come from.
+; run: @twice_over(@b, <1, 2>)
+; run: @word(@b, 2) -> 2
+; run: @word(@b, 3) -> 1
+; x86-64/v3 after combine @twice_over: no "store <4 x i64>"
+define void @twice_over(ptr %p, <2 x i64> %u) {
+  store <2 x i64> %u, ptr %p
+  %low = extractelement <2 x i64> %u, i64 0
+  %high = extractelement <2 x i64> %u, i64 1
+  %p2 = getelementptr i8, ptr %p, i64 16
+  store i64 %high, ptr %p2
+  %p3 = getelementptr i8, ptr %p, i64 24
+  store i64 %low, ptr %p3
   ret void
 }
 
@@ -176,15 +205,19 @@ define void @restoring(ptr %p, ptr %q, <2 x i64> %x) {
   ret void
 }
 
-; One condition for the whole vector is no mask.
-; run: @all_or_nothing(@b, <1, 2>, 1)
-; run: @word(@b, 1) -> 2
-define void @all_or_nothing(ptr %p, <2 x i64> %x, i1 %on) {
-  %old = load <2 x i64>, ptr %p
-  %new = select i1 %on, <2 x i64> %x, <2 x i64> %old
-  store <2 x i64> %new, ptr %p
+; The second store has another mask, so it does not hide the first.
+; run: @two_masks(@b, <7, -8>)
+; run: @word(@b, 0) -> 7
+; run: @word(@b, 1) -> -8
+define void @two_masks(ptr %p, <2 x i64> %x) {
+  %above = icmp sgt <2 x i64> %x, zeroinitializer
+  call void @llvm.masked.store.v2i64.p0(<2 x i64> %x, ptr align 8 %p, <2 x i1> %above)
+  %below = icmp slt <2 x i64> %x, zeroinitializer
+  call void @llvm.masked.store.v2i64.p0(<2 x i64> %x, ptr align 8 %p, <2 x i1> %below)
   ret void
 }
+
+declare void @llvm.masked.store.v2i64.p0(<2 x i64>, ptr, <2 x i1>)
 
 define i64 @word(ptr %p, i64 %index) {
   %at = getelementptr i64, ptr %p, i64 %index
