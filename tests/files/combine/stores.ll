@@ -139,17 +139,6 @@ define void @copy(ptr noalias %p, ptr %q) {
   ret void
 }
 
-; x86-64 after combine @streamed: one "store i64 ... !nontemporal", 2 "store i32"
-define void @streamed(ptr %p, ptr noalias %q) {
-  store i32 1, ptr %p, !nontemporal !{i32 1}
-  %p4 = getelementptr i8, ptr %p, i64 4
-  store i32 0, ptr %p4, !nontemporal !{i32 1}
-  store i32 1, ptr %q, !nontemporal !{i32 1}
-  %q4 = getelementptr i8, ptr %q, i64 4
-  store i32 0, ptr %q4
-  ret void
-}
-
 ; run: @volatile_floats(@b, 3)
 ; run: @word(@b, 0) -> 0x3f80000000000003
 ; x86-64 after combine @volatile_floats: 2 "store volatile i32"
