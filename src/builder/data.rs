@@ -89,7 +89,7 @@ impl Module {
         for address in &mut contents.addresses {
             address.symbol = self.index(address.symbol)?;
             address.minus = address.minus.map(|minus| self.index(minus)).transpose()?;
-            if address.offset < free_from || address.offset.saturating_add(address.size.into()) > size {
+            if address.offset < free_from || size.saturating_sub(address.offset) < address.size.into() {
                 return Err(Error::invalid(format!(
                     "the address at offset {} overlaps another, or the end of `{name}`",
                     address.offset
