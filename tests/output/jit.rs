@@ -157,6 +157,24 @@ fn a_late_initialization_does_not_undo_a_redefinition() {
 }
 
 #[test]
+fn code_can_ask_the_runtime_what_the_cpu_has() {
+    let jit = new_jit();
+    add(
+        &jit,
+        "@__cpu_model = external dso_local global [4 x i32]
+         declare dso_local void @__cpu_indicator_init()
+         define i64 @has_sse2() {
+           call void @__cpu_indicator_init()
+           %features = load i32, ptr getelementptr (i32, ptr @__cpu_model, i64 3)
+           %bit = and i32 %features, 16
+           %r = zext i32 %bit to i64
+           ret i64 %r
+         }",
+    );
+    assert_eq!(get(&jit, "has_sse2"), 16);
+}
+
+#[test]
 fn a_default_of_cpp_passes_its_call_to_a_replacement() {
     let jit = new_jit();
     add(

@@ -39,15 +39,24 @@ pub(super) fn find(name: &[u8]) -> Option<usize> {
         b"pthread_atfork" => return Some(libc::pthread_atfork as *const () as usize),
         _ => {}
     }
+    // libgcc_s has what `__builtin_cpu_supports` needs only under a version that is not the default.
+    let version = matches!(name, b"__cpu_model" | b"__cpu_indicator_init").then_some(c"GCC_4.8.0");
     let name = CString::new(name).ok()?;
     let libraries = OPENED.iter().zip(RUNTIME_LIBRARIES).map(|(handle, library)| {
         // SAFETY: these libraries are the system's own, and stay open.
         *handle.get_or_init(|| unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL) } as usize)
     });
     let mut scopes = [libc::RTLD_DEFAULT as usize].into_iter().chain(libraries.filter(|&handle| handle != 0));
-    // SAFETY: each scope is the default one or an open library.
     scopes.find_map(|scope| {
-        Some(unsafe { libc::dlsym(scope as *mut c_void, name.as_ptr()) } as usize).filter(|&found| found != 0)
+        // SAFETY: each scope is the default one or an open library.
+        let found = unsafe {
+            match version {
+                #[cfg(target_env = "gnu")]
+                Some(version) => libc::dlvsym(scope as *mut c_void, name.as_ptr(), version.as_ptr()),
+                _ => libc::dlsym(scope as *mut c_void, name.as_ptr()),
+            }
+        };
+        (!found.is_null()).then_some(found as usize)
     })
 }
 
