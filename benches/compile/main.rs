@@ -1,19 +1,20 @@
-//! Compile time by stage, its growth with a function's size, and compile time, run time and size beside `llc`.
+//! Compile time by stage, its growth with a function's size, and compile time, run time and size beside `llc` and
+//! Cranelift.
 //!
 //! `cargo bench -- WORD...` runs the parts named `stages`, `growth` or `programs`. A word that ends in `.ll` is one
 //! more input for `stages`.
 
+mod chart;
 mod inputs;
 mod programs;
 mod tools;
 
 use std::path::Path;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use chainsel::{Module, OptLevel, Options};
 
-use tools::{CHAINSEL, least_processor_time, llvm_tool, scratch};
+use tools::{CHAINSEL, compile, least_processor_time, llvm_tool, scratch};
 
 const LEVELS: [(&str, OptLevel); 2] = [("-O2", OptLevel::Speed), ("-O0", OptLevel::None)];
 
@@ -54,13 +55,9 @@ fn stages(path: &Path) {
             let (each, share) = (time.as_nanos() as f64 / instructions as f64, 100.0 * time.div_duration_f64(total));
             println!("  {flag} {stage:12} {each:7.0} ns an instruction {share:5.1} %");
         }
-        let compile = |compiler: &Path, flags: &[&str]| {
-            let mut command = Command::new(compiler);
-            command.args([flag, "-filetype=obj", "-relocation-model=pic"]).args(flags).arg(path);
-            least_processor_time(command.arg("-o").arg(path_of_object(compiler, flag)), 3).0
-        };
-        let ours = compile(Path::new(CHAINSEL), &["-j1"]);
-        match llvm_tool("llc").map(|llc| compile(&llc, &[])) {
+        let time = |compiler: &Path| least_processor_time(&mut compile(compiler, flag, path, &scratch("out.o")), 3).0;
+        let ours = time(Path::new(CHAINSEL));
+        match llvm_tool("llc").map(|llc| time(&llc)) {
             Some(llc) => {
                 println!("  {flag} process {ours:.2?}, llc {llc:.2?}: {:.2} times as fast", llc.div_duration_f64(ours))
             }
@@ -73,11 +70,6 @@ fn stages(path: &Path) {
         "  -O2 on {cores} threads: {:.2} of the wall time on one",
         on_threads(cores).div_duration_f64(on_threads(1))
     );
-}
-
-/// Where `stages` leaves a compiler's object.
-fn path_of_object(compiler: &Path, level: &str) -> std::path::PathBuf {
-    scratch(&format!("{}{level}.o", compiler.file_name().unwrap().display()))
 }
 
 fn fastest(text: &str, options: &Options) -> Duration {

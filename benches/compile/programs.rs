@@ -1,36 +1,119 @@
-//! Lua and SQLite, whose sources Cargo fetches and clang turns into IR.
+//! Lua and SQLite, whose sources Cargo fetches and clang turns into IR, and into WebAssembly for Cranelift.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use object::{Object, ObjectSection, SectionKind};
 
-use crate::tools::{self, CHAINSEL, least_processor_time, llvm_tool, scratch};
-use crate::{path_of_object, stages};
+use crate::tools::{self, CHAINSEL, compile, least_processor_time, llvm_tool, scratch};
+use crate::{chart, stages};
+
+const PROGRAMS: [&str; 2] = ["lua", "sqlite"];
+/// The compilers take turns, which gives each the same share of whatever else the machine is doing.
+const ROUNDS: usize = 5;
+
+/// One compiler's times for one program, its bytes of code where they can be compared, and what the program printed.
+struct Outcome {
+    compiling: Duration,
+    running: Duration,
+    size: Option<u64>,
+    printed: Vec<u8>,
+}
+
+enum Compiler<'a> {
+    Native(&'a Path, &'static str),
+    Cranelift,
+}
+
+fn folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/programs")
+}
 
 pub fn run() {
     let (Some(clang), Some(llc)) = (llvm_tool("clang"), llvm_tool("llc")) else {
         return println!("\nLua and SQLite are left out, since they need clang and llc");
     };
-    let (folder, sources) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/programs"), scratch("sources"));
-    tools::run(Command::new(env!("CARGO")).args(["vendor", "--quiet"]).arg(&sources).current_dir(&folder));
-    for name in ["lua", "sqlite"] {
-        let ir = scratch(&format!("{name}.ll"));
-        if !ir.exists() {
-            let mut command = Command::new(&clang);
-            command.args(["-O2", "-fPIE", "-w", "-S", "-emit-llvm", "-I"]).arg(&sources);
-            tools::run(command.arg(folder.join(format!("{name}.c"))).arg("-o").arg(&ir));
+    tools::run(Command::new(env!("CARGO")).args(["vendor", "--quiet"]).arg(scratch("sources")).current_dir(folder()));
+    let mut compilers = vec![
+        ("llc -O2", Compiler::Native(&llc, "-O2")),
+        ("llc -O0", Compiler::Native(&llc, "-O0")),
+        ("chainsel -O2", Compiler::Native(Path::new(CHAINSEL), "-O2")),
+        ("chainsel -O0", Compiler::Native(Path::new(CHAINSEL), "-O0")),
+    ];
+    let has_wasmtime =
+        Command::new("python3").args(["-c", "import wasmtime"]).output().is_ok_and(|it| it.status.success());
+    if has_wasmtime && PROGRAMS.iter().all(|name| translate(&clang, name, "wasm", WASI_FLAGS)) {
+        compilers.push(("Cranelift", Compiler::Cranelift));
+    } else {
+        println!("\nCranelift is left out, since it needs a clang that links for WASI and Python's `wasmtime`");
+    }
+    let mut points: Vec<_> = compilers.iter().map(|&(name, _)| (name, 1.0, 1.0)).collect();
+    for program in PROGRAMS {
+        assert!(translate(&clang, program, "ll", "-fPIE -S -emit-llvm"), "clang fails on {program}");
+        stages(&scratch(&format!("{program}.ll")));
+        let round = |_| compilers.iter().map(|(_, compiler)| compiler.measure(program)).collect::<Vec<_>>();
+        let least = |a: Vec<_>, b| a.into_iter().zip(b).map(|(a, b)| Outcome::least(a, b)).collect();
+        let outcomes = (0..ROUNDS).map(round).reduce(least).unwrap();
+        let reference = &outcomes[0];
+        for (outcome, (name, compile_time, run_time)) in outcomes.iter().zip(&mut points) {
+            assert_eq!(outcome.printed, reference.printed, "{program} prints something else with {name}");
+            let faster = reference.compiling.div_duration_f64(outcome.compiling);
+            let running = outcome.running.div_duration_f64(reference.running);
+            let size =
+                outcome.size.zip(reference.size).map(|(own, other)| format!(", size {:.3}", own as f64 / other as f64));
+            let (time, size) = (outcome.compiling, size.unwrap_or_default());
+            println!("  {name:12} compiles in {time:8.2?}, {faster:5.2} times as fast; run time {running:.3}{size}");
+            *compile_time /= faster.powf(1.0 / PROGRAMS.len() as f64);
+            *run_time *= running.powf(1.0 / PROGRAMS.len() as f64);
         }
-        stages(&ir);
-        let [ours, theirs] = [Path::new(CHAINSEL), &llc].map(|compiler| {
-            let (object, program) = (path_of_object(compiler, "-O2"), scratch(name));
-            tools::run(Command::new("cc").arg(&object).args(["-lm", "-o"]).arg(&program));
-            let (time, printed) = least_processor_time(&mut Command::new(program), 5);
-            (time, code_size(&object), printed)
-        });
-        assert_eq!(ours.2, theirs.2, "{name} prints something else than with llc");
-        let (time, size) = (ours.0.div_duration_f64(theirs.0), ours.1 as f64 / theirs.1 as f64);
-        println!("  -O2 code against llc's: {time:.3} of the run time, {size:.3} of the size");
+    }
+    let path = scratch("performance.svg");
+    chart::draw(&points, &path).unwrap();
+    println!("\nThe chart is in {}", path.display());
+}
+
+/// Every function that the IR exports is kept, so that Cranelift compiles the same code, and a little of libc.
+const WASI_FLAGS: &str = "--target=wasm32-wasi -msimd128 -fvisibility=default -Iwasi -D_WASI_EMULATED_SIGNAL \
+                          -D_WASI_EMULATED_PROCESS_CLOCKS -lwasi-emulated-signal -lwasi-emulated-process-clocks \
+                          -Wl,--export-dynamic,--strip-all,-z,stack-size=1048576";
+
+/// Has clang make a file with this extension of a program, unless it is there. False if clang fails.
+fn translate(clang: &Path, program: &str, extension: &str, flags: &str) -> bool {
+    let output = scratch(&format!("{program}.{extension}"));
+    let mut command = Command::new(clang);
+    command.current_dir(folder()).args(["-O2", "-w", "-I"]).arg(scratch("sources")).arg(format!("{program}.c"));
+    output.exists()
+        || command.args(flags.split(' ')).arg("-o").arg(&output).status().is_ok_and(|status| status.success())
+}
+
+impl Compiler<'_> {
+    fn measure(&self, program: &str) -> Outcome {
+        let [ir, object, executable, wasm, printed] =
+            ["ll", "o", "exe", "wasm", "txt"].map(|extension| scratch(&format!("{program}.{extension}")));
+        match *self {
+            Compiler::Native(compiler, level) => {
+                let compiling = least_processor_time(&mut compile(compiler, level, &ir, &object), 1).0;
+                tools::run(Command::new("cc").arg(&object).args(["-lm", "-o"]).arg(&executable));
+                let (running, printed) = least_processor_time(&mut Command::new(executable), 3);
+                Outcome { compiling, running, size: Some(code_size(&object)), printed }
+            }
+            Compiler::Cranelift => {
+                let times =
+                    tools::run(Command::new("python3").arg(folder().join("cranelift.py")).arg(wasm).arg(&printed));
+                let times = String::from_utf8(times).unwrap();
+                let mut times =
+                    times.split_whitespace().map(|seconds| Duration::from_secs_f64(seconds.parse().unwrap()));
+                let (compiling, running) = (times.next().unwrap(), times.next().unwrap());
+                Outcome { compiling, running, size: None, printed: std::fs::read(printed).unwrap() }
+            }
+        }
+    }
+}
+
+impl Outcome {
+    fn least(self, other: Outcome) -> Outcome {
+        Outcome { compiling: self.compiling.min(other.compiling), running: self.running.min(other.running), ..self }
     }
 }
 

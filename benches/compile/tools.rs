@@ -16,6 +16,14 @@ pub fn llvm_tool(name: &str) -> Option<PathBuf> {
     names.map(PathBuf::from).find(|tool| Command::new(tool).arg("--version").output().is_ok())
 }
 
+/// A command for chainsel, on one thread, or for `llc`.
+pub fn compile(compiler: &Path, level: &str, ir: &Path, object: &Path) -> Command {
+    let mut command = Command::new(compiler);
+    command.args([level, "-filetype=obj", "-relocation-model=pic"]).arg(ir).arg("-o").arg(object);
+    command.args((compiler == Path::new(CHAINSEL)).then_some("-j1"));
+    command
+}
+
 fn time_of_children() -> Duration {
     // SAFETY: zeros are a valid `rusage`, and the call writes no more than one.
     let usage = unsafe {

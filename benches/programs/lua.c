@@ -1,7 +1,13 @@
 /* Lua as one module, with a workload of calls, tables, strings and garbage. */
 #define LUA_CORE
 #define LUA_LIB
-#define LUA_USE_POSIX
+#define l_randomizePivot() 0
+#ifdef __wasi__
+/* The workload raises no error. */
+#define LUAI_THROW(state, jump) abort()
+#define LUAI_TRY(state, jump, body) { body }
+#define luai_jmpbuf int
+#endif
 #include "lua-src/lua-5.4.9/lapi.c"
 #include "lua-src/lua-5.4.9/lauxlib.c"
 #include "lua-src/lua-5.4.9/lbaselib.c"
@@ -14,15 +20,11 @@
 #include "lua-src/lua-5.4.9/ldump.c"
 #include "lua-src/lua-5.4.9/lfunc.c"
 #include "lua-src/lua-5.4.9/lgc.c"
-#include "lua-src/lua-5.4.9/linit.c"
-#include "lua-src/lua-5.4.9/liolib.c"
 #include "lua-src/lua-5.4.9/llex.c"
 #include "lua-src/lua-5.4.9/lmathlib.c"
 #include "lua-src/lua-5.4.9/lmem.c"
-#include "lua-src/lua-5.4.9/loadlib.c"
 #include "lua-src/lua-5.4.9/lobject.c"
 #include "lua-src/lua-5.4.9/lopcodes.c"
-#include "lua-src/lua-5.4.9/loslib.c"
 #include "lua-src/lua-5.4.9/lparser.c"
 #include "lua-src/lua-5.4.9/lstate.c"
 #include "lua-src/lua-5.4.9/lstring.c"
@@ -37,7 +39,9 @@
 
 int main(void) {
     lua_State *state = luaL_newstate();
-    luaL_openlibs(state);
+    luaL_requiref(state, LUA_GNAME, luaopen_base, 1);
+    luaL_requiref(state, LUA_STRLIBNAME, luaopen_string, 1);
+    luaL_requiref(state, LUA_TABLIBNAME, luaopen_table, 1);
     return luaL_dostring(state,
         "local function paths(a, b) if a == 0 or b == 0 then return 1 end return paths(a - 1, b) + paths(a, b - 1) end\n"
         "local numbers, words, area = {}, {}, 0.0\n"

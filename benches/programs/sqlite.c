@@ -1,5 +1,6 @@
 /* SQLite as one module, with a workload that fills, indexes, joins and sorts. */
 #define SQLITE_THREADSAFE 0
+#define SQLITE_TEMP_STORE 3
 #define SQLITE_OMIT_LOAD_EXTENSION
 #include "libsqlite3-sys/sqlite3/sqlite3.c"
 
