@@ -172,3 +172,14 @@ fine:
 }
 
 declare i8 @llvm.ucmp.i8.i64(i64, i64)
+
+; run: @carried(-2, 1, 10) -> 10
+; run: @carried(-2, 2, 10) -> 11
+; x86-64 @carried: one "adc", no "cmp"
+define i64 @carried(i64 %a, i64 %b, i64 %high) {
+  %sum = add i64 %a, %b
+  %wrapped = icmp ult i64 %sum, %b
+  %carry = zext i1 %wrapped to i64
+  %r = add i64 %high, %carry
+  ret i64 %r
+}
