@@ -114,6 +114,13 @@ impl Error {
         self.at(function.origin).in_source(module)
     }
 
+    /// As `within`, for a function whose header is still being read.
+    #[cfg(feature = "reader")]
+    pub(crate) fn within_named(mut self, name: String) -> Error {
+        self.0.function.get_or_insert(name);
+        self
+    }
+
     /// Looks up the error's place in the source, while the module is at hand.
     pub(crate) fn in_source(mut self, module: &Module) -> Error {
         self.0.source = self.0.source.take().or_else(|| Position::of(&module.metadata, self.0.origin.debug));

@@ -7,12 +7,12 @@ use super::layout::DataLayout;
 use super::lexer::{Lexer, Name, shown};
 use super::types::Ty;
 use super::{Global, GlobalName, Reader};
-use crate::Result;
 use crate::ir::hash::Set;
 use crate::ir::metadata::unescape;
 use crate::ir::{
     Attributes, Comdat, ComdatId, Contents, Linkage, Signature, Symbol, SymbolId, SymbolKind, TlsModel, Visibility,
 };
+use crate::{Error, Result};
 
 /// What the second pass has to read.
 #[derive(Default)]
@@ -70,6 +70,16 @@ fn global_name(name: Name<'_>) -> GlobalName<'_> {
     }
 }
 
+/// An error in a header may come before the function's name, which is then looked for on the same line.
+fn naming_function(mut header: Lexer, error: Error) -> Error {
+    let Some(distance) = memchr::memchr2(b'@', b'\n', header.rest()) else { return error };
+    header.at += distance;
+    match header.name(b'@') {
+        Ok(name) => error.within_named(name.to_string()),
+        Err(_) => error,
+    }
+}
+
 impl<'a> Reader<'a> {
     pub(super) fn outline(&mut self) -> Result<Outline<'a>> {
         let mut outline = Outline::default();
@@ -89,7 +99,9 @@ impl<'a> Reader<'a> {
             b'$' => return self.comdat_definition(),
             b'^' => self.lex.skip_line(),
             _ => match self.lex.word() {
-                word @ (b"define" | b"declare") => self.function(start, word == b"define", outline)?,
+                word @ (b"define" | b"declare") => {
+                    self.function(start, word == b"define", outline).map_err(|error| naming_function(start, error))?;
+                }
                 b"attributes" => self.attribute_group()?,
                 b"source_filename" => {
                     self.lex.expect(b'=')?;
@@ -153,7 +165,7 @@ impl<'a> Reader<'a> {
         symbol.name = match &key {
             GlobalName::Number(number) => format!("__unnamed_{number}").into_bytes().into(),
             GlobalName::Text(text) if text.is_empty() || text.contains(&0) => {
-                return Err(crate::Error::invalid("a symbol's name cannot be empty or hold a NUL"));
+                return Err(Error::invalid("a symbol's name cannot be empty or hold a NUL"));
             }
             GlobalName::Text(text) => text.as_ref().into(),
         };
@@ -168,7 +180,7 @@ impl<'a> Reader<'a> {
                 self.module.symbols[known] = symbol;
                 known
             }
-            Some(_) => return Err(crate::Error::invalid(format!("`@{name}` is defined twice"))),
+            Some(_) => return Err(Error::invalid(format!("`@{name}` is defined twice"))),
         };
         if verbatim {
             outline.verbatim.insert(id);
@@ -372,7 +384,7 @@ impl<'a> Reader<'a> {
 
         let global = match name {
             Name::Text(text) if text.starts_with(b"llvm.") && defined => {
-                return Err(crate::Error::invalid("an intrinsic cannot be defined"));
+                return Err(Error::invalid("an intrinsic cannot be defined"));
             }
             Name::Text(text) if text.starts_with(b"llvm.") => Some(self.declare_intrinsic(text)),
             _ => {

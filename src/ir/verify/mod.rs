@@ -133,6 +133,7 @@ impl Checker<'_> {
         if dominates { Ok(()) } else { Err(self.unavailable(value)) }
     }
 
+    /// The reader leaves no output of `asm goto` on a jumping edge, but a builder may.
     #[cold]
     fn unavailable(&self, value: Value) -> Error {
         let inst = &self.function[value];
