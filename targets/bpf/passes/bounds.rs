@@ -65,32 +65,43 @@ pub(super) fn add_to_pointers(function: &mut Function) {
 /// other way round: an extension must come after the test, and so stays.
 pub(super) fn extend_once(function: &mut Function, features: Features) -> Result<()> {
     let widest = if features.has(V3) { 16 } else { 32 };
-    let is_narrow = |function: &Function, value: Value| {
+    // The kind of extension, the value whose low bits it takes, and how many.
+    let extension = |function: &Function, value: Value| {
         let inst = &function[value];
-        matches!(inst.op, Op::ZExt | Op::SExt) && (8..=widest).contains(&function[inst.args[0]].ty.bits())
+        let (op, source, bits) = match (inst.op, &inst.args[..]) {
+            (Op::ZExt | Op::SExt, &[narrow]) => {
+                let is_cut = function[narrow].op == Op::Trunc;
+                (inst.op, if is_cut { function[narrow].args[0] } else { narrow }, function[narrow].ty.bits())
+            }
+            (Op::And, &[whole, mask]) if inst.ty == Type::I64 && function.as_const(mask) == Some(u32::MAX.into()) => {
+                (Op::ZExt, whole, 32)
+            }
+            _ => return None,
+        };
+        (8..=widest).contains(&bits).then_some((op, source, bits))
     };
-    let mut counts: FxHashMap<Value, u32> = FxHashMap::default();
-    for value in instructions(function).filter(|&value| is_narrow(function, value)) {
-        *counts.entry(function[value].args[0]).or_default() += 1;
+    let mut counts: FxHashMap<(Op, Value, u32), u32> = FxHashMap::default();
+    for key in instructions(function).filter_map(|value| extension(function, value)) {
+        *counts.entry(key).or_default() += 1;
     }
     if counts.values().all(|&count| count == 1) {
         return Ok(());
     }
     let dominators = Dominators::new(&Cfg::new(function));
-    let mut latest: FxHashMap<(Op, Value), (Block, Value)> = FxHashMap::default();
+    let mut latest: FxHashMap<(Op, Value, u32), (Block, Value)> = FxHashMap::default();
     rewrite(function, |cursor, value| {
-        let inst = &cursor.function[value];
-        if !is_narrow(cursor.function, value) || counts.get(&inst.args[0]).is_none_or(|&count| count == 1) {
+        let is_repeated = |key: &(Op, Value, u32)| counts.get(key).is_some_and(|&count| count > 1);
+        let Some(key @ (op, source, bits)) = extension(cursor.function, value).filter(is_repeated) else {
             return Ok(Fate::Stays);
-        }
-        let (op, narrow, ty) = (inst.op, inst.args[0], inst.ty);
-        let known = latest.get(&(op, narrow)).copied().filter(|&(home, _)| dominators.dominates(home, cursor.block));
+        };
+        let known = latest.get(&key).copied().filter(|&(home, _)| dominators.dominates(home, cursor.block));
         let (_, wide) = known.unwrap_or_else(|| {
+            let narrow = cursor.resize(op, source, Type::int(bits));
             let made = (cursor.block, cursor.op(op, Type::I64, &[narrow]));
-            latest.insert((op, narrow), made);
+            latest.insert(key, made);
             made
         });
-        Ok(Fate::Becomes(cursor.resize(op, wide, ty)))
+        Ok(Fate::Becomes(cursor.resize(op, wide, cursor.ty(value))))
     })
 }
 

@@ -5,6 +5,7 @@
 ; bpf @backwards: one "-=", no "= -"
 ; bpf @length: "-=" before "+= -14"
 ; bpf @hoisted: 2 "if "
+; bpf/v1 @masked_index: one "<<= 32", no "&="
 ; bpf @whole_register: no "&="
 
 define i32 @packet(ptr %context) {
@@ -58,6 +59,19 @@ small:
   ret i64 %size
 large:
   ret i64 0
+}
+
+define i8 @masked_index(ptr %table, i64 %number) {
+  %low = trunc i64 %number to i32
+  %is_inside = icmp ult i32 %low, 64
+  br i1 %is_inside, label %read, label %outside
+read:
+  %index = and i64 %number, 4294967295
+  %place = getelementptr i8, ptr %table, i64 %index
+  %element = load i8, ptr %place
+  ret i8 %element
+outside:
+  ret i8 0
 }
 
 declare i64 @llvm.umin.i64(i64, i64)
