@@ -29,6 +29,8 @@ enum Text {
 pub(super) struct Template {
     assembly: Arc<InlineAsm>,
     operands: Vec<Text>,
+    /// For assembly that jumps but ends no block, how many labels it has. Its last output tells which it took.
+    numbered_exits: usize,
 }
 
 fn bad(constraint: &str) -> Error {
@@ -128,8 +130,17 @@ pub(super) fn lower(s: &mut Selector, value: Value, assembly: &Arc<InlineAsm>) -
         operands.push(text);
         extra.operands.extend(operand);
     }
+    // A value wider than a register has been split by now, and so is one too many.
+    let result_count = function[value].op.call().map_or(0, |call| function.calls[call].signature.results.len());
+    if result_count > usize::from(outputs) || args.next().is_some() {
+        return Err(Error::invalid("the constraints of inline assembly do not match its operands"));
+    }
     check_room(&extra)?;
-    extra.detail = Some(Arc::new(Template { assembly: assembly.clone(), operands }));
+    let numbered_exits = if function[value].op.is_terminator() { 0 } else { labels };
+    if numbered_exits > 0 && !constraints.ends_with(&["=r"]) {
+        return Err(bad("!i"));
+    }
+    extra.detail = Some(Arc::new(Template { assembly: assembly.clone(), operands, numbered_exits }));
     s.emit_with(row::ASSEMBLY, &[], extra);
     Ok(())
 }
@@ -183,7 +194,16 @@ impl Template {
             };
             text.push_str(if rest.starts_with("ll") { " " } else { "" });
         }
-        let mut piece = Piece::new(&(text + rest))?;
+        text += rest;
+        if let (1.., Some(taken)) = (self.numbered_exits, extra.operands.last()) {
+            let (register, end) = (taken.reg.number(), label_name(piece, self.numbered_exits));
+            text += &format!("\nr{register} = 0");
+            for exit in 0..self.numbered_exits {
+                text += &format!("\ngoto {end}\n{}: r{register} = {}", label_name(piece, exit), exit + 1);
+            }
+            text += &format!("\n{end}:");
+        }
+        let mut piece = Piece::new(&text)?;
         piece.symbols = symbols;
         Ok(piece)
     }

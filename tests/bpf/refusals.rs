@@ -17,6 +17,7 @@ fn each_limit_is_named() {
         ),
         ("define void @f(i8 %a, i8 %b, i8 %c, i8 %d, i8 %e, i8 %f) {\n ret void\n}", "only a static"),
         ("define void @f(ptr %p) {\n %x = atomicrmw add ptr %p, i8 1 monotonic\n ret void\n}", "32 and 64 bits"),
+        ("define void @f(ptr %p) {\n %x = va_arg ptr %p, i128\n ret void\n}", "no variadic arguments"),
         ("define void @f() {\n fence seq_cst\n ret void\n}", "no fence"),
     ] {
         let error = refusal(text, "v4");
@@ -53,4 +54,15 @@ fn a_large_frame_lists_what_fills_it() {
                 call void @g(ptr %a, ptr %b)\n ret void\n}";
     let error = refusal(text, "v3");
     assert!(["has 600 bytes", "400 bytes: ", "200 bytes: "].iter().all(|part| error.contains(part)), "{error}");
+}
+
+#[test]
+fn assembly_needs_a_constraint_for_each_register() {
+    for call in
+        ["%x = call i64 asm \"\", \"\"()", "%x = call i128 asm \"\", \"=r\"()", "call void asm \"\", \"r\"(i128 1)"]
+    {
+        let error =
+            refusal(&format!("define void @f() {{\n {}\n ret void\n}}", call.replace("asm", "asm sideeffect")), "v3");
+        assert!(error.contains("do not match"), "{call} gives: {error}");
+    }
 }

@@ -1,7 +1,7 @@
 //! Refuses what no BPF program can do, at the place where the input does it.
 
 use super::super::features::V4;
-use super::instructions;
+use super::{instructions, intrinsic};
 use crate::ir::{Arena, Attributes, Callee, Function, Module, Op, Ordering, Origin, SymbolId};
 use crate::target::Features;
 use crate::{Error, Result};
@@ -13,8 +13,10 @@ pub(super) fn refuse_impossible(function: &Function, module: &Module, features: 
     if function.signature.fixed_params.is_some() {
         return Err(Error::unsupported("BPF has no variadic functions"));
     }
-    for inst in instructions(function).map(|value| &function[value]) {
+    for value in instructions(function) {
+        let inst = &function[value];
         let lacking = match inst.op {
+            Op::Call(_) if intrinsic(function, value) == Some("va_arg") => "variadic arguments",
             Op::Alloca { .. } | Op::StackSave | Op::StackRestore => "stack allocation of a size that is not constant",
             Op::Fence { single_thread: false, .. } => "fence; use an atomic exchange",
             Op::Load(access) | Op::Store(access) if access.order == Ordering::SeqCst => {
