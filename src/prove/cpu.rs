@@ -90,6 +90,18 @@ fn choose(source: &mut Gen, machine: &Machine, row: &Row, memory: u64) -> (Inst,
         memory: bytes(source, 64, false).try_into().unwrap(),
         flags: u64::arbitrary(source) & FLAG_BITS.iter().map(|bit| 1 << bit).sum::<u64>(),
     };
+    // Every other trial of a row on floats has eighths in all lanes, which tell the ways of rounding apart.
+    if let Some(float) = ["f64", "f32"].into_iter().find(|float| meanings.contains(float))
+        && bool::arbitrary(source)
+    {
+        for lane in state.vectors.as_flattened_mut().chunks_mut(if float == "f64" { 8 } else { 4 }) {
+            let eighths = f32::from(u8::arbitrary(source) as i8) / 8.0;
+            match lane.len() {
+                8 => lane.copy_from_slice(&f64::from(eighths).to_le_bytes()),
+                _ => lane.copy_from_slice(&eighths.to_le_bytes()),
+            }
+        }
+    }
     let mut taken = row
         .operands
         .iter()
