@@ -132,7 +132,7 @@ pub(super) fn lower(s: &mut Selector, value: Value, assembly: &Arc<InlineAsm>) -
     }
     // A value wider than a register has been split by now, and so is one too many.
     let result_count = function[value].op.call().map_or(0, |call| function.calls[call].signature.results.len());
-    if result_count > usize::from(outputs) || args.next().is_some() {
+    if result_count > outputs || args.next().is_some() {
         return Err(Error::invalid("the constraints of inline assembly do not match its operands"));
     }
     check_room(&extra)?;
