@@ -30,8 +30,6 @@ pub const KEYWORDS: &[&str] = &[
 const WITH_DATA: &[(&str, &str)] = &[
     ("load", "Op::Load(Access { order: Ordering::NotAtomic, .. })"),
     ("store", "Op::Store(Access { order: Ordering::NotAtomic, .. })"),
-    ("load.stream", "Op::Load(access) if access.is_stream()"),
-    ("store.stream", "Op::Store(access) if access.is_stream()"),
     ("atomic.load", "Op::Load(access) if access.order != Ordering::NotAtomic"),
     ("atomic.store", "Op::Store(access) if !matches!(access.order, Ordering::NotAtomic | Ordering::SeqCst)"),
     ("atomic.store.seq_cst", "Op::Store(Access { order: Ordering::SeqCst, .. })"),
@@ -80,14 +78,6 @@ pub fn rust(entries: &[Entry], features: &Features) -> Result<String> {
         let _ = writeln!(out, "const T{bit}: Type = {};", ty.rust());
         let _ = write!(types, "T{bit}, ");
         let _ = write!(bits, "T{bit} => {:#x}, ", 1u64 << bit);
-    }
-    // A non-temporal access is an ordinary one where no entry of its own applies, so its arm comes first and has both.
-    for name in ["load", "store"] {
-        let [plain, stream] = [name, &format!("{name}.stream")].map(|name| op_pattern(name).unwrap_or_default());
-        if let Some(own) = table.ops.remove(&stream) {
-            let _ =
-                writeln!(ops, "{stream} => const {{ &[{own}{}] }},", table.ops.get(&plain).map_or("", String::as_str));
-        }
     }
     for (pattern, rules) in &table.ops {
         let _ = writeln!(ops, "{pattern} => const {{ &[{rules}] }},");

@@ -49,6 +49,7 @@ impl Target for X86 {
 
     fn finish_function(&self, function: &mut Function, cx: &mut Context) -> Result<()> {
         prepare::align_slots(function);
+        legality::choose_streams(function, cx.features);
         if cx.options.optimize() {
             prepare::factor_products(function);
         }

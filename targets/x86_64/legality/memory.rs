@@ -2,31 +2,38 @@
 
 use super::{Form, Vectors, features, form};
 use crate::ir::Op::*;
-use crate::ir::{Access, AccessFlags, Inst, Type, Value};
+use crate::ir::{Function, Type, Value};
+use crate::target::Features;
+use crate::targets::x86_64::table::{TABLES, row};
 
 /// By the width of the indices, then of the lanes: 32 bits or 64.
 const GATHERS: [[Form; 2]; 2] = [[form::VPGATHERDD, form::VPGATHERDQ], [form::VPGATHERQD, form::VPGATHERQQ]];
 
-impl Vectors<'_, '_, '_> {
-    /// A non-temporal access of a whole register, which must be aligned if it is a vector.
-    pub(super) fn lower_stream(&mut self, inst: &Inst, access: Access) -> Value {
-        let ty = inst.args.get(1).map_or(inst.ty, |&value| self.ty(value));
-        let form = match ty.bits() {
-            _ if inst.ty != Type::VOID => form::MOVNTDQA,
-            32 => form::MOVNTI32,
-            64 => form::MOVNTI64,
-            _ => form::MOVNTPS,
+/// Gives each non-temporal access its row, if it has one: a store of a word, or an access of an aligned vector. This
+/// comes last, so that the combiner can still merge them.
+pub(in super::super) fn choose_streams(function: &mut Function, features: Features) {
+    for value in function.blocks.items.iter().flat_map(|block| &block.insts) {
+        let inst = &function.insts[*value];
+        let (Load(access) | Store(access)) = inst.op else { continue };
+        if !access.is_stream() || function.insts[inst.args[0]].ty != Type::PTR {
+            continue;
+        }
+        let ty = inst.args.get(1).map_or(inst.ty, |&stored| function.insts[stored].ty);
+        let vector_form = if ty.bits() == 256 { 2 } else { usize::from(features.has(features::AVX)) };
+        let row = match (inst.op, ty) {
+            (Store(_), Type::I32) => Some(row::MOVNTI32_ALL),
+            (Store(_), Type::I64 | Type::PTR) => Some(row::MOVNTI64_ALL),
+            _ if !ty.is_vector() || access.align() < ty.bytes().into() => None,
+            (Store(_), _) => form::MOVNTPS[vector_form],
+            _ => form::MOVNTDQA[vector_form],
         };
-        let is_plain = self.ty(inst.args[0]) == Type::PTR && (ty.bits() <= 64 || access.align() >= ty.bytes().into());
-        match self.row_for(form, ty, &[]).filter(|_| is_plain && ty.address_space() != Some(1)) {
-            Some(row) => self.op(MachineEffect(row), inst.ty, &inst.args),
-            None => {
-                let cached = Access { flags: access.flags - AccessFlags::NON_TEMPORAL, ..access };
-                self.op(if inst.ty == Type::VOID { Store(cached) } else { Load(cached) }, inst.ty, &inst.args)
-            }
+        if let Some(row) = row.filter(|&row| features.has(TABLES.rows[usize::from(row)].needs)) {
+            function.insts[*value].op = MachineEffect(row);
         }
     }
+}
 
+impl Vectors<'_, '_, '_> {
     /// A gather from a vector of pointers, with a base and scaled indices if that is how they were made.
     pub(super) fn gather_from(&mut self, addresses: Value, mask: Value, other: Value) -> Option<Value> {
         let ty = self.ty(other);

@@ -13,6 +13,8 @@ mod system;
 
 use std::ops::{Deref, DerefMut};
 
+pub(super) use memory::choose_streams;
+
 use super::features;
 use super::table::row;
 use crate::ir::{Args, CallConv, Inst, Op, Type, Value, eval};
@@ -38,7 +40,6 @@ impl Legality for super::X86 {
             }
             Op::CmpXchg(access) if access.align() >= 16 => Some(exchange_pair(vectors.0, &inst.args)),
             Op::CmpXchg(_) => None,
-            Op::Load(access) | Op::Store(access) => Some(vectors.lower_stream(inst, access)),
             _ if let Some(narrow) = vectors.lower_idiom(inst) => Some(narrow),
             Op::InsertLane => vectors.lower_insertion(inst),
             Op::Bitcast => vectors.lower_bitcast(inst.args[0], inst.ty),

@@ -29,16 +29,29 @@ define <4 x i32> @two_of_four(<2 x i64> %indices, <4 x i32> %mask) {
 }
 
 ; A store that is not aligned has no form that goes round the cache.
-; run: @streams(<1, 2, 3, 4>) -> <5, 2, 3, 4>
-; x86-64 @streams: one "movntps", one "movnti", no "movntdqa"
+; run: @streams(@words, @words, @words, <1, 2, 3, 4>) -> <1, 2, 3, 4>
+; x86-64 @streams: one "movntps", no "movntdqa"
 ; x86-64/v3 @streams: one "vmovntps", one "vmovntdqa"
-define <4 x i32> @streams(<4 x i32> %v) {
-  %upper = getelementptr i8, ptr @words, i64 12
-  store <4 x i32> %v, ptr %upper, align 4, !nontemporal !0
-  store <4 x i32> %v, ptr @words, align 16, !nontemporal !0
-  store i32 5, ptr @words, !nontemporal !0
-  %r = load <4 x i32>, ptr @words, align 16, !nontemporal !0
+define <4 x i32> @streams(ptr %loose, ptr %to, ptr %from, <4 x i32> %v) {
+  store <4 x i32> %v, ptr %loose, align 4, !nontemporal !0
+  store <4 x i32> %v, ptr %to, align 16, !nontemporal !0
+  %r = load <4 x i32>, ptr %from, align 16, !nontemporal !0
   ret <4 x i32> %r
+}
+
+; run: @merged(@words)
+; x86-64 @merged: one "movnti"
+define void @merged(ptr %to) {
+  %next = getelementptr i8, ptr %to, i64 4
+  store i32 1, ptr %to, align 8, !nontemporal !0
+  store i32 2, ptr %next, align 4, !nontemporal !0
+  ret void
+}
+
+; run: @first_word() -> 0x200000001
+define i64 @first_word() {
+  %r = load i64, ptr @words
+  ret i64 %r
 }
 
 declare <5 x i32> @llvm.masked.gather.v5i32.v5p0(<5 x ptr>, <5 x i1>, <5 x i32>)
