@@ -112,3 +112,16 @@ fn one_condition_for_a_whole_vector_is_no_mask() {
         ret void\n}";
     assert!(!Machine::Little.combine_text(text).unwrap().2.contains(&STORE_SELECTED));
 }
+
+#[test]
+fn non_temporal_stores_merge_with_their_like() {
+    let hint = ", !nontemporal !{i32 1}";
+    for (second, first_is) in [(hint, "store i64 1"), ("", "store i32 1")] {
+        let text = format!(
+            "define void @f(ptr %p) {{\nstore i32 1, ptr %p{hint}\n%p4 = getelementptr i8, ptr %p, i64 4
+             store i32 0, ptr %p4{second}\nret void\n}}"
+        );
+        let listing = Machine::Little.combine_text(&text).unwrap().1.to_string();
+        assert!(listing.lines().any(|line| line.contains(first_is) && line.contains("!nontemporal")), "{listing}");
+    }
+}
