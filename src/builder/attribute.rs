@@ -44,7 +44,7 @@ pub enum Attribute {
     WillReturn,
     /// It is inlined more readily.
     InlineHint,
-    /// It is compiled as at `-O0`.
+    /// It is not optimized, whatever the level.
     NoOptimize,
     /// It has no prologue or epilogue, and its body is inline assembly.
     Naked,

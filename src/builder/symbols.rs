@@ -211,24 +211,28 @@ impl Module {
 
     /// Has a function called before `main`. Lower priorities come first, and C's default is 65535.
     pub fn add_constructor(&mut self, function: SymbolId, priority: u16) -> Result<()> {
-        self.initializer(function, priority).map(|initializer| self.constructors.push(initializer))
+        self.initializer(function, priority, None).map(|initializer| self.constructors.push(initializer))
     }
 
     /// Has a function called at exit. Lower priorities come last.
     pub fn add_destructor(&mut self, function: SymbolId, priority: u16) -> Result<()> {
-        self.initializer(function, priority).map(|initializer| self.destructors.push(initializer))
+        self.initializer(function, priority, None).map(|initializer| self.destructors.push(initializer))
     }
 
     /// Like [`add_constructor`](Self::add_constructor), but the call goes with the COMDAT group of `key`. So it is made
     /// once, however many objects have the group.
     pub fn add_constructor_for(&mut self, key: SymbolId, function: SymbolId, priority: u16) -> Result<()> {
-        let initializer = Initializer { key: Some(self.index(key)?), ..self.initializer(function, priority)? };
-        self.constructors.push(initializer);
-        Ok(())
+        self.initializer(function, priority, Some(key)).map(|initializer| self.constructors.push(initializer))
     }
 
-    fn initializer(&self, function: SymbolId, priority: u16) -> Result<Initializer> {
-        Ok(Initializer { priority: priority.into(), function: self.index(function)?, key: None })
+    /// Like [`add_destructor`](Self::add_destructor), but the call goes with the COMDAT group of `key`.
+    pub fn add_destructor_for(&mut self, key: SymbolId, function: SymbolId, priority: u16) -> Result<()> {
+        self.initializer(function, priority, Some(key)).map(|initializer| self.destructors.push(initializer))
+    }
+
+    fn initializer(&self, function: SymbolId, priority: u16, key: Option<SymbolId>) -> Result<Initializer> {
+        let key = key.map(|key| self.index(key)).transpose()?;
+        Ok(Initializer { priority: priority.into(), function: self.index(function)?, key })
     }
 
     /// Adds assembly text outside any function.

@@ -158,9 +158,18 @@ fn symbols_have_every_property() -> Result<()> {
     let table = module.declare_data("table")?;
     module.define_data("table", Data::zeroed(8).distance64(0, table, f, 0))?;
     module.add_constructor_for(f, f, 7)?;
+    module.add_destructor_for(f, f, 8)?;
     let assembly = module.clone().emit_assembly(&Options::new())?.contents;
     assert!(assembly.contains(".rodata.str1.1"), "{assembly}");
-    let of_functions = ["noredzone", "x86-64-v2", "align 64", "nodeduplicate", "nest", "i32 7, ptr @f, ptr @f"];
+    let of_functions = [
+        "noredzone",
+        "x86-64-v2",
+        "align 64",
+        "nodeduplicate",
+        "nest",
+        "i32 7, ptr @f, ptr @f",
+        "i32 8, ptr @f, ptr @f",
+    ];
     let of_data =
         ["main.toy", "external constant", "private unnamed_addr constant", "c\"hello\\00\"", "ptr @text, i64 2"];
     assert_says(module, &[&of_functions[..], &of_data].concat());

@@ -3,14 +3,18 @@
 //! A function grows one random call at a time. A call that the builder refuses must be named in the error, and is then
 //! left out, so that the function gets long. What is left in the end must compile, or be refused in good order.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use chainsel::builder::{
     Access, Attribute, Builder, CSignature, CType, Call, Clause, Data, Destination, Hint, Promise, Transfer, Variable,
 };
-use chainsel::ir::{Block, CallConv, Ordering, Param, RmwOp, Signature, SymbolId, TlsModel, Type, Value};
-use chainsel::{ErrorKind, Module, OptLevel, Options, Result};
+use chainsel::ir::{
+    Block, CallConv, Linkage, Ordering, Param, RmwOp, Signature, SymbolId, TlsModel, Type, Value, Visibility,
+};
+use chainsel::{ErrorKind, Jit, Module, OptLevel, Options, Result};
 
 /// The number of a method, and the numbers that choose its arguments.
-type Step = (u8, u64);
+type Step = (u8, u16);
 
 /// What a function's builder has handed out.
 #[derive(Clone)]
@@ -257,7 +261,7 @@ fn build(steps: &[Step], foreign: &Handles) -> (Result<Module>, bool) {
     let (mut module, mut took_foreign) = (Module::new(), false);
     let (mut b, mut own) = start(&mut module, "").unwrap();
     for &(method, digits) in steps {
-        let mut chooser = Chooser { own: &own, foreign, digits, took_foreign };
+        let mut chooser = Chooser { own: &own, foreign, digits: digits.into(), took_foreign };
         let value = match method % 68 {
             method @ ..40 => Some(compute(&mut b, method, &mut chooser)),
             method => (act(&mut b, method - 40, &mut chooser), None).1,
@@ -294,21 +298,84 @@ fn check(steps: Vec<Step>) -> std::result::Result<(), String> {
             (Err(error), _) => return Err(format!("this names no instruction: {error}")),
         }
     }
-    let module = build(&accepted, &foreign).0.map_err(|error| error.to_string())?;
-    let text = module.to_string();
-    for level in [OptLevel::None, OptLevel::Speed] {
-        let compile =
-            std::panic::AssertUnwindSafe(|| module.clone().emit_object(&Options::new().level(level).verify(true)));
-        match std::panic::catch_unwind(compile) {
-            Ok(Err(error)) if error.kind() == ErrorKind::Internal => return Err(format!("{level:?}: {error}\n{text}")),
-            Ok(_) => {}
-            Err(_) => return Err(format!("{level:?} panicked on\n{text}")),
+    compile_in_every_way(&build(&accepted, &foreign).0.map_err(|error| error.to_string())?)
+}
+
+/// A refusal is in order, and a panic or a failed check of the compiler's own work is not.
+fn compile_in_every_way(module: &Module) -> std::result::Result<(), String> {
+    type Way = fn(Module, Options) -> Result<()>;
+    let ways: [(&str, Way); 5] = [
+        ("-O0", |module, options| module.emit_assembly(&options.level(OptLevel::None)).map(drop)),
+        ("-O2", |module, options| module.emit_object(&options).map(drop)),
+        ("the JIT", |module, options| Jit::new(&options)?.add(module).map(drop)),
+        ("BPF", |module, options| module.emit_object(&options.triple("bpfel")).map(drop)),
+        ("text", |module, options| module.emit_llvm(&options, None).map(drop)),
+    ];
+    ways.into_iter().try_for_each(|(name, way)| {
+        match catch_unwind(AssertUnwindSafe(|| way(module.clone(), Options::new().verify(true)))) {
+            Ok(Err(error)) if error.kind() == ErrorKind::Internal => Err(format!("{name}: {error}\n{module}")),
+            Ok(_) => Ok(()),
+            Err(_) => Err(format!("{name} panicked on\n{module}")),
         }
-    }
-    Ok(())
+    })
 }
 
 #[test]
 fn a_misuse_is_named_and_the_rest_compiles() {
-    crate::seeded::check(150, check);
+    crate::seeded::check(100, check);
+}
+
+/// Changes a module or one of its symbols, and gives any new symbol.
+fn declare(module: &mut Module, method: u8, c: &mut Chooser) -> Result<Option<SymbolId>> {
+    use Linkage::*;
+    let (name, symbol) = (c.of(&["a", "b", "c", "f", "data", "", ".text", "x\0\"\n"]), c.symbol());
+    let (size, offset) = (c.of(&[0, 1, 3, 8, 8, 16, 4096, u64::MAX]), c.of(&[0, 4, -1, i64::MIN]));
+    let data = c.of(&[Data::zeroed(16), Data::zeroed(size), Data::new([1; 16]).constant(), Data::c_string(c"text")]);
+    match method % 20 {
+        0 => return module.define_data(name, data.align(size)).map(Some),
+        1 => {
+            return module
+                .define_data(name, c.of(&[Data::address, Data::address32])(data, size, symbol, offset))
+                .map(Some);
+        }
+        2 => return module.define_data(name, data.distance(size, symbol, c.symbol(), offset)).map(Some),
+        3 => return module.alias_at(name, symbol, offset).map(Some),
+        4 => return module.ifunc(name, symbol).map(Some),
+        5 => return module.declare_function(name, &Signature::new(&[c.ty()], &[])).map(Some),
+        6 => module.add_constructor_for(symbol, c.symbol(), 1)?,
+        7 => module.add_destructor(symbol, u16::MAX)?,
+        8 => module.set_source_name(name),
+        9 => _ = module.declaration(symbol)?.section(name),
+        10 => _ = module.declaration(symbol)?.comdat(name),
+        11 => _ = module.declaration(symbol)?.section_group(name),
+        12 => _ = module.declaration(symbol)?.align(size)?,
+        13 => _ = module.declaration(symbol)?.address_space(c.of(&[1, 256, u32::MAX]))?,
+        14 => _ = module.declaration(symbol)?.thread_local(c.of(&[TlsModel::LocalDynamic, TlsModel::LocalExec]))?,
+        15 => _ = module.declaration(symbol)?.constant().unnamed_addr(),
+        16 => _ = module.declaration(symbol)?.visibility(Visibility::Hidden).used(),
+        _ => {
+            let linkage = c.of(&[External, Private, Weak, LinkOnceOdr, Common, ExternWeak, AvailableExternally]);
+            module.declaration(symbol)?.linkage(linkage);
+        }
+    }
+    Ok(None)
+}
+
+#[test]
+fn any_declarations_compile_or_are_refused() {
+    crate::seeded::check(100, |steps: Vec<Step>| {
+        let (mut module, mut elsewhere) = (Module::new(), Module::new());
+        let (foreign, (mut b, mut own)) = (start(&mut elsewhere, "other_").unwrap().1, start(&mut module, "").unwrap());
+        for &(method, digits) in steps.iter().take(6) {
+            let mut chooser = Chooser { own: &own, foreign: &foreign, digits: digits.into(), took_foreign: false };
+            let symbol = declare(b.module(), method, &mut chooser).unwrap_or(None);
+            let address = b.address(symbol.unwrap_or_else(|| chooser.of(&own.symbols)));
+            b.store_with(own.values[1], address, Access::new().volatile());
+            own.symbols.extend(symbol);
+        }
+        b.ret(&own.values[..1]);
+        b.switch_to(own.blocks[3]);
+        b.unreachable();
+        b.finish().map_or(Ok(()), |()| compile_in_every_way(&module))
+    });
 }
