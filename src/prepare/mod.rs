@@ -55,12 +55,13 @@ fn optimizes(function: &Function, cx: &Context) -> bool {
     (is_asked || cx.target.always_promotes_slots()) && !function.attributes.contains(Attributes::NAKED)
 }
 
-/// The first stage. A slot that can be promoted is the sign of a function that no optimizer has seen.
+/// The first stage. A slot that can be promoted, or a loop that waits to be unrolled, is the sign of a function that no
+/// optimizer has seen.
 pub(crate) fn simplify(function: &mut Function, cx: &mut Context) -> Result<()> {
     remove_unreachable(function);
     indirect::funnel_indirect_jumps(function);
     if optimizes(function, cx) {
-        if promote_slots(function, cx.target.big_endian()) {
+        if promote_slots(function, cx.target.big_endian()) || loops::asks_to_unroll(function, cx) {
             improve(function, cx);
         }
         memcmp::expand_comparisons(function, cx);

@@ -1,6 +1,6 @@
 //! Functions made with the builder, run in the JIT, and what it says to misuse.
 
-use chainsel::builder::{Access, Attribute, Builder, Call, Data, Destination};
+use chainsel::builder::{Access, Attribute, Builder, Call, Data, Destination, Hint};
 use chainsel::ir::{Linkage, Ordering, RmwOp, Signature, TlsModel, Type, Value};
 use chainsel::{ErrorKind, Jit, Module, OptLevel, Options};
 
@@ -156,6 +156,29 @@ fn inline_assembly_jumps_to_a_block() {
         b.ret(&[zero]);
     };
     assert_gives(sign, &[(5, 5), (-5, 0)]);
+}
+
+#[test]
+fn a_hint_decides_whether_a_loop_is_unrolled() {
+    let branches = |hint| {
+        let module = build(|b, x| {
+            let (again, done, count) = (b.block(), b.block(), b.variable(Type::I64));
+            let address = b.inttoptr(Type::PTR, x);
+            b.jump(again);
+            b.switch_to(again);
+            let so_far = b.get(count);
+            b.store_with(address, so_far, Access::new().volatile());
+            let next = b.add(so_far, 1);
+            b.set(count, next);
+            let more = b.ult(next, 4);
+            b.branch(more, again, done);
+            b.hint(hint);
+            b.switch_to(done);
+            b.ret(&[x]);
+        });
+        module.unwrap().emit_llvm(&Options::new(), None).unwrap().contents.matches("br i1").count()
+    };
+    assert_eq!([branches(Hint::Unroll), branches(Hint::NoUnroll)], [0, 1]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ mod unroll;
 pub(super) use hoist::hoist_invariants;
 pub(super) use increments::place_increments;
 pub(super) use rotate::rotate_loops;
-pub(super) use unroll::unroll_loops;
+pub(super) use unroll::{asks_to_unroll, unroll_loops};
 
 use crate::ir::{Arena, Block, Cfg, Dominators, Function, Loops};
 

@@ -61,12 +61,20 @@ pub(in crate::prepare) fn unroll_loops(function: &mut Function, cx: &Context) ->
     !plans.is_empty()
 }
 
-fn allowed_size(function: &Function, nest: &Nest, header: Block, cx: &Context) -> usize {
+/// Whether a loop asks to be unrolled in full.
+pub(in crate::prepare) fn asks_to_unroll(function: &Function, cx: &Context) -> bool {
+    function.blocks.keys().any(|latch| has_hint(function, latch, "full", cx))
+}
+
+fn has_hint(function: &Function, latch: Block, name: &str, cx: &Context) -> bool {
     let metadata = &cx.module.metadata;
-    let lists = nest.back_edges(header).filter_map(|(latch, _)| metadata.node(function.blocks[latch].loop_hints?));
-    let hints: Vec<_> =
-        lists.flat_map(|list| list.fields).filter_map(|(_, hint)| metadata.follow(hint)?.item(0).string()).collect();
-    let has = |name: &str| hints.iter().any(|hint| hint.strip_prefix(b"llvm.loop.unroll.") == Some(name.as_bytes()));
+    let Some(list) = function.blocks[latch].loop_hints.and_then(|list| metadata.node(list)) else { return false };
+    let mut hints = list.fields.into_iter().filter_map(|(_, hint)| metadata.follow(hint)?.item(0).string());
+    hints.any(|hint| hint.strip_prefix(b"llvm.loop.unroll.") == Some(name.as_bytes()))
+}
+
+fn allowed_size(function: &Function, nest: &Nest, header: Block, cx: &Context) -> usize {
+    let has = |name| nest.back_edges(header).any(|(latch, _)| has_hint(function, latch, name, cx));
     if has("disable") {
         0
     } else if has("full") || has("enable") || cx.target.must_unroll(function, nest.blocks(header)) {
