@@ -1,6 +1,6 @@
 //! From CPU names and feature lists to a set of features.
 
-use crate::ir::Function;
+use crate::ir::{Function, Module};
 use crate::target::Features;
 use crate::{Error, Options, Result};
 
@@ -34,4 +34,17 @@ pub(super) fn of(options: &Options, function: &Function) -> Result<Features> {
         return Err(Error::unsupported("code for a CPU without SSE2 is not supported"));
     }
     Ok(lists.into_iter().flatten().fold(cpu, |features, list| features.changed_by(list, NAMES)))
+}
+
+/// How the names of the features that guard against speculative execution start.
+const HARDENING: [&str; 4] = ["+retpoline", "+lvi-", "+harden-sls-", "+seses"];
+
+/// One warning for the module, since a front end puts the request on every function.
+pub(super) fn unmet_hardening(module: &Module, options: &Options) -> Option<Error> {
+    let warning = |list: &str| {
+        let name = list.split(',').map(str::trim).find(|item| HARDENING.iter().any(|start| item.starts_with(start)))?;
+        Some(Error::unsupported(format!("`{name}` is ignored: the code is not hardened against speculative execution")))
+    };
+    let in_function = |function: &Function| Some(warning(function.features.as_deref()?)?.within(module, function));
+    options.features.as_deref().and_then(warning).or_else(|| module.functions.iter().find_map(in_function))
 }

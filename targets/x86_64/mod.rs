@@ -19,10 +19,10 @@ mod prepare;
 pub(crate) mod table;
 mod tuning;
 
-use crate::ir::Function;
+use crate::ir::{Function, Module};
 use crate::machine::{Address, Anchor, Backend, Body, Code, Registers};
 use crate::target::{Features, Target};
-use crate::{Context, Options, Result};
+use crate::{Context, Options, Report, Result};
 
 pub(crate) struct X86;
 
@@ -41,6 +41,11 @@ impl Target for X86 {
 
     fn backend(&self) -> Option<&dyn Backend> {
         Some(self)
+    }
+
+    fn prepare_module(&self, module: &mut Module, options: &Options, report: &mut Report) -> Result<()> {
+        report.warnings.extend(features::unmet_hardening(module, options));
+        Ok(())
     }
 
     fn prepare_function(&self, function: &mut Function, _cx: &mut Context) -> Result<()> {

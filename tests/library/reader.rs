@@ -195,3 +195,16 @@ fn nested_splats_are_read_once_each() {
     let nested = format!("{}7{}", "extractelement (<99 x i8> splat (i8 ".repeat(50), "), i32 0)".repeat(50));
     assert_eq!(printed(&format!("define i8 @f() {{\nret i8 {nested}\n}}")).matches("extractelement").count(), 50);
 }
+
+#[test]
+fn hardening_that_is_not_applied_gets_one_warning() {
+    let warnings = |features: &str, options: Options| {
+        let define = |name| format!("define void @{name}() \"target-features\"=\"{features}\" {{\nret void\n}}\n");
+        let output = Module::parse(&(define("f") + &define("g"))).unwrap().emit_object(&options).unwrap();
+        output.report.warnings().iter().map(|warning| warning.message().to_owned()).collect::<Vec<_>>()
+    };
+    let ignored = |name| [format!("`{name}` is ignored: the code is not hardened against speculative execution")];
+    assert_eq!(warnings("+sse2,+retpoline-indirect-calls", Options::new()), ignored("+retpoline-indirect-calls"));
+    assert_eq!(warnings("+sse2", Options::new().features("+lvi-cfi")), ignored("+lvi-cfi"));
+    assert!(warnings("-retpoline,+avx512f", Options::new()).is_empty());
+}
