@@ -52,7 +52,7 @@ impl Module {
 
     fn emit_code<T>(self, options: &Options, write: Writer<T>) -> Result<Output<T>> {
         self.compile_with(options, |module, target, report| {
-            let codes = pipeline::compile_in(&pipeline::Workspace::default(), module, options, target, report)?;
+            let codes = pipeline::compile(&pipeline::Workspace::default(), module, options, target, report)?;
             let start = options.time_stages.then(std::time::Instant::now);
             let contents = write(module, &codes, target, options, report)?;
             start.into_iter().for_each(|start| report.add_time("write", start.elapsed()));

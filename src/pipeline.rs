@@ -114,7 +114,7 @@ pub(crate) struct Workspace(Mutex<Vec<Buffers>>);
 const MAX_KEPT_INSTRUCTIONS: usize = 4096;
 
 /// Compiles every function of a module that has been verified, and takes the bodies out of it.
-pub(crate) fn compile_in(
+pub(crate) fn compile(
     workspace: &Workspace,
     module: &mut Module,
     options: &Options,

@@ -32,7 +32,7 @@ impl Module {
         let input = rows(&read, &print::lines(&self, &read));
         self.compile_with(options, |module, target, report| {
             let watching = Options { snapshots: Some(name.clone()), ..options.clone() };
-            let codes = pipeline::compile_in(&pipeline::Workspace::default(), module, &watching, target, report)?;
+            let codes = pipeline::compile(&pipeline::Workspace::default(), module, &watching, target, report)?;
             let stages = std::mem::take(&mut report.snapshots);
             let Some((index, (_, first))) =
                 codes.iter().position(|code| code.symbol == read.symbol).zip(stages.first())

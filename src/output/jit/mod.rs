@@ -186,7 +186,7 @@ impl Jit {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let options = &self.options;
         host_of(target)?;
-        let codes = pipeline::compile_in(&self.workspace, module, options, target, report)?;
+        let codes = pipeline::compile(&self.workspace, module, options, target, report)?;
         let mut image = layout::image(module, &codes, target, options, report)?;
         unwind::encode(&mut image, target)?;
         let plan = Plan::new(&image, self.host)?;
