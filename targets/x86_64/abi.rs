@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::table::reg::*;
-use crate::ir::{CallConv, Param, Passing, Signature, Type};
+use crate::ir::{Attributes, Call, CallConv, Function, Module, Param, Passing, Signature, Type};
 use crate::machine::{Reg, RegSet};
 
 pub(super) const INTEGERS: RegSet = RegSet(0xffff).without(RegSet::of(&[RSP]));
@@ -20,8 +20,8 @@ pub(super) const X87_RESULTS: [Reg; 2] = [XMM4, XMM5];
 const SYSTEM_V_SAVED: RegSet = RegSet::of(&[RBX, RBP, R12, R13, R14, R15]);
 const WIN64_SAVED: RegSet = SYSTEM_V_SAVED.with(RegSet::of(&[RSI, RDI])).with(RegSet(0xffc0 << 32));
 
-/// What a call leaves alone. A caller may always assume less than its callee does.
-pub(super) fn kept_by_call(conv: CallConv, has_wide_vectors: bool) -> RegSet {
+/// What a call in a convention leaves alone. A caller may always assume less than its callee does.
+pub(super) fn kept_by(conv: CallConv, has_wide_vectors: bool) -> RegSet {
     match conv {
         CallConv::Win64 if has_wide_vectors => WIN64_SAVED.within(INTEGERS),
         CallConv::Win64 => WIN64_SAVED,
@@ -29,14 +29,32 @@ pub(super) fn kept_by_call(conv: CallConv, has_wide_vectors: bool) -> RegSet {
     }
 }
 
+pub(super) fn kept_by_call(call: &Call, has_wide_vectors: bool) -> RegSet {
+    kept_by(call.signature.conv, has_wide_vectors).with(kept_by_helper(call.attributes, &call.signature))
+}
+
+/// A helper needs few registers, so it preserves most of those that carry nothing in or out.
+fn kept_by_helper(attributes: Attributes, signature: &Signature) -> RegSet {
+    let is_helper = attributes.contains(Attributes::HELPER) && matches!(signature.conv, CallConv::C | CallConv::Fast);
+    let Some(results) = is_helper.then(|| results(signature)).flatten() else { return RegSet(0) };
+    let mut kept = RegSet::of(&[RDI, RSI, RDX, R8, R9, R10]).without(RegSet::of(&results));
+    for location in Arguments::of(signature).locations {
+        if let Location::Register(register) = location {
+            kept.remove(register);
+        }
+    }
+    kept
+}
+
 /// What a function must restore. A local function's callers are all ours.
-pub(super) fn saved_by(signature: &Signature, is_local: bool) -> RegSet {
+pub(super) fn saved_by(function: &Function, module: &Module) -> RegSet {
+    let (signature, is_local) = (&*function.signature, module.symbols[function.symbol].is_local());
     let saved = match signature.conv {
         CallConv::Win64 => return WIN64_SAVED,
         CallConv::PreserveMost if !is_local => INTEGERS.without(RegSet::of(&[R11])),
         CallConv::PreserveAll if !is_local => ALL.without(RegSet::of(&[R11])),
         CallConv::Cold if !is_local => ALL.without(RegSet::of(&[RAX])),
-        _ => return SYSTEM_V_SAVED,
+        _ => return SYSTEM_V_SAVED.with(kept_by_helper(function.attributes, signature)),
     };
     saved.without(RegSet::of(&results(signature).unwrap_or_default()))
 }

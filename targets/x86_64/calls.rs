@@ -290,8 +290,14 @@ pub(super) fn call(s: &mut Selector, value: Value, call: &Call) -> Result<()> {
     let arguments = Arguments::of(signature);
     let mut extra = pass_arguments(s, value, signature, &arguments)?;
     let has_wide_vectors = s.cx.features.has(AVX);
-    extra.clobbers = abi::ALL.without(abi::kept_by_call(signature.conv, has_wide_vectors));
     let is_invoke = s.function[value].op.is_terminator();
+    // The unwinder restores only what the convention keeps.
+    let kept = if is_invoke {
+        abi::kept_by(signature.conv, has_wide_vectors)
+    } else {
+        abi::kept_by_call(call, has_wide_vectors)
+    };
+    extra.clobbers = abi::ALL.without(kept);
     if let Some(registers) = abi::results(signature) {
         for (number, result) in s.results() {
             match registers[number] {
@@ -359,8 +365,7 @@ pub(super) fn result_in_memory(s: &mut Selector, result: Value, number: usize) -
 pub(super) fn tail_call(s: &mut Selector, value: Value, call: &Call) -> Result<bool> {
     let (own, signature) = (&*s.function.signature, &*call.signature);
     let arguments = Arguments::of(signature);
-    let is_local = s.cx.module.symbols[s.function.symbol].is_local();
-    let keeps_enough = abi::saved_by(own, is_local).without(abi::kept_by_call(signature.conv, false)).is_empty();
+    let keeps_enough = abi::saved_by(s.function, s.cx.module).without(abi::kept_by_call(call, false)).is_empty();
     let extends_alike = own
         .results
         .iter()

@@ -94,10 +94,8 @@ impl Frame {
     pub fn new(function: &Function, body: &Body, cx: &Context) -> Result<Frame> {
         let has = |attribute| function.attributes.contains(attribute);
         let has_pointer = !body.usable.contains(reg::RBP);
-        let is_local = cx.module.symbols[function.symbol].is_local();
         let never_returns = has(Attributes::NO_RETURN | Attributes::NO_UNWIND) && !has(Attributes::UNWIND_TABLE);
-        let mut saved =
-            if never_returns { RegSet(0) } else { abi::saved_by(&function.signature, is_local).within(body.written) };
+        let mut saved = if never_returns { RegSet(0) } else { abi::saved_by(function, cx.module).within(body.written) };
         if has_pointer {
             saved.remove(reg::RBP);
         }

@@ -87,7 +87,7 @@ fn thread_local(s: &mut Selector, id: SymbolId) -> Reg {
             s.emit(row::ADD64, &[Arg::Reg(base), Arg::Address(at(Mode::GOT_THREAD_OFFSET))])
         }
         _ => {
-            let extra = Extra { clobbers: abi::ALL.without(abi::kept_by_call(CallConv::C, false)), ..Extra::default() };
+            let extra = Extra { clobbers: abi::ALL.without(abi::kept_by(CallConv::C, false)), ..Extra::default() };
             s.emit_with(row::TLS_ADDRESS, &[Arg::Address(at(Mode::PLAIN))], extra)
         }
     }

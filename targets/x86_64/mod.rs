@@ -68,7 +68,7 @@ impl Backend for X86 {
         if frame::needs_frame_pointer(function, body, cx) {
             usable.remove(table::reg::RBP);
         }
-        Registers { usable, saved: abi::saved_by(&function.signature, cx.module.symbols[function.symbol].is_local()) }
+        Registers { usable, saved: abi::saved_by(function, cx.module) }
     }
 
     /// Only the callee's own `byval` copies are written, and those are reached through a register.

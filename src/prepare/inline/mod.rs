@@ -4,6 +4,7 @@
 //! and recursion is never followed. On IR that was optimized before, hardly any call qualifies, and the cost is one
 //! look at each instruction.
 
+mod helpers;
 mod locations;
 mod references;
 mod splice;
@@ -57,6 +58,7 @@ pub(crate) fn whole_module(module: &mut Module, options: &Options, target: &dyn 
         room: MAX_CALLER + 2 * functions.iter().flatten().map(|function| function.insts.len()).sum::<usize>(),
         forced: 0,
     };
+    let mut is_helper = Arena::filled(count, false);
     for symbol in references.post_order(module.symbols.keys()) {
         let Some(place) = inliner.places[symbol] else { continue };
         let Some(mut function) = functions[place].take() else { continue };
@@ -65,8 +67,16 @@ pub(crate) fn whole_module(module: &mut Module, options: &Options, target: &dyn 
         {
             references.update(&function);
         }
+        if references.0[symbol].iter().any(|&named| is_helper[named]) {
+            let helper = |named| functions[inliner.places[named]?].as_ref().filter(|_| is_helper[named]);
+            helpers::mark_calls(&mut function, helper);
+        }
         if !references.0[symbol].contains(&symbol) {
-            inliner.ready[symbol] = inliner.consider(&mut function);
+            is_helper[symbol] = helpers::consider(&mut function, &inliner.cx);
+            inliner.ready[symbol] = match is_helper[symbol] && helpers::is_constant(&function) {
+                true => Some(Candidate { size: 1, is_raw: false, is_constant: true }),
+                false => inliner.consider(&mut function),
+            };
         }
         functions[place] = Some(function);
     }
@@ -131,11 +141,30 @@ fn is_special(call: &Call) -> bool {
         || details.is_some_and(|more| !more.bundles.is_empty() || more.statepoint_id.is_some() || more.patch_bytes > 0)
 }
 
+/// The function that an instruction calls by name.
+fn called(caller: &Function, site: Value) -> Option<SymbolId> {
+    let inst = &caller[site];
+    match (&caller.calls[inst.op.call()?].callee, caller[*inst.args.last()?].op) {
+        (Callee::Pointer, Op::Symbol(symbol)) => Some(symbol),
+        _ => None,
+    }
+}
+
+/// Whether a call is an ordinary one, and passes and expects what the function takes and gives.
+fn fits_call(callee: &Function, call: &Call) -> bool {
+    let same = |a: &[Param], b: &[Param]| a.iter().map(|a| (a.ty, a.passing)).eq(b.iter().map(|b| (b.ty, b.passing)));
+    same(&call.signature.params, &callee.signature.params)
+        && same(&call.signature.results, &callee.signature.results)
+        && !is_special(call)
+}
+
 #[derive(Clone, Copy)]
 struct Candidate {
     size: usize,
     /// Whether its callers are likely to be unoptimized too, or to need folding once it is in them.
     is_raw: bool,
+    /// Whether it only returns a constant, so that even `noinline` is no reason to call it.
+    is_constant: bool,
 }
 
 struct Inliner<'a> {
@@ -176,7 +205,7 @@ impl Inliner<'_> {
             improve(function, &self.cx);
             self.raw[symbol] = true;
         }
-        let candidate = Candidate { size: size(function), is_raw: is_forced || self.raw[symbol] };
+        let candidate = Candidate { size: size(function), is_raw: is_forced || self.raw[symbol], is_constant: false };
         let frame = function.slots.items.iter().fold(0, |bytes, slot| slot.size.saturating_add(bytes));
         (is_forced || frame <= MAX_FRAME && candidate.size <= if candidate.is_raw { limit } else { TINY })
             .then_some(candidate)
@@ -232,11 +261,8 @@ impl Inliner<'_> {
         functions: &'f [Option<Function>],
     ) -> Option<(&'f Function, Candidate)> {
         let inst = &caller[site];
-        let call = Some(&caller.calls[inst.op.call()?]).filter(|call| matches!(call.callee, Callee::Pointer))?;
-        let Op::Symbol(symbol) = caller[*inst.args.last()?].op else { return None };
+        let (call, symbol) = (&caller.calls[inst.op.call()?], called(caller, site)?);
         let (candidate, callee) = (self.ready[symbol]?, functions[self.places[symbol]?].as_ref()?);
-        let same =
-            |a: &[Param], b: &[Param]| a.iter().map(|a| (a.ty, a.passing)).eq(b.iter().map(|b| (b.ty, b.passing)));
         let features = |function| self.cx.target.features(self.cx.options, function).ok();
         // Selectors are numbered by the function's list of types.
         let pads_fit = callee.pads.is_empty()
@@ -246,12 +272,10 @@ impl Inliner<'_> {
         let (ours, theirs) = (caller.attributes, callee.attributes);
         let is_refused = call.attributes.intersects(Attributes::NO_INLINE | Attributes::COLD)
             || ours.contains(Attributes::OPT_SIZE) && candidate.size > SMALL && self.mentions[symbol] > ONE_CALL;
-        let fits = same(&call.signature.params, &callee.signature.params)
-            && same(&call.signature.results, &callee.signature.results)
-            && !is_special(call)
+        let fits = fits_call(callee, call)
             && pads_fit
             && !(ours ^ theirs).intersects(Attributes::GC | Attributes::STRICT_FP)
-            && (self.policies[symbol] == Inline::Always || !is_refused)
+            && (self.policies[symbol] == Inline::Always || candidate.is_constant || !is_refused)
             && ((&caller.cpu, &caller.features) == (&callee.cpu, &callee.features)
                 || features(caller)?.has(features(callee)?));
         fits.then_some((callee, candidate))

@@ -67,7 +67,7 @@ fn assign(demands: &[Demand], clobbers: RegSet) -> Result<Vec<Reg>> {
             .filter(|&(applies, _)| applies)
             .fold(demand.allowed, |open, (_, set)| open.without(set));
         let cost = |&register: &Reg| {
-            (read.with(written).contains(register), abi::kept_by_call(crate::ir::CallConv::C, false).contains(register))
+            (read.with(written).contains(register), abi::kept_by(crate::ir::CallConv::C, false).contains(register))
         };
         let register = open
             .iter()
