@@ -104,6 +104,20 @@ fn a_load_is_forwarded_past_any_number_of_blocks() {
 }
 
 #[test]
+fn no_number_of_writes_hides_a_loop_from_a_load() {
+    let writes: String =
+        (1..200).map(|at| format!("%a{at} = getelementptr i8, ptr %p, i64 {at}\nstore i8 1, ptr %a{at}\n")).collect();
+    for (next, is_forwarded) in [("done", true), ("head", false)] {
+        let text = format!(
+            "define i8 @f(ptr %p, i1 %c) {{\nstore i8 7, ptr %p\nbr label %head\nhead:\n{writes}
+             br i1 %c, label %body, label %skip\nbody:\n%x = load i8, ptr %p\n%y = add i8 %x, 1\nstore i8 %y, ptr %p
+             br label %{next}\nskip:\nbr label %done\ndone:\nret i8 0\n}}"
+        );
+        assert_eq!(Machine::Little.combine_text(&text).unwrap().2.contains(&FORWARD_STORE), is_forwarded);
+    }
+}
+
+#[test]
 fn one_condition_for_a_whole_vector_is_no_mask() {
     let text = "define void @f(ptr %p, i1 %c, <2 x i64> %x) {
         %old = load <2 x i64>, ptr %p
