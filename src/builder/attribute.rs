@@ -18,7 +18,7 @@ pub enum Attribute {
     ReadOnly,
     /// It returns, and touches no memory.
     Pure,
-    /// It is never inlined.
+    /// It is never inlined. If it is local and only returns a constant, a call may still be replaced by that constant.
     NoInline,
     /// It is inlined wherever that is possible.
     AlwaysInline,
