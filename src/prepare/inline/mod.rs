@@ -13,6 +13,7 @@ use super::{Inline, calls_returns_twice, improve, merge_blocks, optimizes, promo
 use crate::ir::{Arena, Attributes, Call, Callee, Function, Module, Op, Param, Passing, SymbolId, Tail, Value};
 use crate::target::Target;
 use crate::{Context, Error, Options, Report, Result};
+use helpers::Helper;
 use locations::Locations;
 use references::{References, is_disposable};
 
@@ -72,10 +73,11 @@ pub(crate) fn whole_module(module: &mut Module, options: &Options, target: &dyn 
             helpers::mark_calls(&mut function, helper);
         }
         if !references.0[symbol].contains(&symbol) {
-            is_helper[symbol] = helpers::consider(&mut function, &inliner.cx);
-            inliner.ready[symbol] = match is_helper[symbol] && helpers::is_constant(&function) {
-                true => Some(Candidate { size: 1, is_raw: false, is_constant: true }),
-                false => inliner.consider(&mut function),
+            let helper = helpers::consider(&mut function, inliner.raw[symbol], &inliner.cx);
+            is_helper[symbol] = helper.is_some();
+            inliner.ready[symbol] = match helper {
+                Some(Helper::Needless) => Some(Candidate { size: size(&function), is_raw: false, is_needless: true }),
+                _ => inliner.consider(&mut function),
             };
         }
         functions[place] = Some(function);
@@ -163,8 +165,8 @@ struct Candidate {
     size: usize,
     /// Whether its callers are likely to be unoptimized too, or to need folding once it is in them.
     is_raw: bool,
-    /// Whether it only returns a constant, so that even `noinline` is no reason to call it.
-    is_constant: bool,
+    /// Whether it computes nothing, so that even `noinline` is no reason to call it.
+    is_needless: bool,
 }
 
 struct Inliner<'a> {
@@ -205,7 +207,7 @@ impl Inliner<'_> {
             improve(function, &self.cx);
             self.raw[symbol] = true;
         }
-        let candidate = Candidate { size: size(function), is_raw: is_forced || self.raw[symbol], is_constant: false };
+        let candidate = Candidate { size: size(function), is_raw: is_forced || self.raw[symbol], is_needless: false };
         let frame = function.slots.items.iter().fold(0, |bytes, slot| slot.size.saturating_add(bytes));
         (is_forced || frame <= MAX_FRAME && candidate.size <= if candidate.is_raw { limit } else { TINY })
             .then_some(candidate)
@@ -275,7 +277,7 @@ impl Inliner<'_> {
         let fits = fits_call(callee, call)
             && pads_fit
             && !(ours ^ theirs).intersects(Attributes::GC | Attributes::STRICT_FP)
-            && (self.policies[symbol] == Inline::Always || candidate.is_constant || !is_refused)
+            && (self.policies[symbol] == Inline::Always || candidate.is_needless || !is_refused)
             && ((&caller.cpu, &caller.features) == (&callee.cpu, &callee.features)
                 || features(caller)?.has(features(callee)?));
         fits.then_some((callee, candidate))

@@ -129,3 +129,85 @@ define i32 @personality(...) {
 }
 
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
+
+; An unoptimized getter is not called, and its loads stay where the call was.
+; run: @uses_getters(6) -> 713
+; x86-64 @uses_getters: no "call"
+define i64 @uses_getters(i64 %x) {
+  %link = alloca ptr
+  %pair = alloca [2 x i64]
+  store ptr %pair, ptr %link
+  %field = getelementptr i64, ptr %pair, i64 1
+  store i64 %x, ptr %field
+  %before = call i64 @second_of_first(ptr %link)
+  store i64 700, ptr %field
+  %after = call i64 @wraps_a_getter(ptr %link)
+  %seven = call i64 @last_argument(i64 1, i64 7)
+  %1 = add i64 %before, %after
+  %2 = add i64 %1, %seven
+  ret i64 %2
+}
+
+define internal i64 @second_of_first(ptr %p) noinline {
+  %slot = alloca ptr
+  store ptr %p, ptr %slot
+  %link = load ptr, ptr %slot
+  %pair = load ptr, ptr %link
+  %field = getelementptr i64, ptr %pair, i64 1
+  %r = load i64, ptr %field
+  ret i64 %r
+}
+
+define internal i64 @wraps_a_getter(ptr %p) noinline {
+  %slot = alloca ptr
+  store ptr %p, ptr %slot
+  %link = load ptr, ptr %slot
+  %r = call i64 @second_of_first(ptr %link)
+  ret i64 %r
+}
+
+define internal i64 @last_argument(i64 %x, i64 %y) noinline {
+  %slot = alloca i64
+  store i64 %y, ptr %slot
+  %r = load i64, ptr %slot
+  ret i64 %r
+}
+
+; x86-64 @calls_the_others: has "callq optimized", has "callq reads_a_device", has "callq reads_a_global", has "callq indexes"
+define void @calls_the_others(ptr %p) {
+  call i64 @optimized(ptr %p)
+  call i64 @reads_a_device(ptr %p)
+  call i64 @reads_a_global()
+  call i64 @indexes(ptr %p, i64 1)
+  ret void
+}
+
+define internal i64 @optimized(ptr %p) noinline {
+  %r = load i64, ptr %p
+  ret i64 %r
+}
+
+define internal i64 @reads_a_device(ptr %p) noinline {
+  %slot = alloca i64
+  %x = load volatile i64, ptr %p
+  store i64 %x, ptr %slot
+  %r = load i64, ptr %slot
+  ret i64 %r
+}
+
+define internal i64 @reads_a_global() noinline {
+  %slot = alloca ptr
+  store ptr @words, ptr %slot
+  %p = load ptr, ptr %slot
+  %r = load i64, ptr %p
+  ret i64 %r
+}
+
+define internal i64 @indexes(ptr %p, i64 %i) noinline {
+  %slot = alloca i64
+  store i64 %i, ptr %slot
+  %at = load i64, ptr %slot
+  %field = getelementptr i64, ptr %p, i64 %at
+  %r = load i64, ptr %field
+  ret i64 %r
+}
