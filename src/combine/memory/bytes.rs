@@ -117,7 +117,8 @@ impl Combiner<'_, '_, '_> {
                 (0..size).map(byte).collect()
             }
             Op::Bswap if is_scalar && is_whole => operand(0)?.into_iter().rev().collect(),
-            Op::And | Op::Or | Op::Xor
+            Op::Add if !self.joins_bits(value) => return None,
+            Op::And | Op::Or | Op::Xor | Op::Add
                 if is_whole && inst.args.iter().any(|&arg| self.may_pass_bytes(inst.op, arg)) =>
             {
                 let neutral = if inst.op == Op::And { Byte::Constant(0xff) } else { ZERO };
@@ -158,6 +159,12 @@ impl Combiner<'_, '_, '_> {
             }
             _ => return None,
         })
+    }
+
+    /// Whether no bit can be set in both operands, so that `or`, `xor` and `add` all give the same.
+    pub(super) fn joins_bits(&self, value: Value) -> bool {
+        let inst = &self.function[value];
+        word(inst.ty).is_some() && self.known(inst.args[0]).maybe() & self.known(inst.args[1]).maybe() == 0
     }
 
     /// Whether an operand may have a byte with which a bitwise operation leaves the other's as it is.

@@ -40,7 +40,7 @@ impl Combiner<'_, '_, '_> {
             (Op::Trunc | Op::Bitcast, _) | (Op::And | Op::LShr, Some(_)) if self.comes_from_load(first) => {
                 self.regather(value)
             }
-            (Op::Or, None) if self.known(first).maybe() & self.known(inst.args[1]).maybe() == 0 => self.regather(value),
+            (Op::Or | Op::Xor | Op::Add, None) if self.joins_bits(value) => self.regather(value),
             (Op::ExtractLane, _) => self.regather(value),
             _ => None,
         };

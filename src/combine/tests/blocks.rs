@@ -203,7 +203,8 @@ impl Writer {
                 for (part, shift) in self.parts(place) {
                     let piece = self.load(part);
                     let piece = self.op(format!("shl i64 {piece}, {shift}"));
-                    sum = self.op(format!("or i64 {sum}, {piece}"));
+                    let join = self.random.pick(&["or", "or", "add", "xor"]);
+                    sum = self.op(format!("{join} i64 {sum}, {piece}"));
                     self.perhaps_step();
                 }
                 self.keep(sum);

@@ -97,6 +97,32 @@ define i32 @high_first(ptr %p) {
   ret i32 %r
 }
 
+; run: @summed(@a) -> 0x0201
+; x86-64 after combine @summed: one "load", one "load i16", fires combine-loads
+define i32 @summed(ptr %p) {
+  %first = load i8, ptr %p
+  %p1 = getelementptr i8, ptr %p, i64 1
+  %second = load i8, ptr %p1
+  %low = zext i8 %first to i32
+  %high = zext i8 %second to i32
+  %up = shl i32 %high, 8
+  %r = add i32 %up, %low
+  ret i32 %r
+}
+
+; The sum's second byte is the word's only if the first gives no carry.
+; run: @carried(@a, 1) -> 0x0201
+; run: @carried(@a, 255) -> 0x0301
+define i16 @carried(ptr %p, i8 %byte) {
+  %word = load i16, ptr %p
+  %wide = zext i8 %byte to i16
+  %sum = add i16 %word, %wide
+  %high = and i16 %sum, -256
+  %low = and i16 %word, 255
+  %r = or i16 %high, %low
+  ret i16 %r
+}
+
 ; run: @lane(@a) -> 0x0c0b0a09
 ; x86-64 after combine @lane: one "load", one "load i32", fires load-lane
 define i32 @lane(ptr %p) {
