@@ -18,8 +18,7 @@ pub enum Attribute {
     ReadOnly,
     /// It returns, and touches no memory.
     Pure,
-    /// It is never inlined. If it is local and only returns a constant, an argument or a field of one, a call may
-    /// still be replaced by that value.
+    /// It is never inlined.
     NoInline,
     /// It is inlined wherever that is possible.
     AlwaysInline,

@@ -174,8 +174,6 @@ bitflags::bitflags! {
         /// Has a `gc` strategy: pointers in address space 1 are references that a collector may move.
         const GC = 1 << 26;
         const DEOPT_LIVE_IN = 1 << 27;
-        /// A small local function, or a call to it by name. The target may have it preserve more than its convention asks.
-        const HELPER = 1 << 28;
     }
 }
 

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::table::reg::*;
-use crate::ir::{Attributes, Call, CallConv, Function, Module, Param, Passing, Signature, Type};
+use crate::ir::{Call, CallConv, Function, Module, Param, Passing, Signature, Type};
 use crate::machine::{Reg, RegSet};
 
 pub(super) const INTEGERS: RegSet = RegSet(0xffff).without(RegSet::of(&[RSP]));
@@ -30,20 +30,7 @@ pub(super) fn kept_by(conv: CallConv, has_wide_vectors: bool) -> RegSet {
 }
 
 pub(super) fn kept_by_call(call: &Call, has_wide_vectors: bool) -> RegSet {
-    kept_by(call.signature.conv, has_wide_vectors).with(kept_by_helper(call.attributes, &call.signature))
-}
-
-/// A helper needs few registers, so it preserves most of those that carry nothing in or out.
-fn kept_by_helper(attributes: Attributes, signature: &Signature) -> RegSet {
-    let is_helper = attributes.contains(Attributes::HELPER) && matches!(signature.conv, CallConv::C | CallConv::Fast);
-    let Some(results) = is_helper.then(|| results(signature)).flatten() else { return RegSet(0) };
-    let mut kept = RegSet::of(&[RDI, RSI, RDX, R8, R9, R10]).without(RegSet::of(&results));
-    for location in Arguments::of(signature).locations {
-        if let Location::Register(register) = location {
-            kept.remove(register);
-        }
-    }
-    kept
+    kept_by(call.signature.conv, has_wide_vectors)
 }
 
 /// What a function must restore. A local function's callers are all ours.
@@ -54,7 +41,7 @@ pub(super) fn saved_by(function: &Function, module: &Module) -> RegSet {
         CallConv::PreserveMost if !is_local => INTEGERS.without(RegSet::of(&[R11])),
         CallConv::PreserveAll if !is_local => ALL.without(RegSet::of(&[R11])),
         CallConv::Cold if !is_local => ALL.without(RegSet::of(&[RAX])),
-        _ => return SYSTEM_V_SAVED.with(kept_by_helper(function.attributes, signature)),
+        _ => return SYSTEM_V_SAVED,
     };
     saved.without(RegSet::of(&results(signature).unwrap_or_default()))
 }

@@ -4,7 +4,6 @@
 //! and recursion is never followed. On IR that was optimized before, hardly any call qualifies, and the cost is one
 //! look at each instruction.
 
-mod helpers;
 mod locations;
 mod references;
 mod splice;
@@ -13,7 +12,6 @@ use super::{Inline, calls_returns_twice, improve, merge_blocks, optimizes, promo
 use crate::ir::{Arena, Attributes, Call, Callee, Function, Module, Op, Param, Passing, SymbolId, Tail, Value};
 use crate::target::Target;
 use crate::{Context, Error, Options, Report, Result};
-use helpers::Helper;
 use locations::Locations;
 use references::{References, is_disposable};
 
@@ -59,7 +57,6 @@ pub(crate) fn whole_module(module: &mut Module, options: &Options, target: &dyn 
         room: MAX_CALLER + 2 * functions.iter().flatten().map(|function| function.insts.len()).sum::<usize>(),
         forced: 0,
     };
-    let mut is_helper = Arena::filled(count, false);
     for symbol in references.post_order(module.symbols.keys()) {
         let Some(place) = inliner.places[symbol] else { continue };
         let Some(mut function) = functions[place].take() else { continue };
@@ -68,17 +65,8 @@ pub(crate) fn whole_module(module: &mut Module, options: &Options, target: &dyn 
         {
             references.update(&function);
         }
-        if references.0[symbol].iter().any(|&named| is_helper[named]) {
-            let helper = |named| functions[inliner.places[named]?].as_ref().filter(|_| is_helper[named]);
-            helpers::mark_calls(&mut function, helper);
-        }
         if !references.0[symbol].contains(&symbol) {
-            let helper = helpers::consider(&mut function, inliner.raw[symbol], &inliner.cx);
-            is_helper[symbol] = helper.is_some();
-            inliner.ready[symbol] = match helper {
-                Some(Helper::Needless) => Some(Candidate { size: size(&function), is_raw: false, is_needless: true }),
-                _ => inliner.consider(&mut function),
-            };
+            inliner.ready[symbol] = inliner.consider(&mut function);
         }
         functions[place] = Some(function);
     }
@@ -165,8 +153,6 @@ struct Candidate {
     size: usize,
     /// Whether its callers are likely to be unoptimized too, or to need folding once it is in them.
     is_raw: bool,
-    /// Whether it computes nothing, so that even `noinline` is no reason to call it.
-    is_needless: bool,
 }
 
 struct Inliner<'a> {
@@ -207,7 +193,7 @@ impl Inliner<'_> {
             improve(function, &self.cx);
             self.raw[symbol] = true;
         }
-        let candidate = Candidate { size: size(function), is_raw: is_forced || self.raw[symbol], is_needless: false };
+        let candidate = Candidate { size: size(function), is_raw: is_forced || self.raw[symbol] };
         let frame = function.slots.items.iter().fold(0, |bytes, slot| slot.size.saturating_add(bytes));
         (is_forced || frame <= MAX_FRAME && candidate.size <= if candidate.is_raw { limit } else { TINY })
             .then_some(candidate)
@@ -277,7 +263,7 @@ impl Inliner<'_> {
         let fits = fits_call(callee, call)
             && pads_fit
             && !(ours ^ theirs).intersects(Attributes::GC | Attributes::STRICT_FP)
-            && (self.policies[symbol] == Inline::Always || candidate.is_needless || !is_refused)
+            && (self.policies[symbol] == Inline::Always || !is_refused)
             && ((&caller.cpu, &caller.features) == (&callee.cpu, &callee.features)
                 || features(caller)?.has(features(callee)?));
         fits.then_some((callee, candidate))

@@ -22,14 +22,14 @@ same:
 ; x86-64 after simplify @declined: has "call...@kept", has "call...@replaceable"
 ; run: @declined() -> 3
 define i32 @declined() {
-  %x = call i32 @kept(i32 1)
+  %x = call i32 @kept()
   %y = call i32 @replaceable()
   %r = add i32 %x, %y
   ret i32 %r
 }
 
-define internal i32 @kept(i32 %x) noinline {
-  ret i32 %x
+define internal i32 @kept() noinline {
+  ret i32 1
 }
 
 define weak i32 @replaceable() {
