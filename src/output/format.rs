@@ -38,8 +38,9 @@ pub(crate) trait Format {
         usual
     }
 
-    /// The state of the frame at a function's entry, if the target has unwind tables.
-    fn frame_at_entry(&self) -> Option<CommonInformationEntry> {
+    /// The state of the frame at a function's entry, if the target has unwind tables. Assembly may choose the
+    /// register that stands for the return address.
+    fn frame_at_entry(&self, _return_column: Option<gimli::Register>) -> Option<CommonInformationEntry> {
         None
     }
 

@@ -7,7 +7,7 @@ use gimli::Register;
 use gimli::write::CallFrameInstruction;
 use object::elf;
 
-use super::unwind::{Frame, absolute_steps};
+use super::unwind::Frame;
 use super::{Entry, EntryId, Fixup, Group, Image, Place, SectionId, Shape};
 use crate::ir::{Arena, entities};
 use crate::target::Target;
@@ -90,6 +90,10 @@ pub(crate) enum Step {
     AdjustOffset(i32),
     /// The register is saved at this distance from the register that the frame is found by.
     SavedAt(Register, i32),
+    /// The caller was interrupted, so its address is that of an instruction yet to run, and no return address.
+    SignalFrame,
+    /// The register that stands for the return address.
+    ReturnColumn(Register),
 }
 
 /// Each step, and the offset from which it holds.
@@ -120,6 +124,11 @@ pub(super) struct Site<'a> {
 pub(super) type Alias = (EntryId, EntryId, i64);
 
 impl Fragment {
+    /// Adds code of the target's own, which defines no alias.
+    pub fn add_to(&self, image: &mut Image, target: &dyn Target) -> Result<()> {
+        self.merge(image, None, &mut Vec::new(), target)
+    }
+
     /// Adds the fragment to an image. With a site, the bytes of the first piece are there already.
     pub(super) fn merge(
         &self,
@@ -169,8 +178,7 @@ impl Fragment {
                 image.sections[section].fixups.push(Fixup { offset: start + offset, kind, to, addend });
             }
             for (range, steps) in &piece.frames {
-                let (range, steps) = (start + range.start..start + range.end, absolute_steps(steps.clone(), target));
-                image.frames.push(Frame { section, range, handler: None, steps });
+                image.frames.push(Frame::new(section, start + range.start..start + range.end, steps.clone(), target));
             }
         }
         Ok(())

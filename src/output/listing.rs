@@ -257,10 +257,7 @@ impl<'a> Listing<'a> {
         }
         // An address that an alias points into has been printed whole.
         let before = self.fixups(section, range.start.saturating_sub(7)..range.start).last();
-        let mut done = before
-            .and_then(|fixup| Some(fixup.offset + u64::from(self.data_form(fixup.kind)?.0)))
-            .unwrap_or(0)
-            .max(range.start);
+        let mut done = before.and_then(|fixup| self.end_of_data(fixup)).unwrap_or(0).max(range.start);
         for fixup in self.fixups(section, range.clone()) {
             self.plain_data(section, done..fixup.offset);
             let address = self.reference(fixup.to, "", fixup.addend);
@@ -277,6 +274,11 @@ impl<'a> Listing<'a> {
         }
         self.plain_data(section, done..range.end);
         Ok(())
+    }
+
+    /// Where the field ends, if data can have this relocation.
+    pub fn end_of_data(&self, fixup: &Fixup) -> Option<u64> {
+        Some(fixup.offset + u64::from(self.data_form(fixup.kind)?.0))
     }
 
     /// The size of the data that has this relocation type, and whether it is relative.
@@ -333,6 +335,12 @@ impl<'a> Listing<'a> {
     fn describe_frame(&mut self, frame: &Frame, marks: &mut Vec<(u64, Rank, String)>) -> Result<()> {
         let start = frame.range.start;
         marks.push((start, Rank::Frame, ".cfi_startproc".into()));
+        if frame.is_signal_frame {
+            marks.push((start, Rank::Frame, ".cfi_signal_frame".into()));
+        }
+        if let Some(register) = frame.return_column {
+            marks.push((start, Rank::Frame, format!(".cfi_return_column {}", register.0)));
+        }
         if let Some((personality, table)) = frame.handler {
             marks.push((
                 start,
@@ -348,6 +356,7 @@ impl<'a> Listing<'a> {
                 CfaRegister(register) => format!("def_cfa_register {}", register.0),
                 CfaOffset(offset) => format!("def_cfa_offset {offset}"),
                 Offset(register, offset) => format!("offset {}, {offset}", register.0),
+                ValOffset(register, offset) => format!("val_offset {}, {offset}", register.0),
                 Register(register, holder) => format!("register {}, {}", register.0, holder.0),
                 Restore(register) => format!("restore {}", register.0),
                 Undefined(register) => format!("undefined {}", register.0),

@@ -7,7 +7,7 @@ use gimli::write::{
     Address, CallFrameInstruction, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable, RelocateWriter, Relocation,
     RelocationTarget,
 };
-use gimli::{DwEhPe, RunTimeEndian};
+use gimli::{DwEhPe, Register, RunTimeEndian};
 use object::elf;
 
 use super::layout::{Layout, data_relocation};
@@ -95,43 +95,60 @@ pub(super) struct Frame {
     /// The word that holds the personality's address, and the exception table.
     pub handler: Option<(EntryId, EntryId)>,
     pub steps: Vec<(u32, CallFrameInstruction)>,
+    pub is_signal_frame: bool,
+    /// Only if it is not the target's usual one.
+    pub return_column: Option<Register>,
 }
 
-/// Restates the steps that depend on those before them.
-pub(super) fn absolute_steps(steps: Steps, target: &dyn Target) -> Vec<(u32, CallFrameInstruction)> {
-    use CallFrameInstruction::*;
-    let (mut current, mut remembered) = (target.frame_offset_at_entry(), Vec::new());
-    let restate = |(offset, step)| {
-        let step = match step {
-            Step::Plain(step) => step,
-            Step::AdjustOffset(change) => CfaOffset(current.wrapping_add(change)),
-            Step::SavedAt(register, distance) => Offset(register, distance.wrapping_sub(current)),
-        };
-        match step {
-            Cfa(_, new) | CfaOffset(new) => current = new,
-            RememberState => remembered.push(current),
-            RestoreState => current = remembered.pop().unwrap_or(current),
-            _ => {}
+impl Frame {
+    /// Restates the steps that depend on those before them, and takes out those that hold for the whole frame.
+    pub fn new(section: SectionId, range: Range<u64>, steps: Steps, target: &dyn Target) -> Frame {
+        use CallFrameInstruction::*;
+        let mut frame =
+            Frame { section, range, handler: None, steps: Vec::new(), is_signal_frame: false, return_column: None };
+        frame.steps.reserve(steps.len());
+        let mut current = target.frame_offset_at_entry();
+        let mut remembered = Vec::new();
+        for (offset, step) in steps {
+            let step = match step {
+                Step::Plain(step) => step,
+                Step::AdjustOffset(change) => CfaOffset(current.wrapping_add(change)),
+                Step::SavedAt(register, distance) => Offset(register, distance.wrapping_sub(current)),
+                Step::SignalFrame => {
+                    frame.is_signal_frame = true;
+                    continue;
+                }
+                Step::ReturnColumn(register) => {
+                    frame.return_column = Some(register);
+                    continue;
+                }
+            };
+            match step {
+                Cfa(_, new) | CfaOffset(new) => current = new,
+                RememberState => remembered.push(current),
+                RestoreState => current = remembered.pop().unwrap_or(current),
+                _ => {}
+            }
+            frame.steps.push((offset, step));
         }
-        (offset, step)
-    };
-    steps.into_iter().map(restate).collect()
+        frame
+    }
 }
 
 /// A function's own steps, and those of its inline assembly.
-fn steps_of(code: &Code, target: &dyn Target) -> Vec<(u32, CallFrameInstruction)> {
+fn steps_of(code: &Code) -> Steps {
     let written = code.fragments.iter().flat_map(|inline| {
         inline.fragment.pieces[Piece::FIRST].steps.iter().map(|(offset, step)| (inline.offset + offset, step.clone()))
     });
     let mut steps: Vec<_> =
         code.unwind.iter().map(|(offset, step)| (*offset, Step::Plain(step.clone()))).chain(written).collect();
     steps.sort_by_key(|&(offset, _)| offset);
-    absolute_steps(steps, target)
+    steps
 }
 
 /// Adds a frame, and an exception table if it needs one, for each function that may be unwound.
 pub(super) fn describe_functions(layout: &mut Layout, codes: &[Code]) -> Result<()> {
-    if layout.target.frame_at_entry().is_none() {
+    if layout.target.frame_at_entry(None).is_none() {
         return Ok(());
     }
     let (mut personality_cells, mut type_cells) = (FxHashMap::default(), FxHashMap::default());
@@ -148,8 +165,8 @@ pub(super) fn describe_functions(layout: &mut Layout, codes: &[Code]) -> Result<
             code.attributes.intersects(Attributes::UNWIND_TABLE | Attributes::GC) || code.subprogram().is_some();
         if wanted || handler.is_some() || layout.options.jit || !code.attributes.contains(Attributes::NO_UNWIND) {
             let (section, start) = layout.position_of(code);
-            let (range, steps) = (start..start + code.bytes.len() as u64, steps_of(code, layout.target));
-            layout.image.frames.push(Frame { section, range, handler, steps });
+            let frame = Frame::new(section, start..start + code.bytes.len() as u64, steps_of(code), layout.target);
+            layout.image.frames.push(Frame { handler, ..frame });
         }
     }
     Ok(())
@@ -157,15 +174,16 @@ pub(super) fn describe_functions(layout: &mut Layout, codes: &[Code]) -> Result<
 
 /// Turns the image's frames into its `.eh_frame`.
 pub(super) fn encode(image: &mut Image, target: &dyn Target) -> Result<()> {
-    let Some(mut plain) = target.frame_at_entry().filter(|_| !image.frames.is_empty()) else {
+    if image.frames.is_empty() {
         return Ok(());
-    };
-    plain.fde_address_encoding = RELATIVE;
+    }
     let (mut table, mut common_entries) = (FrameTable::default(), FxHashMap::default());
-    for Frame { section, range, handler, steps } in std::mem::take(&mut image.frames) {
+    for Frame { section, range, handler, steps, is_signal_frame, return_column } in std::mem::take(&mut image.frames) {
         let (personality, exceptions) = handler.unzip();
-        let common = *common_entries.entry(personality).or_insert_with(|| {
-            let mut common = plain.clone();
+        let common = *common_entries.entry((personality, is_signal_frame, return_column)).or_insert_with(|| {
+            let mut common = target.frame_at_entry(return_column).expect("only a target with unwind tables has frames");
+            common.fde_address_encoding = RELATIVE;
+            common.signal_trampoline = is_signal_frame;
             common.personality = personality.map(|cell| (INDIRECT, address_of(cell)));
             common.lsda_encoding = personality.map(|_| RELATIVE);
             table.add_cie(common)

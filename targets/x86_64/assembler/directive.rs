@@ -255,7 +255,14 @@ impl Assembler {
             "def_cfa" => Step::Plain(Cfa(frame_register(cursor)?, self.frame_offset(cursor)?)),
             "def_cfa_register" => Step::Plain(CfaRegister(frame_register(cursor)?)),
             "def_cfa_offset" => Step::Plain(CfaOffset(self.frame_offset(cursor)?)),
-            "offset" => Step::Plain(Offset(frame_register(cursor)?, self.frame_offset(cursor)?)),
+            "offset" => Step::Plain(Offset(frame_register(cursor)?, self.word_offset(cursor)?)),
+            "val_offset" => Step::Plain(ValOffset(frame_register(cursor)?, self.word_offset(cursor)?)),
+            "signal_frame" => Step::SignalFrame,
+            // Unwinders disagree on how a larger number is written.
+            "return_column" => match frame_register(cursor)? {
+                register if register.0 < 128 => Step::ReturnColumn(register),
+                _ => return Err("the return column must be below 128".into()),
+            },
             "register" => Step::Plain(Register(frame_register(cursor)?, frame_register(cursor)?)),
             "restore" => Step::Plain(Restore(frame_register(cursor)?)),
             "undefined" => Step::Plain(Undefined(frame_register(cursor)?)),
@@ -271,6 +278,12 @@ impl Assembler {
             _ => return Err("no `.cfi_startproc` comes before in this section".into()),
         }
         Ok(())
+    }
+
+    /// An offset that the table holds as a number of words.
+    fn word_offset(&mut self, cursor: &mut Cursor) -> Outcome<i32> {
+        let offset = self.frame_offset(cursor)?;
+        if offset % 8 == 0 { Ok(offset) } else { Err("the offset is not a multiple of 8".into()) }
     }
 
     fn frame_offset(&mut self, cursor: &mut Cursor) -> Outcome<i32> {

@@ -32,9 +32,9 @@ impl Format for super::X86 {
         Some(if relative { relative_kind.0 } else { absolute_kind.0 })
     }
 
-    fn frame_at_entry(&self) -> Option<CommonInformationEntry> {
+    fn frame_at_entry(&self, return_column: Option<gimli::Register>) -> Option<CommonInformationEntry> {
         let encoding = Encoding { address_size: 8, format: gimli::Format::Dwarf32, version: 1 };
-        let mut entry = CommonInformationEntry::new(encoding, 1, -8, X86_64::RA);
+        let mut entry = CommonInformationEntry::new(encoding, 1, -8, return_column.unwrap_or(X86_64::RA));
         entry.add_instruction(CallFrameInstruction::Cfa(X86_64::RSP, self.frame_offset_at_entry()));
         entry.add_instruction(CallFrameInstruction::Offset(X86_64::RA, -8));
         Some(entry)

@@ -62,6 +62,12 @@ pub(super) fn code(listing: &mut Listing, section: SectionId, range: Range<u64>)
     let mut printer = Printer { listing, section, formatter, open };
     let mut at = range.start;
     while at < range.end {
+        // An address among the code has been printed whole, with its first byte.
+        let address = printer.listing.fixups(section, at.saturating_sub(7)..at).last();
+        if let Some(end) = address.and_then(|fixup| printer.listing.end_of_data(fixup)).filter(|&end| end > at) {
+            at = end;
+            continue;
+        }
         // Data in hand-written assembly must not swallow the code after it.
         let written =
             contents.verbatim.get(contents.verbatim.partition_point(|own| own.end <= at)).filter(|own| own.start <= at);
