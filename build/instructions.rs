@@ -7,7 +7,7 @@ use crate::features::Features;
 use crate::syntax::{Entry, Position, Result, Token};
 use crate::term::{Expr, Term};
 
-pub const KEYWORDS: &[&str] = &["feature", "class", "register", "code", "inst", "means"];
+pub const KEYWORDS: &[&str] = &["class", "register", "code", "inst", "means"];
 
 /// The rows that `machine::row` gives every target, before its own.
 const SHARED_ROWS: usize = 5;
@@ -163,7 +163,7 @@ fn mentions_only(expr: &Expr, names: &[&str]) -> bool {
 impl Machine {
     pub fn read(entries: &[Entry], features: &Features) -> Result<Machine> {
         let mut machine = Machine::default();
-        for mut entry in entries.iter().filter(|entry| KEYWORDS[1..4].iter().any(|word| entry.at(word))).cloned() {
+        for mut entry in entries.iter().filter(|entry| KEYWORDS[..3].iter().any(|word| entry.at(word))).cloned() {
             let (keyword, name) = (entry.word()?, entry.word()?);
             let known = match keyword.as_str() {
                 "class" => {
@@ -365,7 +365,7 @@ impl Machine {
                 } else {
                     row.unless |= features.bit(&name, &entry.position)?;
                 }
-                if !features.sets.iter().any(|(name, _)| entry.at(name)) {
+                if !features.names().any(|name| entry.at(name)) {
                     break;
                 }
             },

@@ -38,7 +38,7 @@ fn compile() -> Result<(), Box<dyn std::error::Error>> {
         println!("cargo::rerun-if-changed={}", folder.display());
         let write = |part: &str, rust: String| std::fs::write(out.join(format!("{}_{part}.rs", name.display())), rust);
         let entries = syntax::read_folder(&folder)?;
-        let keywords = [instructions::KEYWORDS, patterns::KEYWORDS, legality::KEYWORDS].concat();
+        let keywords = [features::KEYWORDS, instructions::KEYWORDS, patterns::KEYWORDS, legality::KEYWORDS].concat();
         if let Some(entry) = entries.iter().find(|entry| !keywords.iter().any(|keyword| entry.at(keyword))) {
             return Ok(entry.expected(&format!("one of {}", keywords.join(", ")))?);
         }

@@ -25,6 +25,7 @@ mod context;
 mod coverage;
 mod dag;
 mod error;
+mod features;
 pub mod gc;
 pub mod ir;
 mod machine;

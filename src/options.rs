@@ -40,6 +40,8 @@ pub struct Options {
     pub(crate) cpu: Option<String>,
     /// `+avx2,-bmi`
     pub(crate) features: Option<String>,
+    /// What the CPU has that a JIT runs on. Unlike `features`, a function's own attributes can take from these.
+    pub(crate) host_features: Option<String>,
     pub(crate) relocation_model: RelocationModel,
     /// The code goes into JIT memory, where a symbol of another module may be at any distance.
     pub(crate) jit: bool,
@@ -126,13 +128,13 @@ impl Options {
         Options { triple: Some(triple.into()), ..self }
     }
 
-    /// The CPU: `x86-64`, `x86-64-v2` or `x86-64-v3`; for BPF, `v1` to `v4`.
+    /// The CPU: `x86-64`, `x86-64-v2`, `x86-64-v3` or a model such as `skylake`; for BPF, `v1` to `v4`.
     #[must_use]
     pub fn cpu(self, cpu: impl Into<String>) -> Options {
         Options { cpu: Some(cpu.into()), ..self }
     }
 
-    /// Adds or removes CPU features, after any that were given before: `+avx2,-bmi`.
+    /// Adds or removes CPU features, after a function's own and any that were given before: `+avx2,-bmi`.
     #[must_use]
     pub fn features(self, list: impl Into<String>) -> Options {
         let earlier = self.features.as_ref().map_or(String::new(), |earlier| format!("{earlier},"));

@@ -170,7 +170,7 @@ impl Builder<'_> {
         self.function.cpu = Some(name.into());
     }
 
-    /// Lets this function use other CPU features than the options give: `+avx2,+fma`.
+    /// Adds to the features of this function's CPU, or takes from them: `+avx2,+fma`. Those of the options come last.
     pub fn cpu_features(&mut self, list: &str) {
         self.function.features = Some(list.into());
     }
@@ -190,6 +190,7 @@ impl Builder<'_> {
         if let Some(feature) = self.abi_feature {
             let asked = self.function.features.as_ref().map_or(String::new(), |asked| format!("{asked},"));
             self.function.features = Some((asked + feature).into());
+            self.function.settings.set(crate::ir::Setting::AbiFeatures, feature);
         }
         let symbol = &mut self.module.symbols[self.function.symbol];
         symbol.debug = self.function.origin.debug.present().or(symbol.debug);

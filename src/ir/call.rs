@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{MdId, Type};
+use super::{Attributes, MdId, Settings, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
 #[non_exhaustive]
@@ -138,45 +138,6 @@ impl Signature {
     }
 }
 
-bitflags::bitflags! {
-    /// What is stated about a function. A call site has its own and those of a direct callee.
-    #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
-    pub(crate) struct Attributes: u32 {
-        const NO_UNWIND = 1 << 0;
-        const NO_RETURN = 1 << 1;
-        const RETURNS_TWICE = 1 << 2;
-        const COLD = 1 << 3;
-        const NO_READ = 1 << 4;
-        const NO_WRITE = 1 << 5;
-        const WILL_RETURN = 1 << 6;
-        const NO_INLINE = 1 << 7;
-        const ALWAYS_INLINE = 1 << 8;
-        const INLINE_HINT = 1 << 9;
-        const OPT_NONE = 1 << 10;
-        const OPT_SIZE = 1 << 11;
-        const NAKED = 1 << 12;
-        const NO_RED_ZONE = 1 << 13;
-        const NO_IMPLICIT_FLOAT = 1 << 14;
-        const NO_JUMP_TABLES = 1 << 15;
-        const FRAME_POINTER = 1 << 16;
-        const PROBE_STACK = 1 << 17;
-        const REALIGN_STACK = 1 << 18;
-        const UNWIND_TABLE = 1 << 19;
-        /// Some slot needs a stack protector, by the rule that the function asks for.
-        const STACK_PROTECTOR = 1 << 20;
-        const NO_TAIL_CALLS = 1 << 21;
-        const NO_BUILTIN = 1 << 22;
-        /// Called through its GOT entry, not through the PLT.
-        const NON_LAZY_BIND = 1 << 23;
-        const STRICT_FP = 1 << 24;
-        /// Reaches no safepoint.
-        const GC_LEAF = 1 << 25;
-        /// Has a `gc` strategy: pointers in address space 1 are references that a collector may move.
-        const GC = 1 << 26;
-        const DEOPT_LIVE_IN = 1 << 27;
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 pub(crate) enum Tail {
     #[default]
@@ -234,6 +195,7 @@ impl Call {
 pub(crate) struct CallDetails {
     /// Each operand bundle, with the number of its operands.
     pub bundles: Vec<(Bundle, u32)>,
+    pub settings: Settings,
     pub statepoint_id: Option<u64>,
     /// If not zero, this many bytes of no-ops stand in place of the call.
     pub patch_bytes: u32,

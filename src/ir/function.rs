@@ -9,7 +9,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::hash::Map;
-use super::{Arena, Attributes, Call, MdId, Op, Signature, SymbolId, Type, entities};
+use super::{Arena, Attributes, Call, MdId, Op, Settings, Signature, SymbolId, Type, entities};
 
 entities! {
     /// An SSA value, and the instruction that gives it.
@@ -139,6 +139,7 @@ pub(crate) struct Function {
     pub symbol: SymbolId,
     pub signature: Arc<Signature>,
     pub attributes: Attributes,
+    pub settings: Settings,
     /// `"target-cpu"` and `"target-features"`.
     pub cpu: Option<Arc<str>>,
     pub features: Option<Arc<str>>,
@@ -188,6 +189,7 @@ impl Function {
             symbol,
             signature: signature.clone(),
             attributes: Attributes::empty(),
+            settings: Settings::default(),
             cpu: None,
             features: None,
             personality: None,

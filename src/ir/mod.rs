@@ -1,6 +1,7 @@
 //! The SSA form that every stage up to selection works on.
 
 mod access;
+mod attributes;
 mod call;
 mod cfg;
 mod cursor;
@@ -16,6 +17,7 @@ mod op;
 pub(crate) mod print;
 mod types;
 pub(crate) mod verify;
+pub(crate) mod vocabulary;
 
 pub use access::{Ordering, RmwOp};
 pub use call::{CallConv, Param, Signature};
@@ -24,6 +26,7 @@ pub use module::{Linkage, Module, SymbolId, TlsModel, Visibility};
 pub use types::Type;
 
 pub(crate) use access::*;
+pub(crate) use attributes::*;
 pub(crate) use call::*;
 pub(crate) use cfg::*;
 pub(crate) use cursor::Cursor;

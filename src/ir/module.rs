@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Arena, Attributes, Function, MdId, Metadata, Signature, entities};
+use super::{Arena, Attributes, Function, MdId, Metadata, Settings, Signature, entities};
 
 entities! {
     /// A function, a global variable or another name in a module.
@@ -82,6 +82,13 @@ pub(crate) struct Symbol {
     pub unnamed_addr: bool,
     /// Whether it is in `llvm.used` or `llvm.compiler.used`.
     pub used: bool,
+    /// Whether the linker keeps it too: it is in `llvm.used`.
+    pub retained: bool,
+    /// `!associated`: the linker keeps its section exactly if it keeps that symbol's. `Some(None)` names no symbol.
+    pub associated: Option<Option<SymbolId>>,
+    /// `!exclude`: the linker leaves its section out.
+    pub excluded: bool,
+    pub settings: Settings,
     pub tls: Option<TlsModel>,
     pub address_space: u32,
     /// Always there for a variable.
@@ -158,6 +165,10 @@ impl Symbol {
             dso_local: false,
             unnamed_addr: false,
             used: false,
+            retained: false,
+            associated: None,
+            excluded: false,
+            settings: Settings::default(),
             tls: None,
             address_space: 0,
             align_log2: None,
@@ -236,6 +247,7 @@ pub struct Module {
     pub(crate) big_endian: Option<bool>,
     /// Whether the module's flags say that it goes into an executable.
     pub(crate) pie: bool,
+    pub(crate) flags: Settings,
     pub(crate) symbols: Arena<SymbolId, Symbol>,
     /// The pipeline takes these out while it compiles them.
     pub(crate) functions: Vec<Function>,

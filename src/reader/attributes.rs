@@ -1,18 +1,21 @@
-//! Attributes and calling conventions. Each keyword is honoured, known to change nothing, or refused.
+//! Attributes and calling conventions. `ir::vocabulary` says what becomes of each.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::Reader;
 use super::lexer::shown;
 use super::protector::Protection;
 use super::types::Ty;
-use crate::ir::{Attributes, CallConv, Extension, Param, Passing, Type};
+use crate::ir::vocabulary::{self, Effect, Kind, State};
+use crate::ir::{Attributes, CallConv, Extension, Param, Passing, Settings, Type};
 use crate::{Error, Result};
 
 /// What is said of a function or a call, in place or in a group.
 #[derive(Clone, Default)]
 pub(super) struct FunctionAttributes {
     pub flags: Attributes,
+    pub settings: Settings,
     pub align_log2: Option<u8>,
     pub protection: Protection,
     pub buffer_size: Option<u64>,
@@ -27,6 +30,7 @@ pub(super) struct FunctionAttributes {
 impl FunctionAttributes {
     pub fn merge(&mut self, other: &FunctionAttributes) {
         self.flags |= other.flags;
+        self.settings.inherit(&other.settings);
         self.align_log2 = self.align_log2.or(other.align_log2);
         self.protection = self.protection.max(other.protection);
         self.buffer_size = self.buffer_size.or(other.buffer_size);
@@ -53,42 +57,6 @@ impl ParamAttributes {
     pub fn none() -> ParamAttributes {
         ParamAttributes { param: Param::new(Type::VOID), element_type: None }
     }
-}
-
-#[rustfmt::skip]
-fn function_flag(word: &[u8]) -> Option<Attributes> {
-    Some(match word {
-        b"nounwind" => Attributes::NO_UNWIND,
-        b"noreturn" => Attributes::NO_RETURN,
-        b"returns_twice" => Attributes::RETURNS_TWICE,
-        b"cold" => Attributes::COLD,
-        b"readnone" => Attributes::NO_READ | Attributes::NO_WRITE,
-        b"readonly" => Attributes::NO_WRITE,
-        b"writeonly" => Attributes::NO_READ,
-        b"willreturn" => Attributes::WILL_RETURN,
-        b"noinline" | b"noduplicate" => Attributes::NO_INLINE,
-        b"alwaysinline" => Attributes::ALWAYS_INLINE,
-        b"inlinehint" => Attributes::INLINE_HINT,
-        b"optnone" => Attributes::OPT_NONE,
-        b"optsize" | b"minsize" => Attributes::OPT_SIZE,
-        b"naked" => Attributes::NAKED,
-        b"noredzone" => Attributes::NO_RED_ZONE,
-        b"noimplicitfloat" => Attributes::NO_IMPLICIT_FLOAT,
-        b"uwtable" => Attributes::UNWIND_TABLE,
-        b"nobuiltin" => Attributes::NO_BUILTIN,
-        b"nonlazybind" => Attributes::NON_LAZY_BIND,
-        b"strictfp" => Attributes::STRICT_FP,
-        b"allockind" | b"allocsize" | b"argmemonly" | b"builtin" | b"convergent" | b"coro_elide_safe"
-        | b"coro_only_destroy_when_complete" | b"denormal_fpenv" | b"disable_sanitizer_instrumentation" | b"hot"
-        | b"inaccessiblemem_or_argmemonly" | b"inaccessiblememonly" | b"jumptable" | b"mustprogress" | b"nocallback"
-        | b"nocf_check" | b"nocreateundeforpoison" | b"nodivergencesource" | b"nofree" | b"nomerge" | b"nooutline"
-        | b"noprofile" | b"norecurse" | b"nosanitize_bounds" | b"nosanitize_coverage" | b"nosync"
-        | b"null_pointer_is_valid" | b"optdebug" | b"optforfuzzing" | b"skipprofile" | b"speculatable"
-        | b"vscale_range" => Attributes::empty(),
-        // Sanitizers have done their work by the time that a back end runs.
-        _ if word.starts_with(b"sanitize_") => Attributes::empty(),
-        _ => return None,
-    })
 }
 
 /// The flags for the inside of `memory(...)`.
@@ -159,18 +127,16 @@ impl Reader<'_> {
                     _ => into.refusal = Some("`alignstack` above 16".to_owned()),
                 }
             }
-            b"safestack"
-            | b"shadowcallstack"
-            | b"speculative_load_hardening"
-            | b"fn_ret_thunk_extern"
-            | b"presplitcoroutine"
-            | b"hybrid_patchable" => into.refusal = Some(format!("the attribute `{}`", shown(word))),
             _ => {
-                let Some(flags) = function_flag(word) else {
-                    self.lex = start;
-                    return Ok(false);
-                };
-                into.flags |= flags;
+                match vocabulary::state(Kind::FunctionAttribute, word) {
+                    None => {
+                        self.lex = start;
+                        return Ok(false);
+                    }
+                    Some(State::Applied(Effect::Flags(flags))) => into.flags |= flags,
+                    Some(State::Ignored(_)) => {}
+                    Some(_) => into.refusal = Some(format!("the attribute `{}`", shown(word))),
+                }
                 if self.lex.peek() == b'(' {
                     self.lex.parenthesized()?;
                 }
@@ -179,46 +145,25 @@ impl Reader<'_> {
         Ok(true)
     }
 
-    /// Keys that LLVM's code generator does not know belong to the front end, and change nothing.
-    fn string_attribute(&mut self, into: &mut FunctionAttributes) -> Result<()> {
+    pub(super) fn string_attribute(&mut self, into: &mut FunctionAttributes) -> Result<()> {
         let key = self.lex.string()?;
         let at = self.lex.at;
         let value = if self.lex.eat(b'=') { self.lex.string()? } else { String::new() };
         let not_a_number = |_| self.lex.invalid_at(at, format!("`{key}` takes a number"));
-        match (key.as_str(), value.as_str()) {
-            ("target-cpu", cpu) => into.cpu = Some(cpu.into()),
-            ("target-features", features) => into.features = Some(features.into()),
-            ("frame-pointer", "all" | "non-leaf" | "non-leaf-no-reserve" | "reserved") => {
-                into.flags |= Attributes::FRAME_POINTER;
+        match (vocabulary::state_with_value(Kind::StringAttribute, &key, &value), key.as_str()) {
+            (None | Some(State::Ignored(_)), _) => {}
+            (Some(State::Applied(Effect::Flags(flags))), _) => into.flags |= flags,
+            (Some(State::Applied(Effect::Text(setting))), _) => into.settings.set(setting, &value),
+            (Some(State::Applied(Effect::Number(setting))), _) => {
+                value.parse::<u64>().map_err(not_a_number)?;
+                into.settings.set(setting, &value);
             }
-            ("probe-stack", _) => into.flags |= Attributes::PROBE_STACK,
-            ("stackrealign", _) => into.flags |= Attributes::REALIGN_STACK,
-            ("no-jump-tables", "true") => into.flags |= Attributes::NO_JUMP_TABLES,
-            ("disable-tail-calls", "true") => into.flags |= Attributes::NO_TAIL_CALLS,
-            ("no-builtins", _) => into.flags |= Attributes::NO_BUILTIN,
-            ("gc-leaf-function", _) => into.flags |= Attributes::GC_LEAF,
-            ("deopt-lowering", "live-in") => into.flags |= Attributes::DEOPT_LIVE_IN,
-            ("stack-protector-buffer-size", size) => into.buffer_size = Some(size.parse().map_err(not_a_number)?),
-            ("statepoint-id", id) => into.statepoint_id = Some(id.parse().map_err(not_a_number)?),
-            ("statepoint-num-patch-bytes", bytes) => into.patch_bytes = Some(bytes.parse().map_err(not_a_number)?),
-            (_, "0" | "false" | "skip" | "xray-never") => {}
-            (
-                "split-stack"
-                | "patchable-function"
-                | "patchable-function-entry"
-                | "patchable-function-prefix"
-                | "fentry-call"
-                | "instrument-function-entry-inlined"
-                | "instrument-function-exit-inlined"
-                | "function-instrument"
-                | "xray-instruction-threshold"
-                | "zero-call-used-regs"
-                | "use-soft-float"
-                | "no_caller_saved_registers"
-                | "no_callee_saved_registers",
-                _,
-            ) => into.refusal = Some(format!("the attribute `\"{key}\"`")),
-            _ => {}
+            (_, "target-cpu") => into.cpu = Some(value.into()),
+            (_, "target-features") => into.features = Some(value.into()),
+            (_, "stack-protector-buffer-size") => into.buffer_size = Some(value.parse().map_err(not_a_number)?),
+            (_, "statepoint-id") => into.statepoint_id = Some(value.parse().map_err(not_a_number)?),
+            (_, "statepoint-num-patch-bytes") => into.patch_bytes = Some(value.parse().map_err(not_a_number)?),
+            _ => into.refusal = Some(format!("the attribute `\"{key}\"`")),
         }
         Ok(())
     }
@@ -238,10 +183,6 @@ impl Reader<'_> {
         loop {
             let start = self.lex;
             match self.lex.word() {
-                b"noundef" | b"nonnull" | b"nocapture" | b"readonly" | b"readnone" | b"writeonly" | b"returned" | b"immarg"
-                | b"nofree" | b"writable" | b"dead_on_unwind" | b"allocalign" | b"allocptr" | b"inreg" | b"noext" => {}
-                b"dereferenceable" | b"dereferenceable_or_null" | b"captures" | b"range" | b"initializes" | b"nofpclass"
-                | b"dead_on_return" => if self.lex.peek() == b'(' { self.lex.parenthesized()?; },
                 b"align" => align_log2 = Some(self.lex.alignment()?),
                 b"zeroext" => found.param.extension = Extension::Zero,
                 b"signext" => found.param.extension = Extension::Sign,
@@ -249,16 +190,17 @@ impl Reader<'_> {
                 b"nest" => found.param.passing = Passing::Nest,
                 b"sret" => found.param.passing = self.type_argument().map(|_| Passing::StructRet)?,
                 b"byval" => by_value = Some(self.type_argument()?),
-                b"byref" => drop(self.type_argument()?),
                 b"elementtype" => found.element_type = Some(self.type_argument()?),
-                word @ (b"inalloca" | b"preallocated" | b"swiftself" | b"swifterror" | b"swiftasync" | b"alignstack") => {
-                    return Err(start.unsupported_at(start.at, &format!("the parameter attribute `{}`", shown(word))));
-                }
                 [] if self.lex.peek() == b'"' => self.string_attribute(&mut FunctionAttributes::default())?,
-                _ => {
-                    self.lex = start;
-                    break;
-                }
+                word => match vocabulary::state(Kind::ParameterAttribute, word) {
+                    None => {
+                        self.lex = start;
+                        break;
+                    }
+                    Some(State::Ignored(_)) if word == b"byref" => drop(self.type_argument()?),
+                    Some(State::Ignored(_)) => if self.lex.peek() == b'(' { self.lex.parenthesized()?; },
+                    Some(_) => return Err(start.unsupported_at(start.at, &format!("the parameter attribute `{}`", shown(word)))),
+                },
             }
         }
         found.param.align_log2 = align_log2.unwrap_or(0);
@@ -291,21 +233,18 @@ impl Reader<'_> {
     }
 
     pub(super) fn calling_convention(&mut self) -> Result<CallConv> {
-        let word = self.lex.peek_word();
-        let conv = match word {
-            b"fastcc" => CallConv::Fast,
-            b"ccc" | b"x86_64_sysvcc" => CallConv::C,
-            b"coldcc" => CallConv::Cold,
-            b"tailcc" => CallConv::Tail,
-            b"preserve_mostcc" => CallConv::PreserveMost,
-            b"preserve_allcc" => CallConv::PreserveAll,
-            b"win64cc" => CallConv::Win64,
-            [.., b'c', b'c'] | [b'c', b'c', ..] => {
-                return Err(self.lex.unsupported_at(self.lex.at, &format!("the calling convention `{}`", shown(word))));
+        let start = self.lex;
+        let mut name = Cow::Borrowed(self.lex.word());
+        if *name == *b"cc" {
+            name.to_mut().extend(self.lex.word());
+        }
+        match vocabulary::state(Kind::Convention, &name) {
+            None => {
+                self.lex = start;
+                Ok(CallConv::C)
             }
-            _ => return Ok(CallConv::C),
-        };
-        self.lex.advance(word.len());
-        Ok(conv)
+            Some(State::Applied(Effect::Conv(conv))) => Ok(conv),
+            Some(_) => Err(start.unsupported_at(start.at, &format!("the calling convention `{}`", shown(&name)))),
+        }
     }
 }

@@ -83,6 +83,7 @@ pub(super) fn read<'a>(reader: &mut Reader<'a>, header: &Header<'a>, buffers: &m
     };
     let mut function = Function::new(header.symbol(), signature.clone());
     function.attributes = header.attributes.flags;
+    function.settings.clone_from(&header.attributes.settings);
     function.cpu.clone_from(&header.attributes.cpu);
     function.features.clone_from(&header.attributes.features);
     function.origin = Origin { line: header.start.line, debug: symbol.debug.unwrap_or(MdId::NONE) };

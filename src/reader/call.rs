@@ -10,7 +10,7 @@ use super::lexer::shown;
 use super::types::{Shape, Ty};
 use crate::ir::{
     Args, Attributes, Block, Bundle, Call, CallId, Callee, Edge, Extension, InlineAsm, Op, Param, Passing, Promises,
-    Signature, SymbolId, SymbolKind, Tail, Type, Value,
+    Setting, Signature, SymbolId, SymbolKind, Tail, Type, Value,
 };
 use crate::{Error, Result};
 
@@ -145,6 +145,12 @@ impl Body<'_, '_> {
         if stated.statepoint_id.is_some() || stated.patch_bytes.is_some() {
             let details = call.details.get_or_insert_default();
             (details.statepoint_id, details.patch_bytes) = (stated.statepoint_id, stated.patch_bytes.unwrap_or(0));
+        }
+        // A front end puts this on every call, but it means something only on a trap.
+        if let Some(name) = stated.settings.text(Setting::TrapFunction)
+            && matches!(call.intrinsic(), Some("llvm.trap" | "llvm.debugtrap" | "llvm.ubsantrap"))
+        {
+            call.details.get_or_insert_default().settings.set(Setting::TrapFunction, name);
         }
         for &(param, ty) in &element_types {
             if let Callee::Asm(_) = call.callee {

@@ -9,6 +9,7 @@ use super::types::Ty;
 use super::{Global, GlobalName, Reader};
 use crate::ir::hash::Set;
 use crate::ir::metadata::unescape;
+use crate::ir::vocabulary::{self, Kind, State};
 use crate::ir::{
     Attributes, Comdat, ComdatId, Contents, Linkage, Signature, Symbol, SymbolId, SymbolKind, TlsModel, Visibility,
 };
@@ -274,15 +275,15 @@ impl<'a> Reader<'a> {
                 self.lex.expect(b')')?;
             }
             b"comdat" => symbol.comdat = Some(self.comdat(name)),
-            b"no_sanitize_address" | b"no_sanitize_hwaddress" | b"sanitize_address_dyninit" => {}
             b"code_model" if self.lex.quoted()? == b"small" => {}
-            word @ (b"partition" | b"code_model" | b"prefix" | b"prologue" | b"sanitize_memtag") => {
-                return Err(start.unsupported_at(start.at, &format!("`{}`", shown(word))));
-            }
-            _ => {
-                self.lex = start;
-                return Ok(false);
-            }
+            word => match vocabulary::state(Kind::SymbolClause, word) {
+                None => {
+                    self.lex = start;
+                    return Ok(false);
+                }
+                Some(State::Ignored(_)) => {}
+                Some(_) => return Err(start.unsupported_at(start.at, &format!("`{}`", shown(word)))),
+            },
         }
         Ok(true)
     }
@@ -429,6 +430,7 @@ impl<'a> Reader<'a> {
             Global::Intrinsic(index) => self.intrinsics[index].attributes = header.attributes.flags,
             Global::Symbol(id) => {
                 let symbol = &mut self.module.symbols[id];
+                symbol.settings.clone_from(&header.attributes.settings);
                 symbol.align_log2 = symbol.align_log2.or(header.attributes.align_log2);
                 if let SymbolKind::Function { attributes, .. } = &mut symbol.kind {
                     *attributes = header.attributes.flags;

@@ -3,6 +3,7 @@
 use super::Reader;
 use super::body::Body;
 use super::lexer::{Name, shown};
+use crate::ir::vocabulary::{self, Effect, Kind, State};
 use crate::ir::{Access, AccessFlags, Block, MdId, Op, Promises, Scopes, Symbol};
 use crate::{Error, Result};
 
@@ -45,6 +46,9 @@ impl<'a> Reader<'a> {
 
     fn named_metadata(&mut self) -> Result<()> {
         let name = self.lex.name(b'!')?.to_string();
+        if vocabulary::state(Kind::NamedMetadata, name.as_bytes()) == Some(State::Refused) {
+            return Err(Error::unsupported(format!("`!{name}` is not supported")));
+        }
         b"=!{".iter().try_for_each(|&byte| self.lex.expect(byte))?;
         let (mut nodes, mut first) = (Vec::new(), true);
         while self.lex.more(&mut first, b'}')? {
@@ -70,7 +74,9 @@ impl<'a> Reader<'a> {
         match kind {
             Name::Text(b"dbg") => symbol.debug = symbol.debug.or(Some(node)),
             Name::Text(b"llvm.preserve.access.index") => symbol.debug_type = Some(node),
-            Name::Text(b"associated" | b"func_sanitize" | b"kcfi_type" | b"pcsections" | b"exclude") => {
+            Name::Text(b"associated") => symbol.associated = Some(None),
+            Name::Text(b"exclude") => symbol.excluded = true,
+            Name::Text(name) if vocabulary::state(Kind::Attachment, name) == Some(State::Refused) => {
                 return Err(self.lex.unsupported_at(at, &format!("`!{kind}`")));
             }
             _ => {}
@@ -84,27 +90,22 @@ impl<'a> Reader<'a> {
         for &id in lists.flat_map(|(_, flags)| flags) {
             let flag =
                 metadata.node(id).ok_or_else(|| self.undefined_node(self.lex.text.trim_ascii_end().len(), id))?;
-            let (key, value) = (flag.item(1).string().unwrap_or_default(), flag.item(2));
-            let refused = match &*key {
-                b"PIE Level" => {
-                    self.module.pie = value.int() != Some(0);
-                    false
-                }
-                // 1 is the small model.
-                b"Code Model" => value.int() != Some(1),
-                b"stack-protector-guard" => value.string().as_deref() != Some(b"tls"),
-                b"cf-protection-branch"
-                | b"kcfi"
-                | b"override-stack-alignment"
-                | b"function_return_thunk_extern"
-                | b"stack-protector-guard-reg"
-                | b"stack-protector-guard-offset"
-                | b"stack-protector-guard-symbol" => value.int() != Some(0),
-                _ => false,
+            let key = String::from_utf8_lossy(&flag.item(1).string().unwrap_or_default()).into_owned();
+            let value = flag.item(2);
+            let text = match value.int() {
+                Some(number) => number.to_string(),
+                None => String::from_utf8_lossy(&value.string().unwrap_or_default()).into_owned(),
             };
-            if refused {
-                let at = memchr::memmem::rfind(self.lex.text, metadata.text(id)).unwrap_or(0);
-                return Err(self.lex.unsupported_at(at, &format!("this value of the module flag `{}`", shown(&key))));
+            match vocabulary::state_with_value(Kind::ModuleFlag, &key, &text) {
+                None | Some(State::Ignored(_)) => {}
+                Some(State::Applied(Effect::Text(setting) | Effect::Number(setting))) => {
+                    self.module.flags.set(setting, &text);
+                }
+                _ if key == "PIE Level" => self.module.pie = text != "0",
+                _ => {
+                    let at = memchr::memmem::rfind(self.lex.text, metadata.text(id)).unwrap_or(0);
+                    return Err(self.lex.unsupported_at(at, &format!("this value of the module flag `{key}`")));
+                }
             }
         }
         Ok(())
@@ -163,6 +164,9 @@ impl Body<'_, '_> {
                     for call in block.insts[made.first..].iter().filter_map(|&value| function.insts[value].op.call()) {
                         function.calls[call].details.get_or_insert_default().debug_type = Some(node);
                     }
+                }
+                _ if vocabulary::state(Kind::Attachment, kind) == Some(State::Refused) => {
+                    return Err(Error::unsupported(format!("`!{}` is not supported", shown(kind))));
                 }
                 _ => {}
             }

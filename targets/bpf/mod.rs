@@ -71,6 +71,7 @@ impl Target for Bpf {
     }
 
     fn prepare_module(&self, module: &mut Module, options: &Options, _report: &mut Report) -> Result<()> {
+        features::check_names(options)?;
         module.big_endian = Some(self.big_endian());
         data::simplify_symbols(module);
         passes::prepare_module(module)?;

@@ -44,11 +44,11 @@ impl Target for X86 {
     }
 
     fn prepare_module(&self, module: &mut Module, options: &Options, report: &mut Report) -> Result<()> {
-        report.warnings.extend(features::unmet_hardening(module, options));
-        Ok(())
+        features::check_names(module, options, &mut report.warnings)
     }
 
-    fn prepare_function(&self, function: &mut Function, _cx: &mut Context) -> Result<()> {
+    fn prepare_function(&self, function: &mut Function, cx: &mut Context) -> Result<()> {
+        features::check_needs(function, cx.features)?;
         prepare::run(function)
     }
 

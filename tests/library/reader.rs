@@ -197,14 +197,19 @@ fn nested_splats_are_read_once_each() {
 }
 
 #[test]
-fn hardening_that_is_not_applied_gets_one_warning() {
-    let warnings = |features: &str, options: Options| {
-        let define = |name| format!("define void @{name}() \"target-features\"=\"{features}\" {{\nret void\n}}\n");
-        let output = Module::parse(&(define("f") + &define("g"))).unwrap().emit_object(&options).unwrap();
-        output.report.warnings().iter().map(|warning| warning.message().to_owned()).collect::<Vec<_>>()
+fn an_unknown_cpu_or_feature_gets_one_warning_from_attributes_and_an_error_from_options() {
+    let compile = |attributes: &str, options: Options| {
+        let define = |name| format!("define void @{name}() {attributes} {{\nret void\n}}\n");
+        let output = Module::parse(&(define("f") + &define("g"))).unwrap().emit_object(&options);
+        let output = output.map_err(|error| error.message().to_owned())?;
+        Ok(output.report.warnings().iter().map(|warning| warning.message()).collect::<Vec<_>>().join("; "))
     };
-    let ignored = |name| [format!("`{name}` is ignored: the code is not hardened against speculative execution")];
-    assert_eq!(warnings("+sse2,+retpoline-indirect-calls", Options::new()), ignored("+retpoline-indirect-calls"));
-    assert_eq!(warnings("+sse2", Options::new().features("+lvi-cfi")), ignored("+lvi-cfi"));
-    assert!(warnings("-retpoline,+avx512f", Options::new()).is_empty());
+    let warnings = "unknown CPU `skylark` is ignored; unknown CPU feature `axv2` is ignored";
+    assert_eq!(
+        compile(r#""target-cpu"="skylark" "target-features"="+sse2,+axv2""#, Options::new()),
+        Ok(warnings.into())
+    );
+    assert_eq!(compile(r#""target-features"="-3dnow,+avx512f,+slow-lea""#, Options::new()), Ok(String::new()));
+    assert_eq!(compile("", Options::new().features("+avx,-bim")), Err("unknown CPU feature `bim`".to_owned()));
+    assert_eq!(compile("", Options::new().cpu("i686")), Err("the CPU `i686` is not supported".to_owned()));
 }

@@ -1,46 +1,40 @@
 //! The spelling of signatures and attributes.
 
-use super::{list, put};
-use crate::ir::{Attributes, CallConv, Extension, Param, Passing, Signature};
-
-const KEYWORDS: &[(Attributes, &str)] = &[
-    (Attributes::NO_UNWIND, "nounwind"),
-    (Attributes::NO_RETURN, "noreturn"),
-    (Attributes::RETURNS_TWICE, "returns_twice"),
-    (Attributes::COLD, "cold"),
-    (Attributes::WILL_RETURN, "willreturn"),
-    (Attributes::NO_INLINE, "noinline"),
-    (Attributes::ALWAYS_INLINE, "alwaysinline"),
-    (Attributes::INLINE_HINT, "inlinehint"),
-    (Attributes::OPT_NONE, "optnone"),
-    (Attributes::OPT_SIZE, "optsize"),
-    (Attributes::NAKED, "naked"),
-    (Attributes::NO_RED_ZONE, "noredzone"),
-    (Attributes::NO_IMPLICIT_FLOAT, "noimplicitfloat"),
-    (Attributes::NO_JUMP_TABLES, "\"no-jump-tables\"=\"true\""),
-    (Attributes::FRAME_POINTER, "\"frame-pointer\"=\"all\""),
-    (Attributes::PROBE_STACK, "\"probe-stack\"=\"inline-asm\""),
-    (Attributes::REALIGN_STACK, "\"stackrealign\""),
-    (Attributes::UNWIND_TABLE, "uwtable"),
-    (Attributes::STACK_PROTECTOR, "sspreq"),
-    (Attributes::NO_TAIL_CALLS, "\"disable-tail-calls\"=\"true\""),
-    (Attributes::NO_BUILTIN, "nobuiltin"),
-    (Attributes::NON_LAZY_BIND, "nonlazybind"),
-    (Attributes::STRICT_FP, "strictfp"),
-    (Attributes::GC_LEAF, "\"gc-leaf-function\""),
-    (Attributes::DEOPT_LIVE_IN, "\"deopt-lowering\"=\"live-in\""),
-];
+use super::{Escaped, list, put};
+use crate::ir::vocabulary::{Effect, Kind, spelling};
+use crate::ir::{Attributes, CallConv, Extension, Param, Passing, Settings, Signature};
 
 /// Each attribute, after a blank.
 pub(super) fn of_function(attributes: Attributes) -> String {
-    let keywords = KEYWORDS.iter().filter(|(flag, _)| attributes.contains(*flag));
-    let memory = match (attributes.contains(Attributes::NO_READ), attributes.contains(Attributes::NO_WRITE)) {
+    let memory = Attributes::NO_READ | Attributes::NO_WRITE;
+    let mut text = String::new();
+    for (kind, name) in (attributes - memory).iter().filter_map(|flag| spelling(Effect::Flags(flag))) {
+        match (kind, name.split_once('=')) {
+            (Kind::FunctionAttribute, _) => put!(text, " {name}"),
+            (_, Some((key, value))) => put!(text, " \"{key}\"=\"{value}\""),
+            (_, None) => put!(text, " \"{name}\""),
+        }
+    }
+    if attributes.contains(Attributes::STACK_PROTECTOR) {
+        text += " sspreq";
+    }
+    text + match (attributes.contains(Attributes::NO_READ), attributes.contains(Attributes::NO_WRITE)) {
         (true, true) => " memory(none)",
         (true, false) => " memory(write)",
         (false, true) => " memory(read)",
         (false, false) => "",
-    };
-    keywords.flat_map(|(_, keyword)| [" ", keyword]).chain([memory]).collect()
+    }
+}
+
+/// Each setting as a string attribute, after a blank.
+pub(super) fn of_settings(settings: &Settings) -> String {
+    let mut text = String::new();
+    for (setting, value) in settings.iter() {
+        let found = spelling(Effect::Text(setting)).or_else(|| spelling(Effect::Number(setting)));
+        let (_, key) = found.expect("the table has a row for each setting");
+        put!(text, " \"{key}\"=\"{}\"", Escaped(value.as_bytes()));
+    }
+    text
 }
 
 /// Each attribute, after a blank.
@@ -88,12 +82,7 @@ fn parameters(signature: &Signature, spell: impl FnMut(&Param) -> String) -> Str
 pub(super) fn before_type(signature: &Signature) -> String {
     let conv = match signature.conv {
         CallConv::C => "",
-        CallConv::Fast => " fastcc",
-        CallConv::Cold => " coldcc",
-        CallConv::Tail => " tailcc",
-        CallConv::PreserveMost => " preserve_mostcc",
-        CallConv::PreserveAll => " preserve_allcc",
-        CallConv::Win64 => " win64cc",
+        conv => spelling(Effect::Conv(conv)).expect("the table has a row for each convention").1,
     };
     let result = if let [result] = &signature.results[..] { of_param(result) } else { String::new() };
     format!("{conv}{result} ").trim_start().to_owned()

@@ -290,6 +290,7 @@ impl<'m> Printer<'m> {
             Self::linkage(symbol, true),
             attributes::of_function(function.attributes)
         );
+        self.text += &attributes::of_settings(&function.settings);
         for (key, value) in [("target-cpu", &function.cpu), ("target-features", &function.features)] {
             value.iter().for_each(|value| put!(self.text, " \"{key}\"=\"{}\"", Escaped(value.as_bytes())));
         }
@@ -320,6 +321,7 @@ impl<'m> Printer<'m> {
                 let prototype = attributes::prototype(signature, &self.symbol(id), std::iter::repeat(String::new()));
                 let linkage = Self::linkage(symbol, false).replace("external ", "");
                 put!(self.text, "declare {debug}{linkage}{prototype}{}", attributes::of_function(*attributes));
+                self.text += &attributes::of_settings(&symbol.settings);
                 self.placement(symbol, false, " ");
                 self.text.push('\n');
             }

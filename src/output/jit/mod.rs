@@ -116,7 +116,7 @@ impl Jit {
         (options.function_sections, options.data_sections) = (false, false);
         let host = host_of(&*targets::choose(&Module::default(), &options)?)?;
         if options.cpu.is_none() {
-            options.features = Some([host.features(), options.features.unwrap_or_default()].join(","));
+            options.host_features = Some(host.features());
         }
         let space = Space::new()?;
         let pages = PageTable::new(space.start())?;

@@ -1,0 +1,220 @@
+//! The table. `CHAINSEL_BLESS=1 cargo test --lib vocabulary` writes `docs/vocabulary.md` from it.
+
+use super::Effect::{Conv, Flags, Number, Special, Text};
+use super::{Effect, Kind, Row, State};
+use crate::ir::{Attributes as A, CallConv, Setting as S};
+
+const fn applied(names: &'static str, effect: Effect) -> Row {
+    Row { names, state: State::Applied(effect) }
+}
+
+const fn ignored(names: &'static str, reason: &'static str) -> Row {
+    Row { names, state: State::Ignored(reason) }
+}
+
+const fn refused(names: &'static str) -> Row {
+    Row { names, state: State::Refused }
+}
+
+const FACT: &str = "states a fact or gives a permission that the code need not use";
+const TUNING: &str = "chooses between forms of code that behave alike";
+const EARLIER: &str = "is for a pass that runs before a back end, and llc does nothing with it either";
+const ELSEWHERE: &str = "is for another target or object format";
+const TOOLS: &str = "leaves a note for tools in the object, which neither the linker nor the program reads";
+
+pub(super) const TABLE: &[(Kind, &[Row])] = &[
+    (Kind::FunctionAttribute, FUNCTION_ATTRIBUTES),
+    (Kind::StringAttribute, STRING_ATTRIBUTES),
+    (Kind::ParameterAttribute, PARAMETER_ATTRIBUTES),
+    (Kind::Convention, CONVENTIONS),
+    (Kind::SymbolClause, SYMBOL_CLAUSES),
+    (Kind::ModuleFlag, MODULE_FLAGS),
+    (Kind::NamedMetadata, NAMED_METADATA),
+    (Kind::Attachment, ATTACHMENTS),
+    (Kind::Bundle, BUNDLES),
+];
+
+#[rustfmt::skip]
+const FUNCTION_ATTRIBUTES: &[Row] = &[
+    applied("align alignstack memory", Special),
+    applied("ssp sspstrong sspreq", Special),
+    applied("alwaysinline", Flags(A::ALWAYS_INLINE)),
+    applied("cold", Flags(A::COLD)),
+    applied("fn_ret_thunk_extern", Flags(A::RETURN_THUNK)),
+    applied("inlinehint", Flags(A::INLINE_HINT)),
+    applied("naked", Flags(A::NAKED)),
+    applied("nobuiltin", Flags(A::NO_BUILTIN)),
+    applied("nocf_check", Flags(A::NO_CF_CHECK)),
+    applied("noimplicitfloat", Flags(A::NO_IMPLICIT_FLOAT)),
+    applied("noinline noduplicate", Flags(A::NO_INLINE)),
+    applied("nomerge", Flags(A::NO_MERGE)),
+    applied("nonlazybind", Flags(A::NON_LAZY_BIND)),
+    applied("noredzone", Flags(A::NO_RED_ZONE)),
+    applied("noreturn", Flags(A::NO_RETURN)),
+    applied("nounwind", Flags(A::NO_UNWIND)),
+    applied("optnone", Flags(A::OPT_NONE)),
+    applied("optsize minsize", Flags(A::OPT_SIZE)),
+    applied("readnone", Flags(A::NO_READ.union(A::NO_WRITE))),
+    applied("readonly", Flags(A::NO_WRITE)),
+    applied("writeonly", Flags(A::NO_READ)),
+    applied("returns_twice", Flags(A::RETURNS_TWICE)),
+    applied("strictfp", Flags(A::STRICT_FP)),
+    applied("uwtable", Flags(A::UNWIND_TABLE)),
+    applied("willreturn", Flags(A::WILL_RETURN)),
+    ignored("allockind allocsize argmemonly builtin inaccessiblemem_or_argmemonly inaccessiblememonly jumptable
+             mustprogress nocallback nocreateundeforpoison nofree norecurse nosync speculatable", FACT),
+    ignored("hot nooutline optdebug optforfuzzing", TUNING),
+    ignored("coro_elide_safe coro_only_destroy_when_complete disable_sanitizer_instrumentation noprofile
+             nosanitize_bounds nosanitize_coverage sanitize_* skipprofile", EARLIER),
+    ignored("convergent nodivergencesource vscale_range", ELSEWHERE),
+    ignored("null_pointer_is_valid", "no stage takes an access at address 0 for unreachable"),
+    applied("denormal_fpenv", Flags(A::FLUSHES_DENORMALS)),
+    refused("hybrid_patchable preallocated presplitcoroutine safestack shadowcallstack speculative_load_hardening"),
+];
+
+#[rustfmt::skip]
+const STRING_ATTRIBUTES: &[Row] = &[
+    applied("target-cpu target-features", Special),
+    applied("chainsel-abi-features", Text(S::AbiFeatures)),
+    applied("min-legal-vector-width", Number(S::MinLegalVectorWidth)),
+    applied("prefer-vector-width", Text(S::PreferVectorWidth)),
+    applied("frame-pointer=all frame-pointer", Flags(A::FRAME_POINTER)),
+    ignored("frame-pointer=none", "is the default"),
+    applied("stackrealign", Flags(A::REALIGN_STACK)),
+    applied("probe-stack=inline-asm probe-stack", Flags(A::PROBE_STACK)),
+    applied("stack-probe-size", Number(S::StackProbeSize)),
+    applied("stack-protector-buffer-size", Special),
+    applied("warn-stack-size", Number(S::WarnStackSize)),
+    applied("no-jump-tables=true no-jump-tables", Flags(A::NO_JUMP_TABLES)),
+    applied("disable-tail-calls=true disable-tail-calls", Flags(A::NO_TAIL_CALLS)),
+    applied("no-builtins no-builtin-bcmp no-builtin-memcmp", Flags(A::NO_BUILTIN)),
+    ignored("no-builtin-*", "no other call of the C library is replaced"),
+    applied("gc-leaf-function", Flags(A::GC_LEAF)),
+    applied("deopt-lowering=live-in", Flags(A::DEOPT_LIVE_IN)),
+    ignored("deopt-lowering", "`live-through` is the default"),
+    applied("statepoint-id statepoint-num-patch-bytes", Special),
+    applied("denormal-fp-math=dynamic,dynamic denormal-fp-math denormal-fp-math-f32", Flags(A::FLUSHES_DENORMALS)),
+    ignored("denormal-fp-math=ieee denormal-fp-math=ieee,ieee denormal-fp-math-f32=ieee denormal-fp-math-f32=ieee,ieee",
+            "is the default"),
+    applied("trap-func-name", Text(S::TrapFunction)),
+    applied("dontcall-error", Text(S::ErrorIfCalled)),
+    applied("dontcall-warn", Text(S::WarningIfCalled)),
+    applied("patchable-function", Text(S::Patchable)),
+    applied("patchable-function-entry", Number(S::PatchableEntry)),
+    applied("patchable-function-prefix", Number(S::PatchablePrefix)),
+    applied("patchable-function-entry-section", Text(S::PatchableSection)),
+    applied("fentry-call=true fentry-call", Flags(A::FENTRY)),
+    applied("instrument-function-entry", Text(S::EntryHook)),
+    applied("instrument-function-exit", Text(S::ExitHook)),
+    applied("instrument-function-entry-inlined", Text(S::EntryHookAfterInlining)),
+    applied("instrument-function-exit-inlined", Text(S::ExitHookAfterInlining)),
+    applied("bss-section", Text(S::BssSection)),
+    applied("data-section", Text(S::DataSection)),
+    applied("relro-section", Text(S::RelroSection)),
+    applied("rodata-section", Text(S::RodataSection)),
+    applied("implicit-section-name", Text(S::TextSection)),
+    ignored("approx-func-fp-math less-precise-fpmad no-infs-fp-math no-nans-fp-math no-signed-zeros-fp-math
+             no-trapping-math reciprocal-estimates unsafe-fp-math bpf_fastcall", FACT),
+    ignored("tune-cpu no-inline-line-tables profile-sample-accurate use-sample-profile", TUNING),
+    ignored("alloc-family alloc-variant-zeroed modular-format sample-profile-suffix-elision-policy
+             vector-function-abi-variant", EARLIER),
+    ignored("allow_direct_access_in_hot_patch_function guard_nocf loader-replaceable marked_for_windows_hot_patching
+             mnop-mcount mrecord-mcount no-stack-arg-probe safeseh thunk", ELSEWHERE),
+    ignored("no-realign-stack", "the stack is realigned only for a variable that asks for it"),
+    ignored("indirect-tls-seg-refs", "a thread-local's address is always formed from the thread pointer"),
+    ignored("function-instrument=xray-never zero-call-used-regs=skip", "is the default"),
+    ignored("xray-ignore-loops xray-log-args xray-skip-entry xray-skip-exit", "adjusts XRay, which is refused"),
+    refused("function-instrument xray-instruction-threshold split-stack use-soft-float zero-call-used-regs"),
+    refused("no_callee_saved_registers no_caller_saved_registers"),
+];
+
+#[rustfmt::skip]
+const PARAMETER_ATTRIBUTES: &[Row] = &[
+    applied("align byval elementtype nest noalias signext sret zeroext", Special),
+    ignored("allocalign allocptr byref captures dead_on_return dead_on_unwind dereferenceable dereferenceable_or_null
+             immarg initializes nocapture nofpclass nofree nonnull noundef range readnone readonly returned writable
+             writeonly", FACT),
+    ignored("inreg noext", ELSEWHERE),
+    refused("alignstack inalloca preallocated swiftasync swifterror swiftself"),
+];
+
+#[rustfmt::skip]
+const CONVENTIONS: &[Row] = &[
+    applied("ccc x86_64_sysvcc cc0 cc78", Conv(CallConv::C)),
+    applied("fastcc cc8", Conv(CallConv::Fast)),
+    applied("coldcc cc9", Conv(CallConv::Cold)),
+    applied("tailcc cc18", Conv(CallConv::Tail)),
+    applied("preserve_mostcc cc14", Conv(CallConv::PreserveMost)),
+    applied("preserve_allcc cc15", Conv(CallConv::PreserveAll)),
+    applied("win64cc cc79", Conv(CallConv::Win64)),
+    refused("preserve_nonecc"),
+    refused("anyregcc cfguard_checkcc cxx_fast_tlscc ghccc graalcc hhvm_ccc hhvmcc intel_ocl_bicc swiftcc swifttailcc
+             x86_fastcallcc x86_intrcc x86_regcallcc x86_stdcallcc x86_thiscallcc x86_vectorcallcc cc*"),
+    refused("aarch64_* amdgpu_* arm_* avr_* cheriot_* m68k_rtdcc msp430_intrcc ptx_* riscv_* spir_*"),
+];
+
+#[rustfmt::skip]
+const SYMBOL_CLAUSES: &[Row] = &[
+    applied("align comdat section code_model=small", Special),
+    ignored("no_sanitize_address no_sanitize_hwaddress sanitize_address_dyninit", EARLIER),
+    refused("code_model partition sanitize_memtag"),
+    refused("prefix prologue"),
+];
+
+#[rustfmt::skip]
+const MODULE_FLAGS: &[Row] = &[
+    applied("PIE~Level", Special),
+    applied("PIC~Level", Number(S::PicLevel)),
+    applied("SemanticInterposition", Number(S::SemanticInterposition)),
+    applied("RtLibUseGOT", Number(S::RuntimeThroughGot)),
+    applied("cf-protection-branch", Number(S::ProtectBranches)),
+    applied("cf-protection-return", Number(S::ProtectReturns)),
+    applied("indirect_branch_cs_prefix", Number(S::IndirectBranchPrefix)),
+    ignored("Code~Model=1 kcfi=0 override-stack-alignment=0 override-stack-alignment=16 stack-protector-guard=tls",
+            "is the default"),
+    ignored("frame-pointer function_return_thunk_extern uwtable",
+            "gives its attribute to functions that earlier passes make; those of the input have their own"),
+    ignored("direct-access-external-data", "`dso_local` on each symbol says the same, and the GOT is right for all"),
+    ignored("CG~Profile CSProfileSummary ProfileSummary SkipRaxSetup", TUNING),
+    ignored("DWARF64 Debug~Info~Version Dwarf~Version debug-info-assignment-tracking",
+            "line tables have one form, which debuggers read beside any other"),
+    ignored("CFI~Canonical~Jump~Tables Cross-DSO~CFI EnableSplitLTOUnit ThinLTO UnifiedLTO Virtual~Function~Elim
+             alloc-token-* cfi-normalize-integers nosanitize_* openmp openmp-device wchar_size", EARLIER),
+    ignored("CodeView CodeViewGHash MaxTLSAlign NumRegisterParameters SDK~Version cf-branch-label-scheme cfguard
+             darwin.* eh-asynch ehcontguard import-call-optimization min_enum_size ms-hotpatch ms-kernel target-abi
+             winx64-eh-unwindv2", ELSEWHERE),
+    ignored("Large~Data~Threshold kcfi-*", "adjusts something that is refused"),
+    refused("Code~Model kcfi override-stack-alignment Objective-C~Image~Info~Section"),
+    refused("stack-protector-guard stack-protector-guard-offset stack-protector-guard-reg stack-protector-guard-symbol"),
+];
+
+#[rustfmt::skip]
+const NAMED_METADATA: &[Row] = &[
+    applied("llvm.module.flags llvm.dbg.cu", Special),
+    applied("llvm.commandline llvm.dependent-libraries llvm.linker.options", Special),
+    ignored("llvm.ident llvm.stats", TOOLS),
+    ignored("llvm.errno.tbaa", FACT),
+    ignored("cfi.functions llvm.asan.globals llvm.embedded.objects llvm.gcov", EARLIER),
+    refused("llvm.pseudo_probe_desc"),
+];
+
+#[rustfmt::skip]
+const ATTACHMENTS: &[Row] = &[
+    applied("alias.scope associated dbg exclude invariant.load llvm.loop llvm.preserve.access.index noalias nontemporal
+             prof tbaa unpredictable", Special),
+    ignored("absolute_symbol align callback callees captures dereferenceable dereferenceable_or_null fpmath
+             invariant.group llvm.access.group llvm.mem.parallel_loop_access make.implicit mmra noalias.addrspace nofree
+             nonnull noundef range tbaa.struct", FACT),
+    ignored("irr_loop section_prefix", TUNING),
+    ignored("alloc_token annotation callsite coro.outside.frame memprof nosanitize type vcall_visibility", EARLIER),
+    ignored("DIAssignID callee_type srcloc", TOOLS),
+    ignored("heapallocsite implicit.ref", ELSEWHERE),
+    refused("func_sanitize"),
+    refused("kcfi_type pcsections"),
+];
+
+#[rustfmt::skip]
+const BUNDLES: &[Row] = &[
+    applied("deopt gc-live gc-transition", Special),
+    refused("cfguardtarget clang.arc.attachedcall convergencectrl deactivation-symbol funclet kcfi preallocated ptrauth *"),
+];
