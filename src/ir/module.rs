@@ -82,12 +82,13 @@ pub(crate) struct Symbol {
     pub unnamed_addr: bool,
     /// Whether it is in `llvm.used` or `llvm.compiler.used`.
     pub used: bool,
-    /// Whether the linker keeps it too: it is in `llvm.used`.
-    pub retained: bool,
-    /// `!associated`: the linker keeps its section exactly if it keeps that symbol's. `Some(None)` names no symbol.
-    pub associated: Option<Option<SymbolId>>,
+    /// Whether it is only in `llvm.compiler.used`, which does not bind the linker.
+    pub linker_may_drop: bool,
+    pub associated: Option<Associated>,
+    /// Whether a definition that behaves differently may take its place when the program is loaded.
+    pub interposable: bool,
     /// `!exclude`: the linker leaves its section out.
-    pub excluded: bool,
+    pub excluded: Option<MdId>,
     pub settings: Settings,
     pub tls: Option<TlsModel>,
     pub address_space: u32,
@@ -101,6 +102,13 @@ pub(crate) struct Symbol {
     pub debug_type: Option<MdId>,
     /// The line of the IR text, from 1; 0 if there is none.
     pub line: u32,
+}
+
+/// `!associated`: the linker keeps the symbol's section exactly if it keeps that of the symbol which the node names.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Associated {
+    pub node: MdId,
+    pub symbol: Option<SymbolId>,
 }
 
 #[derive(Clone, Debug)]
@@ -165,9 +173,10 @@ impl Symbol {
             dso_local: false,
             unnamed_addr: false,
             used: false,
-            retained: false,
+            linker_may_drop: false,
             associated: None,
-            excluded: false,
+            interposable: false,
+            excluded: None,
             settings: Settings::default(),
             tls: None,
             address_space: 0,
@@ -208,7 +217,8 @@ impl Symbol {
 
     /// Whether the definition here behaves as the one that the program will use.
     pub fn is_exact(&self) -> bool {
-        !matches!(self.linkage, Linkage::Weak | Linkage::LinkOnce | Linkage::Common | Linkage::ExternWeak)
+        !self.interposable
+            && !matches!(self.linkage, Linkage::Weak | Linkage::LinkOnce | Linkage::Common | Linkage::ExternWeak)
     }
 }
 

@@ -221,9 +221,12 @@ impl File {
     fn write_sections(&mut self, image: &Image, numbers: &Numbers, explicit_addends: bool) -> Result<()> {
         for (id, section) in image.sections.iter() {
             let grouped = if section.group.is_some() { elf::SHF_GROUP.0 } else { 0 };
+            let ordered = if section.link.is_some() { elf::SHF_LINK_ORDER.0 } else { 0 };
+            let linked_to = section.link.and_then(|link| image.position(link.0?));
             let header = SectionHeader {
                 sh_type: section.shape.kind,
-                sh_flags: elf::SectionFlags(section.shape.flags.0 | grouped),
+                sh_flags: elf::SectionFlags(section.shape.flags.0 | grouped | ordered),
+                sh_link: linked_to.map_or(0, |(other, _)| numbers.sections[other]),
                 sh_size: section.size(),
                 sh_addralign: 1 << section.align_log2,
                 sh_entsize: section.shape.entry_size.into(),

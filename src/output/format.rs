@@ -33,6 +33,11 @@ pub(crate) trait Format {
         None
     }
 
+    /// The relocation type for the distance, in `size` bytes of data, to a function or to a stub that jumps there.
+    fn stub_relocation(&self, _size: u8) -> Option<u32> {
+        None
+    }
+
     /// The kind of section for a definition, given the usual choice.
     fn section_class(&self, _symbol: &Symbol, usual: Class) -> Class {
         usual

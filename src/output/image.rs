@@ -36,7 +36,7 @@ pub(crate) struct Image<'a> {
     pub groups: Arena<GroupId, Group>,
     /// What `.eh_frame` is to say.
     pub(super) frames: Vec<super::unwind::Frame>,
-    sections_by_name: Map<(Vec<u8>, Option<GroupId>), SectionId>,
+    sections_by_name: Map<(Vec<u8>, Option<GroupId>, Option<Link>), SectionId>,
     entries_by_name: Map<Cow<'a, [u8]>, EntryId>,
 }
 
@@ -53,6 +53,7 @@ pub(crate) struct Section {
     pub name: Vec<u8>,
     pub shape: Shape,
     pub group: Option<GroupId>,
+    pub link: Option<Link>,
     pub align_log2: u8,
     /// Empty in a section of zeros.
     pub bytes: Vec<u8>,
@@ -63,6 +64,10 @@ pub(crate) struct Section {
     /// Stands for the section's first byte.
     pub start: EntryId,
 }
+
+/// `SHF_LINK_ORDER`: the linker keeps a section exactly if it keeps the one in which this entry is defined.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub(crate) struct Link(pub Option<EntryId>);
 
 /// A relocation.
 #[derive(Clone, Copy, Debug)]
@@ -184,11 +189,32 @@ impl<'a> Entry<'a> {
 impl<'a> Image<'a> {
     /// The section of this name and group. One that exists gains the flags of `shape`.
     pub fn section(&mut self, name: &[u8], shape: Shape, group: Option<GroupId>) -> SectionId {
-        let id = *self.sections_by_name.entry((name.to_vec(), group)).or_insert_with(|| {
+        self.linked_section(name, shape, group, None)
+    }
+
+    /// As [`Image::section`]. Sections of one name that have different links stay apart.
+    pub fn linked_section(
+        &mut self,
+        name: &[u8],
+        shape: Shape,
+        group: Option<GroupId>,
+        link: Option<Link>,
+    ) -> SectionId {
+        let id = *self.sections_by_name.entry((name.to_vec(), group, link)).or_insert_with(|| {
             let id = SectionId(self.sections.len() as u32);
             let start = self.entries.push(Entry { kind: elf::STT_SECTION, ..Entry::new(&[], Place::In(id, 0)) });
-            let (name, (bytes, fixups, verbatim)) = (name.to_vec(), Default::default());
-            self.sections.push(Section { name, shape, group, align_log2: 0, bytes, zeros: 0, fixups, verbatim, start })
+            self.sections.push(Section {
+                name: name.to_vec(),
+                shape,
+                group,
+                link,
+                align_log2: 0,
+                bytes: Vec::new(),
+                zeros: 0,
+                fixups: Vec::new(),
+                verbatim: Vec::new(),
+                start,
+            })
         });
         self.sections[id].shape.flags.0 |= shape.flags.0;
         id

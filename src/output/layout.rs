@@ -8,12 +8,12 @@ use std::borrow::Cow;
 use object::elf;
 
 use super::fragment::{Site, resolve_aliases};
-use super::{Class, Entry, EntryId, Fixup, Group, GroupId, Image, Place, SectionId, Shape, dwarf, unwind};
+use super::{Class, Entry, EntryId, Fixup, Group, GroupId, Image, Link, Place, SectionId, Shape, dwarf, notes, unwind};
 use crate::ir::hash::Map;
 use crate::ir::{Address, Attributes, Initializer, Linkage, Module, Origin, Symbol, SymbolId, SymbolKind, Visibility};
 use crate::machine::{Code, Referent};
 use crate::target::Target;
-use crate::{Error, Options, Report, Result, gc};
+use crate::{Error, Options, RelocationModel, Report, Result, gc};
 
 /// The priority of a constructor that states none.
 pub(super) const DEFAULT_PRIORITY: u32 = 65535;
@@ -26,6 +26,8 @@ pub(super) struct Layout<'a> {
     /// The sections that definitions share.
     common_sections: Map<Class, SectionId>,
     pool: Map<&'a [u8], EntryId>,
+    /// See `direct_entry`.
+    local_names: Map<SymbolId, EntryId>,
     /// Addresses in data, with the place of their variable.
     addresses: Vec<(SectionId, u64, SymbolId, &'a [Address])>,
 }
@@ -44,6 +46,7 @@ pub(super) fn image<'a>(
         image: Image::default(),
         common_sections: Map::default(),
         pool: Map::default(),
+        local_names: Map::default(),
         addresses: Vec::new(),
     };
     layout.declare();
@@ -63,9 +66,13 @@ pub(super) fn image<'a>(
             filled.map_err(|error| at_symbol(error, &module.symbols[variable]))?;
         }
     }
+    for (&symbol, &local) in &layout.local_names {
+        layout.image.entries[local].place = layout.image.entries[symbol.into()].place;
+    }
     unwind::describe_functions(&mut layout, codes)?;
     if target.conventions().system_linker && !options.jit {
         layout.add_stack_maps(codes)?;
+        notes::add_sections(module, &mut layout.image)?;
         dwarf::add_sections(&mut layout, codes)?;
         layout.image.section(b".note.GNU-stack", Shape::UNLOADED, None);
     }
@@ -156,19 +163,49 @@ impl<'a> Layout<'a> {
 
     fn section_of(&mut self, id: SymbolId, usual: Class) -> SectionId {
         let symbol = &self.module.symbols[id];
-        let class = self.target.section_class(symbol, usual);
-        let section = match &symbol.section {
-            Some(name) => {
-                let mut shape = Shape::by_name(name.as_bytes()).unwrap_or(class.shape());
-                shape.flags.0 |= class.shape().flags.0;
-                self.image.section(name.as_bytes(), shape, self.group_of(id))
-            }
-            None => self.section_with(id, class),
-        };
-        if symbol.used && self.target.conventions().system_linker && !class.is_shared() {
-            self.image.sections[section].shape.flags.0 |= elf::SHF_GNU_RETAIN.0;
+        let mut class = self.target.section_class(symbol, usual);
+        let chosen = symbol.section.as_deref().or_else(|| class.chosen_by_pragma(symbol));
+        let is_linked = self.target.conventions().system_linker && !self.options.jit;
+        let is_retained = symbol.used && !symbol.linker_may_drop && is_linked;
+        let link = symbol.associated.filter(|_| is_linked).map(|associated| Link(associated.symbol.map(Into::into)));
+        if chosen.is_none() && link.is_none() && !is_retained && symbol.excluded.is_none() {
+            return self.section_with(id, class);
         }
-        section
+        if class.is_shared() {
+            class = Class::ReadOnly;
+        }
+        // The linker keeps or drops whole sections, so a symbol with a rule of its own gets one to itself.
+        let name = chosen.map_or_else(|| [&class.name()[..], b".", &symbol.name].concat(), Vec::from);
+        let mut shape = Shape::by_name(&name).unwrap_or(class.shape());
+        shape.flags.0 |= class.shape().flags.0;
+        if symbol.excluded.is_some() && is_linked {
+            shape.flags = elf::SHF_EXCLUDE;
+        } else if is_retained {
+            shape.flags.0 |= elf::SHF_GNU_RETAIN.0;
+        }
+        self.image.linked_section(&name, shape, self.group_of(id), link)
+    }
+
+    /// The entry by which a reference reaches a symbol without a table.
+    ///
+    /// In a shared library the linker allows no such reference to an exported name, since another definition may take
+    /// the name. `dso_local` says that this one will do, so the reference goes to a local name for the same place.
+    fn direct_entry(&mut self, id: SymbolId) -> EntryId {
+        let symbol = &self.module.symbols[id];
+        let may_be_shared = self.options.relocation_model == RelocationModel::Pic
+            && !self.module.pie
+            && !self.options.jit
+            && self.target.conventions().system_linker;
+        let is_exported = symbol.linkage == Linkage::External && symbol.visibility == Visibility::Default;
+        // The linker may drop this copy of a COMDAT, and a local name would go with it.
+        let is_final = symbol.is_defined()
+            && !matches!(symbol.kind, SymbolKind::IFunc { .. })
+            && symbol.comdat.is_none_or(|comdat| !self.module.comdats[comdat].deduplicate);
+        if !(symbol.dso_local && may_be_shared && is_exported && is_final) {
+            return id.into();
+        }
+        let name = || [b".L", &*symbol.name, b"$local"].concat();
+        *self.local_names.entry(id).or_insert_with(|| self.image.add_named(Entry::new(name(), Place::Undefined)))
     }
 
     /// Adds an aligned address to a section, and gives its offset.
@@ -198,7 +235,8 @@ impl<'a> Layout<'a> {
         }
         for relocation in &code.relocations {
             let to = match &relocation.to {
-                Referent::Symbol(symbol) => (*symbol).into(),
+                &Referent::Symbol(symbol) if self.target.needs_symbol(relocation.kind) => symbol.into(),
+                &Referent::Symbol(symbol) => self.direct_entry(symbol),
                 Referent::Named(name) => self.image.named(name.as_bytes()),
                 Referent::Pool(index) => self.place_constant(&code.pool[*index as usize])?,
                 Referent::JumpTable(index) => tables[*index as usize],
@@ -366,7 +404,8 @@ impl<'a> Layout<'a> {
     }
 
     fn fill_address(&mut self, section: SectionId, offset: u64, address: &Address) -> Result<()> {
-        let (to, mut addend) = (address.symbol.into(), address.addend);
+        let mut to = address.symbol.into();
+        let mut addend = address.addend;
         if let Some(minus) = address.minus {
             // The linker may choose another definition of a weak symbol, and may move a shared constant.
             let is_shared =
@@ -393,7 +432,15 @@ impl<'a> Layout<'a> {
                 }
             }
         }
-        let kind = data_relocation(self.target, address.size, address.minus.is_some())?;
+        let mut kind = data_relocation(self.target, address.size, address.minus.is_some())?;
+        if address.minus.is_some() {
+            to = self.direct_entry(address.symbol);
+            // A function of another library is at no fixed distance, but its stub is.
+            let symbol = &self.module.symbols[address.symbol];
+            if symbol.unnamed_addr && !symbol.is_near() && matches!(symbol.kind, SymbolKind::Function { .. }) {
+                kind = self.target.stub_relocation(address.size).unwrap_or(kind);
+            }
+        }
         self.image.sections[section].fixups.push(Fixup { offset, kind, to, addend });
         Ok(())
     }

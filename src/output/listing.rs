@@ -12,7 +12,7 @@ use gimli::write::CallFrameInstruction;
 use object::elf;
 
 use super::unwind::{Frame, INDIRECT, RELATIVE};
-use super::{Entry, EntryId, Fixup, Image, Place, Section, SectionId};
+use super::{Entry, EntryId, Fixup, Image, Link, Place, Section, SectionId};
 use crate::ir::Arena;
 use crate::target::Target;
 use crate::{Error, Result};
@@ -319,8 +319,13 @@ impl<'a> Listing<'a> {
         let kind = super::sections::TYPE_NAMES
             .iter()
             .find(|(_, kind)| *kind == shape.kind)
-            .map_or("progbits", |(name, _)| name);
+            .map_or_else(|| format!("{:#x}", shape.kind.0), |&(name, _)| name.to_owned());
         let mut arguments = if shape.has(elf::SHF_MERGE) { format!(",{}", shape.entry_size) } else { String::new() };
+        if let Some(Link(to)) = section.link {
+            flags.push('o');
+            let to = to.filter(|&to| self.image.position(to).is_some());
+            arguments += &format!(",{}", to.map_or("0".to_owned(), |to| self.reference(to, "", 0)));
+        }
         if let Some(group) = section.group.map(|group| self.image.groups[group]) {
             flags.push('G');
             arguments += &format!(",{}{}", self.names[group.signature], if group.deduplicate { ",comdat" } else { "" });

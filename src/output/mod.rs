@@ -13,6 +13,7 @@ mod image;
 pub(crate) mod jit;
 mod layout;
 mod listing;
+mod notes;
 mod sections;
 mod source;
 mod unwind;

@@ -3,7 +3,7 @@
 use object::elf;
 
 use super::Shape;
-use crate::ir::{Contents, Symbol};
+use crate::ir::{Contents, Setting, Symbol};
 use crate::{Options, RelocationModel};
 
 const ALLOC: u64 = elf::SHF_ALLOC.0;
@@ -91,6 +91,19 @@ impl Class {
         } else {
             Class::ReadOnly
         }
+    }
+
+    /// The section that `#pragma clang section` has chosen for a symbol of this class.
+    pub fn chosen_by_pragma(self, symbol: &Symbol) -> Option<&str> {
+        let setting = match self {
+            Class::Text | Class::ColdText => Setting::TextSection,
+            Class::ReadOnly | Class::Strings { .. } | Class::Constants { .. } => Setting::RodataSection,
+            Class::Relocated => Setting::RelroSection,
+            Class::Data => Setting::DataSection,
+            Class::Zeros => Setting::BssSection,
+            Class::ThreadData | Class::ThreadZeros | Class::ExceptionTable => return None,
+        };
+        symbol.settings.text(setting).filter(|name| !name.is_empty())
     }
 
     pub(super) fn is_shared(self) -> bool {

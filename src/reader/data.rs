@@ -46,9 +46,20 @@ impl<'a> Reader<'a> {
             role => self.special_list(role, variable.ty),
         };
         result.map_err(|error| self.lex.place(variable.at, error))?;
-        // The first pass skipped to the end of the line or to a comma, and nothing may be left before that.
-        if variable.initializer.is_some() && self.lex.at < variable.end && self.lex.peek() != b'#' {
-            return Err(self.lex.expected("the end of the initializer"));
+        // The first pass skipped to the end of the line or to a comma, and only attributes may be left before that.
+        let mut attributes = variable.attributes.as_deref().cloned().unwrap_or_default();
+        if variable.initializer.is_some() && self.lex.at < variable.end {
+            self.function_attributes(&mut attributes.0, &mut attributes.1)?;
+            if self.lex.at < variable.end {
+                return Err(self.lex.expected("the end of the initializer"));
+            }
+        }
+        if let Role::Symbol(symbol) = variable.role {
+            let (mut stated, groups) = attributes;
+            for group in groups {
+                stated.merge(self.group(group)?);
+            }
+            self.module.symbols[symbol].settings = stated.settings;
         }
         Ok(())
     }
@@ -103,8 +114,12 @@ impl<'a> Reader<'a> {
     /// `llvm.used` and its kin.
     fn special_list(&mut self, role: Role, ty: Ty) -> Result<()> {
         let Contents { bytes, addresses, .. } = self.contents(ty)?;
-        if let Role::Used = role {
-            addresses.iter().for_each(|address| self.module.symbols[address.symbol].used = true);
+        if let Role::Used { by_linker } = role {
+            for address in &addresses {
+                let symbol = &mut self.module.symbols[address.symbol];
+                symbol.linker_may_drop = !by_linker && (symbol.linker_may_drop || !symbol.used);
+                symbol.used = true;
+            }
             return Ok(());
         }
         // Each entry is `{ i32 priority, ptr function, ptr key }`.
@@ -296,14 +311,19 @@ impl<'a> Reader<'a> {
     /// A symbol or the address of a block, if one comes next.
     pub(super) fn address_constant(&mut self, ty: Type) -> Result<Option<SymbolId>> {
         let at = self.lex.at;
-        let symbol =
-            if self.lex.peek() == b'@' || self.lex.eat_word("dso_local_equivalent") || self.lex.eat_word("no_cfi") {
-                self.symbol()?
-            } else if self.lex.eat_word("blockaddress") {
-                self.block_address(at)?
-            } else {
-                return Ok(None);
-            };
+        let symbol = if self.lex.peek() == b'@' || self.lex.eat_word("no_cfi") {
+            self.symbol()?
+        } else if self.lex.eat_word("dso_local_equivalent") {
+            // A stub that jumps to the function will do, as it does for one whose address means nothing.
+            let function = self.symbol()?;
+            let symbol = &mut self.module.symbols[function];
+            symbol.unnamed_addr |= matches!(symbol.kind, SymbolKind::Function { .. });
+            function
+        } else if self.lex.eat_word("blockaddress") {
+            self.block_address(at)?
+        } else {
+            return Ok(None);
+        };
         let actual = Type::pointer(self.module.symbols[symbol].address_space);
         if ty != actual {
             return Err(self.lex.invalid_at(at, format!("this has type `{actual}`, not `{ty}`")));

@@ -54,17 +54,21 @@ pub(super) struct Variable<'a> {
     pub initializer: Option<Lexer<'a>>,
     /// Where the token after the initializer starts.
     pub end: usize,
+    pub attributes: Option<Box<(FunctionAttributes, Groups)>>,
 }
 
 #[derive(Clone, Copy)]
 pub(super) enum Role {
     Symbol(SymbolId),
-    Used,
+    /// `llvm.used` binds the linker too, and `llvm.compiler.used` does not.
+    Used {
+        by_linker: bool,
+    },
     Constructors,
     Destructors,
 }
 
-fn global_name(name: Name<'_>) -> GlobalName<'_> {
+pub(super) fn global_name(name: Name<'_>) -> GlobalName<'_> {
     match name {
         Name::Number(number) => GlobalName::Number(number),
         Name::Text(text) => GlobalName::Text(unescape(text.strip_prefix(b"\\01").unwrap_or(text))),
@@ -297,6 +301,7 @@ impl<'a> Reader<'a> {
         let (at, mut symbol) = (self.lex.at, self.new_symbol());
         let name = self.lex.name(b'@')?;
         self.lex.expect(b'=')?;
+        let is_appending = self.lex.peek_word() == b"appending";
         let external = self.linkage(&mut symbol)?;
         let changes_unseen = self.lex.eat_word("externally_initialized");
         let keyword = self.lex;
@@ -325,14 +330,20 @@ impl<'a> Reader<'a> {
                 return Err(self.lex.expected("`section`, `comdat`, `align` or metadata"));
             }
         }
-        if self.lex.eat(b'#') {
-            self.lex.number()?;
+        let mut attributes: Option<Box<(FunctionAttributes, Groups)>> = None;
+        if matches!(self.lex.peek(), b'#' | b'"') {
+            let (stated, groups) = &mut **attributes.insert(Box::default());
+            self.function_attributes(stated, groups)?;
         }
         let role = match name {
-            Name::Text(b"llvm.used" | b"llvm.compiler.used") => Some(Role::Used),
+            Name::Text(b"llvm.used") => Some(Role::Used { by_linker: true }),
+            Name::Text(b"llvm.compiler.used") => Some(Role::Used { by_linker: false }),
             Name::Text(b"llvm.global_ctors") => Some(Role::Constructors),
             Name::Text(b"llvm.global_dtors") => Some(Role::Destructors),
             Name::Text(b"llvm.global.annotations") => None,
+            _ if is_appending && symbol.section.as_deref() != Some("llvm.metadata") => {
+                return Err(Error::unsupported(format!("`@{name}` is `appending`, but no list that a back end knows")));
+            }
             _ => {
                 if symbol.section.as_deref() == Some("llvm.metadata") {
                     symbol.linkage = Linkage::AvailableExternally;
@@ -340,7 +351,7 @@ impl<'a> Reader<'a> {
                 self.declare(name, symbol, outline)?.map(Role::Symbol)
             }
         };
-        outline.variables.extend(role.map(|role| Variable { role, at, ty, initializer, end }));
+        outline.variables.extend(role.map(|role| Variable { role, at, ty, initializer, end, attributes }));
         Ok(())
     }
 

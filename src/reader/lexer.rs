@@ -230,9 +230,16 @@ impl<'a> Lexer<'a> {
 
     #[inline]
     pub fn number(&mut self) -> Result<u64> {
-        let (value, length) = self.digits(0).ok_or_else(|| self.expected("a number below 2^64"))?;
+        let (value, length) = self.digits(0).map_or_else(|| self.hexadecimal(), Ok)?;
         self.advance(length);
         Ok(value)
+    }
+
+    #[cold]
+    fn hexadecimal(&self) -> Result<(u64, usize)> {
+        let word = self.peek_word();
+        let value = super::literal::big_integer(word).and_then(|value| u64::try_from(value).ok());
+        Ok((value.ok_or_else(|| self.expected("a number below 2^64"))?, word.len()))
     }
 
     pub fn parenthesized_number(&mut self) -> Result<u64> {

@@ -28,17 +28,21 @@ impl Lexer<'_> {
 
     /// Any scalar that is written as one token, if one comes next.
     pub fn literal(&mut self, ty: Type) -> Result<Option<Bits>> {
-        let mut token = self.peek_word();
+        let rest = self.rest();
+        // `+` is in no word, but a float may have one before it and in its exponent.
+        let word_end = |from: usize| from + Lexer { at: self.at + from, ..*self }.peek_word().len();
+        let mut token = &rest[..word_end(usize::from(self.peek() == b'+'))];
         if token.last().is_some_and(|last| last.eq_ignore_ascii_case(&b'e')) && self.ahead(token.len()) == b'+' {
-            let exponent = self.rest()[token.len() + 1..].iter().take_while(|byte| byte.is_ascii_digit()).count();
-            token = &self.rest()[..token.len() + 1 + exponent];
+            token = &rest[..word_end(token.len() + 1)];
         }
         let bits = match token {
             b"true" | b"false" => (ty == Type::I1).then(|| Bits::from_slice(&[u8::from(token == b"true")])),
             b"null" => ty.is_pointer().then(Bits::new),
-            [b'0'..=b'9' | b'-', ..] if ty.is_int() => integer(token, ty),
-            [b'0'..=b'9' | b'-', ..] if ty.is_float() => float(token, ty).map(|bits| Bits::from(bits.to_le_bytes())),
-            [b'0'..=b'9' | b'-', ..] => None,
+            [b'0'..=b'9' | b'-', ..] | [b'u' | b's', b'0', b'x', ..] if ty.is_int() => integer(token, ty),
+            [b'0'..=b'9' | b'-' | b'+', ..] if ty.is_float() => {
+                float(token, ty).map(|bits| Bits::from(bits.to_le_bytes()))
+            }
+            [b'0'..=b'9' | b'-' | b'+', ..] | [b'u' | b's', b'0', b'x', ..] => None,
             _ => return Ok(None),
         };
         let mut bits =
@@ -49,8 +53,22 @@ impl Lexer<'_> {
     }
 }
 
+/// A decimal integer, or a hexadecimal one after `u0x` or `s0x`.
+pub(super) fn big_integer(token: &[u8]) -> Option<BigInt> {
+    match token {
+        _ if token.len() > MAX_DIGITS || token.contains(&b'_') => None,
+        [sign @ (b'u' | b's'), b'0', b'x', digits @ ..] if digits.iter().all(u8::is_ascii_hexdigit) => {
+            let number = BigInt::parse_bytes(digits, 16)?;
+            // The sign bit is the highest bit that is set, so even `s0x01` is -1.
+            let is_negative = *sign == b's' && number.bits() > 0;
+            Some(if is_negative { &number - (BigInt::from(1) << number.bits()) } else { number })
+        }
+        _ => BigInt::parse_bytes(token, 10),
+    }
+}
+
 fn integer(token: &[u8], ty: Type) -> Option<Bits> {
-    let number = (token.len() <= MAX_DIGITS).then(|| BigInt::parse_bytes(token, 10))??;
+    let number = big_integer(token)?;
     let mut bits = Bits::from_vec(number.to_signed_bytes_le());
     bits.resize(ty.bytes() as usize, if number.sign() == Sign::Minus { 0xff } else { 0 });
     *bits.last_mut()? &= 0xff >> (ty.bytes() * 8 - ty.bits());

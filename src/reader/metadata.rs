@@ -1,10 +1,11 @@
 //! Metadata: nodes are stored as text, and the few attachments and module flags that matter are picked out.
 
-use super::Reader;
 use super::body::Body;
-use super::lexer::{Name, shown};
+use super::globals::global_name;
+use super::lexer::{Lexer, Name, shown};
+use super::{Global, Reader};
 use crate::ir::vocabulary::{self, Effect, Kind, State};
-use crate::ir::{Access, AccessFlags, Block, MdId, Op, Promises, Scopes, Symbol};
+use crate::ir::{Access, AccessFlags, Associated, Block, MdId, Op, Promises, Scopes, Setting, Symbol, SymbolId};
 use crate::{Error, Result};
 
 /// Nodes are kept in an array, so their numbers may not outrun the text by much.
@@ -74,8 +75,8 @@ impl<'a> Reader<'a> {
         match kind {
             Name::Text(b"dbg") => symbol.debug = symbol.debug.or(Some(node)),
             Name::Text(b"llvm.preserve.access.index") => symbol.debug_type = Some(node),
-            Name::Text(b"associated") => symbol.associated = Some(None),
-            Name::Text(b"exclude") => symbol.excluded = true,
+            Name::Text(b"associated") => symbol.associated = Some(Associated { node, symbol: None }),
+            Name::Text(b"exclude") => symbol.excluded = Some(node),
             Name::Text(name) if vocabulary::state(Kind::Attachment, name) == Some(State::Refused) => {
                 return Err(self.lex.unsupported_at(at, &format!("`!{kind}`")));
             }
@@ -98,7 +99,8 @@ impl<'a> Reader<'a> {
             };
             match vocabulary::state_with_value(Kind::ModuleFlag, &key, &text) {
                 None | Some(State::Ignored(_)) => {}
-                Some(State::Applied(Effect::Text(setting) | Effect::Number(setting))) => {
+                Some(State::Applied(Effect::Text(setting))) => self.module.flags.set(setting, &text),
+                Some(State::Applied(Effect::Number(setting))) if value.int().is_some() => {
                     self.module.flags.set(setting, &text);
                 }
                 _ if key == "PIE Level" => self.module.pie = text != "0",
@@ -109,6 +111,29 @@ impl<'a> Reader<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Completes what metadata says of symbols, now that all of both are known.
+    pub(super) fn describe_symbols(&mut self) {
+        let allows_interposition = self.module.flags.is_on(Setting::SemanticInterposition);
+        for id in self.module.symbols.keys() {
+            let named = self.module.symbols[id].associated.and_then(|associated| self.symbol_in(associated.node));
+            let symbol = &mut self.module.symbols[id];
+            symbol.interposable = allows_interposition && !symbol.is_near();
+            if let Some(associated) = &mut symbol.associated {
+                associated.symbol = named;
+            }
+        }
+    }
+
+    /// The symbol of `!{ptr @name}`. An optimizer that deletes it leaves `null` there.
+    fn symbol_in(&self, node: MdId) -> Option<SymbolId> {
+        let text = self.module.metadata.text(node);
+        let name = Lexer::new(&text[memchr::memchr(b'@', text)?..]).name(b'@').ok()?;
+        match self.globals.get(&global_name(name))? {
+            &Global::Symbol(symbol) => Some(symbol),
+            Global::Intrinsic(_) => None,
+        }
     }
 
     fn undefined_node(&self, at: usize, id: MdId) -> Error {

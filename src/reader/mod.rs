@@ -10,6 +10,7 @@
 mod attributes;
 mod body;
 mod call;
+mod comments;
 mod control;
 mod data;
 mod exits;
@@ -84,8 +85,9 @@ pub(crate) fn read(text: &[u8], options: &Options) -> Result<Module> {
     if u32::try_from(text.len()).is_err() {
         return Err(Error::limit("the input is larger than 4 GiB"));
     }
+    let text = comments::blank_out(text)?;
     let mut reader = Reader {
-        lex: Lexer::new(text),
+        lex: Lexer::new(&text),
         module: Module::default(),
         types: types::Types::default(),
         big_endian: false,
@@ -105,6 +107,7 @@ pub(crate) fn read(text: &[u8], options: &Options) -> Result<Module> {
         .big_endian
         .unwrap_or_else(|| crate::targets::choose(&reader.module, options).is_ok_and(|target| target.big_endian()));
     reader.module_flags()?;
+    reader.describe_symbols();
     for header in &mut outline.functions {
         reader.apply_groups(header)?;
     }

@@ -12,12 +12,17 @@ use crate::{Error, Options, Result};
 /// The name of an arena's section, before the number of its address space.
 pub(super) const ARENA_PREFIX: &str = ".addr_space.";
 
-/// Takes away what only a system linker knows of: common symbols and groups of sections.
+/// Takes away what only a system linker knows of: common symbols and groups of sections. A section that a pragma
+/// chose becomes the symbol's own, since a loader makes its maps by those names.
 pub(super) fn simplify_symbols(module: &mut Module) {
     for symbol in &mut module.symbols.items {
         symbol.comdat = None;
         if symbol.linkage == Linkage::Common {
             symbol.linkage = Linkage::External;
+        }
+        let usual = if matches!(symbol.kind, SymbolKind::Function { .. }) { Class::Text } else { class(symbol) };
+        if symbol.section.is_none() {
+            symbol.section = usual.chosen_by_pragma(symbol).map(Into::into);
         }
     }
 }

@@ -140,3 +140,99 @@ fn what_cannot_be_written_is_refused() {
         assert!(error.contains(reason), "{text}: {error}");
     }
 }
+
+const INTERPOSITION: &str = "!llvm.module.flags = !{!0}\n!0 = !{i32 1, !\"SemanticInterposition\", i32 1}\n";
+
+/// The executable has its own `answer` and `base`. A library that is bound to its own prints 11, and else 22.
+#[test]
+fn a_shared_library_binds_its_names_as_the_module_says() {
+    let library = |keyword: &str| {
+        format!(
+            "@base = {keyword} constant i32 10
+            @alias = {keyword} alias i32, ptr @base
+            define {keyword} i32 @answer() {{ ret i32 1 }}
+            define ptr @addresses(i1 %which) {{
+              %address = select i1 %which, ptr @answer, ptr @alias
+              ret ptr %address
+            }}
+            define i32 @ask() {{
+              %answer = call i32 @answer()
+              %base = load i32, ptr @base
+              %sum = add i32 %answer, %base
+              ret i32 %sum
+            }}
+            {INTERPOSITION}"
+        )
+    };
+    let folder = Folder::new();
+    folder.write(
+        "main.c",
+        "#include <stdio.h>\nconst int base = 20; int answer(void) { return 2; } int ask(void);\n\
+         int main(void) { printf(\"%d\", ask()); }",
+    );
+    for (keyword, expected) in [("dso_local", "11"), ("", "22")] {
+        for file in ["library.o", "library.s"] {
+            folder.compile(file, &library(keyword), &Options::new());
+            folder.run("cc", &["-shared", "-Wl,-z,text", file, "-o", "libasked.so"]);
+            assert_eq!(folder.link_and_run(&["main.c", "-L.", "-lasked"]), expected, "`{keyword}` in {file}");
+        }
+    }
+}
+
+#[test]
+fn the_linker_keeps_what_is_used_or_associated_with_something_kept() {
+    let text = r#"
+        @retained = internal global i32 1
+        @only_compiled = internal global i32 2
+        @live = global i32 0
+        @dead = global i32 4
+        @about_live = internal global ptr @live, section "about", !associated !0
+        @about_dead = internal global ptr @dead, section "about", !associated !1
+        @left_out = constant i32 5, section "payload", !exclude !2
+        @llvm.used = appending global [1 x ptr] [ptr @retained]
+        @llvm.compiler.used = appending global [3 x ptr] [ptr @only_compiled, ptr @about_live, ptr @about_dead]
+        define i32 @main() {
+          %status = load volatile i32, ptr @live
+          ret i32 %status
+        }
+        !0 = !{ptr @live}
+        !1 = !{ptr @dead}
+        !2 = !{}"#;
+    let folder = Folder::new();
+    for (file, text) in [("a.o", text), ("a.s", text), ("printed.o", &parse(text).to_string())] {
+        folder.compile(file, text, &Options::new().data_sections(true));
+        folder.link_and_run(&[file, "-Wl,--gc-sections"]);
+        let bytes = std::fs::read(folder.path("program")).unwrap();
+        let program = ElfFile64::<Endianness>::parse(&*bytes).unwrap();
+        let names = ["retained", "only_compiled", "live", "dead", "about_live", "about_dead"];
+        let kept: Vec<_> = names.into_iter().filter(|name| program.symbol_by_name(name).is_some()).collect();
+        assert_eq!(kept, ["retained", "live", "about_live"], "{file}");
+        assert!(program.section_by_name("payload").is_none(), "{file}");
+    }
+}
+
+#[test]
+fn a_pragma_chooses_the_section_by_the_kind_of_variable() {
+    let text = r#"
+        @zeros = global i32 0 #0
+        @data = global i32 1, align 4 #0
+        @fixed = constant i32 2 #0
+        @relocated = constant ptr @data #0
+        @named = global i32 3, section "own" #0
+        @thread = thread_local global i32 4 #0
+        attributes #0 = { "bss-section"="b" "data-section"="d" "rodata-section"="r" "relro-section"="p" }
+        !llvm.dependent-libraries = !{!0, !1}
+        !0 = !{!"m"}
+        !1 = !{!"pthread"}"#;
+    for text in [text, &parse(text).to_string()] {
+        let bytes = parse(text).emit_object(&Options::new()).unwrap().contents;
+        let object = ElfFile64::<Endianness>::parse(&*bytes).unwrap();
+        let sections = ["zeros", "data", "fixed", "relocated", "named", "thread"].map(|name| {
+            let index = object.symbol_by_name(name).unwrap().section_index().unwrap();
+            object.section_by_index(index).unwrap().name().unwrap()
+        });
+        assert_eq!(sections, ["b", "d", "r", "p", "own", ".tdata"]);
+        assert_eq!(object.section_by_name("b").unwrap().kind(), object::SectionKind::UninitializedData);
+        assert_eq!(object.section_by_name(".deplibs").unwrap().data().unwrap(), b"m\0pthread\0");
+    }
+}

@@ -211,9 +211,16 @@ impl<'m> Printer<'m> {
                 };
                 put!(self.text, "{head}{space}{} {value}", if constant { "constant" } else { "global" });
                 self.placement(symbol, contents.is_some(), ", ");
-                for (kind, node) in [("dbg", symbol.debug), ("llvm.preserve.access.index", symbol.debug_type)] {
+                let attachments = [
+                    ("dbg", symbol.debug),
+                    ("llvm.preserve.access.index", symbol.debug_type),
+                    ("associated", symbol.associated.map(|associated| associated.node)),
+                    ("exclude", symbol.excluded),
+                ];
+                for (kind, node) in attachments {
                     node.into_iter().for_each(|node| put!(self.text, ", !{kind} !{}", node.0));
                 }
+                self.text += &attributes::of_settings(&symbol.settings);
             }
         }
         self.text.push('\n');
@@ -263,16 +270,20 @@ impl<'m> Printer<'m> {
             let key = entry.key.map_or("ptr null".to_owned(), |key| self.address(key, 0));
             format!("{{ i32, ptr, ptr }} {{ i32 {}, {}, {key} }}", entry.priority, self.address(entry.function, 0))
         };
-        let used = self.module.symbols.iter().filter(|(_, symbol)| symbol.used).map(|(id, symbol)| {
-            match symbol.address_space {
+        let used = |by_linker: bool| {
+            let symbols =
+                self.module.symbols.iter().filter(|(_, symbol)| symbol.used && symbol.linker_may_drop != by_linker);
+            let address = |(id, symbol): (SymbolId, &Symbol)| match symbol.address_space {
                 0 => self.address(id, 0),
                 _ => format!("ptr addrspacecast ({} to ptr)", self.address(id, 0)),
-            }
-        });
-        let lists: [(_, _, Vec<_>); 3] = [
+            };
+            symbols.map(address).collect()
+        };
+        let lists: [(_, _, Vec<_>); 4] = [
             ("global_ctors", "{ i32, ptr, ptr }", self.module.constructors.iter().map(entry).collect()),
             ("global_dtors", "{ i32, ptr, ptr }", self.module.destructors.iter().map(entry).collect()),
-            ("used", "ptr", used.collect()),
+            ("used", "ptr", used(true)),
+            ("compiler.used", "ptr", used(false)),
         ];
         for (name, ty, items) in lists.iter().filter(|(.., items)| !items.is_empty()) {
             put!(self.text, "@llvm.{name} = appending global [{} x {ty}] [{}]\n", items.len(), list(items));
@@ -301,6 +312,7 @@ impl<'m> Printer<'m> {
         if let Some(personality) = function.personality.map(|personality| self.address(personality, 0)) {
             put!(self.text, " personality {personality}");
         }
+        symbol.associated.iter().for_each(|associated| put!(self.text, " !associated !{}", associated.node.0));
         function.origin.debug.present().into_iter().for_each(|node| put!(self.text, " !dbg !{}", node.0));
         self.text += " {\n";
         body::Body::new(self, function).blocks();
@@ -320,7 +332,8 @@ impl<'m> Printer<'m> {
                     symbol.debug.filter(|_| !had_body).map_or(String::new(), |node| format!("!dbg !{} ", node.0));
                 let prototype = attributes::prototype(signature, &self.symbol(id), std::iter::repeat(String::new()));
                 let linkage = Self::linkage(symbol, false).replace("external ", "");
-                put!(self.text, "declare {debug}{linkage}{prototype}{}", attributes::of_function(*attributes));
+                let unnamed = if symbol.unnamed_addr { " unnamed_addr" } else { "" };
+                put!(self.text, "declare {debug}{linkage}{prototype}{unnamed}{}", attributes::of_function(*attributes));
                 self.text += &attributes::of_settings(&symbol.settings);
                 self.placement(symbol, false, " ");
                 self.text.push('\n');

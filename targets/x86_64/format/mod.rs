@@ -32,6 +32,10 @@ impl Format for super::X86 {
         Some(if relative { relative_kind.0 } else { absolute_kind.0 })
     }
 
+    fn stub_relocation(&self, size: u8) -> Option<u32> {
+        (size == 4).then_some(elf::R_X86_64_PLT32.0)
+    }
+
     fn frame_at_entry(&self, return_column: Option<gimli::Register>) -> Option<CommonInformationEntry> {
         let encoding = Encoding { address_size: 8, format: gimli::Format::Dwarf32, version: 1 };
         let mut entry = CommonInformationEntry::new(encoding, 1, -8, return_column.unwrap_or(X86_64::RA));
