@@ -11,15 +11,15 @@ use crate::parse;
 type Get = unsafe extern "C" fn() -> i64;
 type Map = unsafe extern "C" fn(i64) -> i64;
 
-fn new_jit() -> Jit {
+pub fn new_jit() -> Jit {
     Jit::new(&Options::new().verify(true)).unwrap()
 }
 
-fn add(jit: &Jit, text: &str) -> Unit {
+pub fn add(jit: &Jit, text: &str) -> Unit {
     jit.add(parse(text)).unwrap()
 }
 
-fn refusal(jit: &Jit, text: &str) -> String {
+pub fn refusal(jit: &Jit, text: &str) -> String {
     jit.add(parse(text)).unwrap_err().to_string()
 }
 
@@ -27,13 +27,13 @@ fn constant(name: &str, value: i64) -> String {
     format!("define i64 @{name}() {{ ret i64 {value} }}\n")
 }
 
-fn get(jit: &Jit, name: &str) -> i64 {
+pub fn get(jit: &Jit, name: &str) -> i64 {
     // SAFETY: the tests' functions are sound.
     unsafe { jit.function::<Get>(name).unwrap()() }
 }
 
 /// The permissions of the page at an address, as the kernel lists them.
-fn permissions(address: usize) -> String {
+pub fn permissions(address: usize) -> String {
     let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
     let holds = |line: &str| {
         let mut bounds = line.split(['-', ' ']).map(|bound| usize::from_str_radix(bound, 16).unwrap());

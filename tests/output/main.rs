@@ -5,6 +5,7 @@
 mod debug;
 mod jit;
 mod objects;
+mod runtime;
 
 use std::path::PathBuf;
 use std::process::Command;

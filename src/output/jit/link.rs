@@ -2,6 +2,7 @@
 //!
 //! Whatever can fail comes before the unit's definitions are published, so a failure leaves the JIT as it was.
 
+use std::alloc::Layout;
 use std::collections::VecDeque;
 use std::ffi::CString;
 use std::ops::Range;
@@ -9,23 +10,22 @@ use std::sync::Arc;
 
 use object::elf;
 
+use super::heap::{self, Dealings, Import};
 use super::host::{Host, Reach, STUB_BYTES};
 use super::names::{Definition, Location, Stub};
-use super::plan::{Plan, reach};
-use super::process::{self, ThreadBlock};
-use super::{State, memory};
+use super::plan::{Plan, Segment, Segments, Template, reach};
+use super::threads::{self, ThreadBlock};
+use super::{State, memory, process};
 use crate::ir::{Arena, Linkage, Module, Signature, Symbol, SymbolId, SymbolKind};
 use crate::output::layout::DEFAULT_PRIORITY;
-use crate::output::{EntryId, Fixup, Image, Place, unwind};
+use crate::output::{EntryId, Fixup, Image, Place, SectionId, unwind};
 use crate::{Error, Result};
 
 /// What a unit holds until it is freed.
 #[derive(Default)]
 pub(super) struct Loaded {
     pub id: u64,
-    pub pages: Range<usize>,
-    /// Where the executable pages end.
-    pub code_end: usize,
+    pages: Segments<Range<usize>>,
     names: Vec<Box<[u8]>>,
     private_stubs: Vec<Stub>,
     thread_block: Option<Box<ThreadBlock>>,
@@ -54,15 +54,21 @@ pub(super) struct IndirectFunction {
 }
 
 impl Loaded {
+    /// The executable pages. Every unit has some, so their start also serves as its `__dso_handle`.
+    pub fn code(&self) -> Range<usize> {
+        self.pages[Segment::Code].clone()
+    }
+
     /// # Safety
     /// Nothing uses the unit's code or data again.
     pub unsafe fn unload(self, state: &mut State, host: &dyn Host) {
-        self.names.iter().for_each(|name| state.names.release(name, self.id, &self.pages, host));
+        self.names.iter().for_each(|name| state.names.release(name, self.id, &self.code(), host));
+        state.heap.remove(self.id);
         self.private_stubs.iter().for_each(|&stub| state.names.return_stub(stub));
         // SAFETY: the table was registered, and the pages are this unit's.
         unsafe {
             self.unwind_table.into_iter().for_each(|table| process::__deregister_frame(table as *const u8));
-            state.space.release(self.pages);
+            Segment::ALL.into_iter().for_each(|segment| state.space.release(self.pages[segment].clone()));
         }
     }
 }
@@ -78,6 +84,7 @@ struct Linker<'a> {
     bound: Arena<EntryId, Option<Location>>,
     /// The entries whose definitions other units will see.
     exports: Vec<(EntryId, Location)>,
+    dealings: Dealings,
 }
 
 /// Loads an image as the unit `id`. If `replace`, its functions take the place of those that have their names.
@@ -88,10 +95,10 @@ pub(super) fn load(
     id: u64,
     replace: bool,
 ) -> Result<Loaded> {
-    let pages = state.space.allocate(plan.size, plan.alignment)?;
-    let loaded = Loaded { id, code_end: pages.start + plan.writable, pages, ..Loaded::default() };
+    let loaded = Loaded { id, ..Loaded::default() };
     let bound = Arena::filled(image.entries.len(), None);
-    let mut linker = Linker { state, host, module, image, plan, loaded, bound, exports: Vec::new() };
+    let mut linker =
+        Linker { state, host, module, image, plan, loaded, bound, exports: Vec::new(), dealings: Dealings::default() };
     match linker.link(replace) {
         Ok(()) => Ok(linker.publish()),
         Err(error) => {
@@ -111,24 +118,46 @@ fn same_types(first: &Signature, second: &Signature) -> bool {
     passed(first) == passed(second)
 }
 
+/// # Safety
+/// The bytes are in a unit that is being linked, so they are writable and nobody else refers to them.
+unsafe fn write(address: usize, bytes: &[u8]) {
+    // SAFETY: as the caller promises.
+    unsafe { (address as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }
+}
+
 impl Linker<'_> {
-    fn link(&mut self, replace: bool) -> Result<()> {
-        let (image, plan, base) = (self.image, self.plan, self.loaded.pages.start);
-        if image.sections.items.iter().any(|section| section.shape.has(elf::SHF_TLS)) {
-            let block = ThreadBlock::new(base + plan.template.start, plan.template.len(), plan.template_alignment)?;
-            self.loaded.thread_block = Some(block);
+    fn allocate(&mut self) -> Result<()> {
+        for segment in Segment::ALL {
+            if let Some(extent) = self.plan.extents[segment] {
+                self.loaded.pages[segment] = self.state.space.allocate(segment, extent.size, extent.alignment)?;
+            }
         }
+        if let Some(Template { offsets, alignment }) = &self.plan.template {
+            let layout = Layout::from_size_align(offsets.len(), *alignment).expect("the template has been allocated");
+            let template = self.loaded.pages[Segment::Constants].start + offsets.start;
+            self.loaded.thread_block = Some(ThreadBlock::new(template, layout));
+        }
+        Ok(())
+    }
+
+    /// The address of a section that is loaded.
+    fn start_of(&self, section: SectionId) -> Option<usize> {
+        self.plan.sections[section].map(|(segment, offset)| self.loaded.pages[segment].start + offset)
+    }
+
+    fn link(&mut self, replace: bool) -> Result<()> {
+        let image = self.image;
+        self.allocate()?;
         for id in image.entries.keys() {
             self.bind_definition(id, replace)?;
         }
-        // SAFETY: the pages are new and writable, and nothing else refers to them.
-        let memory = unsafe { std::slice::from_raw_parts_mut(base as *mut u8, plan.size) };
         let mut arrays = Vec::new();
         for (id, section) in image.sections.iter() {
-            let Some(start) = plan.sections[id] else { continue };
-            memory[start..][..section.bytes.len()].copy_from_slice(&section.bytes);
+            let Some(start) = self.start_of(id) else { continue };
+            // SAFETY: the plan has made room for the section.
+            unsafe { write(start, &section.bytes) };
             for fixup in &section.fixups {
-                self.relocate(memory, start + fixup.offset as usize, fixup)?;
+                self.relocate(start + fixup.offset as usize, fixup)?;
             }
             if matches!(section.shape.kind, elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY) {
                 let suffix =
@@ -144,11 +173,16 @@ impl Linker<'_> {
         for (_, start, section) in arrays {
             let Startup { constructors, destructors, .. } = &mut self.loaded.startup;
             let list = if section.shape.kind == elf::SHT_INIT_ARRAY { constructors } else { destructors };
-            let words = memory[start..][..section.bytes.len()].as_chunks().0;
+            // SAFETY: the section has been written there.
+            let words = unsafe { std::slice::from_raw_parts(start as *const u8, section.bytes.len()) }.as_chunks().0;
             list.extend(words.iter().map(|&word| usize::from_ne_bytes(word)).filter(|&function| function != 0));
         }
+        self.state.heap.add(self.loaded.id, std::mem::take(&mut self.dealings))?;
         // SAFETY: the last write is done.
-        unsafe { memory::make_executable(base..self.loaded.code_end) }
+        unsafe {
+            memory::make_read_only(self.loaded.pages[Segment::Constants].clone())?;
+            memory::make_executable(self.loaded.code())
+        }
     }
 
     fn symbol(&self, id: EntryId) -> Option<&Symbol> {
@@ -169,12 +203,12 @@ impl Linker<'_> {
             Place::Absolute(value) => return Some(Location::At(value as usize)),
             _ => return None,
         };
-        let offset = self.plan.sections[section]?.wrapping_add(offset);
+        let address = self.start_of(section)?.wrapping_add(offset);
         Some(match &self.loaded.thread_block {
             Some(block) if self.image.sections[section].shape.has(elf::SHF_TLS) => {
-                Location::PerThread(block.pair(offset.wrapping_sub(self.plan.template.start)))
+                Location::PerThread(block.pair(address))
             }
-            _ => Location::At(self.loaded.pages.start.wrapping_add(offset)),
+            _ => Location::At(address),
         })
     }
 
@@ -208,6 +242,9 @@ impl Linker<'_> {
         let linkage = self.symbol(id).map(|symbol| symbol.linkage);
         let weak = entry.binding == elf::STB_WEAK || linkage == Some(Linkage::Common);
         let signature = self.signature(id).cloned();
+        if entry.visibility != elf::STV_HIDDEN && entry.kind != elf::STT_OBJECT {
+            self.dealings.define(&entry.name);
+        }
         let State { names, space, .. } = &mut *self.state;
         let known = names.get(&entry.name).filter(|name| name.location().is_some());
         if known.is_some_and(|name| name.stub.is_some() != is_function) {
@@ -246,7 +283,7 @@ impl Linker<'_> {
             .map(|rest| (rest, 0))
             .or(name.strip_prefix(b"__stop_").map(|rest| (rest, 1)))?;
         let (id, section) = self.image.sections.iter().find(|(_, section)| section.name == wanted)?;
-        Some(self.loaded.pages.start + self.plan.sections[id]? + end * section.size() as usize)
+        Some(self.start_of(id)? + end * section.size() as usize)
     }
 
     fn bind_reference(&mut self, id: EntryId) -> Result<Location> {
@@ -254,7 +291,7 @@ impl Linker<'_> {
         // The C++ library cannot see a unit's `operator new`, so its defaults would not pass their calls on to it.
         let is_default = |name: &[u8]| !self.state.host_symbols.contains_key(name);
         let mut candidates =
-            std::iter::successors(Some(&*entry.name), |name| process::forwarded(name).filter(|_| is_default(name)));
+            std::iter::successors(Some(&*entry.name), |name| heap::forwarded(name).filter(|_| is_default(name)));
         if let Some((name, location)) =
             candidates.find_map(|name| Some((name, self.state.names.get(name)?.location()?)))
         {
@@ -263,39 +300,47 @@ impl Linker<'_> {
             return Ok(location);
         }
         let own = if *entry.name == *b"__dso_handle" {
-            Some(self.loaded.pages.start)
+            Some(self.loaded.code().start)
         } else {
             self.section_bound(&entry.name)
         };
         let given = own.or(self.state.host_symbols.get(&*entry.name).copied());
         match (given.or_else(|| process::find(&entry.name)), CString::new(&*entry.name)) {
             (Some(_), Ok(name)) if entry.kind == elf::STT_TLS && given.is_none() => {
-                let pair = process::foreign_pair(&name);
+                let pair = threads::foreign_pair(&name);
                 self.loaded.foreign_names.push(name);
                 Ok(Location::PerThread(pair))
             }
-            (Some(address), _) => Ok(Location::At(address)),
+            (Some(address), _) => {
+                if given.is_none() {
+                    self.dealings.imports.push(Import { name: (*entry.name).into(), address });
+                }
+                Ok(Location::At(address))
+            }
             (None, _) if entry.binding == elf::STB_WEAK => Ok(Location::At(0)),
             (None, _) => Err(Error::invalid(format!("`{}` is not defined", entry.display_name()))),
         }
     }
 
-    fn relocate(&mut self, memory: &mut [u8], at: usize, fixup: &Fixup) -> Result<()> {
+    fn relocate(&mut self, at: usize, fixup: &Fixup) -> Result<()> {
         let location = match self.bound[fixup.to] {
             Some(location) => location,
             None => self.bind_reference(fixup.to)?,
         };
         self.bound[fixup.to] = Some(location);
-        let (entry, plan, base) = (&self.image.entries[fixup.to], self.plan, self.loaded.pages.start);
-        let distance = |to: usize| (to.wrapping_sub(base + at) as i64).wrapping_add(fixup.addend);
-        let mut fill_cell = |words: &[usize]| {
-            let offset = plan.cells[&fixup.to] * STUB_BYTES;
-            for (slot, word) in memory[plan.words + offset..].chunks_exact_mut(8).zip(words) {
-                slot.copy_from_slice(&word.to_ne_bytes());
+        let entry = &self.image.entries[fixup.to];
+        let plan = self.plan;
+        let distance = |to: usize| (to.wrapping_sub(at) as i64).wrapping_add(fixup.addend);
+        let fill_cell = |words: &[usize]| {
+            let cell = self.loaded.code().start + plan.cells[&fixup.to] * STUB_BYTES;
+            // SAFETY: the plan has made room for the entry's stub and words.
+            unsafe {
+                for (address, word) in (cell + plan.words..).step_by(STUB_BYTES).zip(words) {
+                    write(address, &word.to_ne_bytes());
+                }
+                write(cell + plan.stubs, &self.host.stub((plan.words - plan.stubs) as i32));
             }
-            memory[plan.stubs + offset..][..STUB_BYTES]
-                .copy_from_slice(&self.host.stub((plan.words - plan.stubs) as i32));
-            base + offset
+            cell
         };
         let is_thread_local = entry.kind == elf::STT_TLS;
         let (value, size) = match (reach(self.image, self.host, fixup.kind, fixup.to)?, location) {
@@ -327,14 +372,14 @@ impl Linker<'_> {
                 entry.display_name()
             )));
         }
-        memory[at..][..size.into()].copy_from_slice(&value.to_le_bytes()[..size.into()]);
+        // SAFETY: the field is in a section that has been placed.
+        unsafe { write(at, &value.to_le_bytes()[..size.into()]) };
         Ok(())
     }
 
     fn publish(mut self) -> Loaded {
         let table = self.image.sections.iter().find(|(_, section)| section.name == unwind::SECTION);
-        if let Some(offset) = table.and_then(|(id, _)| self.plan.sections[id]) {
-            let table = self.loaded.pages.start + offset;
+        if let Some(table) = table.and_then(|(id, _)| self.start_of(id)) {
             // SAFETY: the table is complete, and `unload` takes it back.
             unsafe { process::__register_frame(table as *const u8) };
             self.loaded.unwind_table = Some(table);

@@ -77,8 +77,12 @@ impl Functions {
         let describe = |code: &Code| {
             let start = address_of(code);
             let origins = [(0, code.origin)].into_iter().chain(code.origins.iter().copied());
-            let positions =
-                origins.filter_map(|(offset, origin)| Some((offset, position(origin.debug.present()?)))).collect();
+            let positions = match code.subprogram() {
+                Some(_) => {
+                    origins.map(|(offset, origin)| (offset, origin.debug.present().and_then(&mut position))).collect()
+                }
+                None => Vec::new(),
+            };
             FunctionInfo {
                 name: module.symbols[code.symbol].display_name().into(),
                 code: start..start + code.bytes.len(),

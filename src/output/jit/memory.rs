@@ -8,12 +8,13 @@ use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::ptr::null_mut;
 
+use super::plan::{Segment, Segments};
 use crate::{Error, ErrorKind, Result};
 
 pub(super) const PAGE: usize = 4096;
 pub(super) const SPACE_BYTES: usize = (1 << 31) - (1 << 20);
 
-/// The largest unit that takes pages that were made ready before.
+/// The largest segment that takes pages that were made ready before.
 const MAX_SMALL_BYTES: usize = 4 * PAGE;
 const MAX_BATCH_BYTES: usize = 64 * PAGE;
 
@@ -70,6 +71,13 @@ pub(super) unsafe fn make_executable(pages: Range<usize>) -> Result<()> {
     unsafe { protect(pages, EXECUTABLE) }
 }
 
+/// # Safety
+/// As for [`make_executable`].
+pub(super) unsafe fn make_read_only(pages: Range<usize>) -> Result<()> {
+    // SAFETY: as the caller promises.
+    unsafe { protect(pages, libc::PROT_READ) }
+}
+
 /// Changes code that other threads may be running.
 ///
 /// # Safety
@@ -95,10 +103,17 @@ pub(super) struct Space {
     reservation: Mapping,
     /// The end of each unused range, by its start. No two touch.
     unused: BTreeMap<usize, usize>,
-    /// Pages that are writable and present already, so that a small unit costs no system call but the one that makes
-    /// it executable.
+    /// Each kind of segment has its own. Neighbouring pages then end up with one protection, and the kernel, which
+    /// limits a process's mappings, counts them as one.
+    stocks: Segments<Stock>,
+}
+
+#[derive(Default)]
+struct Stock {
+    /// Pages that are writable and present already, so that a small segment costs no system call but the one that
+    /// protects it.
     ready: Range<usize>,
-    /// How many bytes to make ready next time. It doubles, so that a JIT with little code takes little memory.
+    /// How many bytes were made ready last time. It doubles, so that a JIT with little code takes little memory.
     batch: usize,
 }
 
@@ -106,7 +121,7 @@ impl Space {
     pub fn new() -> Result<Space> {
         let reservation = Mapping::new(SPACE_BYTES, libc::PROT_NONE)?;
         let unused = BTreeMap::from([(reservation.start, reservation.start + SPACE_BYTES)]);
-        Ok(Space { unused, reservation, ready: 0..0, batch: MAX_SMALL_BYTES })
+        Ok(Space { unused, reservation, stocks: Segments::default() })
     }
 
     pub fn start(&self) -> usize {
@@ -114,24 +129,30 @@ impl Space {
     }
 
     /// Writable pages of zeros.
-    pub fn allocate(&mut self, size: usize, alignment: usize) -> Result<Range<usize>> {
+    pub fn allocate(&mut self, segment: Segment, size: usize, alignment: usize) -> Result<Range<usize>> {
         let size = size.max(1).next_multiple_of(PAGE);
         if size > MAX_SMALL_BYTES || alignment > PAGE {
             return self.open(size, 0, alignment);
         }
-        if self.ready.len() < size {
-            let rest = std::mem::take(&mut self.ready);
-            if !rest.is_empty() {
-                // SAFETY: the pages were never handed out.
-                unsafe { self.release(rest) };
-            }
-            self.ready = self.open(size, self.batch - size, PAGE)?;
-            self.batch = MAX_BATCH_BYTES.min(2 * self.batch);
-            // SAFETY: this changes no contents. If the kernel declines, each page comes when it is first written.
-            unsafe { libc::madvise(self.ready.start as *mut c_void, self.ready.len(), libc::MADV_POPULATE_WRITE) };
+        if self.stocks[segment].ready.len() < size {
+            self.restock(segment, size)?;
         }
-        self.ready.start += size;
-        Ok(self.ready.start - size..self.ready.start)
+        let ready = &mut self.stocks[segment].ready;
+        ready.start += size;
+        Ok(ready.start - size..ready.start)
+    }
+
+    /// Makes at least `size` bytes ready.
+    fn restock(&mut self, segment: Segment, size: usize) -> Result<()> {
+        let rest = std::mem::take(&mut self.stocks[segment].ready);
+        // SAFETY: the pages were never handed out.
+        unsafe { self.release(rest) };
+        let batch = (2 * self.stocks[segment].batch).clamp(MAX_SMALL_BYTES, MAX_BATCH_BYTES);
+        let ready = self.open(size, batch - size, PAGE)?;
+        // SAFETY: this changes no contents. If the kernel declines, each page comes when it is first written.
+        unsafe { libc::madvise(ready.start as *mut c_void, ready.len(), libc::MADV_POPULATE_WRITE) };
+        self.stocks[segment] = Stock { ready, batch };
+        Ok(())
     }
 
     /// Makes the first unused range of this size writable, with as many of the `spare` bytes after it as are unused.
@@ -156,6 +177,9 @@ impl Space {
     /// # Safety
     /// The pages come from [`Space::allocate`], and nothing uses them again.
     pub unsafe fn release(&mut self, pages: Range<usize>) {
+        if pages.is_empty() {
+            return;
+        }
         let flags = UNBACKED | libc::MAP_FIXED;
         // SAFETY: as the caller promises.
         if unsafe { libc::mmap(pages.start as *mut c_void, pages.len(), libc::PROT_NONE, flags, -1, 0) }

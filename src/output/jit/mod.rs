@@ -3,6 +3,7 @@
 //! A module is compiled and laid out with no lock held. Only linking takes the JIT's one lock, and compiled code never
 //! runs under it, so that code may call back into the JIT.
 
+mod heap;
 mod host;
 mod link;
 mod lookup;
@@ -11,6 +12,7 @@ mod names;
 mod plan;
 mod pointer;
 mod process;
+mod threads;
 
 pub use lookup::{CodeAddress, SourcePosition, Trap};
 pub use pointer::{CStruct, FunctionPointer};
@@ -32,6 +34,7 @@ use crate::ir::{self, Module};
 use crate::machine::Code;
 use crate::target::Target;
 use crate::{Error, ErrorKind, Options, Output, RelocationModel, Report, Result, pipeline, targets};
+use heap::Heap;
 use link::{IndirectFunction, Loaded};
 use lookup::{Functions, PageTable};
 use memory::Space;
@@ -52,6 +55,7 @@ pub struct Jit {
 struct State {
     space: Space,
     names: Names,
+    heap: Heap,
     host_symbols: Map<Box<[u8]>, usize>,
     /// In the order in which they were added.
     units: BTreeMap<u64, (Loaded, Arc<Functions>)>,
@@ -120,8 +124,15 @@ impl Jit {
         }
         let space = Space::new()?;
         let pages = PageTable::new(space.start())?;
-        let (names, host_symbols, units, stack_maps) = Default::default();
-        let state = State { space, names, host_symbols, units, stack_maps, perf_map: None };
+        let state = State {
+            space,
+            names: Names::default(),
+            heap: Heap::default(),
+            host_symbols: Map::default(),
+            units: BTreeMap::new(),
+            stack_maps: Arc::default(),
+            perf_map: None,
+        };
         Ok(Jit { options, host, pages, workspace: pipeline::Workspace::default(), state: Mutex::new(state) })
     }
 
@@ -188,24 +199,29 @@ impl Jit {
         host_of(target)?;
         let codes = pipeline::compile(&self.workspace, module, options, target, report)?;
         let mut image = layout::image(module, &codes, target, options, report)?;
+        // The unwinder trusts each byte of a table, for every exception and backtrace in the process.
+        if image.sections.items.iter().any(|section| section.name == unwind::SECTION) {
+            let message =
+                "the JIT cannot load a module's own `.eh_frame` section; describe frames with `.cfi` directives";
+            return Err(Error::unsupported(message));
+        }
         unwind::encode(&mut image, target)?;
         let plan = Plan::new(&image, self.host)?;
-        let offset_of = |symbol: ir::SymbolId| {
-            image
-                .position(symbol)
-                .and_then(|(section, offset)| Some(plan.sections[section]? + offset as usize))
-                .unwrap_or(0)
-        };
+        if let Some(code) = codes.iter().find(|code| plan.offset_in_code(&image, code.symbol).is_none()) {
+            let name = module.symbols[code.symbol].display_name();
+            return Err(Error::unsupported(format!("the JIT cannot run `{name}` in the section that it asks for")));
+        }
+        let offset_of = |symbol: ir::SymbolId| plan.offset_in_code(&image, symbol).unwrap_or(0);
         let mut functions = Functions::new(module, &codes, |code| offset_of(code.symbol));
         let maps = gc::function_maps(module, &codes)?;
 
         let state = &mut *self.state();
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         let mut loaded = link::load(state, self.host, (module, &image, &plan), id, replace)?;
-        let base = loaded.pages.start;
+        let base = loaded.code().start;
         functions.shift(base);
         let functions = Arc::new(functions);
-        self.pages.set(base..loaded.code_end, Some(&functions));
+        self.pages.set(loaded.code(), Some(&functions));
         for mut map in maps {
             let address = base + map.symbol.map_or(0, offset_of);
             map.symbol = map.symbol.map(|id| module.handle(id));
@@ -231,7 +247,7 @@ impl Jit {
         let (startup, owner) = {
             let mut state = self.state();
             let (loaded, _) = state.units.get_mut(&unit.id).ok_or_else(foreign_unit)?;
-            (std::mem::take(&mut loaded.startup), loaded.pages.start as *const c_void)
+            (std::mem::take(&mut loaded.startup), loaded.code().start as *const c_void)
         };
         let no_strings = [std::ptr::null()];
         // SAFETY: these are addresses of functions with such signatures, and the caller vouches for their code.
@@ -263,7 +279,7 @@ impl Jit {
         let address = match state.names.get(name.as_bytes()).filter(|name| name.definition.is_some())?.location()? {
             Location::At(address) => address,
             // SAFETY: the lock keeps the defining unit loaded.
-            Location::PerThread(pair) => unsafe { process::thread_address(&pair) },
+            Location::PerThread(pair) => unsafe { threads::thread_address(&pair) },
         };
         Some(address as *const u8)
     }
@@ -350,6 +366,8 @@ impl Jit {
     /// Runs a unit's destructors, and frees its code, data, stack maps and unwind table. Until another module defines
     /// them, calls to its functions from other units trap, or go to a weak definition that had given way.
     ///
+    /// Of its `thread_local` objects, this thread's are destroyed, and those of other threads only freed.
+    ///
     /// # Safety
     /// No thread may have a frame of the unit's code, and nothing may still hold it as a callback, `atexit` included.
     /// Nothing may use its variables again, and no [`Jit::lookup`] of its addresses may be in progress or in use.
@@ -361,12 +379,17 @@ impl Jit {
     /// # Safety
     /// As for [`Jit::free`].
     unsafe fn unload(&self, id: u64) -> Result<()> {
-        let owner = self.state().units.get(&id).ok_or_else(foreign_unit)?.0.pages.start;
+        let owner = self.state().units.get(&id).ok_or_else(foreign_unit)?.0.code().start;
         // SAFETY: only code that somebody vouched for can have registered a handler.
-        unsafe { process::__cxa_finalize(owner as *const c_void) };
+        unsafe {
+            threads::finalize(owner);
+            process::__cxa_finalize(owner as *const c_void);
+            // A static object's destructor may have been the first to use a thread-local one.
+            threads::finalize(owner);
+        }
         let state = &mut *self.state();
         let (loaded, functions) = state.units.remove(&id).ok_or_else(foreign_unit)?;
-        self.pages.set(loaded.pages.start..loaded.code_end, None);
+        self.pages.set(loaded.code(), None);
         if state.stack_maps.functions().next().is_some() {
             let maps = Arc::make_mut(&mut state.stack_maps);
             functions.0.iter().for_each(|function| maps.remove(function.code.start as u64));

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::host::{Host, STUB_BYTES};
 use super::memory::{self, PAGE, Space};
+use super::plan::Segment;
 use crate::Result;
 use crate::ir::Signature;
 use crate::ir::hash::Map;
@@ -104,7 +105,7 @@ impl Names {
     /// A stub that traps.
     pub fn new_stub(&mut self, space: &mut Space, host: &dyn Host) -> Result<Stub> {
         if self.spare_stubs.is_empty() {
-            let start = space.allocate(2 * PAGE, PAGE)?.start;
+            let start = space.allocate(Segment::Code, 2 * PAGE, PAGE)?.start;
             let stubs = (start..start + PAGE).step_by(STUB_BYTES);
             let code = host.stub(PAGE as i32);
             // SAFETY: the pages are new, and writable until the last line.

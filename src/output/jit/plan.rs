@@ -1,50 +1,96 @@
-//! Where the parts of an image go within a unit's pages.
+//! Where the parts of an image go within a unit's three segments. Each segment has pages of its own.
 //!
 //! ```text
-//! | code, constants, unwind table | thread-local template | stubs | words | pad | variables |
-//! |<------------------------ readable and executable ------------------------>|<- writable ->|
+//! code       | functions, unwind table | stubs | words |    readable and executable
+//! constants  | constants | thread-local template |          readable
+//! variables  | variables |                                  readable and writable
 //! ```
+//!
+//! The unwind table and the words hold nothing that the program chose. They stay with the code, so that a unit without
+//! data takes one page and one system call.
 
-use std::ops::Range;
+use std::ops::{Index, IndexMut, Range};
 
 use fxhash::FxHashMap;
 use object::elf;
 
 use super::host::{Host, Reach, STUB_BYTES};
-use super::memory::PAGE;
-use crate::ir::Arena;
+use crate::ir::{Arena, SymbolId};
 use crate::output::{EntryId, Image, Section, SectionId, unwind};
 use crate::{Error, Result};
 
-/// Offsets from the unit's first byte.
-pub(super) struct Plan {
-    /// `None` for a section that is not loaded.
-    pub sections: Arena<SectionId, Option<usize>>,
-    pub template: Range<usize>,
-    /// The number of an entry's stub and of its word, or of the first of its two words if it is thread-local.
-    pub cells: FxHashMap<EntryId, usize>,
-    pub stubs: usize,
-    pub words: usize,
-    pub writable: usize,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Segment {
+    Code,
+    Constants,
+    Variables,
+}
+
+/// One `T` for each segment.
+#[derive(Default)]
+pub(super) struct Segments<T>([T; 3]);
+
+/// The room that a segment needs.
+#[derive(Clone, Copy)]
+pub(super) struct Extent {
     pub size: usize,
     pub alignment: usize,
-    pub template_alignment: usize,
 }
 
-#[derive(PartialEq, Eq)]
-enum Segment {
-    Fixed,
-    Template,
-    Writable,
+pub(super) struct Plan {
+    /// A section's segment and its offset there; `None` if it is not loaded.
+    pub sections: Arena<SectionId, Option<(Segment, usize)>>,
+    /// `None` for a segment that the unit does not need.
+    pub extents: Segments<Option<Extent>>,
+    /// The first values of the thread-local variables, if there are any.
+    pub template: Option<Template>,
+    /// The number of an entry's stub and of its word, or of the first of its two words if it is thread-local.
+    pub cells: FxHashMap<EntryId, usize>,
+    /// The offsets, in the code, of the first stub and of the first word.
+    pub stubs: usize,
+    pub words: usize,
 }
 
-fn segment(section: &Section) -> Option<Segment> {
-    section.shape.has(elf::SHF_ALLOC).then(|| match section.shape {
-        shape if shape.has(elf::SHF_TLS) => Segment::Template,
-        shape if shape.has(elf::SHF_EXECINSTR) || !shape.has(elf::SHF_WRITE) => Segment::Fixed,
-        _ if section.name.starts_with(b".data.rel.ro") => Segment::Fixed,
-        _ => Segment::Writable,
-    })
+pub(super) struct Template {
+    /// Among the constants.
+    pub offsets: Range<usize>,
+    pub alignment: usize,
+}
+
+impl Segment {
+    pub const ALL: [Segment; 3] = [Segment::Code, Segment::Constants, Segment::Variables];
+
+    fn of(section: &Section) -> Segment {
+        match section.shape {
+            shape if shape.has(elf::SHF_EXECINSTR) || section.name == unwind::SECTION => Segment::Code,
+            shape if !shape.has(elf::SHF_WRITE) || section.name.starts_with(b".data.rel.ro") => Segment::Constants,
+            _ => Segment::Variables,
+        }
+    }
+}
+
+impl<T> Index<Segment> for Segments<T> {
+    type Output = T;
+
+    fn index(&self, segment: Segment) -> &T {
+        &self.0[segment as usize]
+    }
+}
+
+impl<T> IndexMut<Segment> for Segments<T> {
+    fn index_mut(&mut self, segment: Segment) -> &mut T {
+        &mut self.0[segment as usize]
+    }
+}
+
+impl Segments<Option<Extent>> {
+    /// Adds room at the end of a segment, and gives its offset.
+    fn append(&mut self, segment: Segment, size: usize, alignment: usize) -> usize {
+        let extent = self[segment].get_or_insert(Extent { size: 0, alignment });
+        let start = extent.size.next_multiple_of(alignment);
+        *extent = Extent { size: start + size, alignment: alignment.max(extent.alignment) };
+        start
+    }
 }
 
 pub(super) fn reach(image: &Image, host: &dyn Host, kind: u32, to: EntryId) -> Result<Reach> {
@@ -54,47 +100,61 @@ pub(super) fn reach(image: &Image, host: &dyn Host, kind: u32, to: EntryId) -> R
     })
 }
 
+fn loaded<'i>(image: &'i Image) -> impl Iterator<Item = (SectionId, &'i Section)> {
+    image.sections.iter().filter(|(_, section)| section.shape.has(elf::SHF_ALLOC))
+}
+
+/// Numbers the cells that the relocations may need, and counts their words.
+fn number_cells(image: &Image, host: &dyn Host) -> Result<(FxHashMap<EntryId, usize>, usize)> {
+    let mut cells = FxHashMap::default();
+    let mut count = 0;
+    for fixup in loaded(image).flat_map(|(_, section)| &section.fixups) {
+        let words = match reach(image, host, fixup.kind, fixup.to)? {
+            Reach::ThreadPair => 2,
+            Reach::Cell => 1,
+            Reach::Call if image.position(fixup.to).is_none() => 1,
+            _ => continue,
+        };
+        cells.entry(fixup.to).or_insert_with(|| {
+            count += words;
+            count - words
+        });
+    }
+    Ok((cells, count))
+}
+
 impl Plan {
     pub fn new(image: &Image, host: &dyn Host) -> Result<Plan> {
-        let (mut cells, mut count) = (FxHashMap::default(), 0);
-        for fixup in
-            image.sections.items.iter().filter(|section| segment(section).is_some()).flat_map(|section| &section.fixups)
-        {
-            let words = match reach(image, host, fixup.kind, fixup.to)? {
-                Reach::ThreadPair => 2,
-                Reach::Cell => 1,
-                Reach::Call if image.position(fixup.to).is_none() => 1,
-                _ => continue,
-            };
-            cells.entry(fixup.to).or_insert_with(|| {
-                count += words;
-                count - words
-            });
-        }
-        let alignment_of = |wanted: &[Segment]| {
-            let sections =
-                image.sections.items.iter().filter(|section| segment(section).is_some_and(|own| wanted.contains(&own)));
-            sections.map(|section| 1usize << section.align_log2).fold(STUB_BYTES, usize::max)
-        };
         let mut sections = Arena::filled(image.sections.len(), None);
-        let mut place = |wanted: Segment, mut end: usize| {
-            for (id, section) in image.sections.iter().filter(|(_, section)| segment(section).as_ref() == Some(&wanted))
-            {
-                let start = end.next_multiple_of(1 << section.align_log2);
-                sections[id] = Some(start);
-                // The unwinder reads up to a length of zero.
-                end = start + section.size() as usize + if section.name == unwind::SECTION { 4 } else { 0 };
+        let mut extents = Segments::<Option<Extent>>::default();
+        for (id, section) in loaded(image).filter(|(_, section)| !section.shape.has(elf::SHF_TLS)) {
+            // The unwinder reads up to a length of zero.
+            let size = section.size() as usize + if section.name == unwind::SECTION { 4 } else { 0 };
+            let segment = Segment::of(section);
+            sections[id] = Some((segment, extents.append(segment, size, 1 << section.align_log2)));
+        }
+
+        // A thread's copy is aligned as the template's start is, so that must suit each section in it.
+        let thread_local = || loaded(image).filter(|(_, section)| section.shape.has(elf::SHF_TLS));
+        let template = thread_local().map(|(_, section)| 1 << section.align_log2).max().map(|alignment| {
+            let start = extents.append(Segment::Constants, 0, alignment);
+            for (id, section) in thread_local() {
+                let offset = extents.append(Segment::Constants, section.size() as usize, 1 << section.align_log2);
+                sections[id] = Some((Segment::Constants, offset));
             }
-            end
-        };
-        let template_alignment = alignment_of(&[Segment::Template]);
-        let start = place(Segment::Fixed, 0).next_multiple_of(template_alignment);
-        let template = start..place(Segment::Template, start);
-        let stubs = template.end.next_multiple_of(STUB_BYTES);
-        let words = stubs + count * STUB_BYTES;
-        let writable = (words + count * STUB_BYTES).next_multiple_of(PAGE);
-        let size = place(Segment::Writable, writable);
-        let alignment = alignment_of(&[Segment::Fixed, Segment::Template, Segment::Writable]).max(PAGE);
-        Ok(Plan { sections, template, cells, stubs, words, writable, size, alignment, template_alignment })
+            Template { offsets: start..extents.append(Segment::Constants, 0, 1), alignment }
+        });
+
+        let (cells, count) = number_cells(image, host)?;
+        let stubs = extents.append(Segment::Code, count * STUB_BYTES, STUB_BYTES);
+        let words = extents.append(Segment::Code, count * STUB_BYTES, STUB_BYTES);
+        Ok(Plan { sections, extents, template, cells, stubs, words })
+    }
+
+    /// Where a symbol is, if it is in the code.
+    pub fn offset_in_code(&self, image: &Image, symbol: SymbolId) -> Option<usize> {
+        let (section, offset) = image.position(symbol)?;
+        let (segment, start) = self.sections[section]?;
+        (segment == Segment::Code).then_some(start + offset as usize)
     }
 }

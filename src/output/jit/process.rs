@@ -1,9 +1,10 @@
-//! What JIT code needs of the process: its libraries, thread-local storage, exit handlers and the unwinder.
+//! What JIT code needs of the process: its libraries, exit handlers and the unwinder.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
-use crate::{Error, Result};
+use super::threads;
 
 unsafe extern "C" {
     pub(super) fn __register_frame(table: *const u8);
@@ -16,23 +17,14 @@ unsafe extern "C" {
 /// What a C or C++ compiler links a program with. Each is opened when a symbol is first missing from all before it.
 const RUNTIME_LIBRARIES: [&CStr; 4] = [c"libm.so.6", c"libgcc_s.so.1", c"libatomic.so.1", c"libstdc++.so.6"];
 
-/// The function to which C++'s default of an allocation function passes its call. Any further argument is ignored.
-pub(super) fn forwarded(name: &[u8]) -> Option<&'static [u8]> {
-    Some(match name {
-        b"_Znam" => b"_Znwm",
-        b"_ZnamSt11align_val_t" => b"_ZnwmSt11align_val_t",
-        b"_ZdaPvm" | b"_ZdaPvRKSt9nothrow_t" => b"_ZdaPv",
-        b"_ZdaPv" | b"_ZdlPvm" | b"_ZdlPvRKSt9nothrow_t" => b"_ZdlPv",
-        b"_ZdaPvSt11align_val_t" => b"_ZdlPvSt11align_val_t",
-        _ => return None,
-    })
-}
-
 /// The address of a symbol of the process; for a thread-local variable, this thread's.
 pub(super) fn find(name: &[u8]) -> Option<usize> {
     static OPENED: [OnceLock<usize>; RUNTIME_LIBRARIES.len()] = [const { OnceLock::new() }; RUNTIME_LIBRARIES.len()];
     match name {
-        b"__tls_get_addr" => return Some(thread_address as *const () as usize),
+        b"__tls_get_addr" => return Some(threads::thread_address as *const () as usize),
+        b"__cxa_thread_atexit" | b"__cxa_thread_atexit_impl" => {
+            return Some(threads::at_thread_exit as *const () as usize);
+        }
         // glibc links these into each program, where the loader cannot see them.
         b"atexit" => return Some(libc::atexit as *const () as usize),
         b"at_quick_exit" => return Some(at_quick_exit as *const () as usize),
@@ -60,64 +52,20 @@ pub(super) fn find(name: &[u8]) -> Option<usize> {
     })
 }
 
-/// A unit's thread-local variables. A thread gets its copy when it first uses one, and loses it when it ends.
-pub(super) struct ThreadBlock {
-    key: libc::pthread_key_t,
-    template: usize,
-    size: usize,
-    alignment: usize,
-}
-
-impl ThreadBlock {
-    pub fn new(template: usize, size: usize, alignment: usize) -> Result<Box<ThreadBlock>> {
-        let mut key = 0;
-        // SAFETY: the key's values come from `aligned_alloc`.
-        if unsafe { libc::pthread_key_create(&mut key, Some(libc::free)) } != 0 {
-            return Err(Error::limit("too many units with thread-local variables are loaded"));
-        }
-        Ok(Box::new(ThreadBlock { key, template, size, alignment }))
-    }
-
-    /// What [`thread_address`] takes for the variable at this offset.
-    pub fn pair(&self, offset: usize) -> [usize; 2] {
-        [std::ptr::from_ref(self) as usize, offset]
-    }
-}
-
-impl Drop for ThreadBlock {
-    fn drop(&mut self) {
-        // SAFETY: the unit's code runs no more.
-        unsafe {
-            libc::free(libc::pthread_getspecific(self.key));
-            libc::pthread_key_delete(self.key);
-        }
-    }
-}
-
-/// What [`thread_address`] takes for a thread-local variable of the process.
-pub(super) fn foreign_pair(name: &CStr) -> [usize; 2] {
-    [0, name.as_ptr() as usize]
-}
-
-/// Stands in for `__tls_get_addr`.
-///
-/// # Safety
-/// The pair comes from [`ThreadBlock::pair`] or [`foreign_pair`], and what it was made from still exists.
-pub(super) unsafe extern "C" fn thread_address(&[block, offset]: &[usize; 2]) -> usize {
-    // SAFETY: as the caller promises; a template lasts as long as its block.
-    unsafe {
-        let Some(block) = (block as *const ThreadBlock).as_ref() else {
-            return libc::dlsym(libc::RTLD_DEFAULT, offset as *const c_char) as usize;
-        };
-        let mut copy = libc::pthread_getspecific(block.key);
-        if copy.is_null() {
-            copy = libc::aligned_alloc(block.alignment, block.size.max(1).next_multiple_of(block.alignment));
-            if copy.is_null() || libc::pthread_setspecific(block.key, copy) != 0 {
-                // The code that asked has no way to fail; the system's loader does the same.
-                libc::abort();
-            }
-            copy.copy_from_nonoverlapping(block.template as *const c_void, block.size);
-        }
-        copy as usize + offset
-    }
+/// Whether an address that [`find`] gave is in the C library, the compiler's runtime, or the object that holds the JIT.
+pub(super) fn is_runtime(address: usize) -> bool {
+    const SYSTEM: [&CStr; 6] =
+        [c"libc.so.6", c"libpthread.so.0", c"libdl.so.2", c"librt.so.1", c"ld-linux-x86-64.so.2", c"linux-vdso.so.1"];
+    let object_at = |address: usize| {
+        let mut info = MaybeUninit::uninit();
+        // SAFETY: the loader takes any address, and fills in the rest if it knows that one.
+        unsafe { (libc::dladdr(address as *const c_void, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
+    };
+    // A thread-local variable is in no object, and is no function either.
+    let Some(object) = object_at(address) else { return true };
+    // SAFETY: the name lasts as long as the library.
+    let path = unsafe { CStr::from_ptr(object.dli_fname) }.to_bytes();
+    let file = path.rsplit(|&byte| byte == b'/').next();
+    SYSTEM.iter().chain(&RUNTIME_LIBRARIES).any(|library| file == Some(library.to_bytes()))
+        || object_at(find as *const () as usize).is_some_and(|own| own.dli_fbase == object.dli_fbase)
 }
