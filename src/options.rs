@@ -173,4 +173,10 @@ impl Options {
     pub(crate) fn optimize(&self) -> bool {
         self.level != OptLevel::None
     }
+
+    /// Whether each instruction that can fault must keep one source position, as `Jit::lookup` promises. That forgoes a
+    /// few merges. An object's code does not depend on its debug information, so there `nomerge` has to ask for it.
+    pub(crate) fn locates_faults(&self) -> bool {
+        self.jit
+    }
 }

@@ -111,6 +111,9 @@ impl Combiner<'_, '_, '_> {
         if let Some(distance) = insts[index..].iter().take(QUOTIENT_DISTANCE).position(is_quotient)
             && self.graph.ledger.fire(QUOTIENT_FIRST, RuleKinds::DIVIDE)
         {
+            // The trap is the remainder's, so its position goes to the instruction that will now raise it.
+            let quotient = insts[index + distance];
+            self.function[quotient].origin.debug = remainder.origin.debug;
             self.function.blocks[block].insts[index..=index + distance].rotate_right(1);
         }
     }

@@ -7,6 +7,7 @@ mod cfg;
 mod cursor;
 mod entity;
 pub(crate) mod eval;
+mod faults;
 mod function;
 pub(crate) mod hash;
 pub(crate) mod interpret;

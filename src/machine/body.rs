@@ -96,6 +96,8 @@ pub(crate) struct Body {
     pub written: RegSet,
     /// Whether a call may return twice, so that nothing in the frame may share its place.
     pub returns_twice: bool,
+    /// Whether instructions that can fault may be merged only if they have one position.
+    pub locates_faults: bool,
 }
 
 impl Body {

@@ -18,7 +18,7 @@ fn follows_from(fact: &Inst, later: &Inst) -> bool {
         }
         (row::SPILL, row::RELOAD) => same_slot && fact.regs[1] == later.regs[0],
         (row::RELOAD, row::SPILL) => same_slot && fact.regs[0] == later.regs[1],
-        _ => Inst { source: fact.source, ..*later } == *fact,
+        _ => later.made_for(fact.source) == *fact,
     }
 }
 

@@ -190,6 +190,8 @@ pub(crate) struct Inst {
     pub extra: u32,
     /// The IR instruction that it was made for.
     pub source: Value,
+    /// The one whose position it has: `source`, or a load that it does on the way, since that is what can fault.
+    pub blamed: Value,
 }
 
 /// A register operand, and what the allocator must know of it.
@@ -225,7 +227,21 @@ impl Inst {
     pub const NO_EXTRA: u32 = u32::MAX;
 
     pub const fn new(row: u16, source: Value) -> Inst {
-        Inst { row, code: 0, regs: [Reg::NONE; 6], address: Address::NONE, number: 0, extra: Inst::NO_EXTRA, source }
+        Inst {
+            row,
+            code: 0,
+            regs: [Reg::NONE; 6],
+            address: Address::NONE,
+            number: 0,
+            extra: Inst::NO_EXTRA,
+            source,
+            blamed: source,
+        }
+    }
+
+    /// The same instruction, as if it had been made for another.
+    pub const fn made_for(self, source: Value) -> Inst {
+        Inst { source, blamed: source, ..self }
     }
 
     /// An instruction with all of the row's operands, results included.

@@ -19,9 +19,11 @@ struct Merger<'a> {
 impl Merger<'_> {
     /// Whether either instruction can stand for the other.
     fn same(&self, a: &Inst, b: &Inst) -> bool {
-        let anonymous = |inst: &Inst| Inst { source: Value(0), extra: 0, ..*inst };
+        let anonymous = |inst: &Inst| Inst { extra: 0, ..inst.made_for(Value(0)) };
         let extras = [a, b].map(|inst| self.body.extras.get(inst.extra as usize));
         anonymous(a) == anonymous(b)
+            && !(self.function.must_stay_apart(a.source) || self.function.must_stay_apart(b.source))
+            && (!self.body.locates_faults || self.function.fault_alike(a.blamed, b.blamed))
             && match extras {
                 [None, None] => true,
                 [Some(x), Some(y)] => {

@@ -33,6 +33,10 @@ pub(super) fn pair(function: &mut Function, backend: &dyn Backend) -> FxHashMap<
             let is_wanted = |value| computes(&function.insts[value]) && !pairs.contains_key(&value);
             if let Some(found) = near.find(|&other| is_wanted(block.insts[other])) {
                 pairs.insert(block.insts[found], main);
+                if found < at && op.may_trap() {
+                    // Both trap on the same operands, so it is the earlier that would have.
+                    function.insts[main].origin.debug = function.insts[block.insts[found]].origin.debug;
+                }
                 block.insts[found.min(at)..=at].rotate_right(1);
             }
         }

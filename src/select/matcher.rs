@@ -27,6 +27,23 @@ impl<'a> Selector<'a, '_> {
         matches!(self.function[load].op, Op::Load(access) if access.is_simple())
             && self.facts.uses[load] == 1
             && self.facts.places[load].epoch == self.facts.places[self.current].epoch
+            && !(self.cx.options.locates_faults() && self.would_hide_fault(load))
+    }
+
+    /// Whether a fault of this load could be taken for one of the instruction being selected, if that did both.
+    fn would_hide_fault(&self, load: Value) -> bool {
+        let function = self.function;
+        let divides = function[self.current].op.may_trap();
+        function.may_fault(load)
+            && function.may_fault(self.current)
+            && (divides || !function.fault_alike(load, self.current))
+    }
+
+    /// Gives the last instruction the position of a load that it does, unless its own work may fault too.
+    fn blame(&mut self, load: Value) {
+        if self.function.may_fault(load) && !self.function.may_fault(self.current) {
+            self.last_inst().blamed = load;
+        }
     }
 
     /// Whether the value is a number that is worth keeping in a register through a loop.
@@ -64,6 +81,9 @@ impl<'a> Selector<'a, '_> {
                     Op::Patched(_) => true,
                     op => op.is_leaf() || op.is_pure() && !op.may_trap() && (private || shared),
                 };
+                if !is_root && matches!(inst.op, Op::Load(_)) {
+                    found.load = Some(value);
+                }
                 if let Some(name) = name {
                     found.values[usize::from(name)] = value;
                     found.exclusive |= u16::from(exclusive) << name;
@@ -82,7 +102,8 @@ impl<'a> Selector<'a, '_> {
         let inst = &self.function[value];
         let operand = inst.args.last().map_or(Type::VOID, |&arg| plain(self.function[arg].ty));
         let root = Root { key: key(inst.op), is_condition, ty: plain(inst.ty), operand, features: self.cx.features };
-        let mut found = Match { function: self.function, uses: &self.facts.uses, values: [value; 12], exclusive: 0 };
+        let mut found =
+            Match { function: self.function, uses: &self.facts.uses, values: [value; 12], exclusive: 0, load: None };
         // A condition may be far from its user, and only what is pure can be computed again there.
         let can_recompute = !is_condition || inst.op.is_pure();
         let range = self.index.find(self.tables, root);
@@ -90,6 +111,7 @@ impl<'a> Selector<'a, '_> {
         let admitted = self.index.candidates[range].iter().filter(|candidate| candidate.admits(operands));
         let pattern = admitted.map(|candidate| candidate.pattern).find(|pattern| {
             found.exclusive = 0;
+            found.load = None;
             (can_recompute || matches!(pattern.shapes[0], Shape::Any(..)))
                 && self.matches(pattern.shapes, &mut 0, value, exclusive, &mut found)
                 && pattern.guard.is_none_or(|guard| guard(&found) != 0)
@@ -129,6 +151,12 @@ impl<'a> Selector<'a, '_> {
                 inputs.push(self.pending(input, found, &results)?);
             }
             results[index] = self.emit_pending(action.row, &mut inputs)?;
+            if let Some(load) = found.load {
+                let last = *self.last_inst();
+                if last.blamed == last.source && last.accesses_memory(self.body.row(&last)) {
+                    self.blame(load);
+                }
+            }
         }
         self.pending(pattern.outcome, found, &results)
     }
@@ -213,6 +241,7 @@ impl<'a> Selector<'a, '_> {
         }
         let mut args = [Arg::Number(0); 6];
         let mut condition = None;
+        let mut folded = None;
         for (index, (&input, (operand, spec))) in inputs.iter().zip(row.inputs()).enumerate() {
             args[index] = match (input, spec.role) {
                 (Pending::Ready(Arg::Reg(reg)), Role::Address) => Arg::Address(Address::of(reg, 0)),
@@ -238,7 +267,10 @@ impl<'a> Selector<'a, '_> {
                     })
                 }
                 (Pending::Value { value, .. }, _) => Arg::Address(match self.function[value].args.first() {
-                    Some(&address) => self.address(address)?,
+                    Some(&address) => {
+                        folded = Some(value);
+                        self.address(address)?
+                    }
                     None => self.pooled(value),
                 }),
             };
@@ -252,6 +284,10 @@ impl<'a> Selector<'a, '_> {
                 *code = self.tables.codes[usize::from(*code)].opposite;
             }
         }
-        Ok(self.emit(number, &args[..inputs.len()]))
+        let result = self.emit(number, &args[..inputs.len()]);
+        if let Some(load) = folded {
+            self.blame(load);
+        }
+        Ok(result)
     }
 }

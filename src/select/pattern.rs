@@ -90,6 +90,8 @@ pub(crate) struct Match<'a> {
     pub(super) values: [Value; 12],
     /// A bit for each name whose user is computed here and nowhere else.
     pub(super) exclusive: u16,
+    /// A load below the root.
+    pub(super) load: Option<Value>,
 }
 
 /// Pointers are integers by now.

@@ -19,6 +19,7 @@ pub(crate) fn run(function: &mut Function, backend: &dyn Backend, body: &mut Bod
     let slots = function.slots.items.iter();
     body.slots.items.extend(slots.map(|slot| FrameSlot { size: slot.size, align_log2: slot.align_log2, used: false }));
     body.returns_twice = calls_returns_twice(function);
+    body.locates_faults = cx.options.locates_faults();
     body.insts.reserve(function.insts.len() + 2 * function.blocks.len());
     let labels = make_blocks(function, &facts, body);
     cx.with_buffers(|cx, index: &mut Index| -> Result<()> {

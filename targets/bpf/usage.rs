@@ -46,6 +46,10 @@ impl Usages {
     }
 
     pub fn of_call(&mut self, function: &Function, module: &Module, call: Value) -> Usage {
+        if function.must_stay_apart(call) {
+            // No other call has this one for an operand.
+            return self.number([(call, 0)].into_iter().collect());
+        }
         let Some((&callee, args)) = function[call].args.split_last() else { return Usage::default() };
         let callee = if function[callee].op == Op::IntToPtr { function[callee].args[0] } else { callee };
         let noted = match function[callee].op {

@@ -130,8 +130,12 @@ impl Emitter<'_> {
             self.bind(label);
             self.enter_block()?;
             for inst in body.insts_of(label).iter().filter(|inst| inst.row != shared::NOTHING) {
-                let origin = self.function[inst.source].origin;
-                if (origin.debug.present().is_some() || self.code.subprogram().is_none()) && inst.row != row::ENTRY {
+                let origin = self.function[inst.blamed].origin;
+                // An instruction without a position goes on with the last one, unless a fault would be blamed on that.
+                let has_own = origin.debug.present().is_some()
+                    || self.code.subprogram().is_none()
+                    || body.locates_faults && self.function.may_fault(inst.blamed);
+                if has_own && inst.row != row::ENTRY {
                     self.note_origin(origin);
                 }
                 self.inst(inst).map_err(|error| error.at(origin))?;

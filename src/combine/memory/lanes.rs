@@ -26,6 +26,8 @@ impl Combiner<'_, '_, '_> {
         }
         let base = self.function[vector].args[0];
         let address = self.enter_before(load, Op::PtrAdd, self.function[base].ty, &[base, offset]);
+        // The load read a slot, which cannot fault. What stands in for it can, as the vector's load could.
+        self.function[load].origin.debug = self.function[vector].origin.debug;
         let lane = self.enter_before(load, Op::Load(access), ty, &[address]);
         self.remove(load, Some(lane));
         true

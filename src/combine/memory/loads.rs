@@ -124,6 +124,11 @@ impl Combiner<'_, '_, '_> {
         self.assemble(&bytes, narrow)
     }
 
+    /// Whether two accesses may become one, as far as telling their faults apart goes.
+    pub(super) fn may_join(&self, a: Value, b: Value) -> bool {
+        !self.options.locates_faults() || self.function.fault_alike(a, b)
+    }
+
     /// How far into its load's memory a byte lies.
     pub(super) fn offset_of(&self, load: Value, index: u8) -> u32 {
         if self.target.big_endian() { self.function[load].ty.bytes() - 1 - u32::from(index) } else { index.into() }
@@ -147,7 +152,9 @@ impl Combiner<'_, '_, '_> {
         offsets.dedup_by_key(|(offset, ..)| *offset);
         loads.sort_by_key(|&load| self.spots[load].place.position);
         let (&(start, lowest, within), origin, size) = (offsets.first()?, origin?, offsets.len());
-        let is_together = loads.iter().all(|&load| self.spots[load].place.block == self.spots[lowest].place.block);
+        let is_together = loads
+            .iter()
+            .all(|&load| self.spots[load].place.block == self.spots[lowest].place.block && self.may_join(load, lowest));
         let address = Address { offset: origin.offset.wrapping_add(start), ..origin };
         (is_together && size.is_power_of_two() && offsets[size - 1].0.checked_sub(start)? == size as i64 - 1)
             .then_some(Span { loads, lowest: (lowest, within), address, size })

@@ -116,6 +116,9 @@ impl Combiner<'_, '_, '_> {
 
     /// The members come sorted by address.
     fn merge_run(&mut self, spine: &Spine, members: &mut [Candidate], is_ready: &mut bool) -> bool {
+        if !members.iter().all(|member| self.may_join(member.store, members[0].store)) {
+            return false;
+        }
         let Some((window, ty)) = self.window_of(spine, members) else { return false };
         let traced =
             |member: &Candidate| self.in_memory_order(self.trace(self.function[member.store].args[1], Depth::Pieces));

@@ -161,7 +161,7 @@ fn move_inst(body: &Body, transfer: Transfer, source: Value) -> Inst {
     };
     let row = match (transfer.to, transfer.from) {
         (Location::Reg(to), Location::Remade(at)) => {
-            let mut inst = Inst { source, ..body.insts[at as usize] };
+            let mut inst = body.insts[at as usize].made_for(source);
             inst.regs[body.row(&inst).result().unwrap_or(0)] = to;
             return inst;
         }

@@ -15,6 +15,9 @@ const INHERITED: Attributes = Attributes::STACK_PROTECTOR
     .union(Attributes::NO_IMPLICIT_FLOAT)
     .union(Attributes::NO_RED_ZONE);
 
+/// What each call in the copied code takes on from the call that it replaces.
+const PASSED_ON: Attributes = Attributes::GC_LEAF.union(Attributes::NO_MERGE);
+
 /// Inlines the call at position `at` of `block`. What came before the call keeps its place. Leaves copies.
 pub(super) fn splice(caller: &mut Function, block: Block, at: usize, callee: &Function, locations: &mut Locations) {
     let call = caller.blocks[block].insts[at];
@@ -60,7 +63,7 @@ pub(super) fn splice(caller: &mut Function, block: Block, at: usize, callee: &Fu
         locations,
         values: Arena::filled(callee.insts.len(), None),
         may_tail_call: site_call.tail == Tail::May && caller.slots.len() == first_slot,
-        added: (site_call.attributes | callee.attributes) & (Attributes::GC_LEAF | Attributes::NO_UNWIND),
+        added: (site_call.attributes | callee.attributes) & (PASSED_ON | Attributes::NO_UNWIND),
         origin: site.origin,
         caller,
         callee,
@@ -164,7 +167,7 @@ impl Import<'_, '_> {
             }
             Op::Call(id) | Op::Invoke(id) | Op::AsmGoto(id) => {
                 let mut call = callee.calls[*id].clone();
-                call.attributes |= self.added & Attributes::GC_LEAF;
+                call.attributes |= self.added & PASSED_ON;
                 if callee.pads.is_empty() {
                     call.attributes |= self.added;
                 }

@@ -44,7 +44,9 @@ pub(super) fn lower(function: &mut Function, module: &mut Module) -> Result<()> 
             (["trap" | "debugtrap" | "ubsantrap"], _) => {
                 let callee =
                     cursor.function.leaf(Op::Symbol(*trap.get_or_insert_with(|| declare_trap(module))), Type::PTR);
-                cursor.call(Call::new(Callee::Pointer, Arc::default()), &[callee]);
+                let mut call = Call::new(Callee::Pointer, Arc::default());
+                call.attributes.set(Attributes::NO_MERGE, cursor.function.must_stay_apart(value));
+                cursor.call(call, &[callee]);
                 callee
             }
             _ => return Ok(Fate::Stays),
