@@ -66,6 +66,8 @@ pub enum Attribute {
     NonLazyBind,
     /// It depends on the rounding mode, or looks at the exception flags of floats.
     StrictFloat,
+    /// Each call of it keeps an address of its own, so that a backtrace or a signal handler can tell them apart.
+    NoMerge,
 }
 
 impl Attribute {
@@ -102,6 +104,7 @@ impl Attribute {
             Attribute::NoBuiltin => Attributes::NO_BUILTIN,
             Attribute::NonLazyBind => Attributes::NON_LAZY_BIND,
             Attribute::StrictFloat => Attributes::STRICT_FP,
+            Attribute::NoMerge => Attributes::NO_MERGE,
         }
     }
 }

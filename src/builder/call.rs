@@ -185,6 +185,13 @@ impl Builder<'_> {
         if let Target::Special(Callee::Intrinsic(name), results) = &call.target
             && let (Some((op, count)), &[ty]) = (intrinsics::operation(intrinsics::stem(name)), &results[..])
         {
+            // An operation has no use for these, but they must still be this function's.
+            for (_, values) in &call.bundles {
+                self.are_values("call", values);
+            }
+            for &exit in &call.exits {
+                self.is_destination("call", exit);
+            }
             // LLVM gives a few of them a flag as well, which only informs an optimizer.
             let has_flag = matches!(op, Op::Ctlz | Op::Cttz | Op::Abs) && args.len() == count + 1;
             return vec![self.op("call", op, ty, &args[..args.len() - usize::from(has_flag)])];
@@ -210,12 +217,14 @@ impl Builder<'_> {
             }
             op => _ = self.op("call", op, Type::VOID, &operands),
         }
-        let tag = self.tag;
         let taken = self.make("call", &[], |at, _| {
-            let take = |(index, result): (u16, &Param)| tag.handle(at.op(Op::Result(index), result.ty, &[value]));
-            (0..=u16::MAX).zip(&results).map(take).collect()
+            let take = |(index, result): (u16, &Param)| at.op(Op::Result(index), result.ty, &[value]);
+            (0..=u16::MAX).zip(&results).map(take).collect::<Args>()
         });
-        taken.unwrap_or_else(|| vec![NO_VALUE; results.len()])
+        match taken {
+            Some(taken) => taken.into_iter().map(|result| self.tag.handle(result)).collect(),
+            None => vec![NO_VALUE; results.len()],
+        }
     }
 
     /// The call site, and the callee's address if it has one.

@@ -1,5 +1,6 @@
 //! Blocks, and the instructions that end them.
 
+use super::constants::check_fit;
 use super::{Builder, NO_VALUE};
 use crate::ir::hash::{Map, Set};
 use crate::ir::{Block, Case, Edge, Function, Op, Origin, Type, Value};
@@ -54,7 +55,7 @@ impl Builder<'_> {
 
     /// The block that instructions go to.
     pub fn current_block(&self) -> Block {
-        self.tag.handle(self.block)
+        self.tag.known_handle(self.block).expect("every block has been given a handle")
     }
 
     /// Whether the current block has ended, so that nothing more can go into it.
@@ -63,7 +64,7 @@ impl Builder<'_> {
     }
 
     #[track_caller]
-    fn is_destination(&mut self, method: &'static str, block: Block) -> bool {
+    pub(super) fn is_destination(&mut self, method: &'static str, block: Block) -> bool {
         let block = self.tag.index(block);
         let known = block != Function::ENTRY && self.function.blocks.get(block).is_some();
         self.require(method, known, "that is the entry block, or no block of this function")
@@ -91,10 +92,11 @@ impl Builder<'_> {
         self.terminate("branch", Op::Branch, &[condition], vec![then.into().0, otherwise.into().0]);
     }
 
-    /// Goes to the block of the case that equals the key, an integer of at most 64 bits. Cases are cut to its width.
+    /// Goes to the block of the case that equals the key, an integer of at most 64 bits. Each case must fit its type.
     #[track_caller]
     pub fn switch(&mut self, key: Value, cases: &[(i64, Block)], default: Block) {
-        let (mut edges, mask) = (vec![Edge::new(default, &[])], self.type_of(key).lane_mask());
+        let mask = self.check_cases(key, cases);
+        let mut edges = vec![Edge::new(default, &[])];
         let mut numbers: Map<Block, u32> = Map::from_iter([(default, 0)]);
         let case = |&(value, to): &(i64, Block)| {
             let edge = numbers.entry(to).or_insert_with(|| {
@@ -110,11 +112,21 @@ impl Builder<'_> {
     /// Like [`switch`](Self::switch), where a way can have arguments and a weight.
     #[track_caller]
     pub fn switch_with(&mut self, key: Value, cases: &[(i64, Destination)], default: impl Into<Destination>) {
-        let mask = self.type_of(key).lane_mask();
+        let mask = self.check_cases(key, cases);
         let edges = [default.into().0].into_iter().chain(cases.iter().map(|(_, to)| to.0.clone())).collect();
         let cases = (1..).zip(cases).map(|(edge, &(value, _))| Case { value: value as u64 & mask, edge });
         let cases = self.function.cases.push(cases.collect());
         self.terminate("switch", Op::Switch(cases), &[key], edges);
+    }
+
+    /// Gives the mask of the key's bits.
+    #[track_caller]
+    fn check_cases<T>(&mut self, key: Value, cases: &[(i64, T)]) -> u64 {
+        let ty = self.type_of(key);
+        if self.are_values("switch", &[key]) {
+            self.accept("switch", cases.iter().try_for_each(|&(value, _)| check_fit(value.into(), ty)));
+        }
+        ty.lane_mask()
     }
 
     /// The address of a block, for [`indirect_jump`](Self::indirect_jump).

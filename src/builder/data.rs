@@ -1,7 +1,8 @@
 //! Variables and their contents.
 
+use super::constants::check_fit;
 use super::memory::align_log2;
-use crate::ir::{Address, Contents, Module, Symbol, SymbolId, SymbolKind};
+use crate::ir::{Address, Contents, Module, Symbol, SymbolId, SymbolKind, Type};
 use crate::{Error, Result};
 
 /// The contents of a variable. They are writable and aligned to 16 bytes, unless stated otherwise.
@@ -89,6 +90,7 @@ impl Module {
         for address in &mut contents.addresses {
             address.symbol = self.index(address.symbol)?;
             address.minus = address.minus.map(|minus| self.index(minus)).transpose()?;
+            check_fit(address.addend.into(), Type::int(8 * u32::from(address.size)))?;
             if address.offset < free_from || size.saturating_sub(address.offset) < address.size.into() {
                 return Err(Error::invalid(format!(
                     "the address at offset {} overlaps another, or the end of `{name}`",

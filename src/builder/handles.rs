@@ -1,62 +1,146 @@
-//! Telling a value, a block, a variable or a symbol from the one that has its number elsewhere.
+//! Telling a value, a block, a variable or a symbol from the one that has its index elsewhere.
 //!
-//! Inside the compiler each of them is an index. What a user holds is a *handle*: the index, changed so that it very
-//! likely means nothing to any other function or module. No handle reaches the IR, so none affects the output.
+//! Inside the compiler each of them is an index. What a user holds is a *handle*: a serial number from a counter of the
+//! whole process, so that no other function or module has it. No handle reaches the IR, so none affects the output.
+//!
+//! A counter has 32 bits, as an index has, and starts again when it has used them up. An owner that lives to see that
+//! passes over the numbers that it has already, so its own handles never become ambiguous.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::ir::{Entity, Module, Symbol, SymbolId};
+use smallvec::SmallVec;
+
+use crate::ir::hash::Map;
+use crate::ir::{Arena, Entity, Module, Symbol, SymbolId};
 use crate::{Error, Result};
 
-/// What one builder adds to its indices. It is a round number, so that the last digits of a handle are the index that
-/// messages and printed IR show.
-#[derive(Clone, Copy)]
-pub(super) struct Tag(u32);
+static NEXT_LOCAL: AtomicU32 = AtomicU32::new(0);
+static NEXT_SYMBOL: AtomicU32 = AtomicU32::new(0);
+
+/// The numbers of one builder. They come in runs, each twice as long as the one before, and stand for the indices in
+/// order. Values, blocks and variables share them, since their types keep them apart.
+pub(super) struct Tag {
+    runs: SmallVec<[Range<u32>; 4]>,
+}
 
 impl Tag {
-    const STEP: u32 = 1_000_000;
-    /// So many builders in a row have different tags.
-    const COUNT: u32 = 2_000;
+    const FIRST_RUN: u32 = 32;
 
     pub fn new() -> Tag {
-        static BUILDERS: AtomicU32 = AtomicU32::new(0);
-        Tag((1 + BUILDERS.fetch_add(1, Ordering::Relaxed) % Tag::COUNT) * Tag::STEP)
+        let mut tag = Tag { runs: SmallVec::new() };
+        tag.add_run(&NEXT_LOCAL);
+        tag
     }
 
-    pub fn handle<E: Entity>(self, index: E) -> E {
-        E::new((index.index() as u32).wrapping_add(self.0) as usize)
+    fn add_run(&mut self, counter: &AtomicU32) {
+        let length = Tag::FIRST_RUN << self.runs.len();
+        loop {
+            let start = counter.fetch_add(length, Ordering::Relaxed);
+            // This also leaves out the last number, which is what a misuse gives.
+            let Some(end) = start.checked_add(length) else { continue };
+            if self.runs.iter().all(|own| own.end <= start || end <= own.start) {
+                return self.runs.push(start..end);
+            }
+        }
+    }
+
+    pub fn handle<E: Entity>(&mut self, index: E) -> E {
+        loop {
+            match self.known_handle(index) {
+                Some(handle) => return handle,
+                None => self.add_run(&NEXT_LOCAL),
+            }
+        }
+    }
+
+    /// The handle of an index that is no higher than one that [`Tag::handle`] has been given.
+    pub fn known_handle<E: Entity>(&self, index: E) -> Option<E> {
+        let mut rest = index.index();
+        for run in &self.runs {
+            if rest < run.len() {
+                return Some(E::new(run.start as usize + rest));
+            }
+            rest -= run.len();
+        }
+        None
     }
 
     /// For another builder's handle, this is out of range.
-    pub fn index<E: Entity>(self, handle: E) -> E {
-        E::new((handle.index() as u32).wrapping_sub(self.0) as usize)
+    pub fn index<E: Entity>(&self, handle: E) -> E {
+        let number = handle.index() as u32;
+        let mut before = 0;
+        for run in &self.runs {
+            if run.contains(&number) {
+                return E::new(before + (number - run.start) as usize);
+            }
+            before += run.len();
+        }
+        E::new(u32::MAX as usize)
     }
 }
 
-/// A symbol's handle is its index and then a checksum of its name. So handles keep the order of the declarations, and
-/// hold in a clone of the module.
-const CHECK_BITS: u32 = 10;
-/// The handles of symbols past this many have no room for a checksum.
-const CHECKED: u32 = 1 << (31 - CHECK_BITS);
-const FIRST_UNCHECKED: u32 = CHECKED << CHECK_BITS;
+/// The handles of a module's symbols. A clone of the module shares those that it has by then, and none that come later.
+#[derive(Clone, Debug, Default)]
+pub(super) struct SymbolHandles {
+    by_index: Arena<SymbolId, SymbolId>,
+    indices: Map<SymbolId, SymbolId>,
+}
 
 impl Module {
+    /// Gives a handle to each symbol that has none. Whoever adds a symbol for a user to name calls this.
+    pub(crate) fn issue_handles(&mut self) {
+        let SymbolHandles { by_index, indices } = &mut self.names.handles;
+        indices.reserve(self.symbols.len() - by_index.len());
+        while by_index.len() < self.symbols.len() {
+            let handle = SymbolId(NEXT_SYMBOL.fetch_add(1, Ordering::Relaxed));
+            indices.entry(handle).or_insert_with(|| by_index.push(handle));
+        }
+    }
+
+    /// The handle of a symbol that was declared or read.
     pub(crate) fn handle(&self, id: SymbolId) -> SymbolId {
-        SymbolId(match id.0.checked_sub(CHECKED) {
-            None => id.0 << CHECK_BITS | fxhash::hash32(&self.symbols[id].name) >> (32 - CHECK_BITS),
-            Some(beyond) => FIRST_UNCHECKED + beyond,
-        })
+        self.names.handles.by_index[id]
+    }
+
+    /// The same for any symbol. One that was made for the compiler's own use may have none.
+    pub(super) fn issued_handle(&self, id: SymbolId) -> Option<SymbolId> {
+        self.names.handles.by_index.get(id).copied()
+    }
+
+    /// Adds a symbol, and gives its handle.
+    pub(crate) fn add_symbol(&mut self, symbol: Symbol) -> SymbolId {
+        let id = self.symbols.push(symbol);
+        self.issue_handles();
+        self.handle(id)
     }
 
     /// The index of the symbol that a user names.
     pub(crate) fn index(&self, handle: SymbolId) -> Result<SymbolId> {
-        let id =
-            SymbolId(handle.0.checked_sub(FIRST_UNCHECKED).map_or(handle.0 >> CHECK_BITS, |beyond| CHECKED + beyond));
-        let is_own = self.symbols.get(id).is_some() && self.handle(id) == handle;
-        if is_own { Ok(id) } else { Err(Error::invalid("that is no symbol of this module")) }
+        self.names
+            .handles
+            .indices
+            .get(&handle)
+            .copied()
+            .ok_or_else(|| Error::invalid("that is no symbol of this module"))
     }
 
     pub(crate) fn symbol_mut(&mut self, handle: SymbolId) -> Result<&mut Symbol> {
         self.index(handle).map(|id| &mut self.symbols[id])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::Value;
+
+    #[test]
+    fn a_counter_that_starts_again_repeats_no_number_of_the_builder() {
+        let mut tag = Tag { runs: SmallVec::new() };
+        tag.add_run(&AtomicU32::new(32));
+        tag.add_run(&AtomicU32::new(u32::MAX - 63));
+        assert_eq!(tag.runs[..], [32..64, 64..128]);
+        assert_eq!([tag.index(Value(127)), tag.index(Value(128))], [Value(95), Value(u32::MAX)]);
     }
 }

@@ -43,7 +43,7 @@
 //!
 //! No method of the builder fails or panics. It remembers the first misuse, and `finish` returns that, with the
 //! instruction's name and the line of Rust that asked for it. A value, block or variable of another function is such a
-//! misuse, and so is a symbol of another module.
+//! misuse, and so are a symbol of another module and a number that does not [fit](Operand) its type.
 
 mod arithmetic;
 mod attribute;
@@ -97,6 +97,8 @@ const USUAL_BLOCKS: usize = 7;
 pub struct Builder<'m> {
     pub(crate) module: &'m mut Module,
     pub(crate) function: Function,
+    /// The handle of the function's symbol.
+    symbol: SymbolId,
     tag: handles::Tag,
     block: Block,
     variables: variables::Variables,
@@ -122,7 +124,8 @@ impl std::fmt::Debug for Builder<'_> {
 impl Module {
     /// Starts the body of a declared function, in its entry block.
     pub fn define(&mut self, function: SymbolId) -> Result<Builder<'_>> {
-        let function = self.index(function)?;
+        let symbol = function;
+        let function = self.index(symbol)?;
         let (signature, _) = self.undefined_function(function)?;
         let mut function = Function::new(function, signature.clone());
         function.insts.items.reserve(USUAL_VALUES);
@@ -130,6 +133,7 @@ impl Module {
         Ok(Builder {
             function,
             module: self,
+            symbol,
             tag: handles::Tag::new(),
             block: Function::ENTRY,
             variables: variables::Variables::default(),
@@ -202,6 +206,7 @@ impl Builder<'_> {
     }
 
     fn complete(&mut self) -> Result<()> {
+        self.module.index(self.symbol).map_err(|_| Error::invalid("the module was replaced"))?;
         self.function.attributes |= self.module.undefined_function(self.function.symbol)?.1;
         let is_stale = |inst: &ir::Inst| matches!(inst.op, Op::Symbol(id) if self.module.symbols.get(id).is_some_and(|symbol| symbol.tls.is_some()));
         if self.function.insts.items.iter().any(is_stale) {

@@ -1,6 +1,7 @@
 //! Finding a module's symbols and COMDATs by name. The reader and the passes add them without telling the index, so it
 //! catches up whenever the builder is about to add one.
 
+use super::handles::SymbolHandles;
 use crate::ir::hash::Map;
 use crate::ir::{Arena, ComdatId, Entity, SymbolId};
 
@@ -8,6 +9,7 @@ use crate::ir::{Arena, ComdatId, Entity, SymbolId};
 pub(crate) struct Names {
     pub(super) symbols: Index<SymbolId>,
     pub(super) comdats: Index<ComdatId>,
+    pub(super) handles: SymbolHandles,
 }
 
 #[derive(Clone, Debug)]

@@ -133,15 +133,11 @@ impl Module {
 
     /// The symbol of this name.
     pub fn lookup(&self, name: &str) -> Option<SymbolId> {
-        self.find(name).map(|id| self.handle(id))
-    }
-
-    fn find(&self, name: &str) -> Option<SymbolId> {
-        self.names.symbols.find(&self.symbols, |symbol| &symbol.name, name)
+        self.issued_handle(self.names.symbols.find(&self.symbols, |symbol| &symbol.name, name)?)
     }
 
     pub(super) fn undefined_function(&self, id: SymbolId) -> Result<(&Arc<Signature>, Attributes)> {
-        let symbol = self.symbols.get(id).ok_or_else(|| Error::invalid("the module was replaced"))?;
+        let symbol = &self.symbols[id];
         match &symbol.kind {
             SymbolKind::Function { signature, attributes, defined: false } => Ok((signature, *attributes)),
             _ => Err(Error::invalid(format!("`{}` is no function, or is already defined", symbol.display_name()))),
@@ -156,15 +152,15 @@ impl Module {
         same: impl FnOnce(&SymbolKind) -> bool,
     ) -> Result<SymbolId> {
         self.names.symbols.catch_up(&self.symbols, |symbol| &symbol.name);
-        let id = match self.find(name) {
+        self.issue_handles();
+        match self.lookup(name) {
             None if name.is_empty() || name.contains('\0') || name.starts_with("llvm.") => {
                 Err(Error::invalid(format!("{name:?} cannot be the name of a symbol")))
             }
-            None => Ok(self.symbols.push(Symbol::new(name.as_bytes(), kind))),
-            Some(id) if same(&self.symbols[id].kind) => Ok(id),
+            None => Ok(self.add_symbol(Symbol::new(name.as_bytes(), kind))),
+            Some(handle) if same(&self.symbols[self.index(handle)?].kind) => Ok(handle),
             Some(_) => Err(Error::invalid(format!("`{name}` is already declared as something else"))),
-        };
-        id.map(|id| self.handle(id))
+        }
     }
 
     /// Declares a function, or finds it again. Unless it is defined, it comes from outside the module.

@@ -116,6 +116,7 @@ pub(crate) fn read(text: &[u8], options: &Options) -> Result<Module> {
     }
     outline.functions.retain(|header| header.body.is_some());
     reader.bodies(&outline.functions)?;
+    reader.module.issue_handles();
     Ok(reader.module)
 }
 

@@ -6,6 +6,7 @@ mod c_types;
 mod command;
 mod damage;
 mod expressiveness;
+mod handles;
 mod misuse;
 mod reader;
 #[path = "../common/seeded.rs"]

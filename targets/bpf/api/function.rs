@@ -192,12 +192,11 @@ impl Function<'_> {
         let name = format!("llvm.field{}:{}:{local}${}", root.0, question as u32, field.access);
         let placeholder = module.lookup(&name).unwrap_or_else(|| {
             let kind = SymbolKind::Variable { size: 8, constant: false, contents: None };
-            let id = module.symbols.push(Symbol {
+            module.add_symbol(Symbol {
                 debug_type: Some(root),
                 align_log2: Some(3),
                 ..Symbol::new(name.as_bytes(), kind)
-            });
-            module.handle(id)
+            })
         });
         let address = self.address(placeholder);
         self.load(Type::I64, address)
