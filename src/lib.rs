@@ -28,6 +28,8 @@ mod error;
 mod features;
 pub mod gc;
 pub mod ir;
+#[cfg(feature = "jit")]
+pub mod jit;
 mod machine;
 mod options;
 mod output;
@@ -43,12 +45,6 @@ mod target;
 #[path = "../targets/mod.rs"]
 mod targets;
 mod view;
-
-/// Compiling into this process.
-#[cfg(feature = "jit")]
-pub mod jit {
-    pub use crate::output::jit::{CStruct, CodeAddress, FunctionPointer, Jit, PatchSite, SourcePosition, Trap, Unit};
-}
 
 pub use compile::Output;
 pub use coverage::coverage;

@@ -83,7 +83,7 @@ pub(crate) trait Format {
 
     /// How to run the target's code in this process, if that can be done.
     #[cfg(feature = "jit")]
-    fn host(&self) -> Option<&'static dyn super::jit::Host> {
+    fn host(&self) -> Option<&'static dyn super::host::Host> {
         None
     }
 

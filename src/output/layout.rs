@@ -16,7 +16,7 @@ use crate::target::Target;
 use crate::{Error, Options, RelocationModel, Report, Result, gc};
 
 /// The priority of a constructor that states none.
-pub(super) const DEFAULT_PRIORITY: u32 = 65535;
+pub(crate) const DEFAULT_PRIORITY: u32 = 65535;
 
 pub(super) struct Layout<'a> {
     pub module: &'a Module,

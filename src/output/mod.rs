@@ -1,4 +1,4 @@
-//! Objects, assembly text and the JIT.
+//! Objects, assembly text, and what the JIT loads.
 //!
 //! All three start from one [`Image`]: the sections, symbols and relocations that `layout` makes of a module and its
 //! compiled functions. What differs between targets is asked of [`Format`].
@@ -8,9 +8,9 @@ mod elf;
 mod exceptions;
 mod format;
 mod fragment;
-mod image;
 #[cfg(feature = "jit")]
-pub(crate) mod jit;
+pub(crate) mod host;
+mod image;
 mod layout;
 mod listing;
 mod notes;
@@ -21,14 +21,16 @@ mod unwind;
 pub(crate) use format::*;
 pub(crate) use fragment::*;
 pub(crate) use image::*;
-pub(crate) use layout::entry_name;
+pub(crate) use layout::{DEFAULT_PRIORITY, entry_name};
 pub(crate) use listing::{Listing, quoted};
 pub(crate) use sections::{Class, FLAG_LETTERS, TYPE_NAMES};
+pub(crate) use source::Sources;
+pub(crate) use unwind::SECTION as UNWIND_SECTION;
 
 use crate::ir::Module;
 use crate::machine::Code;
 use crate::target::Target;
-use crate::{Options, Report, Result};
+use crate::{Error, Options, Report, Result};
 
 /// A relocatable ELF file.
 pub(crate) fn object(
@@ -41,6 +43,24 @@ pub(crate) fn object(
     let mut image = layout::image(module, codes, target, options, report)?;
     unwind::encode(&mut image, target)?;
     elf::write(image, module.source_name.as_deref(), target)
+}
+
+/// An image for the JIT to load, with its unwind table.
+pub(crate) fn loadable<'a>(
+    module: &'a Module,
+    codes: &'a [Code],
+    target: &'a dyn Target,
+    options: &'a Options,
+    report: &mut Report,
+) -> Result<Image<'a>> {
+    let mut image = layout::image(module, codes, target, options, report)?;
+    // The unwinder trusts each byte of a table, for every exception and backtrace in the process.
+    if image.sections.items.iter().any(|section| section.name == unwind::SECTION) {
+        let message = "the JIT cannot load a module's own `.eh_frame` section; describe frames with `.cfi` directives";
+        return Err(Error::unsupported(message));
+    }
+    unwind::encode(&mut image, target)?;
+    Ok(image)
 }
 
 /// Text that assembles to an object with the same behaviour.

@@ -9,7 +9,7 @@ use crate::ir::{MdId, Metadata};
 const MAX_SCOPE_DEPTH: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) struct Location {
+pub(crate) struct Location {
     pub line: u32,
     pub column: u32,
     pub scope: Scope,
@@ -18,12 +18,12 @@ pub(super) struct Location {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
-pub(super) struct Scope {
+pub(crate) struct Scope {
     pub file: Option<MdId>,
     pub subprogram: Option<MdId>,
 }
 
-pub(super) struct Sources<'a> {
+pub(crate) struct Sources<'a> {
     metadata: &'a Metadata,
     locations: FxHashMap<MdId, Option<Location>>,
     scopes: FxHashMap<MdId, Scope>,

@@ -17,7 +17,7 @@ use crate::machine::Code;
 use crate::target::Target;
 use crate::{Error, Result};
 
-pub(super) const SECTION: &[u8] = b".eh_frame";
+pub(crate) const SECTION: &[u8] = b".eh_frame";
 
 /// A 32-bit distance from the field.
 pub(super) const RELATIVE: DwEhPe = DwEhPe(gimli::DW_EH_PE_pcrel.0 | gimli::DW_EH_PE_sdata4.0);

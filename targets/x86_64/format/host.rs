@@ -2,7 +2,7 @@
 
 use object::elf;
 
-use crate::output::jit::{Host, Reach, STUB_BYTES, Trap};
+use crate::output::host::{Host, Reach, STUB_BYTES, Trap};
 use crate::targets::x86_64::assembler::fill_with_nops;
 
 pub(super) struct ThisMachine;

@@ -61,7 +61,7 @@ impl Format for super::X86 {
     }
 
     #[cfg(all(feature = "jit", target_arch = "x86_64"))]
-    fn host(&self) -> Option<&'static dyn crate::output::jit::Host> {
+    fn host(&self) -> Option<&'static dyn crate::output::host::Host> {
         Some(&host::ThisMachine)
     }
 

@@ -4,7 +4,6 @@
 //! runs under it, so that code may call back into the JIT.
 
 mod heap;
-mod host;
 mod link;
 mod lookup;
 mod memory;
@@ -14,10 +13,9 @@ mod pointer;
 mod process;
 mod threads;
 
-pub use lookup::{CodeAddress, SourcePosition, Trap};
+pub use crate::output::host::Trap;
+pub use lookup::{CodeAddress, SourcePosition};
 pub use pointer::{CStruct, FunctionPointer};
-
-pub(crate) use host::{Host, Reach, STUB_BYTES};
 
 use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int, c_void};
@@ -27,11 +25,11 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::{layout, unwind};
 use crate::gc::{self, StackMaps};
 use crate::ir::hash::Map;
 use crate::ir::{self, Module};
 use crate::machine::Code;
+use crate::output::{self, host::Host};
 use crate::target::Target;
 use crate::{Error, ErrorKind, Options, Output, RelocationModel, Report, Result, pipeline, targets};
 use heap::Heap;
@@ -198,14 +196,7 @@ impl Jit {
         let options = &self.options;
         host_of(target)?;
         let codes = pipeline::compile(&self.workspace, module, options, target, report)?;
-        let mut image = layout::image(module, &codes, target, options, report)?;
-        // The unwinder trusts each byte of a table, for every exception and backtrace in the process.
-        if image.sections.items.iter().any(|section| section.name == unwind::SECTION) {
-            let message =
-                "the JIT cannot load a module's own `.eh_frame` section; describe frames with `.cfi` directives";
-            return Err(Error::unsupported(message));
-        }
-        unwind::encode(&mut image, target)?;
+        let image = output::loadable(module, &codes, target, options, report)?;
         let plan = Plan::new(&image, self.host)?;
         if let Some(code) = codes.iter().find(|code| plan.offset_in_code(&image, code.symbol).is_none()) {
             let name = module.symbols[code.symbol].display_name();
@@ -444,5 +435,5 @@ fn list_for_perf(file: &mut File, functions: &Functions) -> Result<()> {
 }
 
 #[cfg(all(doctest, feature = "reader"))]
-#[doc = include_str!("../../../docs/jit.md")]
+#[doc = include_str!("../../docs/jit.md")]
 struct Manual;

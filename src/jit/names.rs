@@ -7,12 +7,12 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::host::{Host, STUB_BYTES};
 use super::memory::{self, PAGE, Space};
 use super::plan::Segment;
 use crate::Result;
 use crate::ir::Signature;
 use crate::ir::hash::Map;
+use crate::output::host::{Host, STUB_BYTES};
 
 /// Where a symbol is.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

@@ -11,14 +11,13 @@ use std::sync::Arc;
 use object::elf;
 
 use super::heap::{self, Dealings, Import};
-use super::host::{Host, Reach, STUB_BYTES};
 use super::names::{Definition, Location, Stub};
 use super::plan::{Plan, Segment, Segments, Template, reach};
 use super::threads::{self, ThreadBlock};
 use super::{State, memory, process};
 use crate::ir::{Arena, Linkage, Module, Signature, Symbol, SymbolId, SymbolKind};
-use crate::output::layout::DEFAULT_PRIORITY;
-use crate::output::{EntryId, Fixup, Image, Place, SectionId, unwind};
+use crate::output::host::{Host, Reach, STUB_BYTES};
+use crate::output::{DEFAULT_PRIORITY, EntryId, Fixup, Image, Place, SectionId, UNWIND_SECTION};
 use crate::{Error, Result};
 
 /// What a unit holds until it is freed.
@@ -378,7 +377,7 @@ impl Linker<'_> {
     }
 
     fn publish(mut self) -> Loaded {
-        let table = self.image.sections.iter().find(|(_, section)| section.name == unwind::SECTION);
+        let table = self.image.sections.iter().find(|(_, section)| section.name == UNWIND_SECTION);
         if let Some(table) = table.and_then(|(id, _)| self.start_of(id)) {
             // SAFETY: the table is complete, and `unload` takes it back.
             unsafe { process::__register_frame(table as *const u8) };

@@ -8,26 +8,12 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use fxhash::FxHashMap;
 
-use super::host::Host;
 use super::memory::{Mapping, PAGE, SPACE_BYTES};
 use crate::Result;
 use crate::ir::Module;
 use crate::machine::Code;
-use crate::output::source::Sources;
-
-/// Why an instruction would stop the program.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-#[non_exhaustive]
-pub enum Trap {
-    /// It is a trap that the program asked for.
-    Explicit,
-    /// It is a debugger's breakpoint.
-    Breakpoint,
-    /// It divides integers: by zero, or with a quotient that is too large.
-    Division,
-    /// It is none of the others, so it can fault only by touching memory that it may not.
-    Memory,
-}
+use crate::output::Sources;
+use crate::output::host::{Host, Trap};
 
 /// A place in the source code.
 #[derive(Clone, PartialEq, Eq, Debug)]

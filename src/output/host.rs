@@ -1,6 +1,18 @@
 //! What the JIT asks of the target that it runs on.
 
-use super::Trap;
+/// Why an instruction would stop the program.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub enum Trap {
+    /// It is a trap that the program asked for.
+    Explicit,
+    /// It is a debugger's breakpoint.
+    Breakpoint,
+    /// It divides integers: by zero, or with a quotient that is too large.
+    Division,
+    /// It is none of the others, so it can fault only by touching memory that it may not.
+    Memory,
+}
 
 /// The size of a stub, and of the word that it jumps through.
 pub(crate) const STUB_BYTES: usize = 8;

@@ -14,9 +14,9 @@ use std::ops::{Index, IndexMut, Range};
 use fxhash::FxHashMap;
 use object::elf;
 
-use super::host::{Host, Reach, STUB_BYTES};
 use crate::ir::{Arena, SymbolId};
-use crate::output::{EntryId, Image, Section, SectionId, unwind};
+use crate::output::host::{Host, Reach, STUB_BYTES};
+use crate::output::{EntryId, Image, Section, SectionId, UNWIND_SECTION};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,7 +62,7 @@ impl Segment {
 
     fn of(section: &Section) -> Segment {
         match section.shape {
-            shape if shape.has(elf::SHF_EXECINSTR) || section.name == unwind::SECTION => Segment::Code,
+            shape if shape.has(elf::SHF_EXECINSTR) || section.name == UNWIND_SECTION => Segment::Code,
             shape if !shape.has(elf::SHF_WRITE) || section.name.starts_with(b".data.rel.ro") => Segment::Constants,
             _ => Segment::Variables,
         }
@@ -129,7 +129,7 @@ impl Plan {
         let mut extents = Segments::<Option<Extent>>::default();
         for (id, section) in loaded(image).filter(|(_, section)| !section.shape.has(elf::SHF_TLS)) {
             // The unwinder reads up to a length of zero.
-            let size = section.size() as usize + if section.name == unwind::SECTION { 4 } else { 0 };
+            let size = section.size() as usize + if section.name == UNWIND_SECTION { 4 } else { 0 };
             let segment = Segment::of(section);
             sections[id] = Some((segment, extents.append(segment, size, 1 << section.align_log2)));
         }
