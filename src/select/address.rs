@@ -69,7 +69,8 @@ impl Selector<'_, '_> {
                 self.allowed(Mode { anchor: self.backend.anchor(self, value)?, ..mode })
             }
             Op::IntToPtr | Op::PtrToInt
-                if inst.ty.address_space().or(function[inst.args[0]].ty.address_space()) == Some(0) =>
+                if inst.ty.address_space().or(function[inst.args[0]].ty.address_space()) == Some(0)
+                    && depth <= 2 * MAX_DEPTH =>
             {
                 self.open(mode, inst.args[0], depth + 1)
             }
@@ -77,14 +78,15 @@ impl Selector<'_, '_> {
             Op::Add | Op::PtrAdd | Op::Or if self.is_worth_folding(value, constant.is_some()) => {
                 let (a, b) = (inst.args[0], inst.args[1]);
                 let both = |first, second| self.add(self.add(mode, first, depth + 1)?, second, depth + 1);
+                // The parts of one operand may take the register that the other needs.
+                let unopened = || self.add_register(self.add_register(mode, a)?, b);
                 match constant {
                     Some(offset) => {
                         let folded = self.displaced(mode, offset).and_then(|mode| self.add(mode, a, depth + 1));
-                        folded.or_else(|| both(a, b).filter(|_| value == self.current))
+                        // The sum that is being selected cannot stand for itself, so its offset takes a register.
+                        if value == self.current { folded.or_else(|| both(a, b)).or_else(unopened) } else { folded }
                     }
-                    None => {
-                        both(a, b).or_else(|| both(b, a)).or_else(|| self.add_register(self.add_register(mode, a)?, b))
-                    }
+                    None => both(a, b).or_else(|| both(b, a)).or_else(unopened),
                 }
             }
             Op::Shl if mode.index.is_none() && matches!(constant, Some(1..=3)) && self.is_worth_scaling(value) => {

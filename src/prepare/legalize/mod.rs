@@ -169,7 +169,9 @@ impl Legal {
                     && holds_operands()
             }
             PtrAdd | PtrToInt | IntToPtr | AddrSpaceCast => !inst.ty.is_vector(),
-            Return | Switch(_) => holds_operands(),
+            Return => holds_operands(),
+            // A switch becomes comparisons, and no target compares single bits.
+            Switch(_) => holds_operands() && function[inst.args[0]].ty != Type::I1,
             Result(_) | Opaque | Patched(_) => self.holds(inst.ty),
             Jump
             | Branch
@@ -259,7 +261,9 @@ impl Legalizer<'_, '_> {
             }
             Op::Return => self.rewrite_return(&inst),
             Op::Switch(_) => {
-                let key = self.widen(Some(Op::ZExt), inst.args[0], self.carrier_type(self.ty(inst.args[0])));
+                let ty = self.ty(inst.args[0]);
+                let carrier = if ty == Type::I1 { Type::I8 } else { self.carrier_type(ty) };
+                let key = self.widen(Some(Op::ZExt), inst.args[0], carrier);
                 self.op(inst.op, Type::VOID, &[key]);
             }
             Op::MemCopy(_) | Op::MemMove(_) | Op::MemSet(_) => self.lower_bulk(&inst),
