@@ -65,10 +65,8 @@ pub(crate) trait Lowering {
         Ok(None)
     }
 
-    /// An `i1` that was passed without extension: only its lowest bit counts.
-    fn low_bit(&self, _selector: &mut Selector, passed: Reg) -> Reg {
-        passed
-    }
+    /// An `i1` that was passed without `zeroext`: only its lowest bit counts.
+    fn low_bit(&self, selector: &mut Selector, passed: Reg) -> Reg;
 
     /// Defines the function's parameters.
     fn lower_entry(&self, selector: &mut Selector) -> Result<()>;

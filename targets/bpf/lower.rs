@@ -80,6 +80,10 @@ impl Lowering for Bpf {
         })
     }
 
+    fn low_bit(&self, s: &mut Selector, passed: Reg) -> Reg {
+        s.emit(row::AND64_I, &[Arg::Reg(passed), Arg::Number(1)])
+    }
+
     fn lower_entry(&self, s: &mut Selector) -> Result<()> {
         calls::entry(s);
         Ok(())
