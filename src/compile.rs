@@ -98,7 +98,7 @@ impl Module {
             for function in &mut functions {
                 transform_up_to(stage, function, &mut cx).map_err(|error| error.within(self, function))?;
             }
-            report.absorb(cx.report);
+            report.absorb(cx.take_report());
         }
         Ok(functions)
     }

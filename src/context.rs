@@ -1,6 +1,7 @@
 //! What every stage is given beside the function that it works on.
 
 use std::any::Any;
+use std::cell::RefCell;
 
 use crate::ir::{Function, Module};
 use crate::target::{Features, Target};
@@ -15,6 +16,8 @@ pub(crate) struct Context<'a> {
     pub report: Report,
     pub buffers: Buffers,
     scratch: Buffers,
+    /// For the report. It is apart, so that a pass that only reads the context can add to it.
+    spent_budgets: RefCell<Vec<&'static str>>,
 }
 
 /// At most one value of each type.
@@ -31,6 +34,7 @@ impl<'a> Context<'a> {
             report: Report::default(),
             buffers: Buffers::default(),
             scratch: Buffers::default(),
+            spent_budgets: RefCell::default(),
         }
     }
 
@@ -39,6 +43,19 @@ impl<'a> Context<'a> {
         if self.options.stats {
             *self.report.counts.entry(name).or_default() += 1;
         }
+    }
+
+    /// Notes that the named work was cut short, since it has had all the steps that the size of its input allows.
+    pub fn note_spent(&self, budget: &'static str) {
+        self.spent_budgets.borrow_mut().push(budget);
+    }
+
+    /// All that has been reported since the last call.
+    pub fn take_report(&mut self) -> Report {
+        for budget in self.spent_budgets.take() {
+            *self.report.spent_budgets.entry(budget).or_default() += 1;
+        }
+        std::mem::take(&mut self.report)
     }
 
     pub fn explains(&self, function: &Function) -> bool {

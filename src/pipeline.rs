@@ -128,7 +128,7 @@ pub(crate) fn compile(
     let context = || Context::new(module, options, target);
     let one = |cx: &mut Context, mut function: Function| {
         let code = transform(&mut function, cx).and_then(|()| lower(&mut function, cx));
-        let mut report = std::mem::take(&mut cx.report);
+        let mut report = cx.take_report();
         report.warnings = report.warnings.into_iter().map(|warning| warning.within(module, &function)).collect();
         options.progress(done.fetch_add(1, std::sync::atomic::Ordering::Relaxed) + 1, total);
         (code.map_err(|error| error.within(module, &function)), report)

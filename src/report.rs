@@ -12,6 +12,8 @@ pub struct Report {
     pub(crate) warnings: Vec<Error>,
     /// How often each rule or fallback was used.
     pub(crate) counts: BTreeMap<&'static str, u64>,
+    pub(crate) order_complaints: u64,
+    pub(crate) spent_budgets: BTreeMap<&'static str, u64>,
     /// Lines for `--explain` and `--frame-sizes`.
     pub(crate) notes: Vec<String>,
     /// In the order of the stages.
@@ -36,6 +38,18 @@ impl Report {
         self.counts.iter().map(|(&name, &count)| (name, count))
     }
 
+    /// How often the order checker stopped an access from passing another that it may alias. The code is right, but
+    /// each is a bug in chainsel, and an error under [`Options::verify`](crate::Options::verify).
+    pub fn order_complaints(&self) -> u64 {
+        self.order_complaints
+    }
+
+    /// The work that was cut short to keep compile time linear, and how often. The code is right, but may be worse.
+    /// The names may change from version to version.
+    pub fn spent_budgets(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.spent_budgets.iter().map(|(&name, &count)| (name, count))
+    }
+
     /// The time that each stage took, summed over all threads, in the order of the stages.
     pub fn times(&self) -> impl Iterator<Item = (&str, Duration)> {
         self.times.iter().copied()
@@ -53,6 +67,8 @@ impl Report {
         self.notes.extend(other.notes);
         self.snapshots.extend(other.snapshots);
         other.counts.into_iter().for_each(|(name, count)| *self.counts.entry(name).or_default() += count);
+        self.order_complaints += other.order_complaints;
+        other.spent_budgets.into_iter().for_each(|(name, count)| *self.spent_budgets.entry(name).or_default() += count);
         other.times.into_iter().for_each(|(stage, time)| self.add_time(stage, time));
     }
 }

@@ -133,4 +133,9 @@ fn show(report: &Report, input: &Input, reading: Option<Duration>) {
     for (stage, time) in times.iter().chain((!times.is_empty()).then_some(&("total", total))) {
         say(&format!("{:10.2} ms {:5.1} %  {stage}", time.as_secs_f64() * 1e3, 100.0 * time.div_duration_f64(total)));
     }
+    if !times.is_empty() {
+        say(&format!("{:10} complaints of the order checker", report.order_complaints()));
+        say(&format!("{:10} spent budgets", report.spent_budgets().map(|(_, count)| count).sum::<u64>()));
+        report.spent_budgets().for_each(|(name, count)| say(&format!("{count:10}   for {name}")));
+    }
 }

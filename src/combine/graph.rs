@@ -344,6 +344,7 @@ impl<'a> Graph<'a> {
             return (class, false);
         }
         if self.depth == MAX_DEPTH || size > self.limit {
+            self.ledger.has_spent_nodes |= size > self.limit;
             return (class, true);
         }
         self.depth += 1;

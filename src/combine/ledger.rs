@@ -72,6 +72,8 @@ pub(super) struct Ledger<'a> {
     fired: Option<Vec<&'static str>>,
     /// What there is to say of each line, if the function is to be explained.
     notes: Option<Vec<(u32, String)>>,
+    /// Whether some instruction has led to as many nodes as it may.
+    pub has_spent_nodes: bool,
 }
 
 impl<'a> Ledger<'a> {
@@ -83,6 +85,7 @@ impl<'a> Ledger<'a> {
             allowance: cx.options.rewrite_limit.unwrap_or(u64::MAX),
             fired: (cx.options.stats || explains).then(Vec::new),
             notes: explains.then(Vec::new),
+            has_spent_nodes: false,
         }
     }
 
@@ -134,6 +137,9 @@ impl<'a> Ledger<'a> {
 
     pub fn report(self, function: &Function, cx: &mut Context) {
         self.fired.into_iter().flatten().for_each(|name| cx.count(name));
+        if self.has_spent_nodes {
+            cx.note_spent("rewriting one instruction");
+        }
         let Some(notes) = self.notes else { return };
         let mut lines = std::collections::BTreeMap::<u32, (Vec<String>, Vec<String>)>::new();
         for inst in function.blocks.items.iter().flat_map(|block| &block.insts).map(|&value| &function[value]) {

@@ -51,6 +51,7 @@ pub(crate) fn rewrite(function: &mut Function, cx: &mut Context) -> Result<bool>
         combiner.choose_stores();
         let (mut ledger, mut checker, has_shuffles) = (combiner.graph.ledger, combiner.checker, combiner.has_shuffles);
         dag::schedule(function, &mut aliasing, &mut checker, || ledger.fire(ledger::SINK, RuleKinds::empty()));
+        checker.report(cx);
         checker.finish()?;
         branches.finish(function);
         ledger.report(function, cx);

@@ -87,7 +87,7 @@ impl<'a, 'm, 'v> Combiner<'a, 'm, 'v> {
         Combiner {
             spots,
             history: History::new(function),
-            checker: Checker::new(cx.options),
+            checker: Checker::new(function, cx.options),
             function,
             aliasing,
             cfg,

@@ -5,23 +5,26 @@
 
 use super::{Aliasing, Effect};
 use crate::ir::{Function, Origin, Value};
-use crate::{Error, Options, Result};
+use crate::{Context, Error, Options, Result};
 
-/// How many effects are looked at for any move, and how many more for all the moves of a function.
+/// How many effects are looked at for any move, and how many more for all the moves of a function, by its size.
 const NEAREST: usize = 8;
-const ALLOWANCE: usize = 1 << 15;
+const LEAST_ALLOWANCE: usize = 1 << 15;
+const ALLOWANCE_PER_INSTRUCTION: usize = 4;
 
 pub(crate) struct Checker {
     is_strict: bool,
     allowance: usize,
     /// The first access that was refused its move, and what was in its way.
     complaint: Option<[Origin; 2]>,
+    complaints: u64,
 }
 
 impl Checker {
-    pub fn new(options: &Options) -> Checker {
-        let allowance = if options.verify { usize::MAX } else { ALLOWANCE };
-        Checker { is_strict: options.verify, allowance, complaint: None }
+    pub fn new(function: &Function, options: &Options) -> Checker {
+        let by_size = LEAST_ALLOWANCE + ALLOWANCE_PER_INSTRUCTION * function.insts.len();
+        let allowance = if options.verify { usize::MAX } else { by_size };
+        Checker { is_strict: options.verify, allowance, complaint: None, complaints: 0 }
     }
 
     /// Whether an access may pass these effects, of which the nearest comes first.
@@ -35,6 +38,7 @@ impl Checker {
         self.allowance -= further;
         let obstacle = passed.take(NEAREST + further).find(|(_, other)| aliasing.conflict(moved, other));
         self.complaint = self.complaint.or(obstacle.map(|(other, _)| [origin, other]));
+        self.complaints += u64::from(obstacle.is_some());
         obstacle.is_none()
     }
 
@@ -48,6 +52,13 @@ impl Checker {
     ) -> bool {
         let mut way = effects[from..to.max(from + 1)].iter().map(|(value, effect)| (function[*value].origin, effect));
         way.next().is_some_and(|moved| self.allows(aliasing, moved, way))
+    }
+
+    pub fn report(&self, cx: &mut Context) {
+        cx.report.order_complaints += self.complaints;
+        if self.allowance == 0 {
+            cx.note_spent("checking the order of accesses");
+        }
     }
 
     /// A refused move was not made, so the function is right. Under `--verify` it is an error to have asked.
@@ -73,9 +84,10 @@ mod tests {
         let insts = function.blocks[Function::ENTRY].insts.iter();
         let effects: Vec<_> = insts.filter_map(|&value| Some((value, aliasing.effect(function, value)?))).collect();
         for verify in [false, true] {
-            let mut checker = Checker::new(&Options::new().verify(verify));
+            let mut checker = Checker::new(function, &Options::new().verify(verify));
             assert!(checker.allows_sinking(function, aliasing, &effects, (0, 2001)));
             assert!(!checker.allows_sinking(function, aliasing, &effects, (0, 2002)));
+            assert_eq!(checker.complaints, 1);
             assert_eq!(checker.finish().is_err_and(|error| error.to_string().contains("line 2003")), verify);
         }
     }

@@ -48,7 +48,7 @@ pub(super) fn absorb(function: &mut Function, cfg: &Cfg, cx: &mut Context) -> Re
     let mut trusting = function.clone();
     unwrap_all(&mut trusting, &projections, false)?;
     remove_trivial_params(&mut trusting, cfg);
-    if stated_bases_hold(&trusting, cfg) {
+    if stated_bases_hold(&trusting, cfg, cx) {
         *function = trusting;
     } else {
         cx.count("gc-stated-bases");
@@ -231,7 +231,7 @@ fn restate(cursor: &mut Cursor, base: Value, derived: Value, restated: &mut FxHa
 
 /// Whether the first of every pair is provably the base of the second: the two have one source, or are merges of the
 /// same shape whose inputs are such pairs.
-fn stated_bases_hold(function: &Function, cfg: &Cfg) -> bool {
+fn stated_bases_hold(function: &Function, cfg: &Cfg, cx: &Context) -> bool {
     let (bases, homes): (_, Arena<Value, Block>) = (Bases::new(function, cfg), function.homes());
     let mut work = Vec::new();
     for &value in
@@ -253,8 +253,12 @@ fn stated_bases_hold(function: &Function, cfg: &Cfg) -> bool {
     };
     let mut assumed = FxHashSet::default();
     while let Some([base, derived]) = work.pop() {
+        if assumed.len() > STEPS_PER_VALUE * function.insts.len() {
+            cx.note_spent("comparing stated bases");
+            return false;
+        }
         match (bases.source(base), bases.source(derived)) {
-            _ if bases.is_derived(base) || assumed.len() > STEPS_PER_VALUE * function.insts.len() => return false,
+            _ if bases.is_derived(base) => return false,
             (a, b) if a == b => {}
             (Some(a), Some(b)) if same_shape(a, b) => {
                 if assumed.insert((a, b)) {

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use fxhash::FxHashMap;
 
+use crate::Context;
 use crate::ir::{Arena, Block, Function, Op, SlotId};
 use crate::prepare::calls_returns_twice;
 
@@ -27,7 +28,7 @@ pub(crate) struct PackedSlots {
 /// Sorted and disjoint.
 type Ranges = Vec<Range<u32>>;
 
-pub(crate) fn pack_slots(function: &Function) -> PackedSlots {
+pub(crate) fn pack_slots(function: &Function, cx: &Context) -> PackedSlots {
     let mut packed = PackedSlots { offsets: Arena::filled(function.slots.len(), None), size: 0, align_log2: 0 };
     if function.slots.is_empty() {
         return packed;
@@ -63,6 +64,9 @@ pub(crate) fn pack_slots(function: &Function) -> PackedSlots {
         let at = placed.partition_point(|(bytes, _)| bytes.start <= offset);
         placed.insert(at, (offset..offset.saturating_add(size), ranges));
         packed.put(function, slot, offset);
+    }
+    if lifetimes.steps == 0 {
+        cx.note_spent("sharing stack slots");
     }
     for slot in alone {
         packed.put(function, slot, aligned(packed.size, function.slots[slot].align_log2));
@@ -127,7 +131,10 @@ impl<'f> Lifetimes<'f> {
             markers.iter().filter(|marker| marker.2).map(|marker| (marker.0, marker.1 + 1)).collect();
         let mut ranges = Ranges::new();
         while let Some((block, from)) = work.pop() {
-            self.steps = self.steps.checked_sub(1 + self.function.blocks[block].edges.len())?;
+            self.steps = self.steps.saturating_sub(1 + self.function.blocks[block].edges.len());
+            if self.steps == 0 {
+                return None;
+            }
             // A later start goes on by itself.
             let next =
                 markers.get(markers.partition_point(|marker| marker.1 < from)).filter(|marker| marker.0 == block);

@@ -29,7 +29,7 @@ struct Emitter<'a> {
 
 pub(super) fn run(function: &Function, body: &Body, target: &Bpf, cx: &mut Context) -> Result<Code> {
     let order = target.order;
-    let mut frame = Frame::new(function)?;
+    let mut frame = Frame::new(function, cx)?;
     let mut emitter = Emitter {
         function,
         module: cx.module,
@@ -56,6 +56,9 @@ pub(super) fn run(function: &Function, body: &Body, target: &Bpf, cx: &mut Conte
         program.lines_mut().for_each(|line| line.is_plain_load = false);
     }
     tidy::run(&mut program, cx.module, target.places(cx), cx.features);
+    if program.is_cut_short.get() {
+        cx.note_spent("shortening BPF code");
+    }
     frame.place_spills(&mut program, function)?;
     if function.signature.results.is_empty() && !function.attributes.contains(Attributes::NAKED) {
         clear_result(&mut program);

@@ -15,7 +15,7 @@ use super::insn::{LDX, SLOT};
 use super::program::{Line, Link, Program};
 use crate::ir::{Function, SlotId};
 use crate::machine::{PackedSlots, pack_slots};
-use crate::{Error, Result};
+use crate::{Context, Error, Result};
 
 const MOST_BYTES: u64 = 512;
 /// The allocator's spill slots that can be shared out again.
@@ -27,8 +27,8 @@ pub(super) struct Frame {
 }
 
 impl Frame {
-    pub fn new(function: &Function) -> Result<Frame> {
-        let frame = Frame { slots: pack_slots(function), spills: 0 };
+    pub fn new(function: &Function, cx: &Context) -> Result<Frame> {
+        let frame = Frame { slots: pack_slots(function, cx), spills: 0 };
         frame.check(function).map(|()| frame)
     }
 

@@ -1,5 +1,8 @@
 //! A function after register allocation, as blocks of BPF instructions whose jumps are not yet placed.
 
+use std::cell::Cell;
+use std::rc::Rc;
+
 use smallvec::SmallVec;
 
 use super::assembler::Piece;
@@ -243,6 +246,8 @@ pub(super) struct Program {
     /// The first is the entry, and nothing jumps to it.
     pub blocks: Vec<Block>,
     pub assembly: Vec<Piece>,
+    /// Whether a pass over this program, or over a trial copy of it, has run out of steps.
+    pub is_cut_short: Rc<Cell<bool>>,
 }
 
 pub(super) type Predecessors = Vec<SmallVec<[usize; 2]>>;

@@ -67,7 +67,7 @@ fn share_slots(function: &Function, cx: &Context) -> Option<PackedSlots> {
         slots.len() > 1 && slots.iter().fold(0u64, |total, slot| total.saturating_add(slot.size)) > LEAST_BYTES;
     let is_plain = !function.attributes.intersects(Attributes::STACK_PROTECTOR | Attributes::GC)
         && slots.iter().all(|slot| slot.align_log2 <= 4);
-    (cx.options.optimize() && is_large && is_plain).then(|| pack_slots(function))
+    (cx.options.optimize() && is_large && is_plain).then(|| pack_slots(function, cx))
 }
 
 pub(super) struct Frame {

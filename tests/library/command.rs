@@ -130,6 +130,7 @@ fn the_stages_can_be_watched() {
     assert!(folder.run("--emit llvm --stop-after simplify in.ll").1.contains("b0:\n  ret i32 %v0"));
     let times = folder.run("--time-passes --emit null in.ll").2;
     assert!(["read", "combine", "allocate", "total"].iter().all(|stage| times.contains(stage)), "{times}");
+    assert!(times.contains(" 0 complaints of the order checker\n") && times.ends_with(" 0 spent budgets\n"), "{times}");
     assert!(folder.run("completions bash").1.contains("--stop-after"));
 }
 

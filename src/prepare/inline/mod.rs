@@ -28,13 +28,20 @@ const SHRINKAGE: usize = 4;
 /// No choice of ours takes a caller past this many instructions, or adds this many bytes to its frame.
 const MAX_CALLER: usize = 10_000;
 const MAX_FRAME: u64 = 512;
-/// The most instructions that may be copied on demand in one module.
-const MAX_FORCED: usize = 1 << 22;
+/// How many instructions may be copied on demand in any module, and how many more for each that it has. Without a
+/// limit, forty functions that each call the next twice would fill any memory.
+const LEAST_FORCED: usize = 1 << 22;
+const FORCED_PER_INSTRUCTION: usize = 512;
 /// A call through a pointer may become direct once its caller is inlined.
 const MAX_ROUNDS: usize = 3;
 
 /// Inlines calls, and removes the local functions and variables that nothing needs.
-pub(crate) fn whole_module(module: &mut Module, options: &Options, target: &dyn Target, _: &mut Report) -> Result<()> {
+pub(crate) fn whole_module(
+    module: &mut Module,
+    options: &Options,
+    target: &dyn Target,
+    report: &mut Report,
+) -> Result<()> {
     let policy = |function: &Function| policy(module, function, options, target);
     if !options.optimize() && module.functions.iter().all(|function| policy(function) == Inline::Never) {
         return Ok(());
@@ -46,6 +53,7 @@ pub(crate) fn whole_module(module: &mut Module, options: &Options, target: &dyn 
         (places[function.symbol], policies[function.symbol]) = (Some(index), policy(function));
     }
     let mut functions: Vec<Option<Function>> = std::mem::take(&mut module.functions).into_iter().map(Some).collect();
+    let instructions: usize = functions.iter().flatten().map(|function| function.insts.len()).sum();
     let mut inliner = Inliner {
         cx: Context::new(module, options, target),
         ready: Arena::filled(count, None),
@@ -54,8 +62,9 @@ pub(crate) fn whole_module(module: &mut Module, options: &Options, target: &dyn 
         places,
         policies,
         mentions: references.mentions(),
-        room: MAX_CALLER + 2 * functions.iter().flatten().map(|function| function.insts.len()).sum::<usize>(),
+        room: MAX_CALLER + 2 * instructions,
         forced: 0,
+        max_forced: LEAST_FORCED + FORCED_PER_INSTRUCTION * instructions,
     };
     for symbol in references.post_order(module.symbols.keys()) {
         let Some(place) = inliner.places[symbol] else { continue };
@@ -70,6 +79,7 @@ pub(crate) fn whole_module(module: &mut Module, options: &Options, target: &dyn 
         }
         functions[place] = Some(function);
     }
+    report.absorb(inliner.cx.take_report());
     let nodes = { inliner }.locations.into_nodes();
     nodes.iter().for_each(|node| _ = module.metadata.add(node));
     module.functions = functions.into_iter().flatten().collect();
@@ -168,6 +178,7 @@ struct Inliner<'a> {
     /// How many more instructions we may choose to copy, and how many were copied on demand.
     room: usize,
     forced: usize,
+    max_forced: usize,
 }
 
 impl Inliner<'_> {
@@ -214,13 +225,17 @@ impl Inliner<'_> {
                     let size = candidate.size;
                     if self.policies[callee.symbol] == Inline::Always {
                         self.forced += size;
-                    } else if optimizes && caller_size + size <= MAX_CALLER && size <= self.room {
+                    } else if !optimizes || caller_size + size > MAX_CALLER {
+                        continue;
+                    } else if size <= self.room {
                         self.room -= size;
                     } else {
+                        self.cx.note_spent("inlining");
                         continue;
                     }
-                    if self.forced > MAX_FORCED {
-                        return Err(Error::limit(format!("inlining would copy more than {MAX_FORCED} instructions")));
+                    if self.forced > self.max_forced {
+                        let limit = self.max_forced;
+                        return Err(Error::limit(format!("inlining would copy more than {limit} instructions")));
                     }
                     splice::splice(caller, block, at, callee, &mut self.locations);
                     (changed, is_raw, caller_size) = (true, is_raw || candidate.is_raw, caller_size + size);

@@ -15,7 +15,7 @@ use crate::prepare::{edge_taken, has_plain_edges};
 /// The most instructions that a loop may become if unrolling was asked for, and if not.
 const ASKED_SIZE: usize = 1 << 15;
 const FREE_SIZE: usize = 96;
-/// No loop is unrolled in a function that has grown to this.
+/// A function may grow to this size, or else by a quarter.
 const MAX_FUNCTION_SIZE: usize = 1 << 20;
 
 /// Unrolls loops that do not hold one another. The caller folds constants, and may then call again.
@@ -23,7 +23,7 @@ pub(in crate::prepare) fn unroll_loops(function: &mut Function, cx: &Context) ->
     let Some(nest) = Nest::new(function) else { return false };
     let mut touched = Arena::filled(function.blocks.len(), false);
     let mut plans = Vec::new();
-    let mut room = MAX_FUNCTION_SIZE.saturating_sub(function.insts.len());
+    let mut room = MAX_FUNCTION_SIZE.saturating_sub(function.insts.len()).max(function.insts.len() / 4);
     for header in nest.headers() {
         let blocks = nest.blocks(header);
         if blocks.iter().any(|&block| touched[block] || !can_copy(function, block))
@@ -32,9 +32,11 @@ pub(in crate::prepare) fn unroll_loops(function: &mut Function, cx: &Context) ->
             continue;
         }
         let size: usize = blocks.iter().map(|&block| function.blocks[block].insts.len()).sum();
-        if let Some(trips) =
-            count_trips(function, &nest, header, allowed_size(function, &nest, header, cx).min(room) / size)
-        {
+        let allowed = allowed_size(function, &nest, header, cx);
+        if allowed > room {
+            cx.note_spent("unrolling");
+        }
+        if let Some(trips) = count_trips(function, &nest, header, allowed.min(room) / size) {
             room -= trips * size;
             touched[header] = true;
             plans.push((header, trips));

@@ -1,5 +1,8 @@
 //! Which registers hold a value that is still needed, at each point of a program, and the renaming that this allows.
 
+use std::cell::Cell;
+use std::rc::Rc;
+
 use super::super::program::*;
 
 /// Points that searches may visit, for each line of the program.
@@ -18,6 +21,7 @@ pub(super) struct Liveness {
     visits: Vec<u32>,
     search: u32,
     steps: usize,
+    is_cut_short: Rc<Cell<bool>>,
 }
 
 /// The points at which a register holds one value, or several that reach a common use.
@@ -49,7 +53,15 @@ impl Liveness {
         let ends = program.blocks.iter().map(|block| block.lines.len() + 1);
         let starts = ends.map(|count| (points, points += count).0).collect();
         let (live, visits, steps) = (vec![0; points], vec![0; points], LEAST_STEPS + STEPS_PER_LINE * points);
-        let mut liveness = Liveness { predecessors: program.predecessors(), starts, live, visits, search: 0, steps };
+        let mut liveness = Liveness {
+            predecessors: program.predecessors(),
+            starts,
+            live,
+            visits,
+            search: 0,
+            steps,
+            is_cut_short: program.is_cut_short.clone(),
+        };
         let mut work: Vec<usize> = (0..program.blocks.len()).collect();
         let mut is_queued = vec![true; work.len()];
         while let Some(index) = work.pop() {
@@ -88,7 +100,11 @@ impl Liveness {
         self.search += 1;
         let (mut work, mut points): (Vec<Point>, _) = (first.into_iter().collect(), Vec::new());
         while let Some(point) = work.pop() {
-            self.steps = self.steps.checked_sub(1)?;
+            if self.steps == 0 {
+                self.is_cut_short.set(true);
+                return None;
+            }
+            self.steps -= 1;
             if std::mem::replace(&mut self.visits[self.starts[point.0] + point.1], self.search) != self.search {
                 step(self, point, &mut work)?;
                 points.push(point);

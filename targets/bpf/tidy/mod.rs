@@ -38,7 +38,8 @@ pub(super) fn run(program: &mut Program, module: &Module, places: &Places, featu
     let Some(start) = start else { return };
     let mut best = layout::size(program, features);
     for trial in TRIALS {
-        let mut other = Program { blocks: start.clone(), assembly: Vec::new() };
+        let mut other =
+            Program { blocks: start.clone(), assembly: Vec::new(), is_cut_short: program.is_cut_short.clone() };
         if trial(&mut other, module) {
             shorten(&mut other, module, places);
             let size = layout::size(&other, features);

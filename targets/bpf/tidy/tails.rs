@@ -127,7 +127,10 @@ fn merge_ends(program: &mut Program) {
     let mut budget = WINDOW * (count + blocks.iter().map(|block| block.lines.len()).sum::<usize>());
     while let Some((join, mut sources)) = work.pop() {
         sources.retain(|source| blocks[*source].goes_to() == Some(join));
-        let Some(left) = budget.checked_sub(sources.len()) else { break };
+        let Some(left) = budget.checked_sub(sources.len()) else {
+            program.is_cut_short.set(true);
+            break;
+        };
         budget = left;
         let mut groups: Vec<Vec<(usize, usize)>> = Vec::new();
         let mut known = FxHashMap::default();
