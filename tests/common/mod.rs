@@ -54,6 +54,12 @@ impl Target<'_> {
         self.is_bpf() || native::has_cpu(self.cpu().as_deref())
     }
 
+    /// The library's options for this CPU and level, with every checker on.
+    pub fn options(self, level: &str) -> Options {
+        let options = Options::new().verify(true).level(if level == "-O0" { OptLevel::None } else { OptLevel::Speed });
+        self.cpu().into_iter().fold(options, Options::cpu)
+    }
+
     /// Runs `chainsel` on the text, with every checker on. `args` come first.
     pub fn chainsel(self, args: &[&str], text: &str) -> Output {
         let mut input = tempfile::tempfile().unwrap();
@@ -74,31 +80,26 @@ impl Program {
         self.run_in(&mut Interpreter::new(&Module::parse(target.aim(&self.text).as_bytes())?)?)
     }
 
-    /// Interprets the program after each stage, until `check` complains. A stage is passed over if it leaves
-    /// something that the interpreter does not have, such as a machine instruction.
+    /// Interprets the program after each stage, until `check` complains. Tells of each stage whether it was run: one
+    /// is passed over if it leaves something that the interpreter does not have, such as a machine instruction.
     pub fn check_stages(
         &self,
         target: Target,
         level: &str,
         check: impl Fn(&[Vec<u8>]) -> Result<(), String>,
-    ) -> Result<(), String> {
-        let mut options = Options::default().verify(true);
-        if level == "-O0" {
-            options = options.level(OptLevel::None);
-        }
-        if let Some(cpu) = target.cpu() {
-            options = options.cpu(cpu);
-        }
+    ) -> Result<Vec<bool>, String> {
         let stages = Module::parse(target.aim(&self.text).as_bytes())
-            .and_then(|module| Interpreter::after_each_stage(&module, &options));
-        for (stage, mut interpreter) in stages.map_err(|error| error.to_string())? {
+            .and_then(|module| Interpreter::after_each_stage(&module, &target.options(level)));
+        let run = |(stage, mut interpreter)| {
             match self.run_in(&mut interpreter) {
-                Err(error) if error.kind() == ErrorKind::Unsupported => Ok(()),
-                outcome => outcome.map_err(|error| error.to_string()).and_then(|memories| check(&memories)),
+                Err(error) if error.kind() == ErrorKind::Unsupported => Ok(false),
+                outcome => {
+                    outcome.map_err(|error| error.to_string()).and_then(|memories| check(&memories)).map(|()| true)
+                }
             }
-            .map_err(|complaint| format!("interpreted after `{stage}`: {complaint}"))?;
-        }
-        Ok(())
+            .map_err(|complaint| format!("interpreted after `{stage}`: {complaint}"))
+        };
+        stages.map_err(|error| error.to_string())?.into_iter().map(run).collect()
     }
 
     fn run_in(&self, interpreter: &mut Interpreter) -> Outcome<chainsel::Error> {

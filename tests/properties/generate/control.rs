@@ -198,10 +198,11 @@ impl Writer {
 
     fn switch(&mut self) {
         let (types, join) = (self.phi_types(), self.name("join"));
-        let ty = Some(self.scalar_integer()).filter(|ty| ty.bits >= 8).unwrap_or(I32);
-        let (base, stride) = (self.random.edge(ty.bits.min(64) - 1) / 2, self.random.pick(&[1, 1, 1, 2, 3]));
+        let ty = if self.random.one_in(8) { Type::int(self.random.pick(&[1, 1, 2, 5])) } else { self.scalar_integer() };
+        let base = self.random.edge(ty.bits.clamp(2, 64) - 1) / 2;
+        let stride = self.random.pick(&[1, 1, 1, 2, 3]);
         let mut selector = self.value(ty, 1);
-        if !self.random.one_in(4) {
+        if ty.bits >= 8 && !self.random.one_in(4) {
             let few = self.emit(format_args!("and {ty} {selector}, 15"));
             selector = self.emit(format_args!("add {ty} {few}, {base}"));
         }
@@ -209,8 +210,13 @@ impl Writer {
         let mut values: Vec<i128> =
             (0..arms.len() as i128 + i128::from(self.random.below(10))).map(|at| base + at * stride).collect();
         values.extend((0..self.random.below(3)).map(|_| self.random.edge(ty.bits)));
+        let spare_bits = 128u32.saturating_sub(ty.bits);
+        values.iter_mut().for_each(|value| *value = *value << spare_bits >> spare_bits);
         values.sort_unstable();
         values.dedup();
+        if self.random.one_in(4) {
+            values.truncate(self.random.below(3) as usize);
+        }
         let case = |(at, value): (usize, &i128)| {
             let arm = if at + 1 < arms.len() { arms[at + 1].clone() } else { self.random.pick(&arms) };
             format!("\n    {ty} {value}, label %{arm}")

@@ -57,6 +57,9 @@ impl Writer {
             base = self.emit(format_args!("select i1 {condition}, ptr {base}, ptr {}", other.base));
             align = align.min(other.align);
         }
+        if !self.has(ONE_BLOCK) && self.random.one_in(12) {
+            base = self.detour(base);
+        }
         let step = if self.random.one_in(5) { 1 } else { step };
         let offset = match self.random.below(6) {
             0 => last,
@@ -65,6 +68,23 @@ impl Writer {
         };
         let align = if self.dead { 32 } else { align };
         Some(Address { base, offset, align })
+    }
+
+    /// The same address, by way of offsets of which some fit in no addressing mode.
+    fn detour(&mut self, mut pointer: String) -> String {
+        let index = self.value(I64, 0);
+        let scale = self.random.pick(&[8, 32, 64]);
+        pointer = self.emit(format_args!("getelementptr i{scale}, ptr {pointer}, i64 {index}"));
+        let mut total = 0i64;
+        for _ in 0..1 + self.random.below(6) {
+            let bits = self.random.pick(&[8, 8, 8, 17, 33, 64]);
+            let step = self.random.edge(bits) as i64;
+            total = total.wrapping_add(step);
+            pointer = self.emit(format_args!("getelementptr i8, ptr {pointer}, i64 {step}"));
+        }
+        let back = self.emit(format_args!("sub i64 0, {index}"));
+        pointer = self.emit(format_args!("getelementptr i{scale}, ptr {pointer}, i64 {back}"));
+        self.emit(format_args!("getelementptr i8, ptr {pointer}, i64 {}", total.wrapping_neg()))
     }
 
     /// The pointer and its alignment, `offset` bytes further on.
