@@ -7,7 +7,7 @@ use super::graph::word;
 use super::known::Known;
 use super::ledger::{BRANCH_CONSTANT, BRANCH_NOT, FOLD_CONSTANT, QUOTIENT_FIRST};
 use super::program::{Combiner, Place};
-use crate::ir::{Arena, Block, Function, Op, Value, eval};
+use crate::ir::{Arena, Attributes, Block, Function, Op, Value, eval};
 use crate::{dag, prepare};
 
 /// How far after a remainder the division of the same operands is looked for.
@@ -147,6 +147,13 @@ impl Combiner<'_, '_, '_> {
                 self.function[value].args[index] = self.constant(arg.ty, 0);
             }
             args.push(self.enter(self.function[value].args[index]));
+        }
+        // The e-graph would fold it as IEEE says, which a processor that flushes denormals does not always do.
+        if self.function.attributes.contains(Attributes::FLUSHES_DENORMALS)
+            && let Some(words) = args.iter().map(|&arg| self.graph.as_constant(arg)).collect::<Option<Vec<_>>>()
+            && eval::fold_scalar(self.function, value, &words).is_none()
+        {
+            return;
         }
         let inst = &mut self.function[value];
         if (inst.op.is_commutative() || inst.op.is_int_compare()) && self.graph.as_constant(args[0]).is_some() {

@@ -203,6 +203,8 @@ pub(crate) struct CallDetails {
     pub debug_type: Option<MdId>,
     /// For inline assembly, the number of each parameter that points at a memory operand, and that operand's size.
     pub pointee_sizes: Vec<(u32, u64)>,
+    /// The comparison that a constrained `fcmp` or `fcmps` makes.
+    pub predicate: Option<super::Op>,
     /// The type of the function that a `gc.statepoint` calls.
     pub wrapped: Option<Arc<Signature>>,
     /// Whether the call has a stack map record; it is then never a tail call.

@@ -57,6 +57,8 @@ bitflags::bitflags! {
         const UNPREDICTABLE = 128;
         /// The operand of `Ctlz` or `Cttz` is not zero, or the result does not matter.
         const NON_ZERO = 256;
+        /// A quiet NaN is an invalid operand of this comparison. It is in a `strictfp` function, so nobody changes it.
+        const SIGNALS = 512;
     }
 }
 
@@ -285,6 +287,11 @@ impl Function {
             self.type_infos.len() - 1
         });
         index as u32 + 1
+    }
+
+    /// Whether the program can tell in which rounding mode this operation runs, and which flags it raises.
+    pub fn is_watched(&self, op: Op) -> bool {
+        self.attributes.contains(Attributes::STRICT_FP) && op.may_raise()
     }
 
     pub fn as_const(&self, value: Value) -> Option<u64> {

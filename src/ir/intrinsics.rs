@@ -20,7 +20,7 @@ const OPERATIONS: &[(Op, &str, usize)] = {
         (FpToSiSat, "fptosi.sat", 1), (FpToUiSat, "fptoui.sat", 1),
         (StackSave, "stacksave", 0), (StackRestore, "stackrestore", 1),
         (UMulHi, "chainsel.umulhi", 2), (SMulHi, "chainsel.smulhi", 2),
-        (Opaque, "chainsel.opaque", 1), (Opaque, "arithmetic.fence", 1),
+        (Opaque, "chainsel.opaque", 1), (Opaque, "arithmetic.fence", 1), (Keep, "chainsel.keep", 1),
     ]
 };
 

@@ -4,6 +4,7 @@ mod access;
 mod attributes;
 mod call;
 mod cfg;
+pub(crate) mod constrained;
 mod cursor;
 mod entity;
 pub(crate) mod eval;

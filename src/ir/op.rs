@@ -82,6 +82,8 @@ pub(crate) enum Op {
 
     /// Its operand, with everything known about it forgotten. It stays where it is.
     Opaque,
+    /// Its operand, which is computed before this point even if nothing uses it.
+    Keep,
     /// A constant that the loader fills in, which the symbol describes.
     Patched(SymbolId),
     /// A pure row of the target's instruction table, with the row's inputs as operands.
@@ -166,7 +168,7 @@ impl Op {
             Load(access) | MaskedLoad(access) => !access.is_simple(),
             Store(_) | MaskedStore(_) | AtomicRmw(..) | CmpXchg(_) | Fence { .. } | MemCopy(_) | MemMove(_) | MemSet(_)
             | LifetimeStart(_) | LifetimeEnd(_) | Alloca { .. } | StackSave | StackRestore | MachineEffect(_) | Call(_)
-            | LandingPad(_) => true,
+            | LandingPad(_) | Keep => true,
             _ => self.is_terminator(),
         }
     }
@@ -179,6 +181,14 @@ impl Op {
 
     pub fn may_trap(self) -> bool {
         matches!(self, Op::UDiv | Op::SDiv | Op::URem | Op::SRem)
+    }
+
+    /// Whether this float operation can raise an exception flag. The others only move bits.
+    pub fn may_raise(self) -> bool {
+        use Op::*;
+        self.is_float_compare() || matches!(self, FAdd | FSub | FMul | FDiv | FRem | Sqrt | Fma | FMulAdd | MinNum | MaxNum
+            | Minimum | Maximum | Floor | Ceil | RoundToZero | RoundEven | RoundAway | Rint | FpTrunc | FpExt | FpToSi
+            | FpToUi | FpToSiSat | FpToUiSat | SiToFp | UiToFp)
     }
 
     pub fn is_commutative(self) -> bool {

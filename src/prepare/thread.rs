@@ -63,7 +63,7 @@ fn value_along(function: &Function, edge: &Edge, value: Value, steps: usize) -> 
         Op::Param => function.as_const(edge.args[data.params.iter().position(|&param| param == value)?]),
         op if steps > 0 && op.is_pure() && !inst.ty.is_float() && data.insts.contains(&value) => {
             let args = inst.args.iter().map(|&arg| value_along(function, edge, arg, steps - 1));
-            eval::scalar(op, inst.ty, function[*inst.args.first()?].ty, &args.collect::<Option<SmallVec<[u64; 3]>>>()?)
+            eval::fold_scalar(function, value, &args.collect::<Option<SmallVec<[u64; 3]>>>()?)
         }
         _ => None,
     }

@@ -68,7 +68,6 @@ pub(super) struct Body<'r, 'a> {
     pub has_asm_goto: bool,
     pub frozen: Vec<Value>,
     /// The slot that the operands of strict floating-point operations pass through.
-    pub strict_slot: Option<SlotId>,
     /// Whether the current instruction accesses an aggregate, whose type-based tag fits none of its pieces.
     pub split_access: bool,
     /// Whether some lifetime marker could not be traced to its slot, so that none can be trusted.
@@ -108,7 +107,6 @@ pub(super) fn read<'a>(reader: &mut Reader<'a>, header: &Header<'a>, buffers: &m
         has_stand_ins: false,
         has_asm_goto: false,
         frozen: Vec::new(),
-        strict_slot: None,
         split_access: false,
         lost_marker: false,
         exposure: Exposure::default(),

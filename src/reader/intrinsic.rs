@@ -6,6 +6,7 @@ use super::body::Body;
 use super::call::Site;
 use super::lexer::shown;
 use super::memory::Path;
+use crate::ir::constrained::Constrained;
 use crate::ir::intrinsics::{self, stem};
 use crate::ir::{
     Access, AccessFlags, Args, Attributes, Bulk, Call, Callee, InlineAsm, MdId, Op, Ordering, Param, Promises,
@@ -46,7 +47,7 @@ pub(super) enum Meaning {
     MaskedLoad,
     MaskedStore,
     TypeNumber,
-    Strict,
+    Constrained,
     /// Reads the register that its metadata names.
     Register,
     PinnedLoad,
@@ -126,7 +127,7 @@ fn meaning(name: &str) -> Meaning {
         "preserve.array.access.index" => Meaning::AccessIndex(Indexed::Array),
         "preserve.union.access.index" => Meaning::AccessIndex(Indexed::Union),
         "read_register" | "read_volatile_register" => Meaning::Register,
-        _ if name.starts_with(super::strict::PREFIX) => Meaning::Strict,
+        _ if Constrained::named(name).is_some() => Meaning::Constrained,
         _ => Meaning::Call,
     }
 }
@@ -142,7 +143,7 @@ impl Body<'_, '_> {
             Meaning::Call => return Ok(false),
             Meaning::AccessIndex(indexed) => return self.append_offset(site, indexed).map(|()| false),
             Meaning::Register => return self.name_register(site).map(|()| false),
-            Meaning::Strict => values.push(self.strict_operation(site)?),
+            Meaning::Constrained => return self.constrain(site).map(|()| false),
             Meaning::WithOverflow(op, overflows) => {
                 let &[a, b] = &site.operands[..] else { return Err(misused(site)) };
                 values.extend([self.ir.binary(op, a, b), self.ir.compare(overflows, a, b)]);

@@ -237,6 +237,8 @@ impl Selector<'_, '_> {
             }
             Op::PtrToInt | Op::IntToPtr => self.reg(inst.args[0])?,
             Op::Machine(row) | Op::MachineEffect(row) => self.emit_on(row, &inst.args)?,
+            // The target is asked first, since a pattern may raise other float flags than are due.
+            op if function.is_watched(op) && self.backend.lower(self, value)? => return Ok(()),
             op => match self.apply_pattern(value)? {
                 Some(reg) => reg,
                 None if self.backend.lower(self, value)? => return Ok(()),

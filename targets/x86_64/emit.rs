@@ -303,6 +303,7 @@ impl Emitter<'_> {
             row::ASSEMBLY => inline_asm::emit(self, inst)?,
             row::UNREACHABLE if self.needs_trap() => self.put(Encoding::Ud2, &[])?,
             row::UNREACHABLE | row::ENTRY | row::UNDEFINED | row::UNDEFINED_XMM | row::BARRIER => {}
+            row::KEEP_INT | row::KEEP_XMM | row::KEEP_YMM => {}
             _ => return Err(Error::internal(format!("nothing emits `{}`", self.body.row(inst).name))),
         }
         Ok(())

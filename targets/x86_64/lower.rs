@@ -214,6 +214,13 @@ impl Lowering for X86 {
             Op::TlsAddress(symbol) => thread_local(s, symbol),
             Op::AddrSpaceCast => s.reg(args[0])?,
             Op::Alloca { align_log2 } => alloca(s, args[0], 1 << align_log2)?,
+            op if function.is_watched(op)
+                && let Some(reg) = super::strict::select(s, value)? =>
+            {
+                reg
+            }
+            Op::Keep if !abi::is_in_xmm(function[value].ty) => s.emit_on(row::KEEP_INT, args)?,
+            Op::Keep => s.emit_on(if function[value].ty.bits() > 128 { row::KEEP_YMM } else { row::KEEP_XMM }, args)?,
             Op::StackSave => s.emit(row::READ_STACK_POINTER, &[]),
             Op::StackRestore => s.emit_on(row::WRITE_STACK_POINTER, args)?,
             _ => return Ok(false),

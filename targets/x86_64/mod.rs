@@ -16,7 +16,8 @@ mod lower;
 mod peephole;
 mod policy;
 mod prepare;
-pub(crate) mod table;
+pub(crate) mod strict;
+mod table;
 mod tuning;
 
 use crate::ir::{Function, Module};

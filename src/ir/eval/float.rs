@@ -41,6 +41,14 @@ pub(super) fn apply(op: Op, ty: Type, from: Type, args: [u128; 3]) -> Option<u12
     }
 }
 
+/// Whether this is a denormal, or the least normal number, which one may have been rounded to.
+pub(super) fn may_flush(ty: Type, bits: u128) -> bool {
+    with_format!(ty, F => {
+        let number = F::from_bits(bits);
+        number.is_finite_non_zero() && number.abs() <= F::smallest_normalized()
+    })
+}
+
 /// The nearest float to `magnitude * 2^exponent`.
 pub(super) fn from_int(ty: Type, negative: bool, magnitude: u128, exponent: i32) -> u128 {
     let bits = with_format!(ty, F => F::from_u128(magnitude).value.scalbn(exponent).to_bits());

@@ -14,7 +14,7 @@ mod wide;
 
 use smallvec::SmallVec;
 
-use super::{Function, Op, Type, Value};
+use super::{Attributes, Function, Op, Type, Value};
 
 pub(crate) use vector::{from_memory, to_memory};
 
@@ -55,12 +55,43 @@ pub(crate) fn value(op: Op, ty: Type, args: &[(Type, &[u8])], mask: &[i32], big_
     vector::apply(op, ty, args, mask, big_endian)
 }
 
-/// The constant that `op` gives, if all of `args` are constants and the result is specified.
+/// The constant that `op` gives, if all of `args` are constants and the result is known before the program runs.
 pub(crate) fn fold(function: &mut Function, op: Op, ty: Type, args: &[Value], big_endian: bool) -> Option<Value> {
     let constants = args.iter().map(|&arg| constant(function, arg)).collect::<Option<SmallVec<[Bits; 3]>>>()?;
     let typed: SmallVec<[_; 3]> = args.iter().zip(&constants).map(|(&arg, bits)| (function[arg].ty, &**bits)).collect();
     let bits = value(op, ty, &typed, shuffle_mask(function, op), big_endian)?;
+    if is_left_to_processor(function, op, typed.iter().copied().chain([(ty, &*bits)])) {
+        return None;
+    }
     Some(function.constant_from_bytes(ty, &bits))
+}
+
+/// As [`scalar`], for an instruction of this function whose operands turn out to be `args`.
+pub(crate) fn fold_scalar(function: &Function, value: Value, args: &[u64]) -> Option<u64> {
+    let inst = &function[value];
+    let from = function[*inst.args.first()?].ty;
+    let result = scalar(inst.op, inst.ty, from, args)?;
+    let words = args.iter().map(|&arg| (from, arg)).chain([(inst.ty, result)]);
+    let values = words.map(|(ty, word)| (ty, from_word(ty, word)));
+    (!is_left_to_processor(function, inst.op, values)).then_some(result)
+}
+
+/// Whether an operation with these operands and this result may do something else in the function's float environment.
+fn is_left_to_processor(
+    function: &Function,
+    op: Op,
+    mut values: impl Iterator<Item = (Type, impl AsRef<[u8]>)>,
+) -> bool {
+    let has_denormal = |(ty, bits): (Type, _)| {
+        let lanes = AsRef::<[u8]>::as_ref(&bits).chunks(size(ty.lane()));
+        ty.is_float() && lanes.map(to_wide_word).any(|lane| float::may_flush(ty, lane))
+    };
+    let flushes = function.attributes.contains(Attributes::FLUSHES_DENORMALS);
+    function.is_watched(op) || flushes && op.may_raise() && values.any(has_denormal)
+}
+
+fn to_wide_word(bits: &[u8]) -> u128 {
+    bits.iter().rev().fold(0, |word, &byte| word << 8 | u128::from(byte))
 }
 
 /// The bits of a `Const` or `Bytes` leaf.

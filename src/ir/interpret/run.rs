@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::Machine;
 use super::memory::UNKNOWN;
+use crate::ir::constrained::Constrained;
 use crate::ir::eval::{self, Bits, to_word};
 use crate::ir::{Arena, Block, Call, Callee, Function, Inst, Module, Op, Passing, SlotId, Tail, Type, Value};
 use crate::{Error, Result};
@@ -73,6 +74,15 @@ pub(super) fn call(
         }
     }
     Err(Error::limit(format!("still running after {step_limit} steps")).within(module, frame.function))
+}
+
+/// Out of range, any result of a conversion is right. One lane like that must not spoil the others.
+fn made_total(op: Op) -> Op {
+    match op {
+        Op::FpToSi => Op::FpToSiSat,
+        Op::FpToUi => Op::FpToUiSat,
+        _ => op,
+    }
 }
 
 impl<'a> Frame<'a> {
@@ -154,7 +164,7 @@ impl<'a> Frame<'a> {
                 let result = self.results.get(usize::from(index)).filter(|bits| bits.len() == eval::size(ty));
                 result.cloned().ok_or_else(|| Error::invalid("the callee gave no such result"))?
             }
-            Op::Opaque => bits[0].clone(),
+            Op::Opaque | Op::Keep => bits[0].clone(),
             Op::TlsAddress(symbol) => eval::from_word(ty, machine.addresses[symbol]),
             Op::Fence { .. } => Bits::new(),
             Op::LifetimeStart(slot) | Op::LifetimeEnd(slot) => {
@@ -171,13 +181,7 @@ impl<'a> Frame<'a> {
             Op::MemCopy(_) | Op::MemMove(_) | Op::MemSet(_) => machine.access(op, ty, &args)?,
             _ if op.access().is_some() => machine.access(op, ty, &args)?,
             _ if op.is_pure() && !matches!(op, Op::Machine(_)) => {
-                // Out of range, any result is right. One lane like that must not spoil the others.
-                let op = match op {
-                    Op::FpToSi => Op::FpToSiSat,
-                    Op::FpToUi => Op::FpToUiSat,
-                    _ => op,
-                };
-                eval::value(op, ty, &args, eval::shuffle_mask(function, op), machine.big_endian)
+                eval::value(made_total(op), ty, &args, eval::shuffle_mask(function, op), machine.big_endian)
                     .ok_or_else(unsupported)?
             }
             _ => return Err(unsupported()),
@@ -195,6 +199,11 @@ impl<'a> Frame<'a> {
     ) -> Result<Flow<'a>> {
         let site = &self.function[site];
         let args = &operands[..call.signature.params.len()];
+        // There are no flags here, and only one rounding mode.
+        if let Some(op) = call.intrinsic().and_then(Constrained::named).and_then(|kind| kind.op(call)) {
+            self.results = Vec::from_iter(eval::value(made_total(op), call.signature.results[0].ty, args, &[], false));
+            return Ok(if site.op.is_terminator() { Flow::Edge(0) } else { Flow::Next });
+        }
         let name = match (&call.callee, site.args.last().map(|&callee| self.function[callee].op)) {
             (Callee::Asm(_), _) => return Err(Error::unsupported("the interpreter has no inline assembly")),
             (Callee::Intrinsic(name), _) => name.to_string(),

@@ -232,7 +232,10 @@ impl<'p, 'm> Body<'p, 'm> {
                 let predicate = keyword(op);
                 let kind =
                     predicate.strip_prefix('f').map_or(format!("icmp {predicate}"), |rest| format!("fcmp {rest}"));
-                let compare = format!("{kind} {}, {}", self.typed(a), self.name(b));
+                let compare = match inst.promises.contains(Promises::SIGNALS) {
+                    true => self.signalling_comparison(&predicate[1..], [a, b]),
+                    false => format!("{kind} {}, {}", self.typed(a), self.name(b)),
+                };
                 match ty.lane() {
                     Type::I1 => compare,
                     _ => format!("sext {} {} to {ty}", ty.with_lane(Type::I1), self.helper(compare)),

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use super::body::Body;
 use super::constant::{Escaped, Name};
 use super::{attributes, list, put};
+use crate::ir::constrained::Constrained;
 use crate::ir::{Attributes, Block, Bundle, Call, CallId, Callee, Op, Promises, Tail, Type, Value, intrinsics};
 
 /// A type as it is written at the end of an intrinsic's name.
@@ -17,6 +18,15 @@ fn mangled(ty: Type) -> String {
     }
 }
 
+/// The metadata arguments of a call, which only the constrained intrinsics have.
+fn constraints(call: &Call) -> Vec<String> {
+    let Some(kind) = call.intrinsic().and_then(Constrained::named) else { return Vec::new() };
+    let predicate = call.details.as_ref().and_then(|details| details.predicate);
+    let predicate = predicate.map(|op| format!("{op:?}")[1..].to_ascii_lowercase());
+    let mode = kind.rounds.then(|| "round.dynamic".to_owned());
+    predicate.into_iter().chain(mode).chain(["fpexcept.strict".to_owned()]).collect()
+}
+
 impl Body<'_, '_> {
     /// A call of `llvm.STEM.TYPES`. Each argument is its type, then the rest of its text.
     fn intrinsic(&mut self, stem: &str, types: &[Type], result: impl Display, args: &[(Type, String)]) -> String {
@@ -25,6 +35,15 @@ impl Body<'_, '_> {
         let declare = |name: &String| format!("{result} @{name}({})", list(args.iter().map(|(ty, _)| ty)));
         self.printer.needed.entry(name).or_insert_with_key(declare);
         call
+    }
+
+    pub fn signalling_comparison(&mut self, predicate: &str, [a, b]: [Value; 2]) -> String {
+        let ty = self.function[a].ty;
+        let name = format!("llvm.experimental.constrained.fcmps.{}", mangled(ty));
+        let head = format!("{} @{name}", ty.with_lane(Type::I1));
+        self.printer.needed.insert(name, format!("{head}({ty}, {ty}, metadata, metadata)"));
+        let metadata = format!(r#"metadata !"{predicate}", metadata !"fpexcept.strict""#);
+        format!("call {head}({}, {}, {metadata}) strictfp", self.typed(a), self.typed(b))
     }
 
     /// A mask as an argument of `i1` lanes.
@@ -115,7 +134,11 @@ impl Body<'_, '_> {
             }
             Callee::Intrinsic(name) => {
                 let spelled = format!("@{}", Name(name.as_bytes()));
-                let declare = || attributes::function_type(&call.signature).replacen(" (", &format!(" {spelled}("), 1);
+                let declare = || {
+                    let head = attributes::function_type(&call.signature).replacen(" (", &format!(" {spelled}("), 1);
+                    let metadata = ", metadata".repeat(constraints(call).len());
+                    format!("{}{metadata})", head.strip_suffix(')').unwrap_or(&head))
+                };
                 self.printer.needed.entry(name.to_string()).or_insert_with(declare);
                 spelled
             }
@@ -165,6 +188,7 @@ impl Body<'_, '_> {
         });
         let passes_on = call.tail == Tail::Must && self.function.signature.fixed_params.is_some();
         let args = args.chain(passes_on.then(|| "...".to_owned()));
+        let args = args.chain(constraints(call).into_iter().map(|word| format!("metadata !\"{word}\"")));
         // The rest describe a definition, and LLVM refuses some of them on a call.
         let stated = call.attributes - Attributes::OPT_NONE - Attributes::STACK_PROTECTOR - Attributes::UNWIND_TABLE;
         let mut text = format!("{keyword}{flags} {}{ty} {callee}({})", attributes::before_type(signature), list(args));

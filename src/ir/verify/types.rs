@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{op_name, prototypes, symbols};
+use crate::ir::constrained::{Computes, Constrained};
 use crate::ir::{Call, Callee, Function, Inst, Module, Op, Ordering, RmwOp, Type, Value};
 use crate::{Error, Result};
 
@@ -127,7 +128,7 @@ fn fits(op: Op, ty: Type, args: &[Type]) -> bool {
         (Splat, &[lane]) => ty.is_vector() && lane == ty.lane(),
         (ExtractLane, &[vector, Type::I64]) => vector.is_vector() && vector.lane() == ty,
         (InsertLane, &[vector, lane, Type::I64]) => vector == ty && ty.is_vector() && lane == ty.lane(),
-        (Opaque, _) => is_data(ty) && uniform(1),
+        (Opaque | Keep, _) => is_data(ty) && uniform(1),
         (Patched(_), []) => is_data(ty),
         (Machine(_) | MachineEffect(_), _) => true,
 
@@ -203,6 +204,23 @@ fn check_ordering(op: Op) -> Result<()> {
     }
 }
 
+fn fits_constrained(kind: Constrained, call: &Call, args: &[Type]) -> bool {
+    let [result] = call.signature.results[..] else { return false };
+    let ty = result.ty;
+    match (kind.computes, args) {
+        (Computes::Comparison { .. }, _) if ty.lane() != Type::I1 => false,
+        (Computes::Op(_) | Computes::Comparison { .. }, _) => kind.op(call).is_some_and(|op| fits(op, ty, args)),
+        (Computes::Function { operands }, _) => {
+            ty.is_float() && args.len() == operands && args.iter().all(|&arg| arg == ty)
+        }
+        (Computes::Scaling, &[number, count]) => {
+            ty.is_float() && number == ty && count.is_int() && (!count.is_vector() || same_shape(count, ty))
+        }
+        (Computes::Integer, &[from]) => converts(Op::FpToSi, from, ty),
+        _ => false,
+    }
+}
+
 fn check_call(op: Op, call: &Call, args: &[Type]) -> Result<()> {
     let params = call.signature.params.iter().map(|param| param.ty);
     let bundled: u32 = call.details.iter().flat_map(|details| &details.bundles).map(|(_, count)| count).sum();
@@ -222,6 +240,11 @@ fn check_call(op: Op, call: &Call, args: &[Type]) -> Result<()> {
     }
     if matches!(op, Op::AsmGoto(_)) && !matches!(call.callee, Callee::Asm(_)) {
         return Err(Error::invalid("only inline assembly can jump to labels"));
+    }
+    if let Some(name) = call.intrinsic()
+        && Constrained::named(name).is_some_and(|kind| !fits_constrained(kind, call, passed))
+    {
+        return Err(Error::invalid(format!("these are not the arguments and result of `{name}`")));
     }
     call.intrinsic()
         .map_or_else(|| symbols::signature(&call.signature), |name| prototypes::check(name, &call.signature))

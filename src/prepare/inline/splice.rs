@@ -12,6 +12,7 @@ use crate::prepare::{first_free, split_block};
 const INHERITED: Attributes = Attributes::STACK_PROTECTOR
     .union(Attributes::PROBE_STACK)
     .union(Attributes::NO_JUMP_TABLES)
+    .union(Attributes::FLUSHES_DENORMALS)
     .union(Attributes::NO_IMPLICIT_FLOAT)
     .union(Attributes::NO_RED_ZONE);
 

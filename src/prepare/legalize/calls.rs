@@ -11,8 +11,7 @@ use crate::ir::{
 /// What is true of every library function that this pass calls.
 pub(super) const LIBRARY: Attributes = Attributes::NO_UNWIND.union(Attributes::GC_LEAF);
 /// One that computes a value. It may set `errno`, which the operation that it stands for does not promise.
-pub(super) const PURE: Attributes =
-    LIBRARY.union(Attributes::NO_READ).union(Attributes::NO_WRITE).union(Attributes::WILL_RETURN);
+const PURE: Attributes = LIBRARY.union(Attributes::NO_READ).union(Attributes::NO_WRITE).union(Attributes::WILL_RETURN);
 
 impl Legal {
     pub(super) fn has_signature(&self, signature: &Signature) -> bool {
@@ -243,6 +242,11 @@ impl Legalizer<'_, '_> {
         self.call(Op::Call, call, &operands).first().copied().unwrap_or_else(|| self.undef(result))
     }
 
+    /// What is true of a library function that computes a value. The float flags count as memory, where they are watched.
+    pub(super) fn computing(&self) -> Attributes {
+        if self.is_strict() { LIBRARY } else { PURE }
+    }
+
     /// Has a library function do a pure operation. One that compares floats gives a number to compare with zero.
     pub(super) fn call_library(&mut self, inst: &Inst, name: &str) -> Value {
         let test = match inst.op {
@@ -252,9 +256,9 @@ impl Legalizer<'_, '_> {
             Op::FOle => Op::Sle,
             Op::FOgt => Op::Sgt,
             Op::FOge => Op::Sge,
-            _ => return self.call_runtime(name, &inst.args, inst.ty, PURE, Tail::May),
+            _ => return self.call_runtime(name, &inst.args, inst.ty, self.computing(), Tail::May),
         };
-        let order = self.call_runtime(name, &inst.args, Type::I32, PURE, Tail::No);
+        let order = self.call_runtime(name, &inst.args, Type::I32, self.computing(), Tail::No);
         self.compare_const(test, order, 0)
     }
 }

@@ -39,6 +39,9 @@ impl Legalizer<'_, '_> {
             self.keep(value);
             return value;
         }
+        if self.function.is_watched(inst.op) {
+            return self.lower_strictly(&inst);
+        }
         let first_new = self.function.insts.len();
         let value = self.lower(&inst);
         // An older value may be in use where this instruction's operands are not.

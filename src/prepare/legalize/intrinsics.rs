@@ -1,8 +1,9 @@
 //! Intrinsics that have no operation of their own. Those that nothing here knows are left to the selector.
 
-use super::calls::{LIBRARY, PURE};
-use super::{Action, Legal, Legalizer, float::fraction_bits};
+use super::calls::LIBRARY;
+use super::{Action, Legal, Legalizer, formats::fraction_bits};
 use crate::ir::Op::*;
+use crate::ir::constrained::{self, Constrained};
 use crate::ir::{Access, Args, Call, Inst, Promises, Tail, Type, Value};
 
 /// The beginnings of the names that mean the same on every target.
@@ -10,7 +11,7 @@ use crate::ir::{Access, Args, Call, Inst, Promises, Tail, Type, Value};
 const PORTABLE: &[&str] = &[
     "vector.", "masked.", "load.relative.", "is.fpclass.", "canonicalize.", "minimumnum.",
     "maximumnum.", "experimental.cttz.elts.", "experimental.vector.", "memcpy.element.", "memmove.element.", "memset.element.",
-    "stepvector.", "get.active.lane.mask.",
+    "stepvector.", "get.active.lane.mask.", constrained::PREFIX,
 ];
 
 /// A call of an intrinsic. Its types are the input's, which may be wrong for the name.
@@ -34,18 +35,10 @@ impl Legalizer<'_, '_> {
         let results: Vec<Type> = call.signature.results.iter().map(|result| result.ty).collect();
         let ty = results.first().copied().unwrap_or(Type::VOID);
         let from = args.first().map_or(ty, |&arg| self.ty(arg));
-        let [lane, from_lane] =
-            [ty, from].map(|ty| if ty.is_float() && ty.lane_bits() == 16 { Type::F32 } else { ty.lane() });
-        let listed = self.legal.intrinsic_rules(name).and_then(|rules| self.legal.first_of(rules, lane, from_lane));
-        let own = listed.and_then(|action| match action {
-            Action::Library(function) => Some(self.call_maths(function, args, &results)),
-            Action::Refuse(message) => {
-                self.refuse(message, ty);
-                Some(results.iter().map(|&ty| self.undef(ty)).collect())
-            }
-            _ => self.cx.target.lower_intrinsic(self, &Intrinsic { name, args, results: &results }, action),
-        });
-        own.or_else(|| {
+        if let Some(kind) = Constrained::named(name) {
+            return self.lower_constrained(kind, call, args);
+        }
+        self.lower_listed(&Intrinsic { name, args, results: &results }).or_else(|| {
             let short = name.strip_prefix("llvm.")?;
             let words: Vec<&str> = short.strip_prefix("experimental.").unwrap_or(short).split('.').collect();
             match (&*words, args, &*results) {
@@ -64,6 +57,22 @@ impl Legalizer<'_, '_> {
                 _ => None,
             }
         })
+    }
+
+    /// Lowers an intrinsic as the target's table says.
+    pub(super) fn lower_listed(&mut self, call: &Intrinsic) -> Option<Args> {
+        let ty = call.results.first().copied().unwrap_or(Type::VOID);
+        let from = call.args.first().map_or(ty, |&arg| self.ty(arg));
+        let [lane, from_lane] =
+            [ty, from].map(|ty| if ty.is_float() && ty.lane_bits() == 16 { Type::F32 } else { ty.lane() });
+        match self.legal.first_of(self.legal.intrinsic_rules(call.name)?, lane, from_lane)? {
+            Action::Library(function) => Some(self.call_maths(function, call.args, call.results)),
+            Action::Refuse(message) => {
+                self.refuse(message, ty);
+                Some(call.results.iter().map(|&ty| self.undef(ty)).collect())
+            }
+            action => self.cx.target.lower_intrinsic(self, call, action),
+        }
     }
 
     fn lane_numbers(&mut self, ty: Type) -> Value {
@@ -85,6 +94,13 @@ impl Legalizer<'_, '_> {
         }
         let in_c = |ty: Type| if ty.is_float() && ty.bits() == 16 { Type::F32 } else { ty };
         let to_c = |&arg: &Value| match self.ty(arg) {
+            // An exponent that is too large for an `int` does what the largest one does.
+            ty if ty.is_int() && ty.bits() > 32 && name.starts_with("ldexp") => {
+                let least = self.bit_range(ty, 31..ty.bits());
+                let clamped = self.binary(SMax, arg, least);
+                let clamped = self.binary_const(SMin, clamped, i32::MAX.unsigned_abs());
+                self.convert(Trunc, clamped, Type::I32)
+            }
             ty if ty.is_int() => self.resize(SExt, arg, Type::I32),
             ty if ty != in_c(ty) => self.convert(FpExt, arg, Type::F32),
             _ => arg,
@@ -93,7 +109,7 @@ impl Legalizer<'_, '_> {
         let returned = if name.starts_with("sincos") { 0 } else { results.len().min(1) };
         let slots: Vec<(Value, Access)> = results[returned..].iter().map(|&ty| self.temporary(in_c(ty))).collect();
         args.extend(slots.iter().map(|&(slot, _)| slot));
-        let (attributes, tail) = if slots.is_empty() { (PURE, Tail::May) } else { (LIBRARY, Tail::No) };
+        let (attributes, tail) = if slots.is_empty() { (self.computing(), Tail::May) } else { (LIBRARY, Tail::No) };
         let result = results[..returned].first().map_or(Type::VOID, |&ty| in_c(ty));
         let mut values = vec![self.call_runtime(name, &args, result, attributes, tail); returned];
         values.extend(
@@ -200,7 +216,7 @@ impl Legalizer<'_, '_> {
     }
 
     /// `classes` has a bit each for signalling and quiet NaNs, then one for each class of numbers from -inf to +inf.
-    fn is_in_classes(&mut self, value: Value, classes: u64) -> Value {
+    pub(super) fn is_in_classes(&mut self, value: Value, classes: u64) -> Value {
         let (bits, point) = (self.as_int(value), fraction_bits(self.ty(value)));
         let (ty, sign) = (self.ty(bits), self.ty(bits).lane_bits() - 1);
         // The x87's format stores the bit before the point.

@@ -10,9 +10,11 @@ mod atomic;
 mod bitcast;
 mod bulk;
 mod calls;
+mod convert;
 mod divide;
 mod emit;
 mod float;
+mod formats;
 mod integer;
 mod intrinsics;
 mod lanes;
@@ -21,6 +23,7 @@ mod masked;
 mod masks;
 mod memory;
 mod promote;
+mod strict;
 mod table;
 mod vector;
 mod wide;
@@ -58,6 +61,11 @@ pub(crate) trait Legality {
     /// The same for a call of an intrinsic that the table calls `custom` or an `instruction`, giving its results.
     fn lower_intrinsic(&self, _legalizer: &mut Legalizer, _call: &Intrinsic, _action: Action) -> Option<Args> {
         None
+    }
+
+    /// Whether a legal comparison of floats can be selected so that a quiet NaN raises no flag.
+    fn compares_quietly(&self, _op: Op, _ty: Type, _features: Features) -> bool {
+        false
     }
 
     /// The type in which one lane is returned, of a vector that is returned lane by lane: its own, or a wider float.
@@ -168,11 +176,12 @@ impl Legal {
                     && call.signature.results.iter().all(|result| self.holds(result.ty))
                     && holds_operands()
             }
+            _ if function.is_watched(inst.op) => false,
             PtrAdd | PtrToInt | IntToPtr | AddrSpaceCast => !inst.ty.is_vector(),
             Return => holds_operands(),
             // A switch becomes comparisons, and no target compares single bits.
             Switch(_) => holds_operands() && function[inst.args[0]].ty != Type::I1,
-            Result(_) | Opaque | Patched(_) => self.holds(inst.ty),
+            Result(_) | Opaque | Keep | Patched(_) => self.holds(inst.ty),
             Jump
             | Branch
             | JumpTable(_)
@@ -298,9 +307,9 @@ impl Legalizer<'_, '_> {
                 _ => self.lower_atomic(inst, access),
             },
             (Op::Bitcast, _) => Some(self.lower_bitcast(inst.args[0], inst.ty)),
-            (Op::Opaque, _) => {
+            (Op::Opaque | Op::Keep, _) => {
                 let registers = self.flatten(inst.args[0]).into_iter();
-                let hidden: Args = registers.map(|register| self.unary(Op::Opaque, register)).collect();
+                let hidden: Args = registers.map(|register| self.unary(inst.op, register)).collect();
                 Some(self.unflatten(inst.ty, &mut hidden.into_iter()))
             }
             (_, Action::Promote(lane)) => self.promote(inst, lane),

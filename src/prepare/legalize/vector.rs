@@ -87,7 +87,7 @@ impl Legalizer<'_, '_> {
         if self.ty(value).is_vector() { self.extract(value, lane) } else { value }
     }
 
-    fn scalarize(&mut self, inst: &Inst) -> Value {
+    pub(super) fn scalarize(&mut self, inst: &Inst) -> Value {
         if inst.ty.lanes() > 1 {
             self.cx.count("scalarize");
         }
@@ -99,7 +99,7 @@ impl Legalizer<'_, '_> {
             if !is_test(inst.op) {
                 return self.op(inst.op, inst.ty.lane(), &args);
             }
-            let truth = self.op(inst.op, Type::I1, &args);
+            let truth = self.op_promising(inst.op, Type::I1, &args, inst.promises & Promises::SIGNALS);
             self.resize(SExt, truth, inst.ty.lane())
         };
         let lanes: Vec<Value> = (0..inst.ty.lanes()).map(one_lane).collect();
@@ -135,7 +135,9 @@ impl Legalizer<'_, '_> {
             return Some(self.reduce_mask(op, vector));
         }
         let mut scalars = start.to_vec();
-        let may_reorder = start.is_empty() || promises.contains(Promises::REASSOCIATE);
+        // Halving computes with spare lanes, which could raise flags.
+        let is_watched = self.is_strict() && op.may_raise();
+        let may_reorder = !is_watched && (start.is_empty() || promises.contains(Promises::REASSOCIATE));
         while may_reorder && length > 1 && self.part_type(self.ty(vector)).is_vector() {
             if length % 2 == 1 {
                 scalars.push(self.extract(vector, length - 1));

@@ -115,9 +115,7 @@ fn count_trips(function: &Function, nest: &Nest, header: Block, limit: usize) ->
                         return Some(trip);
                     }
                 } else if !inst.ty.is_float() {
-                    known.extend(
-                        eval::scalar(inst.op, inst.ty, function[inst.args[0]].ty, &args).map(|bits| (value, bits)),
-                    );
+                    known.extend(eval::fold_scalar(function, value, &args).map(|bits| (value, bits)));
                 }
             }
         }

@@ -3,7 +3,7 @@
 use super::super::table::TABLES;
 use super::{Form, Vectors, form};
 use crate::ir::Op::*;
-use crate::ir::{Access, Args, Type, Value};
+use crate::ir::{Access, Args, Promises, Type, Value};
 use crate::machine::{Class, OperandSpec, Role, Traits};
 use crate::prepare::legalize::Intrinsic;
 
@@ -149,7 +149,13 @@ impl Vectors<'_, '_, '_> {
                     "eq" => FOeq, "neq" => FUne, "lt" => FOlt, "le" => FOle, "gt" => FOgt, _ => FOge,
                 };
                 let [a, b] = [a, b].map(|vector| self.extract(vector, 0));
-                let holds = self.compare(op, a, b);
+                let signals = self.is_strict() && name.starts_with("comi");
+                let holds = self.op_promising(
+                    op,
+                    Type::I1,
+                    &[a, b],
+                    if signals { Promises::SIGNALS } else { Promises::empty() },
+                );
                 self.convert(ZExt, holds, Type::I32)
             }
             _ => return None,

@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod convert;
+mod environment;
 mod idioms;
 mod intrinsics;
 mod memory;
@@ -51,8 +52,14 @@ impl Legality for super::X86 {
     fn lower_intrinsic(&self, legalizer: &mut Legalizer, call: &Intrinsic, action: Action) -> Option<Args> {
         match action {
             Action::Instruction(form) => Vectors(legalizer).lower_instruction(form, call),
-            _ => system::lower(legalizer, call).or_else(|| Vectors(legalizer).lower_by_name(call)),
+            _ => system::lower(legalizer, call)
+                .or_else(|| environment::lower(legalizer, call))
+                .or_else(|| Vectors(legalizer).lower_by_name(call)),
         }
+    }
+
+    fn compares_quietly(&self, op: Op, ty: Type, features: Features) -> bool {
+        !ty.is_vector() || features.has(features::AVX) && matches!(op, Op::FOlt | Op::FOle)
     }
 
     /// Two XMM registers return scalars in the C convention, and a third scalar is on the x87's stack.

@@ -1,0 +1,126 @@
+//! Float operations in a `strictfp` function, where the program can see the rounding mode and the exception flags.
+//!
+//! Two things change there. Each instruction that can raise a flag is followed by a `Keep` of its value, so it runs
+//! once and in its place. And an expansion may not compute a value only to throw it away, unless that raises nothing
+//! or what the whole operation must raise anyway. So the expansions here choose among harmless *operands*, where the
+//! ordinary ones choose among results.
+
+mod compare;
+mod convert;
+
+use super::{Action, Intrinsic, Legalizer};
+use crate::ir::Op::*;
+use crate::ir::constrained::{Computes, Constrained};
+use crate::ir::{Args, Attributes, Call, Inst, Promises, Type, Value};
+
+impl Legalizer<'_, '_> {
+    pub fn is_strict(&self) -> bool {
+        self.function.attributes.contains(Attributes::STRICT_FP)
+    }
+
+    pub(super) fn lower_constrained(&mut self, kind: Constrained, call: &Call, args: &[Value]) -> Option<Args> {
+        let ty = call.signature.results[0].ty;
+        let value = match (kind.op(call), kind.computes) {
+            (Some(op), Computes::Comparison { signals: true }) => self.op_promising(op, ty, args, Promises::SIGNALS),
+            (Some(op), _) => self.op(op, ty, args),
+            // The library's functions check only the range of a `long`.
+            (_, Computes::Integer) if ty.lane() != Type::I64 => self.round_to_integer(kind.rounds, args[0], ty)?,
+            _ => self.call_function(kind.stem, args, ty)?,
+        };
+        Some(Args::from_slice(&[value]))
+    }
+
+    /// Does what the ordinary intrinsic with this stem does, if the target has it.
+    fn call_function(&mut self, stem: &str, args: &[Value], ty: Type) -> Option<Value> {
+        let call = Intrinsic { name: &format!("llvm.{stem}"), args, results: &[ty] };
+        Some(self.lower_listed(&call)?[0])
+    }
+
+    /// As `lower`, for an instruction that `is_watched`.
+    pub(super) fn lower_strictly(&mut self, inst: &Inst) -> Value {
+        let from = self.ty(inst.args[0]);
+        let action = self.legal.action_of(self.function, inst);
+        match inst.op {
+            _ if matches!(action, Action::Refuse(_)) => self.lower(inst),
+            MinNum | MaxNum => self.strict_extreme(inst),
+            _ if from.is_vector() && !self.is_one_instruction(inst) => self.lower_vector_strictly(inst),
+            op if op.is_float_compare() => self.compare_strictly(inst, action),
+            FpToSi | FpToUi if !matches!(action, Action::Legal) => self.convert_in_range(inst),
+            FpTrunc if inst.ty == Type::BF16 => self.round_to_brain_float_strictly(inst.args[0]),
+            // A shift alone would leave a signalling NaN as it is.
+            FpExt if from == Type::BF16 && inst.ty == Type::F32 => {
+                let wide = self.lower(inst);
+                let one = self.power_of_two(inst.ty, 0);
+                self.binary(FMul, wide, one)
+            }
+            _ => self.lower_in_place(inst),
+        }
+    }
+
+    /// Does the operation as any other function would, but here and now.
+    fn lower_in_place(&mut self, inst: &Inst) -> Value {
+        if self.legal.action_of(self.function, inst) != Action::Legal {
+            return self.lower(inst);
+        }
+        let value = self.function.insts.push(inst.clone());
+        self.keep(value);
+        self.unary(Keep, value)
+    }
+
+    /// Whether the operands fill one register each, and the target has the operation on those.
+    fn is_one_instruction(&self, inst: &Inst) -> bool {
+        let from = self.ty(inst.args[0]);
+        let is_listed = inst.op.is_float_compare() || self.legal.has_conversion(inst.op, inst.ty, from);
+        is_listed && self.legal.has_type(from) && self.legal.has_type(inst.ty) && from.bits() == inst.ty.bits()
+    }
+
+    fn lower_vector_strictly(&mut self, inst: &Inst) -> Value {
+        let from = self.ty(inst.args[0]);
+        let part = self.part_type(from);
+        if !self.is_in_vector_registers(from) {
+            return self.scalarize(inst);
+        }
+        if inst.op.is_float_compare() {
+            let lanes = self.on_each_register(inst, from.as_int());
+            return if inst.ty == from.as_int() { lanes } else { self.assemble(inst.ty, &[lanes]) };
+        }
+        let is_listed = from.lane_bits() == inst.ty.lane_bits()
+            && self.legal.has_conversion(inst.op, part.with_lane(inst.ty.lane()), part);
+        match inst.op {
+            FMulAdd | Minimum | Maximum if from == part => self.lower(inst),
+            FMulAdd | Minimum | Maximum => self.on_each_register(inst, inst.ty),
+            _ if is_listed => self.on_each_register(inst, inst.ty),
+            _ => self.scalarize(inst),
+        }
+    }
+
+    /// Does the operation register by register. Spare lanes repeat the others, so they raise no flag of their own.
+    fn on_each_register(&mut self, inst: &Inst, ty: Type) -> Value {
+        let part = self.part_type(ty);
+        let in_last = (ty.lanes() - 1) % part.lanes() + 1;
+        let repeating: Vec<i32> = (0..part.lanes()).map(|lane| (lane % in_last) as i32).collect();
+        let filled = |&arg: &Value| {
+            let mut parts = self.parts(arg);
+            let last = parts.len() - 1;
+            parts[last] = self.shuffle(parts[last], parts[last], &repeating);
+            parts
+        };
+        let operands: Vec<Args> = inst.args.iter().map(filled).collect();
+        let one_part = |at: usize| {
+            let args: Args = operands.iter().map(|parts| parts[at]).collect();
+            self.op_promising(inst.op, part, &args, inst.promises & Promises::SIGNALS)
+        };
+        let parts: Args = (0..operands[0].len()).map(one_part).collect();
+        self.assemble(ty, &parts)
+    }
+
+    /// IEEE's `minNum` and `maxNum` pass over a quiet NaN, but answer a signalling one with a NaN.
+    fn strict_extreme(&mut self, inst: &Inst) -> Value {
+        const SIGNALLING_NAN: u64 = 1;
+        let [first, second] = [0, 1].map(|at| self.is_in_classes(inst.args[at], SIGNALLING_NAN));
+        let is_invalid = self.binary(Or, first, second);
+        let best = self.float_extreme(inst.op, inst.args[0], inst.args[1]);
+        let nan = self.quiet_nan(inst.ty);
+        self.select(is_invalid, nan, best)
+    }
+}
