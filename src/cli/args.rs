@@ -186,12 +186,12 @@ impl Settings {
 }
 
 /// Parses the process's arguments, after giving llc's long options their second dash.
-pub fn parse() -> Cli {
+pub fn parse() -> Result<Cli, clap::Error> {
     let command = Cli::command();
     let names: Vec<&str> =
         command.get_arguments().filter_map(|arg| arg.get_long_and_visible_aliases()).flatten().collect();
     let mut in_options = true;
-    Cli::parse_from(std::env::args_os().map(|argument| {
+    Cli::try_parse_from(std::env::args_os().map(|argument| {
         in_options &= argument != "--";
         let name = argument.to_str().and_then(|text| text.strip_prefix('-')?.split('=').next());
         if in_options && name.is_some_and(|name| names.contains(&name) || ["help", "version"].contains(&name)) {

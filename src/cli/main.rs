@@ -2,11 +2,12 @@
 
 mod args;
 mod input;
+mod output;
 mod progress;
 #[cfg(feature = "jit")]
 mod run;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -15,13 +16,38 @@ use args::{Cli, Command, Emit};
 use chainsel::{Output, Report};
 use clap::CommandFactory;
 use input::{Input, printable};
+use output::{say, write};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+const USAGE_FAILURE: u8 = 2;
+
 fn main() -> ExitCode {
-    let mut cli = args::parse();
-    let outcome = match cli.command.take() {
+    let outcome = match args::parse() {
+        Ok(cli) => carry_out(cli),
+        Err(mistake) if mistake.use_stderr() => {
+            let _ = mistake.print();
+            return ExitCode::from(USAGE_FAILURE);
+        }
+        Err(help) => print_help(&help),
+    };
+    let Err(message) = outcome else { return ExitCode::SUCCESS };
+    // If even this cannot be written, the exit status alone must tell.
+    let _ = say(&message);
+    ExitCode::FAILURE
+}
+
+/// Answers `--help` or `--version`. A terminal gets it in colour.
+fn print_help(help: &clap::Error) -> Result<(), String> {
+    if io::stdout().is_terminal() {
+        return help.print().map_err(|error| output::failure("to standard output", &error));
+    }
+    write(Path::new("-"), help.render().to_string().as_bytes())
+}
+
+fn carry_out(mut cli: Cli) -> Result<(), String> {
+    match cli.command.take() {
         None => compile(&cli),
         #[cfg(feature = "jit")]
         Some(Command::Run { perf_map, settings, input, arguments }) => {
@@ -35,19 +61,7 @@ fn main() -> ExitCode {
             clap_complete::generate(shell, &mut Cli::command(), "chainsel", &mut script);
             write(Path::new("-"), &script)
         }
-    };
-    outcome.map_or_else(
-        |message| {
-            say(&message);
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
-}
-
-/// There is nobody left to tell if standard error is closed.
-fn say(message: &str) {
-    let _ = writeln!(io::stderr(), "{message}");
+    }
 }
 
 fn compile(cli: &Cli) -> Result<(), String> {
@@ -72,7 +86,7 @@ fn compile(cli: &Cli) -> Result<(), String> {
     };
     drop(progress);
     let (contents, report) = compiled.map_err(|error| input.error(&error))?;
-    show(&report, &input, reading);
+    show(&report, &input, reading)?;
     destination.map_or(Ok(()), |path| write(&path, &contents))
 }
 
@@ -98,44 +112,19 @@ fn destination(cli: &Cli) -> Result<Option<PathBuf>, String> {
     Ok(Some(path))
 }
 
-fn write(path: &Path, contents: &[u8]) -> Result<(), String> {
-    let written = if path == "-" {
-        io::stdout().write_all(contents).and_then(|()| io::stdout().flush())
-    } else if path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
-        // A device, a pipe or a link must stay what it is.
-        std::fs::write(path, contents)
-    } else {
-        replace(path, contents)
-    };
-    match written {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(format!("chainsel: error: cannot write {}: {error}", path.display()))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Leaves either the old file or all of the new one, whatever happens.
-fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    let mut file =
-        tempfile::Builder::new().prefix(".chainsel").make_in(folder, |path| std::fs::File::create_new(path))?;
-    file.write_all(contents)?;
-    file.persist(path).map(drop).map_err(|failure| failure.error)
-}
-
-fn show(report: &Report, input: &Input, reading: Option<Duration>) {
-    report.warnings().iter().for_each(|warning| say(&input.diagnostic("warning", warning)));
-    report.notes().for_each(|note| say(&printable(note)));
-    report.counts().for_each(|(name, count)| say(&format!("{count:8} {name}")));
+fn show(report: &Report, input: &Input, reading: Option<Duration>) -> Result<(), String> {
+    report.warnings().iter().try_for_each(|warning| say(&input.diagnostic("warning", warning)))?;
+    report.notes().try_for_each(|note| say(&printable(note)))?;
+    report.counts().try_for_each(|(name, count)| say(&format!("{count:8} {name}")))?;
     let times: Vec<_> = reading.map(|time| ("read", time)).into_iter().chain(report.times()).collect();
     let total: Duration = times.iter().map(|(_, time)| time).sum();
     for (stage, time) in times.iter().chain((!times.is_empty()).then_some(&("total", total))) {
-        say(&format!("{:10.2} ms {:5.1} %  {stage}", time.as_secs_f64() * 1e3, 100.0 * time.div_duration_f64(total)));
+        say(&format!("{:10.2} ms {:5.1} %  {stage}", time.as_secs_f64() * 1e3, 100.0 * time.div_duration_f64(total)))?;
     }
     if !times.is_empty() {
-        say(&format!("{:10} complaints of the order checker", report.order_complaints()));
-        say(&format!("{:10} spent budgets", report.spent_budgets().map(|(_, count)| count).sum::<u64>()));
-        report.spent_budgets().for_each(|(name, count)| say(&format!("{count:10}   for {name}")));
+        say(&format!("{:10} complaints of the order checker", report.order_complaints()))?;
+        say(&format!("{:10} spent budgets", report.spent_budgets().map(|(_, count)| count).sum::<u64>()))?;
+        report.spent_budgets().try_for_each(|(name, count)| say(&format!("{count:10}   for {name}")))?;
     }
+    Ok(())
 }

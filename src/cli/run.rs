@@ -43,12 +43,12 @@ pub fn run(input: &Input, options: Options, arguments: Vec<OsString>, perf_map: 
     let (progress, options) = Progress::start(options);
     // The code must outlive this frame, which `pthread_exit` leaves.
     let jit = ManuallyDrop::new(Jit::new(&options).map_err(failed)?);
+    let unit = jit.add(input.parse(&options)?).map_err(failed)?;
+    drop(progress);
     if perf_map {
         jit.write_perf_map().map_err(failed)?;
     }
-    let unit = jit.add(input.parse(&options)?).map_err(failed)?;
-    drop(progress);
-    crate::show(unit.report(), input, None);
+    crate::show(unit.report(), input, None)?;
     let main =
         jit.address("main").ok_or_else(|| format!("{}: error: there is no function `main` to run", input.name))?;
 

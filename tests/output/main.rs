@@ -7,6 +7,7 @@ mod faults;
 mod jit;
 mod objects;
 mod runtime;
+mod unwritable;
 
 use std::path::PathBuf;
 use std::process::Command;
