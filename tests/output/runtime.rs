@@ -148,7 +148,7 @@ const LAST_WORDS: &str = r#"
 fn thread_locals_outlive_key_destructors_and_exit_handlers() {
     let folder = Folder::new();
     folder.write("in.ll", LAST_WORDS);
-    assert_eq!(folder.run(env!("CARGO_BIN_EXE_chainsel"), &["run", "-j1", "in.ll"]), "ttttmmmmm");
+    assert_eq!(folder.run(env!("CARGO_BIN_EXE_chainsel"), &["run", "-j4", "in.ll"]), "ttttmmmmm");
 }
 
 fn defining(name: &str) -> String {
