@@ -22,8 +22,7 @@ impl Merger<'_> {
         let anonymous = |inst: &Inst| Inst { extra: 0, ..inst.made_for(Value(0)) };
         let extras = [a, b].map(|inst| self.body.extras.get(inst.extra as usize));
         anonymous(a) == anonymous(b)
-            && !(self.function.must_stay_apart(a.source) || self.function.must_stay_apart(b.source))
-            && (!self.body.locates_faults || self.function.fault_alike(a.blamed, b.blamed))
+            && self.identity(a) == self.identity(b)
             && match extras {
                 [None, None] => true,
                 [Some(x), Some(y)] => {
@@ -37,6 +36,16 @@ impl Merger<'_> {
                 }
                 _ => false,
             }
+    }
+
+    /// What the instruction's address must still tell afterwards: which `nomerge` call it is, and where it faults.
+    fn identity(&self, inst: &Inst) -> (Option<Value>, Option<u32>) {
+        let function = self.function;
+        let is_located = self.body.locates_faults && function.may_fault(inst.blamed);
+        (
+            function.must_stay_apart(inst.source).then_some(inst.source),
+            is_located.then(|| function[inst.blamed].origin.debug.0),
+        )
     }
 
     /// An emitter may look at a call's source.
@@ -57,7 +66,9 @@ impl Merger<'_> {
 
     /// Equal for blocks whose last instructions may be the same.
     fn key(&self, label: Label) -> Option<impl Ord + Copy + use<>> {
-        self.backwards(label).next().map(|(_, last)| (last.row, last.regs, last.number, last.address))
+        self.backwards(label)
+            .next()
+            .map(|(_, last)| (last.row, last.regs, last.number, last.address, self.identity(last)))
     }
 
     /// Gives the blocks, which all go on at one place, a new block for the end that they share.

@@ -93,7 +93,7 @@ fn clear_result(program: &mut Program) {
 impl Emitter<'_> {
     fn add(&mut self, inst: &Inst, is_last: bool, block: &mut Block) -> Result<()> {
         let (row, [first, second, ..]) = (self.body.row(inst), inst.regs.map(|reg| reg.number()));
-        let mut line = Line::new(Insn::default(), self.function[inst.source].origin);
+        let mut line = Line::new(Insn::default(), self.function[inst.blamed].origin);
         let extra = self.body.extras.get(inst.extra as usize);
         let fixed =
             row.operands.iter().zip(inst.regs).filter(|(spec, _)| matches!(spec.place, machine::Place::Fixed(_)));
