@@ -96,6 +96,7 @@ fn convention_number(convention: CallConv) -> u32 {
         CallConv::PreserveMost => 14,
         CallConv::PreserveAll => 15,
         CallConv::Tail => 18,
+        CallConv::PreserveNone => 21,
         CallConv::Win64 => 79,
     }
 }

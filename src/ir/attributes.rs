@@ -49,6 +49,9 @@ bitflags::bitflags! {
         const FENTRY = 1 << 31;
         /// May run while the CPU takes denormal numbers for zero.
         const FLUSHES_DENORMALS = 1 << 32;
+        /// The function preserves every register but those of its results, or none at all, whatever its convention.
+        const NO_CALLER_SAVED = 1 << 48;
+        const NO_CALLEE_SAVED = 1 << 49;
     }
 }
 

@@ -23,6 +23,9 @@ pub enum CallConv {
     PreserveAll,
     /// Microsoft's x64 convention.
     Win64,
+    /// The callee preserves nothing but the frame pointer, and twelve integers are passed in registers. It suits the
+    /// handlers of an interpreter that jump to each other. It cannot be variadic.
+    PreserveNone,
 }
 
 /// How an integer narrower than a register is widened when it is passed.
@@ -45,9 +48,11 @@ pub(crate) enum Passing {
     /// The static chain of a nested function.
     Nest,
     /// The first of `pieces` values that the legalizer made of one integer, least significant first.
-    Split { pieces: u16 },
-    /// A result that the legalizer made, and that must be returned in memory.
-    Stored,
+    /// `is_int128` says that it was an `i128` outside any aggregate.
+    Split { pieces: u16, is_int128: bool },
+    /// A scalar that lay at this offset in an aggregate. The reader says so only where a convention may care: of an
+    /// `i128` argument, and of a result that does not lie where a flat struct would have it.
+    Member { offset: u32 },
 }
 
 /// A parameter or a result.
@@ -90,6 +95,22 @@ impl Param {
     /// A pointer to where the result goes. It is the first parameter.
     pub const fn struct_return() -> Param {
         Param { passing: Passing::StructRet, ..Param::new(Type::PTR) }
+    }
+
+    /// Its alignment as the member of a struct.
+    pub(crate) fn natural_align(&self) -> u64 {
+        let size = u64::from(self.ty.bytes()).next_power_of_two();
+        if self.ty.is_vector() { size } else { size.min(16) }
+    }
+
+    /// Its offset in a struct whose earlier members end at `end`, which moves past it.
+    pub(crate) fn place_after(&self, end: &mut u64) -> u64 {
+        let offset = match self.passing {
+            Passing::Member { offset } => offset.into(),
+            _ => end.next_multiple_of(self.natural_align()),
+        };
+        *end = offset + u64::from(self.ty.bytes()).next_multiple_of(self.natural_align());
+        offset
     }
 }
 
@@ -135,6 +156,11 @@ impl Signature {
     #[must_use]
     pub fn convention(self, conv: CallConv) -> Signature {
         Signature { conv, ..self }
+    }
+
+    /// Where each result lies if they are returned in memory.
+    pub(crate) fn result_offsets(&self) -> impl Iterator<Item = u64> {
+        self.results.iter().scan(0, |end, result| Some(result.place_after(end)))
     }
 }
 

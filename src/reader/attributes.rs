@@ -51,11 +51,13 @@ pub(super) struct ParamAttributes {
     /// All but its type.
     pub param: Param,
     pub element_type: Option<Ty>,
+    /// Where the value of `"chainsel-offsets"` stands in the text.
+    pub offsets: Option<usize>,
 }
 
 impl ParamAttributes {
     pub fn none() -> ParamAttributes {
-        ParamAttributes { param: Param::new(Type::VOID), element_type: None }
+        ParamAttributes { param: Param::new(Type::VOID), element_type: None, offsets: None }
     }
 }
 
@@ -191,7 +193,13 @@ impl Reader<'_> {
                 b"sret" => found.param.passing = self.type_argument().map(|_| Passing::StructRet)?,
                 b"byval" => by_value = Some(self.type_argument()?),
                 b"elementtype" => found.element_type = Some(self.type_argument()?),
-                [] if self.lex.peek() == b'"' => self.string_attribute(&mut FunctionAttributes::default())?,
+                [] if self.lex.peek() == b'"' => {
+                    let mut ahead = self.lex;
+                    if ahead.quoted()? == b"chainsel-offsets" && ahead.eat(b'=') {
+                        found.offsets = Some(ahead.at);
+                    }
+                    self.string_attribute(&mut FunctionAttributes::default())?;
+                }
                 word => match vocabulary::state(Kind::ParameterAttribute, word) {
                     None => {
                         self.lex = start;
@@ -219,17 +227,6 @@ impl Reader<'_> {
         let ty = self.ty()?;
         self.lex.expect(b')')?;
         Ok(ty)
-    }
-
-    /// Appends a parameter for each scalar of the type. Only a plain value keeps its attributes.
-    #[inline]
-    pub(super) fn push_params(&mut self, ty: Ty, attributes: ParamAttributes, params: &mut Vec<Param>) -> Result<()> {
-        match ty {
-            Ty::VOID | Ty::Metadata => {}
-            Ty::Plain(ty) => params.push(Param { ty, ..attributes.param }),
-            _ => params.extend(self.types.flatten(ty)?.iter().map(|&(ty, _)| Param::new(ty))),
-        }
-        Ok(())
     }
 
     pub(super) fn calling_convention(&mut self) -> Result<CallConv> {

@@ -9,8 +9,8 @@ use super::intrinsic::Meaning;
 use super::lexer::shown;
 use super::types::{Shape, Ty};
 use crate::ir::{
-    Args, Attributes, Block, Bundle, Call, CallId, Callee, Edge, Extension, InlineAsm, Op, Param, Passing, Promises,
-    Setting, Signature, SymbolId, SymbolKind, Tail, Type, Value,
+    Args, Attributes, Block, Bundle, Call, CallId, Callee, Edge, Extension, InlineAsm, Op, Ordering, Param, Passing,
+    Promises, Setting, Signature, SymbolId, SymbolKind, Tail, Type, Value,
 };
 use crate::{Error, Result};
 
@@ -37,6 +37,29 @@ impl Body<'_, '_> {
     pub fn call(&mut self, tail: Tail, values: &mut Args) -> Result<Ty> {
         let Some(mut site) = self.site()? else { return Ok(Ty::VOID) };
         site.call.tail = tail;
+        self.make_call(site, values)
+    }
+
+    /// `notail call`. Only a call that is marked `tail` becomes a jump, but an intrinsic loses its marks on the way to
+    /// a library call. So something that costs no instruction is put between it and the return.
+    pub fn call_that_stays(&mut self, values: &mut Args) -> Result<Ty> {
+        let Some(site) = self.site()? else { return Ok(Ty::VOID) };
+        let is_intrinsic = site.call.intrinsic().is_some();
+        let is_bulk = matches!(site.meaning, Meaning::Copy { .. } | Meaning::Fill { .. });
+        let result = self.make_call(site, values)?;
+        if is_bulk {
+            self.ir.op(Op::Fence { order: Ordering::SeqCst, single_thread: true }, Type::VOID, &[]);
+        } else if is_intrinsic
+            && let [value] = &mut values[..]
+            && self.ir.ty(*value).bits() > 0
+            && !self.ir.ty(*value).is_pointer()
+        {
+            *value = self.ir.op(Op::Opaque, self.ir.ty(*value), &[*value]);
+        }
+        Ok(result)
+    }
+
+    fn make_call(&mut self, mut site: Site, values: &mut Args) -> Result<Ty> {
         let result = site.result;
         if !self.resolve_intrinsic(&mut site, values)? {
             let call = self.ir.function.calls.push(site.call);
@@ -123,7 +146,7 @@ impl Body<'_, '_> {
         signature.results.clear();
         let result =
             if let Some(&Shape::Function { result, .. }) = self.reader.types.shape(written) { result } else { written };
-        self.reader.push_params(result, result_attributes, &mut signature.results)?;
+        self.reader.push_results(result, result_attributes, &mut signature.results)?;
         let (mut operands, mut element_types) = (Args::new(), Vec::new());
         let metadata = self.arguments(written, &mut signature, &mut operands, &mut element_types)?;
         let stated = self.call_attributes()?;
@@ -172,7 +195,7 @@ impl Body<'_, '_> {
             return Ok(None);
         };
         let mut signature = Signature::default();
-        self.reader.push_params(result, ParamAttributes::none(), &mut signature.results)?;
+        self.reader.push_results(result, ParamAttributes::none(), &mut signature.results)?;
         params
             .into_iter()
             .try_for_each(|ty| self.reader.push_params(ty, ParamAttributes::none(), &mut signature.params))?;

@@ -364,7 +364,7 @@ impl<'a> Reader<'a> {
         let mut signature = Signature { conv: self.calling_convention()?, ..Signature::default() };
         let result_attributes = self.param_attributes()?;
         let result = self.ty()?;
-        self.push_params(result, result_attributes, &mut signature.results)?;
+        self.push_results(result, result_attributes, &mut signature.results)?;
         let name = self.lex.name(b'@')?;
         let params = self.parameters(&mut signature)?;
         self.linkage(&mut symbol)?;

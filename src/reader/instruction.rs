@@ -126,9 +126,11 @@ impl<'a> Body<'_, 'a> {
             b"call" => return self.call(Tail::No, values),
             b"tail" | b"musttail" | b"notail" => {
                 self.reader.lex.expect_word("call")?;
-                let tail =
-                    [(&b"tail"[..], Tail::May), (b"musttail", Tail::Must)].iter().find(|tail| tail.0 == word).copied();
-                return self.call(tail.map_or(Tail::No, |(_, tail)| tail), values);
+                return match word {
+                    b"tail" => self.call(Tail::May, values),
+                    b"musttail" => self.call(Tail::Must, values),
+                    _ => self.call_that_stays(values),
+                };
             }
             b"br" => return self.branch().map(|()| Ty::VOID),
             b"ret" => return self.return_values().map(|()| Ty::VOID),

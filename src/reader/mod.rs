@@ -26,6 +26,7 @@ mod memory;
 mod metadata;
 mod operand;
 mod protector;
+mod signature;
 mod strict;
 mod types;
 

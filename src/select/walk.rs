@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::facts::Facts;
 use super::pattern::Index;
 use super::{Selector, by_products};
-use crate::ir::{Arena, Attributes, Block, Edge, Extension, Function, Op, Param, Tail, Type, Value};
+use crate::ir::{Arena, Attributes, Block, CallConv, Edge, Extension, Function, Op, Param, Tail, Type, Value};
 use crate::machine::{Backend, Body, Class, FrameSlot, Label, MachineBlock, Reg, Successor, row};
 use crate::prepare::calls_returns_twice;
 use crate::{Context, Error, Result};
@@ -202,7 +202,11 @@ impl Selector<'_, '_> {
         });
         let wanted = match call.tail {
             Tail::No => false,
-            Tail::May => self.cx.options.optimize() && !function.attributes.contains(Attributes::NO_TAIL_CALLS),
+            Tail::May if function.attributes.contains(Attributes::NO_TAIL_CALLS) => false,
+            // `tailcc` promises the jump at every level.
+            Tail::May => {
+                self.cx.options.optimize() || [call.signature.conv, function.signature.conv] == [CallConv::Tail; 2]
+            }
             Tail::Must => true,
         };
         let is_safepoint =

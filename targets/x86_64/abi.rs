@@ -2,8 +2,10 @@
 
 use smallvec::SmallVec;
 
+use super::features::AVX512BW;
 use super::table::reg::*;
-use crate::ir::{Call, CallConv, Function, Module, Param, Passing, Signature, Type};
+use crate::features::Features;
+use crate::ir::{Attributes, Call, CallConv, Function, Param, Passing, Signature, Type};
 use crate::machine::{Reg, RegSet};
 
 pub(super) const INTEGERS: RegSet = RegSet(0xffff).without(RegSet::of(&[RSP]));
@@ -13,37 +15,82 @@ pub(super) const ALL: RegSet = INTEGERS.with(FLOATS);
 pub(super) const INTEGER_ARGUMENTS: [Reg; 6] = [RDI, RSI, RDX, RCX, R8, R9];
 pub(super) const FLOAT_ARGUMENTS: [Reg; 8] = [XMM0, XMM1, XMM2, XMM3, XMM4, XMM5, XMM6, XMM7];
 pub(super) const WIN64_ARGUMENTS: [Reg; 4] = [RCX, RDX, R8, R9];
-pub(super) const INTEGER_RESULTS: [Reg; 3] = [RAX, RDX, RCX];
+/// Those that a call in the C convention preserves come first.
+const PRESERVE_NONE_ARGUMENTS: [Reg; 12] = [R12, R13, R14, R15, RDI, RSI, RDX, RCX, R8, R9, R11, RAX];
+const INTEGER_RESULTS: [Reg; 3] = [RAX, RDX, RCX];
+const FLOAT_RESULTS: [Reg; 4] = [XMM0, XMM1, XMM2, XMM3];
 /// Where results that belong on the x87's stack are held up to a return, and after a call.
 pub(super) const X87_RESULTS: [Reg; 2] = [XMM4, XMM5];
 
 const SYSTEM_V_SAVED: RegSet = RegSet::of(&[RBX, RBP, R12, R13, R14, R15]);
 const WIN64_SAVED: RegSet = SYSTEM_V_SAVED.with(RegSet::of(&[RSI, RDI])).with(RegSet(0xffc0 << 32));
 
-/// What a call in a convention leaves alone. A caller may always assume less than its callee does.
+/// What a call in a convention leaves alone, even if it ends by unwinding. A caller may always assume less than its
+/// callee does.
 pub(super) fn kept_by(conv: CallConv, has_wide_vectors: bool) -> RegSet {
     match conv {
         CallConv::Win64 if has_wide_vectors => WIN64_SAVED.within(INTEGERS),
         CallConv::Win64 => WIN64_SAVED,
+        CallConv::PreserveNone => RegSet::of(&[RBP]),
         _ => SYSTEM_V_SAVED,
     }
 }
 
-pub(super) fn kept_by_call(call: &Call, has_wide_vectors: bool) -> RegSet {
-    kept_by(call.signature.conv, has_wide_vectors)
+/// What this call leaves alone. An unwinder and `longjmp` restore less than some callees do.
+pub(super) fn kept_by_call(call: &Call, is_invoke: bool, has_wide_vectors: bool) -> RegSet {
+    if call.attributes.contains(Attributes::NO_CALLEE_SAVED) {
+        return RegSet(0);
+    }
+    let kept = kept_by(call.signature.conv, has_wide_vectors);
+    let only_returns = !is_invoke && !call.attributes.contains(Attributes::RETURNS_TWICE);
+    match call.signature.conv {
+        // The callee preserves `r10` too, but lazy binding on the way there does not.
+        CallConv::PreserveMost | CallConv::PreserveAll if only_returns => {
+            kept.with(RegSet::of(&INTEGER_ARGUMENTS)).without(RegSet::of(&results(&call.signature)))
+        }
+        _ => kept,
+    }
 }
 
-/// What a function must restore. A local function's callers are all ours.
-pub(super) fn saved_by(function: &Function, module: &Module) -> RegSet {
-    let (signature, is_local) = (&*function.signature, module.symbols[function.symbol].is_local());
+/// What a function must restore. Even a local one may be called by other code, through its address.
+pub(super) fn saved_by(function: &Function) -> RegSet {
+    let signature = &*function.signature;
     let saved = match signature.conv {
-        CallConv::Win64 => return WIN64_SAVED,
-        CallConv::PreserveMost if !is_local => INTEGERS.without(RegSet::of(&[R11])),
-        CallConv::PreserveAll if !is_local => ALL.without(RegSet::of(&[R11])),
-        CallConv::Cold if !is_local => ALL.without(RegSet::of(&[RAX])),
-        _ => return SYSTEM_V_SAVED,
+        _ if function.attributes.contains(Attributes::NO_CALLEE_SAVED) => return RegSet(0),
+        _ if function.attributes.contains(Attributes::NO_CALLER_SAVED) => {
+            if struct_return(signature).is_some() {
+                ALL.without(RegSet::of(&[RAX]))
+            } else {
+                ALL
+            }
+        }
+        CallConv::PreserveMost => INTEGERS.without(RegSet::of(&[R11])),
+        CallConv::PreserveAll => ALL.without(RegSet::of(&[R11])),
+        CallConv::Cold => ALL.without(RegSet::of(&[RAX])),
+        conv => return kept_by(conv, false),
     };
-    saved.without(RegSet::of(&results(signature).unwrap_or_default()))
+    saved.without(RegSet::of(&results(signature)).without(RegSet::of(&X87_RESULTS)))
+}
+
+/// Whether the caller counts on the upper halves of the YMM registers too.
+pub(super) fn preserves_ymm(function: &Function) -> bool {
+    function.signature.conv == CallConv::PreserveAll || function.attributes.contains(Attributes::NO_CALLER_SAVED)
+}
+
+/// The position of the parameter that points at the results. It is returned in `rax`.
+pub(super) fn struct_return(signature: &Signature) -> Option<usize> {
+    if !signature.results.is_empty() {
+        return None;
+    }
+    signature.params.iter().position(|param| param.passing == Passing::StructRet)
+}
+
+/// LLVM's exceptions to the general rules for vectors.
+pub(super) fn passed_as(vector: Type, features: Features) -> Option<Type> {
+    if vector.is_float() && vector.lane_bits() == 16 && vector.lanes() < 8 {
+        return Some(vector.by(8));
+    }
+    (vector == Type::I1.by(64) && features.has(AVX512BW)).then_some(Type::I8.by(64))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -62,6 +109,8 @@ pub(super) struct Arguments {
     pub floats: usize,
     /// What the stack must be aligned to at the call.
     pub align: u32,
+    /// The registers that hold arguments.
+    pub taken: RegSet,
 }
 
 pub(super) fn is_in_xmm(ty: Type) -> bool {
@@ -69,18 +118,13 @@ pub(super) fn is_in_xmm(ty: Type) -> bool {
 }
 
 /// The size and alignment of the caller's copy, for an argument whose address is passed in its place.
-pub(super) fn copy_for(conv: CallConv, param: &Param) -> Option<(u32, u32)> {
+pub(super) fn copy_for(conv: CallConv, param: &Param, location: Location) -> Option<(u32, u32)> {
     let size = param.ty.bytes().next_power_of_two();
-    match param.passing {
-        _ if conv != CallConv::Win64 => None,
-        Passing::ByVal { size, align_log2 } => Some((size, 1 << align_log2.min(24))),
-        _ => (size > 8).then_some((size, size)),
+    match (param.passing, location) {
+        (Passing::ByVal { .. }, Location::Stack(_)) if conv != CallConv::Win64 => None,
+        (Passing::ByVal { size, align_log2 }, _) => Some((size, 1 << align_log2.min(24))),
+        _ => (conv == CallConv::Win64 && size > 8).then_some((size, size)),
     }
-}
-
-/// The register that points at results in memory.
-pub(super) fn result_pointer(conv: CallConv) -> Reg {
-    if conv == CallConv::Win64 { RCX } else { RDI }
 }
 
 /// What a `tailcc` function with this many bytes of arguments pops. With the return address, it is a multiple of 16.
@@ -90,24 +134,41 @@ pub(super) fn popped_by_tail(bytes: u32) -> u32 {
 
 impl Arguments {
     pub fn of(signature: &Signature) -> Arguments {
-        let mut arguments =
-            Arguments { align: 16, integers: results(signature).is_none().into(), ..Arguments::default() };
+        let mut arguments = Arguments { align: 16, ..Arguments::default() };
         if signature.conv == CallConv::Win64 {
             arguments.assign_win64(&signature.params);
             return arguments;
         }
-        let mut stacked_pieces = 0;
-        for param in &signature.params {
-            // An `__int128` goes whole into registers or onto the stack. Wider integers have no such rule.
-            if param.passing == (Passing::Split { pieces: 2 }) && arguments.integers + 2 > INTEGER_ARGUMENTS.len() {
-                arguments.stack_bytes = arguments.stack_bytes.next_multiple_of(16);
-                stacked_pieces = 2;
+        let integers =
+            if signature.conv == CallConv::PreserveNone { &PRESERVE_NONE_ARGUMENTS[..] } else { &INTEGER_ARGUMENTS };
+        let mut params = signature.params.iter();
+        while let Some(param) = params.next() {
+            // An `__int128` goes whole into registers or onto the stack. No other value has such a rule.
+            if matches!(param.passing, Passing::Split { is_int128: true, .. })
+                && arguments.free(integers).nth(1).is_none()
+            {
+                let words = [arguments.stack(8, 16), arguments.stack(8, 8)];
+                arguments.locations.extend(words);
+                params.next();
+                continue;
             }
-            let location = if stacked_pieces > 0 { arguments.stack(8, 8) } else { arguments.assign(param, signature) };
-            stacked_pieces -= i32::from(stacked_pieces > 0);
+            let location = arguments.assign(param, signature);
             arguments.locations.push(location);
         }
+        let count = |registers: &[Reg]| arguments.taken.within(RegSet::of(registers)).0.count_ones() as usize;
+        (arguments.integers, arguments.floats) = (count(&INTEGER_ARGUMENTS), count(&FLOAT_ARGUMENTS));
         arguments
+    }
+
+    fn free(&self, registers: &[Reg]) -> impl Iterator<Item = Reg> {
+        registers.iter().copied().filter(|&register| !self.taken.contains(register))
+    }
+
+    /// Takes the first of these registers that is free.
+    fn take(&mut self, registers: &[Reg]) -> Option<Location> {
+        let register = self.free(registers).next()?;
+        self.taken.insert(register);
+        Some(Location::Register(register))
     }
 
     fn stack(&mut self, size: u32, align: u32) -> Location {
@@ -118,33 +179,39 @@ impl Arguments {
     }
 
     fn assign(&mut self, param: &Param, signature: &Signature) -> Location {
+        // `preserve_nonecc` has registers of its own for 32 and 64 bits, and leaves all else to the C convention.
+        if signature.conv == CallConv::PreserveNone
+            && !is_in_xmm(param.ty)
+            && param.ty.bits() >= 32
+            && let Some(location) = self.take(&PRESERVE_NONE_ARGUMENTS)
+        {
+            return location;
+        }
         let size = param.ty.bytes().next_power_of_two();
-        let (registers, taken) = match param.passing {
-            Passing::ByVal { size, align_log2 } => return self.stack(size, 1 << align_log2.min(24)),
-            Passing::Nest => return Location::Register(R10),
-            _ if param.ty == Type::F80 || size > 16 && signature.fixed_params.is_some() => {
-                return self.stack(size, size);
-            }
-            _ if is_in_xmm(param.ty) => (&FLOAT_ARGUMENTS[..], &mut self.floats),
-            _ => (&INTEGER_ARGUMENTS[..], &mut self.integers),
+        let registers: &[Reg] = match param.passing {
+            Passing::ByVal { size, align_log2 } => return self.stack(size.max(1), 1 << align_log2.min(24)),
+            Passing::Nest => &[R10],
+            _ if param.ty == Type::F80 || size > 16 && signature.fixed_params.is_some() => &[],
+            _ if is_in_xmm(param.ty) => &FLOAT_ARGUMENTS,
+            _ => &INTEGER_ARGUMENTS,
         };
-        let Some(&register) = registers.get(*taken) else { return self.stack(size, size) };
-        *taken += 1;
-        Location::Register(register)
+        self.take(registers).unwrap_or_else(|| self.stack(size, size))
     }
 
     /// The first four arguments take a register by their position, and have room on the stack all the same.
     fn assign_win64(&mut self, params: &[Param]) {
-        for (position, param) in (self.integers..).zip(params) {
-            self.locations.push(match WIN64_ARGUMENTS.get(position) {
-                Some(_) if is_in_xmm(param.ty) && param.ty.bytes() <= 8 => {
-                    Location::Register(FLOAT_ARGUMENTS[position])
-                }
-                Some(&register) => Location::Register(register),
-                None => Location::Stack(8 * position as u32),
-            });
+        for param in params {
+            let position = self.integers;
+            self.integers += usize::from(param.passing != Passing::Nest);
+            let register = match WIN64_ARGUMENTS.get(position) {
+                _ if param.passing == Passing::Nest => &[R10][..],
+                Some(_) if is_in_xmm(param.ty) && param.ty.bytes() <= 8 => &[FLOAT_ARGUMENTS[position]],
+                Some(&register) => &[register],
+                None => &[],
+            };
+            let location = self.take(register).unwrap_or(Location::Stack(8 * position as u32));
+            self.locations.push(location);
         }
-        self.integers += params.len();
         self.stack_bytes = 8 * self.integers.max(WIN64_ARGUMENTS.len()) as u32;
     }
 
@@ -154,27 +221,38 @@ impl Arguments {
     }
 }
 
-/// The register of each result. If they do not all fit, they go to memory that a hidden first argument points at.
-pub(super) fn results(signature: &Signature) -> Option<SmallVec<[Reg; 4]>> {
-    let (mut integers, mut floats, mut x87) =
-        (INTEGER_RESULTS.into_iter(), [XMM0, XMM1, XMM2, XMM3].into_iter(), X87_RESULTS.into_iter());
-    let register = |result: &Param| match result.ty {
-        _ if result.passing == Passing::Stored => None,
-        Type::F80 => x87.next(),
-        Type::F128 => floats.next().filter(|register| register.number() < 2),
-        ty if is_in_xmm(ty) => floats.next(),
-        _ => integers.next(),
+/// The register of each result, if there are enough.
+fn assign_results(conv: CallConv, results: &[Param]) -> Option<SmallVec<[Reg; 4]>> {
+    let mut taken = RegSet(0);
+    let mut take = |registers: &[Reg]| {
+        let register = registers.iter().copied().find(|&register| !taken.contains(register))?;
+        taken.insert(register);
+        Some(register)
     };
-    signature.results.iter().map(register).collect()
+    // Scalars can use fewer XMM registers than vectors. After those, a `float` or `double` goes on the x87's stack.
+    let for_scalars = if matches!(conv, CallConv::Fast | CallConv::Tail) { 3 } else { 2 };
+    let register = |result: &Param| match result.ty {
+        Type::F80 => take(&X87_RESULTS),
+        Type::F32 | Type::F64 => take(&FLOAT_RESULTS[..for_scalars]).or_else(|| take(&X87_RESULTS)),
+        ty if ty.is_vector() => take(&FLOAT_RESULTS),
+        Type::F128 => take(&FLOAT_RESULTS[..2]),
+        Type::F16 | Type::BF16 => take(&FLOAT_RESULTS[..3]),
+        _ => take(&INTEGER_RESULTS),
+    };
+    results.iter().map(register).collect()
 }
 
-/// For results in memory: the offset of each, and the size of all.
-pub(super) fn result_offsets(signature: &Signature) -> (Vec<i32>, u32) {
-    let mut end = 0u32;
-    let place = |result: &Param| {
-        let size = result.ty.bytes().next_power_of_two();
-        end = end.next_multiple_of(size) + size;
-        (end - size) as i32
-    };
-    (signature.results.iter().map(place).collect(), end)
+/// The results with the types that they are returned in, or `None` if they go through memory.
+pub(super) fn fit_results(conv: CallConv, mut results: Vec<Param>) -> Option<Vec<Param>> {
+    for (register, result) in assign_results(conv, &results)?.into_iter().zip(&mut results) {
+        if X87_RESULTS.contains(&register) {
+            result.ty = Type::F80;
+        }
+    }
+    Some(results)
+}
+
+/// The register of each result of a legal signature.
+pub(super) fn results(signature: &Signature) -> SmallVec<[Reg; 4]> {
+    assign_results(signature.conv, &signature.results).expect("the legalizer has moved other results to memory")
 }

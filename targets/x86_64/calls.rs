@@ -1,16 +1,18 @@
 //! Parameters, calls and returns.
 
-use super::abi::{self, Arguments, Location};
-use super::features::AVX;
+use super::abi::{self, Arguments, Location, struct_return};
+use super::features::{AVX, X87};
 use super::lower::{Mode, load, store};
 use super::table::{reg, row};
-use crate::ir::{Attributes, Call, CallConv, Callee, Extension, Op, Param, Passing, Signature, Tail, Type, Value};
-use crate::machine::{Address, Anchor, Arg, Class, Extra, Place, Reg};
+use crate::ir::{
+    Attributes, Call, CallConv, Extension, Function, Inst, Op, Param, Passing, Signature, Tail, Type, Value,
+};
+use crate::machine::{Address, Anchor, Arg, Class, Extra, Place, Reg, RegSet};
 use crate::select::Selector;
 use crate::{Error, Result};
 
-/// Longer copies of arguments use `rep movsb`.
-const MAX_UNROLLED_COPY: u32 = 256;
+/// A copy of an argument that takes more moves uses `rep movsb`.
+const MAX_COPY_MOVES: u32 = 16;
 
 /// The slot in which a variadic function keeps its register arguments.
 pub(super) fn register_save_area(s: &mut Selector) -> Address {
@@ -20,10 +22,21 @@ pub(super) fn register_save_area(s: &mut Selector) -> Address {
 /// Where a thunk keeps `rax`, past the area that the ABI describes.
 const VECTOR_COUNT: i32 = 176;
 
-/// The argument registers that the named parameters leave, each with its offset in the save area.
-fn unnamed_registers(named: &Arguments) -> impl Iterator<Item = (Reg, i32)> + use<> {
-    let integers = abi::INTEGER_ARGUMENTS.into_iter().zip((0..).step_by(8)).skip(named.integers);
-    integers.chain(abi::FLOAT_ARGUMENTS.into_iter().zip((48..).step_by(16)).skip(named.floats))
+/// The integer argument registers that the named parameters leave, each with its offset in the save area.
+fn unnamed_integers(named: usize) -> impl Iterator<Item = (Reg, i32)> {
+    abi::INTEGER_ARGUMENTS.into_iter().zip((0..).step_by(8)).skip(named)
+}
+
+/// The same for the XMM registers.
+pub(super) fn unnamed_vectors(named: usize) -> impl Iterator<Item = (Reg, i32)> {
+    abi::FLOAT_ARGUMENTS.into_iter().zip((48..).step_by(16)).skip(named)
+}
+
+/// Whether a thunk has no use for XMM registers, so that the unnamed arguments in them can stay there.
+fn leaves_vectors_alone(function: &Function) -> bool {
+    let needs_them = |inst: &Inst| abi::is_in_xmm(inst.ty) || matches!(inst.op, Op::TlsAddress(_));
+    let copies = |call: &Call| call.signature.params.iter().any(|param| matches!(param.passing, Passing::ByVal { .. }));
+    matches!(&function.calls.items[..], [call] if !copies(call)) && !function.insts.items.iter().any(needs_them)
 }
 
 /// Whether the call hands on the variadic arguments of its caller, as a C++ thunk does.
@@ -35,19 +48,6 @@ fn whole(register: Reg) -> Type {
     if register.class() == Class::Int { Type::I64 } else { Type::F128 }
 }
 
-/// The slot that holds the address of results in memory, which is also returned.
-fn result_pointer(s: &mut Selector) -> Address {
-    s.named_slot("result pointer", 8, 3)
-}
-
-fn struct_return(signature: &Signature) -> Option<usize> {
-    signature
-        .params
-        .iter()
-        .position(|param| param.passing == Passing::StructRet)
-        .filter(|_| signature.results.is_empty())
-}
-
 pub(super) fn entry(s: &mut Selector) -> Result<()> {
     let function = s.function;
     let signature = &*function.signature;
@@ -55,11 +55,12 @@ pub(super) fn entry(s: &mut Selector) -> Result<()> {
     let params = || function.blocks[s.block].params.iter().copied().zip(&signature.params).zip(&arguments.locations);
     let params: Vec<_> = params().filter(|&((value, _), _)| s.is_needed(value)).collect();
     let mut extra = Extra::default();
-    let is_indirect = |param: &Param| abi::copy_for(signature.conv, param).is_some() && !param.ty.is_pointer();
+    let is_indirect =
+        |param: &Param, location| abi::copy_for(signature.conv, param, location).is_some() && !param.ty.is_pointer();
     let mut indirect = Vec::new();
     for &((value, param), location) in &params {
         match *location {
-            Location::Register(register) if is_indirect(param) => {
+            Location::Register(register) if is_indirect(param, *location) => {
                 let pointer = s.temp(Class::Int, 8);
                 extra.write(pointer, register);
                 indirect.push((value, pointer));
@@ -75,16 +76,14 @@ pub(super) fn entry(s: &mut Selector) -> Result<()> {
         extra.write(value, register);
         saves.push((ty, to, value));
     };
-    if abi::results(signature).is_none() {
-        let slot = result_pointer(s);
-        save(s, abi::result_pointer(signature.conv), slot);
-    }
     let starts_list = |call: &Call| call.intrinsic().is_some_and(|name| name.starts_with("llvm.va_start"));
     let forwards = function.calls.items.iter().any(|call| forwards_variadic(signature, call));
     if forwards {
         let area = register_save_area(s);
         save(s, reg::RAX, area.plus(VECTOR_COUNT));
     }
+    // The entry itself stores the XMM registers, and only if `al` says that the caller has put something in them.
+    let mut vector_saves = None;
     if forwards || signature.fixed_params.is_some() && function.calls.items.iter().any(starts_list) {
         if signature.conv == CallConv::Win64 {
             for (position, &register) in abi::WIN64_ARGUMENTS.iter().enumerate().skip(arguments.integers) {
@@ -92,16 +91,23 @@ pub(super) fn entry(s: &mut Selector) -> Result<()> {
             }
         } else {
             let area = register_save_area(s);
-            unnamed_registers(&arguments).for_each(|(register, offset)| save(s, register, area.plus(offset)));
+            unnamed_integers(arguments.integers).for_each(|(register, offset)| save(s, register, area.plus(offset)));
+            if !(forwards && leaves_vectors_alone(function)) {
+                vector_saves = Some([Arg::Address(area), Arg::Number(arguments.floats as i64)]);
+            }
         }
     }
-    s.emit_with(row::ENTRY, &[], extra);
+    if function.attributes.contains(Attributes::PROBE_STACK) {
+        // The prologue's loop of probes counts in `r11`, which a few conventions preserve.
+        extra.clobbers = abi::saved_by(function).within(RegSet::of(&[reg::R11]));
+    }
+    s.emit_with(row::ENTRY, vector_saves.as_slice().as_flattened(), extra);
     saves.into_iter().for_each(|(ty, to, value)| store(s, ty, to, value));
     for ((value, param), location) in params {
         if let Location::Stack(offset) = *location {
             let address = Address::at(Anchor::Incoming, offset as i32);
             let reg = match param.passing {
-                _ if is_indirect(param) => {
+                _ if is_indirect(param, *location) => {
                     indirect.push((value, load(s, Type::I64, address)));
                     continue;
                 }
@@ -144,38 +150,41 @@ pub(super) fn ret(s: &mut Selector, value: Value) -> Result<()> {
     let function = s.function;
     let (signature, args) = (&*function.signature, &function[value].args);
     let mut extra = Extra::default();
-    if let Some(registers) = abi::results(signature) {
-        for ((&arg, result), register) in args.iter().zip(&signature.results).zip(registers) {
-            extra.read(extended(s, arg, result)?, register);
-        }
-        if let Some(position) = struct_return(signature) {
-            extra.read(s.reg(function.blocks[crate::ir::Function::ENTRY].params[position])?, reg::RAX);
-        }
-    } else {
-        let slot = result_pointer(s);
-        let pointer = load(s, Type::I64, slot);
-        for (&arg, offset) in args.iter().zip(abi::result_offsets(signature).0) {
-            let reg = s.reg(arg)?;
-            store(s, function[arg].ty, Address::of(pointer, offset), reg);
-        }
-        extra.read(pointer, reg::RAX);
+    for ((&arg, result), register) in args.iter().zip(&signature.results).zip(abi::results(signature)) {
+        extra.read(extended(s, arg, result)?, register);
+    }
+    if let Some(position) = struct_return(signature) {
+        extra.read(s.reg(function.blocks[Function::ENTRY].params[position])?, reg::RAX);
     }
     let on_x87 = x87_results(signature);
-    if on_x87 > 0 {
-        s.scratch();
-    }
+    prepare_x87(s, signature)?;
     s.emit_with(row::RET, &[Arg::Number(on_x87 as i64)], extra);
     Ok(())
 }
 
 /// How many results are on the x87's stack.
 pub(super) fn x87_results(signature: &Signature) -> usize {
-    let count = signature.results.iter().filter(|result| result.ty == Type::F80).count();
-    if count > 0 && abi::results(signature).is_some() { count } else { 0 }
+    signature.results.iter().filter(|result| result.ty == Type::F80).count()
+}
+
+/// Results pass through the frame on their way to and from the x87.
+fn prepare_x87(s: &mut Selector, signature: &Signature) -> Result<()> {
+    if x87_results(signature) == 0 {
+        return Ok(());
+    }
+    if !s.cx.features.has(X87) {
+        return Err(Error::unsupported(
+            "these results are returned on the x87's stack, but the CPU feature `x87` is off",
+        ));
+    }
+    s.scratch();
+    Ok(())
 }
 
 fn copy_argument(s: &mut Selector, to: Address, from: Value, size: u32) -> Result<()> {
-    if size > MAX_UNROLLED_COPY {
+    let units = [Type::F128, Type::I64, Type::I32, Type::I16, Type::I8];
+    let units = &units[usize::from(s.function.attributes.contains(Attributes::NO_IMPLICIT_FLOAT))..];
+    if size > MAX_COPY_MOVES * units[0].bytes() {
         let (from, to) = (s.reg(from)?, s.emit(row::LEA64, &[Arg::Address(to)]));
         let count = s.emit(row::MOV32_I, &[Arg::Number(size.into())]);
         s.emit(row::COPY_BYTES, &[Arg::Reg(to), Arg::Reg(from), Arg::Reg(count)]);
@@ -186,9 +195,7 @@ fn copy_argument(s: &mut Selector, to: Address, from: Value, size: u32) -> Resul
         _ => Address::of(s.reg(from)?, 0),
     };
     let mut done = 0;
-    while let Some(ty) =
-        [Type::F128, Type::I64, Type::I32, Type::I16, Type::I8].into_iter().find(|ty| ty.bytes() <= size - done)
-    {
+    while let Some(&ty) = units.iter().find(|ty| ty.bytes() <= size - done) {
         let piece = load(s, ty, from.plus(done as i32));
         store(s, ty, to.plus(done as i32), piece);
         done += ty.bytes();
@@ -197,16 +204,21 @@ fn copy_argument(s: &mut Selector, to: Address, from: Value, size: u32) -> Resul
 }
 
 /// Copies the arguments that are passed by their address, and gives those addresses by position.
-fn copy_arguments(s: &mut Selector, args: &[Value], signature: &Signature) -> Result<Vec<(usize, Reg)>> {
+fn copy_arguments(
+    s: &mut Selector,
+    args: &[Value],
+    signature: &Signature,
+    arguments: &Arguments,
+) -> Result<Vec<(usize, Reg)>> {
     let (mut copies, mut end, mut greatest) = (Vec::new(), 0u32, 16);
     for (position, param) in signature.params.iter().enumerate() {
-        let Some((size, align)) = abi::copy_for(signature.conv, param) else { continue };
+        let Some((size, align)) = abi::copy_for(signature.conv, param, arguments.locations[position]) else { continue };
         let offset = end.next_multiple_of(align.max(16));
         (end, greatest) = (offset.saturating_add(size).min(1 << 30), greatest.max(align));
         copies.push((position, offset.min(end) as i32));
     }
     let copy = |(position, offset): (usize, i32)| {
-        let (to, param) = (shared_area(s, "copied arguments", end, greatest).plus(offset), &signature.params[position]);
+        let (to, param) = (copy_area(s, end, greatest).plus(offset), &signature.params[position]);
         if let Passing::ByVal { size, .. } = param.passing {
             copy_argument(s, to, args[position], size)?;
         } else {
@@ -222,7 +234,7 @@ fn copy_arguments(s: &mut Selector, args: &[Value], signature: &Signature) -> Re
 fn pass_arguments(s: &mut Selector, value: Value, signature: &Signature, arguments: &Arguments) -> Result<Extra> {
     let all = || s.function[value].args.iter().copied().zip(&signature.params).zip(arguments.locations.iter().copied());
     let all: smallvec::SmallVec<[_; 8]> = all().collect();
-    let copies = copy_arguments(s, &s.function[value].args, signature)?;
+    let copies = copy_arguments(s, &s.function[value].args, signature, arguments)?;
     let copy_at = |position| copies.binary_search_by_key(&position, |&(at, _)| at).ok().map(|at| copies[at].1);
     let bytes = arguments.stack_bytes.max(arguments.popped(signature.conv));
     s.body.outgoing_bytes = s.body.outgoing_bytes.max(bytes.next_multiple_of(16));
@@ -291,32 +303,20 @@ pub(super) fn call(s: &mut Selector, value: Value, call: &Call) -> Result<()> {
     let mut extra = pass_arguments(s, value, signature, &arguments)?;
     let has_wide_vectors = s.cx.features.has(AVX);
     let is_invoke = s.function[value].op.is_terminator();
-    // The unwinder restores only what the convention keeps.
-    let kept = if is_invoke {
-        abi::kept_by(signature.conv, has_wide_vectors)
-    } else {
-        abi::kept_by_call(call, has_wide_vectors)
-    };
-    extra.clobbers = abi::ALL.without(kept);
-    if let Some(registers) = abi::results(signature) {
-        for (number, result) in s.results() {
-            match registers[number] {
-                reg::RAX if is_invoke => s.define(result, s.exception[0]),
-                reg::RDX if is_invoke => s.define(result, s.exception[1]),
-                register => extra.write(s.own_reg(result), register),
-            }
+    extra.clobbers = abi::ALL.without(abi::kept_by_call(call, is_invoke, has_wide_vectors));
+    let registers = abi::results(signature);
+    for (number, result) in s.results() {
+        match registers[number] {
+            reg::RAX if is_invoke => s.define(result, s.exception[0]),
+            reg::RDX if is_invoke => s.define(result, s.exception[1]),
+            register => extra.write(s.own_reg(result), register),
         }
-    } else {
-        let area = result_area(s, abi::result_offsets(signature).1);
-        extra.read(s.emit(row::LEA64, &[Arg::Address(area)]), abi::result_pointer(signature.conv));
     }
     if is_invoke {
         extra.write(s.exception[0], reg::RAX);
         extra.write(s.exception[1], reg::RDX);
     }
-    if x87_results(signature) > 0 {
-        s.scratch();
-    }
+    prepare_x87(s, signature)?;
     let popped = Arg::Number(arguments.popped(signature.conv).into());
     match (direct_callee(s, value, call), s.function[value].args.last()) {
         (Some(callee), _) => s.emit_with(row::CALL, &[Arg::Address(callee), popped], extra),
@@ -328,9 +328,10 @@ pub(super) fn call(s: &mut Selector, value: Value, call: &Call) -> Result<()> {
     Ok(())
 }
 
-/// Room that is in use only round one call, so that all calls can share it. The frame may be aligned to no more than 16.
-fn shared_area(s: &mut Selector, name: &'static str, size: u32, align: u32) -> Address {
-    let (area, spare) = (s.named_slot(name, 0, 4), align.saturating_sub(16));
+/// Copies of arguments are in use only round one call, so all calls share their room. The frame may be aligned to no
+/// more than 16.
+fn copy_area(s: &mut Selector, size: u32, align: u32) -> Address {
+    let (area, spare) = (s.named_slot("copied arguments", 0, 4), align.saturating_sub(16));
     if let Anchor::Slot(slot) = area.anchor {
         s.body.slots[slot].size = s.body.slots[slot].size.max((size + spare).into());
     }
@@ -341,42 +342,50 @@ fn shared_area(s: &mut Selector, name: &'static str, size: u32, align: u32) -> A
     Address::of(s.emit(row::AND64_I, &[Arg::Reg(past), Arg::Number(-i64::from(align))]), 0)
 }
 
-/// Where callees leave the results that fit no registers. They may store them as whole, aligned vectors.
-fn result_area(s: &mut Selector, size: u32) -> Address {
-    shared_area(s, "results", size, if size >= 32 && s.cx.features.has(AVX) { 32 } else { 16 })
-}
-
-/// Reads a call's result, if its results are in memory.
-pub(super) fn result_in_memory(s: &mut Selector, result: Value, number: usize) -> bool {
-    let function = s.function;
-    let call = function[function[result].args[0]].op.call().map(|call| &function.calls[call]);
-    let Some(call) =
-        call.filter(|call| matches!(call.callee, Callee::Pointer) && abi::results(&call.signature).is_none())
-    else {
+/// Whether the registers that this function must restore are intact after a jump to the callee.
+fn keeps_enough(function: &Function, value: Value, call: &Call, arguments: &Arguments) -> bool {
+    let saved = abi::saved_by(function);
+    let own = &*function.signature;
+    let is_alike = matches!(own.conv, CallConv::PreserveMost | CallConv::PreserveAll)
+        && own.conv == call.signature.conv
+        && abi::results(own) == abi::results(&call.signature)
+        && arguments.stack_bytes == 0
+        && own.fixed_params.is_none()
+        && call.signature.fixed_params.is_none()
+        && !function.attributes.contains(Attributes::NO_CALLER_SAVED)
+        && !call.attributes.contains(Attributes::NO_CALLEE_SAVED);
+    if !is_alike && !saved.without(abi::kept_by_call(call, false, false)).is_empty() {
         return false;
-    };
-    let (offsets, size) = abi::result_offsets(&call.signature);
-    let area = result_area(s, size);
-    let reg = load(s, function[result].ty, area.plus(offsets[number]));
-    s.define(result, reg);
-    true
+    }
+    // The epilogue restores registers after the arguments are in place, so one in such a register must not have changed.
+    saved.within(arguments.taken).is_empty() || {
+        let incoming = Arguments::of(own).locations;
+        let params = &function.blocks[Function::ENTRY].params;
+        let is_unchanged = |at: usize| {
+            params.get(at) == Some(&function[value].args[at])
+                && incoming[at] == arguments.locations[at]
+                && own.params[at].extension == call.signature.params[at].extension
+        };
+        let is_saved =
+            |location: &Location| matches!(*location, Location::Register(register) if saved.contains(register));
+        arguments.locations.iter().enumerate().all(|(at, location)| !is_saved(location) || is_unchanged(at))
+    }
 }
 
 pub(super) fn tail_call(s: &mut Selector, value: Value, call: &Call) -> Result<bool> {
     let (own, signature) = (&*s.function.signature, &*call.signature);
     let arguments = Arguments::of(signature);
-    let keeps_enough = abi::saved_by(s.function, s.cx.module).without(abi::kept_by_call(call, false)).is_empty();
+    let keeps_enough = keeps_enough(s.function, value, call, &arguments);
     let extends_alike = own
         .results
         .iter()
         .zip(&signature.results)
         .all(|(own, theirs)| own.extension == Extension::None || own.extension == theirs.extension);
-    let returns_alike = abi::results(signature).is_some()
-        && own.results.len() <= signature.results.len()
-        && x87_results(own) == x87_results(signature);
+    let returns_alike =
+        abi::results(signature).starts_with(&abi::results(own)) && x87_results(own) == x87_results(signature);
     let same_pointer = struct_return(own).is_none_or(|position| {
         let passed = struct_return(signature).map(|position| s.function[value].args[position]);
-        passed == Some(s.function.blocks[crate::ir::Function::ENTRY].params[position])
+        passed == Some(s.function.blocks[Function::ENTRY].params[position])
     });
     let own_arguments = Arguments::of(own);
     let stack_fits = match (own.conv, signature.conv) {
@@ -388,24 +397,37 @@ pub(super) fn tail_call(s: &mut Selector, value: Value, call: &Call) -> Result<b
         }
     };
     let is_win64_thunk = call.tail == Tail::Must && own.fixed_params.is_some() && own.conv == CallConv::Win64;
-    let has_copies = signature.params.iter().any(|param| abi::copy_for(signature.conv, param).is_some());
+    let has_copies = signature
+        .params
+        .iter()
+        .zip(&arguments.locations)
+        .any(|(param, &at)| abi::copy_for(signature.conv, param, at).is_some());
     if !(keeps_enough && extends_alike && returns_alike && same_pointer && stack_fits) || is_win64_thunk || has_copies {
+        return Ok(false);
+    }
+    let direct = direct_callee(s, value, call);
+    let is_r11_taken = arguments.taken.contains(reg::R11);
+    // `r10` can hold the callee's address only if it is neither the static chain nor needed to move stack arguments.
+    if direct.is_none() && is_r11_taken && (arguments.taken.contains(reg::R10) || arguments.stack_bytes > 0) {
         return Ok(false);
     }
     let mut extra = pass_arguments(s, value, signature, &arguments)?;
     if forwards_variadic(own, call) {
         let area = register_save_area(s);
         extra.operands.retain(|operand| operand.place != Place::Fixed(reg::RAX));
-        for (register, offset) in unnamed_registers(&arguments).chain([(reg::RAX, VECTOR_COUNT)]) {
+        let in_place = if leaves_vectors_alone(s.function) { abi::FLOAT_ARGUMENTS.len() } else { arguments.floats };
+        let unnamed = unnamed_integers(arguments.integers).chain(unnamed_vectors(in_place));
+        for (register, offset) in unnamed.chain([(reg::RAX, VECTOR_COUNT)]) {
             extra.read(load(s, whole(register), area.plus(offset)), register);
         }
     }
     let bytes = Arg::Number(arguments.stack_bytes.into());
-    match (direct_callee(s, value, call), s.function[value].args.last()) {
+    match (direct, s.function[value].args.last()) {
         (Some(callee), _) => s.emit_with(row::TAIL_CALL, &[Arg::Address(callee), bytes], extra),
         (None, callee) => {
             let callee = s.reg(*callee.ok_or_else(|| s.refusal(value))?)?;
-            s.emit_with(row::TAIL_CALL_INDIRECT, &[Arg::Reg(callee), bytes], extra)
+            let row = if is_r11_taken { row::TAIL_CALL_BY_R10 } else { row::TAIL_CALL_INDIRECT };
+            s.emit_with(row, &[Arg::Reg(callee), bytes], extra)
         }
     };
     Ok(true)

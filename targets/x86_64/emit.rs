@@ -5,7 +5,7 @@ use object::elf;
 
 use super::abi::{self, Arguments};
 use super::assembler::fill_with_nops;
-use super::calls::x87_results;
+use super::calls::{unnamed_vectors, x87_results};
 use super::features::AVX;
 use super::frame::Frame;
 use super::inline_asm;
@@ -60,7 +60,9 @@ pub(super) fn run(function: &Function, body: &Body, cx: &Context) -> Result<Code
         in_frame: false,
         labels: Arena::filled(body.blocks.len(), 0),
         gaps: Vec::with_capacity(2 * body.order.len()),
-        clears_upper: cx.features.has(AVX) && body.virtuals.iter().any(|reg| reg.bytes > 16),
+        clears_upper: cx.features.has(AVX)
+            && body.virtuals.iter().any(|reg| reg.bytes > 16)
+            && !abi::preserves_ymm(function),
     };
     emitter.code.jump_tables = vec![Vec::new(); body.jump_tables.len()];
     emitter.blocks()?;
@@ -284,7 +286,7 @@ impl Emitter<'_> {
                 self.put(Encoding::Jmp_rm64, &[first])?;
             }
             row::CALL | row::CALL_INDIRECT => self.call(inst)?,
-            row::TAIL_CALL | row::TAIL_CALL_INDIRECT => self.tail_call(inst)?,
+            row::TAIL_CALL | row::TAIL_CALL_INDIRECT | row::TAIL_CALL_BY_R10 => self.tail_call(inst)?,
             row::RET => self.ret(inst)?,
             row::TLS_ADDRESS => {
                 // Linkers know this very sequence, padding included, and rewrite it for the cheaper models.
@@ -301,11 +303,24 @@ impl Emitter<'_> {
             }
             row::PROBE_DOWN_TO => self.probe_down_to(inst.regs[0])?,
             row::ASSEMBLY => inline_asm::emit(self, inst)?,
+            row::ENTRY if inst.address.anchor != Anchor::None => self.save_unnamed_vectors(inst)?,
             row::UNREACHABLE if self.needs_trap() => self.put(Encoding::Ud2, &[])?,
             row::UNREACHABLE | row::ENTRY | row::UNDEFINED | row::UNDEFINED_XMM | row::BARRIER => {}
             row::KEEP_INT | row::KEEP_XMM | row::KEEP_YMM => {}
             _ => return Err(Error::internal(format!("nothing emits `{}`", self.body.row(inst).name))),
         }
+        Ok(())
+    }
+
+    /// A caller that passes no float sets `al` to 0. It may be one that must not touch vector registers, such as a kernel.
+    fn save_unnamed_vectors(&mut self, entry: &Inst) -> Result<()> {
+        let skip = self.new_label();
+        self.put(Encoding::Test_rm8_r8, &[Arg::Reg(reg::RAX); 2])?;
+        self.branch(Some(code::E), skip);
+        for (register, offset) in unnamed_vectors(entry.number as usize) {
+            self.transfer(Arg::Address(entry.address.plus(offset)), Arg::Reg(register), 16)?;
+        }
+        self.bind(skip);
         Ok(())
     }
 

@@ -95,7 +95,7 @@ impl Frame {
         let has = |attribute| function.attributes.contains(attribute);
         let has_pointer = !body.usable.contains(reg::RBP);
         let never_returns = has(Attributes::NO_RETURN | Attributes::NO_UNWIND) && !has(Attributes::UNWIND_TABLE);
-        let mut saved = if never_returns { RegSet(0) } else { abi::saved_by(function, cx.module).within(body.written) };
+        let mut saved = if never_returns { RegSet(0) } else { abi::saved_by(function).within(body.written) };
         if has_pointer {
             saved.remove(reg::RBP);
         }

@@ -202,7 +202,6 @@ impl Lowering for X86 {
                     Callee::Intrinsic(name) => intrinsics::lower(s, value, name),
                 };
             }
-            Op::Result(number) => return Ok(calls::result_in_memory(s, value, number.into())),
             Op::Return => return calls::ret(s, value).map(|()| true),
             Op::Unreachable => s.emit(row::UNREACHABLE, &[]),
             Op::IndirectJump => s.emit_on(row::JUMP_INDIRECT, args)?,

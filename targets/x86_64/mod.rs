@@ -16,6 +16,7 @@ mod lower;
 mod peephole;
 mod policy;
 mod prepare;
+mod refusals;
 pub(crate) mod strict;
 mod table;
 mod tuning;
@@ -50,7 +51,8 @@ impl Target for X86 {
 
     fn prepare_function(&self, function: &mut Function, cx: &mut Context) -> Result<()> {
         features::check_needs(function, cx.features)?;
-        prepare::run(function)
+        refusals::check_signatures(function, cx.features)?;
+        prepare::run(function, cx.features)
     }
 
     fn finish_function(&self, function: &mut Function, cx: &mut Context) -> Result<()> {
@@ -69,7 +71,7 @@ impl Backend for X86 {
         if frame::needs_frame_pointer(function, body, cx) {
             usable.remove(table::reg::RBP);
         }
-        Registers { usable, saved: abi::saved_by(function, cx.module) }
+        Registers { usable, saved: abi::saved_by(function) }
     }
 
     /// Only the callee's own `byval` copies are written, and those are reached through a register.
@@ -82,6 +84,7 @@ impl Backend for X86 {
     }
 
     fn emit(&self, function: &Function, body: &mut Body, cx: &mut Context) -> Result<Code> {
+        refusals::check_frame_pointer(function, body)?;
         if cx.options.optimize() && !peephole::is_plain(function, body) {
             peephole::shorten_all(body);
         }

@@ -1,16 +1,18 @@
 //! What the ABI asks for that is easiest to say in IR: `va_arg`, the stack protector, and alignment in a moving frame.
 
 use super::abi::is_in_xmm;
+use super::features::AVX;
 use super::frame::{self, GUARD_SLOT};
+use crate::features::Features;
 use crate::ir::{
     Access, AccessFlags, Attributes, Block, CallConv, Cursor, Edge, Function, Op, Slot, Tail, Type, Value,
 };
 use crate::prepare::split_block;
 use crate::{Error, Result};
 
-pub(super) fn run(function: &mut Function) -> Result<()> {
+pub(super) fn run(function: &mut Function, features: Features) -> Result<()> {
     if function.calls.items.iter().any(|call| call.intrinsic() == Some("llvm.va_arg")) {
-        expand_variadic_reads(function)?;
+        expand_variadic_reads(function, features)?;
     }
     if function.attributes.contains(Attributes::STACK_PROTECTOR) {
         protect_stack(function);
@@ -18,7 +20,7 @@ pub(super) fn run(function: &mut Function) -> Result<()> {
     Ok(())
 }
 
-fn expand_variadic_reads(function: &mut Function) -> Result<()> {
+fn expand_variadic_reads(function: &mut Function, features: Features) -> Result<()> {
     for block in function.blocks.keys() {
         let mut insts = std::mem::take(&mut function.blocks[block].insts).into_iter().peekable();
         while let Some(value) = insts.next() {
@@ -29,12 +31,10 @@ fn expand_variadic_reads(function: &mut Function) -> Result<()> {
             };
             let origin = function[value].origin;
             let ty = match call.signature.results[..] {
-                [result] if result.ty.bytes() <= 16 || result.ty.is_vector() && result.ty.bytes() == 32 => result.ty,
+                [result] if is_in_one_place(result.ty, features) => result.ty,
                 _ => {
-                    return Err(Error::unsupported(
-                        "`va_arg` of an aggregate, or of a type that takes more than two registers, is not supported",
-                    )
-                    .at(origin));
+                    let message = "`va_arg` of an aggregate, or of a type that is passed in pieces, is not supported";
+                    return Err(Error::unsupported(message).at(origin));
                 }
             };
             let list = function[value].args[0];
@@ -48,17 +48,39 @@ fn expand_variadic_reads(function: &mut Function) -> Result<()> {
     Ok(())
 }
 
+/// Whether a call passes this type in one register or two words, or as it lies in memory.
+fn is_in_one_place(ty: Type, features: Features) -> bool {
+    let has_plain_lanes = ty.lanes() == 1 || matches!(ty.lane_bits(), 8 | 16 | 32 | 64);
+    has_plain_lanes && (ty.bytes() <= 16 || ty.lanes() > 1 && ty.bytes() == 32 && features.has(AVX))
+}
+
 /// A `va_list` holds the offsets of the next integer and float register, the next stack argument, and the saved registers.
 fn next_argument(at: &mut Cursor, list: Value, ty: Type) -> Value {
     let word = Access::aligned(8);
     let is_win64 = at.function.signature.conv == CallConv::Win64;
-    if is_win64 && ty.bytes() > 8 && is_in_xmm(ty) {
+    let is_lone_lane = ty.is_vector() && ty.lanes() == 1 && !(ty.is_float() && ty.bits() == 16);
+    if is_lone_lane && ty.lane() != Type::I128 {
+        let lane = next_argument(at, list, ty.lane());
+        return at.op(Op::Splat, ty, &[lane]);
+    }
+    // Of the values that take two words, only an `i128` keeps them together.
+    if (is_lone_lane || !is_in_xmm(ty)) && ty.bits() > 64 && ty != Type::I128 {
+        let [low, high] = [(); 2].map(|()| {
+            let word = next_argument(at, list, Type::I64);
+            at.op(Op::ZExt, Type::I128, &[word])
+        });
+        let high = at.binary_const(Op::Shl, high, 64);
+        let both = at.binary(Op::Or, low, high);
+        return at.op(if is_lone_lane { Op::Bitcast } else { Op::Trunc }, ty, &[both]);
+    }
+    // A short vector takes the room of a whole register.
+    let size = i64::from(ty.bytes().next_power_of_two().max(if ty.is_vector() { 16 } else { 8 }));
+    if is_win64 && size > 8 && is_in_xmm(ty) {
         let copy = next_argument(at, list, Type::PTR);
         return at.load(ty, copy, word);
     }
     let stack_field = at.offset(list, if is_win64 { 0 } else { 8 });
     let old_stack = at.load(Type::PTR, stack_field, word);
-    let size = i64::from(ty.bytes().next_power_of_two().max(8));
     let bits = at.op(Op::PtrToInt, Type::I64, &[old_stack]);
     let zero = at.constant(Type::I64, 0);
     let negated = at.binary(Op::Sub, zero, bits);

@@ -16,7 +16,7 @@ use std::borrow::Cow;
 use fxhash::FxHashMap;
 
 use super::eval::{self, Bits};
-use super::{Arena, Linkage, Module, SymbolId, SymbolKind, Type};
+use super::{Arena, Linkage, Module, Op, Param, SymbolId, SymbolKind, Type};
 use crate::{Context, Error, Options, Report, Result, pipeline, targets};
 use memory::Memory;
 
@@ -118,16 +118,39 @@ impl<'a> Interpreter<'a> {
         let module = &*self.module;
         let function = module.functions.iter().find(|it| *module.symbols[it.symbol].name == *name.as_bytes());
         let function = function.ok_or_else(|| Error::invalid(format!("no function `{name}` is defined")))?;
-        let (params, results) = (&function.signature.params, &function.signature.results);
+        // The legalizer may have changed the function's own signature, but not its symbol's.
+        let declared = match &module.symbols[function.symbol].kind {
+            SymbolKind::Function { signature, .. } => signature,
+            _ => &function.signature,
+        };
+        let params = &declared.params;
+        let results = &declared.results;
         if params.iter().chain(results).any(|param| param.ty.is_vector() || param.ty.bits() > 64) {
             return Err(Error::unsupported(format!("`{name}` takes or gives a vector, or more than 64 bits")));
         }
         if args.len() != params.len() {
             return Err(Error::invalid(format!("`{name}` takes {} arguments, not {}", params.len(), args.len())));
         }
-        let args = params.iter().zip(args).map(|(param, &word)| eval::from_word(param.ty, word)).collect();
-        let results = run::call(&mut self.machine, module, function, args, self.step_limit)?;
-        Ok(results.iter().map(|bits| eval::to_word(bits)).collect())
+        let mut args = args.to_vec();
+        let mut area = None;
+        if function.signature.results.is_empty() && !results.is_empty() {
+            let end = declared.result_offsets().max().unwrap_or(0) + 8;
+            args.insert(0, *area.insert(self.machine.memory.allocate(end, 4)?));
+        }
+        let args =
+            function.signature.params.iter().zip(args).map(|(param, word)| eval::from_word(param.ty, word)).collect();
+        let returned = run::call(&mut self.machine, module, function, args, self.step_limit)?;
+        if let Some(area) = area {
+            let load =
+                |(result, offset): (&Param, u64)| Ok(eval::to_word(&self.machine.load(area + offset, result.ty)?));
+            return results.iter().zip(declared.result_offsets()).map(load).collect();
+        }
+        let word = |((bits, returned), declared): ((&Bits, &Param), &Param)| match returned.ty {
+            Type::F80 => eval::value(Op::FpTrunc, declared.ty, &[(Type::F80, bits)], &[], false)
+                .map_or(0, |bits| eval::to_word(&bits)),
+            _ => eval::to_word(bits),
+        };
+        Ok(returned.iter().zip(&function.signature.results).zip(results).map(word).collect())
     }
 }
 

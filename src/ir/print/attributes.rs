@@ -53,7 +53,8 @@ pub(super) fn of_param(param: &Param) -> String {
         }
         Passing::StructRet => text += " sret(i8)",
         Passing::Nest => text += " nest",
-        Passing::Value | Passing::Split { .. } | Passing::Stored => {}
+        Passing::Member { offset } => put!(text, " \"chainsel-offsets\"=\"{offset}\""),
+        Passing::Value | Passing::Split { .. } => {}
     }
     if param.align_log2 > 0 {
         put!(text, " align {}", 1u64 << param.align_log2);
@@ -84,7 +85,13 @@ pub(super) fn before_type(signature: &Signature) -> String {
         CallConv::C => "",
         conv => spelling(Effect::Conv(conv)).expect("the table has a row for each convention").1,
     };
-    let result = if let [result] = &signature.results[..] { of_param(result) } else { String::new() };
+    let result = match &signature.results[..] {
+        [result] => of_param(result),
+        results if results.iter().any(|result| matches!(result.passing, Passing::Member { .. })) => {
+            format!(" \"chainsel-offsets\"=\"{}\"", list(signature.result_offsets()))
+        }
+        _ => String::new(),
+    };
     format!("{conv}{result} ").trim_start().to_owned()
 }
 

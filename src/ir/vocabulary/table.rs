@@ -125,7 +125,8 @@ const STRING_ATTRIBUTES: &[Row] = &[
     ignored("function-instrument=xray-never zero-call-used-regs=skip", "is the default"),
     ignored("xray-ignore-loops xray-log-args xray-skip-entry xray-skip-exit", "adjusts XRay, which is refused"),
     refused("function-instrument xray-instruction-threshold split-stack use-soft-float zero-call-used-regs"),
-    refused("no_callee_saved_registers no_caller_saved_registers"),
+    applied("no_callee_saved_registers", Flags(A::NO_CALLEE_SAVED)),
+    applied("no_caller_saved_registers", Flags(A::NO_CALLER_SAVED)),
 ];
 
 #[rustfmt::skip]
@@ -147,7 +148,7 @@ const CONVENTIONS: &[Row] = &[
     applied("preserve_mostcc cc14", Conv(CallConv::PreserveMost)),
     applied("preserve_allcc cc15", Conv(CallConv::PreserveAll)),
     applied("win64cc cc79", Conv(CallConv::Win64)),
-    refused("preserve_nonecc"),
+    applied("preserve_nonecc cc21", Conv(CallConv::PreserveNone)),
     refused("anyregcc cfguard_checkcc cxx_fast_tlscc ghccc graalcc hhvm_ccc hhvmcc intel_ocl_bicc swiftcc swifttailcc
              x86_fastcallcc x86_intrcc x86_regcallcc x86_stdcallcc x86_thiscallcc x86_vectorcallcc cc*"),
     refused("aarch64_* amdgpu_* arm_* avr_* cheriot_* m68k_rtdcc msp430_intrcc ptx_* riscv_* spir_*"),

@@ -9,6 +9,7 @@ mod references;
 mod splice;
 
 use super::{Inline, calls_returns_twice, improve, merge_blocks, optimizes, promote_slots, remove_unreachable};
+use crate::features::Features;
 use crate::ir::{Arena, Attributes, Call, Callee, Function, Module, Op, Param, Passing, SymbolId, Tail, Value};
 use crate::target::Target;
 use crate::{Context, Error, Options, Report, Result};
@@ -129,6 +130,17 @@ fn is_movable(function: &Function) -> bool {
         && !has_statepoints(function)
         && !function.calls.items.iter().any(is_tied)
         && function.blocks.items.iter().all(|data| data.label.is_none() && !data.insts.iter().any(grows_frame))
+}
+
+/// Whether a body that was written for the features `own` can be compiled with `new` ones.
+fn keeps_meaning(function: &Function, own: Features, new: Features, target: &dyn Target) -> bool {
+    // A vector that no register held may get one with more features, and so not be where its callee looks.
+    let passes_vector = |call: &Call| {
+        let mut values = call.signature.params.iter().chain(&call.signature.results);
+        matches!(call.callee, Callee::Pointer)
+            && values.any(|value| value.ty.is_vector() && !target.legal(own).has_type(value.ty))
+    };
+    new == own || new.has(own) && !function.calls.items.iter().any(passes_vector)
 }
 
 fn has_statepoints(function: &Function) -> bool {
@@ -274,13 +286,14 @@ impl Inliner<'_> {
                 && caller.type_infos.iter().zip(&callee.type_infos).all(|(a, b)| a == b);
         let (ours, theirs) = (caller.attributes, callee.attributes);
         let is_refused = call.attributes.intersects(Attributes::NO_INLINE | Attributes::COLD)
+            || (ours ^ theirs).contains(Attributes::NO_IMPLICIT_FLOAT)
             || ours.contains(Attributes::OPT_SIZE) && candidate.size > SMALL && self.mentions[symbol] > ONE_CALL;
         let fits = fits_call(callee, call)
             && pads_fit
             && !(ours ^ theirs).intersects(Attributes::GC | Attributes::STRICT_FP)
             && (self.policies[symbol] == Inline::Always || !is_refused)
             && ((&caller.cpu, &caller.features) == (&callee.cpu, &callee.features)
-                || features(caller)?.has(features(callee)?));
+                || keeps_meaning(callee, features(callee)?, features(caller)?, self.cx.target));
         fits.then_some((callee, candidate))
     }
 }

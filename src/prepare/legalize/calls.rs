@@ -1,167 +1,16 @@
-//! Signatures, calls and returns with values that no one register holds, and calls of library functions.
+//! Calls with values that no one register holds, and calls of library functions.
 
 use std::sync::Arc;
 
-use super::{Legal, Legalizer, MAX_INTEGER_BITS, layout::Layout};
-use crate::ir::{
-    Args, Attributes, Call, CallConv, CallId, Callee, Extension, InlineAsm, Inst, Op, Param, Passing, Signature, Tail,
-    Type, Value,
-};
+use super::Legalizer;
+use crate::ir::{Args, Attributes, Call, CallId, Callee, InlineAsm, Inst, Op, Param, Signature, Tail, Type, Value};
 
 /// What is true of every library function that this pass calls.
 pub(super) const LIBRARY: Attributes = Attributes::NO_UNWIND.union(Attributes::GC_LEAF);
 /// One that computes a value. It may set `errno`, which the operation that it stands for does not promise.
 const PURE: Attributes = LIBRARY.union(Attributes::NO_READ).union(Attributes::NO_WRITE).union(Attributes::WILL_RETURN);
 
-impl Legal {
-    pub(super) fn has_signature(&self, signature: &Signature) -> bool {
-        signature.params.iter().chain(&signature.results).all(|param| self.holds(param.ty))
-    }
-}
-
-/// How a value travels to other code. The choices are LLVM's, so that calls can go both ways.
-#[derive(Clone, Copy)]
-enum Passed {
-    /// In the registers that hold it.
-    Whole,
-    /// A vector of odd integers, in one register with lanes of this type. Only their low bits count.
-    Widened(Type),
-    Lanes,
-    /// A result whose lanes are not whole bytes, in memory, where they have no gaps between them.
-    Packed,
-}
-
-/// Whether a value is passed or returned.
-#[derive(Clone, Copy)]
-pub(super) enum Direction {
-    Argument,
-    Result(CallConv),
-}
-
 impl Legalizer<'_, '_> {
-    fn passed(&self, ty: Type, direction: Direction) -> Passed {
-        let (lanes, bits) = (ty.lanes(), ty.lane_bits());
-        let mut registers = self.legal.types().filter(|other| other.is_vector() && other.is_int());
-        if lanes == 1 {
-            Passed::Whole
-        } else if ty.is_int() && !matches!(bits, 8 | 16 | 32 | 64) {
-            let wider = registers.filter(|other| other.lanes() == lanes && other.lane_bits() > bits);
-            let is_stored = matches!(direction, Direction::Result(_)) && lanes > self.cx.target.integer_results();
-            match wider.min_by_key(|other| other.bits()) {
-                Some(register) => Passed::Widened(register.lane()),
-                None if is_stored && !bits.is_multiple_of(8) && ty.bits() <= MAX_INTEGER_BITS => Passed::Packed,
-                None => Passed::Lanes,
-            }
-        } else {
-            let rounded = lanes.next_power_of_two().max(if ty.is_float() && bits == 16 { 8 } else { 0 });
-            let fills_register = registers.any(|other| (other.lanes(), other.lane_bits()) == (rounded, bits));
-            if lanes.is_power_of_two() || fills_register { Passed::Whole } else { Passed::Lanes }
-        }
-    }
-
-    fn passed_lane(&self, vector: Type, lane: u32, direction: Direction) -> Type {
-        match direction {
-            Direction::Argument => vector.lane(),
-            Direction::Result(conv) => self.cx.target.returned_lane(conv, vector, lane),
-        }
-    }
-
-    /// The types of the registers that pass a value to other code.
-    pub(super) fn passed_types(&self, ty: Type, direction: Direction) -> Vec<Type> {
-        match self.passed(ty, direction) {
-            Passed::Whole => self.register_types(ty),
-            Passed::Packed => self.register_types(Type::int(ty.bits())),
-            Passed::Widened(lane) => vec![ty.with_lane(lane)],
-            Passed::Lanes => {
-                (0..ty.lanes()).flat_map(|lane| self.register_types(self.passed_lane(ty, lane, direction))).collect()
-            }
-        }
-    }
-
-    fn legal_params(&self, params: &[Param], direction: Direction) -> Vec<Param> {
-        let mut legal = Vec::with_capacity(params.len());
-        for param in params {
-            let (types, first) = (self.passed_types(param.ty, direction), legal.len());
-            let extension = if types.len() == 1 && !param.ty.is_vector() { param.extension } else { Extension::None };
-            legal.extend(types.iter().map(|&ty| Param { ty, extension, ..*param }));
-            if types.len() > 1 && !param.ty.is_vector() {
-                legal[first].passing = Passing::Split { pieces: types.len() as u16 };
-            } else if let Passed::Packed = self.passed(param.ty, direction) {
-                legal[first].passing = Passing::Stored;
-            }
-        }
-        legal
-    }
-
-    pub(super) fn legal_signature(&self, signature: &Signature) -> Signature {
-        let fixed = signature.fixed_params.map(|count| &signature.params[..count as usize]);
-        Signature {
-            conv: signature.conv,
-            params: self.legal_params(&signature.params, Direction::Argument),
-            results: self.legal_params(&signature.results, Direction::Result(signature.conv)),
-            fixed_params: fixed.map(|fixed| self.legal_params(fixed, Direction::Argument).len() as u32),
-        }
-    }
-
-    /// The registers that pass these values.
-    fn sent(&mut self, values: &[Value], params: &[Param], direction: Direction) -> Args {
-        let mut registers = Args::new();
-        for (&value, &Param { ty, extension, .. }) in values.iter().zip(params) {
-            let value = match (self.passed(ty, direction), self.layout(ty)) {
-                (Passed::Lanes, _) => {
-                    for lane in 0..ty.lanes() {
-                        let (scalar, passed) = (self.extract(value, lane), self.passed_lane(ty, lane, direction));
-                        let scalar = if passed == ty.lane() { scalar } else { self.convert(Op::FpExt, scalar, passed) };
-                        registers.extend(self.flatten(scalar));
-                    }
-                    continue;
-                }
-                (Passed::Packed, _) => self.bitcast(value, Type::int(ty.bits())),
-                (Passed::Widened(lane), _) => self.convert(Op::SExt, value, lane),
-                (_, Layout::Carried(carrier)) if ty.is_int() && extension != Extension::None => {
-                    self.resize(if extension == Extension::Sign { Op::SExt } else { Op::ZExt }, value, carrier)
-                }
-                _ => value,
-            };
-            registers.extend(self.flatten(value));
-        }
-        registers
-    }
-
-    /// A value of type `ty`, from the registers that other code has passed it in.
-    pub(super) fn received(
-        &mut self,
-        ty: Type,
-        direction: Direction,
-        registers: &mut dyn Iterator<Item = Value>,
-    ) -> Value {
-        match self.passed(ty, direction) {
-            Passed::Whole => self.unflatten(ty, registers),
-            Passed::Packed => {
-                let bits = self.unflatten(Type::int(ty.bits()), registers);
-                self.bitcast(bits, ty)
-            }
-            Passed::Widened(lane) => {
-                let wide = self.unflatten(ty.with_lane(lane), registers);
-                self.op(Op::Trunc, ty, &[wide])
-            }
-            Passed::Lanes => {
-                let one_lane = |lane| {
-                    let scalar = self.unflatten(self.passed_lane(ty, lane, direction), registers);
-                    if self.ty(scalar) == ty.lane() { scalar } else { self.convert(Op::FpTrunc, scalar, ty.lane()) }
-                };
-                let lanes: Vec<Value> = (0..ty.lanes()).map(one_lane).collect();
-                self.build(ty, &lanes)
-            }
-        }
-    }
-
-    pub(super) fn rewrite_return(&mut self, inst: &Inst) {
-        let signature = self.function.signature.clone();
-        let registers = self.sent(&inst.args, &signature.results, Direction::Result(signature.conv));
-        self.op(Op::Return, Type::VOID, &registers);
-    }
-
     pub(super) fn rewrite_call(&mut self, inst: &Inst, id: CallId) -> Args {
         let call = self.function.calls[id].clone();
         let form = match inst.op {
@@ -175,7 +24,14 @@ impl Legalizer<'_, '_> {
 
     fn call(&mut self, form: fn(CallId) -> Op, mut call: Call, operands: &[Value]) -> Args {
         let signature = call.signature.clone();
-        let mut registers = self.sent(operands, &signature.params, Direction::Argument);
+        // Assembly and intrinsics follow no convention.
+        let returned = match call.callee {
+            Callee::Pointer => self.legal_results(&signature),
+            _ => Some(self.legal_params(&signature.results)),
+        };
+        let area = returned.is_none().then(|| self.result_area(&mut call));
+        let mut registers = self.sent(operands, &signature.params);
+        registers.insert_many(0, area);
         let mut rest = operands[signature.params.len()..].iter();
         for (_, count) in call.details.iter_mut().flat_map(|details| &mut details.bundles) {
             let before = registers.len();
@@ -183,7 +39,8 @@ impl Legalizer<'_, '_> {
             *count = (registers.len() - before) as u32;
         }
         registers.extend(rest.copied());
-        let legal = Arc::new(self.legal_signature(&signature));
+        let legal = Arc::new(self.legal_signature(&signature, returned));
+        let may_jump = call.tail != Tail::No;
         call.signature = legal.clone();
         let op = form(self.function.calls.push(call));
         let value = self.function.append(self.block, op, Type::VOID, &registers, self.origin);
@@ -203,9 +60,14 @@ impl Legalizer<'_, '_> {
                 .map(|result| self.refuse("a call has too many results", result.ty))
                 .collect();
         }
-        let (mut registers, direction) = (registers.into_iter(), Direction::Result(signature.conv));
-        let results =
-            signature.results.iter().map(|result| self.received(result.ty, direction, &mut registers)).collect();
+        let start = self.function.blocks[self.block].insts.len();
+        let results = match area {
+            Some(area) => self.load_results(&signature, area),
+            None => self.receive_results(&signature, &registers),
+        };
+        if may_jump {
+            self.note_tail_call(&signature, start, registers, &results);
+        }
         self.function.blocks[self.block].insts.append(&mut later);
         self.block = home;
         results

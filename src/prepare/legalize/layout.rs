@@ -1,6 +1,6 @@
 //! How registers hold a value of each type, and how such values enter blocks.
 
-use super::{Legalizer, calls::Direction};
+use super::Legalizer;
 use crate::ir::{Args, Attributes, Block, Edge, Function, Op, Origin, Type, Value, eval};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -159,9 +159,9 @@ impl Legalizer<'_, '_> {
                 continue;
             }
             let new = if block == Function::ENTRY {
-                let types = self.passed_types(ty, Direction::Argument).into_iter();
+                let types = self.passed_types(ty).into_iter();
                 let params: Args = types.map(|ty| self.function.add_param(block, ty)).collect();
-                self.received(ty, Direction::Argument, &mut params.into_iter())
+                self.received(ty, &mut params.into_iter())
             } else if let Some(&carrier) = self.mask_carriers.get(&(block, index)) {
                 let carrier = self.add_param(block, carrier);
                 self.assemble(ty, &[carrier])

@@ -22,7 +22,9 @@ mod layout;
 mod masked;
 mod masks;
 mod memory;
+mod passing;
 mod promote;
+mod results;
 mod strict;
 mod table;
 mod vector;
@@ -37,7 +39,9 @@ pub(crate) use lanes::is_run;
 pub(crate) use masks::RESIZES_MASK;
 pub(crate) use table::{Action, Legal, Rule, Table};
 
-use crate::ir::{Arena, Args, Block, CallConv, Cfg, Function, Inst, Op, Ordering, Origin, Type, Value, verify};
+use crate::ir::{
+    Arena, Args, Block, CallConv, Callee, Cfg, Function, Inst, Op, Ordering, Origin, Param, Type, Value, verify,
+};
 use crate::target::Features;
 use crate::{Context, Error, Result};
 
@@ -68,14 +72,16 @@ pub(crate) trait Legality {
         false
     }
 
-    /// The type in which one lane is returned, of a vector that is returned lane by lane: its own, or a wider float.
-    fn returned_lane(&self, _conv: CallConv, vector: Type, _lane: u32) -> Type {
-        vector.lane()
+    /// The vector that is passed and returned in place of this one, if the target departs from the general rules. It has
+    /// either wider lanes or more of them.
+    fn passed_as(&self, _vector: Type, _features: Features) -> Option<Type> {
+        None
     }
 
-    /// How many integers registers can return, if more are returned in memory.
-    fn integer_results(&self) -> u32 {
-        u32::MAX
+    /// Takes results that each fit a register, and gives them as they are returned: a float may become a wider one.
+    /// With `None`, they go through memory.
+    fn fit_results(&self, _conv: CallConv, results: Vec<Param>) -> Option<Vec<Param>> {
+        Some(results)
     }
 }
 
@@ -97,6 +103,7 @@ pub(crate) struct Legalizer<'a, 'm> {
     /// The input's use counts, if some instruction will ask.
     uses: Arena<Value, u32>,
     frame_is_unused: Option<bool>,
+    returns: results::Returns,
     /// The first refusal. Work goes on with undefined values up to the end of the instruction.
     error: Option<Error>,
 }
@@ -134,6 +141,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<()> {
         mask_carriers: FxHashMap::default(),
         sources: FxHashMap::default(),
         frame_is_unused: None,
+        returns: results::Returns::default(),
         error: None,
     };
     for block in legalizer.function.blocks.keys().filter(|&block| !cfg.is_reachable(block)) {
@@ -141,9 +149,12 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<()> {
         let data = &mut legalizer.function.blocks[block];
         (data.params, data.insts, data.edges) = (Vec::new(), vec![end], Default::default());
     }
+    legalizer.add_result_pointer();
     cfg.order.iter().try_for_each(|&block| legalizer.rewrite_block(block))?;
     if !legal.has_signature(&legalizer.function.signature) {
-        legalizer.function.signature = Arc::new(legalizer.legal_signature(&legalizer.function.signature));
+        let signature = &legalizer.function.signature;
+        legalizer.function.signature =
+            Arc::new(legalizer.legal_signature(signature, legalizer.legal_results(signature)));
     }
     Ok(())
 }
@@ -173,12 +184,14 @@ impl Legal {
             Call(call) | Invoke(call) | AsmGoto(call) => {
                 let call = &function.calls[call];
                 !call.intrinsic().is_some_and(|name| self.lowers_intrinsic(name))
+                    && (call.signature.results.len() <= results::MAX_PLAIN_RESULTS
+                        || !matches!(call.callee, Callee::Pointer))
                     && call.signature.results.iter().all(|result| self.holds(result.ty))
                     && holds_operands()
             }
             _ if function.is_watched(inst.op) => false,
             PtrAdd | PtrToInt | IntToPtr | AddrSpaceCast => !inst.ty.is_vector(),
-            Return => holds_operands(),
+            Return => inst.args.len() <= results::MAX_PLAIN_RESULTS && holds_operands(),
             // A switch becomes comparisons, and no target compares single bits.
             Switch(_) => holds_operands() && function[inst.args[0]].ty != Type::I1,
             Result(_) | Opaque | Keep | Patched(_) => self.holds(inst.ty),

@@ -70,7 +70,7 @@ fn is_joined(item: &Item, allowed: RegSet) -> bool {
 
 /// The number of parameters, from the first, that the legalizer made of one value.
 fn parts(params: &[Param]) -> Option<usize> {
-    Some(if let Passing::Split { pieces } = params.first()?.passing { pieces.into() } else { 1 })
+    Some(if let Passing::Split { pieces, .. } = params.first()?.passing { pieces.into() } else { 1 })
 }
 
 /// The types in which registers hold this many bytes.

@@ -4,6 +4,7 @@
 //! lanes, and its result has whichever type is asked for.
 
 mod arithmetic;
+mod atomic;
 mod convert;
 mod environment;
 mod idioms;
@@ -18,7 +19,7 @@ pub(super) use memory::choose_streams;
 
 use super::features;
 use super::table::row;
-use crate::ir::{Args, CallConv, Inst, Op, Type, Value, eval};
+use crate::ir::{Args, CallConv, Inst, Op, Param, Type, Value, eval};
 use crate::prepare::legalize::{Action, Intrinsic, Legality, Legalizer, Table};
 use crate::target::Features;
 
@@ -39,8 +40,7 @@ impl Legality for super::X86 {
                 let mask = vectors.function.masks[mask].clone();
                 Some(vectors.lower_shuffle(inst.ty, [inst.args[0], inst.args[1]], &mask))
             }
-            Op::CmpXchg(access) if access.align() >= 16 => Some(exchange_pair(vectors.0, &inst.args)),
-            Op::CmpXchg(_) => None,
+            Op::CmpXchg(access) | Op::Load(access) | Op::Store(access) => atomic::lower(vectors.0, inst, access),
             _ if let Some(narrow) = vectors.lower_idiom(inst) => Some(narrow),
             Op::InsertLane => vectors.lower_insertion(inst),
             Op::Bitcast => vectors.lower_bitcast(inst.args[0], inst.ty),
@@ -62,23 +62,13 @@ impl Legality for super::X86 {
         !ty.is_vector() || features.has(features::AVX) && matches!(op, Op::FOlt | Op::FOle)
     }
 
-    /// Two XMM registers return scalars in the C convention, and a third scalar is on the x87's stack.
-    fn returned_lane(&self, conv: CallConv, vector: Type, lane: u32) -> Type {
-        let is_third = vector == Type::F64.by(3) && lane == 2;
-        if is_third && !matches!(conv, CallConv::Fast | CallConv::Tail) { Type::F80 } else { vector.lane() }
+    fn passed_as(&self, vector: Type, features: Features) -> Option<Type> {
+        super::abi::passed_as(vector, features)
     }
 
-    fn integer_results(&self) -> u32 {
-        super::abi::INTEGER_RESULTS.len() as u32
+    fn fit_results(&self, conv: CallConv, results: Vec<Param>) -> Option<Vec<Param>> {
+        super::abi::fit_results(conv, results)
     }
-}
-
-/// A compare-and-exchange of 128 bits. It has two results, which no row's value can be.
-fn exchange_pair(legalizer: &mut Legalizer, args: &[Value]) -> Value {
-    let operands = [&args[..1], &legalizer.parts(args[1]), &legalizer.parts(args[2])].concat();
-    let constraints = "={ax},={dx},{di},0,1,{bx},{cx},~{memory},~{flags}";
-    let words = legalizer.call_assembly("lock; cmpxchg16b ($2)", constraints, &operands, &[Type::I64; 2]);
-    legalizer.assemble(Type::I128, &words)
 }
 
 /// The legalizer, with what x86-64 adds to it.

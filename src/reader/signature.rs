@@ -1,0 +1,66 @@
+//! From the types of arguments and results to the scalars of a signature.
+//!
+//! The IR has no aggregates, but two things about them decide where LLVM's code looks for a value: whether an `i128`
+//! argument is part of one, and how the results are laid out if they go through memory. `Passing::Member` keeps both,
+//! and printed IR spells it as the attribute `"chainsel-offsets"`.
+
+use super::Reader;
+use super::attributes::ParamAttributes;
+use super::types::Ty;
+use crate::ir::{Param, Passing, Type};
+use crate::{Error, Result};
+
+fn member(ty: Type, offset: u64) -> Result<Param> {
+    let offset = u32::try_from(offset).map_err(|_| Error::limit("an aggregate value must be smaller than 4 GiB"))?;
+    Ok(Param { passing: Passing::Member { offset }, ..Param::new(ty) })
+}
+
+impl Reader<'_> {
+    /// Appends a parameter for each scalar of the type. Only a plain value keeps its attributes.
+    #[inline]
+    pub(super) fn push_params(&mut self, ty: Ty, attributes: ParamAttributes, params: &mut Vec<Param>) -> Result<()> {
+        match ty {
+            Ty::VOID | Ty::Metadata => {}
+            Ty::Plain(ty) if attributes.offsets.is_none() => params.push(Param { ty, ..attributes.param }),
+            _ => {
+                for (ty, offset) in self.scalars(ty, attributes)? {
+                    params.push(if ty == Type::I128 { member(ty, offset)? } else { Param::new(ty) });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The same for what a function returns.
+    #[inline]
+    pub(super) fn push_results(&mut self, ty: Ty, attributes: ParamAttributes, results: &mut Vec<Param>) -> Result<()> {
+        match ty {
+            Ty::VOID | Ty::Metadata => {}
+            Ty::Plain(ty) => results.push(Param { ty, ..attributes.param }),
+            _ => {
+                let mut end = 0;
+                for (ty, offset) in self.scalars(ty, attributes)? {
+                    let plain = Param::new(ty);
+                    let result = if plain.place_after(&mut { end }) == offset { plain } else { member(ty, offset)? };
+                    result.place_after(&mut end);
+                    results.push(result);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Each scalar of the type with its offset, which is the stated one if there is any.
+    fn scalars(&mut self, ty: Ty, attributes: ParamAttributes) -> Result<Vec<(Type, u64)>> {
+        let mut scalars = self.types.flatten(ty)?.to_vec();
+        let Some(at) = attributes.offsets else { return Ok(scalars) };
+        let mut lex = self.lex;
+        lex.at = at;
+        let stated: Option<Vec<u64>> = lex.string()?.split(',').map(|number| number.trim().parse().ok()).collect();
+        let Some(stated) = stated.filter(|stated| stated.len() == scalars.len()) else {
+            return Err(self.lex.invalid_at(at, "`chainsel-offsets` takes a number for each scalar"));
+        };
+        scalars.iter_mut().zip(stated).for_each(|((_, offset), stated)| *offset = stated);
+        Ok(scalars)
+    }
+}

@@ -1,0 +1,83 @@
+//! Signatures and calls that we cannot make agree with LLVM's code. To compile them would be to pass garbage.
+
+use super::features::{AVX512BW, AVX512F, AVX512VL};
+use super::table::reg;
+use crate::features::Features;
+use crate::ir::{Attributes, Call, CallConv, Callee, Function, Origin, Setting, Signature, Type};
+use crate::machine::Body;
+use crate::{Error, Result};
+
+/// Runs before the legalizer, while vectors are still whole.
+pub(super) fn check_signatures(function: &Function, features: Features) -> Result<()> {
+    if features.has(AVX512F) && function.attributes.contains(Attributes::NO_CALLER_SAVED) {
+        return Err(Error::unsupported("`\"no_caller_saved_registers\"` is not supported with AVX-512"));
+    }
+    let has_zmm = has_zmm(function, features);
+    let objection = |signature: &Signature| {
+        // LLVM's caller puts unnamed arguments in registers that its `va_start` does not look at.
+        if signature.conv == CallConv::PreserveNone && signature.fixed_params.is_some() {
+            return Some(Error::unsupported("a variadic `preserve_nonecc` function is not supported"));
+        }
+        if !has_zmm {
+            return None;
+        }
+        let wide = signature.params.iter().chain(&signature.results).find(|param| needs_zmm(param.ty, features))?;
+        Some(Error::unsupported(format!(
+            "with AVX-512, `{}` is passed and returned in a 512-bit register, which is not supported",
+            wide.ty
+        )))
+    };
+    if let Some(error) = objection(&function.signature) {
+        return Err(error);
+    }
+    match find_call(function, |call| objection(&call.signature)) {
+        Some((error, origin)) => Err(error.at(origin)),
+        None => Ok(()),
+    }
+}
+
+/// Runs once it is known whether the function has a frame pointer.
+pub(super) fn check_frame_pointer(function: &Function, body: &Body) -> Result<()> {
+    if body.usable.contains(reg::RBP) {
+        return Ok(());
+    }
+    let message = "a function with a frame pointer cannot call one with `\"no_callee_saved_registers\"`";
+    match find_call(function, |call| call.attributes.contains(Attributes::NO_CALLEE_SAVED).then_some(())) {
+        Some(((), origin)) => Err(Error::unsupported(message).at(origin)),
+        None => Ok(()),
+    }
+}
+
+/// The first call of a function for which `test` gives something.
+fn find_call<T>(function: &Function, test: impl Fn(&Call) -> Option<T>) -> Option<(T, Origin)> {
+    let test = |call: &Call| if matches!(call.callee, Callee::Pointer) { test(call) } else { None };
+    // The list of calls is short, but also holds those that have been inlined or removed.
+    function.calls.items.iter().find_map(test)?;
+    let mut insts = function.blocks.items.iter().flat_map(|block| &block.insts).map(|&value| &function[value]);
+    insts.find_map(|inst| Some((test(&function.calls[inst.op.call()?])?, inst.origin)))
+}
+
+/// Whether LLVM may give this function 512-bit registers. It does unless the function both prefers narrower vectors and
+/// says that it needs none so wide. A preference that only follows from a CPU's tuning is not known here.
+fn has_zmm(function: &Function, features: Features) -> bool {
+    let is_narrow = |setting, widths: std::ops::RangeInclusive<u64>| {
+        function.settings.number(setting).is_some_and(|bits| widths.contains(&bits))
+    };
+    let stays_narrow = features.has(AVX512VL)
+        && is_narrow(Setting::PreferVectorWidth, 1..=511)
+        && is_narrow(Setting::MinLegalVectorWidth, 0..=256);
+    features.has(AVX512F) && !stays_narrow
+}
+
+/// The rules are those of the legalizer, with one more size of register.
+fn needs_zmm(ty: Type, features: Features) -> bool {
+    let lanes = ty.lanes();
+    match ty.lane_bits() {
+        _ if !ty.is_vector() => false,
+        1 => lanes == 64 && features.has(AVX512BW),
+        bits @ (8 | 16 | 32 | 64) if lanes.is_power_of_two() => lanes * bits >= 512,
+        bits @ (8 | 16 | 32 | 64) => lanes.next_power_of_two() * bits == 512,
+        // An odd lane grows to the next width that makes a register of the vector.
+        bits => lanes.is_power_of_two() && bits < 64 && lanes * bits.next_power_of_two().max(8) == 512,
+    }
+}
