@@ -208,7 +208,7 @@ impl Compiler<'_> {
                 None => return self.fail(format!("`{name}` is no constant of the left side")),
             },
             Expr::Call(function, args) => match (function.as_str(), &args[..]) {
-                ("unused" | "order" | "single_thread", [Expr::Name(name)]) if self.name(name).is_some() => {
+                ("unused" | "order" | "single_thread" | "flushed", [Expr::Name(name)]) if self.name(name).is_some() => {
                     format!("m.{function}({})", self.name(name).unwrap_or_default())
                 }
                 ("is_pow2" | "ctz", [k]) => format!("math::{function}({})", self.arithmetic(k)?),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fxhash::FxHashMap;
 
-use crate::ir::{Arena, Function, Op, RmwOp, Type, Value};
+use crate::ir::{Arena, Attributes, Function, Op, RmwOp, Type, Value};
 use crate::machine::{ConditionCode, Row};
 use crate::target::Features;
 
@@ -128,6 +128,11 @@ impl Match<'_> {
             Op::Fence { order, .. } => order as i64,
             op => op.access().map_or(0, |access| access.order as i64),
         }
+    }
+
+    pub fn flushed(&self, name: usize) -> i64 {
+        let flushes = self.function.attributes.contains(Attributes::FLUSHES_DENORMALS);
+        i64::from(flushes && self.function[self.values[name]].ty.is_float())
     }
 
     pub fn single_thread(&self, name: usize) -> i64 {

@@ -34,6 +34,25 @@ define <4 x i32> @least_lanes(<4 x i32> %a, <4 x i32> %b) #0 {
   ret <4 x i32> %bits
 }
 
+; A select is no arithmetic, and gives the denormal as it is.
+; run: @chosen(5) -> 5
+define i32 @chosen(i32 %a) #0 {
+  %x = bitcast i32 %a to float
+  %is_less = fcmp olt float %x, 1.0
+  %least = select i1 %is_less, float %x, float 1.0
+  %bits = bitcast float %least to i32
+  ret i32 %bits
+}
+
+; run: @chosen_lanes(<5, 0>) -> <5, 0>
+define <2 x i64> @chosen_lanes(<2 x i64> %a) #0 {
+  %x = bitcast <2 x i64> %a to <2 x double>
+  %is_less = fcmp olt <2 x double> %x, <double 1.0, double 1.0>
+  %least = select <2 x i1> %is_less, <2 x double> %x, <2 x double> <double 1.0, double 1.0>
+  %bits = bitcast <2 x double> %least to <2 x i64>
+  ret <2 x i64> %bits
+}
+
 ; Constants give what variables would.
 ; run: @equals_zero() -> 1
 define i1 @equals_zero() #0 {
