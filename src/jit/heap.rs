@@ -17,7 +17,7 @@ const C_ALLOCATOR: &str = "malloc calloc realloc reallocarray free free_sized fr
 const C_TRADERS: &str = "strdup strndup wcsdup __strdup __strndup asprintf vasprintf __asprintf __asprintf_chk \
     __vasprintf_chk getline getdelim __getdelim open_memstream open_wmemstream realpath canonicalize_file_name getcwd \
     get_current_dir_name tempnam scandir scandir64 scandirat scandirat64 backtrace_symbols __sched_cpualloc \
-    __sched_cpufree __libc_malloc __libc_calloc __libc_realloc __libc_memalign __libc_free __cxa_demangle";
+    __sched_cpufree __cxa_demangle";
 
 /// How the names start of what C++'s library has that neither gives nor takes a block of `operator new`.
 const CPP_BYSTANDERS: &str = "_ZTI _ZTVN10__cxxabiv1 _ZSt7nothrow _ZSt9terminate _ZSt13set_terminate \
@@ -89,6 +89,8 @@ impl Import {
                     || is_listed(C_TRADERS, name)
                     || name.starts_with(b"argz_")
                     || name.starts_with(b"envz_")
+                    // The conversion `%ms` allocates.
+                    || name.ends_with(b"scanf")
                     || !process::is_runtime(self.address)
             }
         }
