@@ -79,6 +79,7 @@ pub(crate) fn transform(function: &mut Function, cx: &mut Context) -> Result<()>
 /// Takes a transformed function to bytes.
 fn lower(function: &mut Function, cx: &mut Context) -> Result<Code> {
     let backend = cx.target.backend().ok_or_else(|| Error::unsupported("this target makes no machine code"))?;
+    prepare::report_forbidden_calls(function, cx)?;
     cx.with_buffers(|cx, body: &mut Body| {
         timed("select", cx, |cx| select::run(function, backend, body, cx))?;
         let stack_maps = gc::Checker::new(function, body, cx);

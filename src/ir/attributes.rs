@@ -60,6 +60,8 @@ bitflags::bitflags! {
 pub(crate) enum Setting {
     /// The CPU features that the builder took for granted when it lowered a C signature.
     AbiFeatures,
+    /// The numbers of the arguments whose product is the size of the object that a function returns.
+    AllocatedSize,
     MinLegalVectorWidth,
     PreferVectorWidth,
     StackProbeSize,

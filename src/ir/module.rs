@@ -258,6 +258,8 @@ pub struct Module {
     /// Whether the module's flags say that it goes into an executable.
     pub(crate) pie: bool,
     pub(crate) flags: Settings,
+    /// Whether some function has the `error` or `warning` attribute.
+    pub(crate) forbids_calls: bool,
     pub(crate) symbols: Arena<SymbolId, Symbol>,
     /// The pipeline takes these out while it compiles them.
     pub(crate) functions: Vec<Function>,

@@ -84,6 +84,8 @@ pub(crate) enum Op {
     Opaque,
     /// Its operand, which is computed before this point even if nothing uses it.
     Keep,
+    /// Its operand, as one value even if that is undefined. The first stage removes it.
+    Freeze,
     /// A constant that the loader fills in, which the symbol describes.
     Patched(SymbolId),
     /// A pure row of the target's instruction table, with the row's inputs as operands.

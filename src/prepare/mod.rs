@@ -6,6 +6,9 @@ mod copy;
 mod dead;
 mod edit;
 mod flatten;
+mod forbidden;
+mod freeze;
+mod hooks;
 mod indirect;
 mod inline;
 pub(crate) mod legalize;
@@ -13,6 +16,7 @@ mod loops;
 mod memcmp;
 mod memory;
 mod number;
+mod queries;
 mod shape;
 mod sink;
 mod slots;
@@ -24,6 +28,7 @@ mod tuning;
 pub(crate) use branches::{selects_to_branches, split_conditions};
 pub(crate) use dead::*;
 pub(crate) use edit::*;
+pub(crate) use forbidden::report_forbidden_calls;
 pub(crate) use inline::whole_module;
 pub(crate) use shape::shape;
 pub(crate) use slots::{calls_returns_twice, promote_slots, promote_slots_holding};
@@ -59,14 +64,44 @@ fn optimizes(function: &Function, cx: &Context) -> bool {
 /// optimizer has seen.
 pub(crate) fn simplify(function: &mut Function, cx: &mut Context) -> Result<()> {
     remove_unreachable(function);
+    hooks::add_after_inlining(function)?;
     indirect::funnel_indirect_jumps(function);
+    settle_queries(function, cx);
     if optimizes(function, cx) {
         if promote_slots(function, cx.target.big_endian()) || loops::asks_to_unroll(function, cx) {
             improve(function, cx);
         }
         memcmp::expand_comparisons(function, cx);
     }
+    freeze::remove_freezes(function);
     Ok(())
+}
+
+/// Gives each `is.constant` and `objectsize` its last answer, and says whether there was one. The code that an answer
+/// rules out goes at any level, since it often calls a function that does not exist.
+fn settle_queries(function: &mut Function, cx: &Context) -> bool {
+    if !queries::has_queries(function) {
+        return false;
+    }
+    remove_unreachable(function);
+    let promote_and_improve = |function: &mut Function| {
+        promote_slots(function, cx.target.big_endian());
+        improve(function, cx);
+    };
+    let is_optimized = optimizes(function, cx) && !calls_returns_twice(function);
+    if is_optimized {
+        promote_and_improve(function);
+    }
+    queries::answer_queries(function, cx.module, true);
+    tidy(function);
+    if is_optimized {
+        // A question about a slot kept it in memory.
+        promote_and_improve(function);
+    } else if !calls_returns_twice(function) {
+        number::number_values(function, cx);
+        tidy(function);
+    }
+    true
 }
 
 /// What an optimizer would have done to a function whose slots are promoted.
@@ -78,7 +113,8 @@ fn improve(function: &mut Function, cx: &Context) {
     for _ in 0..MAX_ROUNDS {
         number::number_values(function, cx);
         tidy(function);
-        if !thread::thread_jumps(function) && !loops::unroll_loops(function, cx) {
+        let answered = queries::answer_queries(function, cx.module, false);
+        if !answered && !thread::thread_jumps(function) && !loops::unroll_loops(function, cx) {
             break;
         }
         tidy(function);

@@ -136,6 +136,9 @@ impl Reader<'_> {
                         return Ok(false);
                     }
                     Some(State::Applied(Effect::Flags(flags))) => into.flags |= flags,
+                    Some(State::Applied(Effect::Text(setting))) => {
+                        into.settings.set(setting, &shown(self.lex.parenthesized()?));
+                    }
                     Some(State::Ignored(_)) => {}
                     Some(_) => into.refusal = Some(format!("the attribute `{}`", shown(word))),
                 }

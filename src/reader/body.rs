@@ -66,7 +66,6 @@ pub(super) struct Body<'r, 'a> {
     next_number: u32,
     has_stand_ins: bool,
     pub has_asm_goto: bool,
-    pub frozen: Vec<Value>,
     /// The slot that the operands of strict floating-point operations pass through.
     /// Whether the current instruction accesses an aggregate, whose type-based tag fits none of its pieces.
     pub split_access: bool,
@@ -106,7 +105,6 @@ pub(super) fn read<'a>(reader: &mut Reader<'a>, header: &Header<'a>, buffers: &m
         next_number: 0,
         has_stand_ins: false,
         has_asm_goto: false,
-        frozen: Vec::new(),
         split_access: false,
         lost_marker: false,
         exposure: Exposure::default(),
@@ -363,9 +361,6 @@ impl<'a> Body<'_, 'a> {
         }
         if self.has_stand_ins {
             function.resolve_copies();
-        }
-        if !self.frozen.is_empty() {
-            super::freeze::settle(function, &self.frozen);
         }
         if self.has_asm_goto {
             super::exits::share_outputs(function);

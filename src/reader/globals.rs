@@ -11,7 +11,8 @@ use crate::ir::hash::Set;
 use crate::ir::metadata::unescape;
 use crate::ir::vocabulary::{self, Kind, State};
 use crate::ir::{
-    Attributes, Comdat, ComdatId, Contents, Linkage, Signature, Symbol, SymbolId, SymbolKind, TlsModel, Visibility,
+    Attributes, Comdat, ComdatId, Contents, Linkage, Setting, Signature, Symbol, SymbolId, SymbolKind, TlsModel,
+    Visibility,
 };
 use crate::{Error, Result};
 
@@ -442,6 +443,8 @@ impl<'a> Reader<'a> {
             Global::Symbol(id) => {
                 let symbol = &mut self.module.symbols[id];
                 symbol.settings.clone_from(&header.attributes.settings);
+                let complaints = [Setting::ErrorIfCalled, Setting::WarningIfCalled];
+                self.module.forbids_calls |= complaints.into_iter().any(|kind| symbol.settings.text(kind).is_some());
                 symbol.align_log2 = symbol.align_log2.or(header.attributes.align_log2);
                 if let SymbolKind::Function { attributes, .. } = &mut symbol.kind {
                     *attributes = header.attributes.flags;

@@ -312,14 +312,12 @@ impl<'a> Body<'_, 'a> {
         Ok(ty)
     }
 
-    /// What the operand is computed from is settled once the whole function is known.
     fn freeze(&mut self, values: &mut Args) -> Result<Ty> {
         let ty = self.typed_value(values)?;
         for value in values {
-            if self.op(*value) == Op::Undef && self.ir.ty(*value) != Type::TOKEN {
-                *value = self.ir.constant(self.ir.ty(*value), 0);
+            if self.ir.ty(*value) != Type::TOKEN {
+                *value = self.ir.op(Op::Freeze, self.ir.ty(*value), &[*value]);
             }
-            self.frozen.push(*value);
         }
         Ok(ty)
     }

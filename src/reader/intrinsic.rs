@@ -8,6 +8,7 @@ use super::lexer::shown;
 use super::memory::Path;
 use crate::ir::constrained::Constrained;
 use crate::ir::intrinsics::{self, stem};
+use crate::ir::vocabulary::{self, Kind, State};
 use crate::ir::{
     Access, AccessFlags, Args, Attributes, Bulk, Call, Callee, InlineAsm, MdId, Op, Ordering, Param, Promises,
     Signature, Type, Value,
@@ -78,6 +79,9 @@ fn meaning(name: &str) -> Meaning {
     if let Some((op, operands)) = intrinsics::operation(stem(name)) {
         return Meaning::Op(op, operands);
     }
+    if let Some(State::Ignored(_)) = vocabulary::state(Kind::Intrinsic, stem(name).as_bytes()) {
+        return Meaning::Nothing;
+    }
     match stem(name) {
         "uadd.with.overflow" => Meaning::WithOverflow(Op::Add, Op::UAddO),
         "sadd.with.overflow" => Meaning::WithOverflow(Op::Add, Op::SAddO),
@@ -85,16 +89,6 @@ fn meaning(name: &str) -> Meaning {
         "ssub.with.overflow" => Meaning::WithOverflow(Op::Sub, Op::SSubO),
         "umul.with.overflow" => Meaning::WithOverflow(Op::Mul, Op::UMulO),
         "smul.with.overflow" => Meaning::WithOverflow(Op::Mul, Op::SMulO),
-        "assume"
-        | "experimental.noalias.scope.decl"
-        | "invariant.start"
-        | "invariant.end"
-        | "var.annotation"
-        | "donothing"
-        | "sideeffect"
-        | "fake.use"
-        | "pseudoprobe"
-        | "codeview.annotation" => Meaning::Nothing,
         "annotation"
         | "ptr.annotation"
         | "launder.invariant.group"
@@ -142,6 +136,7 @@ impl Body<'_, '_> {
         match site.meaning {
             Meaning::Call => return Ok(false),
             Meaning::AccessIndex(indexed) => return self.append_offset(site, indexed).map(|()| false),
+            Meaning::IsConstant | Meaning::ObjectSize => return self.check_query(site).map(|()| false),
             Meaning::Register => return self.name_register(site).map(|()| false),
             Meaning::Constrained => return self.constrain(site).map(|()| false),
             Meaning::WithOverflow(op, overflows) => {
@@ -176,13 +171,6 @@ impl Body<'_, '_> {
                     .is_none_or(|&odds| constant(odds).is_some_and(|odds| f64::from_bits(odds) > 0.5));
                 self.buffers.expected.extend(constant(expected).filter(|_| likely).map(|expected| (value, expected)));
                 value
-            }
-            (Meaning::IsConstant, operands) => {
-                let known = operands.iter().all(|&operand| matches!(self.op(operand), Op::Const(_) | Op::Bytes(_)));
-                self.ir.constant(Type::I1, known.into())
-            }
-            (Meaning::ObjectSize, &[_, least, ..]) if has_result => {
-                self.ir.constant(result, if self.op(least) == Op::Const(0) { u64::MAX } else { 0 })
             }
             (Meaning::True, _) => self.ir.constant(Type::I1, 1),
             (Meaning::ThreeWay { less }, &[a, b]) if result.is_int() => {
@@ -231,6 +219,25 @@ impl Body<'_, '_> {
             _ => return Err(misused(site)),
         };
         Ok((self.ir.ty(value) != Type::VOID).then_some(value))
+    }
+
+    /// A question to the compiler stays a call until it has its answer, and must not hinder the passes before that.
+    fn check_query(&self, site: &mut Site) -> Result<()> {
+        let [Param { ty, .. }] = site.call.signature.results[..] else { return Err(misused(site)) };
+        let fits = match (site.meaning, &site.operands[..]) {
+            (Meaning::IsConstant, _) => ty == Type::I1,
+            (_, &[pointer, _, _, _]) => {
+                let pointer = self.ir.ty(pointer);
+                pointer.is_pointer() && !pointer.is_vector() && ty.is_int() && !ty.is_vector() && ty.bits() <= 64
+            }
+            _ => false,
+        };
+        site.call.attributes |= Attributes::NO_READ
+            | Attributes::NO_WRITE
+            | Attributes::WILL_RETURN
+            | Attributes::NO_UNWIND
+            | Attributes::GC_LEAF;
+        if fits { Ok(()) } else { Err(misused(site)) }
     }
 
     /// The first `metadata` argument, if it is a string or a node that starts with one.

@@ -14,7 +14,6 @@ mod comments;
 mod control;
 mod data;
 mod exits;
-mod freeze;
 mod globals;
 mod instruction;
 mod intrinsic;

@@ -289,7 +289,10 @@ fn direct_callee(s: &Selector, value: Value, call: &Call) -> Option<Address> {
                 ..Address::at(Anchor::Symbol(symbol), 0)
             })
         }
-        Op::Runtime(name) => Some(Address::at(Anchor::Runtime(name), 0)),
+        Op::Runtime(name) => {
+            let mode = if super::lower::avoids_plt(s.cx) { Mode::GOT } else { Mode::PLAIN };
+            Some(Address { mode, ..Address::at(Anchor::Runtime(name), 0) })
+        }
         _ => None,
     }
 }

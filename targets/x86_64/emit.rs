@@ -291,11 +291,11 @@ impl Emitter<'_> {
             row::TLS_ADDRESS => {
                 // Linkers know this very sequence, padding included, and rewrite it for the cheaper models.
                 self.relative(&[0x66, 0x48, 0x8d, 0x3d], elf::R_X86_64_TLSGD.0, self.referent(inst.address.anchor));
-                self.relative(
-                    &[0x66, 0x66, 0x48, 0xe8],
-                    elf::R_X86_64_PLT32.0,
-                    Some(Referent::Named("__tls_get_addr".into())),
-                );
+                let (call, kind) = match super::lower::avoids_plt(self.cx) {
+                    true => ([0x66, 0x48, 0xff, 0x15], elf::R_X86_64_GOTPCRELX),
+                    false => ([0x66, 0x66, 0x48, 0xe8], elf::R_X86_64_PLT32),
+                };
+                self.relative(&call, kind.0, Some(Referent::Named("__tls_get_addr".into())));
             }
             // lea rax, [resume]; mov [rdi + 8], rax; xor eax, eax; jmp done; resume: mov eax, 1; done:
             row::SET_JUMP => {

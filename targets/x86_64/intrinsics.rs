@@ -48,6 +48,13 @@ pub(super) fn lower(s: &mut Selector, call: Value, name: &str) -> Result<bool> {
         }
         ("addressofreturnaddress", ..) => s.emit(row::LEA64, &[Arg::Address(Address::at(Anchor::Incoming, -8))]),
         ("eh.dwarf.cfa", ..) => s.emit(row::LEA64, &[Arg::Address(Address::at(Anchor::Incoming, 0))]),
+        ("stackaddress", ..) => s.emit(row::READ_STACK_POINTER, &[]),
+        // The outgoing arguments lie between the stack pointer and the newest `alloca`.
+        ("get.dynamic.area.offset", ..) => {
+            let area = s.emit(row::LEA64, &[Arg::Address(Address::at(Anchor::Dynamic, 0))]);
+            let bottom = s.emit(row::READ_STACK_POINTER, &[]);
+            s.emit(row::SUB64, &[Arg::Reg(area), Arg::Reg(bottom)])
+        }
         ("thread.pointer", ..) => thread_pointer(s),
         ("readcyclecounter" | "x86.rdtsc", ..) => {
             let low = s.emit(row::READ_CYCLES, &[]);

@@ -33,6 +33,11 @@ pub(super) fn is_near(s: &Selector, symbol: SymbolId) -> bool {
     !is_indirect && if s.cx.options.jit { symbol.is_defined() } else { symbol.is_near() }
 }
 
+/// Whether the calls that the compiler adds go through the GOT, as `-fno-plt` asks.
+pub(super) fn avoids_plt(cx: &crate::Context) -> bool {
+    !cx.options.jit && cx.module.flags.is_on(crate::ir::Setting::RuntimeThroughGot)
+}
+
 /// The rows that load and store a type.
 fn memory_rows(s: &Selector, ty: Type) -> (u16, u16) {
     match (abi::is_in_xmm(ty), ty.bytes(), s.cx.features.has(AVX)) {

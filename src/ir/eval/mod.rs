@@ -47,7 +47,10 @@ pub(crate) fn scalar(op: Op, ty: Type, from: Type, args: &[u64]) -> Option<u64> 
 
 /// The result of `op` on values of any type. `mask` is a shuffle's; the byte order matters to `Bitcast` alone.
 pub(crate) fn value(op: Op, ty: Type, args: &[(Type, &[u8])], mask: &[i32], big_endian: bool) -> Option<Bits> {
-    let &(from, _) = args.first()?;
+    let &(from, first) = args.first()?;
+    if op == Op::Freeze {
+        return Some(first.into());
+    }
     if is_narrow(ty) && args.iter().all(|&(ty, _)| is_narrow(ty)) {
         let words: SmallVec<[u64; 3]> = args.iter().map(|(_, bits)| to_word(bits)).collect();
         return scalar(op, ty, from, &words).map(|word| from_word(ty, word));

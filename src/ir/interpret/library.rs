@@ -47,6 +47,9 @@ impl Machine {
             }
             "free" if word(0) == 0 => 0,
             "free" => memory.free(word(0)).map(|_| 0)?,
+            // Nothing is known, which is always an allowed answer.
+            _ if name.starts_with("llvm.is.constant") => 0,
+            _ if name.starts_with("llvm.objectsize") => word(1).wrapping_sub(1),
             "abort" | "llvm.trap" | "llvm.debugtrap" | "llvm.ubsantrap" => {
                 return Err(Error::invalid(format!("the program called `{name}`")));
             }

@@ -26,13 +26,15 @@ pub(super) fn of_function(attributes: Attributes) -> String {
     }
 }
 
-/// Each setting as a string attribute, after a blank.
+/// Each setting as an attribute, after a blank.
 pub(super) fn of_settings(settings: &Settings) -> String {
     let mut text = String::new();
     for (setting, value) in settings.iter() {
         let found = spelling(Effect::Text(setting)).or_else(|| spelling(Effect::Number(setting)));
-        let (_, key) = found.expect("the table has a row for each setting");
-        put!(text, " \"{key}\"=\"{}\"", Escaped(value.as_bytes()));
+        match found.expect("the table has a row for each setting") {
+            (Kind::FunctionAttribute, name) => put!(text, " {name}({value})"),
+            (_, key) => put!(text, " \"{key}\"=\"{}\"", Escaped(value.as_bytes())),
+        }
     }
     text
 }

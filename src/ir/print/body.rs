@@ -245,6 +245,7 @@ impl<'p, 'm> Body<'p, 'm> {
             | (PtrToInt | IntToPtr | AddrSpaceCast, _) => format!("{}{} {all} to {ty}", keyword(op), self.promises()),
             (Copy, _) => format!("bitcast {all} to {ty}"),
             (FNeg, _) => format!("fneg {all}"),
+            (Freeze, _) => format!("freeze {all}"),
             (Select, &[mask, a, b]) => format!("select {}, {}, {}", self.condition(mask), self.typed(a), self.typed(b)),
             (PtrAdd, _) => format!("getelementptr{} i8, {all}", self.promises()),
             (ExtractLane, _) => format!("extractelement {all}"),

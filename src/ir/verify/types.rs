@@ -128,7 +128,7 @@ fn fits(op: Op, ty: Type, args: &[Type]) -> bool {
         (Splat, &[lane]) => ty.is_vector() && lane == ty.lane(),
         (ExtractLane, &[vector, Type::I64]) => vector.is_vector() && vector.lane() == ty,
         (InsertLane, &[vector, lane, Type::I64]) => vector == ty && ty.is_vector() && lane == ty.lane(),
-        (Opaque | Keep, _) => is_data(ty) && uniform(1),
+        (Opaque | Keep | Freeze, _) => is_data(ty) && uniform(1),
         (Patched(_), []) => is_data(ty),
         (Machine(_) | MachineEffect(_), _) => true,
 

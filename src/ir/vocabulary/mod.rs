@@ -30,6 +30,8 @@ pub(crate) enum Kind {
     /// `!kind !node` on an instruction or a symbol.
     Attachment,
     Bundle,
+    /// Those of no one target. A call of one that is refused is an error only if it is still there at selection.
+    Intrinsic,
 }
 
 #[derive(Clone, Copy, PartialEq, Debug)]

@@ -32,12 +32,14 @@ pub(super) const TABLE: &[(Kind, &[Row])] = &[
     (Kind::NamedMetadata, NAMED_METADATA),
     (Kind::Attachment, ATTACHMENTS),
     (Kind::Bundle, BUNDLES),
+    (Kind::Intrinsic, INTRINSICS),
 ];
 
 #[rustfmt::skip]
 const FUNCTION_ATTRIBUTES: &[Row] = &[
     applied("align alignstack memory", Special),
     applied("ssp sspstrong sspreq", Special),
+    applied("allocsize", Text(S::AllocatedSize)),
     applied("alwaysinline", Flags(A::ALWAYS_INLINE)),
     applied("cold", Flags(A::COLD)),
     applied("fn_ret_thunk_extern", Flags(A::RETURN_THUNK)),
@@ -61,7 +63,7 @@ const FUNCTION_ATTRIBUTES: &[Row] = &[
     applied("strictfp", Flags(A::STRICT_FP)),
     applied("uwtable", Flags(A::UNWIND_TABLE)),
     applied("willreturn", Flags(A::WILL_RETURN)),
-    ignored("allockind allocsize argmemonly builtin inaccessiblemem_or_argmemonly inaccessiblememonly jumptable
+    ignored("allockind argmemonly builtin inaccessiblemem_or_argmemonly inaccessiblememonly jumptable
              mustprogress nocallback nocreateundeforpoison nofree norecurse nosync speculatable", FACT),
     ignored("hot nooutline optdebug optforfuzzing", TUNING),
     ignored("coro_elide_safe coro_only_destroy_when_complete disable_sanitizer_instrumentation noprofile
@@ -193,10 +195,9 @@ const MODULE_FLAGS: &[Row] = &[
 const NAMED_METADATA: &[Row] = &[
     applied("llvm.module.flags llvm.dbg.cu", Special),
     applied("llvm.commandline llvm.dependent-libraries llvm.linker.options", Special),
-    ignored("llvm.ident llvm.stats", TOOLS),
+    ignored("llvm.ident llvm.pseudo_probe_desc llvm.stats", TOOLS),
     ignored("llvm.errno.tbaa", FACT),
     ignored("cfi.functions llvm.asan.globals llvm.embedded.objects llvm.gcov", EARLIER),
-    refused("llvm.pseudo_probe_desc"),
 ];
 
 #[rustfmt::skip]
@@ -218,4 +219,45 @@ const ATTACHMENTS: &[Row] = &[
 const BUNDLES: &[Row] = &[
     applied("deopt gc-live gc-transition", Special),
     refused("cfguardtarget clang.arc.attachedcall convergencectrl deactivation-symbol funclet kcfi preallocated ptrauth *"),
+];
+
+/// Each name is without `llvm.` and without the types at its end.
+#[rustfmt::skip]
+const INTRINSICS: &[Row] = &[
+    applied("abs bitreverse bswap ctlz ctpop cttz fshl fshr scmp smax smin ucmp umax umin sadd.sat sshl.sat ssub.sat
+             uadd.sat ushl.sat usub.sat sadd.with.overflow smul.with.overflow ssub.with.overflow uadd.with.overflow
+             umul.with.overflow usub.with.overflow", Special),
+    applied("acos arithmetic.fence asin atan atan2 canonicalize ceil copysign cos cosh exp exp10 exp2 fabs floor fma
+             fmuladd fptosi.sat fptoui.sat frexp is.fpclass ldexp llrint llround log log10 log2 lrint lround maximum
+             maximumnum maxnum minimum minimumnum minnum modf nearbyint pow powi rint round roundeven sin sincos sinh sqrt
+             tan tanh trunc experimental.constrained.*", Special),
+    applied("get.fpenv get.fpmode get.rounding reset.fpenv reset.fpmode set.fpenv set.fpmode set.rounding", Special),
+    applied("memcpy memcpy.inline memmove memset memset.inline memcpy.element.unordered.atomic
+             memmove.element.unordered.atomic memset.element.unordered.atomic lifetime.end lifetime.start load.relative
+             prefetch ptrmask threadlocal.address thread.pointer clear_cache", Special),
+    applied("masked.* vector.reduce.* vector.deinterleave2 vector.extract vector.insert vector.interleave2
+             vector.partial.reduce.add vector.reverse vector.splice vector.splice.left vector.splice.right stepvector
+             get.active.lane.mask experimental.cttz.elts experimental.vector.extract.last.active", Special),
+    applied("addressofreturnaddress frameaddress get.dynamic.area.offset returnaddress stackaddress stackrestore
+             stacksave read_register read_volatile_register readcyclecounter va_copy va_end va_start", Special),
+    applied("debugtrap trap ubsantrap eh.dwarf.cfa eh.sjlj.longjmp eh.sjlj.setjmp eh.typeid.for eh.unwind.init
+             experimental.deoptimize experimental.gc.*", Special),
+    applied("allow.runtime.check allow.ubsan.check experimental.widenable.condition expect expect.with.probability
+             is.constant objectsize annotation ptr.annotation launder.invariant.group strip.invariant.group ssa.copy
+             dbg.* preserve.*", Special),
+    ignored("assume experimental.noalias.scope.decl invariant.end invariant.start", FACT),
+    ignored("donothing sideeffect", "has no effect, and no loop is removed for having none"),
+    ignored("codeview.annotation fake.use pseudoprobe var.annotation", "is only for debuggers and other tools"),
+    refused("sdiv.fix* smul.fix* udiv.fix* umul.fix* clmul convert.from.fp16 convert.to.fp16 fptrunc.round sincospi"),
+    refused("matrix.* vp.* experimental.vp.* vscale experimental.get.vector.length experimental.vector.compress
+             experimental.vector.histogram.* experimental.vector.match loop.* vector.deinterleave* vector.interleave*
+             vector.partial.reduce.fadd experimental.memset.pattern"),
+    refused("adjust.trampoline init.trampoline call.preallocated.* callbr.landingpad localaddress localescape localrecover
+             sponentry stackguard stackprotector swift.* write_register readsteadycounter pcmarker reloc.none"),
+    refused("eh.exceptioncode eh.exceptionpointer eh.recoverfp eh.return eh.sjlj.* seh.* gcread gcroot gcwrite
+             experimental.guard experimental.patchpoint* experimental.stackmap"),
+    refused("alloc.token.id allow.sanitize.* asan.* coro.* hwasan.* icall.branch.funnel instrprof.* objc.*
+             protected.field.ptr public.type.test type.* xray.*"),
+    refused("experimental.convergence.* ptrauth.* set.loop.iterations start.loop.iterations test.set.loop.iterations
+             test.start.loop.iterations"),
 ];

@@ -8,7 +8,10 @@ mod locations;
 mod references;
 mod splice;
 
-use super::{Inline, calls_returns_twice, improve, merge_blocks, optimizes, promote_slots, remove_unreachable};
+use super::{
+    Inline, calls_returns_twice, hooks, improve, merge_blocks, optimizes, promote_slots, remove_unreachable,
+    settle_queries,
+};
 use crate::features::Features;
 use crate::ir::{Arena, Attributes, Call, Callee, Function, Module, Op, Param, Passing, SymbolId, Tail, Value};
 use crate::target::Target;
@@ -43,6 +46,11 @@ pub(crate) fn whole_module(
     target: &dyn Target,
     report: &mut Report,
 ) -> Result<()> {
+    let mut functions = std::mem::take(&mut module.functions);
+    for function in &mut functions {
+        hooks::add_before_inlining(function).map_err(|error| error.within(module, function))?;
+    }
+    module.functions = functions;
     let policy = |function: &Function| policy(module, function, options, target);
     if !options.optimize() && module.functions.iter().all(|function| policy(function) == Inline::Never) {
         return Ok(());
@@ -77,6 +85,10 @@ pub(crate) fn whole_module(
         }
         if !references.0[symbol].contains(&symbol) {
             inliner.ready[symbol] = inliner.consider(&mut function);
+        }
+        // This one is inlined nowhere, so its answers are final. What only the code that they rule out names can go.
+        if inliner.ready[symbol].is_none() && settle_queries(&mut function, &inliner.cx) {
+            references.update(&function);
         }
         functions[place] = Some(function);
     }

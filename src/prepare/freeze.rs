@@ -1,12 +1,32 @@
 //! What `freeze` asks for: that all its users see one value of its type.
 //!
-//! The IR has no poison, so the instruction itself is its operand. But a user may rely on a promise that the operand
-//! breaks, and each use of `undef` may see another value. So what a frozen value is computed from loses both.
+//! The IR has no poison, so the operand can stand for the instruction. But a user may rely on a promise that the operand
+//! breaks, and each use of `undef` may see another value. So what a frozen value is computed from loses both. That is
+//! known only after inlining and the promotion of slots, and until then no pass sees through `Op::Freeze`.
 
 use crate::ir::hash::{Map, Set};
 use crate::ir::{Block, Function, Op, Promises, Type, Value};
 
-pub(super) fn settle(function: &mut Function, frozen: &[Value]) {
+/// Leaves no `Op::Freeze`.
+pub(super) fn remove_freezes(function: &mut Function) {
+    let insts = function.blocks.items.iter().flat_map(|data| &data.insts);
+    let frozen: Vec<Value> = insts.copied().filter(|&value| function[value].op == Op::Freeze).collect();
+    if frozen.is_empty() {
+        return;
+    }
+    for &value in &frozen {
+        let mut operand = function[value].args[0];
+        if function[operand].op == Op::Undef {
+            operand = function.constant(function[operand].ty, 0);
+        }
+        function.replace(value, operand);
+    }
+    function.resolve_copies();
+    settle(function, &frozen);
+}
+
+/// Takes promises and `undef` out of what the values are computed from.
+fn settle(function: &mut Function, frozen: &[Value]) {
     let mut incoming: Map<Value, Vec<(Block, usize, usize)>> = Map::default();
     for (block, data) in function.blocks.iter() {
         for (number, edge) in data.edges.iter().enumerate() {
