@@ -106,28 +106,78 @@ fn first_round(cfg: &Cfg) -> Vec<u32> {
     above
 }
 
+/// Numbers the blocks in the pre-order of a depth-first search. Gives the block and the parent of each number, and
+/// the number of each block.
+fn search(cfg: &Cfg) -> (Vec<(Block, usize)>, Arena<Block, usize>) {
+    let mut successors = Arena::filled(cfg.rank.len(), Vec::new());
+    for &block in &cfg.order {
+        cfg.incoming(block).iter().for_each(|&(source, _)| successors[source].push(block));
+    }
+    let mut numbers = Arena::filled(cfg.rank.len(), usize::MAX);
+    let mut tree = Vec::new();
+    let mut work = vec![(Function::ENTRY, 0)];
+    while let Some((block, parent)) = work.pop() {
+        if numbers[block] == usize::MAX {
+            numbers[block] = tree.len();
+            tree.push((block, parent));
+            work.extend(successors[block].iter().map(|&to| (to, numbers[block])));
+        }
+    }
+    (tree, numbers)
+}
+
+/// Each block's immediate dominator in any graph, both by rank. This is the simple form of Lengauer and Tarjan's
+/// algorithm: iterating `first_round` would take a round for each rung of a ladder that can be entered at both ends.
+fn by_semidominators(cfg: &Cfg) -> Vec<u32> {
+    let (tree, numbers) = search(cfg);
+    let mut semi: Vec<usize> = (0..tree.len()).collect();
+    // For each node that is done, an ancestor, and the node of the least semidominator on the way there.
+    let mut links: Vec<(usize, usize)> = tree.iter().zip(0..).map(|(&(_, parent), node)| (parent, node)).collect();
+    let mut path = Vec::new();
+    // The node of the least semidominator among `node` and its ancestors from `first_done` on.
+    let mut least = |semi: &[usize], node: usize, first_done: usize| {
+        let mut top = node;
+        while links[top].0 >= first_done {
+            path.push(top);
+            top = links[top].0;
+        }
+        while let Some(below) = path.pop() {
+            let (root, best) = links[links[below].0];
+            links[below] = (root, std::cmp::min_by_key(links[below].1, best, |&node| semi[node]));
+        }
+        links[node].1
+    };
+    let mut waiting = vec![Vec::new(); tree.len()];
+    let mut above = vec![0; tree.len()];
+    for (node, &(block, parent)) in tree.iter().enumerate().skip(1).rev() {
+        for &(source, _) in cfg.incoming(block) {
+            semi[node] = semi[node].min(semi[least(&semi, numbers[source], node + 1)]);
+        }
+        waiting[semi[node]].push(node);
+        for below in std::mem::take(&mut waiting[parent]) {
+            let best = least(&semi, below, node);
+            above[below] = if semi[best] < semi[below] { best } else { parent };
+        }
+    }
+    // A node that its semidominator does not dominate shares the dominator of the node that was noted for it.
+    for node in 1..tree.len() {
+        if above[node] != semi[node] {
+            above[node] = above[above[node]];
+        }
+    }
+    cfg.order.iter().map(|&block| cfg.rank(tree[above[numbers[block]]].0)).collect()
+}
+
 impl Dominators {
-    /// The iteration of Cooper, Harvey and Kennedy, whose first round is exact if every cycle has one entry.
+    /// The first round of the iteration of Cooper, Harvey and Kennedy is exact if every cycle has one entry.
     pub fn new(cfg: &Cfg) -> Dominators {
-        let mut above = first_round(cfg);
-        let tree = Dominators::from_parents(cfg, &above);
+        let tree = Dominators::from_parents(cfg, &first_round(cfg));
         let closes_loops = |&block: &Block| {
             let mut later =
                 cfg.incoming(block).iter().rev().take_while(|&&(source, _)| cfg.rank(source) >= cfg.rank(block));
             later.all(|&(source, _)| tree.dominates(block, source))
         };
-        if cfg.order.iter().all(closes_loops) {
-            return tree;
-        }
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for (rank, &block) in cfg.order.iter().enumerate().skip(1) {
-                let sources = cfg.incoming(block).iter().rev().map(|&(source, _)| cfg.rank(source));
-                let common = sources.reduce(|a, b| meet(a, b, |deeper, _| above[deeper as usize])).unwrap_or(0);
-                changed |= std::mem::replace(&mut above[rank], common) != common;
-            }
-        }
-        Dominators::from_parents(cfg, &above)
+        if cfg.order.iter().all(closes_loops) { tree } else { Dominators::from_parents(cfg, &by_semidominators(cfg)) }
     }
 
     /// `above` gives the rank of each block's parent, by its own rank.
@@ -257,19 +307,23 @@ mod tests {
 
     #[test]
     fn a_block_dominates_what_cannot_be_reached_without_it() {
-        for seed in 0..300 {
+        for seed in 0..3000 {
             let mut random = Gen::from_size_and_seed(100, seed);
             let mut function = Function::new(SymbolId(0), Default::default());
             let count = 2 + seed as u32 % 24;
             (1..count).for_each(|_| _ = function.add_block());
             for from in 0..count {
                 let [near, any] = [from + u32::arbitrary(&mut random) % 2, u32::arbitrary(&mut random)];
-                let targets = [near, any].into_iter().take(1 + usize::from(u8::arbitrary(&mut random) % 3 == 0));
+                let targets = [near, any]
+                    .into_iter()
+                    .take(1 + usize::from(u8::arbitrary(&mut random) % (2 + seed as u8 % 3) == 0));
                 function.blocks[Block(from)].edges =
                     targets.map(|to| Edge::new(Block(1 + to % (count - 1)), &[])).collect();
             }
             let cfg = Cfg::new(&function);
             let dominators = Dominators::new(&cfg);
+            let parents = cfg.order.iter().map(|&block| cfg.rank(dominators.parent(block)));
+            assert_eq!(by_semidominators(&cfg), parents.collect::<Vec<_>>(), "seed {seed}");
             for &above in &cfg.order {
                 let mut cut = function.clone();
                 cut.blocks[above].edges.clear();
