@@ -84,7 +84,9 @@ impl Variables {
         let mut updater = SsaUpdater::new(function, &cfg, &dominators);
         let declared: Arena<Block, usize> = function.blocks.items.iter().map(|block| block.params.len()).collect();
         for history in wanted {
-            updater.begin(history.ty, history.writes.iter().copied().filter(|&(block, _)| cfg.is_reachable(block)));
+            let writes = history.writes.iter().copied().filter(|&(block, _)| cfg.is_reachable(block));
+            let readers = history.stand_ins.iter().map(|&(block, _)| block).filter(|&block| cfg.is_reachable(block));
+            updater.begin(history.ty, writes, readers);
             for &(block, stand_in) in &history.stand_ins {
                 let value = cfg.is_reachable(block).then(|| updater.value_at_start(function, block));
                 // Only a write of a value that does not dominate it can lead back to the stand-in.

@@ -2,7 +2,8 @@
 //!
 //! A parameter may be needed in the iterated dominance frontier of the definitions, and is made only when a use asks
 //! for it. A use finds the definition above it by a binary search, so the work for a variable does not grow with the
-//! distance between the two.
+//! distance between the two. Nor does it grow with the depth of the nest round them, since the frontier is followed only
+//! below the last definition that dominates all uses.
 
 use crate::ir::{Arena, Block, Cfg, Dominators, Function, Op, Type, Value};
 
@@ -16,13 +17,40 @@ struct Site {
     last: Option<Value>,
 }
 
+type Frontiers = Arena<Block, smallvec::SmallVec<[Block; 4]>>;
+
+/// Enough of each block's dominance frontier to give the iterated one. A block in a loop leaves to the loop's header
+/// what is in the frontier of both, or each block of a nest would list every header round it.
+fn frontiers(function: &Function, cfg: &Cfg, dominators: &Dominators) -> Frontiers {
+    let mut frontiers = Frontiers::filled(function.blocks.len(), smallvec::SmallVec::new());
+    // The nearest block in each one's frontier that strictly dominates it. Inner headers come first.
+    let mut headers: Arena<Block, Option<Block>> = Arena::filled(function.blocks.len(), None);
+    for &join in cfg.order.iter().rev() {
+        let top = dominators.parent(join);
+        for &(mut above, _) in cfg.incoming(join) {
+            while above != top && frontiers[above].last() != Some(&join) {
+                if let Some(header) = headers[above].filter(|&header| !dominators.dominates(header, top)) {
+                    above = header;
+                    continue;
+                }
+                frontiers[above].push(join);
+                if above != join && dominators.dominates(join, above) {
+                    headers[above].get_or_insert(join);
+                }
+                above = dominators.parent(above);
+            }
+        }
+    }
+    frontiers
+}
+
 /// Works on one variable at a time. The graph must not change meanwhile, and the blocks given must be reachable.
 pub(crate) struct SsaUpdater<'a> {
     cfg: &'a Cfg,
     dominators: &'a Dominators,
     /// The positions of a block's subtree in a pre-order walk of the dominator tree.
     spans: Arena<Block, (u32, u32)>,
-    frontiers: Arena<Block, smallvec::SmallVec<[Block; 4]>>,
+    frontiers: Frontiers,
     /// Valid where the site that it names is for the same block.
     site_of: Arena<Block, u32>,
     sites: Vec<Site>,
@@ -43,20 +71,11 @@ impl<'a> SsaUpdater<'a> {
             let parent: &mut (u32, u32) = &mut spans[dominators.parent(block)];
             parent.1 = parent.1.max(end);
         }
-        let mut frontiers: Arena<Block, smallvec::SmallVec<_>> = Arena::filled(count, smallvec::SmallVec::new());
-        for &block in &cfg.order {
-            for &(mut above, _) in cfg.incoming(block) {
-                while above != dominators.parent(block) && frontiers[above].last() != Some(&block) {
-                    frontiers[above].push(block);
-                    above = dominators.parent(above);
-                }
-            }
-        }
         SsaUpdater {
             cfg,
             dominators,
             spans,
-            frontiers,
+            frontiers: frontiers(function, cfg, dominators),
             site_of: Arena::filled(count, 0),
             sites: Vec::new(),
             cover: Vec::new(),
@@ -80,16 +99,26 @@ impl<'a> SsaUpdater<'a> {
     }
 
     /// Starts on a variable. Of several definitions in one block, the last counts. Before any, it is undefined.
-    pub fn begin(&mut self, ty: Type, definitions: impl IntoIterator<Item = (Block, Value)>) {
+    /// `readers` are the blocks at whose start it will be asked for.
+    pub fn begin(
+        &mut self,
+        ty: Type,
+        definitions: impl IntoIterator<Item = (Block, Value)>,
+        readers: impl IntoIterator<Item = Block>,
+    ) {
         self.ty = ty;
         self.sites.clear();
         for (block, value) in definitions {
             self.site(block).last = Some(value);
         }
+        let scope = self.scope(readers);
         let mut next = 0;
         while let Some(block) = self.sites.get(next).map(|site| site.block) {
             for index in 0..self.frontiers[block].len() {
-                self.site(self.frontiers[block][index]).join = true;
+                let join = self.frontiers[block][index];
+                if join != scope && self.dominators.dominates(scope, join) {
+                    self.site(join).join = true;
+                }
             }
             next += 1;
         }
@@ -110,6 +139,16 @@ impl<'a> SsaUpdater<'a> {
                 open.push(index as u32);
             }
         }
+    }
+
+    /// The last definition that every path to a reader passes, or the entry. What happens outside the blocks that it
+    /// strictly dominates cannot reach a reader.
+    fn scope(&self, readers: impl IntoIterator<Item = Block>) -> Block {
+        let places = readers.into_iter().map(|reader| self.spans[self.dominators.parent(reader)].0);
+        let (first, last) = places.fold((u32::MAX, 0), |(first, last), place| (first.min(place), last.max(place)));
+        let covers = |&block: &Block| self.spans[block].0 <= first && last < self.spans[block].1;
+        let defining = self.sites.iter().map(|site| site.block);
+        defining.filter(covers).max_by_key(|&block| self.spans[block].0).unwrap_or(Function::ENTRY)
     }
 
     /// The variable's value on entry to a block.
@@ -191,7 +230,8 @@ pub(crate) fn repair_ssa(function: &mut Function, twins: &mut [(Value, Block, Va
         let value = group[0].0;
         let others = twins[twins.partition_point(|twin| twin.0 < value)..].iter().take_while(|twin| twin.0 == value);
         let definitions = others.map(|&(_, block, twin)| (block, twin)).chain([(homes[value], value)]);
-        updater.begin(function[value].ty, definitions.filter(|&(block, _)| cfg.is_reachable(block)));
+        let readers = group.iter().map(|&(_, block, _)| block);
+        updater.begin(function[value].ty, definitions.filter(|&(block, _)| cfg.is_reachable(block)), readers);
         for &(_, block, place) in group {
             let current = updater.value_at_start(function, block);
             match place {

@@ -172,7 +172,9 @@ impl Variables {
                 Event::Set(value) => Some((block, value)),
                 Event::Read(_) => None,
             });
-            updater.begin(self.pieces[events[0].0 as usize].ty, definitions);
+            let readers =
+                events.iter().filter(|(.., event)| matches!(event, Event::Read(_))).map(|&(_, block, _)| block);
+            updater.begin(self.pieces[events[0].0 as usize].ty, definitions, readers);
             for &(_, block, event) in events {
                 if let Event::Read(read) = event {
                     let value = updater.value_at_start(function, block);
