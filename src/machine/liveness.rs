@@ -64,11 +64,28 @@ impl Liveness {
         };
         let summaries: Vec<_> = blocks.iter().map(summarize).collect();
         let mut liveness = Liveness { live_in: Arena::filled(body.blocks.len(), RegSet(0)) };
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for (&label, summary) in blocks.iter().zip(&summaries).rev() {
-                let live = summary.live_before(liveness.live_out(body, label));
-                changed |= std::mem::replace(&mut liveness.live_in[label], live) != live;
+        // The edges into each block, as a list that is threaded through `edges`.
+        let mut last_edge = Arena::filled(body.blocks.len(), None);
+        let mut edges = Vec::with_capacity(2 * blocks.len());
+        let mut grown = Vec::new();
+        for (at, &label) in blocks.iter().enumerate().rev() {
+            liveness.live_in[label] = summaries[at].live_before(liveness.live_out(body, label));
+            // The blocks that are done have not seen this, so those that lead back here must be told.
+            grown.extend(last_edge[label].map(|_| label));
+            for edge in &body.blocks[label].successors {
+                edges.push((at, last_edge[edge.to].replace(edges.len())));
+            }
+        }
+        // A block comes back only with one more live register, however deep the loops are.
+        while let Some(label) = grown.pop() {
+            let mut next = last_edge[label];
+            while let Some((at, earlier)) = next.map(|edge| edges[edge]) {
+                let source = blocks[at];
+                let live = liveness.live_in[source].with(summaries[at].live_before(liveness.live_in[label]));
+                if std::mem::replace(&mut liveness.live_in[source], live) != live {
+                    grown.push(source);
+                }
+                next = earlier;
             }
         }
         liveness

@@ -16,6 +16,8 @@ use crate::prepare::calls_returns_twice;
 /// Blocks visited and ranges compared, for each instruction of the function. Slots that are left over share nothing.
 const STEPS_PER_INSTRUCTION: usize = 32;
 const LEAST_STEPS: usize = 1 << 14;
+/// Shifting so many ranges to make room for another counts as a step.
+const SHIFTS_PER_STEP: usize = 64;
 
 /// An area of the frame that holds all the slots.
 pub(crate) struct PackedSlots {
@@ -42,7 +44,7 @@ pub(crate) fn pack_slots(function: &Function, cx: &Context) -> PackedSlots {
     slots.sort_by_key(|&slot| (Reverse(function.slots[slot].align_log2), Reverse(function.slots[slot].size), slot));
     slots.dedup();
     let mut lifetimes = Lifetimes::new(function, slots.len() > 1 && !calls_returns_twice(function));
-    // By offset.
+    // By offset. Slots that have the very same bytes are one entry, so a long row of temporaries stays cheap.
     let mut placed: Vec<(Range<u64>, Ranges)> = Vec::new();
     let mut alone = Vec::new();
     for slot in slots {
@@ -56,13 +58,24 @@ pub(crate) fn pack_slots(function: &Function, cx: &Context) -> PackedSlots {
             if bytes.start >= offset.saturating_add(size) {
                 break;
             }
-            lifetimes.steps = lifetimes.steps.saturating_sub(ranges.len() + other.len());
+            lifetimes.steps = lifetimes.steps.saturating_sub(ranges.len());
             if bytes.end > offset && overlap(&ranges, other) {
                 offset = aligned(bytes.end, align_log2);
             }
         }
         let at = placed.partition_point(|(bytes, _)| bytes.start <= offset);
-        placed.insert(at, (offset..offset.saturating_add(size), ranges));
+        let bytes = offset..offset.saturating_add(size);
+        let mut neighbours = placed[..at].iter_mut().rev().take_while(|(other, _)| other.start == offset);
+        match neighbours.find(|(other, _)| *other == bytes) {
+            Some((_, shared)) => {
+                for range in ranges {
+                    let at = place_of(&range, shared);
+                    lifetimes.steps = lifetimes.steps.saturating_sub((shared.len() - at) / SHIFTS_PER_STEP);
+                    shared.insert(at, range);
+                }
+            }
+            None => placed.insert(at, (bytes, ranges)),
+        }
         packed.put(function, slot, offset);
     }
     if lifetimes.steps == 0 {
@@ -86,15 +99,13 @@ impl PackedSlots {
     }
 }
 
-fn overlap(mut a: &[Range<u32>], mut b: &[Range<u32>]) -> bool {
-    while let ([first, rest_a @ ..], [second, rest_b @ ..]) = (a, b) {
-        match () {
-            () if first.end <= second.start => a = rest_a,
-            () if second.end <= first.start => b = rest_b,
-            () => return true,
-        }
-    }
-    false
+/// The place of the first of the sorted ranges that ends after the start of this one.
+fn place_of(range: &Range<u32>, ranges: &[Range<u32>]) -> usize {
+    ranges.partition_point(|other| other.end <= range.start)
+}
+
+fn overlap(few: &[Range<u32>], many: &[Range<u32>]) -> bool {
+    few.iter().any(|range| many.get(place_of(range, many)).is_some_and(|other| other.start < range.end))
 }
 
 struct Lifetimes<'f> {

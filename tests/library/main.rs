@@ -7,6 +7,7 @@ mod command;
 mod damage;
 mod expressiveness;
 mod handles;
+mod large;
 mod misuse;
 mod reader;
 #[path = "../common/seeded.rs"]

@@ -11,7 +11,11 @@ use crate::machine::{Body, Class, RegSet, Registers};
 use crate::{Error, Result};
 
 /// A longer interval never evicts: looking for whom would cost too much, and it splits well.
-const MAX_EVICTING_POINTS: u32 = 400;
+pub(super) const MAX_EVICTING_POINTS: u32 = 400;
+/// Giving a register and taking it back both cost the interval's length. So many points may be taken back, and so many
+/// more for each point of the function; after that, a long interval in one block is split without being tried whole.
+const LEAST_EVICTED_POINTS: usize = 1 << 22;
+const EVICTIONS_PER_POINT: usize = 64;
 /// Points added to each length, lest short intervals always win over long ones with many uses.
 const LENGTH_BIAS: f64 = 100.0;
 /// How often what is left of an interval is split along the control flow again.
@@ -30,6 +34,12 @@ pub(super) struct Interval {
     pub operand: u32,
 }
 
+impl Interval {
+    fn length(&self) -> u32 {
+        self.segments.iter().map(|segment| segment.to - segment.from).sum()
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Assigner {
     pub occupancy: Occupancy,
@@ -38,6 +48,8 @@ pub(super) struct Assigner {
     /// The usable registers that cost nothing more to write.
     pub cheap: u32,
     saved: u32,
+    /// How many more points may be taken back.
+    evictable_points: usize,
     /// Intervals that wait, by the bits of their density and then by their age.
     queue: BinaryHeap<(u32, std::cmp::Reverse<u32>)>,
     /// For each block, the weighted length of all before it, and the weight of one of its points.
@@ -62,6 +74,7 @@ impl Assigner {
         self.cheap = self.usable & !self.saved;
         self.intervals.clear();
         self.queue.clear();
+        self.evictable_points = LEAST_EVICTED_POINTS + EVICTIONS_PER_POINT * 2 * all.numbering.block_at.len();
         if body.virtuals.iter().all(|reg| reg.class != class) {
             return Ok(());
         }
@@ -85,6 +98,10 @@ impl Assigner {
             {
                 continue;
             }
+            if bundle.stays_on_stack {
+                all.uses_of(used.bundle).iter().for_each(|&operand| self.serve_alone(all, operand));
+                continue;
+            }
             let id = self.add(all, used.bundle, bundle.segments.clone(), if optimize { 0 } else { MAX_REGION_ROUNDS });
             if self.is_local(all, id) { local.push(id) } else { wide.push(id) }
         }
@@ -100,6 +117,10 @@ impl Assigner {
         }
         self.record(all);
         Ok(())
+    }
+
+    pub fn has_evicted_too_much(&self) -> bool {
+        self.evictable_points == 0
     }
 
     pub fn is_local(&self, all: &Allocator, id: u32) -> bool {
@@ -156,9 +177,17 @@ impl Assigner {
         self.queue.push((self.intervals[id as usize].density.to_bits(), std::cmp::Reverse(id)));
     }
 
-    /// Asks for a register for one operand of a bundle that has none there.
-    pub fn borrow_for(&mut self, all: &Allocator, operand: u32) {
+    /// Asks for a register for one operand of a bundle that has none there, if the operand cannot do without.
+    pub fn serve_alone(&mut self, all: &Allocator, operand: u32) {
         let used = &all.uses[operand as usize];
+        let needs_register = match all.bundles[used.bundle as usize].remake {
+            // A constant has no slot to be read from, and need not be made where nothing reads it.
+            Some(_) => !used.is_write() && (used.needs_register() || used.kind == Kind::ReadAnywhere),
+            None => used.needs_register(),
+        };
+        if !needs_register {
+            return;
+        }
         let segments = SmallVec::from_slice(&[used.window()]);
         self.intervals.push(Interval {
             bundle: used.bundle,
@@ -240,6 +269,12 @@ impl Assigner {
         {
             free |= u32::from(self.only_meets_itself(all, id, reg)) << reg;
         }
+        if self.has_evicted_too_much()
+            && self.intervals[id as usize].length() > MAX_EVICTING_POINTS
+            && self.is_local(all, id)
+        {
+            free = 0;
+        }
         match self.choose(free, &hints).or_else(|| if may_evict { self.evict_for(id) } else { None }) {
             Some(reg) => self.give(all, id, reg),
             None if self.intervals[id as usize].operand != NONE => {
@@ -261,7 +296,7 @@ impl Assigner {
     /// Frees the register whose holders are least dense, if they are all less dense than the interval.
     fn evict_for(&mut self, id: u32) -> Option<u8> {
         let interval = &self.intervals[id as usize];
-        if interval.segments.iter().map(|segment| segment.to - segment.from).sum::<u32>() > MAX_EVICTING_POINTS {
+        if interval.length() > MAX_EVICTING_POINTS {
             return None;
         }
         let reserved = interval.segments.iter().fold(0, |all, &segment| all | self.occupancy.reserved_over(segment));
@@ -282,6 +317,7 @@ impl Assigner {
             let evicted = &mut self.intervals[holder as usize];
             if evicted.reg.take().is_some() {
                 evicted.segments.iter().for_each(|&segment| self.occupancy.release(segment, reg));
+                self.evictable_points = self.evictable_points.saturating_sub(evicted.length() as usize);
                 self.defer(holder);
             }
         }

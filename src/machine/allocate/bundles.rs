@@ -84,6 +84,8 @@ impl Allocator {
             let far_back = many.segments.len().checked_sub(MAX_SHIFTED).map(|at| many.segments[at].from);
             let is_costly = far_back.zip(few.segments.first()).is_some_and(|(from, first)| first.from < from);
             if !is_costly
+                && !few.stays_on_stack
+                && !many.stays_on_stack
                 && !is_long_constant(few)
                 && !is_long_constant(many)
                 && !overlap(&few.segments, &many.segments)

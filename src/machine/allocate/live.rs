@@ -2,7 +2,12 @@
 
 use super::{Allocator, Bundle, Kind, NONE, Segment, Use};
 use crate::machine::{Backend, Body, Class, Place, Reg, RegSet, Role, Traits, row};
-use crate::{Error, Result};
+use crate::{Context, Error, Result};
+
+/// The edges that may be followed for each use of a value, and how many more all the values of a function share.
+const STEPS_PER_USE: usize = 16;
+const LEAST_SHARED_STEPS: usize = 1 << 20;
+const SHARED_STEPS_PER_INDEX: usize = 8;
 
 impl Allocator {
     pub(super) fn collect_uses(&mut self, body: &mut Body, backend: &dyn Backend) {
@@ -92,11 +97,12 @@ impl Allocator {
     }
 
     /// Walks up from each use to the definition. A tied input counts as an ordinary one until `form_bundles`.
-    pub(super) fn find_segments(&mut self, body: &Body) -> Result<()> {
+    pub(super) fn find_segments(&mut self, body: &Body, cx: &Context) -> Result<()> {
         let numbering = &self.numbering;
         // For each block, the last register found to be live at its end, and at its start.
         let mut marks = vec![(NONE, NONE); body.blocks.len()];
         let (mut work, mut ends) = (Vec::new(), Vec::new());
+        let mut shared_steps = LEAST_SHARED_STEPS + SHARED_STEPS_PER_INDEX * numbering.block_at.len();
         for reg in 0..self.bundles.len() as u32 {
             let uses = self.uses_of(reg).iter().map(|&at| &self.uses[at as usize]);
             let Some(definition) = uses.clone().next() else { continue };
@@ -116,20 +122,36 @@ impl Allocator {
             }
             ends.clear();
             ends.push(written);
+            let mut steps = shared_steps + STEPS_PER_USE * uses.len();
             for used in uses.skip(1) {
                 ends.push(used.window().to);
                 work.push(numbering.block_at[used.index as usize]);
-                while let Some(block) = work.pop() {
+                while let Some(block) = work.pop()
+                    && steps > 0
+                {
                     if block == home || std::mem::replace(&mut marks[block as usize].1, reg) == reg {
                         continue;
                     }
+                    steps = steps.saturating_sub(numbering.incoming(block).len());
                     for &(source, _) in numbering.incoming(block) {
                         if std::mem::replace(&mut marks[source as usize].0, reg) != reg {
+                            // Placing the stores will look at each edge of a block that the value leaves.
+                            steps = steps.saturating_sub(super::block(body, source).successors.len() / 2);
                             ends.push(numbering.end(source));
                             work.push(source);
                         }
                     }
                 }
+            }
+            shared_steps = shared_steps.min(steps);
+            if steps == 0 {
+                work.clear();
+                let bundle = &mut self.bundles[reg as usize];
+                // The blocks that a definition dominates come after it, so this covers all of its life.
+                bundle.segments.push(Segment { from: born, to: 2 * numbering.block_at.len() as u32 });
+                bundle.is_split = true;
+                bundle.stays_on_stack = true;
+                continue;
             }
             ends.sort_unstable();
             let mut segments = super::Segments::new();
@@ -141,6 +163,9 @@ impl Allocator {
                 }
             }
             self.bundles[reg as usize].segments = segments;
+        }
+        if shared_steps == 0 {
+            cx.note_spent("keeping values in registers");
         }
         Ok(())
     }

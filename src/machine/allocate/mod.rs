@@ -9,6 +9,10 @@
 //! *index* `i` reads at *point* `2i` and writes at `2i + 1`. Moves go in the *gap* before an index and run in
 //! parallel. An operand that must be in a certain register, or in its result's, is copied there in the gap, so no
 //! interval is ever constrained. Integer and float registers are allocated one after the other.
+//!
+//! All this takes time for each block that a value is live in, which is quadratic where thousands of values cross
+//! thousands of blocks. Once a budget for that is spent, a value that lives far beyond its uses *stays on the stack*:
+//! nobody asks where it is live, and each of its operands borrows a register.
 
 mod assign;
 mod bundles;
@@ -118,6 +122,8 @@ struct Bundle {
     /// Whether it is not simply in `recent` all its life. Then `pieces` says where it is.
     is_split: bool,
     pieces: Vec<Piece>,
+    /// Whether it is split, and will never have a piece. Its one segment runs to the end of the function.
+    stays_on_stack: bool,
 }
 
 /// Where the blocks lie among the indices.
@@ -277,10 +283,13 @@ pub(super) fn run(body: &mut Body, registers: &Registers, backend: &dyn Backend,
     cx.with_buffers(|cx, Scratch { allocator, assigners, insts, provenance }| {
         allocator.numbering.fill(body);
         allocator.collect_uses(body, backend);
-        allocator.find_segments(body)?;
+        allocator.find_segments(body, cx)?;
         allocator.form_bundles(body);
         for (class, assigner) in [Class::Int, Class::Float].into_iter().zip(&mut *assigners) {
             assigner.run(allocator, body, class, registers, cx.options.optimize())?;
+            if assigner.has_evicted_too_much() {
+                cx.note_spent("evicting from registers");
+            }
         }
         allocator.find_moves(body);
         let original =

@@ -136,6 +136,10 @@ impl Allocator {
         needs_edges.sort_unstable();
         needs_edges.dedup();
         for id in needs_edges {
+            if self.bundles[id as usize].stays_on_stack {
+                self.store_on_edges(body, id);
+                continue;
+            }
             let first = self.moves.len();
             self.cut_moves(body, id);
             self.edge_moves(body, id);
@@ -154,6 +158,19 @@ impl Allocator {
         let (segments, next) = (&self.bundles[write.bundle as usize].segments, 2 * write.index + 2);
         let is_overwritten = || self.uses_in(write.bundle, next, next + 1).any(|used| used.kind == Kind::WriteEarly);
         segment_at(segments, next).is_some() && !is_overwritten()
+    }
+
+    /// The only moves on edges of a value that stays on the stack: its store, if a block's last instruction gives it.
+    fn store_on_edges(&mut self, body: &Body, id: u32) {
+        let write = self.uses[self.uses_of(id)[0] as usize];
+        if !self.ends_block(write.index) {
+            return;
+        }
+        let source = self.numbering.block_at[write.index as usize];
+        for edge in &super::block(body, source).successors {
+            let gap = self.edge_gap(body, source, edge.to.0);
+            self.push(gap, id, self.operand(body, &write), self.home(body, id, 2 * gap.0));
+        }
     }
 
     fn cut_moves(&mut self, body: &Body, id: u32) {

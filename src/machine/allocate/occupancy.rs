@@ -2,8 +2,9 @@
 
 use super::{NONE, Point, Segment};
 
-/// Points are summed up in chunks of this many, so that a long range is quick to ask about.
+/// Points are summed up in chunks of this many, and so are chunks, so that a long range is quick to ask about.
 const CHUNK: usize = 32;
+const LEVELS: usize = 3;
 
 #[derive(Default)]
 pub(super) struct Occupancy {
@@ -11,7 +12,8 @@ pub(super) struct Occupancy {
     busy: Vec<u32>,
     /// The part of `busy` that instructions hold.
     reserved: Vec<u32>,
-    chunks: Vec<u32>,
+    /// Each mask is the union of a chunk of the level below, and the first level sums up `busy`.
+    levels: [Vec<u32>; LEVELS],
     /// For each register that has been used and each point, the interval; it means something only where one holds it.
     owners: [Vec<u32>; 32],
 }
@@ -23,9 +25,13 @@ fn union(masks: &[u32]) -> u32 {
 impl Occupancy {
     pub fn reset(&mut self, points: usize) {
         let points = (points + 1).next_multiple_of(CHUNK);
-        for (masks, length) in
-            [(&mut self.busy, points), (&mut self.reserved, points), (&mut self.chunks, points / CHUNK)]
-        {
+        for masks in [&mut self.busy, &mut self.reserved] {
+            masks.clear();
+            masks.resize(points, 0);
+        }
+        let mut length = points;
+        for masks in &mut self.levels {
+            length = (length / CHUNK).next_multiple_of(CHUNK);
             masks.clear();
             masks.resize(length, 0);
         }
@@ -34,7 +40,15 @@ impl Occupancy {
     pub fn reserve(&mut self, point: Point, registers: u32) {
         self.reserved[point as usize] |= registers;
         self.busy[point as usize] |= registers;
-        self.chunks[point as usize / CHUNK] |= registers;
+        self.add_to_levels(point as usize, point as usize + 1, registers);
+    }
+
+    fn add_to_levels(&mut self, mut from: usize, mut to: usize, registers: u32) {
+        for masks in &mut self.levels {
+            from /= CHUNK;
+            to = to.div_ceil(CHUNK);
+            masks[from..to].iter_mut().for_each(|mask| *mask |= registers);
+        }
     }
 
     pub fn at(&self, point: Point) -> u32 {
@@ -44,12 +58,20 @@ impl Occupancy {
     /// The registers that are taken somewhere in `from..to`.
     #[inline]
     pub fn over(&self, from: Point, to: Point) -> u32 {
-        let (from, to) = (from as usize, to as usize);
-        if to <= from + CHUNK {
-            return self.busy.get(from..to).map_or(0, union);
+        let mut range = from as usize..to as usize;
+        let mut masks = &self.busy;
+        let mut ragged_ends = 0;
+        for above in &self.levels {
+            if range.len() <= CHUNK {
+                break;
+            }
+            let whole = range.start.div_ceil(CHUNK)..range.end / CHUNK;
+            ragged_ends |=
+                union(&masks[range.start..whole.start * CHUNK]) | union(&masks[whole.end * CHUNK..range.end]);
+            range = whole;
+            masks = above;
         }
-        let (first, last) = (from.div_ceil(CHUNK), to / CHUNK);
-        union(&self.busy[from..first * CHUNK]) | union(&self.chunks[first..last]) | union(&self.busy[last * CHUNK..to])
+        ragged_ends | masks.get(range).map_or(0, union)
     }
 
     /// The registers that instructions take for themselves in a segment.
@@ -63,8 +85,8 @@ impl Occupancy {
             owners.resize(self.busy.len(), NONE);
         }
         self.busy[from..to].iter_mut().for_each(|mask| *mask |= 1 << reg);
-        self.chunks[from / CHUNK..to.div_ceil(CHUNK)].iter_mut().for_each(|mask| *mask |= 1 << reg);
         owners[from..to].fill(interval);
+        self.add_to_levels(from, to, 1 << reg);
     }
 
     pub fn release(&mut self, segment: Segment, reg: u8) {
@@ -72,8 +94,12 @@ impl Occupancy {
         for (busy, reserved) in self.busy[from..to].iter_mut().zip(&self.reserved[from..to]) {
             *busy = *busy & !(1 << reg) | reserved;
         }
-        for chunk in from / CHUNK..to.div_ceil(CHUNK) {
-            self.chunks[chunk] = union(&self.busy[chunk * CHUNK..][..CHUNK]);
+        let mut changed = from..to;
+        let mut below = &self.busy;
+        for masks in &mut self.levels {
+            changed = changed.start / CHUNK..changed.end.div_ceil(CHUNK);
+            changed.clone().for_each(|chunk| masks[chunk] = union(&below[chunk * CHUNK..][..CHUNK]));
+            below = masks;
         }
     }
 

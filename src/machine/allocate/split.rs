@@ -9,7 +9,7 @@
 
 use smallvec::SmallVec;
 
-use super::assign::Assigner;
+use super::assign::{Assigner, MAX_EVICTING_POINTS};
 use super::{Allocator, Kind, NONE, Point, Segment, Segments, Use};
 use crate::machine::RegSet;
 
@@ -343,6 +343,7 @@ impl Assigner {
             while let Some(later) = uses.get(next + count).map(|&at| &all.uses[at as usize]) {
                 let end = extent(later).1.max(to);
                 let is_near = all.numbering.block_of(end - 1) == block
+                    && !(self.has_evicted_too_much() && end - from > MAX_EVICTING_POINTS)
                     && (end == to || !later.is_write() || later.partner != NONE);
                 let still_free = if is_near { free & self.cheap & !self.busy(&segments, to, end) } else { 0 };
                 if still_free == 0 {
@@ -365,10 +366,7 @@ impl Assigner {
                 (next, done) = (next + covered, to);
                 continue;
             }
-            if used.needs_register() || used.kind == Kind::ReadAnywhere && all.bundles[bundle as usize].remake.is_some()
-            {
-                self.borrow_for(all, at);
-            }
+            self.serve_alone(all, at);
             next += 1;
         }
     }

@@ -10,16 +10,15 @@ use crate::machine::Body;
 
 impl Allocator {
     /// The arguments that come to a parameter from other bundles.
-    fn foreign_arguments<'a>(&'a self, param: &'a Use) -> impl Iterator<Item = &'a Use> {
-        let sources = self.numbering.incoming(self.numbering.block_at[param.index as usize]).iter();
+    fn foreign_arguments(&self, param: u32) -> impl Iterator<Item = &Use> {
+        let Use { index, bundle, .. } = self.uses[param as usize];
+        let sources = self.numbering.incoming(self.numbering.block_at[index as usize]).iter();
         sources.filter_map(move |&(source, _)| {
             let jump = self.numbering.headers[source as usize + 1] - 1;
-            let passes = &self.uses[self.uses.partition_point(|pass| pass.index < jump)..];
-            let own = passes
-                .iter()
-                .take_while(|pass| pass.index == jump)
-                .find(|pass| std::ptr::eq(&self.uses[pass.partner as usize], param));
-            own.filter(|pass| pass.bundle != param.bundle)
+            // A jump's only uses are its arguments, in the order of the parameters.
+            let pass = &self.uses[self.uses.partition_point(|pass| (pass.index, pass.partner) < (jump, param))];
+            debug_assert!(pass.kind == Kind::Pass && pass.partner == param);
+            (pass.bundle != bundle).then_some(pass)
         })
     }
 
@@ -32,10 +31,11 @@ impl Allocator {
             return;
         }
         stores.sort_unstable();
-        let is_dirtying = |used: &&Use| {
-            used.is_write() && (used.kind != Kind::Param || self.foreign_arguments(used).next().is_some())
+        let is_dirtying = |&&at: &&u32| match self.uses[at as usize] {
+            Use { kind: Kind::Param, .. } => self.foreign_arguments(at).next().is_some(),
+            used => used.is_write(),
         };
-        let writes = self.uses_of(id).iter().map(|&at| &self.uses[at as usize]).filter(is_dirtying);
+        let writes = self.uses_of(id).iter().filter(is_dirtying).map(|&at| &self.uses[at as usize]);
         // The indices after which the register may be newer than the slot.
         let mut work: Vec<u32> = writes.map(|used| used.index).collect();
         let mut entered = FxHashSet::default();
@@ -75,11 +75,12 @@ impl Allocator {
             return;
         }
         let mut stores = Vec::new();
-        for used in self.uses_of(id).iter().map(|&at| &self.uses[at as usize]) {
+        for &at in self.uses_of(id) {
+            let used = &self.uses[at as usize];
             match used.kind {
                 Kind::Param if self.operand(body, used) != slot => {
                     let store = |pass: &Use| ((pass.index, Phase::Leave), self.home(body, pass.bundle, 2 * pass.index));
-                    stores.extend(self.foreign_arguments(used).map(store));
+                    stores.extend(self.foreign_arguments(at).map(store));
                 }
                 Kind::Param => {}
                 _ if used.is_write() && self.ends_block(used.index) => return,
