@@ -11,7 +11,7 @@ use std::collections::BinaryHeap;
 use fxhash::FxHashMap;
 
 use super::recipes::Recipes;
-use super::{MAX_ENTRIES, bundle_operands, is_safepoint, too_many_entries};
+use super::{bundle_operands, is_safepoint, max_entries, too_many_entries};
 use crate::ir::{Arena, Attributes, Block, Bundle, Cfg, Function, Value};
 use crate::{Error, Result};
 
@@ -116,8 +116,8 @@ impl Liveness {
                     let needed = deopt.flat_map(|&operand| recipes.needs(operand));
                     events.extend(needed.filter(|&anchor| live.insert(anchor)).map(Event::Died));
                     entries += live.members.len();
-                    if entries > MAX_ENTRIES {
-                        return Err(too_many_entries());
+                    if entries > max_entries(function) {
+                        return Err(too_many_entries(function));
                     }
                     let mut across = live.members.clone();
                     across.sort_unstable();
@@ -184,8 +184,8 @@ fn live_in(function: &Function, cfg: &Cfg, recipes: &Recipes) -> Result<Arena<Bl
                 entries += cfg.incoming(block).len();
             }
         }
-        if entries > MAX_ENTRIES {
-            return Err(too_many_entries());
+        if entries > max_entries(function) {
+            return Err(too_many_entries(function));
         }
     }
     Ok(live_in)

@@ -55,10 +55,13 @@ use operands::{
 const REFERENCE: Type = Type::REFERENCE;
 
 /// The most references that may be live at a function's safepoints, or on its edges, all added up.
-const MAX_ENTRIES: usize = 1 << 24;
+fn max_entries(function: &Function) -> usize {
+    (1 << 24) + 64 * function.insts.len()
+}
 
-fn too_many_entries() -> Error {
-    Error::limit(format!("more than {MAX_ENTRIES} references are live at the function's calls or branches, added up"))
+fn too_many_entries(function: &Function) -> Error {
+    let limit = max_entries(function);
+    Error::limit(format!("more than {limit} references are live at the function's calls or branches, added up"))
 }
 
 /// Whether the type is a reference or a vector of them.
@@ -94,8 +97,8 @@ pub(crate) fn prepare(function: &mut Function, cx: &mut Context) -> Result<()> {
         function.blocks.items.iter().flat_map(|data| &data.insts).filter(|&&value| collects(function, value)).count();
     // A front end that places its own statepoints looks after its own slots.
     let roots = if count == 0 || has_statepoints { Vec::new() } else { roots::find(function, &cfg)? };
-    if count * roots.len() > MAX_ENTRIES {
-        return Err(too_many_entries());
+    if count * roots.len() > max_entries(function) {
+        return Err(too_many_entries(function));
     }
     try_rewrite_blocks(function, |cursor, value| {
         if collects(cursor.function, value) {

@@ -3,7 +3,7 @@
 use super::scan::{Scanner, is_name_char, string_length};
 use crate::{Error, Result};
 
-/// The most statements in one text, once repeats are written out. The kernel takes a million instructions.
+/// The most statements that repeats may add to one text. The kernel takes a million instructions.
 const MOST_STATEMENTS: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ pub(super) fn for_each(text: &str, mut visit: impl FnMut(Statement) -> Result<()
     // Whether each open `.if` holds, and for each open `.rept` its first line and the rounds left.
     let (mut conditions, mut repeats) = (Vec::new(), Vec::new());
     let mut next = 0;
-    for _ in 0..MOST_STATEMENTS {
+    for _ in 0..lines.len() + MOST_STATEMENTS {
         let Some(mut line) = lines.get(next).map(|line| line.trim()) else {
             return match conditions.is_empty() {
                 true => Ok(()),
@@ -62,7 +62,7 @@ pub(super) fn for_each(text: &str, mut visit: impl FnMut(Statement) -> Result<()
             _ => visit(Statement::Other(line))?,
         }
     }
-    Err(Error::limit(format!("assembly has more than {MOST_STATEMENTS} statements")))
+    Err(Error::limit(format!("assembly expands to more than {MOST_STATEMENTS} statements")))
 }
 
 pub(super) fn within(statement: &str, error: &Error) -> Error {

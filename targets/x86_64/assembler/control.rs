@@ -10,8 +10,10 @@ use super::text::{Cursor, is_word_character, statements};
 use crate::ir::hash::Map;
 use crate::{Error, Result};
 
-/// The most text that expansions may add in one pass, counting each statement as at least one byte.
-const MAX_EXPANSION_BYTES: usize = 1 << 22;
+/// The most text that expansions may add in one pass, counting each statement as at least one byte, and how much more
+/// for each statement that is written out.
+const LEAST_EXPANSION_BYTES: usize = 1 << 22;
+const EXPANSION_BYTES_PER_STATEMENT: usize = 1024;
 
 struct Macro {
     /// Each name, and its default.
@@ -37,6 +39,7 @@ pub(super) struct Control {
     macros: Map<String, Rc<Macro>>,
     macros_run: usize,
     expanded_bytes: usize,
+    max_expanded_bytes: usize,
 }
 
 fn arguments(text: &str) -> Vec<&str> {
@@ -58,18 +61,19 @@ fn keyword(statement: &str) -> &str {
 
 impl Control {
     pub fn new(statements: &[Rc<str>]) -> Control {
-        Control { pending: statements.iter().rev().cloned().collect(), ..Control::default() }
+        let max_expanded_bytes = LEAST_EXPANSION_BYTES + EXPANSION_BYTES_PER_STATEMENT * statements.len();
+        Control { pending: statements.iter().rev().cloned().collect(), max_expanded_bytes, ..Control::default() }
     }
 
     pub fn next(&mut self) -> Result<Option<Rc<str>>> {
         if self.is_exhausted() {
-            return Err(Error::limit(format!("assembly expands to more than {} MiB", MAX_EXPANSION_BYTES >> 20)));
+            return Err(Error::limit(format!("assembly expands to more than {} MiB", self.max_expanded_bytes >> 20)));
         }
         Ok(self.pending.pop())
     }
 
     fn is_exhausted(&self) -> bool {
-        self.expanded_bytes > MAX_EXPANSION_BYTES
+        self.expanded_bytes > self.max_expanded_bytes
     }
 
     pub fn finish(&self) -> Outcome {
@@ -100,7 +104,7 @@ impl Control {
                 let (name, rest) =
                     part.split_at(part.find(|character| !is_word_character(character)).unwrap_or(part.len()));
                 match values.iter().find(|(known, _)| *known == name) {
-                    _ if self.expanded_bytes + text.len() > MAX_EXPANSION_BYTES => break,
+                    _ if self.expanded_bytes + text.len() > self.max_expanded_bytes => break,
                     Some((_, value)) => text.extend([value, rest]),
                     None if part.starts_with("()") => text += &part[2..],
                     None if part.starts_with('@') => text.extend([&self.macros_run.to_string(), &part[1..]]),
