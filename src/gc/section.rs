@@ -12,10 +12,9 @@
 //! A safepoint's locations are three constants (convention, flags, the number of deopt values), the deopt values,
 //! the pairs, and the regions. A linker puts the tables of several objects end to end.
 
-use fxhash::FxHashMap;
-
 use super::{FunctionMap, Location, Pair, Record};
 use crate::ir::SymbolId;
+use crate::ir::hash::Map;
 use crate::{Error, Result};
 
 const VERSION: u8 = 3;
@@ -59,7 +58,7 @@ pub(crate) fn encode(maps: &[FunctionMap]) -> Section {
 struct RecordWriter {
     bytes: Vec<u8>,
     constants: Vec<i64>,
-    constant_numbers: FxHashMap<i64, i32>,
+    constant_numbers: Map<i64, i32>,
 }
 
 impl RecordWriter {

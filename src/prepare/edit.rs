@@ -1,5 +1,7 @@
 //! Small changes to the control-flow graph that many passes need.
 
+use smallvec::SmallVec;
+
 use crate::ir::{Arena, Args, Block, BlockData, Cursor, Edge, Function, Op, Origin, Value};
 
 /// Deletes the blocks that the entry does not reach, and renumbers the rest.
@@ -203,10 +205,9 @@ pub(crate) fn skip_empty_blocks(function: &mut Function) -> bool {
 /// Edge number `index` of the block that `edge` leads to, with that block's parameters filled in.
 pub(crate) fn edge_through(function: &Function, edge: &Edge, index: usize) -> Edge {
     let through = &function.blocks[edge.to];
-    let fill = |&arg: &Value| match function[arg].op {
-        Op::Param => through.params.iter().position(|&param| param == arg).map_or(arg, |at| edge.args[at]),
-        _ => arg,
-    };
+    let mut passed: SmallVec<[_; 8]> = through.params.iter().zip(&edge.args).collect();
+    passed.sort_unstable();
+    let fill = |&arg: &Value| passed.binary_search_by_key(&arg, |&(&param, _)| param).map_or(arg, |at| *passed[at].1);
     let onward = &through.edges[index];
     Edge { to: onward.to, args: onward.args.iter().map(fill).collect::<Args>(), weight: onward.weight }
 }

@@ -47,11 +47,16 @@ pub(super) fn thread_jumps(function: &mut Function) -> bool {
 
 /// The edge by which the block that `edge` leads to will be left.
 fn outcome(function: &Function, edge: &Edge) -> Option<usize> {
-    /// Each copy of a switch copies its cases.
+    /// Each copy of a switch copies its cases, and each edge into it searches them.
     const MAX_EDGES: usize = 64;
+    const MAX_CASES: usize = 1024;
     let terminator = &function[function.terminator(edge.to)];
-    let decides =
-        matches!(terminator.op, Op::Branch | Op::Switch(_)) && function.blocks[edge.to].edges.len() <= MAX_EDGES;
+    let decides = match terminator.op {
+        Op::Switch(cases) => {
+            function.blocks[edge.to].edges.len() <= MAX_EDGES && function.cases[cases].len() <= MAX_CASES
+        }
+        op => op == Op::Branch,
+    };
     let bits = decides.then(|| value_along(function, edge, terminator.args[0], MAX_STEPS))??;
     edge_taken(function, terminator.op, bits)
 }

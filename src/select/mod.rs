@@ -21,6 +21,7 @@ pub(crate) use address::Mode;
 pub(crate) use pattern::{Action, Input, Match, Pattern, Shape, Tables, math};
 pub(crate) use walk::run;
 
+use crate::ir::hash::Map;
 use crate::ir::{Arena, Block, Function, Op, SlotId, Type, Value};
 use crate::machine::{Address, Anchor, Arg, Backend, Body, Class, Extra, FrameSlot, Inst, Reg, Role};
 use crate::{Context, Error, Result};
@@ -99,7 +100,7 @@ pub(crate) struct Selector<'a, 'cx> {
     regs: Arena<Value, Reg>,
     /// For a virtual register, the one that turned out to hold its value.
     aliases: Vec<Reg>,
-    pooled: FxHashMap<Arc<[u8]>, u32>,
+    pooled: Map<Arc<[u8]>, u32>,
     /// The constants that each block must make for the loop after it.
     hoisted: FxHashMap<Block, Vec<(Value, Reg)>>,
     /// For each by-product, the value that it comes with; and the reverse, for those that turned out to be needed.

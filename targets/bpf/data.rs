@@ -3,8 +3,7 @@
 //! A loader makes each section of data one map, so the distance between two of its variables is fixed. It is worked out
 //! here before any code is made, which lets one address serve them all, and checked against the object afterwards.
 
-use fxhash::FxHashMap;
-
+use crate::ir::hash::Map;
 use crate::ir::{Arena, Linkage, Module, Symbol, SymbolId, SymbolKind};
 use crate::output::{Class, Image};
 use crate::{Error, Options, Result};
@@ -76,7 +75,7 @@ impl Places {
     /// Knows no place unless the code is optimized, and variables share their sections.
     pub fn new(module: &Module, options: &Options) -> Places {
         let is_used = options.optimize() && !options.data_sections;
-        let mut sections: FxHashMap<&str, (SymbolId, u64)> = FxHashMap::default();
+        let mut sections: Map<&str, (SymbolId, u64)> = Map::default();
         let place = |(id, symbol)| {
             let name = plain_section(symbol).or_else(|| arena_section(symbol)).filter(|_| is_used)?;
             let Symbol { kind: SymbolKind::Variable { size, .. }, align_log2, .. } = *symbol else { return None };

@@ -15,6 +15,7 @@ use object::{Endian, Endianness, elf};
 use super::format::{R_BPF_64_ABS32, R_BPF_64_ABS64};
 use super::insn::{CALL, GOTOL, PSEUDO_CALL, SLOT, WIDE};
 use crate::ir::SymbolId;
+use crate::ir::hash::Map;
 use crate::machine::{Referent, Relocation};
 use crate::{Error, Result};
 pub(super) use module::assemble;
@@ -35,7 +36,7 @@ pub(super) fn operand_name(index: usize) -> String {
 
 /// Where each label of a function is. Only numeric ones may repeat.
 #[derive(Default)]
-pub(super) struct Labels(fxhash::FxHashMap<String, Vec<i64>>);
+pub(super) struct Labels(Map<String, Vec<i64>>);
 
 impl Labels {
     /// Labels are defined in the order of their offsets.

@@ -3,13 +3,13 @@
 //! Each section is one piece with its own labels. A name from another section, or from the rest of the module, becomes
 //! a relocation.
 
-use fxhash::FxHashMap;
 use object::{Endianness, elf};
 
 use super::super::insn::SLOT;
 use super::scan::Scanner;
 use super::statements::{self, Statement, first_word, within};
 use super::{Labels, Output, Piece};
+use crate::ir::hash::Map;
 use crate::machine::Referent;
 use crate::output::{
     self, Anchor, Class, FLAG_LETTERS, Fragment, Label, LabelId, Meaning, PieceId, Reference, Shape, TYPE_NAMES,
@@ -22,8 +22,8 @@ struct Assembler {
     fragment: Fragment,
     /// The text of each of the fragment's pieces.
     texts: Vec<Text>,
-    sections: FxHashMap<String, PieceId>,
-    labels: FxHashMap<String, LabelId>,
+    sections: Map<String, PieceId>,
+    labels: Map<String, LabelId>,
     current: PieceId,
     previous: PieceId,
     pushed: Vec<(PieceId, PieceId)>,

@@ -1,6 +1,6 @@
 //! The types and strings of a `.BTF` section.
 
-use fxhash::FxHashMap;
+use crate::ir::hash::Map;
 use object::{Endian, Endianness};
 use smallvec::SmallVec;
 
@@ -71,12 +71,12 @@ impl Record {
 pub(super) struct Table {
     records: Vec<Record>,
     strings: Vec<u8>,
-    offsets: FxHashMap<Box<[u8]>, u32>,
+    offsets: Map<Box<[u8]>, u32>,
 }
 
 impl Table {
     pub fn new() -> Table {
-        Table { records: Vec::new(), strings: vec![0], offsets: FxHashMap::default() }
+        Table { records: Vec::new(), strings: vec![0], offsets: Map::default() }
     }
 
     pub fn string(&mut self, text: &[u8]) -> u32 {

@@ -4,9 +4,8 @@
 //! `llvm.TYPE:KIND:VALUE$ACCESS`, or `llvm.btf_type_id.SERIAL$KIND`. A load from one becomes `Op::Patched`, which no
 //! rewrite looks into.
 
-use fxhash::FxHashMap;
-
 use super::instructions;
+use crate::ir::hash::Map;
 use crate::ir::{Function, MdId, Module, Op, Symbol, SymbolId, SymbolKind};
 use crate::{Error, Result};
 
@@ -67,7 +66,7 @@ impl<'a> Question<'a> {
 }
 
 /// Makes one placeholder for each question.
-pub(super) struct Placeholders(FxHashMap<(MdId, u32, String), SymbolId>);
+pub(super) struct Placeholders(Map<(MdId, u32, String), SymbolId>);
 
 impl Placeholders {
     pub fn new(module: &Module) -> Placeholders {
