@@ -7,6 +7,7 @@
 mod chart;
 mod inputs;
 mod programs;
+mod shapes;
 mod tools;
 
 use std::path::Path;
@@ -83,7 +84,7 @@ fn fastest(text: &str, options: &Options) -> Duration {
 
 fn growth() {
     println!("\nOne function of 5,000 and of 50,000 steps; linear growth is 10");
-    for (name, shape) in inputs::SHAPES {
+    for (name, shape) in shapes::SHAPES {
         for (flag, level) in LEVELS {
             let [small, large] = [5000, 50_000].map(|steps| fastest(&shape(steps), &Options::new().level(level)));
             println!("  {flag} {name:16} {small:8.1?} {large:8.1?} {:5.1}", large.div_duration_f64(small));
