@@ -85,7 +85,14 @@ fn lower(function: &mut Function, cx: &mut Context) -> Result<Code> {
         let stack_maps = gc::Checker::new(function, body, cx);
         timed("allocate", cx, |cx| machine::allocate(function, backend, body, cx))?;
         stack_maps.check(function, body)?;
-        timed("emit", cx, |cx| backend.emit(function, body, cx))
+        let code = timed("emit", cx, |cx| backend.emit(function, body, cx))?;
+        let bytes = code.frame.fixed_bytes;
+        if let Some(limit) = function.settings.number(ir::Setting::WarnStackSize).filter(|&limit| bytes > limit) {
+            let warning =
+                Error::limit(format!("the stack frame has {bytes} bytes, which is over the limit of {limit}"));
+            cx.report.warnings.push(warning.at(function.origin));
+        }
+        Ok(code)
     })
 }
 

@@ -29,6 +29,8 @@ bitflags::bitflags! {
         const UNWIND_TABLE = 1 << 19;
         /// Some slot needs a stack protector, by the rule that the function asks for.
         const STACK_PROTECTOR = 1 << 20;
+        /// Asks for a stack protector but has no slot that needs one. Inlining may bring it such a slot.
+        const PROTECTABLE = 1 << 56;
         const NO_TAIL_CALLS = 1 << 21;
         const NO_BUILTIN = 1 << 22;
         /// Called through its GOT entry, not through the PLT.
@@ -67,6 +69,8 @@ pub(crate) enum Setting {
     StackProbeSize,
     /// A frame of more bytes than this gets a warning.
     WarnStackSize,
+    /// Which scratch registers are cleared before a return.
+    ZeroRegisters,
     /// On a call of a trap's intrinsic: the function that is called in its place.
     TrapFunction,
     /// The message for a call of this function that is still there after optimization.
@@ -98,6 +102,11 @@ pub(crate) enum Setting {
     ProtectBranches,
     ProtectReturns,
     IndirectBranchPrefix,
+    /// Where the stack protector's canary is kept.
+    Guard,
+    GuardRegister,
+    GuardOffset,
+    GuardSymbol,
 }
 
 /// Most things have no settings, and the rest mostly share theirs.

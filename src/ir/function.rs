@@ -9,7 +9,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::hash::Map;
-use super::{Arena, Attributes, Call, MdId, Op, Settings, Signature, SymbolId, Type, entities};
+use super::{Arena, Attributes, Call, EntryData, Exposure, MdId, Op, Settings, Signature, SymbolId, Type, entities};
 
 entities! {
     /// An SSA value, and the instruction that gives it.
@@ -106,13 +106,14 @@ pub(crate) struct Slot {
     pub name: Option<Box<str>>,
     /// In a function with a `gc` strategy, the rising offsets of the references that the slot's type holds.
     pub references: Vec<u32>,
+    pub exposure: Exposure,
 }
 
 impl Slot {
     pub const MAX_REFERENCES: usize = 32767;
 
     pub fn new(size: u64, align_log2: u8) -> Slot {
-        Slot { size, align_log2, name: None, references: Vec::new() }
+        Slot { size, align_log2, name: None, references: Vec::new(), exposure: Exposure::None }
     }
 }
 
@@ -146,6 +147,7 @@ pub(crate) struct Function {
     pub cpu: Option<Arc<str>>,
     pub features: Option<Arc<str>>,
     pub personality: Option<SymbolId>,
+    pub entry_data: Option<Arc<EntryData>>,
     /// The line of the definition, and the `DISubprogram`.
     pub origin: Origin,
 
@@ -195,6 +197,7 @@ impl Function {
             cpu: None,
             features: None,
             personality: None,
+            entry_data: None,
             origin: Origin::NONE,
             insts: Arena::default(),
             blocks: Arena::default(),

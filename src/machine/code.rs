@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use gimli::write::CallFrameInstruction;
 
-use crate::ir::{Arena, Attributes, MdId, Origin, Pad, SlotId, SymbolId};
+use crate::ir::{Arena, Attributes, Contents, MdId, Origin, Pad, SlotId, SymbolId};
 use crate::output::Fragment;
 
 #[derive(Clone, Debug)]
@@ -13,6 +13,11 @@ pub(crate) struct Code {
     pub origin: Origin,
     pub attributes: Attributes,
     pub bytes: Vec<u8>,
+    /// Lies just before `bytes`, and is what gets the alignment.
+    pub prefix: Contents,
+    /// The first of `bytes` again, if they are data.
+    pub prologue: Contents,
+    pub patch_site: Option<PatchSite>,
     pub align_log2: u8,
     pub relocations: Vec<Relocation>,
     /// Read-only constants, each aligned to its length rounded up to a power of two.
@@ -54,6 +59,15 @@ pub(crate) struct Relocation {
     pub addend: i64,
 }
 
+/// No-ops that a tracer may overwrite.
+#[derive(Clone, Debug)]
+pub(crate) struct PatchSite {
+    /// From the function's entry. No branch comes before it, so relaxation does not move it.
+    pub offset: i64,
+    /// The section that lists the addresses of such sites.
+    pub list: Box<str>,
+}
+
 /// A piece of inline assembly.
 #[derive(Clone, Debug)]
 pub(crate) struct Inline {
@@ -77,6 +91,8 @@ pub(crate) struct CallSite {
 pub(crate) struct FrameLayout {
     /// The bytes below the return address, unless that varies at run time.
     pub size: Option<u64>,
+    /// The bytes that every call needs, whether or not the stack pointer is moved past them.
+    pub fixed_bytes: u64,
     /// The DWARF number of the register that slots are addressed from.
     pub base_register: u16,
     /// `None` for a slot that no instruction names.
@@ -90,6 +106,9 @@ impl Code {
             origin: function.origin,
             attributes: function.attributes,
             bytes: Vec::new(),
+            prefix: Contents::default(),
+            prologue: Contents::default(),
+            patch_site: None,
             align_log2: 0,
             relocations: Vec::new(),
             pool: Vec::new(),

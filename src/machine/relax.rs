@@ -54,7 +54,7 @@ pub(crate) fn relax(
     for round in 0.. {
         for (index, gap) in gaps.iter().enumerate() {
             if let Filling::Padding { align } = gap.filling {
-                let needed = (gap.at - saved[index]).wrapping_neg() % u32::from(align);
+                let needed = (code.prefix.bytes.len() as u32 + gap.at - saved[index]).wrapping_neg() % u32::from(align);
                 lengths[index] = if needed <= gap.room.into() { needed as u8 } else { 0 };
             }
             saved[index + 1] = saved[index] + u32::from(gap.room - lengths[index]);

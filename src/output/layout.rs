@@ -224,7 +224,22 @@ impl<'a> Layout<'a> {
         let size = code.bytes.len() as u64;
         let text = &mut self.image.sections[section];
         text.align(align_log2, self.target.conventions().code_padding)?;
+        let prefix = text.append(&code.prefix.bytes, code.prefix.bytes.len() as u64, 0)?;
         let start = text.append(&code.bytes, size, 0)?;
+        for (offset, data) in [(prefix, &code.prefix), (start, &code.prologue)] {
+            if !data.bytes.is_empty() {
+                text.verbatim.push(offset..offset + data.bytes.len() as u64);
+                self.addresses.push((section, offset, code.symbol, &data.addresses));
+            }
+        }
+        if let Some(site) = &code.patch_site {
+            // The list must not keep alive a function that nothing else needs.
+            let link = (!self.options.jit).then(|| Link(Some(self.image.sections[section].start)));
+            let group = self.group_of(code.symbol);
+            let list = self.image.linked_section(site.list.as_bytes(), Class::Data.shape(), group, link);
+            let nops = self.image.mark(section, start.wrapping_add_signed(site.offset));
+            self.append_pointer(list, nops)?;
+        }
         self.define(code.symbol, Place::In(section, start), size, elf::STT_FUNC);
         for &(label, offset) in &code.labels {
             self.image.entries[label.into()].place = Place::In(section, start + u64::from(offset));

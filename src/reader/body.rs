@@ -10,10 +10,10 @@ use super::Reader;
 use super::globals::Header;
 use super::lexer::Name;
 use super::metadata::Made;
-use super::protector::Exposure;
+use super::protector::Protector;
 use super::types::Ty;
 use crate::ir::hash::{Map, Rotated, Set};
-use crate::ir::{Arena, Args, Attributes, Block, Cursor, Function, MdId, Op, Origin, SlotId, SymbolKind, Type, Value};
+use crate::ir::{Arena, Args, Block, Cursor, Function, MdId, Op, Origin, SlotId, SymbolKind, Type, Value};
 use crate::{Error, Result};
 
 /// Its entries lie in the order of their making, so those of nearby lines share the cache.
@@ -71,7 +71,7 @@ pub(super) struct Body<'r, 'a> {
     pub split_access: bool,
     /// Whether some lifetime marker could not be traced to its slot, so that none can be trusted.
     pub lost_marker: bool,
-    pub exposure: Exposure,
+    pub protector: Protector,
 }
 
 pub(super) fn read<'a>(reader: &mut Reader<'a>, header: &Header<'a>, buffers: &mut Buffers<'a>) -> Result<Function> {
@@ -107,12 +107,12 @@ pub(super) fn read<'a>(reader: &mut Reader<'a>, header: &Header<'a>, buffers: &m
         has_asm_goto: false,
         split_access: false,
         lost_marker: false,
-        exposure: Exposure::default(),
+        protector: Protector::new(&header.attributes),
     };
     let read = body.prologue(header).and_then(|()| {
         body.reader.lex = opening;
         body.blocks()?;
-        body.finish(header)
+        body.finish()
     });
     match read {
         Ok(()) => Ok(function),
@@ -125,6 +125,7 @@ impl<'a> Body<'_, 'a> {
         if let Some(refusal) = &header.attributes.refusal {
             return Err(Error::unsupported(format!("{refusal} is not supported")));
         }
+        self.ir.function.entry_data = self.reader.entry_data(&header.entry)?;
         if let Some(personality) = header.personality {
             self.reader.lex = personality;
             self.ir.function.personality = self.reader.symbol_or_null()?;
@@ -345,7 +346,7 @@ impl<'a> Body<'_, 'a> {
         Ok(ty)
     }
 
-    fn finish(&mut self, header: &Header<'a>) -> Result<()> {
+    fn finish(&mut self) -> Result<()> {
         for index in 0..self.buffers.early_uses.len() {
             let (name, at) = self.buffers.early_uses[index];
             if !self.local(name).is_some_and(|local| local.defined) {
@@ -372,9 +373,7 @@ impl<'a> Body<'_, 'a> {
                     .retain(|&value| !matches!(function.insts[value].op, Op::LifetimeStart(_) | Op::LifetimeEnd(_)));
             }
         }
-        if self.exposure.needs_protector(function, &header.attributes) {
-            function.attributes |= Attributes::STACK_PROTECTOR;
-        }
+        self.protector.decide(function);
         self.order_blocks();
         Ok(())
     }

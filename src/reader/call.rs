@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::Global;
 use super::attributes::{FunctionAttributes, Groups, ParamAttributes};
 use super::body::Body;
 use super::intrinsic::Meaning;
 use super::lexer::shown;
 use super::types::{Shape, Ty};
+use super::{Global, GlobalName};
 use crate::ir::{
     Args, Attributes, Block, Bundle, Call, CallId, Callee, Edge, Extension, InlineAsm, Op, Ordering, Param, Passing,
     Promises, Setting, Signature, SymbolId, SymbolKind, Tail, Type, Value,
@@ -132,8 +132,8 @@ impl Body<'_, '_> {
         if self.reader.lex.eat_word("addrspace") {
             self.reader.address_space()?;
         }
-        let (written, target) = (self.reader.ty()?, self.target()?);
-        let meaning =
+        let (written, mut target) = (self.reader.ty()?, self.target()?);
+        let mut meaning =
             if let Target::Intrinsic(index) = target { self.reader.intrinsics[index].meaning } else { Meaning::Call };
         if let Meaning::Debug { address } = meaning {
             self.debug_operands(address)?;
@@ -149,7 +149,12 @@ impl Body<'_, '_> {
         self.reader.push_results(result, result_attributes, &mut signature.results)?;
         let (mut operands, mut element_types) = (Args::new(), Vec::new());
         let metadata = self.arguments(written, &mut signature, &mut operands, &mut element_types)?;
-        let stated = self.call_attributes()?;
+        let mut stated = self.call_attributes()?;
+        if let Some(handler) = self.trap_handler(&target, &stated) {
+            (target, meaning) = (Target::Address(handler), Meaning::Call);
+            stated.flags |= Attributes::NO_UNWIND | Attributes::GC_LEAF;
+            signature.params.iter_mut().for_each(|check| check.extension = Extension::Zero);
+        }
 
         let (callee, inherited, address) = match target {
             Target::Intrinsic(index) => {
@@ -169,12 +174,6 @@ impl Body<'_, '_> {
             let details = call.details.get_or_insert_default();
             (details.statepoint_id, details.patch_bytes) = (stated.statepoint_id, stated.patch_bytes.unwrap_or(0));
         }
-        // A front end puts this on every call, but it means something only on a trap.
-        if let Some(name) = stated.settings.text(Setting::TrapFunction)
-            && matches!(call.intrinsic(), Some("llvm.trap" | "llvm.debugtrap" | "llvm.ubsantrap"))
-        {
-            call.details.get_or_insert_default().settings.set(Setting::TrapFunction, name);
-        }
         for &(param, ty) in &element_types {
             if let Callee::Asm(_) = call.callee {
                 let size = self.reader.types.layout(ty).map_or(0, |layout| layout.size);
@@ -188,6 +187,19 @@ impl Body<'_, '_> {
         }
         operands.extend(address);
         Ok(Some(Site { call, operands, result, promises, meaning, element_types, metadata }))
+    }
+
+    /// The function that `-ftrap-function` calls in place of a trap. A front end names it on every call.
+    fn trap_handler(&mut self, target: &Target, stated: &FunctionAttributes) -> Option<Value> {
+        let name = stated.settings.text(Setting::TrapFunction).filter(|name| !name.is_empty())?;
+        let &Target::Intrinsic(index) = target else { return None };
+        if !matches!(&*self.reader.intrinsics[index].name, "llvm.trap" | "llvm.debugtrap" | "llvm.ubsantrap") {
+            return None;
+        }
+        Some(match self.reader.globals.get(&GlobalName::Text(name.as_bytes().to_vec().into())) {
+            Some(&Global::Symbol(symbol)) => self.address_of(symbol),
+            _ => self.ir.function.runtime(name),
+        })
     }
 
     fn signature_of(&mut self, ty: Ty) -> Result<Option<Arc<Signature>>> {

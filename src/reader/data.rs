@@ -139,7 +139,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn contents(&mut self, ty: Ty) -> Result<Contents> {
+    pub(super) fn contents(&mut self, ty: Ty) -> Result<Contents> {
         let is_string = self.lex.rest().starts_with(b"c\"");
         let (size, mut contents) = (self.types.layout(ty)?.size, Contents::default());
         self.datum(ty, 0, &mut contents)?;

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::attributes::{FunctionAttributes, Groups};
+use super::entry::EntryClauses;
 use super::layout::DataLayout;
 use super::lexer::{Lexer, Name, shown};
 use super::types::Ty;
@@ -33,6 +34,7 @@ pub(super) struct Header<'a> {
     pub result: Ty,
     pub params: Vec<(Ty, Option<Name<'a>>)>,
     pub personality: Option<Lexer<'a>>,
+    pub entry: EntryClauses<'a>,
     /// Its opening brace, and its number of lines.
     pub body: Option<(Lexer<'a>, usize)>,
 }
@@ -372,6 +374,7 @@ impl<'a> Reader<'a> {
 
         let (mut attributes, mut groups, mut personality) = (FunctionAttributes::default(), Groups::new(), None);
         self.function_attributes(&mut attributes, &mut groups)?;
+        let mut entry = EntryClauses::default();
         loop {
             if self.lex.eat_word("gc") {
                 let at = self.lex.at;
@@ -382,7 +385,7 @@ impl<'a> Reader<'a> {
             } else if self.lex.eat_word("personality") {
                 personality = Some(self.lex);
                 self.skip_personality()?;
-            } else if !self.placement(name, &mut symbol)? {
+            } else if !self.entry_clause(&mut entry)? && !self.placement(name, &mut symbol)? {
                 break;
             }
         }
@@ -406,7 +409,7 @@ impl<'a> Reader<'a> {
                 self.declare(name, symbol, outline)?.map(Global::Symbol)
             }
         };
-        let header = |global| Header { global, start, attributes, groups, result, params, personality, body };
+        let header = |global| Header { global, start, attributes, groups, result, params, personality, entry, body };
         outline.functions.extend(global.map(header));
         Ok(())
     }

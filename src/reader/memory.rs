@@ -120,14 +120,12 @@ impl<'a> Body<'_, 'a> {
             }
         }
         let known = count.map_or(Some(1), |count| self.ir.function.as_const(count));
-        let buffer = if known == Some(1) { layout.longest_buffer } else { known.unwrap_or(u64::MAX) };
-        self.exposure.longest_buffer = self.exposure.longest_buffer.max(buffer);
-        self.exposure.has_array |= layout.has_array || known != Some(1);
+        let exposure = self.protector.judge(&layout, known);
         let size = match (known.map(|count| count.saturating_mul(layout.size)), count) {
             (Some(size), _) if self.ir.block == Function::ENTRY => {
                 let name = name.filter(|name| matches!(name, Name::Text(_))).map(|name| name.to_string().into());
                 // Distinct variables have distinct addresses, even if they are empty.
-                let mut slot = Slot { name, ..Slot::new(size.max(1), align_log2) };
+                let mut slot = Slot { name, exposure, ..Slot::new(size.max(1), align_log2) };
                 for index in 0..known.filter(|_| traced).unwrap_or(0) {
                     self.reader.types.references(ty, index.saturating_mul(layout.size), &mut slot.references)?;
                 }

@@ -14,7 +14,7 @@ const MAX_SPARSE_NUMBER: usize = 1 << 20;
 impl<'a> Reader<'a> {
     /// `!N`, if that comes next.
     #[inline]
-    fn node_number(&mut self) -> Result<Option<MdId>> {
+    pub(super) fn node_number(&mut self) -> Result<Option<MdId>> {
         let Some((number, length)) = self.lex.digits(1).filter(|_| self.lex.peek() == b'!') else { return Ok(None) };
         let limit = self.lex.text.len().clamp(MAX_SPARSE_NUMBER, 1 << 30);
         if number > limit as u64 {

@@ -13,6 +13,7 @@ mod call;
 mod comments;
 mod control;
 mod data;
+mod entry;
 mod exits;
 mod globals;
 mod instruction;

@@ -1,9 +1,10 @@
 //! Whether a function needs a stack protector. LLVM decides by the types of its variables, which only the reader sees.
 
 use super::attributes::FunctionAttributes;
-use crate::ir::{Function, Op, Value};
+use super::types::Layout;
+use crate::ir::{Attributes, Exposure, Function};
 
-/// The length from which `ssp` protects an array of bytes, unless the function states another.
+/// The size from which an array counts as large, unless the function states another.
 const DEFAULT_BUFFER_SIZE: u64 = 8;
 
 /// `ssp`, `sspstrong` or `sspreq`.
@@ -16,36 +17,44 @@ pub(super) enum Protection {
     Always,
 }
 
-/// What the function's `alloca`s hold.
-#[derive(Default)]
-pub(super) struct Exposure {
-    pub has_array: bool,
-    pub longest_buffer: u64,
+/// Judges a function's `alloca`s by the rule that it asks for.
+pub(super) struct Protector {
+    protection: Protection,
+    buffer_size: u64,
+    worst: Exposure,
 }
 
-impl Exposure {
-    pub fn needs_protector(&self, function: &Function, attributes: &FunctionAttributes) -> bool {
-        match attributes.protection {
-            Protection::None => false,
-            Protection::Buffers => self.longest_buffer >= attributes.buffer_size.unwrap_or(DEFAULT_BUFFER_SIZE),
-            Protection::Strong => self.has_array || takes_slot_address(function),
-            Protection::Always => true,
-        }
+impl Protector {
+    pub fn new(attributes: &FunctionAttributes) -> Protector {
+        let buffer_size = attributes.buffer_size.unwrap_or(DEFAULT_BUFFER_SIZE);
+        Protector { protection: attributes.protection, buffer_size, worst: Exposure::None }
     }
-}
 
-/// Whether a slot is used for anything but loads and stores at fixed places in it.
-fn takes_slot_address(function: &Function) -> bool {
-    let is_slot = |value: Value| matches!(function[value].op, Op::Slot(_));
-    let is_field = |value: Value| {
-        let inst = &function[value];
-        inst.op == Op::PtrAdd && is_slot(inst.args[0]) && function.as_const(inst.args[1]).is_some()
-    };
-    function.blocks.items.iter().any(|block| {
-        let operands = block.insts.iter().flat_map(|&value| {
-            let harmless = is_field(value) || matches!(function[value].op, Op::Load(_) | Op::Store(_));
-            &function[value].args[usize::from(harmless)..]
-        });
-        operands.chain(block.edges.iter().flat_map(|edge| &edge.args)).any(|&arg| is_slot(arg) || is_field(arg))
-    })
+    /// Notes an `alloca` of `count` things, where `None` is a count that is known only at run time.
+    pub fn judge(&mut self, layout: &Layout, count: Option<u64>) -> Exposure {
+        // Plain `ssp` fears only arrays of bytes.
+        let size = match (count, self.protection) {
+            (Some(1), Protection::Buffers) => layout.largest_array.map(|_| layout.longest_buffer),
+            (Some(1), _) => layout.largest_array,
+            _ => Some(count.unwrap_or(u64::MAX)),
+        };
+        let exposure = match size {
+            None => Exposure::None,
+            Some(size) if size < self.buffer_size => Exposure::SmallArray,
+            Some(_) => Exposure::LargeArray,
+        };
+        self.worst = self.worst.max(exposure);
+        exposure
+    }
+
+    /// Gives the whole function its verdict.
+    pub fn decide(&self, function: &mut Function) {
+        let is_needed = match self.protection {
+            Protection::None => return,
+            Protection::Buffers => self.worst == Exposure::LargeArray,
+            Protection::Strong if self.worst == Exposure::None => function.find_addressed_slots(),
+            Protection::Strong | Protection::Always => true,
+        };
+        function.attributes |= if is_needed { Attributes::STACK_PROTECTOR } else { Attributes::PROTECTABLE };
+    }
 }

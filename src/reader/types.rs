@@ -44,7 +44,8 @@ pub(super) struct Layout {
     pub align: u64,
     scalars: u64,
     depth: u32,
-    pub has_array: bool,
+    /// The bytes of the largest array that is a field at any depth.
+    pub largest_array: Option<u64>,
     pub has_reference: bool,
     /// The length of the longest array of bytes that is a field at any depth.
     pub longest_buffer: u64,
@@ -165,7 +166,7 @@ impl<'a> Types<'a> {
                 whole = self.layout_within(element, outer_levels + 1)?;
                 whole.size = whole.size.checked_mul(length).ok_or_else(too_large)?;
                 whole.scalars = whole.scalars.saturating_mul(length);
-                whole.has_array = true;
+                whole.largest_array = Some(whole.size);
                 whole.has_reference &= length > 0;
                 whole.longest_buffer = if element == Ty::Plain(Type::I8) { length } else { 0 };
             }
@@ -180,7 +181,7 @@ impl<'a> Types<'a> {
                         align: whole.align.max(align),
                         scalars: whole.scalars.saturating_add(field.scalars),
                         depth: whole.depth.max(field.depth),
-                        has_array: whole.has_array || field.has_array,
+                        largest_array: whole.largest_array.max(field.largest_array),
                         has_reference: whole.has_reference || field.has_reference,
                         longest_buffer: whole.longest_buffer.max(field.longest_buffer),
                     };

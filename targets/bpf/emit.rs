@@ -69,6 +69,7 @@ pub(super) fn run(function: &Function, body: &Body, target: &Bpf, cx: &mut Conte
     }
     let mut code = Code::new(function);
     (code.align_log2, code.frame.size) = (3, Some(frame.size()));
+    code.frame.fixed_bytes = frame.size();
     layout::encode(&program, order, cx, &mut code)?;
     Ok(code)
 }

@@ -1,5 +1,7 @@
 //! Allocated blocks to bytes: branches, moves, calls and the other rows that are no fixed sequence.
 
+use gimli::X86_64;
+use gimli::write::CallFrameInstruction as Cfi;
 use iced_x86::{Code as Encoding, Encoder};
 use object::elf;
 
@@ -7,7 +9,9 @@ use super::abi::{self, Arguments};
 use super::assembler::fill_with_nops;
 use super::calls::{unnamed_vectors, x87_results};
 use super::features::AVX;
-use super::frame::Frame;
+use super::frame::{Frame, dwarf};
+use super::hardening::registers::Cleared;
+use super::hardening::{Fences, Hardening, tracking};
 use super::inline_asm;
 use super::lower::Mode;
 use super::table::{code, reg, row};
@@ -21,6 +25,9 @@ use crate::{Context, Error, Result};
 /// A loop is aligned if its head runs this many times as often as the function.
 const HOT_LOOP: f32 = 4.0;
 const JUMP: u8 = 16;
+/// The opcodes of a call and a jump that end in a 32-bit distance.
+pub(super) const CALL: u8 = 0xe8;
+pub(super) const JMP: u8 = 0xe9;
 
 /// Offsets are those before relaxation, which moves all that `code` records.
 pub(super) struct Emitter<'a> {
@@ -28,6 +35,9 @@ pub(super) struct Emitter<'a> {
     pub body: &'a Body,
     pub frame: &'a Frame,
     pub cx: &'a Context<'a>,
+    pub hardening: Hardening,
+    pub fences: Fences,
+    pub cleared: Cleared,
     pub code: Code,
     /// Holds the bytes, of which there are `length`.
     pub encoder: Encoder,
@@ -51,6 +61,9 @@ pub(super) fn run(function: &Function, body: &Body, cx: &Context) -> Result<Code
         body,
         frame: &frame,
         cx,
+        hardening: Hardening::of(cx),
+        fences: Fences::new(cx.features),
+        cleared: Cleared::of(function, body)?,
         code: Code::new(function),
         encoder: Encoder::try_with_capacity(64, 6 * body.insts.len())
             .map_err(|error| Error::internal(error.to_string()))?,
@@ -94,6 +107,7 @@ impl Emitter<'_> {
 
     /// A jump, which is taken if the condition holds or there is none.
     pub fn branch(&mut self, condition: Option<u8>, to: Label) {
+        self.before_effect();
         match condition {
             Some(code::NE_OR_P) => [code::NE, code::P].into_iter().for_each(|part| self.branch(Some(part), to)),
             Some(code::E_AND_NP) => {
@@ -123,14 +137,16 @@ impl Emitter<'_> {
             !self.cx.options.optimize() || self.function.attributes.intersects(Attributes::OPT_SIZE | Attributes::COLD);
         self.code.align_log2 = if self.function.attributes.contains(Attributes::OPT_SIZE) { 0 } else { 4 };
         let aligned = if is_small { Arena::filled(body.blocks.len(), false) } else { self.loop_tops() };
+        let landings = self.hardening.tracks_branches.then(|| tracking::landing_blocks(body));
         self.note_origin(self.function.origin);
+        self.entry()?;
         for (position, &label) in body.order.iter().enumerate() {
             (self.block, self.next) = (label, body.order.get(position + 1).copied());
             if aligned[label] {
                 self.gap(15, Filling::Padding { align: 16 });
             }
             self.bind(label);
-            self.enter_block()?;
+            self.enter_block(landings.as_ref().is_some_and(|landings| landings[label]))?;
             for inst in body.insts_of(label).iter().filter(|inst| inst.row != shared::NOTHING) {
                 let origin = self.function[inst.blamed].origin;
                 // An instruction without a position goes on with the last one, unless a fault would be blamed on that.
@@ -141,6 +157,7 @@ impl Emitter<'_> {
                     self.note_origin(origin);
                 }
                 self.inst(inst).map_err(|error| error.at(origin))?;
+                self.settle_loads();
             }
         }
         Ok(())
@@ -283,25 +300,27 @@ impl Emitter<'_> {
                 let entry = Address { index: inst.regs[2], scale: 4, ..Address::of(inst.regs[1], 0) };
                 self.put(Encoding::Movsxd_r64_rm32, &[first, Arg::Address(entry)])?;
                 self.put(Encoding::Add_r64_rm64, &[first, second])?;
-                self.put(Encoding::Jmp_rm64, &[first])?;
+                // The table is read-only and its index is checked, so its targets go without landing marks.
+                self.branch_through(Encoding::Jmp_rm64, first, false)?;
             }
+            row::JUMP_INDIRECT | row::JUMP_BY_THUNK => self.jump_through(self.operand(inst, 0, 0))?,
             row::CALL | row::CALL_INDIRECT => self.call(inst)?,
             row::TAIL_CALL | row::TAIL_CALL_INDIRECT | row::TAIL_CALL_BY_R10 => self.tail_call(inst)?,
             row::RET => self.ret(inst)?,
             row::TLS_ADDRESS => {
                 // Linkers know this very sequence, padding included, and rewrite it for the cheaper models.
                 self.relative(&[0x66, 0x48, 0x8d, 0x3d], elf::R_X86_64_TLSGD.0, self.referent(inst.address.anchor));
-                let (call, kind) = match super::lower::avoids_plt(self.cx) {
+                // It has no room for a thunk, so the indirect jump is then left to the PLT.
+                let (call, kind) = match super::lower::avoids_plt(self.cx) && self.hardening.call_thunk.is_none() {
                     true => ([0x66, 0x48, 0xff, 0x15], elf::R_X86_64_GOTPCRELX),
                     false => ([0x66, 0x66, 0x48, 0xe8], elf::R_X86_64_PLT32),
                 };
                 self.relative(&call, kind.0, Some(Referent::Named("__tls_get_addr".into())));
             }
-            // lea rax, [resume]; mov [rdi + 8], rax; xor eax, eax; jmp done; resume: mov eax, 1; done:
-            row::SET_JUMP => {
-                self.bytes(&[0x48, 0x8d, 0x05, 8, 0, 0, 0, 0x48, 0x89, 0x47, 8, 0x31, 0xc0, 0xeb, 5, 0xb8, 1, 0, 0, 0])
-            }
+            row::SET_JUMP => self.set_jump()?,
+            row::LONG_JUMP => self.long_jump()?,
             row::PROBE_DOWN_TO => self.probe_down_to(inst.regs[0])?,
+            row::CHECK_TRAP => self.check_trap(inst.number as u8),
             row::ASSEMBLY => inline_asm::emit(self, inst)?,
             row::ENTRY if inst.address.anchor != Anchor::None => self.save_unnamed_vectors(inst)?,
             row::UNREACHABLE if self.needs_trap() => self.put(Encoding::Ud2, &[])?,
@@ -322,6 +341,16 @@ impl Emitter<'_> {
         }
         self.bind(skip);
         Ok(())
+    }
+
+    /// `ud1 check(%eax), %eax`, in the very form that kernels and signal handlers take apart.
+    fn check_trap(&mut self, check: u8) {
+        self.bytes(&[0x67, 0x0f, 0xb9]);
+        match check {
+            0 => self.bytes(&[0x00]),
+            1..0x80 => self.bytes(&[0x40, check]),
+            _ => self.bytes(&[0x80, check, 0, 0, 0]),
+        }
     }
 
     /// A function or a landing pad must not be empty, nor end where it starts.
@@ -352,18 +381,43 @@ impl Emitter<'_> {
 
     /// An instruction that ends in a 32-bit distance to a symbol.
     fn relative(&mut self, opcode: &[u8], kind: u32, to: Option<Referent>) {
+        self.settle_loads();
         self.bytes(opcode);
         self.code.relocations.extend(to.map(|to| Relocation { offset: self.length, kind, to, addend: -4 }));
         self.bytes(&[0; 4]);
     }
 
+    /// A direct call or jump to a function of the runtime.
+    pub fn go_to_named(&mut self, opcode: u8, name: &str) {
+        self.relative(&[opcode], elf::R_X86_64_PLT32.0, Some(Referent::Named(name.into())));
+    }
+
     /// The call or jump itself.
     fn go_to_callee(&mut self, inst: &Inst, direct: u8, indirect: Encoding) -> Result<()> {
-        if matches!(inst.row, row::CALL | row::TAIL_CALL) && inst.address.mode == Mode::PLAIN {
-            self.relative(&[direct], elf::R_X86_64_PLT32.0, self.referent(inst.address.anchor));
-            return Ok(());
+        let is_named = matches!(inst.row, row::CALL | row::TAIL_CALL);
+        let has_thunk = self.hardening.call_thunk.is_some();
+        let mut target = self.operand(inst, 0, 0);
+        if is_named && inst.address.mode == Mode::PLAIN {
+            let is_own = matches!(inst.address.anchor, Anchor::Symbol(id) if self.cx.module.symbols[id].is_defined());
+            if !(has_thunk && self.cx.options.jit) || is_own {
+                self.relative(&[direct], elf::R_X86_64_PLT32.0, self.referent(inst.address.anchor));
+                return Ok(());
+            }
+            // The JIT would reach a function of the host through a stub, which is an indirect jump.
+            target = Arg::Address(Address { mode: Mode::GOT, ..inst.address });
         }
-        self.put(indirect, &[self.operand(inst, 0, 0)])
+        let operands = &self.body.extras[inst.extra as usize].operands;
+        if has_thunk && operands.iter().any(|operand| operand.reg == reg::R11 && !operand.role.is_result()) {
+            return Err(Error::unsupported("a call through a thunk cannot pass an argument in `r11`"));
+        }
+        let call = self.function[inst.source].op.call().map(|call| &self.function.calls[call]);
+        let is_tracked = is_named || call.is_none_or(|call| !call.attributes.contains(Attributes::NO_CF_CHECK));
+        self.call_through(indirect, target, is_tracked)
+    }
+
+    fn jump_to_callee(&mut self, inst: &Inst) -> Result<()> {
+        self.clear_registers(inst)?;
+        self.go_to_callee(inst, JMP, Encoding::Jmp_rm64)
     }
 
     /// Code without AVX runs slowly while the upper halves of the YMM registers hold anything.
@@ -380,12 +434,8 @@ impl Emitter<'_> {
         self.clear_upper_halves(inst)?;
         let start = self.offset();
         match details.map_or(0, |details| details.patch_bytes) {
-            0 => self.go_to_callee(inst, 0xe8, Encoding::Call_rm64)?,
-            length => {
-                let mut nops = vec![0; length as usize];
-                fill_with_nops(&mut nops);
-                self.bytes(&nops);
-            }
+            0 => self.go_to_callee(inst, CALL, Encoding::Call_rm64)?,
+            length => self.nops(length as usize),
         }
         let is_invoke = matches!(op, Op::Invoke(_));
         if function.personality.is_some() || function.attributes.contains(Attributes::GC) {
@@ -396,6 +446,12 @@ impl Emitter<'_> {
         }
         if inst.number != 0 {
             self.depth_is(self.depth() - inst.number as i32);
+        }
+        // The second return is an indirect jump.
+        if call.attributes.contains(Attributes::RETURNS_TWICE) {
+            self.mark_landing();
+        }
+        if inst.number != 0 {
             self.put(Encoding::Sub_rm64_imm32, &[Arg::Reg(reg::RSP), Arg::Number(inst.number)])?;
             self.depth_is(self.depth());
         }
@@ -417,29 +473,41 @@ impl Emitter<'_> {
         // A callee that pops more or less than this function starts at another depth.
         let shift = if popped > 0 { popped - abi::popped_by_tail(bytes as u32) as i32 } else { 0 };
         if bytes == 0 && shift == 0 {
-            return self.epilogue(|this| this.go_to_callee(inst, 0xe9, Encoding::Jmp_rm64));
+            return self.epilogue(|this| this.jump_to_callee(inst));
         }
         // The stack pointer stays below the waiting arguments until they have moved, lest a signal handler overwrite
         // them. They pass through registers that are neither preserved nor arguments.
-        let is_win64 = signature.conv == crate::ir::CallConv::Win64;
-        let [word, link] = if is_win64 { [reg::XMM5, reg::XMM4] } else { [reg::XMM15, reg::XMM14] }.map(Arg::Reg);
+        let word = Arg::Reg(if signature.conv == crate::ir::CallConv::Win64 { reg::XMM5 } else { reg::XMM15 });
         let start = Arg::Reg(reg::R10);
         if self.body.extras[inst.extra as usize].operands.iter().any(|operand| operand.reg == reg::R10) {
             return Err(Error::unsupported(
                 "a tail call with both a static chain and stack arguments is not supported",
             ));
         }
-        self.transfer(link, Arg::Address(Address::at(Anchor::Incoming, -8)), 8)?;
+        // The frame pointer and the frame are about to go, so the unwinder is given `r10` to find the caller by.
+        self.unwind(Cfi::RememberState);
         self.put(Encoding::Lea_r64_m, &[start, Arg::Address(Address::at(Anchor::Incoming, shift - 8))])?;
+        self.unwind(Cfi::Cfa(dwarf(reg::R10), 8 - shift));
+        // The arguments may come to lie where the return address is. `tailcc` passes nothing in `rax`.
+        let link = Arg::Reg(reg::RAX);
+        if shift != 0 {
+            self.transfer(link, Arg::Address(Address::at(Anchor::Incoming, -8)), 8)?;
+            self.unwind(Cfi::Register(X86_64::RA, dwarf(reg::RAX)));
+        }
         self.reload_saved_registers()?;
         for offset in (0..bytes).step_by(8).rev() {
             self.transfer(word, Arg::Address(Address::of(reg::RSP, offset)), 8)?;
             self.transfer(Arg::Address(Address::of(reg::R10, 8 + offset)), word, 8)?;
         }
-        self.transfer(Arg::Address(Address::of(reg::R10, 0)), link, 8)?;
+        if shift != 0 {
+            self.transfer(Arg::Address(Address::of(reg::R10, 0)), link, 8)?;
+            self.unwind(Cfi::Offset(X86_64::RA, shift - 8));
+        }
         self.transfer(Arg::Reg(reg::RSP), start, 8)?;
-        self.describe_frame(false);
-        self.go_to_callee(inst, 0xe9, Encoding::Jmp_rm64)
+        self.unwind(Cfi::CfaRegister(dwarf(reg::RSP)));
+        self.jump_to_callee(inst)?;
+        self.unwind(Cfi::RestoreState);
+        Ok(())
     }
 
     fn ret(&mut self, inst: &Inst) -> Result<()> {
@@ -449,11 +517,11 @@ impl Emitter<'_> {
             self.put(Encoding::Fld_m80fp, &[Arg::Address(self.scratch())])?;
         }
         self.clear_upper_halves(inst)?;
-        let popped = Arguments::of(signature).popped(signature.conv);
-        self.epilogue(|this| match u16::try_from(popped) {
-            Ok(0) => this.put(Encoding::Retnq, &[]),
-            Ok(bytes) => this.put(Encoding::Retnq_imm16, &[Arg::Number(bytes.into())]),
-            Err(_) => Err(Error::limit("a `tailcc` function has over 65535 bytes of arguments")),
+        let popped = u16::try_from(Arguments::of(signature).popped(signature.conv))
+            .map_err(|_| Error::limit("a `tailcc` function has over 65535 bytes of arguments"))?;
+        self.epilogue(|this| {
+            this.clear_registers(inst)?;
+            this.return_popping(popped)
         })
     }
 }

@@ -93,6 +93,10 @@ impl Emitter<'_> {
 
     /// One step of a row.
     pub fn put_step(&mut self, code: u32, args: &[Arg]) -> Result<()> {
+        if matches!(code, LOCK | REP) {
+            self.prefix(code as u8);
+            return Ok(());
+        }
         if code & BYTE != 0 {
             self.bytes(&[code as u8]);
             return Ok(());
@@ -111,6 +115,7 @@ impl Emitter<'_> {
     }
 
     pub fn put(&mut self, code: Code, args: &[Arg]) -> Result<()> {
+        self.fence_around(code, args);
         let code = shortest(code, args);
         let mut instruction = Instruction::default();
         instruction.set_code(code);

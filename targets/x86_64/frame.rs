@@ -6,7 +6,8 @@
 //! saved rbp             <- rbp, if there is a frame pointer
 //! pushed registers
 //! saved XMM registers
-//! slots, the largest first
+//! the stack protector's canary
+//! slots: under a protector the most exposed first, and then the largest
 //! spills
 //! dynamic allocations
 //! outgoing arguments    <- rsp
@@ -20,17 +21,15 @@ use iced_x86::Code;
 
 use super::abi;
 use super::emit::Emitter;
-use super::table::{code, reg, row};
+use super::hardening::probes::Probes;
+use super::table::{reg, row};
 use crate::ir::intrinsics::stem;
-use crate::ir::{Arena, Attributes, Function, Op, SlotId};
+use crate::ir::{Arena, Attributes, Exposure, Function, Op, SlotId};
 use crate::machine::{Address, Anchor, Arg, Body, Class, FrameLayout, PackedSlots, Reg, RegSet, pack_slots};
 use crate::{Context, Error, Result};
 
 const MAX_FRAME_BYTES: u64 = 1 << 30;
 const RED_ZONE: u32 = 128;
-const PAGE: u32 = 4096;
-const MAX_UNROLLED_PROBES: u32 = 8;
-pub(super) const GUARD_SLOT: &str = "stack guard";
 
 pub(super) fn dwarf(reg: Reg) -> gimli::Register {
     const FIRST_EIGHT: [u16; 8] = [0, 2, 1, 3, 7, 6, 4, 5];
@@ -71,10 +70,10 @@ fn share_slots(function: &Function, cx: &Context) -> Option<PackedSlots> {
 }
 
 pub(super) struct Frame {
-    has_pointer: bool,
+    pub has_pointer: bool,
     is_dynamic: bool,
     is_naked: bool,
-    probes: bool,
+    pub probes: Option<Probes>,
     /// What `rsp` is rounded down to, or 0.
     realign: u32,
     pushed: RegSet,
@@ -94,15 +93,19 @@ impl Frame {
     pub fn new(function: &Function, body: &Body, cx: &Context) -> Result<Frame> {
         let has = |attribute| function.attributes.contains(attribute);
         let has_pointer = !body.usable.contains(reg::RBP);
-        let never_returns = has(Attributes::NO_RETURN | Attributes::NO_UNWIND) && !has(Attributes::UNWIND_TABLE);
-        let mut saved = if never_returns { RegSet(0) } else { abi::saved_by(function).within(body.written) };
+        let never_returns = has(Attributes::NO_RETURN | Attributes::NO_UNWIND)
+            && !has(Attributes::UNWIND_TABLE)
+            && !function.calls.items.iter().any(|call| call.intrinsic() == Some("llvm.eh.unwind.init"));
+        let probes = Probes::of(function);
+        let written = body.written.with(probes.map_or(RegSet(0), |probes| RegSet::of(&[probes.limit])));
+        let mut saved = if never_returns { RegSet(0) } else { abi::saved_by(function).within(written) };
         if has_pointer {
             saved.remove(reg::RBP);
         }
         let (mut is_dynamic, mut calls) = (false, false);
         for inst in &body.insts {
             is_dynamic |= matches!(inst.row, row::WRITE_STACK_POINTER | row::PROBE_DOWN_TO);
-            calls |= matches!(inst.row, row::CALL | row::CALL_INDIRECT | row::TLS_ADDRESS)
+            calls |= matches!(inst.row, row::CALL | row::CALL_INDIRECT | row::TLS_ADDRESS | row::JUMP_BY_THUNK)
                 || inst.row == row::ASSEMBLY && inst.number != 0;
         }
 
@@ -110,8 +113,11 @@ impl Frame {
         let (mut end, mut align) =
             (u64::from(spills) + u64::from(body.spill_bytes), if calls || is_dynamic { 16 } else { 8 });
         let mut order: Vec<_> = body.slots.keys().filter(|&slot| body.slots[slot].used).collect();
-        let is_guard = |slot| function.slots.get(slot).is_some_and(|slot| slot.name.as_deref() == Some(GUARD_SLOT));
-        order.sort_by_key(|&slot| (is_guard(slot), body.slots[slot].size));
+        let exposure = |slot| match function.slots.get(slot) {
+            Some(slot) if has(Attributes::STACK_PROTECTOR) => slot.exposure,
+            _ => Exposure::None,
+        };
+        order.sort_by_key(|&slot| (exposure(slot), body.slots[slot].size));
         let mut slots = Arena::filled(body.slots.len(), None);
         let shared = share_slots(function, cx);
         order.retain(|&slot| shared.as_ref().is_none_or(|shared| shared.offsets.get(slot).is_none_or(Option::is_none)));
@@ -148,12 +154,13 @@ impl Frame {
         let realign = if align > 16 || has(Attributes::REALIGN_STACK) { align.max(16) as u32 } else { 0 };
         let has_red_zone = !has(Attributes::NO_RED_ZONE) && function.signature.conv != crate::ir::CallConv::Win64;
         let is_leaf = !calls && !is_dynamic && realign == 0 && body.outgoing_bytes == 0 && stored.is_empty();
-        let below = if is_leaf && has_red_zone && size <= RED_ZONE { size } else { 0 };
+        let unprobed = probes.map_or(RED_ZONE, |probes| probes.interval.min(RED_ZONE));
+        let below = if is_leaf && has_red_zone && size <= unprobed { size } else { 0 };
         Ok(Frame {
             has_pointer,
             is_dynamic,
             is_naked: has(Attributes::NAKED),
-            probes: has(Attributes::PROBE_STACK),
+            probes,
             realign,
             pushed,
             stored,
@@ -168,6 +175,11 @@ impl Frame {
 
     pub fn is_empty(&self) -> bool {
         self.is_naked || !self.has_pointer && self.pushed.is_empty() && self.size == 0
+    }
+
+    /// From the highest address down.
+    fn saved_integers(&self) -> impl Iterator<Item = Reg> + use<> {
+        self.has_pointer.then_some(reg::RBP).into_iter().chain(self.pushed.iter())
     }
 
     fn pushed_bytes(&self) -> i32 {
@@ -216,6 +228,7 @@ impl Frame {
         let size = u64::from(self.size) + self.pushed_bytes() as u64 + 8 * u64::from(self.has_pointer);
         FrameLayout {
             size: (!self.is_dynamic && self.realign == 0).then_some(size),
+            fixed_bytes: size + u64::from(self.below),
             base_register: dwarf(self.local(0).base).0,
             slot_offsets: self
                 .slots
@@ -230,7 +243,7 @@ impl Frame {
 const STACK_POINTER: Arg = Arg::Reg(reg::RSP);
 
 impl Emitter<'_> {
-    fn unwind(&mut self, change: Cfi) {
+    pub fn unwind(&mut self, change: Cfi) {
         self.code.unwind.push((self.offset(), change));
     }
 
@@ -246,7 +259,7 @@ impl Emitter<'_> {
     }
 
     /// Tells the unwinder that the frame is built from here on, or that it is not.
-    pub fn describe_frame(&mut self, is_built: bool) {
+    fn describe_frame(&mut self, is_built: bool) {
         let frame = self.frame;
         if frame.is_empty() || std::mem::replace(&mut self.in_frame, is_built) == is_built {
             return;
@@ -256,20 +269,26 @@ impl Emitter<'_> {
             (true, false) => Cfi::CfaOffset(self.depth()),
             (true, true) => Cfi::Cfa(dwarf(reg::RBP), 16),
         });
-        let saved = frame.has_pointer.then_some(reg::RBP).into_iter().chain(frame.pushed.iter());
-        for (register, count) in saved.zip(2..) {
-            self.unwind(if is_built {
-                Cfi::Offset(dwarf(register), -8 * count)
-            } else {
-                Cfi::Restore(dwarf(register))
-            });
+        if !is_built {
+            return self.forget_saved_registers();
+        }
+        for (register, count) in frame.saved_integers().zip(2..) {
+            self.unwind(Cfi::Offset(dwarf(register), -8 * count));
         }
     }
 
+    /// Tells the unwinder that the caller's registers hold their own values again.
+    pub fn forget_saved_registers(&mut self) {
+        self.frame.saved_integers().for_each(|register| self.unwind(Cfi::Restore(dwarf(register))));
+    }
+
     /// Brings the unwind table to the state that the block starts in, and builds the frame if the block does that.
-    pub fn enter_block(&mut self) -> Result<()> {
+    pub fn enter_block(&mut self, is_landing: bool) -> Result<()> {
         let block = &self.body.blocks[self.block];
         self.describe_frame(block.has_frame && !block.opens_frame);
+        if is_landing {
+            self.mark_landing();
+        }
         if block.opens_frame && !self.frame.is_empty() { self.prologue() } else { Ok(()) }
     }
 
@@ -291,9 +310,12 @@ impl Emitter<'_> {
             self.depth_is(depth);
             self.unwind(Cfi::Offset(dwarf(register), -depth));
         }
-        let pages = if frame.probes { frame.size / PAGE } else { 0 };
-        self.probe_pages(pages, depth)?;
-        match frame.size - pages * PAGE {
+        let mut rest = frame.size;
+        if let Some(probes) = frame.probes {
+            self.probe_intervals(probes, rest / probes.interval, depth)?;
+            rest %= probes.interval;
+        }
+        match rest {
             0 => {}
             8 => self.put(Code::Push_r64, &[Arg::Reg(reg::RAX)])?,
             rest => self.put(Code::Sub_rm64_imm32, &[STACK_POINTER, Arg::Number(rest.into())])?,
@@ -301,55 +323,21 @@ impl Emitter<'_> {
         if frame.size > 0 {
             self.depth_is(depth + frame.size as i32);
         }
-        if frame.realign != 0 {
-            self.put(Code::And_rm64_imm32, &[STACK_POINTER, Arg::Number(-i64::from(frame.realign))])?;
+        let mask = Arg::Number(-i64::from(frame.realign));
+        match frame.probes {
+            _ if frame.realign == 0 => {}
+            // Rounding down may take nearly as many bytes again as the alignment.
+            Some(Probes { interval, limit }) if rest + frame.realign > interval => {
+                self.put(Code::Mov_r64_rm64, &[Arg::Reg(limit), STACK_POINTER])?;
+                self.put(Code::And_rm64_imm32, &[Arg::Reg(limit), mask])?;
+                self.probe_down_to(limit)?;
+            }
+            _ => self.put(Code::And_rm64_imm32, &[STACK_POINTER, mask])?,
         }
         for &(register, distance) in &frame.stored {
             self.transfer(Arg::Address(frame.by_pushed(-distance)), Arg::Reg(register), frame.stored_bytes)?;
         }
         Ok(())
-    }
-
-    fn probe_page(&mut self) -> Result<()> {
-        self.put(Code::Sub_rm64_imm32, &[STACK_POINTER, Arg::Number(PAGE.into())])
-    }
-
-    fn touch_stack(&mut self) -> Result<()> {
-        self.put(Code::Or_rm64_imm32, &[Arg::Address(Address::of(reg::RSP, 0)), Arg::Number(0)])
-    }
-
-    fn probe_pages(&mut self, pages: u32, depth: i32) -> Result<()> {
-        if pages <= MAX_UNROLLED_PROBES {
-            return (1..=pages).try_for_each(|page| {
-                self.probe_page()?;
-                self.depth_is(depth + (page * PAGE) as i32);
-                self.touch_stack()
-            });
-        }
-        let bytes = (pages * PAGE) as i32;
-        self.put(Code::Lea_r64_m, &[Arg::Reg(reg::R11), Arg::Address(Address::of(reg::RSP, -bytes))])?;
-        if !self.frame.has_pointer {
-            self.unwind(Cfi::Cfa(dwarf(reg::R11), depth + bytes));
-        }
-        let again = self.label_here();
-        self.probe_page()?;
-        self.touch_stack()?;
-        self.put(Code::Cmp_r64_rm64, &[STACK_POINTER, Arg::Reg(reg::R11)])?;
-        self.branch(Some(code::NE), again);
-        if !self.frame.has_pointer {
-            self.unwind(Cfi::CfaRegister(dwarf(reg::RSP)));
-        }
-        Ok(())
-    }
-
-    pub fn probe_down_to(&mut self, limit: Reg) -> Result<()> {
-        let again = self.label_here();
-        self.touch_stack()?;
-        self.probe_page()?;
-        self.put(Code::Cmp_r64_rm64, &[STACK_POINTER, Arg::Reg(limit)])?;
-        self.branch(Some(code::A), again);
-        self.put(Code::Mov_r64_rm64, &[STACK_POINTER, Arg::Reg(limit)])?;
-        self.touch_stack()
     }
 
     fn reload_stored_registers(&mut self) -> Result<()> {
@@ -370,6 +358,7 @@ impl Emitter<'_> {
         if frame.has_pointer {
             self.transfer(Arg::Reg(reg::RBP), Arg::Address(Address::of(reg::RBP, 0)), 8)?;
         }
+        self.forget_saved_registers();
         Ok(())
     }
 

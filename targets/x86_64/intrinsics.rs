@@ -19,9 +19,15 @@ pub(super) fn lower(s: &mut Selector, call: Value, name: &str) -> Result<bool> {
     let constant = |index: usize| args.get(index).and_then(|&arg| function.as_const(arg));
     let pointer = |s: &mut Selector, index: usize| Ok::<_, Error>(Address::of(s.reg(args[index])?, 0));
     let result = match (stem(name), args.len(), constant(0).filter(|&depth| depth <= MAX_FRAME_DEPTH)) {
-        ("trap" | "ubsantrap", ..) => s.emit(row::TRAP, &[]),
+        ("trap", ..) => s.emit(row::TRAP, &[]),
+        ("ubsantrap", 1, Some(check)) => s.emit(row::CHECK_TRAP, &[Arg::Number(check as i64)]),
         ("debugtrap", ..) => s.emit(row::DEBUG_TRAP, &[]),
-        ("va_end" | "clear_cache" | "eh.unwind.init", ..) => Reg::NONE,
+        ("va_end" | "clear_cache", ..) => Reg::NONE,
+        // The prologue then saves every register of the caller's, where a conservative collector finds it.
+        ("eh.unwind.init", ..) => {
+            let clobbers = abi::saved_by(function);
+            s.emit_with(row::BARRIER, &[], Extra { clobbers, ..Extra::default() })
+        }
         ("va_start", 1, _) => {
             let list = s.address(args[0])?;
             let list = if list.offset < 1 << 30 { list } else { pointer(s, 0)? };
@@ -62,16 +68,15 @@ pub(super) fn lower(s: &mut Selector, call: Value, name: &str) -> Result<bool> {
             let high = s.emit(row::SHL64_I, &[Arg::Reg(high), Arg::Number(32)]);
             s.emit(row::OR64, &[Arg::Reg(high), Arg::Reg(low)])
         }
-        // The front end has put the frame and stack pointers in words 0 and 2 of the buffer. Word 1 is ours.
+        // The front end has put the frame and stack pointers in words 0 and 2 of the buffer. Words 1 and 3 are ours.
         ("eh.sjlj.setjmp", 1, _) => {
             let buffer = s.reg(args[0])?;
             let clobbers = abi::ALL.without(RegSet::of(&[reg::RBP]));
             s.emit_with(row::SET_JUMP, &[Arg::Reg(buffer)], Extra { clobbers, ..Extra::default() })
         }
         ("eh.sjlj.longjmp", 1, _) => {
-            let buffer = pointer(s, 0)?;
-            let words = [0, 16, 8].map(|offset| Arg::Reg(load(s, Type::I64, buffer.plus(offset))));
-            s.emit(row::LONG_JUMP, &words)
+            let buffer = s.reg(args[0])?;
+            s.emit(row::LONG_JUMP, &[Arg::Reg(buffer)])
         }
         _ => return Ok(false),
     };

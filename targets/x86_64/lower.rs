@@ -1,6 +1,7 @@
 //! Selection that no table can say: addresses of symbols, thread-locals, jump tables and the dynamic stack.
 
 use super::features::AVX;
+use super::hardening::Hardening;
 use super::table::{TABLES, reg, row};
 use super::{X86, abi, calls, inline_asm, intrinsics};
 use crate::ir::{Attributes, CallConv, Callee, Op, SymbolId, SymbolKind, TlsModel, Type, Value};
@@ -209,6 +210,7 @@ impl Lowering for X86 {
             }
             Op::Return => return calls::ret(s, value).map(|()| true),
             Op::Unreachable => s.emit(row::UNREACHABLE, &[]),
+            Op::IndirectJump if Hardening::of(s.cx).jump_thunk.is_some() => s.emit_on(row::JUMP_BY_THUNK, args)?,
             Op::IndirectJump => s.emit_on(row::JUMP_INDIRECT, args)?,
             Op::JumpTable(cases) => {
                 let (index, number) = (s.reg(args[0])?, s.body.jump_tables.len());

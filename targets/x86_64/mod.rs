@@ -6,9 +6,11 @@ mod c_abi;
 mod calls;
 mod emit;
 mod encode;
+mod entry;
 pub(crate) mod features;
 mod format;
 mod frame;
+mod hardening;
 mod inline_asm;
 mod intrinsics;
 mod legality;
@@ -25,6 +27,7 @@ use crate::ir::{Function, Module};
 use crate::machine::{Address, Anchor, Backend, Body, Code, Registers};
 use crate::target::{Features, Target};
 use crate::{Context, Options, Report, Result};
+use hardening::Hardening;
 
 pub(crate) struct X86;
 
@@ -46,13 +49,15 @@ impl Target for X86 {
     }
 
     fn prepare_module(&self, module: &mut Module, options: &Options, report: &mut Report) -> Result<()> {
+        hardening::tracking::spare_direct_callees(module);
         features::check_names(module, options, &mut report.warnings)
     }
 
     fn prepare_function(&self, function: &mut Function, cx: &mut Context) -> Result<()> {
         features::check_needs(function, cx.features)?;
         refusals::check_signatures(function, cx.features)?;
-        prepare::run(function, cx.features)
+        prepare::run(function, cx.features)?;
+        hardening::prepare(function, cx)
     }
 
     fn finish_function(&self, function: &mut Function, cx: &mut Context) -> Result<()> {
@@ -60,6 +65,9 @@ impl Target for X86 {
         legality::choose_streams(function, cx.features);
         if cx.options.optimize() {
             prepare::factor_products(function);
+        }
+        if Hardening::of(cx).tracks_branches {
+            hardening::tracking::disguise_constants(function);
         }
         Ok(())
     }

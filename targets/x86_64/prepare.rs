@@ -1,21 +1,15 @@
-//! What the ABI asks for that is easiest to say in IR: `va_arg`, the stack protector, and alignment in a moving frame.
+//! What the ABI asks for that is easiest to say in IR: `va_arg`, and alignment in a moving frame.
 
 use super::abi::is_in_xmm;
 use super::features::AVX;
-use super::frame::{self, GUARD_SLOT};
+use super::frame;
 use crate::features::Features;
-use crate::ir::{
-    Access, AccessFlags, Attributes, Block, CallConv, Cursor, Edge, Function, Op, Slot, Tail, Type, Value,
-};
-use crate::prepare::split_block;
+use crate::ir::{Access, Attributes, CallConv, Cursor, Function, Op, Slot, Type, Value};
 use crate::{Error, Result};
 
 pub(super) fn run(function: &mut Function, features: Features) -> Result<()> {
     if function.calls.items.iter().any(|call| call.intrinsic() == Some("llvm.va_arg")) {
         expand_variadic_reads(function, features)?;
-    }
-    if function.attributes.contains(Attributes::STACK_PROTECTOR) {
-        protect_stack(function);
     }
     Ok(())
 }
@@ -103,38 +97,7 @@ fn next_argument(at: &mut Cursor, list: Value, ty: Type) -> Value {
     at.load(ty, address, word)
 }
 
-/// Copies glibc's canary into the frame, and compares the two before each return.
-fn protect_stack(function: &mut Function) {
-    let volatile = Access { flags: AccessFlags::VOLATILE, ..Access::aligned(8) };
-    let canary = function.constant(Type::pointer(257), 0x28);
-    let slot = function.slots.push(Slot { name: Some(GUARD_SLOT.into()), ..Slot::new(8, 3) });
-    let guard = function.leaf(Op::Slot(slot), Type::PTR);
-    let returning: Vec<Block> =
-        function.blocks.keys().filter(|&block| function[function.terminator(block)].op == Op::Return).collect();
-    if returning.is_empty() {
-        return;
-    }
-    let (failure, origin) = (function.add_block(), crate::ir::Origin::NONE);
-    let mut at = Cursor::new(function, failure, origin);
-    at.call_runtime("__stack_chk_fail", &[], &[]);
-    at.terminate(Op::Unreachable, &[], []);
-    for block in returning {
-        let insts = &function.blocks[block].insts;
-        let must_jump =
-            |&value: &Value| function[value].op.call().is_some_and(|call| function.calls[call].tail == Tail::Must);
-        let rest = split_block(function, block, insts.iter().position(must_jump).unwrap_or(insts.len() - 1));
-        let mut at = Cursor::new(function, block, origin);
-        let (expected, found) = (at.load(Type::I64, canary, volatile), at.load(Type::I64, guard, volatile));
-        let intact = at.compare(Op::Eq, expected, found);
-        at.branch(intact, Edge::new(rest, &[]), Edge::new(failure, &[]));
-    }
-    at_entry(function, |at| {
-        let value = at.load(Type::I64, canary, volatile);
-        at.store(guard, value, volatile);
-    });
-}
-
-fn at_entry(function: &mut Function, add: impl FnOnce(&mut Cursor)) {
+pub(super) fn at_entry(function: &mut Function, add: impl FnOnce(&mut Cursor)) {
     let rest = std::mem::take(&mut function.blocks[Function::ENTRY].insts);
     add(&mut Cursor::new(function, Function::ENTRY, crate::ir::Origin::NONE));
     function.blocks[Function::ENTRY].insts.extend(rest);
@@ -175,10 +138,10 @@ pub(super) fn align_slots(function: &mut Function) {
     let mut aligned = fxhash::FxHashMap::default();
     at_entry(function, |at| {
         for slot in at.function.slots.keys() {
-            let Slot { size, align_log2, .. } = at.function.slots[slot];
+            let Slot { size, align_log2, exposure, .. } = at.function.slots[slot];
             if align_log2 > assured {
                 let spare = (1 << align_log2) - 1;
-                let roomy = at.function.slots.push(Slot::new(size.saturating_add(spare), assured));
+                let roomy = at.function.slots.push(Slot { exposure, ..Slot::new(size.saturating_add(spare), assured) });
                 let start = at.function.leaf(Op::Slot(roomy), Type::PTR);
                 let bits = at.op(Op::PtrToInt, Type::I64, &[start]);
                 let bits = at.binary_const(Op::Add, bits, spare);

@@ -155,7 +155,7 @@ fn what_would_change_behaviour_is_refused_by_name() {
         ("declare §<vscale x 4 x i32> @f()", "scalable"),
         ("§define void @f() \"split-stack\" {\nret void\n}", "split-stack"),
         ("define void @f() gc §\"erlang\" {\nret void\n}", "`erlang`"),
-        ("define void @f() §prefix i32 1 {\nret void\n}", "`prefix`"),
+        ("§define void @f() \"probe-stack\"=\"probe\" {\nret void\n}", "probe-stack"),
         ("define void @f() {\ncall void @f() [ §\"kcfi\"(i32 1) ]\nret void\n}", "`kcfi`"),
         ("§target datalayout = \"e-p:32:32\"", "64-bit pointers"),
         ("!llvm.module.flags = !{!0}\n!0 = §!{i32 1, !\"Code Model\", i32 4}", "`Code Model`"),

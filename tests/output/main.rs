@@ -4,6 +4,7 @@
 
 mod debug;
 mod faults;
+mod hardening;
 mod jit;
 mod objects;
 mod runtime;

@@ -17,6 +17,8 @@ pub(super) fn of_function(attributes: Attributes) -> String {
     }
     if attributes.contains(Attributes::STACK_PROTECTOR) {
         text += " sspreq";
+    } else if attributes.contains(Attributes::PROTECTABLE) {
+        text += " ssp";
     }
     text + match (attributes.contains(Attributes::NO_READ), attributes.contains(Attributes::NO_WRITE)) {
         (true, true) => " memory(none)",

@@ -5,7 +5,8 @@ use std::fmt::Display;
 use super::constant::{Escaped, Name, spell};
 use super::{Printer, attributes, list, put};
 use crate::ir::{
-    Access, AccessFlags, Arena, Block, Clause, Function, Op, Ordering, PadId, Promises, RmwOp, ScopesId, Type, Value,
+    Access, AccessFlags, Arena, Attributes, Block, Clause, Exposure, Function, Op, Ordering, PadId, Promises, RmwOp,
+    ScopesId, Slot, Type, Value,
 };
 
 pub(super) struct Body<'p, 'm> {
@@ -83,6 +84,19 @@ impl<'p, 'm> Body<'p, 'm> {
         self.printer.spans.push((start..self.printer.text.len(), block, value));
     }
 
+    /// Under a stack protector, a slot that is no large array needs a type that does not read back as one.
+    fn type_by_exposure(&self, slot: &Slot) -> Option<String> {
+        const MAX_BYTES: u64 = 1 << 16;
+        let is_judged = self.function.attributes.intersects(Attributes::STACK_PROTECTOR | Attributes::PROTECTABLE);
+        if !is_judged || slot.exposure == Exposure::LargeArray || slot.size > MAX_BYTES {
+            return None;
+        }
+        let array = (slot.exposure == Exposure::SmallArray).then_some("[0 x i8]");
+        let words = std::iter::repeat_n("i64", slot.size as usize / 8);
+        let bytes = std::iter::repeat_n("i8", slot.size as usize % 8);
+        Some(format!("<{{ {} }}>", list(array.into_iter().chain(words).chain(bytes))))
+    }
+
     fn slots(&mut self) {
         let mut used = Arena::filled(self.function.slots.len(), false);
         for (value, uses) in self.function.use_counts().iter() {
@@ -99,7 +113,10 @@ impl<'p, 'm> Body<'p, 'm> {
                 done = offset + 8;
             }
             let rest = format!("[{} x i8]", slot.size.saturating_sub(done));
-            let ty = if fields.is_empty() { rest } else { format!("<{{ {}, {rest} }}>", list(fields)) };
+            let ty = match fields.is_empty() {
+                true => self.type_by_exposure(slot).unwrap_or(rest),
+                false => format!("<{{ {}, {rest} }}>", list(fields)),
+            };
             let name = slot.name.as_ref().map_or(String::new(), |name| format!(" ; {}", Escaped(name.as_bytes())));
             put!(self.printer.text, "  %s{} = alloca {ty}, align {}{name}\n", id.0, 1u64 << slot.align_log2);
         }

@@ -309,11 +309,22 @@ impl<'m> Printer<'m> {
         if function.attributes.contains(super::Attributes::GC) {
             self.text += " gc \"statepoint-example\"";
         }
+        if let Some(data) = &function.entry_data {
+            for (keyword, contents) in [("prefix", &data.prefix), ("prologue", &data.prologue)] {
+                if !contents.bytes.is_empty() {
+                    let constant = self.contents(contents, contents.bytes.len() as u64);
+                    put!(self.text, " {keyword} {constant}");
+                }
+            }
+        }
         if let Some(personality) = function.personality.map(|personality| self.address(personality, 0)) {
             put!(self.text, " personality {personality}");
         }
         symbol.associated.iter().for_each(|associated| put!(self.text, " !associated !{}", associated.node.0));
         function.origin.debug.present().into_iter().for_each(|node| put!(self.text, " !dbg !{}", node.0));
+        if let Some(node) = function.entry_data.as_ref().and_then(|data| data.checked_type) {
+            put!(self.text, " !func_sanitize !{}", node.0);
+        }
         self.text += " {\n";
         body::Body::new(self, function).blocks();
         self.text += "}\n";

@@ -83,7 +83,8 @@ const STRING_ATTRIBUTES: &[Row] = &[
     applied("frame-pointer=all frame-pointer", Flags(A::FRAME_POINTER)),
     ignored("frame-pointer=none", "is the default"),
     applied("stackrealign", Flags(A::REALIGN_STACK)),
-    applied("probe-stack=inline-asm probe-stack", Flags(A::PROBE_STACK)),
+    applied("probe-stack=inline-asm", Flags(A::PROBE_STACK)),
+    applied("zero-call-used-regs", Text(S::ZeroRegisters)),
     applied("stack-probe-size", Number(S::StackProbeSize)),
     applied("stack-protector-buffer-size", Special),
     applied("warn-stack-size", Number(S::WarnStackSize)),
@@ -126,7 +127,7 @@ const STRING_ATTRIBUTES: &[Row] = &[
     ignored("indirect-tls-seg-refs", "a thread-local's address is always formed from the thread pointer"),
     ignored("function-instrument=xray-never zero-call-used-regs=skip", "is the default"),
     ignored("xray-ignore-loops xray-log-args xray-skip-entry xray-skip-exit", "adjusts XRay, which is refused"),
-    refused("function-instrument xray-instruction-threshold split-stack use-soft-float zero-call-used-regs"),
+    refused("function-instrument xray-instruction-threshold probe-stack split-stack use-soft-float"),
     applied("no_callee_saved_registers", Flags(A::NO_CALLEE_SAVED)),
     applied("no_caller_saved_registers", Flags(A::NO_CALLER_SAVED)),
 ];
@@ -158,10 +159,9 @@ const CONVENTIONS: &[Row] = &[
 
 #[rustfmt::skip]
 const SYMBOL_CLAUSES: &[Row] = &[
-    applied("align comdat section code_model=small", Special),
+    applied("align comdat prefix prologue section code_model=small", Special),
     ignored("no_sanitize_address no_sanitize_hwaddress sanitize_address_dyninit", EARLIER),
     refused("code_model partition sanitize_memtag"),
-    refused("prefix prologue"),
 ];
 
 #[rustfmt::skip]
@@ -173,7 +173,11 @@ const MODULE_FLAGS: &[Row] = &[
     applied("cf-protection-branch", Number(S::ProtectBranches)),
     applied("cf-protection-return", Number(S::ProtectReturns)),
     applied("indirect_branch_cs_prefix", Number(S::IndirectBranchPrefix)),
-    ignored("Code~Model=1 kcfi=0 override-stack-alignment=0 override-stack-alignment=16 stack-protector-guard=tls",
+    applied("stack-protector-guard", Text(S::Guard)),
+    applied("stack-protector-guard-offset", Text(S::GuardOffset)),
+    applied("stack-protector-guard-reg", Text(S::GuardRegister)),
+    applied("stack-protector-guard-symbol", Text(S::GuardSymbol)),
+    ignored("Code~Model=1 kcfi=0 override-stack-alignment=0 override-stack-alignment=16",
             "is the default"),
     ignored("frame-pointer function_return_thunk_extern uwtable",
             "gives its attribute to functions that earlier passes make; those of the input have their own"),
@@ -188,7 +192,6 @@ const MODULE_FLAGS: &[Row] = &[
              winx64-eh-unwindv2", ELSEWHERE),
     ignored("Large~Data~Threshold kcfi-*", "adjusts something that is refused"),
     refused("Code~Model kcfi override-stack-alignment Objective-C~Image~Info~Section"),
-    refused("stack-protector-guard stack-protector-guard-offset stack-protector-guard-reg stack-protector-guard-symbol"),
 ];
 
 #[rustfmt::skip]
@@ -204,6 +207,7 @@ const NAMED_METADATA: &[Row] = &[
 const ATTACHMENTS: &[Row] = &[
     applied("alias.scope associated dbg exclude invariant.load llvm.loop llvm.preserve.access.index noalias nontemporal
              prof tbaa unpredictable", Special),
+    applied("func_sanitize", Special),
     ignored("absolute_symbol align callback callees captures dereferenceable dereferenceable_or_null fpmath
              invariant.group llvm.access.group llvm.mem.parallel_loop_access make.implicit mmra noalias.addrspace nofree
              nonnull noundef range tbaa.struct", FACT),
@@ -211,7 +215,6 @@ const ATTACHMENTS: &[Row] = &[
     ignored("alloc_token annotation callsite coro.outside.frame memprof nosanitize type vcall_visibility", EARLIER),
     ignored("DIAssignID callee_type srcloc", TOOLS),
     ignored("heapallocsite implicit.ref", ELSEWHERE),
-    refused("func_sanitize"),
     refused("kcfi_type pcsections"),
 ];
 

@@ -5,6 +5,7 @@
 //! look at each instruction.
 
 mod locations;
+mod protections;
 mod references;
 mod splice;
 
@@ -302,6 +303,7 @@ impl Inliner<'_> {
             || ours.contains(Attributes::OPT_SIZE) && candidate.size > SMALL && self.mentions[symbol] > ONE_CALL;
         let fits = fits_call(callee, call)
             && pads_fit
+            && (self.policies[symbol] == Inline::Always || protections::are_kept(caller, callee))
             && !(ours ^ theirs).intersects(Attributes::GC | Attributes::STRICT_FP)
             && (self.policies[symbol] == Inline::Always || !is_refused)
             && ((&caller.cpu, &caller.features) == (&callee.cpu, &callee.features)

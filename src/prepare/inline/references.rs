@@ -15,7 +15,8 @@ fn named_by(function: &Function, values: impl Iterator<Item = Value>) -> Vec<Sym
         Op::Call(_) | Op::Invoke(_) => symbol(*function[value].args.last()?),
         _ => symbol(value),
     });
-    function.personality.iter().chain(function.type_infos.iter().flatten()).copied().chain(named).collect()
+    let in_tables = function.personality.iter().chain(function.type_infos.iter().flatten()).copied();
+    in_tables.chain(function.entry_symbols()).chain(named).collect()
 }
 
 /// Whether a definition may go once nothing in the module names it.
@@ -33,11 +34,7 @@ pub(super) fn is_disposable(symbol: &Symbol) -> bool {
 impl References {
     pub fn new(module: &Module) -> References {
         let named = |symbol: &Symbol| match &symbol.kind {
-            SymbolKind::Variable { contents: Some(contents), .. } => contents
-                .addresses
-                .iter()
-                .flat_map(|address| address.minus.into_iter().chain([address.symbol]))
-                .collect(),
+            SymbolKind::Variable { contents: Some(contents), .. } => contents.symbols().collect(),
             &SymbolKind::Alias { target, .. }
             | &SymbolKind::IFunc { resolver: target }
             | &SymbolKind::Label { function: target } => vec![target],

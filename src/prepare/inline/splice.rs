@@ -9,9 +9,7 @@ use crate::prepare::copy::without_scopes;
 use crate::prepare::{first_free, split_block};
 
 /// What a caller takes on from the code that is copied into it.
-const INHERITED: Attributes = Attributes::STACK_PROTECTOR
-    .union(Attributes::PROBE_STACK)
-    .union(Attributes::NO_JUMP_TABLES)
+const INHERITED: Attributes = Attributes::NO_JUMP_TABLES
     .union(Attributes::FLUSHES_DENORMALS)
     .union(Attributes::NO_IMPLICIT_FLOAT)
     .union(Attributes::NO_RED_ZONE);
@@ -40,6 +38,7 @@ pub(super) fn splice(caller: &mut Function, block: Block, at: usize, callee: &Fu
         }
     }
     caller.attributes |= callee.attributes & INHERITED;
+    super::protections::inherit(caller, callee);
     if !callee.pads.is_empty() {
         caller.personality = callee.personality;
         caller.type_infos.extend(callee.type_infos.iter().skip(caller.type_infos.len()));

@@ -2,7 +2,7 @@
 
 use super::super::features::V4;
 use super::{instructions, intrinsic};
-use crate::ir::{Arena, Attributes, Callee, Function, Module, Op, Ordering, Origin, SymbolId};
+use crate::ir::{Arena, Attributes, Callee, Function, Module, Op, Ordering, Origin, Setting, SymbolId};
 use crate::target::Features;
 use crate::{Error, Result};
 
@@ -12,6 +12,18 @@ pub(super) fn refuse_impossible(function: &Function, module: &Module, features: 
     }
     if function.signature.fixed_params.is_some() {
         return Err(Error::unsupported("BPF has no variadic functions"));
+    }
+    let settings = &function.settings;
+    let asked = [
+        (function.entry_data.is_some(), "`prefix` or `prologue` data, nor `!func_sanitize`"),
+        (settings.is_on(Setting::PatchableEntry) || settings.is_on(Setting::PatchablePrefix), "patchable entries"),
+        (settings.text(Setting::Patchable).is_some(), "patchable entries"),
+        (settings.text(Setting::ZeroRegisters).is_some(), "`\"zero-call-used-regs\"`"),
+        (function.attributes.contains(Attributes::FENTRY), "`\"fentry-call\"`"),
+        (function.attributes.contains(Attributes::RETURN_THUNK), "`fn_ret_thunk_extern`"),
+    ];
+    if let Some((_, lacking)) = asked.into_iter().find(|&(is_asked, _)| is_asked) {
+        return Err(Error::unsupported(format!("BPF has no {lacking}")));
     }
     for value in instructions(function) {
         let inst = &function[value];

@@ -11,8 +11,11 @@ use gimli::{Encoding, X86_64};
 use object::elf;
 
 use super::assembler;
-use crate::Result;
-use crate::output::{Conventions, Format, Fragment, Listing, SectionId};
+use super::hardening::{thunks, tracking};
+use crate::ir::Module;
+use crate::machine::Code;
+use crate::output::{Conventions, Format, Fragment, Image, Listing, SectionId};
+use crate::{Options, Report, Result};
 
 const INT3: u8 = 0xcc;
 
@@ -58,6 +61,20 @@ impl Format for super::X86 {
 
     fn assemble(&self, text: &str) -> Result<Fragment> {
         assembler::assemble(text, assembler::Syntax::Att)
+    }
+
+    fn finish_image(
+        &self,
+        image: &mut Image,
+        module: &Module,
+        _: &[Code],
+        options: &Options,
+        _: &mut Report,
+    ) -> Result<()> {
+        if !options.jit {
+            tracking::add_note(image, module)?;
+        }
+        thunks::define(image, options)
     }
 
     #[cfg(all(feature = "jit", target_arch = "x86_64"))]

@@ -123,10 +123,12 @@ pub(super) fn emit(emitter: &mut Emitter, inst: &Inst) -> Result<()> {
                 exits.push(successor.to.0);
             }
         }
+        emitter.before_effect();
         align(emitter, fragment.pieces[Piece::FIRST].align_log2)?;
         let offset = emitter.offset();
         emitter.bytes(&fragment.pieces[Piece::FIRST].bytes);
         emitter.code.fragments.push(Inline { offset, fragment, exits });
+        emitter.after_load();
     }
     if jumps {
         emitter.continue_at(0);
