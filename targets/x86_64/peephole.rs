@@ -1,5 +1,6 @@
 //! Shorter forms that are right only once it is known which registers are the same, and whether the flags are live.
 
+use super::hardening::probes::Probes;
 use super::table::{reg, row};
 use crate::ir::{Attributes, CallConv, Function};
 use crate::machine::{
@@ -24,11 +25,13 @@ pub(super) fn improve(function: &Function, body: &mut Body, saved: RegSet) {
         let mut liveness = Liveness::new(body);
         copies::hoist(body, &mut liveness, &super::X86);
         machine::thread_jumps(body);
-        if body.usable.contains(reg::RBP)
-            && function.signature.conv != CallConv::Tail
-            && !function.attributes.intersects(Attributes::NAKED | Attributes::PROBE_STACK)
+        // A loop of probes takes a register that is free only at the entry.
+        if function.signature.conv != CallConv::Tail
+            && !function.attributes.contains(Attributes::NAKED)
+            && Probes::of(function).is_none_or(|probes| !probes.may_loop(body))
         {
-            shrink::run(body, &mut liveness, saved, needs_frame);
+            let frame_pointer = RegSet::of(&[reg::RBP]).without(body.usable);
+            shrink::run(body, &mut liveness, saved.with(frame_pointer), needs_frame);
         }
         for label in machine::reachable(body) {
             shorten_block(body, body.blocks[label].range(), liveness.live_out(body, label));
@@ -55,7 +58,9 @@ fn needs_frame(inst: &Inst) -> bool {
         .iter()
         .any(|spec| spec.role == machine::Role::Scratch);
     let moves_arguments = matches!(inst.row, row::TAIL_CALL | row::TAIL_CALL_INDIRECT) && inst.number != 0;
+    let moves_stack = matches!(inst.row, row::WRITE_STACK_POINTER | row::PROBE_DOWN_TO);
     in_frame
+        || moves_stack
         || has_scratch
         || moves_arguments
         || matches!(

@@ -12,7 +12,7 @@ use super::super::frame::dwarf;
 use super::super::table::{code, reg};
 use crate::Result;
 use crate::ir::Function;
-use crate::machine::{Address, Arg, Reg};
+use crate::machine::{Address, Arg, Body, Reg};
 
 const PAGE: u32 = 4096;
 const MAX_UNROLLED: u32 = 8;
@@ -34,6 +34,16 @@ impl Probes {
             interval: asked.clamp(16, 1 << 30) as u32 & !15,
             limit: if passes_r11 { reg::RBX } else { reg::R11 },
         })
+    }
+
+    /// Whether the frame, which is not laid out yet, may turn out to reach past one interval.
+    pub fn may_loop(self, body: &Body) -> bool {
+        const SAVED_VECTORS_AND_PADDING: u64 = 1024;
+        let fixed = SAVED_VECTORS_AND_PADDING + u64::from(body.spill_bytes) + u64::from(body.outgoing_bytes);
+        // An alignment costs room within the frame, and again when the stack pointer is rounded down.
+        let slots = body.slots.items.iter().filter(|slot| slot.used);
+        let room = slots.map(|slot| slot.size.saturating_add(2 << slot.align_log2.min(32)));
+        room.fold(fixed, u64::saturating_add) > self.interval.into()
     }
 }
 

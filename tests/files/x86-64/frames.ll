@@ -16,6 +16,19 @@ none:
   ret i64 0
 }
 
+; So it is under a distribution's flags.
+; x86-64 -O2 @early_return_hardened: "test" before "push", one "movq %rsp, %rbp"
+define i64 @early_return_hardened(i64 %x) "frame-pointer"="all" "probe-stack"="inline-asm" {
+  %zero = icmp eq i64 %x, 0
+  br i1 %zero, label %none, label %some
+some:
+  %y = call i64 @produce(i64 %x)
+  %r = add i64 %x, %y
+  ret i64 %r
+none:
+  ret i64 0
+}
+
 ; A constant is made again after a call, and takes neither a saved register nor a slot.
 ; x86-64 -O2 @constant_across_calls: 2 "movabs", no "(%rsp)", no "%rbx"
 define i64 @constant_across_calls() {
