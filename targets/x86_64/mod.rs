@@ -20,7 +20,7 @@ mod policy;
 mod prepare;
 mod refusals;
 pub(crate) mod strict;
-mod table;
+pub(crate) mod table;
 mod tuning;
 
 use crate::ir::{Function, Module};
