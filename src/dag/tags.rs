@@ -5,6 +5,9 @@ use crate::ir::{Access, MdId, Module, ScopesId};
 
 /// How far a chain of types or a list of scopes is followed.
 const MAX_DEPTH: usize = 64;
+/// Each inlined call brings scopes of its own, which soon are never asked about again. A table of all their pairs
+/// would only miss the cache, so it starts afresh at this size.
+const MAX_SCOPE_PAIRS: usize = 1 << 14;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub(crate) struct Tags {
@@ -40,6 +43,9 @@ pub(crate) struct Verdicts {
 
 impl Verdicts {
     pub(super) fn separate(&mut self, module: &Module, a: Tags, b: Tags) -> bool {
+        if self.scopes.len() == MAX_SCOPE_PAIRS {
+            self.scopes.clear();
+        }
         self.types_separate(module, a.tbaa.min(b.tbaa), a.tbaa.max(b.tbaa))
             || (a.scopes != ScopesId::NONE && b.scopes != ScopesId::NONE)
                 && *self.scopes.entry((a.scopes, b.scopes)).or_insert_with(|| {
