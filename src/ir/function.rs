@@ -166,6 +166,8 @@ pub(crate) struct Function {
     /// What landing pads catch; `None` catches everything.
     pub type_infos: Vec<Option<SymbolId>>,
 
+    /// The numbers of the first so many `type_infos`, which others may add to.
+    type_numbers: Map<Option<SymbolId>, u32>,
     leaves: Map<(Op, Type), Value>,
     interned_bytes: Map<Arc<[u8]>, BytesId>,
 }
@@ -209,6 +211,7 @@ impl Function {
             names: Arena::default(),
             pads: Arena::default(),
             type_infos: Vec::new(),
+            type_numbers: Map::default(),
             leaves: Map::default(),
             interned_bytes: Map::default(),
         };
@@ -285,11 +288,12 @@ impl Function {
 
     /// The number by which clauses and selectors know an exception's type.
     pub fn type_number(&mut self, type_info: Option<SymbolId>) -> u32 {
-        let index = self.type_infos.iter().position(|&known| known == type_info).unwrap_or_else(|| {
+        let known = self.type_numbers.len();
+        self.type_numbers.extend(self.type_infos[known..].iter().copied().zip(known as u32 + 1..));
+        *self.type_numbers.entry(type_info).or_insert_with(|| {
             self.type_infos.push(type_info);
-            self.type_infos.len() - 1
-        });
-        index as u32 + 1
+            self.type_infos.len() as u32
+        })
     }
 
     /// Whether the program can tell in which rounding mode this operation runs, and which flags it raises.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use gimli::write::CallFrameInstruction;
 
-use crate::ir::{Arena, Attributes, Contents, MdId, Origin, Pad, SlotId, SymbolId};
+use crate::ir::{Arena, Attributes, Contents, MdId, Origin, Pad, PadId, SlotId, SymbolId};
 use crate::output::Fragment;
 
 #[derive(Clone, Debug)]
@@ -33,6 +33,7 @@ pub(crate) struct Code {
     /// In the order of their offsets; only if the function has a personality or a `gc` strategy.
     pub calls: Vec<CallSite>,
     pub personality: Option<SymbolId>,
+    pub pads: Arena<PadId, Pad>,
     pub type_infos: Vec<Option<SymbolId>>,
     pub frame: FrameLayout,
     /// The offset of each instruction that holds an `Op::Patched` constant.
@@ -83,7 +84,7 @@ pub(crate) struct CallSite {
     /// The return address.
     pub end: u32,
     /// Where unwinding resumes, and what is caught there.
-    pub landing: Option<(u32, Pad)>,
+    pub landing: Option<(u32, PadId)>,
     pub safepoint: Option<Arc<crate::gc::Safepoint>>,
 }
 
@@ -118,6 +119,7 @@ impl Code {
             origins: Vec::new(),
             calls: Vec::new(),
             personality: function.personality,
+            pads: function.pads.clone(),
             type_infos: function.type_infos.clone(),
             frame: FrameLayout::default(),
             patches: Vec::new(),

@@ -18,7 +18,7 @@ use super::layout::Layout;
 use super::unwind::{INDIRECT, Recorder, address_of};
 use super::{Class, EntryId};
 use crate::Result;
-use crate::ir::{Clause, Pad, SymbolId};
+use crate::ir::{Arena, Clause, Pad, SymbolId};
 use crate::machine::Code;
 
 /// Holds only numbers of variable length, which have no byte order.
@@ -73,8 +73,16 @@ fn call_sites(code: &Code, actions: &mut Actions) -> write::Result<Numbers> {
     let mut sites = Numbers::new(LittleEndian);
     let pad_offset = |call: &crate::machine::CallSite| call.landing.as_ref().map_or(0, |(offset, _)| *offset);
     let mut calls = Vec::with_capacity(code.calls.len());
+    // Any number of calls may share a pad, which may have any number of clauses.
+    let mut chains = Arena::filled(code.pads.len(), None);
     for call in &code.calls {
-        let action = call.landing.as_ref().map_or(Ok(0), |(_, pad)| actions.chain(pad))?;
+        let action = match call.landing {
+            Some((_, pad)) => match chains[pad] {
+                Some(action) => action,
+                None => *chains[pad].insert(actions.chain(&code.pads[pad])?),
+            },
+            None => 0,
+        };
         calls.push((call.start, call.end, (pad_offset(call), action)));
     }
     for run in calls.chunk_by(|first, second| first.2 == second.2) {

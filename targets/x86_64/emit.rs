@@ -439,8 +439,7 @@ impl Emitter<'_> {
         }
         let is_invoke = matches!(op, Op::Invoke(_));
         if function.personality.is_some() || function.attributes.contains(Attributes::GC) {
-            let landing =
-                block.pad.filter(|_| is_invoke).map(|pad| (block.successors[1].to.0, function.pads[pad].clone()));
+            let landing = block.pad.filter(|_| is_invoke).map(|pad| (block.successors[1].to.0, pad));
             let safepoint = details.and_then(|details| details.safepoint.clone());
             self.code.calls.push(CallSite { start, end: self.offset(), landing, safepoint });
         }
