@@ -495,8 +495,16 @@ impl Emitter<'_> {
         }
         self.reload_saved_registers()?;
         for offset in (0..bytes).step_by(8).rev() {
-            self.transfer(word, Arg::Address(Address::of(reg::RSP, offset)), 8)?;
-            self.transfer(Arg::Address(Address::of(reg::R10, 8 + offset)), word, 8)?;
+            let from = Arg::Address(Address::of(reg::RSP, offset));
+            let to = Arg::Address(Address::of(reg::R10, 8 + offset));
+            if self.function.attributes.contains(Attributes::NO_IMPLICIT_FLOAT) {
+                // No integer register need be free, so the word passes through the stack.
+                self.put(Encoding::Push_rm64, &[from])?;
+                self.put(Encoding::Pop_rm64, &[to])?;
+            } else {
+                self.transfer(word, from, 8)?;
+                self.transfer(to, word, 8)?;
+            }
         }
         if shift != 0 {
             self.transfer(Arg::Address(Address::of(reg::R10, 0)), link, 8)?;

@@ -1,8 +1,8 @@
 //! Functions made with the builder, run in the JIT, and what it says to misuse.
 
 use chainsel::builder::{Access, Attribute, Builder, Call, Data, Destination, Hint};
-use chainsel::ir::{Linkage, Ordering, RmwOp, Signature, TlsModel, Type, Value};
-use chainsel::{ErrorKind, Jit, Module, OptLevel, Options};
+use chainsel::ir::{CallConv, Linkage, Ordering, RmwOp, Signature, TlsModel, Type, Value};
+use chainsel::{ErrorKind, Interpreter, Jit, Module, OptLevel, Options};
 
 /// A module with the function `i64 f(i64)`, whose body `make` builds from the parameter.
 fn build(make: impl FnOnce(&mut Builder, Value)) -> chainsel::Result<Module> {
@@ -316,4 +316,36 @@ fn each_kind_of_misuse_is_explained() {
     assert!(other.declaration(data).is_err());
     other.declare_data("another").unwrap();
     assert!(other.declaration(data).is_err() && module.clone().declaration(data).is_ok());
+}
+
+/// `f(x)` passes `x` to `x + 12` to a handler, which gives back the first and the last three.
+#[test]
+fn preserve_none_with_results_in_memory() {
+    let mut module = Module::new();
+    let signature = Signature::new(&[Type::I64; 13], &[Type::I64; 4]).convention(CallConv::PreserveNone);
+    let handler = module.declare_function("handler", &signature).unwrap();
+    module.declaration(handler).unwrap().attribute(Attribute::NoInline);
+    let mut b = module.define(handler).unwrap();
+    let results = [0, 10, 11, 12].map(|position| b.param(position));
+    b.ret(&results);
+    b.finish().unwrap();
+
+    let f = module.declare_function("f", &Signature::new(&[Type::I64], &[Type::I64])).unwrap();
+    let mut b = module.define(f).unwrap();
+    let x = b.param(0);
+    let args: Vec<_> = (0..13u64).map(|step| b.add(x, step)).collect();
+    let results = b.call_for_all(Call::direct(handler), &args);
+    let sum = results.iter().fold(x, |sum, &result| b.add(sum, result));
+    b.ret(&[sum]);
+    b.finish().unwrap();
+
+    for (stage, mut interpreter) in Interpreter::after_each_stage(&module, &Options::new()).unwrap() {
+        assert_eq!(interpreter.call("handler", &Vec::from_iter(0..13)).unwrap(), [0, 10, 11, 12], "after {stage}");
+    }
+    for module in [Module::parse(module.to_string()).unwrap(), module] {
+        let jit = Jit::new(&Options::new().verify(true)).unwrap();
+        jit.add(module).unwrap();
+        let f: unsafe extern "C" fn(i64) -> i64 = jit.function("f").unwrap();
+        assert_eq!(unsafe { f(100) }, 533);
+    }
 }

@@ -2,7 +2,7 @@
 
 use super::super::features::V4;
 use super::{instructions, intrinsic};
-use crate::ir::{Arena, Attributes, Callee, Function, Module, Op, Ordering, Origin, Setting, SymbolId};
+use crate::ir::{Arena, Attributes, CallConv, Callee, Function, Module, Op, Ordering, Origin, Setting, SymbolId};
 use crate::target::Features;
 use crate::{Error, Result};
 
@@ -19,6 +19,9 @@ pub(super) fn refuse_impossible(function: &Function, module: &Module, features: 
         (settings.is_on(Setting::PatchableEntry) || settings.is_on(Setting::PatchablePrefix), "patchable entries"),
         (settings.text(Setting::Patchable).is_some(), "patchable entries"),
         (settings.text(Setting::ZeroRegisters).is_some(), "`\"zero-call-used-regs\"`"),
+        (function.attributes.contains(Attributes::NO_CALLER_SAVED), "`\"no_caller_saved_registers\"`"),
+        (function.attributes.contains(Attributes::NO_CALLEE_SAVED), "`\"no_callee_saved_registers\"`"),
+        (function.signature.conv == CallConv::PreserveNone, "`preserve_nonecc`"),
         (function.attributes.contains(Attributes::FENTRY), "`\"fentry-call\"`"),
         (function.attributes.contains(Attributes::RETURN_THUNK), "`fn_ret_thunk_extern`"),
     ];

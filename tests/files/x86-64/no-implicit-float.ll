@@ -70,6 +70,18 @@ define i64 @passes_a_float() {
   ret i64 %r
 }
 
+define i64 @difference(i64, i64, i64, i64, i64, i64, i64 %g, i64 %h) noinline {
+  %r = sub i64 %g, %h
+  ret i64 %r
+}
+
+; run: @jumps_with_stack_arguments(0, 0, 0, 0, 0, 0, 3, 10) -> 7
+; x86-64 @jumps_with_stack_arguments: no "xmm", no "call"
+define i64 @jumps_with_stack_arguments(i64 %a, i64 %b, i64 %c, i64 %d, i64 %e, i64 %f, i64 %g, i64 %h) noimplicitfloat {
+  %r = musttail call i64 @difference(i64 %a, i64 %b, i64 %c, i64 %d, i64 %e, i64 %f, i64 %h, i64 %g)
+  ret i64 %r
+}
+
 define internal void @with_vectors(ptr %p) {
   store <4 x i32> <i32 1, i32 2, i32 3, i32 4>, ptr %p
   ret void
