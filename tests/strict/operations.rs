@@ -23,9 +23,11 @@ pub enum Lane {
     Int(u32),
 }
 
+type Model = dyn Fn(&[BigUint], Mode) -> Outcome;
+
 /// What a result is held against.
 pub enum Expected {
-    Computed(Box<dyn Fn(&[BigUint], Mode) -> Outcome>),
+    Computed(Box<Model>),
     /// A plain call of this function of the C library.
     Library(String),
 }
