@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Attributes, MdId, Settings, Type};
+use super::{Attributes, MdId, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
 #[non_exhaustive]
@@ -221,7 +221,6 @@ impl Call {
 pub(crate) struct CallDetails {
     /// Each operand bundle, with the number of its operands.
     pub bundles: Vec<(Bundle, u32)>,
-    pub settings: Settings,
     pub statepoint_id: Option<u64>,
     /// If not zero, this many bytes of no-ops stand in place of the call.
     pub patch_bytes: u32,

@@ -193,7 +193,6 @@ impl Body<'_, '_> {
         let stated = call.attributes - Attributes::OPT_NONE - Attributes::STACK_PROTECTOR - Attributes::UNWIND_TABLE;
         let mut text = format!("{keyword}{flags} {}{ty} {callee}({})", attributes::before_type(signature), list(args));
         text += &attributes::of_function(stated - Attributes::FRAME_POINTER - Attributes::PROBE_STACK);
-        text += &attributes::of_settings(&details.settings);
         details.statepoint_id.into_iter().for_each(|id| put!(text, " \"statepoint-id\"=\"{id}\""));
         if details.patch_bytes > 0 {
             put!(text, " \"statepoint-num-patch-bytes\"=\"{}\"", details.patch_bytes);
