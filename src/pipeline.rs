@@ -87,6 +87,10 @@ fn lower(function: &mut Function, cx: &mut Context) -> Result<Code> {
         stack_maps.check(function, body)?;
         let code = timed("emit", cx, |cx| backend.emit(function, body, cx))?;
         let bytes = code.frame.fixed_bytes;
+        if cx.options.frame_sizes {
+            let name = cx.module.symbols[function.symbol].display_name();
+            cx.report.notes.push(format!("{name}: {bytes} bytes of stack{}", code.frame.contents));
+        }
         if let Some(limit) = function.settings.number(ir::Setting::WarnStackSize).filter(|&limit| bytes > limit) {
             let warning =
                 Error::limit(format!("the stack frame has {bytes} bytes, which is over the limit of {limit}"));

@@ -118,6 +118,14 @@ pub enum RmwOp {
     UIncWrap,
     /// `old - 1`, or `value` if `old` is 0 or above it.
     UDecWrap,
+    /// `old - value`, or `old` if that would wrap.
+    USubCond,
+    /// `old - value`, or 0 if that would wrap.
+    USubSat,
+    /// The greater float; NaN if either is.
+    FMaximum,
+    /// The lesser float; NaN if either is.
+    FMinimum,
 }
 
 impl RmwOp {
@@ -137,7 +145,10 @@ impl RmwOp {
             RmwOp::FSub => Op::FSub,
             RmwOp::FMax => Op::MaxNum,
             RmwOp::FMin => Op::MinNum,
-            RmwOp::Xchg | RmwOp::Nand | RmwOp::UIncWrap | RmwOp::UDecWrap => return None,
+            RmwOp::USubSat => Op::USubSat,
+            RmwOp::FMaximum => Op::Maximum,
+            RmwOp::FMinimum => Op::Minimum,
+            RmwOp::Xchg | RmwOp::Nand | RmwOp::UIncWrap | RmwOp::UDecWrap | RmwOp::USubCond => return None,
         })
     }
 }

@@ -94,6 +94,8 @@ pub(crate) struct FrameLayout {
     pub size: Option<u64>,
     /// The bytes that every call needs, whether or not the stack pointer is moved past them.
     pub fixed_bytes: u64,
+    /// For `--frame-sizes`, what takes the room, each part after a line break.
+    pub contents: String,
     /// The DWARF number of the register that slots are addressed from.
     pub base_register: u16,
     /// `None` for a slot that no instruction names.

@@ -50,7 +50,8 @@ pub(super) fn answer_queries(function: &mut Function, module: &Module, is_final:
             let ty = cursor.ty(result);
             let args: Args = inst.args.iter().map(|&arg| cursor.function.resolve(arg)).collect();
             let (known, unknown) = if asks_for_size {
-                let flag = |index: usize| cursor.function.as_const(args[index]) != Some(0);
+                let flag =
+                    |index: usize| args.get(index).is_some_and(|&flag| cursor.function.as_const(flag) != Some(0));
                 let mut sizes = Sizes {
                     module,
                     cfg: &cfg,

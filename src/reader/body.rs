@@ -152,7 +152,9 @@ impl<'a> Body<'_, 'a> {
                 self.statement().map_err(|error| self.reader.lex.place(at, error))?;
             }
             while self.reader.lex.eat_word("uselistorder") {
-                self.reader.lex.skip_line();
+                self.reader.lex.skip_item()?;
+                self.reader.lex.expect(b',')?;
+                self.reader.lex.skip_group()?;
             }
             if self.reader.lex.eat(b'}') {
                 return Ok(());

@@ -46,20 +46,15 @@ impl<'a> Reader<'a> {
             role => self.special_list(role, variable.ty),
         };
         result.map_err(|error| self.lex.place(variable.at, error))?;
-        // The first pass skipped to the end of the line or to a comma, and only attributes may be left before that.
-        let mut attributes = variable.attributes.as_deref().cloned().unwrap_or_default();
-        if variable.initializer.is_some() && self.lex.at < variable.end {
-            self.function_attributes(&mut attributes.0, &mut attributes.1)?;
-            if self.lex.at < variable.end {
-                return Err(self.lex.expected("the end of the initializer"));
-            }
+        if variable.initializer.is_some() && self.lex.at != variable.end {
+            return Err(self.lex.expected("the end of the initializer"));
         }
-        if let Role::Symbol(symbol) = variable.role {
-            let (mut stated, groups) = attributes;
-            for group in groups {
-                stated.merge(self.group(group)?);
+        if let (Role::Symbol(symbol), Some((stated, groups))) = (variable.role, variable.attributes.as_deref()) {
+            let mut settings = stated.settings.clone();
+            for &group in groups {
+                settings.inherit(&self.group(group)?.settings);
             }
-            self.module.symbols[symbol].settings = stated.settings;
+            self.module.symbols[symbol].settings = settings;
         }
         Ok(())
     }
@@ -92,11 +87,14 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// A constant address, whose type is left out before an expression.
+    /// What an alias names has no type before it if it is an expression.
+    pub(super) fn at_untyped_aliasee(&self) -> bool {
+        matches!(self.lex.peek_word(), b"getelementptr" | b"bitcast" | b"addrspacecast" | b"inttoptr")
+    }
+
     fn aliasee(&mut self) -> Result<(SymbolId, i64)> {
         let at = self.lex.at;
-        let untyped = matches!(self.lex.peek_word(), b"getelementptr" | b"bitcast" | b"addrspacecast" | b"inttoptr");
-        match if untyped { self.sum(Type::PTR)? } else { self.typed_sum()?.1 } {
+        match if self.at_untyped_aliasee() { self.sum(Type::PTR)? } else { self.typed_sum()?.1 } {
             Sum { plus: Some(symbol), minus: None, addend } => Ok((symbol, addend)),
             _ => Err(self.lex.invalid_at(at, "expected the address of a symbol")),
         }

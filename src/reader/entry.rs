@@ -22,7 +22,7 @@ impl<'a> Reader<'a> {
     pub(super) fn entry_clause(&mut self, into: &mut EntryClauses<'a>) -> Result<bool> {
         let start = self.lex;
         if self.at_attachment() && matches!(self.lex.name(b'!')?, Name::Text(b"func_sanitize")) {
-            into.checked_type = Some(self.node_number()?.ok_or_else(|| self.lex.expected("a metadata node"))?);
+            into.checked_type = Some(self.early_node()?);
             return Ok(true);
         }
         self.lex = start;
@@ -36,46 +36,7 @@ impl<'a> Reader<'a> {
         };
         *place = Some(self.lex);
         self.ty()?;
-        self.skip_constant().map(|()| true)
-    }
-
-    /// No comma follows the constant here, so its end must be told from its form.
-    fn skip_constant(&mut self) -> Result<()> {
-        loop {
-            match self.lex.peek() {
-                b'@' => return self.lex.name(b'@').map(drop),
-                b'"' => return self.lex.quoted().map(drop),
-                b'(' | b'[' | b'{' | b'<' => return self.skip_brackets(),
-                _ => {}
-            }
-            let length =
-                self.lex.rest().iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"_.+-".contains(byte));
-            let word = &self.lex.rest()[..length.count()];
-            if word.is_empty() {
-                return Err(self.lex.expected("a constant"));
-            }
-            self.lex.advance(word.len());
-            let is_whole = !word[0].is_ascii_lowercase()
-                || matches!(word, b"null" | b"true" | b"false" | b"undef" | b"poison" | b"zeroinitializer")
-                || matches!(word, [b's' | b'u', b'0', b'x', ..]);
-            if is_whole {
-                return Ok(());
-            }
-        }
-    }
-
-    fn skip_brackets(&mut self) -> Result<()> {
-        self.lex.advance(1);
-        loop {
-            self.lex.skip_item()?;
-            match self.lex.peek() {
-                b')' | b']' | b'}' | b'>' => break,
-                _ if self.lex.at_end() => return Err(self.lex.expected("a closing bracket")),
-                _ => _ = self.lex.eat(b','),
-            }
-        }
-        self.lex.advance(1);
-        Ok(())
+        self.lex.skip_constant().map(|()| true)
     }
 
     pub(super) fn entry_data(&mut self, clauses: &EntryClauses<'a>) -> Result<Option<Arc<EntryData>>> {

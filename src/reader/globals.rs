@@ -283,6 +283,7 @@ impl<'a> Reader<'a> {
             }
             b"comdat" => symbol.comdat = Some(self.comdat(name)),
             b"code_model" if self.lex.quoted()? == b"small" => {}
+            b"partition" if self.lex.quoted()?.is_empty() => {}
             word => match vocabulary::state(Kind::SymbolClause, word) {
                 None => {
                     self.lex = start;
@@ -325,7 +326,10 @@ impl<'a> Reader<'a> {
         }
         let initializer = symbol.has_contents().then_some(self.lex);
         if initializer.is_some() {
-            self.lex.skip_item()?;
+            if !matches!(symbol.kind, SymbolKind::Variable { .. }) && !self.at_untyped_aliasee() {
+                self.ty()?;
+            }
+            self.lex.skip_constant()?;
         }
         let end = self.lex.at;
         while self.lex.eat(b',') {

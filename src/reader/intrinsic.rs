@@ -139,6 +139,9 @@ impl Body<'_, '_> {
             Meaning::IsConstant | Meaning::ObjectSize => return self.check_query(site).map(|()| false),
             Meaning::Register => return self.name_register(site).map(|()| false),
             Meaning::Constrained => return self.constrain(site).map(|()| false),
+            Meaning::FirstArgument => {
+                values.extend(site.operands.iter().take(site.call.signature.results.len()).copied())
+            }
             Meaning::WithOverflow(op, overflows) => {
                 let &[a, b] = &site.operands[..] else { return Err(misused(site)) };
                 values.extend([self.ir.binary(op, a, b), self.ir.compare(overflows, a, b)]);
@@ -163,7 +166,6 @@ impl Body<'_, '_> {
                 self.promised(op, result, &[operand], promises)
             }
             (Meaning::Op(op, count), operands) if operands.len() == count => self.ir.op(op, result, operands),
-            (Meaning::FirstArgument, &[first, ..]) => first,
             (Meaning::Expect, &[value, expected, ref probability @ ..]) => {
                 let constant = |value| self.ir.function.as_const(value);
                 let likely = probability
@@ -226,7 +228,7 @@ impl Body<'_, '_> {
         let [Param { ty, .. }] = site.call.signature.results[..] else { return Err(misused(site)) };
         let fits = match (site.meaning, &site.operands[..]) {
             (Meaning::IsConstant, _) => ty == Type::I1,
-            (_, &[pointer, _, _, _]) => {
+            (_, &[pointer, _, ..]) => {
                 let pointer = self.ir.ty(pointer);
                 pointer.is_pointer() && !pointer.is_vector() && ty.is_int() && !ty.is_vector() && ty.bits() <= 64
             }

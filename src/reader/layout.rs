@@ -11,6 +11,8 @@ pub(super) struct DataLayout {
     vectors: Vec<(u32, u64)>,
     /// The address spaces whose pointers do not have 64 bits.
     pub narrow_spaces: Vec<u32>,
+    /// What `addrspace("A")`, `"G"` and `"P"` stand for, where that is stated.
+    pub named_spaces: Vec<(String, u32)>,
 }
 
 /// What both targets use.
@@ -22,6 +24,7 @@ impl Default for DataLayout {
             floats: Vec::new(),
             vectors: Vec::new(),
             narrow_spaces: Vec::new(),
+            named_spaces: Vec::new(),
         }
     }
 }
@@ -40,6 +43,10 @@ impl DataLayout {
                 "v" => &mut layout.vectors,
                 "e" | "E" => {
                     layout.big_endian = kind == "E";
+                    continue;
+                }
+                "A" | "G" | "P" => {
+                    layout.named_spaces.push((kind.to_owned(), number(0).ok_or_else(malformed)?));
                     continue;
                 }
                 "p" if number(1).ok_or_else(malformed)? != 64 => {

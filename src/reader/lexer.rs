@@ -120,7 +120,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Moves to `end`, over any number of lines.
-    fn jump(&mut self, end: usize) {
+    pub fn jump(&mut self, end: usize) {
         self.line += memchr::memchr_iter(b'\n', &self.text[self.at..end]).count() as u32;
         self.advance(end - self.at);
     }
@@ -140,7 +140,7 @@ impl<'a> Lexer<'a> {
     }
 
     #[cold]
-    fn expected_byte(&self, byte: u8) -> Error {
+    pub fn expected_byte(&self, byte: u8) -> Error {
         self.expected(&format!("`{}`", char::from(byte)))
     }
 
@@ -242,6 +242,17 @@ impl<'a> Lexer<'a> {
         Ok((value.ok_or_else(|| self.expected("a number below 2^64"))?, word.len()))
     }
 
+    /// The `N x` of an array or a vector, where the blank may be missing.
+    pub fn length(&mut self) -> Result<u64> {
+        let word = self.peek_word();
+        if let Some(length) = word.strip_suffix(b"x").and_then(long_number) {
+            self.advance(word.len());
+            return Ok(length);
+        }
+        let length = self.number()?;
+        self.expect_word("x").map(|()| length)
+    }
+
     pub fn parenthesized_number(&mut self) -> Result<u64> {
         self.expect(b'(')?;
         let number = self.number()?;
@@ -261,7 +272,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// The position of the quote that closes the one at `open`.
-    fn closing_quote(&self, open: usize) -> Result<usize> {
+    pub fn closing_quote(&self, open: usize) -> Result<usize> {
         let length = memchr::memchr(b'"', &self.text[open + 1..]);
         length.map(|length| open + 1 + length).ok_or_else(|| self.invalid_at(open, "this string never ends"))
     }
@@ -307,6 +318,14 @@ impl<'a> Lexer<'a> {
     fn spelled_name(&mut self) -> Result<Name<'a>> {
         match self.peek_word() {
             [] if self.peek() == b'"' => self.quoted().map(Name::Text),
+            // The name of a kind of metadata has its escapes without quotes.
+            word if self.ahead(word.len()) == b'\\' => {
+                let length =
+                    self.rest().iter().take_while(|&&byte| IN_WORD[usize::from(byte)] || byte == b'\\').count();
+                let name = &self.rest()[..length];
+                self.advance(length);
+                Ok(Name::Text(name))
+            }
             [] => Err(self.expected("a name")),
             word => {
                 self.advance(word.len());
@@ -320,61 +339,6 @@ impl<'a> Lexer<'a> {
         let mut ahead = *self;
         let named = if self.peek() == b'"' { ahead.quoted().is_ok() } else { !ahead.word().is_empty() };
         named && ahead.peek() == b':'
-    }
-
-    /// Steps over text up to a comma, a line break or a closing bracket that is outside all brackets, and returns it.
-    pub fn skip_item(&mut self) -> Result<&'a [u8]> {
-        let (start, mut at, mut depth) = (self.at, self.at, 0usize);
-        loop {
-            match self.text.get(at) {
-                None | Some(b',' | b'\n' | b'\r' | b';' | b')' | b']' | b'}' | b'>') if depth == 0 => break,
-                None => return Err(self.invalid_at(start, "the file ends before this is closed")),
-                Some(b'"') => at = self.closing_quote(at)?,
-                Some(b';') => at = self.end_of_line(at) - 1,
-                Some(b'(' | b'[' | b'{' | b'<') => depth += 1,
-                Some(b')' | b']' | b'}' | b'>') => depth -= 1,
-                Some(_) => {}
-            }
-            at += 1;
-        }
-        self.jump(at);
-        Ok(self.text[start..at].trim_ascii_end())
-    }
-
-    /// Steps over `( ... )` and returns its inside, which holds no strings.
-    pub fn parenthesized(&mut self) -> Result<&'a [u8]> {
-        let (rest, mut depth) = (self.rest(), 0isize);
-        if self.peek() != b'(' {
-            return Err(self.expected_byte(b'('));
-        }
-        let closes = |&byte: &u8| {
-            depth += isize::from(byte == b'(') - isize::from(byte == b')');
-            depth == 0
-        };
-        let close = rest.iter().position(closes).ok_or_else(|| self.invalid("the file ends before this is closed"))?;
-        self.jump(self.at + close + 1);
-        Ok(&rest[1..close])
-    }
-
-    /// Steps over a function's `{ ... }`, looking only at braces and quotes.
-    pub fn skip_body(&mut self) -> Result<()> {
-        let (mut at, mut depth) = (self.at + 1, 1usize);
-        while depth > 0 {
-            let Some(distance) = memchr::memchr3(b'{', b'}', b'"', &self.text[at..]) else {
-                return Err(self.invalid_at(self.text.trim_ascii_end().len(), "the file ends inside a function"));
-            };
-            let (before, found) = (&self.text[at..at + distance], at + distance);
-            let in_comment = memchr::memrchr3(b';', b'\n', b'\r', before).is_some_and(|last| before[last] == b';');
-            at = found + 1;
-            match self.text[found] {
-                _ if in_comment => at = self.end_of_line(found),
-                b'"' => at = self.closing_quote(found)? + 1,
-                b'{' => depth += 1,
-                _ => depth -= 1,
-            }
-        }
-        self.jump(at);
-        Ok(())
     }
 
     /// Gives an error the line and column of a byte, unless it has a place.

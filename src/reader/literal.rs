@@ -13,7 +13,19 @@ const MAX_DIGITS: usize = 10_000;
 /// A scalar, little-endian in whole bytes, with zeros above its width.
 pub(super) type Bits = SmallVec<[u8; 16]>;
 
-impl Lexer<'_> {
+impl<'a> Lexer<'a> {
+    /// The word or number that starts here.
+    pub fn peek_literal(&self) -> &'a [u8] {
+        let rest = self.rest();
+        // `+` is in no word, but a float may have one before it and in its exponent.
+        let word_end = |from: usize| from + Lexer { at: self.at + from, ..*self }.peek_word().len();
+        let mut token = &rest[..word_end(usize::from(self.peek() == b'+'))];
+        if token.last().is_some_and(|last| last.eq_ignore_ascii_case(&b'e')) && self.ahead(token.len()) == b'+' {
+            token = &rest[..word_end(token.len() + 1)];
+        }
+        token
+    }
+
     /// An integer of at most 64 bits, if one comes next.
     #[inline]
     pub fn small_integer(&mut self, ty: Type) -> Option<u64> {
@@ -28,13 +40,7 @@ impl Lexer<'_> {
 
     /// Any scalar that is written as one token, if one comes next.
     pub fn literal(&mut self, ty: Type) -> Result<Option<Bits>> {
-        let rest = self.rest();
-        // `+` is in no word, but a float may have one before it and in its exponent.
-        let word_end = |from: usize| from + Lexer { at: self.at + from, ..*self }.peek_word().len();
-        let mut token = &rest[..word_end(usize::from(self.peek() == b'+'))];
-        if token.last().is_some_and(|last| last.eq_ignore_ascii_case(&b'e')) && self.ahead(token.len()) == b'+' {
-            token = &rest[..word_end(token.len() + 1)];
-        }
+        let token = self.peek_literal();
         let bits = match token {
             b"true" | b"false" => (ty == Type::I1).then(|| Bits::from_slice(&[u8::from(token == b"true")])),
             b"null" => ty.is_pointer().then(Bits::new),

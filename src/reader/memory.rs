@@ -250,6 +250,7 @@ impl<'a> Body<'_, 'a> {
             b"xchg" => Xchg, b"add" => Add, b"sub" => Sub, b"and" => And, b"nand" => Nand, b"or" => Or, b"xor" => Xor,
             b"max" => SMax, b"min" => SMin, b"umax" => UMax, b"umin" => UMin, b"uinc_wrap" => UIncWrap,
             b"udec_wrap" => UDecWrap, b"fadd" => FAdd, b"fsub" => FSub, b"fmax" => FMax, b"fmin" => FMin,
+            b"fmaximum" => FMaximum, b"fminimum" => FMinimum, b"usub_cond" => USubCond, b"usub_sat" => USubSat,
             other => return Err(self.reader.lex.unsupported_at(at, &format!("`atomicrmw {}`", shown(other)))),
         };
         let operands @ [_, operand] = [self.typed_scalar()?, self.next_scalar()?];

@@ -12,12 +12,16 @@ use crate::{Error, Result};
 const MAX_SPARSE_NUMBER: usize = 1 << 20;
 
 impl<'a> Reader<'a> {
+    fn highest_node_number(&self) -> u64 {
+        self.lex.text.len().clamp(MAX_SPARSE_NUMBER, 1 << 30) as u64
+    }
+
     /// `!N`, if that comes next.
     #[inline]
     pub(super) fn node_number(&mut self) -> Result<Option<MdId>> {
         let Some((number, length)) = self.lex.digits(1).filter(|_| self.lex.peek() == b'!') else { return Ok(None) };
-        let limit = self.lex.text.len().clamp(MAX_SPARSE_NUMBER, 1 << 30);
-        if number > limit as u64 {
+        let limit = self.highest_node_number();
+        if number > limit {
             let message = format!("metadata numbers in a file of this size may go up to {limit}");
             return Err(self.lex.place(self.lex.at, Error::limit(message)));
         }
@@ -29,11 +33,11 @@ impl<'a> Reader<'a> {
         let Some(id) = self.node_number()? else { return self.named_metadata() };
         self.lex.expect(b'=')?;
         let line = self.lex.text[self.lex.at..self.lex.end_of_line(self.lex.at)].trim_ascii_end();
-        let text = if matches!(line.last(), Some(b')' | b'}')) && memchr::memchr(b';', line).is_none() {
+        let text = if matches!(line.last(), Some(b')' | b'}')) && memchr::memchr3(b';', b'=', b'@', line).is_none() {
             self.lex.advance(line.len());
             line
         } else {
-            self.lex.skip_item()?
+            self.lex.skip_group()?
         };
         if !matches!(text.last(), Some(b')' | b'}')) {
             return Err(Error::invalid("expected a metadata node after `=`"));
@@ -68,10 +72,29 @@ impl<'a> Reader<'a> {
         ahead.peek() == b'!' && ahead.name(b'!').is_ok() && ahead.peek() == b'!'
     }
 
+    /// As `node`, for the first pass, which has not yet seen all the numbers that are taken.
+    pub(super) fn early_node(&mut self) -> Result<MdId> {
+        if let Some(id) = self.node_number()? {
+            return Ok(id);
+        }
+        let at = self.lex.at;
+        let text @ [b'!', .., b')' | b'}'] = self.lex.skip_group()? else {
+            return Err(self.lex.invalid_at(at, "expected a metadata node"));
+        };
+        let id = self.spare_node.unwrap_or_else(|| {
+            let numbers = memchr::memchr_iter(b'!', self.lex.text).filter_map(|at| Lexer { at, ..self.lex }.digits(1));
+            let taken = numbers.map(|(number, _)| number).filter(|&number| number <= self.highest_node_number());
+            taken.max().map_or(0, |highest| highest as u32 + 1)
+        });
+        self.spare_node = Some(id + 1);
+        self.module.metadata.define(MdId(id), text);
+        Ok(MdId(id))
+    }
+
     pub(super) fn symbol_attachment(&mut self, symbol: &mut Symbol) -> Result<()> {
         let at = self.lex.at;
         let kind = self.lex.name(b'!')?;
-        let node = self.node_number()?.ok_or_else(|| self.lex.expected("the number of a metadata node"))?;
+        let node = self.early_node()?;
         match kind {
             Name::Text(b"dbg") => symbol.debug = symbol.debug.or(Some(node)),
             Name::Text(b"llvm.preserve.access.index") => symbol.debug_type = Some(node),
@@ -93,14 +116,16 @@ impl<'a> Reader<'a> {
                 metadata.node(id).ok_or_else(|| self.undefined_node(self.lex.text.trim_ascii_end().len(), id))?;
             let key = String::from_utf8_lossy(&flag.item(1).string().unwrap_or_default()).into_owned();
             let value = flag.item(2);
-            let text = match value.int() {
+            let last_word = value.0.rsplit(u8::is_ascii_whitespace).next().unwrap_or_default();
+            let number = super::literal::big_integer(last_word);
+            let text = match &number {
                 Some(number) => number.to_string(),
                 None => String::from_utf8_lossy(&value.string().unwrap_or_default()).into_owned(),
             };
             match vocabulary::state_with_value(Kind::ModuleFlag, &key, &text) {
                 None | Some(State::Ignored(_)) => {}
                 Some(State::Applied(Effect::Text(setting))) => self.module.flags.set(setting, &text),
-                Some(State::Applied(Effect::Number(setting))) if value.int().is_some() => {
+                Some(State::Applied(Effect::Number(setting))) if number.is_some() => {
                     self.module.flags.set(setting, &text);
                 }
                 _ if key == "PIE Level" => self.module.pie = text != "0",
@@ -147,7 +172,7 @@ impl<'a> Reader<'a> {
         match self.node_number()? {
             Some(id) if self.module.metadata.text(id).is_empty() => Err(self.undefined_node(at, id)),
             Some(id) => Ok(id),
-            None => match self.lex.skip_item()? {
+            None => match self.lex.skip_group()? {
                 text @ [b'!', .., b')' | b'}'] => Ok(self.module.metadata.add(text)),
                 _ => Err(self.lex.invalid_at(at, "expected a metadata node")),
             },
@@ -238,7 +263,7 @@ impl Body<'_, '_> {
     pub(super) fn debug_record(&mut self) -> Result<()> {
         let start = self.reader.lex;
         match self.reader.lex.name(b'#')? {
-            Name::Text(b"dbg_value" | b"dbg_label" | b"dbg_declare_value") => self.reader.lex.skip_line(),
+            Name::Text(b"dbg_value" | b"dbg_label" | b"dbg_declare_value") => drop(self.reader.lex.skip_group()?),
             Name::Text(b"dbg_declare") => self.debug_operands(0)?,
             Name::Text(b"dbg_assign") => self.debug_operands(4)?,
             _ => return Err(start.expected("an instruction")),

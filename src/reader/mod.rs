@@ -27,6 +27,7 @@ mod metadata;
 mod operand;
 mod protector;
 mod signature;
+mod skip;
 mod strict;
 mod types;
 
@@ -71,6 +72,8 @@ struct Reader<'a> {
     types: types::Types<'a>,
     big_endian: bool,
     nesting: u32,
+    /// A number for a metadata node that is above all those in the text, once one is needed.
+    spare_node: Option<u32>,
     globals: Map<GlobalName<'a>, Global>,
     intrinsics: Vec<intrinsic::Declaration>,
     groups: Map<u64, FunctionAttributes>,
@@ -93,6 +96,7 @@ pub(crate) fn read(text: &[u8], options: &Options) -> Result<Module> {
         types: types::Types::default(),
         big_endian: false,
         nesting: 0,
+        spare_node: None,
         globals: Map::default(),
         intrinsics: Vec::new(),
         groups: Map::default(),

@@ -359,7 +359,18 @@ impl<'a> Reader<'a> {
     /// The `(N)` after `addrspace`.
     pub(super) fn address_space(&mut self) -> Result<u32> {
         let at = self.lex.at;
-        let space = self.lex.parenthesized_number()?;
+        self.lex.expect(b'(')?;
+        let space = if self.lex.peek() == b'"' {
+            let name = self.lex.string()?;
+            if !matches!(&*name, "A" | "G" | "P") {
+                return Err(self.lex.invalid_at(at, "an address space is a number, or is named `A`, `G` or `P`"));
+            }
+            let stated = self.types.data_layout.named_spaces.iter().rfind(|(known, _)| *known == name);
+            stated.map_or(0, |&(_, space)| space.into())
+        } else {
+            self.lex.number()?
+        };
+        self.lex.expect(b')')?;
         if space > u64::from(Type::MAX_BITS) || self.types.data_layout.narrow_spaces.contains(&(space as u32)) {
             return Err(self.lex.unsupported_at(at, &format!("address space {space}")));
         }
@@ -429,8 +440,7 @@ impl<'a> Reader<'a> {
         if self.lex.eat_word("vscale") {
             return Err(self.lex.unsupported_at(at, "a scalable vector"));
         }
-        let length = self.lex.number()?;
-        self.lex.expect_word("x")?;
+        let length = self.lex.length()?;
         self.enter()?;
         let element = self.ty()?;
         self.leave();

@@ -63,13 +63,12 @@ pub(super) fn run(function: &Function, body: &Body, target: &Bpf, cx: &mut Conte
     if function.signature.results.is_empty() && !function.attributes.contains(Attributes::NAKED) {
         clear_result(&mut program);
     }
-    if cx.options.frame_sizes {
-        let name = cx.module.symbols[function.symbol].display_name();
-        cx.report.notes.push(format!("{name}: {} bytes of stack{}", frame.size(), frame.contents(function)));
-    }
     let mut code = Code::new(function);
     (code.align_log2, code.frame.size) = (3, Some(frame.size()));
     code.frame.fixed_bytes = frame.size();
+    if cx.options.frame_sizes {
+        code.frame.contents = frame.contents(function);
+    }
     layout::encode(&program, order, cx, &mut code)?;
     Ok(code)
 }

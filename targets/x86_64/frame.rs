@@ -229,6 +229,7 @@ impl Frame {
         FrameLayout {
             size: (!self.is_dynamic && self.realign == 0).then_some(size),
             fixed_bytes: size + u64::from(self.below),
+            contents: String::new(),
             base_register: dwarf(self.local(0).base).0,
             slot_offsets: self
                 .slots

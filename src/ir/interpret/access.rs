@@ -74,6 +74,8 @@ fn updated(update: RmwOp, ty: Type, old: &[u8], operand: &[u8]) -> Option<Bits> 
         RmwOp::UIncWrap => return Some(zero),
         RmwOp::UDecWrap if *old == *zero || above(old, operand) => return Some(operand.into()),
         RmwOp::UDecWrap => return apply(Op::Sub, old, &one),
+        RmwOp::USubCond if above(operand, old) => return Some(old.into()),
+        RmwOp::USubCond => Op::Sub,
         plain => plain.as_op()?,
     };
     apply(op, old, operand)

@@ -307,7 +307,7 @@ impl<'p, 'm> Body<'p, 'm> {
             (Op::AtomicRmw(operation, _), _) => {
                 let operation = match operation {
                     RmwOp::SMax | RmwOp::SMin => keyword(operation).split_off(1),
-                    _ => keyword(operation).replace("wrap", "_wrap"),
+                    _ => keyword(operation).replace("wrap", "_wrap").replace("usub", "usub_"),
                 };
                 return format!("atomicrmw{volatile} {operation} {all}{order}, align {align}");
             }

@@ -143,7 +143,9 @@ fn fits(op: Op, ty: Type, args: &[Type]) -> bool {
         (AtomicRmw(operation, _), &[address, value]) => {
             let suits = match operation {
                 RmwOp::Xchg => is_data(ty),
-                RmwOp::FAdd | RmwOp::FSub | RmwOp::FMax | RmwOp::FMin => ty.is_float(),
+                RmwOp::FAdd | RmwOp::FSub | RmwOp::FMax | RmwOp::FMin | RmwOp::FMaximum | RmwOp::FMinimum => {
+                    ty.is_float()
+                }
                 _ => ty.is_int() && !ty.is_vector(),
             };
             is_address(address) && value == ty && suits

@@ -83,8 +83,8 @@ fn module_with(kind: Kind, name: &str) -> String {
         format!("define {before} void @f(ptr {param} %p) {after} {{\n{body}\nret void\n}}\n!0 = !{{}}\n")
     };
     match kind {
-        Kind::FunctionAttribute | Kind::SymbolClause if name == "code_model" => {
-            r#"@g = global i8 0, code_model "large""#.into()
+        Kind::SymbolClause if matches!(name, "code_model" | "partition") => {
+            format!(r#"@g = global i8 0, {name} "large""#)
         }
         Kind::FunctionAttribute | Kind::SymbolClause => function("", "", name, ""),
         Kind::StringAttribute => function("", "", &format!(r#""{key}"="{value}""#), ""),

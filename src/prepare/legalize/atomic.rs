@@ -98,6 +98,11 @@ impl Legalizer<'_, '_> {
                 let previous = self.binary_const(Op::Sub, old, 1u32);
                 return self.binary(Op::UMin, previous, operand);
             }
+            // A difference that wraps is above `old`.
+            RmwOp::USubCond => {
+                let difference = self.binary(Op::Sub, old, operand);
+                return self.binary(Op::UMin, old, difference);
+            }
             // `nand` is an `and` that is inverted below.
             _ => op.as_op().unwrap_or(Op::And),
         };

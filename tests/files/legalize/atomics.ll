@@ -9,6 +9,11 @@
 ; run: @decrement(0, 7) -> 7
 ; run: @decrement(9, 7) -> 7
 ; run: @decrement(5, 7) -> 4
+; run: @subtract(9, 7) -> {2, 0}
+; run: @subtract(5, 7) -> {5, 0}
+; run: @subtract(20, 7) -> {13, 6}
+; run: @greatest(1.5, nan) -> nan
+; run: @greatest(1.5, 2.0) -> 2.0
 ; run: @wide(-1) -> 1
 @cell = global i128 0, align 16
 
@@ -51,4 +56,21 @@ define void @unused(ptr %p, i32 %bits) {
 define void @ordered(ptr %p, ptr %value) {
   store atomic ptr %value, ptr %p seq_cst, align 8
   ret void
+}
+
+define { i16, i16 } @subtract(i16 %a, i16 %b) {
+  store i16 %a, ptr @cell
+  %old = atomicrmw usub_cond ptr @cell, i16 %b seq_cst
+  %between = atomicrmw usub_sat ptr @cell, i16 %b seq_cst
+  %new = load i16, ptr @cell
+  %first = insertvalue { i16, i16 } undef, i16 %between, 0
+  %both = insertvalue { i16, i16 } %first, i16 %new, 1
+  ret { i16, i16 } %both
+}
+
+define float @greatest(float %a, float %b) {
+  store float %a, ptr @cell
+  %old = atomicrmw fmaximum ptr @cell, float %b seq_cst
+  %new = load float, ptr @cell
+  ret float %new
 }

@@ -1,6 +1,7 @@
 ; The stack pointer plus the dynamic area's offset is the newest `alloca`, even above outgoing arguments.
 ; targets: x86-64
 ; run: @distance(32) -> 0
+; x86-64 --frame-sizes: says "many: 0 bytes of stack"
 
 define void @many(i64, i64, i64, i64, i64, i64, i64, i64, ptr) noinline {
   ret void
