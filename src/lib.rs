@@ -23,9 +23,9 @@ mod combine;
 mod compile;
 mod context;
 mod coverage;
+mod cpu;
 mod dag;
 mod error;
-mod features;
 pub mod gc;
 pub mod ir;
 #[cfg(feature = "jit")]

@@ -7,7 +7,7 @@ use crate::prepare::Tuning;
 use crate::prepare::legalize::Legality;
 use crate::{Context, Options, Report, Result};
 
-pub(crate) use crate::features::Features;
+pub(crate) use crate::cpu::Features;
 
 pub(crate) trait Target: Legality + Policy + Tuning + Format + Sync + Send {
     fn big_endian(&self) -> bool;

@@ -36,9 +36,12 @@ pub(crate) struct Image<'a> {
     pub groups: Arena<GroupId, Group>,
     /// What `.eh_frame` is to say.
     pub(super) frames: Vec<super::unwind::Frame>,
-    sections_by_name: Map<(Vec<u8>, Option<GroupId>, Option<Link>), SectionId>,
+    sections_by_name: Map<SectionKey, SectionId>,
     entries_by_name: Map<Cow<'a, [u8]>, EntryId>,
 }
+
+/// What tells one section from another.
+type SectionKey = (Vec<u8>, Option<GroupId>, Option<Link>);
 
 /// What a section's header says of its contents.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

@@ -1,6 +1,6 @@
 //! From the name of a level to a set of features.
 
-use crate::features::{Catalog, Feature, Features};
+use crate::cpu::{Catalog, Feature, Features};
 use crate::ir::Function;
 use crate::{Error, Options, Result};
 

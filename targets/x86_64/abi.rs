@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::features::AVX512BW;
 use super::table::reg::*;
-use crate::features::Features;
+use crate::cpu::Features;
 use crate::ir::{Attributes, Call, CallConv, Function, Param, Passing, Signature, Type};
 use crate::machine::{Reg, RegSet};
 

@@ -1,6 +1,6 @@
 //! From CPU names and feature lists to a set of features.
 
-use crate::features::{Catalog, Feature, Features};
+use crate::cpu::{Catalog, Feature, Features};
 use crate::ir::hash::Set;
 use crate::ir::{Function, Module, Setting, Type};
 use crate::{Error, Options, Result};

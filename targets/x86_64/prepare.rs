@@ -3,7 +3,7 @@
 use super::abi::is_in_xmm;
 use super::features::AVX;
 use super::frame;
-use crate::features::Features;
+use crate::cpu::Features;
 use crate::ir::{Access, Attributes, CallConv, Cursor, Function, Op, Slot, Type, Value};
 use crate::{Error, Result};
 

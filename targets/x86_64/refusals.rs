@@ -2,7 +2,7 @@
 
 use super::features::{AVX512BW, AVX512F, AVX512VL};
 use super::table::reg;
-use crate::features::Features;
+use crate::cpu::Features;
 use crate::ir::{Attributes, Call, CallConv, Callee, Function, Origin, Setting, Signature, Type};
 use crate::machine::Body;
 use crate::{Error, Result};

@@ -83,7 +83,7 @@ const STRING_ATTRIBUTES: &[Row] = &[
     applied("frame-pointer=all frame-pointer", Flags(A::FRAME_POINTER)),
     ignored("frame-pointer=none", "is the default"),
     applied("stackrealign", Flags(A::REALIGN_STACK)),
-    applied("probe-stack=inline-asm", Flags(A::PROBE_STACK)),
+    applied("probe-stack=inline-asm probe-stack=__rust_probestack", Flags(A::PROBE_STACK)),
     applied("zero-call-used-regs", Text(S::ZeroRegisters)),
     applied("stack-probe-size", Number(S::StackProbeSize)),
     applied("stack-protector-buffer-size", Special),

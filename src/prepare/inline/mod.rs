@@ -13,7 +13,7 @@ use super::{
     Inline, calls_returns_twice, hooks, improve, merge_blocks, optimizes, promote_slots, remove_unreachable,
     settle_queries,
 };
-use crate::features::Features;
+use crate::cpu::Features;
 use crate::ir::{Arena, Attributes, Call, Callee, Function, Module, Op, Param, Passing, SymbolId, Tail, Value};
 use crate::target::Target;
 use crate::{Context, Error, Options, Report, Result};
