@@ -106,7 +106,7 @@ fn module_with(kind: Kind, name: &str) -> String {
 #[cfg(all(feature = "reader", feature = "x86-64"))]
 fn what_is_refused_is_named_and_what_is_ignored_compiles() {
     for (kind, name, state) in entries().filter(|(.., state)| !matches!(state, State::Applied(_))) {
-        let name = name.replace('~', " ").replace('*', "9");
+        let name = name.replace('~', " ").replace('*', "99");
         let outcome = crate::Module::parse(module_with(kind, &name))
             .and_then(|module| module.emit_object(&crate::Options::new()));
         match (state, outcome) {
