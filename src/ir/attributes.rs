@@ -94,7 +94,6 @@ pub(crate) enum Setting {
     TextSection,
 
     // The rest are module flags.
-    PicLevel,
     /// A definition that is not `dso_local` may be replaced at run time by one that behaves differently.
     SemanticInterposition,
     /// The calls that the compiler adds go through the GOT, not the PLT.

@@ -167,7 +167,7 @@ const SYMBOL_CLAUSES: &[Row] = &[
 #[rustfmt::skip]
 const MODULE_FLAGS: &[Row] = &[
     applied("PIE~Level", Special),
-    applied("PIC~Level", Number(S::PicLevel)),
+    ignored("PIC~Level", "the relocation model is an option, and its default suits every level"),
     applied("SemanticInterposition", Number(S::SemanticInterposition)),
     applied("RtLibUseGOT", Number(S::RuntimeThroughGot)),
     applied("cf-protection-branch", Number(S::ProtectBranches)),
