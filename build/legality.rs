@@ -70,8 +70,8 @@ pub fn rust(entries: &[Entry], features: &Features) -> Result<String> {
         entry.finish()?;
     }
 
-    let mut out = "pub(crate) static TABLE: crate::prepare::legalize::Table = {\n\
-                   use crate::{ir::*, prepare::legalize::*, target::Features};\n"
+    let mut out = "pub(crate) static TABLE: crate::target::Table = {\n\
+                   use crate::{ir::*, target::*};\n"
         .to_owned();
     let (mut types, mut bits, mut ops, mut intrinsics) = (String::new(), String::new(), String::new(), String::new());
     for (bit, ty) in table.types.iter().enumerate() {

@@ -3,22 +3,10 @@
 use crate::gc::{self, FunctionMap};
 use crate::ir::{self, Function, Module, SymbolId};
 use crate::machine::Code;
-use crate::target::Target;
-use crate::{Context, Error, Options, Report, Result, combine, output, pipeline, targets};
+use crate::pipeline::TargetMachine;
+use crate::{Context, Error, Options, Output, Report, Result, combine, output, pipeline, targets};
 
-/// What a compilation gives.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Output<T> {
-    /// The object file or the text.
-    pub contents: T,
-    /// Warnings, and whatever else the options asked for.
-    pub report: Report,
-    /// The stack maps of the functions that have safepoints. An object holds the same in `.llvm_stackmaps`.
-    pub stack_maps: Vec<FunctionMap>,
-}
-
-type Writer<T> = fn(&Module, &[Code], &dyn Target, &Options, &mut Report) -> Result<T>;
+type Writer<T> = fn(&Module, &[Code], &dyn output::Format, &Options, &mut Report) -> Result<T>;
 
 impl Module {
     /// Reads LLVM IR text, and verifies it.
@@ -35,7 +23,8 @@ impl Module {
     /// Like [`Module::parse`]. If the text has no data layout, it gets the byte order of the options' target.
     #[cfg(feature = "reader")]
     pub fn parse_with(text: impl AsRef<[u8]>, options: &Options) -> Result<Module> {
-        let module = crate::reader::read(text.as_ref(), options)?;
+        let is_big_endian = |module: &Module| targets::choose(module, options).is_ok_and(|target| target.big_endian());
+        let module = crate::reader::read(text.as_ref(), &is_big_endian)?;
         ir::verify::module(&module)?;
         Ok(module)
     }
@@ -77,7 +66,7 @@ impl Module {
         stage: Option<&str>,
         only: Option<SymbolId>,
         options: &Options,
-        target: &dyn Target,
+        target: &dyn TargetMachine,
         report: &mut Report,
     ) -> Result<Vec<Function>> {
         if stage != Some("read") {
@@ -96,7 +85,7 @@ impl Module {
             };
             let mut cx = Context::new(self, &options, target);
             for function in &mut functions {
-                transform_up_to(stage, function, &mut cx).map_err(|error| error.within(self, function))?;
+                transform_up_to(stage, function, target, &mut cx).map_err(|error| error.within(self, function))?;
             }
             report.absorb(cx.take_report());
         }
@@ -112,7 +101,7 @@ impl Module {
     pub(crate) fn compile_with<T>(
         mut self,
         options: &Options,
-        work: impl FnOnce(&mut Module, &dyn Target, &mut Report) -> Result<(T, Vec<FunctionMap>)>,
+        work: impl FnOnce(&mut Module, &dyn TargetMachine, &mut Report) -> Result<(T, Vec<FunctionMap>)>,
     ) -> Result<Output<T>> {
         ir::verify::symbols(&self)?;
         let named_at =
@@ -140,8 +129,13 @@ pub(crate) fn left_out(function: &str) -> Error {
 }
 
 /// A failure after the stage does not hide what the function looked like before it.
-fn transform_up_to(stage: Option<&str>, function: &mut Function, cx: &mut Context) -> Result<()> {
-    let outcome = pipeline::transform(function, cx);
+fn transform_up_to(
+    stage: Option<&str>,
+    function: &mut Function,
+    target: &dyn TargetMachine,
+    cx: &mut Context,
+) -> Result<()> {
+    let outcome = pipeline::transform(function, target, cx);
     let Some(stage) = stage else { return outcome.map(|()| gc::make_explicit(function, cx)) };
     let mut snapshots = std::mem::take(&mut cx.report.snapshots);
     let Some(index) = snapshots.iter().position(|(name, _)| *name == stage) else {

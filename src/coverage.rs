@@ -128,10 +128,9 @@ pub fn coverage(options: &Options) -> Result<String> {
             let _ = writeln!(text, "  {:8}  {}", ["selected", "expanded", "missing"][group], types.join(" "));
         }
     }
-    if let Some(tables) = target.backend().map(|backend| backend.tables()) {
-        for (hidden, by) in [tables.patterns, tables.conditions].into_iter().flat_map(shadowed) {
-            let _ = writeln!(text, "`{hidden}` is shadowed by `{by}`");
-        }
+    let tables = target.tables();
+    for (hidden, by) in [tables.patterns, tables.conditions].into_iter().flat_map(shadowed) {
+        let _ = writeln!(text, "`{hidden}` is shadowed by `{by}`");
     }
     Ok(text)
 }

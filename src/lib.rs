@@ -18,15 +18,19 @@
 // Shared code has parts that only one target, the reader or the JIT uses. A build with all of them finds what is dead.
 #![cfg_attr(not(all(feature = "bpf", feature = "jit", feature = "reader")), allow(dead_code, unused_imports))]
 
+mod asm;
+#[cfg(feature = "bpf")]
+#[path = "../targets/bpf/api/mod.rs"]
+pub mod bpf;
 pub mod builder;
+mod c_calls;
 mod combine;
 mod compile;
 mod context;
 mod coverage;
-mod cpu;
 mod dag;
-mod error;
 pub mod gc;
+mod interpret;
 pub mod ir;
 #[cfg(feature = "jit")]
 pub mod jit;
@@ -46,18 +50,15 @@ mod target;
 mod targets;
 mod view;
 
-pub use compile::Output;
 pub use coverage::coverage;
-pub use error::{Error, ErrorKind, Position, Result};
+pub use interpret::Interpreter;
 pub use ir::Module;
-pub use ir::interpret::Interpreter;
+pub use ir::error::{Error, ErrorKind, Position, Result};
 #[cfg(feature = "jit")]
 pub use jit::Jit;
 pub use options::{OptLevel, Options, RelocationModel};
+pub use output::Output;
 pub use report::Report;
-#[cfg(feature = "bpf")]
-#[doc(inline)]
-pub use targets::bpf::api as bpf;
 
 use context::Context;
 #[cfg(all(test, feature = "prove"))]

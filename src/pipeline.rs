@@ -5,31 +5,57 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
+use crate::builder::c::CAbi;
 use crate::context::Buffers;
 use crate::ir::{self, Function, Linkage, Module};
-use crate::machine::{self, Body, Code};
-use crate::target::{Features, Target};
+use crate::machine::{self, Backend, Body, Code};
+use crate::output::Format;
+use crate::prepare::legalize::{self, Expansions};
+use crate::select::Lowering;
+use crate::target::Features;
 use crate::{Context, Error, ErrorKind, Options, Report, Result, combine, gc, prepare, select};
+
+/// A whole target: its part in every stage, and its own passes.
+pub(crate) trait TargetMachine: Format + Expansions + Lowering + Backend {
+    /// How C's structs are passed, if the builder can be told.
+    fn c_abi(&self) -> Option<&'static dyn CAbi> {
+        None
+    }
+
+    /// Runs first, on the whole module.
+    fn prepare_module(&self, module: &mut Module, options: &Options, report: &mut Report) -> Result<()>;
+
+    /// Runs on each function after it is simplified, and before it is made legal.
+    fn prepare_function(&self, function: &mut Function, cx: &mut Context) -> Result<()>;
+
+    /// Runs on each function just before selection.
+    fn finish_function(&self, function: &mut Function, cx: &mut Context) -> Result<()>;
+}
 
 struct Stage {
     name: &'static str,
     /// Whether `-O0` runs it too.
     always: bool,
-    run: fn(&mut Function, &mut Context) -> Result<()>,
+    run: fn(&mut Function, &dyn TargetMachine, &mut Context) -> Result<()>,
 }
 
 /// From `legalize` on, a stage makes only what the target can select.
 const STAGES: &[Stage] = &[
-    Stage { name: "simplify", always: true, run: prepare::simplify },
-    Stage { name: "target", always: true, run: |function, cx| cx.target.prepare_function(function, cx) },
-    Stage { name: "references", always: true, run: gc::prepare },
-    Stage { name: "legalize", always: true, run: prepare::legalize::run },
-    Stage { name: "switches", always: true, run: prepare::lower_switches },
-    Stage { name: "combine", always: false, run: combine::run },
-    Stage { name: "shape", always: false, run: prepare::shape },
-    Stage { name: "safepoints", always: true, run: gc::insert_safepoints },
-    Stage { name: "finish", always: true, run: |function, cx| cx.target.finish_function(function, cx) },
+    Stage { name: "simplify", always: true, run: |function, _, cx| prepare::simplify(function, cx) },
+    Stage { name: "target", always: true, run: |function, target, cx| target.prepare_function(function, cx) },
+    Stage { name: "references", always: true, run: |function, _, cx| gc::prepare(function, cx) },
+    Stage { name: "legalize", always: true, run: |function, target, cx| legalize::run(function, target, cx) },
+    Stage { name: "switches", always: true, run: |function, _, cx| prepare::lower_switches(function, cx) },
+    Stage { name: "combine", always: false, run: combine_legally },
+    Stage { name: "shape", always: false, run: |function, _, cx| prepare::shape(function, cx) },
+    Stage { name: "safepoints", always: true, run: |function, _, cx| gc::insert_safepoints(function, cx) },
+    Stage { name: "finish", always: true, run: |function, target, cx| target.finish_function(function, cx) },
 ];
+
+fn combine_legally(function: &mut Function, target: &dyn TargetMachine, cx: &mut Context) -> Result<()> {
+    let made_shuffles = combine::run(function, cx)?;
+    if made_shuffles { legalize::run(function, target, cx) } else { Ok(()) }
+}
 
 /// Runs `work`, and adds its time to the report if that was asked for.
 pub(crate) fn timed<R>(stage: &'static str, cx: &mut Context, work: impl FnOnce(&mut Context) -> R) -> R {
@@ -56,7 +82,7 @@ impl LastFeatures {
 }
 
 /// Takes a function through the stages that work on IR.
-pub(crate) fn transform(function: &mut Function, cx: &mut Context) -> Result<()> {
+pub(crate) fn transform(function: &mut Function, target: &dyn TargetMachine, cx: &mut Context) -> Result<()> {
     cx.features = cx.with_buffers(|cx, last: &mut LastFeatures| last.of(function, cx))?;
     let name = &*cx.module.symbols[function.symbol].name;
     let watched = cx.options.snapshots.as_ref().is_some_and(|wanted| wanted.is_empty() || wanted.as_bytes() == name);
@@ -64,7 +90,7 @@ pub(crate) fn transform(function: &mut Function, cx: &mut Context) -> Result<()>
         cx.report.snapshots.push(("input", function.clone()));
     }
     for stage in STAGES.iter().filter(|stage| stage.always || cx.options.optimize()) {
-        timed(stage.name, cx, |cx| (stage.run)(function, cx))?;
+        timed(stage.name, cx, |cx| (stage.run)(function, target, cx))?;
         if watched {
             cx.report.snapshots.push((stage.name, function.clone()));
         }
@@ -77,15 +103,14 @@ pub(crate) fn transform(function: &mut Function, cx: &mut Context) -> Result<()>
 }
 
 /// Takes a transformed function to bytes.
-fn lower(function: &mut Function, cx: &mut Context) -> Result<Code> {
-    let backend = cx.target.backend().ok_or_else(|| Error::unsupported("this target makes no machine code"))?;
+fn lower(function: &mut Function, target: &dyn TargetMachine, cx: &mut Context) -> Result<Code> {
     prepare::report_forbidden_calls(function, cx)?;
     cx.with_buffers(|cx, body: &mut Body| {
-        timed("select", cx, |cx| select::run(function, backend, body, cx))?;
+        timed("select", cx, |cx| select::run(function, target, body, cx))?;
         let stack_maps = gc::Checker::new(function, body, cx);
-        timed("allocate", cx, |cx| machine::allocate(function, backend, body, cx))?;
+        timed("allocate", cx, |cx| machine::allocate(function, target, body, cx))?;
         stack_maps.check(function, body)?;
-        let code = timed("emit", cx, |cx| backend.emit(function, body, cx))?;
+        let code = timed("emit", cx, |cx| target.emit(function, body, cx))?;
         let bytes = code.frame.fixed_bytes;
         if cx.options.frame_sizes {
             let name = cx.module.symbols[function.symbol].display_name();
@@ -104,7 +129,7 @@ fn lower(function: &mut Function, cx: &mut Context) -> Result<Code> {
 pub(crate) fn prepare_module(
     module: &mut Module,
     options: &Options,
-    target: &dyn Target,
+    target: &dyn TargetMachine,
     report: &mut Report,
 ) -> Result<()> {
     let start = options.time_stages.then(Instant::now);
@@ -130,7 +155,7 @@ pub(crate) fn compile(
     workspace: &Workspace,
     module: &mut Module,
     options: &Options,
-    target: &dyn Target,
+    target: &dyn TargetMachine,
     report: &mut Report,
 ) -> Result<Vec<Code>> {
     prepare_module(module, options, target, report)?;
@@ -139,7 +164,7 @@ pub(crate) fn compile(
     let (done, total) = (std::sync::atomic::AtomicUsize::new(0), functions.len());
     let context = || Context::new(module, options, target);
     let one = |cx: &mut Context, mut function: Function| {
-        let code = transform(&mut function, cx).and_then(|()| lower(&mut function, cx));
+        let code = transform(&mut function, target, cx).and_then(|()| lower(&mut function, target, cx));
         let mut report = cx.take_report();
         report.warnings = report.warnings.into_iter().map(|warning| warning.within(module, &function)).collect();
         options.progress(done.fetch_add(1, std::sync::atomic::Ordering::Relaxed) + 1, total);

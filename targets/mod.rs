@@ -8,7 +8,7 @@ pub(crate) mod x86_64;
 use target_lexicon::{BinaryFormat, PointerWidth, Triple};
 
 use crate::ir::Module;
-use crate::target::Target;
+use crate::pipeline::TargetMachine;
 use crate::{Error, Options, Result};
 
 const DEFAULT_TRIPLE: &str = "x86_64-unknown-linux-gnu";
@@ -21,7 +21,7 @@ const BUILT_IN: &[&str] = &[
 ];
 
 /// The target that the options name, or else the module.
-pub(crate) fn choose(module: &Module, options: &Options) -> Result<Box<dyn Target>> {
+pub(crate) fn choose(module: &Module, options: &Options) -> Result<Box<dyn TargetMachine>> {
     let name = options.triple.as_deref().or(module.triple.as_deref()).unwrap_or(DEFAULT_TRIPLE);
     // Plain `bpf`, which target-lexicon does not know, has the byte order of the data layout.
     let (architecture, rest) = name.split_at(name.find('-').unwrap_or(name.len()));
@@ -40,7 +40,7 @@ pub(crate) fn choose(module: &Module, options: &Options) -> Result<Box<dyn Targe
     Ok(target)
 }
 
-fn make(triple: &Triple) -> Option<Box<dyn Target>> {
+fn make(triple: &Triple) -> Option<Box<dyn TargetMachine>> {
     let is_elf = matches!(triple.binary_format, BinaryFormat::Elf | BinaryFormat::Unknown);
     if !is_elf || triple.pointer_width() != Ok(PointerWidth::U64) {
         return None;

@@ -11,12 +11,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use smallvec::SmallVec;
 
-use crate::ir::hash::Map;
-use crate::ir::{Arena, Entity, Module, Symbol, SymbolId};
-use crate::{Error, Result};
+use crate::ir::Entity;
 
 static NEXT_LOCAL: AtomicU32 = AtomicU32::new(0);
-static NEXT_SYMBOL: AtomicU32 = AtomicU32::new(0);
 
 /// The numbers of one builder. They come in runs, each twice as long as the one before, and stand for the indices in
 /// order. Values, blocks and variables share them, since their types keep them apart.
@@ -77,56 +74,6 @@ impl Tag {
             before += run.len();
         }
         E::new(u32::MAX as usize)
-    }
-}
-
-/// The handles of a module's symbols. A clone of the module shares those that it has by then, and none that come later.
-#[derive(Clone, Debug, Default)]
-pub(super) struct SymbolHandles {
-    by_index: Arena<SymbolId, SymbolId>,
-    indices: Map<SymbolId, SymbolId>,
-}
-
-impl Module {
-    /// Gives a handle to each symbol that has none. Whoever adds a symbol for a user to name calls this.
-    pub(crate) fn issue_handles(&mut self) {
-        let SymbolHandles { by_index, indices } = &mut self.names.handles;
-        indices.reserve(self.symbols.len() - by_index.len());
-        while by_index.len() < self.symbols.len() {
-            let handle = SymbolId(NEXT_SYMBOL.fetch_add(1, Ordering::Relaxed));
-            indices.entry(handle).or_insert_with(|| by_index.push(handle));
-        }
-    }
-
-    /// The handle of a symbol that was declared or read.
-    pub(crate) fn handle(&self, id: SymbolId) -> SymbolId {
-        self.names.handles.by_index[id]
-    }
-
-    /// The same for any symbol. One that was made for the compiler's own use may have none.
-    pub(super) fn issued_handle(&self, id: SymbolId) -> Option<SymbolId> {
-        self.names.handles.by_index.get(id).copied()
-    }
-
-    /// Adds a symbol, and gives its handle.
-    pub(crate) fn add_symbol(&mut self, symbol: Symbol) -> SymbolId {
-        let id = self.symbols.push(symbol);
-        self.issue_handles();
-        self.handle(id)
-    }
-
-    /// The index of the symbol that a user names.
-    pub(crate) fn index(&self, handle: SymbolId) -> Result<SymbolId> {
-        self.names
-            .handles
-            .indices
-            .get(&handle)
-            .copied()
-            .ok_or_else(|| Error::invalid("that is no symbol of this module"))
-    }
-
-    pub(crate) fn symbol_mut(&mut self, handle: SymbolId) -> Result<&mut Symbol> {
-        self.index(handle).map(|id| &mut self.symbols[id])
     }
 }
 

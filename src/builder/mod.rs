@@ -58,7 +58,6 @@ mod exceptions;
 mod handles;
 mod hints;
 mod memory;
-mod names;
 mod positions;
 mod symbols;
 mod types;
@@ -80,13 +79,11 @@ pub use memory::{Access, Transfer};
 pub use symbols::Declaration;
 pub use variables::Variable;
 
-pub(crate) use names::Names;
-
 use crate::ir::{self, Args, Block, Cursor, Function, MdId, Module, Op, Origin, SymbolId, SymbolKind, Type, Value};
 use crate::{Error, Result};
 
 /// What a method gives after a misuse.
-const NO_VALUE: Value = Value(u32::MAX);
+pub(crate) const NO_VALUE: Value = Value(u32::MAX);
 
 /// Room for a small function, so that its lists need not grow.
 const USUAL_VALUES: usize = 48;
@@ -108,7 +105,7 @@ pub struct Builder<'m> {
     /// in this list, from 1.
     callers: Vec<(&'static str, &'static Location<'static>)>,
     /// A feature that a C signature needs, whatever else the function asks for.
-    abi_feature: Option<&'static str>,
+    pub(crate) abi_feature: Option<&'static str>,
     error: Option<Error>,
 }
 
@@ -251,12 +248,12 @@ impl Builder<'_> {
     }
 
     #[track_caller]
-    fn require(&mut self, method: &'static str, condition: bool, problem: &str) -> bool {
+    pub(crate) fn require(&mut self, method: &'static str, condition: bool, problem: &str) -> bool {
         self.accept(method, if condition { Ok(()) } else { Err(Error::invalid(problem)) }).is_some()
     }
 
     #[track_caller]
-    fn are_values(&mut self, method: &'static str, values: &[Value]) -> bool {
+    pub(crate) fn are_values(&mut self, method: &'static str, values: &[Value]) -> bool {
         let known = values.iter().all(|&value| self.type_of(value) != Type::VOID);
         self.require(method, known, "an operand is no value of this function")
     }

@@ -10,7 +10,6 @@ mod graph;
 mod known;
 mod ledger;
 mod memory;
-mod policy;
 mod program;
 mod promises;
 mod rules;
@@ -18,10 +17,9 @@ mod rules;
 mod tests;
 mod walk;
 
-pub(crate) use policy::{Base, Policy, RuleKinds, typical_cost};
-
 use crate::dag::{self, Aliasing, Verdicts};
 use crate::ir::{Attributes, Cfg, Dominators, Function};
+use crate::target::RuleKinds;
 use crate::{Context, Result, prepare};
 use program::Combiner;
 
@@ -30,14 +28,11 @@ pub(crate) fn rule_names() -> impl Iterator<Item = &'static str> {
     rules::RULES.iter().chain(ledger::REWRITES).copied()
 }
 
-pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<()> {
-    let is_wanted = !function.attributes.intersects(Attributes::NAKED | Attributes::OPT_NONE);
-    // Only the legalizer knows which instructions a shuffle takes.
-    if is_wanted && rewrite(function, cx)? { prepare::legalize::run(function, cx) } else { Ok(()) }
-}
-
-/// Tells whether it has made a shuffle, which need not be legal.
-pub(crate) fn rewrite(function: &mut Function, cx: &mut Context) -> Result<bool> {
+/// Tells whether it has made a shuffle, which need not be legal: only the legalizer knows which instructions one takes.
+pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<bool> {
+    if function.attributes.intersects(Attributes::NAKED | Attributes::OPT_NONE) {
+        return Ok(false);
+    }
     let mut cfg = Cfg::new(function);
     if cfg.order.len() < function.blocks.len() {
         prepare::remove_unreachable(function);

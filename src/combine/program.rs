@@ -9,7 +9,7 @@ use super::ledger::Ledger;
 use super::memory::History;
 use crate::dag::{Aliasing, Checker, Moment};
 use crate::ir::{Arena, Block, Cfg, Dominators, Function, Op, Origin, Type, Value};
-use crate::prepare::legalize::Legal;
+use crate::target::Legal;
 use crate::target::Target;
 use crate::{Context, Options, prepare};
 

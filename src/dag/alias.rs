@@ -6,6 +6,7 @@
 use super::address::parameter;
 use super::{Address, Stem, Tags, Verdicts};
 use crate::ir::{AccessFlags, Arena, Attributes, Function, Module, Op, SlotId, SymbolId, SymbolKind, Value};
+use crate::target::Base;
 
 /// What a pointer leads into.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -17,6 +18,16 @@ pub(crate) enum Object {
     /// What is reached through some other parameter.
     Argument,
     Unknown,
+}
+
+impl From<Object> for Base {
+    fn from(object: Object) -> Base {
+        match object {
+            Object::Slot(_) => Base::Slot,
+            Object::Global(symbol) => Base::Symbol(symbol),
+            _ => Base::Unknown,
+        }
+    }
 }
 
 /// Which pointers of unknown origin can lead to an object.

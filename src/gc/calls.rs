@@ -4,8 +4,9 @@
 
 use std::sync::Arc;
 
-use super::safepoint::{Cell, DEFAULT_ID, LIVE_IN_FLAG, Place, Safepoint, TRANSITION_FLAG};
+use super::safepoint::{DEFAULT_ID, LIVE_IN_FLAG, TRANSITION_FLAG};
 use super::{REFERENCE, bundle_operands, intrinsic, is_reference, library, new_slot, set_bundles};
+use crate::ir::safepoint::{Cell, Place, Safepoint};
 use crate::ir::{Access, Attributes, Bundle, Call, Callee, Cursor, Function, Module, Op, Signature, Tail, Type, Value};
 use crate::{Error, Result};
 

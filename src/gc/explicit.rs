@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use fxhash::FxHashMap;
 
-use super::safepoint::{Cell, Place, Safepoint};
 use super::statepoints::{EXCEPTION, RELOCATE, RESULT, STATEPOINT};
 use super::{REFERENCE, bundle_operands, is_reference, is_safepoint, pads, record_of, set_bundles};
 use crate::Context;
+use crate::ir::safepoint::{Cell, Place, Safepoint};
 use crate::ir::{
     Access, Attributes, Block, Bundle, Call, CallConv, Callee, Cfg, Cursor, Function, Op, Param, Signature, Type, Value,
 };

@@ -40,7 +40,8 @@ pub use walk::{Frame, Stack};
 
 pub(crate) use check::Checker;
 pub(crate) use explicit::make_explicit;
-pub(crate) use safepoint::{Safepoint, function_maps};
+pub(crate) use safepoint::function_maps;
+
 pub(crate) use section::encode;
 
 use std::sync::Arc;

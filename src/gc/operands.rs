@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use super::Safepoint;
+use crate::ir::safepoint::Safepoint;
 use crate::ir::{Arena, Bundle, CallDetails, Callee, Cursor, Function, Op, Slot, SlotId, Type, Value};
 
 /// The name of the intrinsic that an instruction calls.

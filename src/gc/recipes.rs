@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 
 use super::bases::Bases;
 use super::is_reference;
-use crate::combine::Policy;
 use crate::ir::{Access, Arena, Cfg, Cursor, Function, Op, Type, Value};
+use crate::target::Policy;
 
 /// `anchor + terms + constant`
 #[derive(Clone, Debug)]

@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 
 use fxhash::FxHashMap;
 
-use super::safepoint::{Cell, Place};
 use super::{REFERENCE, is_reference, new_slot, record_of};
+use crate::ir::safepoint::{Cell, Place};
 use crate::ir::{Access, Arena, Bulk, Cfg, Cursor, Function, Op, Origin, Passing, SlotId, Type, Value};
 use crate::{Error, Result};
 

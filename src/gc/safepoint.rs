@@ -1,7 +1,8 @@
-//! What a call carries from the IR to its stack map record: frame slots, which have offsets only once code is emitted.
+//! From a safepoint and the layout of its frame to a stack map record.
 
 use super::{FunctionMap, Location, Pair, Record};
-use crate::ir::{CallConv, Module, SlotId};
+use crate::ir::safepoint::{Cell, Place, Safepoint};
+use crate::ir::{CallConv, Module};
 use crate::machine::{Code, FrameLayout};
 use crate::{Error, Result};
 
@@ -9,54 +10,6 @@ use crate::{Error, Result};
 pub(super) const DEFAULT_ID: u64 = 0xABCD_EF00;
 pub(super) const TRANSITION_FLAG: u32 = 1;
 pub(super) const LIVE_IN_FLAG: u32 = 2;
-
-/// Some bytes of a slot.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub(crate) struct Cell {
-    pub slot: SlotId,
-    pub offset: u32,
-}
-
-/// A deopt value.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Place {
-    /// Until safepoints are inserted: the next operands of the `deopt` bundle, which are one scalar or the lanes of a
-    /// vector of references.
-    Operands {
-        count: u32,
-    },
-    Constant(i64),
-    Contents {
-        cell: Cell,
-        ty: crate::ir::Type,
-    },
-    Address(Cell),
-}
-
-impl Place {
-    pub fn cell(&self) -> Option<Cell> {
-        match *self {
-            Place::Contents { cell, .. } | Place::Address(cell) => Some(cell),
-            Place::Operands { .. } | Place::Constant(_) => None,
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Safepoint {
-    pub id: u64,
-    /// If not zero, this many bytes of no-ops stand in place of the call.
-    pub patch_bytes: u32,
-    pub convention: CallConv,
-    pub flags: u32,
-    pub deopt: Vec<Place>,
-    /// Base and derived. The collector writes only the second.
-    pub pairs: Vec<(Cell, Cell)>,
-    /// How many of the first pairs are references that the input keeps in slots.
-    pub roots: usize,
-    /// Slots whose layout the runtime knows.
-    pub regions: Vec<SlotId>,
-}
 
 impl Safepoint {
     fn record(&self, offset: u32, frame: &FrameLayout) -> Result<Record> {

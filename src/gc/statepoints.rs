@@ -11,8 +11,8 @@ use fxhash::{FxHashMap, FxHashSet};
 
 use super::bases::Bases;
 use super::queries::distance;
-use super::safepoint::Safepoint;
 use super::{bundle_operands, intrinsic, is_reference, is_safepoint, rewrite_blocks, set_bundles, try_rewrite_blocks};
+use crate::ir::safepoint::Safepoint;
 use crate::ir::{Arena, Args, Block, Bundle, Callee, Cfg, Cursor, Function, Op, Signature, Type, Value};
 use crate::prepare::remove_trivial_params;
 use crate::{Context, Error, Result};

@@ -233,7 +233,7 @@ pub(crate) struct CallDetails {
     /// The type of the function that a `gc.statepoint` calls.
     pub wrapped: Option<Arc<Signature>>,
     /// Whether the call has a stack map record; it is then never a tail call.
-    pub safepoint: Option<Arc<crate::gc::Safepoint>>,
+    pub safepoint: Option<Arc<super::safepoint::Safepoint>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

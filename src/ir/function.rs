@@ -358,6 +358,12 @@ impl Function {
         }
     }
 
+    /// Whether it calls `setjmp` or another function that may return more than once.
+    pub fn calls_returns_twice(&self) -> bool {
+        let is_builtin = |call: &Call| call.intrinsic() == Some("llvm.eh.sjlj.setjmp");
+        self.calls.items.iter().any(|call| call.attributes.contains(Attributes::RETURNS_TWICE) || is_builtin(call))
+    }
+
     /// How often each value is an operand or an edge's argument.
     pub fn use_counts(&self) -> Arena<Value, u32> {
         let mut counts = Arena::filled(self.insts.len(), 0);

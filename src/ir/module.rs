@@ -269,7 +269,7 @@ pub struct Module {
     /// Module-level assembly.
     pub(crate) assembly: String,
     pub(crate) metadata: Metadata,
-    pub(crate) names: crate::builder::Names,
+    pub(crate) names: super::names::Names,
     pub(crate) scopes: Arena<ScopesId, Scopes>,
 }
 

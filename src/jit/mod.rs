@@ -30,7 +30,7 @@ use crate::ir::hash::Map;
 use crate::ir::{self, Module};
 use crate::machine::Code;
 use crate::output::{self, host::Host};
-use crate::target::Target;
+use crate::pipeline::TargetMachine;
 use crate::{Error, ErrorKind, Options, Output, RelocationModel, Report, Result, pipeline, targets};
 use heap::Heap;
 use link::{IndirectFunction, Loaded};
@@ -177,7 +177,7 @@ impl Jit {
     }
 
     fn load(&self, module: Module, replace: bool) -> Result<Unit> {
-        let work = |module: &mut Module, target: &dyn Target, report: &mut Report| {
+        let work = |module: &mut Module, target: &dyn TargetMachine, report: &mut Report| {
             Ok((self.compile_and_link(module, target, report, replace)?, Vec::new()))
         };
         let Output { contents: (id, patch_sites), report, .. } = module.compile_with(&self.options, work)?;
@@ -188,7 +188,7 @@ impl Jit {
     fn compile_and_link(
         &self,
         module: &mut Module,
-        target: &dyn Target,
+        target: &dyn TargetMachine,
         report: &mut Report,
         replace: bool,
     ) -> Result<(u64, Vec<PatchSite>)> {
@@ -408,7 +408,7 @@ impl std::fmt::Debug for Jit {
     }
 }
 
-fn host_of(target: &dyn Target) -> Result<&'static dyn Host> {
+fn host_of(target: &dyn TargetMachine) -> Result<&'static dyn Host> {
     target.host().ok_or_else(|| Error::unsupported("the JIT cannot run code for this target on this machine"))
 }
 

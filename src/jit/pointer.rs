@@ -2,8 +2,9 @@
 
 use std::ptr::NonNull;
 
-use crate::builder::c::{self, Route};
+use crate::builder::c::Route;
 use crate::builder::{CSignature, CType};
+use crate::c_calls;
 use crate::ir::{CallConv, Module, Param, Passing, Signature, Type};
 use crate::{Error, Result};
 
@@ -118,7 +119,7 @@ fn c_signature(params: &[Option<CType>], result: Option<CType>) -> Result<CSigna
 
 /// Whether a function of this signature can be called as one of the C signature.
 pub(super) fn fits(signature: &Signature, c: &CSignature) -> Result<bool> {
-    let (routes, lowered) = c::lower(&Module::default(), c)?;
+    let (routes, lowered) = c_calls::lower(&Module::default(), c)?;
     let is_piece = |route: &Route| match route {
         Route::Pieces(types) => vec![true; types.len()],
         Route::Scalar(_) | Route::Memory => vec![false],

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use gimli::write::CallFrameInstruction;
 
+use crate::asm::Fragment;
+use crate::ir::safepoint::Safepoint;
 use crate::ir::{Arena, Attributes, Contents, MdId, Origin, Pad, PadId, SlotId, SymbolId};
-use crate::output::Fragment;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Code {
@@ -85,7 +86,7 @@ pub(crate) struct CallSite {
     pub end: u32,
     /// Where unwinding resumes, and what is caught there.
     pub landing: Option<(u32, PadId)>,
-    pub safepoint: Option<Arc<crate::gc::Safepoint>>,
+    pub safepoint: Option<Arc<Safepoint>>,
 }
 
 #[derive(Clone, Debug, Default)]

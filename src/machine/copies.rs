@@ -42,8 +42,10 @@ pub(crate) fn forward(body: &mut Body, backend: &dyn Backend) {
             let mut inst = body.insts[at];
             let effects = body.effects(&inst);
             let is_move = matches!(inst.row, row::COPY | row::SPILL | row::RELOAD);
-            let is_fact =
-                is_move || effects.reads.is_empty() && effects.writes.0.count_ones() == 1 && backend.can_remake(&inst);
+            let is_fact = is_move
+                || effects.reads.is_empty()
+                    && effects.writes.0.count_ones() == 1
+                    && backend.can_remake(&inst, body.row(&inst));
             if is_fact && facts.iter().any(|&(fact, _)| follows_from(&body.insts[fact], &inst)) {
                 body.insts[at] = Inst::new(row::NOTHING, inst.source);
                 continue;
@@ -118,8 +120,9 @@ pub(crate) fn hoist(body: &mut Body, liveness: &mut Liveness, backend: &dyn Back
                 liveness.live_in[other.to].with(body.effects(&branch).touched()).with(RegSet::of(&[Reg::FLAGS]));
             let can_move = |inst: &Inst| {
                 let effects = body.effects(inst);
-                let is_constant =
-                    effects.reads.is_empty() && !inst.accesses_memory(body.row(inst)) && backend.can_remake(inst);
+                let is_constant = effects.reads.is_empty()
+                    && !inst.accesses_memory(body.row(inst))
+                    && backend.can_remake(inst, body.row(inst));
                 (inst.row == row::COPY || is_constant) && effects.writes.within(in_the_way).is_empty()
             };
             // A jump is reckoned at two moves. Where little runs, only size counts.

@@ -24,7 +24,6 @@ pub(crate) use slots::{PackedSlots, pack_slots};
 pub(crate) use table::*;
 
 use crate::ir::Function;
-use crate::select::Lowering;
 use crate::{Context, Result};
 
 /// The registers that the allocator may hand out in one function.
@@ -35,7 +34,7 @@ pub(crate) struct Registers {
 }
 
 /// The part of a target that makes machine code.
-pub(crate) trait Backend: Lowering {
+pub(crate) trait Backend {
     fn registers(&self, function: &Function, body: &Body, cx: &Context) -> Registers;
 
     /// Whether the memory at an address that uses no register stays the same while the function runs.
@@ -47,8 +46,7 @@ pub(crate) trait Backend: Lowering {
     fn improve(&self, _function: &Function, _body: &mut Body, _registers: &Registers) {}
 
     /// Whether an instruction that reads no register gives the same result anywhere, and leaves the flags alone.
-    fn can_remake(&self, inst: &Inst) -> bool {
-        let row = &self.tables().rows[usize::from(inst.row)];
+    fn can_remake(&self, inst: &Inst, row: &Row) -> bool {
         let is_constant = self.is_constant(&inst.address) || !inst.accesses_memory(row);
         is_constant
             && inst.address.anchor != Anchor::Dynamic

@@ -11,7 +11,6 @@ use fxhash::FxHashMap;
 
 use crate::Context;
 use crate::ir::{Arena, Block, Function, Op, SlotId};
-use crate::prepare::calls_returns_twice;
 
 /// Blocks visited and ranges compared, for each instruction of the function. Slots that are left over share nothing.
 const STEPS_PER_INSTRUCTION: usize = 32;
@@ -43,7 +42,7 @@ pub(crate) fn pack_slots(function: &Function, cx: &Context) -> PackedSlots {
     let mut slots: Vec<SlotId> = named.collect();
     slots.sort_by_key(|&slot| (Reverse(function.slots[slot].align_log2), Reverse(function.slots[slot].size), slot));
     slots.dedup();
-    let mut lifetimes = Lifetimes::new(function, slots.len() > 1 && !calls_returns_twice(function));
+    let mut lifetimes = Lifetimes::new(function, slots.len() > 1 && !function.calls_returns_twice());
     // By offset. Slots that have the very same bytes are one entry, so a long row of temporaries stays cheap.
     let mut placed: Vec<(Range<u64>, Ranges)> = Vec::new();
     let mut alone = Vec::new();

@@ -10,11 +10,11 @@ use gimli::write::{
 };
 use gimli::{Encoding, LineEncoding};
 
-use super::Shape;
 use super::layout::Layout;
 use super::source::{Location, Sources, number, text};
 use super::unwind::{Recorder, address_in};
 use crate::Result;
+use crate::asm::Shape;
 use crate::ir::metadata::Node;
 use crate::ir::{MdId, Metadata};
 use crate::machine::Code;

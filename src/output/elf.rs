@@ -6,9 +6,9 @@
 use object::write::elf::{Encoder, FileHeader, FileHeaderLayout, Rel, SectionHeader, Sym};
 use object::{Endian, Endianness, elf};
 
+use super::Format;
 use super::{Entry, EntryId, GroupId, Image, Place, SectionId};
 use crate::ir::Arena;
-use crate::target::Target;
 use crate::{Error, Result};
 
 const STRING_TABLE: u32 = 1;
@@ -33,7 +33,7 @@ struct Numbers {
     symbols: Arena<EntryId, u32>,
 }
 
-pub(super) fn write(mut image: Image, source_name: Option<&str>, target: &dyn Target) -> Result<Vec<u8>> {
+pub(super) fn write(mut image: Image, source_name: Option<&str>, target: &dyn Format) -> Result<Vec<u8>> {
     let conventions = target.conventions();
     settle_fixups(&mut image, target)?;
     let endian = if target.big_endian() { Endianness::Big } else { Endianness::Little };
@@ -67,7 +67,7 @@ pub(super) fn write(mut image: Image, source_name: Option<&str>, target: &dyn Ta
 }
 
 /// Fills in the references that need no relocation, and lists the entries that the others name.
-fn settle_fixups(image: &mut Image, target: &dyn Target) -> Result<()> {
+fn settle_fixups(image: &mut Image, target: &dyn Format) -> Result<()> {
     let explicit_addends = target.conventions().explicit_addends;
     for id in image.sections.keys() {
         let mut fixups = std::mem::take(&mut image.sections[id].fixups);

@@ -5,9 +5,11 @@ use std::ops::Range;
 use gimli::write::CommonInformationEntry;
 use object::elf;
 
-use super::{Class, Fragment, Image, Listing, SectionId};
+use super::{Class, Image, Listing, SectionId};
+use crate::asm::Fragment;
 use crate::ir::{Module, Symbol};
 use crate::machine::Code;
+use crate::target::Target;
 use crate::{Error, Options, Report, Result};
 
 /// The fixed facts of a target's object files.
@@ -23,7 +25,7 @@ pub(crate) struct Conventions {
 }
 
 /// A target's part in objects and assembly text. A `field` starts at a relocation's offset and ends with the section.
-pub(crate) trait Format {
+pub(crate) trait Format: Target {
     fn conventions(&self) -> Conventions {
         Conventions::default()
     }

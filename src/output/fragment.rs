@@ -1,116 +1,13 @@
-//! What an assembler makes of some text, and how that joins an image.
-//!
-//! A fragment is assembled alone, so it knows the rest of the module only by name. Its first piece is the code that
-//! stands where the text did: in a function for inline assembly, and in `.text` for the module's own.
+//! How a fragment of assembly joins an image.
 
-use gimli::Register;
-use gimli::write::CallFrameInstruction;
 use object::elf;
 
+use super::Format;
 use super::unwind::Frame;
-use super::{Entry, EntryId, Fixup, Group, Image, Place, SectionId, Shape};
-use crate::ir::{Arena, entities};
-use crate::target::Target;
+use super::{Entry, EntryId, Fixup, Group, Image, Place, SectionId};
+use crate::asm::{Anchor, Fragment, Label, LabelId, Meaning, Piece, PieceId, Reference};
+use crate::ir::Arena;
 use crate::{Error, Result};
-
-entities! {
-    pub(crate) PieceId;
-    pub(crate) LabelId;
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Fragment {
-    pub pieces: Arena<PieceId, Piece>,
-    pub labels: Arena<LabelId, Label>,
-    /// The labels that stand for the blocks that an `asm goto` can reach, in the order of its operands.
-    pub exits: Vec<LabelId>,
-}
-
-/// What a fragment adds to one section.
-#[derive(Clone, Debug)]
-pub(crate) struct Piece {
-    pub section: Vec<u8>,
-    pub shape: Shape,
-    /// The signature of the section's COMDAT group.
-    pub group: Option<LabelId>,
-    pub align_log2: u8,
-    pub bytes: Vec<u8>,
-    /// The size of a piece of a section of zeros.
-    pub zeros: u64,
-    pub references: Vec<Reference>,
-    /// The `.cfi` directives outside any `.cfi_startproc`, which describe the surrounding function.
-    pub steps: Steps,
-    /// The offsets from each `.cfi_startproc` to its end, and the directives between, counted from its start.
-    pub frames: Vec<(std::ops::Range<u64>, Steps)>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Reference {
-    pub offset: u64,
-    pub kind: u32,
-    pub to: Anchor,
-    pub addend: i64,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Anchor {
-    Label(LabelId),
-    At(PieceId, u64),
-}
-
-/// A symbol that the text mentions, and whatever it states about it.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Label {
-    /// Empty for one that other text cannot name.
-    pub name: Vec<u8>,
-    pub meaning: Meaning,
-    pub binding: Option<elf::SymbolBind>,
-    pub visibility: Option<elf::SymbolVisibility>,
-    pub kind: Option<elf::SymbolType>,
-    pub size: Option<u64>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
-pub(crate) enum Meaning {
-    #[default]
-    Undefined,
-    At(PieceId, u64),
-    Constant(i64),
-    /// An offset from a symbol that the fragment does not define.
-    Alias(LabelId, i64),
-    Common {
-        align_log2: u8,
-    },
-}
-
-/// A change to the description of a frame. Some depend on the state before them.
-#[derive(Clone, Debug)]
-pub(crate) enum Step {
-    Plain(CallFrameInstruction),
-    AdjustOffset(i32),
-    /// The register is saved at this distance from the register that the frame is found by.
-    SavedAt(Register, i32),
-    /// The caller was interrupted, so its address is that of an instruction yet to run, and no return address.
-    SignalFrame,
-    /// The register that stands for the return address.
-    ReturnColumn(Register),
-}
-
-/// Each step, and the offset from which it holds.
-pub(crate) type Steps = Vec<(u32, Step)>;
-
-impl Piece {
-    pub const FIRST: PieceId = PieceId(0);
-
-    pub fn new(section: &[u8], shape: Shape, group: Option<LabelId>) -> Piece {
-        let (bytes, references, steps, frames) = Default::default();
-        Piece { section: section.to_vec(), shape, group, align_log2: 0, bytes, zeros: 0, references, steps, frames }
-    }
-
-    pub fn size(&self) -> u64 {
-        self.bytes.len() as u64 + self.zeros
-    }
-}
 
 /// Where inline assembly stands in an image.
 pub(super) struct Site<'a> {
@@ -125,7 +22,7 @@ pub(super) type Alias = (EntryId, EntryId, i64);
 
 impl Fragment {
     /// Adds code of the target's own, which defines no alias.
-    pub fn add_to(&self, image: &mut Image, target: &dyn Target) -> Result<()> {
+    pub fn add_to(&self, image: &mut Image, target: &dyn Format) -> Result<()> {
         self.merge(image, None, &mut Vec::new(), target)
     }
 
@@ -135,7 +32,7 @@ impl Fragment {
         image: &mut Image,
         site: Option<Site>,
         aliases: &mut Vec<Alias>,
-        target: &dyn Target,
+        target: &dyn Format,
     ) -> Result<()> {
         let entry = |label: &Label| match &*label.name {
             [] => image.entries.push(Entry::new(&[], Place::Undefined)),
@@ -190,7 +87,7 @@ impl Piece {
         &self,
         image: &mut Image,
         signature: Option<EntryId>,
-        target: &dyn Target,
+        target: &dyn Format,
     ) -> Result<(SectionId, u64)> {
         let group = signature.map(|signature| {
             let known = image.groups.iter().find(|(_, group)| group.signature == signature).map(|(id, _)| id);

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 
 use object::elf;
 
+use crate::asm::Shape;
 use crate::ir::hash::Map;
 use crate::ir::{Arena, SymbolId, entities};
 use crate::{Error, Result};
@@ -42,14 +43,6 @@ pub(crate) struct Image<'a> {
 
 /// What tells one section from another.
 type SectionKey = (Vec<u8>, Option<GroupId>, Option<Link>);
-
-/// What a section's header says of its contents.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) struct Shape {
-    pub kind: elf::SectionType,
-    pub flags: elf::SectionFlags,
-    pub entry_size: u8,
-}
 
 #[derive(Debug)]
 pub(crate) struct Section {
@@ -106,19 +99,6 @@ pub(crate) enum Place {
 pub(crate) struct Group {
     pub signature: EntryId,
     pub deduplicate: bool,
-}
-
-impl Shape {
-    pub const fn new(kind: elf::SectionType, flags: u64) -> Shape {
-        Shape { kind, flags: elf::SectionFlags(flags), entry_size: 0 }
-    }
-
-    /// Contents that are not loaded.
-    pub const UNLOADED: Shape = Shape::new(elf::SHT_PROGBITS, 0);
-
-    pub fn has(self, flag: elf::SectionFlags) -> bool {
-        self.flags.0 & flag.0 != 0
-    }
 }
 
 impl Section {

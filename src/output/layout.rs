@@ -7,12 +7,13 @@ use std::borrow::Cow;
 
 use object::elf;
 
+use super::Format;
 use super::fragment::{Site, resolve_aliases};
-use super::{Class, Entry, EntryId, Fixup, Group, GroupId, Image, Link, Place, SectionId, Shape, dwarf, notes, unwind};
+use super::{Class, Entry, EntryId, Fixup, Group, GroupId, Image, Link, Place, SectionId, dwarf, notes, unwind};
+use crate::asm::Shape;
 use crate::ir::hash::Map;
 use crate::ir::{Address, Attributes, Initializer, Linkage, Module, Origin, Symbol, SymbolId, SymbolKind, Visibility};
 use crate::machine::{Code, Referent};
-use crate::target::Target;
 use crate::{Error, Options, RelocationModel, Report, Result, gc};
 
 /// The priority of a constructor that states none.
@@ -20,7 +21,7 @@ pub(crate) const DEFAULT_PRIORITY: u32 = 65535;
 
 pub(super) struct Layout<'a> {
     pub module: &'a Module,
-    pub target: &'a dyn Target,
+    pub target: &'a dyn Format,
     pub options: &'a Options,
     pub image: Image<'a>,
     /// The sections that definitions share.
@@ -35,7 +36,7 @@ pub(super) struct Layout<'a> {
 pub(super) fn image<'a>(
     module: &'a Module,
     codes: &'a [Code],
-    target: &'a dyn Target,
+    target: &'a dyn Format,
     options: &'a Options,
     report: &mut Report,
 ) -> Result<Image<'a>> {
@@ -81,7 +82,7 @@ pub(super) fn image<'a>(
     Ok(image)
 }
 
-pub(super) fn data_relocation(target: &dyn Target, size: u8, relative: bool) -> Result<u32> {
+pub(super) fn data_relocation(target: &dyn Format, size: u8, relative: bool) -> Result<u32> {
     target.data_relocation(size, relative).ok_or_else(|| {
         let what = if relative { "distance to a symbol" } else { "address" };
         Error::unsupported(format!("this target cannot hold a {size}-byte {what} in data"))

@@ -11,10 +11,10 @@ use std::ops::Range;
 use gimli::write::CallFrameInstruction;
 use object::elf;
 
+use super::Format;
 use super::unwind::{Frame, INDIRECT, RELATIVE};
 use super::{Entry, EntryId, Fixup, Image, Link, Place, Section, SectionId};
 use crate::ir::Arena;
-use crate::target::Target;
 use crate::{Error, Result};
 
 const BYTES_PER_LINE: usize = 16;
@@ -25,7 +25,7 @@ const SHORTEST_RUN: usize = 4;
 /// What a target prints its code into.
 pub(crate) struct Listing<'a> {
     pub image: &'a Image<'a>,
-    target: &'a dyn Target,
+    target: &'a dyn Format,
     /// Starts the labels that the listing makes up, and no name of the image.
     prefix: String,
     names: Arena<EntryId, String>,
@@ -43,7 +43,7 @@ enum Rank {
     Frame,
 }
 
-pub(super) fn write(mut image: Image, source_name: Option<&str>, target: &dyn Target) -> Result<String> {
+pub(super) fn write(mut image: Image, source_name: Option<&str>, target: &dyn Format) -> Result<String> {
     sort_by_offset(&mut image);
     let image = &image;
     let mut listing = Listing::new(image, target)?;
@@ -108,7 +108,7 @@ pub(super) fn write(mut image: Image, source_name: Option<&str>, target: &dyn Ta
 pub(super) fn of_functions(
     mut image: Image,
     functions: impl Iterator<Item = EntryId>,
-    target: &dyn Target,
+    target: &dyn Format,
 ) -> Result<Vec<Vec<(u32, String)>>> {
     sort_by_offset(&mut image);
     let mut listing = Listing::new(&image, target)?;
@@ -190,7 +190,7 @@ fn attributes(entry: &Entry, name: &str) -> String {
 }
 
 impl<'a> Listing<'a> {
-    fn new(image: &'a Image<'a>, target: &'a dyn Target) -> Result<Listing<'a>> {
+    fn new(image: &'a Image<'a>, target: &'a dyn Format) -> Result<Listing<'a>> {
         let taken = image.entries.items.iter().filter_map(|entry| entry.name.strip_prefix(b".LC"));
         let prefix = format!(
             ".L{}",

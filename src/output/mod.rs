@@ -19,7 +19,6 @@ mod source;
 mod unwind;
 
 pub(crate) use format::*;
-pub(crate) use fragment::*;
 pub(crate) use image::*;
 pub(crate) use layout::{DEFAULT_PRIORITY, entry_name};
 pub(crate) use listing::{Listing, quoted};
@@ -27,16 +26,28 @@ pub(crate) use sections::{Class, FLAG_LETTERS, TYPE_NAMES};
 pub(crate) use source::Sources;
 pub(crate) use unwind::SECTION as UNWIND_SECTION;
 
+use crate::gc::FunctionMap;
 use crate::ir::Module;
 use crate::machine::Code;
-use crate::target::Target;
 use crate::{Error, Options, Report, Result};
+
+/// What a compilation gives.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Output<T> {
+    /// The object file or the text.
+    pub contents: T,
+    /// Warnings, and whatever else the options asked for.
+    pub report: Report,
+    /// The stack maps of the functions that have safepoints. An object holds the same in `.llvm_stackmaps`.
+    pub stack_maps: Vec<FunctionMap>,
+}
 
 /// A relocatable ELF file.
 pub(crate) fn object(
     module: &Module,
     codes: &[Code],
-    target: &dyn Target,
+    target: &dyn Format,
     options: &Options,
     report: &mut Report,
 ) -> Result<Vec<u8>> {
@@ -49,7 +60,7 @@ pub(crate) fn object(
 pub(crate) fn loadable<'a>(
     module: &'a Module,
     codes: &'a [Code],
-    target: &'a dyn Target,
+    target: &'a dyn Format,
     options: &'a Options,
     report: &mut Report,
 ) -> Result<Image<'a>> {
@@ -67,7 +78,7 @@ pub(crate) fn loadable<'a>(
 pub(crate) fn assembly(
     module: &Module,
     codes: &[Code],
-    target: &dyn Target,
+    target: &dyn Format,
     options: &Options,
     report: &mut Report,
 ) -> Result<String> {
@@ -79,7 +90,7 @@ pub(crate) fn assembly(
 pub(crate) fn listings(
     module: &Module,
     codes: &[Code],
-    target: &dyn Target,
+    target: &dyn Format,
     options: &Options,
 ) -> Result<Vec<Vec<(u32, String)>>> {
     let image = layout::image(module, codes, target, options, &mut Report::default())?;

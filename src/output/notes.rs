@@ -2,7 +2,8 @@
 
 use object::elf;
 
-use super::{Image, Shape};
+use super::Image;
+use crate::asm::Shape;
 use crate::ir::Module;
 use crate::{Error, Result};
 

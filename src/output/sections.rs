@@ -2,7 +2,7 @@
 
 use object::elf;
 
-use super::Shape;
+use crate::asm::Shape;
 use crate::ir::{Contents, Setting, Symbol};
 use crate::{Options, RelocationModel};
 

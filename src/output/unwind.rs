@@ -10,11 +10,12 @@ use gimli::write::{
 use gimli::{DwEhPe, Register, RunTimeEndian};
 use object::elf;
 
+use super::Format;
 use super::layout::{Layout, data_relocation};
-use super::{Class, Entry, EntryId, Fixup, Group, Image, Piece, Place, SectionId, Step, Steps, exceptions};
+use super::{Class, Entry, EntryId, Fixup, Group, Image, Place, SectionId, exceptions};
+use crate::asm::{Piece, Step, Steps};
 use crate::ir::{Attributes, Entity, SymbolId};
 use crate::machine::Code;
-use crate::target::Target;
 use crate::{Error, Result};
 
 pub(crate) const SECTION: &[u8] = b".eh_frame";
@@ -48,20 +49,20 @@ impl RelocateWriter for Recorder {
 }
 
 impl Recorder {
-    pub fn new(target: &dyn Target) -> Recorder {
+    pub fn new(target: &dyn Format) -> Recorder {
         let endian = if target.big_endian() { RunTimeEndian::Big } else { RunTimeEndian::Little };
         Recorder { bytes: EndianVec::new(endian), relocations: Vec::new() }
     }
 
     /// Adds what was written to a section, and gives its offset.
-    pub fn append_to(&self, image: &mut Image, target: &dyn Target, section: SectionId, align_log2: u8) -> Result<u64> {
+    pub fn append_to(&self, image: &mut Image, target: &dyn Format, section: SectionId, align_log2: u8) -> Result<u64> {
         let bytes = self.bytes.slice();
         let start = image.sections[section].append(bytes, bytes.len() as u64, align_log2)?;
         for relocation in &self.relocations {
             let to = match relocation.target {
                 RelocationTarget::Symbol(entry) => EntryId::new(entry),
                 RelocationTarget::Section(other) => {
-                    let other = image.section(other.name().as_bytes(), super::Shape::UNLOADED, None);
+                    let other = image.section(other.name().as_bytes(), crate::asm::Shape::UNLOADED, None);
                     image.sections[other].start
                 }
             };
@@ -102,7 +103,7 @@ pub(super) struct Frame {
 
 impl Frame {
     /// Restates the steps that depend on those before them, and takes out those that hold for the whole frame.
-    pub fn new(section: SectionId, range: Range<u64>, steps: Steps, target: &dyn Target) -> Frame {
+    pub fn new(section: SectionId, range: Range<u64>, steps: Steps, target: &dyn Format) -> Frame {
         use CallFrameInstruction::*;
         let mut frame =
             Frame { section, range, handler: None, steps: Vec::new(), is_signal_frame: false, return_column: None };
@@ -173,7 +174,7 @@ pub(super) fn describe_functions(layout: &mut Layout, codes: &[Code]) -> Result<
 }
 
 /// Turns the image's frames into its `.eh_frame`.
-pub(super) fn encode(image: &mut Image, target: &dyn Target) -> Result<()> {
+pub(super) fn encode(image: &mut Image, target: &dyn Format) -> Result<()> {
     if image.frames.is_empty() {
         return Ok(());
     }

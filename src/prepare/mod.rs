@@ -23,7 +23,6 @@ mod slots;
 mod ssa;
 mod switch;
 mod thread;
-mod tuning;
 
 pub(crate) use branches::{selects_to_branches, split_conditions};
 pub(crate) use dead::*;
@@ -31,10 +30,9 @@ pub(crate) use edit::*;
 pub(crate) use forbidden::report_forbidden_calls;
 pub(crate) use inline::whole_module;
 pub(crate) use shape::shape;
-pub(crate) use slots::{calls_returns_twice, promote_slots, promote_slots_holding};
+pub(crate) use slots::{promote_slots, promote_slots_holding};
 pub(crate) use ssa::{SsaUpdater, repair_ssa};
 pub(crate) use switch::lower_switches;
-pub(crate) use tuning::{Inline, Tuning};
 
 use crate::ir::{Attributes, Cfg, Function};
 use crate::{Context, Result};
@@ -88,7 +86,7 @@ fn settle_queries(function: &mut Function, cx: &Context) -> bool {
         promote_slots(function, cx.target.big_endian());
         improve(function, cx);
     };
-    let is_optimized = optimizes(function, cx) && !calls_returns_twice(function);
+    let is_optimized = optimizes(function, cx) && !function.calls_returns_twice();
     if is_optimized {
         promote_and_improve(function);
     }
@@ -97,7 +95,7 @@ fn settle_queries(function: &mut Function, cx: &Context) -> bool {
     if is_optimized {
         // A question about a slot kept it in memory.
         promote_and_improve(function);
-    } else if !calls_returns_twice(function) {
+    } else if !function.calls_returns_twice() {
         number::number_values(function, cx);
         tidy(function);
     }
@@ -106,7 +104,7 @@ fn settle_queries(function: &mut Function, cx: &Context) -> bool {
 
 /// What an optimizer would have done to a function whose slots are promoted.
 fn improve(function: &mut Function, cx: &Context) {
-    if calls_returns_twice(function) {
+    if function.calls_returns_twice() {
         return;
     }
     tidy(function);

@@ -181,7 +181,7 @@ fn encode(inst: Inst, row: &Row) -> crate::Result<Vec<u8>> {
     let target = targets::choose(&module, &options)?;
     let mut cx = Context::new(&module, &options, &*target);
     cx.features = target.features(&options, &function)?;
-    Ok(target.backend().expect("x86-64 has one").emit(&function, &mut body, &mut cx)?.bytes)
+    Ok(target.emit(&function, &mut body, &mut cx)?.bytes)
 }
 
 /// Loads the state, calls the code and stores the state.

@@ -36,7 +36,7 @@ use std::sync::Arc;
 
 use crate::ir::hash::{Map, Set};
 use crate::ir::{ComdatId, Module, Scopes, ScopesId, Signature, SymbolId};
-use crate::{Error, Options, Result};
+use crate::{Error, Result};
 use attributes::FunctionAttributes;
 use lexer::{Lexer, Name};
 
@@ -84,8 +84,8 @@ struct Reader<'a> {
     label_symbols: Map<(SymbolId, Name<'a>), SymbolId>,
 }
 
-/// Reads a module, without verifying it. The options decide the byte order if the module has no data layout.
-pub(crate) fn read(text: &[u8], options: &Options) -> Result<Module> {
+/// Reads a module, without verifying it. `is_big_endian` is asked about one that has no data layout.
+pub(crate) fn read(text: &[u8], is_big_endian: &dyn Fn(&Module) -> bool) -> Result<Module> {
     if u32::try_from(text.len()).is_err() {
         return Err(Error::limit("the input is larger than 4 GiB"));
     }
@@ -107,10 +107,7 @@ pub(crate) fn read(text: &[u8], options: &Options) -> Result<Module> {
         label_symbols: Map::default(),
     };
     let mut outline = reader.outline()?;
-    reader.big_endian = reader
-        .module
-        .big_endian
-        .unwrap_or_else(|| crate::targets::choose(&reader.module, options).is_ok_and(|target| target.big_endian()));
+    reader.big_endian = reader.module.big_endian.unwrap_or_else(|| is_big_endian(&reader.module));
     reader.module_flags()?;
     reader.describe_symbols();
     for header in &mut outline.functions {

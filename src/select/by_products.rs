@@ -2,14 +2,14 @@
 
 use fxhash::FxHashMap;
 
+use super::Lowering;
 use crate::ir::{Function, Inst, Op, Value};
-use crate::machine::Backend;
 
 /// How far from an instruction its by-product is looked for.
 const MAX_DISTANCE: usize = 32;
 
 /// For each by-product, the value that it comes with. That is moved up, if need be, to stand before it.
-pub(super) fn pair(function: &mut Function, backend: &dyn Backend) -> FxHashMap<Value, Value> {
+pub(super) fn pair(function: &mut Function, backend: &dyn Lowering) -> FxHashMap<Value, Value> {
     let mut pairs = FxHashMap::default();
     for block in &mut function.blocks.items {
         for at in 0..block.insts.len() {

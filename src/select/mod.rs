@@ -23,7 +23,7 @@ pub(crate) use walk::run;
 
 use crate::ir::hash::Map;
 use crate::ir::{Arena, Block, Function, Op, SlotId, Type, Value};
-use crate::machine::{Address, Anchor, Arg, Backend, Body, Class, Extra, FrameSlot, Inst, Reg, Role};
+use crate::machine::{Address, Anchor, Arg, Body, Class, Extra, FrameSlot, Inst, Reg, Role};
 use crate::{Context, Error, Result};
 
 /// The part of selection that no table can say.
@@ -90,7 +90,7 @@ pub(crate) struct Selector<'a, 'cx> {
     pub block: Block,
     /// What an invoke must define for its landing pad: the exception and the selector.
     pub exception: [Reg; 2],
-    backend: &'a dyn Backend,
+    backend: &'a dyn Lowering,
     tables: &'static Tables,
     facts: &'a facts::Facts,
     index: &'a mut pattern::Index,

@@ -4,13 +4,12 @@ use smallvec::SmallVec;
 
 use super::facts::Facts;
 use super::pattern::Index;
-use super::{Selector, by_products};
+use super::{Lowering, Selector, by_products};
 use crate::ir::{Arena, Attributes, Block, CallConv, Edge, Extension, Function, Op, Param, Tail, Type, Value};
-use crate::machine::{Backend, Body, Class, FrameSlot, Label, MachineBlock, Reg, Successor, row};
-use crate::prepare::calls_returns_twice;
+use crate::machine::{Body, Class, FrameSlot, Label, MachineBlock, Reg, Successor, row};
 use crate::{Context, Error, Result};
 
-pub(crate) fn run(function: &mut Function, backend: &dyn Backend, body: &mut Body, cx: &mut Context) -> Result<()> {
+pub(crate) fn run(function: &mut Function, backend: &dyn Lowering, body: &mut Body, cx: &mut Context) -> Result<()> {
     let comes_with = if cx.options.optimize() { by_products::pair(function, backend) } else { Default::default() };
     let facts = Facts::new(function);
     let (function, tables) = (&*function, backend.tables());
@@ -18,7 +17,7 @@ pub(crate) fn run(function: &mut Function, backend: &dyn Backend, body: &mut Bod
     (body.rows, body.codes) = (tables.rows, tables.codes);
     let slots = function.slots.items.iter();
     body.slots.items.extend(slots.map(|slot| FrameSlot { size: slot.size, align_log2: slot.align_log2, used: false }));
-    body.returns_twice = calls_returns_twice(function);
+    body.returns_twice = function.calls_returns_twice();
     body.locates_faults = cx.options.locates_faults();
     body.insts.reserve(function.insts.len() + 2 * function.blocks.len());
     let labels = make_blocks(function, &facts, body);

@@ -1,7 +1,7 @@
 //! From the name of a level to a set of features.
 
-use crate::cpu::{Catalog, Feature, Features};
 use crate::ir::Function;
+use crate::target::{Catalog, Feature, Features};
 use crate::{Error, Options, Result};
 
 include!(concat!(env!("OUT_DIR"), "/bpf_features.rs"));

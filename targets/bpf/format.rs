@@ -6,9 +6,10 @@ use object::{Endian, elf};
 
 use super::insn::{self, SLOT};
 use super::{Bpf, assembler, btf, data, lines, print};
+use crate::asm::Fragment;
 use crate::ir::{Module, Symbol, SymbolKind};
 use crate::machine::Code;
-use crate::output::{Class, Conventions, Format, Fragment, Image, Listing, SectionId};
+use crate::output::{Class, Conventions, Format, Image, Listing, SectionId};
 use crate::{Options, Report, Result};
 
 pub(super) const R_BPF_64_ABS64: u32 = 2;

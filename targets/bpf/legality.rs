@@ -1,6 +1,7 @@
 //! Which types and operations BPF has.
 
-use crate::prepare::legalize::{Legality, Table};
+use crate::prepare::legalize::Expansions;
+use crate::target::{Legality, Table};
 
 include!(concat!(env!("OUT_DIR"), "/bpf_legality.rs"));
 
@@ -9,3 +10,5 @@ impl Legality for super::Bpf {
         &TABLE
     }
 }
+
+impl Expansions for super::Bpf {}

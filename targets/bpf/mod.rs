@@ -1,9 +1,9 @@
 //! BPF, in both byte orders and at levels v1 to v4.
 //!
 //! Right code is not enough here: the kernel's verifier must be able to see that it is. `passes` and `policy` keep the
-//! forms that it follows, and `btf` describes the result to the loader.
+//! forms that it follows, and `btf` describes the result to the loader. The folder `api` is the crate's module
+//! `bpf`: it uses the compiler as an embedder does, and so lies above it.
 
-pub mod api;
 mod assembler;
 mod btf;
 mod calls;
@@ -34,6 +34,7 @@ use object::Endianness;
 
 use crate::ir::{Arena, Function, Module, SymbolId};
 use crate::machine::{Backend, Body, Code, RegSet, Registers};
+use crate::pipeline::TargetMachine;
 use crate::target::{Features, Target};
 use crate::{Context, Options, Report, Result};
 
@@ -65,11 +66,9 @@ impl Target for Bpf {
     fn features(&self, options: &Options, function: &Function) -> Result<Features> {
         features::of(options, function)
     }
+}
 
-    fn backend(&self) -> Option<&dyn Backend> {
-        Some(self)
-    }
-
+impl TargetMachine for Bpf {
     fn prepare_module(&self, module: &mut Module, options: &Options, _report: &mut Report) -> Result<()> {
         features::check_names(options)?;
         module.big_endian = Some(self.big_endian());

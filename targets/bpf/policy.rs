@@ -1,7 +1,7 @@
 //! What the combiner may do on BPF, where a right rewrite can make a program unloadable.
 
-use crate::combine::{Base, Policy};
 use crate::ir::{Op, Type};
+use crate::target::{Base, Policy};
 
 /// In the combiner's units. The kernel limits instructions, and not time.
 const INSTRUCTION: u32 = 4;

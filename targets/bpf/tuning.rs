@@ -3,7 +3,7 @@
 use super::passes::static_offset::is_marker;
 use crate::Options;
 use crate::ir::{Attributes, Block, Function, Module};
-use crate::prepare::{Inline, Tuning};
+use crate::target::{Inline, Tuning};
 
 impl Tuning for super::Bpf {
     /// The verifier loses track of much that goes through the stack, and there are only 512 bytes of it.

@@ -4,9 +4,9 @@ use smallvec::SmallVec;
 
 use super::features::AVX512BW;
 use super::table::reg::*;
-use crate::cpu::Features;
 use crate::ir::{Attributes, Call, CallConv, Function, Param, Passing, Signature, Type};
 use crate::machine::{Reg, RegSet};
+use crate::target::Features;
 
 pub(super) const INTEGERS: RegSet = RegSet(0xffff).without(RegSet::of(&[RSP]));
 pub(super) const FLOATS: RegSet = RegSet(0xffff << 32);

@@ -1,8 +1,8 @@
 //! From CPU names and feature lists to a set of features.
 
-use crate::cpu::{Catalog, Feature, Features};
 use crate::ir::hash::Set;
 use crate::ir::{Function, Module, Setting, Type};
+use crate::target::{Catalog, Feature, Features};
 use crate::{Error, Options, Result};
 
 include!(concat!(env!("OUT_DIR"), "/x86_64_features.rs"));

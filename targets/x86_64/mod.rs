@@ -25,6 +25,7 @@ mod tuning;
 
 use crate::ir::{Function, Module};
 use crate::machine::{Address, Anchor, Backend, Body, Code, Registers};
+use crate::pipeline::TargetMachine;
 use crate::target::{Features, Target};
 use crate::{Context, Options, Report, Result};
 use hardening::Hardening;
@@ -36,16 +37,14 @@ impl Target for X86 {
         false
     }
 
-    fn c_abi(&self) -> Option<&'static dyn crate::builder::c::CAbi> {
-        Some(&c_abi::SystemV)
-    }
-
     fn features(&self, options: &Options, function: &Function) -> Result<Features> {
         features::of(options, function)
     }
+}
 
-    fn backend(&self) -> Option<&dyn Backend> {
-        Some(self)
+impl TargetMachine for X86 {
+    fn c_abi(&self) -> Option<&'static dyn crate::builder::c::CAbi> {
+        Some(&c_abi::SystemV)
     }
 
     fn prepare_module(&self, module: &mut Module, options: &Options, report: &mut Report) -> Result<()> {

@@ -1,8 +1,8 @@
 //! What the combiner may do on x86-64, and what pays.
 
 use super::table::{TABLES, row};
-use crate::combine::{Policy, typical_cost};
 use crate::ir::{Op, Type};
+use crate::target::{Policy, typical_cost};
 
 impl Policy for super::X86 {
     fn has_verifier(&self) -> bool {

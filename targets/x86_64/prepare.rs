@@ -3,8 +3,8 @@
 use super::abi::is_in_xmm;
 use super::features::AVX;
 use super::frame;
-use crate::cpu::Features;
 use crate::ir::{Access, Attributes, CallConv, Cursor, Function, Op, Slot, Type, Value};
+use crate::target::Features;
 use crate::{Error, Result};
 
 pub(super) fn run(function: &mut Function, features: Features) -> Result<()> {

@@ -2,9 +2,9 @@
 
 use super::features::{AVX512BW, AVX512F, AVX512VL};
 use super::table::reg;
-use crate::cpu::Features;
 use crate::ir::{Attributes, Call, CallConv, Callee, Function, Origin, Setting, Signature, Type};
 use crate::machine::Body;
+use crate::target::Features;
 use crate::{Error, Result};
 
 /// Runs before the legalizer, while vectors are still whole.

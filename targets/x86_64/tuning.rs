@@ -2,7 +2,7 @@
 
 use crate::Options;
 use crate::ir::{Function, Module, Type};
-use crate::prepare::{Inline, Tuning};
+use crate::target::{Inline, Tuning};
 
 impl Tuning for super::X86 {
     fn has_jump_tables(&self) -> bool {

@@ -13,8 +13,7 @@ pub(super) use values::Shape;
 
 use super::{Policy, typical_cost};
 use crate::ir::{self, Function, Module, Op, Type};
-use crate::prepare::legalize::{Action, Legality, Rule, Table};
-use crate::target::{Features, Target};
+use crate::target::{Action, Features, Legality, Policy, Rule, Table, Target, Tuning, typical_cost};
 use crate::{Context, Options, Report, Result};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -68,8 +67,7 @@ impl Policy for Machine {
     }
 }
 
-impl crate::prepare::Tuning for Machine {}
-impl crate::output::Format for Machine {}
+impl Tuning for Machine {}
 
 impl Target for Machine {
     fn big_endian(&self) -> bool {

@@ -11,7 +11,8 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-use super::{Safepoint, record_of};
+use super::record_of;
+use crate::ir::safepoint::{Cell, Safepoint};
 use crate::ir::{Arena, Attributes, Function, SlotId};
 use crate::machine::{Anchor, Body, Inst, Label, Reg, Role, Traits, row};
 use crate::{Context, Error, Result};
@@ -59,7 +60,7 @@ impl State {
     }
 
     fn collect(&mut self, safepoint: &Safepoint) -> std::result::Result<(), &'static str> {
-        let cell = |cell: &super::safepoint::Cell| (cell.slot, cell.offset as i32);
+        let cell = |cell: &Cell| (cell.slot, cell.offset as i32);
         if !safepoint
             .pairs
             .iter()

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::Checker;
-use crate::gc::{REFERENCE, Safepoint};
+use crate::gc::REFERENCE;
+use crate::ir::safepoint::Safepoint;
 use crate::ir::{Function, Module, Op};
 use crate::machine::{self, Body};
 use crate::{Context, OptLevel, Options, Result, pipeline, select, targets};
@@ -31,12 +32,12 @@ fn check(level: OptLevel, spoil: impl Fn(&mut Function)) -> Result<()> {
     let (module, options) = (Module::parse(WALK)?, Options::new().level(level).verify(true));
     let target = targets::choose(&module, &options)?;
     let (mut function, mut body) = (module.functions[0].clone(), Body::default());
-    let (cx, backend) = (&mut Context::new(&module, &options, &*target), target.backend().unwrap());
-    pipeline::transform(&mut function, cx)?;
+    let cx = &mut Context::new(&module, &options, &*target);
+    pipeline::transform(&mut function, &*target, cx)?;
     spoil(&mut function);
-    select::run(&mut function, backend, &mut body, cx)?;
+    select::run(&mut function, &*target, &mut body, cx)?;
     let checker = Checker::new(&function, &body, cx);
-    machine::allocate(&function, backend, &mut body, cx)?;
+    machine::allocate(&function, &*target, &mut body, cx)?;
     checker.check(&function, &body)
 }
 

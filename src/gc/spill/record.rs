@@ -5,9 +5,9 @@ use std::sync::Arc;
 use fxhash::FxHashMap;
 
 use super::{Held, Spiller};
-use crate::gc::safepoint::{Cell, Place, Safepoint};
 use crate::gc::section::LEADING_LOCATIONS;
 use crate::gc::{bundle_operands, new_slot, set_bundles};
+use crate::ir::safepoint::{Cell, Place, Safepoint};
 use crate::ir::{Access, Bundle, Op, SlotId, Type, Value};
 use crate::{Error, Result};
 

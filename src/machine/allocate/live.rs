@@ -85,7 +85,7 @@ impl Allocator {
                 );
                 if let [only] = self.uses[first..]
                     && only.kind == Kind::Write
-                    && backend.can_remake(inst)
+                    && backend.can_remake(inst, row)
                 {
                     self.bundles[only.bundle as usize].remake = Some(self.numbering.inst(index) as u32);
                 }

@@ -9,13 +9,10 @@ mod protections;
 mod references;
 mod splice;
 
-use super::{
-    Inline, calls_returns_twice, hooks, improve, merge_blocks, optimizes, promote_slots, remove_unreachable,
-    settle_queries,
-};
-use crate::cpu::Features;
+use super::{hooks, improve, merge_blocks, optimizes, promote_slots, remove_unreachable, settle_queries};
 use crate::ir::{Arena, Attributes, Call, Callee, Function, Module, Op, Param, Passing, SymbolId, Tail, Value};
-use crate::target::Target;
+use crate::target::Features;
+use crate::target::{Inline, Target};
 use crate::{Context, Error, Options, Report, Result};
 use locations::Locations;
 use references::{References, is_disposable};
@@ -138,7 +135,7 @@ fn is_movable(function: &Function) -> bool {
     // Nothing says where the references lie in a copy that is passed by value.
     let hides_references = function.attributes.contains(Attributes::GC)
         && function.signature.params.iter().any(|param| matches!(param.passing, Passing::ByVal { .. }));
-    !calls_returns_twice(function)
+    !function.calls_returns_twice()
         && !hides_references
         && !has_statepoints(function)
         && !function.calls.items.iter().any(is_tied)

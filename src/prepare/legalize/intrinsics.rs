@@ -71,7 +71,7 @@ impl Legalizer<'_, '_> {
                 self.refuse(message, ty);
                 Some(call.results.iter().map(|&ty| self.undef(ty)).collect())
             }
-            action => self.cx.target.lower_intrinsic(self, call, action),
+            action => self.expansions.lower_intrinsic(self, call, action),
         }
     }
 

@@ -26,7 +26,6 @@ mod passing;
 mod promote;
 mod results;
 mod strict;
-mod table;
 mod vector;
 mod wide;
 
@@ -37,26 +36,16 @@ use fxhash::FxHashMap;
 pub(crate) use intrinsics::Intrinsic;
 pub(crate) use lanes::is_run;
 pub(crate) use masks::RESIZES_MASK;
-pub(crate) use table::{Action, Legal, Rule, Table};
 
-use crate::ir::{
-    Arena, Args, Block, CallConv, Callee, Cfg, Function, Inst, Op, Ordering, Origin, Param, Type, Value, verify,
-};
-use crate::target::Features;
+use crate::ir::{Arena, Args, Block, Callee, Cfg, Function, Inst, Op, Ordering, Origin, Type, Value, verify};
+use crate::target::{Action, Legal};
 use crate::{Context, Error, Result};
 
 /// Products of two such integers still have a type.
 const MAX_INTEGER_BITS: u32 = Type::MAX_BITS / 2 / 64 * 64;
 
-pub(crate) trait Legality {
-    /// The `TABLE` that is compiled from the target's legality entries.
-    fn legality_table(&self) -> &'static Table;
-
-    /// What can be selected with these features.
-    fn legal(&self, features: Features) -> Legal {
-        Legal::new(self.legality_table(), features)
-    }
-
+/// The expansions that a target's legality table cannot say.
+pub(crate) trait Expansions {
     /// Rewrites an operation that the table calls `custom`. With `None`, it is treated as if it had no entry.
     fn lower_custom(&self, _legalizer: &mut Legalizer, _inst: &Inst) -> Option<Value> {
         None
@@ -66,28 +55,12 @@ pub(crate) trait Legality {
     fn lower_intrinsic(&self, _legalizer: &mut Legalizer, _call: &Intrinsic, _action: Action) -> Option<Args> {
         None
     }
-
-    /// Whether a legal comparison of floats can be selected so that a quiet NaN raises no flag.
-    fn compares_quietly(&self, _op: Op, _ty: Type, _features: Features) -> bool {
-        false
-    }
-
-    /// The vector that is passed and returned in place of this one, if the target departs from the general rules. It has
-    /// either wider lanes or more of them.
-    fn passed_as(&self, _vector: Type, _features: Features) -> Option<Type> {
-        None
-    }
-
-    /// Takes results that each fit a register, and gives them as they are returned: a float may become a wider one.
-    /// With `None`, they go through memory.
-    fn fit_results(&self, _conv: CallConv, results: Vec<Param>) -> Option<Vec<Param>> {
-        Some(results)
-    }
 }
 
 pub(crate) struct Legalizer<'a, 'm> {
     pub function: &'a mut Function,
     pub legal: Legal,
+    expansions: &'a dyn Expansions,
     cx: &'a mut Context<'m>,
     /// Where new instructions go.
     block: Block,
@@ -108,7 +81,7 @@ pub(crate) struct Legalizer<'a, 'm> {
     error: Option<Error>,
 }
 
-pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<()> {
+pub(crate) fn run(function: &mut Function, expansions: &dyn Expansions, cx: &mut Context) -> Result<()> {
     let legal = cx.target.legal(cx.features);
     let is_done = legal.has_signature(&function.signature)
         && function.blocks.items.iter().all(|block| {
@@ -133,6 +106,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<()> {
         uses: if counts_uses { function.use_counts() } else { Arena::default() },
         function,
         legal,
+        expansions,
         cx,
         block: Function::ENTRY,
         origin: Origin::NONE,
@@ -308,7 +282,7 @@ impl Legalizer<'_, '_> {
         let action = self.legal.action_of(self.function, inst);
         let is_vector = inst.ty.is_vector() || inst.args.iter().any(|&arg| self.ty(arg).is_vector());
         if action == Action::Custom
-            && let Some(value) = self.cx.target.lower_custom(self, inst)
+            && let Some(value) = self.expansions.lower_custom(self, inst)
         {
             return value;
         }

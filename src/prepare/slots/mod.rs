@@ -9,7 +9,7 @@ mod pieces;
 mod survey;
 
 use super::{SsaUpdater, remove_dead_code_in, remove_trivial_params};
-use crate::ir::{Arena, Attributes, Block, Call, Cfg, Cursor, Dominators, Function, Op, Slot, SlotId, Type, Value};
+use crate::ir::{Arena, Attributes, Block, Cfg, Cursor, Dominators, Function, Op, Slot, SlotId, Type, Value};
 use pieces::Piece;
 use survey::Survey;
 
@@ -19,17 +19,12 @@ const MAX_ROUNDS: usize = 3;
 /// Promotes every slot that it can, and says whether there was one. Every block must be reachable.
 pub(crate) fn promote_slots(function: &mut Function, big_endian: bool) -> bool {
     // After a second return a slot holds what was last stored, which no edge says.
-    !calls_returns_twice(function) && promote(function, big_endian, None)
+    !function.calls_returns_twice() && promote(function, big_endian, None)
 }
 
 /// Promotes only slots that hold a value of a wanted type.
 pub(crate) fn promote_slots_holding(function: &mut Function, big_endian: bool, wanted: &dyn Fn(Type) -> bool) -> bool {
     promote(function, big_endian, Some(wanted))
-}
-
-pub(crate) fn calls_returns_twice(function: &Function) -> bool {
-    let is_builtin = |call: &Call| call.intrinsic() == Some("llvm.eh.sjlj.setjmp");
-    function.calls.items.iter().any(|call| call.attributes.contains(Attributes::RETURNS_TWICE) || is_builtin(call))
 }
 
 fn promote(function: &mut Function, big_endian: bool, wanted: Option<&dyn Fn(Type) -> bool>) -> bool {

@@ -109,11 +109,11 @@ fn around_combiner(text: &str) -> crate::Result<[Function; 2]> {
     let mut module = Module::parse(text)?;
     let (target, mut function) = (targets::choose(&module, &options)?, module.functions.remove(0));
     let mut cx = Context::new(&module, &options, &*target);
-    pipeline::transform(&mut function, &mut cx)?;
+    pipeline::transform(&mut function, &*target, &mut cx)?;
     let stages = std::mem::take(&mut cx.report.snapshots);
     let at = stages.iter().position(|(stage, _)| *stage == "combine").expect("the combiner runs at the default level");
     let (before, mut after) = (stages[at - 1].1.clone(), stages[at - 1].1.clone());
-    combine::rewrite(&mut after, &mut cx)?;
+    combine::run(&mut after, &mut cx)?;
     Ok([before, after])
 }
 

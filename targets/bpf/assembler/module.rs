@@ -9,11 +9,10 @@ use super::super::insn::SLOT;
 use super::scan::Scanner;
 use super::statements::{self, Statement, first_word, within};
 use super::{Labels, Output, Piece};
+use crate::asm::{Anchor, Fragment, Label, LabelId, Meaning, PieceId, Reference, Shape};
 use crate::ir::hash::Map;
 use crate::machine::Referent;
-use crate::output::{
-    self, Anchor, Class, FLAG_LETTERS, Fragment, Label, LabelId, Meaning, PieceId, Reference, Shape, TYPE_NAMES,
-};
+use crate::output::{Class, FLAG_LETTERS, TYPE_NAMES};
 use crate::{Error, Result};
 
 const MOST_ALIGN_LOG2: i64 = 16;
@@ -38,7 +37,7 @@ struct Text {
 
 pub(in super::super) fn assemble(text: &str, order: Endianness) -> Result<Fragment> {
     let (fragment, texts, sections, labels, pushed) = Default::default();
-    let first = output::Piece::FIRST;
+    let first = crate::asm::Piece::FIRST;
     let mut assembler = Assembler { fragment, texts, sections, labels, pushed, current: first, previous: first };
     assembler.enter(".text", Class::Text.shape());
     statements::for_each(text, |statement| assembler.add(statement))?;
@@ -187,7 +186,7 @@ impl Assembler {
         self.previous = self.current;
         self.current = *self.sections.entry(name.to_owned()).or_insert_with(|| {
             self.texts.push(Text::default());
-            self.fragment.pieces.push(output::Piece::new(name.as_bytes(), shape, None))
+            self.fragment.pieces.push(crate::asm::Piece::new(name.as_bytes(), shape, None))
         });
     }
 

@@ -12,9 +12,10 @@ use std::collections::BTreeMap;
 use object::Endianness;
 
 use super::format::R_BPF_64_NODYLD32;
+use crate::asm::Shape;
 use crate::ir::{Arena, Linkage, Module, Origin, Symbol, SymbolKind};
 use crate::machine::Code;
-use crate::output::{EntryId, Fixup, Image, Shape};
+use crate::output::{EntryId, Fixup, Image};
 use crate::{Error, Options, Report, Result};
 use table::{Kind, Record, Scope, TypeId};
 use types::{Depth, Types};

@@ -6,7 +6,8 @@ use object::elf;
 use super::pass::{Assembler, Reading};
 use super::text::{Cursor, number};
 use super::{Outcome, Syntax, fill_with_nops};
-use crate::output::{Class, FLAG_LETTERS, Label, LabelId, Meaning, Piece, PieceId, Shape, Step, TYPE_NAMES};
+use crate::asm::{Label, LabelId, Meaning, Piece, PieceId, Shape, Step};
+use crate::output::{Class, FLAG_LETTERS, TYPE_NAMES};
 
 const MAX_ALIGN_LOG2: i64 = 24;
 

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::pass::Assembler;
 use super::text::{Cursor, number};
 use super::{Outcome, RELOCATIONS, Syntax, operand};
-use crate::output::{Anchor, Meaning};
+use crate::asm::{Anchor, Meaning};
 
 const MAX_NESTING: u32 = 100;
 

@@ -19,7 +19,7 @@ mod text;
 pub(super) use operand::{register_name, register_named};
 pub(super) use relocation::RELOCATIONS;
 
-use crate::output::Fragment;
+use crate::asm::Fragment;
 use crate::{Error, Result};
 use pass::Assembler;
 

@@ -9,9 +9,10 @@ use super::expression::Value;
 use super::text::Cursor;
 use super::{Outcome, RELAXING_PASSES, RELOCATIONS, SHRINKING_PASSES, Syntax};
 use crate::Result;
+use crate::asm::{Anchor, Fragment, Label, LabelId, Meaning, Piece, PieceId, Reference, Steps};
 use crate::ir::Arena;
 use crate::ir::hash::Map;
-use crate::output::{Anchor, Class, Fragment, Label, LabelId, Meaning, Piece, PieceId, Reference, Steps};
+use crate::output::Class;
 
 /// The most bytes that some text may make.
 const MAX_BYTES: u64 = 1 << 28;

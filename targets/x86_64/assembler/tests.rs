@@ -4,7 +4,7 @@ use iced_x86::{Decoder, DecoderOptions, Formatter, GasFormatter, Instruction, Mn
 
 use super::{Syntax, assemble};
 use crate::ErrorKind;
-use crate::output::Piece;
+use crate::asm::Piece;
 
 fn bytes(text: &str, syntax: Syntax) -> Vec<u8> {
     match assemble(text, syntax) {

@@ -12,9 +12,10 @@ use object::elf;
 
 use super::assembler;
 use super::hardening::{thunks, tracking};
+use crate::asm::Fragment;
 use crate::ir::Module;
 use crate::machine::Code;
-use crate::output::{Conventions, Format, Fragment, Image, Listing, SectionId};
+use crate::output::{Conventions, Format, Image, Listing, SectionId};
 use crate::{Options, Report, Result};
 
 const INT3: u8 = 0xcc;

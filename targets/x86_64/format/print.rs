@@ -13,7 +13,8 @@ use iced_x86::{
 };
 
 use crate::Result;
-use crate::output::{Listing, Piece, SectionId};
+use crate::asm::Piece;
+use crate::output::{Listing, SectionId};
 use crate::targets::x86_64::assembler::{RELOCATIONS, Syntax, assemble};
 
 /// Stand for a symbolic displacement and a symbolic immediate in the formatter's text.

@@ -14,9 +14,9 @@ pub(super) use lower::lower;
 use super::assembler::{self, Syntax};
 use super::emit::Emitter;
 use super::table::reg;
+use crate::asm::Piece;
 use crate::ir::{SymbolId, Type};
 use crate::machine::{Address, Filling, Inline, Inst, Reg};
-use crate::output::Piece;
 use crate::{Error, Result};
 use template::Printer;
 

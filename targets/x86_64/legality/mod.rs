@@ -20,8 +20,8 @@ pub(super) use memory::choose_streams;
 use super::features;
 use super::table::row;
 use crate::ir::{Args, CallConv, Inst, Op, Param, Type, Value, eval};
-use crate::prepare::legalize::{Action, Intrinsic, Legality, Legalizer, Table};
-use crate::target::Features;
+use crate::prepare::legalize::{Expansions, Intrinsic, Legalizer};
+use crate::target::{Action, Features, Legality, Table};
 
 include!(concat!(env!("OUT_DIR"), "/x86_64_legality.rs"));
 
@@ -33,6 +33,20 @@ impl Legality for super::X86 {
         &TABLE
     }
 
+    fn compares_quietly(&self, op: Op, ty: Type, features: Features) -> bool {
+        !ty.is_vector() || features.has(features::AVX) && matches!(op, Op::FOlt | Op::FOle)
+    }
+
+    fn passed_as(&self, vector: Type, features: Features) -> Option<Type> {
+        super::abi::passed_as(vector, features)
+    }
+
+    fn fit_results(&self, conv: CallConv, results: Vec<Param>) -> Option<Vec<Param>> {
+        super::abi::fit_results(conv, results)
+    }
+}
+
+impl Expansions for super::X86 {
     fn lower_custom(&self, legalizer: &mut Legalizer, inst: &Inst) -> Option<Value> {
         let mut vectors = Vectors(legalizer);
         match inst.op {
@@ -56,18 +70,6 @@ impl Legality for super::X86 {
                 .or_else(|| environment::lower(legalizer, call))
                 .or_else(|| Vectors(legalizer).lower_by_name(call)),
         }
-    }
-
-    fn compares_quietly(&self, op: Op, ty: Type, features: Features) -> bool {
-        !ty.is_vector() || features.has(features::AVX) && matches!(op, Op::FOlt | Op::FOle)
-    }
-
-    fn passed_as(&self, vector: Type, features: Features) -> Option<Type> {
-        super::abi::passed_as(vector, features)
-    }
-
-    fn fit_results(&self, conv: CallConv, results: Vec<Param>) -> Option<Vec<Param>> {
-        super::abi::fit_results(conv, results)
     }
 }
 

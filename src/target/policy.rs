@@ -1,6 +1,5 @@
 //! What the combiner asks of a target, beyond what is legal. Every default is the cautious answer.
 
-use crate::dag::Object;
 use crate::ir::{Op, SymbolId, Type};
 
 bitflags::bitflags! {
@@ -26,16 +25,6 @@ pub(crate) enum Base {
     Slot,
     Symbol(SymbolId),
     Unknown,
-}
-
-impl From<Object> for Base {
-    fn from(object: Object) -> Base {
-        match object {
-            Object::Slot(_) => Base::Slot,
-            Object::Global(symbol) => Base::Symbol(symbol),
-            _ => Base::Unknown,
-        }
-    }
 }
 
 /// Costs are in quarters of a simple instruction.

@@ -1,7 +1,34 @@
 //! A target's legality table as `build/legality.rs` compiles it, and the questions that it answers.
 
-use crate::ir::{Access, AccessFlags, Op, Type};
-use crate::target::Features;
+use super::Features;
+use crate::ir::{Access, AccessFlags, CallConv, Op, Param, Type};
+
+pub(crate) trait Legality {
+    /// The `TABLE` that is compiled from the target's legality entries.
+    fn legality_table(&self) -> &'static Table;
+
+    /// What can be selected with these features.
+    fn legal(&self, features: Features) -> Legal {
+        Legal::new(self.legality_table(), features)
+    }
+
+    /// Whether a legal comparison of floats can be selected so that a quiet NaN raises no flag.
+    fn compares_quietly(&self, _op: Op, _ty: Type, _features: Features) -> bool {
+        false
+    }
+
+    /// The vector that is passed and returned in place of this one, if the target departs from the general rules. It has
+    /// either wider lanes or more of them.
+    fn passed_as(&self, _vector: Type, _features: Features) -> Option<Type> {
+        None
+    }
+
+    /// Takes results that each fit a register, and gives them as they are returned: a float may become a wider one.
+    /// With `None`, they go through memory.
+    fn fit_results(&self, _conv: CallConv, results: Vec<Param>) -> Option<Vec<Param>> {
+        Some(results)
+    }
+}
 
 /// What becomes of an operation.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -50,13 +77,13 @@ pub(crate) struct Table {
 /// A table, for one set of features.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Legal {
-    pub(super) table: &'static Table,
+    pub table: &'static Table,
     pub features: Features,
     held: u64,
 }
 
 impl Legal {
-    pub(super) fn new(table: &'static Table, features: Features) -> Legal {
+    pub fn new(table: &'static Table, features: Features) -> Legal {
         let held = table.held.iter().filter(|(_, needs)| features.has(*needs)).fold(0, |all, (set, _)| all | set);
         Legal { table, features, held }
     }
@@ -95,18 +122,18 @@ impl Legal {
     }
 
     /// Whether the access's alignment is no reason to split it.
-    pub(super) fn allows_access(&self, ty: Type, access: Access) -> bool {
+    pub fn allows_access(&self, ty: Type, access: Access) -> bool {
         access.align() >= u64::from(ty.bytes())
             || self.bit(ty) & self.table.unaligned != 0
             || access.flags.contains(AccessFlags::PINNED)
     }
 
-    pub(super) fn action(&self, op: Op, ty: Type, from: Type) -> Action {
+    pub fn action(&self, op: Op, ty: Type, from: Type) -> Action {
         self.first_of((self.table.rules)(op), ty, from).unwrap_or(Action::Expand)
     }
 
     /// The rules for an intrinsic, whose name may go on with the types that it is used at.
-    pub(super) fn intrinsic_rules(&self, mut name: &str) -> Option<&'static [Rule]> {
+    pub fn intrinsic_rules(&self, mut name: &str) -> Option<&'static [Rule]> {
         loop {
             if let Ok(at) = self.table.intrinsics.binary_search_by_key(&name, |(known, _)| known) {
                 return Some(self.table.intrinsics[at].1);
@@ -115,7 +142,7 @@ impl Legal {
         }
     }
 
-    pub(super) fn first_of(&self, rules: &[Rule], ty: Type, from: Type) -> Option<Action> {
+    pub fn first_of(&self, rules: &[Rule], ty: Type, from: Type) -> Option<Action> {
         let bit = self.bit(ty);
         let from = if from == ty { bit } else { self.bit(from) };
         let applies = |rule: &&Rule| rule.types & bit != 0 && rule.from & from != 0 && self.features.has(rule.needs);

@@ -15,8 +15,8 @@ use std::borrow::Cow;
 
 use fxhash::FxHashMap;
 
-use super::eval::{self, Bits};
-use super::{Arena, Linkage, Module, Op, Param, SymbolId, SymbolKind, Type};
+use crate::ir::eval::{self, Bits};
+use crate::ir::{Arena, Linkage, Module, Op, Param, SymbolId, SymbolKind, Type};
 use crate::{Context, Error, Options, Report, Result, pipeline, targets};
 use memory::Memory;
 
@@ -72,7 +72,7 @@ impl<'a> Interpreter<'a> {
         let functions = std::mem::take(&mut module.functions);
         let mut cx = Context::new(&module, &options, &*target);
         for mut function in functions {
-            pipeline::transform(&mut function, &mut cx).map_err(|error| error.within(&module, &function))?;
+            pipeline::transform(&mut function, &*target, &mut cx).map_err(|error| error.within(&module, &function))?;
         }
         let mut stages: Vec<(&'static str, Module)> = Vec::new();
         for (stage, function) in cx.report.snapshots {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::ir::{Function, MdId, Metadata, Module, Origin};
+use super::{Function, MdId, Metadata, Module, Origin};
 
 /// What went wrong, broadly.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
