@@ -11,7 +11,6 @@ mod values;
 
 pub(super) use values::Shape;
 
-use super::{Policy, typical_cost};
 use crate::ir::{self, Function, Module, Op, Type};
 use crate::target::{Action, Features, Legality, Policy, Rule, Table, Target, Tuning, typical_cost};
 use crate::{Context, Options, Report, Result};

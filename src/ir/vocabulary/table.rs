@@ -251,7 +251,8 @@ const INTRINSICS: &[Row] = &[
     ignored("assume experimental.noalias.scope.decl invariant.end invariant.start", FACT),
     ignored("donothing sideeffect", "has no effect, and no loop is removed for having none"),
     ignored("codeview.annotation fake.use pseudoprobe var.annotation", "is only for debuggers and other tools"),
-    refused("sdiv.fix* smul.fix* udiv.fix* umul.fix* clmul convert.from.fp16 convert.to.fp16 fptrunc.round sincospi"),
+    applied("sdiv.fix* smul.fix* udiv.fix* umul.fix* convert.from.fp16 convert.to.fp16", Special),
+    refused("clmul fptrunc.round sincospi"),
     refused("matrix.* vp.* experimental.vp.* vscale experimental.get.vector.length experimental.vector.compress
              experimental.vector.histogram.* experimental.vector.match loop.* vector.deinterleave* vector.interleave*
              vector.partial.reduce.fadd experimental.memset.pattern"),

@@ -11,7 +11,8 @@ use crate::ir::{Access, Args, Call, Inst, Promises, Tail, Type, Value};
 const PORTABLE: &[&str] = &[
     "vector.", "masked.", "load.relative.", "is.fpclass.", "canonicalize.", "minimumnum.",
     "maximumnum.", "experimental.cttz.elts.", "experimental.vector.", "memcpy.element.", "memmove.element.", "memset.element.",
-    "stepvector.", "get.active.lane.mask.", constrained::PREFIX,
+    "stepvector.", "get.active.lane.mask.", "smul.fix.", "umul.fix.", "sdiv.fix.", "udiv.fix.", "convert.",
+    constrained::PREFIX,
 ];
 
 /// A call of an intrinsic. Its types are the input's, which may be wrong for the name.
@@ -127,6 +128,7 @@ impl Legalizer<'_, '_> {
     fn portable_intrinsic(&mut self, words: &[&str], args: &[Value], ty: Type, promises: Promises) -> Option<Value> {
         let types: Vec<Type> = args.iter().map(|&arg| self.ty(arg)).collect();
         let from = *types.first()?;
+        let is_wider_than_half = |ty: Type| ty.is_float() && !ty.is_vector() && ty.bits() > 16;
         let is_alike = types.iter().all(|&other| other == from);
         Some(match (words, args) {
             (["load", "relative", ..], &[table, offset])
@@ -140,6 +142,17 @@ impl Legalizer<'_, '_> {
             }
             (["is", "fpclass", ..], &[value, classes]) if from.is_float() && ty == from.with_lane(Type::I1) => {
                 self.is_in_classes(value, self.function.as_const(classes)?)
+            }
+            ([kind, "fix", rest @ ..], &[a, b, scale]) if ty.is_int() && types[..2] == [ty, ty] => {
+                self.fixed_point(kind, rest.first() == Some(&"sat"), a, b, self.function.as_const(scale)?)?
+            }
+            (["convert", "to", "fp16", ..], &[value]) if ty == Type::I16 && is_wider_than_half(from) => {
+                let half = self.convert(FpTrunc, value, Type::F16);
+                self.bitcast(half, ty)
+            }
+            (["convert", "from", "fp16", ..], &[bits]) if from == Type::I16 && is_wider_than_half(ty) => {
+                let half = self.bitcast(bits, Type::F16);
+                self.convert(FpExt, half, ty)
             }
             (["canonicalize", ..], &[value]) if ty == from && ty.is_float() => {
                 let one = self.power_of_two(ty, 0);

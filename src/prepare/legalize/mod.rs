@@ -13,6 +13,7 @@ mod calls;
 mod convert;
 mod divide;
 mod emit;
+mod fixed;
 mod float;
 mod formats;
 mod integer;
