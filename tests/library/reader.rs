@@ -137,7 +137,7 @@ fn malformed_modules_are_pointed_at() {
         ("@a = global i8 0\n§@a = global i8 1", "defined twice"),
         ("@a = global [2 x i8] §c\"abc\"", "has type `[3 x i8]`"),
         ("@a = global [2 x i8] [i8 1§]", "expected `,`"),
-        ("@a = global i8 1 §2", "the end of the initializer"),
+        ("@a = global i8 1 §2", "expected a definition or declaration"),
         ("@§é = global i8 0", "expected a name"),
         ("%t = type opaque\n§@a = global %t zeroinitializer", "`%t` has no size"),
         ("§ @a = alias i8, ptr @b\n@b = alias i8, ptr @a", "leads to itself"),

@@ -86,7 +86,8 @@ fn module_with(kind: Kind, name: &str) -> String {
         Kind::SymbolClause if matches!(name, "code_model" | "partition") => {
             format!(r#"@g = global i8 0, {name} "large""#)
         }
-        Kind::FunctionAttribute | Kind::SymbolClause => function("", "", name, ""),
+        Kind::SymbolClause => format!("@g = global i8 0, {name}"),
+        Kind::FunctionAttribute => function("", "", name, ""),
         Kind::StringAttribute => function("", "", &format!(r#""{key}"="{value}""#), ""),
         Kind::ParameterAttribute if name == "byref" => function("", "byref(i8)", "", ""),
         Kind::ParameterAttribute => function("", name, "", ""),

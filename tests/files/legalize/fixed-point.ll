@@ -1,9 +1,9 @@
 ; Fixed-point results are rounded down, and saturate at their own width. Older clang keeps a half in an integer.
 ; targets: x86-64 x86-64/v3
-; run: @product(0x18, -0x28) -> -0x3c
+; run: @product(0x18, -40) -> -60
 ; run: @product(1, -1) -> -1
 ; run: @clamped_product(0x4000000000000000, 0x400000000) -> 0x7fffffffffffffff
-; run: @clamped_product(0x4000000000000000, -0x400000000) -> 0x8000000000000000
+; run: @clamped_product(0x4000000000000000, -17179869184) -> 0x8000000000000000
 ; run: @clamped_product(0x180000000, 0x200000000) -> 0x300000000
 ; run: @fraction(0x80, 0xff) -> 0x7f
 ; run: @quotient(3, 4) -> 1
