@@ -76,7 +76,8 @@ fn property<const FEATURES: Features>(
         Family::Bpf => 10,
         Family::X86 if FEATURES & VECTORS != 0 => 60,
         Family::X86 if FEATURES & FLOATS != 0 => 40,
-        Family::X86 => 0,
+        // Now and then the combiner makes a shuffle of scalar accesses, which is legalized to machine instructions.
+        Family::X86 => 2,
     };
     Property { name: name.to_owned(), family, skippable_percent, attempt: Box::new(attempt) }
 }
