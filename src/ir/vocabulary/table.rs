@@ -125,7 +125,7 @@ const STRING_ATTRIBUTES: &[Row] = &[
              mnop-mcount mrecord-mcount no-stack-arg-probe safeseh thunk", ELSEWHERE),
     ignored("no-realign-stack", "the stack is realigned only for a variable that asks for it"),
     ignored("indirect-tls-seg-refs", "a thread-local's address is always formed from the thread pointer"),
-    ignored("function-instrument=xray-never zero-call-used-regs=skip", "is the default"),
+    ignored("function-instrument=0 function-instrument=xray-never use-soft-float=0 zero-call-used-regs=skip", "is the default"),
     ignored("xray-ignore-loops xray-log-args xray-skip-entry xray-skip-exit", "adjusts XRay, which is refused"),
     refused("function-instrument xray-instruction-threshold probe-stack split-stack use-soft-float"),
     applied("no_callee_saved_registers", Flags(A::NO_CALLEE_SAVED)),
