@@ -85,6 +85,7 @@ impl LastFeatures {
 pub(crate) fn transform(function: &mut Function, target: &dyn TargetMachine, cx: &mut Context) -> Result<()> {
     cx.features = cx.with_buffers(|cx, last: &mut LastFeatures| last.of(function, cx))?;
     let name = &*cx.module.symbols[function.symbol].name;
+    log::trace!(target: "chainsel::function", "{}", cx.module.symbols[function.symbol].display_name());
     let watched = cx.options.snapshots.as_ref().is_some_and(|wanted| wanted.is_empty() || wanted.as_bytes() == name);
     if watched {
         cx.report.snapshots.push(("input", function.clone()));

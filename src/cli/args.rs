@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use chainsel::{OptLevel, Options, RelocationModel};
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 
+use crate::trace::Subject;
+
 /// Compiles LLVM IR text for x86-64 or BPF.
 ///
 /// Long options may have one dash, as llc's do: -mcpu=v3, -filetype=asm.
@@ -150,6 +152,9 @@ pub struct Settings {
     /// Says which rewrites were made in this function, and why others were not
     #[arg(long, value_name = "FUNCTION", help_heading = "Looking inside")]
     explain: Option<String>,
+    /// Prints each decision of these passes
+    #[arg(long, value_enum, value_name = "WHAT", value_delimiter = ',', action = clap::ArgAction::Append, help_heading = "Looking inside")]
+    pub trace: Vec<Subject>,
     /// Turns these rules off
     #[arg(long, value_name = "RULES", value_delimiter = ',', action = clap::ArgAction::Append, help_heading = "Looking inside")]
     disable_rule: Vec<String>,
@@ -173,7 +178,7 @@ impl Settings {
             .function_sections(self.function_sections)
             .data_sections(self.data_sections)
             .read_sources(!self.no_source_text)
-            .threads(self.threads.unwrap_or_else(cores))
+            .threads(if self.trace.is_empty() { self.threads.unwrap_or_else(cores) } else { 1 })
             .verify(self.verify)
             .stats(self.stats)
             .time_stages(self.time_passes)

@@ -6,6 +6,7 @@ mod output;
 mod progress;
 #[cfg(feature = "jit")]
 mod run;
+mod trace;
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -51,6 +52,7 @@ fn carry_out(mut cli: Cli) -> Result<(), String> {
         None => compile(&cli),
         #[cfg(feature = "jit")]
         Some(Command::Run { perf_map, settings, input, arguments }) => {
+            trace::start(&settings.trace);
             Input::read(&input).and_then(|input| run::run(&input, settings.options(), arguments, perf_map))
         }
         Some(Command::Coverage(machine)) => chainsel::coverage(&machine.options())
@@ -73,6 +75,7 @@ fn compile(cli: &Cli) -> Result<(), String> {
     }
     let (destination, start) = (destination(cli)?, Instant::now());
     let input = Input::read(&cli.input)?;
+    trace::start(&cli.settings.trace);
     let (progress, options) = progress::Progress::start(cli.settings.options());
     let module = input.parse(&options)?;
     let reading = cli.settings.time_passes.then(|| start.elapsed());
