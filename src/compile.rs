@@ -2,8 +2,8 @@
 
 use crate::gc::{self, FunctionMap};
 use crate::ir::{self, Function, Module, SymbolId};
-use crate::machine::Code;
-use crate::pipeline::TargetMachine;
+use crate::machine::{Body, Code};
+use crate::pipeline::{Stop, TargetMachine};
 use crate::{Context, Error, Options, Output, Report, Result, combine, output, pipeline, targets};
 
 type Writer<T> = fn(&Module, &[Code], &dyn output::Format, &Options, &mut Report) -> Result<T>;
@@ -44,15 +44,16 @@ impl Module {
             let codes = pipeline::compile(&pipeline::Workspace::default(), module, options, target, report)?;
             let start = options.time_stages.then(std::time::Instant::now);
             let contents = write(module, &codes, target, options, report)?;
-            start.into_iter().for_each(|start| report.add_time("write", start.elapsed()));
+            start.into_iter().for_each(|start| report.add_time("write", None, start.elapsed()));
             Ok((contents, gc::function_maps(module, &codes)?))
         })
     }
 
-    /// The IR as it reaches instruction selection, or after the named stage, as LLVM text.
+    /// The IR as it reaches instruction selection, or after the named stage or pass, as LLVM text.
     ///
     /// The stage `read` is the module as it stands, and `module` is after the passes that see all functions. The
-    /// others are those that [`Report::times`] lists.
+    /// others are those that [`passes`] lists before `select`. A pass is named alone or as `STAGE/PASS`, and a function
+    /// stops when that has run once, or else at the end of the stage.
     pub fn emit_llvm(self, options: &Options, stop_after: Option<&str>) -> Result<Output<String>> {
         self.compile_with(options, |module, target, report| {
             let functions = module.functions_after(stop_after, None, options, target, report)?;
@@ -60,32 +61,65 @@ impl Module {
         })
     }
 
-    /// Takes the functions out, or only one, as they are after the named stage or the last.
+    /// The machine instructions as they reach the emitter, or after a stage or pass from `select` on. The text is for
+    /// people, and its layout may change.
+    pub fn emit_machine_ir(self, options: &Options, stop_after: Option<&str>) -> Result<Output<String>> {
+        self.compile_with(options, |module, target, report| {
+            let name = stop_after.unwrap_or("allocate");
+            let stop = Stop::named(name, target, options)?;
+            if !stop.is_past_selection() {
+                return Err(Error::invalid(format!("there are no machine instructions yet after `{name}`")));
+            }
+            pipeline::prepare_module(module, options, target, report, None)?;
+            let functions = std::mem::take(&mut module.functions);
+            let mut cx = Context::new(module, options, target);
+            let mut text = String::new();
+            for mut function in functions {
+                let mut body = Body::default();
+                pipeline::lower(&mut function, target, &mut cx, &mut body, Some(stop))
+                    .map_err(|error| error.within(module, &function))?;
+                text += &format!("{:?}:\n{body}\n", module.symbols[function.symbol].display_name());
+            }
+            report.absorb(cx.take_report());
+            Ok((text, Vec::new()))
+        })
+    }
+
+    /// Takes the functions out, or only one, as they are after the named stage or pass, or just before selection.
     pub(crate) fn functions_after(
         &mut self,
-        stage: Option<&str>,
+        stop_after: Option<&str>,
         only: Option<SymbolId>,
         options: &Options,
         target: &dyn TargetMachine,
         report: &mut Report,
     ) -> Result<Vec<Function>> {
-        if stage != Some("read") {
-            pipeline::prepare_module(self, options, target, report)?;
+        let stop = stop_after.map(|name| Stop::named(name, target, options)).transpose()?;
+        if let Some((name, stop)) = stop_after.zip(stop)
+            && stop.is_past_selection()
+        {
+            return Err(Error::invalid(format!("after `{name}` there are machine instructions, and no IR to show")));
+        }
+        match stop {
+            Some(Stop { stage: "read", .. }) => {}
+            Some(Stop { stage: "module", pass }) => pipeline::prepare_module(self, options, target, report, pass)?,
+            _ => pipeline::prepare_module(self, options, target, report, None)?,
         }
         let mut functions = std::mem::take(&mut self.functions);
         functions.retain(|function| only.is_none_or(|only| function.symbol == only));
-        if let Some(only) = only.filter(|_| functions.is_empty()) {
+        if let Some(only) = only
+            && functions.is_empty()
+        {
             return Err(left_out(&self.symbols[only].display_name()));
         }
-        if !matches!(stage, Some("read" | "module")) {
-            let options = Options {
-                snapshots: stage.map(|_| String::new()),
-                shows_statepoints: stage.is_none(),
-                ..options.clone()
-            };
+        if stop.is_none_or(Stop::is_past_module) {
+            let options = Options { shows_statepoints: stop.is_none(), ..options.clone() };
             let mut cx = Context::new(self, &options, target);
             for function in &mut functions {
-                transform_up_to(stage, function, target, &mut cx).map_err(|error| error.within(self, function))?;
+                pipeline::transform(function, target, &mut cx, stop).map_err(|error| error.within(self, function))?;
+                if stop.is_none() {
+                    gc::make_explicit(function, &mut cx);
+                }
             }
             report.absorb(cx.take_report());
         }
@@ -128,24 +162,9 @@ pub(crate) fn left_out(function: &str) -> Error {
     Error::invalid(format!("`{function}` gets no code of its own, since it is inlined everywhere or never used"))
 }
 
-/// A failure after the stage does not hide what the function looked like before it.
-fn transform_up_to(
-    stage: Option<&str>,
-    function: &mut Function,
-    target: &dyn TargetMachine,
-    cx: &mut Context,
-) -> Result<()> {
-    let outcome = pipeline::transform(function, target, cx);
-    let Some(stage) = stage else { return outcome.map(|()| gc::make_explicit(function, cx)) };
-    let mut snapshots = std::mem::take(&mut cx.report.snapshots);
-    let Some(index) = snapshots.iter().position(|(name, _)| *name == stage) else {
-        outcome?;
-        let names: Vec<_> = snapshots.iter().skip(1).map(|(name, _)| *name).collect();
-        return Err(Error::invalid(format!(
-            "no stage `{stage}` runs; the stages are read, module, {}",
-            names.join(", ")
-        )));
-    };
-    *function = snapshots.swap_remove(index).1;
-    Ok(())
+/// The stages that run for the target and level of the options, in order, each with the names of its passes. The
+/// stages keep their names, but the passes may change from version to version.
+pub fn passes(options: &Options) -> Result<Vec<(&'static str, Vec<&'static str>)>> {
+    let target = targets::choose(&Module::default(), options)?;
+    Ok(pipeline::outline(&*target, options))
 }

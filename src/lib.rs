@@ -50,6 +50,7 @@ mod target;
 mod targets;
 mod view;
 
+pub use compile::passes;
 pub use coverage::coverage;
 pub use interpret::Interpreter;
 pub use ir::Module;

@@ -16,8 +16,8 @@ pub struct Report {
     pub(crate) spent_budgets: BTreeMap<&'static str, u64>,
     /// Lines for `--explain` and `--frame-sizes`.
     pub(crate) notes: Vec<String>,
-    /// In the order of the stages.
-    pub(crate) times: Vec<(&'static str, Duration)>,
+    /// Of stages, and of the passes in them, in the order in which they first ended.
+    pub(crate) times: Vec<(&'static str, Option<&'static str>, Duration)>,
     /// A function after the named stage.
     pub(crate) snapshots: Vec<(&'static str, Function)>,
 }
@@ -52,13 +52,19 @@ impl Report {
 
     /// The time that each stage took, summed over all threads, in the order of the stages.
     pub fn times(&self) -> impl Iterator<Item = (&str, Duration)> {
-        self.times.iter().copied()
+        self.times.iter().filter(|(_, pass, _)| pass.is_none()).map(|&(stage, _, time)| (stage, time))
     }
 
-    pub(crate) fn add_time(&mut self, stage: &'static str, time: Duration) {
-        match self.times.iter_mut().find(|(known, _)| *known == stage) {
-            Some((_, total)) => *total += time,
-            None => self.times.push((stage, time)),
+    /// Likewise, the time of each pass of a stage that ran. The names may change from version to version.
+    pub fn pass_times(&self, stage: &str) -> impl Iterator<Item = (&str, Duration)> {
+        let in_stage = self.times.iter().filter(move |(known, ..)| *known == stage);
+        in_stage.filter_map(|&(_, pass, time)| Some((pass?, time)))
+    }
+
+    pub(crate) fn add_time(&mut self, stage: &'static str, pass: Option<&'static str>, time: Duration) {
+        match self.times.iter_mut().find(|known| known.0 == stage && known.1 == pass) {
+            Some((.., total)) => *total += time,
+            None => self.times.push((stage, pass, time)),
         }
     }
 
@@ -69,6 +75,6 @@ impl Report {
         other.counts.into_iter().for_each(|(name, count)| *self.counts.entry(name).or_default() += count);
         self.order_complaints += other.order_complaints;
         other.spent_budgets.into_iter().for_each(|(name, count)| *self.spent_budgets.entry(name).or_default() += count);
-        other.times.into_iter().for_each(|(stage, time)| self.add_time(stage, time));
+        other.times.into_iter().for_each(|(stage, pass, time)| self.add_time(stage, pass, time));
     }
 }

@@ -26,7 +26,7 @@ pub struct Cli {
     /// What to write
     #[arg(long, visible_alias = "filetype", value_enum, default_value = "obj", value_name = "KIND")]
     pub emit: Emit,
-    /// With --emit llvm or dot: the IR after this stage, such as read, module, simplify, legalize or combine
+    /// With --emit llvm, dot or machine: the stage or pass to stop after, which `chainsel passes` lists
     #[arg(long, value_name = "STAGE")]
     pub stop_after: Option<String>,
     /// With --emit html or dot: the function to show
@@ -54,6 +54,8 @@ pub enum Command {
     },
     /// Lists how a target handles each operation and type, and the patterns that another always shadows
     Coverage(Machine),
+    /// Lists a target's stages and their passes, in order
+    Passes(Machine),
     /// Prints a script that completes these options in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -66,6 +68,8 @@ pub enum Emit {
     Asm,
     /// The IR as it reaches instruction selection
     Llvm,
+    /// The machine instructions as they reach the emitter
+    Machine,
     /// The DAG, for Graphviz
     Dot,
     /// A web page that shows one function at each step

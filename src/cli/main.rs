@@ -58,6 +58,12 @@ fn carry_out(mut cli: Cli) -> Result<(), String> {
         Some(Command::Coverage(machine)) => chainsel::coverage(&machine.options())
             .map_err(|error| format!("chainsel: error: {error}"))
             .and_then(|table| write(Path::new("-"), table.as_bytes())),
+        Some(Command::Passes(machine)) => {
+            let stages = chainsel::passes(&machine.options()).map_err(|error| format!("chainsel: error: {error}"))?;
+            let line =
+                |(stage, passes): (&str, Vec<&str>)| format!("{}\n", [vec![stage], passes].concat().join("\n  "));
+            write(Path::new("-"), stages.into_iter().map(line).collect::<String>().as_bytes())
+        }
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "chainsel", &mut script);
@@ -67,8 +73,8 @@ fn carry_out(mut cli: Cli) -> Result<(), String> {
 }
 
 fn compile(cli: &Cli) -> Result<(), String> {
-    if cli.stop_after.is_some() && !matches!(cli.emit, Emit::Llvm | Emit::Dot) {
-        return Err("chainsel: error: --stop-after needs --emit llvm or dot".to_owned());
+    if cli.stop_after.is_some() && !matches!(cli.emit, Emit::Llvm | Emit::Dot | Emit::Machine) {
+        return Err("chainsel: error: --stop-after needs --emit llvm, dot or machine".to_owned());
     }
     if cli.function.is_some() && !matches!(cli.emit, Emit::Html | Emit::Dot) {
         return Err("chainsel: error: --function needs --emit html or dot".to_owned());
@@ -86,6 +92,7 @@ fn compile(cli: &Cli) -> Result<(), String> {
         Emit::Dot => module.emit_dot(&options, cli.function.as_deref(), cli.stop_after.as_deref()).map(text),
         Emit::Html => module.emit_html(&options, cli.function.as_deref()).map(text),
         Emit::Llvm => module.emit_llvm(&options, cli.stop_after.as_deref()).map(text),
+        Emit::Machine => module.emit_machine_ir(&options, cli.stop_after.as_deref()).map(text),
     };
     drop(progress);
     let (contents, report) = compiled.map_err(|error| input.error(&error))?;
@@ -98,7 +105,7 @@ fn destination(cli: &Cli) -> Result<Option<PathBuf>, String> {
         (_, Emit::Null) => return Ok(None),
         (Some(path), _) => path.clone(),
         // IR would get the input's own name.
-        (None, Emit::Llvm) => "-".into(),
+        (None, Emit::Llvm | Emit::Machine) => "-".into(),
         (None, _) if cli.input == Path::new("-") => "-".into(),
         (None, Emit::Obj) => cli.input.with_extension("o"),
         (None, Emit::Dot) => cli.input.with_extension("dot"),
@@ -121,10 +128,15 @@ fn show(report: &Report, input: &Input, reading: Option<Duration>) -> Result<(),
     report.counts().try_for_each(|(name, count)| say(&format!("{count:8} {name}")))?;
     let times: Vec<_> = reading.map(|time| ("read", time)).into_iter().chain(report.times()).collect();
     let total: Duration = times.iter().map(|(_, time)| time).sum();
-    for (stage, time) in times.iter().chain((!times.is_empty()).then_some(&("total", total))) {
-        say(&format!("{:10.2} ms {:5.1} %  {stage}", time.as_secs_f64() * 1e3, 100.0 * time.div_duration_f64(total)))?;
+    let line = |name: &str, time: Duration| {
+        say(&format!("{:10.2} ms {:5.1} %  {name}", time.as_secs_f64() * 1e3, 100.0 * time.div_duration_f64(total)))
+    };
+    for &(stage, time) in &times {
+        line(stage, time)?;
+        report.pass_times(stage).try_for_each(|(pass, time)| line(&format!("  {pass}"), time))?;
     }
     if !times.is_empty() {
+        line("total", total)?;
         say(&format!("{:10} complaints of the order checker", report.order_complaints()))?;
         say(&format!("{:10} spent budgets", report.spent_budgets().map(|(_, count)| count).sum::<u64>()))?;
         report.spent_budgets().try_for_each(|(name, count)| say(&format!("{count:10}   for {name}")))?;

@@ -18,7 +18,7 @@ mod tests;
 mod walk;
 
 use crate::dag::{self, Aliasing, Verdicts};
-use crate::ir::{Attributes, Cfg, Dominators, Function};
+use crate::ir::{Cfg, Dominators, Function};
 use crate::target::RuleKinds;
 use crate::{Context, Result, prepare};
 use program::Combiner;
@@ -30,9 +30,6 @@ pub(crate) fn rule_names() -> impl Iterator<Item = &'static str> {
 
 /// Tells whether it has made a shuffle, which need not be legal: only the legalizer knows which instructions one takes.
 pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<bool> {
-    if function.attributes.intersects(Attributes::NAKED | Attributes::OPT_NONE) {
-        return Ok(false);
-    }
     let mut cfg = Cfg::new(function);
     if cfg.order.len() < function.blocks.len() {
         prepare::remove_unreachable(function);

@@ -72,9 +72,6 @@ fn is_reference(ty: Type) -> bool {
 
 /// Runs before types are made legal.
 pub(crate) fn prepare(function: &mut Function, cx: &mut Context) -> Result<()> {
-    if !function.attributes.contains(Attributes::GC) {
-        return Ok(());
-    }
     // A walk that starts in a host function passes through this one by its unwind table.
     function.attributes.insert(Attributes::UNWIND_TABLE);
     remove_unreachable(function);
@@ -120,9 +117,6 @@ pub(crate) fn prepare(function: &mut Function, cx: &mut Context) -> Result<()> {
 
 /// Runs on legal IR whose order is final.
 pub(crate) fn insert_safepoints(function: &mut Function, cx: &mut Context) -> Result<()> {
-    if !function.attributes.contains(Attributes::GC) {
-        return Ok(());
-    }
     remove_unreachable(function);
     operands::unshare_calls(function);
     casts::release(function)?;

@@ -68,11 +68,12 @@ impl<'a> Interpreter<'a> {
         let options = Options { snapshots: Some(String::new()), ..options.clone() };
         let target = targets::choose(module, &options)?;
         let mut module = module.clone();
-        pipeline::prepare_module(&mut module, &options, &*target, &mut Report::default())?;
+        pipeline::prepare_module(&mut module, &options, &*target, &mut Report::default(), None)?;
         let functions = std::mem::take(&mut module.functions);
         let mut cx = Context::new(&module, &options, &*target);
         for mut function in functions {
-            pipeline::transform(&mut function, &*target, &mut cx).map_err(|error| error.within(&module, &function))?;
+            pipeline::transform(&mut function, &*target, &mut cx, None)
+                .map_err(|error| error.within(&module, &function))?;
         }
         let mut stages: Vec<(&'static str, Module)> = Vec::new();
         for (stage, function) in cx.report.snapshots {

@@ -44,7 +44,7 @@ pub(crate) fn reachable(body: &Body) -> Vec<Label> {
 }
 
 /// Joins blocks into chains along the edges that save most, as Pettis and Hansen do.
-pub(super) fn run(body: &mut Body, optimize: bool) {
+pub(crate) fn run(body: &mut Body, optimize: bool) {
     thread_jumps(body);
     let live = reachable(body);
     if !optimize {

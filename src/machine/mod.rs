@@ -5,10 +5,10 @@ mod body;
 mod code;
 pub(crate) mod copies;
 mod inst;
-mod layout;
+pub(crate) mod layout;
 mod liveness;
 mod relax;
-mod reuse;
+pub(crate) mod reuse;
 pub(crate) mod shrink;
 mod slots;
 mod table;
@@ -42,9 +42,6 @@ pub(crate) trait Backend {
         matches!(address.anchor, Anchor::Pool(_))
     }
 
-    /// Works on the allocated code before it is laid out, at `-O2`.
-    fn improve(&self, _function: &Function, _body: &mut Body, _registers: &Registers) {}
-
     /// Whether an instruction that reads no register gives the same result anywhere, and leaves the flags alone.
     fn can_remake(&self, inst: &Inst, row: &Row) -> bool {
         let is_constant = self.is_constant(&inst.address) || !inst.accesses_memory(row);
@@ -57,20 +54,12 @@ pub(crate) trait Backend {
     fn emit(&self, function: &Function, body: &mut Body, cx: &mut Context) -> Result<Code>;
 }
 
-/// Takes a selected body to physical registers and its final order.
+/// Takes a selected body to physical registers.
 pub(crate) fn allocate(function: &Function, backend: &dyn Backend, body: &mut Body, cx: &mut Context) -> Result<()> {
-    let optimize = cx.options.optimize();
-    if optimize {
-        reuse::run(body);
-    }
     let registers = backend.registers(function, body, cx);
     body.usable = registers.usable;
     allocate::run(body, &registers, backend, cx)?;
     body.written = body.insts.iter().fold(RegSet(0), |written, inst| written.with(body.effects(inst).writes));
     body.written.remove(Reg::FLAGS);
-    if optimize {
-        backend.improve(function, body, &registers);
-    }
-    layout::run(body, optimize);
-    shrink::check(body)
+    Ok(())
 }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::{Body, Inst, Label, Reg, Traits, row};
 use crate::ir::Arena;
 
-pub(super) fn run(body: &mut Body) {
+pub(crate) fn run(body: &mut Body) {
     let mut aliases = vec![Reg::NONE; body.virtuals.len()];
     if drop_extensions(body, &mut aliases) {
         body.rename(&mut aliases);

@@ -96,7 +96,7 @@ pub(crate) fn run(body: &mut Body, liveness: &mut Liveness, saved: RegSet, needs
 }
 
 /// Every path must build the frame once, before the blocks that run in it.
-pub(super) fn check(body: &Body) -> Result<()> {
+pub(crate) fn check(body: &Body) -> Result<()> {
     let expects_frame = |label: Label| body.blocks[label].has_frame && !body.blocks[label].opens_frame;
     let agrees = |block: &MachineBlock| block.successors.iter().all(|edge| expects_frame(edge.to) == block.has_frame);
     if expects_frame(Body::ENTRY) || !body.order.iter().all(|&label| agrees(&body.blocks[label])) {

@@ -7,10 +7,21 @@ use crate::ir::{Block, Cfg, Function, Op, Value};
 /// Pairs of parameters are compared, so a block with more is left alone.
 const MAX_PARAMS: usize = 16;
 
+pub(crate) fn simplify_arguments(function: &mut Function) {
+    if function.blocks.items[1..].iter().all(|block| block.params.is_empty()) {
+        return;
+    }
+    let cfg = Cfg::new(function);
+    for &block in &cfg.order {
+        pass_tested_values(function, block);
+        derive_params(function, &cfg, block);
+    }
+}
+
 /// On an edge where a variable has just been found equal to a constant, passes the variable in place of the constant.
 ///
 /// Optimizers do the opposite, which costs an instruction to put a value where it already is.
-pub(super) fn pass_tested_values(function: &mut Function, block: Block) {
+fn pass_tested_values(function: &mut Function, block: Block) {
     let branch = &function[function.terminator(block)];
     if branch.op != Op::Branch {
         return;
@@ -28,7 +39,7 @@ pub(super) fn pass_tested_values(function: &mut Function, block: Block) {
 }
 
 /// Computes a parameter from another in the block itself, if every edge passes that other plus the same constant.
-pub(super) fn derive_params(function: &mut Function, cfg: &Cfg, block: Block) {
+fn derive_params(function: &mut Function, cfg: &Cfg, block: Block) {
     let params = &function.blocks[block].params;
     if block == Function::ENTRY || !(2..=MAX_PARAMS).contains(&params.len()) {
         return;

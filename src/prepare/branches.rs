@@ -2,10 +2,21 @@
 
 use fxhash::FxHashMap;
 
+use crate::Context;
 use crate::ir::{Arena, Args, Block, Cursor, Edge, Function, Op, Promises, Type, Value};
 
 /// The most selects that share one branch.
 const MAX_SHARING: usize = 32;
+
+/// Makes a branch of each select that the target has no conditional move for.
+pub(crate) fn branch_for_dear_selects(function: &mut Function, cx: &Context) -> bool {
+    selects_to_branches(function, |function, select| {
+        let inst = &function[select];
+        // A comparison of floats gives a mask in the registers where the floats are.
+        let has_mask = inst.ty.is_float() && function[inst.args[0]].op.is_float_compare();
+        !has_mask && !cx.target.has_conditional_move(inst.ty)
+    })
+}
 
 /// Replaces each select on one `i1` that is `wanted` by a branch, with the two values as arguments of its edges.
 ///

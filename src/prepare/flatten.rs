@@ -9,7 +9,7 @@ use crate::ir::{Arena, Block, Cursor, Edge, Function, Op};
 const MAX_COST: usize = 4;
 
 /// Leaves unreachable blocks.
-pub(super) fn flatten_branches(function: &mut Function, cx: &Context) -> bool {
+pub(crate) fn flatten_branches(function: &mut Function, cx: &Context) -> bool {
     let counts = incoming_counts(function);
     let mut changed = false;
     for block in function.blocks.keys() {

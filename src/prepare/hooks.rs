@@ -6,12 +6,12 @@ use crate::ir::{Attributes, Block, Call, Callee, Cursor, Function, Op, Setting, 
 use crate::{Error, Result};
 
 /// For every call of the source, so that they are copied along with the function's body.
-pub(super) fn add_before_inlining(function: &mut Function) -> Result<()> {
+pub(crate) fn add_hooks_before_inlining(function: &mut Function) -> Result<()> {
     add(function, Setting::EntryHook, Setting::ExitHook)
 }
 
 /// For the calls that remain.
-pub(super) fn add_after_inlining(function: &mut Function) -> Result<()> {
+pub(crate) fn add_hooks_after_inlining(function: &mut Function) -> Result<()> {
     add(function, Setting::EntryHookAfterInlining, Setting::ExitHookAfterInlining)
 }
 

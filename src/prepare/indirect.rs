@@ -11,7 +11,7 @@ use crate::ir::{Arena, Args, Block, Cursor, Edge, Function, Op, Type, Value};
 /// The sources that pass one parameter of one target, by their number, and what each passes.
 type Column = Vec<(usize, Value)>;
 
-pub(super) fn funnel_indirect_jumps(function: &mut Function) {
+pub(crate) fn funnel_indirect_jumps(function: &mut Function) {
     let jumps = |&block: &Block| function[function.terminator(block)].op == Op::IndirectJump;
     let sources: Vec<Block> = function.blocks.keys().filter(jumps).collect();
     for &source in &sources {

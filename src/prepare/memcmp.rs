@@ -6,7 +6,7 @@ use crate::ir::{Access, Arena, Attributes, Call, Callee, Cursor, Function, Op, T
 /// The most loads from each side.
 const MAX_LOADS: u64 = 4;
 
-pub(super) fn expand_comparisons(function: &mut Function, cx: &Context) {
+pub(crate) fn expand_comparisons(function: &mut Function, cx: &Context) {
     let Some(widest) = cx.target.widest_unaligned_load() else { return };
     if function.attributes.contains(Attributes::NO_BUILTIN) || !function.calls.items.iter().any(has_the_form) {
         return;

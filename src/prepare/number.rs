@@ -29,7 +29,7 @@ struct Numbering<'a> {
 }
 
 /// Every block must be reachable. Some may not be afterwards, and there is dead code.
-pub(super) fn number_values(function: &mut Function, cx: &Context) {
+pub(crate) fn number_values(function: &mut Function, cx: &Context) {
     let cfg = &Cfg::new(function);
     let dominators = &Dominators::new(cfg);
     let contents = Arena::filled(function.blocks.len(), Vec::new());

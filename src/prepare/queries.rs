@@ -19,14 +19,14 @@ fn is_query(call: &Call) -> bool {
 }
 
 /// Whether the function has a question that is still open.
-pub(super) fn has_queries(function: &Function) -> bool {
+pub(crate) fn has_queries(function: &Function) -> bool {
     let is_open = |&value: &Value| function[value].op.call().is_some_and(|call| is_query(&function.calls[call]));
     function.calls.items.iter().any(is_query) && function.blocks.items.iter().any(|data| data.insts.iter().any(is_open))
 }
 
 /// Answers the questions that have an answer, and with `is_final` the rest too. Says whether there was one. Every block
 /// must be reachable.
-pub(super) fn answer_queries(function: &mut Function, module: &Module, is_final: bool) -> bool {
+pub(crate) fn answer_queries(function: &mut Function, module: &Module, is_final: bool) -> bool {
     if !has_queries(function) {
         return false;
     }

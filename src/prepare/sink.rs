@@ -31,8 +31,9 @@ impl Users {
     }
 }
 
-/// Also drops values without users. It may split edges, after which `cfg` is out of date.
-pub(super) fn sink_values(function: &mut Function, cfg: &Cfg) {
+/// Also drops values without users.
+pub(crate) fn sink_values(function: &mut Function) {
+    let cfg = &Cfg::new(function);
     let mut users = Arena::filled(function.insts.len(), Users::None);
     for (block, data) in function.blocks.iter() {
         let is_branch = function[function.terminator(block)].op == Op::Branch;

@@ -14,7 +14,7 @@ const MAX_SIZE: usize = 6;
 const MAX_STEPS: usize = 3;
 
 /// Leaves unreachable and empty blocks.
-pub(super) fn thread_jumps(function: &mut Function) -> bool {
+pub(crate) fn thread_jumps(function: &mut Function) -> bool {
     let cfg = Cfg::new(function);
     let (mut copier, mut changed) = (Copier::default(), false);
     // Later blocks first, so that a copy has the edges that were already led elsewhere.

@@ -42,7 +42,7 @@ impl Module {
             // The report counts for the whole module, so this function goes through the stages once more alone.
             let counting = Options { stats: true, explain: Some(name.clone()), ..options.clone() };
             let mut cx = Context::new(module, &counting, target);
-            pipeline::transform(&mut first.clone(), target, &mut cx)?;
+            pipeline::transform(&mut first.clone(), target, &mut cx, None)?;
 
             let mut columns = vec![("IR", input)];
             match stages.iter().position(|(stage, _)| *stage == "combine") {

@@ -13,7 +13,8 @@ pub(super) const ARENA_PREFIX: &str = ".addr_space.";
 
 /// Takes away what only a system linker knows of: common symbols and groups of sections. A section that a pragma
 /// chose becomes the symbol's own, since a loader makes its maps by those names.
-pub(super) fn simplify_symbols(module: &mut Module) {
+pub(super) fn simplify_symbols(module: &mut Module, big_endian: bool) {
+    module.big_endian = Some(big_endian);
     for symbol in &mut module.symbols.items {
         symbol.comdat = None;
         if symbol.linkage == Linkage::Common {

@@ -34,9 +34,9 @@ use object::Endianness;
 
 use crate::ir::{Arena, Function, Module, SymbolId};
 use crate::machine::{Backend, Body, Code, RegSet, Registers};
-use crate::pipeline::TargetMachine;
+use crate::pipeline::{ModulePass, Point, Step, TargetMachine};
 use crate::target::{Features, Target};
-use crate::{Context, Options, Report, Result};
+use crate::{Context, Options, Result};
 
 /// The target for one module.
 pub(crate) struct Bpf {
@@ -51,6 +51,13 @@ impl Bpf {
     pub fn new(big_endian: bool) -> Bpf {
         let order = if big_endian { Endianness::Big } else { Endianness::Little };
         Bpf { order, is_plain: OnceLock::new(), places: OnceLock::new() }
+    }
+
+    /// Notes what the combiner and the emitter will ask of the module's variables.
+    fn survey_variables(&self, module: &mut Module, options: &Options) {
+        data::raise_alignments(module, options);
+        let symbols = module.symbols.items.iter();
+        self.is_plain.get_or_init(|| symbols.map(|symbol| data::plain_section(symbol).is_some()).collect());
     }
 
     fn places(&self, cx: &Context) -> &data::Places {
@@ -69,23 +76,12 @@ impl Target for Bpf {
 }
 
 impl TargetMachine for Bpf {
-    fn prepare_module(&self, module: &mut Module, options: &Options, _report: &mut Report) -> Result<()> {
-        features::check_names(options)?;
-        module.big_endian = Some(self.big_endian());
-        data::simplify_symbols(module);
-        passes::prepare_module(module)?;
-        data::raise_alignments(module, options);
-        self.is_plain
-            .get_or_init(|| module.symbols.items.iter().map(|symbol| data::plain_section(symbol).is_some()).collect());
-        Ok(())
+    fn module_passes(&self) -> &'static [ModulePass] {
+        passes::MODULE
     }
 
-    fn prepare_function(&self, function: &mut Function, cx: &mut Context) -> Result<()> {
-        passes::prepare_function(function, self.places(cx), cx)
-    }
-
-    fn finish_function(&self, function: &mut Function, cx: &mut Context) -> Result<()> {
-        passes::finish_function(function, self.places(cx), cx)
+    fn steps(&self, point: Point) -> &'static [Step] {
+        passes::at(point)
     }
 }
 

@@ -15,6 +15,7 @@ mod inline_asm;
 mod intrinsics;
 mod legality;
 mod lower;
+mod passes;
 mod peephole;
 mod policy;
 mod prepare;
@@ -23,12 +24,11 @@ pub(crate) mod strict;
 pub(crate) mod table;
 mod tuning;
 
-use crate::ir::{Function, Module};
+use crate::ir::Function;
 use crate::machine::{Address, Anchor, Backend, Body, Code, Registers};
-use crate::pipeline::TargetMachine;
+use crate::pipeline::{ModulePass, Point, Step, TargetMachine};
 use crate::target::{Features, Target};
-use crate::{Context, Options, Report, Result};
-use hardening::Hardening;
+use crate::{Context, Options, Result};
 
 pub(crate) struct X86;
 
@@ -47,28 +47,12 @@ impl TargetMachine for X86 {
         Some(&c_abi::SystemV)
     }
 
-    fn prepare_module(&self, module: &mut Module, options: &Options, report: &mut Report) -> Result<()> {
-        hardening::tracking::spare_direct_callees(module);
-        features::check_names(module, options, &mut report.warnings)
+    fn module_passes(&self) -> &'static [ModulePass] {
+        passes::MODULE
     }
 
-    fn prepare_function(&self, function: &mut Function, cx: &mut Context) -> Result<()> {
-        features::check_needs(function, cx.features)?;
-        refusals::check_signatures(function, cx.features)?;
-        prepare::run(function, cx.features)?;
-        hardening::prepare(function, cx)
-    }
-
-    fn finish_function(&self, function: &mut Function, cx: &mut Context) -> Result<()> {
-        prepare::align_slots(function);
-        legality::choose_streams(function, cx.features);
-        if cx.options.optimize() {
-            prepare::factor_products(function);
-        }
-        if Hardening::of(cx).tracks_branches {
-            hardening::tracking::disguise_constants(function);
-        }
-        Ok(())
+    fn steps(&self, point: Point) -> &'static [Step] {
+        passes::at(point)
     }
 }
 
@@ -86,15 +70,7 @@ impl Backend for X86 {
         matches!(address.anchor, Anchor::Pool(_) | Anchor::Incoming) || address.mode == lower::Mode::GOT
     }
 
-    fn improve(&self, function: &Function, body: &mut Body, registers: &Registers) {
-        peephole::improve(function, body, registers.saved);
-    }
-
     fn emit(&self, function: &Function, body: &mut Body, cx: &mut Context) -> Result<Code> {
-        refusals::check_frame_pointer(function, body)?;
-        if cx.options.optimize() && !peephole::is_plain(function, body) {
-            peephole::shorten_all(body);
-        }
         emit::run(function, body, cx)
     }
 }

@@ -128,8 +128,15 @@ fn the_stages_can_be_watched() {
     );
     assert!(folder.run("--emit llvm --stop-after read in.ll").1.contains("alloca"));
     assert!(folder.run("--emit llvm --stop-after simplify in.ll").1.contains("b0:\n  ret i32 %v0"));
+    assert!(folder.run("--emit llvm --stop-after simplify/unreachable in.ll").1.contains("alloca"));
+    assert!(!folder.run("--emit llvm --stop-after promote-slots in.ll").1.contains("alloca"));
+    assert!(folder.run("--emit machine --stop-after select in.ll").1.contains(":v0"));
+    assert!(!folder.run("--emit machine in.ll").1.contains(":v0"));
     let times = folder.run("--time-passes --emit null in.ll").2;
-    assert!(["read", "combine", "allocate", "total"].iter().all(|stage| times.contains(stage)), "{times}");
+    assert!(
+        ["read", "  promote-slots", "combine", "allocate", "total"].iter().all(|stage| times.contains(stage)),
+        "{times}"
+    );
     assert!(times.contains(" 0 complaints of the order checker\n") && times.ends_with(" 0 spent budgets\n"), "{times}");
     assert!(folder.run("completions bash").1.contains("--stop-after"));
 }
@@ -139,4 +146,42 @@ fn coverage_depends_on_the_cpu() {
     let folder = Folder::with("unused", "");
     let [(status, oldest, _), (_, newest, _)] = ["v1", "v3"].map(|cpu| folder.run(&format!("coverage -mcpu={cpu}")));
     assert!(status == 0 && oldest.contains("ctpop") && oldest != newest, "{oldest}");
+}
+
+#[test]
+fn each_pass_of_each_target_can_be_stopped_after() {
+    let text = "define i64 @f(ptr %p, i64 %n) {
+        entry:
+          %sum = alloca i64
+          store i64 0, ptr %sum
+          br label %head
+        head:
+          %i = phi i64 [0, %entry], [%next, %body]
+          %more = icmp ult i64 %i, %n
+          br i1 %more, label %body, label %done
+        body:
+          %old = load i64, ptr %sum
+          %item = load i64, ptr %p
+          %new = add i64 %old, %item
+          store i64 %new, ptr %sum
+          %next = add i64 %i, 1
+          br label %head
+        done:
+          %result = load i64, ptr %sum
+          ret i64 %result
+        }";
+    for (triple, own_pass) in [("x86_64-unknown-linux-gnu", "va-arg"), ("bpfel", "access-indices")] {
+        let options = chainsel::Options::new().triple(triple).verify(true);
+        let stages = chainsel::passes(&options).unwrap();
+        assert!(stages.iter().any(|(_, passes)| passes.contains(&own_pass)));
+        let selection = stages.iter().position(|&(stage, _)| stage == "select").unwrap();
+        for (index, (stage, passes)) in stages.iter().enumerate() {
+            for name in passes.iter().map(|pass| format!("{stage}/{pass}")) {
+                let module = || chainsel::Module::parse(text).unwrap();
+                assert_eq!(module().emit_llvm(&options, Some(&name)).is_ok(), index < selection, "{name}");
+                assert_eq!(module().emit_machine_ir(&options, Some(&name)).is_ok(), index >= selection, "{name}");
+            }
+        }
+    }
+    assert!(Folder::with("in.ll", text).run("passes -march=bpfel").1.contains("\nmodule\n  check-cpu\n"));
 }

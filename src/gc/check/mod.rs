@@ -13,9 +13,9 @@ use std::collections::BTreeSet;
 
 use super::record_of;
 use crate::ir::safepoint::{Cell, Safepoint};
-use crate::ir::{Arena, Attributes, Function, SlotId};
+use crate::ir::{Arena, Function, SlotId};
 use crate::machine::{Anchor, Body, Inst, Label, Reg, Role, Traits, row};
-use crate::{Context, Error, Result};
+use crate::{Error, Result};
 use marks::Marks;
 
 /// Where the allocator can keep a value.
@@ -90,17 +90,18 @@ fn results<'b>(body: &'b Body, inst: &Inst) -> impl Iterator<Item = Reg> + use<'
     registers(body, inst).filter(|(_, role)| role.is_result()).map(|(reg, _)| reg)
 }
 
-/// Made before allocation, while registers still say what they hold, and used after it.
+#[derive(Default)]
 pub(crate) struct Checker(Option<Marks>);
 
 impl Checker {
-    /// It does nothing unless the options ask for checks and the function has a `gc` strategy.
-    pub fn new(function: &Function, body: &Body, cx: &Context) -> Checker {
-        Checker((cx.options.verify && function.attributes.contains(Attributes::GC)).then(|| Marks::new(function, body)))
+    /// Runs before allocation, while registers still say what they hold.
+    pub fn mark(&mut self, function: &Function, body: &Body) {
+        self.0 = Some(Marks::new(function, body));
     }
 
+    /// Runs after allocation.
     pub fn check(&self, function: &Function, body: &Body) -> Result<()> {
-        let Some(marks) = &self.0 else { return Ok(()) };
+        let marks = self.0.as_ref().expect("references are marked before allocation");
         let mut entries: Arena<Label, Option<State>> = Arena::filled(body.blocks.len(), None);
         entries[Body::ENTRY] = Some(State::default());
         let mut work = BTreeSet::from([Body::ENTRY]);

@@ -33,10 +33,11 @@ fn check(level: OptLevel, spoil: impl Fn(&mut Function)) -> Result<()> {
     let target = targets::choose(&module, &options)?;
     let (mut function, mut body) = (module.functions[0].clone(), Body::default());
     let cx = &mut Context::new(&module, &options, &*target);
-    pipeline::transform(&mut function, &*target, cx)?;
+    pipeline::transform(&mut function, &*target, cx, None)?;
     spoil(&mut function);
     select::run(&mut function, &*target, &mut body, cx)?;
-    let checker = Checker::new(&function, &body, cx);
+    let mut checker = Checker::default();
+    checker.mark(&function, &body);
     machine::allocate(&function, &*target, &mut body, cx)?;
     checker.check(&function, &body)
 }

@@ -9,7 +9,7 @@ mod protections;
 mod references;
 mod splice;
 
-use super::{hooks, improve, merge_blocks, optimizes, promote_slots, remove_unreachable, settle_queries};
+use super::{merge_blocks, optimizes, remove_unreachable};
 use crate::ir::{Arena, Attributes, Call, Callee, Function, Module, Op, Param, Passing, SymbolId, Tail, Value};
 use crate::target::Features;
 use crate::target::{Inline, Target};
@@ -37,18 +37,24 @@ const FORCED_PER_INSTRUCTION: usize = 512;
 /// A call through a pointer may become direct once its caller is inlined.
 const MAX_ROUNDS: usize = 3;
 
+/// Some steps of the list of passes, which tell whether they found work.
+type Steps<'a> = &'a dyn Fn(&mut Function, &mut Context) -> Result<bool>;
+
+/// What the list of passes has run on a function before it is judged, and after calls are inlined into it.
+pub(crate) struct Simplifier<'a> {
+    pub promote_slots: Steps<'a>,
+    pub improve: Steps<'a>,
+    pub settle_queries: Steps<'a>,
+}
+
 /// Inlines calls, and removes the local functions and variables that nothing needs.
-pub(crate) fn whole_module(
+pub(crate) fn inline(
     module: &mut Module,
     options: &Options,
     target: &dyn Target,
+    simplifier: &Simplifier,
     report: &mut Report,
 ) -> Result<()> {
-    let mut functions = std::mem::take(&mut module.functions);
-    for function in &mut functions {
-        hooks::add_before_inlining(function).map_err(|error| error.within(module, function))?;
-    }
-    module.functions = functions;
     let policy = |function: &Function| policy(module, function, options, target);
     if !options.optimize() && module.functions.iter().all(|function| policy(function) == Inline::Never) {
         return Ok(());
@@ -63,6 +69,7 @@ pub(crate) fn whole_module(
     let instructions: usize = functions.iter().flatten().map(|function| function.insts.len()).sum();
     let mut inliner = Inliner {
         cx: Context::new(module, options, target),
+        simplifier,
         ready: Arena::filled(count, None),
         raw: Arena::filled(count, false),
         locations: Locations::new(&module.metadata),
@@ -82,10 +89,10 @@ pub(crate) fn whole_module(
             references.update(&function);
         }
         if !references.0[symbol].contains(&symbol) {
-            inliner.ready[symbol] = inliner.consider(&mut function);
+            inliner.ready[symbol] = inliner.consider(&mut function)?;
         }
         // This one is inlined nowhere, so its answers are final. What only the code that they rule out names can go.
-        if inliner.ready[symbol].is_none() && settle_queries(&mut function, &inliner.cx) {
+        if inliner.ready[symbol].is_none() && (simplifier.settle_queries)(&mut function, &mut inliner.cx)? {
             references.update(&function);
         }
         functions[place] = Some(function);
@@ -189,6 +196,7 @@ struct Candidate {
 
 struct Inliner<'a> {
     cx: Context<'a>,
+    simplifier: &'a Simplifier<'a>,
     locations: Locations<'a>,
     places: Arena<SymbolId, Option<usize>>,
     policies: Arena<SymbolId, Inline>,
@@ -205,13 +213,13 @@ struct Inliner<'a> {
 
 impl Inliner<'_> {
     /// Simplifies a function that may be worth inlining, and says whether it is.
-    fn consider(&mut self, function: &mut Function) -> Option<Candidate> {
+    fn consider(&mut self, function: &mut Function) -> Result<Option<Candidate>> {
         let (symbol, policy) = (function.symbol, self.policies[function.symbol]);
         let is_forced = policy == Inline::Always;
         let may_be_raw = is_forced || self.raw[symbol] || !function.slots.is_empty();
         let limit = match policy {
-            _ if self.mentions[symbol] == 0 => return None,
-            Inline::Never => return None,
+            _ if self.mentions[symbol] == 0 => return Ok(None),
+            Inline::Never => return Ok(None),
             Inline::Always => usize::MAX,
             _ if !may_be_raw => TINY,
             _ if self.mentions[symbol] == ONE_CALL && is_disposable(&self.cx.module.symbols[symbol]) => CALLED_ONCE,
@@ -219,17 +227,17 @@ impl Inliner<'_> {
             _ => SMALL,
         };
         if size(function) > limit.saturating_mul(if may_be_raw { SHRINKAGE } else { 1 }) || !is_movable(function) {
-            return None;
+            return Ok(None);
         }
         remove_unreachable(function);
-        if optimizes(function, &self.cx) && promote_slots(function, self.cx.target.big_endian()) {
-            improve(function, &self.cx);
+        if optimizes(function, &self.cx) && (self.simplifier.promote_slots)(function, &mut self.cx)? {
+            (self.simplifier.improve)(function, &mut self.cx)?;
             self.raw[symbol] = true;
         }
         let candidate = Candidate { size: size(function), is_raw: is_forced || self.raw[symbol] };
         let frame = function.slots.items.iter().fold(0, |bytes, slot| slot.size.saturating_add(bytes));
-        (is_forced || frame <= MAX_FRAME && candidate.size <= if candidate.is_raw { limit } else { TINY })
-            .then_some(candidate)
+        let is_small = frame <= MAX_FRAME && candidate.size <= if candidate.is_raw { limit } else { TINY };
+        Ok((is_forced || is_small).then_some(candidate))
     }
 
     /// Says whether there was a call to inline.
@@ -269,10 +277,10 @@ impl Inliner<'_> {
             caller.resolve_copies();
             remove_unreachable(caller);
             merge_blocks(caller);
-            if !optimizes || !(promote_slots(caller, self.cx.target.big_endian()) || is_raw) {
+            if !optimizes || !((self.simplifier.promote_slots)(caller, &mut self.cx)? || is_raw) {
                 break;
             }
-            improve(caller, &self.cx);
+            (self.simplifier.improve)(caller, &mut self.cx)?;
             self.raw[caller.symbol] = true;
         }
         Ok(true)

@@ -13,8 +13,15 @@ const MAX_HOISTED: usize = 8;
 /// No load leaves a loop that has more stores.
 const MAX_STORES: usize = 16;
 
+pub(crate) fn hoist_vectors(function: &mut Function, cx: &Context) {
+    let is_vector = |inst: &Inst| inst.ty.is_vector() && inst.op.is_pure();
+    if function.insts.items.iter().any(is_vector) {
+        hoist_invariants(function, cx, is_vector);
+    }
+}
+
 /// Hoists instructions that are `wanted`, with what they need.
-pub(in crate::prepare) fn hoist_invariants(function: &mut Function, cx: &Context, wanted: fn(&Inst) -> bool) {
+pub(crate) fn hoist_invariants(function: &mut Function, cx: &Context, wanted: fn(&Inst) -> bool) {
     let Some(nest) = Nest::new(function) else { return };
     let mut homes = function.homes();
     for header in nest.headers() {

@@ -24,7 +24,8 @@ struct Variable {
     step: i64,
 }
 
-pub(in crate::prepare) fn place_increments(function: &mut Function, nest: &Nest) {
+pub(crate) fn place_increments(function: &mut Function) {
+    let Some(nest) = &Nest::new(function) else { return };
     let mut variables = Vec::new();
     for header in nest.headers() {
         let params = 0..function.blocks[header].params.len();

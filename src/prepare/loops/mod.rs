@@ -5,10 +5,10 @@ mod increments;
 mod rotate;
 mod unroll;
 
-pub(super) use hoist::hoist_invariants;
-pub(super) use increments::place_increments;
-pub(super) use rotate::rotate_loops;
-pub(super) use unroll::{asks_to_unroll, unroll_loops};
+pub(crate) use hoist::{hoist_invariants, hoist_vectors};
+pub(crate) use increments::place_increments;
+pub(crate) use rotate::rotate_loops;
+pub(crate) use unroll::{asks_to_unroll, unroll_loops};
 
 use crate::ir::{Arena, Block, Cfg, Dominators, Function, Loops};
 

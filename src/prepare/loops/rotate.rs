@@ -10,7 +10,7 @@ use crate::prepare::has_plain_edges;
 /// The most instructions in a test that is copied.
 const MAX_SIZE: usize = 16;
 
-pub(in crate::prepare) fn rotate_loops(function: &mut Function) -> bool {
+pub(crate) fn rotate_loops(function: &mut Function) -> bool {
     let Some(nest) = Nest::new(function).filter(|_| !function.attributes.contains(Attributes::OPT_SIZE)) else {
         return false;
     };

@@ -19,7 +19,7 @@ const FREE_SIZE: usize = 96;
 const MAX_FUNCTION_SIZE: usize = 1 << 20;
 
 /// Unrolls loops that do not hold one another. The caller folds constants, and may then call again.
-pub(in crate::prepare) fn unroll_loops(function: &mut Function, cx: &Context) -> bool {
+pub(crate) fn unroll_loops(function: &mut Function, cx: &Context) -> bool {
     let Some(nest) = Nest::new(function) else { return false };
     let mut touched = Arena::filled(function.blocks.len(), false);
     let mut plans = Vec::new();
@@ -64,7 +64,7 @@ pub(in crate::prepare) fn unroll_loops(function: &mut Function, cx: &Context) ->
 }
 
 /// Whether a loop asks to be unrolled in full.
-pub(in crate::prepare) fn asks_to_unroll(function: &Function, cx: &Context) -> bool {
+pub(crate) fn asks_to_unroll(function: &Function, cx: &Context) -> bool {
     function.blocks.keys().any(|latch| has_hint(function, latch, "full", cx))
 }
 

@@ -7,10 +7,8 @@ mod clusters;
 
 use fxhash::FxHashMap;
 
-use super::indirect::funnel_indirect_jumps;
-use super::remove_unreachable;
+use crate::Context;
 use crate::ir::{Attributes, Block, Case, CasesId, Cursor, Edge, Function, Op, Type, Value};
-use crate::{Context, Result};
 use clusters::{Cluster, Kind, Run};
 
 /// So many clusters are tested one after the other.
@@ -19,7 +17,8 @@ const MAX_CHAIN: usize = 3;
 const MAX_PADDING: u64 = 64;
 
 /// The `switches` stage. It also leaves indirect jumps in the form that the machine layer needs.
-pub(crate) fn lower_switches(function: &mut Function, cx: &mut Context) -> Result<()> {
+/// Says whether there was a switch. Blocks may then be unreachable.
+pub(crate) fn lower_switches(function: &mut Function, cx: &mut Context) -> bool {
     let mut changed = false;
     for block in function.blocks.keys() {
         if let Op::Switch(cases) = function[function.terminator(block)].op {
@@ -27,11 +26,7 @@ pub(crate) fn lower_switches(function: &mut Function, cx: &mut Context) -> Resul
             changed = true;
         }
     }
-    if changed {
-        remove_unreachable(function);
-    }
-    funnel_indirect_jumps(function);
-    Ok(())
+    changed
 }
 
 /// The least and greatest that a value can be, read as signed.

@@ -109,7 +109,7 @@ fn around_combiner(text: &str) -> crate::Result<[Function; 2]> {
     let mut module = Module::parse(text)?;
     let (target, mut function) = (targets::choose(&module, &options)?, module.functions.remove(0));
     let mut cx = Context::new(&module, &options, &*target);
-    pipeline::transform(&mut function, &*target, &mut cx)?;
+    pipeline::transform(&mut function, &*target, &mut cx, None)?;
     let stages = std::mem::take(&mut cx.report.snapshots);
     let at = stages.iter().position(|(stage, _)| *stage == "combine").expect("the combiner runs at the default level");
     let (before, mut after) = (stages[at - 1].1.clone(), stages[at - 1].1.clone());

@@ -56,3 +56,10 @@ fn is_map_value(function: &Function, pointer: Value) -> bool {
     let callee = function[call].args.last().filter(|_| is_direct);
     callee.is_some_and(|&callee| function.as_const(callee) == Some(LOOKUP))
 }
+
+/// The stack must be accessed at natural alignment, so this is what lets narrow accesses merge.
+pub(super) fn align_slots(function: &mut Function) {
+    for slot in function.slots.items.iter_mut() {
+        slot.align_log2 = slot.align_log2.max(slot.size.clamp(1, 8).ilog2() as u8);
+    }
+}

@@ -1,4 +1,4 @@
-//! The passes over the IR that only BPF needs, in their order.
+//! The lines that BPF adds to the list of passes, and those of the passes that work on IR.
 
 mod access_index;
 pub(super) mod addresses;
@@ -20,62 +20,78 @@ mod schedule;
 mod signatures;
 pub(super) mod static_offset;
 
-use super::data::Places;
-use crate::ir::{Cfg, Cursor, Function, Module, Op, Value};
-use crate::{Context, Result, prepare};
+use super::data::{self, Places};
+use super::{Bpf, features};
+use crate::ir::{Cfg, Cursor, Function, Op, Value};
+use crate::pipeline::Step::When;
+use crate::pipeline::{Job, ModulePass, Point, Step, module_pass, optimizing, pass};
+use crate::target::Target;
+use crate::{Result, prepare};
 
-pub(super) fn prepare_module(module: &mut Module) -> Result<()> {
-    arenas::place_variables(module);
-    helpers::make_constant(module);
-    let mut functions = std::mem::take(&mut module.functions);
-    let mut placeholders = placeholders::Placeholders::new(module);
-    for function in &mut functions {
-        prepare::remove_unreachable(function);
-        let lowered = access_index::lower(function, module, &mut placeholders);
-        lowered.and_then(|()| placeholders::load(function, module)).map_err(|error| error.within(module, function))?;
-        static_offset::pin_early(function);
-        intrinsics::store_outputs(function);
-        intrinsics::lower(function, module).map_err(|error| error.within(module, function))?;
+pub(super) const MODULE: &[ModulePass] = &[
+    module_pass!("check-cpu", |job| features::check_names(job.options)),
+    module_pass!("simplify-symbols", |job| data::simplify_symbols(job.module, job.own_target::<Bpf>().big_endian())),
+    module_pass!("arena-variables", |job| arenas::place_variables(job.module)),
+    module_pass!("constant-helpers", |job| helpers::make_constant(job.module)),
+    module_pass!("unreachable", |job| job.each_function(|function, _| prepare::remove_unreachable(function))),
+    module_pass!("access-indices", |job| {
+        let mut placeholders = placeholders::Placeholders::new(job.module);
+        job.each_function(|function, module| access_index::lower(function, module, &mut placeholders))
+    }),
+    module_pass!("placeholders", |job| job.each_function(|function, module| placeholders::load(function, module))),
+    module_pass!("pin-static-offsets", |job| job.each_function(|function, _| static_offset::pin_early(function))),
+    module_pass!("store-outputs", |job| job.each_function(|function, _| intrinsics::store_outputs(function))),
+    module_pass!("intrinsics", |job| job.each_function(intrinsics::lower)),
+    module_pass!("check-recursion", |job| limits::refuse_recursion(job.module)),
+    module_pass!("survey-variables", |job| job.own_target::<Bpf>().survey_variables(job.module, job.options)),
+];
+
+pub(super) fn at(point: Point) -> &'static [Step] {
+    match point {
+        Point::BeforeLegalizing => BEFORE_LEGALIZING,
+        Point::BeforeSelecting => BEFORE_SELECTING,
+        Point::AfterAllocating | Point::BeforeEmitting => &[],
     }
-    module.functions = functions;
-    limits::refuse_recursion(module)
 }
 
-pub(super) fn prepare_function(function: &mut Function, places: &Places, cx: &mut Context) -> Result<()> {
-    limits::refuse_impossible(function, cx.module, cx.features)?;
-    static_offset::fold_late(function, &mut cx.report)?;
-    signatures::copy_by_value(function)?;
-    arenas::cast_addresses(function, places)?;
-    bounds::split_hoisted_limits(function)?;
-    bounds::add_to_pointers(function);
-    bounds::subtract_first(function)?;
-    memcmp::expand(function, cx.module);
-    alignment::raise(function);
-    conditions::compare_bools(function);
-    conditions::widen_switches(function, cx.features);
-    // The stack must be accessed at natural alignment, so this is what lets narrow accesses merge.
-    for slot in function.slots.items.iter_mut() {
-        slot.align_log2 = slot.align_log2.max(slot.size.clamp(1, 8).ilog2() as u8);
-    }
-    initializers::store_numbers(function, cx.module)
-}
+const BEFORE_LEGALIZING: &[Step] = &[
+    pass!("check-limits", |job| limits::refuse_impossible(job.function, job.cx.module, job.cx.features)),
+    pass!("fold-static-offsets", |job| static_offset::fold_late(job.function, &mut job.cx.report)),
+    pass!("copy-by-value", |job| signatures::copy_by_value(job.function)),
+    pass!("arena-casts", |job| arenas::cast_addresses(job.function, places(job))),
+    pass!("split-limits", |job| bounds::split_hoisted_limits(job.function)),
+    pass!("add-to-pointers", |job| bounds::add_to_pointers(job.function)),
+    pass!("subtract-first", |job| bounds::subtract_first(job.function)),
+    pass!("bytewise-memcmp", |job| memcmp::expand(job.function, job.cx.module)),
+    pass!("align-accesses", |job| alignment::raise(job.function)),
+    pass!("compare-bools", |job| conditions::compare_bools(job.function)),
+    pass!("widen-switches", |job| conditions::widen_switches(job.function, job.cx.features)),
+    pass!("align-slots", |job| alignment::align_slots(job.function)),
+    pass!("initializers", |job| initializers::store_numbers(job.function, job.cx.module)),
+];
 
-pub(super) fn finish_function(function: &mut Function, places: &Places, cx: &mut Context) -> Result<()> {
-    signatures::fit_registers(function, cx.module)?;
-    intrinsics::finish(function)?;
-    bounds::extend_once(function, cx.features)?;
-    if cx.options.optimize() {
-        reuse::fields(function, cx);
-        params::drop_low_parts(function);
-    }
-    conditions::pass_answers(function, cx.module)?;
-    conditions::into_branches(function);
-    choices::split_accesses(function);
-    addresses::settle(function, places, cx)?;
-    params::update_in_place(function);
-    schedule::delay(function);
-    copies::insert(function);
-    Ok(())
+const BEFORE_SELECTING: &[Step] = &[
+    pass!("fit-signatures", |job| signatures::fit_registers(job.function, job.cx.module)),
+    pass!("remove-barriers", |job| intrinsics::finish(job.function)),
+    pass!("extend-once", |job| bounds::extend_once(job.function, job.cx.features)),
+    When(
+        optimizing,
+        &[
+            pass!("reuse-fields", |job| reuse::fields(job.function, job.cx)),
+            pass!("drop-low-parts", |job| params::drop_low_parts(job.function)),
+        ],
+    ),
+    pass!("pass-answers", |job| conditions::pass_answers(job.function, job.cx.module)),
+    pass!("conditions", |job| conditions::into_branches(job.function)),
+    pass!("split-chosen-fields", |job| choices::split_accesses(job.function)),
+    pass!("addresses", |job| addresses::settle(job.function, places(job), job.cx)),
+    pass!("update-in-place", |job| params::update_in_place(job.function)),
+    pass!("delay", |job| schedule::delay(job.function)),
+    pass!("call-copies", |job| copies::insert(job.function)),
+];
+
+fn places<'a>(job: &Job<'a, '_>) -> &'a Places {
+    job.own_target::<Bpf>().places(job.cx)
 }
 
 /// What becomes of an instruction.

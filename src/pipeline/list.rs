@@ -1,0 +1,214 @@
+//! Every pass, in order. A target adds its own at the points that are named here, from its `passes` module.
+//!
+//! No pass runs another. Where one makes work for another, `Then`, `FirstOf` and `Repeat` say so.
+
+use super::Step::{FirstOf, Repeat, Target, Then, When};
+use super::{Job, ModuleJob, ModulePass, Point, Stage, Step, module_pass, pass};
+use crate::ir::{Attributes, Function, Linkage};
+use crate::prepare::{self, legalize, loops};
+use crate::{Context, Result, combine, gc, machine, select};
+
+/// The stage `module`, after the target's own passes.
+pub(super) const MODULE: &[ModulePass] = &[
+    module_pass!("entry-hooks", |job| job.each_function(|function, _| prepare::add_hooks_before_inlining(function))),
+    module_pass!("inline", |job| inline(job)),
+    module_pass!("drop-external-bodies", |job| {
+        let symbols = &job.module.symbols;
+        job.module.functions.retain(|function| symbols[function.symbol].linkage != Linkage::AvailableExternally)
+    }),
+];
+
+/// The inliner judges a callee by what is left of it, and so has to be handed the steps that simplify one.
+fn inline(job: &mut ModuleJob) -> Result<()> {
+    let target = job.target;
+    let run =
+        |steps| move |function: &mut Function, cx: &mut Context| Job::run_within_pass(steps, function, target, cx);
+    let simplifier = prepare::Simplifier {
+        promote_slots: &run(&[PROMOTE_SLOTS]),
+        improve: &run(&[IMPROVE]),
+        settle_queries: &run(&[SETTLE_QUERIES]),
+    };
+    prepare::inline(job.module, job.options, target, &simplifier, job.report)
+}
+
+/// The stages that change a function's IR. From `legalize` on, a pass makes only what the target can select.
+pub(super) const IR_STAGES: &[Stage] = &[
+    Stage::always("simplify", SIMPLIFY),
+    Stage::always("target", &[Target(Point::BeforeLegalizing)]),
+    Stage::always(
+        "references",
+        &[When(has_collector, &[pass!("references", |job| gc::prepare(job.function, job.cx))])],
+    ),
+    Stage::always("legalize", &[LEGALIZE]),
+    Stage::always("switches", SWITCHES),
+    Stage::optimizing("combine", &[When(may_change, COMBINE)]),
+    Stage::optimizing("shape", &[When(may_change, SHAPE)]),
+    Stage::always(
+        "safepoints",
+        &[When(has_collector, &[pass!("safepoints", |job| gc::insert_safepoints(job.function, job.cx))])],
+    ),
+    Stage::always("finish", &[Target(Point::BeforeSelecting)]),
+];
+
+/// The stages that make machine code of it.
+pub(super) const MACHINE_STAGES: &[Stage] =
+    &[Stage::always("select", SELECT), Stage::always("allocate", ALLOCATE), Stage::always("emit", EMIT)];
+
+const SIMPLIFY: &[Step] = &[
+    UNREACHABLE,
+    pass!("profiler-hooks", |job| prepare::add_hooks_after_inlining(job.function)),
+    INDIRECT_JUMPS,
+    SETTLE_QUERIES,
+    When(
+        promotes_slots,
+        &[
+            // A slot that can be promoted, or a loop that waits to be unrolled, is the sign of a function that no
+            // optimizer has seen.
+            FirstOf(&[Then(&[PROMOTE_SLOTS], &[IMPROVE]), When(asks_to_unroll, &[IMPROVE])]),
+            pass!("memcmp", |job| prepare::expand_comparisons(job.function, job.cx)),
+        ],
+    ),
+    pass!("freeze", |job| prepare::remove_freezes(job.function)),
+];
+
+/// Gives each `is.constant` and `objectsize` its last answer. The code that an answer rules out goes at any level,
+/// since it often calls a function that does not exist.
+const SETTLE_QUERIES: Step = When(
+    |job| prepare::has_queries(job.function),
+    &[
+        UNREACHABLE,
+        When(promotes_slots, &[PROMOTE_SLOTS, IMPROVE]),
+        pass!("last-answers", |job| prepare::answer_queries(job.function, job.cx.module, true)),
+        TIDY,
+        // A question about a slot kept it in memory.
+        When(promotes_slots, &[PROMOTE_SLOTS, IMPROVE]),
+        When(|job| !promotes_slots(job) && returns_once(job), &[NUMBER_VALUES, TIDY]),
+    ],
+);
+
+/// What an optimizer would have done to a function whose slots are promoted.
+const IMPROVE: Step = When(
+    returns_once,
+    &[
+        TIDY,
+        // Unrolling a loop can make those inside it countable, and threading a jump can decide the next.
+        Repeat(6, &[NUMBER_VALUES, TIDY, Then(&[FirstOf(&[ANSWERS, THREAD_JUMPS, UNROLL])], &[TIDY])]),
+        Then(
+            &[
+                // Unrolling may have made the indices into an array constant.
+                PROMOTE_SLOTS,
+                When(moves_code, &[Then(&[IF_CONVERT], &[TIDY])]),
+                When(reshapes_loops, &[pass!("rotate", |job| loops::rotate_loops(job.function))]),
+            ],
+            &[TIDY, NUMBER_VALUES, TIDY],
+        ),
+        When(moves_code, &[pass!("hoist", |job| loops::hoist_invariants(job.function, job.cx, |_| true))]),
+    ],
+);
+
+const SWITCHES: &[Step] =
+    &[Then(&[pass!("switches", |job| prepare::lower_switches(job.function, job.cx))], &[UNREACHABLE]), INDIRECT_JUMPS];
+
+/// A shuffle that the combiner makes need not be legal: only the legalizer knows which instructions one takes.
+const COMBINE: &[Step] = &[Then(&[pass!("combine", |job| combine::run(job.function, job.cx))], &[LEGALIZE])];
+
+/// The last changes to the graph, which only matter once instructions and registers are in sight.
+const SHAPE: &[Step] = &[
+    Then(&[pass!("fold-branches", |job| prepare::fold_branches(job.function))], &[TIDY]),
+    When(
+        moves_code,
+        &[
+            pass!("tail-returns", |job| prepare::return_after_tail_calls(job.function)),
+            pass!("selects", |job| prepare::branch_for_dear_selects(job.function, job.cx)),
+            When(
+                |job| job.cx.target.splits_conditions(),
+                &[pass!("split-conditions", |job| prepare::split_conditions(job.function))],
+            ),
+            When(|job| job.function.blocks.len() > 1, ACROSS_BLOCKS),
+        ],
+    ),
+];
+
+/// References that are equal, or a constant apart, need not have the same base. So one never stands in for another.
+const ACROSS_BLOCKS: &[Step] = &[
+    When(|job| !has_collector(job), &[pass!("edge-arguments", |job| prepare::simplify_arguments(job.function))]),
+    pass!("sink", |job| prepare::sink_values(job.function)),
+    When(
+        |job| reshapes_loops(job) && !has_collector(job),
+        &[
+            pass!("increments", |job| loops::place_increments(job.function)),
+            // Legalizing a vector operation makes masks and counts that no optimizer has seen.
+            pass!("hoist-vectors", |job| loops::hoist_vectors(job.function, job.cx)),
+        ],
+    ),
+];
+
+const SELECT: &[Step] = &[
+    pass!("forbidden-calls", |job| prepare::report_forbidden_calls(job.function, job.cx)),
+    pass!("select", |job| select::run(job.function, job.target, job.body, job.cx)),
+];
+
+const ALLOCATE: &[Step] = &[
+    // The stack map checker needs to know what each register holds, which only virtual ones say.
+    When(checks_stack_maps, &[pass!("mark-references", |job| job.stack_maps.mark(job.function, job.body))]),
+    When(optimizing, &[pass!("reuse", |job| machine::reuse::run(job.body))]),
+    pass!("allocate", |job| machine::allocate(job.function, job.target, job.body, job.cx)),
+    Target(Point::AfterAllocating),
+    pass!("layout", |job| machine::layout::run(job.body, job.cx.options.optimize())),
+    pass!("check-prologue", |job| machine::shrink::check(job.body)),
+    When(checks_stack_maps, &[pass!("check-stack-maps", |job| job.stack_maps.check(job.function, job.body))]),
+];
+
+const EMIT: &[Step] = &[
+    Target(Point::BeforeEmitting),
+    pass!("emit", |job| job.target.emit(job.function, job.body, job.cx).map(|code| job.code = Some(code))),
+];
+
+// The passes that stand in several places.
+const UNREACHABLE: Step = pass!("unreachable", |job| prepare::remove_unreachable(job.function));
+const TIDY: Step = pass!("tidy", |job| prepare::tidy(job.function));
+const INDIRECT_JUMPS: Step = pass!("indirect-jumps", |job| prepare::funnel_indirect_jumps(job.function));
+const PROMOTE_SLOTS: Step = pass!("promote-slots", |job| prepare::promote_slots(job.function, job.target.big_endian()));
+const NUMBER_VALUES: Step = pass!("number-values", |job| prepare::number_values(job.function, job.cx));
+const ANSWERS: Step = pass!("answers", |job| prepare::answer_queries(job.function, job.cx.module, false));
+const THREAD_JUMPS: Step = pass!("thread-jumps", |job| prepare::thread_jumps(job.function));
+const UNROLL: Step = pass!("unroll", |job| loops::unroll_loops(job.function, job.cx));
+const IF_CONVERT: Step = pass!("if-convert", |job| prepare::flatten_branches(job.function, job.cx));
+const LEGALIZE: Step = pass!("legalize", |job| legalize::run(job.function, job.target, job.cx));
+
+pub(crate) fn optimizing(job: &Job) -> bool {
+    job.cx.options.optimize()
+}
+
+fn may_change(job: &Job) -> bool {
+    !job.function.attributes.intersects(Attributes::NAKED | Attributes::OPT_NONE)
+}
+
+fn promotes_slots(job: &Job) -> bool {
+    prepare::optimizes(job.function, job.cx)
+}
+
+/// A call that returns twice has an edge that the graph does not show.
+fn returns_once(job: &Job) -> bool {
+    !job.function.calls_returns_twice()
+}
+
+fn asks_to_unroll(job: &Job) -> bool {
+    loops::asks_to_unroll(job.function, job.cx)
+}
+
+fn has_collector(job: &Job) -> bool {
+    job.function.attributes.contains(Attributes::GC)
+}
+
+fn checks_stack_maps(job: &Job) -> bool {
+    job.cx.options.verify && has_collector(job)
+}
+
+fn moves_code(job: &Job) -> bool {
+    job.cx.target.moves_code()
+}
+
+fn reshapes_loops(job: &Job) -> bool {
+    job.cx.target.reshapes_loops()
+}

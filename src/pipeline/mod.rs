@@ -1,0 +1,210 @@
+//! Takes a module through the passes, which `list.rs` has in their order.
+
+mod list;
+mod step;
+mod stop;
+
+use std::any::Any;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use rayon::prelude::*;
+
+pub(crate) use list::optimizing;
+pub(crate) use step::{Job, ModuleJob, ModulePass, Outcome, Point, Step, module_pass, pass};
+pub(crate) use stop::{Stop, outline};
+
+use crate::builder::c::CAbi;
+use crate::context::Buffers;
+use crate::ir::{self, Function, Module};
+use crate::machine::{Backend, Body, Code};
+use crate::output::Format;
+use crate::prepare::legalize::Expansions;
+use crate::select::Lowering;
+use crate::target::Features;
+use crate::{Context, Error, ErrorKind, Options, Report, Result};
+use step::Stage;
+
+/// A whole target: its part in every shared pass, and its own passes.
+pub(crate) trait TargetMachine: Format + Expansions + Lowering + Backend + Any {
+    /// How C's structs are passed, if the builder can be told.
+    fn c_abi(&self) -> Option<&'static dyn CAbi> {
+        None
+    }
+
+    /// These run first of all.
+    fn module_passes(&self) -> &'static [ModulePass];
+
+    /// What runs on each function at a point of the list.
+    fn steps(&self, point: Point) -> &'static [Step];
+}
+
+/// Functions seldom differ in their CPU and features, and a list of features is long.
+#[derive(Default)]
+struct LastFeatures(Option<([Option<Arc<str>>; 2], Features)>);
+
+impl LastFeatures {
+    fn of(&mut self, function: &Function, cx: &Context) -> Result<Features> {
+        let asked = [function.cpu.clone(), function.features.clone()];
+        match self.0 {
+            Some((ref known, features)) if *known == asked => Ok(features),
+            _ => Ok(self.0.insert((asked, cx.target.features(cx.options, function)?)).1),
+        }
+    }
+}
+
+/// Takes a function through the stages that work on IR, or up to a stop among them.
+pub(crate) fn transform(
+    function: &mut Function,
+    target: &dyn TargetMachine,
+    cx: &mut Context,
+    stop: Option<Stop>,
+) -> Result<()> {
+    run_ir_stages(&mut Job::new(function, target, cx, &mut Body::default()), stop)
+}
+
+fn run_ir_stages(job: &mut Job, stop: Option<Stop>) -> Result<()> {
+    let options = job.cx.options;
+    job.cx.features = job.cx.with_buffers(|cx, last: &mut LastFeatures| last.of(job.function, cx))?;
+    let name = &*job.cx.module.symbols[job.function.symbol].name;
+    log::trace!(target: "chainsel::function", "{}", job.cx.module.symbols[job.function.symbol].display_name());
+    let is_watched = options.snapshots.as_ref().is_some_and(|wanted| wanted.is_empty() || wanted.as_bytes() == name);
+    if is_watched {
+        job.cx.report.snapshots.push(("input", job.function.clone()));
+    }
+    for (stage, last_pass) in stages_up_to(list::IR_STAGES, options, stop) {
+        job.run_stage(stage, last_pass, options.verify)?;
+        if is_watched {
+            job.cx.report.snapshots.push((stage.name, job.function.clone()));
+        }
+    }
+    Ok(())
+}
+
+/// The stages that run before a stop, each with the pass that ends it early, if any.
+fn stages_up_to(
+    stages: &'static [Stage],
+    options: &Options,
+    stop: Option<Stop>,
+) -> impl Iterator<Item = (&'static Stage, Option<&'static str>)> {
+    let stop_in = move |stage: &Stage| stop.filter(|stop| stop.stage == stage.name);
+    let count = stages.iter().position(|stage| stop_in(stage).is_some()).map_or(stages.len(), |last| last + 1);
+    let running = stages[..count].iter().filter(|stage| stage.runs(options));
+    running.map(move |stage| (stage, stop_in(stage).and_then(|stop| stop.pass)))
+}
+
+/// Takes a function through all its stages, or up to a stop that is past selection, and gives its code if it has some.
+pub(crate) fn lower(
+    function: &mut Function,
+    target: &dyn TargetMachine,
+    cx: &mut Context,
+    body: &mut Body,
+    stop: Option<Stop>,
+) -> Result<Option<Code>> {
+    let options = cx.options;
+    let mut job = Job::new(function, target, cx, body);
+    run_ir_stages(&mut job, None)?;
+    for (stage, last_pass) in stages_up_to(list::MACHINE_STAGES, options, stop) {
+        job.run_stage(stage, last_pass, false)?;
+    }
+    Ok(job.code)
+}
+
+fn compile_function(function: &mut Function, target: &dyn TargetMachine, cx: &mut Context) -> Result<Code> {
+    let code = cx.with_buffers(|cx, body: &mut Body| lower(function, target, cx, body, None))?;
+    let code = code.expect("the last pass makes the code");
+    let bytes = code.frame.fixed_bytes;
+    if cx.options.frame_sizes {
+        let name = cx.module.symbols[function.symbol].display_name();
+        cx.report.notes.push(format!("{name}: {bytes} bytes of stack{}", code.frame.contents));
+    }
+    if let Some(limit) = function.settings.number(ir::Setting::WarnStackSize).filter(|&limit| bytes > limit) {
+        let warning = Error::limit(format!("the stack frame has {bytes} bytes, which is over the limit of {limit}"));
+        cx.report.warnings.push(warning.at(function.origin));
+    }
+    Ok(code)
+}
+
+/// Runs the stage `module`, or only up to one of its passes. Leaves the functions that are to be emitted.
+pub(crate) fn prepare_module(
+    module: &mut Module,
+    options: &Options,
+    target: &dyn TargetMachine,
+    report: &mut Report,
+    last_pass: Option<&str>,
+) -> Result<()> {
+    let mut job = ModuleJob { module, target, options, report };
+    for pass in target.module_passes().iter().chain(list::MODULE) {
+        let start = options.time_stages.then(Instant::now);
+        (pass.run)(&mut job)?;
+        if let Some(time) = start.map(|start| start.elapsed()) {
+            job.report.add_time("module", Some(pass.name), time);
+            job.report.add_time("module", None, time);
+        }
+        if last_pass == Some(pass.name) {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Buffers that compilations with one target and the same options hand on, since setting them up takes as long as
+/// compiling a small function.
+#[derive(Default)]
+pub(crate) struct Workspace(Mutex<Vec<Buffers>>);
+
+/// The buffers that a function of more instructions has grown are freed.
+const MAX_KEPT_INSTRUCTIONS: usize = 4096;
+
+/// Compiles every function of a module that has been verified, and takes the bodies out of it.
+pub(crate) fn compile(
+    workspace: &Workspace,
+    module: &mut Module,
+    options: &Options,
+    target: &dyn TargetMachine,
+    report: &mut Report,
+) -> Result<Vec<Code>> {
+    prepare_module(module, options, target, report, None)?;
+    let functions = std::mem::take(&mut module.functions);
+    let module = &*module;
+    let (done, total) = (std::sync::atomic::AtomicUsize::new(0), functions.len());
+    let context = || Context::new(module, options, target);
+    let one = |cx: &mut Context, mut function: Function| {
+        let code = compile_function(&mut function, target, cx);
+        let mut report = cx.take_report();
+        report.warnings = report.warnings.into_iter().map(|warning| warning.within(module, &function)).collect();
+        options.progress(done.fetch_add(1, std::sync::atomic::Ordering::Relaxed) + 1, total);
+        (code.map_err(|error| error.within(module, &function)), report)
+    };
+    let gather = |(code, part)| {
+        report.absorb(part);
+        code
+    };
+    if options.threads <= 1 || total <= 1 {
+        let idle = || workspace.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_small = functions.iter().all(|function| function.insts.len() <= MAX_KEPT_INSTRUCTIONS);
+        let mut cx = context();
+        cx.buffers = idle().pop().unwrap_or_default();
+        let codes = functions.into_iter().map(|function| one(&mut cx, function)).map(gather).collect();
+        idle().extend(is_small.then_some(cx.buffers));
+        return codes;
+    }
+    let work = || functions.into_par_iter().map_init(context, one).collect();
+    let results: Vec<_> = on_threads(options.threads.min(total), work)?;
+    results.into_iter().map(gather).collect()
+}
+
+/// Runs parallel work on new threads, and waits until they are gone. One that lingered could end up the last thread of a
+/// program that the JIT runs, and exit in that program's place.
+fn on_threads<R: Send>(count: usize, work: impl FnOnce() -> R + Send) -> Result<R> {
+    let mut threads = Vec::new();
+    let spawn = |worker: rayon::ThreadBuilder| {
+        threads.push(std::thread::Builder::new().spawn(|| worker.run())?);
+        Ok(())
+    };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(count).spawn_handler(spawn).build();
+    // Dropping the pool tells its threads to end.
+    let result = pool.map(|pool| pool.install(work));
+    threads.into_iter().for_each(|thread| _ = thread.join());
+    result.map_err(|error| Error::new(ErrorKind::System, format!("cannot start threads: {error}")))
+}
