@@ -54,7 +54,9 @@ struct Table<'a> {
     intrinsics: BTreeMap<String, String>,
 }
 
-pub fn rust(entries: &[Entry], features: &Features) -> Result<String> {
+/// An intrinsic is the target's own if the word after `llvm.` starts the target's name. Any other is a variant of
+/// `Intrinsic`: `llvm.masked.gather` is `MaskedGather`.
+pub fn rust(target: &str, entries: &[Entry], features: &Features) -> Result<String> {
     let mut table = Table { features, types: Vec::new(), ops: BTreeMap::new(), intrinsics: BTreeMap::new() };
     let (mut held, mut forms, mut unaligned, mut bulk) = (String::new(), String::new(), 0, 0);
     for mut entry in entries.iter().filter(|entry| KEYWORDS.iter().any(|word| entry.at(word))).cloned() {
@@ -70,7 +72,7 @@ pub fn rust(entries: &[Entry], features: &Features) -> Result<String> {
         entry.finish()?;
     }
 
-    let mut out = "pub(crate) static TABLE: crate::target::Table = {\n\
+    let mut out = "#[allow(clippy::match_single_binding)]\npub(crate) static TABLE: crate::target::Table = {\n\
                    use crate::{ir::*, target::*};\n"
         .to_owned();
     let (mut types, mut bits, mut ops, mut intrinsics) = (String::new(), String::new(), String::new(), String::new());
@@ -82,16 +84,28 @@ pub fn rust(entries: &[Entry], features: &Features) -> Result<String> {
     for (pattern, rules) in &table.ops {
         let _ = writeln!(ops, "{pattern} => const {{ &[{rules}] }},");
     }
+    let mut own = String::new();
     for (name, rules) in &table.intrinsics {
-        let _ = writeln!(intrinsics, "({name:?}, &[{rules}]),");
+        let words: Vec<&str> = name.split('.').skip(1).collect();
+        if target.starts_with(words[0]) {
+            let _ = writeln!(own, "({name:?}, &[{rules}]),");
+        } else {
+            let variant: String = words.into_iter().map(capitalized).collect();
+            let _ = writeln!(intrinsics, "Intrinsic::{variant} => const {{ &[{rules}] }},");
+        }
     }
     let _ = writeln!(
         out,
         "Table {{ types: &[{types}], held: &[{held}], unaligned: {unaligned:#x}, bulk_accesses: {bulk},\n\
          bit: |ty| match ty {{ {bits}_ => 1 << {OTHER_TYPES} }},\n\
-         rules: |op| match op {{\n{ops}_ => &[] }},\nintrinsics: &[\n{intrinsics}] }} }};"
+         rules: |op| match op {{\n{ops}_ => &[] }},\n\
+         intrinsics: |intrinsic| match intrinsic {{\n{intrinsics}_ => &[] }},\nown_intrinsics: &[\n{own}] }} }};"
     );
     Ok(out + &forms)
+}
+
+fn capitalized(word: &str) -> String {
+    word[..1].to_ascii_uppercase() + &word[1..]
 }
 
 fn constant(name: &str) -> String {
@@ -176,7 +190,7 @@ impl Table<'_> {
             "instruction" => format!("Instruction(form::{})", constant(&entry.word()?)),
             "library" => format!("Library({:?})", entry.text()?),
             "refuse" => format!("Refuse({:?})", entry.text()?),
-            plain => plain[..1].to_ascii_uppercase() + &plain[1..],
+            plain => capitalized(plain),
         };
         let needs = self.feature_set(entry, "needs")?;
         let rule = format!("Rule {{ types: {types:#x}, from: {from:#x}, needs: {needs}, action: Action::{action} }}, ");

@@ -44,7 +44,7 @@ fn compile() -> Result<(), Box<dyn std::error::Error>> {
         }
         let features = features::Features::read(&entries)?;
         write("features", features.rust())?;
-        write("legality", legality::rust(&entries, &features)?)?;
+        write("legality", legality::rust(&name.to_string_lossy(), &entries, &features)?)?;
         let machine = instructions::Machine::read(&entries, &features)?;
         write("table", machine.rust() + &patterns::rust(&patterns::read(&entries)?, &machine)?)?;
     }

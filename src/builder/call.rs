@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Attribute, Builder, NO_VALUE};
 use crate::ir::{
-    self, Args, Attributes, Block, Bundle, CallDetails, CallId, Callee, Edge, InlineAsm, Op, Param, Signature,
-    SymbolId, SymbolKind, Tail, Type, Value, intrinsics,
+    self, Args, Attributes, Block, Bundle, CallDetails, CallId, Callee, Edge, InlineAsm, Intrinsic, Op, Param,
+    Signature, SymbolId, SymbolKind, Tail, Type, Value,
 };
 use crate::{Error, Result};
 
@@ -59,7 +59,8 @@ impl Call {
     /// Methods of the builder stand for the intrinsics of memory, overflow and lifetimes, and [`Builder::promise`] and
     /// weights for those that only inform an optimizer.
     pub fn intrinsic(name: &str, results: &[Type]) -> Call {
-        Call::to(Target::Special(Callee::Intrinsic(name.into()), results.to_vec())).attribute(Attribute::NoUnwind)
+        let callee = Callee::Intrinsic(Intrinsic::named(name), name.into());
+        Call::to(Target::Special(callee, results.to_vec())).attribute(Attribute::NoUnwind)
     }
 
     /// Of inline assembly, with LLVM's syntax for templates and constraints. It is taken to have side effects.
@@ -182,8 +183,8 @@ impl Builder<'_> {
     #[track_caller]
     pub fn call_for_all(&mut self, call: Call, args: &[Value]) -> Vec<Value> {
         self.are_values("call", args);
-        if let Target::Special(Callee::Intrinsic(name), results) = &call.target
-            && let (Some((op, count)), &[ty]) = (intrinsics::operation(intrinsics::stem(name)), &results[..])
+        if let Target::Special(Callee::Intrinsic(intrinsic, _), results) = &call.target
+            && let (Some((op, count)), &[ty]) = (intrinsic.operation(), &results[..])
         {
             // An operation has no use for these, but they must still be this function's.
             for (_, values) in &call.bundles {
@@ -230,7 +231,7 @@ impl Builder<'_> {
     /// The call site, and the callee's address if it has one.
     fn resolve(&mut self, target: Target, args: &[Value]) -> Result<(ir::Call, Option<Value>)> {
         let (address, mut signature, attributes) = match target {
-            Target::Special(Callee::Intrinsic(name), _) if !name.starts_with("llvm.") => {
+            Target::Special(Callee::Intrinsic(_, name), _) if !name.starts_with("llvm.") => {
                 return Err(Error::invalid(format!(
                     "the name of an intrinsic starts with `llvm.`, and `{name}` does not"
                 )));

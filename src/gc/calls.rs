@@ -5,9 +5,11 @@
 use std::sync::Arc;
 
 use super::safepoint::{DEFAULT_ID, LIVE_IN_FLAG, TRANSITION_FLAG};
-use super::{REFERENCE, bundle_operands, intrinsic, is_reference, library, new_slot, set_bundles};
+use super::{REFERENCE, bundle_operands, is_reference, library, new_slot, set_bundles};
 use crate::ir::safepoint::{Cell, Place, Safepoint};
-use crate::ir::{Access, Attributes, Bundle, Call, Callee, Cursor, Function, Module, Op, Signature, Tail, Type, Value};
+use crate::ir::{
+    Access, Attributes, Bundle, Call, Callee, Cursor, Function, Intrinsic, Module, Op, Signature, Tail, Type, Value,
+};
 use crate::{Error, Result};
 
 fn has_bundle(call: &Call, wanted: Bundle) -> bool {
@@ -37,9 +39,7 @@ pub(super) fn collects(module: &Module, function: &Function, value: Value, has_s
 /// Makes each `llvm.experimental.deoptimize` a call of `__llvm_deoptimize`, which does not come back.
 pub(super) fn lower_deoptimize(function: &mut Function) -> Result<()> {
     for block in function.blocks.keys() {
-        let is_it = |&value: &Value| {
-            intrinsic(function, value).is_some_and(|name| name.starts_with("llvm.experimental.deoptimize"))
-        };
+        let is_it = |&value: &Value| function.intrinsic(value) == Some(Intrinsic::Deoptimize);
         let Some(at) = function.blocks[block].insts.iter().position(is_it) else { continue };
         let value = function.blocks[block].insts[at];
         let origin = function[value].origin;

@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use fxhash::FxHashMap;
 
-use super::statepoints::{EXCEPTION, RELOCATE, RESULT, STATEPOINT};
 use super::{REFERENCE, bundle_operands, is_reference, is_safepoint, pads, record_of, set_bundles};
 use crate::Context;
+use crate::ir::intrinsics::mangled;
 use crate::ir::safepoint::{Cell, Place, Safepoint};
 use crate::ir::{
-    Access, Attributes, Block, Bundle, Call, CallConv, Callee, Cfg, Cursor, Function, Op, Param, Signature, Type, Value,
+    Access, Attributes, Block, Bundle, Call, CallConv, Callee, Cfg, Cursor, Function, Intrinsic, Op, Param, Signature,
+    Type, Value,
 };
 use crate::prepare::{first_free, promote_slots_holding, remove_dead_code};
 
@@ -42,7 +43,7 @@ pub(crate) fn make_explicit(function: &mut Function, cx: &mut Context) {
                 let is_result = |function: &Function, next: Value| matches!(function[next].op, Op::Result(_));
                 let results: Vec<_> =
                     std::iter::from_fn(|| insts.next_if(|&next| is_result(cursor.function, next))).collect();
-                follow(&mut cursor, value, (RESULT, &wrapped.results, &results), &relocations);
+                follow(&mut cursor, value, (Intrinsic::GcResult, &wrapped.results, &results), &relocations);
             }
         }
     }
@@ -104,10 +105,10 @@ fn wrap(cursor: &mut Cursor, value: Value) -> (Arc<Signature>, Relocations) {
         results: vec![Param::new(Type::TOKEN)],
         fixed_params: Some(leading.len() as u32),
     };
-    let name = format!("{STATEPOINT}.{}", mangled(cursor.ty(callee)));
+    let statepoint = Callee::intrinsic(Intrinsic::Statepoint, &format!(".{}", mangled(cursor.ty(callee))));
     cursor.function[value].args = leading.iter().chain(arguments).chain(&[zero; 2]).copied().collect();
     let call = &mut cursor.function.calls[id];
-    *call = Call { attributes: call.attributes, ..Call::new(Callee::Intrinsic(name.into()), Arc::new(signature)) };
+    *call = Call { attributes: call.attributes, ..Call::new(statepoint, Arc::new(signature)) };
     let bundles = [(Bundle::GcTransition, &transition[..]), (Bundle::Deopt, &deopt), (Bundle::GcLive, &live)];
     set_bundles(cursor.function, value, &bundles).wrapped = Some(wrapped.clone());
     cursor.keep(value);
@@ -116,17 +117,17 @@ fn wrap(cursor: &mut Cursor, value: Value) -> (Arc<Signature>, Relocations) {
 
 /// Appends the token of a statepoint or landing pad, and what hangs on it. `results` are the intrinsic that gives
 /// what the source gave, the types of that, and the instructions that took it.
-fn follow(cursor: &mut Cursor, source: Value, results: (&str, &[Param], &[Value]), relocations: &Relocations) {
+fn follow(cursor: &mut Cursor, source: Value, results: (Intrinsic, &[Param], &[Value]), relocations: &Relocations) {
     let token = cursor.op(Op::Result(0), Type::TOKEN, &[source]);
-    let project = |cursor: &mut Cursor, name: &str, conv, results: &[Param], operands: &[Value]| {
+    let project = |cursor: &mut Cursor, intrinsic, conv, results: &[Param], operands: &[Value]| {
         let suffix: String = results.iter().map(|result| mangled(result.ty)).collect();
-        let name = if results.len() == 1 { format!("{name}.{suffix}") } else { format!("{name}.sl_{suffix}s") };
+        let types = if results.len() == 1 { format!(".{suffix}") } else { format!(".sl_{suffix}s") };
         let params = operands.iter().map(|&operand| Param::new(cursor.ty(operand))).collect();
         let signature = Signature { conv, params, results: results.to_vec(), fixed_params: None };
-        cursor.call(Call::new(Callee::Intrinsic(name.into()), Arc::new(signature)), operands)
+        cursor.call(Call::new(Callee::intrinsic(intrinsic, &types), Arc::new(signature)), operands)
     };
-    if let (name, types, old @ [_, ..]) = results {
-        let new = project(cursor, name, CallConv::C, types, &[token]);
+    if let (intrinsic, types, old @ [_, ..]) = results {
+        let new = project(cursor, intrinsic, CallConv::C, types, &[token]);
         for &result in old {
             if let Op::Result(index) = cursor.function[result].op {
                 cursor.function.replace(result, new[usize::from(index)]);
@@ -135,7 +136,8 @@ fn follow(cursor: &mut Cursor, source: Value, results: (&str, &[Param], &[Value]
     }
     for &(positions, cell) in relocations {
         let [base, derived] = positions.map(|position| cursor.constant(Type::I32, position));
-        let relocated = project(cursor, RELOCATE, CallConv::Cold, &[Param::new(REFERENCE)], &[token, base, derived]);
+        let relocated =
+            project(cursor, Intrinsic::GcRelocate, CallConv::Cold, &[Param::new(REFERENCE)], &[token, base, derived]);
         let address = address(cursor, cell);
         cursor.store(address, relocated[0], Access::aligned(1));
     }
@@ -146,26 +148,16 @@ fn follow_invoke(function: &mut Function, block: Block, wrapped: Arc<Signature>,
     let origin = function[invoke].origin;
     let [normal, pad] = [0, 1].map(|edge| function.blocks[block].edges[edge].to);
     // The results of `source` follow the first `kept` instructions of the block.
-    let follow_in = |function: &mut Function, block: Block, kept, source, name, types: &[Param]| {
+    let follow_in = |function: &mut Function, block: Block, kept, source, intrinsic, types: &[Param]| {
         let opening = first_free(function, block);
         let rest = function.blocks[block].insts.split_off(opening);
         let results = function.blocks[block].insts.split_off(kept);
-        follow(&mut Cursor::new(function, block, origin), source, (name, types, &results), relocations);
+        follow(&mut Cursor::new(function, block, origin), source, (intrinsic, types, &results), relocations);
         function.blocks[block].insts.extend(rest);
     };
-    follow_in(function, normal, 0, invoke, RESULT, &wrapped.results);
+    follow_in(function, normal, 0, invoke, Intrinsic::GcResult, &wrapped.results);
     if !relocations.is_empty() {
         let landing = function.blocks[pad].insts[0];
-        follow_in(function, pad, 1, landing, EXCEPTION, &[Type::PTR, Type::I32].map(Param::new));
-    }
-}
-
-/// A type as it is spelt in the name of an overloaded intrinsic.
-fn mangled(ty: Type) -> String {
-    match ty.address_space() {
-        _ if ty.is_vector() => format!("v{}{}", ty.lanes(), mangled(ty.lane())),
-        Some(space) => format!("p{space}"),
-        None if ty == Type::BF16 => "bf16".to_owned(),
-        None => format!("{}{}", if ty.is_float() { 'f' } else { 'i' }, ty.bits()),
+        follow_in(function, pad, 1, landing, Intrinsic::GcException, &[Type::PTR, Type::I32].map(Param::new));
     }
 }

@@ -49,9 +49,7 @@ use std::sync::Arc;
 use crate::ir::{Attributes, Block, Cfg, Function, Type};
 use crate::prepare::{promote_slots_holding, remove_dead_code_in, remove_trivial_params, remove_unreachable};
 use crate::{Context, Error, Result};
-use operands::{
-    bundle_operands, intrinsic, is_safepoint, new_slot, record_of, rewrite_blocks, set_bundles, try_rewrite_blocks,
-};
+use operands::{bundle_operands, is_safepoint, new_slot, record_of, rewrite_blocks, set_bundles, try_rewrite_blocks};
 
 const REFERENCE: Type = Type::REFERENCE;
 

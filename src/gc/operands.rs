@@ -5,11 +5,6 @@ use std::convert::Infallible;
 use crate::ir::safepoint::Safepoint;
 use crate::ir::{Arena, Bundle, CallDetails, Callee, Cursor, Function, Op, Slot, SlotId, Type, Value};
 
-/// The name of the intrinsic that an instruction calls.
-pub(super) fn intrinsic(function: &Function, value: Value) -> Option<&str> {
-    function.calls[function[value].op.call()?].intrinsic()
-}
-
 pub(super) fn record_of(function: &Function, value: Value) -> Option<&Safepoint> {
     function.calls[function[value].op.call()?].details.as_ref()?.safepoint.as_deref()
 }

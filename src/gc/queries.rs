@@ -4,12 +4,9 @@
 use std::sync::Arc;
 
 use super::bases::Bases;
-use super::{REFERENCE, intrinsic, is_reference, try_rewrite_blocks};
-use crate::ir::{Attributes, Callee, Cfg, Cursor, Function, Op, Param, Signature, Type, Value};
+use super::{REFERENCE, is_reference, try_rewrite_blocks};
+use crate::ir::{Attributes, Callee, Cfg, Cursor, Function, Intrinsic, Op, Param, Signature, Type, Value};
 use crate::{Error, Report, Result};
-
-const GET_BASE: &str = "llvm.experimental.gc.get.pointer.base";
-const GET_OFFSET: &str = "llvm.experimental.gc.get.pointer.offset";
 
 /// Only a base may be stored, returned, or passed to a call that can collect.
 pub(super) fn warn_of_derived(
@@ -38,10 +35,13 @@ pub(super) fn warn_of_derived(
 
 /// The C function that an element-atomic copy stands for.
 fn atomic_copy(function: &Function, value: Value) -> Option<&'static str> {
-    let name = intrinsic(function, value)?.strip_prefix("llvm.")?;
-    let is = |kind: &&str| name.strip_prefix(kind).is_some_and(|rest| rest.starts_with(".element.unordered.atomic"));
-    let is_leaf = function.calls[function[value].op.call()?].attributes.contains(Attributes::GC_LEAF);
-    ["memcpy", "memmove"].into_iter().find(is).filter(|_| !is_leaf)
+    let call = &function.calls[function[value].op.call()?];
+    match call.intrinsic()? {
+        Intrinsic::ElementAtomic(name @ ("memcpy" | "memmove")) if !call.attributes.contains(Attributes::GC_LEAF) => {
+            Some(name)
+        }
+        _ => None,
+    }
 }
 
 /// Answers the queries. If `copies_collect`, copies become calls that take a base and an offset for each pointer.
@@ -53,9 +53,9 @@ pub(super) fn expand(function: &mut Function, cfg: &Cfg, mut bases: Bases, copie
         }
         let inst = &cursor.function[value];
         let call = if inst.op == Op::Result(0) { inst.args[0] } else { value };
-        let wanted = match intrinsic(cursor.function, call) {
-            Some(name) if name.starts_with(GET_BASE) => REFERENCE,
-            Some(name) if name.starts_with(GET_OFFSET) => Type::I64,
+        let wanted = match cursor.function.intrinsic(call) {
+            Some(Intrinsic::GcBase) => REFERENCE,
+            Some(Intrinsic::GcOffset) => Type::I64,
             _ => {
                 cursor.keep(value);
                 return Ok(());

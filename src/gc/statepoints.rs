@@ -11,25 +11,17 @@ use fxhash::{FxHashMap, FxHashSet};
 
 use super::bases::Bases;
 use super::queries::distance;
-use super::{bundle_operands, intrinsic, is_reference, is_safepoint, rewrite_blocks, set_bundles, try_rewrite_blocks};
+use super::{bundle_operands, is_reference, is_safepoint, rewrite_blocks, set_bundles, try_rewrite_blocks};
+use crate::ir::Intrinsic::{GcException, GcRelocate, GcResult, Statepoint};
 use crate::ir::safepoint::Safepoint;
 use crate::ir::{Arena, Args, Block, Bundle, Callee, Cfg, Cursor, Function, Op, Signature, Type, Value};
 use crate::prepare::remove_trivial_params;
 use crate::{Context, Error, Result};
 
-pub(super) const STATEPOINT: &str = "llvm.experimental.gc.statepoint";
-pub(super) const RESULT: &str = "llvm.experimental.gc.result";
-pub(super) const RELOCATE: &str = "llvm.experimental.gc.relocate";
-/// Gives a landing pad's exception and selector from its token. LLVM has no way to have both.
-pub(super) const EXCEPTION: &str = "llvm.chainsel.exception";
 /// The operands before the wrapped call's arguments: ID, patch bytes, callee, number of arguments, flags.
 const LEADING_OPERANDS: usize = 5;
 /// Comparing the stated bases with ours gives up after this many steps for each value of the function.
 const STEPS_PER_VALUE: usize = 8;
-
-fn calls(function: &Function, value: Value, prefix: &str) -> bool {
-    intrinsic(function, value).is_some_and(|name| name.starts_with(prefix))
-}
 
 /// The calls that hang on one statepoint's tokens.
 #[derive(Default)]
@@ -41,7 +33,7 @@ struct Projections {
 
 /// Says whether there was a statepoint.
 pub(super) fn absorb(function: &mut Function, cfg: &Cfg, cx: &mut Context) -> Result<bool> {
-    if !function.calls.items.iter().any(|call| call.intrinsic().is_some_and(|name| name.starts_with(STATEPOINT))) {
+    if !function.calls_intrinsic(Statepoint) {
         return Ok(false);
     }
     let projections = projections(function, cfg)?;
@@ -61,8 +53,8 @@ fn projections(function: &Function, cfg: &Cfg) -> Result<FxHashMap<Value, Projec
     let homes = function.homes();
     let mut found: FxHashMap<Value, Projections> = FxHashMap::default();
     for &value in cfg.order.iter().flat_map(|&block| &function.blocks[block].insts) {
-        let is_relocate = calls(function, value, RELOCATE);
-        if !is_relocate && !calls(function, value, RESULT) {
+        let is_relocate = function.intrinsic(value) == Some(GcRelocate);
+        if !is_relocate && function.intrinsic(value) != Some(GcResult) {
             continue;
         }
         let inst = &function[value];
@@ -75,7 +67,8 @@ fn projections(function: &Function, cfg: &Cfg) -> Result<FxHashMap<Value, Projec
                 _ => Some(source),
             }
         });
-        let (Op::Call(id), Some(statepoint)) = (inst.op, source.filter(|&source| calls(function, source, STATEPOINT)))
+        let (Op::Call(id), Some(statepoint)) =
+            (inst.op, source.filter(|&source| function.intrinsic(source) == Some(Statepoint)))
         else {
             return Err(invalid("this must be a plain call on the token of one statepoint"));
         };
@@ -104,10 +97,10 @@ fn unwrap_all(function: &mut Function, projections: &FxHashMap<Value, Projection
     let mut stand_ins: FxHashMap<Value, Args> = FxHashMap::default();
     let none = Projections::default();
     try_rewrite_blocks(function, |cursor, value| -> Result<()> {
-        if calls(cursor.function, value, STATEPOINT) {
+        if cursor.function.intrinsic(value) == Some(Statepoint) {
             let projections = projections.get(&value).unwrap_or(&none);
             unwrap(cursor, value, projections, keep_bases, &mut stand_ins).map_err(|error| error.at(cursor.origin))?;
-        } else if calls(cursor.function, value, EXCEPTION) {
+        } else if cursor.function.intrinsic(value) == Some(GcException) {
             unwrap_exception(cursor, value, &mut stand_ins).map_err(|error| error.at(cursor.origin))?;
         }
         cursor.keep(value);
@@ -121,7 +114,7 @@ fn unwrap_all(function: &mut Function, projections: &FxHashMap<Value, Projection
                 results.iter().for_each(|&result| cursor.keep(result))
             }
             (Op::Result(index), Some(results)) => cursor.function.replace(value, results[usize::from(index)]),
-            _ if [RELOCATE, RESULT, EXCEPTION].iter().any(|name| calls(cursor.function, value, name)) => {}
+            _ if matches!(cursor.function.intrinsic(value), Some(GcRelocate | GcResult | GcException)) => {}
             _ => cursor.keep(value),
         }
     });
@@ -142,8 +135,8 @@ fn unwrap_exception(cursor: &mut Cursor, call: Value, stand_ins: &mut FxHashMap<
         }
         _ => None,
     };
-    let pad =
-        pad.ok_or_else(|| Error::invalid(format!("`{EXCEPTION}` takes a landing pad's token, and gives (ptr, i32)")))?;
+    let pad = pad
+        .ok_or_else(|| Error::invalid("`llvm.chainsel.exception` takes a landing pad's token, and gives (ptr, i32)"))?;
     let take = |(index, ty)| function.make(Op::Result(index), ty, &[pad], cursor.origin);
     let results = stand_ins.entry(pad).or_insert_with(|| (0..).zip(types).map(take).collect()).clone();
     stand_ins.insert(call, results);

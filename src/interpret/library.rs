@@ -2,7 +2,7 @@
 
 use super::Machine;
 use crate::ir::eval::{self, Bits, to_word};
-use crate::ir::{Op, Param, Type};
+use crate::ir::{Intrinsic, Op, Param, Type};
 use crate::{Error, Result};
 
 /// A name here may end in `f` or `l`, or in `f128`.
@@ -22,12 +22,26 @@ const ARITHMETIC: &[(&str, Op)] = &[
     ("float", Op::SiToFp),
 ];
 
-#[rustfmt::skip]
-const REDUCTIONS: &[(&str, Op)] = &[
-    ("add", Op::Add), ("mul", Op::Mul), ("and", Op::And), ("or", Op::Or), ("xor", Op::Xor), ("smin", Op::SMin),
-    ("smax", Op::SMax), ("umin", Op::UMin), ("umax", Op::UMax), ("fadd", Op::FAdd), ("fmul", Op::FMul),
-    ("fmin", Op::MinNum), ("fmax", Op::MaxNum), ("fminimum", Op::Minimum), ("fmaximum", Op::Maximum),
-];
+pub(super) fn intrinsic(called: Intrinsic, name: &str, args: &[(Type, &[u8])], results: &[Param]) -> Result<Vec<Bits>> {
+    let answer = |word| Some(results.iter().map(|param| eval::from_word(param.ty, word)).collect());
+    let computed = match called {
+        // Nothing is known, which is always an allowed answer.
+        Intrinsic::IsConstant => answer(0),
+        Intrinsic::Objectsize => answer(args.get(1).map_or(0, |(_, wants_least)| to_word(wants_least)).wrapping_sub(1)),
+        Intrinsic::Reduce(op) => reduction(op, args),
+        Intrinsic::Trap | Intrinsic::Debugtrap | Intrinsic::Ubsantrap => return Err(stopped_by(name)),
+        _ => None,
+    };
+    computed.ok_or_else(|| missing(name))
+}
+
+fn stopped_by(name: &str) -> Error {
+    Error::invalid(format!("the program called `{name}`"))
+}
+
+fn missing(name: &str) -> Error {
+    Error::unsupported(format!("the interpreter has no `{name}`"))
+}
 
 impl Machine {
     pub(super) fn library(&mut self, name: &str, args: &[(Type, &[u8])], results: &[Param]) -> Result<Vec<Bits>> {
@@ -47,25 +61,15 @@ impl Machine {
             }
             "free" if word(0) == 0 => 0,
             "free" => memory.free(word(0)).map(|_| 0)?,
-            // Nothing is known, which is always an allowed answer.
-            _ if name.starts_with("llvm.is.constant") => 0,
-            _ if name.starts_with("llvm.objectsize") => word(1).wrapping_sub(1),
-            "abort" | "llvm.trap" | "llvm.debugtrap" | "llvm.ubsantrap" => {
-                return Err(Error::invalid(format!("the program called `{name}`")));
-            }
-            _ => {
-                let computed = reduction(name, args).or_else(|| arithmetic(name, args, results));
-                return computed.ok_or_else(|| Error::unsupported(format!("the interpreter has no `{name}`")));
-            }
+            "abort" => return Err(stopped_by(name)),
+            _ => return arithmetic(name, args, results).ok_or_else(|| missing(name)),
         };
         Ok(results.iter().map(|param| eval::from_word(param.ty, result)).collect())
     }
 }
 
 /// Lanes are taken in order, after the first operand if that is a scalar.
-fn reduction(name: &str, args: &[(Type, &[u8])]) -> Option<Vec<Bits>> {
-    let kind = name.strip_prefix("llvm.vector.reduce.")?.split('.').next()?;
-    let &(_, op) = REDUCTIONS.iter().find(|(known, _)| *known == kind)?;
+fn reduction(op: Op, args: &[(Type, &[u8])]) -> Option<Vec<Bits>> {
     let ty = args.first()?.0.lane();
     let mut lanes = args.iter().flat_map(|(_, bits)| bits.chunks(eval::size(ty)));
     let first = Bits::from_slice(lanes.next()?);

@@ -4,7 +4,6 @@ use smallvec::SmallVec;
 
 use super::Machine;
 use super::memory::UNKNOWN;
-use crate::ir::constrained::Constrained;
 use crate::ir::eval::{self, Bits, to_word};
 use crate::ir::{Arena, Block, Call, Callee, Function, Inst, Module, Op, Passing, SlotId, Tail, Type, Value};
 use crate::{Error, Result};
@@ -199,14 +198,18 @@ impl<'a> Frame<'a> {
     ) -> Result<Flow<'a>> {
         let site = &self.function[site];
         let args = &operands[..call.signature.params.len()];
+        let next = if site.op.is_terminator() { Flow::Edge(0) } else { Flow::Next };
         // There are no flags here, and only one rounding mode.
-        if let Some(op) = call.intrinsic().and_then(Constrained::named).and_then(|kind| kind.op(call)) {
+        if let Some(op) = call.constrained().and_then(|kind| kind.op(call)) {
             self.results = Vec::from_iter(eval::value(made_total(op), call.signature.results[0].ty, args, &[], false));
-            return Ok(if site.op.is_terminator() { Flow::Edge(0) } else { Flow::Next });
+            return Ok(next);
         }
         let name = match (&call.callee, site.args.last().map(|&callee| self.function[callee].op)) {
             (Callee::Asm(_), _) => return Err(Error::unsupported("the interpreter has no inline assembly")),
-            (Callee::Intrinsic(name), _) => name.to_string(),
+            (Callee::Intrinsic(intrinsic, name), _) => {
+                self.results = super::library::intrinsic(*intrinsic, name, args, &call.signature.results)?;
+                return Ok(next);
+            }
             (Callee::Pointer, Some(Op::Runtime(name))) => self.function.names[name].to_string(),
             (Callee::Pointer, _) => {
                 let address = operands.last().map_or(0, |(_, bits)| to_word(bits));
@@ -220,6 +223,6 @@ impl<'a> Frame<'a> {
             }
         };
         self.results = machine.library(&name, args, &call.signature.results)?;
-        Ok(if site.op.is_terminator() { Flow::Edge(0) } else { Flow::Next })
+        Ok(next)
     }
 }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Attributes, MdId, Type};
+use super::constrained::Constrained;
+use super::{Attributes, Intrinsic, MdId, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
 #[non_exhaustive]
@@ -177,9 +178,16 @@ pub(crate) enum Tail {
 pub(crate) enum Callee {
     /// The last operand is the function's address.
     Pointer,
-    /// An intrinsic that has no `Op` of its own, by its whole name: `llvm.sin.f64`.
-    Intrinsic(Arc<str>),
+    /// An intrinsic that has no `Op` of its own, with its whole name: `llvm.sin.f64`.
+    Intrinsic(Intrinsic, Arc<str>),
     Asm(Arc<InlineAsm>),
+}
+
+impl Callee {
+    /// An intrinsic whose name ends in `types`, dots included.
+    pub fn intrinsic(intrinsic: Intrinsic, types: &str) -> Callee {
+        Callee::Intrinsic(intrinsic, format!("llvm.{}{types}", intrinsic.stem()).into())
+    }
 }
 
 /// Inline assembly, with LLVM's template and constraint syntax.
@@ -208,11 +216,12 @@ impl Call {
         Call { callee, signature, attributes: Attributes::empty(), tail: Tail::No, details: None }
     }
 
-    pub fn intrinsic(&self) -> Option<&str> {
-        match &self.callee {
-            Callee::Intrinsic(name) => Some(name),
-            _ => None,
-        }
+    pub fn intrinsic(&self) -> Option<Intrinsic> {
+        if let Callee::Intrinsic(intrinsic, _) = self.callee { Some(intrinsic) } else { None }
+    }
+
+    pub fn constrained(&self) -> Option<Constrained> {
+        if let Some(Intrinsic::Constrained(&kind)) = self.intrinsic() { Some(kind) } else { None }
     }
 }
 

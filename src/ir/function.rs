@@ -9,7 +9,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::hash::Map;
-use super::{Arena, Attributes, Call, EntryData, Exposure, MdId, Op, Settings, Signature, SymbolId, Type, entities};
+use super::{
+    Arena, Attributes, Call, EntryData, Exposure, Intrinsic, MdId, Op, Settings, Signature, SymbolId, Type, entities,
+};
 
 entities! {
     /// An SSA value, and the instruction that gives it.
@@ -360,8 +362,18 @@ impl Function {
 
     /// Whether it calls `setjmp` or another function that may return more than once.
     pub fn calls_returns_twice(&self) -> bool {
-        let is_builtin = |call: &Call| call.intrinsic() == Some("llvm.eh.sjlj.setjmp");
-        self.calls.items.iter().any(|call| call.attributes.contains(Attributes::RETURNS_TWICE) || is_builtin(call))
+        self.calls.items.iter().any(|call| call.attributes.contains(Attributes::RETURNS_TWICE))
+            || self.calls_intrinsic(Intrinsic::Setjmp)
+    }
+
+    /// The intrinsic that an instruction calls.
+    pub fn intrinsic(&self, value: Value) -> Option<Intrinsic> {
+        self.calls[self[value].op.call()?].intrinsic()
+    }
+
+    /// Whether it calls this intrinsic, or did before a pass took the call out.
+    pub fn calls_intrinsic(&self, intrinsic: Intrinsic) -> bool {
+        self.calls.items.iter().any(|call| call.intrinsic() == Some(intrinsic))
     }
 
     /// How often each value is an operand or an edge's argument.

@@ -40,6 +40,7 @@ pub(crate) use entity::{Arena, Entity, entities};
 pub(crate) use entry::EntryData;
 pub(crate) use exposure::Exposure;
 pub(crate) use function::*;
+pub(crate) use intrinsics::{Intrinsic, IntrinsicTraits};
 pub(crate) use metadata::{MdId, Metadata};
 pub(crate) use module::*;
 pub(crate) use op::*;

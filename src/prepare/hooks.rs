@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::ir::{Attributes, Block, Call, Callee, Cursor, Function, Op, Setting, Signature, Tail, Type, Value};
+use crate::ir::{
+    Attributes, Block, Call, Callee, Cursor, Function, Intrinsic, Op, Setting, Signature, Tail, Type, Value,
+};
 use crate::{Error, Result};
 
 /// For every call of the source, so that they are copied along with the function's body.
@@ -50,7 +52,7 @@ fn insert_call(function: &mut Function, block: Block, at: usize, hook: &str) -> 
         "__cyg_profile_func_enter" | "__cyg_profile_func_exit" => {
             let own = cursor.function.leaf(Op::Symbol(cursor.function.symbol), Type::PTR);
             let signature = Arc::new(Signature::new(&[Type::I32], &[Type::PTR]));
-            let mut call = Call::new(Callee::Intrinsic("llvm.returnaddress".into()), signature);
+            let mut call = Call::new(Callee::intrinsic(Intrinsic::Returnaddress, ""), signature);
             call.attributes = Attributes::NO_UNWIND | Attributes::GC_LEAF;
             let depth = cursor.constant(Type::I32, 0);
             let call_site = cursor.call(call, &[depth])[0];

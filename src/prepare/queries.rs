@@ -5,17 +5,16 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::intrinsics::stem;
 use crate::ir::{
-    Arena, Args, Block, Call, Callee, Cfg, Cursor, Function, Module, Op, Passing, Setting, SymbolKind, Type, Value,
-    eval,
+    Arena, Args, Block, Call, Callee, Cfg, Cursor, Function, Intrinsic, Module, Op, Passing, Setting, SymbolKind, Type,
+    Value, eval,
 };
 
 /// How many definitions are looked at for one `objectsize`.
 const MAX_STEPS: u32 = 64;
 
 fn is_query(call: &Call) -> bool {
-    call.intrinsic().is_some_and(|name| matches!(stem(name), "is.constant" | "objectsize"))
+    matches!(call.intrinsic(), Some(Intrinsic::IsConstant | Intrinsic::Objectsize))
 }
 
 /// Whether the function has a question that is still open.
@@ -45,7 +44,7 @@ pub(crate) fn answer_queries(function: &mut Function, module: &Module, is_final:
                     continue;
                 }
             };
-            let asks_for_size = call.intrinsic().map(stem) == Some("objectsize");
+            let asks_for_size = call.intrinsic() == Some(Intrinsic::Objectsize);
             let Some(result) = insts.next_if(|&next| cursor.function[next].op == Op::Result(0)) else { continue };
             let ty = cursor.ty(result);
             let args: Args = inst.args.iter().map(|&arg| cursor.function.resolve(arg)).collect();

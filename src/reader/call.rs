@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::attributes::{FunctionAttributes, Groups, ParamAttributes};
 use super::body::Body;
-use super::intrinsic::Meaning;
 use super::lexer::shown;
 use super::types::{Shape, Ty};
 use super::{Global, GlobalName};
+use crate::ir::Intrinsic::{self, Memcpy, MemcpyInline, Memmove, Memset, MemsetInline};
 use crate::ir::{
     Args, Attributes, Block, Bundle, Call, CallId, Callee, Edge, Extension, InlineAsm, Op, Ordering, Param, Passing,
     Promises, Setting, Signature, SymbolId, SymbolKind, Tail, Type, Value,
@@ -20,7 +20,6 @@ pub(super) struct Site {
     pub operands: Args,
     pub result: Ty,
     pub promises: Promises,
-    pub meaning: Meaning,
     /// The `elementtype` of each argument that has one.
     pub element_types: Vec<(u32, Ty)>,
     /// Where the first `metadata` argument stands in the text.
@@ -45,7 +44,7 @@ impl Body<'_, '_> {
     pub fn call_that_stays(&mut self, values: &mut Args) -> Result<Ty> {
         let Some(site) = self.site()? else { return Ok(Ty::VOID) };
         let is_intrinsic = site.call.intrinsic().is_some();
-        let is_bulk = matches!(site.meaning, Meaning::Copy { .. } | Meaning::Fill { .. });
+        let is_bulk = matches!(site.call.intrinsic(), Some(Memcpy | MemcpyInline | Memmove | Memset | MemsetInline));
         let result = self.make_call(site, values)?;
         if is_bulk {
             self.ir.op(Op::Fence { order: Ordering::SeqCst, single_thread: true }, Type::VOID, &[]);
@@ -119,7 +118,7 @@ impl Body<'_, '_> {
         let results = vec![Param::new(self.reader.plain_type()?)];
         let signature =
             self.reader.intern(&Signature { params: vec![Param::new(Type::PTR)], results, ..Signature::default() });
-        let mut call = Call::new(Callee::Intrinsic("llvm.va_arg".into()), signature);
+        let mut call = Call::new(Callee::intrinsic(Intrinsic::VaArg, ""), signature);
         call.attributes = Attributes::NO_UNWIND;
         Ok(self.ir.call(call, &[list])[0])
     }
@@ -133,9 +132,9 @@ impl Body<'_, '_> {
             self.reader.address_space()?;
         }
         let (written, mut target) = (self.reader.ty()?, self.target()?);
-        let mut meaning =
-            if let Target::Intrinsic(index) = target { self.reader.intrinsics[index].meaning } else { Meaning::Call };
-        if let Meaning::Debug { address } = meaning {
+        if let Target::Intrinsic(index) = target
+            && let Intrinsic::Debug(address) = self.reader.intrinsics[index].intrinsic
+        {
             self.debug_operands(address)?;
             return self.call_attributes().map(|_| None);
         }
@@ -151,7 +150,7 @@ impl Body<'_, '_> {
         let metadata = self.arguments(written, &mut signature, &mut operands, &mut element_types)?;
         let mut stated = self.call_attributes()?;
         if let Some(handler) = self.trap_handler(&target, &stated) {
-            (target, meaning) = (Target::Address(handler), Meaning::Call);
+            target = Target::Address(handler);
             stated.flags |= Attributes::NO_UNWIND | Attributes::GC_LEAF;
             signature.params.iter_mut().for_each(|check| check.extension = Extension::Zero);
         }
@@ -159,7 +158,7 @@ impl Body<'_, '_> {
         let (callee, inherited, address) = match target {
             Target::Intrinsic(index) => {
                 let declaration = &self.reader.intrinsics[index];
-                (Callee::Intrinsic(declaration.name.clone()), declaration.attributes, None)
+                (Callee::Intrinsic(declaration.intrinsic, declaration.name.clone()), declaration.attributes, None)
             }
             Target::Asm(asm) => (Callee::Asm(Arc::new(asm)), Attributes::empty(), None),
             Target::Address(address) => match self.op(address) {
@@ -186,14 +185,17 @@ impl Body<'_, '_> {
             self.bundles(&mut call, &mut operands)?;
         }
         operands.extend(address);
-        Ok(Some(Site { call, operands, result, promises, meaning, element_types, metadata }))
+        Ok(Some(Site { call, operands, result, promises, element_types, metadata }))
     }
 
     /// The function that `-ftrap-function` calls in place of a trap. A front end names it on every call.
     fn trap_handler(&mut self, target: &Target, stated: &FunctionAttributes) -> Option<Value> {
         let name = stated.settings.text(Setting::TrapFunction).filter(|name| !name.is_empty())?;
         let &Target::Intrinsic(index) = target else { return None };
-        if !matches!(&*self.reader.intrinsics[index].name, "llvm.trap" | "llvm.debugtrap" | "llvm.ubsantrap") {
+        if !matches!(
+            self.reader.intrinsics[index].intrinsic,
+            Intrinsic::Trap | Intrinsic::Debugtrap | Intrinsic::Ubsantrap
+        ) {
             return None;
         }
         Some(match self.reader.globals.get(&GlobalName::Text(name.as_bytes().to_vec().into())) {
@@ -323,7 +325,7 @@ impl Body<'_, '_> {
                 b"deopt" => Some(Bundle::Deopt),
                 b"gc-transition" => Some(Bundle::GcTransition),
                 b"gc-live" => Some(Bundle::GcLive),
-                _ if call.intrinsic() == Some("llvm.assume") => None,
+                _ if call.intrinsic() == Some(Intrinsic::Assume) => None,
                 tag => return Err(self.reader.lex.unsupported_at(at, &format!("the operand bundle `{}`", shown(tag)))),
             };
             let (before, mut first) = (operands.len(), true);

@@ -4,217 +4,139 @@ use std::sync::Arc;
 
 use super::body::Body;
 use super::call::Site;
+use super::instruction::predicate;
 use super::lexer::shown;
 use super::memory::Path;
-use crate::ir::constrained::Constrained;
-use crate::ir::intrinsics::{self, stem};
-use crate::ir::vocabulary::{self, Kind, State};
+use crate::ir::Intrinsic::{self, *};
+use crate::ir::constrained::Computes;
 use crate::ir::{
-    Access, AccessFlags, Args, Attributes, Bulk, Call, Callee, InlineAsm, MdId, Op, Ordering, Param, Promises,
-    Signature, Type, Value,
+    Access, AccessFlags, Args, Attributes, Bulk, Call, Callee, InlineAsm, IntrinsicTraits, MdId, Op, Ordering, Param,
+    Promises, Signature, Type, Value,
 };
 use crate::{Error, Result};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Meaning {
-    Call,
-    /// The operation on this many of the arguments. A flag may follow them.
-    Op(Op, usize),
-    WithOverflow(Op, Op),
-    Nothing,
-    FirstArgument,
-    /// The argument with this number is the address of the variable that it describes.
-    Debug {
-        address: usize,
-    },
-    Expect,
-    IsConstant,
-    ObjectSize,
-    True,
-    ThreeWay {
-        less: Op,
-    },
-    PointerMask,
-    Lifetime {
-        start: bool,
-    },
-    Copy {
-        overlap: bool,
-        inline: bool,
-    },
-    Fill {
-        inline: bool,
-    },
-    MaskedLoad,
-    MaskedStore,
-    TypeNumber,
-    Constrained,
-    /// Reads the register that its metadata names.
-    Register,
-    PinnedLoad,
-    PinnedStore,
-    AccessIndex(Indexed),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Indexed {
-    Struct,
-    Array,
-    Union,
-}
-
 pub(super) struct Declaration {
     pub name: Arc<str>,
-    pub meaning: Meaning,
+    pub intrinsic: Intrinsic,
     pub attributes: Attributes,
 }
 
 impl Declaration {
     pub fn new(name: &str) -> Declaration {
-        Declaration { name: name.into(), meaning: meaning(name), attributes: Attributes::empty() }
-    }
-}
-
-fn meaning(name: &str) -> Meaning {
-    if let Some((op, operands)) = intrinsics::operation(stem(name)) {
-        return Meaning::Op(op, operands);
-    }
-    if let Some(State::Ignored(_)) = vocabulary::state(Kind::Intrinsic, stem(name).as_bytes()) {
-        return Meaning::Nothing;
-    }
-    match stem(name) {
-        "uadd.with.overflow" => Meaning::WithOverflow(Op::Add, Op::UAddO),
-        "sadd.with.overflow" => Meaning::WithOverflow(Op::Add, Op::SAddO),
-        "usub.with.overflow" => Meaning::WithOverflow(Op::Sub, Op::USubO),
-        "ssub.with.overflow" => Meaning::WithOverflow(Op::Sub, Op::SSubO),
-        "umul.with.overflow" => Meaning::WithOverflow(Op::Mul, Op::UMulO),
-        "smul.with.overflow" => Meaning::WithOverflow(Op::Mul, Op::SMulO),
-        "annotation"
-        | "ptr.annotation"
-        | "launder.invariant.group"
-        | "strip.invariant.group"
-        | "ssa.copy"
-        | "threadlocal.address" => Meaning::FirstArgument,
-        "dbg.declare" | "dbg.addr" => Meaning::Debug { address: 0 },
-        "dbg.assign" => Meaning::Debug { address: 4 },
-        "dbg.value" | "dbg.label" => Meaning::Debug { address: usize::MAX },
-        "expect" | "expect.with.probability" => Meaning::Expect,
-        "is.constant" => Meaning::IsConstant,
-        "objectsize" => Meaning::ObjectSize,
-        "allow.runtime.check" | "allow.ubsan.check" | "experimental.widenable.condition" => Meaning::True,
-        "scmp" => Meaning::ThreeWay { less: Op::Slt },
-        "ucmp" => Meaning::ThreeWay { less: Op::Ult },
-        "ptrmask" => Meaning::PointerMask,
-        "lifetime.start" => Meaning::Lifetime { start: true },
-        "lifetime.end" => Meaning::Lifetime { start: false },
-        "memcpy" => Meaning::Copy { overlap: false, inline: false },
-        "memcpy.inline" => Meaning::Copy { overlap: false, inline: true },
-        "memmove" => Meaning::Copy { overlap: true, inline: false },
-        "memset" => Meaning::Fill { inline: false },
-        "memset.inline" => Meaning::Fill { inline: true },
-        "masked.load" => Meaning::MaskedLoad,
-        "masked.store" => Meaning::MaskedStore,
-        "eh.typeid.for" => Meaning::TypeNumber,
-        "bpf.getelementptr.and.load" => Meaning::PinnedLoad,
-        "bpf.getelementptr.and.store" => Meaning::PinnedStore,
-        "preserve.struct.access.index" => Meaning::AccessIndex(Indexed::Struct),
-        "preserve.array.access.index" => Meaning::AccessIndex(Indexed::Array),
-        "preserve.union.access.index" => Meaning::AccessIndex(Indexed::Union),
-        "read_register" | "read_volatile_register" => Meaning::Register,
-        _ if Constrained::named(name).is_some() => Meaning::Constrained,
-        _ => Meaning::Call,
+        Declaration { name: name.into(), intrinsic: Intrinsic::named(name), attributes: Attributes::empty() }
     }
 }
 
 pub(super) fn misused(site: &Site) -> Error {
-    Error::invalid(format!("these are not the arguments and result of `{}`", site.call.intrinsic().unwrap_or_default()))
+    let Callee::Intrinsic(_, name) = &site.call.callee else { unreachable!("only an intrinsic is resolved") };
+    Error::invalid(format!("these are not the arguments and result of `{name}`"))
 }
 
 impl Body<'_, '_> {
     /// Makes what the intrinsic means, unless it has to stay a call.
     pub fn resolve_intrinsic(&mut self, site: &mut Site, values: &mut Args) -> Result<bool> {
-        match site.meaning {
-            Meaning::Call => return Ok(false),
-            Meaning::AccessIndex(indexed) => return self.append_offset(site, indexed).map(|()| false),
-            Meaning::IsConstant | Meaning::ObjectSize => return self.check_query(site).map(|()| false),
-            Meaning::Register => return self.name_register(site).map(|()| false),
-            Meaning::Constrained => return self.constrain(site).map(|()| false),
-            Meaning::FirstArgument => {
-                values.extend(site.operands.iter().take(site.call.signature.results.len()).copied())
+        let Some(intrinsic) = site.call.intrinsic() else { return Ok(false) };
+        match intrinsic {
+            StructAccessIndex | ArrayAccessIndex | UnionAccessIndex => {
+                return self.append_offset(site, intrinsic).map(|()| false);
             }
-            Meaning::WithOverflow(op, overflows) => {
+            IsConstant | Objectsize => return self.check_query(site, intrinsic).map(|()| false),
+            ReadRegister => return self.name_register(site).map(|()| false),
+            Constrained(kind) => return self.constrain(site, kind.computes).map(|()| false),
+            FirstArgument => values.extend(site.operands.iter().take(site.call.signature.results.len()).copied()),
+            WithOverflow(overflows, op) => {
                 let &[a, b] = &site.operands[..] else { return Err(misused(site)) };
                 values.extend([self.ir.binary(op, a, b), self.ir.compare(overflows, a, b)]);
             }
-            _ => values.extend(self.expand(site)?),
+            Nearbyint => values.extend(self.expand(site, Operation(Op::Rint, 1))?),
+            _ if intrinsic.is(IntrinsicTraits::READ) => values.extend(self.expand(site, intrinsic)?),
+            _ => return Ok(false),
         }
         let declared = site.call.signature.results.iter().map(|result| result.ty);
         if values.iter().map(|&value| self.ir.ty(value)).eq(declared) { Ok(true) } else { Err(misused(site)) }
     }
 
-    fn expand(&mut self, site: &Site) -> Result<Option<Value>> {
+    /// Takes from the metadata arguments what a constrained call must remember.
+    fn constrain(&mut self, site: &mut Site, computes: Computes) -> Result<()> {
+        if let Computes::Comparison { .. } = computes {
+            let op = self.metadata_string(site).and_then(|word| predicate(true, &word));
+            let op = op.filter(|op| op.is_float_compare()).ok_or_else(|| misused(site))?;
+            site.call.details.get_or_insert_default().predicate = Some(op);
+        }
+        site.call.attributes = Attributes::NO_UNWIND | Attributes::STRICT_FP;
+        // LLVM asks for this attribute, but does not check that it is there.
+        self.ir.function.attributes |= Attributes::STRICT_FP;
+        Ok(())
+    }
+
+    fn expand(&mut self, site: &Site, intrinsic: Intrinsic) -> Result<Option<Value>> {
         let signature = &site.call.signature;
         let result = signature.results.first().map_or(Type::VOID, |result| result.ty);
         let has_result = result.bits() > 0;
-        let value = match (site.meaning, &site.operands[..]) {
-            (Meaning::Nothing, _) => return Ok(has_result.then(|| self.ir.function.leaf(Op::Undef, result))),
-            (Meaning::Op(Op::FShl, _), &[high, low, count]) if high == low => self.ir.binary(Op::RotL, high, count),
-            (Meaning::Op(Op::FShr, _), &[high, low, count]) if high == low => self.ir.binary(Op::RotR, high, count),
-            (Meaning::Op(op @ (Op::Ctlz | Op::Cttz | Op::Abs), _), &[operand, flag]) => {
+        let value = match (intrinsic, &site.operands[..]) {
+            (Assume | Fact | NoEffect | ForTools, _) => {
+                return Ok(has_result.then(|| self.ir.function.leaf(Op::Undef, result)));
+            }
+            (Operation(Op::FShl, _), &[high, low, count]) if high == low => self.ir.binary(Op::RotL, high, count),
+            (Operation(Op::FShr, _), &[high, low, count]) if high == low => self.ir.binary(Op::RotR, high, count),
+            (Operation(op @ (Op::Ctlz | Op::Cttz | Op::Abs), _), &[operand, flag]) => {
                 let mut promises = Promises::empty();
                 promises.set(Promises::NON_ZERO, op != Op::Abs && self.op(flag) == Op::Const(1));
                 self.promised(op, result, &[operand], promises)
             }
-            (Meaning::Op(op, count), operands) if operands.len() == count => self.ir.op(op, result, operands),
-            (Meaning::Expect, &[value, expected, ref probability @ ..]) => {
+            (Operation(op, count), operands) if operands.len() == count => self.ir.op(op, result, operands),
+            (Expect, &[value, expected, ref probability @ ..]) => {
                 let constant = |value| self.ir.function.as_const(value);
                 let likely = probability
                     .first()
                     .is_none_or(|&odds| constant(odds).is_some_and(|odds| f64::from_bits(odds) > 0.5));
-                self.buffers.expected.extend(constant(expected).filter(|_| likely).map(|expected| (value, expected)));
+                if likely && let Some(expected) = constant(expected) {
+                    self.buffers.expected.insert(value, expected);
+                }
                 value
             }
-            (Meaning::True, _) => self.ir.constant(Type::I1, 1),
-            (Meaning::ThreeWay { less }, &[a, b]) if result.is_int() => {
+            (True, _) => self.ir.constant(Type::I1, 1),
+            (ThreeWay(less), &[a, b]) if result.is_int() => {
                 let [above, below] = [less.swapped(), less].map(|op| {
                     let answer = self.ir.compare(op, a, b);
                     self.ir.op(Op::ZExt, result, &[answer])
                 });
                 self.ir.binary(Op::Sub, above, below)
             }
-            (Meaning::PointerMask, &[pointer, mask]) => self.mask_pointer(pointer, mask),
-            (Meaning::Lifetime { start }, &[ref size @ .., address]) => {
-                self.lifetime(start, size.first().copied(), address);
+            (Ptrmask, &[pointer, mask]) => self.mask_pointer(pointer, mask),
+            (LifetimeStart | LifetimeEnd, &[ref size @ .., address]) => {
+                self.lifetime(intrinsic == LifetimeStart, size.first().copied(), address);
                 return Ok(None);
             }
-            (Meaning::Copy { inline, .. } | Meaning::Fill { inline }, &[to, source, length, volatile]) => {
+            (Memcpy | MemcpyInline | Memmove | Memset | MemsetInline, &[to, source, length, volatile]) => {
+                let inline = matches!(intrinsic, MemcpyInline | MemsetInline);
                 let [to_align_log2, from_align_log2] = [0, 1].map(|index| signature.params[index].align_log2);
                 let bulk = Bulk { to_align_log2, from_align_log2, volatile: self.op(volatile) != Op::Const(0), inline };
-                let op = match site.meaning {
-                    Meaning::Copy { overlap: false, .. } => Op::MemCopy(bulk),
-                    Meaning::Copy { .. } => Op::MemMove(bulk),
+                let op = match intrinsic {
+                    Memcpy | MemcpyInline => Op::MemCopy(bulk),
+                    Memmove => Op::MemMove(bulk),
                     _ => Op::MemSet(bulk),
                 };
                 let length = self.resized(Op::ZExt, length, Type::I64)?;
                 self.ir.op(op, Type::VOID, &[to, source, length])
             }
-            (Meaning::MaskedLoad, &[address, ref align @ .., mask, otherwise]) => {
+            (MaskedLoad, &[address, ref align @ .., mask, otherwise]) => {
                 let access = self.masked_access(site, align, 0)?;
                 self.ir.op(Op::MaskedLoad(access), result, &[address, mask, otherwise])
             }
-            (Meaning::MaskedStore, &[value, address, ref align @ .., mask]) => {
+            (MaskedStore, &[value, address, ref align @ .., mask]) => {
                 let access = self.masked_access(site, align, 1)?;
                 self.ir.op(Op::MaskedStore(access), Type::VOID, &[address, value, mask])
             }
-            (Meaning::TypeNumber, &[type_info]) => {
+            (EhTypeidFor, &[type_info]) => {
                 let number = self.type_number_of(type_info)?;
                 self.ir.constant(Type::I32, number.into())
             }
-            (Meaning::PinnedLoad, operands) => {
+            (PinnedLoad, operands) => {
                 let (address, access) = self.pinned_access(site, operands)?;
                 self.ir.load(result, address, access)
             }
-            (Meaning::PinnedStore, &[value, ref operands @ ..]) => {
+            (PinnedStore, &[value, ref operands @ ..]) => {
                 let (address, access) = self.pinned_access(site, operands)?;
                 self.ir.store(address, value, access)
             }
@@ -224,10 +146,10 @@ impl Body<'_, '_> {
     }
 
     /// A question to the compiler stays a call until it has its answer, and must not hinder the passes before that.
-    fn check_query(&self, site: &mut Site) -> Result<()> {
+    fn check_query(&self, site: &mut Site, intrinsic: Intrinsic) -> Result<()> {
         let [Param { ty, .. }] = site.call.signature.results[..] else { return Err(misused(site)) };
-        let fits = match (site.meaning, &site.operands[..]) {
-            (Meaning::IsConstant, _) => ty == Type::I1,
+        let fits = match (intrinsic, &site.operands[..]) {
+            (IsConstant, _) => ty == Type::I1,
             (_, &[pointer, _, ..]) => {
                 let pointer = self.ir.ty(pointer);
                 pointer.is_pointer() && !pointer.is_vector() && ty.is_int() && !ty.is_vector() && ty.bits() <= 64
@@ -243,7 +165,7 @@ impl Body<'_, '_> {
     }
 
     /// The first `metadata` argument, if it is a string or a node that starts with one.
-    pub fn metadata_string(&self, site: &Site) -> Option<Vec<u8>> {
+    fn metadata_string(&self, site: &Site) -> Option<Vec<u8>> {
         let mut lex = self.reader.lex;
         lex.at = site.metadata?;
         lex.eat(b'!').then_some(())?;
@@ -337,13 +259,13 @@ impl Body<'_, '_> {
     }
 
     /// Later stages have no types to walk, so they get the member's offset as one more argument.
-    fn append_offset(&mut self, site: &mut Site, indexed: Indexed) -> Result<()> {
-        let offset = match (indexed, &self.constants(site, site.operands.get(1..).unwrap_or_default())?[..]) {
+    fn append_offset(&mut self, site: &mut Site, intrinsic: Intrinsic) -> Result<()> {
+        let offset = match (intrinsic, &self.constants(site, site.operands.get(1..).unwrap_or_default())?[..]) {
             // The printer writes the call with its offset.
-            (Indexed::Union, [_, _]) | (Indexed::Struct | Indexed::Array, [_, _, _]) => return Ok(()),
-            (Indexed::Union, [_]) => 0,
-            (Indexed::Struct, &[field, _]) => self.offset_of(site, [0, field])?,
-            (Indexed::Array, &[zeros @ 0..=200, index]) => {
+            (UnionAccessIndex, [_, _]) | (StructAccessIndex | ArrayAccessIndex, [_, _, _]) => return Ok(()),
+            (UnionAccessIndex, [_]) => 0,
+            (StructAccessIndex, &[field, _]) => self.offset_of(site, [0, field])?,
+            (ArrayAccessIndex, &[zeros @ 0..=200, index]) => {
                 self.offset_of(site, (0..zeros).map(|_| 0).chain([index]))?
             }
             _ => return Err(misused(site)),

@@ -28,7 +28,6 @@ mod operand;
 mod protector;
 mod signature;
 mod skip;
-mod strict;
 mod types;
 
 use std::borrow::Cow;

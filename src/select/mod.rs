@@ -22,7 +22,7 @@ pub(crate) use pattern::{Action, Input, Match, Pattern, Shape, Tables, math};
 pub(crate) use walk::run;
 
 use crate::ir::hash::Map;
-use crate::ir::{Arena, Block, Function, Op, SlotId, Type, Value};
+use crate::ir::{Arena, Block, Callee, Function, Op, SlotId, Type, Value};
 use crate::machine::{Address, Anchor, Arg, Body, Class, Extra, FrameSlot, Inst, Reg, Role};
 use crate::{Context, Error, Result};
 
@@ -263,9 +263,9 @@ impl Selector<'_, '_> {
     /// The error for a value that cannot be selected.
     pub fn refusal(&self, value: Value) -> Error {
         let inst = &self.function[value];
-        let what = match inst.op.call().and_then(|call| self.function.calls[call].intrinsic()) {
-            Some(name) => format!("the intrinsic `{name}`"),
-            None => {
+        let what = match inst.op.call().map(|call| &self.function.calls[call].callee) {
+            Some(Callee::Intrinsic(_, name)) => format!("the intrinsic `{name}`"),
+            _ => {
                 let op = format!("{:?}", inst.op).to_ascii_lowercase();
                 let operands: Vec<_> = inst.args.iter().map(|&arg| self.function[arg].ty.to_string()).collect();
                 format!(

@@ -1,7 +1,7 @@
 //! A target's legality table as `build/legality.rs` compiles it, and the questions that it answers.
 
 use super::Features;
-use crate::ir::{Access, AccessFlags, CallConv, Op, Param, Type};
+use crate::ir::{Access, AccessFlags, CallConv, Intrinsic, Op, Param, Type};
 
 pub(crate) trait Legality {
     /// The `TABLE` that is compiled from the target's legality entries.
@@ -70,8 +70,9 @@ pub(crate) struct Table {
     pub bulk_accesses: u64,
     pub bit: fn(Type) -> u64,
     pub rules: fn(Op) -> &'static [Rule],
-    /// Sorted by name.
-    pub intrinsics: &'static [(&'static str, &'static [Rule])],
+    pub intrinsics: fn(Intrinsic) -> &'static [Rule],
+    /// The target's own intrinsics, sorted by name.
+    pub own_intrinsics: &'static [(&'static str, &'static [Rule])],
 }
 
 /// A table, for one set of features.
@@ -132,14 +133,14 @@ impl Legal {
         self.first_of((self.table.rules)(op), ty, from).unwrap_or(Action::Expand)
     }
 
-    /// The rules for an intrinsic, whose name may go on with the types that it is used at.
-    pub fn intrinsic_rules(&self, mut name: &str) -> Option<&'static [Rule]> {
-        loop {
-            if let Ok(at) = self.table.intrinsics.binary_search_by_key(&name, |(known, _)| known) {
-                return Some(self.table.intrinsics[at].1);
-            }
-            name = name.rsplit_once('.')?.0;
+    /// The rules for an intrinsic. One of the target's own is found by its name, which may go on with types.
+    pub fn intrinsic_rules(&self, intrinsic: Intrinsic, name: &str) -> &'static [Rule] {
+        if intrinsic != Intrinsic::Other {
+            return (self.table.intrinsics)(intrinsic);
         }
+        let own = self.table.own_intrinsics;
+        let mut stems = std::iter::successors(Some(name), |name| Some(name.rsplit_once('.')?.0));
+        stems.find_map(|stem| own.binary_search_by_key(&stem, |(known, _)| known).ok()).map_or(&[], |at| own[at].1)
     }
 
     pub fn first_of(&self, rules: &[Rule], ty: Type, from: Type) -> Option<Action> {

@@ -95,7 +95,7 @@ impl Lowering for Bpf {
             Op::Call(id) | Op::AsmGoto(id) => match &function.calls[id].callee {
                 Callee::Pointer => calls::call(s, value, &function.calls[id].signature)?,
                 Callee::Asm(assembly) => inline_asm::lower(s, value, assembly)?,
-                Callee::Intrinsic(_) => return Ok(false),
+                Callee::Intrinsic(..) => return Ok(false),
             },
             Op::Return => calls::ret(s, value)?,
             Op::Unreachable => calls::unreachable(s),

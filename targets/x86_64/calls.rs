@@ -5,7 +5,7 @@ use super::features::{AVX, X87};
 use super::lower::{Mode, load, store};
 use super::table::{reg, row};
 use crate::ir::{
-    Attributes, Call, CallConv, Extension, Function, Inst, Op, Param, Passing, Signature, Tail, Type, Value,
+    Attributes, Call, CallConv, Extension, Function, Inst, Intrinsic, Op, Param, Passing, Signature, Tail, Type, Value,
 };
 use crate::machine::{Address, Anchor, Arg, Class, Extra, Place, Reg, RegSet};
 use crate::select::Selector;
@@ -76,7 +76,6 @@ pub(super) fn entry(s: &mut Selector) -> Result<()> {
         extra.write(value, register);
         saves.push((ty, to, value));
     };
-    let starts_list = |call: &Call| call.intrinsic().is_some_and(|name| name.starts_with("llvm.va_start"));
     let forwards = function.calls.items.iter().any(|call| forwards_variadic(signature, call));
     if forwards {
         let area = register_save_area(s);
@@ -84,7 +83,7 @@ pub(super) fn entry(s: &mut Selector) -> Result<()> {
     }
     // The entry itself stores the XMM registers, and only if `al` says that the caller has put something in them.
     let mut vector_saves = None;
-    if forwards || signature.fixed_params.is_some() && function.calls.items.iter().any(starts_list) {
+    if forwards || signature.fixed_params.is_some() && function.calls_intrinsic(Intrinsic::VaStart) {
         if signature.conv == CallConv::Win64 {
             for (position, &register) in abi::WIN64_ARGUMENTS.iter().enumerate().skip(arguments.integers) {
                 save(s, register, Address::at(Anchor::Incoming, 8 * position as i32));

@@ -23,8 +23,7 @@ use super::abi;
 use super::emit::Emitter;
 use super::hardening::probes::Probes;
 use super::table::{reg, row};
-use crate::ir::intrinsics::stem;
-use crate::ir::{Arena, Attributes, Exposure, Function, Op, SlotId};
+use crate::ir::{Arena, Attributes, Exposure, Function, Intrinsic, Op, SlotId};
 use crate::machine::{Address, Anchor, Arg, Body, Class, FrameLayout, PackedSlots, Reg, RegSet, pack_slots};
 use crate::{Context, Error, Result};
 
@@ -48,11 +47,11 @@ pub(super) fn needs_frame_pointer(function: &Function, body: &Body, cx: &Context
     if function.attributes.contains(Attributes::NAKED) {
         return false;
     }
-    let reads_it = |name| matches!(stem(name), "frameaddress" | "eh.sjlj.setjmp");
     cx.options.frame_pointers
         || function.attributes.intersects(Attributes::FRAME_POINTER | Attributes::REALIGN_STACK | Attributes::GC)
         || body.slots.items.iter().any(|slot| slot.used && slot.align_log2 > 4)
-        || function.calls.items.iter().any(|call| call.intrinsic().is_some_and(reads_it))
+        || function.calls_intrinsic(Intrinsic::Frameaddress)
+        || function.calls_intrinsic(Intrinsic::Setjmp)
         || body.insts.iter().any(|inst| {
             matches!(inst.row, row::WRITE_STACK_POINTER | row::PROBE_DOWN_TO) || inst.address.base == reg::RBP
         })
@@ -95,7 +94,7 @@ impl Frame {
         let has_pointer = !body.usable.contains(reg::RBP);
         let never_returns = has(Attributes::NO_RETURN | Attributes::NO_UNWIND)
             && !has(Attributes::UNWIND_TABLE)
-            && !function.calls.items.iter().any(|call| call.intrinsic() == Some("llvm.eh.unwind.init"));
+            && !function.calls_intrinsic(Intrinsic::UnwindInit);
         let probes = Probes::of(function);
         let written = body.written.with(probes.map_or(RegSet(0), |probes| RegSet::of(&[probes.limit])));
         let mut saved = if never_returns { RegSet(0) } else { abi::saved_by(function).within(written) };

@@ -4,7 +4,7 @@ use super::abi::{self, Arguments};
 use super::calls::register_save_area;
 use super::lower::{frame_address, load, store, thread_pointer};
 use super::table::{reg, row};
-use crate::ir::intrinsics::stem;
+use crate::ir::Intrinsic::{self, *};
 use crate::ir::{CallConv, Type, Value};
 use crate::machine::{Address, Anchor, Arg, Extra, Reg, RegSet};
 use crate::select::Selector;
@@ -13,28 +13,28 @@ use crate::{Error, Result};
 /// The most frames that `llvm.frameaddress` and `llvm.returnaddress` climb.
 const MAX_FRAME_DEPTH: u64 = 1024;
 
-pub(super) fn lower(s: &mut Selector, call: Value, name: &str) -> Result<bool> {
+pub(super) fn lower(s: &mut Selector, call: Value, intrinsic: Intrinsic) -> Result<bool> {
     let function = s.function;
     let args = &function[call].args;
     let constant = |index: usize| args.get(index).and_then(|&arg| function.as_const(arg));
     let pointer = |s: &mut Selector, index: usize| Ok::<_, Error>(Address::of(s.reg(args[index])?, 0));
-    let result = match (stem(name), args.len(), constant(0).filter(|&depth| depth <= MAX_FRAME_DEPTH)) {
-        ("trap", ..) => s.emit(row::TRAP, &[]),
-        ("ubsantrap", 1, Some(check)) => s.emit(row::CHECK_TRAP, &[Arg::Number(check as i64)]),
-        ("debugtrap", ..) => s.emit(row::DEBUG_TRAP, &[]),
-        ("va_end" | "clear_cache", ..) => Reg::NONE,
+    let result = match (intrinsic, constant(0).filter(|&depth| depth <= MAX_FRAME_DEPTH)) {
+        (Trap, _) => s.emit(row::TRAP, &[]),
+        (Ubsantrap, Some(check)) => s.emit(row::CHECK_TRAP, &[Arg::Number(check as i64)]),
+        (Debugtrap, _) => s.emit(row::DEBUG_TRAP, &[]),
+        (VaEnd | ClearCache, _) => Reg::NONE,
         // The prologue then saves every register of the caller's, where a conservative collector finds it.
-        ("eh.unwind.init", ..) => {
+        (UnwindInit, _) => {
             let clobbers = abi::saved_by(function);
             s.emit_with(row::BARRIER, &[], Extra { clobbers, ..Extra::default() })
         }
-        ("va_start", 1, _) => {
+        (VaStart, _) => {
             let list = s.address(args[0])?;
             let list = if list.offset < 1 << 30 { list } else { pointer(s, 0)? };
             start_list(s, list)?;
             Reg::NONE
         }
-        ("va_copy", 2, _) => {
+        (VaCopy, _) => {
             let (to, from) = (pointer(s, 0)?, pointer(s, 1)?);
             for offset in (0..if function.signature.conv == CallConv::Win64 { 8 } else { 24 }).step_by(8) {
                 let word = load(s, Type::I64, from.plus(offset));
@@ -42,39 +42,39 @@ pub(super) fn lower(s: &mut Selector, call: Value, name: &str) -> Result<bool> {
             }
             Reg::NONE
         }
-        ("prefetch", 4, _) => {
+        (Prefetch, _) => {
             let rows = [row::PREFETCH_NTA, row::PREFETCH_T2, row::PREFETCH_T1, row::PREFETCH_T0];
             s.emit_on(rows[constant(2).unwrap_or(3).min(3) as usize], &args[..1])?
         }
-        ("frameaddress", _, Some(depth)) => frame_address(s, depth),
-        ("returnaddress", _, Some(0)) => load(s, Type::I64, Address::at(Anchor::Incoming, -8)),
-        ("returnaddress", _, Some(depth)) => {
+        (Frameaddress, Some(depth)) => frame_address(s, depth),
+        (Returnaddress, Some(0)) => load(s, Type::I64, Address::at(Anchor::Incoming, -8)),
+        (Returnaddress, Some(depth)) => {
             let frame = frame_address(s, depth);
             load(s, Type::I64, Address::of(frame, 8))
         }
-        ("addressofreturnaddress", ..) => s.emit(row::LEA64, &[Arg::Address(Address::at(Anchor::Incoming, -8))]),
-        ("eh.dwarf.cfa", ..) => s.emit(row::LEA64, &[Arg::Address(Address::at(Anchor::Incoming, 0))]),
-        ("stackaddress", ..) => s.emit(row::READ_STACK_POINTER, &[]),
+        (AddressOfReturnaddress, _) => s.emit(row::LEA64, &[Arg::Address(Address::at(Anchor::Incoming, -8))]),
+        (DwarfCfa, _) => s.emit(row::LEA64, &[Arg::Address(Address::at(Anchor::Incoming, 0))]),
+        (Stackaddress, _) => s.emit(row::READ_STACK_POINTER, &[]),
         // The outgoing arguments lie between the stack pointer and the newest `alloca`.
-        ("get.dynamic.area.offset", ..) => {
+        (DynamicAreaOffset, _) => {
             let area = s.emit(row::LEA64, &[Arg::Address(Address::at(Anchor::Dynamic, 0))]);
             let bottom = s.emit(row::READ_STACK_POINTER, &[]);
             s.emit(row::SUB64, &[Arg::Reg(area), Arg::Reg(bottom)])
         }
-        ("thread.pointer", ..) => thread_pointer(s),
-        ("readcyclecounter" | "x86.rdtsc", ..) => {
+        (ThreadPointer, _) => thread_pointer(s),
+        (ReadCycleCounter, _) => {
             let low = s.emit(row::READ_CYCLES, &[]);
             let high = s.last_inst().regs[1];
             let high = s.emit(row::SHL64_I, &[Arg::Reg(high), Arg::Number(32)]);
             s.emit(row::OR64, &[Arg::Reg(high), Arg::Reg(low)])
         }
         // The front end has put the frame and stack pointers in words 0 and 2 of the buffer. Words 1 and 3 are ours.
-        ("eh.sjlj.setjmp", 1, _) => {
+        (Setjmp, _) => {
             let buffer = s.reg(args[0])?;
             let clobbers = abi::ALL.without(RegSet::of(&[reg::RBP]));
             s.emit_with(row::SET_JUMP, &[Arg::Reg(buffer)], Extra { clobbers, ..Extra::default() })
         }
-        ("eh.sjlj.longjmp", 1, _) => {
+        (Longjmp, _) => {
             let buffer = s.reg(args[0])?;
             s.emit(row::LONG_JUMP, &[Arg::Reg(buffer)])
         }

@@ -205,7 +205,7 @@ impl Lowering for X86 {
                 return match &call.callee {
                     Callee::Pointer => calls::call(s, value, call).map(|()| true),
                     Callee::Asm(assembly) => inline_asm::lower(s, value, assembly).map(|()| true),
-                    Callee::Intrinsic(name) => intrinsics::lower(s, value, name),
+                    Callee::Intrinsic(intrinsic, _) => intrinsics::lower(s, value, *intrinsic),
                 };
             }
             Op::Return => return calls::ret(s, value).map(|()| true),

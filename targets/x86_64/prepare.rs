@@ -3,12 +3,12 @@
 use super::abi::is_in_xmm;
 use super::features::AVX;
 use super::frame;
-use crate::ir::{Access, Attributes, CallConv, Cursor, Function, Op, Slot, Type, Value};
+use crate::ir::{Access, Attributes, CallConv, Cursor, Function, Intrinsic, Op, Slot, Type, Value};
 use crate::target::Features;
 use crate::{Error, Result};
 
 pub(super) fn run(function: &mut Function, features: Features) -> Result<()> {
-    if function.calls.items.iter().any(|call| call.intrinsic() == Some("llvm.va_arg")) {
+    if function.calls_intrinsic(Intrinsic::VaArg) {
         expand_variadic_reads(function, features)?;
     }
     Ok(())
@@ -19,7 +19,7 @@ fn expand_variadic_reads(function: &mut Function, features: Features) -> Result<
         let mut insts = std::mem::take(&mut function.blocks[block].insts).into_iter().peekable();
         while let Some(value) = insts.next() {
             let call = function[value].op.call().map(|call| &function.calls[call]);
-            let Some(call) = call.filter(|call| call.intrinsic() == Some("llvm.va_arg")) else {
+            let Some(call) = call.filter(|call| call.intrinsic() == Some(Intrinsic::VaArg)) else {
                 function.blocks[block].insts.push(value);
                 continue;
             };

@@ -34,7 +34,16 @@ const fn table(rules: fn(Op) -> &'static [Rule]) -> Table {
         1 | 8 | 16 | 32 | 64 if !ty.is_vector() || ty.bits() == 128 => 2,
         _ => 0,
     };
-    Table { held: &[(3, Features(0))], unaligned: 3, bit, rules, types: &[], bulk_accesses: 0, intrinsics: &[] }
+    Table {
+        held: &[(3, Features(0))],
+        unaligned: 3,
+        bit,
+        rules,
+        types: &[],
+        bulk_accesses: 0,
+        intrinsics: |_| &[],
+        own_intrinsics: &[],
+    }
 }
 
 static ALL: [Rule; 1] = [legal(3)];

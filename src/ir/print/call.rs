@@ -5,22 +5,12 @@ use std::fmt::Display;
 use super::body::Body;
 use super::constant::{Escaped, Name};
 use super::{attributes, list, put};
-use crate::ir::constrained::Constrained;
-use crate::ir::{Attributes, Block, Bundle, Call, CallId, Callee, Op, Promises, Tail, Type, Value, intrinsics};
-
-/// A type as it is written at the end of an intrinsic's name.
-fn mangled(ty: Type) -> String {
-    let lanes = if ty.is_vector() { format!("v{}", ty.lanes()) } else { String::new() };
-    match ty.address_space() {
-        Some(space) => format!("{lanes}p{space}"),
-        None if ty.lane() == Type::BF16 => format!("{lanes}bf16"),
-        None => format!("{lanes}{}{}", if ty.is_float() { 'f' } else { 'i' }, ty.lane_bits()),
-    }
-}
+use crate::ir::intrinsics::mangled;
+use crate::ir::{Attributes, Block, Bundle, Call, CallId, Callee, Intrinsic, Op, Promises, Tail, Type, Value};
 
 /// The metadata arguments of a call, which only the constrained intrinsics have.
 fn constraints(call: &Call) -> Vec<String> {
-    let Some(kind) = call.intrinsic().and_then(Constrained::named) else { return Vec::new() };
+    let Some(kind) = call.constrained() else { return Vec::new() };
     let predicate = call.details.as_ref().and_then(|details| details.predicate);
     let predicate = predicate.map(|op| format!("{op:?}")[1..].to_ascii_lowercase());
     let mode = kind.rounds.then(|| "round.dynamic".to_owned());
@@ -62,12 +52,11 @@ impl Body<'_, '_> {
         let stem = match op {
             RotL | RotR => {
                 args.insert(0, args[0].clone());
-                if op == RotL { "fshl" } else { "fshr" }.to_owned()
+                Intrinsic::Operation(if op == RotL { FShl } else { FShr }, 3).stem()
             }
-            UAddO | SAddO | USubO | SSubO | UMulO | SMulO => {
-                let stem = format!("{}.with.overflow", &format!("{op:?}").to_ascii_lowercase()[..4]);
+            _ if let Some(intrinsic @ Intrinsic::WithOverflow(..)) = Intrinsic::of_op(op) => {
                 let pair = format!("{{ {}, {ty} }}", types[0]);
-                let call = self.intrinsic(&stem, &types, &pair, &args);
+                let call = self.intrinsic(&intrinsic.stem(), &types, &pair, &args);
                 return format!("extractvalue {pair} {}, 1", self.helper(call));
             }
             MemCopy(bulk) | MemMove(bulk) | MemSet(bulk) => {
@@ -78,29 +67,30 @@ impl Body<'_, '_> {
                 }
                 types.push(Type::I64);
                 args.push((Type::I1, bulk.volatile.to_string()));
-                let inline = if bulk.inline { ".inline" } else { "" };
                 match op {
-                    MemCopy(_) => format!("memcpy{inline}"),
-                    MemSet(_) => format!("memset{inline}"),
-                    _ => "memmove".to_owned(),
+                    MemCopy(_) if bulk.inline => Intrinsic::MemcpyInline.stem(),
+                    MemSet(_) if bulk.inline => Intrinsic::MemsetInline.stem(),
+                    MemCopy(_) => Intrinsic::Memcpy.stem(),
+                    MemSet(_) => Intrinsic::Memset.stem(),
+                    _ => Intrinsic::Memmove.stem(),
                 }
             }
             MaskedLoad(access) => {
                 align(0, access.align_log2);
                 args[1] = self.mask(inst.args[1]);
                 types.insert(0, ty);
-                "masked.load".to_owned()
+                Intrinsic::MaskedLoad.stem()
             }
             MaskedStore(access) => {
                 align(0, access.align_log2);
                 args[2] = self.mask(inst.args[2]);
                 args.swap(0, 1);
                 types.insert(0, args[0].0);
-                "masked.store".to_owned()
+                Intrinsic::MaskedStore.stem()
             }
             LifetimeStart(slot) | LifetimeEnd(slot) => {
                 (types, args) = (vec![Type::PTR], vec![(Type::PTR, format!("%s{}", slot.0))]);
-                if matches!(op, LifetimeStart(_)) { "lifetime.start" } else { "lifetime.end" }.to_owned()
+                if matches!(op, LifetimeStart(_)) { Intrinsic::LifetimeStart } else { Intrinsic::LifetimeEnd }.stem()
             }
             TlsAddress(symbol) | Patched(symbol) => {
                 args.push((
@@ -121,7 +111,7 @@ impl Body<'_, '_> {
                     FpToSiSat | FpToUiSat => types.insert(0, ty),
                     _ => {}
                 }
-                intrinsics::stem_of(op).map_or_else(|| format!("chainsel.{op:?}"), str::to_owned)
+                Intrinsic::of_op(op).map_or_else(|| format!("chainsel.{op:?}"), Intrinsic::stem)
             }
         };
         self.intrinsic(&stem, &types, ty, &args)
@@ -132,7 +122,7 @@ impl Body<'_, '_> {
             Callee::Pointer => {
                 self.function[self.current].args.last().map_or(String::new(), |&address| self.name(address))
             }
-            Callee::Intrinsic(name) => {
+            Callee::Intrinsic(_, name) => {
                 let spelled = format!("@{}", Name(name.as_bytes()));
                 let declare = || {
                     let head = attributes::function_type(&call.signature).replacen(" (", &format!(" {spelled}("), 1);
@@ -161,7 +151,7 @@ impl Body<'_, '_> {
     pub fn call(&mut self, block: Block, id: CallId) -> String {
         let (inst, call) = (&self.function[self.current], &self.function.calls[id]);
         let (signature, details) = (&*call.signature, call.details.as_deref().cloned().unwrap_or_default());
-        if let (Some("llvm.va_arg"), &[list]) = (call.intrinsic(), &inst.args[..]) {
+        if let (Some(Intrinsic::VaArg), &[list]) = (call.intrinsic(), &inst.args[..]) {
             return format!("va_arg {}, {}", self.typed(list), attributes::result_type(signature));
         }
         let keyword = match (inst.op, call.tail) {

@@ -3,7 +3,6 @@
 //! Every input passes through here, so that no stage has to doubt what it is given, and so does each stage's output
 //! under `--verify`. Code that the entry does not reach is checked for everything but dominance.
 
-mod prototypes;
 mod symbols;
 mod types;
 

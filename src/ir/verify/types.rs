@@ -2,8 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::{op_name, prototypes, symbols};
+use super::{op_name, symbols};
 use crate::ir::constrained::{Computes, Constrained};
+use crate::ir::intrinsics::check_prototype;
 use crate::ir::{Call, Callee, Function, Inst, Module, Op, Ordering, RmwOp, Type, Value};
 use crate::{Error, Result};
 
@@ -212,13 +213,13 @@ fn fits_constrained(kind: Constrained, call: &Call, args: &[Type]) -> bool {
     match (kind.computes, args) {
         (Computes::Comparison { .. }, _) if ty.lane() != Type::I1 => false,
         (Computes::Op(_) | Computes::Comparison { .. }, _) => kind.op(call).is_some_and(|op| fits(op, ty, args)),
-        (Computes::Function { operands }, _) => {
+        (Computes::Function(_, operands), _) => {
             ty.is_float() && args.len() == operands && args.iter().all(|&arg| arg == ty)
         }
-        (Computes::Scaling, &[number, count]) => {
+        (Computes::Scaling(_), &[number, count]) => {
             ty.is_float() && number == ty && count.is_int() && (!count.is_vector() || same_shape(count, ty))
         }
-        (Computes::Integer, &[from]) => converts(Op::FpToSi, from, ty),
+        (Computes::Integer(_), &[from]) => converts(Op::FpToSi, from, ty),
         _ => false,
     }
 }
@@ -243,11 +244,9 @@ fn check_call(op: Op, call: &Call, args: &[Type]) -> Result<()> {
     if matches!(op, Op::AsmGoto(_)) && !matches!(call.callee, Callee::Asm(_)) {
         return Err(Error::invalid("only inline assembly can jump to labels"));
     }
-    if let Some(name) = call.intrinsic()
-        && Constrained::named(name).is_some_and(|kind| !fits_constrained(kind, call, passed))
-    {
+    let Callee::Intrinsic(intrinsic, name) = &call.callee else { return symbols::signature(&call.signature) };
+    if call.constrained().is_some_and(|kind| !fits_constrained(kind, call, passed)) {
         return Err(Error::invalid(format!("these are not the arguments and result of `{name}`")));
     }
-    call.intrinsic()
-        .map_or_else(|| symbols::signature(&call.signature), |name| prototypes::check(name, &call.signature))
+    intrinsic.prototype().map_or(Ok(()), |prototype| check_prototype(name, prototype, &call.signature))
 }

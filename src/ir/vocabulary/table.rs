@@ -16,7 +16,7 @@ const fn refused(names: &'static str) -> Row {
     Row { names, state: State::Refused }
 }
 
-const FACT: &str = "states a fact or gives a permission that the code need not use";
+pub(super) const FACT: &str = "states a fact or gives a permission that the code need not use";
 const TUNING: &str = "chooses between forms of code that behave alike";
 const EARLIER: &str = "is for a pass that runs before a back end, and llc does nothing with it either";
 const ELSEWHERE: &str = "is for another target or object format";
@@ -225,33 +225,9 @@ const BUNDLES: &[Row] = &[
 ];
 
 /// Each name is without `llvm.` and without the types at its end.
+/// Those that are applied or ignored are in `ir::intrinsics`.
 #[rustfmt::skip]
 const INTRINSICS: &[Row] = &[
-    applied("abs bitreverse bswap ctlz ctpop cttz fshl fshr scmp smax smin ucmp umax umin sadd.sat sshl.sat ssub.sat
-             uadd.sat ushl.sat usub.sat sadd.with.overflow smul.with.overflow ssub.with.overflow uadd.with.overflow
-             umul.with.overflow usub.with.overflow", Special),
-    applied("acos arithmetic.fence asin atan atan2 canonicalize ceil copysign cos cosh exp exp10 exp2 fabs floor fma
-             fmuladd fptosi.sat fptoui.sat frexp is.fpclass ldexp llrint llround log log10 log2 lrint lround maximum
-             maximumnum maxnum minimum minimumnum minnum modf nearbyint pow powi rint round roundeven sin sincos sinh sqrt
-             tan tanh trunc experimental.constrained.*", Special),
-    applied("get.fpenv get.fpmode get.rounding reset.fpenv reset.fpmode set.fpenv set.fpmode set.rounding", Special),
-    applied("memcpy memcpy.inline memmove memset memset.inline memcpy.element.unordered.atomic
-             memmove.element.unordered.atomic memset.element.unordered.atomic lifetime.end lifetime.start load.relative
-             prefetch ptrmask threadlocal.address thread.pointer clear_cache", Special),
-    applied("masked.* vector.reduce.* vector.deinterleave2 vector.extract vector.insert vector.interleave2
-             vector.partial.reduce.add vector.reverse vector.splice vector.splice.left vector.splice.right stepvector
-             get.active.lane.mask experimental.cttz.elts experimental.vector.extract.last.active", Special),
-    applied("addressofreturnaddress frameaddress get.dynamic.area.offset returnaddress stackaddress stackrestore
-             stacksave read_register read_volatile_register readcyclecounter va_copy va_end va_start", Special),
-    applied("debugtrap trap ubsantrap eh.dwarf.cfa eh.sjlj.longjmp eh.sjlj.setjmp eh.typeid.for eh.unwind.init
-             experimental.deoptimize experimental.gc.*", Special),
-    applied("allow.runtime.check allow.ubsan.check experimental.widenable.condition expect expect.with.probability
-             is.constant objectsize annotation ptr.annotation launder.invariant.group strip.invariant.group ssa.copy
-             dbg.* preserve.*", Special),
-    ignored("assume experimental.noalias.scope.decl invariant.end invariant.start", FACT),
-    ignored("donothing sideeffect", "has no effect, and no loop is removed for having none"),
-    ignored("codeview.annotation fake.use pseudoprobe var.annotation", "is only for debuggers and other tools"),
-    applied("sdiv.fix* smul.fix* udiv.fix* umul.fix* convert.from.fp16 convert.to.fp16", Special),
     refused("clmul fptrunc.round sincospi"),
     refused("matrix.* vp.* experimental.vp.* vscale experimental.get.vector.length experimental.vector.compress
              experimental.vector.histogram.* experimental.vector.match loop.* vector.deinterleave* vector.interleave*

@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use super::{Kind, Row, State, entries, table};
+use super::{Effect, Kind, State, table};
+use crate::ir::Intrinsic;
 use crate::ir::hash::Set;
 
 const INTRODUCTION: &str = "# LLVM's names
@@ -12,8 +13,8 @@ refused with a message that names it. A string attribute or metadata that LLVM d
 and is ignored. An unknown keyword or intrinsic is an error. [ir.md](ir.md) has the CPUs and the targets' own intrinsics,
 and [bpf.md](bpf.md) what BPF refuses besides.
 
-A name that ends in `*` stands for the others that start so. This page is made from `src/ir/vocabulary/table.rs` by
-`CHAINSEL_BLESS=1 cargo test --lib vocabulary`.
+A name that ends in `*` stands for the others that start so. This page is made from `src/ir/vocabulary/table.rs` and
+`src/ir/intrinsics.rs` by `CHAINSEL_BLESS=1 cargo test --lib vocabulary`.
 ";
 
 fn title(kind: Kind) -> &'static str {
@@ -31,8 +32,24 @@ fn title(kind: Kind) -> &'static str {
     }
 }
 
-fn label(row: &Row) -> String {
-    match row.state {
+/// The table's entries, and the intrinsics that LLVM's own targets share.
+fn entries() -> impl Iterator<Item = (Kind, String, State)> {
+    let intrinsics = Intrinsic::all().map(|(prefix, name, intrinsic)| {
+        let state = match intrinsic {
+            Intrinsic::Assume | Intrinsic::Fact => State::Ignored(table::FACT),
+            Intrinsic::NoEffect => State::Ignored("has no effect, and no loop is removed for having none"),
+            Intrinsic::ForTools => State::Ignored("is only for debuggers and other tools"),
+            _ => State::Applied(Effect::Special),
+        };
+        (Kind::Intrinsic, format!("{prefix}{name}"), state)
+    });
+    let is_shared = |name: &str| !name.starts_with("chainsel.") && !name.starts_with("bpf.") && name != "va_arg";
+    let listed = super::entries().map(|(kind, name, state)| (kind, name.to_owned(), state));
+    listed.chain(intrinsics.filter(move |(_, name, _)| is_shared(name)))
+}
+
+fn label(state: State) -> String {
+    match state {
         State::Applied(_) => "Applied".to_owned(),
         State::Ignored(reason) => format!("Ignored: {reason}"),
         State::Refused => "Refused".to_owned(),
@@ -41,14 +58,14 @@ fn label(row: &Row) -> String {
 
 fn page() -> String {
     let mut page = INTRODUCTION.to_owned();
-    for &(kind, rows) in table::TABLE {
+    for &(kind, _) in table::TABLE {
         writeln!(page, "\n## {}\n\n| State | Names |\n|---|---|", title(kind)).unwrap();
-        let mut labels: Vec<String> = rows.iter().map(label).collect();
+        let of_kind = || entries().filter(|entry| entry.0 == kind);
+        let mut labels: Vec<String> = of_kind().map(|entry| label(entry.2)).collect();
         labels.sort();
         labels.dedup();
         for state in labels {
-            let rows = rows.iter().filter(|row| label(row) == state);
-            let names = rows.flat_map(|row| row.names.split_ascii_whitespace());
+            let names = of_kind().filter(|entry| label(entry.2) == state).map(|entry| entry.1);
             let mut names: Vec<String> = names.map(|name| format!("`{}`", name.replace('~', " "))).collect();
             names.sort();
             writeln!(page, "| {state} | {} |", names.join(", ")).unwrap();
@@ -71,7 +88,7 @@ fn the_page_says_what_the_table_does() {
 fn no_name_has_two_states() {
     let mut seen = Set::default();
     for (kind, name, _) in entries() {
-        assert!(seen.insert((kind, name)), "`{name}` is in two rows");
+        assert!(seen.insert((kind, name.clone())), "`{name}` is in two rows");
     }
 }
 

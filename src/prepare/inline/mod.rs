@@ -10,7 +10,10 @@ mod references;
 mod splice;
 
 use super::{merge_blocks, optimizes, remove_unreachable};
-use crate::ir::{Arena, Attributes, Call, Callee, Function, Module, Op, Param, Passing, SymbolId, Tail, Value};
+use crate::ir::{
+    Arena, Attributes, Call, Callee, Function, Intrinsic, IntrinsicTraits, Module, Op, Param, Passing, SymbolId, Tail,
+    Value,
+};
 use crate::target::Features;
 use crate::target::{Inline, Target};
 use crate::{Context, Error, Options, Report, Result};
@@ -126,17 +129,8 @@ fn size(function: &Function) -> usize {
 
 /// Whether the body means the same in another function's frame.
 fn is_movable(function: &Function) -> bool {
-    const TIED_TO_FRAME: [&str; 6] = [
-        "returnaddress",
-        "addressofreturnaddress",
-        "frameaddress",
-        "eh.",
-        "experimental.deoptimize",
-        "experimental.guard",
-    ];
     let is_tied = |call: &Call| {
-        let name = call.intrinsic().and_then(|name| name.strip_prefix("llvm."));
-        call.tail == Tail::Must || name.is_some_and(|name| TIED_TO_FRAME.iter().any(|tied| name.starts_with(tied)))
+        call.tail == Tail::Must || call.intrinsic().is_some_and(|called| called.is(IntrinsicTraits::TIED_TO_FRAME))
     };
     let grows_frame = |&value: &Value| matches!(function[value].op, Op::Alloca { .. } | Op::IndirectJump);
     // Nothing says where the references lie in a copy that is passed by value.
@@ -144,7 +138,6 @@ fn is_movable(function: &Function) -> bool {
         && function.signature.params.iter().any(|param| matches!(param.passing, Passing::ByVal { .. }));
     !function.calls_returns_twice()
         && !hides_references
-        && !has_statepoints(function)
         && !function.calls.items.iter().any(is_tied)
         && function.blocks.items.iter().all(|data| data.label.is_none() && !data.insts.iter().any(grows_frame))
 }
@@ -161,7 +154,7 @@ fn keeps_meaning(function: &Function, own: Features, new: Features, target: &dyn
 }
 
 fn has_statepoints(function: &Function) -> bool {
-    function.calls.items.iter().filter_map(Call::intrinsic).any(|name| name.starts_with("llvm.experimental.gc."))
+    [Intrinsic::Statepoint, Intrinsic::GcBase, Intrinsic::GcOffset].iter().any(|&of| function.calls_intrinsic(of))
 }
 
 fn is_special(call: &Call) -> bool {

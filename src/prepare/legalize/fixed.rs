@@ -2,24 +2,24 @@
 
 use super::Legalizer;
 use crate::ir::Op::*;
-use crate::ir::{Type, Value};
+use crate::ir::{Op, Type, Value};
 
 /// Wider numbers than any front end makes are left to be refused.
 const MAX_BITS: u32 = 1024;
 
 impl Legalizer<'_, '_> {
-    /// `kind` is `smul`, `umul`, `sdiv` or `udiv`, and `scale` is the number of bits after the point.
-    pub(super) fn fixed_point(&mut self, kind: &str, saturates: bool, a: Value, b: Value, scale: u64) -> Option<Value> {
+    /// `op` is a high product or a quotient, and `scale` is the number of bits after the point.
+    pub(super) fn fixed_point(&mut self, op: Op, saturates: bool, a: Value, b: Value, scale: u64) -> Option<Value> {
         let ty = self.ty(a);
         let bits = ty.lane_bits();
-        let is_signed = kind.starts_with('s');
+        let is_signed = matches!(op, SMulHi | SDiv);
         if bits > MAX_BITS || scale > u64::from(bits - u32::from(is_signed)) {
             return None;
         }
         let lane = Type::int((2 * bits).next_power_of_two().max(16));
         let wide = ty.with_lane(lane);
         let [a, b] = [a, b].map(|operand| self.convert(if is_signed { SExt } else { ZExt }, operand, lane));
-        let mut exact = if kind.ends_with("mul") {
+        let mut exact = if matches!(op, SMulHi | UMulHi) {
             let product = self.binary(Mul, a, b);
             self.binary_const(if is_signed { AShr } else { LShr }, product, scale)
         } else {

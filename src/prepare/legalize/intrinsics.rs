@@ -3,76 +3,65 @@
 use super::calls::LIBRARY;
 use super::{Action, Legal, Legalizer, formats::fraction_bits};
 use crate::ir::Op::*;
-use crate::ir::constrained::{self, Constrained};
-use crate::ir::{Access, Args, Call, Inst, Promises, Tail, Type, Value};
+use crate::ir::{Access, Args, Call, Callee, Inst, Intrinsic, IntrinsicTraits, Promises, Tail, Type, Value};
 
-/// The beginnings of the names that mean the same on every target.
-#[rustfmt::skip]
-const PORTABLE: &[&str] = &[
-    "vector.", "masked.", "load.relative.", "is.fpclass.", "canonicalize.", "minimumnum.",
-    "maximumnum.", "experimental.cttz.elts.", "experimental.vector.", "memcpy.element.", "memmove.element.", "memset.element.",
-    "stepvector.", "get.active.lane.mask.", "smul.fix.", "umul.fix.", "sdiv.fix.", "udiv.fix.", "convert.",
-    constrained::PREFIX,
-];
-
-/// A call of an intrinsic. Its types are the input's, which may be wrong for the name.
-pub(crate) struct Intrinsic<'a> {
+/// A call of an intrinsic. Its types are the input's, which may be wrong for it.
+pub(crate) struct IntrinsicCall<'a> {
+    pub intrinsic: Intrinsic,
+    /// What a target finds one of its own by.
     pub name: &'a str,
     pub args: &'a [Value],
     pub results: &'a [Type],
 }
 
 impl Legal {
-    pub(super) fn lowers_intrinsic(&self, name: &str) -> bool {
-        let short = name.strip_prefix("llvm.").unwrap_or(name);
-        PORTABLE.iter().any(|start| short.starts_with(start)) || self.intrinsic_rules(name).is_some()
+    pub(super) fn lowers_intrinsic(&self, intrinsic: Intrinsic) -> bool {
+        intrinsic == Intrinsic::Other
+            || intrinsic.is(IntrinsicTraits::PORTABLE)
+            || !(self.table.intrinsics)(intrinsic).is_empty()
     }
 }
 
 impl Legalizer<'_, '_> {
     pub(super) fn lower_intrinsic(&mut self, inst: &Inst, call: &Call) -> Option<Args> {
-        let name = call.intrinsic()?;
+        let Callee::Intrinsic(intrinsic, ref name) = call.callee else { return None };
         let args = &inst.args[..call.signature.params.len()];
         let results: Vec<Type> = call.signature.results.iter().map(|result| result.ty).collect();
         let ty = results.first().copied().unwrap_or(Type::VOID);
         let from = args.first().map_or(ty, |&arg| self.ty(arg));
-        if let Some(kind) = Constrained::named(name) {
-            return self.lower_constrained(kind, call, args);
+        if let Some(lowered) = self.lower_listed(&IntrinsicCall { intrinsic, name, args, results: &results }) {
+            return Some(lowered);
         }
-        self.lower_listed(&Intrinsic { name, args, results: &results }).or_else(|| {
-            let short = name.strip_prefix("llvm.")?;
-            let words: Vec<&str> = short.strip_prefix("experimental.").unwrap_or(short).split('.').collect();
-            match (&*words, args, &*results) {
-                (["vector", "deinterleave2", ..], &[both], &[_, odd])
-                    if odd == ty && ty.is_vector() && ty.lane() == from.lane() && from.lanes() == 2 * ty.lanes() =>
-                {
-                    let mask = |first| (first..from.lanes() as i32).step_by(2).collect::<Vec<_>>();
-                    Some((0..2).map(|first| self.shuffle(both, both, &mask(first))).collect())
-                }
-                (["stepvector", ..], [], [_]) if ty.is_vector() && ty.is_int() => {
-                    Some(Args::from_slice(&[self.lane_numbers(ty)]))
-                }
-                (.., [] | [_]) => {
-                    Some(Args::from_slice(&[self.portable_intrinsic(&words, args, ty, inst.promises)?]))
-                }
-                _ => None,
+        let value = match (intrinsic, args, &*results) {
+            (Intrinsic::Constrained(&kind), ..) => self.lower_constrained(kind, call, args)?,
+            (Intrinsic::Deinterleave, &[both], &[_, odd])
+                if odd == ty && ty.is_vector() && ty.lane() == from.lane() && from.lanes() == 2 * ty.lanes() =>
+            {
+                let mask = |first| (first..from.lanes() as i32).step_by(2).collect::<Vec<_>>();
+                return Some((0..2).map(|first| self.shuffle(both, both, &mask(first))).collect());
             }
-        })
+            (Intrinsic::Stepvector, [], [_]) if ty.is_vector() && ty.is_int() => self.lane_numbers(ty),
+            (.., [] | [_]) => self.portable_intrinsic(intrinsic, args, ty, inst.promises)?,
+            _ => return None,
+        };
+        Some(Args::from_slice(&[value]))
     }
 
     /// Lowers an intrinsic as the target's table says.
-    pub(super) fn lower_listed(&mut self, call: &Intrinsic) -> Option<Args> {
+    pub(super) fn lower_listed(&mut self, call: &IntrinsicCall) -> Option<Args> {
         let ty = call.results.first().copied().unwrap_or(Type::VOID);
         let from = call.args.first().map_or(ty, |&arg| self.ty(arg));
         let [lane, from_lane] =
             [ty, from].map(|ty| if ty.is_float() && ty.lane_bits() == 16 { Type::F32 } else { ty.lane() });
-        match self.legal.first_of(self.legal.intrinsic_rules(call.name)?, lane, from_lane)? {
-            Action::Library(function) => Some(self.call_maths(function, call.args, call.results)),
-            Action::Refuse(message) => {
+        match self.legal.first_of(self.legal.intrinsic_rules(call.intrinsic, call.name), lane, from_lane) {
+            Some(Action::Library(function)) => Some(self.call_maths(call.intrinsic, function, call.args, call.results)),
+            Some(Action::Refuse(message)) => {
                 self.refuse(message, ty);
                 Some(call.results.iter().map(|&ty| self.undef(ty)).collect())
             }
-            action => self.expansions.lower_intrinsic(self, call, action),
+            Some(action) => self.expansions.lower_intrinsic(self, call, action),
+            None if call.intrinsic == Intrinsic::Other => self.expansions.lower_intrinsic(self, call, Action::Custom),
+            None => None,
         }
     }
 
@@ -81,13 +70,13 @@ impl Legalizer<'_, '_> {
     }
 
     /// Calls a function of the C library, once for each lane. It gives any further results through pointers.
-    fn call_maths(&mut self, name: &str, args: &[Value], results: &[Type]) -> Args {
+    fn call_maths(&mut self, intrinsic: Intrinsic, name: &str, args: &[Value], results: &[Type]) -> Args {
         if let Some(vector) = results.first().filter(|ty| ty.is_vector()) {
             self.cx.count("scalarize");
             let lane_types: Vec<Type> = results.iter().map(|ty| ty.lane()).collect();
             let one_lane = |lane| {
                 let args: Args = args.iter().map(|&arg| self.lane_or_scalar(arg, lane)).collect();
-                self.call_maths(name, &args, &lane_types)
+                self.call_maths(intrinsic, name, &args, &lane_types)
             };
             let lanes: Vec<Args> = (0..vector.lanes()).map(one_lane).collect();
             let gathered = |at: usize| lanes.iter().map(|results| results[at]).collect::<Vec<_>>();
@@ -96,7 +85,7 @@ impl Legalizer<'_, '_> {
         let in_c = |ty: Type| if ty.is_float() && ty.bits() == 16 { Type::F32 } else { ty };
         let to_c = |&arg: &Value| match self.ty(arg) {
             // An exponent that is too large for an `int` does what the largest one does.
-            ty if ty.is_int() && ty.bits() > 32 && name.starts_with("ldexp") => {
+            ty if ty.is_int() && ty.bits() > 32 && intrinsic == Intrinsic::Ldexp => {
                 let least = self.bit_range(ty, 31..ty.bits());
                 let clamped = self.binary(SMax, arg, least);
                 let clamped = self.binary_const(SMin, clamped, i32::MAX.unsigned_abs());
@@ -107,7 +96,7 @@ impl Legalizer<'_, '_> {
             _ => arg,
         };
         let mut args: Args = args.iter().map(to_c).collect();
-        let returned = if name.starts_with("sincos") { 0 } else { results.len().min(1) };
+        let returned = if intrinsic == Intrinsic::Sincos { 0 } else { results.len().min(1) };
         let slots: Vec<(Value, Access)> = results[returned..].iter().map(|&ty| self.temporary(in_c(ty))).collect();
         args.extend(slots.iter().map(|&(slot, _)| slot));
         let (attributes, tail) = if slots.is_empty() { (self.computing(), Tail::May) } else { (LIBRARY, Tail::No) };
@@ -124,14 +113,20 @@ impl Legalizer<'_, '_> {
         values.into_iter().zip(results).map(from_c).collect()
     }
 
-    /// Nothing is lowered unless its operands have the types that the name calls for.
-    fn portable_intrinsic(&mut self, words: &[&str], args: &[Value], ty: Type, promises: Promises) -> Option<Value> {
+    /// Nothing is lowered unless its operands have the types that it calls for.
+    fn portable_intrinsic(
+        &mut self,
+        intrinsic: Intrinsic,
+        args: &[Value],
+        ty: Type,
+        promises: Promises,
+    ) -> Option<Value> {
         let types: Vec<Type> = args.iter().map(|&arg| self.ty(arg)).collect();
         let from = *types.first()?;
         let is_wider_than_half = |ty: Type| ty.is_float() && !ty.is_vector() && ty.bits() > 16;
         let is_alike = types.iter().all(|&other| other == from);
-        Some(match (words, args) {
-            (["load", "relative", ..], &[table, offset])
+        Some(match (intrinsic, args) {
+            (Intrinsic::LoadRelative, &[table, offset])
                 if ty == Type::PTR && from == ty && types[1].by(0) == types[1].as_int() =>
             {
                 let offset = self.resize(SExt, offset, Type::I64);
@@ -140,32 +135,32 @@ impl Legalizer<'_, '_> {
                 let distance = self.convert(SExt, distance, Type::I64);
                 self.binary(PtrAdd, table, distance)
             }
-            (["is", "fpclass", ..], &[value, classes]) if from.is_float() && ty == from.with_lane(Type::I1) => {
+            (Intrinsic::IsFpclass, &[value, classes]) if from.is_float() && ty == from.with_lane(Type::I1) => {
                 self.is_in_classes(value, self.function.as_const(classes)?)
             }
-            ([kind, "fix", rest @ ..], &[a, b, scale]) if ty.is_int() && types[..2] == [ty, ty] => {
-                self.fixed_point(kind, rest.first() == Some(&"sat"), a, b, self.function.as_const(scale)?)?
+            (Intrinsic::FixedPoint(op, saturates), &[a, b, scale]) if ty.is_int() && types[..2] == [ty, ty] => {
+                self.fixed_point(op, saturates, a, b, self.function.as_const(scale)?)?
             }
-            (["convert", "to", "fp16", ..], &[value]) if ty == Type::I16 && is_wider_than_half(from) => {
+            (Intrinsic::ConvertToFp16, &[value]) if ty == Type::I16 && is_wider_than_half(from) => {
                 let half = self.convert(FpTrunc, value, Type::F16);
                 self.bitcast(half, ty)
             }
-            (["convert", "from", "fp16", ..], &[bits]) if from == Type::I16 && is_wider_than_half(ty) => {
+            (Intrinsic::ConvertFromFp16, &[bits]) if from == Type::I16 && is_wider_than_half(ty) => {
                 let half = self.bitcast(bits, Type::F16);
                 self.convert(FpExt, half, ty)
             }
-            (["canonicalize", ..], &[value]) if ty == from && ty.is_float() => {
+            (Intrinsic::Canonicalize, &[value]) if ty == from && ty.is_float() => {
                 let one = self.power_of_two(ty, 0);
                 self.binary(FMul, value, one)
             }
-            ([kind @ ("minimumnum" | "maximumnum"), ..], &[a, b]) if is_alike && ty == from && ty.is_float() => {
+            (Intrinsic::ExtremeNumber(op), &[a, b]) if is_alike && ty == from && ty.is_float() => {
                 let numbers = [(a, b), (b, a)].map(|(own, other)| {
                     let is_nan = self.compare(FUno, own, own);
                     self.select(is_nan, other, own)
                 });
-                self.op(if *kind == "minimumnum" { Minimum } else { Maximum }, ty, &numbers)
+                self.op(op, ty, &numbers)
             }
-            (["cttz", "elts", ..], &[vector, _])
+            (Intrinsic::CttzElts, &[vector, _])
                 if from.is_vector() && from.is_int() && ty.is_int() && !ty.is_vector() =>
             {
                 let mask = if from.lane() == Type::I1 { vector } else { self.compare_const(Ne, vector, 0) };
@@ -173,14 +168,14 @@ impl Legalizer<'_, '_> {
                 let count = self.unary(if self.big_endian() { Ctlz } else { Cttz }, bits);
                 self.resize(ZExt, count, ty)
             }
-            ([kind, "element", "unordered", "atomic", ..], &[to, source, length, size])
+            (Intrinsic::ElementAtomic(kind), &[to, source, length, size])
                 if ty == Type::VOID && types[2].by(0) == types[2].as_int() =>
             {
                 let name = format!("__llvm_{kind}_element_unordered_atomic_{}", self.function.as_const(size)?);
                 let length = self.resize(ZExt, length, Type::I64);
                 self.call_runtime(&name, &[to, source, length], ty, LIBRARY, Tail::No)
             }
-            (["get", "active", "lane", "mask", ..], &[first, end])
+            (Intrinsic::ActiveLaneMask, &[first, end])
                 if is_alike && from.is_int() && !from.is_vector() && ty.is_vector() && ty.lane() == Type::I1 =>
             {
                 let wide = if from.bits() < 16 { Type::I16 } else { from };
@@ -190,19 +185,19 @@ impl Legalizer<'_, '_> {
                     (self.op(Splat, ty.with_lane(wide), &[count]), self.lane_numbers(ty.with_lane(wide)));
                 self.compare(Ult, lanes, count)
             }
-            (["vector", "extract", "last", "active", ..], &[vector, mask, otherwise])
+            (Intrinsic::ExtractLastActive, &[vector, mask, otherwise])
                 if from.is_vector() && types[1..] == [from.with_lane(Type::I1), ty] && ty == from.lane() =>
             {
                 let (lanes, zeros) =
                     (self.lane_numbers(from.with_lane(Type::I32)), self.constant(from.with_lane(Type::I32), 0));
                 let active = self.select(mask, lanes, zeros);
-                let last = self.lower_reduction("umax", &[active], Type::I32, promises)?;
+                let last = self.lower_reduction(UMax, &[active], Type::I32, promises)?;
                 let (last, any) =
-                    (self.convert(ZExt, last, Type::I64), self.lower_reduction("or", &[mask], Type::I1, promises)?);
+                    (self.convert(ZExt, last, Type::I64), self.lower_reduction(Or, &[mask], Type::I1, promises)?);
                 let found = self.op(ExtractLane, ty, &[vector, last]);
                 self.select(any, found, otherwise)
             }
-            (["vector", "partial", "reduce", "add", ..], &[sums, terms])
+            (Intrinsic::PartialReduceAdd, &[sums, terms])
                 if ty == from
                     && ty.is_vector()
                     && ty.is_int()
@@ -215,16 +210,18 @@ impl Legalizer<'_, '_> {
                     self.binary(Add, sums, some)
                 })
             }
-            (["vector", "splice", "right", ..], &[a, b, count]) if ty.is_vector() && from == ty && types[1] == ty => {
+            (Intrinsic::SpliceRight, &[a, b, count]) if ty.is_vector() && from == ty && types[1] == ty => {
                 let count = self.function.as_const(count).filter(|&count| count <= ty.lanes().into())? as i32;
                 self.shuffle(a, b, &(ty.lanes() as i32 - count..).take(ty.lanes() as usize).collect::<Vec<_>>())
             }
-            (["vector", "reduce", kind, ..], _) => self.lower_reduction(kind, args, ty, promises)?,
-            (["vector", kind, ..], _) if from.is_vector() && ty.is_vector() && from.lane() == ty.lane() => {
-                self.rearrange(kind, args, ty)?
+            (Intrinsic::Reduce(op), _) => self.lower_reduction(op, args, ty, promises)?,
+            (
+                Intrinsic::Reverse | Intrinsic::Extract | Intrinsic::Insert | Intrinsic::Splice | Intrinsic::Interleave,
+                _,
+            ) if from.is_vector() && ty.is_vector() && from.lane() == ty.lane() => {
+                self.rearrange(intrinsic, args, ty)?
             }
-            (["masked", kind, ..], _) => self.masked_intrinsic(kind, args, ty)?,
-            _ => return None,
+            _ => self.masked_intrinsic(intrinsic, args, ty)?,
         })
     }
 

@@ -3,7 +3,7 @@
 use super::Legalizer;
 use super::layout::Layout;
 use crate::ir::Op::*;
-use crate::ir::{Args, Inst, Type, Value};
+use crate::ir::{Args, Inst, Intrinsic, Type, Value};
 
 /// How many insertions and shuffles are looked through for the value of a lane.
 const MOVES_SEARCHED: usize = 32;
@@ -234,22 +234,24 @@ impl Legalizer<'_, '_> {
     }
 
     /// The `llvm.vector` intrinsics that are shuffles.
-    pub(super) fn rearrange(&mut self, kind: &str, args: &[Value], ty: Type) -> Option<Value> {
+    pub(super) fn rearrange(&mut self, intrinsic: Intrinsic, args: &[Value], ty: Type) -> Option<Value> {
         let (lanes, source) = (0..ty.lanes() as i32, self.ty(args[0]));
         let number = |value: Value| {
             i32::try_from(self.function.as_signed_const(value)?).ok().filter(|n| n.unsigned_abs() <= source.lanes())
         };
-        let (b, mask): (Value, Vec<i32>) = match (kind, args) {
-            ("reverse", &[a]) if source == ty => (a, lanes.rev().collect()),
-            ("extract", &[_, start]) => return Some(self.slice(args[0], number(start)?.try_into().ok()?, ty.lanes())),
-            ("splice", &[_, b, start]) if source == ty && self.ty(b) == ty => {
+        let (b, mask): (Value, Vec<i32>) = match (intrinsic, args) {
+            (Intrinsic::Reverse, &[a]) if source == ty => (a, lanes.rev().collect()),
+            (Intrinsic::Extract, &[_, start]) => {
+                return Some(self.slice(args[0], number(start)?.try_into().ok()?, ty.lanes()));
+            }
+            (Intrinsic::Splice, &[_, b, start]) if source == ty && self.ty(b) == ty => {
                 let start = number(start).map(|start| if start < 0 { start + lanes.end } else { start })?;
                 (b, lanes.map(|lane| start + lane).collect())
             }
-            ("interleave2", &[_, b]) if self.ty(b) == source && ty.lanes() == 2 * source.lanes() => {
+            (Intrinsic::Interleave, &[_, b]) if self.ty(b) == source && ty.lanes() == 2 * source.lanes() => {
                 (b, lanes.map(|lane| lane / 2 + lane % 2 * source.lanes() as i32).collect())
             }
-            ("insert", &[_, piece, start])
+            (Intrinsic::Insert, &[_, piece, start])
                 if source == ty && self.ty(piece).by(ty.lanes()) == ty && self.ty(piece).is_vector() =>
             {
                 let (start, end) = (number(start).filter(|&start| start >= 0)?, lanes.end);

@@ -1,6 +1,7 @@
 //! Masked loads and stores, gathers and scatters. A lane that is off never faults and is never written.
 
 use super::{Legalizer, layout::Layout};
+use crate::ir::Intrinsic::{self, MaskedCompressstore, MaskedExpandload, MaskedGather, MaskedScatter};
 use crate::ir::Op::*;
 use crate::ir::{Access, Args, Inst, Type, Value};
 
@@ -153,13 +154,14 @@ impl Legalizer<'_, '_> {
     }
 
     /// Older IR gives the alignment of a gather or scatter as an operand, which is skipped.
-    pub fn masked_intrinsic(&mut self, kind: &str, args: &[Value], result: Type) -> Option<Value> {
-        let (is_load, addresses, mask, data) = match (kind, args) {
-            ("gather" | "expandload", &[addresses, .., mask, data]) => (true, addresses, mask, data),
-            ("scatter" | "compressstore", &[data, addresses, .., mask]) => (false, addresses, mask, data),
+    pub fn masked_intrinsic(&mut self, intrinsic: Intrinsic, args: &[Value], result: Type) -> Option<Value> {
+        let (is_load, addresses, mask, data) = match (intrinsic, args) {
+            (MaskedGather | MaskedExpandload, &[addresses, .., mask, data]) => (true, addresses, mask, data),
+            (MaskedScatter | MaskedCompressstore, &[data, addresses, .., mask]) => (false, addresses, mask, data),
             _ => return None,
         };
-        let (ty, is_packed) = (self.ty(data), matches!(kind, "expandload" | "compressstore"));
+        let ty = self.ty(data);
+        let is_packed = matches!(intrinsic, MaskedExpandload | MaskedCompressstore);
         let is_well_typed = ty.is_vector()
             && ty.lane_bits().is_multiple_of(8)
             && self.ty(mask) == ty.with_lane(Type::I1)

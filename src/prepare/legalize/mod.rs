@@ -34,7 +34,7 @@ use std::sync::Arc;
 
 use fxhash::FxHashMap;
 
-pub(crate) use intrinsics::Intrinsic;
+pub(crate) use intrinsics::IntrinsicCall;
 pub(crate) use lanes::is_run;
 pub(crate) use masks::RESIZES_MASK;
 
@@ -52,8 +52,9 @@ pub(crate) trait Expansions {
         None
     }
 
-    /// The same for a call of an intrinsic that the table calls `custom` or an `instruction`, giving its results.
-    fn lower_intrinsic(&self, _legalizer: &mut Legalizer, _call: &Intrinsic, _action: Action) -> Option<Args> {
+    /// The same for a call of an intrinsic, giving its results. The target is asked about those that the table calls
+    /// `custom` or an `instruction`, and about every name that neither the table nor `Intrinsic` has.
+    fn lower_intrinsic(&self, _legalizer: &mut Legalizer, _call: &IntrinsicCall, _action: Action) -> Option<Args> {
         None
     }
 }
@@ -158,7 +159,7 @@ impl Legal {
         match inst.op {
             Call(call) | Invoke(call) | AsmGoto(call) => {
                 let call = &function.calls[call];
-                !call.intrinsic().is_some_and(|name| self.lowers_intrinsic(name))
+                !call.intrinsic().is_some_and(|intrinsic| self.lowers_intrinsic(intrinsic))
                     && (call.signature.results.len() <= results::MAX_PLAIN_RESULTS
                         || !matches!(call.callee, Callee::Pointer))
                     && call.signature.results.iter().all(|result| self.holds(result.ty))

@@ -2,7 +2,7 @@
 
 use super::{Action, Legalizer, is_test, layout::Layout};
 use crate::ir::Op::*;
-use crate::ir::{Args, Inst, Promises, Type, Value};
+use crate::ir::{Args, Inst, Op, Promises, Type, Value};
 
 impl Legalizer<'_, '_> {
     pub(super) fn lower_vector(&mut self, inst: &Inst, action: Action) -> Value {
@@ -107,22 +107,10 @@ impl Legalizer<'_, '_> {
     }
 
     /// `llvm.vector.reduce`. A sum or product of floats starts from a value of its own.
-    pub(super) fn lower_reduction(
-        &mut self,
-        kind: &str,
-        args: &[Value],
-        ty: Type,
-        promises: Promises,
-    ) -> Option<Value> {
-        #[rustfmt::skip]
-        let op = match kind {
-            "add" => Add, "mul" => Mul, "and" => And, "or" => Or, "xor" => Xor,
-            "smin" => SMin, "smax" => SMax, "umin" => UMin, "umax" => UMax,
-            "fadd" => FAdd, "fmul" => FMul, "fmin" => MinNum, "fmax" => MaxNum, "fminimum" => Minimum, "fmaximum" => Maximum,
-            _ => return None,
-        };
+    pub(super) fn lower_reduction(&mut self, op: Op, args: &[Value], ty: Type, promises: Promises) -> Option<Value> {
         let (&(mut vector), start) = args.split_last()?;
-        let fits = if kind.starts_with('f') { ty.is_float() } else { ty.is_int() };
+        let fits =
+            if matches!(op, FAdd | FMul | MinNum | MaxNum | Minimum | Maximum) { ty.is_float() } else { ty.is_int() };
         if !fits
             || !self.ty(vector).is_vector()
             || self.ty(vector).lane() != ty

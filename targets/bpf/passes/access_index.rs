@@ -7,10 +7,10 @@
 use fxhash::{FxHashMap, FxHashSet};
 
 use super::super::btf::{listed, number, tag, unqualified};
+use super::intrinsics::{Builtin, builtin};
 use super::placeholders::*;
-use super::static_offset::MARKER;
-use super::{Fate, calls_intrinsic, intrinsic, rewrite};
-use crate::ir::{Cursor, Function, MdId, Metadata, Module, Op, SymbolKind, Type, Value};
+use super::{Fate, rewrite};
+use crate::ir::{Call, Cursor, Function, Intrinsic, MdId, Metadata, Module, Op, SymbolKind, Type, Value};
 use crate::{Error, Result};
 
 #[derive(Clone)]
@@ -37,14 +37,23 @@ struct Lowering<'a> {
 }
 
 pub(super) fn lower(function: &mut Function, module: &mut Module, placeholders: &mut Placeholders) -> Result<()> {
-    let prefixes = ["preserve.struct", "preserve.union", "preserve.array", "bpf.preserve.", "bpf.btf.type.id"];
-    if !calls_intrinsic(function, &prefixes) {
+    let asks = |call: &Call| {
+        matches!(builtin(call), Ok(Some(Builtin::FieldInfo | Builtin::TypeInfo | Builtin::EnumValue | Builtin::TypeId)))
+    };
+    if !function.calls.items.iter().any(|call| is_step(call) || asks(call)) {
         return Ok(());
     }
     let mut lowering = Lowering { module, placeholders, paths: FxHashMap::default(), marked: FxHashSet::default() };
     rewrite(function, |cursor, value| lowering.visit(cursor, value))?;
     crate::prepare::remove_dead_code(function);
     Ok(())
+}
+
+fn is_step(call: &Call) -> bool {
+    matches!(
+        call.intrinsic(),
+        Some(Intrinsic::StructAccessIndex | Intrinsic::UnionAccessIndex | Intrinsic::ArrayAccessIndex)
+    )
 }
 
 fn malformed() -> Error {
@@ -54,9 +63,10 @@ fn malformed() -> Error {
 impl Lowering<'_> {
     fn visit(&mut self, cursor: &mut Cursor, value: Value) -> Result<Fate> {
         let function = &*cursor.function;
-        let (inst, name) = (&function[value], intrinsic(function, value).unwrap_or_default());
+        let inst = &function[value];
+        let is_marker = function.intrinsic(value) == Some(Intrinsic::StaticOffset);
         let below_marker = inst.args.first().is_some_and(|base| self.marked.contains(base));
-        if name.starts_with(MARKER) || below_marker && matches!(inst.op, Op::PtrAdd | Op::Result(_)) {
+        if is_marker || below_marker && matches!(inst.op, Op::PtrAdd | Op::Result(_)) {
             self.marked.insert(value);
         }
         let Some(call) = inst.op.call().map(|call| &function.calls[call]) else { return Ok(Fate::Stays) };
@@ -68,21 +78,22 @@ impl Lowering<'_> {
             constant.ok_or_else(malformed)
         };
         let metadata = &self.module.metadata;
+        let builtin = builtin(call)?;
         let access;
-        let question = if name.starts_with("preserve.") && name.contains(".access.index") {
+        let question = if is_step(call) {
             let (index, offset) = (from_end(1)? as u64, from_end(0)?);
             let path = debug_type.filter(|_| !below_marker).map(|of| self.step(args[0], of, index, offset));
             let address = self.address(cursor, path.transpose()?, args[0], offset);
             self.marked.extend(below_marker.then_some(address));
             return Ok(Fate::Becomes(address));
-        } else if name.starts_with("bpf.preserve.field.info") {
+        } else if builtin == Some(Builtin::FieldInfo) {
             let path = args.first().and_then(|field| self.paths.get(field)).filter(|path| path.root.is_some());
             let path = path.ok_or_else(|| Error::invalid("field information is asked of no relocatable field"))?;
             let kind = from_end(0)? as u32;
             let value = field_info(metadata, path, kind, self.module.big_endian == Some(true)).ok_or_else(malformed)?;
             access = path.access();
             Question { root: path.root.ok_or_else(malformed)?, kind, value, access: &access }
-        } else if name.starts_with("bpf.preserve.type.info") {
+        } else if builtin == Some(Builtin::TypeInfo) {
             let (root, _) = debug_type.and_then(|id| unqualified(metadata, id, false)).ok_or_else(malformed)?;
             let (kind, value) = match from_end(0)? {
                 0 => (TYPE_EXISTS, 1),
@@ -90,14 +101,14 @@ impl Lowering<'_> {
                 _ => (TYPE_MATCHES, 1),
             };
             Question { root, kind, value, access: "0" }
-        } else if name.starts_with("bpf.preserve.enum.value") {
+        } else if builtin == Some(Builtin::EnumValue) {
             let (root, wants_value) = (debug_type.ok_or_else(malformed)?, from_end(0)? != 0);
             let text = args.get(1).map(|&text| function[text].op);
             let (position, value) = text.and_then(|text| self.enumerator(root, text)).ok_or_else(malformed)?;
             let (kind, value) = if wants_value { (ENUMERATOR_VALUE, value) } else { (ENUMERATOR_EXISTS, 1) };
             access = position.to_string();
             Question { root, kind, value, access: &access }
-        } else if name.starts_with("bpf.btf.type.id") {
+        } else if builtin == Some(Builtin::TypeId) {
             let (root, _) = debug_type.and_then(|id| unqualified(metadata, id, false)).ok_or_else(malformed)?;
             Question {
                 root,

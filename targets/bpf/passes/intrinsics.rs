@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::super::table::row;
-use super::{Fate, calls_intrinsic, instructions, intrinsic, rewrite};
+use super::{Fate, instructions, rewrite};
+use crate::ir::intrinsics::{check_prototype, goes_on_from};
 use crate::ir::{
-    Access, Attributes, Call, CallId, Callee, Cursor, Function, InlineAsm, Linkage, Module, Op, Param, Signature,
-    Symbol, SymbolId, SymbolKind, Type, Value,
+    Access, Attributes, Call, CallId, Callee, Cursor, Function, InlineAsm, Intrinsic, Linkage, Module, Op, Param,
+    Signature, Symbol, SymbolId, SymbolKind, Type, Value,
 };
 use crate::{Error, Result};
 
@@ -16,32 +17,73 @@ const TRAP: &[u8] = b"__bpf_trap";
 const FIRST_PREDICATE: u64 = 32;
 const PREDICATES: [Op; 10] = [Op::Eq, Op::Ne, Op::Ugt, Op::Uge, Op::Ult, Op::Ule, Op::Sgt, Op::Sge, Op::Slt, Op::Sle];
 
+/// An intrinsic of BPF's own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Builtin {
+    Passthrough,
+    Compare,
+    /// Loads this many bits from the packet.
+    LoadPacket(u32),
+    Pseudo,
+    FieldInfo,
+    TypeInfo,
+    EnumValue,
+    TypeId,
+}
+
+/// Each name after `llvm.bpf.`, with its prototype.
+const BUILTINS: &[(&str, Builtin, &str)] = &[
+    ("passthrough", Builtin::Passthrough, "(i32, T) -> (T)"),
+    ("compare", Builtin::Compare, "(i32, T, T) -> (i1)"),
+    ("load.byte", Builtin::LoadPacket(8), "(ptr, i64) -> (i64)"),
+    ("load.half", Builtin::LoadPacket(16), "(ptr, i64) -> (i64)"),
+    ("load.word", Builtin::LoadPacket(32), "(ptr, i64) -> (i64)"),
+    ("pseudo", Builtin::Pseudo, "(i64, i64) -> (i64)"),
+    ("preserve.field.info", Builtin::FieldInfo, "(ptr, i64) -> (i32)"),
+    ("preserve.type.info", Builtin::TypeInfo, "(i32, i64) -> (i32)"),
+    ("preserve.enum.value", Builtin::EnumValue, "(i32, ptr, i64) -> (i64)"),
+    ("btf.type.id", Builtin::TypeId, "(i32, i64) -> (i64)"),
+];
+
+/// The builtin that is called, or an error if the call has the wrong types for it.
+pub(super) fn builtin(call: &Call) -> Result<Option<Builtin>> {
+    let Callee::Intrinsic(Intrinsic::Other, name) = &call.callee else { return Ok(None) };
+    let short = name.strip_prefix("llvm.bpf.").unwrap_or_default();
+    let Some(&(_, builtin, prototype)) = BUILTINS.iter().find(|row| goes_on_from(short, row.0)) else {
+        return Ok(None);
+    };
+    check_prototype(name, prototype, &call.signature).map(|()| Some(builtin))
+}
+
+fn is_trap(call: &Call) -> bool {
+    matches!(call.intrinsic(), Some(Intrinsic::Trap | Intrinsic::Debugtrap | Intrinsic::Ubsantrap))
+}
+
 pub(super) fn lower(function: &mut Function, module: &mut Module) -> Result<()> {
-    if !calls_intrinsic(function, &["bpf.", "trap", "debugtrap", "ubsantrap"]) {
+    if !function.calls.items.iter().any(|call| is_trap(call) || call.intrinsic() == Some(Intrinsic::Other)) {
         return Ok(());
     }
     let mut trap = None;
     rewrite(function, |cursor, value| {
-        let Some(name) = intrinsic(cursor.function, value) else { return Ok(Fate::Stays) };
+        let Some(id) = cursor.function[value].op.call() else { return Ok(Fate::Stays) };
         let args = cursor.function[value].args.clone();
-        let parts: Vec<&str> = name.split('.').collect();
-        Ok(Fate::Becomes(match (&parts[..], &args[..]) {
-            (["bpf", "passthrough", ..], &[_, inner]) => hide(cursor, inner),
-            (["bpf", "compare", ..], &[predicate, a, b]) => {
+        Ok(Fate::Becomes(match (builtin(&cursor.function.calls[id])?, &args[..]) {
+            (Some(Builtin::Passthrough), &[_, inner]) => hide(cursor, inner),
+            (Some(Builtin::Compare), &[predicate, a, b]) => {
                 let index = cursor.function.as_const(predicate).and_then(|number| number.checked_sub(FIRST_PREDICATE));
                 let op = index.and_then(|index| PREDICATES.get(index as usize));
                 let op = *op.ok_or_else(|| Error::invalid("`llvm.bpf.compare` has an unknown predicate"))?;
                 let (a, b) = (hide(cursor, a), hide(cursor, b));
                 cursor.compare(op, a, b)
             }
-            (["bpf", "load", width @ ("byte" | "half" | "word")], &[_, _]) => {
-                let bits =
-                    [("byte", 8), ("half", 16)].into_iter().find(|known| known.0 == *width).map_or(32, |known| known.1);
+            (Some(Builtin::LoadPacket(bits)), &[_, _]) => {
                 let constraints = "={r0},{r6},ri,~{r1},~{r2},~{r3},~{r4},~{r5},~{memory}";
                 assembly(cursor, format!("r0 = *(u{bits} *)skb[$2]"), constraints, &args, Type::I64)
             }
-            (["bpf", "pseudo"], &[_, _]) => assembly(cursor, "ld_pseudo $0, $1, $2".into(), "=r,i,i", &args, Type::I64),
-            (["trap" | "debugtrap" | "ubsantrap"], _) => {
+            (Some(Builtin::Pseudo), &[_, _]) => {
+                assembly(cursor, "ld_pseudo $0, $1, $2".into(), "=r,i,i", &args, Type::I64)
+            }
+            _ if is_trap(&cursor.function.calls[id]) => {
                 let callee =
                     cursor.function.leaf(Op::Symbol(*trap.get_or_insert_with(|| declare_trap(module))), Type::PTR);
                 let mut call = Call::new(Callee::Pointer, Arc::default());

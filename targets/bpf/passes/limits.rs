@@ -1,8 +1,10 @@
 //! Refuses what no BPF program can do, at the place where the input does it.
 
 use super::super::features::V4;
-use super::{instructions, intrinsic};
-use crate::ir::{Arena, Attributes, CallConv, Callee, Function, Module, Op, Ordering, Origin, Setting, SymbolId};
+use super::instructions;
+use crate::ir::{
+    Arena, Attributes, CallConv, Callee, Function, Intrinsic, Module, Op, Ordering, Origin, Setting, SymbolId,
+};
 use crate::target::Features;
 use crate::{Error, Result};
 
@@ -31,7 +33,7 @@ pub(super) fn refuse_impossible(function: &Function, module: &Module, features: 
     for value in instructions(function) {
         let inst = &function[value];
         let lacking = match inst.op {
-            Op::Call(_) if intrinsic(function, value) == Some("va_arg") => "variadic arguments",
+            Op::Call(_) if function.intrinsic(value) == Some(Intrinsic::VaArg) => "variadic arguments",
             Op::Alloca { .. } | Op::StackSave | Op::StackRestore => "stack allocation of a size that is not constant",
             Op::Fence { single_thread: false, .. } => "fence; use an atomic exchange",
             Op::Load(access) | Op::Store(access) if access.order == Ordering::SeqCst => {

@@ -124,16 +124,6 @@ fn rewrite(function: &mut Function, mut visit: impl FnMut(&mut Cursor, Value) ->
     Ok(())
 }
 
-/// The name of the intrinsic that an instruction calls, without `llvm.`.
-fn intrinsic(function: &Function, value: Value) -> Option<&str> {
-    function.calls[function[value].op.call()?].intrinsic()?.strip_prefix("llvm.")
-}
-
-fn calls_intrinsic(function: &Function, prefixes: &[&str]) -> bool {
-    let names = function.calls.items.iter().filter_map(|call| call.intrinsic()?.strip_prefix("llvm."));
-    names.into_iter().any(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
-}
-
 /// Every instruction that is in a block.
 fn instructions(function: &Function) -> impl Iterator<Item = Value> {
     function.blocks.items.iter().flat_map(|block| &block.insts).copied()

@@ -6,22 +6,20 @@
 
 use fxhash::{FxHashMap, FxHashSet};
 
-use super::{Fate, calls_intrinsic, instructions, intrinsic, rewrite};
-use crate::ir::{AccessFlags, Cfg, Function, Op, Value};
+use super::{Fate, instructions, rewrite};
+use crate::ir::{AccessFlags, Cfg, Function, Intrinsic, Op, Value};
 use crate::{Error, Report, Result};
-
-pub(super) const MARKER: &str = "preserve.static.offset";
 
 /// For each pointer below a marker, the outermost marker's operand and the distance from it, if that is constant.
 type Derived = FxHashMap<Value, (Value, Option<i64>)>;
 
 pub(in super::super) fn is_marker(function: &Function, value: Value) -> bool {
-    intrinsic(function, value).is_some_and(|name| name.starts_with(MARKER)) && !function[value].args.is_empty()
+    function.intrinsic(value) == Some(Intrinsic::StaticOffset) && !function[value].args.is_empty()
 }
 
 fn derived(function: &Function) -> Derived {
     let mut derived = Derived::default();
-    if !calls_intrinsic(function, &[MARKER]) {
+    if !function.calls_intrinsic(Intrinsic::StaticOffset) {
         return derived;
     }
     for &value in Cfg::new(function).order.iter().flat_map(|&block| &function.blocks[block].insts) {

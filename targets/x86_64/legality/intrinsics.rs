@@ -3,9 +3,71 @@
 use super::super::table::TABLES;
 use super::{Form, Vectors, form};
 use crate::ir::Op::*;
-use crate::ir::{Access, Args, Promises, Type, Value};
+use crate::ir::intrinsics::goes_on_from;
+use crate::ir::{Access, Args, Op, Promises, Type, Value};
 use crate::machine::{Class, OperandSpec, Role, Traits};
-use crate::prepare::legalize::Intrinsic;
+use crate::prepare::legalize::IntrinsicCall;
+
+/// What an intrinsic is, if it is not one instruction of the table.
+#[derive(Clone, Copy)]
+enum Own {
+    /// The upper halves of values stay as they are; calls and returns clear those of registers where it pays.
+    ZeroUpper,
+    UnalignedLoad,
+    MaskedBytes,
+    Gather,
+    TernaryLogic,
+    /// The operation, and the test for its carry.
+    WithCarry(Op, Op),
+    /// A comparison of the low lanes. The flag says that a quiet NaN is an invalid operand too.
+    Compare(Op, bool),
+    /// Those for the CPU's own state are rare, and many have several results, so they become inline assembly. These
+    /// are its template, its constraints, its parameters and its results.
+    Assembly(&'static str, &'static str, &'static [Type], &'static [Type]),
+}
+
+/// By their names after `llvm.x86.`. In a template, `@` stands for the name's first word.
+#[rustfmt::skip]
+const OWN: &[(&[&str], Own)] = {
+    use Own::*;
+    const I32: Type = Type::I32;
+    const I64: Type = Type::I64;
+    const PTR: Type = Type::PTR;
+    &[
+        (&["avx.vzeroupper", "avx.vzeroall"], ZeroUpper),
+        (&["sse3.ldu.dq", "avx.ldu.dq"], UnalignedLoad),
+        (&["sse2.maskmov.dqu"], MaskedBytes),
+        (&["avx2.gather"], Gather),
+        (&["avx512.pternlog"], TernaryLogic),
+        (&["addcarry"], WithCarry(Add, UAddO)),
+        (&["subborrow"], WithCarry(Sub, Ult)),
+        (&["sse.comieq", "sse2.comieq"], Compare(FOeq, true)), (&["sse.ucomieq", "sse2.ucomieq"], Compare(FOeq, false)),
+        (&["sse.comineq", "sse2.comineq"], Compare(FUne, true)), (&["sse.ucomineq", "sse2.ucomineq"], Compare(FUne, false)),
+        (&["sse.comilt", "sse2.comilt"], Compare(FOlt, true)), (&["sse.ucomilt", "sse2.ucomilt"], Compare(FOlt, false)),
+        (&["sse.comile", "sse2.comile"], Compare(FOle, true)), (&["sse.ucomile", "sse2.ucomile"], Compare(FOle, false)),
+        (&["sse.comigt", "sse2.comigt"], Compare(FOgt, true)), (&["sse.ucomigt", "sse2.ucomigt"], Compare(FOgt, false)),
+        (&["sse.comige", "sse2.comige"], Compare(FOge, true)), (&["sse.ucomige", "sse2.ucomige"], Compare(FOge, false)),
+        (&["rdtscp"], Assembly("@; shlq $$32, %rdx; orq %rdx, %rax", "={ax},={cx},~{dx}", &[], &[I64, I32])),
+        (&["rdpmc"], Assembly("@; shlq $$32, %rdx; orq %rdx, %rax", "={ax},{cx},~{dx}", &[I32], &[I64])),
+        (&["rdrand.16", "rdseed.16"], Assembly("@ $0", "=r,={@ccc}", &[], &[Type::I16, I32])),
+        (&["rdrand.32", "rdseed.32"], Assembly("@ $0", "=r,={@ccc}", &[], &[I32, I32])),
+        (&["rdrand.64", "rdseed.64"], Assembly("@ $0", "=r,={@ccc}", &[], &[I64, I32])),
+        (&["rdpid"], Assembly("@ ${0:q}", "=r", &[], &[I32])),
+        (&["rdfsbase.32", "rdgsbase.32"], Assembly("@ $0", "=r", &[], &[I32])),
+        (&["rdfsbase.64", "rdgsbase.64"], Assembly("@ $0", "=r", &[], &[I64])),
+        (&["wrfsbase.32", "wrgsbase.32"], Assembly("@ $0", "r", &[I32], &[])),
+        (&["wrfsbase.64", "wrgsbase.64"], Assembly("@ $0", "r", &[I64], &[])),
+        (&["flags.read.u64"], Assembly("pushfq; popq $0", "=r", &[], &[I64])),
+        (&["flags.write.u64"], Assembly("pushq $0; popfq", "r", &[I64], &[])),
+        (&["fxsave", "fxsave64", "fxrstor", "fxrstor64", "clflushopt", "clwb"], Assembly("@ ($0)", "r", &[PTR], &[])),
+        (&["xsave", "xsave64", "xsavec", "xsavec64", "xsaveopt", "xsaveopt64", "xsaves", "xsaves64", "xrstor", "xrstor64",
+           "xrstors", "xrstors64"], Assembly("@ ($0)", "r,{dx},{ax}", &[PTR, I32, I32], &[])),
+        (&["xsetbv"], Assembly("@", "{cx},{dx},{ax}", &[I32; 3], &[])),
+        (&["sse3.monitor"], Assembly("monitor", "{ax},{cx},{dx}", &[PTR, I32, I32], &[])),
+        (&["sse3.mwait"], Assembly("mwait", "{cx},{ax}", &[I32; 2], &[])),
+        (&["mmx.emms"], Assembly("emms", "", &[], &[])),
+    ]
+};
 
 /// Each shift by a number, and the same by a register.
 const SHIFTS: [[Form; 2]; 8] = [
@@ -21,9 +83,9 @@ const SHIFTS: [[Form; 2]; 8] = [
 
 impl Vectors<'_, '_, '_> {
     /// An intrinsic whose operands are the row's inputs.
-    pub(super) fn lower_instruction(&mut self, form: Form, call: &Intrinsic) -> Option<Args> {
+    pub(super) fn lower_instruction(&mut self, form: Form, call: &IntrinsicCall) -> Option<Args> {
         let ty = call.results.first().copied().unwrap_or(Type::VOID);
-        let widest = if call.name.contains(".aes") || call.name.contains(".pclmul") { 128 } else { 256 };
+        let widest = if form[2].is_some() { 256 } else { 128 };
         if ty.is_vector() && ty.lanes() >= 4 && ty.bits() > widest && call.name.ends_with(&format!(".{}", ty.bits())) {
             return self.lower_in_pieces(form, call, widest);
         }
@@ -57,7 +119,7 @@ impl Vectors<'_, '_, '_> {
     }
 
     /// An intrinsic that treats each 128 bits alike, on pieces of this size of the operands that are as wide as it.
-    fn lower_in_pieces(&mut self, form: Form, call: &Intrinsic, bits: u32) -> Option<Args> {
+    fn lower_in_pieces(&mut self, form: Form, call: &IntrinsicCall, bits: u32) -> Option<Args> {
         let &[ty] = call.results else { return None };
         let count = Some(ty.bits() / bits).filter(|&count| matches!(count, 2 | 4) && ty.lanes().is_power_of_two())?;
         let one_piece = |number: u32| {
@@ -68,7 +130,7 @@ impl Vectors<'_, '_, '_> {
                 _ => arg,
             };
             let args: Args = call.args.iter().map(piece_of).collect();
-            let piece = Intrinsic { name: "", args: &args, results: &[ty.by(ty.lanes() / count)] };
+            let piece = IntrinsicCall { name: "", args: &args, results: &[ty.by(ty.lanes() / count)], ..*call };
             Some(self.lower_instruction(form, &piece)?[0])
         };
         let pieces = (0..count).map(one_piece).collect::<Option<Vec<_>>>()?;
@@ -86,20 +148,28 @@ impl Vectors<'_, '_, '_> {
         self.binary(Xor, otherwise, change)
     }
 
-    /// An intrinsic that ordinary operations can do.
-    pub(super) fn lower_by_name(&mut self, call: &Intrinsic) -> Option<Args> {
-        let words: Vec<&str> = call.name.split('.').skip(2).collect();
+    pub(super) fn lower_own(&mut self, call: &IntrinsicCall) -> Option<Args> {
+        let name = call.name.strip_prefix("llvm.x86.")?;
+        let &(_, own) = OWN.iter().find(|(names, _)| names.iter().any(|stem| goes_on_from(name, stem)))?;
         let types: Vec<Type> = call.args.iter().map(|&arg| self.ty(arg)).collect();
-        let value = match (&*words, call.args, call.results) {
-            // The upper halves of values stay as they are; calls and returns clear those of registers where it pays.
-            (["avx", "vzeroupper" | "vzeroall"], [], []) => return Some(Args::new()),
-            ([_, "ldu", ..], &[address], &[ty]) if types[0].address_space().is_some() && !types[0].is_vector() => {
+        let value = match (own, call.args, call.results) {
+            (Own::Assembly(template, constraints, params, results), ..)
+                if types == params && call.results == results =>
+            {
+                let template = template.replace('@', name.split('.').next()?);
+                let mut constraints = format!("{constraints},~{{memory}},~{{flags}}");
+                if template.contains("xrstor") {
+                    constraints.extend((0..16).map(|number| format!(",~{{xmm{number}}}")));
+                }
+                return Some(self.call_assembly(&template, &constraints, call.args, results));
+            }
+            (Own::ZeroUpper, [], []) => return Some(Args::new()),
+            (Own::UnalignedLoad, &[address], &[ty]) if types[0].address_space().is_some() && !types[0].is_vector() => {
                 self.load_at(ty, address, 0, Access::aligned(1))
             }
-            ([kind @ ("addcarry" | "subborrow"), _], &[carry, a, b], &[Type::I8, ty])
+            (Own::WithCarry(op, test), &[carry, a, b], &[Type::I8, ty])
                 if [Type::I32, Type::I64].contains(&ty) && types == [Type::I8, ty, ty] =>
             {
-                let (op, test) = if *kind == "addcarry" { (Add, UAddO) } else { (Sub, Ult) };
                 let carry = self.compare_const(Ne, carry, 0);
                 let (partial, carry) = (self.binary(op, a, b), self.convert(ZExt, carry, ty));
                 let (first, second) = (self.compare(test, a, b), self.compare(test, partial, carry));
@@ -109,25 +179,15 @@ impl Vectors<'_, '_, '_> {
                     self.binary(op, partial, carry),
                 ]));
             }
-            (["avx512", "pternlog", ..], &[a, b, c, table], &[ty]) if ty.is_int() && types[..3] == [ty; 3] => {
+            (Own::TernaryLogic, &[a, b, c, table], &[ty]) if ty.is_int() && types[..3] == [ty; 3] => {
                 self.logic(self.function.as_const(table)?, &[a, b, c], ty)
             }
-            (["sse2", "maskmov", _], &[bytes, mask, address], [])
-                if types == [Type::I8.by(16), types[0], Type::PTR] =>
-            {
+            (Own::MaskedBytes, &[bytes, mask, address], []) if types == [Type::I8.by(16), types[0], Type::PTR] => {
                 let is_on = self.compare_const(Slt, mask, 0);
                 self.op(MaskedStore(Access::aligned(1)), Type::VOID, &[address, bytes, is_on]);
                 return Some(Args::new());
             }
-            (["gather", ..], &[addresses, .., mask, other], &[ty])
-                if call.name.starts_with("llvm.masked.")
-                    && ty.is_vector()
-                    && [types[0], self.ty(mask), self.ty(other)]
-                        == [ty.with_lane(Type::PTR), ty.with_lane(Type::I1), ty] =>
-            {
-                self.gather_from(addresses, mask, other)?
-            }
-            (["avx2", "gather", ..], &[other, base, indices, mask, scale], &[ty])
+            (Own::Gather, &[other, base, indices, mask, scale], &[ty])
                 if [ty, types[2]].iter().all(|ty| ty.is_vector() && self.legal.has_type(*ty))
                     && types[2].is_int()
                     && [types[0], types[1], types[3]] == [ty, Type::PTR, ty] =>
@@ -141,15 +201,11 @@ impl Vectors<'_, '_, '_> {
                 let (loaded, zeros) = (self.gather(base, indices, scale, mask, other)?, self.constant(ty.by(count), 0));
                 self.shuffle(loaded, zeros, &(0..ty.lanes()).map(|lane| lane.min(count) as i32).collect::<Vec<_>>())
             }
-            ([_, name, _], &[a, b], [Type::I32])
+            (Own::Compare(op, signals), &[a, b], [Type::I32])
                 if types[0].is_float() && types[0].is_vector() && types[0] == types[1] =>
             {
-                #[rustfmt::skip]
-                let op = match name.split_once("comi")?.1 {
-                    "eq" => FOeq, "neq" => FUne, "lt" => FOlt, "le" => FOle, "gt" => FOgt, _ => FOge,
-                };
                 let [a, b] = [a, b].map(|vector| self.extract(vector, 0));
-                let signals = self.is_strict() && name.starts_with("comi");
+                let signals = self.is_strict() && signals;
                 let holds = self.op_promising(
                     op,
                     Type::I1,

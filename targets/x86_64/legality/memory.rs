@@ -2,7 +2,8 @@
 
 use super::{Form, Vectors, features, form};
 use crate::ir::Op::*;
-use crate::ir::{Function, Type, Value};
+use crate::ir::{Function, Intrinsic, Type, Value};
+use crate::prepare::legalize::IntrinsicCall;
 use crate::target::Features;
 use crate::targets::x86_64::table::{TABLES, row};
 
@@ -35,8 +36,12 @@ pub(in super::super) fn choose_streams(function: &mut Function, features: Featur
 
 impl Vectors<'_, '_, '_> {
     /// A gather from a vector of pointers, with a base and scaled indices if that is how they were made.
-    pub(super) fn gather_from(&mut self, addresses: Value, mask: Value, other: Value) -> Option<Value> {
-        let ty = self.ty(other);
+    pub(super) fn lower_gather(&mut self, call: &IntrinsicCall) -> Option<Value> {
+        let (&[addresses, .., mask, other], &[ty]) = (call.args, call.results) else { return None };
+        let expected = [ty.with_lane(Type::PTR), ty.with_lane(Type::I1), ty];
+        if [addresses, mask, other].map(|arg| self.ty(arg)) != expected {
+            return None;
+        }
         if ty.lanes() == 1 || !matches!(ty.lane_bits(), 32 | 64) || ty.address_space().is_some_and(|space| space != 0) {
             return None;
         }
@@ -78,7 +83,7 @@ impl Vectors<'_, '_, '_> {
                 (self.resize(SExt, indices, Type::I64), self.op(Splat, ty.with_lane(Type::PTR), &[base]));
             let offsets = self.binary_const(Mul, indices, scale);
             let addresses = self.binary(PtrAdd, bases, offsets);
-            return self.masked_intrinsic("gather", &[addresses, mask, other], ty);
+            return self.masked_intrinsic(Intrinsic::MaskedGather, &[addresses, mask, other], ty);
         }
         let form = GATHERS[usize::from(index.bits() == 64)][usize::from(lane.bits() == 64)];
         let step = ty.lanes().next_power_of_two().clamp(128 / wider, 256 / wider);

@@ -11,7 +11,6 @@ mod idioms;
 mod intrinsics;
 mod memory;
 mod shuffle;
-mod system;
 
 use std::ops::{Deref, DerefMut};
 
@@ -19,8 +18,8 @@ pub(super) use memory::choose_streams;
 
 use super::features;
 use super::table::row;
-use crate::ir::{Args, CallConv, Inst, Op, Param, Type, Value, eval};
-use crate::prepare::legalize::{Expansions, Intrinsic, Legalizer};
+use crate::ir::{Args, CallConv, Inst, Intrinsic, Op, Param, Type, Value, eval};
+use crate::prepare::legalize::{Expansions, IntrinsicCall, Legalizer};
 use crate::target::{Action, Features, Legality, Table};
 
 include!(concat!(env!("OUT_DIR"), "/x86_64_legality.rs"));
@@ -63,12 +62,12 @@ impl Expansions for super::X86 {
         }
     }
 
-    fn lower_intrinsic(&self, legalizer: &mut Legalizer, call: &Intrinsic, action: Action) -> Option<Args> {
-        match action {
-            Action::Instruction(form) => Vectors(legalizer).lower_instruction(form, call),
-            _ => system::lower(legalizer, call)
-                .or_else(|| environment::lower(legalizer, call))
-                .or_else(|| Vectors(legalizer).lower_by_name(call)),
+    fn lower_intrinsic(&self, legalizer: &mut Legalizer, call: &IntrinsicCall, action: Action) -> Option<Args> {
+        match (action, call.intrinsic) {
+            (Action::Instruction(form), _) => Vectors(legalizer).lower_instruction(form, call),
+            (_, Intrinsic::Other) => Vectors(legalizer).lower_own(call),
+            (_, Intrinsic::MaskedGather) => Some(Args::from_slice(&[Vectors(legalizer).lower_gather(call)?])),
+            _ => environment::lower(legalizer, call),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Conversions whose ordinary expansions raise too many flags or too few, or know only one rounding mode.
 
 use crate::ir::Op::*;
-use crate::ir::{Inst, Type, Value};
+use crate::ir::{Inst, Intrinsic, Type, Value};
 use crate::prepare::legalize::formats::{bias, precision};
 use crate::prepare::legalize::{Action, Legalizer};
 
@@ -71,8 +71,11 @@ impl Legalizer<'_, '_> {
     /// `lrint` if the current mode `rounds`, else `lround`, for an integer of any width.
     pub(super) fn round_to_integer(&mut self, rounds: bool, value: Value, ty: Type) -> Option<Value> {
         let from = self.ty(value);
-        let whole =
-            if rounds { self.call_function("nearbyint", &[value], from)? } else { self.unary(RoundAway, value) };
+        let whole = if rounds {
+            self.call_function(Intrinsic::Nearbyint, &[value], from)?
+        } else {
+            self.unary(RoundAway, value)
+        };
         if rounds {
             // This raises the inexact flag, which an invalid operation must not.
             let fits = self.fits_integer(true, whole, ty.lane_bits());

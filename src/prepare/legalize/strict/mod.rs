@@ -8,32 +8,32 @@
 mod compare;
 mod convert;
 
-use super::{Action, Intrinsic, Legalizer};
+use super::{Action, IntrinsicCall, Legalizer};
 use crate::ir::Op::*;
 use crate::ir::constrained::{Computes, Constrained};
-use crate::ir::{Args, Attributes, Call, Inst, Promises, Type, Value};
+use crate::ir::{Args, Attributes, Call, Inst, Intrinsic, Promises, Type, Value};
 
 impl Legalizer<'_, '_> {
     pub fn is_strict(&self) -> bool {
         self.function.attributes.contains(Attributes::STRICT_FP)
     }
 
-    pub(super) fn lower_constrained(&mut self, kind: Constrained, call: &Call, args: &[Value]) -> Option<Args> {
+    pub(super) fn lower_constrained(&mut self, kind: Constrained, call: &Call, args: &[Value]) -> Option<Value> {
         let ty = call.signature.results[0].ty;
-        let value = match (kind.op(call), kind.computes) {
-            (Some(op), Computes::Comparison { signals: true }) => self.op_promising(op, ty, args, Promises::SIGNALS),
-            (Some(op), _) => self.op(op, ty, args),
+        Some(match kind.computes {
+            Computes::Comparison { signals: true } => self.op_promising(kind.op(call)?, ty, args, Promises::SIGNALS),
+            Computes::Op(_) | Computes::Comparison { .. } => self.op(kind.op(call)?, ty, args),
             // The library's functions check only the range of a `long`.
-            (_, Computes::Integer) if ty.lane() != Type::I64 => self.round_to_integer(kind.rounds, args[0], ty)?,
-            _ => self.call_function(kind.stem, args, ty)?,
-        };
-        Some(Args::from_slice(&[value]))
+            Computes::Integer(_) if ty.lane() != Type::I64 => self.round_to_integer(kind.rounds, args[0], ty)?,
+            Computes::Function(ordinary, _) | Computes::Scaling(ordinary) | Computes::Integer(ordinary) => {
+                self.call_function(ordinary, args, ty)?
+            }
+        })
     }
 
-    /// Does what the ordinary intrinsic with this stem does, if the target has it.
-    fn call_function(&mut self, stem: &str, args: &[Value], ty: Type) -> Option<Value> {
-        let call = Intrinsic { name: &format!("llvm.{stem}"), args, results: &[ty] };
-        Some(self.lower_listed(&call)?[0])
+    /// Does what an ordinary intrinsic does, if the target has it.
+    fn call_function(&mut self, intrinsic: Intrinsic, args: &[Value], ty: Type) -> Option<Value> {
+        Some(self.lower_listed(&IntrinsicCall { intrinsic, name: "", args, results: &[ty] })?[0])
     }
 
     /// As `lower`, for an instruction that `is_watched`.
