@@ -1,130 +1,107 @@
-//! What an assembler makes of some text.
+//! The front end for GNU assembler syntax, which every target shares: text to a [`Fragment`].
 //!
-//! A fragment is assembled alone, so it knows the rest of the module only by name. Its first piece is the code that
-//! stands where the text did: in a function for inline assembly, and in `.text` for the module's own.
+//! A statement may use a label that is defined further on, and its size may depend on where that is. So the text is
+//! assembled whole, again and again, until every such label turns out to be where the pass before left it. Expressions
+//! are evaluated as they are read, and nothing is kept between passes but the labels. Only the last pass's errors count.
+//!
+//! A target supplies a [`Dialect`]: its instructions, its relocations and a few facts of spelling.
 
-use gimli::Register;
-use gimli::write::CallFrameInstruction;
-use object::elf;
+mod control;
+mod directive;
+mod expression;
+mod fragment;
+mod frame;
+pub(crate) mod inline;
+mod pass;
+mod section;
+mod text;
 
-use crate::ir::{Arena, entities};
+use object::Endianness;
 
-entities! {
-    pub(crate) PieceId;
-    pub(crate) LabelId;
+use crate::{Error, ErrorKind};
+pub(crate) use expression::Value;
+pub(crate) use fragment::*;
+pub(crate) use pass::{Assembler, fit};
+pub(crate) use section::{FLAG_LETTERS, Shape, TYPE_NAMES};
+pub(crate) use text::{Cursor, is_word_character};
+
+/// What one target's assembly has of its own.
+pub(crate) trait Dialect: Sized {
+    /// What starts a comment that runs to the end of its line. Those of C always work too.
+    const COMMENT: &'static str;
+    /// The size of a `.word`.
+    const WORD_BYTES: usize;
+    /// Whether `name = value` defines a symbol, as `.set` does.
+    const ASSIGNS_WITH_EQUALS: bool = true;
+    /// A filler for alignment that asks for no-ops of any length.
+    const NOP_BYTE: Option<i64> = None;
+
+    fn byte_order(&self) -> Endianness;
+
+    /// The gap is all zeros to begin with.
+    fn fill_with_nops(&self, gap: &mut [u8]);
+
+    /// Parses and emits a statement that is no directive.
+    fn instruction(assembler: &mut Assembler<Self>, cursor: Cursor) -> Outcome;
+
+    /// Adds the reference that fills in a datum of `size` bytes, which comes next and whose value is no plain number.
+    fn relocate_datum(assembler: &mut Assembler<Self>, value: &Value, size: usize) -> Outcome;
+
+    /// Carries out a directive that the shared ones do not include.
+    fn directive(_assembler: &mut Assembler<Self>, _name: &str, _cursor: &mut Cursor) -> Outcome {
+        Err(Fault::unsupported("this directive is not supported"))
+    }
+
+    /// Forgets what the statements of the last pass have changed.
+    fn start_pass(&mut self) {}
+
+    /// The usual spelling of the relocation that `symbol@word` asks for.
+    fn relocation_suffix(_word: &str) -> Option<&'static str> {
+        None
+    }
+
+    /// Whether an address is an expression with registers in it, as in Intel's `table[rax + 4*rcx]`.
+    fn has_registers_in_sums(&self) -> bool {
+        false
+    }
+
+    /// Reads a register in such an expression, and gives the target's number for it.
+    fn register_in_sum(&self, _cursor: &mut Cursor) -> Option<usize> {
+        None
+    }
+
+    /// Where the code round the text has a label, counted from the text's start. `1b` and `1f` are relative to `here`.
+    /// The text's own definitions come first.
+    fn outside_label(&self, _name: &[u8], _here: u64) -> Option<i64> {
+        None
+    }
 }
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Fragment {
-    pub pieces: Arena<PieceId, Piece>,
-    pub labels: Arena<LabelId, Label>,
-    /// The labels that stand for the blocks that an `asm goto` can reach, in the order of its operands.
-    pub exits: Vec<LabelId>,
-}
-
-/// What a fragment adds to one section.
+/// What is wrong with a statement.
 #[derive(Clone, Debug)]
-pub(crate) struct Piece {
-    pub section: Vec<u8>,
-    pub shape: Shape,
-    /// The signature of the section's COMDAT group.
-    pub group: Option<LabelId>,
-    pub align_log2: u8,
-    pub bytes: Vec<u8>,
-    /// The size of a piece of a section of zeros.
-    pub zeros: u64,
-    pub references: Vec<Reference>,
-    /// The `.cfi` directives outside any `.cfi_startproc`, which describe the surrounding function.
-    pub steps: Steps,
-    /// The offsets from each `.cfi_startproc` to its end, and the directives between, counted from its start.
-    pub frames: Vec<(std::ops::Range<u64>, Steps)>,
+pub(crate) struct Fault {
+    kind: ErrorKind,
+    why: String,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Reference {
-    pub offset: u64,
-    pub kind: u32,
-    pub to: Anchor,
-    pub addend: i64,
-}
+pub(crate) type Outcome<T = ()> = Result<T, Fault>;
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Anchor {
-    Label(LabelId),
-    At(PieceId, u64),
-}
-
-/// A symbol that the text mentions, and whatever it states about it.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Label {
-    /// Empty for one that other text cannot name.
-    pub name: Vec<u8>,
-    pub meaning: Meaning,
-    pub binding: Option<elf::SymbolBind>,
-    pub visibility: Option<elf::SymbolVisibility>,
-    pub kind: Option<elf::SymbolType>,
-    pub size: Option<u64>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
-pub(crate) enum Meaning {
-    #[default]
-    Undefined,
-    At(PieceId, u64),
-    Constant(i64),
-    /// An offset from a symbol that the fragment does not define.
-    Alias(LabelId, i64),
-    Common {
-        align_log2: u8,
-    },
-}
-
-/// A change to the description of a frame. Some depend on the state before them.
-#[derive(Clone, Debug)]
-pub(crate) enum Step {
-    Plain(CallFrameInstruction),
-    AdjustOffset(i32),
-    /// The register is saved at this distance from the register that the frame is found by.
-    SavedAt(Register, i32),
-    /// The caller was interrupted, so its address is that of an instruction yet to run, and no return address.
-    SignalFrame,
-    /// The register that stands for the return address.
-    ReturnColumn(Register),
-}
-
-/// Each step, and the offset from which it holds.
-pub(crate) type Steps = Vec<(u32, Step)>;
-
-impl Piece {
-    pub const FIRST: PieceId = PieceId(0);
-
-    pub fn new(section: &[u8], shape: Shape, group: Option<LabelId>) -> Piece {
-        let (bytes, references, steps, frames) = Default::default();
-        Piece { section: section.to_vec(), shape, group, align_log2: 0, bytes, zeros: 0, references, steps, frames }
+impl Fault {
+    pub fn unsupported(why: impl Into<String>) -> Fault {
+        Fault { kind: ErrorKind::Unsupported, why: why.into() }
     }
 
-    pub fn size(&self) -> u64 {
-        self.bytes.len() as u64 + self.zeros
+    pub fn limit(why: impl Into<String>) -> Fault {
+        Fault { kind: ErrorKind::Limit, why: why.into() }
+    }
+
+    fn within(self, statement: &str) -> Error {
+        Error::new(self.kind, format!("in assembly `{}`: {}", statement.replace('\t', " "), self.why))
     }
 }
 
-/// What a section's header says of its contents.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) struct Shape {
-    pub kind: elf::SectionType,
-    pub flags: elf::SectionFlags,
-    pub entry_size: u8,
-}
-
-impl Shape {
-    pub const fn new(kind: elf::SectionType, flags: u64) -> Shape {
-        Shape { kind, flags: elf::SectionFlags(flags), entry_size: 0 }
-    }
-
-    /// Contents that are not loaded.
-    pub const UNLOADED: Shape = Shape::new(elf::SHT_PROGBITS, 0);
-
-    pub fn has(self, flag: elf::SectionFlags) -> bool {
-        self.flags.0 & flag.0 != 0
+impl<T: Into<String>> From<T> for Fault {
+    fn from(why: T) -> Fault {
+        Fault { kind: ErrorKind::Invalid, why: why.into() }
     }
 }

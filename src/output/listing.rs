@@ -14,6 +14,7 @@ use object::elf;
 use super::Format;
 use super::unwind::{Frame, INDIRECT, RELATIVE};
 use super::{Entry, EntryId, Fixup, Image, Link, Place, Section, SectionId};
+use crate::asm::{FLAG_LETTERS, TYPE_NAMES};
 use crate::ir::Arena;
 use crate::{Error, Result};
 
@@ -311,12 +312,9 @@ impl<'a> Listing<'a> {
 
     fn section_header(&mut self, section: &Section) -> String {
         let shape = section.shape;
-        let mut flags: String = super::sections::FLAG_LETTERS
-            .iter()
-            .filter(|(_, flag)| shape.has(*flag))
-            .map(|(letter, _)| letter)
-            .collect();
-        let kind = super::sections::TYPE_NAMES
+        let mut flags: String =
+            FLAG_LETTERS.iter().filter(|(_, flag)| shape.has(*flag)).map(|(letter, _)| letter).collect();
+        let kind = TYPE_NAMES
             .iter()
             .find(|(_, kind)| *kind == shape.kind)
             .map_or_else(|| format!("{:#x}", shape.kind.0), |&(name, _)| name.to_owned());

@@ -22,7 +22,7 @@ pub(crate) use format::*;
 pub(crate) use image::*;
 pub(crate) use layout::{DEFAULT_PRIORITY, entry_name};
 pub(crate) use listing::{Listing, quoted};
-pub(crate) use sections::{Class, FLAG_LETTERS, TYPE_NAMES};
+pub(crate) use sections::Class;
 pub(crate) use source::Sources;
 pub(crate) use unwind::SECTION as UNWIND_SECTION;
 

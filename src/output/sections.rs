@@ -1,36 +1,10 @@
-//! Which kind of section a definition belongs in, and what a section's name says of it.
+//! Which kind of section a definition belongs in.
 
 use object::elf;
 
 use crate::asm::Shape;
 use crate::ir::{Contents, Setting, Symbol};
 use crate::{Options, RelocationModel};
-
-const ALLOC: u64 = elf::SHF_ALLOC.0;
-const WRITABLE: u64 = ALLOC | elf::SHF_WRITE.0;
-const THREAD: u64 = WRITABLE | elf::SHF_TLS.0;
-
-/// How a `.section` directive spells flags.
-pub(crate) const FLAG_LETTERS: [(char, elf::SectionFlags); 8] = [
-    ('a', elf::SHF_ALLOC),
-    ('w', elf::SHF_WRITE),
-    ('x', elf::SHF_EXECINSTR),
-    ('M', elf::SHF_MERGE),
-    ('S', elf::SHF_STRINGS),
-    ('T', elf::SHF_TLS),
-    ('R', elf::SHF_GNU_RETAIN),
-    ('e', elf::SHF_EXCLUDE),
-];
-
-/// How a `.section` directive spells types.
-pub(crate) const TYPE_NAMES: [(&str, elf::SectionType); 6] = [
-    ("progbits", elf::SHT_PROGBITS),
-    ("nobits", elf::SHT_NOBITS),
-    ("note", elf::SHT_NOTE),
-    ("init_array", elf::SHT_INIT_ARRAY),
-    ("fini_array", elf::SHT_FINI_ARRAY),
-    ("preinit_array", elf::SHT_PREINIT_ARRAY),
-];
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub(crate) enum Class {
@@ -129,41 +103,17 @@ impl Class {
     pub fn shape(self) -> Shape {
         let shared = |flags: u64, entry_size| Shape {
             entry_size,
-            ..Shape::new(elf::SHT_PROGBITS, ALLOC | elf::SHF_MERGE.0 | flags)
+            ..Shape::new(elf::SHT_PROGBITS, elf::SHF_ALLOC.0 | elf::SHF_MERGE.0 | flags)
         };
         match self {
-            Class::Text | Class::ColdText => Shape::new(elf::SHT_PROGBITS, ALLOC | elf::SHF_EXECINSTR.0),
-            Class::ReadOnly | Class::ExceptionTable => Shape::new(elf::SHT_PROGBITS, ALLOC),
+            Class::Text | Class::ColdText => Shape::TEXT,
+            Class::ReadOnly | Class::ExceptionTable => Shape::READ_ONLY,
             Class::Strings { .. } => shared(elf::SHF_STRINGS.0, 1),
             Class::Constants { size } => shared(0, size),
-            Class::Relocated | Class::Data => Shape::new(elf::SHT_PROGBITS, WRITABLE),
-            Class::Zeros => Shape::new(elf::SHT_NOBITS, WRITABLE),
-            Class::ThreadData => Shape::new(elf::SHT_PROGBITS, THREAD),
-            Class::ThreadZeros => Shape::new(elf::SHT_NOBITS, THREAD),
+            Class::Relocated | Class::Data => Shape::DATA,
+            Class::Zeros => Shape::ZEROS,
+            Class::ThreadData => Shape::THREAD_DATA,
+            Class::ThreadZeros => Shape::THREAD_ZEROS,
         }
-    }
-}
-
-impl Shape {
-    /// What linkers take a section of this name to be, if it is a standard name or extends one after a dot.
-    pub fn by_name(name: &[u8]) -> Option<Shape> {
-        let standard = [
-            (".text", Class::Text.shape()),
-            (".init", Class::Text.shape()),
-            (".fini", Class::Text.shape()),
-            (".rodata", Class::ReadOnly.shape()),
-            (".data", Class::Data.shape()),
-            (".bss", Class::Zeros.shape()),
-            (".tdata", Class::ThreadData.shape()),
-            (".tbss", Class::ThreadZeros.shape()),
-            (".init_array", Shape::new(elf::SHT_INIT_ARRAY, WRITABLE)),
-            (".fini_array", Shape::new(elf::SHT_FINI_ARRAY, WRITABLE)),
-            (".preinit_array", Shape::new(elf::SHT_PREINIT_ARRAY, WRITABLE)),
-            (".note.GNU-stack", Shape::UNLOADED),
-            (".note", Shape::new(elf::SHT_NOTE, 0)),
-        ];
-        let extends =
-            |prefix: &str| name.strip_prefix(prefix.as_bytes()).is_some_and(|rest| matches!(rest, [] | [b'.', ..]));
-        standard.into_iter().find(|(prefix, _)| extends(prefix)).map(|(_, shape)| shape)
     }
 }

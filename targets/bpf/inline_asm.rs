@@ -4,11 +4,14 @@
 
 use std::sync::Arc;
 
-use super::assembler::{Piece, operand_name, register_number};
+use object::Endianness;
+
+use super::assembler::{Piece, Syntax, operand_name, register_number};
 use super::calls::temporary;
 use super::insn::FP;
 use super::layout::label_name;
 use super::table::row;
+use crate::asm::inline::{self, Constraint, Direction};
 use crate::ir::{InlineAsm, Op, SymbolId, Value};
 use crate::machine::{Class, Extra, Operand, Place, Reg, Role};
 use crate::select::Selector;
@@ -31,6 +34,7 @@ pub(super) struct Template {
     operands: Vec<Text>,
     /// For assembly that jumps but ends no block, how many labels it has. Its last output tells which it took.
     numbered_exits: usize,
+    order: Endianness,
 }
 
 fn bad(constraint: &str) -> Error {
@@ -69,37 +73,39 @@ fn immediate(s: &Selector, value: Value) -> Option<Text> {
 
 pub(super) fn lower(s: &mut Selector, value: Value, assembly: &Arc<InlineAsm>) -> Result<()> {
     let function = s.function;
-    let constraints: Vec<&str> = assembly.constraints.split(',').filter(|constraint| !constraint.is_empty()).collect();
+    let (clobbers, constraints): (Vec<_>, Vec<_>) =
+        inline::constraints(&assembly.constraints).partition(|constraint| constraint.direction == Direction::Clobber);
     let mut extra = Extra::default();
-    constraints
-        .iter()
-        .filter_map(|constraint| named(constraint.strip_prefix('~')?))
-        .for_each(|reg| extra.clobbers.insert(reg));
-    let (mut args, results) = (function[value].args.iter().copied(), s.results());
-    let (mut operands, mut outputs, mut labels) = (Vec::new(), 0, 0);
-    for (number, &constraint) in constraints.iter().filter(|constraint| !constraint.starts_with('~')).enumerate() {
-        let code = constraint.trim_start_matches(['=', '&', '*', '%']);
-        let (is_output, is_indirect) = (constraint.starts_with('='), constraint.contains('*'));
-        let is_tied = || constraints.contains(&&*number.to_string());
-        let (index, mut next_arg) = (extra.operands.len(), || args.next().ok_or_else(|| bad(constraint)));
+    clobbers.iter().filter_map(|clobber| named(clobber.codes)).for_each(|reg| extra.clobbers.insert(reg));
+    let is_crowded = !extra.clobbers.is_empty() || constraints.iter().any(|constraint| constraint.early);
+    let mut args = function[value].args.iter().copied();
+    let results = s.results();
+    let mut operands = Vec::new();
+    let mut outputs = 0;
+    let mut labels = 0;
+    for (number, &Constraint { text: constraint, direction, early, indirect, codes: code }) in
+        constraints.iter().enumerate()
+    {
+        let is_tied = || constraints.iter().any(|input| input.text.parse() == Ok(number));
+        let index = extra.operands.len();
+        let mut next_arg = || args.next().ok_or_else(|| bad(constraint));
         // An input that is read late shares its register with no output and no clobber.
-        let is_crowded = !extra.clobbers.is_empty() || assembly.constraints.contains('&');
         let input = |reg, place| Operand {
             reg,
             role: if is_crowded && place == Place::Free { Role::Late } else { Role::Use },
             place,
         };
-        let (text, operand) = if constraint.starts_with('!') {
+        let (text, operand) = if direction == Direction::Exit {
             labels += 1;
             (Text::Label(labels - 1), None)
-        } else if is_indirect {
+        } else if indirect {
             (Text::Memory(index), Some(input(s.reg(next_arg()?)?, Place::Free)))
-        } else if is_output {
+        } else if direction == Direction::Output {
             let (letter, place) = register(code).ok_or_else(|| bad(constraint))?;
             let result = results.iter().find(|&&(result, _)| result == outputs);
             let reg = result.map(|&(_, result)| s.own_reg(result)).unwrap_or_else(|| temporary(s));
             outputs += 1;
-            let role = if constraint.contains('&') && !is_tied() { Role::Early } else { Role::Def };
+            let role = if early && !is_tied() { Role::Early } else { Role::Def };
             (Text::Register(index, letter), Some(Operand { reg, role, place }))
         } else if let Ok(output) = code.parse::<usize>() {
             let (Some(&Text::Register(tied, letter)), arg) = (operands.get(output), next_arg()?) else {
@@ -137,10 +143,11 @@ pub(super) fn lower(s: &mut Selector, value: Value, assembly: &Arc<InlineAsm>) -
     }
     check_room(&extra)?;
     let numbered_exits = if function[value].op.is_terminator() { 0 } else { labels };
-    if numbered_exits > 0 && !constraints.ends_with(&["=r"]) {
+    if numbered_exits > 0 && constraints.last().is_none_or(|last| last.text != "=r") {
         return Err(bad("!i"));
     }
-    extra.detail = Some(Arc::new(Template { assembly: assembly.clone(), operands, numbered_exits }));
+    let order = if s.cx.target.big_endian() { Endianness::Big } else { Endianness::Little };
+    extra.detail = Some(Arc::new(Template { assembly: assembly.clone(), operands, numbered_exits, order }));
     s.emit_with(row::ASSEMBLY, &[], extra);
     Ok(())
 }
@@ -166,35 +173,24 @@ fn check_room(extra: &Extra) -> Result<()> {
 impl Template {
     /// The assembly as piece number `piece` of its function, with the registers that `extra` now has.
     pub fn fill(&self, extra: &Extra, piece: u32) -> Result<Piece> {
-        let (mut text, mut symbols) = (String::new(), Vec::new());
-        let mut rest = self.assembly.template.as_str();
-        while let Some((before, after)) = rest.split_once('$') {
-            text.push_str(before);
-            let digits = after.find(|c: char| !c.is_ascii_digit()).unwrap_or(after.len());
-            let braced = after.strip_prefix('{').and_then(|inner| inner.split_once('}'));
-            let reference;
-            (reference, rest) =
-                braced.unwrap_or_else(|| after.split_at(digits.max(usize::from(after.starts_with('$')))));
-            let (number, modifier) = reference.split_once(':').unwrap_or((reference, ""));
-            text += &match (number.parse().ok().and_then(|number: usize| self.operands.get(number)), number, modifier) {
-                (None, "$", _) => "$".to_owned(),
-                (None, "", "uid") => piece.to_string(),
-                (Some(&Text::Register(index, letter)), ..) => format!("{letter}{}", extra.operands[index].reg.number()),
-                (Some(&Text::Memory(index)), ..) => format!("(r{} + 0)", extra.operands[index].reg.number()),
-                (Some(Text::Number(number)), _, "n") => number.wrapping_neg().to_string(),
-                (Some(Text::Number(number)), ..) => number.to_string(),
-                (Some(&Text::Symbol(symbol, offset)), ..) => {
+        let mut symbols = Vec::new();
+        let print = |operand: &Text, modifier, rest: &str| {
+            let text = match *operand {
+                Text::Register(index, letter) => format!("{letter}{}", extra.operands[index].reg.number()),
+                Text::Memory(index) => format!("(r{} + 0)", extra.operands[index].reg.number()),
+                Text::Number(number) if modifier == Some('n') => number.wrapping_neg().to_string(),
+                Text::Number(number) => number.to_string(),
+                Text::Symbol(symbol, offset) => {
                     symbols.push(symbol);
                     format!("{}{offset:+}", operand_name(symbols.len() - 1))
                 }
-                (Some(&Text::Label(index)), ..) => label_name(piece, index),
-                (None, ..) => {
-                    return Err(Error::invalid(format!("in inline assembly: there is no operand `${reference}`")));
-                }
+                Text::Label(index) => label_name(piece, index),
             };
-            text.push_str(if rest.starts_with("ll") { " " } else { "" });
-        }
-        text += rest;
+            // In `$0ll` the letters make the load wide, and are no suffix of a number.
+            Ok(if rest.starts_with("ll") { text + " " } else { text })
+        };
+        let mut text =
+            inline::expand::<Syntax, _>(&self.assembly.template, &self.operands, &piece.to_string(), 0, print)?;
         if let (1.., Some(taken)) = (self.numbered_exits, extra.operands.last()) {
             let (register, end) = (taken.reg.number(), label_name(piece, self.numbered_exits));
             text += &format!("\nr{register} = 0");
@@ -203,8 +199,6 @@ impl Template {
             }
             text += &format!("\n{end}:");
         }
-        let mut piece = Piece::new(&text)?;
-        piece.symbols = symbols;
-        Ok(piece)
+        Piece::new(text, symbols, self.order)
     }
 }

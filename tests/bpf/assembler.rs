@@ -71,15 +71,43 @@ fn data_may_hold_the_distance_between_labels() {
 }
 
 #[test]
+fn macros_and_names_for_numbers_work() {
+    let spelled =
+        ".macro clear n; r\\5Cn = 0; .endm; .irp i, 1, 2; clear \\5Ci; .endr; .set helper, 5; call helper; exit";
+    assert_eq!(code(spelled, "bpfel"), code("r1 = 0; r2 = 0; call 5; exit", "bpfel"));
+}
+
+#[test]
+fn data_has_the_targets_byte_order() {
+    let text = ".word 0x01020304; .float 1.0; .fill 2, 2, 0x0506; .long 7UL";
+    assert_eq!(code(text, "bpfeb"), [1, 2, 3, 4, 0x3f, 0x80, 0, 0, 5, 6, 5, 6, 0, 0, 0, 7]);
+    assert_eq!(code(text, "bpfel"), [4, 3, 2, 1, 0, 0, 0x80, 0x3f, 6, 5, 6, 5, 7, 0, 0, 0]);
+}
+
+/// What ends one call of inline assembly and starts the next.
+const SEAM: &str = "\", \"\"()\n call void asm sideeffect \"";
+
+#[test]
+fn pieces_of_one_function_share_their_labels() {
+    let parts =
+        ["1: goto 1f; goto end", "goto 1b; 1: .quad end - 1b; goto 1b; goto 1f", "1: r1 = 1b - 8 ll; end: exit"];
+    assert_eq!(code(&parts.join(SEAM), "bpfel"), code(&parts.join(";"), "bpfel"));
+    let error = naked(&[".zero end - .", "exit; end:"].join(SEAM)).emit_object(&options("bpfel")).unwrap_err();
+    assert!(error.to_string().contains("depends on a label outside"), "{error}");
+}
+
+#[test]
 fn mistakes_are_named() {
     for (text, message) in [
         ("r1 += w2", "differ in width"),
         ("r1 = 0x100000000", "does not fit"),
         ("goto nowhere", "`nowhere` is no label"),
-        ("a: a: exit", "defined twice"),
+        ("a: a: exit", "already defined"),
         (".byte 1", "whole instructions"),
         (".rept 9999999; exit; .endr", "statements"),
         (".section other", "not supported"),
+        (".globl a; a: exit", "not supported"),
+        (".p2align 4", "not supported"),
     ] {
         let error = naked(text).emit_object(&options("bpfel")).unwrap_err().to_string();
         assert!(error.contains(message), "`{text}` gives: {error}");
@@ -109,16 +137,17 @@ fn a_module_has_sections_and_symbols() {
 fn mistakes_in_a_module_are_named() {
     for (text, message) in [
         (".popsection", "no section was pushed"),
-        ("a: exit; .data; a: .byte 1", "defined twice"),
+        ("a: exit; .data; a: .byte 1", "already defined"),
         (".bss; .byte 1", "only zeros"),
         (".byte 1", "whole instructions"),
         (".data; .short a", "four or eight bytes"),
         (".data; .ascii \"open", "expected a string"),
-        (".data; .zero -1", "out of range"),
-        (".data; .rept 9; .zero 1 << 24; .endr", "MiB"),
+        (".data; .zero -1", "negative"),
+        (".data; .zero 1 << 29", "MiB"),
         (".balign 3", "power of two"),
         ("goto a; .data; a:", "`a` is no label"),
-        (".macro m", "not supported"),
+        (".cfi_startproc", "not supported"),
+        ("x = 1", "expected an instruction"),
     ] {
         let error = module(text).unwrap_err().to_string();
         assert!(error.contains(message), "`{text}` gives: {error}");

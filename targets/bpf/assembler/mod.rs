@@ -1,37 +1,158 @@
-//! The assembler for the C-like syntax, and its printer.
+//! The C-like syntax as a dialect of the shared assembler, and its printer.
 //!
-//! No statement's size depends on a label. So a piece of text is split and measured once, when it is met, and encoded
-//! when the function's layout is final. Its labels and those of the function's blocks then share one table.
+//! Inline assembly may name any label of its function, even in another piece of assembly. No instruction's size depends
+//! on a label, so a piece is assembled once to measure it, and again when the layout has placed the labels that it lacks.
 
-mod module;
 mod parse;
 mod print;
-mod scan;
-mod statements;
 mod syntax;
 
-use object::{Endian, Endianness, elf};
+use object::{Endianness, elf};
 
 use super::format::{R_BPF_64_ABS32, R_BPF_64_ABS64};
-use super::insn::{CALL, GOTOL, PSEUDO_CALL, SLOT, WIDE};
+use super::insn::{CALL, GOTO, GOTOL, Insn, PSEUDO_CALL, SLOT, WIDE};
+use crate::asm::{self, Anchor, Assembler, Cursor, Dialect, Fault, Fragment, Label, Meaning, Outcome, Value, fit};
 use crate::ir::SymbolId;
 use crate::ir::hash::Map;
 use crate::machine::{Referent, Relocation};
 use crate::{Error, Result};
-pub(super) use module::assemble;
+use parse::Parser;
 pub(super) use parse::register_number;
 pub(super) use print::text;
-use scan::{Scanner, Sum, is_name_char};
-use statements::{Statement, first_word, within};
 
-/// The most bytes in one piece.
-const MOST_BYTES: usize = 1 << 26;
+pub(super) struct Syntax<'a> {
+    order: Endianness,
+    surroundings: Surroundings<'a>,
+}
+
+/// The code round a text.
+#[derive(Clone, Copy)]
+enum Surroundings<'a> {
+    /// The text is the module's own.
+    None,
+    /// A function that is not laid out yet. Any name may be one of its labels, and is taken to be close by.
+    Unknown,
+    /// A function's labels, and the offset of the text.
+    Known(&'a Labels, i64),
+}
+
+impl Dialect for Syntax<'_> {
+    const COMMENT: &'static str = "#";
+    const WORD_BYTES: usize = 4;
+    const ASSIGNS_WITH_EQUALS: bool = false;
+
+    fn byte_order(&self) -> Endianness {
+        self.order
+    }
+
+    fn fill_with_nops(&self, gap: &mut [u8]) {
+        if gap.len().is_multiple_of(SLOT) {
+            // `goto +0` is zero but for its opcode.
+            gap.iter_mut().step_by(SLOT).for_each(|opcode| *opcode = GOTO);
+        }
+    }
+
+    fn instruction(assembler: &mut Assembler<Self>, cursor: Cursor) -> Outcome {
+        let (mut insn, target) = Parser { assembler, cursor }.statement()?;
+        // The instruction takes its room even if its target is wrong, so that the labels after it settle.
+        let outcome = target.map_or(Ok(()), |target| assembler.aim(&mut insn, &target));
+        let mut bytes = Vec::new();
+        insn.encode(assembler.dialect.order, &mut bytes);
+        assembler.emit(&bytes).and(outcome)
+    }
+
+    fn relocate_datum(assembler: &mut Assembler<Self>, value: &Value, size: usize) -> Outcome {
+        match size {
+            4 => assembler.relocate(R_BPF_64_ABS32, value),
+            8 => assembler.relocate(R_BPF_64_ABS64, value),
+            _ => Err("an address takes four or eight bytes".into()),
+        }
+    }
+
+    fn outside_label(&self, name: &[u8], here: u64) -> Option<i64> {
+        match self.surroundings {
+            Surroundings::None => None,
+            Surroundings::Unknown => operand_index(name).is_none().then_some(here as i64),
+            Surroundings::Known(labels, start) => Some(labels.find(name, start + here as i64)? - start),
+        }
+    }
+}
+
+impl Assembler<Syntax<'_>> {
+    /// Makes a jump, a call or a wide load refer to its target.
+    fn aim(&mut self, insn: &mut Insn, target: &Value) -> Outcome {
+        let slots = match (insn.code, target.as_number()) {
+            (WIDE, None) => return self.relocate(elf::R_BPF_64_64.0, target),
+            // A number is the immediate itself: a helper, or a count of slots.
+            (_, Some(number)) => number,
+            (_, None) => {
+                if insn.code == CALL {
+                    insn.src = PSEUDO_CALL;
+                }
+                let to = address(target)?;
+                match (self.distance(self.here(), to), to) {
+                    // The machine counts from the next instruction.
+                    (Some(distance), _) => distance.wrapping_add(target.constant) / SLOT as i64 - 1,
+                    _ if insn.code == CALL => return self.relocate(elf::R_BPF_64_32.0, target),
+                    (_, Anchor::Label(label)) if !self.fragment.labels[label].name.is_empty() => {
+                        let name = self.fragment.labels[label].name.escape_ascii();
+                        return Err(format!("`{name}` is no label of this code").into());
+                    }
+                    _ => return Err("the target is no label of this code".into()),
+                }
+            }
+        };
+        match insn.code {
+            WIDE => insn.imm = slots,
+            CALL | GOTOL => insn.imm = fit(slots, 32)?,
+            _ => insn.offset = i16::try_from(slots).map_err(|_| Fault::limit("the jump is too long"))?,
+        }
+        Ok(())
+    }
+
+    fn relocate(&mut self, kind: u32, value: &Value) -> Outcome {
+        let to = address(value)?;
+        match (self.position(to), self.position(self.here())) {
+            // A label of inline assembly is no symbol, so it is counted from the start of its code.
+            (Some((piece, offset)), Some((current, _))) if piece == current => {
+                self.refer(kind, Anchor::At(piece, 0), value.constant.wrapping_add(offset as i64));
+            }
+            _ => self.refer(kind, to, value.constant),
+        }
+        Ok(())
+    }
+}
+
+/// What a value is an offset from. BPF has no relocation for a difference.
+fn address(value: &Value) -> Outcome<Anchor> {
+    match (value.plus, value.minus) {
+        (Some(to), None) => Ok(to),
+        _ => Err("the expression is no address".into()),
+    }
+}
+
+/// Module-level assembly.
+pub(super) fn assemble(text: &str, order: Endianness) -> Result<Fragment> {
+    let mut fragment = Assembler::new(Syntax { order, surroundings: Surroundings::None }).assemble(text)?;
+    for piece in fragment.pieces.items.iter_mut().filter(|piece| piece.shape.has(elf::SHF_EXECINSTR)) {
+        piece.align_log2 = piece.align_log2.max(SLOT.ilog2() as u8);
+        if !piece.bytes.len().is_multiple_of(SLOT) {
+            let section = piece.section.escape_ascii();
+            return Err(Error::invalid(format!("section `{section}` must be filled with whole instructions")));
+        }
+    }
+    Ok(fragment)
+}
 
 const OPERAND: &str = ".Loperand";
 
 /// How text names a symbol that is an operand, whose own name may not be fit for it.
 pub(super) fn operand_name(index: usize) -> String {
     format!("{OPERAND}{index}")
+}
+
+fn operand_index(name: &[u8]) -> Option<usize> {
+    str::from_utf8(name.strip_prefix(OPERAND.as_bytes())?).ok()?.parse().ok()
 }
 
 /// Where each label of a function is. Only numeric ones may repeat.
@@ -43,15 +164,16 @@ impl Labels {
     pub fn define(&mut self, name: &str, offset: usize) -> Result<()> {
         let offsets = self.0.entry(name.to_owned()).or_default();
         if !offsets.is_empty() && !name.bytes().all(|byte| byte.is_ascii_digit()) {
-            return Err(Error::invalid(format!("in assembly: the label `{name}` is defined twice")));
+            return Err(Error::invalid(format!("in assembly: `{name}` is already defined")));
         }
         offsets.push(offset as i64);
         Ok(())
     }
 
-    fn find(&self, name: &str, here: i64) -> Option<i64> {
-        if !name.starts_with(|c: char| c.is_ascii_digit()) {
-            return if name == "." { Some(here) } else { self.0.get(name).map(|offsets| offsets[0]) };
+    fn find(&self, name: &[u8], here: i64) -> Option<i64> {
+        let name = str::from_utf8(name).ok()?;
+        if !name.starts_with(|first: char| first.is_ascii_digit()) {
+            return self.0.get(name).map(|offsets| offsets[0]);
         }
         let offsets = self.0.get(name.strip_suffix(['b', 'f'])?)?;
         let next = offsets.partition_point(|&offset| offset <= here);
@@ -59,118 +181,85 @@ impl Labels {
     }
 }
 
-/// A piece of assembly text, with comments, conditions and repeats dealt with.
+/// A piece of inline assembly that has been measured.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Piece {
-    statements: Vec<String>,
+    text: String,
     /// Each with its distance from the start.
     pub labels: Vec<(String, usize)>,
     /// In bytes.
     pub size: usize,
     /// What the names that `operand_name` gives stand for.
-    pub symbols: Vec<SymbolId>,
+    symbols: Vec<SymbolId>,
+    /// The code, if it needs no label from outside.
+    finished: Option<Fragment>,
 }
 
 impl Piece {
-    pub fn new(text: &str) -> Result<Piece> {
-        let mut piece = Piece::default();
-        statements::for_each(text, |statement| piece.add(statement))?;
-        match piece.size % SLOT {
-            0 => Ok(piece),
-            _ => Err(Error::invalid("inline assembly must fill whole instructions")),
-        }
-    }
-
-    fn add(&mut self, statement: Statement) -> Result<()> {
-        match statement {
-            Statement::Label(name) => self.labels.push((name.to_owned(), self.size)),
-            Statement::Other(text) => {
-                self.size += size(text)?;
-                self.statements.push(text.to_owned());
-            }
-        }
-        match self.size <= MOST_BYTES {
-            true => Ok(()),
-            false => Err(Error::limit(format!("assembly makes more than {} MiB", MOST_BYTES >> 20))),
-        }
+    pub fn new(text: String, symbols: Vec<SymbolId>, order: Endianness) -> Result<Piece> {
+        let (fragment, labels) = assemble_inline(&text, order, Surroundings::Unknown)?;
+        let size = fragment.pieces[asm::Piece::FIRST].bytes.len();
+        let is_known = |label: &Label| label.meaning != Meaning::Undefined || operand_index(&label.name).is_some();
+        let finished = fragment.labels.items.iter().all(is_known).then_some(fragment);
+        Ok(Piece { text, labels, size, symbols, finished })
     }
 
     /// Appends the bytes and their relocations.
     pub fn encode(&self, labels: &Labels, output: &mut Output) -> Result<()> {
-        let end = output.bytes.len() + self.size;
-        for statement in &self.statements {
-            let here = output.bytes.len() as i64;
-            let mut scanner = Scanner { rest: statement, label: &|name| labels.find(name, here) };
-            let encoded = if let Some(width) = scanner.word(data_width) {
-                self.data(&mut scanner, width, output)
-            } else if let Some(bytes) = scanner.literal_data().transpose() {
-                bytes.map(|bytes| output.bytes.extend(bytes))
-            } else {
-                self.instruction(&mut scanner, output)
-            };
-            encoded.and_then(|()| scanner.end()).map_err(|error| within(statement, &error))?;
-        }
-        match output.bytes.len() == end {
-            true => Ok(()),
-            false => Err(Error::invalid("in assembly: `ll` is no name")),
-        }
-    }
-
-    /// What an expression's value is an offset from, if it is an address.
-    fn referent(&self, sum: Sum, output: &Output) -> Result<Option<Referent>> {
-        match (sum.labels, sum.symbol) {
-            (0, None) => Ok(None),
-            (1, None) => Ok(Some(output.start.clone())),
-            (0, Some(name)) => {
-                let operand =
-                    name.strip_prefix(OPERAND).and_then(|index| self.symbols.get(index.parse::<usize>().ok()?));
-                Ok(Some(operand.map_or_else(|| Referent::Named(name.into()), |&symbol| Referent::Symbol(symbol))))
-            }
-            _ => Err(Error::invalid("the expression is no address")),
-        }
-    }
-
-    fn data(&self, scanner: &mut Scanner, width: usize, output: &mut Output) -> Result<()> {
-        loop {
-            let mut sum = scanner.sum()?;
-            match (self.referent(sum, output)?, width) {
-                (None, _) => {}
-                (Some(to), 4 | 8) => {
-                    output.relocate(if width == 8 { R_BPF_64_ABS64 } else { R_BPF_64_ABS32 }, to, sum.number);
-                    sum.number = 0;
+        let start = output.bytes.len();
+        let again;
+        let fragment = match &self.finished {
+            Some(fragment) => fragment,
+            None => {
+                let own_labels;
+                (again, own_labels) =
+                    assemble_inline(&self.text, output.order, Surroundings::Known(labels, start as i64))?;
+                if again.pieces[asm::Piece::FIRST].bytes.len() != self.size || own_labels != self.labels {
+                    return Err(Error::invalid("the size of inline assembly depends on a label outside it"));
                 }
-                _ => return Err(Error::invalid("an address takes four or eight bytes")),
+                &again
             }
-            let all =
-                output.order.write_i64(if width < 8 { parse::fit(sum.number, 8 * width as u32)? } else { sum.number });
-            output.bytes.extend(if output.order.is_big_endian() { &all[8 - width..] } else { &all[..width] });
-            if !scanner.eat(",") {
-                return Ok(());
-            }
+        };
+        let code = &fragment.pieces[asm::Piece::FIRST];
+        output.bytes.extend(&code.bytes);
+        for reference in &code.references {
+            let (to, base) = match reference.to {
+                Anchor::At(..) => (output.start.clone(), start as i64),
+                Anchor::Label(label) => (self.referent(&fragment.labels[label].name), 0),
+            };
+            let offset = (start as u64 + reference.offset) as u32;
+            let addend = reference.addend.wrapping_add(base);
+            output.relocations.push(Relocation { offset, kind: reference.kind, to, addend });
         }
-    }
-
-    fn instruction(&self, scanner: &mut Scanner, output: &mut Output) -> Result<()> {
-        let (mut insn, target) = scanner.instruction()?;
-        if let Some(sum @ Sum { number, labels, symbol }) = target {
-            let here = output.bytes.len() as i64;
-            let distance = if labels == 0 { number } else { number.wrapping_sub(here) / SLOT as i64 - 1 };
-            let referent = self.referent(sum, output)?;
-            if insn.code == CALL && referent.is_some() {
-                insn.src = PSEUDO_CALL;
-            }
-            match (insn.code, referent, symbol) {
-                (WIDE, None, _) => insn.imm = number,
-                (WIDE, Some(to), _) => output.relocate(elf::R_BPF_64_64.0, to, number),
-                (CALL, Some(to), Some(_)) => output.relocate(elf::R_BPF_64_32.0, to, number),
-                (.., Some(name)) => return Err(Error::invalid(format!("`{name}` is no label of this code"))),
-                (CALL | GOTOL, ..) => insn.imm = parse::fit(distance, 32)?,
-                _ => insn.offset = i16::try_from(distance).map_err(|_| Error::limit("the jump is too long"))?,
-            }
-        }
-        insn.encode(output.order, output.bytes);
         Ok(())
     }
+
+    fn referent(&self, name: &[u8]) -> Referent {
+        match operand_index(name).and_then(|index| self.symbols.get(index)) {
+            Some(&symbol) => Referent::Symbol(symbol),
+            None => Referent::Named(String::from_utf8_lossy(name).into()),
+        }
+    }
+}
+
+/// Gives the text's labels too. Only its bytes and relocations reach the object, so it must ask for nothing else.
+fn assemble_inline(
+    text: &str,
+    order: Endianness,
+    surroundings: Surroundings,
+) -> Result<(Fragment, Vec<(String, usize)>)> {
+    let mut assembler = Assembler::new(Syntax { order, surroundings });
+    let fragment = assembler.assemble(text)?;
+    let code = &fragment.pieces[asm::Piece::FIRST];
+    if fragment.pieces.len() > 1 || fragment.labels.items.iter().any(Label::is_described) || 1 << code.align_log2 > SLOT
+    {
+        return Err(Error::unsupported("sections, symbols and alignment are not supported in BPF's inline assembly"));
+    }
+    if !code.bytes.len().is_multiple_of(SLOT) {
+        return Err(Error::invalid("inline assembly must fill whole instructions"));
+    }
+    let labels = assembler.into_labels().into_iter();
+    Ok((fragment, labels.map(|(name, offset)| (String::from_utf8_lossy(&name).into(), offset as usize)).collect()))
 }
 
 /// Where assembled bytes go.
@@ -180,32 +269,4 @@ pub(super) struct Output<'a> {
     pub relocations: &'a mut Vec<Relocation>,
     /// What the offsets of labels count from.
     pub start: Referent,
-}
-
-impl Output<'_> {
-    fn relocate(&mut self, kind: u32, to: Referent, addend: i64) {
-        self.relocations.push(Relocation { offset: self.bytes.len() as u32, kind, to, addend });
-    }
-}
-
-fn data_width(directive: &str) -> Option<usize> {
-    Some(match directive {
-        ".byte" => 1,
-        ".short" | ".2byte" => 2,
-        ".long" | ".int" | ".4byte" => 4,
-        ".quad" | ".8byte" => 8,
-        _ => return None,
-    })
-}
-
-fn size(statement: &str) -> Result<usize> {
-    let (word, rest) = first_word(statement);
-    let ends_in_ll = rest.strip_suffix("ll").is_some_and(|before| !before.ends_with(is_name_char));
-    let literal = Scanner::new(statement).literal_data().map_err(|error| within(statement, &error))?;
-    match (data_width(word), literal) {
-        (Some(width), _) => Ok(width * statements::split(rest, &[',']).len()),
-        (_, Some(bytes)) => Ok(bytes.len()),
-        _ if word.starts_with('.') => Err(within(statement, &Error::unsupported("the directive is not supported"))),
-        _ => Ok(if word == "ld_pseudo" || ends_in_ll { 2 * SLOT } else { SLOT }),
-    }
 }

@@ -1,12 +1,12 @@
 //! From the text of one instruction to its fields.
 
 use super::super::insn::*;
-use super::scan::{Scanner, Sum};
+use super::Syntax;
 use super::syntax::{ARITHMETIC, ATOMICS, COMPARISONS, EXCHANGES, SWAPS};
-use crate::{Error, Result};
+use crate::asm::{Assembler, Cursor, Outcome, Value, fit, is_word_character};
 
 /// An instruction, and the expression that a jump, a call or a wide load refers to.
-pub(super) type Parsed<'a> = (Insn, Option<Sum<'a>>);
+type Parsed = (Insn, Option<Value>);
 
 #[derive(Clone, Copy)]
 struct Register {
@@ -26,20 +26,48 @@ pub(in super::super) fn register_number(name: &str) -> Option<u8> {
     name.strip_prefix(['r', 'w'])?.parse().ok().filter(|&number| number <= FP)
 }
 
-/// Fits a number, signed or not, into a field.
-pub(super) fn fit(number: i64, bits: u32) -> Result<i64> {
-    match (-(1 << (bits - 1))..1 << bits).contains(&number) {
-        true => Ok(number << (64 - bits) >> (64 - bits)),
-        false => Err(Error::invalid(format!("{number} does not fit in {bits} bits"))),
-    }
+pub(super) struct Parser<'a, 'b> {
+    pub assembler: &'a mut Assembler<Syntax<'b>>,
+    pub cursor: Cursor<'a>,
 }
 
-impl<'a> Scanner<'a> {
-    pub fn instruction(&mut self) -> Result<Parsed<'a>> {
+impl Parser<'_, '_> {
+    pub fn statement(mut self) -> Outcome<Parsed> {
+        let parsed = self.instruction()?;
+        self.cursor.expect_end().map(|()| parsed)
+    }
+
+    /// Takes the tokens, which spaces separate, if all of them come next. A word must be whole.
+    fn eat(&mut self, tokens: &str) -> bool {
+        let is_next = |cursor: &mut Cursor, token: &str| {
+            let is_whole = |rest: &str| !(token.ends_with(is_word_character) && rest.starts_with(is_word_character));
+            cursor.rest().strip_prefix(token).is_some_and(is_whole) && cursor.eat(token)
+        };
+        self.cursor.attempt(|cursor| tokens.split(' ').all(|token| is_next(cursor, token)).then_some(())).is_some()
+    }
+
+    fn expect(&mut self, tokens: &str) -> Outcome {
+        if self.eat(tokens) { Ok(()) } else { self.cursor.expected(&format!("`{tokens}`")) }
+    }
+
+    /// Takes the next word if `accept` makes something of it.
+    fn word<T>(&mut self, accept: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+        self.cursor.attempt(|cursor| accept(cursor.word()))
+    }
+
+    fn target(&mut self) -> Outcome<Option<Value>> {
+        self.assembler.expression(&mut self.cursor).map(Some)
+    }
+
+    fn number(&mut self) -> Outcome<i64> {
+        self.assembler.constant(&mut self.cursor)
+    }
+
+    fn instruction(&mut self) -> Outcome<Parsed> {
         let bare = |code| Insn { code, ..Insn::default() };
         for (word, code) in [("goto", GOTO), ("gotol", GOTOL), ("may_goto", MAY_GOTO), ("call", CALL)] {
             if self.eat(word) {
-                return Ok((bare(code), Some(self.sum()?)));
+                return Ok((bare(code), self.target()?));
             }
         }
         if self.eat("if") {
@@ -61,7 +89,7 @@ impl<'a> Scanner<'a> {
         } else if self.eat("lock *") {
             let insn = self.atomic_access()?;
             let Some(&(.., operation)) = ATOMICS.iter().find(|(operator, ..)| self.eat(operator)) else {
-                return self.fail("an atomic operator");
+                return self.cursor.expected("an atomic operator");
             };
             Insn { src: self.register()?.number, imm: operation.into(), ..insn }
         } else if self.eat("store_release (") {
@@ -76,22 +104,22 @@ impl<'a> Scanner<'a> {
                 None => Insn::new(ST | MEM | width, dst, 0, offset, self.immediate()?),
             }
         } else {
-            return self.fail("an instruction");
+            return self.cursor.expected("an instruction");
         };
         Ok((insn, None))
     }
 
-    fn conditional_jump(&mut self) -> Result<Parsed<'a>> {
+    fn conditional_jump(&mut self) -> Outcome<Parsed> {
         let dst = self.register()?;
         let Some(&(_, operation)) = COMPARISONS.iter().find(|(operator, _)| self.eat(operator)) else {
-            return self.fail("a comparison");
+            return self.cursor.expected("a comparison");
         };
         let insn = self.second_operand(operation | if dst.narrow { JMP32 } else { JMP }, dst)?;
         self.expect("goto")?;
-        Ok((insn, Some(self.sum()?)))
+        Ok((insn, self.target()?))
     }
 
-    fn assignment(&mut self, dst: Register) -> Result<Parsed<'a>> {
+    fn assignment(&mut self, dst: Register) -> Outcome<Parsed> {
         if let Some(&(_, operation, offset)) = ARITHMETIC.iter().find(|(operator, ..)| self.eat(operator)) {
             return Ok((Insn { offset, ..self.second_operand(dst.alu() | operation, dst)? }, None));
         }
@@ -99,22 +127,25 @@ impl<'a> Scanner<'a> {
         if let Some(insn) = self.special_value(dst)? {
             return Ok((insn, None));
         }
-        let start = self.rest;
+        let start = self.cursor;
         if self.eat("-") && self.maybe_register().is_some_and(|src| src.number == dst.number) {
             return Ok((Insn::new(dst.alu() | NEG, dst.number, 0, 0, 0), None));
         }
-        self.rest = start;
-        if let Ok(sum) = self.sum()
-            && self.eat("ll")
+        self.cursor = start;
+        if self
+            .cursor
+            .rest()
+            .strip_suffix("ll")
+            .is_some_and(|value| !value.is_empty() && !value.ends_with(is_word_character))
         {
-            return Ok((Insn::new(WIDE, dst.number, 0, 0, 0), Some(sum)));
+            let target = self.target()?;
+            return self.expect("ll").map(|()| (Insn::new(WIDE, dst.number, 0, 0, 0), target));
         }
-        self.rest = start;
         Ok((self.second_operand(dst.alu() | MOV, dst)?, None))
     }
 
     /// The right sides of `=` that start with a keyword, a cast or a star.
-    fn special_value(&mut self, dst: Register) -> Result<Option<Insn>> {
+    fn special_value(&mut self, dst: Register) -> Outcome<Option<Insn>> {
         let swap = |word: &str| {
             let (bits, code) = SWAPS.iter().find_map(|&(name, code)| Some((word.strip_prefix(name)?, code)))?;
             Some((code, bits.parse().ok().filter(|bits| matches!(bits, 16 | 32 | 64))?))
@@ -133,7 +164,7 @@ impl<'a> Scanner<'a> {
         } else if let Some(&(_, code, imm)) = EXCHANGES.iter().find(|(name, ..)| self.eat(name)) {
             let (base, offset) = self.expect("(").and_then(|()| self.base_and_offset())?;
             if imm == CMPXCHG && (dst.number != 0 || !(self.eat(", r0") || self.eat(", w0"))) {
-                return self.fail("register 0 as the expected value and the result");
+                return self.cursor.expected("register 0 as the expected value and the result");
             }
             let src = self.last_argument()?;
             Insn::new(code, base, if imm == XCHG { same(dst, src)? } else { src }, offset, imm)
@@ -152,20 +183,18 @@ impl<'a> Scanner<'a> {
         }))
     }
 
-    fn load(&mut self, dst: u8) -> Result<Insn> {
-        let start = self.rest;
+    fn load(&mut self, dst: u8) -> Outcome<Insn> {
+        let start = self.cursor;
         let (mode, width) = match self.width('s') {
             Ok(width) => (MEMSX, width),
             Err(_) => {
-                self.rest = start;
+                self.cursor = start;
                 (MEM, self.width('u')?)
             }
         };
         if mode == MEM && dst == 0 && self.eat("skb [") {
             let insn = match self.maybe_register() {
-                Some(src) if self.rest.trim_start().starts_with(']') => {
-                    Insn::new(LD | IND | width, 0, src.number, 0, 0)
-                }
+                Some(src) if self.cursor.rest().starts_with(']') => Insn::new(LD | IND | width, 0, src.number, 0, 0),
                 Some(src) => Insn::new(LD | IND | width, 0, src.number, 0, self.immediate()?),
                 None => Insn::new(LD | ABS | width, 0, 0, 0, self.immediate()?),
             };
@@ -175,15 +204,15 @@ impl<'a> Scanner<'a> {
         Ok(Insn::new(LDX | mode | width, dst, src, offset, 0))
     }
 
-    fn second_operand(&mut self, code: u8, dst: Register) -> Result<Insn> {
+    fn second_operand(&mut self, code: u8, dst: Register) -> Outcome<Insn> {
         Ok(match self.maybe_register() {
-            Some(src) if src.narrow != dst.narrow => return Err(Error::invalid("the registers differ in width")),
+            Some(src) if src.narrow != dst.narrow => return Err("the registers differ in width".into()),
             Some(src) => Insn::new(code | X, dst.number, src.number, 0, 0),
             None => Insn::new(code, dst.number, 0, 0, self.immediate()?),
         })
     }
 
-    fn immediate(&mut self) -> Result<i64> {
+    fn immediate(&mut self) -> Outcome<i64> {
         fit(self.number()?, 32)
     }
 
@@ -191,47 +220,47 @@ impl<'a> Scanner<'a> {
         self.word(|word| Some(Register { number: register_number(word)?, narrow: word.starts_with('w') }))
     }
 
-    fn register(&mut self) -> Result<Register> {
-        self.maybe_register().map_or_else(|| self.fail("a register"), Ok)
+    fn register(&mut self) -> Outcome<Register> {
+        self.maybe_register().map_or_else(|| self.cursor.expected("a register"), Ok)
     }
 
     /// `, r2)`
-    fn last_argument(&mut self) -> Result<u8> {
+    fn last_argument(&mut self) -> Outcome<u8> {
         let register = self.expect(",").and_then(|()| self.register())?;
         self.expect(")").map(|()| register.number)
     }
 
     /// `(u32 *)`, as its part of an opcode.
-    fn width(&mut self, sign: char) -> Result<u8> {
+    fn width(&mut self, sign: char) -> Outcome<u8> {
         self.expect("(")?;
         let bits = |word: &str| word.strip_prefix(sign)?.parse::<u32>().ok();
         match self.word(|word| WIDTHS.into_iter().find(|&(known, _)| Some(known) == bits(word))) {
             Some((_, width)) => self.expect("* )").map(|()| width),
-            None => self.fail("a type such as `u32`"),
+            None => self.cursor.expected("a type such as `u32`"),
         }
     }
 
     /// `r1 + 8`
-    fn base_and_offset(&mut self) -> Result<(u8, i16)> {
+    fn base_and_offset(&mut self) -> Outcome<(u8, i16)> {
         let base = self.register()?.number;
-        let offset = if self.rest.trim_start().starts_with(['+', '-']) { self.number()? } else { 0 };
-        Ok((base, i16::try_from(offset).map_err(|_| Error::invalid(format!("the offset {offset} is out of reach")))?))
+        let offset = if self.cursor.rest().starts_with(['+', '-']) { self.number()? } else { 0 };
+        Ok((base, i16::try_from(offset).map_err(|_| format!("the offset {offset} is out of reach"))?))
     }
 
     /// `(r1 + 8)`
-    fn address(&mut self) -> Result<(u8, i16)> {
+    fn address(&mut self) -> Outcome<(u8, i16)> {
         let address = self.expect("(").and_then(|()| self.base_and_offset())?;
         self.expect(")").map(|()| address)
     }
 
     /// `(u32 *)(r1 + 8)`
-    fn atomic_access(&mut self) -> Result<Insn> {
+    fn atomic_access(&mut self) -> Outcome<Insn> {
         let width = self.width('u')?;
         let (base, offset) = self.address()?;
         Ok(Insn::new(STX | ATOMIC | width, base, 0, offset, 0))
     }
 }
 
-fn same(dst: Register, src: u8) -> Result<u8> {
-    if dst.number == src { Ok(src) } else { Err(Error::invalid("the result must go to the operand's register")) }
+fn same(dst: Register, src: u8) -> Outcome<u8> {
+    if dst.number == src { Ok(src) } else { Err("the result must go to the operand's register".into()) }
 }

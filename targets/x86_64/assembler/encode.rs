@@ -4,12 +4,11 @@ use iced_x86::{
     Code, ConstantOffsets, Encoder, Instruction, MemorySize, Mnemonic, OpCodeOperandKind as Kind, OpKind, Register,
 };
 
-use super::expression::Value;
+use super::field::Reading;
 use super::mnemonic::{self, Sense};
 use super::operand::{Memory, Operand, register_size};
-use super::pass::{Assembler, Reading};
-use super::text::Cursor;
-use super::{Outcome, Syntax};
+use super::{Assembler, Syntax};
+use crate::asm::{Cursor, Outcome, Value};
 
 /// A form that fits, and its bytes. The fields that hold values are filled in afterwards.
 struct Candidate {
@@ -259,7 +258,7 @@ impl Candidate {
 }
 
 impl Assembler {
-    pub fn instruction(&mut self, mut cursor: Cursor) -> Outcome {
+    pub(super) fn instruction(&mut self, mut cursor: Cursor) -> Outcome {
         let mut long_displacement = false;
         let name = loop {
             if cursor.eat("{") {
@@ -280,13 +279,13 @@ impl Assembler {
             operands.push(self.operand(&mut cursor)?);
         }
         cursor.expect_end()?;
-        if self.syntax == Syntax::Att && !name.starts_with("enter") {
+        if self.dialect.syntax == Syntax::Att && !name.starts_with("enter") {
             operands.reverse();
         }
         if name == "int" && matches!(&operands[..], [Operand::Immediate(value)] if value.as_settled() == Some(3)) {
             return self.instruction(Cursor::new("int3"));
         }
-        let senses = mnemonic::senses(&name, self.syntax, &operands);
+        let senses = mnemonic::senses(&name, self.dialect.syntax, &operands);
         for &sense in &senses {
             let candidates = self.candidates(&operands, Request { sense, long_displacement });
             if let Some(candidate) = self.choose(candidates, long_displacement)? {
@@ -301,7 +300,7 @@ impl Assembler {
         let mut candidates = Vec::new();
         for mut operands in mnemonic::operand_lists(request.sense.forms[0].mnemonic(), written) {
             operands.extend(request.sense.immediate.map(|value| Operand::Immediate(Value::number(value.into()))));
-            let spelled = |&code| if self.syntax == Syntax::Att { mnemonic::att_x87_form(code) } else { code };
+            let spelled = |&code| if self.dialect.syntax == Syntax::Att { mnemonic::att_x87_form(code) } else { code };
             candidates
                 .extend(request.sense.forms.iter().map(spelled).filter_map(|code| try_form(code, &operands, request)));
         }

@@ -8,8 +8,8 @@ use std::sync::LazyLock;
 use iced_x86::{Code, Mnemonic, Register};
 
 use super::Syntax;
-use super::expression::Value;
 use super::operand::{Operand, register_size};
+use crate::asm::Value;
 use crate::ir::hash::Map;
 
 /// One way to understand a mnemonic.

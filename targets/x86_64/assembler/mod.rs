@@ -1,33 +1,23 @@
-//! Assembly text to bytes, in AT&T or Intel syntax.
-//!
-//! The text is assembled whole, again and again, until every label that was used before its definition turns out to be
-//! where the pass before left it. Expressions are evaluated as they are read, so nothing is kept between passes but the
-//! labels and the choice between short and long branches. Only the last pass's errors count.
+//! AT&T and Intel syntax, as a dialect of the shared assembler.
 
-mod control;
-mod directive;
 mod encode;
-mod expression;
+mod field;
 mod mnemonic;
 mod operand;
-mod pass;
 mod relocation;
 #[cfg(test)]
 mod tests;
-mod text;
 
 pub(super) use operand::{register_name, register_named};
 pub(super) use relocation::RELOCATIONS;
 
-use crate::asm::Fragment;
-use crate::{Error, Result};
-use pass::Assembler;
+use object::Endianness;
 
-/// After this many passes, a long branch stays long.
-const SHRINKING_PASSES: u32 = 6;
-/// After this many, every branch is long.
-const RELAXING_PASSES: u32 = 12;
-const MAX_PASSES: u32 = 20;
+use crate::Result;
+use crate::asm::{self, Cursor, Dialect, Fault, Fragment, Outcome, Value};
+use field::{BranchSize, Reading};
+
+type Assembler = asm::Assembler<X86Dialect>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(super) enum Syntax {
@@ -35,19 +25,74 @@ pub(super) enum Syntax {
     Intel,
 }
 
-/// Says what is wrong with a statement.
-type Outcome<T = ()> = std::result::Result<T, String>;
+pub(super) struct X86Dialect {
+    first_syntax: Syntax,
+    syntax: Syntax,
+    /// The size of each branch that has a choice. They last from one pass to the next.
+    branches: Vec<BranchSize>,
+    branches_seen: usize,
+}
 
 pub(super) fn assemble(text: &str, syntax: Syntax) -> Result<Fragment> {
-    let statements = text::statements(text);
-    let mut assembler = Assembler::default();
-    for _ in 0..MAX_PASSES {
-        let outcome = assembler.run_pass(&statements, syntax)?;
-        if assembler.is_settled() {
-            return outcome.map(|()| assembler.into_fragment()).map_err(Error::invalid);
-        }
+    Assembler::new(X86Dialect { first_syntax: syntax, syntax, branches: Vec::new(), branches_seen: 0 }).assemble(text)
+}
+
+impl Dialect for X86Dialect {
+    const COMMENT: &'static str = "#";
+    const WORD_BYTES: usize = 2;
+    const NOP_BYTE: Option<i64> = Some(0x90);
+
+    fn byte_order(&self) -> Endianness {
+        Endianness::Little
     }
-    Err(Error::limit(format!("the labels of some assembly still move after {MAX_PASSES} passes")))
+
+    fn fill_with_nops(&self, gap: &mut [u8]) {
+        fill_with_nops(gap);
+    }
+
+    fn instruction(assembler: &mut Assembler, cursor: Cursor) -> Outcome {
+        assembler.instruction(cursor)
+    }
+
+    fn relocate_datum(assembler: &mut Assembler, value: &Value, size: usize) -> Outcome {
+        assembler.relocate(value, size, Reading::Plain)
+    }
+
+    fn directive(assembler: &mut Assembler, name: &str, cursor: &mut Cursor) -> Outcome {
+        if let Some(name) = name.strip_prefix(".cfi_") {
+            return assembler.frame_directive(name, cursor, |register| match register {
+                "rip" => Some(gimli::X86_64::RA),
+                _ => gimli::X86_64::name_to_register(register),
+            });
+        }
+        let (syntax, registers) = match name {
+            ".att_syntax" => (Syntax::Att, "prefix"),
+            ".intel_syntax" => (Syntax::Intel, "noprefix"),
+            ".code64" => return Ok(()),
+            _ => return Err(Fault::unsupported("this directive is not supported")),
+        };
+        assembler.dialect.syntax = syntax;
+        cursor.eat_word(registers);
+        Ok(())
+    }
+
+    fn start_pass(&mut self) {
+        self.syntax = self.first_syntax;
+        self.branches_seen = 0;
+    }
+
+    fn relocation_suffix(word: &str) -> Option<&'static str> {
+        let mut suffixes = RELOCATIONS.iter().map(|relocation| relocation.suffix);
+        suffixes.find(|suffix| suffix.strip_prefix('@').is_some_and(|name| name.eq_ignore_ascii_case(word)))
+    }
+
+    fn has_registers_in_sums(&self) -> bool {
+        self.syntax == Syntax::Intel
+    }
+
+    fn register_in_sum(&self, cursor: &mut Cursor) -> Option<usize> {
+        operand::register(cursor, self.syntax).map(|register| register as usize)
+    }
 }
 
 /// The no-ops that Intel recommends, by length.

@@ -4,10 +4,8 @@ use std::sync::LazyLock;
 
 use iced_x86::Register;
 
-use super::expression::Value;
-use super::pass::Assembler;
-use super::text::Cursor;
-use super::{Outcome, Syntax};
+use super::{Assembler, Syntax};
+use crate::asm::{Cursor, Outcome, Value};
 use crate::ir::hash::Map;
 
 #[derive(Clone, Debug)]
@@ -68,8 +66,8 @@ pub(super) fn register(cursor: &mut Cursor, syntax: Syntax) -> Option<Register> 
 }
 
 impl Assembler {
-    pub fn operand(&mut self, cursor: &mut Cursor) -> Outcome<Operand> {
-        let syntax = self.syntax;
+    pub(super) fn operand(&mut self, cursor: &mut Cursor) -> Outcome<Operand> {
+        let syntax = self.dialect.syntax;
         let indirect = syntax == Syntax::Att && cursor.eat("*");
         let is_immediate = if syntax == Syntax::Att { cursor.eat("$") } else { cursor.eat_word("offset") };
         if is_immediate {
@@ -152,7 +150,8 @@ impl Memory {
 
     /// Moves the registers of an Intel sum to the base and the index.
     fn take_registers(&mut self) -> Outcome {
-        let mut registers = std::mem::take(&mut self.displacement.registers);
+        let terms = self.displacement.registers.drain(..);
+        let mut registers: Vec<_> = terms.map(|(number, factor)| (Register::None + number as u32, factor)).collect();
         // The stack pointer cannot be an index.
         registers.sort_by_key(|&(register, _)| !matches!(register, Register::RSP | Register::ESP));
         for (register, factor) in registers {

@@ -1,9 +1,10 @@
-//! LLVM's constraint strings, such as `=&r,={ax},0,*m,~{memory}`.
+//! What the letters of a constraint allow.
 
 use std::ops::RangeInclusive;
 
 use iced_x86::Register;
 
+use crate::asm::inline::{self, Direction};
 use crate::machine::{Class, Reg, RegSet};
 use crate::targets::x86_64::abi;
 use crate::targets::x86_64::assembler::register_named;
@@ -12,14 +13,6 @@ use crate::{Error, Result};
 
 /// The frame pointer is left out, since it is not known yet whether the function needs one.
 pub(super) const GENERAL: RegSet = abi::INTEGERS.without(RegSet::of(&[RBP]));
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) enum Direction {
-    Output,
-    Input,
-    /// A block that the assembly may jump to.
-    Exit,
-}
 
 /// Where an operand may be.
 #[derive(Clone, Debug, Default)]
@@ -64,27 +57,18 @@ impl Constraint {
 impl Constraints {
     pub fn parse(text: &str) -> Result<Constraints> {
         let mut constraints = Constraints::default();
-        for item in text.split(',').filter(|item| !item.is_empty()) {
-            if let Some(name) = item.strip_prefix("~{").and_then(|rest| rest.strip_suffix('}')) {
+        for inline::Constraint { text, direction, early, indirect, codes } in inline::constraints(text) {
+            let unsupported = || Error::unsupported(format!("the assembly constraint `{text}` is not supported"));
+            if direction == Direction::Clobber {
+                let name = codes.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).ok_or_else(unsupported)?;
                 // The rest are flags, memory, and registers in which compiled code keeps nothing.
                 let clobbered = named(name).unwrap_or_default();
                 constraints.clobbers = constraints.clobbers.with(clobbered.registers.within(abi::ALL));
                 constraints.popped |= clobbered.stack.flatten().map_or(0, |place| 1 << place);
                 continue;
             }
-            let (marks, codes) = item.split_at(item.find(|mark| !"=&*%!".contains(mark)).unwrap_or(item.len()));
-            let alternatives = codes.split('|').map(choices).collect::<Option<_>>();
-            constraints.operands.push(Constraint {
-                direction: match marks.chars().next() {
-                    Some('=') => Direction::Output,
-                    Some('!') => Direction::Exit,
-                    _ => Direction::Input,
-                },
-                early: marks.contains('&'),
-                indirect: marks.contains('*'),
-                alternatives: alternatives
-                    .ok_or_else(|| Error::unsupported(format!("the assembly constraint `{item}` is not supported")))?,
-            });
+            let alternatives = codes.split('|').map(choices).collect::<Option<_>>().ok_or_else(unsupported)?;
+            constraints.operands.push(Constraint { direction, early, indirect, alternatives });
         }
         Ok(constraints)
     }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::constraint::{Choices, Constraint, Constraints, Direction, GENERAL};
+use super::constraint::{Choices, Constraint, Constraints, GENERAL};
 use super::registers::{self, Demand};
 use super::{Operand, Plan};
+use crate::asm::inline::Direction;
 use crate::ir::{Function, InlineAsm, Op, Param, Passing, Type, Value};
 use crate::machine::{Address, Class, Reg, RegSet, Role};
 use crate::select::Selector;
@@ -182,7 +183,7 @@ pub(in super::super) fn lower(s: &mut Selector, call: Value, assembly: &InlineAs
                     .len();
                 lowerer.tied_input(item, output, parts)?
             }
-            (Direction::Input, ..) => lowerer.input(item, choices)?,
+            _ => lowerer.input(item, choices)?,
         };
         lowerer.plan.operands.push(operand);
     }

@@ -1,12 +1,13 @@
-//! Fills in a template: `$0`, `${1:k}`, `$$`, `${:uid}`, and `$(att$|intel$)`.
+//! The text that stands for each operand of a template.
 
 use iced_x86::Register;
 
 use super::Operand;
+use crate::asm::inline;
 use crate::ir::{Module, SymbolId, Type};
 use crate::machine::{Address, Anchor, Class, Reg};
 use crate::output::{entry_name, quoted};
-use crate::targets::x86_64::assembler::{Syntax, register_name};
+use crate::targets::x86_64::assembler::{Syntax, X86Dialect, register_name};
 use crate::targets::x86_64::frame::Frame;
 use crate::targets::x86_64::lower::Mode;
 use crate::targets::x86_64::table::reg;
@@ -55,40 +56,8 @@ impl Printer<'_> {
     }
 
     pub fn expand(&self, template: &str, operands: &[Operand], syntax: Syntax) -> Result<String> {
-        let (mut text, mut rest, mut variant) = (String::new(), template, None);
-        let wanted = usize::from(syntax == Syntax::Intel);
-        loop {
-            let (plain, after) = rest.split_once('$').map_or((rest, None), |(plain, after)| (plain, Some(after)));
-            let shown = variant.is_none_or(|variant| variant == wanted);
-            text += if shown { plain } else { "" };
-            let Some(after) = after else { return Ok(text) };
-            let length = match after.chars().next() {
-                Some('{') => after.find('}').map_or(after.len(), |end| end + 1),
-                Some('0'..='9') => after.bytes().take_while(u8::is_ascii_digit).count(),
-                first => first.map_or(0, char::len_utf8),
-            };
-            let escape;
-            (escape, rest) = after.split_at(length);
-            match escape {
-                "(" => variant = Some(0),
-                ")" if variant.is_some() => variant = None,
-                "|" if variant.is_some() => variant = variant.map(|number| number + 1),
-                _ if !shown => {}
-                "$" | "|" => text += escape,
-                ")" => text += "}",
-                "{:uid}" => text += self.unique,
-                "{:comment}" => text += "#",
-                "{:private}" => text += ".L",
-                _ => {
-                    let inner = escape.strip_prefix('{').and_then(|inner| inner.strip_suffix('}')).unwrap_or(escape);
-                    let (number, modifier) = inner.split_once(':').unwrap_or((inner, ""));
-                    let operand = number.parse().ok().and_then(|number: usize| operands.get(number));
-                    let operand =
-                        operand.ok_or_else(|| Error::invalid(format!("inline assembly has no operand `${escape}`")))?;
-                    text += &self.operand(*operand, modifier.chars().next(), syntax)?;
-                }
-            }
-        }
+        let print = |&operand: &Operand, modifier, _: &str| self.operand(operand, modifier, syntax);
+        inline::expand::<X86Dialect, _>(template, operands, self.unique, usize::from(syntax == Syntax::Intel), print)
     }
 
     pub fn operand(&self, operand: Operand, modifier: Option<char>, syntax: Syntax) -> Result<String> {

@@ -1,46 +1,51 @@
-//! The directives for data, alignment, sections, symbols and frames.
+//! The directives for data, alignment, sections and symbols.
 
-use gimli::write::CallFrameInstruction;
-use object::elf;
+use object::{Endian, elf};
 
-use super::pass::{Assembler, Reading};
 use super::text::{Cursor, number};
-use super::{Outcome, Syntax, fill_with_nops};
-use crate::asm::{Label, LabelId, Meaning, Piece, PieceId, Shape, Step};
-use crate::output::{Class, FLAG_LETTERS, TYPE_NAMES};
+use super::{
+    Assembler, Dialect, FLAG_LETTERS, Fault, Label, LabelId, Meaning, Outcome, Piece, PieceId, Shape, TYPE_NAMES,
+};
 
 const MAX_ALIGN_LOG2: i64 = 24;
 
-impl Assembler {
-    pub fn directive(&mut self, name: &str, cursor: &mut Cursor) -> Outcome {
+impl<D: Dialect> Assembler<D> {
+    pub(super) fn directive(&mut self, name: &str, cursor: &mut Cursor) -> Outcome {
         match name {
             ".byte" => self.integers(cursor, 1),
-            ".short" | ".word" | ".value" | ".hword" | ".2byte" => self.integers(cursor, 2),
+            ".short" | ".value" | ".hword" | ".2byte" => self.integers(cursor, 2),
+            ".word" => self.integers(cursor, D::WORD_BYTES),
             ".long" | ".int" | ".4byte" => self.integers(cursor, 4),
             ".quad" | ".8byte" => self.integers(cursor, 8),
             ".octa" => self.each(cursor, |this, cursor| {
-                this.emit(&number(cursor.word()).ok_or("expected a number")?.to_le_bytes())
+                this.repeat_number(number(cursor.word()).ok_or("expected a number")?, 16, 1)
             }),
-            ".float" | ".single" => self.each(cursor, |this, cursor| this.emit(&float::<f32>(cursor)?.to_le_bytes())),
-            ".double" => self.each(cursor, |this, cursor| this.emit(&float::<f64>(cursor)?.to_le_bytes())),
+            ".float" | ".single" => {
+                self.each(cursor, |this, cursor| this.repeat_number(float::<f32>(cursor)?.to_bits().into(), 4, 1))
+            }
+            ".double" => {
+                self.each(cursor, |this, cursor| this.repeat_number(float::<f64>(cursor)?.to_bits().into(), 8, 1))
+            }
             ".uleb128" | ".sleb128" => {
                 self.each(cursor, |this, cursor| this.variable_length(cursor, name == ".sleb128"))
             }
             ".ascii" => self.each(cursor, |this, cursor| this.emit(&cursor.string()?)),
             ".asciz" | ".string" => self.each(cursor, |this, cursor| this.emit(&[cursor.string()?, vec![0]].concat())),
             ".zero" | ".skip" | ".space" => {
-                let (count, fill) = (self.count(cursor)?, self.optional(cursor)?);
-                self.repeat(&[fill.unwrap_or(0) as u8], count)
+                let count = self.count(cursor)?;
+                let fill = self.optional(cursor)?.unwrap_or(0);
+                self.repeat(&[fill as u8], count)
             }
             ".fill" => {
-                let (count, size, value) = (self.count(cursor)?, self.optional(cursor)?, self.optional(cursor)?);
-                self.repeat(
-                    &u64::from(value.unwrap_or(0) as u32).to_le_bytes()[..size.unwrap_or(1).clamp(0, 8) as usize],
-                    count,
-                )
+                let count = self.count(cursor)?;
+                let size = self.optional(cursor)?.unwrap_or(1).clamp(0, 8);
+                // Only the low four bytes of the value count.
+                let value = self.optional(cursor)?.unwrap_or(0) as u32;
+                self.repeat_number(value.into(), size as usize, count)
             }
             ".nops" => {
-                let (count, _longest) = (self.count(cursor)?, self.optional(cursor)?);
+                let count = self.count(cursor)?;
+                let _longest = self.optional(cursor)?;
                 self.nops(count)
             }
             ".p2align" | ".align" | ".balign" => self.alignment(cursor, name == ".p2align"),
@@ -48,19 +53,20 @@ impl Assembler {
             ".text" | ".data" | ".bss" => self.section(&mut Cursor::new(name)),
             ".section" => self.section(cursor),
             ".pushsection" => {
-                self.section_stack.push((self.current, self.previous));
+                self.state.section_stack.push((self.state.current, self.state.previous));
                 self.section(cursor)
             }
-            ".popsection" => self
-                .section_stack
-                .pop()
-                .map(|pair| (self.current, self.previous) = pair)
-                .ok_or_else(|| "no section was pushed".into()),
+            ".popsection" => {
+                (self.state.current, self.state.previous) =
+                    self.state.section_stack.pop().ok_or("no section was pushed")?;
+                Ok(())
+            }
             ".previous" => {
-                std::mem::swap(&mut self.current, &mut self.previous);
+                std::mem::swap(&mut self.state.current, &mut self.state.previous);
                 Ok(())
             }
 
+            // A weak symbol is global already.
             ".globl" | ".global" => self.state(cursor, |label| {
                 label.binding = label.binding.filter(|&old| old == elf::STB_WEAK).or(Some(elf::STB_GLOBAL))
             }),
@@ -80,26 +86,18 @@ impl Assembler {
                 cursor.expect(",").and_then(|()| self.assign(&name, cursor))
             }
 
-            ".intel_syntax" | ".att_syntax" => {
-                self.syntax = if name == ".att_syntax" { Syntax::Att } else { Syntax::Intel };
-                cursor.eat_word(if name == ".att_syntax" { "prefix" } else { "noprefix" });
-                Ok(())
-            }
             // These change nothing that a program can see.
-            ".file" | ".loc" | ".ident" | ".code64" | ".arch" | ".addrsig" | ".addrsig_sym" | ".cfi_sections"
-            | ".warning" => {
+            ".file" | ".loc" | ".ident" | ".arch" | ".addrsig" | ".addrsig_sym" | ".warning" => {
                 cursor.take_while(|_| true);
                 Ok(())
             }
             ".err" | ".error" => Err("the text asks for an error".into()),
-            _ => name
-                .strip_prefix(".cfi_")
-                .map_or_else(|| Err("this directive is not supported".into()), |name| self.frame(name, cursor)),
+            _ => D::directive(self, name, cursor),
         }
     }
 
     /// Reads a list. It goes on after an error, so that the list's size is the same in every pass.
-    fn each(&mut self, cursor: &mut Cursor, item: impl Fn(&mut Assembler, &mut Cursor) -> Outcome) -> Outcome {
+    fn each(&mut self, cursor: &mut Cursor, item: impl Fn(&mut Self, &mut Cursor) -> Outcome) -> Outcome {
         let mut outcome = Ok(());
         while !cursor.is_empty() {
             outcome = outcome.and(item(self, cursor));
@@ -112,8 +110,18 @@ impl Assembler {
 
     fn integers(&mut self, cursor: &mut Cursor, size: usize) -> Outcome {
         self.each(cursor, |this, cursor| {
-            this.expression(cursor).and_then(|value| this.field(&value, size, Reading::Plain))
+            let value = this.expression(cursor)?;
+            let number = value.as_number().map_or_else(|| D::relocate_datum(this, &value, size).map(|()| 0), Ok);
+            this.emit_field(number, size)
         })
+    }
+
+    fn repeat_number(&mut self, number: u128, size: usize, count: u64) -> Outcome {
+        let bytes = &mut number.to_le_bytes()[..size];
+        if self.dialect.byte_order().is_big_endian() {
+            bytes.reverse();
+        }
+        self.repeat(bytes, count)
     }
 
     fn variable_length(&mut self, cursor: &mut Cursor, signed: bool) -> Outcome {
@@ -135,37 +143,49 @@ impl Assembler {
     fn nops(&mut self, count: u64) -> Outcome {
         let start = self.piece().bytes.len();
         self.repeat(&[0], count)?;
-        fill_with_nops(&mut self.piece().bytes[start..]);
+        self.dialect.fill_with_nops(&mut self.fragment.pieces[self.state.current].bytes[start..]);
         Ok(())
     }
 
     fn alignment(&mut self, cursor: &mut Cursor, is_log2: bool) -> Outcome {
-        let (amount, fill, most) = (self.constant(cursor)?, self.optional(cursor)?, self.optional(cursor)?);
+        let amount = self.constant(cursor)?;
+        let fill = self.optional(cursor)?;
+        let most = self.optional(cursor)?;
         self.align(if is_log2 { valid_log2(amount)? } else { log2(amount)? }, fill, most)
     }
 
+    /// Leaves a gap of more than `most` bytes unfilled. The piece is aligned too, since offsets count from its start.
     fn align(&mut self, align_log2: u8, fill: Option<i64>, most: Option<i64>) -> Outcome {
         let gap = self.offset().next_multiple_of(1 << align_log2) - self.offset();
         let piece = self.piece();
         piece.align_log2 = piece.align_log2.max(align_log2);
-        match fill {
-            _ if most.is_some_and(|most| most > 0 && gap > most as u64) => Ok(()),
-            None | Some(0x90) if piece.shape.has(elf::SHF_EXECINSTR) => self.nops(gap),
-            _ => self.repeat(&[fill.unwrap_or(0) as u8], gap),
+        if most.is_some_and(|most| most > 0 && gap > most as u64) {
+            Ok(())
+        } else if piece.shape.has(elf::SHF_EXECINSTR) && (fill.is_none() || fill == D::NOP_BYTE) {
+            self.nops(gap)
+        } else {
+            self.repeat(&[fill.unwrap_or(0) as u8], gap)
         }
     }
 
+    /// `name, "flags", @type, entry size, group, comdat`, of which the flags say what follows the type.
     fn section(&mut self, cursor: &mut Cursor) -> Outcome {
         let name = if cursor.rest().starts_with('"') {
             cursor.string()?
         } else {
             cursor.take_while(|character| !", \t".contains(character)).into()
         };
-        let (mut shape, mut group) = (Shape::by_name(&name).unwrap_or(Shape::UNLOADED), None);
+        if name.is_empty() {
+            return cursor.expected("a name");
+        }
+        let mut shape = Shape::by_name(&name).unwrap_or(Shape::UNLOADED);
+        let mut group = None;
         let letters = if cursor.eat(",") { cursor.string()? } else { Vec::new() };
         for letter in letters.iter().map(|&letter| char::from(letter)).filter(|letter| !"G?".contains(*letter)) {
             let known = FLAG_LETTERS.iter().find(|(known, _)| *known == letter);
-            shape.flags.0 |= known.ok_or_else(|| format!("the section flag `{letter}` is not supported"))?.1.0;
+            let (_, flag) =
+                known.ok_or_else(|| Fault::unsupported(format!("the section flag `{letter}` is not supported")))?;
+            shape.flags.0 |= flag.0;
         }
         if cursor.eat(",") {
             let kind = type_name(cursor)?;
@@ -182,8 +202,8 @@ impl Assembler {
         } else if letters.contains(&b'?') {
             group = self.piece().group;
         }
-        self.previous = self.current;
-        self.current = self.piece_for(&name, shape, group);
+        self.state.previous = self.state.current;
+        self.state.current = self.piece_for(&name, shape, group);
         Ok(())
     }
 
@@ -228,77 +248,16 @@ impl Assembler {
         if directive == ".comm" && self.fragment.labels[label].binding != Some(elf::STB_LOCAL) {
             return self.define(label, Meaning::Common { align_log2 });
         }
-        let zeros = self.piece_for(b".bss", Class::Zeros.shape(), None);
-        let home = std::mem::replace(&mut self.current, zeros);
+        // A local one is given its room here, since no linker will.
+        let zeros = self.piece_for(b".bss", Shape::ZEROS, None);
+        let home = std::mem::replace(&mut self.state.current, zeros);
         let outcome = self
             .align(align_log2, None, None)
             .and(self.define(label, Meaning::At(zeros, self.offset())))
             .and(self.repeat(&[0], size));
-        self.current = home;
+        self.state.current = home;
         outcome
     }
-
-    fn frame(&mut self, name: &str, cursor: &mut Cursor) -> Outcome {
-        use CallFrameInstruction::*;
-        let step = match name {
-            "startproc" => {
-                let nested = self.open_frame.replace((self.current, self.offset(), Vec::new())).is_some();
-                return if nested { Err("`.cfi_endproc` is missing".into()) } else { Ok(()) };
-            }
-            "endproc" => {
-                let (piece, start, steps) = self.open_frame.take().ok_or("no `.cfi_startproc` comes before")?;
-                let piece = &mut self.fragment.pieces[piece];
-                piece.frames.extend((start < piece.size()).then(|| (start..piece.size(), steps)));
-                return Ok(());
-            }
-            "adjust_cfa_offset" => Step::AdjustOffset(self.frame_offset(cursor)?),
-            "rel_offset" => Step::SavedAt(frame_register(cursor)?, self.frame_offset(cursor)?),
-            "def_cfa" => Step::Plain(Cfa(frame_register(cursor)?, self.frame_offset(cursor)?)),
-            "def_cfa_register" => Step::Plain(CfaRegister(frame_register(cursor)?)),
-            "def_cfa_offset" => Step::Plain(CfaOffset(self.frame_offset(cursor)?)),
-            "offset" => Step::Plain(Offset(frame_register(cursor)?, self.word_offset(cursor)?)),
-            "val_offset" => Step::Plain(ValOffset(frame_register(cursor)?, self.word_offset(cursor)?)),
-            "signal_frame" => Step::SignalFrame,
-            // Unwinders disagree on how a larger number is written.
-            "return_column" => match frame_register(cursor)? {
-                register if register.0 < 128 => Step::ReturnColumn(register),
-                _ => return Err("the return column must be below 128".into()),
-            },
-            "register" => Step::Plain(Register(frame_register(cursor)?, frame_register(cursor)?)),
-            "restore" => Step::Plain(Restore(frame_register(cursor)?)),
-            "undefined" => Step::Plain(Undefined(frame_register(cursor)?)),
-            "same_value" => Step::Plain(SameValue(frame_register(cursor)?)),
-            "remember_state" => Step::Plain(RememberState),
-            "restore_state" => Step::Plain(RestoreState),
-            _ => return Err("this directive is not supported".into()),
-        };
-        let offset = self.offset();
-        match &mut self.open_frame {
-            Some((piece, start, steps)) if *piece == self.current => steps.push(((offset - *start) as u32, step)),
-            None if self.current == Piece::FIRST => self.piece().steps.push((offset as u32, step)),
-            _ => return Err("no `.cfi_startproc` comes before in this section".into()),
-        }
-        Ok(())
-    }
-
-    /// An offset that the table holds as a number of words.
-    fn word_offset(&mut self, cursor: &mut Cursor) -> Outcome<i32> {
-        let offset = self.frame_offset(cursor)?;
-        if offset % 8 == 0 { Ok(offset) } else { Err("the offset is not a multiple of 8".into()) }
-    }
-
-    fn frame_offset(&mut self, cursor: &mut Cursor) -> Outcome<i32> {
-        self.constant(cursor)?.try_into().map_err(|_| "the offset is too large".into())
-    }
-}
-
-/// A register's name or DWARF number, and any comma after it.
-fn frame_register(cursor: &mut Cursor) -> Outcome<gimli::Register> {
-    cursor.eat("%");
-    let word = cursor.word().to_ascii_lowercase();
-    cursor.eat(",");
-    let named = if word == "rip" { Some(gimli::X86_64::RA) } else { gimli::X86_64::name_to_register(&word) };
-    named.or(word.parse().ok().map(gimli::Register)).ok_or_else(|| "expected a register".into())
 }
 
 fn type_name(cursor: &mut Cursor) -> Outcome<Vec<u8>> {

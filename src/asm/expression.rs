@@ -1,25 +1,23 @@
 //! Expressions, with GNU precedence. The difference of two positions in one piece is a number at once.
 
-use iced_x86::Register;
 use smallvec::SmallVec;
 
-use super::pass::Assembler;
 use super::text::{Cursor, number};
-use super::{Outcome, RELOCATIONS, Syntax, operand};
-use crate::asm::{Anchor, Meaning};
+use super::{Anchor, Assembler, Dialect, Fault, Meaning, Outcome};
 
-const MAX_NESTING: u32 = 100;
+/// Bounds the recursion of the parser.
+const MAX_NESTING: u32 = 130;
 
-/// Longer operators come before their prefixes.
+/// Each operator, and how tightly it binds. Longer ones come before their prefixes.
 #[rustfmt::skip]
 const OPERATORS: [(&str, u8); 19] = [
     ("||", 1), ("&&", 2), ("<<", 6), (">>", 6), ("==", 3), ("!=", 3), ("<>", 3), ("<=", 3), (">=", 3), ("<", 3), (">", 3),
     ("+", 4), ("-", 4), ("|", 5), ("&", 5), ("^", 5), ("*", 6), ("/", 6), ("%", 6),
 ];
 
-/// `plus - minus + constant`, and in Intel syntax some scaled registers.
+/// `plus - minus + constant`, and in some dialects scaled registers.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Value {
+pub(crate) struct Value {
     pub constant: i64,
     pub plus: Option<Anchor>,
     pub minus: Option<Anchor>,
@@ -27,7 +25,9 @@ pub(super) struct Value {
     pub suffix: &'static str,
     /// Whether it depends on a label that is defined further on, so that its size must not decide an encoding.
     pub tentative: bool,
-    pub registers: SmallVec<[(Register, i64); 2]>,
+    /// Each by the number that [`Dialect::register_in_sum`] gave it, with its factor.
+    pub registers: SmallVec<[(usize, i64); 2]>,
+    /// Whether square brackets make it an address.
     pub bracketed: bool,
 }
 
@@ -53,27 +53,37 @@ impl Value {
     }
 }
 
-impl Assembler {
+impl<D: Dialect> Assembler<D> {
     pub fn expression(&mut self, cursor: &mut Cursor) -> Outcome<Value> {
         self.binary(cursor, 0, 0)
     }
 
     pub fn constant(&mut self, cursor: &mut Cursor) -> Outcome<i64> {
-        self.expression(cursor)?.as_number().ok_or_else(|| "expected a constant".into())
+        let value = self.expression(cursor)?;
+        value.as_number().ok_or_else(|| match value.plus {
+            Some(Anchor::Label(label)) if !self.fragment.labels[label].name.is_empty() => {
+                format!("expected a constant, which `{}` is not", self.fragment.labels[label].name.escape_ascii())
+                    .into()
+            }
+            _ => "expected a constant".into(),
+        })
     }
 
+    /// An expression whose operators bind more tightly than `above`.
     fn binary(&mut self, cursor: &mut Cursor, above: u8, depth: u32) -> Outcome<Value> {
         let mut left = self.unary(cursor, depth + 1)?;
         loop {
             // Intel's `table[rax]` is a sum.
-            let juxtaposed = (self.syntax == Syntax::Intel && cursor.rest().starts_with('[')).then_some(&("", 4));
+            let juxtaposed =
+                (self.dialect.has_registers_in_sums() && cursor.rest().starts_with('[')).then_some(&("", 4));
             let operator = OPERATORS.iter().find(|(operator, _)| cursor.rest().starts_with(operator)).or(juxtaposed);
             let Some(&(operator, precedence)) = operator.filter(|(_, precedence)| *precedence > above) else {
                 return Ok(left);
             };
             cursor.take(operator.len());
             let right = self.binary(cursor, precedence, depth + 1)?;
-            let (tentative, bracketed) = (left.tentative || right.tentative, left.bracketed || right.bracketed);
+            let tentative = left.tentative || right.tentative;
+            let bracketed = left.bracketed || right.bracketed;
             left = Value { tentative, bracketed, ..self.apply(operator, left, right)? };
         }
     }
@@ -92,7 +102,7 @@ impl Assembler {
             ("*", None, Some(factor)) => return scaled(&left, factor),
             ("*", Some(factor), None) => return scaled(&right, factor),
             (_, Some(left), Some(right)) => (left, right),
-            _ => return Err(format!("`{operator}` needs constants")),
+            _ => return Err(format!("`{operator}` needs constants").into()),
         };
         let count = u32::try_from(right).unwrap_or(u32::MAX);
         Ok(Value::number(match operator {
@@ -119,12 +129,18 @@ impl Assembler {
 
     fn sum(&self, mut left: Value, right: Value) -> Outcome<Value> {
         let mut constant = left.constant.wrapping_add(right.constant);
-        let (mut added, mut subtracted) = ([left.plus, right.plus], [left.minus, right.minus]);
+        let mut added = [left.plus, right.plus];
+        let mut subtracted = [left.minus, right.minus];
         let suffix = if left.suffix.is_empty() { right.suffix } else { left.suffix };
-        for plus in added.iter_mut().filter(|_| suffix.is_empty()) {
-            for minus in &mut subtracted {
-                if let Some(distance) = plus.zip(*minus).and_then(|(plus, minus)| self.distance(minus, plus)) {
-                    (constant, *plus, *minus) = (constant.wrapping_add(distance), None, None);
+        // Positions in one piece cancel, unless a suffix makes one stand for something else, such as its GOT entry.
+        if suffix.is_empty() {
+            for plus in &mut added {
+                for minus in &mut subtracted {
+                    if let Some(distance) = plus.zip(*minus).and_then(|(plus, minus)| self.distance(minus, plus)) {
+                        constant = constant.wrapping_add(distance);
+                        *plus = None;
+                        *minus = None;
+                    }
                 }
             }
         }
@@ -138,7 +154,7 @@ impl Assembler {
 
     fn unary(&mut self, cursor: &mut Cursor, depth: u32) -> Outcome<Value> {
         if depth > MAX_NESTING {
-            return Err("the expression nests too deeply".into());
+            return Err(Fault::limit("the expression nests too deeply"));
         }
         if let Some(byte) = cursor.character() {
             return Ok(Value::number(byte.into()));
@@ -149,7 +165,8 @@ impl Assembler {
         if let "(" | "[" = sign {
             let inner = self.binary(cursor, 0, depth)?;
             cursor.expect(if sign == "(" { ")" } else { "]" })?;
-            return Ok(Value { bracketed: inner.bracketed || sign == "[" && self.syntax == Syntax::Intel, ..inner });
+            let is_address = sign == "[" && self.dialect.has_registers_in_sums();
+            return Ok(Value { bracketed: inner.bracketed || is_address, ..inner });
         }
         let value = self.unary(cursor, depth + 1)?;
         match (sign, value.as_number()) {
@@ -157,13 +174,13 @@ impl Assembler {
             ("-", _) => value.negated(),
             ("~", Some(number)) => Ok(Value { constant: !number, ..value }),
             (_, Some(number)) => Ok(Value { constant: i64::from(number == 0), ..value }),
-            _ => Err(format!("`{sign}` needs a constant")),
+            _ => Err(format!("`{sign}` needs a constant").into()),
         }
     }
 
     fn atom(&mut self, cursor: &mut Cursor) -> Outcome<Value> {
-        if let Some(register) =
-            cursor.attempt(|cursor| operand::register(cursor, self.syntax).filter(|_| self.syntax == Syntax::Intel))
+        if self.dialect.has_registers_in_sums()
+            && let Some(register) = cursor.attempt(|cursor| self.dialect.register_in_sum(cursor))
         {
             return Ok(Value { registers: [(register, 1)].into_iter().collect(), ..Value::default() });
         }
@@ -177,21 +194,19 @@ impl Assembler {
                     let number = number(word).and_then(|number| u64::try_from(number).ok());
                     return number
                         .map(|number| Value::number(number as i64))
-                        .ok_or_else(|| format!("`{word}` is not a 64-bit number"));
+                        .ok_or_else(|| format!("`{word}` is not a 64-bit number").into());
                 }
             }
         } else if cursor.eat_word(".") {
             return Ok(Value { plus: Some(self.here()), ..Value::default() });
         } else {
-            self.label(&cursor.name().map_err(|_| "expected an expression")?)
+            self.label(&cursor.name().or_else(|_| cursor.expected("an expression"))?)
         };
         let mut suffix = "";
         if cursor.eat("@") {
             let word = cursor.word();
-            let known = RELOCATIONS
-                .iter()
-                .find(|known| known.suffix.get(1..).is_some_and(|name| name.eq_ignore_ascii_case(word)));
-            suffix = known.ok_or_else(|| format!("`@{word}` is not supported"))?.suffix;
+            suffix =
+                D::relocation_suffix(word).ok_or_else(|| Fault::unsupported(format!("`@{word}` is not supported")))?;
         }
         let (meaning, tentative) = self.consult(label);
         let (plus, constant) = match meaning {

@@ -4,9 +4,8 @@
 
 use std::rc::Rc;
 
-use super::Outcome;
-use super::pass::Assembler;
 use super::text::{Cursor, is_word_character, statements};
+use super::{Assembler, Dialect, Outcome};
 use crate::ir::hash::Map;
 use crate::{Error, Result};
 
@@ -14,6 +13,8 @@ use crate::{Error, Result};
 /// for each statement that is written out.
 const LEAST_EXPANSION_BYTES: usize = 1 << 22;
 const EXPANSION_BYTES_PER_STATEMENT: usize = 1024;
+/// A statement that is repeated as it stands is not copied, so it counts for this much less.
+const UNCOPIED_DISCOUNT: usize = 16;
 
 struct Macro {
     /// Each name, and its default.
@@ -40,6 +41,7 @@ pub(super) struct Control {
     macros_run: usize,
     expanded_bytes: usize,
     max_expanded_bytes: usize,
+    comment: &'static str,
 }
 
 fn arguments(text: &str) -> Vec<&str> {
@@ -55,19 +57,25 @@ fn arguments(text: &str) -> Vec<&str> {
 /// The first word of a statement that is not a label.
 fn keyword(statement: &str) -> &str {
     let mut cursor = Cursor::new(statement);
-    while cursor.attempt(|cursor| cursor.name().ok().filter(|_| cursor.eat(":"))).is_some() {}
+    while cursor.name_before(":").is_some() {}
     cursor.word()
 }
 
 impl Control {
-    pub fn new(statements: &[Rc<str>]) -> Control {
+    pub fn new(statements: &[Rc<str>], comment: &'static str) -> Control {
         let max_expanded_bytes = LEAST_EXPANSION_BYTES + EXPANSION_BYTES_PER_STATEMENT * statements.len();
-        Control { pending: statements.iter().rev().cloned().collect(), max_expanded_bytes, ..Control::default() }
+        Control {
+            pending: statements.iter().rev().cloned().collect(),
+            max_expanded_bytes,
+            comment,
+            ..Control::default()
+        }
     }
 
     pub fn next(&mut self) -> Result<Option<Rc<str>>> {
         if self.is_exhausted() {
-            return Err(Error::limit(format!("assembly expands to more than {} MiB", self.max_expanded_bytes >> 20)));
+            let limit = self.max_expanded_bytes >> 20;
+            return Err(Error::limit(format!("assembly expands to more than {limit} MiB of statements")));
         }
         Ok(self.pending.pop())
     }
@@ -76,18 +84,27 @@ impl Control {
         self.expanded_bytes > self.max_expanded_bytes
     }
 
-    pub fn finish(&self) -> Outcome {
-        if self.conditions.is_empty() { Ok(()) } else { Err("in assembly: `.endif` is missing".into()) }
+    pub fn has_open_condition(&self) -> bool {
+        !self.conditions.is_empty()
+    }
+
+    /// Whether the current statement is in no arm that is skipped. Conditions within such an arm are all `Done`.
+    pub fn is_active(&self) -> bool {
+        self.conditions.last().is_none_or(|&last| last == Condition::Taking)
     }
 
     /// Takes the statements up to the matching `close`.
     fn body(&mut self, open: &[&str], close: &str) -> Outcome<Vec<Rc<str>>> {
-        let (mut body, mut depth) = (Vec::new(), 1);
+        let mut body = Vec::new();
+        let mut depth = 1;
         loop {
             let statement = self.pending.pop().ok_or_else(|| format!("`{close}` is missing"))?;
             depth += i32::from(open.contains(&keyword(&statement))) - i32::from(keyword(&statement) == close);
             if depth == 0 {
-                body.extend(statement.rfind(close).map(|labels| statement[..labels].into()));
+                // Labels before the closing word belong to the body.
+                body.extend(
+                    statement.rfind(close).filter(|&labels| labels > 0).map(|labels| statement[..labels].into()),
+                );
                 return Ok(body);
             }
             body.push(statement);
@@ -98,6 +115,11 @@ impl Control {
     fn expand(&mut self, body: &[Rc<str>], values: &[(&str, &str)]) {
         self.expanded_bytes += 1;
         for statement in body.iter().rev() {
+            if !statement.contains('\\') {
+                self.expanded_bytes += 1 + statement.len() / UNCOPIED_DISCOUNT;
+                self.pending.push(statement.clone());
+                continue;
+            }
             let mut parts = statement.split('\\');
             let mut text = parts.next().unwrap_or_default().to_owned();
             for part in parts {
@@ -106,19 +128,22 @@ impl Control {
                 match values.iter().find(|(known, _)| *known == name) {
                     _ if self.expanded_bytes + text.len() > self.max_expanded_bytes => break,
                     Some((_, value)) => text.extend([value, rest]),
+                    // `\()` only ends a name, and `\@` counts the uses of macros.
                     None if part.starts_with("()") => text += &part[2..],
                     None if part.starts_with('@') => text.extend([&self.macros_run.to_string(), &part[1..]]),
                     None => text.extend(["\\", part]),
                 }
             }
             self.expanded_bytes += 1 + text.len();
-            self.pending.extend(statements(&text).into_iter().rev());
+            // A value may have brought separators and comments with it.
+            self.pending.extend(statements(&text, self.comment).into_iter().rev());
         }
     }
 
     fn define_macro(&mut self, mut cursor: Cursor) -> Outcome {
         let name = cursor.word().to_ascii_lowercase();
-        let (mut parameters, mut variadic) = (Vec::new(), false);
+        let mut parameters = Vec::new();
+        let mut variadic = false;
         for parameter in cursor.rest().split([',', ' ', '\t']).filter(|parameter| !parameter.is_empty()) {
             let (name, default) = parameter.split_once('=').unwrap_or((parameter, ""));
             let (name, qualifier) = name.split_once(':').unwrap_or((name, ""));
@@ -133,10 +158,12 @@ impl Control {
     fn run_macro(&mut self, definition: &Macro, text: &str) -> Outcome {
         let mut values: Vec<(&str, &str)> =
             definition.parameters.iter().map(|(name, default)| (&**name, &**default)).collect();
-        let (mut given, rest) = (arguments(text), values.len().saturating_sub(1));
-        let joined = given.get(rest..).filter(|_| definition.variadic).map(|rest| rest.join(","));
-        if let Some(joined) = &joined {
-            given.splice(rest.., [&**joined]);
+        let mut given = arguments(text);
+        let last = values.len().saturating_sub(1);
+        let joined;
+        if definition.variadic && last <= given.len() {
+            joined = given.split_off(last).join(",");
+            given.push(&joined);
         }
         for (position, argument) in given.into_iter().enumerate().filter(|(_, argument)| !argument.is_empty()) {
             let named = argument
@@ -151,11 +178,11 @@ impl Control {
     }
 }
 
-impl Assembler {
+impl<D: Dialect> Assembler<D> {
     /// Whether the statement is a condition, which this handles, or lies in an arm that is not taken.
-    pub fn skips(&mut self, mut cursor: Cursor) -> Outcome<bool> {
-        let conditions = &mut self.control.conditions;
-        let active = conditions.last().is_none_or(|&last| last == Condition::Taking);
+    pub(super) fn skips(&mut self, mut cursor: Cursor) -> Outcome<bool> {
+        let active = self.state.control.is_active();
+        let conditions = &mut self.state.control.conditions;
         let test = match cursor.word() {
             word if word.starts_with(".if") => {
                 conditions.push(if active { Condition::Seeking } else { Condition::Done });
@@ -171,8 +198,8 @@ impl Assembler {
             Condition::Seeking => Condition::Seeking,
             _ => Condition::Done,
         };
-        self.control.conditions.pop();
-        self.control.conditions.push(state);
+        self.state.control.conditions.pop();
+        self.state.control.conditions.push(state);
         Ok(true)
     }
 
@@ -199,34 +226,35 @@ impl Assembler {
     }
 
     /// Whether the statement is a repetition, or defines or uses a macro, all of which this handles.
-    pub fn expands(&mut self, mut cursor: Cursor) -> Outcome<bool> {
+    pub(super) fn expands(&mut self, mut cursor: Cursor) -> Outcome<bool> {
         const REPETITIONS: [&str; 4] = [".rept", ".rep", ".irp", ".irpc"];
         match cursor.word() {
-            ".macro" => self.control.define_macro(cursor)?,
-            ".purgem" => _ = self.control.macros.remove(&cursor.word().to_ascii_lowercase()),
+            ".macro" => self.state.control.define_macro(cursor)?,
+            ".purgem" => _ = self.state.control.macros.remove(&cursor.word().to_ascii_lowercase()),
             ".rept" | ".rep" => {
-                let body = self.control.body(&REPETITIONS, ".endr")?;
+                let body = self.state.control.body(&REPETITIONS, ".endr")?;
                 for _ in 0..self.constant(&mut cursor)? {
-                    self.control.expand(&body, &[]);
-                    if self.control.is_exhausted() {
+                    self.state.control.expand(&body, &[]);
+                    if self.state.control.is_exhausted() {
                         break;
                     }
                 }
             }
             word @ (".irp" | ".irpc") => {
-                let (body, name) = (self.control.body(&REPETITIONS, ".endr")?, cursor.word());
+                let body = self.state.control.body(&REPETITIONS, ".endr")?;
+                let name = cursor.word();
                 cursor.eat(",");
                 let values =
                     if word == ".irp" { arguments(cursor.rest()) } else { cursor.rest().matches(|_| true).collect() };
                 for value in values.into_iter().rev() {
-                    if !self.control.is_exhausted() {
-                        self.control.expand(&body, &[(name, value)]);
+                    if !self.state.control.is_exhausted() {
+                        self.state.control.expand(&body, &[(name, value)]);
                     }
                 }
             }
-            _ if self.control.macros.is_empty() => return Ok(false),
-            word => match self.control.macros.get(&word.to_ascii_lowercase()).cloned() {
-                Some(definition) => self.control.run_macro(&definition, cursor.rest())?,
+            _ if self.state.control.macros.is_empty() => return Ok(false),
+            word => match self.state.control.macros.get(&word.to_ascii_lowercase()).cloned() {
+                Some(definition) => self.state.control.run_macro(&definition, cursor.rest())?,
                 None => return Ok(false),
             },
         }

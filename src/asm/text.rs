@@ -4,24 +4,30 @@ use std::rc::Rc;
 
 use super::Outcome;
 
-/// Splits text at newlines and semicolons, and drops its comments.
-pub(super) fn statements(text: &str) -> Vec<Rc<str>> {
-    let (mut statements, mut current, mut rest) = (Vec::new(), String::new(), text);
+/// Splits text at newlines and semicolons, and drops its comments: those of C, and from `comment` to the line's end.
+pub(super) fn statements(text: &str, comment: &str) -> Vec<Rc<str>> {
+    let is_special = |byte| matches!(byte, b'\n' | b';' | b'/' | b'"' | b'\'') || byte == comment.as_bytes()[0];
+    let mut statements = Vec::new();
+    let mut current = String::new();
+    let mut rest = text;
     loop {
-        let plain = rest.find(['\n', ';', '#', '/', '"', '\'']).unwrap_or(rest.len());
+        let plain = rest.bytes().position(is_special).unwrap_or(rest.len());
         current += &rest[..plain];
         rest = &rest[plain..];
         let (length, kept) = match rest.as_bytes() {
+            _ if rest.starts_with(comment) || rest.starts_with("//") => (rest.find('\n').unwrap_or(rest.len()), false),
             [] | [b'\n' | b';', ..] => {
-                statements.extend(Some(current.trim()).filter(|statement| !statement.is_empty()).map(Rc::from));
+                if !current.trim().is_empty() {
+                    statements.push(current.trim().into());
+                }
                 current.clear();
                 if rest.is_empty() {
                     return statements;
                 }
                 (1, false)
             }
-            [b'#', ..] | [b'/', b'/', ..] => (rest.find('\n').unwrap_or(rest.len()), false),
             [b'/', b'*', ..] => (rest[2..].find("*/").map_or(rest.len(), |end| end + 4), false),
+            // Nothing ends a statement within a string, or a character whose closing quote may be missing.
             [b'"', ..] => (string_length(rest), true),
             [b'\'', b'\\', b' '..=b'~', b'\'', ..] => (4, true),
             [b'\'', b' '..=b'~', b'\'', ..] | [b'\'', b'\\', b' '..=b'~', ..] => (3, true),
@@ -47,13 +53,13 @@ fn string_length(text: &str) -> usize {
     text.len()
 }
 
-pub(super) fn is_word_character(character: char) -> bool {
+pub(crate) fn is_word_character(character: char) -> bool {
     character.is_ascii_alphanumeric() || matches!(character, '_' | '.' | '$') || !character.is_ascii()
 }
 
 /// The part of a statement that is still to be read. It never starts with a blank.
 #[derive(Clone, Copy)]
-pub(super) struct Cursor<'a>(&'a str);
+pub(crate) struct Cursor<'a>(&'a str);
 
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Cursor<'a> {
@@ -83,11 +89,19 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn expect(&mut self, text: &str) -> Outcome {
-        if self.eat(text) { Ok(()) } else { Err(format!("expected `{text}`")) }
+        if self.eat(text) { Ok(()) } else { self.expected(&format!("`{text}`")) }
+    }
+
+    /// Fails, and says what should have come next.
+    pub fn expected<T>(self, wanted: &str) -> Outcome<T> {
+        Err(match self.0 {
+            "" => format!("expected {wanted} at the end").into(),
+            rest => format!("expected {wanted} before `{rest}`").into(),
+        })
     }
 
     pub fn expect_end(self) -> Outcome {
-        if self.is_empty() { Ok(()) } else { Err(format!("unexpected `{}`", self.0)) }
+        if self.is_empty() { Ok(()) } else { Err(format!("unexpected `{}`", self.0).into()) }
     }
 
     /// A name or a number; empty if there is neither.
@@ -109,13 +123,25 @@ impl<'a> Cursor<'a> {
     /// A symbol's name, which may be in quotes.
     pub fn name(&mut self) -> Outcome<Vec<u8>> {
         let name = if self.0.starts_with('"') { self.string()? } else { self.word().into() };
-        if name.is_empty() { Err("expected a name".into()) } else { Ok(name) }
+        if name.is_empty() { self.expected("a name") } else { Ok(name) }
+    }
+
+    /// Reads a name and this mark, if both come next.
+    pub fn name_before(&mut self, mark: &str) -> Option<Vec<u8>> {
+        let mut ahead = *self;
+        let length = if self.0.starts_with('"') { string_length(self.0) } else { ahead.word().len() };
+        // Most statements have no such mark, and their first word is not worth copying.
+        if !self.0[length..].trim_start().starts_with(mark) {
+            return None;
+        }
+        self.attempt(|cursor| cursor.name().ok().inspect(|_| _ = cursor.eat(mark)))
     }
 
     pub fn string(&mut self) -> Outcome<Vec<u8>> {
         let quoted = self.take(if self.0.starts_with('"') { string_length(self.0) } else { 0 });
         let inner = quoted.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).ok_or("expected a string")?;
-        let (mut bytes, mut rest) = (Vec::new(), inner.as_bytes());
+        let mut bytes = Vec::new();
+        let mut rest = inner.as_bytes();
         while !rest.is_empty() {
             let (byte, length) = character(rest);
             bytes.push(byte);
@@ -144,15 +170,20 @@ fn character(text: &[u8]) -> (u8, usize) {
     match *text {
         [b'\\', b'0'..=b'7', ..] => number(1, 8, 3),
         [b'\\', b'x' | b'X', ..] => number(2, 16, usize::MAX),
-        [b'\\', letter, ..] => {
-            (b"btnfr".iter().position(|&known| known == letter).map_or(letter, |at| b"\x08\t\n\x0c\r"[at]), 2)
-        }
+        [b'\\', b'b', ..] => (0x08, 2),
+        [b'\\', b't', ..] => (b'\t', 2),
+        [b'\\', b'n', ..] => (b'\n', 2),
+        [b'\\', b'f', ..] => (0x0c, 2),
+        [b'\\', b'r', ..] => (b'\r', 2),
+        [b'\\', other, ..] => (other, 2),
         _ => (text[0], 1),
     }
 }
 
 /// A number in C's notation, or with `0b`, or with Intel's `h`.
 pub(super) fn number(word: &str) -> Option<u128> {
+    // The C preprocessor leaves these in.
+    let word = word.trim_end_matches(['u', 'U', 'l', 'L']);
     let (digits, radix) = match word.as_bytes() {
         [b'0', b'x' | b'X', ..] => (&word[2..], 16),
         [.., b'h' | b'H'] => (&word[..word.len() - 1], 16),
