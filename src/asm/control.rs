@@ -211,10 +211,7 @@ impl<D: Dialect> Assembler<D> {
             "c" | "nc" | "eqs" | "nes" => {
                 matches!(arguments(cursor.rest())[..], [first, second] if first == second) != test.starts_with('n')
             }
-            "def" | "ndef" | "notdef" => {
-                let label = self.label(&cursor.name()?);
-                self.is_defined(label) == (test == "def")
-            }
+            "def" | "ndef" | "notdef" => self.is_name_defined(&cursor.name()?) == (test == "def"),
             "" | "ne" => self.constant(&mut cursor)? != 0,
             "eq" => self.constant(&mut cursor)? == 0,
             "lt" => self.constant(&mut cursor)? < 0,

@@ -196,8 +196,12 @@ impl<D: Dialect> Assembler<D> {
     }
 
     /// Whether this pass has reached the label's definition.
-    pub(super) fn is_defined(&self, label: LabelId) -> bool {
+    fn is_defined(&self, label: LabelId) -> bool {
         self.definitions[label] == Definition::InPass(self.pass)
+    }
+
+    pub(super) fn is_name_defined(&self, name: &[u8]) -> bool {
+        self.by_name.get(name).is_some_and(|&label| self.is_defined(label))
     }
 
     pub(super) fn define(&mut self, label: LabelId, meaning: Meaning) -> Outcome {

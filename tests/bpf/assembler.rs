@@ -92,8 +92,10 @@ fn pieces_of_one_function_share_their_labels() {
     let parts =
         ["1: goto 1f; goto end", "goto 1b; 1: .quad end - 1b; goto 1b; goto 1f", "1: r1 = 1b - 8 ll; end: exit"];
     assert_eq!(code(&parts.join(SEAM), "bpfel"), code(&parts.join(";"), "bpfel"));
-    let error = naked(&[".zero end - .", "exit; end:"].join(SEAM)).emit_object(&options("bpfel")).unwrap_err();
-    assert!(error.to_string().contains("depends on a label outside"), "{error}");
+    for first in [".zero end - .", "r0 = 0; .zero end - ."] {
+        let error = naked(&[first, "exit; end:"].join(SEAM)).emit_object(&options("bpfel")).unwrap_err();
+        assert!(error.to_string().contains("depends on a label outside"), "{error}");
+    }
 }
 
 #[test]

@@ -201,6 +201,10 @@ impl Piece {
         let size = fragment.pieces[asm::Piece::FIRST].bytes.len();
         let is_known = |label: &Label| label.meaning != Meaning::Undefined || operand_index(&label.name).is_some();
         let finished = fragment.labels.items.iter().all(is_known).then_some(fragment);
+        // An empty piece is dropped, so nothing would find out later that it should not have been empty.
+        if size == 0 && finished.is_none() {
+            return Err(unmeasurable());
+        }
         Ok(Piece { text, labels, size, symbols, finished })
     }
 
@@ -215,7 +219,7 @@ impl Piece {
                 (again, own_labels) =
                     assemble_inline(&self.text, output.order, Surroundings::Known(labels, start as i64))?;
                 if again.pieces[asm::Piece::FIRST].bytes.len() != self.size || own_labels != self.labels {
-                    return Err(Error::invalid("the size of inline assembly depends on a label outside it"));
+                    return Err(unmeasurable());
                 }
                 &again
             }
@@ -240,6 +244,10 @@ impl Piece {
             None => Referent::Named(String::from_utf8_lossy(name).into()),
         }
     }
+}
+
+fn unmeasurable() -> Error {
+    Error::invalid("the size of inline assembly depends on a label outside it")
 }
 
 /// Gives the text's labels too. Only its bytes and relocations reach the object, so it must ask for nothing else.
