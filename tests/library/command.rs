@@ -142,6 +142,27 @@ fn the_stages_can_be_watched() {
 }
 
 #[test]
+fn the_allocator_traces_its_decisions() {
+    // Twenty values are live at once, the last one for the shortest time. Then a constant is live across a call.
+    let loads: String = (0..20).map(|n| format!("%v{n} = load volatile i64, ptr %p\n")).collect();
+    let stores: String = (0..20).rev().map(|n| format!("store volatile i64 %v{n}, ptr %p\n")).collect();
+    let rest = "br label %loop\nloop:\n%x = load volatile double, ptr %p\n%more = fcmp ogt double 0.0, %x
+        call void @g(double 0.0)\nbr i1 %more, label %loop, label %end\nend:\nret void";
+    let function = |name| format!("define void @{name}(ptr %p) {{\n{loads}{stores}{rest}\n}}\n");
+    let folder = Folder::with("in.ll", function("one") + &function("two") + "declare void @g(double)");
+    let (status, _, trace) = folder.run("--trace allocate -j 4 in.ll -o traced.o");
+    assert_eq!(status, 0);
+    for decision in ["assign", "evict", "split", "spill", "reload", "rematerialize"] {
+        assert!(trace.contains(&format!("\none: {decision} v")), "no `{decision}` in\n{trace}");
+    }
+    let (first, second) = trace.split_at(trace.find("two: ").unwrap());
+    assert_eq!(first.replace("one: ", "two: "), second);
+    assert_eq!(folder.run("in.ll"), (0, String::new(), String::new()));
+    assert_eq!(folder.read("in.o"), folder.read("traced.o"));
+    assert!(!folder.run("--trace extract in.ll").2.contains(": assign v"));
+}
+
+#[test]
 fn coverage_depends_on_the_cpu() {
     let folder = Folder::with("unused", "");
     let [(status, oldest, _), (_, newest, _)] = ["v1", "v3"].map(|cpu| folder.run(&format!("coverage -mcpu={cpu}")));

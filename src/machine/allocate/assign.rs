@@ -1,13 +1,16 @@
 //! Gives intervals their registers, for one class.
 
+use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::fmt;
 
 use smallvec::SmallVec;
 
-use super::bundles::segment_at;
 use super::occupancy::Occupancy;
-use super::{Allocator, Kind, NONE, Piece, Point, Segment, Segments, Use, split};
-use crate::machine::{Body, Class, RegSet, Registers};
+use super::{
+    Allocator, Assignment, Kind, NONE, Point, Segment, Segments, Use, are_in_order, has, members, segment_at, split,
+};
+use crate::machine::{Body, Class, Reg, RegSet, Registers};
 use crate::{Error, Result};
 
 /// A longer interval never evicts: looking for whom would cost too much, and it splits well.
@@ -26,11 +29,11 @@ pub(super) struct Interval {
     pub bundle: u32,
     pub segments: Segments,
     /// What its uses would cost without a register, for each unit of its length.
-    pub density: f32,
+    pub weight: f32,
     pub reg: Option<u8>,
-    /// The splits and evictions that led to it.
+    /// How many splits led to it.
     pub round: u8,
-    /// The use that it serves, if it only borrows a register for one operand.
+    /// The use that it serves, if it is *minimal*: it only borrows a register for one operand.
     pub operand: u32,
 }
 
@@ -40,19 +43,34 @@ impl Interval {
     }
 }
 
+impl fmt::Display for Interval {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "v{}", self.bundle)?;
+        self.segments.iter().try_for_each(|segment| write!(f, " {}..{}", segment.from, segment.to))?;
+        write!(f, " (weight {:.4})", self.weight)
+    }
+}
+
+/// A register, and how often a move is saved if the interval gets it.
+pub(super) type Hint = (u8, f32);
+
+/// Sets of registers are masks, by the registers' numbers within the class.
 #[derive(Default)]
 pub(super) struct Assigner {
+    /// The class's register 0.
+    first_register: u32,
     pub occupancy: Occupancy,
     pub intervals: Vec<Interval>,
     pub usable: u32,
     /// The usable registers that cost nothing more to write.
     pub cheap: u32,
+    /// Those that the function must save, which costs something once.
     saved: u32,
     /// How many more points may be taken back.
     evictable_points: usize,
-    /// Intervals that wait, by the bits of their density and then by their age.
-    queue: BinaryHeap<(u32, std::cmp::Reverse<u32>)>,
-    /// For each block, the weighted length of all before it, and the weight of one of its points.
+    /// Intervals that wait, the heaviest and then the oldest first. Positive floats are in the order of their bits.
+    queue: BinaryHeap<(u32, Reverse<u32>)>,
+    /// For each block, the scaled length of all before it, and the scaled length of one of its points.
     lengths: Vec<(f64, f64)>,
     pub splitter: split::Splitter,
 }
@@ -70,7 +88,9 @@ impl Assigner {
         registers: &Registers,
         optimize: bool,
     ) -> Result<()> {
-        (self.usable, self.saved) = (mask(registers.usable, class), mask(registers.saved, class));
+        self.first_register = Reg::physical(class, 0).0;
+        self.usable = mask(registers.usable, class);
+        self.saved = mask(registers.saved, class);
         self.cheap = self.usable & !self.saved;
         self.intervals.clear();
         self.queue.clear();
@@ -84,12 +104,16 @@ impl Assigner {
         let mut total = 0.0;
         for (block, &frequency) in (0..).zip(&all.numbering.frequencies) {
             // A register is worth more where the code is hot, but not in proportion: cold code has a size too.
-            let weight = f64::from(frequency.sqrt() * frequency.sqrt().sqrt());
-            self.lengths.push((total, weight));
-            total += weight * f64::from(all.numbering.end(block) - all.numbering.start(block));
+            let scale = f64::from(frequency.sqrt() * frequency.sqrt().sqrt());
+            self.lengths.push((total, scale));
+            total += scale * f64::from(all.numbering.end(block) - all.numbering.start(block));
         }
 
-        let (mut wide, mut local) = (Vec::new(), Vec::new());
+        let mut global = Vec::new();
+        let mut local = Vec::new();
+        // Without optimization, an interval starts as if it had used up its splits by region.
+        let round = if optimize { 0 } else { MAX_REGION_ROUNDS };
+        // Each bundle is met at its first use, which puts the intervals in program order.
         for (at, used) in all.uses.iter().enumerate() {
             let bundle = &all.bundles[used.bundle as usize];
             if super::class_of(body, used.bundle) != class
@@ -99,24 +123,32 @@ impl Assigner {
                 continue;
             }
             if bundle.stays_on_stack {
-                all.uses_of(used.bundle).iter().for_each(|&operand| self.serve_alone(all, operand));
+                all.uses_of(used.bundle).iter().for_each(|&operand| self.add_minimal(all, operand));
                 continue;
             }
-            let id = self.add(all, used.bundle, bundle.segments.clone(), if optimize { 0 } else { MAX_REGION_ROUNDS });
-            if self.is_local(all, id) { local.push(id) } else { wide.push(id) }
+            let id = self.add(all, used.bundle, bundle.segments.clone(), round);
+            if self.is_local(all, id) { local.push(id) } else { global.push(id) }
         }
-        wide.sort_by(|&a, &b| self.intervals[b as usize].density.total_cmp(&self.intervals[a as usize].density));
-        for id in wide {
-            self.place(all, id, false)?;
+        // Nearly all that one of these meets is heavier, so it does not try to evict.
+        global.sort_by(|&a, &b| self.intervals[b as usize].weight.total_cmp(&self.intervals[a as usize].weight));
+        for id in global {
+            self.allocate(all, id, false)?;
         }
+        // Intervals on a line are coloured best in the order of their starts.
         for id in local {
-            self.place(all, id, true)?;
+            self.allocate(all, id, true)?;
         }
-        while let Some((_, std::cmp::Reverse(id))) = self.queue.pop() {
-            self.place(all, id, true)?;
+        // What was evicted or split off. This ends, since an interval evicts only lighter ones and splits are counted.
+        while let Some((_, Reverse(id))) = self.queue.pop() {
+            self.allocate(all, id, true)?;
         }
         self.record(all);
         Ok(())
+    }
+
+    /// For the trace.
+    pub fn register(&self, number: u8) -> Reg {
+        Reg(self.first_register + u32::from(number))
     }
 
     pub fn has_evicted_too_much(&self) -> bool {
@@ -140,47 +172,47 @@ impl Assigner {
     }
 
     pub fn add(&mut self, all: &Allocator, bundle: u32, segments: Segments, round: u8) -> u32 {
+        debug_assert!(!segments.is_empty() && are_in_order(&segments));
         let position = |point: Point, block: u32| {
-            let (before, weight) = self.lengths[block as usize];
-            before + weight * f64::from(point - all.numbering.start(block))
+            let (before, scale) = self.lengths[block as usize];
+            before + scale * f64::from(point - all.numbering.start(block))
         };
         let measure = |segment: &Segment| {
             position(segment.to, all.numbering.block_of(segment.to - 1))
                 - position(segment.from, all.numbering.block_of(segment.from))
         };
-        let length: f64 = segments.iter().map(measure).sum::<f64>()
-            + LENGTH_BIAS * self.lengths[all.numbering.block_of(segments[0].from) as usize].1;
-        let is_constant = all.bundles[bundle as usize].remake.is_some();
+        let (_, first_scale) = self.lengths[all.numbering.block_of(segments[0].from) as usize];
+        let length = segments.iter().map(measure).sum::<f64>() + LENGTH_BIAS * first_scale;
+        let is_constant = all.bundles[bundle as usize].remat.is_some();
         let cost = |used: &Use| {
+            // In units of a load or a store.
             let share = match used.kind {
-                _ if is_constant => {
-                    if used.is_write() {
-                        0.0
-                    } else {
-                        0.4
-                    }
-                }
+                // A constant is never stored, and is made more cheaply than it would be loaded.
+                _ if is_constant && used.is_write() => 0.0,
+                _ if is_constant => 0.4,
+                // An edge within the bundle moves nothing, in a register or in the slot.
                 Kind::Param => 0.0,
-                Kind::Pass if all.uses[used.partner as usize].bundle == bundle => 0.0,
+                Kind::Argument if all.uses[used.partner as usize].bundle == bundle => 0.0,
+                // The load becomes part of the instruction, or takes the place of a copy.
                 Kind::ReadAnywhere | Kind::ReadFixed => 0.6,
                 _ => 1.0,
             };
             share * all.numbering.frequency_at(used.index)
         };
-        let density =
-            (f64::from(Assigner::uses(all, bundle, &segments).map(cost).sum::<f32>()) / length.max(1e-9)) as f32;
-        self.intervals.push(Interval { bundle, segments, density, reg: None, round, operand: NONE });
+        let spill_cost: f32 = Assigner::uses(all, bundle, &segments).map(cost).sum();
+        let weight = (f64::from(spill_cost) / length.max(1e-9)) as f32;
+        self.intervals.push(Interval { bundle, segments, weight, reg: None, round, operand: NONE });
         self.intervals.len() as u32 - 1
     }
 
-    pub fn defer(&mut self, id: u32) {
-        self.queue.push((self.intervals[id as usize].density.to_bits(), std::cmp::Reverse(id)));
+    pub fn enqueue(&mut self, id: u32) {
+        self.queue.push((self.intervals[id as usize].weight.to_bits(), Reverse(id)));
     }
 
     /// Asks for a register for one operand of a bundle that has none there, if the operand cannot do without.
-    pub fn serve_alone(&mut self, all: &Allocator, operand: u32) {
+    pub fn add_minimal(&mut self, all: &Allocator, operand: u32) {
         let used = &all.uses[operand as usize];
-        let needs_register = match all.bundles[used.bundle as usize].remake {
+        let needs_register = match all.bundles[used.bundle as usize].remat {
             // A constant has no slot to be read from, and need not be made where nothing reads it.
             Some(_) => !used.is_write() && (used.needs_register() || used.kind == Kind::ReadAnywhere),
             None => used.needs_register(),
@@ -189,30 +221,35 @@ impl Assigner {
             return;
         }
         let segments = SmallVec::from_slice(&[used.window()]);
+        // It cannot be split any further, so it must be able to evict anything but its own kind.
         self.intervals.push(Interval {
             bundle: used.bundle,
             segments,
-            density: f32::INFINITY,
+            weight: f32::INFINITY,
             reg: None,
             round: 0,
             operand,
         });
-        self.defer(self.intervals.len() as u32 - 1);
+        self.enqueue(self.intervals.len() as u32 - 1);
     }
 
     /// The registers that would save a move, the best first.
-    pub fn hints(&self, all: &Allocator, id: u32) -> SmallVec<[(u8, f32); 4]> {
+    pub fn hints(&self, all: &Allocator, id: u32) -> SmallVec<[Hint; 4]> {
         let Interval { bundle, ref segments, operand, .. } = self.intervals[id as usize];
-        let mut hints = SmallVec::<[(u8, f32); 4]>::new();
+        let mut hints = SmallVec::<[Hint; 4]>::new();
         let mut note = |reg: Option<u8>, weight: f32| match hints.iter_mut().find(|(known, _)| Some(*known) == reg) {
             Some((_, total)) => *total += weight,
             None => hints.extend(reg.map(|reg| (reg, weight))),
         };
-        note(all.bundles[bundle as usize].recent, 0.0);
-        for used in Assigner::uses(all, bundle, segments).filter(|_| operand == NONE) {
+        // Another part of the bundle may be next to this one, which is enough to break a tie.
+        note(all.bundles[bundle as usize].last_reg, 0.0);
+        if operand != NONE {
+            return hints;
+        }
+        for used in Assigner::uses(all, bundle, segments) {
             let frequency = all.numbering.frequency_at(used.index);
             if used.partner != NONE {
-                note(all.bundles[all.uses[used.partner as usize].bundle as usize].recent, frequency);
+                note(all.bundles[all.uses[used.partner as usize].bundle as usize].last_reg, frequency);
             } else if matches!(used.kind, Kind::ReadFixed | Kind::WriteFixed) {
                 note(used.reg, frequency);
             }
@@ -222,12 +259,16 @@ impl Assigner {
     }
 
     /// The best of the registers in `free`.
-    pub fn choose(&self, free: u32, hints: &[(u8, f32)]) -> Option<u8> {
-        let cheap = free & self.cheap;
-        let among = if cheap != 0 { cheap } else { free };
-        let hinted = hints.iter().map(|&(reg, _)| reg).find(|reg| among >> reg & 1 != 0);
-        let unsaved = Some(among & !self.saved).filter(|&unsaved| unsaved != 0).unwrap_or(among);
-        hinted.or((free != 0).then(|| unsaved.trailing_zeros() as u8))
+    pub fn choose(&self, free: u32, hints: &[Hint]) -> Option<u8> {
+        if free == 0 {
+            return None;
+        }
+        let prefer = |among: u32, better: u32| if among & better != 0 { among & better } else { among };
+        // Saving another register costs more than the move that a hint would spare.
+        let among = prefer(free, self.cheap);
+        let hinted = hints.iter().map(|&(reg, _)| reg).find(|&reg| has(among, reg));
+        // The registers that survive calls are kept for the intervals that cross one.
+        hinted.or(Some(prefer(among, !self.saved).trailing_zeros() as u8))
     }
 
     /// Whether the bundle could stay in a register that only its own fixed operands take.
@@ -238,24 +279,28 @@ impl Assigner {
         segments.iter().all(|segment| {
             let mut from = segment.from;
             while let Some(point) = own.next_if(|&point| point <= segment.to) {
-                if self.occupancy.over(from, point) >> reg & 1 != 0 {
+                if has(self.occupancy.over(from, point), reg) {
                     return false;
                 }
                 from = if point > segment.from { point + 1 } else { from };
             }
-            self.occupancy.over(from, segment.to) >> reg & 1 == 0
+            !has(self.occupancy.over(from, segment.to), reg)
         })
     }
 
-    pub fn give(&mut self, all: &mut Allocator, id: u32, reg: u8) {
+    pub fn assign(&mut self, all: &mut Allocator, id: u32, reg: u8) {
+        trace!("assign {} to {:?}", self.intervals[id as usize], self.register(reg));
         let interval = &mut self.intervals[id as usize];
+        debug_assert!(interval.reg.is_none() && has(self.usable, reg));
         interval.reg = Some(reg);
         interval.segments.iter().for_each(|&segment| self.occupancy.take(segment, reg, id));
-        all.bundles[interval.bundle as usize].recent = Some(reg);
+        all.bundles[interval.bundle as usize].last_reg = Some(reg);
+        // If it must be saved, that is paid for now.
         self.cheap |= 1 << reg;
     }
 
-    fn place(&mut self, all: &mut Allocator, id: u32, may_evict: bool) -> Result<()> {
+    /// Takes a free register, or else evicts, or else splits.
+    fn allocate(&mut self, all: &mut Allocator, id: u32, may_evict: bool) -> Result<()> {
         let mut free = self.usable;
         for segment in &self.intervals[id as usize].segments {
             free &= !self.occupancy.over(segment.from, segment.to);
@@ -264,11 +309,15 @@ impl Assigner {
             }
         }
         let hints = self.hints(all, id);
-        if let Some(&(reg, _)) =
-            hints.first().filter(|&&(reg, weight)| weight > 0.0 && (self.usable & !free) >> reg & 1 != 0)
+        // The best hint often looks taken just because an instruction reserves it to read this value.
+        if let Some(&(reg, saved_moves)) = hints.first()
+            && saved_moves > 0.0
+            && has(self.usable & !free, reg)
+            && self.only_meets_itself(all, id, reg)
         {
-            free |= u32::from(self.only_meets_itself(all, id, reg)) << reg;
+            free |= 1 << reg;
         }
+        // A long interval would probably be evicted again, at a cost for which the budget is spent.
         if self.has_evicted_too_much()
             && self.intervals[id as usize].length() > MAX_EVICTING_POINTS
             && self.is_local(all, id)
@@ -276,7 +325,7 @@ impl Assigner {
             free = 0;
         }
         match self.choose(free, &hints).or_else(|| if may_evict { self.evict_for(id) } else { None }) {
-            Some(reg) => self.give(all, id, reg),
+            Some(reg) => self.assign(all, id, reg),
             None if self.intervals[id as usize].operand != NONE => {
                 return Err(Error::unsupported(
                     "an instruction or inline assembly needs more registers than there are",
@@ -293,7 +342,7 @@ impl Assigner {
         Ok(())
     }
 
-    /// Frees the register whose holders are least dense, if they are all less dense than the interval.
+    /// Frees the register whose holders weigh least, if together they weigh less than the interval.
     fn evict_for(&mut self, id: u32) -> Option<u8> {
         let interval = &self.intervals[id as usize];
         if interval.length() > MAX_EVICTING_POINTS {
@@ -302,23 +351,29 @@ impl Assigner {
         let reserved = interval.segments.iter().fold(0, |all, &segment| all | self.occupancy.reserved_over(segment));
         let occupancy = &self.occupancy;
         let holders = |reg| interval.segments.iter().flat_map(move |&segment| occupancy.owners(segment, reg));
-        let mut best = (interval.density, None);
-        for reg in RegSet((self.usable & !reserved).into()).iter().map(|reg| reg.number()) {
-            let mut cost = 0.0;
-            if holders(reg).all(|holder| {
-                cost += self.intervals[holder as usize].density;
-                cost < best.0
-            }) {
-                best = (cost, Some(reg));
+        // An equal weight must not do, or two intervals could evict each other for ever.
+        let mut least_weight = interval.weight;
+        let mut best = None;
+        for reg in members(self.usable & !reserved) {
+            let mut weight = 0.0;
+            let is_lighter = holders(reg).all(|holder| {
+                weight += self.intervals[holder as usize].weight;
+                weight < least_weight
+            });
+            if is_lighter {
+                least_weight = weight;
+                best = Some(reg);
             }
         }
-        let reg = best.1?;
+        let reg = best?;
         for holder in holders(reg).collect::<SmallVec<[u32; 4]>>() {
-            let evicted = &mut self.intervals[holder as usize];
-            if evicted.reg.take().is_some() {
+            // A holder is listed once for each stretch that it has.
+            if self.intervals[holder as usize].reg.take().is_some() {
+                let evicted = &self.intervals[holder as usize];
+                trace!("evict {evicted} from {:?} for {}", self.register(reg), self.intervals[id as usize]);
                 evicted.segments.iter().for_each(|&segment| self.occupancy.release(segment, reg));
                 self.evictable_points = self.evictable_points.saturating_sub(evicted.length() as usize);
-                self.defer(holder);
+                self.enqueue(holder);
             }
         }
         Some(reg)
@@ -331,7 +386,11 @@ impl Assigner {
             if interval.operand != NONE {
                 all.uses[interval.operand as usize].reg = Some(reg);
             } else if bundle.is_split {
-                bundle.pieces.extend(interval.segments.iter().map(|&Segment { from, to }| Piece { from, to, reg }));
+                bundle.assignments.extend(interval.segments.iter().map(|&Segment { from, to }| Assignment {
+                    from,
+                    to,
+                    reg,
+                }));
             }
         }
     }

@@ -1,4 +1,6 @@
 //! Checks an allocation without trusting any of its reasoning, by following which values each register and slot holds.
+//!
+//! It is a forward data-flow analysis: a cell holds a value at a join only if it does on every edge into it.
 
 use std::collections::BTreeMap;
 
@@ -27,8 +29,8 @@ pub(super) struct Original {
 #[derive(Clone, Copy)]
 pub(super) enum Provenance {
     Selected(u32),
-    /// A constant that is made again, as this instruction first did.
-    Remade(u32),
+    /// A constant that is rematerialized, as this instruction first did.
+    Remat(u32),
     Move,
 }
 
@@ -52,10 +54,12 @@ struct Checker<'a> {
 impl Checker<'_> {
     /// Each register operand as it was selected, with the cell that it was given.
     fn operands(&mut self, selected: u32, mut inst: Inst) -> Vec<(Reg, Role, Place, Cell)> {
-        let (mut old, row) = (self.original.insts[selected as usize], self.body.row(&inst));
+        let mut old = self.original.insts[selected as usize];
+        let row = self.body.row(&inst);
         let slot = Cell::Slot(inst.address.offset);
         let mut cells = Vec::new();
         inst.visit_regs(row, &mut self.extras, |reg, _, _| cells.push(Cell::Reg(*reg)));
+        // An operand that has lost its register is read from its slot.
         if let Some(folded) = (0..row.operands.len()).find(|&at| old.regs[at].is_some() && !inst.regs[at].is_some()) {
             cells.insert(old.regs[..folded].iter().filter(|reg| reg.is_some()).count(), slot);
         }
@@ -68,7 +72,7 @@ impl Checker<'_> {
 
     fn step(&mut self, at: usize, state: &mut State) -> std::result::Result<(), String> {
         let inst = self.body.insts[at];
-        let (Provenance::Selected(selected) | Provenance::Remade(selected)) = self.provenance[at] else {
+        let (Provenance::Selected(selected) | Provenance::Remat(selected)) = self.provenance[at] else {
             let [to, from] = [0, 1].map(|at| {
                 if inst.regs[at].is_some() { Cell::Reg(inst.regs[at]) } else { Cell::Slot(inst.address.offset) }
             });
@@ -100,6 +104,7 @@ impl Checker<'_> {
             }
         }
         let is_tied = |cell| operands.iter().any(|&(_, _, place, own)| own == cell && matches!(place, Place::Tied(_)));
+        // The roles in the order of time, so that a result which overwrites an input too soon is caught.
         for phase in [Role::Early, Role::Use, Role::Def, Role::Late] {
             if phase == Role::Def {
                 let clobbers = inst.clobbers(self.body.row(&inst), &self.body.extras);
@@ -108,6 +113,7 @@ impl Checker<'_> {
             }
             for (reg, _, _, cell) in virtuals().filter(|&(_, role, ..)| role == phase) {
                 if phase.is_result() {
+                    // In a loop, other cells may hold the last round's value. A constant is the same in each.
                     if matches!(self.provenance[at], Provenance::Selected(_)) {
                         forget(state, |&value| value == reg);
                     }
@@ -140,7 +146,8 @@ pub(super) fn check(body: &Body, original: Original, provenance: &[Provenance]) 
     entries[Body::ENTRY] = Some(State::new());
     let mut work = std::collections::BTreeSet::from([Body::ENTRY]);
     while let Some(label) = work.pop_first() {
-        let (block, mut state) = (&body.blocks[label], entries[label].clone().unwrap_or_default());
+        let block = &body.blocks[label];
+        let mut state = entries[label].clone().unwrap_or_default();
         for at in block.range() {
             checker.step(at, &mut state).map_err(|complaint| {
                 Error::internal(format!(
@@ -151,7 +158,9 @@ pub(super) fn check(body: &Body, original: Original, provenance: &[Provenance]) 
             })?;
         }
         for edge in &block.successors {
-            let (params, mut state) = (&body.blocks[edge.to].params, state.clone());
+            let params = &body.blocks[edge.to].params;
+            let mut state = state.clone();
+            // What holds an argument now holds its parameter.
             for (cell, values) in &mut state {
                 // A move that carried all of a narrower parameter has cleared the rest of the register.
                 let as_param = |param: Reg, bytes: u8| {
@@ -177,6 +186,7 @@ pub(super) fn check(body: &Body, original: Original, provenance: &[Provenance]) 
                 }
             }
             forget(&mut state, |_| false);
+            // A block's state only ever shrinks, so a sum shows whether it has changed.
             let total = |state: &State| state.values().flatten().map(|&(_, bytes)| usize::from(bytes)).sum::<usize>();
             if entries[edge.to].as_ref().is_none_or(|known| total(known) != total(&state)) {
                 entries[edge.to] = Some(state);

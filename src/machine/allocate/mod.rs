@@ -1,18 +1,30 @@
 //! Register allocation by priority, with live ranges split along the control flow.
 //!
-//! Values that a move would connect, and that are never live together, form a *bundle*. A bundle's life is cut into
-//! *intervals*, each of which gets one register; wherever it has none, the bundle is in its stack slot, or is a constant
-//! that is made again. Intervals that cross blocks choose first, the densest in uses first. The rest then fill the holes
-//! in program order, and may evict an interval that is less dense. What finds no register is split.
+//! Values that a move would connect, and that are never live together, are coalesced into a *bundle*. A bundle's live
+//! range is split into *intervals*, each of which gets one register; wherever it has none, the bundle is spilled to its
+//! stack slot, or is a constant that is rematerialized. An interval's *weight* is what spilling it would cost, for each
+//! unit of its length. Intervals that cross blocks choose first, the heaviest first. The rest then fill the holes in
+//! program order, and may evict lighter ones. What finds no register is split.
 //!
 //! Each block has a header before its instructions, which defines its parameters. The header or instruction with
 //! *index* `i` reads at *point* `2i` and writes at `2i + 1`. Moves go in the *gap* before an index and run in
 //! parallel. An operand that must be in a certain register, or in its result's, is copied there in the gap, so no
 //! interval is ever constrained. Integer and float registers are allocated one after the other.
 //!
+//! ```text
+//!   index    4                    5
+//!   point  | 8: reads  9: writes | 10: reads  11: writes |
+//!          ^ gap 4               ^ gap 5
+//! ```
+//!
 //! All this takes time for each block that a value is live in, which is quadratic where thousands of values cross
 //! thousands of blocks. Once a budget for that is spent, a value that lives far beyond its uses *stays on the stack*:
 //! nobody asks where it is live, and each of its operands borrows a register.
+
+/// Logs a decision. `--trace allocate` prints these.
+macro_rules! trace {
+    ($($message:tt)*) => { log::trace!(target: $crate::machine::allocate::LOG_TARGET, $($message)*) };
+}
 
 mod assign;
 mod bundles;
@@ -30,11 +42,14 @@ use smallvec::SmallVec;
 use super::{Backend, Body, Class, Label, Reg, Registers};
 use crate::{Context, Result};
 
+const LOG_TARGET: &str = "chainsel::allocate";
+
 type Point = u32;
 
 /// Stands for no bundle, interval or index.
 const NONE: u32 = u32::MAX;
 
+/// The points `from..to` of a live range.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 struct Segment {
     from: Point,
@@ -44,11 +59,31 @@ struct Segment {
 /// Sorted and disjoint. Two that touch hold different values, or nothing is between them.
 type Segments = SmallVec<[Segment; 2]>;
 
+fn are_in_order(segments: &[Segment]) -> bool {
+    segments.iter().all(|segment| segment.from < segment.to) && segments.is_sorted_by(|a, b| a.to <= b.from)
+}
+
+/// The segment that holds the point.
+fn segment_at(segments: &[Segment], point: Point) -> Option<usize> {
+    let at = segments.partition_point(|segment| segment.to <= point);
+    segments.get(at).is_some_and(|segment| segment.from <= point).then_some(at)
+}
+
+/// Whether a mask of one class's registers has the register with this number.
+fn has(mask: u32, reg: u8) -> bool {
+    mask >> reg & 1 != 0
+}
+
+fn members(mask: u32) -> impl Iterator<Item = u8> {
+    super::RegSet(mask.into()).iter().map(Reg::number)
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 enum Kind {
     Read,
     /// A read that can be done from the stack slot.
     ReadAnywhere,
+    /// Still read while results are written, so it shares its register with none.
     ReadLate,
     /// Copied to a fixed register in the gap before.
     ReadFixed,
@@ -60,7 +95,7 @@ enum Kind {
     /// Copied from a fixed register in the gap after.
     WriteFixed,
     /// An argument of the block's edge.
-    Pass,
+    Argument,
     Param,
 }
 
@@ -70,7 +105,7 @@ struct Use {
     index: u32,
     /// The virtual register; once bundles are formed, the first of its bundle.
     bundle: u32,
-    /// For `ReadTied` and a tied result, the other one's use; for `Pass`, the parameter's.
+    /// For `ReadTied` and a tied result, the other one's use; for `Argument`, the parameter's.
     partner: u32,
     kind: Kind,
     /// The fixed register, or the one borrowed for this operand alone.
@@ -82,7 +117,7 @@ impl Use {
     fn window(&self) -> Segment {
         let at = 2 * self.index;
         let (from, to) = match self.kind {
-            Kind::Read | Kind::ReadAnywhere | Kind::Pass => (at, at + 1),
+            Kind::Read | Kind::ReadAnywhere | Kind::Argument => (at, at + 1),
             Kind::ReadLate | Kind::WriteEarly => (at, at + 2),
             Kind::ReadFixed | Kind::ReadTied => (at - 1, at),
             Kind::Write | Kind::Param => (at + 1, at + 2),
@@ -95,6 +130,10 @@ impl Use {
         matches!(self.kind, Kind::Write | Kind::WriteEarly | Kind::WriteFixed | Kind::Param)
     }
 
+    fn is_tied_result(&self) -> bool {
+        self.kind == Kind::WriteEarly && self.partner != NONE
+    }
+
     fn needs_register(&self) -> bool {
         matches!(self.kind, Kind::Read | Kind::ReadLate | Kind::Write | Kind::WriteEarly)
     }
@@ -102,7 +141,7 @@ impl Use {
 
 /// A part of a bundle's life that is in one register.
 #[derive(Clone, Copy, Debug)]
-struct Piece {
+struct Assignment {
     from: Point,
     to: Point,
     reg: u8,
@@ -115,14 +154,14 @@ struct Bundle {
     first_use: u32,
     end_use: u32,
     bytes: u8,
-    /// The instruction that makes it again, if it is a constant.
-    remake: Option<u32>,
+    /// The instruction that rematerializes it, if it is a constant.
+    remat: Option<u32>,
     /// The register that a part of it was last given.
-    recent: Option<u8>,
-    /// Whether it is not simply in `recent` all its life. Then `pieces` says where it is.
+    last_reg: Option<u8>,
+    /// Whether it is not simply in `last_reg` all its life. Then `assignments` says where it is.
     is_split: bool,
-    pieces: Vec<Piece>,
-    /// Whether it is split, and will never have a piece. Its one segment runs to the end of the function.
+    assignments: Vec<Assignment>,
+    /// Whether it is split, and will never have an assignment. Its one segment runs to the end of the function.
     stays_on_stack: bool,
 }
 
@@ -152,9 +191,14 @@ impl Numbering {
             block.successors.iter().for_each(|edge| self.incoming_starts[edge.to.0 as usize] += 1);
         }
         self.headers.push(self.block_at.len() as u32);
-        let total = running_sums(&mut self.incoming_starts);
+        // A counting sort by target: each count becomes the end of its block's range, which is then filled backwards.
+        let mut total = 0;
+        for count in &mut self.incoming_starts {
+            total += *count;
+            *count = total;
+        }
         self.incoming.clear();
-        self.incoming.resize(total, (0, 0.0));
+        self.incoming.resize(total as usize, (0, 0.0));
         for (label, block) in body.blocks.iter().rev() {
             for edge in &block.successors {
                 let start = &mut self.incoming_starts[edge.to.0 as usize];
@@ -184,20 +228,16 @@ impl Numbering {
         self.frequencies[self.block_at[index as usize] as usize]
     }
 
-    /// The place in `Body::insts` of the instruction with this index.
+    fn terminator(&self, block: u32) -> u32 {
+        self.headers[block as usize + 1] - 1
+    }
+
+    /// The position in `Body::insts` of the instruction with this index.
     fn inst(&self, index: u32) -> usize {
+        debug_assert_ne!(index, self.headers[self.block_at[index as usize] as usize], "a header is no instruction");
+        // Each block up to its own has added one header.
         (index - self.block_at[index as usize] - 1) as usize
     }
-}
-
-/// Turns counts into the end of each one's range, and gives the total.
-fn running_sums(counts: &mut [u32]) -> usize {
-    let mut total = 0;
-    for count in counts {
-        total += *count;
-        *count = total;
-    }
-    total as usize
 }
 
 #[derive(Default)]
@@ -230,6 +270,7 @@ impl Allocator {
     /// A range of the bundle's uses that holds all those whose windows start in `from..to`.
     fn uses_near(&self, bundle: u32, from: Point, to: Point) -> &[u32] {
         let uses = self.uses_of(bundle);
+        // A window starts between one point before its instruction's first and two points after it.
         let later = &uses[uses.partition_point(|&at| 2 * self.uses[at as usize].index + 2 < from)..];
         &later[..later.partition_point(|&at| 2 * self.uses[at as usize].index <= to)]
     }
@@ -240,7 +281,7 @@ impl Allocator {
         near.filter(move |used| (from..to).contains(&used.window().from))
     }
 
-    /// Lists the uses by `Use::bundle`.
+    /// Lists the uses by `Use::bundle`, with a counting sort, which keeps each bundle's in program order.
     fn group_uses(&mut self) {
         self.bundles.iter_mut().for_each(|bundle| bundle.end_use = 0);
         self.uses.iter().for_each(|used| self.bundles[used.bundle as usize].end_use += 1);
@@ -253,16 +294,16 @@ impl Allocator {
         self.uses_by_bundle.resize(self.uses.len(), 0);
         for (at, used) in (0..).zip(&self.uses) {
             let bundle = &mut self.bundles[used.bundle as usize];
-            let mut place = bundle.end_use as usize;
             bundle.end_use += 1;
+            let listed = &mut self.uses_by_bundle[bundle.first_use as usize..bundle.end_use as usize];
+            listed[listed.len() - 1] = at;
             // An instruction lists its result first, but reads before it writes.
-            let earlier =
-                self.uses_by_bundle[bundle.first_use as usize..place].last().map(|&at| (at, &self.uses[at as usize]));
-            if let Some((write, _)) = earlier.filter(|(_, earlier)| earlier.index == used.index && earlier.is_write()) {
-                self.uses_by_bundle[place] = write;
-                place -= 1;
+            if let [.., earlier, latest] = listed
+                && self.uses[*earlier as usize].index == used.index
+                && self.uses[*earlier as usize].is_write()
+            {
+                std::mem::swap(earlier, latest);
             }
-            self.uses_by_bundle[place] = at;
         }
     }
 }
@@ -282,6 +323,11 @@ fn block(body: &Body, block: u32) -> &super::MachineBlock {
 pub(super) fn run(body: &mut Body, registers: &Registers, backend: &dyn Backend, cx: &mut Context) -> Result<()> {
     cx.with_buffers(|cx, Scratch { allocator, assigners, insts, provenance }| {
         allocator.numbering.fill(body);
+        if log::log_enabled!(target: LOG_TARGET, log::Level::Trace) {
+            for block in 0..body.blocks.len() as u32 {
+                trace!("L{block} has points {}..{}", allocator.numbering.start(block), allocator.numbering.end(block));
+            }
+        }
         allocator.collect_uses(body, backend);
         allocator.find_segments(body, cx)?;
         allocator.form_bundles(body);

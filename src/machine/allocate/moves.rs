@@ -1,7 +1,6 @@
-//! Finds the moves that the assignment needs: for operands, at cuts, and on edges.
+//! Finds the moves that the assignment needs: for operands, at splits, and on edges.
 
-use super::bundles::segment_at;
-use super::{Allocator, Kind, Point, Use};
+use super::{Allocator, Kind, LOG_TARGET, Point, Use, segment_at};
 use crate::machine::{Body, Reg, row};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -10,7 +9,7 @@ pub(super) enum Location {
     /// The slot of the bundle with this number; later, the slot at this offset.
     Stack(u32),
     /// The constant that this instruction makes.
-    Remade(u32),
+    Remat(u32),
 }
 
 /// When, within a gap, a parallel move runs.
@@ -34,53 +33,66 @@ pub(super) struct Move {
     pub bundle: u32,
 }
 
+impl Move {
+    fn trace(&self) {
+        let point = 2 * self.gap;
+        let bundle = self.bundle;
+        match (self.from, self.to) {
+            (Location::Reg(from), Location::Reg(to)) => trace!("move v{bundle} from {from:?} to {to:?} at {point}"),
+            (Location::Reg(from), _) => trace!("spill v{bundle} from {from:?} at {point}"),
+            (Location::Stack(_), Location::Reg(to)) => trace!("reload v{bundle} into {to:?} at {point}"),
+            (Location::Remat(_), Location::Reg(to)) => trace!("rematerialize v{bundle} in {to:?} at {point}"),
+            _ => trace!("spill v{bundle} through a scratch register at {point}"),
+        }
+    }
+}
+
 impl Allocator {
     /// Where a bundle is kept at a point at which it is live.
-    pub(super) fn home(&self, body: &Body, id: u32, point: Point) -> Location {
+    pub(super) fn location_at(&self, body: &Body, id: u32, point: Point) -> Location {
         let bundle = &self.bundles[id as usize];
-        let reg = match bundle.is_split {
-            true => bundle
-                .pieces
-                .get(bundle.pieces.partition_point(|piece| piece.to <= point))
-                .filter(|piece| piece.from <= point)
-                .map(|piece| piece.reg),
-            false => bundle.recent,
+        let reg = if bundle.is_split {
+            let next = bundle.assignments.get(bundle.assignments.partition_point(|part| part.to <= point));
+            next.filter(|part| part.from <= point).map(|part| part.reg)
+        } else {
+            bundle.last_reg
         };
-        match (reg, bundle.remake) {
+        match (reg, bundle.remat) {
             (Some(reg), _) => Location::Reg(super::physical(body, id, reg)),
-            (None, Some(inst)) => Location::Remade(inst),
+            (None, Some(inst)) => Location::Remat(inst),
             (None, None) => Location::Stack(id),
         }
     }
 
     /// Where the instruction finds or leaves an operand.
-    pub(super) fn operand(&self, body: &Body, used: &Use) -> Location {
+    pub(super) fn location_of(&self, body: &Body, used: &Use) -> Location {
         match used.reg {
-            _ if used.kind == Kind::ReadTied => self.operand(body, &self.uses[used.partner as usize]),
+            _ if used.kind == Kind::ReadTied => self.location_of(body, &self.uses[used.partner as usize]),
             Some(reg) => Location::Reg(super::physical(body, used.bundle, reg)),
-            None => self.home(body, used.bundle, used.window().from),
+            None => self.location_at(body, used.bundle, used.window().from),
         }
     }
 
     /// Where a bundle's value is just before a gap: the last instruction may have left it in a register of its own.
-    fn before(&self, body: &Body, id: u32, gap: u32) -> Location {
+    fn location_before(&self, body: &Body, id: u32, gap: u32) -> Location {
         let uses = self.uses_of(id);
         let last = uses[..uses.partition_point(|&at| self.uses[at as usize].index < gap)]
             .last()
             .map(|&at| &self.uses[at as usize]);
         let write = last.filter(|used| used.index + 1 == gap && used.is_write());
-        write.map_or_else(|| self.home(body, id, 2 * gap - 1), |write| self.operand(body, write))
+        write.map_or_else(|| self.location_at(body, id, 2 * gap - 1), |write| self.location_of(body, write))
     }
 
     pub(super) fn push(&mut self, (gap, phase): (u32, Phase), bundle: u32, from: Location, to: Location) {
-        if from != to && !matches!(to, Location::Remade(_)) {
+        // A constant that leaves its register is simply dropped.
+        if from != to && !matches!(to, Location::Remat(_)) {
             self.moves.push(Move { gap, phase, from, to, bundle });
         }
     }
 
-    /// Where the moves of an edge go.
+    /// Where the moves of an edge go: before its jump, or else in its target, which no other edge then enters.
     fn edge_gap(&self, body: &Body, from: u32, to: u32) -> (u32, Phase) {
-        let last = self.numbering.headers[from as usize + 1] - 1;
+        let last = self.numbering.terminator(from);
         match body.insts[self.numbering.inst(last)].row {
             row::JUMP => (last, Phase::Leave),
             _ => (self.numbering.headers[to as usize] + 1, Phase::Arrive),
@@ -90,45 +102,32 @@ impl Allocator {
     pub(super) fn find_moves(&mut self, body: &Body) {
         self.moves.clear();
         for bundle in self.bundles.iter_mut().filter(|bundle| bundle.is_split) {
-            bundle.pieces.sort_unstable_by_key(|piece| piece.from);
+            bundle.assignments.sort_unstable_by_key(|part| part.from);
+            debug_assert!(bundle.assignments.is_sorted_by(|a, b| a.to <= b.from), "a bundle is in two registers");
         }
         let mut needs_edges: Vec<u32> =
             (0..).zip(&self.bundles).filter(|(_, bundle)| bundle.is_split).map(|(id, _)| id).collect();
         for at in 0..self.uses.len() {
             let used @ Use { index, bundle, .. } = self.uses[at];
             match used.kind {
-                Kind::Pass => {
+                Kind::Argument => {
                     let param = self.uses[used.partner as usize];
                     if param.bundle != bundle {
-                        let (from, to) = (self.home(body, bundle, 2 * index), self.operand(body, &param));
-                        self.push((index, Phase::Leave), param.bundle, from, to);
+                        let from = self.location_at(body, bundle, 2 * index);
+                        self.push((index, Phase::Leave), param.bundle, from, self.location_of(body, &param));
                     }
                 }
-                Kind::ReadTied | Kind::ReadFixed => {
-                    self.push(
-                        (index, Phase::Between),
-                        bundle,
-                        self.before(body, bundle, index),
-                        self.operand(body, &used),
-                    );
+                // The operand is used where its bundle is.
+                _ if used.reg.is_none() && used.kind != Kind::ReadTied => {}
+                _ if !used.is_write() => {
+                    let from = self.location_before(body, bundle, index);
+                    self.push((index, Phase::Between), bundle, from, self.location_of(body, &used));
                 }
-                _ if used.reg.is_none() => {}
-                Kind::Read | Kind::ReadLate | Kind::ReadAnywhere => {
-                    self.push(
-                        (index, Phase::Between),
-                        bundle,
-                        self.before(body, bundle, index),
-                        self.operand(body, &used),
-                    );
-                }
+                // No gap follows a block's last instruction, so its result is moved on each edge.
                 _ if self.ends_block(index) => needs_edges.push(bundle),
                 _ if self.survives(&used) => {
-                    self.push(
-                        (index + 1, Phase::Between),
-                        bundle,
-                        self.operand(body, &used),
-                        self.home(body, bundle, 2 * index + 2),
-                    );
+                    let to = self.location_at(body, bundle, 2 * index + 2);
+                    self.push((index + 1, Phase::Between), bundle, self.location_of(body, &used), to);
                 }
                 _ => {}
             }
@@ -141,12 +140,15 @@ impl Allocator {
                 continue;
             }
             let first = self.moves.len();
-            self.cut_moves(body, id);
+            self.split_moves(body, id);
             self.edge_moves(body, id);
             self.drop_clean_stores(body, id, first);
             self.store_early(body, id, first);
         }
         self.moves.sort_by_key(|each| (each.gap, each.phase));
+        if log::log_enabled!(target: LOG_TARGET, log::Level::Trace) {
+            self.moves.iter().for_each(Move::trace);
+        }
     }
 
     pub(super) fn ends_block(&self, index: u32) -> bool {
@@ -155,7 +157,8 @@ impl Allocator {
 
     /// Whether the value that a write gives is live past the next gap.
     pub(super) fn survives(&self, write: &Use) -> bool {
-        let (segments, next) = (&self.bundles[write.bundle as usize].segments, 2 * write.index + 2);
+        let segments = &self.bundles[write.bundle as usize].segments;
+        let next = 2 * write.index + 2;
         let is_overwritten = || self.uses_in(write.bundle, next, next + 1).any(|used| used.kind == Kind::WriteEarly);
         segment_at(segments, next).is_some() && !is_overwritten()
     }
@@ -169,22 +172,24 @@ impl Allocator {
         let source = self.numbering.block_at[write.index as usize];
         for edge in &super::block(body, source).successors {
             let gap = self.edge_gap(body, source, edge.to.0);
-            self.push(gap, id, self.operand(body, &write), self.home(body, id, 2 * gap.0));
+            self.push(gap, id, self.location_of(body, &write), self.location_at(body, id, 2 * gap.0));
         }
     }
 
-    fn cut_moves(&mut self, body: &Body, id: u32) {
+    /// The moves where a bundle changes its location within a block.
+    fn split_moves(&mut self, body: &Body, id: u32) {
         let mut done = 0;
-        for at in 0..self.bundles[id as usize].pieces.len() {
-            let piece = self.bundles[id as usize].pieces[at];
-            for point in [piece.from, piece.to] {
+        for at in 0..self.bundles[id as usize].assignments.len() {
+            let part = self.bundles[id as usize].assignments[at];
+            for point in [part.from, part.to] {
                 let segments = &self.bundles[id as usize].segments;
                 let is_inside = segment_at(segments, point).is_some_and(|segment| segments[segment].from < point);
+                // Two assignments that touch share one move. Where a segment or a block starts, nothing comes before.
                 if point > done && is_inside && point != self.numbering.start(self.numbering.block_of(point)) {
-                    // A borrowed or fixed result is moved to its home with the other operands.
-                    let from = self.home(body, id, point - 1);
-                    if self.before(body, id, point / 2) == from {
-                        self.push((point / 2, Phase::Between), id, from, self.home(body, id, point));
+                    // A borrowed or fixed result is moved into its bundle with the other operands.
+                    let from = self.location_at(body, id, point - 1);
+                    if self.location_before(body, id, point / 2) == from {
+                        self.push((point / 2, Phase::Between), id, from, self.location_at(body, id, point));
                     }
                 }
                 done = point;
@@ -192,6 +197,7 @@ impl Allocator {
         }
     }
 
+    /// The moves where a bundle is live into a block, and the block before has left it elsewhere.
     fn edge_moves(&mut self, body: &Body, id: u32) {
         for at in 0..self.bundles[id as usize].segments.len() {
             let segment = self.bundles[id as usize].segments[at];
@@ -200,17 +206,20 @@ impl Allocator {
                 if segment.from > start + 1 {
                     continue;
                 }
-                let (is_param, to) = (segment.from == start + 1, self.home(body, id, start + 1));
+                let is_param = segment.from == start + 1;
+                let to = self.location_at(body, id, start + 1);
                 for edge in 0..self.numbering.incoming(block).len() {
                     let source = self.numbering.incoming(block)[edge].0;
-                    let (gap, end) = (self.edge_gap(body, source, block), self.numbering.end(source));
+                    let gap = self.edge_gap(body, source, block);
+                    let end = self.numbering.end(source);
                     let passes_itself =
-                        |used: &Use| used.kind == Kind::Pass && self.uses[used.partner as usize].bundle == id;
+                        |used: &Use| used.kind == Kind::Argument && self.uses[used.partner as usize].bundle == id;
+                    // An argument from another bundle has been moved with the operands.
                     if !is_param || self.uses_in(id, end - 2, end - 1).any(passes_itself) {
                         let from = if gap.1 == Phase::Leave {
-                            self.home(body, id, end - 2)
+                            self.location_at(body, id, end - 2)
                         } else {
-                            self.before(body, id, end / 2)
+                            self.location_before(body, id, end / 2)
                         };
                         self.push(gap, id, from, to);
                     }

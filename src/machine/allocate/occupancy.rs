@@ -1,6 +1,6 @@
 //! Which registers of one class are taken at each point, and by whom.
 
-use super::{NONE, Point, Segment};
+use super::{NONE, Point, Segment, has};
 
 /// Points are summed up in chunks of this many, and so are chunks, so that a long range is quick to ask about.
 const CHUNK: usize = 32;
@@ -61,6 +61,7 @@ impl Occupancy {
         let mut range = from as usize..to as usize;
         let mut masks = &self.busy;
         let mut ragged_ends = 0;
+        // Each level answers for the ends that fill no chunk, and leaves the whole chunks to the level above.
         for above in &self.levels {
             if range.len() <= CHUNK {
                 break;
@@ -80,7 +81,11 @@ impl Occupancy {
     }
 
     pub fn take(&mut self, segment: Segment, reg: u8, interval: u32) {
-        let (from, to, owners) = (segment.from as usize, segment.to as usize, &mut self.owners[usize::from(reg)]);
+        let from = segment.from as usize;
+        let to = segment.to as usize;
+        // A value may stay in a register that an instruction reserves in order to read that very value.
+        debug_assert!((from..to).all(|at| !has(self.busy[at] & !self.reserved[at], reg)), "the register is taken");
+        let owners = &mut self.owners[usize::from(reg)];
         if owners.len() < to {
             owners.resize(self.busy.len(), NONE);
         }
@@ -90,11 +95,11 @@ impl Occupancy {
     }
 
     pub fn release(&mut self, segment: Segment, reg: u8) {
-        let (from, to) = (segment.from as usize, segment.to as usize);
-        for (busy, reserved) in self.busy[from..to].iter_mut().zip(&self.reserved[from..to]) {
+        let mut changed = segment.from as usize..segment.to as usize;
+        for (busy, reserved) in self.busy[changed.clone()].iter_mut().zip(&self.reserved[changed.clone()]) {
             *busy = *busy & !(1 << reg) | reserved;
         }
-        let mut changed = from..to;
+        // Other points of a chunk may still hold the register, so its mask is made afresh.
         let mut below = &self.busy;
         for masks in &mut self.levels {
             changed = changed.start / CHUNK..changed.end.div_ceil(CHUNK);
@@ -106,7 +111,7 @@ impl Occupancy {
     /// The intervals that hold a register in a segment in which no instruction does, each once for each stretch.
     pub fn owners(&self, segment: Segment, reg: u8) -> impl Iterator<Item = u32> {
         let mut previous = NONE;
-        let held = (segment.from as usize..segment.to as usize).filter(move |&point| self.busy[point] >> reg & 1 != 0);
+        let held = (segment.from as usize..segment.to as usize).filter(move |&point| has(self.busy[point], reg));
         held.map(move |point| self.owners[usize::from(reg)][point])
             .filter(move |&owner| std::mem::replace(&mut previous, owner) != owner)
     }

@@ -1,4 +1,7 @@
 //! Turns a parallel move into a sequence.
+//!
+//! A transfer may run once nothing else needs what its destination holds. Each location has one writer, so the transfers
+//! form trees, which run from their leaves, and cycles, each of which is broken by setting one value aside.
 
 use fxhash::FxHashMap;
 
@@ -36,11 +39,16 @@ impl Spare {
         let free = Spare::first(self.free, transfer.class);
         let through =
             Location::Reg(free.or(Spare::first(self.usable, transfer.class)).expect("a class in use has registers"));
-        let keep = Transfer { from: through, to: self.slots[1], ..transfer };
-        free.is_none().then(|| out(keep));
+        // With none free, one is borrowed, and its value waits in a slot.
+        let save = Transfer { from: through, to: self.slots[1], ..transfer };
+        if free.is_none() {
+            out(save);
+        }
         out(Transfer { to: through, ..transfer });
         out(Transfer { from: through, ..transfer });
-        free.is_none().then(|| out(Transfer { from: keep.to, to: through, ..keep }));
+        if free.is_none() {
+            out(Transfer { from: save.to, to: through, ..save });
+        }
     }
 }
 
@@ -48,6 +56,7 @@ impl Spare {
 pub(super) fn sequence(transfers: &mut Vec<Transfer>, spare: &mut Spare, out: &mut impl FnMut(Transfer)) {
     transfers.retain(|transfer| transfer.from != transfer.to);
     transfers.dedup_by_key(|transfer| transfer.to);
+    // Most groups are a few transfers that can run in any order, and need no table.
     let is_simple = |transfer: &Transfer| {
         transfers.iter().filter(|other| [other.from, other.to].contains(&transfer.to)).count() == 1
     };
@@ -69,7 +78,9 @@ pub(super) fn sequence(transfers: &mut Vec<Transfer>, spare: &mut Spare, out: &m
             spare.emit(transfers[at], out);
             done[at] = true;
             next = writer.get(&transfers[at].from).copied();
-            next.inspect(|&unblocked| readers[unblocked] -= 1);
+            if let Some(unblocked) = next {
+                readers[unblocked] -= 1;
+            }
         }
     }
     // Only cycles are left. One value of each waits aside while the others move up.
@@ -77,7 +88,9 @@ pub(super) fn sequence(transfers: &mut Vec<Transfer>, spare: &mut Spare, out: &m
         if done[start] {
             continue;
         }
-        let (first, free) = (transfers[start], spare.free);
+        debug_assert_eq!(readers[start], 1, "a transfer that is left lies on a cycle");
+        let first = transfers[start];
+        let free = spare.free;
         let aside = Spare::first(free, first.class)
             .inspect(|&reg| spare.free.remove(reg))
             .map_or(spare.slots[0], Location::Reg);

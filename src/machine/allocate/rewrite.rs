@@ -15,9 +15,17 @@ fn spill_address(offset: u32) -> Address {
     Address::at(Anchor::Spills, offset as i32)
 }
 
+struct Slot {
+    size: u32,
+    /// How many moves name it.
+    mentions: u32,
+    offset: u32,
+}
+
 impl Allocator {
-    /// The offset of each bundle's slot, and the size of all. The slots that are used most come first.
-    fn place_slots(&self, body: &Body) -> (Vec<u32>, u32) {
+    /// The offset of each bundle's slot, and the size of all. Bundles of one size share a slot if one ends before
+    /// the other starts.
+    fn lay_out_slots(&self, body: &Body) -> (Vec<u32>, u32) {
         if !self.moves.iter().any(|each| matches!(each.to, Location::Stack(_))) {
             return (Vec::new(), 0);
         }
@@ -30,44 +38,54 @@ impl Allocator {
         let needs_slot = |(id, bundle): &(usize, &super::Bundle)| mentions[*id] > 0 && !bundle.segments.is_empty();
         let mut stacked: Vec<_> = self.bundles.iter().enumerate().filter(needs_slot).collect();
         stacked.sort_by_key(|(_, bundle)| bundle.segments[0].from);
-        // Each slot's size and mentions; and for each size, the slots by the point at which they fall free.
-        let mut slots: Vec<(u32, u32)> = Vec::new();
-        let mut taken: [BinaryHeap<Reverse<(u32, u32)>>; 3] = Default::default();
-        let mut offsets = vec![NONE; self.bundles.len()];
+        let mut slots: Vec<Slot> = Vec::new();
+        // For each size from 8 bytes to 32, the slots by the point at which they fall free.
+        let mut taken: [BinaryHeap<Reverse<(u32, usize)>>; 3] = Default::default();
+        let mut slot_of = Vec::with_capacity(stacked.len());
         for &(id, bundle) in &stacked {
             let size = u32::from(bundle.bytes).max(8);
             let heap = &mut taken[size.ilog2() as usize - 3];
-            let is_free =
-                heap.peek().is_some_and(|&Reverse((end, _))| end + 2 < bundle.segments[0].from) && !body.returns_twice;
-            let slot = if is_free { heap.pop().map(|Reverse((_, slot))| slot) } else { None }.unwrap_or_else(|| {
-                slots.push((size, 0));
-                slots.len() as u32 - 1
-            });
+            let slot = match heap.peek() {
+                // The margin is for the moves in the gaps just outside a live range. After a second return, no slot may
+                // have been given away.
+                Some(&Reverse((end, slot))) if end + 2 < bundle.segments[0].from && !body.returns_twice => {
+                    heap.pop();
+                    slot
+                }
+                _ => {
+                    slots.push(Slot { size, mentions: 0, offset: 0 });
+                    slots.len() - 1
+                }
+            };
             heap.push(Reverse((bundle.segments[bundle.segments.len() - 1].to, slot)));
-            slots[slot as usize].1 += mentions[id];
-            offsets[id] = slot;
+            slots[slot].mentions += mentions[id];
+            slot_of.push((id, slot));
         }
-        let mut order: Vec<usize> = (0..slots.len()).collect();
-        order.sort_by_key(|&slot| (Reverse(slots[slot].0), Reverse(slots[slot].1)));
+        // The largest come first, so that each offset is a multiple of its size; then those that are used most.
+        let mut order: Vec<&mut Slot> = slots.iter_mut().collect();
+        order.sort_by_key(|slot| Reverse((slot.size, slot.mentions)));
         let mut end = 0;
         for slot in order {
-            slots[slot].1 = end;
-            end += slots[slot].0;
+            slot.offset = end;
+            end += slot.size;
         }
-        stacked.iter().for_each(|&(id, _)| offsets[id] = slots[offsets[id] as usize].1);
+        let mut offsets = vec![NONE; self.bundles.len()];
+        slot_of.into_iter().for_each(|(id, slot)| offsets[id] = slots[slot].offset);
         (offsets, end)
     }
 
     /// The registers that a group of moves can use as it likes.
-    fn free_for(&self, group: &[Move], assigners: &[Assigner; 2], body: &Body) -> RegSet {
+    fn scratch_registers(&self, group: &[Move], assigners: &[Assigner; 2], body: &Body) -> RegSet {
         let Move { gap, phase, .. } = group[0];
         let mut points = smallvec::SmallVec::<[u32; 4]>::from_slice(&[2 * gap - 1, 2 * gap]);
         let block = self.numbering.block_at[gap as usize];
+        // The moves of an edge must also spare what is live at its other end.
         match phase {
             Phase::Leave => points.push(self.numbering.start(super::block(body, block).successors[0].to.0) + 1),
             Phase::Arrive => points.push(self.numbering.end(self.numbering.incoming(block)[0].0) - 1),
             Phase::Between => {}
         }
+        // Only a register that needs no further saving will do. A class without intervals may have stale occupancy.
         let free = |assigner: &Assigner| match assigner.intervals.is_empty() {
             true => 0,
             false => u64::from(points.iter().fold(assigner.cheap, |free, &point| free & !assigner.occupancy.at(point))),
@@ -82,16 +100,18 @@ impl Allocator {
         insts: &mut Vec<Inst>,
         provenance: &mut Vec<Provenance>,
     ) {
-        let (offsets, spill_bytes) = self.place_slots(body);
+        let (offsets, spill_bytes) = self.lay_out_slots(body);
         let placed = |location| match location {
             Location::Stack(bundle) => Location::Stack(offsets[bundle as usize]),
             other => other,
         };
         let widest = body.virtuals.iter().map(|reg| reg.bytes).max().unwrap_or(0).max(8);
+        // Two scratch slots follow the others. They take room only if they are written.
         let slots = [0, u32::from(widest)].map(|offset| Location::Stack(spill_bytes + offset));
         let mut end_of_slots = spill_bytes;
         let mut groups = self.moves.chunk_by(|a, b| (a.gap, a.phase) == (b.gap, b.phase)).peekable();
-        let mut uses = self.uses.iter().filter(|used| !matches!(used.kind, Kind::Param | Kind::Pass));
+        // The uses are in the order in which the operands are visited below.
+        let mut uses = self.uses.iter().filter(|used| !matches!(used.kind, Kind::Param | Kind::Argument));
         let mut transfers = Vec::new();
         let mut extras = std::mem::take(&mut body.extras);
         insts.clear();
@@ -111,31 +131,41 @@ impl Allocator {
                             self.bundles[if let Location::Stack(own) = side { own } else { each.bundle } as usize].bytes
                         }),
                     }));
-                    let mut spare = Spare { free: self.free_for(group, assigners, body), usable: body.usable, slots };
+                    let mut spare =
+                        Spare { free: self.scratch_registers(group, assigners, body), usable: body.usable, slots };
                     sequence(&mut transfers, &mut spare, &mut |transfer| {
-                        if let (Location::Stack(offset), true) = (transfer.to, slots.contains(&transfer.to)) {
+                        if let Location::Stack(offset) = transfer.to
+                            && slots.contains(&transfer.to)
+                        {
                             end_of_slots = end_of_slots.max(offset + u32::from(widest));
                         }
                         let is_spare = slots.contains(&transfer.from) || slots.contains(&transfer.to);
                         let bytes = if is_spare { [widest; 2] } else { transfer.bytes };
                         insts.push(move_inst(body, Transfer { bytes, ..transfer }, inst.source));
-                        provenance.push(if let Location::Remade(at) = transfer.from {
-                            Provenance::Remade(at)
+                        provenance.push(if let Location::Remat(at) = transfer.from {
+                            Provenance::Remat(at)
                         } else {
                             Provenance::Move
                         });
                     });
                 }
-                let (mut is_dead, mut in_memory) = (inst.row == row::NOTHING, None);
+                let mut is_dead = inst.row == row::NOTHING;
+                let mut in_memory = None;
                 inst.visit_regs(body.row(&inst), &mut extras, |reg, _, _| {
-                    let Some(used) = reg.is_virtual().then(|| uses.next()).flatten() else { return };
-                    *reg = match placed(self.operand(body, used)) {
+                    if !reg.is_virtual() {
+                        return;
+                    }
+                    let Some(used) = uses.next() else { return };
+                    *reg = match placed(self.location_of(body, used)) {
                         Location::Reg(reg) => reg,
                         Location::Stack(offset) => {
+                            debug_assert!(used.kind == Kind::ReadAnywhere && in_memory.is_none());
                             in_memory = Some(spill_address(offset));
                             Reg::NONE
                         }
-                        Location::Remade(_) => {
+                        // A constant that has no register where it is defined is made only where it is read.
+                        Location::Remat(_) => {
+                            debug_assert!(used.is_write());
                             is_dead = true;
                             Reg::NONE
                         }
@@ -147,20 +177,23 @@ impl Allocator {
                     provenance.push(Provenance::Selected(at as u32));
                 }
             }
-            (body.blocks[label].start, body.blocks[label].end) = (start, insts.len() as u32);
+            body.blocks[label].start = start;
+            body.blocks[label].end = insts.len() as u32;
         }
+        debug_assert!(groups.next().is_none() && uses.next().is_none(), "a move or a use has no instruction");
         std::mem::swap(&mut body.insts, insts);
-        (body.extras, body.spill_bytes) = (extras, end_of_slots);
+        body.extras = extras;
+        body.spill_bytes = end_of_slots;
     }
 }
 
 fn move_inst(body: &Body, transfer: Transfer, source: Value) -> Inst {
     let arg = |location| match location {
         Location::Reg(reg) => Arg::Reg(reg),
-        Location::Stack(offset) | Location::Remade(offset) => Arg::Address(spill_address(offset)),
+        Location::Stack(offset) | Location::Remat(offset) => Arg::Address(spill_address(offset)),
     };
     let row = match (transfer.to, transfer.from) {
-        (Location::Reg(to), Location::Remade(at)) => {
+        (Location::Reg(to), Location::Remat(at)) => {
             let mut inst = body.insts[at as usize].made_for(source);
             inst.regs[body.row(&inst).result().unwrap_or(0)] = to;
             return inst;
@@ -169,7 +202,8 @@ fn move_inst(body: &Body, transfer: Transfer, source: Value) -> Inst {
         (Location::Reg(_), _) => row::RELOAD,
         _ => row::SPILL,
     };
-    let bytes = transfer.bytes[usize::from(row != row::RELOAD)].max(4);
+    let [source_bytes, destination_bytes] = transfer.bytes;
+    let bytes = if row == row::RELOAD { source_bytes } else { destination_bytes }.max(4);
     let bytes = if transfer.class == Class::Int { bytes.min(8) } else { bytes };
     Inst { number: bytes.into(), ..Inst::with(row, &[arg(transfer.to), arg(transfer.from)], source) }
 }

@@ -3,9 +3,8 @@
 
 use fxhash::FxHashSet;
 
-use super::bundles::segment_at;
 use super::moves::{Location, Phase};
-use super::{Allocator, Kind, Use};
+use super::{Allocator, Kind, Use, segment_at};
 use crate::machine::Body;
 
 impl Allocator {
@@ -14,18 +13,21 @@ impl Allocator {
         let Use { index, bundle, .. } = self.uses[param as usize];
         let sources = self.numbering.incoming(self.numbering.block_at[index as usize]).iter();
         sources.filter_map(move |&(source, _)| {
-            let jump = self.numbering.headers[source as usize + 1] - 1;
+            let jump = self.numbering.terminator(source);
             // A jump's only uses are its arguments, in the order of the parameters.
-            let pass = &self.uses[self.uses.partition_point(|pass| (pass.index, pass.partner) < (jump, param))];
-            debug_assert!(pass.kind == Kind::Pass && pass.partner == param);
-            (pass.bundle != bundle).then_some(pass)
+            let argument =
+                &self.uses[self.uses.partition_point(|argument| (argument.index, argument.partner) < (jump, param))];
+            debug_assert!(argument.kind == Kind::Argument && argument.partner == param);
+            (argument.bundle != bundle).then_some(argument)
         })
     }
 
     /// Drops the stores among `moves[first..]` that every write reaches only through another store.
     pub(super) fn drop_clean_stores(&mut self, body: &Body, id: u32, first: usize) {
-        let (slot, numbering) = (Location::Stack(id), &self.numbering);
+        let slot = Location::Stack(id);
+        let numbering = &self.numbering;
         let stores = self.moves[first..].iter().filter(|each| each.to == slot);
+        // Where each store is, and whether it is needed.
         let mut stores: Vec<_> = stores.map(|each| ((each.gap, each.phase), false)).collect();
         if stores.is_empty() {
             return;
@@ -36,7 +38,8 @@ impl Allocator {
             used => used.is_write(),
         };
         let writes = self.uses_of(id).iter().filter(is_dirtying).map(|&at| &self.uses[at as usize]);
-        // The indices after which the register may be newer than the slot.
+        // The indices after which the register may be newer than the slot. From each, every path is followed to its
+        // first store, which is needed.
         let mut work: Vec<u32> = writes.map(|used| used.index).collect();
         let mut entered = FxHashSet::default();
         while let Some(index) = work.pop() {
@@ -78,16 +81,20 @@ impl Allocator {
         for &at in self.uses_of(id) {
             let used = &self.uses[at as usize];
             match used.kind {
-                Kind::Param if self.operand(body, used) != slot => {
-                    let store = |pass: &Use| ((pass.index, Phase::Leave), self.home(body, pass.bundle, 2 * pass.index));
+                // A parameter is written on its edges, so that is where it is stored.
+                Kind::Param if self.location_of(body, used) != slot => {
+                    let store = |argument: &Use| {
+                        ((argument.index, Phase::Leave), self.location_at(body, argument.bundle, 2 * argument.index))
+                    };
                     stores.extend(self.foreign_arguments(at).map(store));
                 }
                 Kind::Param => {}
+                // There is no gap to store it in.
                 _ if used.is_write() && self.ends_block(used.index) => return,
                 // A result that goes to the slot anyway is stored with the other operands.
-                _ if used.reg.is_some() && self.home(body, id, 2 * used.index + 2) == slot => {}
+                _ if used.reg.is_some() && self.location_at(body, id, 2 * used.index + 2) == slot => {}
                 _ if used.is_write() && self.survives(used) => {
-                    stores.push(((used.index + 1, Phase::Between), self.operand(body, used)));
+                    stores.push(((used.index + 1, Phase::Between), self.location_of(body, used)));
                 }
                 _ => {}
             }
