@@ -58,7 +58,8 @@ struct Machine {
 impl<'a> Interpreter<'a> {
     /// Lays out the variables of a module.
     pub fn new(module: &'a Module) -> Result<Interpreter<'a>> {
-        let big_endian = module.big_endian.unwrap_or(module.triple.as_ref().is_some_and(|it| it.starts_with("bpfeb")));
+        let of_target = || targets::choose(module, &Options::new()).is_ok_and(|target| target.big_endian());
+        let big_endian = module.big_endian.unwrap_or_else(of_target);
         Interpreter::load(Cow::Borrowed(module), big_endian)
     }
 

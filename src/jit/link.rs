@@ -17,7 +17,7 @@ use super::threads::{self, ThreadBlock};
 use super::{State, memory, process};
 use crate::ir::{Arena, Linkage, Module, Signature, Symbol, SymbolId, SymbolKind};
 use crate::output::host::{Host, Reach, STUB_BYTES};
-use crate::output::{DEFAULT_PRIORITY, EntryId, Fixup, Image, Place, SectionId, UNWIND_SECTION};
+use crate::output::{DEFAULT_PRIORITY, EntryId, Fixup, Image, SectionId, SymbolValue, UNWIND_SECTION};
 use crate::{Error, Result};
 
 /// What a unit holds until it is freed.
@@ -197,9 +197,9 @@ impl Linker<'_> {
 
     /// Where this unit's own definition of an entry is.
     fn own_location(&self, id: EntryId) -> Option<Location> {
-        let (section, offset) = match self.image.entries[id].place {
-            Place::In(section, offset) => (section, offset as usize),
-            Place::Absolute(value) => return Some(Location::At(value as usize)),
+        let (section, offset) = match self.image.entries[id].value {
+            SymbolValue::In(section, offset) => (section, offset as usize),
+            SymbolValue::Absolute(value) => return Some(Location::At(value as usize)),
             _ => return None,
         };
         let address = self.start_of(section)?.wrapping_add(offset);

@@ -7,7 +7,7 @@ use object::write::elf::{Encoder, FileHeader, FileHeaderLayout, Rel, SectionHead
 use object::{Endian, Endianness, elf};
 
 use super::Format;
-use super::{Entry, EntryId, GroupId, Image, Place, SectionId};
+use super::{Entry, EntryId, GroupId, Image, SectionId, SymbolValue};
 use crate::ir::Arena;
 use crate::{Error, Result};
 
@@ -73,7 +73,7 @@ fn settle_fixups(image: &mut Image, target: &dyn Format) -> Result<()> {
         let mut fixups = std::mem::take(&mut image.sections[id].fixups);
         fixups.retain_mut(|fixup| {
             let entry = &image.entries[fixup.to];
-            if let Place::In(home, offset) = entry.place
+            if let SymbolValue::In(home, offset) = entry.value
                 && entry.is_local()
                 && entry.kind != elf::STT_GNU_IFUNC
                 && !target.needs_symbol(fixup.kind)
@@ -96,7 +96,12 @@ fn settle_fixups(image: &mut Image, target: &dyn Format) -> Result<()> {
         });
         image.sections[id].fixups = fixups;
     }
-    match image.entries.items.iter().find(|entry| entry.listed && entry.is_local() && entry.place == Place::Undefined) {
+    match image
+        .entries
+        .items
+        .iter()
+        .find(|entry| entry.listed && entry.is_local() && entry.value == SymbolValue::Undefined)
+    {
         Some(entry) => Err(Error::invalid(format!("`{}` is local, and is used but not defined", entry.display_name()))),
         None => Ok(()),
     }
@@ -119,8 +124,8 @@ fn number_sections(image: &mut Image) -> Numbers {
         if let Some(group) = section.group {
             groups[group].1.extend(own);
             let signature = &mut image.entries[image.groups[group].signature];
-            if signature.place == Place::Undefined && !signature.listed {
-                (signature.place, signature.binding) = (Place::In(id, 0), elf::STB_LOCAL);
+            if signature.value == SymbolValue::Undefined && !signature.listed {
+                (signature.value, signature.binding) = (SymbolValue::In(id, 0), elf::STB_LOCAL);
             }
             signature.listed = true;
         }
@@ -171,7 +176,7 @@ impl File {
         self.encoder.null_symbol(&mut self.bytes);
         let mut large_indices = vec![0];
         if let Some(name) = source_name {
-            let file = Entry { kind: elf::STT_FILE, ..Entry::new(name.as_bytes(), Place::Absolute(0)) };
+            let file = Entry { kind: elf::STT_FILE, ..Entry::new(name.as_bytes(), SymbolValue::Absolute(0)) };
             large_indices.push(self.write_symbol(&file, numbers)?);
         }
         let mut first_global = 0;
@@ -187,11 +192,11 @@ impl File {
     }
 
     fn write_symbol(&mut self, entry: &Entry, numbers: &Numbers) -> Result<u32> {
-        let (section, st_shndx, st_value) = match entry.place {
-            Place::Undefined => (None, elf::SHN_UNDEF, 0),
-            Place::In(section, offset) => (Some(numbers.sections[section]), elf::SHN_UNDEF, offset),
-            Place::Absolute(value) => (None, elf::SHN_ABS, value),
-            Place::Common { align_log2 } => (None, elf::SHN_COMMON, 1 << align_log2),
+        let (section, st_shndx, st_value) = match entry.value {
+            SymbolValue::Undefined => (None, elf::SHN_UNDEF, 0),
+            SymbolValue::In(section, offset) => (Some(numbers.sections[section]), elf::SHN_UNDEF, offset),
+            SymbolValue::Absolute(value) => (None, elf::SHN_ABS, value),
+            SymbolValue::Common { align_log2 } => (None, elf::SHN_COMMON, 1 << align_log2),
         };
         // Linkers drop the names that start with `.L`.
         let name = if entry.name.is_empty() && entry.kind != elf::STT_SECTION { &b".L"[..] } else { &entry.name };

@@ -4,7 +4,7 @@ use object::elf;
 
 use super::Format;
 use super::unwind::Frame;
-use super::{Entry, EntryId, Fixup, Group, Image, Place, SectionId};
+use super::{Entry, EntryId, Fixup, Group, Image, SectionId, SymbolValue};
 use crate::asm::{Anchor, Fragment, Label, LabelId, Meaning, Piece, PieceId, Reference};
 use crate::ir::Arena;
 use crate::{Error, Result};
@@ -35,7 +35,7 @@ impl Fragment {
         target: &dyn Format,
     ) -> Result<()> {
         let entry = |label: &Label| match &*label.name {
-            [] => image.entries.push(Entry::new(&[], Place::Undefined)),
+            [] => image.entries.push(Entry::new(&[], SymbolValue::Undefined)),
             name => image.named(name),
         };
         let entries: Arena<LabelId, EntryId> = self.labels.items.iter().map(entry).collect();
@@ -49,21 +49,23 @@ impl Fragment {
             starts.push((section, start));
         }
         for (id, label) in self.labels.iter() {
-            let place = match label.meaning {
+            let value = match label.meaning {
                 Meaning::Undefined => None,
-                Meaning::At(piece, offset) => Some(Place::In(starts[piece].0, starts[piece].1.wrapping_add(offset))),
-                Meaning::Constant(value) => Some(Place::Absolute(value as u64)),
-                Meaning::Common { align_log2 } => Some(Place::Common { align_log2 }),
+                Meaning::At(piece, offset) => {
+                    Some(SymbolValue::In(starts[piece].0, starts[piece].1.wrapping_add(offset)))
+                }
+                Meaning::Constant(number) => Some(SymbolValue::Absolute(number as u64)),
+                Meaning::Common { align_log2 } => Some(SymbolValue::Common { align_log2 }),
                 Meaning::Alias(to, offset) => {
                     aliases.push((entries[id], entries[to], offset));
-                    Some(Place::Undefined)
+                    Some(SymbolValue::Undefined)
                 }
             };
-            label.apply_to(image, entries[id], place)?;
+            label.apply_to(image, entries[id], value)?;
         }
         if let Some(site) = &site {
             for (&exit, &offset) in self.exits.iter().zip(site.exits) {
-                image.entries[entries[exit]].place = Place::In(site.section, offset);
+                image.entries[entries[exit]].value = SymbolValue::In(site.section, offset);
             }
         }
         for (piece, &(section, start)) in self.pieces.items.iter().zip(&starts.items) {
@@ -105,25 +107,25 @@ impl Piece {
 }
 
 impl Label {
-    fn apply_to(&self, image: &mut Image, id: EntryId, place: Option<Place>) -> Result<()> {
+    fn apply_to(&self, image: &mut Image, id: EntryId, value: Option<SymbolValue>) -> Result<()> {
         let entry = &mut image.entries[id];
-        if let Some(place) = place {
+        if let Some(value) = value {
             // Two pieces of assembly may each give a name to a number.
-            if entry.place != Place::Undefined
-                && !matches!((entry.place, place), (Place::Absolute(_), Place::Absolute(_)))
+            if entry.value != SymbolValue::Undefined
+                && !matches!((entry.value, value), (SymbolValue::Absolute(_), SymbolValue::Absolute(_)))
             {
                 return Err(Error::invalid(format!(
                     "assembly defines `{}`, which is already defined",
                     entry.display_name()
                 )));
             }
-            let stated_elsewhere = entry.listed || matches!(place, Place::Common { .. });
+            let stated_elsewhere = entry.listed || matches!(value, SymbolValue::Common { .. });
             if !stated_elsewhere {
                 entry.binding = elf::STB_LOCAL;
             }
-            entry.place = place;
+            entry.value = value;
             entry.listed = !self.name.is_empty() && !self.name.starts_with(b".L");
-            if matches!(place, Place::In(section, _) if image.sections[section].shape.has(elf::SHF_TLS)) {
+            if matches!(value, SymbolValue::In(section, _) if image.sections[section].shape.has(elf::SHF_TLS)) {
                 entry.kind = elf::STT_TLS;
             }
         }
@@ -147,9 +149,9 @@ pub(super) fn resolve_aliases(image: &mut Image, aliases: &[Alias]) {
         if is_version {
             entry.binding = target.binding;
         }
-        match target.place {
-            Place::In(section, start) => {
-                entry.place = Place::In(section, start.wrapping_add_signed(offset));
+        match target.value {
+            SymbolValue::In(section, start) => {
+                entry.value = SymbolValue::In(section, start.wrapping_add_signed(offset));
                 if entry.kind == elf::STT_NOTYPE {
                     (entry.kind, entry.size) = (target.kind, target.size);
                 }

@@ -77,7 +77,7 @@ pub(crate) struct Fixup {
 #[derive(Clone, Debug)]
 pub(crate) struct Entry<'a> {
     pub name: Cow<'a, [u8]>,
-    pub place: Place,
+    pub value: SymbolValue,
     pub size: u64,
     pub kind: elf::SymbolType,
     pub binding: elf::SymbolBind,
@@ -86,8 +86,9 @@ pub(crate) struct Entry<'a> {
     pub listed: bool,
 }
 
+/// What a symbol stands for.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Place {
+pub(crate) enum SymbolValue {
     Undefined,
     In(SectionId, u64),
     Absolute(u64),
@@ -148,10 +149,10 @@ impl Section {
 
 impl<'a> Entry<'a> {
     /// A local entry that the file lists only if it must.
-    pub fn new(name: impl Into<Cow<'a, [u8]>>, place: Place) -> Entry<'a> {
+    pub fn new(name: impl Into<Cow<'a, [u8]>>, value: SymbolValue) -> Entry<'a> {
         Entry {
             name: name.into(),
-            place,
+            value,
             size: 0,
             kind: elf::STT_NOTYPE,
             binding: elf::STB_LOCAL,
@@ -185,7 +186,7 @@ impl<'a> Image<'a> {
     ) -> SectionId {
         let id = *self.sections_by_name.entry((name.to_vec(), group, link)).or_insert_with(|| {
             let id = SectionId(self.sections.len() as u32);
-            let start = self.entries.push(Entry { kind: elf::STT_SECTION, ..Entry::new(&[], Place::In(id, 0)) });
+            let start = self.entries.push(Entry { kind: elf::STT_SECTION, ..Entry::new(&[], SymbolValue::In(id, 0)) });
             self.sections.push(Section {
                 name: name.to_vec(),
                 shape,
@@ -218,19 +219,19 @@ impl<'a> Image<'a> {
     /// The entry of this name, which is undefined and global if it is new.
     pub fn named(&mut self, name: &[u8]) -> EntryId {
         self.find(name).unwrap_or_else(|| {
-            self.add_named(Entry { binding: elf::STB_GLOBAL, ..Entry::new(name.to_vec(), Place::Undefined) })
+            self.add_named(Entry { binding: elf::STB_GLOBAL, ..Entry::new(name.to_vec(), SymbolValue::Undefined) })
         })
     }
 
     /// A nameless entry for a position.
     pub fn mark(&mut self, section: SectionId, offset: u64) -> EntryId {
-        self.entries.push(Entry::new(&[], Place::In(section, offset)))
+        self.entries.push(Entry::new(&[], SymbolValue::In(section, offset)))
     }
 
     /// The section and offset of an entry that has them.
     pub fn position(&self, entry: impl Into<EntryId>) -> Option<(SectionId, u64)> {
-        match self.entries[entry.into()].place {
-            Place::In(section, offset) => Some((section, offset)),
+        match self.entries[entry.into()].value {
+            SymbolValue::In(section, offset) => Some((section, offset)),
             _ => None,
         }
     }

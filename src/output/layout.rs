@@ -9,7 +9,7 @@ use object::elf;
 
 use super::Format;
 use super::fragment::{Site, resolve_aliases};
-use super::{Class, Entry, EntryId, Fixup, Group, GroupId, Image, Link, Place, SectionId, dwarf, notes, unwind};
+use super::{Class, Entry, EntryId, Fixup, Group, GroupId, Image, Link, SectionId, SymbolValue, dwarf, notes, unwind};
 use crate::asm::Shape;
 use crate::ir::hash::Map;
 use crate::ir::{Address, Attributes, Initializer, Linkage, Module, Origin, Symbol, SymbolId, SymbolKind, Visibility};
@@ -24,6 +24,8 @@ pub(super) struct Layout<'a> {
     pub target: &'a dyn Format,
     pub options: &'a Options,
     pub image: Image<'a>,
+    /// Whether a system linker will read the image, and not the JIT or a loader.
+    is_linked: bool,
     /// The sections that definitions share.
     common_sections: Map<Class, SectionId>,
     pool: Map<&'a [u8], EntryId>,
@@ -45,6 +47,7 @@ pub(super) fn image<'a>(
         target,
         options,
         image: Image::default(),
+        is_linked: target.conventions().system_linker && !options.jit,
         common_sections: Map::default(),
         pool: Map::default(),
         local_names: Map::default(),
@@ -68,10 +71,10 @@ pub(super) fn image<'a>(
         }
     }
     for (&symbol, &local) in &layout.local_names {
-        layout.image.entries[local].place = layout.image.entries[symbol.into()].place;
+        layout.image.entries[local].value = layout.image.entries[symbol.into()].value;
     }
     unwind::describe_functions(&mut layout, codes)?;
-    if target.conventions().system_linker && !options.jit {
+    if layout.is_linked {
         layout.add_stack_maps(codes)?;
         notes::add_sections(module, &mut layout.image)?;
         dwarf::add_sections(&mut layout, codes)?;
@@ -115,8 +118,9 @@ fn declaration(symbol: &Symbol) -> Entry<'_> {
     };
     let kind = if symbol.tls.is_some() { elf::STT_TLS } else { elf::STT_NOTYPE };
     // A block of a function that is not emitted still has an address that is not null.
-    let place = if matches!(symbol.kind, SymbolKind::Label { .. }) { Place::Absolute(1) } else { Place::Undefined };
-    Entry { binding, visibility, kind, ..Entry::new(entry_name(symbol), place) }
+    let value =
+        if matches!(symbol.kind, SymbolKind::Label { .. }) { SymbolValue::Absolute(1) } else { SymbolValue::Undefined };
+    Entry { binding, visibility, kind, ..Entry::new(entry_name(symbol), value) }
 }
 
 impl<'a> Layout<'a> {
@@ -127,15 +131,16 @@ impl<'a> Layout<'a> {
         for comdat in &self.module.comdats.items {
             let signature = self.image.find(&comdat.name);
             let signature =
-                signature.unwrap_or_else(|| self.image.add_named(Entry::new(&*comdat.name, Place::Undefined)));
+                signature.unwrap_or_else(|| self.image.add_named(Entry::new(&*comdat.name, SymbolValue::Undefined)));
             self.image.groups.push(Group { signature, deduplicate: comdat.deduplicate });
         }
     }
 
-    fn define(&mut self, id: SymbolId, place: Place, size: u64, kind: elf::SymbolType) {
+    fn define(&mut self, id: SymbolId, value: SymbolValue, size: u64, kind: elf::SymbolType) {
         let symbol = &self.module.symbols[id];
         let entry = &mut self.image.entries[id.into()];
-        (entry.place, entry.size) = (place, size);
+        entry.value = value;
+        entry.size = size;
         entry.kind = if symbol.tls.is_some() { elf::STT_TLS } else { kind };
         entry.listed = symbol.linkage != Linkage::Private;
     }
@@ -166,9 +171,11 @@ impl<'a> Layout<'a> {
         let symbol = &self.module.symbols[id];
         let mut class = self.target.section_class(symbol, usual);
         let chosen = symbol.section.as_deref().or_else(|| class.chosen_by_pragma(symbol));
-        let is_linked = self.target.conventions().system_linker && !self.options.jit;
-        let is_retained = symbol.used && !symbol.linker_may_drop && is_linked;
-        let link = symbol.associated.filter(|_| is_linked).map(|associated| Link(associated.symbol.map(Into::into)));
+        let is_retained = symbol.used && !symbol.linker_may_drop && self.is_linked;
+        let link = match symbol.associated {
+            Some(associated) if self.is_linked => Some(Link(associated.symbol.map(Into::into))),
+            _ => None,
+        };
         if chosen.is_none() && link.is_none() && !is_retained && symbol.excluded.is_none() {
             return self.section_with(id, class);
         }
@@ -179,7 +186,7 @@ impl<'a> Layout<'a> {
         let name = chosen.map_or_else(|| [&class.name()[..], b".", &symbol.name].concat(), Vec::from);
         let mut shape = Shape::by_name(&name).unwrap_or(class.shape());
         shape.flags.0 |= class.shape().flags.0;
-        if symbol.excluded.is_some() && is_linked {
+        if symbol.excluded.is_some() && self.is_linked {
             shape.flags = elf::SHF_EXCLUDE;
         } else if is_retained {
             shape.flags.0 |= elf::SHF_GNU_RETAIN.0;
@@ -193,10 +200,7 @@ impl<'a> Layout<'a> {
     /// the name. `dso_local` says that this one will do, so the reference goes to a local name for the same place.
     fn direct_entry(&mut self, id: SymbolId) -> EntryId {
         let symbol = &self.module.symbols[id];
-        let may_be_shared = self.options.relocation_model == RelocationModel::Pic
-            && !self.module.pie
-            && !self.options.jit
-            && self.target.conventions().system_linker;
+        let may_be_shared = self.options.relocation_model == RelocationModel::Pic && !self.module.pie && self.is_linked;
         let is_exported = symbol.linkage == Linkage::External && symbol.visibility == Visibility::Default;
         // The linker may drop this copy of a COMDAT, and a local name would go with it.
         let is_final = symbol.is_defined()
@@ -206,7 +210,7 @@ impl<'a> Layout<'a> {
             return id.into();
         }
         let name = || [b".L", &*symbol.name, b"$local"].concat();
-        *self.local_names.entry(id).or_insert_with(|| self.image.add_named(Entry::new(name(), Place::Undefined)))
+        *self.local_names.entry(id).or_insert_with(|| self.image.add_named(Entry::new(name(), SymbolValue::Undefined)))
     }
 
     /// Adds an aligned address to a section, and gives its offset.
@@ -237,13 +241,13 @@ impl<'a> Layout<'a> {
             // The list must not keep alive a function that nothing else needs.
             let link = (!self.options.jit).then(|| Link(Some(self.image.sections[section].start)));
             let group = self.group_of(code.symbol);
-            let list = self.image.linked_section(site.list.as_bytes(), Class::Data.shape(), group, link);
+            let list = self.image.linked_section(site.list.as_bytes(), Shape::DATA, group, link);
             let nops = self.image.mark(section, start.wrapping_add_signed(site.offset));
             self.append_pointer(list, nops)?;
         }
-        self.define(code.symbol, Place::In(section, start), size, elf::STT_FUNC);
+        self.define(code.symbol, SymbolValue::In(section, start), size, elf::STT_FUNC);
         for &(label, offset) in &code.labels {
-            self.image.entries[label.into()].place = Place::In(section, start + u64::from(offset));
+            self.image.entries[label.into()].value = SymbolValue::In(section, start + u64::from(offset));
         }
         let mut tables = Vec::new();
         for targets in &code.jump_tables {
@@ -303,7 +307,7 @@ impl<'a> Layout<'a> {
         }
         let align_log2 = symbol.align_log2.unwrap_or(0);
         if symbol.linkage == Linkage::Common && symbol.tls.is_none() && !self.options.jit {
-            self.define(id, Place::Common { align_log2 }, size.max(1), elf::STT_OBJECT);
+            self.define(id, SymbolValue::Common { align_log2 }, size.max(1), elf::STT_OBJECT);
             return Ok(());
         }
         let section = self.section_of(id, Class::of_variable(symbol, size, constant, contents, self.options));
@@ -317,7 +321,7 @@ impl<'a> Layout<'a> {
             }
             self.addresses.push((section, start, id, &contents.addresses));
         }
-        self.define(id, Place::In(section, start), size, elf::STT_OBJECT);
+        self.define(id, SymbolValue::In(section, start), size, elf::STT_OBJECT);
         Ok(())
     }
 
@@ -330,7 +334,7 @@ impl<'a> Layout<'a> {
                 DEFAULT_PRIORITY => array.to_owned(),
                 priority => format!("{array}.{priority:05}"),
             };
-            let shape = Shape::by_name(array.as_bytes()).unwrap_or(Class::Data.shape());
+            let shape = Shape::by_name(array.as_bytes()).unwrap_or(Shape::DATA);
             let group = initializer.key.and_then(|key| self.group_of(key));
             let section = self.image.section(name.as_bytes(), shape, group);
             self.append_pointer(section, initializer.function.into())?;
@@ -366,7 +370,7 @@ impl<'a> Layout<'a> {
                     Some(_) if target.kind == elf::STT_FUNC && offset == 0 => (target.kind, target.size),
                     Some(size) => (target.kind, size),
                 };
-                self.define(id, Place::In(section, start.wrapping_add_signed(offset)), size, kind);
+                self.define(id, SymbolValue::In(section, start.wrapping_add_signed(offset)), size, kind);
             }
         }
         Ok(())
@@ -379,7 +383,7 @@ impl<'a> Layout<'a> {
             return Ok(());
         }
         let (table, kind) = (gc::encode(&maps), data_relocation(self.target, 8, false)?);
-        let section = self.image.section(b".llvm_stackmaps", Class::Data.shape(), None);
+        let section = self.image.section(b".llvm_stackmaps", Shape::DATA, None);
         let start = self.image.sections[section].append(&table.bytes, table.bytes.len() as u64, 3)?;
         let fixup = |&(offset, function): &(u64, SymbolId)| Fixup {
             offset: start + offset,
@@ -391,7 +395,7 @@ impl<'a> Layout<'a> {
         // A module that reads its own table has declared the name already.
         let name = self.image.named(b"__LLVM_StackMaps");
         let entry = &mut self.image.entries[name];
-        (entry.place, entry.binding, entry.listed) = (Place::In(section, start), elf::STB_LOCAL, true);
+        (entry.value, entry.binding, entry.listed) = (SymbolValue::In(section, start), elf::STB_LOCAL, true);
         Ok(())
     }
 

@@ -13,7 +13,7 @@ use object::elf;
 
 use super::Format;
 use super::unwind::{Frame, INDIRECT, RELATIVE};
-use super::{Entry, EntryId, Fixup, Image, Link, Place, Section, SectionId};
+use super::{Entry, EntryId, Fixup, Image, Link, Section, SectionId, SymbolValue};
 use crate::asm::{FLAG_LETTERS, TYPE_NAMES};
 use crate::ir::Arena;
 use crate::{Error, Result};
@@ -52,7 +52,7 @@ pub(super) fn write(mut image: Image, source_name: Option<&str>, target: &dyn Fo
     let mut starts: Arena<SectionId, Vec<u64>> =
         image.sections.items.iter().map(|section| vec![0, section.size()]).collect();
     for entry in image.entries.items.iter().filter(|entry| !entry.name.is_empty()) {
-        if let Place::In(section, offset) = entry.place {
+        if let SymbolValue::In(section, offset) = entry.value {
             let bounds = [offset, offset.saturating_add(entry.size)];
             starts[section].extend(bounds.into_iter().filter(|&bound| bound < image.sections[section].size()));
         }
@@ -80,17 +80,17 @@ pub(super) fn write(mut image: Image, source_name: Option<&str>, target: &dyn Fo
         image.entries.iter().filter(|&(id, entry)| !entry.name.is_empty() && (entry.listed || listing.used[id]))
     {
         let (name, attributes) = (&listing.names[id], attributes(entry, &listing.names[id]));
-        match entry.place {
-            Place::In(section, offset) => {
+        match entry.value {
+            SymbolValue::In(section, offset) => {
                 marks[section].push((offset, Rank::Symbol, format!("{attributes}{name}")));
                 if entry.size != 0 {
                     let end = offset.saturating_add(entry.size).min(image.sections[section].size());
                     marks[section].push((end, Rank::Closing, format!(".size\t{name}, {}", entry.size)));
                 }
             }
-            Place::Undefined => trailer += &attributes,
-            Place::Absolute(value) => trailer += &format!("{attributes}\t.set\t{name}, {value}\n"),
-            Place::Common { align_log2 } => {
+            SymbolValue::Undefined => trailer += &attributes,
+            SymbolValue::Absolute(value) => trailer += &format!("{attributes}\t.set\t{name}, {value}\n"),
+            SymbolValue::Common { align_log2 } => {
                 trailer += &format!("{attributes}\t.comm\t{name}, {}, {}\n", entry.size, 1u64 << align_log2)
             }
         }
@@ -170,7 +170,7 @@ fn is_plain_name(name: &[u8]) -> bool {
 fn attributes(entry: &Entry, name: &str) -> String {
     let binding = match entry.binding {
         elf::STB_WEAK => Some(".weak"),
-        elf::STB_GLOBAL if entry.listed && !matches!(entry.place, Place::Common { .. }) => Some(".globl"),
+        elf::STB_GLOBAL if entry.listed && !matches!(entry.value, SymbolValue::Common { .. }) => Some(".globl"),
         _ => None,
     };
     let visibility = match entry.visibility {

@@ -12,7 +12,7 @@ use object::elf;
 
 use super::Format;
 use super::layout::{Layout, data_relocation};
-use super::{Class, Entry, EntryId, Fixup, Group, Image, Place, SectionId, exceptions};
+use super::{Class, Entry, EntryId, Fixup, Group, Image, SectionId, SymbolValue, exceptions};
 use crate::asm::{Piece, Step, Steps};
 use crate::ir::{Attributes, Entity, SymbolId};
 use crate::machine::Code;
@@ -207,7 +207,7 @@ fn personality_cell(layout: &mut Layout, personality: SymbolId) -> Result<EntryI
     let name = [b"DW.ref.", &*symbol.name].concat();
     let section_name = [b".data.", &name[..]].concat();
     let cell =
-        layout.image.entries.push(Entry { kind: elf::STT_OBJECT, size: 8, ..Entry::new(name, Place::Undefined) });
+        layout.image.entries.push(Entry { kind: elf::STT_OBJECT, size: 8, ..Entry::new(name, SymbolValue::Undefined) });
     let section = if symbol.is_local() || layout.options.jit {
         layout.common_section(Class::Relocated)
     } else {
@@ -216,6 +216,6 @@ fn personality_cell(layout: &mut Layout, personality: SymbolId) -> Result<EntryI
         let group = layout.image.groups.push(Group { signature: cell, deduplicate: true });
         layout.image.section(&section_name, Class::Data.shape(), Some(group))
     };
-    layout.image.entries[cell].place = Place::In(section, layout.append_pointer(section, personality.into())?);
+    layout.image.entries[cell].value = SymbolValue::In(section, layout.append_pointer(section, personality.into())?);
     Ok(cell)
 }

@@ -51,9 +51,6 @@ impl<'a> Reader<'a> {
 
     fn named_metadata(&mut self) -> Result<()> {
         let name = self.lex.name(b'!')?.to_string();
-        if vocabulary::state(Kind::NamedMetadata, name.as_bytes()) == Some(State::Refused) {
-            return Err(Error::unsupported(format!("`!{name}` is not supported")));
-        }
         b"=!{".iter().try_for_each(|&byte| self.lex.expect(byte))?;
         let (mut nodes, mut first) = (Vec::new(), true);
         while self.lex.more(&mut first, b'}')? {
@@ -77,10 +74,7 @@ impl<'a> Reader<'a> {
         if let Some(id) = self.node_number()? {
             return Ok(id);
         }
-        let at = self.lex.at;
-        let text @ [b'!', .., b')' | b'}'] = self.lex.skip_group()? else {
-            return Err(self.lex.invalid_at(at, "expected a metadata node"));
-        };
+        let text = self.node_in_place()?;
         let id = self.spare_node.unwrap_or_else(|| {
             let numbers = memchr::memchr_iter(b'!', self.lex.text).filter_map(|at| Lexer { at, ..self.lex }.digits(1));
             let taken = numbers.map(|(number, _)| number).filter(|&number| number <= self.highest_node_number());
@@ -172,10 +166,15 @@ impl<'a> Reader<'a> {
         match self.node_number()? {
             Some(id) if self.module.metadata.text(id).is_empty() => Err(self.undefined_node(at, id)),
             Some(id) => Ok(id),
-            None => match self.lex.skip_group()? {
-                text @ [b'!', .., b')' | b'}'] => Ok(self.module.metadata.add(text)),
-                _ => Err(self.lex.invalid_at(at, "expected a metadata node")),
-            },
+            None => self.node_in_place().map(|text| self.module.metadata.add(text)),
+        }
+    }
+
+    fn node_in_place(&mut self) -> Result<&'a [u8]> {
+        let at = self.lex.at;
+        match self.lex.skip_group()? {
+            text @ [b'!', .., b')' | b'}'] => Ok(text),
+            _ => Err(self.lex.invalid_at(at, "expected a metadata node")),
         }
     }
 }

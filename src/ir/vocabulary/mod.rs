@@ -73,14 +73,14 @@ fn entries() -> impl Iterator<Item = (Kind, &'static str, State)> {
 
 struct Index {
     whole: Map<(Kind, &'static [u8]), State>,
-    prefixes: Vec<(Kind, &'static [u8], State)>,
+    prefixes: Map<Kind, Vec<(&'static [u8], State)>>,
 }
 
 static INDEX: LazyLock<Index> = LazyLock::new(|| {
-    let mut index = Index { whole: Map::default(), prefixes: Vec::new() };
+    let mut index = Index { whole: Map::default(), prefixes: Map::default() };
     for (kind, name, state) in entries() {
         match name.strip_suffix('*') {
-            Some(prefix) => index.prefixes.push((kind, prefix.as_bytes(), state)),
+            Some(prefix) => index.prefixes.entry(kind).or_default().push((prefix.as_bytes(), state)),
             None => drop(index.whole.insert((kind, name.as_bytes()), state)),
         }
     }
@@ -90,7 +90,7 @@ static INDEX: LazyLock<Index> = LazyLock::new(|| {
 /// `None` for a name that LLVM does not know.
 pub(crate) fn state(kind: Kind, name: &[u8]) -> Option<State> {
     let index: &Index = &INDEX;
-    let by_prefix = || index.prefixes.iter().find(|&&(known, prefix, _)| known == kind && name.starts_with(prefix));
+    let by_prefix = || index.prefixes.get(&kind)?.iter().find(|(prefix, _)| name.starts_with(prefix));
     index.whole.get(&(kind, name)).copied().or_else(|| by_prefix().map(|&(.., state)| state))
 }
 

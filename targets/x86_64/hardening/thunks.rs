@@ -2,7 +2,7 @@
 
 use super::super::X86;
 use super::super::assembler::{Syntax, assemble};
-use crate::output::{Image, Place};
+use crate::output::{Image, SymbolValue};
 use crate::{Options, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,7 +46,7 @@ const FENCE: &str = "
 pub(crate) fn define(image: &mut Image, options: &Options) -> Result<()> {
     for (thunk, body) in [(Thunk::Retpoline, RETPOLINE), (Thunk::Fence, FENCE)] {
         let name = thunk.name();
-        if image.find(name.as_bytes()).is_none_or(|entry| image.entries[entry].place != Place::Undefined) {
+        if image.find(name.as_bytes()).is_none_or(|entry| image.entries[entry].value != SymbolValue::Undefined) {
             continue;
         }
         // In the JIT, a name that units share is reached through a stub, which is an indirect jump.
