@@ -18,6 +18,7 @@
 // Shared code has parts that only one target, the reader or the JIT uses. A build with all of them finds what is dead.
 #![cfg_attr(not(all(feature = "bpf", feature = "jit", feature = "reader")), allow(dead_code, unused_imports))]
 
+mod analysis;
 mod asm;
 #[cfg(feature = "bpf")]
 #[path = "../targets/bpf/api/mod.rs"]

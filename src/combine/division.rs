@@ -6,7 +6,8 @@
 use egg::Id;
 
 use super::RuleKinds;
-use super::graph::{Graph, Node, word};
+use super::graph::Graph;
+use super::language::{Node, word};
 use super::ledger::{SDIV_CONSTANT, UDIV_CONSTANT};
 use crate::ir::{Op, Type};
 

@@ -1,32 +1,34 @@
 //! Extraction: which form of a class is to stand in place of some instructions.
 //!
-//! A class may hold forms from other paths, so each is drafted for the place at hand: from values that are available
+//! A class may hold forms from other paths, so each is drafted for the point at hand: from values that are available
 //! there, with legal operations, trapping only as the input did, and writing only bytes that the input wrote. A draft
 //! is priced against the program as it is. It pays for what it adds and is credited with all that would die, which is
 //! where a rule's "has one use" went.
+//!
+//! `--trace extract` shows each draft with its price.
 
 use egg::{Id, Language};
+use log::trace;
 use smallvec::SmallVec;
 
 use super::RuleKinds;
-use super::graph::Node;
+use super::language::Node;
 use super::ledger::SHARE_VALUE;
-use super::program::{Combiner, Place, Spot};
-use crate::dag::{self, Address, Location};
+use super::program::{Point, Program, Undo};
+use crate::analysis::{Address, Location};
+use crate::ir::verify::op_name;
 use crate::ir::{Access, Op, Origin, Promises, Type, Value};
 
-/// How many classes one draft may visit, and how many counts one change may follow.
+const TRACE: &str = "chainsel::extract";
+
+/// How many classes one draft may visit. A class can hold a form that leads back to itself, so this also ends cycles.
 const MAX_VISITS: u32 = 48;
-const MAX_COUNTED: usize = 96;
 /// How many of an instruction's operands, and theirs, count as near it.
-const MAX_CONE: usize = 16;
+const MAX_NEAR: usize = 16;
 /// What it costs to keep a value in a register over a call, and over more than `FAR` positions.
 const CALL_PENALTY: i32 = 9;
 const DISTANCE_PENALTY: i32 = 5;
 const FAR: u32 = 160;
-
-/// Use counts as they were.
-type Undo = SmallVec<[(Value, u32); 32]>;
 
 /// What the stores of a draft may do.
 #[derive(Clone, Copy)]
@@ -38,182 +40,236 @@ pub(super) struct Window {
     pub access: Access,
 }
 
-struct Draft<'o> {
-    /// What is to be replaced. It takes the place of the last.
-    old: &'o [Value],
-    place: Place,
-    origin: Origin,
-    window: Option<Window>,
-    visits: u32,
-    made: SmallVec<[(Id, Value); 8]>,
-    borrowed: SmallVec<[Value; 8]>,
+/// Replaces a value with the cheapest form of a class other than `own`, if that pays. Gives the new value.
+pub(super) fn replace_value(program: &mut Program, class: Id, old: Value, own: Option<Node>) -> Option<Value> {
+    let draft = Extractor::new(program, &[old], None).cheapest(class, own)?;
+    let new = draft.result?;
+    // To take a value from elsewhere and make nothing is value numbering, which has a name of its own.
+    let is_shared = draft.made.is_empty()
+        && !is_near(program, new)
+        && program.function[old].op.is_pure()
+        && !program.function[new].op.is_leaf();
+    if is_shared && !program.graph.ledger.fire(SHARE_VALUE, RuleKinds::empty()) {
+        return None;
+    }
+    // A promise holds only for the users that the input gave it. So a value that gains users keeps only those that the
+    // old one made of the same operation.
+    let is_same_op = program.function[new].op == program.function[old].op;
+    let kept = if is_same_op { program.function[old].promises } else { Promises::empty() };
+    for &value in &draft.borrowed {
+        if !is_near(program, value) {
+            program.function[value].promises &= if value == new { kept } else { Promises::empty() };
+        }
+    }
+    if draft.made.last().is_some_and(|&(_, made)| made == new) {
+        program.function[new].promises = kept & Promises::UNPREDICTABLE;
+    }
+    draft.accept(program);
+    program.remove(old, Some(new));
+    Some(new)
 }
 
-impl Combiner<'_, '_, '_> {
-    /// Replaces a value with the cheapest form of a class other than `own`, if that pays. Gives the new value.
-    pub fn extract(&mut self, class: Id, old: Value, own: Option<Node>) -> Option<Value> {
-        let olds = [old];
-        let (draft, Some(new)) = self.cheapest(class, &olds, own, None)? else { return None };
-        let is_shared = draft.made.is_empty() && !self.is_near(new) && self.function[old].op.is_pure();
-        if is_shared && !self.function[new].op.is_leaf() && !self.graph.ledger.fire(SHARE_VALUE, RuleKinds::empty()) {
-            return None;
+/// Replaces stores with the cheapest way from the window's state to `class`, if that pays.
+pub(super) fn replace_stores(
+    program: &mut Program,
+    class: Id,
+    old: &[Value],
+    own: Option<Node>,
+    window: Window,
+) -> bool {
+    let Some(draft) = Extractor::new(program, old, Some(window)).cheapest(class, own) else { return false };
+    for &value in &draft.borrowed {
+        if !is_near(program, value) {
+            program.function[value].promises = Promises::empty();
         }
-        // A promise holds only for the users that the input gave it.
-        let kept = if self.function[new].op == self.function[old].op {
-            self.function[old].promises
-        } else {
-            Promises::empty()
-        };
-        for &value in &draft.borrowed {
-            if !self.is_near(value) {
-                self.function[value].promises &= if value == new { kept } else { Promises::empty() };
-            }
-        }
-        if draft.made.last().is_some_and(|&(_, made)| made == new) {
-            self.function[new].promises = kept & Promises::UNPREDICTABLE;
-        }
-        self.accept(&draft.made);
-        self.remove(old, Some(new));
-        Some(new)
     }
+    draft.accept(program);
+    // The new uses are counted first, so that an operand of both old and new stores never seems to die.
+    program.count(&draft.operands_of_stores(program), 1, None);
+    old.iter().for_each(|&store| program.remove(store, None));
+    true
+}
 
-    /// Replaces stores with the cheapest way from the window's state to `class`, if that pays.
-    pub fn extract_state(&mut self, class: Id, old: &[Value], own: Option<Node>, window: Window) -> bool {
-        let Some((draft, _)) = self.cheapest(class, old, own, Some(window)) else { return false };
-        for &value in &draft.borrowed {
-            if !self.is_near(value) {
-                self.function[value].promises = Promises::empty();
-            }
-        }
-        self.accept(&draft.made);
-        let operands = self.operands_of_stores(&draft.made);
-        self.count(&operands, 1, None);
-        old.iter().for_each(|&store| self.remove(store, None));
-        true
-    }
+/// Computes a class just before `anchor`, from what is near that. It stays dead unless something comes to use it.
+pub(super) fn compute_before(program: &mut Program, class: Id, anchor: Value) -> Option<Value> {
+    let mut draft = Draft::default();
+    let value = Extractor::new(program, &[anchor], None).draft_value(&mut draft, class)?;
+    draft.accept(program);
+    Some(value)
+}
 
-    /// Computes a class just before `anchor`, from what is near that. It stays dead unless something comes to use it.
-    pub fn compute_before(&mut self, class: Id, anchor: Value) -> Option<Value> {
-        let old = [anchor];
-        let mut draft = self.start(&old, None);
-        let value = self.draft_value(&mut draft, class)?;
-        self.accept(&draft.made);
-        Some(value)
-    }
+/// Whether a value is in the operand tree of what the latest extraction was to replace. Such a value is live there
+/// anyway, so to use it costs no register.
+fn is_near(program: &Program, value: Value) -> bool {
+    program.values[value].near_in == program.extractions
+}
 
-    fn accept(&mut self, made: &[(Id, Value)]) {
-        for &(class, value) in made {
-            self.inserted.push(value);
-            self.has_shuffles |= matches!(self.function[value].op, Op::Shuffle(_));
-            if self.function[value].ty != Type::VOID {
-                self.stand_for(class, value);
+/// One way to compute a class. Its instructions exist, but are in no block and count as no use until it is accepted.
+#[derive(Default)]
+struct Draft {
+    /// Each after its operands.
+    made: SmallVec<[(Id, Value); 8]>,
+    /// The values of the program that it uses.
+    borrowed: SmallVec<[Value; 8]>,
+    /// `None` for a draft of stores.
+    result: Option<Value>,
+    visits: u32,
+}
+
+impl Draft {
+    fn accept(&self, program: &mut Program) {
+        for &(class, value) in &self.made {
+            program.inserted.push(value);
+            if program.function[value].ty != Type::VOID {
+                program.stand_for(class, value);
             }
         }
     }
 
-    fn is_near(&self, value: Value) -> bool {
-        self.spots[value].cone == self.extractions
+    fn stores(&self, program: &Program) -> impl Iterator<Item = Value> {
+        self.made.iter().map(|&(_, value)| value).filter(|&value| program.function[value].ty == Type::VOID)
     }
 
-    /// An empty draft. The operands of what it replaces come to stand for their classes.
-    fn start<'o>(&mut self, old: &'o [Value], window: Option<Window>) -> Draft<'o> {
-        self.extractions += 1;
+    fn operands_of_stores(&self, program: &Program) -> SmallVec<[Value; 8]> {
+        self.stores(program).flat_map(|store| program.function[store].args.iter().copied()).collect()
+    }
+}
+
+/// Drafts and prices the forms of a class, for one point of the program.
+struct Extractor<'e, 'a> {
+    program: &'e mut Program<'a>,
+    /// What is to be replaced. A draft takes the place of the last.
+    old: &'e [Value],
+    point: Point,
+    origin: Origin,
+    window: Option<Window>,
+}
+
+impl<'e, 'a> Extractor<'e, 'a> {
+    fn new(program: &'e mut Program<'a>, old: &'e [Value], window: Option<Window>) -> Self {
         let last = old[old.len() - 1];
-        let place = self.spots[last].place.before();
-        let mut cone: SmallVec<[Value; MAX_CONE]> = SmallVec::new();
-        old.iter().for_each(|&value| cone.extend(self.function[value].args.iter().copied()));
+        let point = program.values[last].point.before();
+        program.extractions += 1;
+        // A class remembers one value, which may be from another path. So the operand tree is walked breadth first,
+        // and each value in it comes to stand for its class.
+        let mut near: SmallVec<[Value; MAX_NEAR]> = SmallVec::new();
+        old.iter().for_each(|&value| near.extend(program.function[value].args.iter().copied()));
         let mut next = 0;
-        while let Some(&value) = cone.get(next) {
+        while let Some(&value) = near.get(next) {
             next += 1;
-            let (spot, inst) = (&mut self.spots[value], &self.function[value]);
-            if std::mem::replace(&mut spot.cone, self.extractions) == self.extractions {
+            let info = &mut program.values[value];
+            if std::mem::replace(&mut info.near_in, program.extractions) == program.extractions {
                 continue;
             }
-            if let Some(class) = spot.class {
-                self.graph.set_value(class, value);
+            if let Some(class) = info.class {
+                program.graph.set_value(class, value);
             }
-            if cone.len() < MAX_CONE && spot.place.era == place.era && inst.op.is_pure() {
-                cone.extend(inst.args.iter().copied());
+            // The operands of what was computed before a call did not have to outlive that call.
+            let inst = &program.function[value];
+            if near.len() < MAX_NEAR && info.point.call_region == point.call_region && inst.op.is_pure() {
+                near.extend(inst.args.iter().copied());
             }
         }
-        let origin = self.function[last].origin;
-        Draft { old, place, origin, window, visits: 0, made: SmallVec::new(), borrowed: SmallVec::new() }
+        Extractor { origin: program.function[last].origin, program, old, point, window }
     }
 
-    fn cheapest<'o>(
-        &mut self,
-        class: Id,
-        old: &'o [Value],
-        own: Option<Node>,
-        window: Option<Window>,
-    ) -> Option<(Draft<'o>, Option<Value>)> {
-        let empty = self.start(old, window);
-        let forms: SmallVec<[Node; 4]> = self.graph.forms(class).filter(|&form| Some(form) != own).collect();
+    /// The best draft, if it costs no more than what is there.
+    fn cheapest(&mut self, class: Id, own: Option<Node>) -> Option<Draft> {
+        let forms: SmallVec<[Node; 4]> = self.program.graph.forms(class).filter(|&form| Some(form) != own).collect();
         let mut best = None;
+        let mut price_to_beat = 1;
         // The first candidate is to make nothing.
         for form in std::iter::once(None).chain(forms.into_iter().map(Some)) {
-            let mut draft = Draft { made: SmallVec::new(), borrowed: SmallVec::new(), ..empty };
-            let result = match (form, window) {
-                (None, None) => self.borrow(&mut draft, class).map(Some),
-                (None, Some(window)) => (self.graph.find(class) == self.graph.find(window.state)).then_some(None),
-                (Some(form), None) => self.draft_form(&mut draft, class, form).map(Some),
-                (Some(form), Some(_)) => self.draft_store(&mut draft, class, form).map(|()| None),
+            let Some(draft) = self.draft(class, form) else {
+                if let Some(form) = form {
+                    trace!(target: TRACE, "{}: `{}` cannot be made here", self.subject(), op_name(form.op));
+                }
+                continue;
             };
-            let Some(result) = result else { continue };
-            let price = self.price(&draft, result);
-            if price < best.as_ref().map_or(1, |(least, _, _)| *least) {
-                let is_free = draft.made.is_empty() && price < 0;
-                best = Some((price, draft, result));
-                if is_free {
+            let price = self.price(&draft);
+            trace!(target: TRACE, "{}: {} changes the cost by {price}", self.subject(), self.describe(&draft));
+            if price < price_to_beat {
+                // No form can do better than to gain something and make nothing.
+                let is_unbeatable = draft.made.is_empty() && price < 0;
+                price_to_beat = price;
+                best = Some(draft);
+                if is_unbeatable {
                     break;
                 }
             }
         }
-        best.map(|(_, draft, result)| (draft, result))
+        best.inspect(|draft| trace!(target: TRACE, "{}: takes {}", self.subject(), self.describe(draft)))
+    }
+
+    fn draft(&mut self, class: Id, form: Option<Node>) -> Option<Draft> {
+        let mut draft = Draft::default();
+        match (form, self.window) {
+            (None, None) => draft.result = Some(self.borrow(&mut draft, class)?),
+            (Some(form), None) => draft.result = Some(self.draft_form(&mut draft, class, form)?),
+            // No store at all will do if memory is to end as it starts.
+            (None, Some(window)) if self.program.graph.find(class) == self.program.graph.find(window.state) => {}
+            (None, Some(_)) => return None,
+            (Some(form), Some(window)) => self.draft_store(&mut draft, class, form, window)?,
+        }
+        Some(draft)
     }
 
     /// A value of the class that exists already.
     fn borrow(&mut self, draft: &mut Draft, class: Id) -> Option<Value> {
-        if let Some(bits) = self.graph.as_constant(class) {
-            let ty = self.graph.ty(class);
-            return self.legal.has_type(ty).then(|| self.constant(ty, bits));
+        let program = &mut *self.program;
+        if let Some(bits) = program.graph.as_constant(class) {
+            let ty = program.graph.ty(class);
+            return program.target.legal.has_type(ty).then(|| program.constant(ty, bits));
         }
-        self.borrow_value(draft, self.graph.value(class)?)
+        self.borrow_value(draft, self.program.graph.value(class)?)
     }
 
     fn borrow_value(&self, draft: &mut Draft, value: Value) -> Option<Value> {
-        let value = self.function.resolve(value);
-        if self.function[value].op.is_leaf() {
+        let value = self.program.function.resolve(value);
+        if self.program.function[value].op.is_leaf() {
             return Some(value);
         }
-        let (at, here) = (self.spots[value].place, draft.place);
-        let is_before = if at.block == here.block {
-            at.position <= here.position
-        } else {
-            let may_share =
-                self.is_near(value) || self.target.shares_across_blocks() || !self.function[draft.old[0]].op.is_pure();
-            may_share && self.dominators.dominates(at.block, here.block)
-        };
-        // The input may have told a collector which references live over a call.
-        let may_be_stale = at.era != here.era && dag::is_reference(self.function, self.function[value].ty);
-        if !is_before || draft.old.contains(&value) || (may_be_stale && !self.is_near(value)) {
+        if !self.is_available(value) {
             return None;
         }
         draft.borrowed.push(value);
         Some(value)
     }
 
+    fn is_available(&self, value: Value) -> bool {
+        let program = &*self.program;
+        let defined = program.values[value].point;
+        let dominates = if defined.block == self.point.block {
+            defined.position <= self.point.position
+        } else {
+            // A verifier may know more of the value that is computed here than of an equal one from before a branch.
+            let may_share = is_near(program, value)
+                || program.target.policy.shares_across_blocks()
+                || !program.function[self.old[0]].op.is_pure();
+            may_share && program.dominators.dominates(defined.block, self.point.block)
+        };
+        // The input may have told a collector which references live over a call.
+        let may_be_stale = defined.call_region != self.point.call_region
+            && program.target.is_reference(program.function[value].ty)
+            && !is_near(program, value);
+        dominates && !may_be_stale && !self.old.contains(&value)
+    }
+
+    /// Any way to have an operand's class. Only the root's forms compete by price: below it the first that works is
+    /// taken, since the forms come with the most rewritten first.
     fn draft_value(&mut self, draft: &mut Draft, class: Id) -> Option<Value> {
-        let class = self.graph.find(class);
+        let class = self.program.graph.find(class);
         if let Some(&(_, made)) = draft.made.iter().find(|(known, _)| *known == class) {
             return Some(made);
         }
         if let Some(value) = self.borrow(draft, class) {
             return Some(value);
         }
-        let (made, borrowed) = (draft.made.len(), draft.borrowed.len());
-        let forms: SmallVec<[Node; 4]> = self.graph.forms(class).collect();
+        let made = draft.made.len();
+        let borrowed = draft.borrowed.len();
+        let forms: SmallVec<[Node; 4]> = self.program.graph.forms(class).collect();
         forms.into_iter().find_map(|form| {
+            // A form that has failed may have left some of its operands.
             draft.made.truncate(made);
             draft.borrowed.truncate(borrowed);
             self.draft_form(draft, class, form)
@@ -225,150 +281,109 @@ impl Combiner<'_, '_, '_> {
             return self.borrow_value(draft, value);
         }
         draft.visits += 1;
-        if draft.visits > MAX_VISITS || !self.is_legal(form) || (form.op.may_trap() && !self.traps_alike(draft, form)) {
+        let adds_trap = form.op.may_trap() && !self.traps_alike(form);
+        if draft.visits > MAX_VISITS || adds_trap || !self.program.target.is_legal(&self.program.graph, form) {
             return None;
         }
         let args = form.children().iter().map(|&arg| self.draft_value(draft, arg));
         let args = args.collect::<Option<SmallVec<[Value; 3]>>>()?;
-        let value = self.make(form.op, form.ty, &args, draft.place, draft.origin);
-        draft.made.push((self.graph.find(class), value));
+        let value = self.program.make(form.op, form.ty, &args, self.point, self.origin);
+        draft.made.push((self.program.graph.find(class), value));
         Some(value)
     }
 
-    fn traps_alike(&self, draft: &Draft, form: Node) -> bool {
-        let old = &self.function[draft.old[0]];
-        let class_of = |&arg: &Value| self.spots[arg].class.map(|class| self.graph.find(class));
+    /// Whether a division traps just when the one that it replaces does.
+    fn traps_alike(&self, form: Node) -> bool {
+        let program = &*self.program;
+        let old = &program.function[self.old[0]];
+        let class_of = |&arg: &Value| program.values[arg].class.map(|class| program.graph.find(class));
         old.op.may_trap() && old.args.iter().map(class_of).eq(form.children().iter().copied().map(Some))
     }
 
-    fn is_legal(&self, form: Node) -> bool {
-        let Some(&first) = form.children().first() else { return false };
-        let (op, ty, from) = (form.op, form.ty, self.graph.ty(first));
-        match op {
-            Op::Bitcast | Op::ExtractLane | Op::InsertLane => self.legal.has_conversion(op, ty, from),
-            Op::Shuffle(_) => self.target.has_shuffles() && self.legal.has_type(ty) && self.legal.has_type(from),
-            _ if ty.is_vector() || from.is_vector() => false,
-            Op::PtrAdd | Op::PtrToInt | Op::IntToPtr => true,
-            Op::Select => self.legal.has_op(op, ty),
-            _ if op.is_int_compare() || op.is_float_compare() => self.legal.has_op(op, from),
-            // A rule's type variable may have matched a pointer.
-            _ if ty.is_pointer() || from.is_pointer() => false,
-            Op::UAddO | Op::SAddO | Op::USubO | Op::SSubO | Op::UMulO | Op::SMulO => self.legal.has_op(op, from),
-            _ => self.legal.has_conversion(op, ty, from),
-        }
-    }
-
-    fn draft_store(&mut self, draft: &mut Draft, class: Id, form: Node) -> Option<()> {
-        let (window, [state, address, value]) = (draft.window?, form.args);
+    /// Drafts the stores that lead from the window's state to this one, the earliest first.
+    fn draft_store(&mut self, draft: &mut Draft, class: Id, form: Node, window: Window) -> Option<()> {
+        let [state, address, value] = form.args;
         draft.visits += 1;
         if !matches!(form.op, Op::Store(_)) || draft.visits > MAX_VISITS {
             return None;
         }
-        if state != self.graph.find(window.state) {
-            self.draft_store(draft, state, self.graph.forms(state).next()?)?;
+        if state != self.program.graph.find(window.state) {
+            self.draft_store(draft, state, self.program.graph.forms(state).next()?, window)?;
         }
-        let (ty, args) = (self.graph.ty(value), [self.draft_value(draft, address)?, self.draft_value(draft, value)?]);
-        let address = Address::of(self.function, args[0]);
-        let access = self.piece(window.access, window.location.holds(address, ty.bytes())?, address);
-        if !self.is_fast(ty, access) || !self.legal.has_op(Op::Store(access), ty) {
+        let args = [self.draft_value(draft, address)?, self.draft_value(draft, value)?];
+        let program = &mut *self.program;
+        let ty = program.graph.ty(value);
+        let address = Address::of(program.function, args[0]);
+        // A byte outside the window may be another thread's, or unmapped, even if the store would leave it as it is.
+        let start = window.location.holds(address, ty.bytes())?;
+        let access = program.piece(window.access, start, address);
+        if !program.target.is_fast(ty, access) || !program.target.legal.has_op(Op::Store(access), ty) {
             return None;
         }
-        draft.made.push((class, self.make(Op::Store(access), Type::VOID, &args, draft.place, draft.origin)));
+        draft.made.push((class, program.make(Op::Store(access), Type::VOID, &args, self.point, self.origin)));
         Some(())
     }
 
-    /// What can be stated of an access that starts `start` bytes into another, at this address.
-    pub fn piece(&self, whole: Access, start: u32, address: Address) -> Access {
-        let access = whole.at_offset(start.into());
-        Access { align_log2: access.align_log2.max(address.align_log2(self.function, self.aliasing.module)), ..access }
-    }
-
-    pub fn is_fast(&self, ty: Type, access: Access) -> bool {
-        self.legal.has_access(ty, access.align()) && self.target.is_fast(ty, access.align())
-    }
-
-    /// Whether an access of this type may change its width.
-    pub fn may_reshape(&self, location: &Location, ty: Type) -> bool {
-        location.size != 0
-            && !dag::is_reference(self.function, ty)
-            && self.target.may_reshape(location.object.into(), ty)
-    }
-
-    fn operands_of_stores(&self, made: &[(Id, Value)]) -> SmallVec<[Value; 8]> {
-        let stores = made.iter().map(|&(_, value)| &self.function[value]).filter(|inst| inst.ty == Type::VOID);
-        stores.flat_map(|store| store.args.iter().copied()).collect()
-    }
-
-    /// How much more the function would cost with the draft. An even trade that may lengthen a life counts as a loss.
-    fn price(&mut self, draft: &Draft, result: Option<Value>) -> i32 {
-        let mut price: i32 = draft.borrowed.iter().map(|&value| self.stretch(value, draft.place)).sum();
-        let mut roots = self.operands_of_stores(&draft.made);
-        roots.extend(result);
-        let stores = draft.made.iter().filter(|&&(_, made)| self.function[made].ty == Type::VOID);
-        price += stores.map(|&(_, store)| self.cost(store)).sum::<i32>();
-        price -= draft.old.iter().map(|&old| self.cost(old)).sum::<i32>();
+    /// How much more the function would cost with the draft.
+    fn price(&mut self, draft: &Draft) -> i32 {
+        let mut price: i32 = draft.borrowed.iter().map(|&value| self.price_of_keeping(value)).sum();
+        let program = &mut *self.program;
+        price += draft.stores(program).map(|store| program.cost(store)).sum::<i32>();
+        price -= self.old.iter().map(|&old| program.cost(old)).sum::<i32>();
+        // The change is made to the use counts alone, and taken back. That finds what would revive and what would die.
+        let mut roots = draft.operands_of_stores(program);
+        roots.extend(draft.result);
         let operands: SmallVec<[Value; 8]> =
-            draft.old.iter().flat_map(|&old| self.function[old].args.clone()).collect();
+            self.old.iter().flat_map(|&old| program.function[old].args.clone()).collect();
         let mut undo = Undo::new();
-        price += self.count(&roots, 1, Some(&mut undo)) - self.count(&operands, -1, Some(&mut undo));
-        if price == 0 {
-            let is_variable = |value: &&Value| !self.function[**value].op.is_leaf();
-            let mut bypassed = operands.iter().filter(is_variable).filter(|operand| !draft.borrowed.contains(operand));
-            let is_wider = draft.borrowed.len() > operands.iter().filter(is_variable).count();
-            let is_kept = |spot: &Spot| spot.uses > 0 && (is_wider || spot.place.block != draft.place.block);
-            price = bypassed.any(|&operand| is_kept(&self.spots[operand])).into();
+        price += program.count(&roots, 1, Some(&mut undo));
+        price -= program.count(&operands, -1, Some(&mut undo));
+        if price == 0 && self.may_lengthen_a_life(draft, &operands) {
+            price = 1;
         }
-        undo.into_iter().rev().for_each(|(value, uses)| self.spots[value].uses = uses);
+        undo.into_iter().rev().for_each(|(value, uses)| self.program.values[value].uses = uses);
         price
     }
 
-    fn stretch(&self, value: Value, to: Place) -> i32 {
-        let spot = &self.spots[value];
-        match () {
-            () if self.is_near(value) => 0,
-            () if spot.place.era != to.era => CALL_PENALTY,
-            () if to.position.saturating_sub(spot.place.position) > FAR => DISTANCE_PENALTY,
+    /// Breaks a tie: a draft that goes round an operand which stays alive holds that operand's inputs as well.
+    fn may_lengthen_a_life(&self, draft: &Draft, operands: &[Value]) -> bool {
+        let variables = || operands.iter().filter(|&&value| !self.program.function[value].op.is_leaf());
+        let reads_more = draft.borrowed.len() > variables().count();
+        variables().filter(|operand| !draft.borrowed.contains(operand)).any(|&bypassed| {
+            let info = &self.program.values[bypassed];
+            info.uses > 0 && (reads_more || info.point.block != self.point.block)
+        })
+    }
+
+    /// What it costs to keep a value in a register until here.
+    fn price_of_keeping(&self, value: Value) -> i32 {
+        let info = &self.program.values[value];
+        if is_near(self.program, value) {
+            0
+        } else if info.point.call_region != self.point.call_region {
+            CALL_PENALTY
+        } else if self.point.position.saturating_sub(info.point.position) > FAR {
+            DISTANCE_PENALTY
+        } else {
             // To revive a value of another block is to compute it on more paths.
-            () => (spot.uses == 0 && spot.place.block != to.block).into(),
+            (info.uses == 0 && info.point.block != self.point.block).into()
         }
     }
 
-    fn cost(&self, value: Value) -> i32 {
-        let inst = &self.function[value];
-        let operand = |index: usize| &self.function[inst.args[index]];
-        (match inst.op {
-            Op::Const(bits) => self.target.constant_cost(inst.ty, bits),
-            Op::Bytes(_) => self.target.cost(Op::Splat, inst.ty),
-            Op::Store(_) => self.target.cost(inst.op, operand(1).ty),
-            // These two are part of a load or an address.
-            Op::ZExt | Op::SExt if matches!(operand(0).op, Op::Load(_)) => 1,
-            Op::PtrAdd if matches!(operand(1).op, Op::Const(bits) if i16::try_from(bits as i64).is_ok()) => 0,
-            Op::Load(_) if self.spots[value].stalls => self.target.cost(inst.op, inst.ty) + self.target.stall_cost(),
-            op if op.is_leaf() => 0,
-            op => self.target.cost(op, inst.ty),
-        }) as i32
+    /// What is to be replaced, for the trace.
+    fn subject(&self) -> String {
+        let names: Vec<_> = self.old.iter().map(|&old| op_name(self.program.function[old].op)).collect();
+        format!("line {}, `{}`", self.origin.line, names.join(", "))
     }
 
-    /// Gives each value one use more or less, and so on for the operands of those that revive or die. Gives their cost.
-    pub fn count(&mut self, values: &[Value], change: i32, mut undo: Option<&mut Undo>) -> i32 {
-        let mut work: SmallVec<[Value; 16]> = SmallVec::from_slice(values);
-        let mut cost = 0;
-        for _ in 0..MAX_COUNTED + values.len() {
-            let Some(value) = work.pop() else { break };
-            let inst = &self.function[value];
-            if inst.op.is_leaf() {
-                cost += self.cost(value);
-                continue;
-            }
-            let uses = self.spots[value].uses;
-            undo.iter_mut().for_each(|undo| undo.push((value, uses)));
-            self.spots[value].uses = uses.saturating_add_signed(change);
-            let is_removable = inst.op.is_pure() || matches!(inst.op, Op::Load(access) if access.is_simple());
-            if is_removable && uses == u32::from(change < 0) {
-                cost += self.cost(value);
-                work.extend_from_slice(&inst.args);
-            }
+    fn describe(&self, draft: &Draft) -> String {
+        let function = &*self.program.function;
+        let names: Vec<_> = draft.made.iter().map(|&(_, made)| op_name(function[made].op)).collect();
+        match draft.result.map(|result| &function[result]) {
+            _ if !names.is_empty() => format!("`{}`", names.join(", ")),
+            Some(inst) if inst.op.is_leaf() || inst.op == Op::Param => format!("a `{}`", op_name(inst.op)),
+            Some(inst) => format!("the `{}` of line {}", op_name(inst.op), inst.origin.line),
+            None => "no store".to_owned(),
         }
-        cost
     }
 }

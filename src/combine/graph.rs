@@ -1,152 +1,23 @@
 //! The e-graph. egg does the hashing, the unions and congruence; rules are applied to each node once, as it is added.
 //!
-//! Values and states of memory are classes alike: `load(state, address)` is a value and `store(state, address, value)`
-//! a state. Two classes are united only if they are equal on every path, so no class depends on where it is used.
+//! Two classes are united only if they are equal on every path, so no class depends on where it is used.
 
-use std::hash::{Hash, Hasher};
 use std::mem::{Discriminant, discriminant};
 
-use egg::{Analysis, DidMerge, EGraph, Id, Language};
+use egg::{EGraph, Id, Language};
 
-use super::known::Known;
+use super::analysis::{Row, Rows};
+use super::language::{ANY, Node, word};
 use super::ledger::{FOLD_CONSTANT, KNOWN_CONSTANT, Ledger};
 use super::{RuleKinds, division, rules};
-use crate::ir::{Access, AccessFlags, MdId, Op, Ordering, ScopesId, Type, Value, eval};
+use crate::analysis::Known;
+use crate::ir::{Op, SymbolId, Type, Value, eval};
 
 /// How deeply rewrites may nest, and how many nodes one instruction may lead to.
 const MAX_DEPTH: u32 = 8;
 const MAX_NEW_NODES: usize = 256;
 /// The size from which a graph should give way to a new one. A larger one finds little more, and misses the cache.
 const MAX_SIZE: usize = 8192;
-/// The most forms of a class that are matched and priced.
-const MAX_FORMS: usize = 6;
-
-/// What is stated about an access holds only where it runs, so nodes say nothing.
-const ANY: Access = Access {
-    align_log2: 0,
-    flags: AccessFlags::empty(),
-    order: Ordering::NotAtomic,
-    tbaa: MdId::NONE,
-    scopes: ScopesId::NONE,
-};
-
-/// A state has the type `VOID`. `Op::Param` stands for whatever is opaque, with its number in place of an operand.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
-pub(super) struct Node {
-    pub op: Op,
-    pub ty: Type,
-    pub args: [Id; 3],
-    arity: u8,
-}
-
-impl Node {
-    fn new(op: Op, ty: Type, operands: &[Id]) -> Node {
-        let arg = |index| operands.get(index).copied().unwrap_or_default();
-        Node { op, ty, args: [arg(0), arg(1), arg(2)], arity: operands.len() as u8 }
-    }
-
-    fn opaque(ty: Type, number: u32) -> Node {
-        Node { arity: 0, ..Node::new(Op::Param, ty, &[Id::from(number as usize)]) }
-    }
-
-    pub fn both_ways(self) -> [[Id; 2]; 2] {
-        [[self.args[0], self.args[1]], [self.args[1], self.args[0]]]
-    }
-
-    /// The value that an opaque node stands for.
-    pub fn value(self) -> Option<Value> {
-        (matches!(self.op, Op::Param) && self.ty != Type::VOID).then(|| Value(usize::from(self.args[0]) as u32))
-    }
-}
-
-impl Hash for Node {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        discriminant(&self.op).hash(state);
-        self.ty.hash(state);
-        let [a, b, c] = self.args.map(|arg| usize::from(arg) as u64);
-        state.write_u64(if let Op::Const(bits) = self.op { bits } else { a ^ b << 21 ^ c << 42 });
-        if !matches!(self.op, Op::Const(_) | Op::Param) && (self.arity == 0 || self.ty.is_vector()) {
-            self.op.hash(state);
-        }
-    }
-}
-
-impl Language for Node {
-    type Discriminant = Discriminant<Op>;
-
-    fn discriminant(&self) -> Discriminant<Op> {
-        discriminant(&self.op)
-    }
-
-    fn matches(&self, other: &Node) -> bool {
-        self.op == other.op && self.ty == other.ty && self.arity == other.arity
-    }
-
-    fn children(&self) -> &[Id] {
-        &self.args[..self.arity.into()]
-    }
-
-    fn children_mut(&mut self) -> &mut [Id] {
-        &mut self.args[..self.arity.into()]
-    }
-}
-
-/// The type, if it is a scalar integer or pointer that rules and known bits can speak of.
-pub(super) fn word(ty: Type) -> Option<Type> {
-    ((ty.is_int() || ty.is_pointer()) && !ty.is_vector() && ty.lane_bits() <= 64).then_some(ty)
-}
-
-#[derive(Clone, Copy)]
-struct Row {
-    known: Known,
-    ty: Type,
-    is_constant: bool,
-    /// The class's best form, and the form that follows the node with this row's number.
-    first: Option<Id>,
-    next: Option<Id>,
-    /// An instruction that computes the class, at the last place where one was seen.
-    value: Option<Value>,
-}
-
-/// The analysis. egg finds a class by hashing, so a class's datum is only its index into these rows.
-struct Rows(Vec<Row>);
-
-impl Analysis<Node> for Rows {
-    type Data = usize;
-
-    fn make(egraph: &mut EGraph<Node, Rows>, node: &Node, id: Id) -> usize {
-        let row = |index: usize| &egraph.analysis.0[usize::from(node.args[index])];
-        let known = match node.op {
-            Op::Const(bits) => Known::constant(node.ty, bits),
-            _ if node.arity > 0 && word(node.ty).is_some() && word(row(0).ty).is_some() => {
-                Known::of(node.op, node.ty, row(0).ty, [0, 1, 2].map(|index| row(index).known))
-            }
-            _ => Known::nothing(node.ty),
-        };
-        let is_constant = matches!(node.op, Op::Const(_));
-        egraph.analysis.0.push(Row { known, ty: node.ty, is_constant, first: Some(id), next: None, value: None });
-        id.into()
-    }
-
-    /// Nodes are added after their operands are complete, so there is nothing to pass upwards.
-    fn remake(_: &mut EGraph<Node, Rows>, _: &Node, id: Id) -> usize {
-        id.into()
-    }
-
-    fn merge(&mut self, kept: &mut usize, gone: usize) -> DidMerge {
-        if *kept != gone {
-            let (a, b) = (self.0[*kept], self.0[gone]);
-            let mut forms = std::iter::successors(a.first, |&form| self.0[usize::from(form)].next);
-            if let Some(last) = forms.by_ref().take(MAX_FORMS).last().filter(|_| forms.next().is_none()) {
-                self.0[usize::from(last)].next = b.first;
-            }
-            let row = &mut self.0[*kept];
-            (row.first, row.value) = (a.first.or(b.first), a.value.or(b.value));
-            (row.known, row.is_constant) = (a.known.both(b.known), a.is_constant || b.is_constant);
-        }
-        DidMerge(false, false)
-    }
-}
 
 pub(super) struct Graph<'a> {
     egraph: EGraph<Node, Rows>,
@@ -274,6 +145,11 @@ impl<'a> Graph<'a> {
         self.egraph.add(Node::new(Op::Const(bits & ty.lane_mask()), ty, &[]))
     }
 
+    /// A number that the loader fills in, alike wherever it is asked for.
+    pub fn patched(&mut self, symbol: SymbolId, ty: Type) -> Id {
+        self.egraph.add(Node::new(Op::Patched(symbol), ty, &[]))
+    }
+
     pub fn opaque(&mut self, value: Value, ty: Type) -> Id {
         self.egraph.add(Node::opaque(ty, value.0))
     }
@@ -341,6 +217,7 @@ impl<'a> Graph<'a> {
         let size = self.size();
         let class = self.egraph.add(node);
         if self.size() == size {
+            // The rules have seen this node before.
             return (class, false);
         }
         if self.depth == MAX_DEPTH || size > self.limit {

@@ -24,7 +24,6 @@ rewrites! {
     OR_AS_ADD = "or-as-add",
     WIDEN_INDEX = "widen-index",
     BRANCH_NOT = "branch-not",
-    BRANCH_CONSTANT = "branch-constant",
     INFER_ALIGNMENT = "infer-alignment",
     LOAD_CONSTANT = "load-constant",
     REPEATED_LOAD = "repeated-load",
@@ -59,7 +58,6 @@ rewrites! {
     MASK_ALL_OFF = "mask-all-off",
     MASK_ALL_ON = "mask-all-on",
     MASK_ONE_LANE = "mask-one-lane",
-    SINK = "sink",
 }
 
 #[derive(Default)]

@@ -1,106 +1,100 @@
-//! The function while it is being rewritten: where each value stands, its class, and how often it is used.
+//! The function while it is being rewritten, and its ties to the e-graph: where each value stands, which class it is
+//! in, and how often it is used.
 //!
 //! The use counts only price a choice. What is really dead is found by a sweep, in `commit`.
 
 use egg::Id;
+use smallvec::SmallVec;
 
 use super::graph::Graph;
 use super::ledger::Ledger;
-use super::memory::History;
-use crate::dag::{Aliasing, Checker, Moment};
-use crate::ir::{Arena, Block, Cfg, Dominators, Function, Op, Origin, Type, Value};
-use crate::target::Legal;
-use crate::target::Target;
+use super::memory::Version;
+use super::target::TargetInfo;
+use crate::analysis::{Address, Known};
+use crate::ir::{Access, Arena, Block, Cfg, Dominators, Function, Module, Op, Origin, Type, Value};
 use crate::{Context, Options, prepare};
 
+/// How many use counts one change may follow.
+const MAX_COUNTED: usize = 96;
+
+/// A program point.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) struct Place {
+pub(super) struct Point {
     pub block: Block,
     /// Grows along the dominator tree. The input's instructions have odd ones, and new ones the even number before.
     pub position: u32,
-    /// Two places with one era have no call between them.
-    pub era: u32,
+    /// Two points with the same number have no call between them.
+    pub call_region: u32,
 }
 
-impl Place {
-    pub const ENTRY: Place = Place { block: Function::ENTRY, position: 1, era: 0 };
+impl Point {
+    pub const ENTRY: Point = Point { block: Function::ENTRY, position: 1, call_region: 0 };
 
-    pub fn before(self) -> Place {
-        Place { position: self.position & !1, ..self }
+    /// Where the instructions go that are made for the one at this point.
+    pub fn before(self) -> Point {
+        Point { position: self.position & !1, ..self }
     }
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Spot {
-    pub place: Place,
+pub(super) struct ValueInfo {
+    pub point: Point,
     pub class: Option<Id>,
     pub uses: u32,
-    /// The last extraction in which it was near the instruction to be replaced.
-    pub cone: u32,
-    /// For a load that may change its shape, the state that it reads.
-    pub reads: Option<Moment>,
+    /// The last extraction in which it was in the operand tree of what was to be replaced.
+    pub near_in: u32,
+    /// For a load that may change its shape, the version of memory that it reads.
+    pub reads: Option<Version>,
     /// For such a load, the history's clock when it runs.
-    pub clock: Moment,
+    pub clock: Version,
     /// Whether it is a load of what several stores have just written.
     pub stalls: bool,
 }
 
-const UNUSED: Spot = Spot { place: Place::ENTRY, class: None, uses: 0, cone: 0, reads: None, clock: 0, stalls: false };
+const UNUSED: ValueInfo =
+    ValueInfo { point: Point::ENTRY, class: None, uses: 0, near_in: 0, reads: None, clock: 0, stalls: false };
 
-pub(super) struct Combiner<'a, 'm, 'v> {
+/// Use counts as they were.
+pub(super) type Undo = SmallVec<[(Value, u32); 32]>;
+
+pub(super) struct Program<'a> {
     pub function: &'a mut Function,
-    pub aliasing: &'a mut Aliasing<'v>,
+    pub module: &'a Module,
+    pub options: &'a Options,
+    pub target: TargetInfo<'a>,
     pub cfg: &'a Cfg,
     pub dominators: &'a Dominators,
-    pub target: &'m dyn Target,
-    pub options: &'m Options,
-    pub legal: Legal,
-    pub graph: Graph<'m>,
-    pub history: History,
-    pub checker: Checker,
-    pub spots: Arena<Value, Spot>,
+    pub graph: Graph<'a>,
+    pub values: Arena<Value, ValueInfo>,
     /// The values that have a class.
     entered: Vec<Value>,
     /// New instructions, which are in no block yet.
     pub inserted: Vec<Value>,
+    /// Those of them that the walk has yet to enter.
+    pub unvisited: Vec<Value>,
     /// How many extractions there have been.
     pub extractions: u32,
-    /// Whether a store has gone whose tags may have kept two other accesses in order.
-    pub tags_are_stale: bool,
-    /// Whether a shuffle has been made, which is the one operation that need not be legal yet.
-    pub has_shuffles: bool,
 }
 
-impl<'a, 'm, 'v> Combiner<'a, 'm, 'v> {
-    pub fn new(
-        function: &'a mut Function,
-        cx: &Context<'m>,
-        aliasing: &'a mut Aliasing<'v>,
-        cfg: &'a Cfg,
-        dominators: &'a Dominators,
-    ) -> Self {
-        let (graph, legal) = (Graph::new(Ledger::new(function, cx)), cx.target.legal(cx.features));
+impl<'a> Program<'a> {
+    pub fn new(function: &'a mut Function, cx: &Context<'a>, cfg: &'a Cfg, dominators: &'a Dominators) -> Self {
         // Room that is never used costs nothing, and growing would copy all.
-        let mut spots = Arena::default();
-        spots.items.reserve(2 * function.insts.len() + 16);
-        count_uses(function, &mut spots);
-        Combiner {
-            spots,
-            history: History::new(function),
-            checker: Checker::new(function, cx.options),
+        let mut values = Arena::default();
+        values.items.reserve(2 * function.insts.len() + 16);
+        count_uses(function, &mut values);
+        Program {
+            module: cx.module,
+            options: cx.options,
+            target: TargetInfo::new(function, cx),
+            graph: Graph::new(Ledger::new(function, cx)),
             function,
-            aliasing,
             cfg,
             dominators,
-            target: cx.target,
-            options: cx.options,
-            legal,
-            graph,
+            values,
             entered: Vec::new(),
             inserted: Vec::new(),
+            unvisited: Vec::new(),
             extractions: 0,
-            tags_are_stale: false,
-            has_shuffles: false,
         }
     }
 
@@ -108,7 +102,8 @@ impl<'a, 'm, 'v> Combiner<'a, 'm, 'v> {
     fn forget_classes(&mut self) {
         self.graph = Graph::new(std::mem::take(&mut self.graph.ledger));
         for value in self.entered.drain(..) {
-            (self.spots[value].class, self.spots[value].reads) = (None, None);
+            self.values[value].class = None;
+            self.values[value].reads = None;
         }
     }
 
@@ -121,18 +116,19 @@ impl<'a, 'm, 'v> Combiner<'a, 'm, 'v> {
 
     /// Starts again with an empty e-graph, on the function as it now is.
     pub fn restart(&mut self) {
+        debug_assert!(self.inserted.is_empty(), "an instruction that is in no block would lose its point");
         self.forget_classes();
-        count_uses(self.function, &mut self.spots);
+        count_uses(self.function, &mut self.values);
         for (block, data) in self.function.blocks.iter() {
             for (index, &value) in (0..).zip(data.params.iter().chain(&data.insts)) {
-                self.spots[value].place = Place { block, position: 2 * index + 1, era: 0 };
+                self.values[value].point = Point { block, position: 2 * index + 1, call_region: 0 };
             }
         }
     }
 
-    /// Gives a spot to each value that has been made since the last call.
+    /// Makes room in `values` for all that the function has made since the last call.
     pub fn adopt(&mut self, value: Value) -> Value {
-        self.spots.items.resize(self.function.insts.len(), UNUSED);
+        self.values.items.resize(self.function.insts.len(), UNUSED);
         value
     }
 
@@ -142,19 +138,32 @@ impl<'a, 'm, 'v> Combiner<'a, 'm, 'v> {
     }
 
     /// A new instruction, which does not count as a use of its operands until it has one itself.
-    pub fn make(&mut self, op: Op, ty: Type, args: &[Value], place: Place, origin: Origin) -> Value {
+    pub fn make(&mut self, op: Op, ty: Type, args: &[Value], point: Point, origin: Origin) -> Value {
         let value = self.function.make(op, ty, args, origin);
         self.adopt(value);
-        self.spots[value].place = place;
+        self.values[value].point = point;
+        value
+    }
+
+    /// Makes an instruction just before another. The walk enters it next, as if the input had had it.
+    pub fn insert_before(&mut self, old: Value, op: Op, ty: Type, args: &[Value]) -> Value {
+        let value = self.make(op, ty, args, self.values[old].point.before(), self.function[old].origin);
+        if ty == Type::VOID {
+            // A store is needed without a user, and so are its operands.
+            self.count(args, 1, None);
+        }
+        self.inserted.push(value);
+        self.unvisited.push(value);
         value
     }
 
     /// A value's class, for which it then stands. What has not been entered is opaque.
     pub fn enter(&mut self, value: Value) -> Id {
-        let class = self.spots[value].class.unwrap_or_else(|| {
+        let class = self.values[value].class.unwrap_or_else(|| {
             let inst = &self.function[value];
             match inst.op {
                 Op::Const(bits) => self.graph.constant(inst.ty, bits),
+                Op::Patched(symbol) => self.graph.patched(symbol, inst.ty),
                 _ => self.graph.opaque(value, inst.ty),
             }
         });
@@ -162,11 +171,28 @@ impl<'a, 'm, 'v> Combiner<'a, 'm, 'v> {
         class
     }
 
+    /// Makes a value the one that extraction borrows for its class.
     pub fn stand_for(&mut self, class: Id, value: Value) {
-        if self.spots[value].class.replace(class).is_none() {
+        if self.values[value].class.replace(class).is_none() {
             self.entered.push(value);
         }
         self.graph.set_value(class, value);
+    }
+
+    /// What is known of a value, without entering it.
+    pub fn known(&self, value: Value) -> Known {
+        let inst = &self.function[value];
+        match (inst.op, self.values[value].class) {
+            (Op::Const(bits), _) => Known::constant(inst.ty, bits),
+            (_, Some(class)) => self.graph.known(class),
+            _ => Known::nothing(inst.ty),
+        }
+    }
+
+    /// What can be stated of an access that starts `start` bytes into another, at this address.
+    pub fn piece(&self, whole: Access, start: u32, address: Address) -> Access {
+        let access = whole.at_offset(start.into());
+        Access { align_log2: access.align_log2.max(address.align_log2(self.function, self.module)), ..access }
     }
 
     /// Changes one operand, and the counts with it.
@@ -181,30 +207,78 @@ impl<'a, 'm, 'v> Combiner<'a, 'm, 'v> {
         let args = std::mem::take(&mut self.function[old].args);
         self.function[old].op = Op::Undef;
         if let Some(new) = new {
+            // The users find the new value through this copy, when their turn comes.
             self.function[old].op = Op::Copy;
             self.function[old].args.push(new);
             self.count(&[new], 1, None);
-            self.spots[new].uses += std::mem::take(&mut self.spots[old].uses).saturating_sub(1);
+            self.values[new].uses += std::mem::take(&mut self.values[old].uses).saturating_sub(1);
         }
         self.count(&args, -1, None);
     }
 
+    /// What one instruction costs, without its operands.
+    pub fn cost(&self, value: Value) -> i32 {
+        let policy = self.target.policy;
+        let inst = &self.function[value];
+        let operand = |index: usize| &self.function[inst.args[index]];
+        (match inst.op {
+            Op::Const(bits) => policy.constant_cost(inst.ty, bits),
+            Op::Bytes(_) => policy.cost(Op::Splat, inst.ty),
+            Op::Store(_) => policy.cost(inst.op, operand(1).ty),
+            // These two are part of a load or an address.
+            Op::ZExt | Op::SExt if matches!(operand(0).op, Op::Load(_)) => 1,
+            Op::PtrAdd if matches!(operand(1).op, Op::Const(bits) if i16::try_from(bits as i64).is_ok()) => 0,
+            Op::Load(_) if self.values[value].stalls => policy.cost(inst.op, inst.ty) + policy.stall_cost(),
+            op if op.is_leaf() => 0,
+            op => policy.cost(op, inst.ty),
+        }) as i32
+    }
+
+    /// Gives each value one use more or less, and so on for the operands of those that revive or die. Gives their cost.
+    pub fn count(&mut self, values: &[Value], change: i32, mut undo: Option<&mut Undo>) -> i32 {
+        debug_assert!(change.abs() == 1);
+        let mut work: SmallVec<[Value; 16]> = SmallVec::from_slice(values);
+        let mut cost = 0;
+        for _ in 0..MAX_COUNTED + values.len() {
+            let Some(value) = work.pop() else { break };
+            let inst = &self.function[value];
+            if inst.op.is_leaf() {
+                // A leaf is made again at each use.
+                cost += self.cost(value);
+                continue;
+            }
+            let uses = self.values[value].uses;
+            if let Some(undo) = &mut undo {
+                undo.push((value, uses));
+            }
+            self.values[value].uses = uses.saturating_add_signed(change);
+            let is_removable = inst.op.is_pure() || matches!(inst.op, Op::Load(access) if access.is_simple());
+            let revives_or_dies = uses == u32::from(change < 0);
+            if is_removable && revives_or_dies {
+                cost += self.cost(value);
+                work.extend_from_slice(&inst.args);
+            }
+        }
+        cost
+    }
+
     /// Puts the new instructions into their blocks, and sweeps out what is dead.
     pub fn commit(&mut self) {
-        let spots = &self.spots;
-        self.inserted.sort_by_key(|&value| (spots[value].place.block, spots[value].place.position));
-        for new in self.inserted.chunk_by(|&a, &b| spots[a].place.block == spots[b].place.block) {
-            let insts = &mut self.function.blocks[spots[new[0]].place.block].insts;
+        let point = |value: Value| self.values[value].point;
+        // Both sorts are stable, so instructions at one point keep the order in which they were made.
+        self.inserted.sort_by_key(|&value| (point(value).block, point(value).position));
+        for new in self.inserted.chunk_by(|&a, &b| point(a).block == point(b).block) {
+            let insts = &mut self.function.blocks[point(new[0]).block].insts;
             insts.extend(new);
-            insts.sort_by_key(|&value| spots[value].place.position);
+            insts.sort_by_key(|&value| point(value).position);
         }
         self.inserted.clear();
         prepare::remove_dead_code_in(self.function, self.cfg);
     }
 }
 
-/// Gives each value a spot with nothing but its uses.
-fn count_uses(function: &Function, spots: &mut Arena<Value, Spot>) {
-    spots.items.clear();
-    spots.items.extend(function.use_counts().items.into_iter().map(|uses| Spot { uses, ..UNUSED }));
+/// Forgets all of each value but its uses.
+fn count_uses(function: &Function, values: &mut Arena<Value, ValueInfo>) {
+    values.items.clear();
+    values.items.extend(function.use_counts().items.into_iter().map(|uses| ValueInfo { uses, ..UNUSED }));
 }

@@ -3,57 +3,57 @@
 
 use egg::Id;
 
-use super::graph::word;
+use super::language::word;
 use super::ledger::{DIVIDE_EXACT, OR_AS_ADD, WIDEN_INDEX};
-use super::program::Combiner;
+use super::program::Program;
 use super::{RuleKinds, division};
+use crate::combine::extract;
 use crate::ir::{Op, Promises, Type, Value};
 
-impl Combiner<'_, '_, '_> {
-    /// Tells whether the instruction has been replaced.
-    pub fn use_promises(&mut self, value: Value) -> bool {
-        self.promised_term(value).and_then(|class| self.extract(class, value, None)).is_some()
-    }
+/// Tells whether the instruction has been replaced.
+pub(super) fn use_promises(program: &mut Program, value: Value) -> bool {
+    promised_term(program, value).and_then(|class| extract::replace_value(program, class, value, None)).is_some()
+}
 
-    fn promised_term(&mut self, value: Value) -> Option<Id> {
-        let inst = &self.function[value];
-        match inst.op {
-            Op::UDiv | Op::SDiv if inst.promises.contains(Promises::EXACT) => {
-                let (op, x) = (inst.op, inst.args[0]);
-                let divisor =
-                    word(inst.ty).and(self.function.as_const(inst.args[1])).filter(|&divisor| divisor != 0)?;
-                let x = self.enter(x);
-                self.graph
-                    .ledger
-                    .fire(DIVIDE_EXACT, RuleKinds::DIVIDE)
-                    .then(|| division::exact(&mut self.graph, op, x, divisor))
-            }
-            // An index such as `2 * i | 1`, whose constant can then become part of an address.
-            Op::Or if inst.promises.contains(Promises::DISJOINT) && inst.ty == Type::I64 => {
-                let (x, constant) = (inst.args[0], self.function.as_const(inst.args[1])?);
-                if matches!(self.function[x].op, Op::And | Op::Load(_)) || constant > i16::MAX as u64 {
-                    return None;
-                }
-                let x = self.enter(x);
-                self.graph
-                    .ledger
-                    .fire(OR_AS_ADD, RuleKinds::REASSOCIATE)
-                    .then(|| self.graph.with_number(Op::Add, x, constant))
-            }
-            // The same for `a[i + 1]` with an `int` index.
-            Op::SExt if inst.ty == Type::I64 && self.spots[inst.args[0]].uses == 1 => {
-                let sum = &self.function[inst.args[0]];
-                if sum.op != Op::Add || !sum.promises.contains(Promises::NO_SIGNED_WRAP) {
-                    return None;
-                }
-                let (x, constant) = (sum.args[0], self.function.as_signed_const(sum.args[1])?);
-                let x = self.enter(x);
-                self.graph.ledger.fire(WIDEN_INDEX, RuleKinds::REASSOCIATE).then(|| {
-                    let wide = self.graph.op(Op::SExt, Type::I64, &[x]);
-                    self.graph.with_number(Op::Add, wide, constant as u64)
-                })
-            }
-            _ => None,
+fn promised_term(program: &mut Program, value: Value) -> Option<Id> {
+    let inst = &program.function[value];
+    match inst.op {
+        Op::UDiv | Op::SDiv if inst.promises.contains(Promises::EXACT) => {
+            let (op, x) = (inst.op, inst.args[0]);
+            let divisor = word(inst.ty).and(program.function.as_const(inst.args[1])).filter(|&divisor| divisor != 0)?;
+            let x = program.enter(x);
+            program
+                .graph
+                .ledger
+                .fire(DIVIDE_EXACT, RuleKinds::DIVIDE)
+                .then(|| division::exact(&mut program.graph, op, x, divisor))
         }
+        // An index such as `2 * i | 1`, whose constant can then become part of an address.
+        Op::Or if inst.promises.contains(Promises::DISJOINT) && inst.ty == Type::I64 => {
+            let (x, constant) = (inst.args[0], program.function.as_const(inst.args[1])?);
+            if matches!(program.function[x].op, Op::And | Op::Load(_)) || constant > i16::MAX as u64 {
+                return None;
+            }
+            let x = program.enter(x);
+            program
+                .graph
+                .ledger
+                .fire(OR_AS_ADD, RuleKinds::REASSOCIATE)
+                .then(|| program.graph.with_number(Op::Add, x, constant))
+        }
+        // The same for `a[i + 1]` with an `int` index.
+        Op::SExt if inst.ty == Type::I64 && program.values[inst.args[0]].uses == 1 => {
+            let sum = &program.function[inst.args[0]];
+            if sum.op != Op::Add || !sum.promises.contains(Promises::NO_SIGNED_WRAP) {
+                return None;
+            }
+            let (x, constant) = (sum.args[0], program.function.as_signed_const(sum.args[1])?);
+            let x = program.enter(x);
+            program.graph.ledger.fire(WIDEN_INDEX, RuleKinds::REASSOCIATE).then(|| {
+                let wide = program.graph.op(Op::SExt, Type::I64, &[x]);
+                program.graph.with_number(Op::Add, wide, constant as u64)
+            })
+        }
+        _ => None,
     }
 }

@@ -5,10 +5,11 @@ use std::ops::{BitAnd, BitOr, BitXor, Not};
 use egg::Id;
 
 use super::RuleKinds;
-use super::graph::{Graph, Node, word};
-use super::known::Known;
+use super::graph::Graph;
+use super::language::{Node, word};
 #[cfg(test)]
 use super::tests::Shape;
+use crate::analysis::Known;
 use crate::ir::{Op, Type};
 
 include!(concat!(env!("OUT_DIR"), "/rules.rs"));

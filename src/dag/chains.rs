@@ -1,310 +1,41 @@
-//! Token chains: for each effect of a block, the earlier ones that it must stay behind.
+//! The token chains of a finished function, as the scheduler and the selector read them.
 //!
-//! Walking up from each access until something may alias is quadratic, which is why LLVM gives up after 18 steps. Here
-//! the accesses are filed as they come, so the blockers of a new one are looked up and any number of disjoint accesses
-//! is passed at no cost:
-//! - by stem and byte, for those at a known distance;
-//! - in *strands*, for the others. All members of a strand have the same reach and tags, or the same object, so one
-//!   test decides for all of them.
-//!
-//! A token factor stands for a set of effects, and sets are shared, so the graph is linear in size as well.
+//! By then no write moves any more. So all that matters of a chain is how far it lets a load go: up to the first effect
+//! that hangs on the load's token.
 
-use smallvec::SmallVec;
+use crate::ir::{Arena, Function, Op, Value};
 
-use super::alias::Reach;
-use super::{Aliasing, Effect, Location, Object, Stem, Tags, Verdicts};
-use crate::ir::hash::Map;
-use crate::ir::{Block, Function, Module, Value};
-
-/// The number that the caller gives an effect. Later effects have higher ones.
-pub(crate) type Moment = u32;
-
-/// With more kinds of tags than this between two barriers, the further ones count as untagged.
-const MAX_STRANDS: usize = 32;
-/// How many tokens are opened to list the members of one token factor.
-const MAX_SPLICED: usize = 2048;
-
-/// An index into `Tokens::links`. One below the floor that applies stands for nothing.
-type Token = u32;
-type Blockers = SmallVec<[Token; 8]>;
-
-#[derive(Clone, Copy)]
-struct Link {
-    /// The two operands of a token factor, or zeros for an effect.
-    factors: [Token; 2],
-    /// The moment of the last effect that it stands for.
-    latest: Moment,
-    /// The moment of the first effect that hangs on it.
-    first_user: Moment,
-}
-
-struct Tokens {
-    links: Vec<Link>,
-}
-
-impl Tokens {
-    fn add(&mut self, factors: [Token; 2], latest: Moment) -> Token {
-        self.links.push(Link { factors, latest, first_user: Moment::MAX });
-        self.links.len() as Token - 1
-    }
-
-    fn factor(&mut self, old: Token, new: Token, floor: Token) -> Token {
-        if old < floor { new } else { self.add([old, new], self.links[new as usize].latest) }
-    }
-}
-
-/// Accesses of one kind. The last run with one stem is kept apart, since the bytes decide for another with that stem.
-#[derive(Clone, Copy)]
-struct Strand {
-    stem: Stem,
-    run: Token,
-    earlier: Token,
-}
-
-impl Strand {
-    fn new(stem: Stem) -> Strand {
-        Strand { stem, run: 0, earlier: 0 }
-    }
-
-    fn add(&mut self, tokens: &mut Tokens, stem: Stem, token: Token, floor: Token) {
-        if self.stem != stem && self.run >= floor {
-            self.earlier = tokens.factor(self.earlier, self.run, floor);
-            self.run = 0;
-        }
-        (self.stem, self.run) = (stem, tokens.factor(self.run, token, floor));
-    }
-
-    fn blockers(&self, stem: Stem) -> [Token; 2] {
-        [self.earlier, if self.stem == stem { 0 } else { self.run }]
-    }
-}
-
-/// The reads or the writes so far.
 #[derive(Default)]
-struct Index {
-    /// The tokens of each aligned 8 bytes from a stem.
-    words: Map<(Stem, i64), [Token; 8]>,
-    objects: Map<Object, Strand>,
-    /// Those since the last barrier that an unknown pointer can reach.
-    strands: Vec<(Reach, Tags, Strand)>,
-    last: Token,
-}
-
-/// The words that a location touches, each with its range of bytes.
-fn words(location: &Location) -> impl Iterator<Item = ((Stem, i64), std::ops::Range<usize>)> {
-    let (first, start) = (location.address.offset & !7, (location.address.offset & 7) as usize);
-    let end = if location.size == 0 { 0 } else { start + location.size as usize };
-    (0..end).step_by(8).map(move |at| {
-        ((location.address.stem, first.wrapping_add(at as i64)), start.saturating_sub(at)..(end - at).min(8))
-    })
-}
-
-impl Index {
-    /// A write hides the earlier ones of its bytes, since it hangs on them.
-    fn add(&mut self, tokens: &mut Tokens, location: &Location, token: Token, floor: Token, hides: bool) {
-        self.last = token;
-        let (mut old, mut new) = (0, token);
-        for (key, bytes) in words(location) {
-            for byte in &mut self.words.entry(key).or_default()[bytes] {
-                if !hides && *byte != old {
-                    (old, new) = (*byte, tokens.factor(*byte, token, floor));
-                }
-                *byte = new;
-            }
-        }
-        let stem = location.address.stem;
-        if location.is_identified() {
-            self.objects.entry(location.object).or_insert(Strand::new(stem)).add(tokens, stem, token, floor);
-        }
-        if location.reach != Reach::Sealed {
-            let find = |tags| self.strands.iter().position(|known| (known.0, known.1) == (location.reach, tags));
-            let tags = if self.strands.len() < MAX_STRANDS { location.tags } else { Tags::NONE };
-            let at = find(location.tags).or_else(|| find(tags)).unwrap_or_else(|| {
-                self.strands.push((location.reach, tags, Strand::new(stem)));
-                self.strands.len() - 1
-            });
-            self.strands[at].2.add(tokens, stem, token, floor);
-        }
-    }
-
-    fn gather(&self, aliasing: &mut Aliasing, location: &Location, floor: Token, blockers: &mut Blockers) {
-        if self.last < floor {
-            return;
-        }
-        let mut add = |tokens: &[Token]| {
-            for &token in tokens {
-                if token >= floor && blockers.last() != Some(&token) {
-                    blockers.push(token);
-                }
-            }
-        };
-        for (key, bytes) in words(location) {
-            add(self.words.get(&key).map_or(&[], |word| &word[bytes]));
-        }
-        if let Some(strand) = location.is_identified().then(|| self.objects.get(&location.object)).flatten() {
-            add(&strand.blockers(location.address.stem));
-        }
-        for (reach, tags, strand) in &self.strands {
-            if reach.meets(location.reach) && !aliasing.tags_separate(*tags, location.tags) {
-                add(&strand.blockers(location.address.stem));
-            }
-        }
-    }
-}
-
-/// The chains of one block after another.
-pub(crate) struct Chains {
-    tokens: Tokens,
-    reads: Index,
-    writes: Index,
-    /// The block's first token.
-    entry: Token,
-    /// The token of the block's last barrier.
-    barrier: Option<Token>,
-    /// The token of each effect given to `push`.
-    pushed: Vec<Token>,
-    /// Those that the next barrier must follow.
-    exposed: Blockers,
-}
+pub(crate) struct Chains(Arena<Value, Value>);
 
 impl Chains {
-    pub fn new() -> Chains {
-        let mut tokens = Tokens { links: Vec::new() };
-        tokens.add([0; 2], 0);
-        let (reads, writes) = Default::default();
-        Chains { tokens, reads, writes, entry: 1, barrier: None, pushed: Vec::new(), exposed: Blockers::new() }
-    }
-
-    pub fn start_block(&mut self) {
-        (self.entry, self.barrier) = (self.tokens.links.len() as Token, None);
-        self.pushed.clear();
-        self.forget_exposed();
-    }
-
-    fn forget_exposed(&mut self) {
-        self.exposed.clear();
-        self.reads.strands.clear();
-        self.writes.strands.clear();
-    }
-
-    fn floor(&self, location: &Location) -> Token {
-        self.barrier.filter(|_| !location.is_private()).unwrap_or(self.entry)
-    }
-
-    fn latest(&self, index: &Index, aliasing: &mut Aliasing, location: &Location) -> Option<Moment> {
-        let mut blockers = self.barrier.filter(|_| !location.is_private()).into_iter().collect();
-        index.gather(aliasing, location, self.floor(location), &mut blockers);
-        blockers.iter().map(|&token| self.tokens.links[token as usize].latest).max()
-    }
-
-    /// The last effect of the block that may have written to a location.
-    pub fn last_write(&self, aliasing: &mut Aliasing, location: &Location) -> Option<Moment> {
-        self.latest(&self.writes, aliasing, location)
-    }
-
-    /// The last effect of the block that may have read it.
-    pub fn last_read(&self, aliasing: &mut Aliasing, location: &Location) -> Option<Moment> {
-        self.latest(&self.reads, aliasing, location)
-    }
-
-    /// For each byte of a location that has one, the last write to it from the same stem, unless a barrier hides that.
-    pub fn writers(&self, location: &Location) -> SmallVec<[Moment; 8]> {
-        let tokens = words(location).filter_map(|(key, bytes)| Some(&self.writes.words.get(&key)?[bytes])).flatten();
-        let floor = self.floor(location);
-        tokens.filter(|&&token| token >= floor).map(|&token| self.tokens.links[token as usize].latest).collect()
-    }
-
-    /// Files an effect, for those that come after it.
-    pub fn record(&mut self, effect: &Effect, moment: Moment) -> Token {
-        let token = self.tokens.add([0; 2], moment);
-        match effect {
-            Effect::Read(location) if location.invariant => {}
-            Effect::Read(location) => {
-                let floor = self.floor(location);
-                self.reads.add(&mut self.tokens, location, token, floor, false);
-            }
-            Effect::Write(location) => {
-                let floor = self.floor(location);
-                self.writes.add(&mut self.tokens, location, token, floor, true);
-            }
-            Effect::Barrier => {
-                self.barrier = Some(token);
-                self.forget_exposed();
+    /// Hangs on each load the next instruction that may write anything, or else the terminator.
+    pub fn in_source_order(function: &Function) -> Chains {
+        let mut first_users = Arena::filled(function.insts.len(), Value(0));
+        for block in function.blocks.keys() {
+            let mut next_write = function.terminator(block);
+            for &value in function.blocks[block].insts.iter().rev() {
+                if orders_loads(function[value].op) {
+                    next_write = value;
+                }
+                first_users[value] = next_write;
             }
         }
-        token
+        Chains(first_users)
     }
 
-    /// The operands of the token factor that is an effect's incoming chain.
-    fn blockers(&self, aliasing: &mut Aliasing, effect: &Effect) -> Blockers {
-        let (Effect::Read(location) | Effect::Write(location)) = effect else {
-            return self.exposed.iter().copied().chain(self.barrier).collect();
-        };
-        let mut blockers = Blockers::new();
-        if !location.invariant {
-            blockers.extend(self.barrier.filter(|_| !location.is_private()));
-            self.writes.gather(aliasing, location, self.floor(location), &mut blockers);
-        }
-        if matches!(effect, Effect::Write(_)) {
-            self.reads.gather(aliasing, location, self.floor(location), &mut blockers);
-        }
-        blockers
+    /// The first instruction of its block that must stay behind a load. The load may be done there at the latest.
+    pub fn first_user(&self, load: Value) -> Value {
+        self.0[load]
     }
 
-    /// Hangs an effect on its blockers, and files it. The block's effects get the moments from 0 on.
-    pub fn push(&mut self, aliasing: &mut Aliasing, effect: &Effect) {
-        let moment = self.pushed.len() as Moment;
-        let mut work = self.blockers(aliasing, effect);
-        while let Some(token) = work.pop() {
-            let link = &mut self.tokens.links[token as usize];
-            if token != 0 && link.first_user == Moment::MAX {
-                link.first_user = moment;
-                work.extend(link.factors);
-            }
-        }
-        let token = self.record(effect, moment);
-        self.pushed.push(token);
-        if matches!(effect, Effect::Read(location) | Effect::Write(location) if !location.is_private()) {
-            self.exposed.push(token);
-        }
-    }
-
-    /// The first effect that must stay behind this one, which can therefore sink to just before it.
-    pub fn first_user(&self, moment: Moment) -> Moment {
-        self.tokens.links[self.pushed[moment as usize] as usize].first_user
-    }
-
-    /// The effects that some tokens stand for, each once.
-    fn splice(&self, mut work: Blockers) -> Vec<Moment> {
-        let mut members = Vec::new();
-        for _ in 0..MAX_SPLICED {
-            let Some(token) = work.pop() else { break };
-            match self.tokens.links[token as usize] {
-                Link { factors: [0, 0], latest, .. } => members.push(latest),
-                Link { factors, .. } => work.extend(factors),
-            }
-        }
-        members.sort_unstable();
-        members.dedup();
-        members
+    /// Takes a load off the chains of the writes before `first_user`, which are known not to alias it.
+    pub(super) fn relax(&mut self, load: Value, first_user: Value) {
+        self.0[load] = first_user;
     }
 }
 
-/// Each effect of a block with the operands of its incoming token factor, for display. No operand means the block's
-/// entry token. An operand that another one hangs on is left out.
-pub(crate) fn token_factors(module: &Module, function: &Function, block: Block) -> Vec<(Value, Vec<Value>)> {
-    let mut verdicts = Verdicts::default();
-    let (mut aliasing, mut chains) = (Aliasing::new(module, &mut verdicts, function), Chains::new());
-    let mut effects: Vec<(Value, Vec<Moment>)> = Vec::new();
-    for &value in &function.blocks[block].insts {
-        if let Some(effect) = aliasing.effect(function, value) {
-            effects.push((value, chains.splice(chains.blockers(&mut aliasing, &effect))));
-            chains.push(&mut aliasing, &effect);
-        }
-    }
-    let direct = |members: &[Moment]| {
-        let is_implied = |member| members.iter().rev().any(|&by| effects[by as usize].1.binary_search(member).is_ok());
-        members.iter().filter(|member| !is_implied(member)).map(|&member| effects[member as usize].0).collect()
-    };
-    effects.iter().map(|(value, members)| (*value, direct(members))).collect()
+/// A plain load may pass a volatile or atomic one, even one that acquires: that only holds back what follows it.
+pub(super) fn orders_loads(op: Op) -> bool {
+    op.has_effect() && !matches!(op, Op::Load(_))
 }

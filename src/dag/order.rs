@@ -3,7 +3,7 @@
 //! That is quadratic where thousands of accesses each pass thousands of others. `--verify` pays for it. Otherwise a
 //! function has an allowance, and once that is spent, a move is held against the nearest effects only.
 
-use super::{Aliasing, Effect};
+use crate::analysis::{Aliasing, Effect};
 use crate::ir::{Function, Origin, Value};
 use crate::{Context, Error, Options, Result};
 
@@ -54,16 +54,16 @@ impl Checker {
         way.next().is_some_and(|moved| self.allows(aliasing, moved, way))
     }
 
-    pub fn report(&self, cx: &mut Context) {
+    /// A refused move was not made, so the function is right. Under `--verify` it is an error to have asked.
+    pub fn finish(self, cx: &mut Context) -> Result<()> {
         cx.report.order_complaints += self.complaints;
         if self.allowance == 0 {
             cx.note_spent("checking the order of accesses");
         }
-    }
-
-    /// A refused move was not made, so the function is right. Under `--verify` it is an error to have asked.
-    pub fn finish(self) -> Result<()> {
-        let Some([moved, other]) = self.complaint.filter(|_| self.is_strict) else { return Ok(()) };
+        if !self.is_strict {
+            return Ok(());
+        }
+        let Some([moved, other]) = self.complaint else { return Ok(()) };
         Err(Error::internal(format!("an access was to pass line {}, which may alias it", other.line)).at(moved))
     }
 }
@@ -71,7 +71,7 @@ impl Checker {
 #[cfg(all(test, feature = "reader"))]
 mod tests {
     use super::*;
-    use crate::dag::Verdicts;
+    use crate::analysis::Verdicts;
     use crate::ir::Module;
 
     #[test]
@@ -88,7 +88,10 @@ mod tests {
             assert!(checker.allows_sinking(function, aliasing, &effects, (0, 2001)));
             assert!(!checker.allows_sinking(function, aliasing, &effects, (0, 2002)));
             assert_eq!(checker.complaints, 1);
-            assert_eq!(checker.finish().is_err_and(|error| error.to_string().contains("line 2003")), verify);
+            let options = Options::new();
+            let target = crate::targets::choose(&module, &options).unwrap();
+            let cx = &mut Context::new(&module, &options, &*target);
+            assert_eq!(checker.finish(cx).is_err_and(|error| error.to_string().contains("line 2003")), verify);
         }
     }
 }

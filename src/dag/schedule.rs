@@ -1,160 +1,245 @@
-//! The scheduler. The input's order is usually good, so it changes only where that frees a register or lets the
-//! selector fold a load: a value with one use sinks to just before it, unless more operands would then live longer.
+//! The scheduler. The input's order is usually good, so a value only ever sinks, and only where that pays: first to a
+//! later block (`sink.rs`), and then within its block, to just before its first use.
 //!
-//! Nothing passes a barrier, writes never move, and a load stops at the first effect that hangs on it.
+//! Within a block, a value sinks if that frees a register, saves a copy or lets the selector fold a load. Writes never
+//! move, and a load stops at the first effect that hangs on it. The chains start in source order. Only where a load
+//! would gain by passing a write are better ones found for its block, and the selector gets those too.
 
-use super::{Aliasing, Chains, Checker, Effect, floats};
-use crate::ir::{AccessFlags, Arena, Block, Function, Op, Value};
+use super::chains::orders_loads;
+use super::{ChainBuilder, Chains, Checker, sink};
+use crate::analysis::{Aliasing, Verdicts, floats};
+use crate::ir::{AccessFlags, Arena, Attributes, Block, Function, Module, Op, Type, Value};
+use crate::{Context, Result};
 
 const NONE: u32 = u32::MAX;
-/// How deep a tree of operands is examined to see what would sink along.
+/// How deep a tree of operands is examined to see what would sink along. No pattern folds a load from further down.
 const MAX_DEPTH: u32 = 3;
 
+/// Puts the function in its last order, and gives the chains that hold in it.
+pub(crate) fn schedule(function: &mut Function, cx: &mut Context) -> Result<Chains> {
+    if function.blocks.len() > 1 {
+        sink::across_blocks(function, cx.target);
+    }
+    let mut chains = Chains::in_source_order(function);
+    let mut checker = Checker::new(function, cx.options);
+    let orders = cx.with_scratch(|cx, verdicts: &mut Verdicts| {
+        let mut scheduler = Scheduler {
+            function,
+            lives: lives(function),
+            chains: &mut chains,
+            block: Function::ENTRY,
+            anchors: Vec::new(),
+            writes: Vec::new(),
+            barriers: Vec::new(),
+            better: BetterChains {
+                module: cx.module,
+                verdicts: Some(verdicts),
+                aliasing: None,
+                builder: ChainBuilder::new(),
+                ids: Vec::new(),
+            },
+            checker: &mut checker,
+        };
+        let blocks = function.blocks.keys().filter(|&block| function.blocks[block].insts.len() > 2);
+        blocks.filter_map(|block| Some((block, scheduler.order(block)?))).collect::<Vec<_>>()
+    });
+    orders.into_iter().for_each(|(block, insts)| function.blocks[block].insts = insts);
+    checker.finish(cx)?;
+    Ok(chains)
+}
+
+/// Where a value is defined and used. Places are indices into its block as that was before it was scheduled.
 #[derive(Clone, Copy)]
 struct Life {
     block: Block,
-    /// Its place in the block; `NONE` for a parameter or leaf.
+    /// `NONE` for a parameter or leaf.
     index: u32,
     uses: u32,
-    /// Its last user in its own block.
+    /// Its last user.
     user: u32,
-    used_elsewhere: bool,
-    /// The block that was last seen to use it, and the last place there, once its users have been scheduled.
-    needed: (Block, u32),
-}
-
-struct Scheduler<'a, 'm> {
-    function: &'a Function,
-    aliasing: &'a mut Aliasing<'m>,
-    checker: &'a mut Checker,
-    lives: Arena<Value, Life>,
-    block: Block,
-    /// For each instruction, the one that stays in place and before which it now stands.
-    anchors: Vec<u32>,
-    /// For each, the place of the next barrier or the terminator, and how many writes and effects precede it.
-    stops: Vec<u32>,
-    counts: Vec<(u32, u32)>,
-    /// These are filled only if a load wants to pass a write.
-    effects: Vec<(Value, Effect)>,
-    chains: Chains,
-}
-
-/// Reorders each block. `permit` is asked before each move.
-pub(crate) fn schedule(
-    function: &mut Function,
-    aliasing: &mut Aliasing,
-    checker: &mut Checker,
-    mut permit: impl FnMut() -> bool,
-) {
-    let mut scheduler = Scheduler {
-        function,
-        aliasing,
-        checker,
-        lives: lives(function),
-        block: Function::ENTRY,
-        anchors: Vec::new(),
-        stops: Vec::new(),
-        counts: Vec::new(),
-        effects: Vec::new(),
-        chains: Chains::new(),
-    };
-    let mut orders = Vec::new();
-    for block in function.blocks.keys().filter(|&block| function.blocks[block].insts.len() > 2) {
-        if scheduler.sink(block, &mut permit) {
-            orders.push((block, scheduler.order()));
-        }
-    }
-    orders.into_iter().for_each(|(block, insts)| function.blocks[block].insts = insts);
+    is_used_elsewhere: bool,
+    /// The block whose scheduled instructions were last seen to use it, and the first and last of their anchors.
+    needed_in: Block,
+    first_need: u32,
+    last_need: u32,
 }
 
 fn lives(function: &Function) -> Arena<Value, Life> {
     let nowhere = Block(NONE);
-    let unused = Life { block: nowhere, index: NONE, uses: 0, user: NONE, used_elsewhere: false, needed: (nowhere, 0) };
+    let unused = Life {
+        block: nowhere,
+        index: NONE,
+        uses: 0,
+        user: NONE,
+        is_used_elsewhere: false,
+        needed_in: nowhere,
+        first_need: 0,
+        last_need: 0,
+    };
     let mut lives = Arena::filled(function.insts.len(), unused);
     for (block, data) in function.blocks.iter() {
         data.params.iter().for_each(|&param| lives[param].block = block);
         for (index, &value) in (0..).zip(&data.insts) {
-            (lives[value].block, lives[value].index) = (block, index);
+            lives[value].block = block;
+            lives[value].index = index;
             let edges = if index as usize + 1 == data.insts.len() { &data.edges[..] } else { &[] };
             for &arg in function[value].args.iter().chain(edges.iter().flat_map(|edge| &edge.args)) {
                 let life: &mut Life = &mut lives[arg];
                 life.uses += 1;
                 life.user = index;
-                life.used_elsewhere |= life.block != block;
+                life.is_used_elsewhere |= life.block != block;
             }
         }
     }
     lives
 }
 
-impl Scheduler<'_, '_> {
-    /// Chooses each instruction's anchor, from the last to the first. Tells whether any has moved.
-    fn sink(&mut self, block: Block, permit: &mut impl FnMut() -> bool) -> bool {
-        let (function, data) = (self.function, &self.function.blocks[block]);
-        self.survey(block);
-        let last = data.insts.len() as u32 - 1;
-        data.edges.iter().flat_map(|edge| &edge.args).for_each(|&arg| self.lives[arg].needed = (block, last));
-        let (mut moved, mut next_fixed) = (false, last);
-        for (index, &value) in data.insts.iter().enumerate().rev() {
-            if self.is_movable(value) {
-                let target = self.anchors[self.lives[value].user as usize];
-                if target == next_fixed {
-                    self.anchors[index] = target;
-                } else if self
-                    .held(value, target, 0)
-                    .is_some_and(|held| held <= u32::from(self.helps_folding(value, 0)))
-                    && self.is_in_order(value, target)
-                    && permit()
-                {
-                    self.anchors[index] = target;
-                    moved = true;
-                }
-            }
-            let anchor = self.anchors[index];
-            if anchor == index as u32 {
-                next_fixed = anchor;
-            }
-            for &arg in &function[value].args {
-                let needed = &mut self.lives[arg].needed;
-                *needed = (block, if needed.0 == block { needed.1.max(anchor) } else { anchor });
-            }
+/// The chains of the current block by what may alias. Most blocks need none, and many functions no alias analysis.
+struct BetterChains<'a> {
+    module: &'a Module,
+    verdicts: Option<&'a mut Verdicts>,
+    aliasing: Option<Aliasing<'a>>,
+    builder: ChainBuilder,
+    /// For each instruction, the number of effects before it. Empty until the block is built.
+    ids: Vec<u32>,
+}
+
+impl BetterChains<'_> {
+    fn build(&mut self, function: &Function, block: Block) {
+        if !self.ids.is_empty() {
+            return;
         }
-        moved
+        if let Some(verdicts) = self.verdicts.take() {
+            self.aliasing = Some(Aliasing::new(self.module, verdicts, function));
+        }
+        self.builder.build(self.aliasing.as_mut().expect("it has just been made"), function, block);
+        let mut id = 0;
+        for &value in &function.blocks[block].insts {
+            self.ids.push(id);
+            id += u32::from(self.builder.effects.get(id as usize).is_some_and(|&(next, _)| next == value));
+        }
+    }
+}
+
+struct Scheduler<'a, 'm> {
+    function: &'a Function,
+    lives: Arena<Value, Life>,
+    chains: &'a mut Chains,
+    better: BetterChains<'m>,
+    checker: &'a mut Checker,
+    block: Block,
+    /// For each instruction, the one that stays in place and before which it now stands.
+    anchors: Vec<u32>,
+    /// For each, the next that may write memory, and the next call, fence or the like. The terminator counts as both.
+    writes: Vec<u32>,
+    barriers: Vec<u32>,
+}
+
+impl Scheduler<'_, '_> {
+    /// The block's new order, if it has one. Anchors are chosen from the last instruction to the first, so that a whole
+    /// expression follows its root.
+    fn order(&mut self, block: Block) -> Option<Vec<Value>> {
+        let function = self.function;
+        let data = &function.blocks[block];
+        let last = data.insts.len() as u32 - 1;
+        self.start_block(block);
+        data.edges.iter().flat_map(|edge| &edge.args).for_each(|&arg| self.note_need(arg, last));
+        let mut has_moved = false;
+        let mut next_fixed = last;
+        for (index, &value) in data.insts.iter().enumerate().rev() {
+            if matches!(function[value].op, Op::Load(_)) && self.is_movable(value) {
+                self.find_better_chain(value);
+            }
+            let life = self.lives[value];
+            let target = if life.needed_in == block { life.first_need } else { last };
+            if !self.is_movable(value) && !self.is_early_update(value) {
+                next_fixed = index as u32;
+            } else if target == next_fixed {
+                // It stays where it is, but its operands may now sink past what stands between.
+                self.anchors[index] = target;
+            } else if self.pays_to_sink(value, target) {
+                self.anchors[index] = target;
+                has_moved = true;
+            } else {
+                next_fixed = index as u32;
+            }
+            function[value].args.iter().for_each(|&arg| self.note_need(arg, self.anchors[index]));
+        }
+        has_moved.then(|| {
+            // The sort is stable, so those with one anchor keep their order, and each stays behind its operands.
+            let mut insts = data.insts.clone();
+            insts.sort_by_key(|&value| self.anchors[self.lives[value].index as usize]);
+            insts
+        })
     }
 
-    fn survey(&mut self, block: Block) {
+    fn start_block(&mut self, block: Block) {
         let insts = &self.function.blocks[block].insts;
         self.block = block;
-        self.effects.clear();
+        self.better.ids.clear();
         self.anchors.clear();
         self.anchors.extend(0..insts.len() as u32);
-        self.stops.clear();
-        self.counts.clear();
-        let (mut writes, mut effects) = (0, 0);
+        self.writes.clear();
+        self.barriers.clear();
         for (index, &value) in insts.iter().enumerate() {
-            self.counts.push((writes, effects));
-            match self.function[value].op {
-                Op::Load(access) | Op::MaskedLoad(access) if access.is_simple() => effects += 1,
-                Op::Store(access) | Op::MaskedStore(access) if access.is_simple() => {
-                    (writes, effects) = (writes + 1, effects + 1);
-                }
-                Op::LifetimeStart(_) | Op::LifetimeEnd(_) => (writes, effects) = (writes + 1, effects + 1),
-                op if op.has_effect() => {
-                    effects += 1;
-                    self.stops.resize(index + 1, index as u32);
-                }
-                _ => {}
+            let is_barrier = match self.function[value].op {
+                Op::Store(access) | Op::MaskedStore(access) => !access.is_simple(),
+                Op::LifetimeStart(_) | Op::LifetimeEnd(_) => false,
+                op => op.has_effect(),
+            };
+            if orders_loads(self.function[value].op) {
+                self.writes.resize(index + 1, index as u32);
+            }
+            if is_barrier {
+                self.barriers.resize(index + 1, index as u32);
             }
         }
     }
 
+    fn note_need(&mut self, value: Value, anchor: u32) {
+        let life = &mut self.lives[value];
+        let is_first = std::mem::replace(&mut life.needed_in, self.block) != self.block;
+        life.first_need = if is_first { anchor } else { life.first_need.min(anchor) };
+        life.last_need = if is_first { anchor } else { life.last_need.max(anchor) };
+    }
+
+    /// Whether a value has one use, in this block, and could be computed there.
     fn is_movable(&self, value: Value) -> bool {
         let life = &self.lives[value];
-        (life.uses == 1 && life.block == self.block && !life.used_elsewhere)
+        (life.uses == 1 && life.block == self.block && !life.is_used_elsewhere)
             && match self.function[value].op {
                 Op::Load(access) => access.is_simple() && !access.flags.contains(AccessFlags::PINNED),
                 op => !op.may_trap() && floats(self.function, value),
             }
+    }
+
+    /// Whether a value is an update, such as `x + 1`, of an integer that is still read further down. Past the last of
+    /// those readers it can take that one's register without a copy, and on the way it holds no register more.
+    fn is_early_update(&self, value: Value) -> bool {
+        let function = self.function;
+        let inst = &function[value];
+        let Some((&variable, rest)) = inst.args.split_first() else { return false };
+        let is_word = |ty: Type| !ty.is_float() && !ty.is_vector();
+        self.lives[variable].needed_in == self.block
+            && self.lives[value].uses > 0
+            && rest.iter().all(|&arg| function[arg].op.is_leaf())
+            && is_word(inst.ty)
+            && is_word(function[variable].ty)
+            && !inst.op.may_trap()
+            && floats(function, value)
+    }
+
+    fn pays_to_sink(&mut self, value: Value, target: u32) -> bool {
+        // Safepoints are in place by now, and so no reference may come to live across another.
+        let may_reach = target <= self.barriers[self.lives[value].index as usize]
+            || !self.function.attributes.contains(Attributes::GC);
+        if may_reach && self.is_early_update(value) {
+            return true;
+        }
+        let is_load = matches!(self.function[value].op, Op::Load(_));
+        self.is_movable(value)
+            && (!is_load || target <= self.lives[self.chains.first_user(value)].index)
+            && self.held(value, target, 0).is_some_and(|held| held <= u32::from(self.helps_folding(value, 0)))
     }
 
     /// Whether a load would come along with this value.
@@ -166,18 +251,18 @@ impl Scheduler<'_, '_> {
 
     /// How many registers would be held for a value until `target`, were it computed there. None if it cannot be.
     fn held(&mut self, value: Value, target: u32, depth: u32) -> Option<u32> {
-        let (function, index) = (self.function, self.lives[value].index as usize);
-        if target > self.stops[index] {
+        let function = self.function;
+        // Its operands would have to outlive a call, and there are few registers that do.
+        if target > self.barriers[self.lives[value].index as usize] {
             return None;
         }
-        if let Some((from, to)) = self.passes_writes(value, target)
-            && (self.chains.first_user(from as u32) as usize) < to
-        {
+        if matches!(function[value].op, Op::Load(_)) && self.furthest(value, target) < target {
             return None;
         }
         let mut held = 0;
         for &arg in function[value].args.iter().filter(|&&arg| !function[arg].op.is_leaf()) {
             held += if depth < MAX_DEPTH && self.is_movable(arg) {
+                // If the operand came along it would hold its own operands, and else it is held itself.
                 self.held(arg, target, depth + 1).map_or(1, |held| held.min(1))
             } else {
                 u32::from(!self.lives_until(arg, target))
@@ -189,36 +274,43 @@ impl Scheduler<'_, '_> {
     /// A value that is used in other blocks than this one is taken to outlive it.
     fn lives_until(&self, value: Value, target: u32) -> bool {
         let life = &self.lives[value];
-        (life.needed.0 == self.block && life.needed.1 >= target) || (life.used_elsewhere && life.uses > 1)
+        (life.needed_in == self.block && life.last_need >= target) || (life.is_used_elsewhere && life.uses > 1)
     }
 
-    /// For a load with a write before its target, the two places among the block's effects.
-    fn passes_writes(&mut self, value: Value, target: u32) -> Option<(usize, usize)> {
-        let (from, to) = (self.counts[self.lives[value].index as usize], self.counts[target as usize]);
-        if from.0 == to.0 || !matches!(self.function[value].op, Op::Load(_)) {
-            return None;
+    /// How far towards `target` a load can go before it meets what may write its bytes.
+    fn furthest(&mut self, load: Value, target: u32) -> u32 {
+        let index = self.lives[load].index as usize;
+        let by_source = self.writes[index];
+        // Only a slot's load could pass a barrier, and to find that out seldom pays.
+        if target <= by_source || by_source == self.barriers[index] {
+            return target.min(by_source);
         }
-        if self.effects.is_empty() {
-            self.chains.start_block();
-            for &value in &self.function.blocks[self.block].insts {
-                if let Some(effect) = self.aliasing.effect(self.function, value) {
-                    self.chains.push(self.aliasing, &effect);
-                    self.effects.push((value, effect));
-                }
+        self.better.build(self.function, self.block);
+        let first_user = self.better.builder.first_user(self.better.ids[index]);
+        let obstacle =
+            self.better.builder.effects.get(first_user as usize).map_or(NONE, |&(user, _)| self.lives[user].index);
+        obstacle.clamp(by_source, target)
+    }
+
+    /// Takes a load off the chains of the writes that cannot alias it, as far as an instruction that might fold it.
+    fn find_better_chain(&mut self, load: Value) {
+        let insts = &self.function.blocks[self.block].insts;
+        let mut root = self.lives[load].user;
+        for _ in 0..MAX_DEPTH {
+            let user = insts[root as usize];
+            if !self.is_movable(user) {
+                break;
             }
+            root = self.lives[user].user;
         }
-        Some((from.1 as usize, to.1 as usize))
-    }
-
-    fn is_in_order(&mut self, value: Value, target: u32) -> bool {
-        let Some(places) = self.passes_writes(value, target) else { return true };
-        self.checker.allows_sinking(self.function, self.aliasing, &self.effects, places)
-    }
-
-    /// The block with each instruction before its anchor. Those with one anchor keep their order.
-    fn order(&self) -> Vec<Value> {
-        let mut insts = self.function.blocks[self.block].insts.clone();
-        insts.sort_by_key(|&value| self.anchors[self.lives[value].index as usize]);
-        insts
+        let furthest = self.furthest(load, self.anchors[root as usize]);
+        if furthest <= self.writes[self.lives[load].index as usize] {
+            return;
+        }
+        let BetterChains { aliasing: Some(aliasing), builder, ids, .. } = &mut self.better else { return };
+        let way = [self.lives[load].index, furthest].map(|index| ids[index as usize] as usize);
+        if self.checker.allows_sinking(self.function, aliasing, &builder.effects, way.into()) {
+            self.chains.relax(load, insts[self.writes[furthest as usize] as usize]);
+        }
     }
 }

@@ -28,10 +28,7 @@ pub(super) fn collects(module: &Module, function: &Function, value: Value, has_s
     if call.attributes.contains(Attributes::GC_LEAF) {
         return false;
     }
-    let is_library = match function[value].args.last().map(|&callee| function[callee].op) {
-        Some(Op::Symbol(symbol)) => library::is_known(&module.symbols[symbol], call),
-        _ => false,
-    };
+    let is_library = function.callee(value).is_some_and(|symbol| library::is_known(&module.symbols[symbol], call));
     // A call that must be a jump leaves no frame to describe.
     has_bundle(call, Bundle::Deopt) || !(has_statepoints || is_library || call.tail == Tail::Must)
 }

@@ -314,6 +314,15 @@ impl Function {
         self.as_const(value).map(|bits| self[value].ty.signed(bits))
     }
 
+    /// The function that an instruction calls by name.
+    pub fn callee(&self, site: Value) -> Option<SymbolId> {
+        let inst = &self[site];
+        match (&self.calls[inst.op.call()?].callee, self[*inst.args.last()?].op) {
+            (super::Callee::Pointer, Op::Symbol(symbol)) => Some(symbol),
+            _ => None,
+        }
+    }
+
     pub fn terminator(&self, block: Block) -> Value {
         *self.blocks[block].insts.last().expect("every block ends in a terminator")
     }

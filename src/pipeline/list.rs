@@ -6,7 +6,7 @@ use super::Step::{FirstOf, Repeat, Target, Then, When};
 use super::{Job, ModuleJob, ModulePass, Point, Stage, Step, module_pass, pass};
 use crate::ir::{Attributes, Function, Linkage};
 use crate::prepare::{self, legalize, loops};
-use crate::{Context, Result, combine, gc, machine, select};
+use crate::{Context, Result, combine, dag, gc, machine, select};
 
 /// The stage `module`, after the target's own passes.
 pub(super) const MODULE: &[ModulePass] = &[
@@ -42,12 +42,13 @@ pub(super) const IR_STAGES: &[Stage] = &[
     Stage::always("legalize", &[LEGALIZE]),
     Stage::always("switches", SWITCHES),
     Stage::optimizing("combine", &[When(may_change, COMBINE)]),
-    Stage::optimizing("shape", &[When(may_change, SHAPE)]),
+    Stage::optimizing("shape", &[When(|job| may_change(job) && moves_code(job), SHAPE)]),
     Stage::always(
         "safepoints",
         &[When(has_collector, &[pass!("safepoints", |job| gc::insert_safepoints(job.function, job.cx))])],
     ),
-    Stage::always("finish", &[Target(Point::BeforeSelecting)]),
+    Stage::always("finish", &[Target(Point::BeforeScheduling)]),
+    Stage::always("schedule", SCHEDULE),
 ];
 
 /// The stages that make machine code of it.
@@ -60,7 +61,7 @@ const SIMPLIFY: &[Step] = &[
     INDIRECT_JUMPS,
     SETTLE_QUERIES,
     When(
-        promotes_slots,
+        is_optimized,
         &[
             // A slot that can be promoted, or a loop that waits to be unrolled, is the sign of a function that no
             // optimizer has seen.
@@ -77,12 +78,12 @@ const SETTLE_QUERIES: Step = When(
     |job| prepare::has_queries(job.function),
     &[
         UNREACHABLE,
-        When(promotes_slots, &[PROMOTE_SLOTS, IMPROVE]),
+        When(is_optimized, &[PROMOTE_SLOTS, IMPROVE]),
         pass!("last-answers", |job| prepare::answer_queries(job.function, job.cx.module, true)),
         TIDY,
         // A question about a slot kept it in memory.
-        When(promotes_slots, &[PROMOTE_SLOTS, IMPROVE]),
-        When(|job| !promotes_slots(job) && returns_once(job), &[NUMBER_VALUES, TIDY]),
+        When(is_optimized, &[PROMOTE_SLOTS, IMPROVE]),
+        When(|job| !is_optimized(job) && returns_once(job), &[NUMBER_VALUES, TIDY]),
     ],
 );
 
@@ -109,43 +110,42 @@ const IMPROVE: Step = When(
 const SWITCHES: &[Step] =
     &[Then(&[pass!("switches", |job| prepare::lower_switches(job.function, job.cx))], &[UNREACHABLE]), INDIRECT_JUMPS];
 
-/// A shuffle that the combiner makes need not be legal: only the legalizer knows which instructions one takes.
-const COMBINE: &[Step] = &[Then(&[pass!("combine", |job| combine::run(job.function, job.cx))], &[LEGALIZE])];
+const COMBINE: &[Step] = &[
+    // A shuffle that the combiner makes need not be legal: only the legalizer knows which instructions one takes.
+    Then(&[pass!("combine", |job| combine::run(job.function, job.cx))], &[LEGALIZE]),
+    Then(&[pass!("fold-branches", |job| prepare::fold_branches(job.function))], &[TIDY]),
+];
 
 /// The last changes to the graph, which only matter once instructions and registers are in sight.
 const SHAPE: &[Step] = &[
-    Then(&[pass!("fold-branches", |job| prepare::fold_branches(job.function))], &[TIDY]),
-    When(
-        moves_code,
-        &[
-            pass!("tail-returns", |job| prepare::return_after_tail_calls(job.function)),
-            pass!("selects", |job| prepare::branch_for_dear_selects(job.function, job.cx)),
-            When(
-                |job| job.cx.target.splits_conditions(),
-                &[pass!("split-conditions", |job| prepare::split_conditions(job.function))],
-            ),
-            When(|job| job.function.blocks.len() > 1, ACROSS_BLOCKS),
-        ],
-    ),
+    pass!("tail-returns", |job| prepare::return_after_tail_calls(job.function)),
+    pass!("selects", |job| prepare::branch_for_dear_selects(job.function, job.cx)),
+    When(|job| job.cx.target.splits_conditions(), &[SPLIT_CONDITIONS]),
+    // References that are equal, or a constant apart, need not have the same base. So none stands in for another.
+    When(|job| !has_collector(job), &[pass!("edge-arguments", |job| prepare::simplify_arguments(job.function))]),
+    // Legalizing a vector operation makes masks and counts that no optimizer has seen.
+    When(moves_code_in_loops, &[pass!("hoist-vectors", |job| loops::hoist_vectors(job.function, job.cx))]),
 ];
 
-/// References that are equal, or a constant apart, need not have the same base. So one never stands in for another.
-const ACROSS_BLOCKS: &[Step] = &[
-    When(|job| !has_collector(job), &[pass!("edge-arguments", |job| prepare::simplify_arguments(job.function))]),
-    pass!("sink", |job| prepare::sink_values(job.function)),
+/// The chains that are built here go on to the selector, so no later pass adds or moves an effect.
+const SCHEDULE: &[Step] = &[
     When(
-        |job| reshapes_loops(job) && !has_collector(job),
+        |job| !is_optimized(job),
+        &[pass!("source-order", |job| job.chains = dag::Chains::in_source_order(job.function))],
+    ),
+    When(
+        is_optimized,
         &[
-            pass!("increments", |job| loops::place_increments(job.function)),
-            // Legalizing a vector operation makes masks and counts that no optimizer has seen.
-            pass!("hoist-vectors", |job| loops::hoist_vectors(job.function, job.cx)),
+            pass!("schedule", |job| dag::schedule(job.function, job.cx).map(|chains| job.chains = chains)),
+            When(moves_code_in_loops, &[pass!("increments", |job| loops::place_increments(job.function))]),
         ],
     ),
 ];
 
 const SELECT: &[Step] = &[
     pass!("forbidden-calls", |job| prepare::report_forbidden_calls(job.function, job.cx)),
-    pass!("select", |job| select::run(job.function, job.target, job.body, job.cx)),
+    Target(Point::BeforeSelecting),
+    pass!("select", |job| select::run(job.function, std::mem::take(&mut job.chains), job.target, job.body, job.cx)),
 ];
 
 const ALLOCATE: &[Step] = &[
@@ -174,6 +174,7 @@ const ANSWERS: Step = pass!("answers", |job| prepare::answer_queries(job.functio
 const THREAD_JUMPS: Step = pass!("thread-jumps", |job| prepare::thread_jumps(job.function));
 const UNROLL: Step = pass!("unroll", |job| loops::unroll_loops(job.function, job.cx));
 const IF_CONVERT: Step = pass!("if-convert", |job| prepare::flatten_branches(job.function, job.cx));
+pub(crate) const SPLIT_CONDITIONS: Step = pass!("split-conditions", |job| prepare::split_conditions(job.function));
 const LEGALIZE: Step = pass!("legalize", |job| legalize::run(job.function, job.target, job.cx));
 
 pub(crate) fn optimizing(job: &Job) -> bool {
@@ -184,7 +185,7 @@ fn may_change(job: &Job) -> bool {
     !job.function.attributes.intersects(Attributes::NAKED | Attributes::OPT_NONE)
 }
 
-fn promotes_slots(job: &Job) -> bool {
+fn is_optimized(job: &Job) -> bool {
     prepare::optimizes(job.function, job.cx)
 }
 
@@ -207,6 +208,10 @@ fn checks_stack_maps(job: &Job) -> bool {
 
 fn moves_code(job: &Job) -> bool {
     job.cx.target.moves_code()
+}
+
+fn moves_code_in_loops(job: &Job) -> bool {
+    job.function.blocks.len() > 1 && reshapes_loops(job) && !has_collector(job)
 }
 
 fn reshapes_loops(job: &Job) -> bool {

@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-pub(crate) use list::optimizing;
+pub(crate) use list::{SPLIT_CONDITIONS, optimizing};
 pub(crate) use step::{Job, ModuleJob, ModulePass, Outcome, Point, Step, module_pass, pass};
 pub(crate) use stop::{Stop, outline};
 
@@ -73,7 +73,7 @@ fn run_ir_stages(job: &mut Job, stop: Option<Stop>) -> Result<()> {
         job.cx.report.snapshots.push(("input", job.function.clone()));
     }
     for (stage, last_pass) in stages_up_to(list::IR_STAGES, options, stop) {
-        job.run_stage(stage, last_pass, options.verify)?;
+        job.run_stage(stage, last_pass)?;
         if is_watched {
             job.cx.report.snapshots.push((stage.name, job.function.clone()));
         }
@@ -102,10 +102,11 @@ pub(crate) fn lower(
     stop: Option<Stop>,
 ) -> Result<Option<Code>> {
     let options = cx.options;
+    body.clear();
     let mut job = Job::new(function, target, cx, body);
     run_ir_stages(&mut job, None)?;
     for (stage, last_pass) in stages_up_to(list::MACHINE_STAGES, options, stop) {
-        job.run_stage(stage, last_pass, false)?;
+        job.run_stage(stage, last_pass)?;
     }
     Ok(job.code)
 }

@@ -5,6 +5,7 @@ use std::any::Any;
 use std::time::Instant;
 
 use super::TargetMachine;
+use crate::dag::Chains;
 use crate::ir::{self, Function, Module};
 use crate::machine::{Body, Code};
 use crate::{Context, Error, Options, Report, Result, gc};
@@ -49,7 +50,10 @@ pub(crate) enum Step {
 pub(crate) enum Point {
     /// The function is simplified, and may still have any type and operation.
     BeforeLegalizing,
-    /// The last changes to the IR, which must leave it legal.
+    /// The last changes to what the function computes and to its blocks, which must leave it legal.
+    BeforeScheduling,
+    /// The token chains are built, so a pass here may add no effect and move none. In return, nothing but the selector
+    /// reads what it leaves.
     BeforeSelecting,
     /// Registers are physical, and the blocks are in no order yet.
     AfterAllocating,
@@ -115,6 +119,8 @@ pub(crate) struct Job<'a, 'cx> {
     pub cx: &'a mut Context<'cx>,
     /// Empty until `select`.
     pub body: &'a mut Body,
+    /// Empty until `schedule`.
+    pub(super) chains: Chains,
     pub(super) stack_maps: gc::Checker,
     pub(super) code: Option<Code>,
     /// The stage that passes are timed under, if they are.
@@ -136,6 +142,7 @@ impl<'a, 'cx> Job<'a, 'cx> {
             target,
             cx,
             body,
+            chains: Chains::default(),
             stack_maps: gc::Checker::default(),
             code: None,
             timed_stage: None,
@@ -160,11 +167,11 @@ impl<'a, 'cx> Job<'a, 'cx> {
         Job::new(function, target, cx, &mut Body::default()).run(steps)
     }
 
-    /// Runs a stage, or only until `last_pass` has run once. With `verifies`, the IR is checked after each pass.
-    pub(super) fn run_stage(&mut self, stage: &Stage, last_pass: Option<&'static str>, verifies: bool) -> Result<()> {
+    /// Runs a stage, or only until `last_pass` has run once.
+    pub(super) fn run_stage(&mut self, stage: &Stage, last_pass: Option<&'static str>) -> Result<()> {
         let start = self.cx.options.time_stages.then(Instant::now);
         self.timed_stage = start.map(|_| stage.name);
-        self.verifies = verifies;
+        self.verifies = self.cx.options.verify;
         self.last_pass = last_pass;
         self.run(stage.steps)?;
         if let Some(start) = start {
@@ -211,7 +218,8 @@ impl<'a, 'cx> Job<'a, 'cx> {
         if let Some((stage, start)) = timer {
             self.cx.report.add_time(stage, Some(name), start.elapsed());
         }
-        if self.verifies {
+        // The IR is done with once there are machine instructions.
+        if self.verifies && self.body.insts.is_empty() {
             ir::verify::function(self.cx.module, self.function)
                 .map_err(|error| Error::internal(format!("after `{name}`: {error}")).at(error.0.origin))?;
         }

@@ -1,8 +1,8 @@
 //! If-conversion: a branch that only chooses between a few cheap values becomes selects.
 
-use super::memory::can_move;
 use super::{edge_through, incoming_counts, set_jump};
 use crate::Context;
+use crate::analysis::floats;
 use crate::ir::{Arena, Block, Cursor, Edge, Function, Op};
 
 /// The most instructions, selects included, that replace a branch.
@@ -57,7 +57,7 @@ fn follow(function: &Function, counts: &Arena<Block, u32>, block: Block, side: u
         let op = inst.op;
         let is_simple =
             matches!(op, Add | Sub | And | Or | Xor | Shl | LShr | AShr | PtrAdd | Trunc | ZExt | SExt | Select);
-        (is_simple || op.is_int_compare()) && inst.ty.bits() <= 64 && can_move(function, value)
+        (is_simple || op.is_int_compare()) && inst.ty.bits() <= 64 && floats(function, value)
     };
     let is_arm = counts[edge.to] == 1
         && data.params.is_empty()

@@ -1,14 +1,16 @@
 //! Compares a few bytes of memory without calling `memcmp` or `bcmp`.
 
+use super::split_block;
 use crate::Context;
-use crate::ir::{Access, Arena, Attributes, Call, Callee, Cursor, Function, Op, Type, Value};
+use crate::ir::{Access, Arena, Attributes, Call, Cursor, Edge, Function, Module, Op, Type, Value};
 
 /// The most loads from each side.
 const MAX_LOADS: u64 = 4;
 
+/// For a target that loads words at any alignment.
 pub(crate) fn expand_comparisons(function: &mut Function, cx: &Context) {
     let Some(widest) = cx.target.widest_unaligned_load() else { return };
-    if function.attributes.contains(Attributes::NO_BUILTIN) || !function.calls.items.iter().any(has_the_form) {
+    if function.attributes.contains(Attributes::NO_BUILTIN) || !function.calls.items.iter().any(is_builtin) {
         return;
     }
     let widest = u64::from(widest.bytes());
@@ -44,26 +46,66 @@ pub(crate) fn expand_comparisons(function: &mut Function, cx: &Context) {
     }
 }
 
-fn has_the_form(call: &Call) -> bool {
-    let signature = &call.signature;
-    matches!(call.callee, Callee::Pointer)
-        && call.attributes & (Attributes::NO_WRITE | Attributes::NO_BUILTIN) == Attributes::NO_WRITE
-        && signature.params.iter().map(|param| param.ty).eq([Type::PTR, Type::PTR, Type::I64])
-        && signature.results.iter().map(|result| result.ty).eq([Type::I32])
+/// For a target that has no library to call, and knows nothing of the alignment. Stops at the first byte that differs.
+pub(crate) fn expand_comparisons_bytewise(function: &mut Function, module: &Module, most_bytes: u64) {
+    let mut changed = false;
+    for block in function.blocks.keys() {
+        // From the last, so that each split moves only what has been seen.
+        for at in (0..function.blocks[block].insts.len()).rev() {
+            let call = function.blocks[block].insts[at];
+            let Some((length, _)) = comparison(function, module, call, most_bytes) else { continue };
+            let join = split_block(function, block, at + 1);
+            function.blocks[block].insts.pop();
+            let order = function.add_param(join, Type::I32);
+            let next = function.blocks[join].insts[0];
+            if matches!(function[next].op, Op::Result(_)) {
+                function.replace(next, order);
+            }
+            let sides = [0, 1].map(|side| function[call].args[side]);
+            let mut cursor = Cursor::new(function, block, function[call].origin);
+            let zero = cursor.constant(Type::I32, 0);
+            let mut difference = zero;
+            for offset in 0..length {
+                if offset > 0 {
+                    let differs = cursor.compare(Op::Ne, difference, zero);
+                    let onward = cursor.function.add_block();
+                    cursor.branch(differs, Edge::new(join, &[difference]), Edge::new(onward, &[]));
+                    cursor.block = onward;
+                }
+                let [a, b] =
+                    load_both(&mut cursor, sides, offset, 1).map(|byte| cursor.op(Op::ZExt, Type::I32, &[byte]));
+                difference = cursor.binary(Op::Sub, a, b);
+            }
+            cursor.jump(join, &[difference]);
+            changed = true;
+        }
+    }
+    if changed {
+        function.resolve_copies();
+    }
+}
+
+/// For a call of the C library that compares at most so many bytes, their number, and whether it gives their order.
+fn comparison(function: &Function, module: &Module, value: Value, most_bytes: u64) -> Option<(u64, bool)> {
+    let (Op::Call(call), &[a, b, length, _]) = (function[value].op, &function[value].args[..]) else { return None };
+    let callee = &module.symbols[function.callee(value)?];
+    let is_library = matches!(&*callee.name, b"memcmp" | b"bcmp") && !callee.is_defined() && callee.section.is_none();
+    let fits = [a, b].iter().all(|&side| function[side].ty == Type::PTR)
+        && matches!(function.calls[call].signature.results[..], [result] if result.ty == Type::I32);
+    let length = function.as_const(length)?;
+    (is_library && fits && length <= most_bytes).then_some((length, &*callee.name == b"memcmp"))
+}
+
+/// Whether the input lets a call be taken for what the library does.
+fn is_builtin(call: &Call) -> bool {
+    call.attributes & (Attributes::NO_WRITE | Attributes::NO_BUILTIN) == Attributes::NO_WRITE
+        && call.signature.params.iter().map(|param| param.ty).eq([Type::PTR, Type::PTR, Type::I64])
         && call.details.is_none()
 }
 
-/// For a call that compares few bytes, their number, and whether its result gives their order.
 fn short_comparison(function: &Function, cx: &Context, value: Value, widest: u64) -> Option<(u64, bool)> {
-    let inst = &function[value];
-    let Op::Call(call) = inst.op else { return None };
-    let Op::Symbol(callee) = function[*inst.args.get(3).filter(|_| has_the_form(&function.calls[call]))?].op else {
-        return None;
-    };
-    let callee = &cx.module.symbols[callee];
-    let length = function.as_const(inst.args[2]).filter(|length| (1..=MAX_LOADS * widest).contains(length))?;
-    (!callee.is_defined() && matches!(&*callee.name, b"memcmp" | b"bcmp"))
-        .then_some((length, &*callee.name == b"memcmp"))
+    let found = comparison(function, cx.module, value, MAX_LOADS * widest)?;
+    (found.0 > 0 && is_builtin(&function.calls[function[value].op.call()?])).then_some(found)
 }
 
 fn used_beyond_zero_tests(function: &Function) -> Arena<Value, bool> {

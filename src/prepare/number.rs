@@ -5,20 +5,22 @@
 
 use fxhash::FxHashMap;
 
-use super::memory::{Place, Write, can_move};
 use super::{fold_branch, replace_trivial_params};
 use crate::Context;
+use crate::analysis::{Aliasing, Effect, Location, Tags, Verdicts, floats};
 use crate::ir::{Arena, Block, Cfg, Dominators, Function, Op, Type, Value, eval};
+use crate::target::Target;
 
-/// How many places' contents are remembered.
+/// How many locations' contents are remembered.
 const MAX_CONTENTS: usize = 24;
 /// How many instructions between a join and its dominator are searched for stores.
 const MAX_SEARCH: usize = 120;
 
-type Contents = Vec<(Place, Value)>;
+type Contents = Vec<(Location, Value)>;
 
 struct Numbering<'a> {
-    cx: &'a Context<'a>,
+    target: &'a dyn Target,
+    aliasing: Aliasing<'a>,
     cfg: &'a Cfg,
     dominators: &'a Dominators,
     computed: FxHashMap<(Op, Type, [Value; 3]), (Value, Block)>,
@@ -29,23 +31,27 @@ struct Numbering<'a> {
 }
 
 /// Every block must be reachable. Some may not be afterwards, and there is dead code.
-pub(crate) fn number_values(function: &mut Function, cx: &Context) {
+pub(crate) fn number_values(function: &mut Function, cx: &mut Context) {
     let cfg = &Cfg::new(function);
     let dominators = &Dominators::new(cfg);
     let contents = Arena::filled(function.blocks.len(), Vec::new());
     let computed = FxHashMap::with_capacity_and_hasher(function.insts.len() / 4, Default::default());
-    let mut numbering = Numbering { cx, cfg, dominators, computed, decided: FxHashMap::default(), contents };
-    for block in dominators.preorder(cfg) {
-        replace_trivial_params(function, cfg, block);
-        numbering.visit(function, block);
-    }
+    cx.with_scratch(|cx, verdicts: &mut Verdicts| {
+        let aliasing = Aliasing::new(cx.module, verdicts, function);
+        let decided = FxHashMap::default();
+        let mut numbering = Numbering { target: cx.target, aliasing, cfg, dominators, computed, decided, contents };
+        for block in dominators.preorder(cfg) {
+            replace_trivial_params(function, cfg, block);
+            numbering.visit(function, block);
+        }
+    });
     function.resolve_copies();
     function.blocks.keys().for_each(|block| _ = fold_branch(function, block));
 }
 
 impl Numbering<'_> {
     fn visit(&mut self, function: &mut Function, block: Block) {
-        let shares = self.cx.target.moves_code();
+        let shares = self.target.moves_code();
         let mut contents = if shares { self.inherit(function, block) } else { Vec::new() };
         for index in 0..function.blocks[block].insts.len() {
             let value = function.blocks[block].insts[index];
@@ -57,7 +63,7 @@ impl Numbering<'_> {
                     self.simplify_branch(function, block, value);
                     None
                 }
-                _ if can_move(function, value) => simplify(function, value, self.cx.target.big_endian())
+                _ if floats(function, value) => simplify(function, value, self.target.big_endian())
                     .or_else(|| shares.then(|| self.share(function, block, value)).flatten()),
                 _ if shares => self.access(function, value, &mut contents),
                 _ => None,
@@ -100,26 +106,31 @@ impl Numbering<'_> {
         contents
     }
 
-    fn forget(&self, function: &Function, value: Value, contents: &mut Contents) {
-        match Write::of(function, self.cx.module, value) {
-            Write::Nothing => {}
-            Write::Only(written) => contents.retain(|(place, _)| !place.may_overlap(&written)),
-            Write::Anything => contents.clear(),
+    fn forget(&mut self, function: &Function, value: Value, contents: &mut Contents) {
+        if !contents.is_empty()
+            && let Some(write) = self.aliasing.write(function, value)
+        {
+            contents.retain(|&(location, _)| !self.aliasing.conflict(&write, &Effect::Read(location)));
         }
     }
 
     /// Follows what an instruction does to memory. For a load, gives its value if that is known.
-    fn access(&self, function: &Function, value: Value, contents: &mut Contents) -> Option<Value> {
+    fn access(&mut self, function: &Function, value: Value, contents: &mut Contents) -> Option<Value> {
         self.forget(function, value, contents);
-        let (place, inst) = (Place::of(function, self.cx.module, value)?, &function[value]);
-        let known = contents.iter().find(|&&(known, held)| known == place && function[held].ty == inst.ty);
+        let mut location = self.aliasing.plain_location(function, value)?;
+        // What this access states of itself need not be true of a later one at the same address.
+        location.tags = Tags::NONE;
+        location.invariant = false;
+        let inst = &function[value];
+        let known =
+            contents.iter().find(|&&(known, held)| known.address == location.address && function[held].ty == inst.ty);
         if let Some(&(_, held)) = known {
             return Some(held);
         }
         if contents.len() == MAX_CONTENTS {
             contents.remove(0);
         }
-        contents.push((place, inst.args.get(1).copied().unwrap_or(value)));
+        contents.push((location, inst.args.get(1).copied().unwrap_or(value)));
         None
     }
 

@@ -6,8 +6,8 @@
 use smallvec::SmallVec;
 
 use crate::ir::{
-    Arena, Args, Block, Call, Callee, Cfg, Cursor, Function, Intrinsic, Module, Op, Passing, Setting, SymbolKind, Type,
-    Value, eval,
+    Arena, Args, Block, Call, Cfg, Cursor, Function, Intrinsic, Module, Op, Passing, Setting, SymbolKind, Type, Value,
+    eval,
 };
 
 /// How many definitions are looked at for one `objectsize`.
@@ -191,9 +191,7 @@ impl Sizes<'_, '_> {
         let function = &*self.cursor.function;
         let inst = &function[site];
         let call = &function.calls[inst.op.call()?];
-        let (Callee::Pointer, Op::Symbol(callee)) = (&call.callee, function[*inst.args.last()?].op) else {
-            return None;
-        };
+        let callee = function.callee(site)?;
         let factor = |index: &str| {
             let arg = *inst.args[..call.signature.params.len()].get(index.trim().parse::<usize>().ok()?)?;
             let ty = function[arg].ty;

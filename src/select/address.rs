@@ -118,29 +118,31 @@ impl Selector<'_, '_> {
 
     /// Folding keeps a sum's operands alive in its place, which pays only if the sum then needs no register.
     fn is_worth_folding(&self, sum: Value, of_constant: bool) -> bool {
-        let place = &self.facts.places[sum];
+        let definition = &self.facts.definitions[sum];
         if sum == self.current || self.backend.folds_all_offsets() && of_constant {
             true
         } else if of_constant {
-            !place.is_passed && (self.function[sum].op == Op::PtrAdd || place.is_address_only || self.is_close(sum))
+            !definition.is_passed
+                && (self.function[sum].op == Op::PtrAdd || definition.is_address_only || self.is_close(sum))
         } else {
             // An access right behind a sum that is made anyway need not wait for it.
-            let is_adjacent = self.position as u32 <= place.position + 3;
-            place.block == self.block && !place.is_passed && (is_adjacent || !self.is_needed(sum)) || self.is_close(sum)
+            let is_adjacent = self.position as u32 <= definition.position + 3;
+            definition.block == self.block && !definition.is_passed && (is_adjacent || !self.is_needed(sum))
+                || self.is_close(sum)
         }
     }
 
     fn is_worth_scaling(&self, product: Value) -> bool {
-        let place = &self.facts.places[product];
+        let definition = &self.facts.definitions[product];
         product == self.current
-            || place.is_address_only
-            || place.block == self.block && !place.is_passed
+            || definition.is_address_only
+            || definition.block == self.block && !definition.is_passed
             || self.is_close(product)
     }
 
     /// Whether the value's one use is here, and here runs no more often than its own block.
     fn is_close(&self, value: Value) -> bool {
         let depths = &self.facts.flow.depths;
-        self.facts.uses[value] == 1 && depths[self.block] <= depths[self.facts.places[value].block]
+        self.facts.uses[value] == 1 && depths[self.block] <= depths[self.facts.definitions[value].block]
     }
 }

@@ -26,8 +26,15 @@ impl<'a> Selector<'a, '_> {
     pub(super) fn can_fold_load(&self, load: Value) -> bool {
         matches!(self.function[load].op, Op::Load(access) if access.is_simple())
             && self.facts.uses[load] == 1
-            && self.facts.places[load].epoch == self.facts.places[self.current].epoch
+            && self.chains_allow(load)
             && !(self.cx.options.locates_faults() && self.would_hide_fault(load))
+    }
+
+    /// Whether nothing that hangs on a load's token comes before the instruction being selected.
+    fn chains_allow(&self, load: Value) -> bool {
+        let definitions = &self.facts.definitions;
+        definitions[load].block == self.block
+            && definitions[self.current].position <= definitions[self.facts.chains.first_user(load)].position
     }
 
     /// Whether a fault of this load could be taken for one of the instruction being selected, if that did both.
@@ -53,7 +60,7 @@ impl<'a> Selector<'a, '_> {
     }
 
     fn is_private(&self, value: Value) -> bool {
-        self.facts.uses[value] == 1 && self.facts.places[value].block == self.block
+        self.facts.uses[value] == 1 && self.facts.definitions[value].block == self.block
     }
 
     /// Matches the term at `shapes[*at]`, and steps past it.

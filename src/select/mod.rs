@@ -7,7 +7,6 @@
 mod address;
 mod by_products;
 mod facts;
-mod flow;
 mod matcher;
 mod pattern;
 mod walk;

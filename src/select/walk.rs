@@ -5,15 +5,21 @@ use smallvec::SmallVec;
 use super::facts::Facts;
 use super::pattern::Index;
 use super::{Lowering, Selector, by_products};
+use crate::dag::Chains;
 use crate::ir::{Arena, Attributes, Block, CallConv, Edge, Extension, Function, Op, Param, Tail, Type, Value};
 use crate::machine::{Body, Class, FrameSlot, Label, MachineBlock, Reg, Successor, row};
 use crate::{Context, Error, Result};
 
-pub(crate) fn run(function: &mut Function, backend: &dyn Lowering, body: &mut Body, cx: &mut Context) -> Result<()> {
+pub(crate) fn run(
+    function: &mut Function,
+    chains: Chains,
+    backend: &dyn Lowering,
+    body: &mut Body,
+    cx: &mut Context,
+) -> Result<()> {
     let comes_with = if cx.options.optimize() { by_products::pair(function, backend) } else { Default::default() };
-    let facts = Facts::new(function);
+    let facts = Facts::new(function, chains);
     let (function, tables) = (&*function, backend.tables());
-    body.clear();
     (body.rows, body.codes) = (tables.rows, tables.codes);
     let slots = function.slots.items.iter();
     body.slots.items.extend(slots.map(|slot| FrameSlot { size: slot.size, align_log2: slot.align_log2, used: false }));

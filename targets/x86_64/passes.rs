@@ -13,7 +13,8 @@ pub(super) const MODULE: &[ModulePass] = &[
 pub(super) fn at(point: Point) -> &'static [Step] {
     match point {
         Point::BeforeLegalizing => BEFORE_LEGALIZING,
-        Point::BeforeSelecting => BEFORE_SELECTING,
+        Point::BeforeScheduling => BEFORE_SCHEDULING,
+        Point::BeforeSelecting => &[],
         Point::AfterAllocating => AFTER_ALLOCATING,
         Point::BeforeEmitting => BEFORE_EMITTING,
     }
@@ -26,7 +27,7 @@ const BEFORE_LEGALIZING: &[Step] = &[
     pass!("harden", |job| hardening::prepare(job.function, job.cx)),
 ];
 
-const BEFORE_SELECTING: &[Step] = &[
+const BEFORE_SCHEDULING: &[Step] = &[
     pass!("align-slots", |job| prepare::align_slots(job.function)),
     pass!("streaming-accesses", |job| legality::choose_streams(job.function, job.cx.features)),
     When(optimizing, &[pass!("factor-products", |job| prepare::factor_products(job.function))]),

@@ -170,6 +170,14 @@ fn coverage_depends_on_the_cpu() {
 }
 
 #[test]
+fn the_extractor_traces_its_drafts() {
+    let folder = Folder::with("in.ll", "define i32 @f(i32 %x) {\n%y = udiv i32 %x, 8\nret i32 %y\n}");
+    let trace = folder.run("--trace extract in.ll").2;
+    assert!(trace.starts_with("f: line 2, `udiv`: `lshr` changes the cost by -"), "{trace}");
+    assert!(trace.ends_with("f: line 2, `udiv`: takes `lshr`\n"), "{trace}");
+}
+
+#[test]
 fn each_pass_of_each_target_can_be_stopped_after() {
     let text = "define i64 @f(ptr %p, i64 %n) {
         entry:

@@ -6,13 +6,17 @@
 
 use smallvec::SmallVec;
 
-use crate::dag::{Aliasing, Chains, Effect, Location, Moment};
+use crate::analysis::{Aliasing, Effect, Location};
+use crate::dag::{ChainBuilder, EffectId};
 use crate::ir::{Arena, Block, Function, Origin, Value};
 
 /// How many writes one climb may test. The unit tests have small programs, which must also get beyond it.
 const MAX_TESTS: u32 = if cfg!(test) { 4 } else { 48 };
 /// The most stores that a load is assembled from.
 const MAX_PIECES: usize = 8;
+
+/// The number of a state, as in memory SSA. Each write has that of the state which it makes.
+pub(in crate::combine) type Version = EffectId;
 
 /// A plain store, as the input had it.
 #[derive(Clone, Copy)]
@@ -25,38 +29,38 @@ pub(super) struct Stored {
 enum Event {
     /// The function starts, or a loop does.
     Unknown,
-    /// Paths meet that parted in the state before. All that happened on them has a moment from this one on.
-    Join(Moment),
+    /// Paths meet that parted in the state before. All that happened on them has a version from this one on.
+    Join(Version),
     /// For a plain store, with its address and value.
     Effect(Effect, Option<[Value; 2]>),
 }
 
 struct State {
-    before: Moment,
+    before: Version,
     event: Event,
     origin: Origin,
 }
 
 pub(in crate::combine) struct History {
     states: Vec<State>,
-    now: Moment,
+    now: Version,
     /// The states that lead to the present one, and that itself.
-    path: Vec<Moment>,
+    path: Vec<Version>,
     /// The state in which the current block starts.
-    start: Moment,
-    clock_at_start: Moment,
+    start: Version,
+    clock_at_start: Version,
     /// The state in which each block ends, and the number of states by then.
-    ends: Arena<Block, (Moment, Moment)>,
-    chains: Chains,
+    ends: Arena<Block, (Version, Version)>,
+    chains: ChainBuilder,
     all_paths: Option<Box<AllPaths>>,
 }
 
 /// The writes of every block so far, as if they were one block's. Few functions need it.
 struct AllPaths {
-    chains: Chains,
+    chains: ChainBuilder,
     /// How many states have been filed, and the last of them of which nothing is known.
     filed: usize,
-    last_unknown: Moment,
+    last_unknown: Version,
 }
 
 impl History {
@@ -71,7 +75,7 @@ impl History {
             start: 0,
             clock_at_start: 1,
             ends,
-            chains: Chains::new(),
+            chains: ChainBuilder::new(),
         }
     }
 
@@ -85,7 +89,7 @@ impl History {
     pub fn start_block(&mut self, incoming: &[(Block, u32)], above: Block, is_forward: bool) {
         let since;
         (self.now, since) = self.ends[above];
-        while self.path.pop_if(|moment| *moment > self.now).is_some() {}
+        while self.path.pop_if(|version| *version > self.now).is_some() {}
         if !is_forward {
             self.push(Event::Unknown, Origin::NONE);
         } else if incoming.iter().any(|&(source, _)| self.ends[source].0 != self.now) {
@@ -105,43 +109,43 @@ impl History {
     }
 
     /// The earliest state that is known to have the location's present contents.
-    pub(super) fn earliest(&mut self, aliasing: &mut Aliasing, location: &Location) -> Moment {
+    pub(super) fn earliest(&mut self, aliasing: &mut Aliasing, location: &Location) -> Version {
         if location.invariant {
             return 0;
         }
         let last = self.chains.last_write(aliasing, location);
-        let (moment, is_final) = self.climb(aliasing, location, last.unwrap_or(self.start));
+        let (version, is_final) = self.climb(aliasing, location, last.unwrap_or(self.start));
         if is_final {
-            return moment;
+            return version;
         }
         let last = self.last_write_on_any_path(aliasing, location);
-        let reached = self.path[self.path.partition_point(|&moment| self.first_of(moment) <= last) - 1];
-        if reached < moment { self.climb(aliasing, location, reached).0 } else { moment }
+        let reached = self.path[self.path.partition_point(|&version| self.first_of(version) <= last) - 1];
+        if reached < version { self.climb(aliasing, location, reached).0 } else { version }
     }
 
     /// No later state differs in this location from the one before it.
-    fn last_write_on_any_path(&mut self, aliasing: &mut Aliasing, location: &Location) -> Moment {
+    fn last_write_on_any_path(&mut self, aliasing: &mut Aliasing, location: &Location) -> Version {
         let all = self
             .all_paths
-            .get_or_insert_with(|| Box::new(AllPaths { chains: Chains::new(), filed: 0, last_unknown: 0 }));
-        for (moment, state) in (all.filed as Moment..).zip(&self.states[all.filed..]) {
+            .get_or_insert_with(|| Box::new(AllPaths { chains: ChainBuilder::new(), filed: 0, last_unknown: 0 }));
+        for (version, state) in (all.filed as Version..).zip(&self.states[all.filed..]) {
             match &state.event {
-                Event::Unknown => all.last_unknown = moment,
+                Event::Unknown => all.last_unknown = version,
                 Event::Join(_) => {}
-                Event::Effect(effect, _) => _ = all.chains.record(effect, moment),
+                Event::Effect(effect, _) => _ = all.chains.record(effect, version),
             }
         }
         all.filed = self.states.len();
         all.chains.last_write(aliasing, location).unwrap_or(0).max(all.last_unknown)
     }
 
-    /// The first moment whose write may have gone into a state, beside those of the state before it.
-    fn first_of(&self, moment: Moment) -> Moment {
-        if let Event::Join(since) = self.states[moment as usize].event { since } else { moment }
+    /// The first version whose write may have gone into a state, beside those of the state before it.
+    fn first_of(&self, version: Version) -> Version {
+        if let Event::Join(since) = self.states[version as usize].event { since } else { version }
     }
 
     /// Goes up from a state while nothing writes the location. Also tells whether something did, before the tests ran out.
-    fn climb(&self, aliasing: &mut Aliasing, location: &Location, mut moment: Moment) -> (Moment, bool) {
+    fn climb(&self, aliasing: &mut Aliasing, location: &Location, mut version: Version) -> (Version, bool) {
         let (read, mut tests) = (Effect::Read(*location), 0);
         let mut passes = |state: &State| {
             tests += 1;
@@ -153,38 +157,38 @@ impl History {
                 }
         };
         loop {
-            if !self.states[self.first_of(moment) as usize..=moment as usize].iter().rev().all(&mut passes) {
-                return (moment, tests <= MAX_TESTS);
+            if !self.states[self.first_of(version) as usize..=version as usize].iter().rev().all(&mut passes) {
+                return (version, tests <= MAX_TESTS);
             }
-            moment = self.before(moment);
+            version = self.before(version);
         }
     }
 
     /// How many states there have been, on all paths.
-    pub(super) fn clock(&self) -> Moment {
-        self.states.len() as Moment
+    pub(super) fn clock(&self) -> Version {
+        self.states.len() as Version
     }
 
     /// The writes of the current block that came after a state.
-    pub(super) fn since(&self, moment: Moment) -> impl ExactSizeIterator<Item = (Origin, &Effect)> {
-        self.between(self.clock_at_start.max(moment + 1), self.clock())
+    pub(super) fn since(&self, version: Version) -> impl ExactSizeIterator<Item = (Origin, &Effect)> {
+        self.between(self.clock_at_start.max(version + 1), self.clock())
     }
 
     /// The writes between two readings of the clock in one block, from the last.
-    pub(super) fn between(&self, from: Moment, to: Moment) -> impl ExactSizeIterator<Item = (Origin, &Effect)> {
+    pub(super) fn between(&self, from: Version, to: Version) -> impl ExactSizeIterator<Item = (Origin, &Effect)> {
         self.states[from as usize..to as usize].iter().rev().map(|state| match &state.event {
             Event::Effect(effect, _) => (state.origin, effect),
             _ => (state.origin, &Effect::Barrier),
         })
     }
 
-    pub(super) fn before(&self, moment: Moment) -> Moment {
-        self.states[moment as usize].before
+    pub(super) fn before(&self, version: Version) -> Version {
+        self.states[version as usize].before
     }
 
     /// The plain store that made a state, if one did.
-    pub(super) fn stored(&self, moment: Moment) -> Option<Stored> {
-        let Event::Effect(Effect::Write(location), Some([address, value])) = self.states[moment as usize].event else {
+    pub(super) fn stored(&self, version: Version) -> Option<Stored> {
+        let Event::Effect(Effect::Write(location), Some([address, value])) = self.states[version as usize].event else {
             return None;
         };
         Some(Stored { location, address, value })
@@ -195,12 +199,12 @@ impl History {
         &self,
         aliasing: &mut Aliasing,
         location: &Location,
-        mut moment: Moment,
+        mut version: Version,
     ) -> Option<SmallVec<[Stored; 1]>> {
         let mut stores = SmallVec::new();
         let mut missing = 1u64.checked_shl(location.size)? - 1;
         while stores.len() < MAX_PIECES {
-            let stored = self.stored(moment)?;
+            let stored = self.stored(version)?;
             let start = stored.location.address.after(location.address)?;
             let below = |end: i64| (1u64 << end.clamp(0, location.size.into())) - 1;
             missing &= !below(start.saturating_add(stored.location.size.into())) | below(start);
@@ -208,16 +212,16 @@ impl History {
             if missing == 0 {
                 return Some(stores);
             }
-            moment = self.climb(aliasing, location, self.before(moment)).0;
+            version = self.climb(aliasing, location, self.before(version)).0;
         }
         None
     }
 
     /// Why a load cannot be entered on an earlier state, if there is something to say.
-    pub(super) fn obstacle(&self, location: &Location, moment: Moment) -> String {
-        let State { event, origin, .. } = &self.states[moment as usize];
+    pub(super) fn obstacle(&self, location: &Location, version: Version) -> String {
+        let State { event, origin, .. } = &self.states[version as usize];
         match event {
-            Event::Unknown if moment == 0 => "reads memory as the function found it".to_owned(),
+            Event::Unknown if version == 0 => "reads memory as the function found it".to_owned(),
             Event::Unknown => "not forwarded: a loop may write it".to_owned(),
             Event::Join(_) => "not forwarded: it may be written on some path to here".to_owned(),
             Event::Effect(Effect::Write(other), _) if other.address.after(location.address).is_some() => {

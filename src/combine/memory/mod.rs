@@ -15,79 +15,93 @@ mod spine;
 mod update;
 mod vectors;
 
-pub(super) use history::History;
+pub(super) use bytes::Bytes;
+use history::History;
+pub(super) use history::Version;
+pub(super) use loads::reshape_loads;
+pub(super) use spine::choose_stores;
 
 use super::RuleKinds;
 use super::ledger::INFER_ALIGNMENT;
-use super::program::Combiner;
-use crate::dag::{Address, Effect, Location, Moment};
-use crate::ir::{Access, AccessFlags, Op, Ordering, Type, Value};
+use super::program::Program;
+use crate::Options;
+use crate::analysis::{Address, Aliasing, Effect, Location};
+use crate::dag::Checker;
+use crate::ir::{Access, AccessFlags, Function, Op, Ordering, Value};
+use forward::visit_load;
+use masked::unmask;
+use retype::retype_volatile;
+use update::visit_store;
+
+/// What the memory rewrites know beside the program.
+pub(super) struct Memory<'a> {
+    aliasing: Aliasing<'a>,
+    pub history: History,
+    pub checker: Checker,
+    /// Whether a store has gone whose tags may have kept two other accesses in order.
+    tags_are_stale: bool,
+}
+
+impl<'a> Memory<'a> {
+    pub fn new(function: &Function, aliasing: Aliasing<'a>, options: &Options) -> Self {
+        let checker = Checker::new(function, options);
+        Memory { aliasing, history: History::new(function), checker, tags_are_stale: false }
+    }
+}
 
 fn is_plain(access: Access) -> bool {
     access.is_simple() && !access.flags.contains(AccessFlags::PINNED)
 }
 
-impl Combiner<'_, '_, '_> {
-    /// Enters an instruction that is not pure.
-    pub(super) fn visit_effect(&mut self, value: Value) {
-        if matches!(self.function[value].op, Op::MaskedLoad(access) | Op::MaskedStore(access) if is_plain(access))
-            && self.unmask(value)
-        {
-            return;
-        }
-        let Some(effect) = self.aliasing.effect(self.function, value) else { return };
-        self.infer_alignment(value, &effect);
-        match (self.function[value].op, effect) {
-            (Op::Load(_), Effect::Read(_)) if self.spots[value].uses == 0 => self.remove(value, None),
-            (Op::Load(access), Effect::Read(location)) if is_plain(access) => self.visit_load(value, &location),
-            (Op::Store(access), Effect::Write(location)) if is_plain(access) => {
-                self.visit_store(value, access, location);
-            }
-            (Op::Store(access), Effect::Barrier) if access.order == Ordering::NotAtomic => {
-                self.retype_volatile(value, access);
-                self.history.write(effect, None, self.function[value].origin);
-            }
-            (_, Effect::Read(_)) => {}
-            _ => self.history.write(effect, None, self.function[value].origin),
-        }
+/// Enters an instruction that is not pure.
+pub(super) fn visit_effect(program: &mut Program, memory: &mut Memory, value: Value) {
+    if matches!(program.function[value].op, Op::MaskedLoad(access) | Op::MaskedStore(access) if is_plain(access))
+        && unmask(program, value)
+    {
+        return;
     }
-
-    /// Makes an instruction just before another, and enters it as if the input had had it.
-    fn enter_before(&mut self, old: Value, op: Op, ty: Type, args: &[Value]) -> Value {
-        let value = self.make(op, ty, args, self.spots[old].place.before(), self.function[old].origin);
-        self.count(args, 1, None);
-        self.spots[value].uses = 1;
-        self.inserted.push(value);
-        self.visit(value);
-        self.function.resolve(value)
-    }
-
-    /// The earliest state on which an access can be entered.
-    fn earliest(&mut self, access: Value, location: &Location) -> Moment {
-        let moment = self.history.earliest(self.aliasing, location);
-        if self.options.verify {
-            let moved = (self.function[access].origin, &Effect::Read(*location));
-            self.checker.allows(self.aliasing, moved, self.history.since(moment));
+    let Some(effect) = memory.aliasing.effect(program.function, value) else { return };
+    infer_alignment(program, value, &effect);
+    match (program.function[value].op, effect) {
+        (Op::Load(_), Effect::Read(_)) if program.values[value].uses == 0 => program.remove(value, None),
+        (Op::Load(access), Effect::Read(location)) if is_plain(access) => visit_load(program, memory, value, &location),
+        (Op::Store(access), Effect::Write(location)) if is_plain(access) => {
+            visit_store(program, memory, value, access, location);
         }
-        moment
-    }
-
-    fn infer_alignment(&mut self, value: Value, effect: &Effect) {
-        let inst = &self.function[value];
-        let (Op::Load(access) | Op::Store(access)) = inst.op else { return };
-        let (known, size) = match effect {
-            _ if access.order != Ordering::NotAtomic || access.flags.contains(AccessFlags::PINNED) => return,
-            Effect::Read(location) | Effect::Write(location) => (location.known_align_log2(), location.size),
-            Effect::Barrier => (
-                Address::of(self.function, inst.args[0]).align_log2(self.function, self.aliasing.module),
-                inst.args.get(1).map_or(inst.ty, |&stored| self.function[stored].ty).bytes(),
-            ),
-        };
-        if let Op::Load(access) | Op::Store(access) = &mut self.function[value].op
-            && access.align_log2 < known.min(size.trailing_zeros() as u8)
-            && self.graph.ledger.fire(INFER_ALIGNMENT, RuleKinds::empty())
-        {
-            access.align_log2 = known;
+        (Op::Store(access), Effect::Barrier) if access.order == Ordering::NotAtomic => {
+            retype_volatile(program, value, access);
+            memory.history.write(effect, None, program.function[value].origin);
         }
+        (_, Effect::Read(_)) => {}
+        _ => memory.history.write(effect, None, program.function[value].origin),
+    }
+}
+
+/// The earliest state on which an access can be entered.
+fn earliest(program: &mut Program, memory: &mut Memory, access: Value, location: &Location) -> Version {
+    let version = memory.history.earliest(&mut memory.aliasing, location);
+    if program.options.verify {
+        let moved = (program.function[access].origin, &Effect::Read(*location));
+        memory.checker.allows(&mut memory.aliasing, moved, memory.history.since(version));
+    }
+    version
+}
+
+fn infer_alignment(program: &mut Program, value: Value, effect: &Effect) {
+    let inst = &program.function[value];
+    let (Op::Load(access) | Op::Store(access)) = inst.op else { return };
+    let (known, size) = match effect {
+        _ if access.order != Ordering::NotAtomic || access.flags.contains(AccessFlags::PINNED) => return,
+        Effect::Read(location) | Effect::Write(location) => (location.known_align_log2(), location.size),
+        Effect::Barrier => (
+            Address::of(program.function, inst.args[0]).align_log2(program.function, program.module),
+            inst.args.get(1).map_or(inst.ty, |&stored| program.function[stored].ty).bytes(),
+        ),
+    };
+    if let Op::Load(access) | Op::Store(access) = &mut program.function[value].op
+        && access.align_log2 < known.min(size.trailing_zeros() as u8)
+        && program.graph.ledger.fire(INFER_ALIGNMENT, RuleKinds::empty())
+    {
+        access.align_log2 = known;
     }
 }

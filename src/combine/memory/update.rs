@@ -3,12 +3,19 @@
 
 use egg::Id;
 
-use super::bytes::{Byte, Depth, integer};
+use super::bytes::{Byte, Depth, assemble, integer, trace};
+use super::forward::state_of;
 use super::history::Stored;
+use super::lanes::store_indexed_lane;
+use super::loads::{narrow, offset_of};
+use super::masked::store_selected;
+use super::retype::retype;
+use super::{Memory, Version, earliest};
+use crate::analysis::{Address, Effect, Location};
+use crate::combine::extract;
 use crate::combine::extract::Window;
 use crate::combine::ledger::{NARROW_UPDATE, STORE_CHANGED_BYTES, STORE_UNCHANGED, STORE_UNDEF};
-use crate::combine::program::Combiner;
-use crate::dag::{Address, Effect, Location, Moment};
+use crate::combine::program::Program;
 use crate::ir::{Access, Op, Value};
 
 /// A store that is being entered.
@@ -23,126 +30,146 @@ pub(super) struct Entered {
 /// Stores that do what another does: for each, its offset from that one's address and its value.
 pub(super) type Stores = smallvec::SmallVec<[(u32, Id); 2]>;
 
-impl Combiner<'_, '_, '_> {
-    pub(super) fn visit_store(&mut self, store: Value, access: Access, location: Location) {
-        let (address, value, origin) =
-            (self.function[store].args[0], self.function[store].args[1], self.function[store].origin);
-        if self.function[value].op == Op::Undef
-            && self.target.leaves_bytes_unwritten(location.object.into())
-            && self.graph.ledger.apply(STORE_UNDEF, origin)
-        {
-            return self.remove(store, None);
+pub(super) fn visit_store(
+    program: &mut Program,
+    memory: &mut Memory,
+    store: Value,
+    access: Access,
+    location: Location,
+) {
+    let (address, value, origin) =
+        (program.function[store].args[0], program.function[store].args[1], program.function[store].origin);
+    if program.function[value].op == Op::Undef
+        && program.target.policy.leaves_bytes_unwritten(location.object.into())
+        && program.graph.ledger.apply(STORE_UNDEF, origin)
+    {
+        return program.remove(store, None);
+    }
+    let entered = Entered { store, address, value, location, access };
+    if store_indexed_lane(program, memory, &entered) {
+        memory.tags_are_stale = true;
+        return memory.history.write(Effect::Write(location), None, origin);
+    }
+    let version = earliest(program, memory, store, &location);
+    let stores = memory.history.covering(&mut memory.aliasing, &location, version);
+    let stores = stores.as_deref();
+    let shrunk = shrink(program, memory, &entered, version, stores);
+    if shrunk.is_some_and(|offer| offer_stores(program, &entered, offer, version, stores)) {
+        memory.tags_are_stale = true;
+    } else if let Some(offer) = retype(program, memory, &entered) {
+        offer_stores(program, &entered, offer, version, stores);
+    } else {
+        store_selected(program, &entered, version);
+    }
+    memory.history.write(Effect::Write(location), Some([address, value]), origin);
+}
+
+/// Unites the state after a store with that after some others. Tells whether the store has been replaced.
+fn offer_stores(
+    program: &mut Program,
+    old: &Entered,
+    (name, new): (&'static str, Stores),
+    version: Version,
+    covering: Option<&[Stored]>,
+) -> bool {
+    let state = covering.map(|stores| state_of(program, stores)).unwrap_or_else(|| program.graph.state(version));
+    let (address, value) = (program.enter(old.address), program.enter(old.value));
+    let after = program.graph.store(state, address, value);
+    let own = program.graph.store_node(state, address, value);
+    let other = new.into_iter().fold(state, |state, (offset, value)| {
+        let address = program.graph.with_number(Op::PtrAdd, address, offset.into());
+        program.graph.store(state, address, value)
+    });
+    let (class, origin) = (program.graph.unite(other, after), program.function[old.store].origin);
+    let window = Window { state, location: old.location, access: old.access };
+    extract::replace_stores(program, class, &[old.store], Some(own), window)
+        .then(|| program.graph.ledger.done(name, origin))
+        .is_some()
+}
+
+fn shrink(
+    program: &mut Program,
+    memory: &mut Memory,
+    old: &Entered,
+    version: Version,
+    covering: Option<&[Stored]>,
+) -> Option<(&'static str, Stores)> {
+    let (op, ty) = (program.function[old.value].op, program.function[old.value].ty);
+    let is_in_place = |program: &Program, load: Value, offset: u32| {
+        let address = Address::of(program.function, program.function[load].args[0]);
+        address.after(old.location.address) == Some(offset.into())
+    };
+    let is_unchanged = match covering {
+        Some(stores) => stores[0].value == old.value && stores[0].location.address == old.location.address,
+        None if matches!(op, Op::Load(_)) && is_in_place(program, old.value, 0) => {
+            let (state, address) = (program.graph.state(version), program.enter(old.address));
+            let (present, value) = (program.graph.load(state, address, ty), program.enter(old.value));
+            program.graph.find(present) == program.graph.find(value)
         }
-        let entered = Entered { store, address, value, location, access };
-        if self.store_indexed_lane(&entered) {
-            self.tags_are_stale = true;
-            return self.history.write(Effect::Write(location), None, origin);
-        }
-        let moment = self.earliest(store, &location);
-        let stores = self.history.covering(self.aliasing, &location, moment);
-        let stores = stores.as_deref();
-        let shrunk = self.shrink(&entered, moment, stores);
-        if shrunk.is_some_and(|offer| self.offer_stores(&entered, offer, moment, stores)) {
-            self.tags_are_stale = true;
-        } else if let Some(offer) = self.retype(&entered) {
-            self.offer_stores(&entered, offer, moment, stores);
-        } else {
-            self.store_selected(&entered, moment);
-        }
-        self.history.write(Effect::Write(location), Some([address, value]), origin);
+        None => false,
+    };
+    if is_unchanged {
+        return Some((program.graph.ledger.allowed(STORE_UNCHANGED)?, Stores::new()));
+    }
+    let is_update = matches!(op, Op::And | Op::Or | Op::Xor | Op::InsertLane | Op::Trunc | Op::ZExt)
+        || (ty.is_vector() && matches!(op, Op::Bitcast | Op::Machine(_)));
+    if !is_update
+        || covering.is_some()
+        || !program.target.has_bytes(ty)
+        || !program.target.may_reshape(&old.location, ty)
+    {
+        return None;
     }
 
-    /// Unites the state after a store with that after some others. Tells whether the store has been replaced.
-    fn offer_stores(
-        &mut self,
-        old: &Entered,
-        (name, new): (&'static str, Stores),
-        moment: Moment,
-        covering: Option<&[Stored]>,
-    ) -> bool {
-        let state = covering.map(|stores| self.state_of(stores)).unwrap_or_else(|| self.graph.state(moment));
-        let (address, value) = (self.enter(old.address), self.enter(old.value));
-        let after = self.graph.store(state, address, value);
-        let own = self.graph.store_node(state, address, value);
-        let other = new.into_iter().fold(state, |state, (offset, value)| {
-            let address = self.graph.with_number(Op::PtrAdd, address, offset.into());
-            self.graph.store(state, address, value)
-        });
-        let (class, origin) = (self.graph.unite(other, after), self.function[old.store].origin);
-        let window = Window { state, location: old.location, access: old.access };
-        self.extract_state(class, &[old.store], Some(own), window)
-            .then(|| self.graph.ledger.done(name, origin))
-            .is_some()
+    let bytes = program.target.in_memory_order(trace(program, old.value, Depth::Whole));
+    let is_changed = |&at: &usize| match bytes[at] {
+        Byte::Of(load, index) if program.values[load].reads == Some(version) => !(at as u32)
+            .checked_sub(offset_of(program, load, index))
+            .is_some_and(|offset| is_in_place(program, load, offset)),
+        _ => true,
+    };
+    let Some(first) = (0..bytes.len()).find(is_changed) else {
+        return Some((program.graph.ledger.allowed(STORE_UNCHANGED)?, Stores::new()));
+    };
+    let (start, size) = window_round(program, old, first..(0..bytes.len()).rfind(is_changed)? + 1)?;
+    let piece = program.target.in_memory_order(bytes[start..start + size].into());
+    if let Some(narrow) =
+        program.graph.ledger.allowed(NARROW_UPDATE).and_then(|_| narrow_update(program, memory, old, &piece, start))
+    {
+        return Some((NARROW_UPDATE, smallvec::smallvec![(start as u32, narrow)]));
     }
+    let narrow = if ty.is_vector() && size == ty.lane().bytes() as usize { ty.lane() } else { integer(size) };
+    Some((
+        program.graph.ledger.allowed(STORE_CHANGED_BYTES)?,
+        smallvec::smallvec![(start as u32, assemble(program, &piece, narrow)?)],
+    ))
+}
 
-    fn shrink(&mut self, old: &Entered, moment: Moment, covering: Option<&[Stored]>) -> Option<(&'static str, Stores)> {
-        let (op, ty) = (self.function[old.value].op, self.function[old.value].ty);
-        let is_in_place = |this: &Self, load: Value, offset: u32| {
-            let address = Address::of(this.function, this.function[load].args[0]);
-            address.after(old.location.address) == Some(offset.into())
-        };
-        let is_unchanged = match covering {
-            Some(stores) => stores[0].value == old.value && stores[0].location.address == old.location.address,
-            None if matches!(op, Op::Load(_)) && is_in_place(self, old.value, 0) => {
-                let (state, address) = (self.graph.state(moment), self.enter(old.address));
-                let (present, value) = (self.graph.load(state, address, ty), self.enter(old.value));
-                self.graph.find(present) == self.graph.find(value)
-            }
-            None => false,
-        };
-        if is_unchanged {
-            return Some((self.graph.ledger.allowed(STORE_UNCHANGED)?, Stores::new()));
-        }
-        let is_update = matches!(op, Op::And | Op::Or | Op::Xor | Op::InsertLane | Op::Trunc | Op::ZExt)
-            || (ty.is_vector() && matches!(op, Op::Bitcast | Op::Machine(_)));
-        if !is_update || covering.is_some() || !self.has_bytes(ty) || !self.may_reshape(&old.location, ty) {
-            return None;
-        }
+/// The start and size of the least fast access that covers some bytes of a store, and stays inside it.
+fn window_round(program: &Program, old: &Entered, changed: std::ops::Range<usize>) -> Option<(usize, usize)> {
+    let whole = old.location.size as usize;
+    let sizes = [1, 2, 4, 8].into_iter().filter(|&size| size >= changed.len() && size < whole);
+    let starts =
+        |size: usize| [changed.start / size * size, changed.start.min(whole - size)].map(|start| (start, size));
+    sizes.flat_map(starts).find(|&(start, size)| {
+        start + size >= changed.end && program.target.is_fast(integer(size), old.access.at_offset(start as u64))
+    })
+}
 
-        let bytes = self.in_memory_order(self.trace(old.value, Depth::Whole));
-        let is_changed = |&at: &usize| match bytes[at] {
-            Byte::Of(load, index) if self.spots[load].reads == Some(moment) => !(at as u32)
-                .checked_sub(self.offset_of(load, index))
-                .is_some_and(|offset| is_in_place(self, load, offset)),
-            _ => true,
-        };
-        let Some(first) = (0..bytes.len()).find(is_changed) else {
-            return Some((self.graph.ledger.allowed(STORE_UNCHANGED)?, Stores::new()));
-        };
-        let (start, size) = self.window_round(old, first..(0..bytes.len()).rfind(is_changed)? + 1)?;
-        let piece = self.in_memory_order(bytes[start..start + size].into());
-        if let Some(narrow) =
-            self.graph.ledger.allowed(NARROW_UPDATE).and_then(|_| self.narrow_update(old, &piece, start))
-        {
-            return Some((NARROW_UPDATE, smallvec::smallvec![(start as u32, narrow)]));
-        }
-        let narrow = if ty.is_vector() && size == ty.lane().bytes() as usize { ty.lane() } else { integer(size) };
-        Some((
-            self.graph.ledger.allowed(STORE_CHANGED_BYTES)?,
-            smallvec::smallvec![(start as u32, self.assemble(&piece, narrow)?)],
-        ))
+/// For `load op constant`, the same on the part of the load that the piece is.
+fn narrow_update(
+    program: &mut Program,
+    memory: &mut Memory,
+    old: &Entered,
+    piece: &[Byte],
+    start: usize,
+) -> Option<Id> {
+    let inst = &program.function[old.value];
+    if !matches!(inst.op, Op::And | Op::Or | Op::Xor) || super::bytes::as_constant(piece).is_some() {
+        return None;
     }
-
-    /// The start and size of the least fast access that covers some bytes of a store, and stays inside it.
-    fn window_round(&self, old: &Entered, changed: std::ops::Range<usize>) -> Option<(usize, usize)> {
-        let whole = old.location.size as usize;
-        let sizes = [1, 2, 4, 8].into_iter().filter(|&size| size >= changed.len() && size < whole);
-        let starts =
-            |size: usize| [changed.start / size * size, changed.start.min(whole - size)].map(|start| (start, size));
-        sizes.flat_map(starts).find(|&(start, size)| {
-            start + size >= changed.end && self.is_fast(integer(size), old.access.at_offset(start as u64))
-        })
-    }
-
-    /// For `load op constant`, the same on the part of the load that the piece is.
-    fn narrow_update(&mut self, old: &Entered, piece: &[Byte], start: usize) -> Option<Id> {
-        let inst = &self.function[old.value];
-        if !matches!(inst.op, Op::And | Op::Or | Op::Xor) || super::bytes::as_constant(piece).is_some() {
-            return None;
-        }
-        let (op, load, constant) = (inst.op, inst.args[0], self.function.as_const(inst.args[1])?);
-        let low = if self.target.big_endian() { old.location.size as usize - start - piece.len() } else { start };
-        let narrow = self.narrow(load, low..low + piece.len(), self.spots[load].uses == 1)?;
-        Some(self.graph.with_number(op, narrow, constant >> (8 * low)))
-    }
+    let (op, load, constant) = (inst.op, inst.args[0], program.function.as_const(inst.args[1])?);
+    let low = if program.target.big_endian { old.location.size as usize - start - piece.len() } else { start };
+    let narrow = narrow(program, memory, load, low..low + piece.len(), program.values[load].uses == 1)?;
+    Some(program.graph.with_number(op, narrow, constant >> (8 * low)))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Machine, Random};
-use crate::combine::known::Known;
+use crate::analysis::Known;
 use crate::combine::rules::{LEFT_SIDES, RULES};
 use crate::ir::{Arena, Cursor, Function, Module, Op, Origin, Param, Signature, Symbol, SymbolKind, Type, Value, eval};
 
@@ -193,6 +193,8 @@ fn known_bits_hold() {
         if is_typed(op, ty, from) {
             let result = eval::scalar(op, ty, from, &operands.map(|(value, _)| value)).unwrap();
             let known = Known::of(op, ty, from, [0, 1, 1].map(|index| operands[index].1));
+            let (least, greatest) = known.signed_bounds(ty);
+            assert!((least..=greatest).contains(&ty.signed(result)), "{op:?} {ty} of {operands:x?}");
             assert_eq!(known.either(Known::constant(ty, result)), known, "{op:?} {ty} of {operands:x?}");
         }
     }

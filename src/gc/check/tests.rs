@@ -35,7 +35,8 @@ fn check(level: OptLevel, spoil: impl Fn(&mut Function)) -> Result<()> {
     let cx = &mut Context::new(&module, &options, &*target);
     pipeline::transform(&mut function, &*target, cx, None)?;
     spoil(&mut function);
-    select::run(&mut function, &*target, &mut body, cx)?;
+    let chains = crate::dag::Chains::in_source_order(&function);
+    select::run(&mut function, chains, &*target, &mut body, cx)?;
     let mut checker = Checker::default();
     checker.mark(&function, &body);
     machine::allocate(&function, &*target, &mut body, cx)?;

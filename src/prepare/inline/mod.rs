@@ -163,15 +163,6 @@ fn is_special(call: &Call) -> bool {
         || details.is_some_and(|more| !more.bundles.is_empty() || more.statepoint_id.is_some() || more.patch_bytes > 0)
 }
 
-/// The function that an instruction calls by name.
-fn called(caller: &Function, site: Value) -> Option<SymbolId> {
-    let inst = &caller[site];
-    match (&caller.calls[inst.op.call()?].callee, caller[*inst.args.last()?].op) {
-        (Callee::Pointer, Op::Symbol(symbol)) => Some(symbol),
-        _ => None,
-    }
-}
-
 /// Whether a call is an ordinary one, and passes and expects what the function takes and gives.
 fn fits_call(callee: &Function, call: &Call) -> bool {
     let same = |a: &[Param], b: &[Param]| a.iter().map(|a| (a.ty, a.passing)).eq(b.iter().map(|b| (b.ty, b.passing)));
@@ -287,7 +278,7 @@ impl Inliner<'_> {
         functions: &'f [Option<Function>],
     ) -> Option<(&'f Function, Candidate)> {
         let inst = &caller[site];
-        let (call, symbol) = (&caller.calls[inst.op.call()?], called(caller, site)?);
+        let (call, symbol) = (&caller.calls[inst.op.call()?], caller.callee(site)?);
         let (candidate, callee) = (self.ready[symbol]?, functions[self.places[symbol]?].as_ref()?);
         let features = |function| self.cx.target.features(self.cx.options, function).ok();
         // Selectors are numbered by the function's list of types.

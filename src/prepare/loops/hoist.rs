@@ -2,10 +2,9 @@
 //!
 //! A hoisted value holds a register for the whole loop, so only a few leave, and none leaves a loop that makes calls.
 
-use super::Nest;
 use crate::Context;
+use crate::analysis::{Aliasing, Effect, Nest, Verdicts, floats};
 use crate::ir::{Arena, Block, Function, Inst, Op, Value};
-use crate::prepare::memory::{Place, Write, can_move};
 use crate::prepare::{has_plain_edges, insert_last, split_edge};
 
 /// The most values that leave one loop.
@@ -13,7 +12,7 @@ const MAX_HOISTED: usize = 8;
 /// No load leaves a loop that has more stores.
 const MAX_STORES: usize = 16;
 
-pub(crate) fn hoist_vectors(function: &mut Function, cx: &Context) {
+pub(crate) fn hoist_vectors(function: &mut Function, cx: &mut Context) {
     let is_vector = |inst: &Inst| inst.ty.is_vector() && inst.op.is_pure();
     if function.insts.items.iter().any(is_vector) {
         hoist_invariants(function, cx, is_vector);
@@ -21,17 +20,22 @@ pub(crate) fn hoist_vectors(function: &mut Function, cx: &Context) {
 }
 
 /// Hoists instructions that are `wanted`, with what they need.
-pub(crate) fn hoist_invariants(function: &mut Function, cx: &Context, wanted: fn(&Inst) -> bool) {
+pub(crate) fn hoist_invariants(function: &mut Function, cx: &mut Context, wanted: fn(&Inst) -> bool) {
     let Some(nest) = Nest::new(function) else { return };
+    cx.with_scratch(|cx, verdicts: &mut Verdicts| {
+        hoist(function, &mut Aliasing::new(cx.module, verdicts, function), &nest, wanted)
+    });
+}
+
+fn hoist(function: &mut Function, aliasing: &mut Aliasing, nest: &Nest, wanted: fn(&Inst) -> bool) {
     let mut homes = function.homes();
     for header in nest.headers() {
         let mut entries = nest.entries(header);
         let (Some((before, edge)), None) = (entries.next(), entries.next()) else { continue };
-        let hoisted = if has_plain_edges(function, before) {
-            choose(function, cx, &nest, header, &homes, wanted)
-        } else {
+        if !has_plain_edges(function, before) {
             continue;
-        };
+        }
+        let hoisted = choose(function, aliasing, nest, header, &homes, wanted);
         if hoisted.is_empty() {
             continue;
         }
@@ -57,7 +61,7 @@ fn is_free(function: &Function, value: Value) -> bool {
 /// The instructions to hoist, each after its operands.
 fn choose(
     function: &Function,
-    cx: &Context,
+    aliasing: &mut Aliasing,
     nest: &Nest,
     header: Block,
     homes: &Arena<Value, Block>,
@@ -68,13 +72,8 @@ fn choose(
         return Vec::new();
     }
     let pays = |value| wanted(&function[value]) && !is_free(function, value);
-    let written = |value| match Write::of(function, cx.module, value) {
-        Write::Nothing => None,
-        Write::Only(place) => Some(Some(place)),
-        Write::Anything => Some(None),
-    };
-    let stores =
-        insts().filter_map(written).collect::<Option<Vec<Place>>>().filter(|stores| stores.len() <= MAX_STORES);
+    let writes: Vec<Effect> =
+        insts().filter_map(|value| aliasing.write(function, value)).take(MAX_STORES + 1).collect();
     let (mut chosen, mut costly) = (Vec::new(), 0);
     for &block in nest.blocks(header).iter().filter(|&&block| nest.loops.innermost(block) == Some(header)) {
         if !nest.is_on_every_trip(header, block) {
@@ -90,12 +89,15 @@ fn choose(
             {
                 continue;
             }
-            let moves = match (inst.op, &stores) {
-                (Op::Load(_), Some(stores)) => Place::of(function, cx.module, value).is_some_and(|place| {
-                    !stores.iter().any(|store| store.may_overlap(&place))
-                        && (block == header || place.is_readable(function, cx.module))
-                }),
-                (op, _) => can_move(function, value) && !op.may_trap(),
+            let moves = match inst.op {
+                Op::Load(_) if writes.len() <= MAX_STORES => {
+                    aliasing.plain_location(function, value).is_some_and(|read| {
+                        // A loop may be left before a later block has run once, and so before its load was safe.
+                        (block == header || read.is_dereferenceable(function, aliasing.module))
+                            && !writes.iter().any(|write| aliasing.conflict(write, &Effect::Read(read)))
+                    })
+                }
+                op => floats(function, value) && !op.may_trap(),
             };
             if moves {
                 chosen.push(value);

@@ -5,7 +5,7 @@
 
 use fxhash::FxHashMap;
 
-use super::Nest;
+use crate::analysis::Nest;
 use crate::ir::{Arena, Block, Cursor, Function, Op, Promises, Value};
 use crate::prepare::{first_free, has_plain_edges, split_edge};
 

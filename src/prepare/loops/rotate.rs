@@ -2,7 +2,7 @@
 //!
 //! A trip then takes one branch in place of two, and the body is known to run once the loop is entered.
 
-use super::Nest;
+use crate::analysis::Nest;
 use crate::ir::{Attributes, Block, Function, Op};
 use crate::prepare::copy::{Copier, can_copy};
 use crate::prepare::has_plain_edges;

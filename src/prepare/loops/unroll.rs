@@ -6,8 +6,8 @@
 use fxhash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::Nest;
 use crate::Context;
+use crate::analysis::Nest;
 use crate::ir::{Arena, Block, Function, Value, eval};
 use crate::prepare::copy::{Copier, can_copy};
 use crate::prepare::{edge_taken, has_plain_edges};

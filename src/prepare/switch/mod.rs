@@ -8,6 +8,7 @@ mod clusters;
 use fxhash::FxHashMap;
 
 use crate::Context;
+use crate::analysis::Known;
 use crate::ir::{Attributes, Block, Case, CasesId, Cursor, Edge, Function, Op, Type, Value};
 use clusters::{Cluster, Kind, Run};
 
@@ -29,25 +30,10 @@ pub(crate) fn lower_switches(function: &mut Function, cx: &mut Context) -> bool 
     changed
 }
 
-/// The least and greatest that a value can be, read as signed.
-fn bounds_of(function: &Function, value: Value) -> (i64, i64) {
-    let inst = &function[value];
-    let constant = inst.args.get(1).and_then(|&arg| function.as_signed_const(arg));
-    match (inst.op, constant) {
-        (Op::ZExt, _) => (0, function[inst.args[0]].ty.lane_mask() as i64),
-        (Op::And, Some(mask @ 0..)) => (0, mask),
-        (Op::LShr, Some(count @ 1..)) if count < inst.ty.bits().into() => (0, (inst.ty.lane_mask() >> count) as i64),
-        _ => {
-            let greatest = (inst.ty.lane_mask() >> 1) as i64;
-            (!greatest, greatest)
-        }
-    }
-}
-
 fn lower(function: &mut Function, block: Block, cases: CasesId, cx: &Context) {
     let terminator = function.terminator(block);
     let (value, origin) = (function[terminator].args[0], function[terminator].origin);
-    let bounds = bounds_of(function, value);
+    let bounds = Known::of_value(function, value, 1).signed_bounds(function[value].ty);
     let edges = std::mem::take(&mut function.blocks[block].edges).into_vec();
     function.blocks[block].insts.pop();
     let weighted = edges.iter().any(|edge| edge.weight > 0);

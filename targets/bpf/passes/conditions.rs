@@ -7,7 +7,7 @@ use super::placeholders::Question;
 use super::{Fate, instructions, rewrite};
 use crate::Result;
 use crate::ir::{Args, Function, Module, Op, Promises, Type, Value};
-use crate::prepare::{insert_last, remove_dead_code, selects_to_branches, split_conditions};
+use crate::prepare::insert_last;
 use crate::target::Features;
 
 /// Compares a `bool` with zero in place of taking its low bit, since a jump on a bit has no opposite.
@@ -58,7 +58,8 @@ pub(super) fn pass_answers(function: &mut Function, module: &Module) -> Result<(
     })
 }
 
-pub(super) fn into_branches(function: &mut Function) {
+/// Makes the extension of a truth value a select of two numbers.
+pub(super) fn select_extensions(function: &mut Function) {
     for value in instructions(function).collect::<Vec<_>>() {
         let inst = &function[value];
         if let (Op::ZExt | Op::SExt, &[truth]) = (inst.op, &inst.args[..])
@@ -71,18 +72,10 @@ pub(super) fn into_branches(function: &mut Function) {
             (function[value].op, function[value].args) = (Op::Select, Args::from_slice(&args));
         }
     }
-    // Selects of truth values wait, since those that stand for `&&` and `||` may split.
-    split_conditions(function);
-    if selects_to_branches(function, |function, select| function[select].ty != Type::I1) {
-        split_conditions(function);
-    }
-    remove_dead_code(function);
-    select_truth_values(function);
-    selects_to_branches(function, |_, _| true);
 }
 
 /// Follows each comparison that is used as a value with a select of 1 and 0, which takes those uses.
-fn select_truth_values(function: &mut Function) {
+pub(super) fn select_truth_values(function: &mut Function) {
     let mut twins = FxHashMap::default();
     let mut twin = |function: &mut Function, value: Value| match function[value].op.is_int_compare() {
         true => *twins.entry(value).or_insert_with(|| {
@@ -101,7 +94,10 @@ fn select_truth_values(function: &mut Function) {
         edges.iter_mut().flat_map(|edge| &mut edge.args).for_each(|arg| *arg = twin(function, *arg));
         function.blocks[block].edges = edges;
     }
-    for block in function.blocks.items.iter_mut().filter(|_| !twins.is_empty()) {
+    if twins.is_empty() {
+        return;
+    }
+    for block in &mut function.blocks.items {
         block.insts =
             block.insts.iter().flat_map(|value| [value].into_iter().chain(twins.get(value))).copied().collect();
     }

@@ -2,9 +2,7 @@
 
 use super::super::features::V4;
 use super::instructions;
-use crate::ir::{
-    Arena, Attributes, CallConv, Callee, Function, Intrinsic, Module, Op, Ordering, Origin, Setting, SymbolId,
-};
+use crate::ir::{Arena, Attributes, CallConv, Function, Intrinsic, Module, Op, Ordering, Origin, Setting, SymbolId};
 use crate::target::Features;
 use crate::{Error, Result};
 
@@ -60,14 +58,7 @@ pub(super) fn refuse_impossible(function: &Function, module: &Module, features: 
 }
 
 fn direct_calls(function: &Function) -> Vec<(SymbolId, Origin)> {
-    let callee = |value| {
-        let inst = &function[value];
-        match (&function.calls[inst.op.call()?].callee, function[*inst.args.last()?].op) {
-            (Callee::Pointer, Op::Symbol(symbol)) => Some((symbol, inst.origin)),
-            _ => None,
-        }
-    };
-    instructions(function).filter_map(callee).collect()
+    instructions(function).filter_map(|site| Some((function.callee(site)?, function[site].origin))).collect()
 }
 
 /// Walks the call graph depth first, and names the first cycle that it meets.

@@ -12,19 +12,16 @@ mod helpers;
 mod initializers;
 mod intrinsics;
 mod limits;
-mod memcmp;
 mod params;
 pub(super) mod placeholders;
-mod reuse;
-mod schedule;
 mod signatures;
 pub(super) mod static_offset;
 
 use super::data::{self, Places};
 use super::{Bpf, features};
-use crate::ir::{Cfg, Cursor, Function, Op, Value};
-use crate::pipeline::Step::When;
-use crate::pipeline::{Job, ModulePass, Point, Step, module_pass, optimizing, pass};
+use crate::ir::{Cfg, Cursor, Function, Op, Type, Value};
+use crate::pipeline::Step::{Then, When};
+use crate::pipeline::{Job, ModulePass, Point, SPLIT_CONDITIONS, Step, module_pass, optimizing, pass};
 use crate::target::Target;
 use crate::{Result, prepare};
 
@@ -49,10 +46,14 @@ pub(super) const MODULE: &[ModulePass] = &[
 pub(super) fn at(point: Point) -> &'static [Step] {
     match point {
         Point::BeforeLegalizing => BEFORE_LEGALIZING,
+        Point::BeforeScheduling => BEFORE_SCHEDULING,
         Point::BeforeSelecting => BEFORE_SELECTING,
         Point::AfterAllocating | Point::BeforeEmitting => &[],
     }
 }
+
+/// There is no library to call for `memcmp`. A longer one is left for a static linker to resolve.
+const MOST_COMPARED: u64 = 512;
 
 const BEFORE_LEGALIZING: &[Step] = &[
     pass!("check-limits", |job| limits::refuse_impossible(job.function, job.cx.module, job.cx.features)),
@@ -62,7 +63,7 @@ const BEFORE_LEGALIZING: &[Step] = &[
     pass!("split-limits", |job| bounds::split_hoisted_limits(job.function)),
     pass!("add-to-pointers", |job| bounds::add_to_pointers(job.function)),
     pass!("subtract-first", |job| bounds::subtract_first(job.function)),
-    pass!("bytewise-memcmp", |job| memcmp::expand(job.function, job.cx.module)),
+    pass!("bytewise-memcmp", |job| prepare::expand_comparisons_bytewise(job.function, job.cx.module, MOST_COMPARED)),
     pass!("align-accesses", |job| alignment::raise(job.function)),
     pass!("compare-bools", |job| conditions::compare_bools(job.function)),
     pass!("widen-switches", |job| conditions::widen_switches(job.function, job.cx.features)),
@@ -70,23 +71,32 @@ const BEFORE_LEGALIZING: &[Step] = &[
     pass!("initializers", |job| initializers::store_numbers(job.function, job.cx.module)),
 ];
 
-const BEFORE_SELECTING: &[Step] = &[
+const BEFORE_SCHEDULING: &[Step] = &[
     pass!("fit-signatures", |job| signatures::fit_registers(job.function, job.cx.module)),
     pass!("remove-barriers", |job| intrinsics::finish(job.function)),
     pass!("extend-once", |job| bounds::extend_once(job.function, job.cx.features)),
-    When(
-        optimizing,
-        &[
-            pass!("reuse-fields", |job| reuse::fields(job.function, job.cx)),
-            pass!("drop-low-parts", |job| params::drop_low_parts(job.function)),
-        ],
-    ),
+    When(optimizing, &[pass!("drop-low-parts", |job| params::drop_low_parts(job.function))]),
     pass!("pass-answers", |job| conditions::pass_answers(job.function, job.cx.module)),
-    pass!("conditions", |job| conditions::into_branches(job.function)),
+    // There is no conditional move, and no instruction that gives a truth value. So all become branches.
+    pass!("extended-truths", |job| conditions::select_extensions(job.function)),
+    SPLIT_CONDITIONS,
+    // Selects of truth values wait, since those that stand for `&&` and `||` may split.
+    Then(
+        &[pass!("selects", |job| {
+            prepare::selects_to_branches(job.function, |function, select| function[select].ty != Type::I1)
+        })],
+        &[SPLIT_CONDITIONS],
+    ),
+    pass!("dead-code", |job| prepare::remove_dead_code(job.function)),
+    pass!("truth-values", |job| conditions::select_truth_values(job.function)),
+    pass!("truth-selects", |job| prepare::selects_to_branches(job.function, |_, _| true)),
     pass!("split-chosen-fields", |job| choices::split_accesses(job.function)),
-    pass!("addresses", |job| addresses::settle(job.function, places(job), job.cx)),
     pass!("update-in-place", |job| params::update_in_place(job.function)),
-    pass!("delay", |job| schedule::delay(job.function)),
+];
+
+const BEFORE_SELECTING: &[Step] = &[
+    // This reaches one variable through the address of another, after which no alias analysis could be trusted.
+    pass!("addresses", |job| addresses::settle(job.function, places(job), job.cx)),
     pass!("call-copies", |job| copies::insert(job.function)),
 ];
 

@@ -8,7 +8,6 @@
 ; bpf @exists: no "if "
 
 @task = internal global [2 x i32] [i32 0, i32 5]
-@setting = internal constant i32 1
 @"llvm.task:0:4$0:1" = external global i64, !llvm.preserve.access.index !1 #0
 @"llvm.task:2:1$0:1" = external global i32, !llvm.preserve.access.index !1 #0
 
@@ -17,7 +16,6 @@ define i32 @twice(ptr %task, ptr %other) noinline {
   %field = getelementptr i8, ptr %task, i64 %offset
   %hidden = call ptr @llvm.bpf.passthrough.p0.p0(i32 0, ptr %field)
   %before = load i32, ptr %hidden
-  %ignored = load volatile i32, ptr @setting
   %again = call ptr @llvm.bpf.passthrough.p0.p0(i32 1, ptr %field)
   %after = load i32, ptr %again
   %sum = add i32 %before, %after

@@ -140,7 +140,7 @@ define i32 @aligned_volatile() {
 
 ; The load passes a store to another field, and becomes an operand.
 ; run: @folded(@b, 1) -> 7
-; x86-64 after combine @folded: "store" before "load", fires sink
+; x86-64 after schedule @folded: "store" before "load"
 define i64 @folded(ptr %p, i64 %x) {
   %y = load i64, ptr %p
   %p8 = getelementptr i8, ptr %p, i64 8

@@ -4,7 +4,7 @@
 @b = global [4 x i64] zeroinitializer, align 16
 
 ; run: @constants(5) -> 7
-; x86-64 after combine @constants: no "br i1", no "shl", fires known-constant, fires fold-constant, fires branch-constant
+; x86-64 after combine @constants: no "br i1", no "shl", fires known-constant, fires fold-constant
 define i32 @constants(i32 %x) {
   %even = shl i32 %x, 4
   %low = and i32 %even, 15

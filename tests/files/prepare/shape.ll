@@ -4,7 +4,7 @@
 @text = global [8 x i8] c"abcdefg\00"
 @other = global [8 x i8] c"abcdefh\00"
 
-; x86-64 after shape @both: 2 "br i1", no "and i1"
+; x86-64 after schedule @both: 2 "br i1", no "and i1"
 ; run: @both(1, 9) -> 1
 ; run: @both(1, 2) -> 0
 ; run: @both(7, 9) -> 0
@@ -20,7 +20,7 @@ no:
 }
 
 ; Both selects share a branch, and the division is done only where it is wanted.
-; x86-64 after shape @float_choice: one "br i1", no "select", "br i1" before "fdiv"
+; x86-64 after schedule @float_choice: one "br i1", no "select", "br i1" before "fdiv"
 ; run: @float_choice(1, 6.0, 2.0) -> 6.0
 ; run: @float_choice(0, 6.0, 2.0) -> 8.0
 define double @float_choice(i1 %c, double %a, double %b) {
@@ -32,7 +32,7 @@ define double @float_choice(i1 %c, double %a, double %b) {
 }
 
 ; The product sinks; the load must stay above the store.
-; x86-64 after shape @sunk: "br i1" before "mul", "load" before "store"
+; x86-64 after schedule @sunk: "br i1" before "mul", "load" before "store"
 ; run: @sunk(@other, 2, 1) -> 194
 define i8 @sunk(ptr %p, i8 %x, i1 %c) {
   %v = load i8, ptr %p
@@ -47,7 +47,7 @@ skip:
 }
 
 ; The old pointer is made again after the loop, so the loop needs only one.
-; x86-64 after shape @last_byte: has "getelementptr...-1"
+; x86-64 after schedule @last_byte: has "getelementptr...-1"
 ; run: @last_byte(@text, 3) -> 99
 define i8 @last_byte(ptr %start, i64 %n) {
 entry:

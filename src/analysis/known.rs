@@ -1,9 +1,9 @@
 //! What is known of a scalar's bits on every path. Nothing here rests on a promise of the input.
 
-use crate::ir::{Op, Type};
+use crate::ir::{Function, Op, Type, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) struct Known {
+pub(crate) struct Known {
     maybe: u64,
     ones: u64,
     signs: u8,
@@ -50,6 +50,36 @@ impl Known {
 
     pub fn value(self) -> Option<u64> {
         (self.maybe == self.ones).then_some(self.ones)
+    }
+
+    /// The least and the greatest that it can be, read as signed.
+    pub fn signed_bounds(self, ty: Type) -> (i64, i64) {
+        let sign = 1 << (ty.bits() - 1);
+        let by_signs = i64::MAX >> (64 - ty.bits() + self.signs() - 1);
+        let least = ty.signed(self.ones | self.maybe & sign);
+        let greatest = ty.signed(self.maybe & (!sign | self.ones));
+        (least.max(!by_signs), greatest.min(by_signs))
+    }
+
+    /// What follows for an integer of at most 64 bits from `depth` levels of the instructions that compute it. Inside
+    /// the combiner, the e-graph has this for every class and to any depth.
+    pub fn of_value(function: &Function, value: Value, depth: u32) -> Known {
+        let inst = &function[value];
+        let is_word = |&arg: &Value| {
+            let ty = function[arg].ty;
+            ty.is_int() && !ty.is_vector() && ty.bits() <= 64
+        };
+        match inst.op {
+            Op::Const(bits) => Known::constant(inst.ty, bits),
+            op if depth > 0 && op.is_pure() && !inst.args.is_empty() && inst.args.iter().all(is_word) => {
+                let operand = |index: usize| match inst.args.get(index) {
+                    Some(&arg) => Known::of_value(function, arg, depth - 1),
+                    None => Known::nothing(inst.ty),
+                };
+                Known::of(op, inst.ty, function[inst.args[0]].ty, [0, 1, 2].map(operand))
+            }
+            _ => Known::nothing(inst.ty),
+        }
     }
 
     /// What is known of a value that is one of the two.

@@ -1,14 +1,15 @@
-//! The order in which blocks are selected, and how often each is expected to run.
+//! How often each block is expected to run: from the input's weights where it has some, and else from its shape.
 
 use smallvec::SmallVec;
 
-use crate::ir::{Arena, Attributes, Block, Cfg, Dominators, Function, Loops, Op};
+use super::Nest;
+use crate::ir::{Arena, Attributes, Block, Cfg, Function, Loops, Op};
 
 /// The most times that a loop is expected to go round, and the deepest loops that are expected to go round at all.
 const MAX_TRIPS: f32 = 64.0;
 const MAX_LOOP_DEPTH: u32 = 12;
 
-pub(super) struct Flow {
+pub(crate) struct Flow {
     /// Reverse post-order, with the blocks of each loop together.
     pub order: Vec<Block>,
     pub predecessors: Arena<Block, u32>,
@@ -22,16 +23,14 @@ pub(super) struct Flow {
 
 impl Flow {
     pub fn new(function: &Function) -> Flow {
-        let cfg = Cfg::new(function);
-        let dominators = Dominators::new(&cfg);
-        let loops = Loops::new(&cfg, &dominators);
-        let (order, sizes) = nest(function, &cfg, &loops);
+        let nest = Nest::of(function, Cfg::new(function));
+        let Nest { cfg, dominators, loops, order, .. } = &nest;
         let mut cold = Arena::filled(function.blocks.len(), false);
         let mut probabilities = Arena::filled(function.blocks.len(), SmallVec::new());
         for &block in order.iter().rev() {
             let mut successors = function.successors(block);
             cold[block] = is_cold(function, block) || successors.len() > 0 && successors.all(|to| cold[to]);
-            probabilities[block] = edge_probabilities(function, block, &loops, &cold);
+            probabilities[block] = edge_probabilities(function, block, loops, &cold);
         }
         let mut flow = Flow {
             predecessors: function.blocks.keys().map(|block| cfg.incoming(block).len() as u32).collect(),
@@ -39,18 +38,18 @@ impl Flow {
             frequencies: Arena::filled(function.blocks.len(), 0.0),
             hoist_to: Arena::filled(function.blocks.len(), None),
             probabilities,
-            order,
+            order: order.clone(),
         };
         // Inner loops first: what flows back to a header when it runs once tells how often it goes round.
         let mut trips = Arena::filled(function.blocks.len(), 1.0);
         for start in (0..flow.order.len()).rev() {
             let header = flow.order[start];
             if loops.is_header(header) && loops.depth(header) <= MAX_LOOP_DEPTH {
-                let returning = flow.spread(&cfg, &trips, start..start + sizes[header] as usize);
+                let returning = flow.spread(cfg, &trips, start..start + nest.blocks(header).len());
                 trips[header] = 1.0 / (1.0 - returning).max(1.0 / MAX_TRIPS);
             }
         }
-        flow.spread(&cfg, &trips, 0..flow.order.len());
+        flow.spread(cfg, &trips, 0..flow.order.len());
         for &block in &flow.order {
             let before_loop = loops.innermost(block).map(|header| dominators.parent(header));
             flow.hoist_to[block] =
@@ -74,27 +73,6 @@ impl Flow {
         }
         inflow(self, first, true)
     }
-}
-
-/// The blocks with each loop's together, and the number of blocks in each header's loop.
-fn nest(function: &Function, cfg: &Cfg, loops: &Loops) -> (Vec<Block>, Arena<Block, u32>) {
-    let container = |block| if loops.is_header(block) { loops.outer(block) } else { loops.innermost(block) };
-    let mut sizes = Arena::filled(function.blocks.len(), 1);
-    for &block in cfg.order.iter().rev() {
-        if let Some(header) = container(block) {
-            sizes[header] += sizes[block];
-        }
-    }
-    let mut order = cfg.order.clone();
-    let mut next_inside = Arena::filled(function.blocks.len(), 0);
-    let mut next_outside = 0;
-    for &block in &cfg.order {
-        let next = container(block).map_or(&mut next_outside, |header| &mut next_inside[header]);
-        let at = std::mem::replace(next, *next + sizes[block]);
-        order[at as usize] = block;
-        next_inside[block] = at + 1;
-    }
-    (order, sizes)
 }
 
 fn is_cold(function: &Function, block: Block) -> bool {

@@ -1,4 +1,4 @@
-//! Addresses as `base + index * scale + offset`. Two with one stem are a known distance apart on every path.
+//! Addresses as `base + index * scale + offset`. Two with one base and index are a known distance apart on every path.
 
 use crate::ir::{Function, Module, Op, SymbolKind, Value};
 
@@ -7,7 +7,7 @@ const MAX_STEPS: usize = 12;
 
 /// The variable part of an address.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
-pub(crate) struct Stem {
+pub(crate) struct BaseIndex {
     base: Value,
     /// Means nothing if `scale` is 0.
     index: Value,
@@ -16,14 +16,14 @@ pub(crate) struct Stem {
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) struct Address {
-    pub stem: Stem,
+    pub base_index: BaseIndex,
     pub offset: i64,
 }
 
-impl Stem {
-    /// A stem that no address has, for an instruction whose bytes are not known.
-    pub fn unique(inst: Value) -> Stem {
-        Stem { base: inst, index: inst, scale: 1 }
+impl BaseIndex {
+    /// One that no address has, for an instruction whose bytes are not known.
+    pub fn unique(inst: Value) -> BaseIndex {
+        BaseIndex { base: inst, index: inst, scale: 1 }
     }
 
     /// The alignment that the declaration of the base guarantees.
@@ -70,16 +70,16 @@ impl Address {
             base = inst.args[0];
         }
         let (index, scale) = scaled.unwrap_or((base, 0));
-        Address { stem: Stem { base, index, scale }, offset }
+        Address { base_index: BaseIndex { base, index, scale }, offset }
     }
 
     pub fn align_log2(self, function: &Function, module: &Module) -> u8 {
-        self.stem.align_log2(function, module).min(self.offset.trailing_zeros() as u8)
+        self.base_index.align_log2(function, module).min(self.offset.trailing_zeros() as u8)
     }
 
     /// How many bytes this address lies after `start`, if that is known.
     pub fn after(self, start: Address) -> Option<i64> {
-        (self.stem == start.stem).then(|| self.offset.wrapping_sub(start.offset))
+        (self.base_index == start.base_index).then(|| self.offset.wrapping_sub(start.offset))
     }
 }
 

@@ -1,11 +1,11 @@
 //! What an instruction does to memory, and whether two accesses can touch the same byte.
 //!
-//! Only the distance between addresses with one stem is true on every path. All else that is used here (objects, tags,
+//! Only the distance between addresses with one base and index is true on every path. All else that is used here (objects, tags,
 //! alignment) holds only where both accesses run, so it may order accesses but never justifies an equality.
 
 use super::address::parameter;
-use super::{Address, Stem, Tags, Verdicts};
-use crate::ir::{AccessFlags, Arena, Attributes, Function, Module, Op, SlotId, SymbolId, SymbolKind, Value};
+use super::{Address, BaseIndex, Tags, Verdicts};
+use crate::ir::{AccessFlags, Arena, Attributes, Function, Module, Op, SlotId, Symbol, SymbolId, SymbolKind, Value};
 use crate::target::Base;
 
 /// What a pointer leads into.
@@ -32,7 +32,7 @@ impl From<Object> for Base {
 
 /// Which pointers of unknown origin can lead to an object.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) enum Reach {
+pub(crate) enum Reach {
     /// A slot or `noalias` parameter whose address is only ever accessed.
     Sealed,
     /// One whose address has been handed on.
@@ -57,14 +57,14 @@ impl Reach {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Location {
     pub address: Address,
-    /// In bytes. An access to a whole object has a stem of its own, and size 0.
+    /// In bytes. An access to a whole object has a base of its own, and size 0.
     pub size: u32,
     pub object: Object,
     pub tags: Tags,
     /// Nothing writes it while it can be read.
     pub invariant: bool,
-    pub(super) reach: Reach,
-    stem_align_log2: u8,
+    pub reach: Reach,
+    base_align_log2: u8,
 }
 
 impl Location {
@@ -75,10 +75,10 @@ impl Location {
 
     /// The alignment that follows from the declaration of its base.
     pub fn known_align_log2(&self) -> u8 {
-        self.stem_align_log2.min(self.address.offset.trailing_zeros() as u8)
+        self.base_align_log2.min(self.address.offset.trailing_zeros() as u8)
     }
 
-    pub(super) fn is_identified(&self) -> bool {
+    pub fn is_identified(&self) -> bool {
         !matches!(self.object, Object::Argument | Object::Unknown)
     }
 
@@ -88,9 +88,27 @@ impl Location {
         (start.checked_add(size)? <= self.size).then_some(start)
     }
 
+    /// Whether it can be read wherever its address is known.
+    pub fn is_dereferenceable(&self, function: &Function, module: &Module) -> bool {
+        let size = match self.address.base_index.plain().map(|base| function[base].op) {
+            Some(Op::Slot(slot)) => function.slots[slot].size,
+            // Another module's definition may be smaller than it looks here.
+            Some(Op::Symbol(symbol)) => match &module.symbols[symbol] {
+                symbol @ Symbol { kind: SymbolKind::Variable { size, .. }, .. }
+                    if symbol.is_defined() && symbol.is_exact() =>
+                {
+                    *size
+                }
+                _ => 0,
+            },
+            _ => 0,
+        };
+        self.size != 0 && u64::try_from(self.address.offset).is_ok_and(|start| start + u64::from(self.size) <= size)
+    }
+
     /// Whether the two lie in different parts of whatever aligned unit holds them.
     fn is_out_of_phase(&self, other: &Location) -> bool {
-        let unit = 1i64 << self.stem_align_log2.min(other.stem_align_log2).min(32);
+        let unit = 1i64 << self.base_align_log2.min(other.base_align_log2).min(32);
         let ahead = other.address.offset.wrapping_sub(self.address.offset) & (unit - 1);
         ahead >= self.size.into() && unit - ahead >= other.size.into() && self.size != 0 && other.size != 0
     }
@@ -102,6 +120,18 @@ pub(crate) enum Effect {
     Write(Location),
     /// May read and write all that is not private, or not return: a call, a fence, a volatile or atomic access.
     Barrier,
+}
+
+/// Whether a load must not move across the operation, addresses aside.
+pub(crate) fn may_write(function: &Function, op: Op) -> bool {
+    match op.call() {
+        // Any call may let a collector move objects.
+        Some(call) => {
+            !function.calls[call].attributes.contains(Attributes::NO_WRITE)
+                || function.attributes.contains(Attributes::GC)
+        }
+        None => op.has_effect() && !op.is_terminator(),
+    }
 }
 
 bitflags::bitflags! {
@@ -188,7 +218,7 @@ impl<'a> Aliasing<'a> {
                 break object;
             }
             match function[root].op {
-                Op::PtrAdd => root = function[root].args[0],
+                Op::PtrAdd | Op::Copy => root = function[root].args[0],
                 Op::Slot(slot) => break Object::Slot(slot),
                 Op::Symbol(symbol) | Op::TlsAddress(symbol)
                     if matches!(self.module.symbols[symbol].kind, SymbolKind::Variable { .. }) =>
@@ -242,11 +272,11 @@ impl<'a> Aliasing<'a> {
             tags: Tags::of(access),
             invariant: invariant && is_load && !function.attributes.contains(Attributes::GC),
             reach: self.reach(object),
-            stem_align_log2: address.stem.align_log2(function, self.module),
+            base_align_log2: address.base_index.align_log2(function, self.module),
         };
         if access.flags.contains(AccessFlags::PINNED) {
             // A loader may change its offset and width.
-            (location.address.stem, location.size, location.tags) = (Stem::unique(value), 0, Tags::NONE);
+            (location.address.base_index, location.size, location.tags) = (BaseIndex::unique(value), 0, Tags::NONE);
         }
         location
     }
@@ -260,20 +290,31 @@ impl<'a> Aliasing<'a> {
                 Effect::Write(self.location(function, value))
             }
             Op::LifetimeStart(slot) | Op::LifetimeEnd(slot) => Effect::Write(Location {
-                address: Address { stem: Stem::unique(value), offset: 0 },
+                address: Address { base_index: BaseIndex::unique(value), offset: 0 },
                 size: 0,
                 object: Object::Slot(slot),
                 tags: Tags::NONE,
                 invariant: false,
                 reach: self.reach(Object::Slot(slot)),
-                stem_align_log2: 0,
+                base_align_log2: 0,
             }),
             op if op.call().is_some() || (op.has_effect() && !op.is_terminator()) => Effect::Barrier,
             _ => return None,
         })
     }
 
-    pub(super) fn tags_separate(&mut self, a: Tags, b: Tags) -> bool {
+    /// Where a load or store goes that is neither volatile, atomic nor pinned.
+    pub fn plain_location(&mut self, function: &Function, value: Value) -> Option<Location> {
+        let (Op::Load(access) | Op::Store(access)) = function[value].op else { return None };
+        (access.is_simple() && !access.flags.contains(AccessFlags::PINNED)).then(|| self.location(function, value))
+    }
+
+    /// The effect of an instruction that may change what a load gives.
+    pub fn write(&mut self, function: &Function, value: Value) -> Option<Effect> {
+        if may_write(function, function[value].op) { self.effect(function, value) } else { None }
+    }
+
+    pub fn tags_separate(&mut self, a: Tags, b: Tags) -> bool {
         self.verdicts.separate(self.module, a, b)
     }
 
