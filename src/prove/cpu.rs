@@ -3,7 +3,6 @@
 //! Registers, flags and memory start out random. Results and flags must be as the row means them, and whatever the row
 //! does not claim must be as it was. Each row runs in a child process, so that a fault names its row.
 
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use quickcheck::{Arbitrary, Gen};
@@ -16,7 +15,6 @@ use super::solver::{Bv, Query};
 use super::tables::features::Features;
 use super::tables::instructions::{Flags as FlagsColumn, Machine, Role, Row};
 use super::tables::term::Term;
-use crate::ir::hash::Hasher;
 use crate::ir::{Attributes, Function, Module, Symbol, SymbolKind, Type};
 use crate::machine::{Address, Body, FrameSlot, Inst, MachineBlock, Reg, RegSet};
 use crate::targets::x86_64::table::{TABLES, row};
@@ -298,7 +296,7 @@ fn compare(
 
 /// A case that fails shows the first trial that does, with its inputs.
 fn test_row(machine: &Machine, row: &Row, trials: &mut [Trial]) -> Result<Vec<Case>, String> {
-    let (mut source, mut query) = (Gen::from_size_and_seed(100, Hasher.hash_one(&row.name)), Query::default());
+    let (mut source, mut query) = (Gen::from_size_and_seed(100, fxhash::hash64(&row.name)), Query::default());
     let mut chosen = Vec::new();
     for trial in trials.iter_mut() {
         let (inst, state) = choose(&mut source, machine, row, trial.state.memory.as_ptr() as u64);

@@ -12,12 +12,12 @@ use super::lexer::Name;
 use super::metadata::Made;
 use super::protector::Protector;
 use super::types::Ty;
-use crate::ir::hash::{Hasher, Map, Set};
+use crate::ir::hash::{Map, Rotated, Set};
 use crate::ir::{Arena, Args, Block, Cursor, Function, MdId, Op, Origin, SlotId, SymbolKind, Type, Value};
 use crate::{Error, Result};
 
 /// Its entries lie in the order of their making, so those of nearby lines share the cache.
-type DenseMap<K, V> = indexmap::IndexMap<K, V, Hasher>;
+type DenseMap<K, V> = indexmap::IndexMap<K, V, std::hash::BuildHasherDefault<Rotated>>;
 
 /// What `%name` stands for.
 #[derive(Clone, Copy)]
