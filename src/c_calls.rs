@@ -25,7 +25,8 @@ fn promoted(param: Param) -> Type {
 
 /// The routes, and the signature that they amount to.
 pub(crate) fn lower(module: &Module, c: &CSignature) -> Result<(Routes, Signature)> {
-    let (routes, mut signature) = (abi(module)?.routes(c)?, Signature::default());
+    let routes = abi(module)?.routes(c)?;
+    let mut signature = Signature::default();
     match &routes.result {
         None => {}
         Some(Route::Scalar(param)) => signature.results.push(*param),

@@ -44,7 +44,8 @@ pub(crate) fn signatures(op: Op, types: &[Type]) -> Vec<(Type, Vec<Type>)> {
     use Op::*;
     let pairs = types.iter().flat_map(|&from| types.iter().map(move |&to| (from, to)));
     let signature = |(from, to): (Type, Type)| {
-        let (floats, widens) = ((from.is_float(), to.is_float()), from.lane_bits() < to.lane_bits());
+        let floats = (from.is_float(), to.is_float());
+        let widens = from.lane_bits() < to.lane_bits();
         let narrows = from.lane_bits() > to.lane_bits();
         let converts = |fits: bool| (fits && from.with_lane(to) == to).then(|| (to, vec![from]));
         let is_float = op.is_float_compare() || (FAdd..=Rint).contains(&op);
@@ -92,7 +93,8 @@ pub fn coverage(options: &Options) -> Result<String> {
     let lanes = [Type::I8, Type::I16, Type::I32, Type::I64, Type::F32, Type::F64];
     let vectors = VECTOR_BITS.into_iter().flat_map(|bits| lanes.map(|lane| lane.by(bits / lane.bits())));
     let types: Vec<Type> = SCALARS.into_iter().chain(vectors).collect();
-    let (plain, atomic) = (Access::aligned(32), Access { order: Ordering::SeqCst, ..Access::aligned(32) });
+    let plain = Access::aligned(32);
+    let atomic = Access { order: Ordering::SeqCst, ..Access::aligned(32) };
     let updates = [RmwOp::Xchg, RmwOp::Add, RmwOp::And, RmwOp::UMax].map(|update| Op::AtomicRmw(update, atomic));
     let accesses =
         [Op::Load(plain), Op::Store(plain), Op::MaskedLoad(plain), Op::MaskedStore(plain), Op::CmpXchg(atomic)];

@@ -56,7 +56,8 @@ pub(super) fn parameter(function: &Function, value: Value) -> Option<&crate::ir:
 
 impl Address {
     pub fn of(function: &Function, mut base: Value) -> Address {
-        let (mut offset, mut scaled) = (0i64, None);
+        let mut offset = 0i64;
+        let mut scaled = None;
         for _ in 0..MAX_STEPS {
             let inst = &function[base];
             if inst.op != Op::PtrAdd {

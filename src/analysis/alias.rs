@@ -175,6 +175,8 @@ impl<'a> Aliasing<'a> {
         }
         for block in &function.blocks.items {
             for inst in block.insts.iter().map(|&value| &function[value]) {
+                // An address that is only accessed, added to or compared has not been handed on. Any other use may do
+                // that.
                 let first = match inst.op {
                     Op::Load(access) | Op::MaskedLoad(access) if access.is_simple() => Usage::READ,
                     Op::Store(access) | Op::MaskedStore(access) if access.is_simple() => Usage::empty(),
@@ -233,6 +235,7 @@ impl<'a> Aliasing<'a> {
                 _ => break Object::Unknown,
             }
         };
+        // All on the way lead into the same object, so a long chain of additions is walked once.
         let mut link = pointer;
         while self.objects[link.0 as usize].replace(object).is_none() && link != root {
             link = function[link].args[0];
@@ -256,7 +259,8 @@ impl<'a> Aliasing<'a> {
         let inst = &function[value];
         let access = inst.op.access().expect("only an access has a location");
         let is_load = matches!(inst.op, Op::Load(_) | Op::MaskedLoad(_));
-        let (address, object) = (Address::of(function, inst.args[0]), self.object(function, inst.args[0]));
+        let address = Address::of(function, inst.args[0]);
+        let object = self.object(function, inst.args[0]);
         let is_constant =
             |symbol| matches!(self.module.symbols[symbol].kind, SymbolKind::Variable { constant: true, .. });
         let invariant = match object {
@@ -276,7 +280,9 @@ impl<'a> Aliasing<'a> {
         };
         if access.flags.contains(AccessFlags::PINNED) {
             // A loader may change its offset and width.
-            (location.address.base_index, location.size, location.tags) = (BaseIndex::unique(value), 0, Tags::NONE);
+            location.address.base_index = BaseIndex::unique(value);
+            location.size = 0;
+            location.tags = Tags::NONE;
         }
         location
     }
@@ -319,6 +325,7 @@ impl<'a> Aliasing<'a> {
     }
 
     pub fn may_alias(&mut self, a: &Location, b: &Location) -> bool {
+        // A known distance decides, whatever the tags say.
         if let Some(ahead) = b.address.after(a.address) {
             return ahead < a.size.into() && ahead > -i64::from(b.size);
         }

@@ -28,7 +28,9 @@ impl Known {
     }
 
     fn new(ty: Type, maybe: u64, ones: u64, signs: u32) -> Known {
-        let (width, maybe, ones) = (ty.lane_bits(), maybe & ty.lane_mask(), ones & ty.lane_mask());
+        let width = ty.lane_bits();
+        let maybe = maybe & ty.lane_mask();
+        let ones = ones & ty.lane_mask();
         let equal = (maybe << (64 - width)).leading_zeros().max((ones << (64 - width)).leading_ones());
         Known { maybe, ones, signs: signs.max(equal).clamp(1, width) as u8 }
     }

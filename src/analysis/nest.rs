@@ -33,7 +33,8 @@ impl Nest {
         let loops = Loops::new(&cfg, &dominators);
         let count = function.blocks.len();
         let around = |block| if loops.is_header(block) { loops.outer(block) } else { loops.innermost(block) };
-        let (mut size, mut height) = (Arena::filled(count, 1u32), Arena::filled(count, 0u8));
+        let mut size = Arena::filled(count, 1u32);
+        let mut height = Arena::filled(count, 0u8);
         // A loop's header comes before its other blocks, so going backwards sums up each loop before the one round it.
         for &block in cfg.order.iter().rev() {
             if let Some(header) = around(block) {
@@ -42,7 +43,9 @@ impl Nest {
             }
         }
         // Each block then takes the next free position in the loop round it, and a header leaves room for its own.
-        let (mut position, mut next, mut next_outside) = (Arena::filled(count, u32::MAX), Arena::filled(count, 0), 0);
+        let mut position = Arena::filled(count, u32::MAX);
+        let mut next = Arena::filled(count, 0);
+        let mut next_outside = 0;
         let mut order = cfg.order.clone();
         for &block in &cfg.order {
             let next_here = around(block).map_or(&mut next_outside, |header| &mut next[header]);

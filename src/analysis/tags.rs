@@ -49,7 +49,8 @@ impl Verdicts {
         self.types_separate(module, a.tbaa.min(b.tbaa), a.tbaa.max(b.tbaa))
             || (a.scopes != ScopesId::NONE && b.scopes != ScopesId::NONE)
                 && *self.scopes.entry((a.scopes, b.scopes)).or_insert_with(|| {
-                    let (a, b) = (module.scopes[a.scopes], module.scopes[b.scopes]);
+                    let a = module.scopes[a.scopes];
+                    let b = module.scopes[b.scopes];
                     excludes(module, a.apart_from, b.member_of) || excludes(module, b.apart_from, a.member_of)
                 })
     }
@@ -74,7 +75,8 @@ impl Verdicts {
                 self.paths.insert(tag, path);
             }
         }
-        let (a, b) = (self.paths[&a].as_ref()?, self.paths[&b].as_ref()?);
+        let a = self.paths[&a].as_ref()?;
+        let b = self.paths[&b].as_ref()?;
         let verdict = |outer: &[(MdId, u64)], inner: &[(MdId, u64)]| {
             outer.iter().find(|(ty, _)| *ty == inner[0].0).map(|&(_, offset)| offset != inner[0].1)
         };

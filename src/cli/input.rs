@@ -15,8 +15,8 @@ pub struct Input {
 
 impl Input {
     pub fn read(path: &Path) -> Result<Input, String> {
-        let (name, mut text) =
-            (if path == "-" { "<stdin>".to_owned() } else { path.display().to_string() }, Vec::new());
+        let name = if path == "-" { "<stdin>".to_owned() } else { path.display().to_string() };
+        let mut text = Vec::new();
         let read =
             if path == "-" { std::io::stdin().read_to_end(&mut text).map(|_| text) } else { std::fs::read(path) };
         let text = read.map_err(|error| format!("chainsel: error: cannot read {name}: {error}"))?;

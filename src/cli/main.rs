@@ -79,7 +79,8 @@ fn compile(cli: &Cli) -> Result<(), String> {
     if cli.function.is_some() && !matches!(cli.emit, Emit::Html | Emit::Dot) {
         return Err("chainsel: error: --function needs --emit html or dot".to_owned());
     }
-    let (destination, start) = (destination(cli)?, Instant::now());
+    let destination = destination(cli)?;
+    let start = Instant::now();
     let input = Input::read(&cli.input)?;
     trace::start(&cli.settings.trace);
     let (progress, options) = progress::Progress::start(cli.settings.options());

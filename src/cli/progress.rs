@@ -22,7 +22,8 @@ impl Progress {
         }
         let template = ProgressStyle::with_template("{spinner} {elapsed} {wide_bar} {pos}/{len} functions");
         let bar = ProgressBar::hidden().with_style(template.unwrap_or_else(|_| ProgressStyle::default_bar()));
-        let ((stop, stopped), drawn) = (mpsc::channel(), bar.clone());
+        let (stop, stopped) = mpsc::channel();
+        let drawn = bar.clone();
         let draw = move || {
             let goes_on = |time| stopped.recv_timeout(time) == Err(RecvTimeoutError::Timeout);
             if goes_on(PATIENCE) {

@@ -15,7 +15,9 @@ pub(super) fn rewrite(graph: &mut Graph, node: Node) -> Option<Id> {
     if !matches!(node.op, Op::UDiv | Op::SDiv) {
         return None;
     }
-    let (ty, x, bits) = (word(node.ty)?, node.args[0], graph.as_constant(node.args[1])?);
+    let ty = word(node.ty)?;
+    let x = node.args[0];
+    let bits = graph.as_constant(node.args[1])?;
     let divisor = if node.op == Op::UDiv { bits } else { ty.signed(bits).unsigned_abs() };
     if divisor == 0 || divisor.is_power_of_two() || divisor >> (ty.bits() - 1) != 0 {
         return None;
@@ -36,7 +38,8 @@ fn reciprocal(divisor: u64, most: u64, least: u32) -> (u32, u128) {
 }
 
 fn unsigned(graph: &mut Graph, x: Id, divisor: u64) -> Id {
-    let (ty, most) = (graph.ty(x), graph.known(x).maybe());
+    let ty = graph.ty(x);
+    let most = graph.known(x).maybe();
     let wide = graph.resize(Op::ZExt, x, Type::I64);
     let (power, factor) = reciprocal(divisor, most, 0);
     let quotient = if power < 64 && factor.saturating_mul(most.into()) >> 64 == 0 {

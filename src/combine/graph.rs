@@ -73,7 +73,8 @@ impl<'a> Graph<'a> {
         if self.is_stale && self.size() >= self.next_rebuild {
             // It visits every class, so it waits until the graph has grown by a fixed factor.
             self.egraph.rebuild();
-            (self.next_rebuild, self.is_stale) = (4 * self.size(), false);
+            self.next_rebuild = 4 * self.size();
+            self.is_stale = false;
         }
     }
 
@@ -160,7 +161,8 @@ impl<'a> Graph<'a> {
     }
 
     pub fn load(&mut self, state: Id, address: Id, ty: Type) -> Id {
-        let (size, class) = (self.size(), self.egraph.add(Node::new(Op::Load(ANY), ty, &[state, address])));
+        let size = self.size();
+        let class = self.egraph.add(Node::new(Op::Load(ANY), ty, &[state, address]));
         if self.size() > size {
             // Where a load may be made is for the memory rewrites to say, so it is no form to choose.
             self.row_mut(class).first = None;
@@ -254,7 +256,8 @@ impl<'a> Graph<'a> {
 
     /// States that two classes are equal on every path.
     pub fn unite(&mut self, a: Id, b: Id) -> Id {
-        let (a, b) = (self.find(a), self.find(b));
+        let a = self.find(a);
+        let b = self.find(b);
         let has_users = |class: Id| self.egraph[class].parents().len() > 0;
         self.is_stale |= a != b && has_users(a) && has_users(b);
         self.egraph.union(a, b);

@@ -140,7 +140,7 @@ impl<'a> Ledger<'a> {
         }
         let Some(notes) = self.notes else { return };
         let mut lines = std::collections::BTreeMap::<u32, (Vec<String>, Vec<String>)>::new();
-        for inst in function.blocks.items.iter().flat_map(|block| &block.insts).map(|&value| &function[value]) {
+        for inst in function.instructions().map(|value| &function[value]) {
             let access = match inst.op {
                 Op::Load(_) | Op::MaskedLoad(_) => format!("load {}", inst.ty),
                 Op::Store(_) | Op::MaskedStore(_) => format!("store {}", function[inst.args[1]].ty),

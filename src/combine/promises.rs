@@ -19,7 +19,8 @@ fn promised_term(program: &mut Program, value: Value) -> Option<Id> {
     let inst = &program.function[value];
     match inst.op {
         Op::UDiv | Op::SDiv if inst.promises.contains(Promises::EXACT) => {
-            let (op, x) = (inst.op, inst.args[0]);
+            let op = inst.op;
+            let x = inst.args[0];
             let divisor = word(inst.ty).and(program.function.as_const(inst.args[1])).filter(|&divisor| divisor != 0)?;
             let x = program.enter(x);
             program
@@ -30,7 +31,8 @@ fn promised_term(program: &mut Program, value: Value) -> Option<Id> {
         }
         // An index such as `2 * i | 1`, whose constant can then become part of an address.
         Op::Or if inst.promises.contains(Promises::DISJOINT) && inst.ty == Type::I64 => {
-            let (x, constant) = (inst.args[0], program.function.as_const(inst.args[1])?);
+            let x = inst.args[0];
+            let constant = program.function.as_const(inst.args[1])?;
             if matches!(program.function[x].op, Op::And | Op::Load(_)) || constant > i16::MAX as u64 {
                 return None;
             }
@@ -47,7 +49,8 @@ fn promised_term(program: &mut Program, value: Value) -> Option<Id> {
             if sum.op != Op::Add || !sum.promises.contains(Promises::NO_SIGNED_WRAP) {
                 return None;
             }
-            let (x, constant) = (sum.args[0], program.function.as_signed_const(sum.args[1])?);
+            let x = sum.args[0];
+            let constant = program.function.as_signed_const(sum.args[1])?;
             let x = program.enter(x);
             program.graph.ledger.fire(WIDEN_INDEX, RuleKinds::REASSOCIATE).then(|| {
                 let wide = program.graph.op(Op::SExt, Type::I64, &[x]);

@@ -1,4 +1,4 @@
-//! The driver: each instruction is entered once, after all that dominate it, and extracted on the spot.
+//! The driver: each instruction is entered once, after all that dominate it, and extracted at once.
 
 use smallvec::SmallVec;
 

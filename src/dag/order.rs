@@ -76,10 +76,12 @@ mod tests {
 
     #[test]
     fn a_far_obstacle_is_seen() {
-        let (near, far) = ("store i8 0, ptr %q\n".repeat(2000), "store i8 1, ptr %p");
+        let near = "store i8 0, ptr %q\n".repeat(2000);
+        let far = "store i8 1, ptr %p";
         let text = format!("define i8 @f(ptr noalias %p, ptr %q) {{\n%x = load i8, ptr %p\n{near}{far}\nret i8 %x\n}}");
         let module = Module::parse(text).unwrap();
-        let (function, mut verdicts) = (&module.functions[0], Verdicts::default());
+        let function = &module.functions[0];
+        let mut verdicts = Verdicts::default();
         let aliasing = &mut Aliasing::new(&module, &mut verdicts, function);
         let insts = function.blocks[Function::ENTRY].insts.iter();
         let effects: Vec<_> = insts.filter_map(|&value| Some((value, aliasing.effect(function, value)?))).collect();

@@ -66,6 +66,7 @@ impl AliasSet {
     }
 
     fn add(&mut self, tokens: &mut Tokens, base_index: BaseIndex, token: Token, floor: Token) {
+        // A new run starts, and the last one joins those before it.
         if self.base_index != base_index && self.run >= floor {
             self.earlier = tokens.factor(self.earlier, self.run, floor);
             self.run = 0;
@@ -91,7 +92,8 @@ struct Index {
 
 /// The words that a location touches, each with its range of bytes.
 fn words(location: &Location) -> impl Iterator<Item = ((BaseIndex, i64), std::ops::Range<usize>)> {
-    let (first, start) = (location.address.offset & !7, (location.address.offset & 7) as usize);
+    let first = location.address.offset & !7;
+    let start = (location.address.offset & 7) as usize;
     let end = if location.size == 0 { 0 } else { start + location.size as usize };
     (0..end).step_by(8).map(move |at| {
         ((location.address.base_index, first.wrapping_add(at as i64)), start.saturating_sub(at)..(end - at).min(8))
@@ -102,11 +104,13 @@ impl Index {
     /// A write hides the earlier ones of its bytes, since it hangs on them.
     fn add(&mut self, tokens: &mut Tokens, location: &Location, token: Token, floor: Token, hides: bool) {
         self.last = token;
-        let (mut old, mut new) = (0, token);
+        let mut old = 0;
+        let mut new = token;
         for (key, bytes) in words(location) {
             for byte in &mut self.words.entry(key).or_default()[bytes] {
                 if !hides && *byte != old {
-                    (old, new) = (*byte, tokens.factor(*byte, token, floor));
+                    old = *byte;
+                    new = tokens.factor(*byte, token, floor);
                 }
                 *byte = new;
             }
@@ -119,6 +123,7 @@ impl Index {
                 .add(tokens, base_index, token, floor);
         }
         if location.reach != Reach::Sealed {
+            // Fewer tags only make for more conflicts, so the set without any takes what finds no room.
             let find = |tags| self.sets.iter().position(|known| (known.0, known.1) == (location.reach, tags));
             let tags = if self.sets.len() < MAX_ALIAS_SETS { location.tags } else { Tags::NONE };
             let at = find(location.tags).or_else(|| find(tags)).unwrap_or_else(|| {
@@ -188,7 +193,8 @@ impl ChainBuilder {
     }
 
     pub fn start_block(&mut self) {
-        (self.entry, self.barrier) = (self.tokens.links.len() as Token, None);
+        self.entry = self.tokens.links.len() as Token;
+        self.barrier = None;
         self.effects.clear();
         self.pushed.clear();
         self.forget_exposed();
@@ -210,13 +216,18 @@ impl ChainBuilder {
         self.writes.sets.clear();
     }
 
-    /// The first token that can matter to an access. All before a barrier is behind it, but for private slots.
+    /// The last barrier, unless the access is to a slot that no barrier can see.
+    fn barrier_for(&self, location: &Location) -> Option<Token> {
+        if location.is_private() { None } else { self.barrier }
+    }
+
+    /// The first token that can matter to an access. Its barrier hangs on all before that.
     fn floor(&self, location: &Location) -> Token {
-        self.barrier.filter(|_| !location.is_private()).unwrap_or(self.entry)
+        self.barrier_for(location).unwrap_or(self.entry)
     }
 
     fn latest(&self, index: &Index, aliasing: &mut Aliasing, location: &Location) -> Option<EffectId> {
-        let mut blockers = self.barrier.filter(|_| !location.is_private()).into_iter().collect();
+        let mut blockers = self.barrier_for(location).into_iter().collect();
         index.gather(aliasing, location, self.floor(location), &mut blockers);
         blockers.iter().map(|&token| self.tokens.links[token as usize].latest).max()
     }
@@ -266,7 +277,7 @@ impl ChainBuilder {
         };
         let mut blockers = Blockers::new();
         if !location.invariant {
-            blockers.extend(self.barrier.filter(|_| !location.is_private()));
+            blockers.extend(self.barrier_for(location));
             self.writes.gather(aliasing, location, self.floor(location), &mut blockers);
         }
         if matches!(effect, Effect::Write(_)) {
@@ -320,7 +331,8 @@ impl ChainBuilder {
 /// entry token. An operand that another one hangs on is left out.
 pub(crate) fn token_factors(module: &Module, function: &Function, block: Block) -> Vec<(Value, Vec<Value>)> {
     let mut verdicts = Verdicts::default();
-    let (mut aliasing, mut chains) = (Aliasing::new(module, &mut verdicts, function), ChainBuilder::new());
+    let mut aliasing = Aliasing::new(module, &mut verdicts, function);
+    let mut chains = ChainBuilder::new();
     let mut effects: Vec<(Value, Vec<EffectId>)> = Vec::new();
     for &value in &function.blocks[block].insts {
         if let Some(effect) = aliasing.effect(function, value) {

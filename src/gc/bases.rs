@@ -177,7 +177,8 @@ impl Bases {
     fn share_bases(&mut self, function: &Function) {
         let homes = function.homes();
         for _ in 0..MAX_SWEEPS {
-            let (mut changed, mut merges) = (false, FxHashMap::default());
+            let mut changed = false;
+            let mut merges = FxHashMap::default();
             for &value in &self.flow.made {
                 if self.sources[value] != Some(value) {
                     self.sources[value] = self.source(value);
@@ -259,7 +260,8 @@ impl Bases {
         while let Some(merge) = self.unplaced.pop() {
             let inputs = self.flow.inputs[merge].clone();
             let bases: Values = inputs.into_iter().map(|input| self.base(function, input)).collect();
-            let (twin, mut next) = (self.twins[&merge], bases.iter());
+            let twin = self.twins[&merge];
+            let mut next = bases.iter();
             for index in 0..function[twin].args.len() {
                 if is_reference(function[function[twin].args[index]].ty) {
                     function[twin].args[index] = *next.next().expect("each reference operand is an input");

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::safepoint::{DEFAULT_ID, LIVE_IN_FLAG, TRANSITION_FLAG};
 use super::{REFERENCE, bundle_operands, is_reference, library, new_slot, set_bundles};
-use crate::ir::safepoint::{Cell, Place, Safepoint};
+use crate::ir::safepoint::{Cell, DeoptValue, Safepoint};
 use crate::ir::{
     Access, Attributes, Bundle, Call, Callee, Cursor, Function, Intrinsic, Module, Op, Signature, Tail, Type, Value,
 };
@@ -49,7 +49,9 @@ pub(super) fn lower_deoptimize(function: &mut Function) -> Result<()> {
         function[value].args.push(callee);
         let call = &mut function.calls[id];
         let signature = Signature { results: Vec::new(), fixed_params: None, ..Signature::clone(&call.signature) };
-        (call.callee, call.signature, call.tail) = (Callee::Pointer, Arc::new(signature), Tail::No);
+        call.callee = Callee::Pointer;
+        call.signature = Arc::new(signature);
+        call.tail = Tail::No;
         call.attributes.insert(Attributes::COLD);
         function.blocks[block].insts.truncate(at + 1);
         Cursor::new(function, block, origin).terminate(Op::Unreachable, &[], []);
@@ -111,7 +113,7 @@ pub(super) fn mark(cursor: &mut Cursor, value: Value, roots: &[Cell]) -> Result<
 }
 
 /// Adds operands that every target can hold in a register, or else stores the value now.
-fn deopt_place(cursor: &mut Cursor, operand: Value, operands: &mut Vec<Value>) -> Result<Place> {
+fn deopt_place(cursor: &mut Cursor, operand: Value, operands: &mut Vec<Value>) -> Result<DeoptValue> {
     let ty = cursor.ty(operand);
     if ty.bytes() > u16::MAX.into() || ty == Type::TOKEN {
         return Err(Error::unsupported(format!("a deopt value cannot have the type {ty}")).at(cursor.origin));
@@ -129,7 +131,7 @@ fn deopt_place(cursor: &mut Cursor, operand: Value, operands: &mut Vec<Value>) -
         let slot = new_slot(cursor.function, ty);
         let address = cursor.function.leaf(Op::Slot(slot), Type::PTR);
         cursor.store(address, operand, Access::aligned(8));
-        return Ok(Place::Contents { cell: Cell { slot, offset: 0 }, ty });
+        return Ok(DeoptValue::Contents { cell: Cell { slot, offset: 0 }, ty });
     }
-    Ok(Place::Operands { count: ty.lanes() })
+    Ok(DeoptValue::Operands { count: ty.lanes() })
 }

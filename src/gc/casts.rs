@@ -41,7 +41,9 @@ pub(super) fn protect(function: &mut Function) {
         if let Op::Load(access) | Op::MaskedLoad(access) = &mut inst.op {
             access.flags.remove(AccessFlags::INVARIANT);
         }
-        let (op, ty, args) = (inst.op, inst.ty, inst.args.clone());
+        let op = inst.op;
+        let ty = inst.ty;
+        let args = inst.args.clone();
         let takes_reference = args.first().is_some_and(|&arg| is_reference(cursor.ty(arg)));
         let replacement = match op {
             Op::PtrToInt | Op::AddrSpaceCast | Op::IntToPtr if takes_reference || is_reference(ty) => {
@@ -65,7 +67,8 @@ fn opaque(cursor: &mut Cursor, value: Value) -> Value {
 }
 
 fn select_lane(cursor: &mut Cursor, op: Op, args: &[Value]) -> Value {
-    let (vector, ty) = (args[0], cursor.ty(args[0]));
+    let vector = args[0];
+    let ty = cursor.ty(args[0]);
     let index = match ty.lanes() {
         lanes if lanes.is_power_of_two() => cursor.binary_const(Op::And, args[args.len() - 1], (lanes - 1).into()),
         lanes => cursor.binary_const(Op::URem, args[args.len() - 1], lanes.into()),
@@ -73,8 +76,8 @@ fn select_lane(cursor: &mut Cursor, op: Op, args: &[Value]) -> Value {
     let mut result = None;
     for lane in 0..ty.lanes() {
         let lane = cursor.constant(Type::I64, lane.into());
-        let (old, picked) =
-            (cursor.op(Op::ExtractLane, REFERENCE, &[vector, lane]), cursor.compare(Op::Eq, index, lane));
+        let old = cursor.op(Op::ExtractLane, REFERENCE, &[vector, lane]);
+        let picked = cursor.compare(Op::Eq, index, lane);
         result = Some(match op {
             Op::ExtractLane => result.map_or(old, |earlier| cursor.select(picked, old, earlier)),
             _ => {
@@ -127,7 +130,8 @@ pub(super) fn release(function: &mut Function) -> Result<()> {
     for block in function.blocks.keys() {
         for index in 0..function.blocks[block].insts.len() {
             let value = function.blocks[block].insts[index];
-            let (op, ty) = (function[value].op, function[value].ty);
+            let op = function[value].op;
+            let ty = function[value].ty;
             if is_reference(ty) && ty.is_vector() {
                 return Err(Error::internal("a vector of references was not taken apart").at(function[value].origin));
             }

@@ -10,7 +10,7 @@ use fxhash::FxHashMap;
 use super::{REFERENCE, bundle_operands, is_reference, is_safepoint, pads, record_of, set_bundles};
 use crate::Context;
 use crate::ir::intrinsics::mangled;
-use crate::ir::safepoint::{Cell, Place, Safepoint};
+use crate::ir::safepoint::{Cell, DeoptValue, Safepoint};
 use crate::ir::{
     Access, Attributes, Block, Bundle, Call, CallConv, Callee, Cfg, Cursor, Function, Intrinsic, Op, Param, Signature,
     Type, Value,
@@ -64,7 +64,8 @@ fn wrap(cursor: &mut Cursor, value: Value) -> (Arc<Signature>, Relocations) {
         let address = address(cursor, cell);
         cursor.load(ty, address, Access::aligned(1))
     };
-    let (mut live, mut positions) = (Vec::new(), FxHashMap::default());
+    let mut live = Vec::new();
+    let mut positions = FxHashMap::default();
     let mut position = |cell| {
         *positions.entry(cell).or_insert_with(|| {
             live.push(load(cursor, cell, REFERENCE));
@@ -74,10 +75,10 @@ fn wrap(cursor: &mut Cursor, value: Value) -> (Arc<Signature>, Relocations) {
     let relocations =
         safepoint.pairs.iter().map(|&(base, derived)| ([position(base), position(derived)], derived)).collect();
     live.extend(safepoint.regions.iter().map(|&slot| address(cursor, Cell { slot, offset: 0 })));
-    let deopt_value = |place: &Place| match *place {
-        Place::Constant(bits) => Some(cursor.constant(Type::I64, bits as u64)),
+    let deopt_value = |place: &DeoptValue| match *place {
+        DeoptValue::Constant(bits) => Some(cursor.constant(Type::I64, bits as u64)),
         // Lane by lane, as the slot was stored, so that it can be promoted.
-        Place::Contents { cell, ty } if is_reference(ty) && ty.is_vector() => {
+        DeoptValue::Contents { cell, ty } if is_reference(ty) && ty.is_vector() => {
             let nulls = cursor.constant(ty, 0);
             Some((0..ty.lanes()).fold(nulls, |vector, lane| {
                 let reference = load(cursor, Cell { offset: cell.offset + 8 * lane, ..cell }, REFERENCE);
@@ -85,15 +86,17 @@ fn wrap(cursor: &mut Cursor, value: Value) -> (Arc<Signature>, Relocations) {
                 cursor.op(Op::InsertLane, ty, &[vector, reference, lane])
             }))
         }
-        Place::Contents { cell, ty } => Some(load(cursor, cell, ty)),
-        Place::Address(cell) => Some(address(cursor, cell)),
-        Place::Operands { .. } => None,
+        DeoptValue::Contents { cell, ty } => Some(load(cursor, cell, ty)),
+        DeoptValue::Address(cell) => Some(address(cursor, cell)),
+        DeoptValue::Operands { .. } => None,
     };
     let deopt: Vec<_> = safepoint.deopt.iter().filter_map(deopt_value).collect();
 
     let id = cursor.function[value].op.call().expect("a safepoint is a call");
-    let (wrapped, old) = (cursor.function.calls[id].signature.clone(), cursor.function[value].args.clone());
-    let (callee, arguments) = (old[old.len() - 1], &old[..wrapped.params.len()]);
+    let wrapped = cursor.function.calls[id].signature.clone();
+    let old = cursor.function[value].args.clone();
+    let callee = old[old.len() - 1];
+    let arguments = &old[..wrapped.params.len()];
     let transition = bundle_operands(cursor.function, value, Bundle::GcTransition).to_vec();
     let [patch_bytes, count, flags, zero] = [safepoint.patch_bytes, arguments.len() as u32, safepoint.flags, 0]
         .map(|number| cursor.constant(Type::I32, number.into()));

@@ -69,7 +69,9 @@ impl Heat {
                 self.used_in_loop.extend(anchors.map(|anchor| (header, anchor)));
             }
         }
-        if let Some(outer) = self.loops.outer(header).filter(|_| block == header) {
+        if let Some(outer) = self.loops.outer(header)
+            && block == header
+        {
             self.in_loop[outer] = self.in_loop[outer].max(self.in_loop[header]);
         }
     }

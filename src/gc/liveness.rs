@@ -97,7 +97,8 @@ impl Liveness {
         let mut live = LiveSet { members: Vec::new(), positions: Arena::filled(function.insts.len(), 0) };
         let mut entries = 0;
         for &block in &cfg.order {
-            let (data, events) = (&function.blocks[block], &mut events[block]);
+            let data = &function.blocks[block];
+            let events = &mut events[block];
             live.members.clear();
             for &anchor in function.successors(block).flat_map(|to| &self.live_in[to]) {
                 live.insert(anchor);
@@ -139,7 +140,8 @@ impl Liveness {
                 taken_in[slot as usize] = Some(block);
             }
             // Below `unseen`, the free slots are those in `freed`.
-            let (mut unseen, mut freed) = (0, BinaryHeap::new());
+            let mut unseen = 0;
+            let mut freed = BinaryHeap::new();
             for &event in events[block].iter().rev() {
                 match event {
                     Event::Died(anchor) => match self.slots[anchor] {
@@ -174,7 +176,8 @@ fn live_in(function: &Function, cfg: &Cfg, recipes: &Recipes) -> Result<Arena<Bl
     uses.sort_unstable();
 
     let mut live_in = Arena::filled(function.blocks.len(), Vec::new());
-    let (mut work, mut entries) = (Vec::new(), 0);
+    let mut work = Vec::new();
+    let mut entries = 0;
     for (anchor, block) in uses {
         work.push(block);
         while let Some(block) = work.pop() {

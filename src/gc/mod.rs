@@ -89,8 +89,7 @@ pub(crate) fn prepare(function: &mut Function, cx: &mut Context) -> Result<()> {
     queries::expand(function, &cfg, bases, !has_statepoints)?;
     casts::protect(function);
 
-    let count =
-        function.blocks.items.iter().flat_map(|data| &data.insts).filter(|&&value| collects(function, value)).count();
+    let count = function.instructions().filter(|&value| collects(function, value)).count();
     // A front end that places its own statepoints looks after its own slots.
     let roots = if count == 0 || has_statepoints { Vec::new() } else { roots::find(function, &cfg)? };
     if count * roots.len() > max_entries(function) {
@@ -118,7 +117,7 @@ pub(crate) fn insert_safepoints(function: &mut Function, cx: &mut Context) -> Re
     remove_unreachable(function);
     operands::unshare_calls(function);
     casts::release(function)?;
-    if !function.blocks.items.iter().flat_map(|data| &data.insts).any(|&value| is_safepoint(function, value)) {
+    if !function.instructions().any(|value| is_safepoint(function, value)) {
         return Ok(());
     }
     let mut cfg = Cfg::new(function);

@@ -30,7 +30,8 @@ pub(super) fn separate(function: &mut Function, cfg: &Cfg, recipes: &Recipes, li
             let args = cursor.function[value].args.clone();
             let sum = match args[..] {
                 [condition, then, otherwise] => {
-                    let (then, otherwise) = (splitter.offset(cursor, then), splitter.offset(cursor, otherwise));
+                    let then = splitter.offset(cursor, then);
+                    let otherwise = splitter.offset(cursor, otherwise);
                     cursor.select(condition, then, otherwise)
                 }
                 _ => {
@@ -51,9 +52,11 @@ pub(super) fn separate(function: &mut Function, cfg: &Cfg, recipes: &Recipes, li
 
 /// The derived anchors that cross a safepoint and whose offsets are known, with those that they are made from.
 fn choose(function: &Function, cfg: &Cfg, recipes: &Recipes, liveness: &Liveness) -> Vec<Value> {
-    let (mut possible, mut candidates) = (FxHashSet::default(), Vec::new());
+    let mut possible = FxHashSet::default();
+    let mut candidates = Vec::new();
     for &block in &cfg.order {
-        let (data, incoming) = (&function.blocks[block], cfg.incoming(block));
+        let data = &function.blocks[block];
+        let incoming = cfg.incoming(block);
         let is_derived = |value: Value| recipes.base(value) != value;
         let arguments = |index: usize| -> Args {
             incoming.iter().map(|&(from, edge)| function.blocks[from].edges[edge as usize].args[index]).collect()
@@ -71,7 +74,8 @@ fn choose(function: &Function, cfg: &Cfg, recipes: &Recipes, liveness: &Liveness
             }
         }
     }
-    let (mut needed, mut chosen) = (FxHashSet::default(), Vec::new());
+    let mut needed = FxHashSet::default();
+    let mut chosen = Vec::new();
     for (anchor, sources) in candidates.into_iter().rev() {
         if liveness.slots[anchor].is_some() || needed.contains(&anchor) {
             needed.extend(sources);

@@ -34,7 +34,7 @@ pub(super) fn set_bundles<'f>(
 ) -> &'f mut CallDetails {
     let inst = &mut function.insts[value];
     let call = &mut function.calls[inst.op.call().expect("only calls have bundles")];
-    let callee = inst.args.last().copied().filter(|_| matches!(call.callee, Callee::Pointer));
+    let callee = if matches!(call.callee, Callee::Pointer) { inst.args.last().copied() } else { None };
     inst.args.truncate(call.signature.params.len());
     inst.args.extend(bundles.iter().flat_map(|(_, operands)| *operands).copied().chain(callee));
     let details = call.details.get_or_insert_default();

@@ -23,7 +23,8 @@ pub(super) fn separate(function: &mut Function, cfg: &Cfg, wanted: impl Fn(&Func
             let edge = &mut function.blocks[from].edges[edge as usize];
             let mut args = std::mem::take(&mut edge.args);
             edge.to = own;
-            let (op, origin) = (function[landing].op, function[landing].origin);
+            let op = function[landing].op;
+            let origin = function[landing].origin;
             let mut cursor = Cursor::new(function, own, origin);
             let landed = cursor.op(op, Type::VOID, &[]);
             args.extend(

@@ -15,7 +15,7 @@ pub(super) fn warn_of_derived(
     collects: impl Fn(Value) -> bool,
     report: &mut Report,
 ) {
-    for &value in function.blocks.items.iter().flat_map(|data| &data.insts) {
+    for value in function.instructions() {
         let inst = &function[value];
         let (operands, what) = match (inst.op, inst.op.call().map(|call| &function.calls[call])) {
             (Op::Store(_) | Op::MaskedStore(_) | Op::AtomicRmw(..), _) => (&inst.args[1..2], "stored"),
@@ -48,7 +48,9 @@ fn atomic_copy(function: &Function, value: Value) -> Option<&'static str> {
 pub(super) fn expand(function: &mut Function, cfg: &Cfg, mut bases: Bases, copies_collect: bool) -> Result<()> {
     let mut answers = Vec::new();
     try_rewrite_blocks(function, |cursor, value| {
-        if let Some(kind) = atomic_copy(cursor.function, value).filter(|_| copies_collect) {
+        if let Some(kind) = atomic_copy(cursor.function, value)
+            && copies_collect
+        {
             call_copy(cursor, &mut bases, value, kind)?;
         }
         let inst = &cursor.function[value];
@@ -87,7 +89,8 @@ pub(super) fn distance(cursor: &mut Cursor, base: Value, pointer: Value) -> Valu
 
 /// Turns `(to, from, length, element size)` into a call on `(to's base, its offset, from's base, its offset, length)`.
 fn call_copy(cursor: &mut Cursor, bases: &mut Bases, copy: Value, kind: &str) -> Result<()> {
-    let (old, id) = (cursor.function[copy].args.clone(), cursor.function[copy].op.call().expect("a copy is a call"));
+    let old = cursor.function[copy].args.clone();
+    let id = cursor.function[copy].op.call().expect("a copy is a call");
     let has_pointers = old.iter().take(2).all(|&arg| matches!(cursor.ty(arg), Type::PTR | REFERENCE));
     let size = old.get(3).and_then(|&size| cursor.function.as_const(size));
     let (Some(size @ (1 | 2 | 4 | 8 | 16)), true) = (size, has_pointers) else {

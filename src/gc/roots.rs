@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use fxhash::FxHashMap;
 
 use super::{REFERENCE, is_reference, new_slot, record_of};
-use crate::ir::safepoint::{Cell, Place};
+use crate::ir::safepoint::{Cell, DeoptValue};
 use crate::ir::{Access, Arena, Bulk, Cfg, Cursor, Function, Op, Origin, Passing, SlotId, Type, Value};
 use crate::{Error, Result};
 
@@ -17,13 +17,13 @@ use crate::{Error, Result};
 const MAX_ROOTS: usize = u16::MAX as usize / 2;
 
 /// A slot and an offset, which may lie outside it.
-type Spot = (SlotId, i64);
+type SlotOffset = (SlotId, i64);
 
 /// Groups the addresses that are computed from one another or merged.
 struct Families {
     parents: Arena<Value, Value>,
     /// For an address at a constant offset in a slot.
-    cells: FxHashMap<Value, Spot>,
+    cells: FxHashMap<Value, SlotOffset>,
 }
 
 impl Families {
@@ -73,7 +73,8 @@ impl Families {
 
     fn join(&mut self, function: &Function, made: Value, from: Value) {
         if function[made].ty == Type::PTR && !matches!(function[from].op, Op::Const(_) | Op::Undef) {
-            let (made, from) = (self.head(made), self.head(from));
+            let made = self.head(made);
+            let from = self.head(from);
             self.parents[made] = from;
         }
     }
@@ -91,11 +92,11 @@ struct Accesses {
 struct Survey {
     families: Families,
     accesses: FxHashMap<Value, Accesses>,
-    roots: BTreeSet<Spot>,
+    roots: BTreeSet<SlotOffset>,
     /// Stores of anything but references and zeros: the place, its size and the instruction.
-    other_stores: Vec<(Spot, i64, Origin)>,
+    other_stores: Vec<(SlotOffset, i64, Origin)>,
     /// From one slot to another, with the length.
-    copies: Vec<(Spot, Spot, i64)>,
+    copies: Vec<(SlotOffset, SlotOffset, i64)>,
 }
 
 impl Survey {
@@ -124,7 +125,8 @@ impl Survey {
             return;
         }
         let stored = (!matches!(inst.op, Op::Load(_) | Op::MaskedLoad(_))).then(|| &function[inst.args[1]]);
-        let (ty, cell) = (stored.unwrap_or(inst).ty, cell(0));
+        let ty = stored.unwrap_or(inst).ty;
+        let cell = cell(0);
         let accesses = self.accesses.entry(self.families.head(inst.args[0])).or_default();
         if is_reference(ty) {
             accesses.reference.get_or_insert(inst.origin);
@@ -152,7 +154,9 @@ impl Survey {
             by_slot.entry(to.0).or_default().push((to.1, from, length));
         }
         let mut work: Vec<_> = self.roots.iter().copied().collect();
-        while let Some((slot, offset)) = work.pop().filter(|_| self.roots.len() <= MAX_ROOTS) {
+        while let Some((slot, offset)) = work.pop()
+            && self.roots.len() <= MAX_ROOTS
+        {
             for &(start, other, length) in by_slot.get(&slot).into_iter().flatten() {
                 let within = offset.wrapping_sub(start);
                 let copy = (other.0, other.1.wrapping_add(within));
@@ -208,7 +212,7 @@ pub(super) fn find(function: &mut Function, cfg: &Cfg) -> Result<Vec<Cell>> {
         return Err(Error::limit(format!("the function's slots hold more than {MAX_ROOTS} references")));
     }
     let is_inside =
-        |&(slot, at): &Spot| u32::try_from(at).is_ok_and(|at| u64::from(at) + 8 <= function.slots[slot].size);
+        |&(slot, at): &SlotOffset| u32::try_from(at).is_ok_and(|at| u64::from(at) + 8 <= function.slots[slot].size);
     survey.roots.retain(is_inside);
     for &((slot, at), size, origin) in &survey.other_stores {
         if survey.roots.range((slot, at.saturating_sub(7))..(slot, at.saturating_add(size))).next().is_some() {
@@ -231,7 +235,8 @@ fn copy_arguments(function: &mut Function, survey: &mut Survey) -> bool {
         let Passing::ByVal { size, align_log2 } = param.passing else { continue };
         if survey.accesses_of(old).reference.is_some() {
             let slot = new_slot(function, REFERENCE);
-            (function.slots[slot].size, function.slots[slot].align_log2) = (size.into(), align_log2.max(3));
+            function.slots[slot].size = size.into();
+            function.slots[slot].align_log2 = align_log2.max(3);
             let given = function.insts.push(function[old].clone());
             function.blocks[Function::ENTRY].params[index] = given;
             let args = [function.leaf(Op::Slot(slot), Type::PTR), given, function.constant(Type::I64, size.into())];
@@ -250,13 +255,11 @@ fn copy_arguments(function: &mut Function, survey: &mut Survey) -> bool {
 /// so that it is in the frame even if no other instruction names it.
 pub(super) fn initialize(function: &mut Function) {
     let mut cells = BTreeSet::new();
-    for safepoint in
-        function.blocks.items.iter().flat_map(|data| &data.insts).filter_map(|&value| record_of(function, value))
-    {
+    for safepoint in function.instructions().filter_map(|value| record_of(function, value)) {
         let addressed = safepoint
             .deopt
             .iter()
-            .filter_map(|place| if let Place::Address(cell) = place { Some(cell.slot) } else { None });
+            .filter_map(|place| if let DeoptValue::Address(cell) = place { Some(cell.slot) } else { None });
         cells.extend(addressed.chain(safepoint.regions.iter().copied()).map(|slot| (slot, 0, Type::I8)));
         cells.extend(safepoint.pairs[..safepoint.roots].iter().map(|(root, _)| (root.slot, root.offset, REFERENCE)));
     }
@@ -264,7 +267,8 @@ pub(super) fn initialize(function: &mut Function) {
     let mut cursor = Cursor::new(function, Function::ENTRY, Origin::NONE);
     for (slot, offset, ty) in cells {
         cursor.function.slots[slot].size = cursor.function.slots[slot].size.max(1);
-        let (start, zero) = (cursor.function.leaf(Op::Slot(slot), Type::PTR), cursor.constant(ty, 0));
+        let start = cursor.function.leaf(Op::Slot(slot), Type::PTR);
+        let zero = cursor.constant(ty, 0);
         let address = cursor.offset(start, offset.into());
         cursor.store(address, zero, Access::aligned(1));
     }

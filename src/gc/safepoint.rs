@@ -1,7 +1,7 @@
 //! From a safepoint and the layout of its frame to a stack map record.
 
 use super::{FunctionMap, Location, Pair, Record};
-use crate::ir::safepoint::{Cell, Place, Safepoint};
+use crate::ir::safepoint::{Cell, DeoptValue, Safepoint};
 use crate::ir::{CallConv, Module};
 use crate::machine::{Code, FrameLayout};
 use crate::{Error, Result};
@@ -21,11 +21,11 @@ impl Safepoint {
         };
         let contents = |cell, size| Ok(Location::Indirect { register, offset: offset_of(cell)?, size });
         let address = |cell| Ok(Location::Direct { register, offset: offset_of(cell)? });
-        let deopt = |place: &Place| match *place {
-            Place::Operands { .. } => Err(Error::internal("a deopt value has no place")),
-            Place::Constant(value) => Ok(Location::Constant(value)),
-            Place::Contents { cell, ty } => contents(cell, ty.bytes() as u16),
-            Place::Address(cell) => address(cell),
+        let deopt = |place: &DeoptValue| match *place {
+            DeoptValue::Operands { .. } => Err(Error::internal("a deopt value has no place")),
+            DeoptValue::Constant(value) => Ok(Location::Constant(value)),
+            DeoptValue::Contents { cell, ty } => contents(cell, ty.bytes() as u16),
+            DeoptValue::Address(cell) => address(cell),
         };
         let pair = |&(base, derived)| Ok(Pair { base: contents(base, 8)?, derived: contents(derived, 8)? });
         Ok(Record {

@@ -157,7 +157,9 @@ impl Reader<'_> {
         if version != VERSION {
             return Err(self.malformed(&format!("the version is {version}, not {VERSION}")));
         }
-        let (functions, constants, records) = (self.u32()?, self.u32()?, self.u32()?);
+        let functions = self.u32()?;
+        let constants = self.u32()?;
+        let records = self.u32()?;
         let functions = self.repeat(functions.into(), |reader| Ok((reader.u64()?, reader.u64()?, reader.u64()?)))?;
         self.constants = self.repeat(constants.into(), |reader| reader.take().map(i64::from_le_bytes))?;
         if functions.iter().map(|&(.., count)| u128::from(count)).sum::<u128>() != records.into() {
@@ -173,16 +175,23 @@ impl Reader<'_> {
     }
 
     fn record(&mut self) -> Result<Record> {
-        let (id, offset, _, count) = (self.u64()?, self.u32()?, self.u16()?, self.u16()?);
+        let id = self.u64()?;
+        let offset = self.u32()?;
+        let _ = self.u16()?;
+        let count = self.u16()?;
         let locations = self.repeat(count.into(), Reader::location)?;
         self.at = self.at.next_multiple_of(8);
-        let (_, live_outs) = (self.u16()?, self.u16()?);
+        let _ = self.u16()?;
+        let live_outs = self.u16()?;
         self.repeat(u64::from(live_outs | 1), Reader::u32)?;
         safepoint(id, offset, &locations).ok_or_else(|| self.malformed("the record is not a safepoint's"))
     }
 
     fn location(&mut self) -> Result<Location> {
-        let ([kind, _], size, register, _) = (self.take()?, self.u16()?, self.u16()?, self.u16()?);
+        let [kind, _] = self.take()?;
+        let size = self.u16()?;
+        let register = self.u16()?;
+        let _ = self.u16()?;
         let offset = i32::from_le_bytes(self.take()?);
         Ok(match kind {
             REGISTER => Location::Register { register, size },

@@ -81,7 +81,8 @@ fn projections(function: &Function, cfg: &Cfg) -> Result<FxHashMap<Value, Projec
         let listed = |operand: usize| live.get(function.as_const(*inst.args.get(operand)?)? as usize).copied();
         let (base, derived) =
             listed(1).zip(listed(2)).ok_or_else(|| invalid("the gc-live bundle has no such entry"))?;
-        let (ty, results) = (function[derived].ty, &function.calls[id].signature.results);
+        let ty = function[derived].ty;
+        let results = &function.calls[id].signature.results;
         if !is_reference(ty) || function[base].ty != ty || results.len() != 1 || results[0].ty != ty {
             return Err(invalid(
                 "a gc.relocate, its base and its derived pointer must have one type, in address space 1",
@@ -123,7 +124,8 @@ fn unwrap_all(function: &mut Function, projections: &FxHashMap<Value, Projection
 
 /// Has the landing pad give its results again, in place of its token.
 fn unwrap_exception(cursor: &mut Cursor, call: Value, stand_ins: &mut FxHashMap<Value, Args>) -> Result<()> {
-    let (function, types) = (&mut *cursor.function, [Type::PTR, Type::I32]);
+    let function = &mut *cursor.function;
+    let types = [Type::PTR, Type::I32];
     let pad = match (function[call].op, &function[call].args[..]) {
         (Op::Call(id), &[token]) if function[token].ty == Type::TOKEN => {
             let gives_both = function.calls[id].signature.results.iter().map(|result| result.ty).eq(types);
@@ -152,9 +154,10 @@ fn unwrap(
     stand_ins: &mut FxHashMap<Value, Args>,
 ) -> Result<()> {
     let function = &*cursor.function;
-    let (id, args) =
-        (function[statepoint].op.call().expect("a statepoint is a call"), function[statepoint].args.clone());
-    let (call, constant) = (&function.calls[id], |index: usize| function.as_const(*args.get(index)?));
+    let id = function[statepoint].op.call().expect("a statepoint is a call");
+    let args = function[statepoint].args.clone();
+    let call = &function.calls[id];
+    let constant = |index: usize| function.as_const(*args.get(index)?);
     let (Some(number), Some(patch_bytes), Some(count), Some(flags @ 0..4)) =
         (constant(0), constant(1), constant(3), constant(4))
     else {
@@ -182,7 +185,8 @@ fn unwrap(
     let mut slots = bundle_operands(function, statepoint, Bundle::GcLive).to_vec();
     slots.retain(|&operand| !is_reference(function[operand].ty));
 
-    let (mut live, mut restated) = (Vec::new(), FxHashMap::default());
+    let mut live = Vec::new();
+    let mut restated = FxHashMap::default();
     for &(relocate, base, mut derived) in &projections.relocates {
         if keep_bases {
             derived = restate(cursor, base, derived, &mut restated);
@@ -201,10 +205,13 @@ fn unwrap(
 
     cursor.function[statepoint].args = args[arguments].iter().chain([&args[2]]).copied().collect();
     let call = &mut cursor.function.calls[id];
-    (call.callee, call.signature) = (Callee::Pointer, Arc::new(signature));
+    call.callee = Callee::Pointer;
+    call.signature = Arc::new(signature);
     let bundles = [(Bundle::GcTransition, &transition[..]), (Bundle::Deopt, &deopt), (Bundle::GcLive, &live)];
     let details = set_bundles(cursor.function, statepoint, &bundles);
-    (details.statepoint_id, details.patch_bytes, details.wrapped) = (Some(number), patch_bytes as u32, None);
+    details.statepoint_id = Some(number);
+    details.patch_bytes = patch_bytes as u32;
+    details.wrapped = None;
     details.safepoint = Some(Arc::new(Safepoint { flags: flags as u32, ..Safepoint::default() }));
     Ok(())
 }
@@ -227,9 +234,7 @@ fn restate(cursor: &mut Cursor, base: Value, derived: Value, restated: &mut FxHa
 fn stated_bases_hold(function: &Function, cfg: &Cfg, cx: &Context) -> bool {
     let (bases, homes): (_, Arena<Value, Block>) = (Bases::new(function, cfg), function.homes());
     let mut work = Vec::new();
-    for &value in
-        function.blocks.items.iter().flat_map(|data| &data.insts).filter(|&&value| is_safepoint(function, value))
-    {
+    for value in function.instructions().filter(|&value| is_safepoint(function, value)) {
         let (pairs, _) = bundle_operands(function, value, Bundle::GcLive).as_chunks();
         work.extend(pairs.iter().filter(|&&[base, _]| is_reference(function[base].ty)).copied());
     }

@@ -153,7 +153,8 @@ impl<'a> Frame<'a> {
             if matches!(pair.base, Location::Constant(_)) || matches!(pair.derived, Location::Constant(_)) {
                 continue;
             }
-            let ((bases, size), (derived, _)) = (self.memory(pair.base)?, self.memory(pair.derived)?);
+            let (bases, size) = self.memory(pair.base)?;
+            let (derived, _) = self.memory(pair.derived)?;
             for lane in 0..size / WORD {
                 let slot = derived.cast::<usize>().wrapping_add(lane);
                 // SAFETY: the record says that both are in this frame.

@@ -314,6 +314,11 @@ impl Function {
         self.as_const(value).map(|bits| self[value].ty.signed(bits))
     }
 
+    /// Every instruction that is in a block.
+    pub fn instructions(&self) -> impl Iterator<Item = Value> {
+        self.blocks.items.iter().flat_map(|block| &block.insts).copied()
+    }
+
     /// The function that an instruction calls by name.
     pub fn callee(&self, site: Value) -> Option<SymbolId> {
         let inst = &self[site];

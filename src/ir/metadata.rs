@@ -81,7 +81,10 @@ impl<'a> Node<'a> {
             return None;
         }
         let mut node = Node { kind: &text[..open], fields: smallvec::SmallVec::new() };
-        let (mut start, mut colon, mut depth, mut at) = (open + 1, None, 0, open + 1);
+        let mut start = open + 1;
+        let mut colon = None;
+        let mut depth = 0;
+        let mut at = open + 1;
         loop {
             match *text.get(at)? {
                 b'"' => at += 1 + memchr::memchr(b'"', &text[at + 1..])?,
@@ -144,7 +147,8 @@ pub(crate) fn unescape(text: &[u8]) -> Cow<'_, [u8]> {
         return Cow::Borrowed(text);
     }
     let digit = |at: usize| text.get(at).and_then(|&byte| char::from(byte).to_digit(16));
-    let (mut bytes, mut at) = (Vec::with_capacity(text.len()), 0);
+    let mut bytes = Vec::with_capacity(text.len());
+    let mut at = 0;
     while at < text.len() {
         let (byte, length) = match text[at] {
             b'\\' if text.get(at + 1) == Some(&b'\\') => (b'\\', 2),

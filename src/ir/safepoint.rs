@@ -11,7 +11,7 @@ pub(crate) struct Cell {
 
 /// A deopt value.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Place {
+pub(crate) enum DeoptValue {
     /// Until safepoints are inserted: the next operands of the `deopt` bundle, which are one scalar or the lanes of a
     /// vector of references.
     Operands {
@@ -25,11 +25,11 @@ pub(crate) enum Place {
     Address(Cell),
 }
 
-impl Place {
+impl DeoptValue {
     pub fn cell(&self) -> Option<Cell> {
         match *self {
-            Place::Contents { cell, .. } | Place::Address(cell) => Some(cell),
-            Place::Operands { .. } | Place::Constant(_) => None,
+            DeoptValue::Contents { cell, .. } | DeoptValue::Address(cell) => Some(cell),
+            DeoptValue::Operands { .. } | DeoptValue::Constant(_) => None,
         }
     }
 }
@@ -41,7 +41,7 @@ pub(crate) struct Safepoint {
     pub patch_bytes: u32,
     pub convention: CallConv,
     pub flags: u32,
-    pub deopt: Vec<Place>,
+    pub deopt: Vec<DeoptValue>,
     /// Base and derived. The collector writes only the second.
     pub pairs: Vec<(Cell, Cell)>,
     /// How many of the first pairs are references that the input keeps in slots.

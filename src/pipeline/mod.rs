@@ -168,7 +168,8 @@ pub(crate) fn compile(
     prepare_module(module, options, target, report, None)?;
     let functions = std::mem::take(&mut module.functions);
     let module = &*module;
-    let (done, total) = (std::sync::atomic::AtomicUsize::new(0), functions.len());
+    let done = std::sync::atomic::AtomicUsize::new(0);
+    let total = functions.len();
     let context = || Context::new(module, options, target);
     let one = |cx: &mut Context, mut function: Function| {
         let code = compile_function(&mut function, target, cx);

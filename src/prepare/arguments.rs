@@ -47,8 +47,10 @@ fn derive_params(function: &mut Function, cfg: &Cfg, block: Block) {
     let mut changed = false;
     for index in 0..params.len() {
         let Some((op, base, step)) = derivation(function, cfg, block, index) else { continue };
-        let (param, at) = (function.blocks[block].params[index], first_free(function, block));
-        (function[param].op, function[param].args) = (op, [base, step].into_iter().collect());
+        let param = function.blocks[block].params[index];
+        let at = first_free(function, block);
+        function[param].op = op;
+        function[param].args = [base, step].into_iter().collect();
         function.blocks[block].insts.insert(at, param);
         changed = true;
     }
@@ -62,7 +64,8 @@ fn derivation(function: &Function, cfg: &Cfg, block: Block, index: usize) -> Opt
     let mut edges = cfg.incoming(block).iter().map(|&(from, edge)| &function.blocks[from].edges[edge as usize].args);
     let first = edges.next()?;
     let sum = Some(&function[first[index]]).filter(|sum| matches!(sum.op, Op::Add | Op::PtrAdd))?;
-    let (other, step) = (first.iter().position(|&arg| arg == sum.args[0])?, sum.args[1]);
+    let other = first.iter().position(|&arg| arg == sum.args[0])?;
+    let step = sum.args[1];
     let base = function.blocks[block].params[other];
     let agrees =
         edges.all(|args| function[args[index]].op == sum.op && function[args[index]].args[..] == [args[other], step]);

@@ -32,8 +32,9 @@ pub(crate) fn selects_to_branches(function: &mut Function, wanted: impl Fn(&Func
         }
         changed = true;
         let data = &mut function.blocks[first];
-        let (insts, edges, hints) =
-            (std::mem::take(&mut data.insts), std::mem::take(&mut data.edges), data.loop_hints.take());
+        let insts = std::mem::take(&mut data.insts);
+        let edges = std::mem::take(&mut data.edges);
+        let hints = data.loop_hints.take();
         // Parts of the block, in order; where each value became ready; and the latest branch on each condition.
         let mut parts = vec![first];
         let (mut ready, mut branches) = (FxHashMap::<Value, usize>::default(), FxHashMap::<Value, usize>::default());
@@ -51,7 +52,9 @@ pub(crate) fn selects_to_branches(function: &mut Function, wanted: impl Fn(&Func
             let part = match shared {
                 Some(part) => part,
                 None if starts(function, value) => {
-                    let (condition, origin, join) = (inst.args[0], inst.origin, function.add_block());
+                    let condition = inst.args[0];
+                    let origin = inst.origin;
+                    let join = function.add_block();
                     let edge = Edge::new(join, &[]);
                     Cursor::new(function, parts[last], origin).branch(condition, edge.clone(), edge);
                     branches.insert(condition, last);
@@ -68,7 +71,8 @@ pub(crate) fn selects_to_branches(function: &mut Function, wanted: impl Fn(&Func
             ready.insert(value, part + 1);
         }
         let data = &mut function.blocks[parts[parts.len() - 1]];
-        (data.edges, data.loop_hints) = (edges, hints);
+        data.edges = edges;
+        data.loop_hints = hints;
     }
     changed
 }
@@ -149,7 +153,8 @@ pub(crate) fn split_conditions(function: &mut Function) -> bool {
 
 /// Leads edge `side` of a branch to a new branch on `second`, which has the same two edges.
 fn test_second(function: &mut Function, block: Block, second: Value, side: usize) -> Block {
-    let (next, origin) = (function.add_block(), function[function.terminator(block)].origin);
+    let next = function.add_block();
+    let origin = function[function.terminator(block)].origin;
     let edges = &mut function.blocks[block].edges;
     // Each test is taken to decide half of the cases that go the other way.
     edges[1 - side].weight = edges[1 - side].weight.div_ceil(2);

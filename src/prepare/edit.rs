@@ -9,7 +9,8 @@ use crate::ir::{Arena, Args, Block, BlockData, Cursor, Edge, Function, Op, Origi
 /// A labelled block stays, since its address is needed, but holds only `Unreachable`.
 pub(crate) fn remove_unreachable(function: &mut Function) {
     let mut reached = Arena::filled(function.blocks.len(), false);
-    let (mut work, mut count) = (vec![Function::ENTRY], 1);
+    let mut work = vec![Function::ENTRY];
+    let mut count = 1;
     reached[Function::ENTRY] = true;
     while let Some(block) = work.pop() {
         for to in function.successors(block) {
@@ -52,7 +53,8 @@ pub(crate) fn split_edge(function: &mut Function, from: Block, edge: usize) -> B
     let middle = function.add_block();
     let origin = function[function.terminator(from)].origin;
     let edge = &mut function.blocks[from].edges[edge];
-    let (to, args) = (std::mem::replace(&mut edge.to, middle), std::mem::take(&mut edge.args));
+    let to = std::mem::replace(&mut edge.to, middle);
+    let args = std::mem::take(&mut edge.args);
     Cursor::new(function, middle, origin).jump(to, &args);
     middle
 }
@@ -134,7 +136,8 @@ pub(crate) fn merge_blocks(function: &mut Function) -> bool {
     for to in function.blocks.keys().filter_map(|block| jump(function, block)) {
         absorbed[to] = counts[to] == 1 && function.blocks[to].label.is_none();
     }
-    let (mut changed, mut made_copies) = (false, false);
+    let mut changed = false;
+    let mut made_copies = false;
     for block in function.blocks.keys().filter(|&block| !absorbed[block]) {
         while let Some(next) = jump(function, block).filter(|&next| absorbed[next]) {
             let next = std::mem::take(&mut function.blocks[next]);
@@ -167,6 +170,7 @@ pub(crate) fn skip_empty_blocks(function: &mut Function) -> bool {
     if !empty.items.contains(&true) {
         return false;
     }
+    // A parameter that a later block uses needs its own block to be defined in.
     if function.blocks.iter().any(|(block, data)| empty[block] && !data.params.is_empty()) {
         let mut uses = function.use_counts();
         for (block, data) in function.blocks.iter() {

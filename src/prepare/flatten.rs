@@ -21,6 +21,7 @@ pub(crate) fn flatten_branches(function: &mut Function, cx: &Context) -> bool {
         let differing = || then.args.iter().zip(&otherwise.args).filter(|(a, b)| a != b);
         let cost = arms().map(|arm| function.blocks[arm].insts.len() - 1).sum::<usize>() + differing().count();
         let weights = [0, 1].map(|side| u64::from(function.blocks[block].edges[side].weight));
+        // A branch that nearly always goes one way costs less than waiting for both sides.
         let is_predictable = weights[0].max(weights[1]) > 16 * weights[0].min(weights[1]);
         if then.to != otherwise.to
             || cost > MAX_COST
@@ -36,7 +37,8 @@ pub(crate) fn flatten_branches(function: &mut Function, cx: &Context) -> bool {
             let moved: Vec<_> = insts.drain(..insts.len() - 1).collect();
             function.blocks[block].insts.extend(moved);
         }
-        let (condition, origin) = (function[branch].args[0], function[branch].origin);
+        let condition = function[branch].args[0];
+        let origin = function[branch].origin;
         let mut cursor = Cursor::new(function, block, origin);
         let pairs = then.args.iter().zip(&otherwise.args);
         let args = pairs.map(|(&a, &b)| if a == b { a } else { cursor.select(condition, a, b) }).collect();

@@ -7,7 +7,7 @@ pub(crate) fn report_forbidden_calls(function: &Function, cx: &mut Context) -> R
     if !cx.module.forbids_calls {
         return Ok(());
     }
-    for &site in function.blocks.items.iter().flat_map(|data| &data.insts) {
+    for site in function.instructions() {
         let Some(callee) = function.callee(site).map(|symbol| &cx.module.symbols[symbol]) else { continue };
         let complaint = |message: &str| {
             Error::invalid(format!("`{}` must not be called: {message}", callee.display_name()))

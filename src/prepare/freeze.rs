@@ -9,8 +9,7 @@ use crate::ir::{Block, Function, Op, Promises, Type, Value};
 
 /// Leaves no `Op::Freeze`.
 pub(crate) fn remove_freezes(function: &mut Function) {
-    let insts = function.blocks.items.iter().flat_map(|data| &data.insts);
-    let frozen: Vec<Value> = insts.copied().filter(|&value| function[value].op == Op::Freeze).collect();
+    let frozen: Vec<Value> = function.instructions().filter(|&value| function[value].op == Op::Freeze).collect();
     if frozen.is_empty() {
         return;
     }

@@ -56,7 +56,8 @@ fn join(function: &mut Function, sources: &[Block]) -> Block {
         let Some(columns) = columns else { continue };
         let carry = |column: Column| {
             *params.entry(column).or_insert_with_key(|column| {
-                let (ty, at) = (function[column[0].1].ty, rows[0].len());
+                let ty = function[column[0].1].ty;
+                let at = rows[0].len();
                 let undefined = function.leaf(Op::Undef, ty);
                 rows.iter_mut().for_each(|row| row.push(undefined));
                 column.iter().for_each(|&(row, arg)| rows[row][at] = arg);

@@ -110,7 +110,7 @@ fn short_comparison(function: &Function, cx: &Context, value: Value, widest: u64
 
 fn used_beyond_zero_tests(function: &Function) -> Arena<Value, bool> {
     let mut counts = function.use_counts();
-    for inst in function.blocks.items.iter().flat_map(|data| &data.insts).map(|&value| &function[value]) {
+    for inst in function.instructions().map(|value| &function[value]) {
         if matches!(inst.op, Op::Eq | Op::Ne) && function.as_const(inst.args[1]) == Some(0) {
             counts[inst.args[0]] -= 1;
         }

@@ -86,9 +86,15 @@ impl Numbering<'_> {
             }
             return contents;
         }
-        let (mut between, mut next, mut steps) = (smallvec::SmallVec::<[Block; 16]>::new(), 0, 0);
+        // At a join, what the dominator knew holds unless a block on some path from there writes it. Those blocks are
+        // found by going backwards.
+        let mut between = smallvec::SmallVec::<[Block; 16]>::new();
+        let mut next = 0;
+        let mut steps = 0;
         let mut current = Some(block);
-        while let Some(below) = current.filter(|_| !contents.is_empty()) {
+        while let Some(below) = current
+            && !contents.is_empty()
+        {
             for &(from, _) in self.cfg.incoming(below) {
                 let is_new = from != above && !between.contains(&from);
                 steps += if is_new { function.blocks[from].insts.len() } else { 1 };
@@ -143,7 +149,8 @@ impl Numbering<'_> {
         if !self.dominators.dominates(entry.1, block) {
             *entry = (value, block);
         }
-        let (earlier, promises) = (entry.0, inst.promises);
+        let earlier = entry.0;
+        let promises = inst.promises;
         function[earlier].promises &= promises;
         (earlier != value).then_some(earlier)
     }
@@ -160,7 +167,8 @@ impl Numbering<'_> {
 
 /// A value that an instruction always equals. It may also rewrite the instruction in place.
 fn simplify(function: &mut Function, value: Value, big_endian: bool) -> Option<Value> {
-    let (op, ty) = (function[value].op, function[value].ty);
+    let op = function[value].op;
+    let ty = function[value].ty;
     let is_constant = |&arg: &Value| matches!(function[arg].op, Op::Const(_) | Op::Bytes(_));
     if function[value].args.iter().all(is_constant) {
         let args = function[value].args.clone();
@@ -171,7 +179,8 @@ fn simplify(function: &mut Function, value: Value, big_endian: bool) -> Option<V
         function[value].op = op.swapped();
     }
     let inst = &function[value];
-    let (first, constant) = (inst.args[0], inst.args.get(1).and_then(|&arg| function.as_const(arg)));
+    let first = inst.args[0];
+    let constant = inst.args.get(1).and_then(|&arg| function.as_const(arg));
     let widened = matches!(function[first].op, Op::ZExt | Op::SExt).then(|| function[first].args[0]);
     match (inst.op, constant) {
         (Op::Select, _) => function.as_const(first).map(|truth| inst.args[2 - truth as usize]),
@@ -200,6 +209,7 @@ fn negate(function: &mut Function, value: Value, truth: Value) -> Option<Value> 
         }
         None => (Op::Xor, [truth, function.constant(Type::I1, 1)].into_iter().collect()),
     };
-    (function[value].op, function[value].args) = (op, args);
+    function[value].op = op;
+    function[value].args = args;
     None
 }

@@ -11,7 +11,8 @@ pub(crate) fn return_after_tail_calls(function: &mut Function) {
     for block in function.blocks.keys() {
         if let Some(results) = returned_results(function, block) {
             let jump = function.terminator(block);
-            (function[jump].op, function[jump].args) = (Op::Return, results);
+            function[jump].op = Op::Return;
+            function[jump].args = results;
             function.blocks[block].edges.clear();
             changed = true;
         }

@@ -191,7 +191,7 @@ impl<'a> SsaUpdater<'a> {
 
 /// Where a value is used.
 #[derive(Clone, Copy)]
-enum Place {
+enum Use {
     Operand(Value, u32),
     Argument(u32, u32),
 }
@@ -214,10 +214,10 @@ pub(crate) fn repair_ssa(function: &mut Function, twins: &mut [(Value, Block, Va
             }
         };
         for &value in &function.blocks[block].insts {
-            function[value].args.iter().zip(0..).for_each(|(&arg, at)| note(arg, Place::Operand(value, at)));
+            function[value].args.iter().zip(0..).for_each(|(&arg, at)| note(arg, Use::Operand(value, at)));
         }
         for (edge, index) in function.blocks[block].edges.iter().zip(0..) {
-            edge.args.iter().zip(0..).for_each(|(&arg, at)| note(arg, Place::Argument(index, at)));
+            edge.args.iter().zip(0..).for_each(|(&arg, at)| note(arg, Use::Argument(index, at)));
         }
     }
     if uses.is_empty() {
@@ -235,8 +235,8 @@ pub(crate) fn repair_ssa(function: &mut Function, twins: &mut [(Value, Block, Va
         for &(_, block, place) in group {
             let current = updater.value_at_start(function, block);
             match place {
-                Place::Operand(user, at) => function[user].args[at as usize] = current,
-                Place::Argument(edge, at) => function.blocks[block].edges[edge as usize].args[at as usize] = current,
+                Use::Operand(user, at) => function[user].args[at as usize] = current,
+                Use::Argument(edge, at) => function.blocks[block].edges[edge as usize].args[at as usize] = current,
             }
         }
     }

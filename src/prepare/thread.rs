@@ -16,7 +16,8 @@ const MAX_STEPS: usize = 3;
 /// Leaves unreachable and empty blocks.
 pub(crate) fn thread_jumps(function: &mut Function) -> bool {
     let cfg = Cfg::new(function);
-    let (mut copier, mut changed) = (Copier::default(), false);
+    let mut copier = Copier::default();
+    let mut changed = false;
     // Later blocks first, so that a copy has the edges that were already led elsewhere.
     for &block in cfg.order[1..].iter().rev() {
         let data = &function.blocks[block];
@@ -25,10 +26,15 @@ pub(crate) fn thread_jumps(function: &mut Function) -> bool {
         if data.params.is_empty() || data.insts.len() > MAX_SIZE || !can_copy(function, block) || is_header() {
             continue;
         }
+        // The block does more than branch, so an edge goes to a copy that ends in a jump. Edges with one outcome share
+        // it.
         let mut copies = SmallVec::<[(usize, Block); 2]>::new();
         for &(from, edge) in cfg.incoming(block) {
             let taken = outcome(function, &function.blocks[from].edges[edge as usize]);
-            let Some(taken) = taken.filter(|_| has_plain_edges(function, from)) else { continue };
+            let Some(taken) = taken else { continue };
+            if !has_plain_edges(function, from) {
+                continue;
+            }
             let copy = copies.iter().find(|copy| copy.0 == taken).map(|copy| copy.1).unwrap_or_else(|| {
                 let copy = copier.copy(function, &[block]);
                 set_jump(function, copy, function.blocks[copy].edges[taken].clone());
@@ -62,7 +68,8 @@ fn outcome(function: &Function, edge: &Edge) -> Option<usize> {
 }
 
 fn value_along(function: &Function, edge: &Edge, value: Value, steps: usize) -> Option<u64> {
-    let (inst, data) = (&function[value], &function.blocks[edge.to]);
+    let inst = &function[value];
+    let data = &function.blocks[edge.to];
     match inst.op {
         Op::Const(bits) => Some(bits),
         Op::Param => function.as_const(edge.args[data.params.iter().position(|&param| param == value)?]),

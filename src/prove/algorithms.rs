@@ -52,7 +52,9 @@ fn aes(name: &str, args: &[u128]) -> Option<u128> {
     let mix = |state: [u8; 16], by: [u8; 4]| {
         from_fn(|at| (0..4).fold(0, |sum, step| sum ^ times(state[at / 4 * 4 + (at + step) % 4], by[step])))
     };
-    let (forward, backward, state) = ([2, 3, 1, 1], [14, 11, 13, 9], args.first()?.to_le_bytes());
+    let forward = [2, 3, 1, 1];
+    let backward = [14, 11, 13, 9];
+    let state = args.first()?.to_le_bytes();
     let encrypted = from_fn(|at| TABLE[usize::from(state[at * 5 % 16])]);
     let decrypted = from_fn(|at| TABLE.iter().take_while(|&&byte| byte != state[at * 13 % 16]).count() as u8);
     let (state, key) = match (name, args) {

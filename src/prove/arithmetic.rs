@@ -58,7 +58,8 @@ pub fn evaluate<S: Scope>(scope: &mut S, expr: &Expr) -> Result<Bv, String> {
         Expr::Unary("~", a) => evaluate(scope, a)?.not(),
         Expr::Unary(_, a) => truth(evaluate(scope, a)?.is_zero()),
         Expr::Binary(mark, a, b) => {
-            let (a, b) = (evaluate(scope, a)?, evaluate(scope, b)?);
+            let a = evaluate(scope, a)?;
+            let b = evaluate(scope, b)?;
             let count = if S::SHIFTS_WRAP { b.and(&number(63)) } else { b.clone() };
             match *mark {
                 "+" => a.op("add", &b),

@@ -55,7 +55,8 @@ impl State {
 }
 
 fn word(source: &mut Gen) -> u64 {
-    let (number, float) = (*source.choose(&NUMBERS).unwrap() as u64, *source.choose(&FLOATS).unwrap());
+    let number = *source.choose(&NUMBERS).unwrap() as u64;
+    let float = *source.choose(&FLOATS).unwrap();
     let noise = u64::from_le_bytes([(); 8].map(|()| u8::arbitrary(source)));
     let single = u64::from((float as f32).to_bits());
     *source
@@ -113,13 +114,17 @@ fn choose(source: &mut Gen, machine: &Machine, row: &Row, memory: u64) -> (Inst,
         Reg(reg)
     };
     let mut inst = Inst::new(machine.row(&row.name).unwrap().0 as u16, crate::ir::Value(0));
-    (inst.number, inst.code) = (word(source) as i64, u8::arbitrary(source) % 16);
+    inst.number = word(source) as i64;
+    inst.code = u8::arbitrary(source) % 16;
     inst.address = Address::of(fresh(source, 0), 8);
     state.integers[inst.address.base.0 as usize] = memory - 8 + if row.has("aligned") { 0 } else { 3 };
     for (index, operand) in row.operands.iter().enumerate() {
-        let Some(class) = operand.class.filter(|_| operand.memory.is_none() || bool::arbitrary(source)) else {
+        let Some(class) = operand.class else {
             continue;
         };
+        if !(operand.memory.is_none() || bool::arbitrary(source)) {
+            continue;
+        }
         inst.regs[index] = operand.fixed.map_or_else(|| fresh(source, 32 * u32::from(class.float)), Reg);
     }
     let tied = row.operands.iter().any(|operand| operand.tied.is_some());
@@ -131,7 +136,7 @@ fn choose(source: &mut Gen, machine: &Machine, row: &Row, memory: u64) -> (Inst,
                 && inst.regs[*at].is_some()
                 && inst.regs[*at].class() == inst.regs[index].class()
         };
-        let shared = (0..row.operands.len()).rfind(shares).filter(|_| !tied && bool::arbitrary(source));
+        let shared = if !tied && bool::arbitrary(source) { (0..row.operands.len()).rfind(shares) } else { None };
         inst.regs[index] = inst.regs[result.tied.or(shared).unwrap_or(index)];
     }
     let inputs: Vec<Reg> = (0..row.operands.len())
@@ -164,7 +169,8 @@ fn choose(source: &mut Gen, machine: &Machine, row: &Row, memory: u64) -> (Inst,
 
 /// The instruction and a return. The frame for a scratch operand is in the red zone, so no flags are touched.
 fn encode(inst: Inst, row: &Row) -> crate::Result<Vec<u8>> {
-    let (mut module, options) = (Module::default(), Options::default().cpu("x86-64-v3"));
+    let mut module = Module::default();
+    let options = Options::default().cpu("x86-64-v3");
     let kind = SymbolKind::Function { signature: Arc::default(), attributes: Attributes::empty(), defined: true };
     let mut function = Function::new(module.symbols.push(Symbol::new(b"row", kind)), Arc::default());
     let source = function.append(Function::ENTRY, crate::ir::Op::Return, Type::VOID, &[], function.origin);
@@ -286,7 +292,8 @@ fn compare(
     }
     if !written.is_empty() {
         // One unknown offset stands for all, since each byte's formula has every write in it.
-        let (offset, found) = (query.unknown("offset", 5), Bv::bytes(256, &after.memory[skew..][..32]));
+        let offset = query.unknown("offset", 5);
+        let found = Bv::bytes(256, &after.memory[skew..][..32]);
         let byte = found.op("lshr", &offset.resize(256, false).op("shl", &found.like(3))).slice(0, 8);
         let place = Bv::number(64, address as i64).op("add", &offset.resize(64, false));
         claims.push(memory.byte(&place).equals(&byte));
@@ -296,7 +303,8 @@ fn compare(
 
 /// A case that fails shows the first trial that does, with its inputs.
 fn test_row(machine: &Machine, row: &Row, trials: &mut [Trial]) -> Result<Vec<Case>, String> {
-    let (mut source, mut query) = (Gen::from_size_and_seed(100, fxhash::hash64(&row.name)), Query::default());
+    let mut source = Gen::from_size_and_seed(100, fxhash::hash64(&row.name));
+    let mut query = Query::default();
     let mut chosen = Vec::new();
     for trial in trials.iter_mut() {
         let (inst, state) = choose(&mut source, machine, row, trial.state.memory.as_ptr() as u64);
@@ -331,7 +339,8 @@ fn shared_trials() -> &'static mut [Trial] {
     let protection = libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC;
     // SAFETY: the mapping is new, large enough and never unmapped, and zeros are a valid `Trial`.
     unsafe {
-        let (length, sharing) = (TRIALS * size_of::<Trial>(), libc::MAP_SHARED | libc::MAP_ANONYMOUS);
+        let length = TRIALS * size_of::<Trial>();
+        let sharing = libc::MAP_SHARED | libc::MAP_ANONYMOUS;
         let start = libc::mmap(std::ptr::null_mut(), length, protection, sharing, -1, 0);
         assert_ne!(start, libc::MAP_FAILED);
         std::slice::from_raw_parts_mut(start.cast::<Trial>(), TRIALS)
@@ -375,7 +384,8 @@ fn vector_rows_have_meanings() {
 
 #[test]
 fn wrong_meanings_are_refuted() {
-    let (machine, trials) = (super::machine("x86_64"), shared_trials());
+    let machine = super::machine("x86_64");
+    let trials = shared_trials();
     let row = |name: &str| machine.row(name).unwrap().1;
     for (name, other) in [
         ("packuswb.ymm", "packsswb.ymm"),

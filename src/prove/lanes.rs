@@ -74,7 +74,8 @@ impl<'t, 'a> Lanes<'t, 'a> {
 
     /// Each block of the result is made from the same block of the operands that are as wide as it.
     fn vector(&mut self, lane: Type, each: &Term, block: u32) -> Result<Value> {
-        let (whole, mut lanes) = (self.terms.operands.clone(), Vec::new());
+        let whole = self.terms.operands.clone();
+        let mut lanes = Vec::new();
         for number in 0..self.width / block {
             let wide = whole.iter().filter(|(_, bits)| bits.width == self.width);
             self.terms.operands.extend(wide.map(|(name, bits)| (name.clone(), bits.slice(number * block, block))));
@@ -99,7 +100,8 @@ impl<'t, 'a> Lanes<'t, 'a> {
             Expr::Call(function, args) => Expr::Call(function.clone(), args.iter().map(|arg| self.fold(arg)).collect()),
             Expr::Unary(mark, inner) => Expr::Unary(mark, Box::new(self.fold(inner))),
             Expr::Binary(mark, a, b) => {
-                let (a, b) = (self.fold(a), self.fold(b));
+                let a = self.fold(a);
+                let b = self.fold(b);
                 let folded = match (*mark, &a, &b) {
                     (mark, &Expr::Number(a), &Expr::Number(b)) => match mark {
                         "+" => a.checked_add(b),
@@ -193,7 +195,8 @@ impl<'t, 'a> Lanes<'t, 'a> {
     fn pick(&mut self, width: u32, index: &Term, sources: &[Term]) -> Result<Bv> {
         let sources = sources.iter().map(|source| Ok(self.value(source, None)?.bits)).collect::<Result<Vec<_>>>()?;
         let all = self.terms.query.share(Bv::join(sources));
-        let (count, zero) = (i64::from(all.width / width), Bv::number(width, 0));
+        let count = i64::from(all.width / width);
+        let zero = Bv::number(width, 0);
         if let Some(index) = self.number(index) {
             return Ok(if (0..count).contains(&index) { all.slice(index as u32 * width, width) } else { zero });
         }

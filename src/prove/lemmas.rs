@@ -15,7 +15,8 @@ pub fn shift(value: &Bv, count: &Bv) -> Bv {
 /// The other formula for an operation, if it has one.
 pub fn respell(query: &mut Query, op: &str, args: &[Value]) -> Option<Value> {
     let [a, b] = args else { return None };
-    let (ty, width) = (a.ty, a.bits.width);
+    let ty = a.ty;
+    let width = a.bits.width;
     let mut apply = |op, args: [&Value; 2]| meaning::apply(query, op, ty, &args.map(Value::clone));
     match op {
         "shl" => Some(Value { ty, bits: shift(&a.bits, &count_of(&b.bits)) }),
@@ -44,7 +45,8 @@ fn lemmas_hold_for_bits() {
         let case = |&width: &u32| {
             let mut query = Query::default();
             let args = ["a", "b"].map(|name| Value::int(query.unknown(name, width)));
-            let (own, other) = (meaning::apply(&mut query, op, args[0].ty, &args), respell(&mut query, op, &args));
+            let own = meaning::apply(&mut query, op, args[0].ty, &args);
+            let other = respell(&mut query, op, &args);
             let claim = own.unwrap().bits.equals(&other.unwrap().bits);
             Case { constants: vec![count_of(&args[1].bits)], ..Case::new(format!("i{width}"), query, claim) }
         };

@@ -108,7 +108,8 @@ impl Obligation {
         {
             return Err("it can never apply".into());
         }
-        let (mut proven, mut given_up) = (Vec::new(), Vec::new());
+        let mut proven = Vec::new();
+        let mut given_up = Vec::new();
         for (case, verdict) in tried.into_iter().zip(verdicts) {
             match if verdict == Verdict::GaveUp { case.try_harder() } else { verdict } {
                 Verdict::Proven => proven.push(&*case.label),
@@ -120,7 +121,7 @@ impl Obligation {
             return Err(format!("the solver gave up at {}, and proved [{}]", given_up.join(" "), proven.join(" ")));
         }
         let note = format!("{}: not proven at {}; proven at [{}]", self.name, excused.join(" "), proven.join(" "));
-        Ok((proven.len(), Some(note).filter(|_| !excused.is_empty())))
+        Ok((proven.len(), (!excused.is_empty()).then_some(note)))
     }
 }
 
@@ -151,7 +152,9 @@ pub fn discharge(subject: &str, wanted: Option<String>, mut obligations: Vec<Obl
     };
     let results: Vec<Outcome> = obligations.par_chunks(BATCH).flat_map_iter(batch).collect();
 
-    let (mut report, mut failures, mut cases) = (String::new(), Vec::new(), 0);
+    let mut report = String::new();
+    let mut failures = Vec::new();
+    let mut cases = 0;
     for (obligation, result) in obligations.iter().zip(results) {
         match result {
             Ok((proven, note)) => {

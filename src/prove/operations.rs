@@ -18,7 +18,9 @@ fn samples(ty: Type) -> Vec<Bits> {
 }
 
 fn case(op: Op, ty: Type, operands: &[Type]) -> Option<Case> {
-    let (name, mut query, mut agreements) = (format!("{op:?}").to_lowercase(), Query::default(), Vec::new());
+    let name = format!("{op:?}").to_lowercase();
+    let mut query = Query::default();
+    let mut agreements = Vec::new();
     let samples: Vec<_> = operands.iter().map(|&ty| samples(ty)).collect();
     let count = samples[0].len();
     for pick in (0..count.pow(operands.len().min(2) as u32)).step_by(operands.len()) {

@@ -161,7 +161,8 @@ fn case(machine: &Machine, pattern: &Pattern, free_type: Option<Type>) -> Result
     let terms = Terms { values, ..Terms::new(&mut query, &mut memory) };
     let mut run = Run { machine, terms, flags, registers: BTreeMap::new(), pool: Vec::new(), unexplained: None };
     let outcome = pattern.right.iter().try_fold(Bv::TRUE, |_, term| run.input(term, None))?;
-    let (unexplained, specified) = (run.unexplained, run.terms.specified);
+    let unexplained = run.unexplained;
+    let specified = run.terms.specified;
 
     let is_unused = |name: &String| facts.get(&("unused".to_owned(), name.clone())).cloned();
     let claim = match &pattern.left {
@@ -215,7 +216,8 @@ fn obligation(machine: &Machine, pattern: &Pattern) -> Option<Obligation> {
 }
 
 fn prove_patterns(target: &str) {
-    let (machine, entries) = (super::machine(target), super::entries(&format!("targets/{target}/tables")));
+    let machine = super::machine(target);
+    let entries = super::entries(&format!("targets/{target}/tables"));
     let obligations = patterns::read(&entries).unwrap().iter().filter_map(|it| obligation(&machine, it)).collect();
     discharge_all(&format!("{target}-pattern"), obligations);
 }

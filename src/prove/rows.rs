@@ -115,7 +115,8 @@ pub fn result_register(query: &mut Query, operand: &Operand, value: Option<&Valu
 /// The proofs of `commutes`, `zeroes` and `extends`.
 fn columns(row: &Row) -> Result<Vec<Case>> {
     let mut query = Query::default();
-    let (memory, flags) = (Memory::unknown(&mut query), unknown_flags(&mut query));
+    let memory = Memory::unknown(&mut query);
+    let flags = unknown_flags(&mut query);
     let width = |operand: &Operand| if operand.role == Role::Code { 1 } else { register_bits(operand) };
     let inputs: Vec<Bv> = row.inputs().map(|operand| query.unknown(&operand.name, width(operand))).collect();
     let plain = effects(&mut query, &mut memory.clone(), row, &inputs, &flags)?;

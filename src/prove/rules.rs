@@ -49,7 +49,8 @@ impl Scope for Instance<'_> {
                 "maybe" => bits.and(&fact.not()).is_zero(),
                 "ones" => fact.and(&bits.not()).is_zero(),
                 _ => {
-                    let (width, spare) = (bits.like(bits.width.into()), fact.op("sub", &fact.like(1)));
+                    let width = bits.like(bits.width.into());
+                    let spare = fact.op("sub", &fact.like(1));
                     spare.is("ult", &width).and(&bits.op("shl", &spare).op("ashr", &spare).equals(&bits))
                 }
             });
@@ -96,7 +97,8 @@ impl<'a> Instance<'a> {
     /// Whether such a term can be in a function.
     fn is_well_typed(&self, term: &Typed) -> bool {
         let Shape::Node { op, args, .. } = &term.shape else { return true };
-        let (to, from) = (self.ty(term).bits(), self.ty(&args[0]).bits());
+        let to = self.ty(term).bits();
+        let from = self.ty(&args[0]).bits();
         let fits = match op.as_str() {
             "trunc" => to < from,
             "zext" | "sext" => to > from,

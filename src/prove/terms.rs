@@ -172,7 +172,8 @@ impl<'a> Terms<'a> {
             _ if is_conversion(op) || meaning::is_test(op) && !ty.is_vector() => self.alike(args, None)?,
             _ => self.alike(args, Some(ty))?,
         };
-        let (from, to) = (args[0].ty.lane_bits(), ty.lane_bits());
+        let from = args[0].ty.lane_bits();
+        let to = ty.lane_bits();
         if op.ends_with("ext") && to < from || op.ends_with("trunc") && to > from {
             return Err(ILL_TYPED.into());
         }
@@ -203,7 +204,8 @@ impl<'a> Terms<'a> {
         }
         let ty = ty.or(self.free_type).ok_or(UNDECIDED)?;
         if let ("maskedload", [mask, other]) = (op, &args[1..]) {
-            let (mask, other) = (self.value(mask, Some(ty.as_int()))?, self.value(other, Some(ty))?);
+            let mask = self.value(mask, Some(ty.as_int()))?;
+            let other = self.value(other, Some(ty))?;
             let lanes = (0..ty.lanes()).map(|at| {
                 let on = mask.lane(at).sign();
                 on.choose(&self.memory.read(self.query, &lane_address(ty, at), ty.lane_bits(), &on), &other.lane(at))

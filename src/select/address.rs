@@ -76,7 +76,8 @@ impl Selector<'_, '_> {
             }
             Op::Or if !inst.promises.contains(Promises::DISJOINT) => None,
             Op::Add | Op::PtrAdd | Op::Or if self.is_worth_folding(value, constant.is_some()) => {
-                let (a, b) = (inst.args[0], inst.args[1]);
+                let a = inst.args[0];
+                let b = inst.args[1];
                 let both = |first, second| self.add(self.add(mode, first, depth + 1)?, second, depth + 1);
                 // The parts of one operand may take the register that the other needs.
                 let unopened = || self.add_register(self.add_register(mode, a)?, b);

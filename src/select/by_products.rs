@@ -23,7 +23,8 @@ pub(super) fn pair(function: &mut Function, backend: &dyn Lowering) -> FxHashMap
                 [a, b] if other.op == op => inst.args[..] == [a, b] || op.is_commutative() && inst.args[..] == [b, a],
                 // This is how the combiner writes a remainder whose quotient is at hand.
                 [dividend, product] if other.op == Op::Sub && op.may_trap() && dividend == inst.args[0] => {
-                    let (product, divisor) = (&function.insts[product], inst.args[1]);
+                    let product = &function.insts[product];
+                    let divisor = inst.args[1];
                     product.op == Op::Mul
                         && (product.args[..] == [main, divisor] || product.args[..] == [divisor, main])
                 }

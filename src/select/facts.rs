@@ -30,11 +30,13 @@ impl Facts {
         let unseen = Definition { block: Function::ENTRY, position: 0, is_address_only: true, is_passed: false };
         let mut definitions = Arena::filled(function.insts.len(), unseen);
         let mut uses = Arena::filled(function.insts.len(), 0);
+        // Users come first, so it is known by its turn whether an instruction is dead, and what its value is used for.
         for &block in flow.order.iter().rev() {
             let data = &function.blocks[block];
             for &arg in data.edges.iter().flat_map(|edge| &edge.args) {
                 uses[arg] += 1;
-                (definitions[arg].is_passed, definitions[arg].is_address_only) = (true, false);
+                definitions[arg].is_passed = true;
+                definitions[arg].is_address_only = false;
             }
             data.params.iter().for_each(|&param| definitions[param].block = block);
             for (position, &value) in data.insts.iter().enumerate().rev() {

@@ -82,6 +82,8 @@ impl<'a> Selector<'a, '_> {
             Shape::Computed(formula) => return equals(formula(found)),
             Shape::Node { key: wanted, ty, shared, name } if wanted == key(inst.op) && fits(ty) => {
                 let private = is_root || self.is_private(value);
+                // A node that has other users is computed again by the pattern. That is right if it is pure, but must
+                // never repeat a load.
                 let foldable = match inst.op {
                     _ if is_root => true,
                     Op::Load(_) => exclusive && self.can_fold_load(value),
@@ -113,6 +115,7 @@ impl<'a> Selector<'a, '_> {
             Match { function: self.function, uses: &self.facts.uses, values: [value; 12], exclusive: 0, load: None };
         // A condition may be far from its user, and only what is pure can be computed again there.
         let can_recompute = !is_condition || inst.op.is_pure();
+        // The candidates come with the best first, and each is right on its own, so the first that matches is taken.
         let range = self.index.find(self.tables, root);
         let operands = [0, 1].map(|at| inst.args.get(at).map_or(ANY, |&arg| key(self.function[arg].op)));
         let admitted = self.index.candidates[range].iter().filter(|candidate| candidate.admits(operands));
@@ -189,7 +192,8 @@ impl<'a> Selector<'a, '_> {
     /// The address of these bytes in read-only memory.
     pub fn pool(&mut self, bytes: &[u8]) -> Address {
         let index = self.pooled.get(bytes).copied().unwrap_or_else(|| {
-            let (bytes, index) = (Arc::<[u8]>::from(bytes), self.body.pool.len() as u32);
+            let bytes = Arc::<[u8]>::from(bytes);
+            let index = self.body.pool.len() as u32;
             self.body.pool.push(bytes.clone());
             self.pooled.insert(bytes, index);
             index
@@ -287,6 +291,7 @@ impl<'a> Selector<'a, '_> {
             args[index] = Arg::Code(self.condition(value, exclusive)?);
         }
         for arg in &mut args {
+            // A conditional move whose inputs were exchanged asks for the opposite.
             if let (Arg::Code(code), true) = (arg, exchanged) {
                 *code = self.tables.codes[usize::from(*code)].opposite;
             }

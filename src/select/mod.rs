@@ -146,8 +146,11 @@ impl Selector<'_, '_> {
     fn invariant_reg(&mut self, value: Value) -> Result<Reg> {
         const MAX_HOISTED: usize = 24;
         let is_constant = matches!(self.function[value].op, Op::Const(_) | Op::Bytes(_) | Op::Symbol(_));
-        let before_loop =
-            self.facts.flow.hoist_to[self.block].filter(|_| is_constant && self.backend.hoists_constants(self.cx));
+        let before_loop = if is_constant && self.backend.hoists_constants(self.cx) {
+            self.facts.flow.hoist_to[self.block]
+        } else {
+            None
+        };
         let Some(before_loop) = before_loop else { return self.reg(value) };
         let hoisted = self.hoisted.entry(before_loop).or_default();
         if let Some(&(_, reg)) = hoisted.iter().find(|(known, _)| *known == value) {
@@ -248,9 +251,9 @@ impl Selector<'_, '_> {
     /// The needed results of the current call or landing pad, with their numbers.
     pub fn results(&self) -> SmallVec<[(usize, Value); 2]> {
         let block = &self.function.blocks[self.block];
-        let following = match block.edges.first().filter(|_| self.function[self.current].op.is_terminator()) {
-            Some(edge) => &self.function.blocks[edge.to].insts[..],
-            None => &block.insts[self.position + 1..],
+        let following = match block.edges.first() {
+            Some(edge) if self.function[self.current].op.is_terminator() => &self.function.blocks[edge.to].insts[..],
+            _ => &block.insts[self.position + 1..],
         };
         let numbered = following.iter().map_while(|&value| match self.function[value].op {
             Op::Result(number) => Some((usize::from(number), value)),

@@ -214,7 +214,8 @@ impl Index {
         let &mut (start, end) = self.ranges.entry(root).or_insert_with(|| {
             let start = self.candidates.len() as u32;
             let all = if root.is_condition { tables.conditions } else { tables.patterns };
-            let patterns = with_key(all, root.key).iter().filter(|_| root.key != ANY).chain(with_key(all, ANY));
+            let own = if root.key == ANY { &[] } else { with_key(all, root.key) };
+            let patterns = own.iter().chain(with_key(all, ANY));
             let candidate = |pattern: &'static Pattern| Candidate { pattern, operands: pattern.operand_keys() };
             self.candidates.extend(patterns.filter(|pattern| pattern.can_match(root)).map(candidate));
             (start, self.candidates.len() as u32)

@@ -19,8 +19,10 @@ pub(crate) fn run(
 ) -> Result<()> {
     let comes_with = if cx.options.optimize() { by_products::pair(function, backend) } else { Default::default() };
     let facts = Facts::new(function, chains);
-    let (function, tables) = (&*function, backend.tables());
-    (body.rows, body.codes) = (tables.rows, tables.codes);
+    let function = &*function;
+    let tables = backend.tables();
+    body.rows = tables.rows;
+    body.codes = tables.codes;
     let slots = function.slots.items.iter();
     body.slots.items.extend(slots.map(|slot| FrameSlot { size: slot.size, align_log2: slot.align_log2, used: false }));
     body.returns_twice = function.calls_returns_twice();
@@ -88,9 +90,10 @@ fn make_blocks(function: &Function, facts: &Facts, body: &mut Body) -> Arena<Blo
     body.blocks.items.reserve(count as usize);
     for &block in &flow.order {
         let data = &function.blocks[block];
-        let (frequency, loop_depth) = (flow.frequencies[block], flow.depths[block]);
+        let frequency = flow.frequencies[block];
+        let loop_depth = flow.depths[block];
         let unwinds = matches!(function[function.terminator(block)].op, Op::Invoke(_));
-        let pad = data.edges.get(1).filter(|_| unwinds).and_then(|edge| landing_pad(function, edge.to));
+        let pad = if unwinds { landing_pad(function, data.edges[1].to) } else { None };
         let label = body.blocks.push(MachineBlock {
             frequency,
             loop_depth,
@@ -143,6 +146,7 @@ impl Selector<'_, '_> {
         if self.body.blocks[label].pad.is_some() {
             self.exception = [self.temp(Class::Int, 8), self.temp(Class::Int, 8)];
         }
+        // The blocks on its edges come after it, and so are selected before it.
         for (number, edge) in data.edges.iter().enumerate().rev() {
             if is_split(function, self.facts, block, edge) {
                 if function[self.current].op == Op::IndirectJump {
@@ -167,10 +171,14 @@ impl Selector<'_, '_> {
             }
         }
         for (position, &value) in data.insts[..remaining].iter().enumerate().rev() {
+            // A value whose register nobody has asked for is dead, or has been folded by all its users.
             if self.is_needed(value) || function[value].op.has_effect() {
-                (self.position, self.current) = (position, value);
+                self.position = position;
+                self.current = value;
                 self.backwards(|this| this.select(value, label))?;
             }
+            // These are there only at the terminator, so the constants of the loop that follows are made just before
+            // it.
             for (leaf, reg) in hoisted.drain(..) {
                 self.aliases[reg.index()] = self.backwards(|this| this.reg(leaf))?;
             }
@@ -272,12 +280,14 @@ impl Selector<'_, '_> {
 
     /// Makes the last instruction write the value's own register in place of `reg`, if that is the newest and its result.
     fn retarget(&mut self, value: Value, reg: Reg) -> bool {
-        let (own, body) = (self.regs[value], &mut *self.body);
-        let Some(last) =
-            body.insts.last_mut().filter(|_| own.is_some() && reg == Reg::virtual_at(body.virtuals.len() - 1))
-        else {
+        let own = self.regs[value];
+        let body = &mut *self.body;
+        let Some(last) = body.insts.last_mut() else {
             return false;
         };
+        if !(own.is_some() && reg == Reg::virtual_at(body.virtuals.len() - 1)) {
+            return false;
+        }
         if last.regs[0] != reg || !body.rows[usize::from(last.row)].operands[0].role.is_result() {
             return false;
         }

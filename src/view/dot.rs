@@ -18,7 +18,8 @@ impl Module {
         self.compile_with(options, |module, target, report| {
             let mut text = String::from("digraph {\n  node [shape=box, fontname=monospace];\n");
             for function in module.functions_after(stop_after, only, options, target, report)? {
-                let (graph, id) = (Graph::new(module, &function), function.symbol.0);
+                let graph = Graph::new(module, &function);
+                let id = function.symbol.0;
                 let name = module.symbols[function.symbol].display_name();
                 put!(text, "  subgraph cluster_{id} {{\n    label={};\n", quoted(&name));
                 let mut labels = Vec::new();

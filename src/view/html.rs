@@ -96,7 +96,8 @@ fn drawing(module: &Module, function: &Function) -> String {
         for &(from, to) in
             edges.iter().filter(|&&(from, to)| from < to && graph.lines[from].block == graph.lines[to].block)
         {
-            let ([top, bottom], right) = ([from, to].map(|index| index * ROW + ROW / 2), MARGIN - 4);
+            let [top, bottom] = [from, to].map(|index| index * ROW + ROW / 2);
+            let right = MARGIN - 4;
             let left =
                 right.saturating_sub((100 * (to - from)).isqrt() + 2).max(2) as isize * 4 / 3 - right as isize / 3;
             put!(
@@ -106,7 +107,8 @@ fn drawing(module: &Module, function: &Function) -> String {
         }
         svg + "</svg>"
     };
-    let (chains, operands) = (arcs("chains", &graph.chains), arcs("operands", &graph.operands));
+    let chains = arcs("chains", &graph.chains);
+    let operands = arcs("operands", &graph.operands);
     format!("<div class=\"dag\">{chains}{operands}<div>\n{}</div></div>", rows(function, &graph.lines))
 }
 

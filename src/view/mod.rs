@@ -28,7 +28,8 @@ impl Graph {
             Op::Result(_) => places.get(value).or(places.get(&function[*value].args[0])).copied(),
             _ => places.get(value).copied(),
         };
-        let (mut operands, mut chains) = (Vec::new(), Vec::new());
+        let mut operands = Vec::new();
+        let mut chains = Vec::new();
         for (index, line) in lines.iter().enumerate() {
             if let Some(value) = line.value {
                 operands.extend(function[value].args.iter().filter_map(place).map(|operand| (operand, index)));

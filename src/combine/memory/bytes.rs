@@ -66,7 +66,8 @@ fn trace_within(program: &Program, value: Value, depth: Depth, budget: &mut u32)
 
 fn look_through(program: &Program, value: Value, depth: Depth, budget: &mut u32) -> Option<Bytes> {
     let inst = &program.function[value];
-    let (size, lane) = (inst.ty.bytes() as usize, inst.ty.lane().bytes() as usize);
+    let size = inst.ty.bytes() as usize;
+    let lane = inst.ty.lane().bytes() as usize;
     match inst.op {
         Op::Const(bits) => return Some(bits.to_le_bytes()[..size].iter().copied().map(Byte::Constant).collect()),
         Op::Bytes(id) => return Some(program.function.bytes[id].iter().copied().map(Byte::Constant).collect()),
@@ -78,7 +79,8 @@ fn look_through(program: &Program, value: Value, depth: Depth, budget: &mut u32)
             Some(inst.args[index]).filter(|&operand| program.target.has_bytes(program.function[operand].ty))?;
         Some(trace_within(program, operand, depth, budget))
     };
-    let (is_scalar, is_whole) = (!inst.ty.is_vector(), depth == Depth::Whole);
+    let is_scalar = !inst.ty.is_vector();
+    let is_whole = depth == Depth::Whole;
     let own = |index: usize| Byte::Of(value, index as u8);
     Some(match inst.op {
         Op::Bitcast => operand(0)?,
@@ -92,7 +94,8 @@ fn look_through(program: &Program, value: Value, depth: Depth, budget: &mut u32)
         Op::LShr | Op::AShr | Op::Shl | Op::RotL
             if is_scalar && (is_whole || matches!(inst.op, Op::LShr | Op::AShr)) =>
         {
-            let (count, from) = (number(1).filter(|count| count % 8 == 0)? / 8 % size, operand(0)?);
+            let count = number(1).filter(|count| count % 8 == 0)? / 8 % size;
+            let from = operand(0)?;
             let byte = |at: usize| match inst.op {
                 Op::LShr => from.get(at + count).copied().unwrap_or(ZERO),
                 Op::AShr => from.get(at + count).copied().unwrap_or(own(at)),
@@ -117,11 +120,13 @@ fn look_through(program: &Program, value: Value, depth: Depth, budget: &mut u32)
             operand(0)?.into_iter().zip(operand(1)?).enumerate().map(byte).collect()
         }
         Op::ExtractLane if program.function[inst.args[0]].ty.lane() == inst.ty => {
-            let (index, vector) = (number(1)?, operand(0)?);
+            let index = number(1)?;
+            let vector = operand(0)?;
             vector[index % (vector.len() / size) * size..][..size].into()
         }
         Op::InsertLane if is_whole && program.function[inst.args[1]].ty == inst.ty.lane() => {
-            let (index, mut vector) = (number(2)?, operand(0)?);
+            let index = number(2)?;
+            let mut vector = operand(0)?;
             vector[index % (size / lane) * lane..][..lane].copy_from_slice(&operand(1)?);
             vector
         }
@@ -187,11 +192,15 @@ pub(super) fn assemble(program: &mut Program, bytes: &[Byte], ty: Type) -> Optio
         program.adopt(constant);
         return Some(program.enter(constant));
     }
-    let (int, mut terms, mut constant, mut at) = (integer(bytes.len()), None, 0, 0);
+    let int = integer(bytes.len());
+    let mut terms = None;
+    let mut constant = 0;
+    let mut at = 0;
     while at < bytes.len() {
         let (source, first) = match bytes[at] {
             Byte::Constant(bits) => {
-                (constant, at) = (constant | u64::from(bits) << (8 * at), at + 1);
+                constant = constant | u64::from(bits) << (8 * at);
+                at = at + 1;
                 continue;
             }
             Byte::Of(source, first) => (source, first),
@@ -200,7 +209,8 @@ pub(super) fn assemble(program: &mut Program, bytes: &[Byte], ty: Type) -> Optio
             let expected = (0..).map(|count: i8| Byte::Of(source, first.wrapping_add_signed(step * count)));
             bytes[at..].iter().zip(expected).take_while(|(byte, expected)| *byte == expected).count()
         };
-        let (rising, falling) = (run(1), 1 << run(-1).ilog2());
+        let rising = run(1);
+        let falling = 1 << run(-1).ilog2();
         let piece = if falling > 1 {
             let piece = cut(program, source, usize::from(first) + 1 - falling, falling, integer(falling), true)?;
             let rotates = falling == 2 && program.target.legal.has_op(Op::RotL, Type::I16);
@@ -233,7 +243,8 @@ fn cut(
     ty: Type,
     rest_is_ignored: bool,
 ) -> Option<Id> {
-    let (mut class, from) = (program.enter(source), program.function[source].ty);
+    let mut class = program.enter(source);
+    let from = program.function[source].ty;
     let mut size = from.bytes() as usize;
     if size > 8 {
         let lane = (from.lane().bytes() as usize).max(count.next_power_of_two());
@@ -242,7 +253,9 @@ fn cut(
         }
         let lanes = if lane == from.lane().bytes() as usize { from } else { integer(lane).by((size / lane) as u32) };
         let args = [convert(program, class, lanes)?, program.graph.constant(Type::I64, (start / lane) as u64)];
-        (class, size, start) = (program.graph.op(Op::ExtractLane, lanes.lane(), &args), lane, start % lane);
+        class = program.graph.op(Op::ExtractLane, lanes.lane(), &args);
+        size = lane;
+        start = start % lane;
     }
     let whole = convert(program, class, integer(size))?;
     let shifted = program.graph.with_number(Op::LShr, whole, 8 * start as u64);

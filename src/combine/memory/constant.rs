@@ -11,8 +11,12 @@ const MAX_ADDRESSES: usize = 64;
 
 /// Tells whether the load has been replaced.
 pub(super) fn load_constant(program: &mut Program, load: Value, location: &Location) -> bool {
-    let (ty, origin) = (program.function[load].ty, program.function[load].origin);
-    let Some(bytes) = constant_bytes(program, location).filter(|_| program.target.has_bytes(ty)) else { return false };
+    let ty = program.function[load].ty;
+    let origin = program.function[load].origin;
+    let Some(bytes) = constant_bytes(program, location) else { return false };
+    if !program.target.has_bytes(ty) {
+        return false;
+    }
     let Some(bits) = super::bytes::as_constant(&program.target.in_memory_order(bytes)) else { return false };
     if !program.graph.ledger.apply(LOAD_CONSTANT, origin) {
         return false;

@@ -26,6 +26,8 @@ pub(super) fn prune(program: &mut Program, memory: &mut Memory, block: Block, ch
                 changed = true;
                 continue;
             }
+            // An earlier store is dead once all its bytes are overwritten, by one store or several, with no read since
+            // it.
             for run in writers.chunk_by(|a, b| a == b) {
                 let (earlier, Effect::Write(at)) = &chains.effects[run[0] as usize] else { continue };
                 let is_unseen = chains.last_read(&mut memory.aliasing, at).is_none_or(|read| read < run[0]);
@@ -44,7 +46,8 @@ pub(super) fn prune(program: &mut Program, memory: &mut Memory, block: Block, ch
 
 /// Whether a store is sure to write those of another's bytes that its location has.
 fn overwrites(program: &Program, later: Value, location: &Location, earlier: Value, at: &Location) -> bool {
-    let (later, earlier) = (&program.function[later], &program.function[earlier]);
+    let later = &program.function[later];
+    let earlier = &program.function[earlier];
     match (later.op, earlier.op) {
         (Op::MaskedStore(_), Op::MaskedStore(_)) => {
             later.args[2] == earlier.args[2] && location.address == at.address && location.size == at.size
@@ -58,11 +61,13 @@ fn drop_store(program: &mut Program, store: Value, name: &'static str) -> bool {
     let goes = matches!(inst.op, Op::Store(access) | Op::MaskedStore(access) if is_plain(access))
         && program.graph.ledger.apply(name, inst.origin);
     if goes {
-        (inst.op, inst.args) = (Op::Undef, Default::default());
+        inst.op = Op::Undef;
+        inst.args = Default::default();
     }
     goes
 }
 
+/// Drops the stores to slots that nothing reads at all, or before the slot's life ends.
 fn drop_unread(program: &mut Program, memory: &mut Memory, block: Block, chains: &ChainBuilder) -> bool {
     let returns = program.function[program.function.terminator(block)].op == Op::Return;
     let mut changed = false;
@@ -88,7 +93,10 @@ fn fold_into_constant(
     writers: &[EffectId],
     chains: &ChainBuilder,
 ) -> bool {
-    let Some(&id) = writers.first().filter(|_| writers.len() == location.size as usize) else { return false };
+    let Some(&id) = writers.first() else { return false };
+    if writers.len() != location.size as usize {
+        return false;
+    }
     let (wide, Effect::Write(outer)) = chains.effects[id as usize] else { return false };
     let constant_of = |store: Value, location| {
         let inst = Some(&program.function[store]).filter(|inst| matches!(inst.op, Op::Store(_)))?;
@@ -99,9 +107,12 @@ fn fold_into_constant(
     let (Some((_, inner)), Some((ty, mut bytes))) = (constant_of(store, location), constant_of(wide, &outer)) else {
         return false;
     };
-    let Some(start) = outer.holds(location.address, location.size).filter(|_| location.size < outer.size) else {
+    let Some(start) = outer.holds(location.address, location.size) else {
         return false;
     };
+    if location.size >= outer.size {
+        return false;
+    }
     // The narrow store moves up, and the wide one's tags come to stand for both.
     let mut piece = *location;
     piece.tags = outer.tags;
@@ -109,7 +120,10 @@ fn fold_into_constant(
         && chains.last_write(&mut memory.aliasing, &piece) == Some(id)
         && chains.last_read(&mut memory.aliasing, &piece).is_none_or(|read| read < id);
     bytes[start as usize..][..inner.len()].copy_from_slice(&inner);
-    let Some(bits) = as_constant(&program.target.in_memory_order(bytes)).filter(|_| is_free) else { return false };
+    let Some(bits) = as_constant(&program.target.in_memory_order(bytes)) else { return false };
+    if !is_free {
+        return false;
+    }
     let dropped = drop_store(program, store, FOLD_INTO_CONSTANT);
     if dropped {
         let constant = program.function.constant_from_bytes(ty, &bits);

@@ -21,7 +21,8 @@ pub(super) fn visit_load(program: &mut Program, memory: &mut Memory, load: Value
     if load_constant(program, load, location) {
         return;
     }
-    let (ty, origin) = (program.function[load].ty, program.function[load].origin);
+    let ty = program.function[load].ty;
+    let origin = program.function[load].origin;
     let version = earliest(program, memory, load, location);
     if load_indexed_lane(program, memory, load, version) {
         return;
@@ -31,9 +32,11 @@ pub(super) fn visit_load(program: &mut Program, memory: &mut Memory, load: Value
     program.values[load].stalls = stores.as_ref().is_some_and(|stores| stores.len() > 1);
     let address = program.enter(program.function[load].args[0]);
     let mut class = program.graph.load(state, address, ty);
+    // A class that has a value already is that of an equal load before this one.
     let mut name = program.graph.value(class).map(|_| REPEATED_LOAD);
     if let Some((rule, term)) = stores.as_ref().and_then(|stores| forward(program, stores, location, ty)) {
-        (name, class) = (Some(rule), program.graph.unite(term, class));
+        name = Some(rule);
+        class = program.graph.unite(term, class);
     }
     if let Some(name) = name.and_then(|name| program.graph.ledger.allowed(name)) {
         if extract::replace_value(program, class, load, None).is_some() {
@@ -44,21 +47,25 @@ pub(super) fn visit_load(program: &mut Program, memory: &mut Memory, load: Value
         program.graph.ledger.note(origin, || memory.history.obstacle(location, version));
     }
     program.stand_for(class, load);
+    // The load stays. If its bytes are as memory has them, its users may still narrow it or join it to others.
     if stores.is_none() && program.target.has_bytes(ty) && program.target.may_reshape(location, ty) {
-        (program.values[load].reads, program.values[load].clock) = (Some(version), memory.history.clock());
+        program.values[load].reads = Some(version);
+        program.values[load].clock = memory.history.clock();
     }
 }
 
 /// A state with just these stores, which are listed from the last.
 pub(super) fn state_of(program: &mut Program, stores: &[Stored]) -> Id {
     stores.iter().rev().fold(program.graph.state(0), |state, stored| {
-        let (address, value) = (program.enter(stored.address), program.enter(stored.value));
+        let address = program.enter(stored.address);
+        let value = program.enter(stored.value);
         program.graph.store(state, address, value)
     })
 }
 
 fn forward(program: &mut Program, stores: &[Stored], location: &Location, ty: Type) -> Option<(&'static str, Id)> {
     let last = &program.function[stores[0].value];
+    // Each use of `undef` may see another value, and all users of the load must see one.
     if stores.iter().any(|stored| program.function[stored.value].op == Op::Undef) {
         return None;
     }
@@ -66,13 +73,17 @@ fn forward(program: &mut Program, stores: &[Stored], location: &Location, ty: Ty
         return Some((program.graph.ledger.allowed(FORWARD_STORE)?, program.enter(stores[0].value)));
     }
     let name = program.graph.ledger.allowed(if stores.len() == 1 { FORWARD_PIECE } else { FORWARD_SEVERAL })?;
-    let bytes = stored_bytes(program, stores, location, Depth::Pieces).filter(|_| program.target.has_bytes(ty))?;
+    let bytes = stored_bytes(program, stores, location, Depth::Pieces)?;
+    if !program.target.has_bytes(ty) {
+        return None;
+    }
     Some((name, assemble(program, &bytes, ty).or_else(|| assemble_vector(program, &bytes, ty))?))
 }
 
 /// What covering stores leave in a location, the least significant byte first.
 pub(super) fn stored_bytes(program: &Program, stores: &[Stored], location: &Location, depth: Depth) -> Option<Bytes> {
     let mut bytes: Bytes = smallvec::smallvec![super::bytes::ZERO; location.size as usize];
+    // From the first, so that a later store overwrites an earlier one.
     for stored in stores.iter().rev() {
         let ty = program.function[stored.value].ty;
         if !program.target.has_bytes(ty) || !program.target.may_reshape(&stored.location, ty) {

@@ -89,6 +89,7 @@ impl History {
     pub fn start_block(&mut self, incoming: &[(Block, u32)], above: Block, is_forward: bool) {
         let since;
         (self.now, since) = self.ends[above];
+        // The walk may come from another subtree of the dominator tree, whose states do not lead here.
         while self.path.pop_if(|version| *version > self.now).is_some() {}
         if !is_forward {
             self.push(Event::Unknown, Origin::NONE);
@@ -113,11 +114,14 @@ impl History {
         if location.invariant {
             return 0;
         }
+        // Within the block no test is needed.
         let last = self.chains.last_write(aliasing, location);
         let (version, is_final) = self.climb(aliasing, location, last.unwrap_or(self.start));
         if is_final {
             return version;
         }
+        // The climb has run out of tests. It can start again from the last state on the path that may hold a write
+        // which matters.
         let last = self.last_write_on_any_path(aliasing, location);
         let reached = self.path[self.path.partition_point(|&version| self.first_of(version) <= last) - 1];
         if reached < version { self.climb(aliasing, location, reached).0 } else { version }
@@ -146,7 +150,8 @@ impl History {
 
     /// Goes up from a state while nothing writes the location. Also tells whether something did, before the tests ran out.
     fn climb(&self, aliasing: &mut Aliasing, location: &Location, mut version: Version) -> (Version, bool) {
-        let (read, mut tests) = (Effect::Read(*location), 0);
+        let read = Effect::Read(*location);
+        let mut tests = 0;
         let mut passes = |state: &State| {
             tests += 1;
             tests <= MAX_TESTS
@@ -202,6 +207,7 @@ impl History {
         mut version: Version,
     ) -> Option<SmallVec<[Stored; 1]>> {
         let mut stores = SmallVec::new();
+        // One bit for each byte of the location.
         let mut missing = 1u64.checked_shl(location.size)? - 1;
         while stores.len() < MAX_PIECES {
             let stored = self.stored(version)?;

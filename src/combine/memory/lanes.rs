@@ -11,8 +11,9 @@ use crate::ir::{Access, Op, Type, Value};
 
 /// Tells whether the load has been replaced.
 pub(super) fn load_indexed_lane(program: &mut Program, memory: &mut Memory, load: Value, version: Version) -> bool {
-    let (address, ty, origin) =
-        (program.function[load].args[0], program.function[load].ty, program.function[load].origin);
+    let address = program.function[load].args[0];
+    let ty = program.function[load].ty;
+    let origin = program.function[load].origin;
     let Some((_, vector, offset)) =
         memory.history.stored(version).and_then(|copy| lane_of(program, memory, &copy, address, ty, load))
     else {
@@ -48,8 +49,12 @@ pub(super) fn store_indexed_lane(program: &mut Program, memory: &mut Memory, old
 }
 
 fn changed_lane(program: &mut Program, memory: &mut Memory, old: &Entered) -> Option<(Value, Value, Access)> {
-    let version = program.values[old.value].reads.filter(|_| program.function[old.value].ty.is_vector())?;
-    let (lane, copy) = (memory.history.stored(version)?, memory.history.stored(memory.history.before(version))?);
+    let version = program.values[old.value].reads?;
+    if !program.function[old.value].ty.is_vector() {
+        return None;
+    }
+    let lane = memory.history.stored(version)?;
+    let copy = memory.history.stored(memory.history.before(version))?;
     let ty = program.function[lane.value].ty;
     let (source, _, offset) = lane_of(program, memory, &copy, lane.address, ty, old.store)?;
     let is_whole = copy.address == program.function[old.value].args[0] && copy.location.size == old.location.size;
@@ -67,11 +72,13 @@ fn lane_of(
     ty: Type,
     at: Value,
 ) -> Option<(Location, Value, Value)> {
-    let (address, vector) = (&program.function[address], copy.value);
+    let address = &program.function[address];
+    let vector = copy.value;
     if address.op != Op::PtrAdd || address.args[0] != copy.address || !program.function[vector].ty.is_vector() {
         return None;
     }
-    let (offset, reads) = (address.args[1], program.values[vector].reads?);
+    let offset = address.args[1];
+    let reads = program.values[vector].reads?;
     let is_inside = program.known(offset).maybe().checked_add(ty.bytes().into())? <= copy.location.size.into();
     let source = memory.aliasing.location(program.function, vector);
     // No call changes invariant memory, but one may free it.

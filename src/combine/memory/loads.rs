@@ -51,10 +51,13 @@ pub(in crate::combine) fn reshape_loads(program: &mut Program, memory: &mut Memo
     let origin = program.function[value].origin;
     if extract::replace_value(program, term, value, None).is_some() {
         program.graph.ledger.done(name, origin);
+        // A term that was not taken is left out of the class, since its load is dead and no other path should find it.
         program.graph.unite(term, class);
     }
 }
 
+/// Whether a value is a load, or a few steps from one, that would die with its one user. Else a narrower load would
+/// only come on top.
 fn comes_from_load(program: &Program, value: Value) -> bool {
     let inner = |&value: &Value| {
         let inst = &program.function[value];
@@ -64,8 +67,11 @@ fn comes_from_load(program: &Program, value: Value) -> bool {
     path.find(|info| info.uses != 1 || info.reads.is_some()).is_some_and(|info| info.uses == 1)
 }
 
+/// A term that has the bytes of a value from one load of just those.
 fn regather(program: &mut Program, memory: &mut Memory, value: Value) -> Option<(&'static str, Id)> {
-    let (op, ty, bytes) = (program.function[value].op, program.function[value].ty, trace(program, value, Depth::Whole));
+    let op = program.function[value].op;
+    let ty = program.function[value].ty;
+    let bytes = trace(program, value, Depth::Whole);
     let first = sources(&bytes).next().filter(|&first| first != value)?;
     let is_single = sources(&bytes).all(|source| source == first);
     let span = span(program, &bytes, |load| program.values[load].reads.is_some());
@@ -84,7 +90,8 @@ fn regather(program: &mut Program, memory: &mut Memory, value: Value) -> Option<
         }
         _ => return None,
     };
-    let (name, span) = (program.graph.ledger.allowed(name)?, span?);
+    let name = program.graph.ledger.allowed(name)?;
+    let span = span?;
     let bytes = reload(program, memory, &span, &bytes, ty)?;
     Some((name, assemble(program, &bytes, ty)?))
 }
@@ -103,7 +110,8 @@ fn narrow_signed(
     {
         return None;
     }
-    let (name, whole) = (program.graph.ledger.allowed(NARROW_SIGNED_LOAD)?, trace(program, value, Depth::Whole));
+    let name = program.graph.ledger.allowed(NARROW_SIGNED_LOAD)?;
+    let whole = trace(program, value, Depth::Whole);
     let bytes = &whole[(start / 8) as usize..];
     let span = span(program, bytes, |load| program.values[load].reads.is_some())?;
     if span.size != bytes.len() || span.size >= program.function[span.loads[0]].ty.bytes() as usize {
@@ -117,8 +125,10 @@ fn narrow_signed(
 /// `load & mask` against zero, where the mask lies in one byte.
 fn narrow_test(program: &mut Program, memory: &mut Memory, test: Op, masked: Value) -> Option<(&'static str, Id)> {
     let and = Some(&program.function[masked]).filter(|and| and.op == Op::And && program.values[masked].uses == 1)?;
-    let (load, mask) = (and.args[0], program.function.as_const(and.args[1])?);
-    let (name, at) = (program.graph.ledger.allowed(NARROW_TEST)?, mask.checked_ilog2()? as usize / 8);
+    let load = and.args[0];
+    let mask = program.function.as_const(and.args[1])?;
+    let name = program.graph.ledger.allowed(NARROW_TEST)?;
+    let at = mask.checked_ilog2()? as usize / 8;
     let is_fit = mask.trailing_zeros() as usize / 8 == at && program.values[load].uses == 1;
     let byte = narrow(program, memory, load, at..at + 1, is_fit)?;
     let args = [program.graph.with_number(Op::And, byte, mask >> (8 * at)), program.graph.constant(Type::I8, 0)];
@@ -137,7 +147,8 @@ pub(super) fn narrow(
     if !is_fit || program.values[load].reads.is_none() || range.len() >= ty.bytes() as usize {
         return None;
     }
-    let (bytes, narrow) = (&own_bytes(load, ty)[range.clone()], integer(range.len()));
+    let bytes = &own_bytes(load, ty)[range.clone()];
+    let narrow = integer(range.len());
     let bytes = reload(program, memory, &span(program, bytes, |_| true)?, bytes, narrow)?;
     assemble(program, &bytes, narrow)
 }
@@ -162,14 +173,18 @@ pub(super) fn span(program: &Program, bytes: &[Byte], accepts: impl Fn(Value) ->
         if !loads.contains(&load) {
             loads.push(Some(load).filter(|&load| accepts(load))?);
         }
-        let (address, within) =
-            (Address::of(program.function, program.function[load].args[0]), offset_of(program, load, index));
+        let address = Address::of(program.function, program.function[load].args[0]);
+        let within = offset_of(program, load, index);
         offsets.push((address.after(*origin.get_or_insert(address))?.checked_add(within.into())?, load, within));
     }
     offsets.sort_unstable();
     offsets.dedup_by_key(|(offset, ..)| *offset);
     loads.sort_by_key(|&load| program.values[load].point.position);
-    let (&(start, lowest, within), origin, size) = (offsets.first()?, origin?, offsets.len());
+    // The offsets are now distinct and in order, so there is no gap if the last is as far from the first as their
+    // number says.
+    let &(start, lowest, within) = offsets.first()?;
+    let origin = origin?;
+    let size = offsets.len();
     let is_together = loads.iter().all(|&load| {
         program.values[load].point.block == program.values[lowest].point.block && may_join(program, load, lowest)
     });
@@ -186,7 +201,8 @@ pub(super) fn reload(
     bytes: &[Byte],
     ty: Type,
 ) -> Option<Bytes> {
-    let (first, info) = (span.loads[0], program.values[span.loads[0]]);
+    let first = span.loads[0];
+    let info = program.values[span.loads[0]];
     let differs = |&&load: &&Value| {
         program.values[load].reads != info.reads || program.values[load].point.call_region != info.point.call_region
     };
@@ -196,6 +212,7 @@ pub(super) fn reload(
         program.graph.ledger.note(program.function[other].origin, note);
         return None;
     }
+    // The later loads move up to the first.
     for &later in &span.loads[1..] {
         let moved = (program.function[later].origin, &Effect::Read(memory.aliasing.location(program.function, later)));
         if !memory.checker.allows(
@@ -207,10 +224,12 @@ pub(super) fn reload(
         }
     }
     let (load, bytes) = load_span(program, span, first, bytes, ty)?;
-    let (state, address) = (program.graph.state(info.reads?), program.enter(program.function[load].args[0]));
+    let state = program.graph.state(info.reads?);
+    let address = program.enter(program.function[load].args[0]);
     let class = program.graph.load(state, address, program.function[load].ty);
     program.stand_for(class, load);
-    (program.values[load].reads, program.values[load].clock) = (info.reads, info.clock);
+    program.values[load].reads = info.reads;
+    program.values[load].clock = info.clock;
     Some(bytes)
 }
 
@@ -227,6 +246,7 @@ pub(super) fn load_span(
         let offset = (start + i64::from(offset_of(program, load, index))) as usize;
         (if program.target.big_endian { span.size - 1 - offset } else { offset }) as u8
     };
+    // If the bytes are wanted just as they lie, the load can have the wanted type at once.
     let is_own = |(at, &byte): (usize, &Byte)| matches!(byte, Byte::Of(load, index) if usize::from(index_of(program, load, index)) == at);
     let ty = if bytes.iter().enumerate().all(is_own) { ty } else { integer(span.size) };
 
@@ -238,12 +258,15 @@ pub(super) fn load_span(
     if !program.target.is_fast(ty, access) {
         return None;
     }
+    // The address is made from one that is known to exist at the anchor.
     let is_earlier = program.values[span.lowest.0].point.position < program.values[anchor].point.position;
     let near = program.function[if is_earlier { span.lowest.0 } else { anchor }].args[0];
-    let (distance, near) = (span.address.after(Address::of(program.function, near))?, program.enter(near));
+    let distance = span.address.after(Address::of(program.function, near))?;
+    let near = program.enter(near);
     let address = program.graph.with_number(Op::PtrAdd, near, distance as u64);
     let address = extract::compute_before(program, address, anchor)?;
-    let (place, origin) = (program.values[anchor].point.before(), program.function[anchor].origin);
+    let place = program.values[anchor].point.before();
+    let origin = program.function[anchor].origin;
     let new = program.make(Op::Load(access), ty, &[address], place, origin);
     program.inserted.push(new);
     let moved = |&byte: &Byte| {

@@ -11,10 +11,12 @@ use crate::ir::{Op, Type, Value};
 /// Tells whether the access has given way to plain ones.
 pub(super) fn unmask(program: &mut Program, old: Value) -> bool {
     let inst = program.function[old].clone();
-    let (is_load, address) = (matches!(inst.op, Op::MaskedLoad(_)), inst.args[0]);
+    let is_load = matches!(inst.op, Op::MaskedLoad(_));
+    let address = inst.args[0];
     let (mask, data) = if is_load { (inst.args[1], inst.args[2]) } else { (inst.args[2], inst.args[1]) };
     let (Op::Bytes(bits), Some(access)) = (program.function[mask].op, inst.op.access()) else { return false };
-    let (ty, lane) = (program.function[data].ty, program.function[data].ty.lane());
+    let ty = program.function[data].ty;
+    let lane = program.function[data].ty.lane();
     let lanes = program.function.bytes[bits].chunks(program.function[mask].ty.lane().bytes() as usize);
     let on: Vec<u32> = (0..).zip(lanes).filter(|(_, bits)| bits[0] != 0).map(|(index, _)| index).collect();
     let offset = on.first().map_or(0, |first| first * lane.bytes());
@@ -58,9 +60,11 @@ pub(super) fn unmask(program: &mut Program, old: Value) -> bool {
 
 /// `store(select(mask, new, load(p)), p)` changes only the lanes that are on. `version` is the store's earliest state.
 pub(super) fn store_selected(program: &mut Program, old: &Entered, version: Version) {
-    let (select, masked) = (&program.function[old.value], Op::MaskedStore(old.access));
+    let select = &program.function[old.value];
+    let masked = Op::MaskedStore(old.access);
     let (Op::Select, &[mask, then, otherwise]) = (select.op, &select.args[..]) else { return };
-    let (ty, is_single) = (select.ty, |value: Value| program.values[value].uses == 1);
+    let ty = select.ty;
+    let is_single = |value: Value| program.values[value].uses == 1;
     let is_present = |load: Value| {
         program.values[load].reads == Some(version)
             && Address::of(program.function, program.function[load].args[0]) == old.location.address

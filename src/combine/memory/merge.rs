@@ -11,9 +11,8 @@ use super::bytes::{Byte, Bytes, Depth, as_constant, assemble, integer, sources, 
 use super::loads::{load_span, may_join, span};
 use super::vectors::shuffle;
 use super::{Memory, is_plain};
-use crate::analysis::{BaseIndex, Effect, Location, Tags};
-use crate::combine::extract;
-use crate::combine::extract::Window;
+use crate::analysis::{Address, BaseIndex, Effect, Location, Tags};
+use crate::combine::extract::{self, Window};
 use crate::combine::ledger::{MERGE_CONSTANTS, MERGE_COPIES, MERGE_LANES, MERGE_PIECES};
 use crate::combine::program::Program;
 use crate::dag::{ChainBuilder, EffectId};
@@ -23,6 +22,7 @@ use crate::ir::{Access, AccessFlags, Attributes, Op, Type, Value};
 const MAX_SCANNED: usize = 64;
 const SIZES: [u32; 5] = [32, 16, 8, 4, 2];
 
+/// The order of the fields is that of the sort, which brings neighbours in memory together.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Candidate {
     base_index: BaseIndex,
@@ -47,6 +47,7 @@ pub(super) fn merge(program: &mut Program, memory: &mut Memory, chains: &ChainBu
     for first in 0..candidates.len() {
         let run = gather_run(program, chains, &candidates, first);
         let mut total: u32 = run.iter().map(|&member| candidates[member].size).sum();
+        // The longest beginning of the run is tried first. What it leaves starts a run of its own later.
         for length in (2..=run.len()).rev() {
             let mut members: SmallVec<[_; 16]> = run[..length].iter().map(|&member| candidates[member]).collect();
             if SIZES.contains(&total) && merge_run(program, memory, chains, &mut members, is_ready) {
@@ -61,15 +62,15 @@ pub(super) fn merge(program: &mut Program, memory: &mut Memory, chains: &ChainBu
 }
 
 fn candidates(program: &Program, chains: &ChainBuilder) -> Vec<Candidate> {
-    let (mut candidates, mut barriers) = (Vec::new(), 0);
+    let mut candidates = Vec::new();
+    let mut barriers = 0;
     for (id, &(store, ref effect)) in (0..).zip(&chains.effects) {
         match (effect, program.function[store].op) {
             (Effect::Barrier, _) => barriers += 1,
             (Effect::Write(location), Op::Store(access)) if is_plain(access) => {
                 let ty = program.function[program.function[store].args[1]].ty;
                 if program.target.has_bytes(ty) && program.target.may_reshape(location, ty) {
-                    let (base_index, offset, size) =
-                        (location.address.base_index, location.address.offset, location.size);
+                    let Location { address: Address { base_index, offset }, size, .. } = *location;
                     let limit = chains.first_user(id);
                     candidates.push(Candidate {
                         base_index,
@@ -92,24 +93,34 @@ fn candidates(program: &Program, chains: &ChainBuilder) -> Vec<Candidate> {
 
 /// The longest run from a candidate on whose members can all sink to the last.
 fn gather_run(program: &mut Program, chains: &ChainBuilder, candidates: &[Candidate], first: usize) -> Run {
-    let (head, mut run) = (candidates[first], Run::new());
-    let (mut total, mut last, mut limit) = (0, 0, EffectId::MAX);
+    let head = candidates[first];
+    let mut run = Run::new();
+    let mut total = 0;
+    let mut last = 0;
+    let mut limit = EffectId::MAX;
     for (index, next) in candidates.iter().enumerate().skip(first).take(MAX_SCANNED) {
         let ahead = next.offset.wrapping_sub(head.offset);
         if head.is_taken || (next.base_index, next.barriers) != (head.base_index, head.barriers) || ahead > total {
             break;
         }
+        // A store that overlaps the run is no member, but a later one may still continue it.
         if next.is_taken || ahead != total || total + i64::from(next.size) > SIZES[0].into() {
             continue;
         }
-        let (new_last, new_limit) = (last.max(next.id), limit.min(next.limit));
+        let new_last = last.max(next.id);
+        let new_limit = limit.min(next.limit);
+        // All members go to where the last stands, so nothing may hang on any of them before that.
         if new_last < new_limit {
-            (total, last, limit) = (total + i64::from(next.size), new_last, new_limit);
+            total = total + i64::from(next.size);
+            last = new_last;
+            limit = new_limit;
             run.push(index);
         } else {
             let line = |store: Value| program.function[store].origin.line;
-            let (other, (obstacle, effect)) = (line(head.store), &chains.effects[new_limit as usize]);
-            let (kind, at) = (if matches!(effect, Effect::Read(_)) { "load" } else { "store" }, line(*obstacle));
+            let other = line(head.store);
+            let (obstacle, effect) = &chains.effects[new_limit as usize];
+            let kind = if matches!(effect, Effect::Read(_)) { "load" } else { "store" };
+            let at = line(*obstacle);
             let note = || format!("not merged with the store at line {other}: may alias the {kind} at line {at}");
             program.graph.ledger.note(program.function[next.store].origin, note);
         }
@@ -177,6 +188,7 @@ fn offer_merged(
     (lowest, value): (Value, Id),
     (location, access): (Location, Access),
 ) -> bool {
+    // Whatever memory holds there, the two ways to store give the same. So any state that is new will do.
     let state = program.graph.state(stores[stores.len() - 1].0);
     let one_by_one = stores.iter().fold(state, |state, &store| store_class(program, state, store, None));
     let own = program.graph.forms(one_by_one).next();
@@ -186,7 +198,8 @@ fn offer_merged(
     if !extract::replace_stores(program, class, stores, own, Window { state, location, access }) {
         return false;
     }
-    let (place, others) = (origins[origins.len() - 1], &origins[..origins.len() - 1]);
+    let place = origins[origins.len() - 1];
+    let others = &origins[..origins.len() - 1];
     others.iter().for_each(|&origin| program.graph.ledger.note(origin, || format!("merged into line {}", place.line)));
     program.graph.ledger.done(name, place);
     true
@@ -207,6 +220,7 @@ fn window_of(program: &Program, chains: &ChainBuilder, members: &[Candidate]) ->
         if (other.flags ^ access.flags).contains(AccessFlags::NON_TEMPORAL) {
             return None;
         }
+        // The one store stands for all, so it may state only what each of them does.
         access = Tags::of(other).restrict(access);
     }
     Some(((location, access), wide_type(program, location.size, access)?))
@@ -231,13 +245,9 @@ fn kinds_of(program: &Program, bytes: &[Byte]) -> [Option<&'static str>; 2] {
 }
 
 fn may_sink(program: &mut Program, memory: &mut Memory, chains: &ChainBuilder, from: EffectId, to: EffectId) -> bool {
+    let way = (from as usize, to as usize);
     chains.first_user(from) >= to
-        && memory.checker.allows_sinking(
-            program.function,
-            &mut memory.aliasing,
-            &chains.effects,
-            (from as usize, to as usize),
-        )
+        && memory.checker.allows_sinking(program.function, &mut memory.aliasing, &chains.effects, way)
 }
 
 /// The bytes of a copy, from one load that stands by the last of those that it replaces.

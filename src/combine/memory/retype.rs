@@ -11,7 +11,8 @@ use crate::combine::program::Program;
 use crate::ir::{Access, Op, Type, Value};
 
 pub(super) fn retype(program: &mut Program, memory: &mut Memory, old: &Entered) -> Option<(&'static str, Stores)> {
-    let (op, ty) = (program.function[old.value].op, program.function[old.value].ty);
+    let op = program.function[old.value].op;
+    let ty = program.function[old.value].ty;
     let is_float = ty == Type::F32 || ty == Type::F64;
     let name = match op {
         Op::Bitcast => STORE_BEFORE_CAST,

@@ -18,7 +18,8 @@ pub(in crate::combine) fn choose_stores(program: &mut Program, memory: &mut Memo
     // Forwarding may have taken away the last load from a slot, or the last copy of its address.
     memory.aliasing.survey(program.function);
     let mut chains = ChainBuilder::new();
-    let (mut changed, mut is_ready) = (false, false);
+    let mut changed = false;
+    let mut is_ready = false;
     for block in program.function.blocks.keys() {
         if !has_stores_to_choose(program, memory, block) {
             continue;

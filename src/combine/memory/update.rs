@@ -12,8 +12,7 @@ use super::masked::store_selected;
 use super::retype::retype;
 use super::{Memory, Version, earliest};
 use crate::analysis::{Address, Effect, Location};
-use crate::combine::extract;
-use crate::combine::extract::Window;
+use crate::combine::extract::{self, Window};
 use crate::combine::ledger::{NARROW_UPDATE, STORE_CHANGED_BYTES, STORE_UNCHANGED, STORE_UNDEF};
 use crate::combine::program::Program;
 use crate::ir::{Access, Op, Value};
@@ -37,8 +36,9 @@ pub(super) fn visit_store(
     access: Access,
     location: Location,
 ) {
-    let (address, value, origin) =
-        (program.function[store].args[0], program.function[store].args[1], program.function[store].origin);
+    let address = program.function[store].args[0];
+    let value = program.function[store].args[1];
+    let origin = program.function[store].origin;
     if program.function[value].op == Op::Undef
         && program.target.policy.leaves_bytes_unwritten(location.object.into())
         && program.graph.ledger.apply(STORE_UNDEF, origin)
@@ -61,6 +61,7 @@ pub(super) fn visit_store(
     } else {
         store_selected(program, &entered, version);
     }
+    // Whatever has taken its place leaves memory as the store would have, so loads may still be forwarded from it.
     memory.history.write(Effect::Write(location), Some([address, value]), origin);
 }
 
@@ -73,20 +74,23 @@ fn offer_stores(
     covering: Option<&[Stored]>,
 ) -> bool {
     let state = covering.map(|stores| state_of(program, stores)).unwrap_or_else(|| program.graph.state(version));
-    let (address, value) = (program.enter(old.address), program.enter(old.value));
+    let address = program.enter(old.address);
+    let value = program.enter(old.value);
     let after = program.graph.store(state, address, value);
     let own = program.graph.store_node(state, address, value);
     let other = new.into_iter().fold(state, |state, (offset, value)| {
         let address = program.graph.with_number(Op::PtrAdd, address, offset.into());
         program.graph.store(state, address, value)
     });
-    let (class, origin) = (program.graph.unite(other, after), program.function[old.store].origin);
+    let class = program.graph.unite(other, after);
+    let origin = program.function[old.store].origin;
     let window = Window { state, location: old.location, access: old.access };
     extract::replace_stores(program, class, &[old.store], Some(own), window)
         .then(|| program.graph.ledger.done(name, origin))
         .is_some()
 }
 
+/// Stores of fewer bytes, or none, that do what one does. `version` is its earliest state.
 fn shrink(
     program: &mut Program,
     memory: &mut Memory,
@@ -94,7 +98,8 @@ fn shrink(
     version: Version,
     covering: Option<&[Stored]>,
 ) -> Option<(&'static str, Stores)> {
-    let (op, ty) = (program.function[old.value].op, program.function[old.value].ty);
+    let op = program.function[old.value].op;
+    let ty = program.function[old.value].ty;
     let is_in_place = |program: &Program, load: Value, offset: u32| {
         let address = Address::of(program.function, program.function[load].args[0]);
         address.after(old.location.address) == Some(offset.into())
@@ -102,8 +107,10 @@ fn shrink(
     let is_unchanged = match covering {
         Some(stores) => stores[0].value == old.value && stores[0].location.address == old.location.address,
         None if matches!(op, Op::Load(_)) && is_in_place(program, old.value, 0) => {
-            let (state, address) = (program.graph.state(version), program.enter(old.address));
-            let (present, value) = (program.graph.load(state, address, ty), program.enter(old.value));
+            let state = program.graph.state(version);
+            let address = program.enter(old.address);
+            let present = program.graph.load(state, address, ty);
+            let value = program.enter(old.value);
             program.graph.find(present) == program.graph.find(value)
         }
         None => false,
@@ -121,6 +128,7 @@ fn shrink(
         return None;
     }
 
+    // A byte stays as it is if it was loaded from where it goes, with no write to it since.
     let bytes = program.target.in_memory_order(trace(program, old.value, Depth::Whole));
     let is_changed = |&at: &usize| match bytes[at] {
         Byte::Of(load, index) if program.values[load].reads == Some(version) => !(at as u32)
@@ -149,6 +157,7 @@ fn shrink(
 fn window_round(program: &Program, old: &Entered, changed: std::ops::Range<usize>) -> Option<(usize, usize)> {
     let whole = old.location.size as usize;
     let sizes = [1, 2, 4, 8].into_iter().filter(|&size| size >= changed.len() && size < whole);
+    // A start that is aligned within the store is preferred.
     let starts =
         |size: usize| [changed.start / size * size, changed.start.min(whole - size)].map(|start| (start, size));
     sizes.flat_map(starts).find(|&(start, size)| {
@@ -168,7 +177,9 @@ fn narrow_update(
     if !matches!(inst.op, Op::And | Op::Or | Op::Xor) || super::bytes::as_constant(piece).is_some() {
         return None;
     }
-    let (op, load, constant) = (inst.op, inst.args[0], program.function.as_const(inst.args[1])?);
+    let op = inst.op;
+    let load = inst.args[0];
+    let constant = program.function.as_const(inst.args[1])?;
     let low = if program.target.big_endian { old.location.size as usize - start - piece.len() } else { start };
     let narrow = narrow(program, memory, load, low..low + piece.len(), program.values[load].uses == 1)?;
     Some(program.graph.with_number(op, narrow, constant >> (8 * low)))

@@ -37,7 +37,8 @@ pub(super) fn shuffle(program: &mut Program, bytes: &[Byte], ty: Type) -> Option
         (4, true) => Type::F32,
         (size, _) => integer(size),
     };
-    let (whole, exact) = (lane.by(from.bytes() / lane.bytes()), lane.by(lanes.len() as u32));
+    let whole = lane.by(from.bytes() / lane.bytes());
+    let exact = lane.by(lanes.len() as u32);
     let result = if program.target.legal.has_type(exact) { exact } else { whole };
     let shuffled = gather(program, &lanes, whole, result)?;
     if result == exact {
@@ -62,12 +63,13 @@ fn gather(program: &mut Program, lanes: &[(Value, usize)], whole: Type, result: 
         convert(program, class, whole)
     };
     let classes = vectors.iter().map(&mut operand).collect::<Option<SmallVec<[Id; 4]>>>()?;
-    let (mut gathered, last) = (classes[0], vectors.len() - 1);
+    let mut gathered = classes[0];
+    let last = vectors.len() - 1;
     let mut mask: Vec<i32> =
         lanes.iter().map(|&(vector, lane)| if vector == vectors[0] { lane as i32 } else { ANY }).collect();
     for step in last.min(1)..=last {
-        for (place, &(vector, lane)) in mask.iter_mut().zip(lanes).filter(|_| step > 0) {
-            if vector == vectors[step] {
+        for (place, &(vector, lane)) in mask.iter_mut().zip(lanes) {
+            if step > 0 && vector == vectors[step] {
                 *place = (whole.lanes() as usize + lane) as i32;
             }
         }

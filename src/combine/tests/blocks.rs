@@ -77,7 +77,7 @@ impl fmt::Debug for Program {
 }
 
 /// A base, an offset, and a size in bytes.
-type Place = (&'static str, u64, u64);
+type Region = (&'static str, u64, u64);
 
 struct Writer {
     text: String,
@@ -100,35 +100,37 @@ impl Writer {
         format!("%v{}", self.names)
     }
 
-    fn place(&mut self, sizes: &[u64]) -> Place {
-        let (base, size) = (self.random.pick(&self.bases), self.random.pick(sizes));
+    fn place(&mut self, sizes: &[u64]) -> Region {
+        let base = self.random.pick(&self.bases);
+        let size = self.random.pick(sizes);
         let step = self.random.pick(&[size, size, size, 1]);
         (base, self.random.below((SIZE - size) / step + 1) * step, size)
     }
 
     /// The operand and the rest of an access. Only `%t` leads to memory of the other type.
-    fn address(&mut self, (base, offset, _): Place) -> String {
+    fn address(&mut self, (base, offset, _): Region) -> String {
         let pointer = self.op(format!("getelementptr i8, ptr {base}, i64 {offset}"));
         let tag = self.random.pick(&["", if base == "%t" { ", !tbaa !4" } else { ", !tbaa !3" }]);
         format!("ptr {pointer}, align {}{tag}", 1 << offset.trailing_zeros().min(3))
     }
 
-    fn load_as(&mut self, ty: &str, place: Place) -> String {
-        let (address, volatile) = (self.address(place), if self.random.below(40) == 0 { "volatile " } else { "" });
+    fn load_as(&mut self, ty: &str, place: Region) -> String {
+        let address = self.address(place);
+        let volatile = if self.random.below(40) == 0 { "volatile " } else { "" };
         self.op(format!("load {volatile}{ty}, {address}"))
     }
 
-    fn store_as(&mut self, ty: &str, value: &str, place: Place) {
+    fn store_as(&mut self, ty: &str, value: &str, place: Region) {
         let address = self.address(place);
         self.line(format!("store {ty} {value}, {address}"));
     }
 
-    fn load(&mut self, place: Place) -> String {
+    fn load(&mut self, place: Region) -> String {
         let value = self.load_as(&format!("i{}", 8 * place.2), place);
         if place.2 == 8 { value } else { self.op(format!("zext i{} {value} to i64", 8 * place.2)) }
     }
 
-    fn store(&mut self, value: &str, place: Place) {
+    fn store(&mut self, value: &str, place: Region) {
         let ty = format!("i{}", 8 * place.2);
         let value = if place.2 == 8 { value.to_owned() } else { self.op(format!("trunc i64 {value} to {ty}")) };
         self.store_as(&ty, &value, place);
@@ -166,9 +168,11 @@ impl Writer {
     }
 
     /// The parts of a place, each with the shift that it has in a value, in some order and now and then with a gap.
-    fn parts(&mut self, (base, offset, size): Place) -> Vec<(Place, u64)> {
-        let (most, swapped, mut parts, mut at) =
-            (self.random.pick(&[1, 2, 4]), self.random.below(3) == 0, Vec::new(), 0);
+    fn parts(&mut self, (base, offset, size): Region) -> Vec<(Region, u64)> {
+        let most = self.random.pick(&[1, 2, 4]);
+        let swapped = self.random.below(3) == 0;
+        let mut parts = Vec::new();
+        let mut at = 0;
         while at < size {
             let part = self.random.pick(&[most, most, most, 1]).min(1 << (size - at).ilog2());
             let shift = 8 * if swapped { size - at - part } else { at } % 64;
@@ -181,7 +185,8 @@ impl Writer {
     }
 
     fn step(&mut self) {
-        let (place, value) = (self.place(&[1, 2, 4, 8, 8]), self.value());
+        let place = self.place(&[1, 2, 4, 8, 8]);
+        let value = self.value();
         match self.random.below(if self.depth < 2 { 18 } else { 4 }) {
             0 | 1 => self.store(&value, place),
             2 | 3 => {
@@ -213,7 +218,8 @@ impl Writer {
             10 | 11 => self.update(place, &value),
             12 => {
                 let pointers = ["%q", "%leaked", "@global"];
-                let (a, b) = (self.random.pick(&pointers), self.random.pick(&pointers));
+                let a = self.random.pick(&pointers);
+                let b = self.random.pick(&pointers);
                 self.line(format!("call void @touch(ptr {a}, ptr {b})"));
             }
             13..=15 => self.vector(&value),
@@ -223,7 +229,8 @@ impl Writer {
 
     fn copy(&mut self) {
         let to = self.place(&[2, 4, 8, 16]);
-        let (from, loads_first) = (self.place(&[to.2]), self.random.below(2) == 0);
+        let from = self.place(&[to.2]);
+        let loads_first = self.random.below(2) == 0;
         let mut loaded = Vec::new();
         for (part, shift) in self.parts(to) {
             let offset = if to.2 <= 8 { shift / 8 } else { part.1 - to.1 };
@@ -242,10 +249,13 @@ impl Writer {
         bytes << (8 * self.random.below(size))
     }
 
-    fn field(&mut self, place: Place) {
-        let (loaded, mask, count) = (self.load(place), self.mask(place.2), 8 * self.random.below(place.2));
+    fn field(&mut self, place: Region) {
+        let loaded = self.load(place);
+        let mask = self.mask(place.2);
+        let count = 8 * self.random.below(place.2);
         self.perhaps_step();
-        let (shift, up) = (self.random.pick(&["lshr", "ashr"]), self.random.pick(&[0, 0, 8, 32, 48, 4]));
+        let shift = self.random.pick(&["lshr", "ashr"]);
+        let up = self.random.pick(&[0, 0, 8, 32, 48, 4]);
         let raised = self.op(format!("shl i64 {loaded}, {up}"));
         let mut value = self.op(format!("{shift} i64 {raised}, {}", (count + up) % 64));
         if self.random.below(3) != 0 {
@@ -258,15 +268,17 @@ impl Writer {
         self.keep(value);
     }
 
-    fn update(&mut self, place: Place, value: &str) {
-        let (loaded, mask) = (self.load(place), self.mask(place.2));
+    fn update(&mut self, place: Region, value: &str) {
+        let loaded = self.load(place);
+        let mask = self.mask(place.2);
         self.perhaps_step();
         let new = match self.random.below(5) {
             0 => loaded,
             1 => self.op(format!("and i64 {loaded}, {}", !mask)),
             2 => self.op(format!("xor i64 {loaded}, {mask}")),
             _ => {
-                let (hole, stray) = (self.op(format!("and i64 {loaded}, {}", !mask)), self.random.pick(&[0, 0, 0, 1]));
+                let hole = self.op(format!("and i64 {loaded}, {}", !mask));
+                let stray = self.random.pick(&[0, 0, 0, 1]);
                 let field = self.op(format!("and i64 {value}, {}", mask | stray));
                 self.op(format!("or i64 {hole}, {field}"))
             }
@@ -280,7 +292,8 @@ impl Writer {
         if self.random.below(3) == 0 {
             return self.lanes(value);
         }
-        let (place, lane) = (self.place(&[16]), self.random.below(2));
+        let place = self.place(&[16]);
+        let lane = self.random.below(2);
         let vector = self.load_as("<2 x i64>", place);
         self.perhaps_step();
         if self.random.below(2) == 0 {
@@ -288,14 +301,17 @@ impl Writer {
             return self.store_as("<2 x i64>", &changed, place);
         }
         let lanes = self.op(format!("bitcast <2 x i64> {vector} to <2 x double>"));
-        let (float, to) = (self.op(format!("extractelement <2 x double> {lanes}, i64 {lane}")), self.place(&[8]));
+        let float = self.op(format!("extractelement <2 x double> {lanes}, i64 {lane}"));
+        let to = self.place(&[8]);
         self.store_as("double", &float, to);
     }
 
     /// A run of stores of any lanes of up to three vectors.
     fn lanes(&mut self, value: &str) {
-        let (size, whole) = (self.random.pick(&[1, 2, 4, 8]), self.place(&[8, 16, 16]));
-        let (lane, ty) = (format!("i{}", 8 * size), format!("<{} x i{}>", 16 / size, 8 * size));
+        let size = self.random.pick(&[1, 2, 4, 8]);
+        let whole = self.place(&[8, 16, 16]);
+        let lane = format!("i{}", 8 * size);
+        let ty = format!("<{} x i{}>", 16 / size, 8 * size);
         let mut vectors = Vec::new();
         for _ in 0..=self.random.below(3) {
             let from = self.place(&[16]);
@@ -305,7 +321,8 @@ impl Writer {
             vectors.push(self.op(format!("bitcast <2 x i64> {sum} to {ty}")));
         }
         for at in 0..whole.2 / size {
-            let (vector, any) = (self.random.pick(&vectors), self.random.below(16 / size));
+            let vector = self.random.pick(&vectors);
+            let any = self.random.below(16 / size);
             let index = self.random.pick(&[at, any]);
             let scalar = self.op(format!("extractelement {ty} {vector}, i64 {index}"));
             self.store_as(&lane, &scalar, (whole.0, whole.1 + at * size, size));
@@ -317,7 +334,9 @@ impl Writer {
 
     /// A branch round a step, or a loop that runs it twice.
     fn control(&mut self, value: &str) {
-        let (label, scope, is_loop) = (format!("b{}", self.names), self.values.len(), self.random.below(3) == 0);
+        let label = format!("b{}", self.names);
+        let scope = self.values.len();
+        let is_loop = self.random.below(3) == 0;
         let odd = self.op(format!("trunc i64 {value} to i1"));
         self.line(format!("br label %{label}.before\n{label}.before:"));
         if is_loop {
@@ -336,7 +355,9 @@ impl Writer {
 
 /// The result and all memory afterwards, for several overlaps of `%p` and `%q`.
 fn behaviour(module: &Module) -> crate::Result<Vec<Vec<u8>>> {
-    let (mut interpreter, mut random, mut seen) = (Interpreter::new(module)?, Random(0), Vec::new());
+    let mut interpreter = Interpreter::new(module)?;
+    let mut random = Random(0);
+    let mut seen = Vec::new();
     for run in 0..12 {
         let mut buffer = |size| {
             interpreter.allocate(&(0..size).map(|_| random.next() as u8).collect::<Vec<_>>()).map(|at| (at, size))

@@ -100,7 +100,8 @@ impl Machine {
     fn combine_text(self, text: &str) -> Result<(Module, Module, Vec<&'static str>)> {
         let mut before = Module::parse(text)?;
         before.big_endian = Some(self.big_endian());
-        let (mut after, mut fired) = (before.clone(), Vec::new());
+        let mut after = before.clone();
+        let mut fired = Vec::new();
         for function in &mut after.functions {
             fired.extend(self.combine(&before, function)?.counts.into_keys());
             ir::verify::function(&before, function)?;

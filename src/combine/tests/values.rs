@@ -29,7 +29,8 @@ struct Instance {
 
 impl Instance {
     fn new() -> Instance {
-        let (mut module, signature) = (Module::default(), Arc::new(Signature::default()));
+        let mut module = Module::default();
+        let signature = Arc::new(Signature::default());
         let kind = SymbolKind::Function { signature: signature.clone(), attributes: Default::default(), defined: true };
         let function = Function::new(module.symbols.push(Symbol::new(b"f", kind)), signature);
         Instance { module, function, names: Vec::new() }
@@ -46,7 +47,8 @@ impl Instance {
 
     /// A value of which some bits may be known.
     fn variable(&mut self, ty: Type, random: &mut Random) -> Value {
-        let (param, number) = (self.param(ty), random.number(ty));
+        let param = self.param(ty);
+        let number = random.number(ty);
         match random.below(6) {
             choice @ 0..4 if ty.is_int() && ty != Type::I1 => {
                 let op = [Op::And, Op::Or, Op::AShr, Op::LShr][choice as usize];
@@ -142,7 +144,8 @@ fn every_value_rule_fires() {
 fn division_by_a_constant_is_exact() {
     let random = &mut Random(0);
     for round in 0..3000 {
-        let (op, ty) = (random.pick(&[Op::UDiv, Op::SDiv, Op::URem, Op::SRem]), random.pick(&WIDTHS[1..]));
+        let op = random.pick(&[Op::UDiv, Op::SDiv, Op::URem, Op::SRem]);
+        let ty = random.pick(&WIDTHS[1..]);
         let divisor = match random.below(3) {
             0 => random.next() >> random.below(64),
             1 => random.below(200).wrapping_sub(100),
@@ -182,11 +185,13 @@ fn known_bits_hold() {
     ];
     let random = &mut Random(0);
     for _ in 0..100_000 {
-        let (op, from) = (random.pick(&ops), random.pick(&WIDTHS));
+        let op = random.pick(&ops);
+        let from = random.pick(&WIDTHS);
         let ty = if matches!(op, ZExt | SExt | Trunc) { random.pick(&WIDTHS) } else { from };
         // Each operand is one of two numbers, which may be the same.
         let operands = [(); 2].map(|()| {
-            let (value, other) = (random.number(from), random.number(from));
+            let value = random.number(from);
+            let other = random.number(from);
             let other = random.pick(&[value, other, value ^ other]);
             (value, Known::constant(from, value).either(Known::constant(from, other)))
         });

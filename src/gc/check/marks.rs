@@ -48,7 +48,8 @@ impl Marks {
 fn exposed(function: &Function) -> Arena<Value, bool> {
     let mut sources: Arena<Value, Vec<Value>> = Arena::filled(function.insts.len(), Vec::new());
     let mut users = sources.clone();
-    let (mut cast, mut movable) = (Vec::new(), function.blocks[Function::ENTRY].params.clone());
+    let mut cast = Vec::new();
+    let mut movable = function.blocks[Function::ENTRY].params.clone();
     for data in &function.blocks.items {
         for &value in &data.insts {
             match (function[value].op, &function[value].args[..]) {
@@ -75,7 +76,8 @@ fn exposed(function: &Function) -> Arena<Value, bool> {
     for (value, inst) in function.insts.iter().filter(|(_, inst)| inst.op == Op::PtrAdd) {
         sources[value].push(inst.args[0]);
     }
-    let (cast, movable) = (reached(cast, &sources), reached(movable, &users));
+    let cast = reached(cast, &sources);
+    let movable = reached(movable, &users);
     function.insts.keys().map(|value| cast[value] || !movable[value]).collect()
 }
 

@@ -130,16 +130,18 @@ fn step(
     inst: &Inst,
     state: &mut State,
 ) -> std::result::Result<(), &'static str> {
-    let (row, address) = (body.row(inst), inst.address);
+    let row = body.row(inst);
+    let address = inst.address;
     let spill = (address.anchor == Anchor::Spills).then_some(Home::Spill(address.offset));
     let home =
-        |operand: usize| Some(Home::Register(inst.regs[operand])).filter(|_| inst.regs[operand].is_some()).or(spill);
+        |operand: usize| if inst.regs[operand].is_some() { Some(Home::Register(inst.regs[operand])) } else { spill };
     match (inst.row, home(0), home(1)) {
         (row::NOTHING, ..) => return Ok(()),
         (row::COPY | row::SPILL | row::RELOAD, Some(to), Some(from)) => {
             state.set(to, state.get(from));
             // A vector can cover the places of several references.
-            let covered = (8..inst.number as i32).step_by(8).filter(|_| inst.row == row::SPILL);
+            let bytes = if inst.row == row::SPILL { inst.number as i32 } else { 0 };
+            let covered = (8..bytes).step_by(8);
             covered.for_each(|offset| state.set(Home::Spill(address.offset + offset), [false; 2]));
             return Ok(());
         }
@@ -168,7 +170,9 @@ fn step(
     }
 
     let is_call = body.extras.get(inst.extra as usize).is_some_and(|extra| !extra.clobbers.is_empty());
-    if let Some(safepoint) = record_of(function, inst.source).filter(|_| is_call) {
+    if let Some(safepoint) = record_of(function, inst.source)
+        && is_call
+    {
         state.collect(safepoint)?;
     }
     inst.clobbers(row, &body.extras).iter().for_each(|reg| state.set(Home::Register(reg), [false; 2]));

@@ -29,9 +29,11 @@ const WALK: &str = r#"
     }"#;
 
 fn check(level: OptLevel, spoil: impl Fn(&mut Function)) -> Result<()> {
-    let (module, options) = (Module::parse(WALK)?, Options::new().level(level).verify(true));
+    let module = Module::parse(WALK)?;
+    let options = Options::new().level(level).verify(true);
     let target = targets::choose(&module, &options)?;
-    let (mut function, mut body) = (module.functions[0].clone(), Body::default());
+    let mut function = module.functions[0].clone();
+    let mut body = Body::default();
     let cx = &mut Context::new(&module, &options, &*target);
     pipeline::transform(&mut function, &*target, cx, None)?;
     spoil(&mut function);

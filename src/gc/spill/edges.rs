@@ -71,7 +71,8 @@ impl Spiller<'_> {
             in_loop != Safepoints::Hot && self.heat.is_used_in(block, anchor)
         } else {
             // Only slow paths would have to load it.
-            let (mut hot, all) = (arrivals.iter().filter(|arrival| !self.heat.is_cold(arrival.from)), arrivals.len());
+            let mut hot = arrivals.iter().filter(|arrival| !self.heat.is_cold(arrival.from));
+            let all = arrivals.len();
             (1..all).contains(&hot.clone().count()) && hot.all(|arrival| version(arrival).is_some())
         };
         if !stored || pays && !is_pad { Choice::Parameter } else { Choice::Slot }

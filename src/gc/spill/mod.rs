@@ -154,7 +154,8 @@ impl Spiller<'_> {
     /// A load or store of an anchor's slot, which is in no block yet.
     fn access_slot(&mut self, anchor: Value, stored: Option<Value>) -> Value {
         let slot = self.slot(anchor).expect("an anchor that crosses a safepoint has a slot");
-        let (address, access) = (self.function.leaf(Op::Slot(slot), Type::PTR), Access::aligned(8));
+        let address = self.function.leaf(Op::Slot(slot), Type::PTR);
+        let access = Access::aligned(8);
         match stored {
             Some(version) => self.function.make(Op::Store(access), Type::VOID, &[address, version], self.origin),
             None => self.function.make(Op::Load(access), REFERENCE, &[address], self.origin),
@@ -212,7 +213,8 @@ impl Spiller<'_> {
     /// An addition stays where the input has it unless that takes a load, in which case its uses will make it.
     fn keep_if_at_hand(&mut self, value: Value) {
         let anchor = self.recipes.anchor(value).expect("a value with a recipe has an anchor");
-        let (inst, version) = (&self.function[value], self.held[anchor].version);
+        let inst = &self.function[value];
+        let version = self.held[anchor].version;
         // What `held` says of an anchor that is no longer live is out of date, but then the addition is dead too.
         if inst.op == Op::PtrAdd
             && let (Some(version), Some(from)) = (version, self.at_hand(inst.args[0]))

@@ -7,7 +7,7 @@ use fxhash::FxHashMap;
 use super::{Held, Spiller};
 use crate::gc::section::LEADING_LOCATIONS;
 use crate::gc::{bundle_operands, new_slot, set_bundles};
-use crate::ir::safepoint::{Cell, Place, Safepoint};
+use crate::ir::safepoint::{Cell, DeoptValue, Safepoint};
 use crate::ir::{Access, Bundle, Op, SlotId, Type, Value};
 use crate::{Error, Result};
 
@@ -47,7 +47,7 @@ impl Spiller<'_> {
         let operands = bundle_operands(self.function, call, Bundle::Deopt).to_vec();
         let mut rest = &operands[..];
         for index in 0..safepoint.deopt.len() {
-            if let Place::Operands { count } = safepoint.deopt[index] {
+            if let DeoptValue::Operands { count } = safepoint.deopt[index] {
                 let lanes = rest.split_off(..count as usize);
                 let lanes = lanes.ok_or_else(|| Error::internal("a deopt bundle has lost operands"))?;
                 safepoint.deopt[index] = self.place(lanes, index, &mut safepoint);
@@ -73,16 +73,16 @@ impl Spiller<'_> {
     }
 
     /// The place of the deopt value at `index`. A reference gets a pair, unless it is an anchor and has one.
-    fn place(&mut self, lanes: &[Value], index: usize, safepoint: &mut Safepoint) -> Place {
+    fn place(&mut self, lanes: &[Value], index: usize, safepoint: &mut Safepoint) -> DeoptValue {
         let mut ty = self.function[lanes[0]].ty;
         if let &[value] = lanes {
             match self.function[value].op {
-                Op::Const(bits) if ty.is_int() => return Place::Constant(ty.signed(bits)),
-                Op::Const(bits) => return Place::Constant(bits as i64),
-                Op::Undef => return Place::Constant(UNDEFINED),
-                Op::Slot(slot) => return Place::Address(Cell { slot, offset: 0 }),
+                Op::Const(bits) if ty.is_int() => return DeoptValue::Constant(ty.signed(bits)),
+                Op::Const(bits) => return DeoptValue::Constant(bits as i64),
+                Op::Undef => return DeoptValue::Constant(UNDEFINED),
+                Op::Slot(slot) => return DeoptValue::Address(Cell { slot, offset: 0 }),
                 _ if self.recipes.anchor(value) == Some(value) => {
-                    return Place::Contents { cell: self.cell(value), ty };
+                    return DeoptValue::Contents { cell: self.cell(value), ty };
                 }
                 _ => {}
             }
@@ -99,11 +99,12 @@ impl Spiller<'_> {
                 None => {}
             }
             if before != Some(value) {
-                let (value, start) = (self.current(value), self.function.leaf(Op::Slot(slot), Type::PTR));
+                let value = self.current(value);
+                let start = self.function.leaf(Op::Slot(slot), Type::PTR);
                 let address = self.cursor().offset(start, offset.into());
                 self.cursor().store(address, value, Access::aligned(8));
             }
         }
-        Place::Contents { cell: Cell { slot, offset: 0 }, ty }
+        DeoptValue::Contents { cell: Cell { slot, offset: 0 }, ty }
     }
 }

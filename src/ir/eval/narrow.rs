@@ -4,9 +4,12 @@ use crate::ir::{Op, Type};
 
 /// `ty` is the type of `a`. The caller cuts the result to its width.
 pub(super) fn apply(op: Op, ty: Type, a: u64, b: u64, c: u64) -> Option<u64> {
-    let (width, ones) = (ty.lane_bits().max(1), ty.lane_mask());
-    let (sa, sb) = (i128::from(ty.signed(a)), i128::from(ty.signed(b)));
-    let (ua, ub) = (u128::from(a), u128::from(b));
+    let width = ty.lane_bits().max(1);
+    let ones = ty.lane_mask();
+    let sa = i128::from(ty.signed(a));
+    let sb = i128::from(ty.signed(b));
+    let ua = u128::from(a);
+    let ub = u128::from(b);
     let largest = i128::from(ones >> 1);
     let count = |count: u64| (count % u64::from(width)) as u32;
     let clamp_signed = |exact: i128| exact.clamp(!largest, largest) as u64;

@@ -17,7 +17,8 @@ pub(super) fn apply(op: Op, ty: Type, args: &[(Type, &[u8])], mask: &[i32], big_
         Op::ExtractLane => Bits::from_slice(lane(args[0], chosen(1))),
         Op::InsertLane => gather(lanes, |at| if at == chosen(2) { args[1].1 } else { lane(args[0], at) }),
         Op::Shuffle(_) => gather(lanes, |at| {
-            let (source, length) = (mask[at].max(0) as usize, from.lanes() as usize);
+            let source = mask[at].max(0) as usize;
+            let length = from.lanes() as usize;
             lane(args[source / length], source % length)
         }),
         Op::Select => gather(lanes, |at| {
@@ -79,7 +80,8 @@ pub(crate) fn from_memory(ty: Type, memory: &[u8], big_endian: bool) -> Bits {
 /// Gives the bit positions in the value and in memory, and a mask, for each byte of the value, or for each bit if its
 /// lanes are not whole bytes.
 fn for_each_piece(ty: Type, big_endian: bool, mut visit: impl FnMut(usize, usize, u8)) {
-    let (lanes, width) = (ty.lanes() as usize, ty.lane_bits() as usize);
+    let lanes = ty.lanes() as usize;
+    let width = ty.lane_bits() as usize;
     let (step, ones) = if width.is_multiple_of(8) { (8, 0xff) } else { (1, 1) };
     for lane in 0..lanes {
         for bit in (0..width).step_by(step) {

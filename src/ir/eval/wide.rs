@@ -23,8 +23,10 @@ pub(super) fn apply(op: Op, ty: Type, from: Type, args: &[BigUint]) -> Option<Bi
 fn integer(op: Op, ty: Type, a: BigUint, b: BigUint, c: BigUint) -> Option<BigInt> {
     let width = ty.lane_bits();
     let count = |count: &BigUint| u32::try_from(count % width).unwrap_or(0);
-    let (sa, sb) = (signed(ty, &a), signed(ty, &b));
-    let (ua, ub) = (BigInt::from(a.clone()), BigInt::from(b.clone()));
+    let sa = signed(ty, &a);
+    let sb = signed(ty, &b);
+    let ua = BigInt::from(a.clone());
+    let ub = BigInt::from(b.clone());
     let overflows = |exact: BigInt, signed: bool| (clamp(ty, exact.clone(), signed) != exact).into();
     Some(match op {
         Op::UDiv | Op::SDiv if b == BigUint::ZERO => BigInt::ZERO,

@@ -54,7 +54,8 @@ impl<'p, 'm> Body<'p, 'm> {
             if block == Function::ENTRY {
                 self.slots();
             }
-            for (index, &param) in data.params.iter().enumerate().filter(|_| block != Function::ENTRY) {
+            let phis = if block == Function::ENTRY { &[] } else { &data.params[..] };
+            for (index, &param) in phis.iter().enumerate() {
                 let inputs = list(incoming[block].iter().map(|&(from, edge)| {
                     let value = function.blocks[from].edges[edge]
                         .args
@@ -67,7 +68,8 @@ impl<'p, 'm> Body<'p, 'm> {
                 });
             }
             for &value in &data.insts {
-                (self.current, self.helpers) = (value, 0);
+                self.current = value;
+                self.helpers = 0;
                 self.span(block, Some(value), |body| body.instruction(block, value));
             }
             for (index, edge) in data.edges.iter().enumerate() {
@@ -107,7 +109,8 @@ impl<'p, 'm> Body<'p, 'm> {
             }
         }
         for (id, slot) in self.function.slots.iter().filter(|(id, _)| used[*id]) {
-            let (mut fields, mut done) = (Vec::new(), 0);
+            let mut fields = Vec::new();
+            let mut done = 0;
             for offset in slot.references.iter().map(|&offset| u64::from(offset)) {
                 fields.push(format!("[{} x i8], ptr addrspace(1)", offset.saturating_sub(done)));
                 done = offset + 8;
@@ -178,7 +181,8 @@ impl<'p, 'm> Body<'p, 'm> {
 
     /// A condition as `i1` lanes, which it no longer has once types are legal.
     pub fn condition(&mut self, mask: Value) -> String {
-        let (ty, typed) = (self.function[mask].ty, self.typed(mask));
+        let ty = self.function[mask].ty;
+        let typed = self.typed(mask);
         if ty.lane() == Type::I1 {
             return typed;
         }
@@ -211,7 +215,9 @@ impl<'p, 'm> Body<'p, 'm> {
         if inst.promises.contains(Promises::UNPREDICTABLE) {
             self.printer.text += ", !unpredictable !{}";
         }
-        if let Some(node) = self.function.blocks[block].loop_hints.filter(|_| inst.op.is_terminator()) {
+        if let Some(node) = self.function.blocks[block].loop_hints
+            && inst.op.is_terminator()
+        {
             put!(self.printer.text, ", !llvm.loop !{}", node.0);
         }
         inst.origin.debug.present().into_iter().for_each(|node| put!(self.printer.text, ", !dbg !{}", node.0));
@@ -238,7 +244,8 @@ impl<'p, 'm> Body<'p, 'm> {
     fn computation(&mut self) -> String {
         use Op::*;
         let inst = &self.function[self.current];
-        let (op, ty) = (inst.op, inst.ty);
+        let op = inst.op;
+        let ty = inst.ty;
         let all = list(inst.args.iter().map(|&arg| self.typed(arg)));
         match (op, &inst.args[..]) {
             (Add | Sub | Mul | UDiv | SDiv | URem | SRem | And | Or | Xor | Shl | LShr | AShr, &[a, b])
@@ -297,7 +304,8 @@ impl<'p, 'm> Body<'p, 'm> {
         let atomic = if access.order == Ordering::NotAtomic { "" } else { " atomic" };
         let volatile = if access.flags.contains(AccessFlags::VOLATILE) { " volatile" } else { "" };
         let order = format!("{} {}", scope(access.flags.contains(AccessFlags::SINGLE_THREAD)), ordering(access.order));
-        let (order, align) = (order.trim_end(), access.align());
+        let order = order.trim_end();
+        let align = access.align();
         let all = list(inst.args.iter().map(|&arg| self.typed(arg)));
         let text = match (inst.op, &inst.args[..]) {
             (Op::Load(_), _) => format!("load{atomic}{volatile} {}, {all}{order}, align {align}", inst.ty),
@@ -362,7 +370,8 @@ impl<'p, 'm> Body<'p, 'm> {
     }
 
     fn terminator(&mut self, block: Block) -> String {
-        let (inst, edges) = (&self.function[self.current], &self.function.blocks[block].edges);
+        let inst = &self.function[self.current];
+        let edges = &self.function.blocks[block].edges;
         let weights = |weights: Vec<u32>| match edges.iter().any(|edge| edge.weight > 0) {
             true => format!(
                 ", !prof !{{!\"branch_weights\", {}}}",
@@ -377,8 +386,8 @@ impl<'p, 'm> Body<'p, 'm> {
                 format!("br {}, {}{weights}", self.typed(condition), self.labels(block, 0))
             }
             (Op::Switch(cases) | Op::JumpTable(cases), &[key]) => {
-                let (ty, mut text) =
-                    (self.function[key].ty, format!("switch {}, {} [", self.typed(key), self.label(block, 0)));
+                let ty = self.function[key].ty;
+                let mut text = format!("switch {}, {} [", self.typed(key), self.label(block, 0));
                 // An edge's whole weight goes to the first case that takes it.
                 let mut left: Vec<u32> = edges.iter().map(|edge| edge.weight).collect();
                 let mut shares = vec![std::mem::take(&mut left[0])];
@@ -399,7 +408,8 @@ impl<'p, 'm> Body<'p, 'm> {
             (Op::Return, []) => "ret void".to_owned(),
             (Op::Return, &[value]) => format!("ret {}", self.typed(value)),
             (Op::Return, values) => {
-                let (ty, mut whole) = (attributes::result_type(&self.function.signature), "undef".to_owned());
+                let ty = attributes::result_type(&self.function.signature);
+                let mut whole = "undef".to_owned();
                 for (index, &value) in values.iter().enumerate() {
                     whole = self.helper(format!("insertvalue {ty} {whole}, {}, {index}", self.typed(value)));
                 }

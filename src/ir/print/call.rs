@@ -45,7 +45,8 @@ impl Body<'_, '_> {
     pub fn as_intrinsic(&mut self) -> String {
         use Op::*;
         let inst = &self.function[self.current];
-        let (op, ty) = (inst.op, inst.ty);
+        let op = inst.op;
+        let ty = inst.ty;
         let mut args: Vec<_> = inst.args.iter().map(|&arg| (self.function[arg].ty, self.name(arg))).collect();
         let mut types: Vec<_> = args.first().map_or(vec![ty], |first| vec![first.0]);
         let mut align = |index: usize, log2: u8| args[index].1.insert_str(0, &format!("align {} ", 1u64 << log2));
@@ -89,7 +90,8 @@ impl Body<'_, '_> {
                 Intrinsic::MaskedStore.stem()
             }
             LifetimeStart(slot) | LifetimeEnd(slot) => {
-                (types, args) = (vec![Type::PTR], vec![(Type::PTR, format!("%s{}", slot.0))]);
+                types = vec![Type::PTR];
+                args = vec![(Type::PTR, format!("%s{}", slot.0))];
                 if matches!(op, LifetimeStart(_)) { Intrinsic::LifetimeStart } else { Intrinsic::LifetimeEnd }.stem()
             }
             TlsAddress(symbol) | Patched(symbol) => {
@@ -149,8 +151,10 @@ impl Body<'_, '_> {
     }
 
     pub fn call(&mut self, block: Block, id: CallId) -> String {
-        let (inst, call) = (&self.function[self.current], &self.function.calls[id]);
-        let (signature, details) = (&*call.signature, call.details.as_deref().cloned().unwrap_or_default());
+        let inst = &self.function[self.current];
+        let call = &self.function.calls[id];
+        let signature = &*call.signature;
+        let details = call.details.as_deref().cloned().unwrap_or_default();
         if let (Some(Intrinsic::VaArg), &[list]) = (call.intrinsic(), &inst.args[..]) {
             return format!("va_arg {}, {}", self.typed(list), attributes::result_type(signature));
         }
@@ -172,7 +176,7 @@ impl Body<'_, '_> {
                 .iter()
                 .find(|(param, _)| *param == index)
                 .map(|(_, size)| format!("[{size} x i8]"));
-            let wrapped = details.wrapped.as_deref().filter(|_| index == 2).map(attributes::function_type);
+            let wrapped = if index == 2 { details.wrapped.as_deref().map(attributes::function_type) } else { None };
             let element = pointee.or(wrapped).map_or(String::new(), |ty| format!(" elementtype({ty})"));
             format!("{}{}{element} {}", param.ty, attributes::of_param(param), self.name(arg))
         });

@@ -43,7 +43,10 @@ pub(crate) fn lines(module: &Module, function: &Function) -> Vec<Line> {
     let line = |(range, block, value): (Range<usize>, Block, Option<Value>)| {
         let whole = printer.text[range].lines().map(str::trim).collect::<Vec<_>>().join("  ");
         let positioned = value.is_some_and(|value| function[value].origin.debug.present().is_some());
-        let text = whole.rsplit_once(", !dbg ").filter(|_| positioned).map_or(&*whole, |(text, _)| text).to_owned();
+        let text = match whole.rsplit_once(", !dbg ") {
+            Some((text, _)) if positioned => text.to_owned(),
+            _ => whole.to_string(),
+        };
         (!text.is_empty()).then_some(Line { block, value, text })
     };
     std::mem::take(&mut printer.spans).into_iter().filter_map(line).collect()
@@ -111,7 +114,8 @@ impl<'m> Printer<'m> {
 
     /// A type and an address.
     fn address(&self, id: SymbolId, offset: i64) -> String {
-        let (ty, symbol) = (Type::pointer(self.module.symbols[id].address_space), self.symbol(id));
+        let ty = Type::pointer(self.module.symbols[id].address_space);
+        let symbol = self.symbol(id);
         if offset == 0 {
             format!("{ty} {symbol}")
         } else {
@@ -177,7 +181,9 @@ impl<'m> Printer<'m> {
         if let Some(section) = &symbol.section {
             put!(self.text, "{separator}section \"{}\"", Escaped(section.as_bytes()));
         }
-        if let Some(comdat) = symbol.comdat.filter(|_| defined) {
+        if let Some(comdat) = symbol.comdat
+            && defined
+        {
             put!(self.text, "{separator}comdat(${})", Name(&self.module.comdats[comdat].name));
         }
         if let Some(log2) = symbol.align_log2 {
@@ -194,7 +200,7 @@ impl<'m> Printer<'m> {
                 let address = self.address(target, offset);
                 // An expression stands without its type.
                 let aliasee =
-                    address.find("getelementptr (i8").filter(|_| offset != 0).map_or(&*address, |at| &address[at..]);
+                    if offset == 0 { &*address } else { &address[address.find("getelementptr (i8").unwrap_or(0)..] };
                 put!(self.text, "{head}alias [{size} x i8], {aliasee}");
             }
             SymbolKind::IFunc { resolver } => {
@@ -242,7 +248,8 @@ impl<'m> Printer<'m> {
                 fields.push((format!("[{} x i8]", to - written), "zeroinitializer".to_owned()));
             }
         };
-        let (mut addresses, mut done) = (contents.addresses.clone(), 0);
+        let mut addresses = contents.addresses.clone();
+        let mut done = 0;
         addresses.sort_by_key(|address| address.offset);
         for address in addresses {
             run(done, address.offset, &mut fields);
@@ -339,8 +346,10 @@ impl<'m> Printer<'m> {
                 && !defined.contains(&id)
                 && !(*had_body && symbol.is_local())
             {
-                let debug =
-                    symbol.debug.filter(|_| !had_body).map_or(String::new(), |node| format!("!dbg !{} ", node.0));
+                let debug = match symbol.debug {
+                    Some(node) if !had_body => format!("!dbg !{} ", node.0),
+                    _ => String::new(),
+                };
                 let prototype = attributes::prototype(signature, &self.symbol(id), std::iter::repeat(String::new()));
                 let linkage = Self::linkage(symbol, false).replace("external ", "");
                 let unnamed = if symbol.unnamed_addr { " unnamed_addr" } else { "" };

@@ -53,7 +53,9 @@ impl<'a> Locations<'a> {
         let Some(mut outer) = self.call else { return id };
         let mut chain = Vec::new();
         let mut next = Some(id);
-        while let Some(link) = next.filter(|_| chain.len() < MAX_DEPTH) {
+        while let Some(link) = next
+            && chain.len() < MAX_DEPTH
+        {
             if let Some(&known) = self.moved.get(&link) {
                 outer = known;
                 break;

@@ -64,9 +64,11 @@ pub(crate) fn inline(
     }
     let mut references = References::new(module);
     let count = module.symbols.len();
-    let (mut places, mut policies) = (Arena::filled(count, None), Arena::filled(count, Inline::Never));
+    let mut places = Arena::filled(count, None);
+    let mut policies = Arena::filled(count, Inline::Never);
     for (index, function) in module.functions.iter().enumerate() {
-        (places[function.symbol], policies[function.symbol]) = (Some(index), policy(function));
+        places[function.symbol] = Some(index);
+        policies[function.symbol] = policy(function);
     }
     let mut functions: Vec<Option<Function>> = std::mem::take(&mut module.functions).into_iter().map(Some).collect();
     let instructions: usize = functions.iter().flatten().map(|function| function.insts.len()).sum();
@@ -198,7 +200,8 @@ struct Inliner<'a> {
 impl Inliner<'_> {
     /// Simplifies a function that may be worth inlining, and says whether it is.
     fn consider(&mut self, function: &mut Function) -> Result<Option<Candidate>> {
-        let (symbol, policy) = (function.symbol, self.policies[function.symbol]);
+        let symbol = function.symbol;
+        let policy = self.policies[function.symbol];
         let is_forced = policy == Inline::Always;
         let may_be_raw = is_forced || self.raw[symbol] || !function.slots.is_empty();
         let limit = match policy {
@@ -231,7 +234,9 @@ impl Inliner<'_> {
         }
         let optimizes = optimizes(caller, &self.cx);
         for round in 0..MAX_ROUNDS {
-            let (mut changed, mut is_raw, mut caller_size) = (false, false, size(caller));
+            let mut changed = false;
+            let mut is_raw = false;
+            let mut caller_size = size(caller);
             for block in caller.blocks.keys() {
                 for at in (0..caller.blocks[block].insts.len()).rev() {
                     let site = caller.blocks[block].insts[at];
@@ -252,7 +257,9 @@ impl Inliner<'_> {
                         return Err(Error::limit(format!("inlining would copy more than {limit} instructions")));
                     }
                     splice::splice(caller, block, at, callee, &mut self.locations);
-                    (changed, is_raw, caller_size) = (true, is_raw || candidate.is_raw, caller_size + size);
+                    changed = true;
+                    is_raw = is_raw || candidate.is_raw;
+                    caller_size = caller_size + size;
                 }
             }
             if !changed {
@@ -278,15 +285,18 @@ impl Inliner<'_> {
         functions: &'f [Option<Function>],
     ) -> Option<(&'f Function, Candidate)> {
         let inst = &caller[site];
-        let (call, symbol) = (&caller.calls[inst.op.call()?], caller.callee(site)?);
-        let (candidate, callee) = (self.ready[symbol]?, functions[self.places[symbol]?].as_ref()?);
+        let call = &caller.calls[inst.op.call()?];
+        let symbol = caller.callee(site)?;
+        let candidate = self.ready[symbol]?;
+        let callee = functions[self.places[symbol]?].as_ref()?;
         let features = |function| self.cx.target.features(self.cx.options, function).ok();
         // Selectors are numbered by the function's list of types.
         let pads_fit = callee.pads.is_empty()
             || matches!(inst.op, Op::Call(_))
                 && caller.personality.is_none_or(|own| callee.personality == Some(own))
                 && caller.type_infos.iter().zip(&callee.type_infos).all(|(a, b)| a == b);
-        let (ours, theirs) = (caller.attributes, callee.attributes);
+        let ours = caller.attributes;
+        let theirs = callee.attributes;
         let is_refused = call.attributes.intersects(Attributes::NO_INLINE | Attributes::COLD)
             || (ours ^ theirs).contains(Attributes::NO_IMPLICIT_FLOAT)
             || ours.contains(Attributes::OPT_SIZE) && candidate.size > SMALL && self.mentions[symbol] > ONE_CALL;

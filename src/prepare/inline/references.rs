@@ -50,7 +50,7 @@ impl References {
     /// Looks again at a function that may no longer use some of its values.
     pub fn update(&mut self, function: &Function) {
         let mut uses = function.use_counts();
-        function.blocks.items.iter().flat_map(|data| &data.insts).for_each(|&value| uses[value] += 1);
+        function.instructions().for_each(|value| uses[value] += 1);
         self.0[function.symbol] = named_by(function, function.insts.keys().filter(|&value| uses[value] > 0));
     }
 
@@ -63,7 +63,9 @@ impl References {
 
     /// The symbols that `roots` lead to, each after those that it names unless they form a cycle.
     pub fn post_order(&self, roots: impl Iterator<Item = SymbolId>) -> Vec<SymbolId> {
-        let (mut seen, mut order, mut path) = (Arena::filled(self.0.len(), false), Vec::new(), Vec::new());
+        let mut seen = Arena::filled(self.0.len(), false);
+        let mut order = Vec::new();
+        let mut path = Vec::new();
         let mut is_new = |&symbol: &SymbolId| !std::mem::replace(&mut seen[symbol], true);
         for root in roots {
             path.extend(is_new(&root).then(|| (root, self.0[root].iter().copied())));
@@ -92,7 +94,9 @@ impl References {
         self.post_order(roots).into_iter().for_each(|symbol| needed[symbol] = true);
         module.functions.retain(|function| needed[function.symbol]);
         for (symbol, _) in module.symbols.items.iter_mut().zip(needed.items).filter(|(_, needed)| !needed) {
-            (symbol.linkage, symbol.section, symbol.debug) = (Linkage::External, None, None);
+            symbol.linkage = Linkage::External;
+            symbol.section = None;
+            symbol.debug = None;
             match &mut symbol.kind {
                 SymbolKind::Function { defined, .. } => *defined = false,
                 SymbolKind::Variable { contents, .. } => *contents = None,

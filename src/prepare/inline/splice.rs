@@ -91,7 +91,8 @@ fn pass_arguments(cursor: &mut Cursor, callee: &Function, site: &Inst, slots: &m
     let pass = |(param, &arg): (&crate::ir::Param, &Value)| {
         let Passing::ByVal { size, align_log2 } = param.passing else { return arg };
         let slot = cursor.function.slots.push(Slot::new(size.into(), align_log2));
-        let (copy, size) = (cursor.function.leaf(Op::Slot(slot), param.ty), cursor.constant(Type::I64, size.into()));
+        let copy = cursor.function.leaf(Op::Slot(slot), param.ty);
+        let size = cursor.constant(Type::I64, size.into());
         cursor.op(Op::LifetimeStart(slot), Type::VOID, &[]);
         cursor.op(Op::MemCopy(Bulk { to_align_log2: align_log2, ..Bulk::default() }), Type::VOID, &[copy, arg, size]);
         slots.push(slot);
@@ -160,7 +161,9 @@ impl Import<'_, '_> {
     }
 
     fn op(&mut self, op: Op) -> Op {
-        let (caller, callee, mut op) = (&mut *self.caller, self.callee, without_scopes(op));
+        let caller = &mut *self.caller;
+        let callee = self.callee;
+        let mut op = without_scopes(op);
         match &mut op {
             Op::Slot(slot) | Op::LifetimeStart(slot) | Op::LifetimeEnd(slot) => {
                 *slot = *self.slots[*slot].get_or_insert_with(|| caller.slots.push(callee.slots[*slot].clone()));

@@ -30,6 +30,7 @@ pub(crate) fn hoist_invariants(function: &mut Function, cx: &mut Context, wanted
 fn hoist(function: &mut Function, aliasing: &mut Aliasing, nest: &Nest, wanted: fn(&Inst) -> bool) {
     let mut homes = function.homes();
     for header in nest.headers() {
+        // A loop with several ways in has no one place before it.
         let mut entries = nest.entries(header);
         let (Some((before, edge)), None) = (entries.next(), entries.next()) else { continue };
         if !has_plain_edges(function, before) {
@@ -74,7 +75,8 @@ fn choose(
     let pays = |value| wanted(&function[value]) && !is_free(function, value);
     let writes: Vec<Effect> =
         insts().filter_map(|value| aliasing.write(function, value)).take(MAX_STORES + 1).collect();
-    let (mut chosen, mut costly) = (Vec::new(), 0);
+    let mut chosen = Vec::new();
+    let mut costly = 0;
     for &block in nest.blocks(header).iter().filter(|&&block| nest.loops.innermost(block) == Some(header)) {
         if !nest.is_on_every_trip(header, block) {
             continue;
@@ -105,6 +107,7 @@ fn choose(
             }
         }
     }
+    // What is free where it stands would only hold a register, unless something that leaves needs it.
     for index in (0..chosen.len()).rev() {
         let value = chosen[index];
         if !pays(value) && !chosen.iter().any(|&user| function[user].args.contains(&value)) {

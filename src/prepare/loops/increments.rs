@@ -44,6 +44,7 @@ pub(crate) fn place_increments(function: &mut Function) {
         if !is_level(&home) {
             continue;
         }
+        // It goes to its first user's block only if that comes before all the others.
         let first_user = users[&next].iter().copied().find(is_level).unwrap_or(home);
         function.blocks[home].insts.retain(|&value| value != next);
         if users[&next].iter().all(|&user| nest.dominators.dominates(first_user, user)) {
@@ -122,13 +123,13 @@ fn rewrite_uses(function: &mut Function, nest: &Nest, variable: Variable, block:
     let mut old = None;
     for value in rest {
         let inst = &function[value];
-        let (origin, on_old) = (inst.origin, inst.args.first() == Some(&current));
-        let constant = inst.args.get(1).and_then(|&arg| function.as_const(arg)).filter(|_| on_old);
+        let origin = inst.origin;
+        let on_old = inst.args.first() == Some(&current);
+        let constant = if on_old { inst.args.get(1).and_then(|&arg| function.as_const(arg)) } else { None };
+        // `old + k` is `new + (k - step)`, and `old == k` is `new == k + step`, even where they wrap.
         let adjusted = match inst.op {
             Op::PtrAdd | Op::Add => constant.map(|bits| bits.wrapping_sub(step as u64)).filter(|&bits| bits != 0),
-            Op::Eq | Op::Ne => {
-                constant.filter(|_| function[current].ty.is_int()).map(|bits| bits.wrapping_add(step as u64))
-            }
+            Op::Eq | Op::Ne if function[current].ty.is_int() => constant.map(|bits| bits.wrapping_add(step as u64)),
             _ => None,
         };
         let is_address = on_old && matches!(inst.op, Op::Load(_) | Op::Store(_));
@@ -146,10 +147,12 @@ fn rewrite_uses(function: &mut Function, nest: &Nest, variable: Variable, block:
         }
         function.blocks[block].insts.push(value);
     }
+    // An exit that passes the old value computes it on the way out, where it costs the loop nothing.
     for index in 0..function.blocks[block].edges.len() {
         let edge = &function.blocks[block].edges[index];
         if edge.args.contains(&current) && !nest.contains(header, edge.to) && has_plain_edges(function, block) {
-            let (exit, old) = (split_edge(function, block, index), step_back(function, variable));
+            let exit = split_edge(function, block, index);
+            let old = step_back(function, variable);
             function.blocks[exit].insts.insert(0, old);
             function.blocks[exit].edges[0].args.iter_mut().filter(|arg| **arg == current).for_each(|arg| *arg = old);
         }

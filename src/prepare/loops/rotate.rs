@@ -11,9 +11,12 @@ use crate::prepare::has_plain_edges;
 const MAX_SIZE: usize = 16;
 
 pub(crate) fn rotate_loops(function: &mut Function) -> bool {
-    let Some(nest) = Nest::new(function).filter(|_| !function.attributes.contains(Attributes::OPT_SIZE)) else {
+    let Some(nest) = Nest::new(function) else {
         return false;
     };
+    if function.attributes.contains(Attributes::OPT_SIZE) {
+        return false;
+    }
     let rotates = |&header: &Block| {
         let leaves = |block| {
             function[function.terminator(block)].op == Op::Branch

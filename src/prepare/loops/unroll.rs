@@ -100,6 +100,7 @@ fn count_trips(function: &Function, nest: &Nest, header: Block, limit: usize) ->
             let first = value_of(&known, args.next()?)?;
             args.all(|arg| value_of(&known, arg) == Some(first)).then_some((param, first))
         };
+        // A parameter is known in this trip if all edges that start it pass the same known value.
         known = function.blocks[header].params.iter().enumerate().filter_map(agreed).collect();
         if known.is_empty() {
             return None;

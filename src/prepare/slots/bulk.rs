@@ -59,7 +59,8 @@ fn layout(
     }
     let mut known = Vec::new();
     pieces::cut(&wanted, &mut known);
-    let (mut layout, mut done) = (Vec::new(), 0);
+    let mut layout = Vec::new();
+    let mut done = 0;
     for field in known {
         layout.extend(pieces::integers(done, field.offset).chain([field]));
         done = field.end();

@@ -108,7 +108,8 @@ impl Variables {
         function.blocks[block].insts.reserve(insts.len());
         for value in insts {
             let inst = &function[value];
-            let (op, ty) = (inst.op, if let Op::Store(_) = inst.op { function[inst.args[1]].ty } else { inst.ty });
+            let op = inst.op;
+            let ty = if let Op::Store(_) = inst.op { function[inst.args[1]].ty } else { inst.ty };
             let place = match op {
                 Op::Load(_) | Op::Store(_) => {
                     survey.place(inst.args[0]).map(|(slot, at)| (slot, at, ty.bytes().into()))

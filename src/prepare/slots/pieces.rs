@@ -42,7 +42,8 @@ pub(super) fn cut(accesses: &[Piece], pieces: &mut Vec<Piece>) -> bool {
     let mut sorted = SmallVec::<[Piece; 8]>::from_slice(accesses);
     sorted.sort_unstable();
     sorted.dedup();
-    let (before, mut rest) = (pieces.len(), &sorted[..]);
+    let before = pieces.len();
+    let mut rest = &sorted[..];
     while let Some(&first) = rest.first() {
         let mut end = first.end();
         let overlaps = |access: &&Piece| {

@@ -33,7 +33,8 @@ pub(super) struct Cluster {
 /// `sparseness` is the most entries that a table may have for each case; without it there are no tables.
 pub(super) fn group(runs: &[Run], sparseness: Option<u32>, bit_tests: bool) -> Vec<Cluster> {
     let table_ends = sparseness.map(|sparseness| table_ends(runs, sparseness.into()));
-    let (mut clusters, mut start) = (Vec::new(), 0);
+    let mut clusters = Vec::new();
+    let mut start = 0;
     while start < runs.len() {
         let table = table_ends.as_ref().map_or(0, |ends| ends[start] - start);
         let bits = if bit_tests { bit_test_length(&runs[start..]) } else { 0 };
@@ -53,7 +54,9 @@ pub(super) fn group(runs: &[Run], sparseness: Option<u32>, bit_tests: bool) -> V
 fn table_ends(runs: &[Run], sparseness: i128) -> Vec<usize> {
     // A stretch is dense if the room that its cases earn covers its span, so if the balance at its end is no lower
     // than at its start. The best balance still to come only falls, which a binary search can use.
-    let (mut earned, mut at_start, mut best_later) = (0, Vec::new(), Vec::new());
+    let mut earned = 0;
+    let mut at_start = Vec::new();
+    let mut best_later = Vec::new();
     for run in runs {
         at_start.push(earned - i128::from(run.low));
         earned += sparseness * (i128::from(run.high - run.low) + 1);
@@ -68,7 +71,8 @@ fn table_ends(runs: &[Run], sparseness: i128) -> Vec<usize> {
 /// How many of the first runs are worth testing as bits of one word.
 fn bit_test_length(runs: &[Run]) -> usize {
     let mut edges = smallvec::SmallVec::<[u32; 4]>::new();
-    let (mut replaced, mut best) = (0, 0);
+    let mut replaced = 0;
+    let mut best = 0;
     for (index, run) in runs.iter().take_while(|run| run.high.abs_diff(runs[0].low) < 64).enumerate() {
         if !edges.contains(&run.edge) {
             edges.push(run.edge);

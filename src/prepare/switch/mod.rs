@@ -32,7 +32,8 @@ pub(crate) fn lower_switches(function: &mut Function, cx: &mut Context) -> bool 
 
 fn lower(function: &mut Function, block: Block, cases: CasesId, cx: &Context) {
     let terminator = function.terminator(block);
-    let (value, origin) = (function[terminator].args[0], function[terminator].origin);
+    let value = function[terminator].args[0];
+    let origin = function[terminator].origin;
     let bounds = Known::of_value(function, value, 1).signed_bounds(function[value].ty);
     let edges = std::mem::take(&mut function.blocks[block].edges).into_vec();
     function.blocks[block].insts.pop();
@@ -51,7 +52,10 @@ fn lower(function: &mut Function, block: Block, cases: CasesId, cx: &Context) {
     let mut tree = Tree { cursor, value, edges, weighted, exhaustive, fuses_ranges: cx.target.fuses_range_checks() };
     let total = runs.iter().map(|run| run.weight).sum::<u64>() + default_weight;
     let dominant = runs.iter().position(|run| weighted && run.weight * 3 > total * 2);
-    if let Some(run) = dominant.filter(|_| runs.len() > MAX_CHAIN).map(|index| runs.remove(index)) {
+    if let Some(index) = dominant
+        && runs.len() > MAX_CHAIN
+    {
+        let run = runs.remove(index);
         let rest = Edge::new(tree.cursor.function.add_block(), &[]);
         tree.test_run(run, bounds, (rest.clone(), total - run.weight));
         tree.cursor.block = rest.to;
@@ -69,7 +73,8 @@ fn runs(function: &Function, cases: &[Case], edges: &[Edge], ty: Type, bounds: (
     let mut sharers = vec![0; edges.len()];
     cases.iter().for_each(|case| sharers[case.edge as usize] += 1);
     let run = |case: &Case| {
-        let (value, edge) = (ty.signed(case.value), case.edge as usize);
+        let value = ty.signed(case.value);
+        let edge = case.edge as usize;
         Run {
             low: value,
             high: value,
@@ -83,7 +88,8 @@ fn runs(function: &Function, cases: &[Case], edges: &[Edge], ty: Type, bounds: (
     runs.dedup_by(|next, run| {
         let joins = next.edge == run.edge && run.high.checked_add(1) == Some(next.low);
         if joins {
-            (run.high, run.weight) = (next.high, run.weight + next.weight);
+            run.high = next.high;
+            run.weight = run.weight + next.weight;
         }
         joins
     });
@@ -145,7 +151,8 @@ impl Tree<'_> {
             let pivot = runs[clusters[middle].runs.start].low;
             let mut side = |range: std::ops::Range<usize>, bounds: (i64, i64)| {
                 let weight = sums[range.end] - sums[range.start] + default_weight / 2;
-                let (first, run) = (&clusters[range.start], runs[clusters[range.start].runs.start]);
+                let first = &clusters[range.start];
+                let run = runs[clusters[range.start].runs.start];
                 if range.len() == 1 && first.kind == Kind::Range && (self.exhaustive || (run.low, run.high) == bounds) {
                     return (self.edges[run.edge as usize].clone(), weight);
                 }
@@ -153,7 +160,8 @@ impl Tree<'_> {
                 work.push((edge.to, range, bounds, default_weight / 2));
                 (edge, weight)
             };
-            let (below, above) = (side(range.start..middle, (low, pivot - 1)), side(middle..range.end, (pivot, high)));
+            let below = side(range.start..middle, (low, pivot - 1));
+            let above = side(middle..range.end, (pivot, high));
             let is_below = self.compare(Op::Slt, self.value, pivot as u64);
             self.branch(is_below, below, above);
         }
@@ -169,7 +177,9 @@ impl Tree<'_> {
         }
         for (index, cluster) in order.iter().enumerate() {
             let runs = &runs[cluster.runs.clone()];
-            let (low, high, is_last) = (runs[0].low, runs[runs.len() - 1].high, index + 1 == order.len());
+            let low = runs[0].low;
+            let high = runs[runs.len() - 1].high;
+            let is_last = index + 1 == order.len();
             left -= cluster.weight;
             let certain = is_last && self.exhaustive || (low, high) == bounds;
             let miss = (!certain).then(|| (if is_last { self.edges[0].clone() } else { self.new_edge() }, left));
@@ -223,7 +233,8 @@ impl Tree<'_> {
                 self.compare(Op::Ule, distance, high.abs_diff(low))
             }
             _ => {
-                let (above, next) = (self.compare(Op::Sge, self.value, low as u64), self.new_edge());
+                let above = self.compare(Op::Sge, self.value, low as u64);
+                let next = self.new_edge();
                 self.branch(above, (next.clone(), weight), miss.clone());
                 self.cursor.block = next.to;
                 self.compare(Op::Sle, self.value, high as u64)
@@ -240,26 +251,33 @@ impl Tree<'_> {
         }
         let distance = self.minus(value, low);
         if let Some(miss) = miss {
-            let (inside, next) = (self.compare(Op::Ule, distance, high.abs_diff(low)), self.new_edge());
+            let inside = self.compare(Op::Ule, distance, high.abs_diff(low));
+            let next = self.new_edge();
             // Even without weights, the number of cases says which way is likelier.
             let weighted = std::mem::replace(&mut self.weighted, true);
             self.branch(inside, (next.clone(), weight), miss);
-            (self.weighted, self.cursor.block) = (weighted, next.to);
+            self.weighted = weighted;
+            self.cursor.block = next.to;
         }
         self.cursor.resize(Op::ZExt, distance, Type::I64)
     }
 
     /// Only the last cluster of a chain may be padded, since the values round it then belong to no other.
     fn table(&mut self, runs: &[Run], weight: u64, bounds: (i64, i64), is_last: bool, mut miss: Option<(Edge, u64)>) {
-        let (mut low, mut high) = (runs[0].low, runs[runs.len() - 1].high);
+        let mut low = runs[0].low;
+        let mut high = runs[runs.len() - 1].high;
         if is_last && low.abs_diff(bounds.0).saturating_add(bounds.1.abs_diff(high)) <= MAX_PADDING && bounds.0 >= 0 {
-            (low, high, miss) = (bounds.0, bounds.1, None);
+            low = bounds.0;
+            high = bounds.1;
+            miss = None;
         }
         if is_last && (0..=MAX_PADDING as i64 / 4).contains(&low) {
             low = 0;
         }
         let index = self.index(low, high, weight, miss);
-        let (mut numbers, mut edges, mut cases) = (FxHashMap::default(), Vec::<Edge>::new(), Vec::new());
+        let mut numbers = FxHashMap::default();
+        let mut edges = Vec::<Edge>::new();
+        let mut cases = Vec::new();
         let mut rest = runs;
         for value in low..=high {
             rest = &rest[usize::from(rest.first().is_some_and(|run| run.high < value))..];

@@ -20,7 +20,7 @@ use super::solver::{Bv, Effort, Verdict, solve};
 use crate::ir::{self, Function, Module, Op, eval};
 use crate::{Context, Options, combine, pipeline, targets};
 use generate::{Features, ONE_BLOCK, Recipe, VECTORS};
-use places::{Place, Space, Trace};
+use places::{Pointer, Space, Trace};
 
 const CASES: u64 = 40;
 
@@ -29,27 +29,30 @@ const CASES: u64 = 40;
 fn run(space: &mut Space, function: &Function, args: &[Value]) -> Result<(Trace, Vec<Bv>), Op> {
     let block = &function.blocks[Function::ENTRY];
     let mut values: FxHashMap<ir::Value, Value> = block.params.iter().copied().zip(args.iter().cloned()).collect();
-    let mut places: FxHashMap<ir::Value, Place> = FxHashMap::default();
-    let (mut trace, mut aligned) = (Trace::default(), Vec::new());
+    let mut places: FxHashMap<ir::Value, Pointer> = FxHashMap::default();
+    let mut trace = Trace::default();
+    let mut aligned = Vec::new();
     for &value in &block.insts {
         let inst = &function[value];
         for &arg in inst.args.iter().filter(|&&arg| function[arg].op.is_leaf()) {
-            let (op, ty) = (function[arg].op, function[arg].ty);
+            let op = function[arg].op;
+            let ty = function[arg].ty;
             let bits = match (op, eval::constant(function, arg)) {
                 (_, Some(bits)) => Bv::bytes(ty.bits(), &bits),
                 // Only the legalizer's slots occur, whose addresses are used for nothing but accesses.
                 (Op::Slot(slot), _) => {
-                    places.entry(arg).or_insert(Place { slot: Some(slot), stem: Bv::number(64, 0), offset: 0 }).bits()
+                    places.entry(arg).or_insert(Pointer { slot: Some(slot), base: Bv::number(64, 0), offset: 0 }).bits()
                 }
                 (Op::Undef, _) => Bv::number(ty.bits(), 0),
                 _ => return Err(op),
             };
             values.insert(arg, Value { ty, bits });
         }
-        let (op, ty) = (inst.op, inst.ty);
+        let op = inst.op;
+        let ty = inst.ty;
         let args: Vec<Value> = inst.args.iter().map(|arg| values[arg].clone()).collect();
         let place = || {
-            places.get(&inst.args[0]).cloned().unwrap_or(Place { slot: None, stem: args[0].bits.clone(), offset: 0 })
+            places.get(&inst.args[0]).cloned().unwrap_or(Pointer { slot: None, base: args[0].bits.clone(), offset: 0 })
         };
         if let Some(access) = op.access() {
             aligned.push(place().bits().and(&Bv::number(64, access.align() as i64 - 1)).is_zero());
@@ -66,7 +69,7 @@ fn run(space: &mut Space, function: &Function, args: &[Value]) -> Result<(Trace,
                 let base = place();
                 let sum = match function.as_signed_const(inst.args[1]) {
                     Some(bytes) => base.plus(bytes),
-                    None => Place { stem: query.share(base.stem.op("add", &args[1].bits)), ..base },
+                    None => Pointer { base: query.share(base.base.op("add", &args[1].bits)), ..base },
                 };
                 places.entry(value).or_insert(sum).bits()
             }
@@ -107,18 +110,21 @@ fn compare(before: &Function, after: &Function) -> Result<Verdict, Op> {
 fn around_combiner(text: &str) -> crate::Result<[Function; 2]> {
     let options = Options { snapshots: Some(String::new()), ..Options::new().verify(true) };
     let mut module = Module::parse(text)?;
-    let (target, mut function) = (targets::choose(&module, &options)?, module.functions.remove(0));
+    let target = targets::choose(&module, &options)?;
+    let mut function = module.functions.remove(0);
     let mut cx = Context::new(&module, &options, &*target);
     pipeline::transform(&mut function, &*target, &mut cx, None)?;
     let stages = std::mem::take(&mut cx.report.snapshots);
     let at = stages.iter().position(|(stage, _)| *stage == "combine").expect("the combiner runs at the default level");
-    let (before, mut after) = (stages[at - 1].1.clone(), stages[at - 1].1.clone());
+    let before = stages[at - 1].1.clone();
+    let mut after = stages[at - 1].1.clone();
     combine::run(&mut after, &mut cx)?;
     Ok([before, after])
 }
 
 fn check_blocks<const FEATURES: Features>(subject: &str) {
-    let (proven, open) = (Cell::new(0), RefCell::new(Vec::new()));
+    let proven = Cell::new(0);
+    let open = RefCell::new(Vec::new());
     seeded::check(CASES, |recipe: Recipe<FEATURES>| {
         let [before, after] = around_combiner(&recipe.text()).map_err(|error| error.to_string())?;
         match compare(&before, &after) {
@@ -151,7 +157,8 @@ fn stores_that_may_overlap_cannot_be_exchanged() {
         let text = format!("define void @f(ptr %p, ptr %q, ptr %m) {{\nstore {first}\nstore {second}\nret void\n}}");
         Module::parse(text).unwrap().functions.remove(0)
     };
-    let (wide, narrow) = ("i32 0, ptr %p", "i8 1, ptr %q");
+    let wide = "i32 0, ptr %p";
+    let narrow = "i8 1, ptr %q";
     assert_eq!(compare(&block(wide, narrow), &block(wide, narrow)), Ok(Verdict::Proven));
     assert!(matches!(compare(&block(wide, narrow), &block(narrow, wide)), Ok(Verdict::Refuted(_))));
 }
@@ -162,7 +169,8 @@ fn no_other_byte_may_be_touched() {
         let text = format!("define void @f(ptr %p, ptr %q, ptr %m) {{\n{body}\nstore i8 1, ptr %p\nret void\n}}");
         Module::parse(text).unwrap().functions.remove(0)
     };
-    let (read, rewritten) = ("%x = load i8, ptr %q", "%x = load i8, ptr %q\nstore i8 %x, ptr %q");
+    let read = "%x = load i8, ptr %q";
+    let rewritten = "%x = load i8, ptr %q\nstore i8 %x, ptr %q";
     for (before, after) in [("", read), (read, rewritten), (read, "%x = load i8, ptr %q, align 2")] {
         assert_eq!(compare(&block(after), &block(before)), Ok(Verdict::Proven));
         assert!(matches!(compare(&block(before), &block(after)), Ok(Verdict::Refuted(_))), "{after}");

@@ -1,4 +1,4 @@
-//! Memory for a whole block. An address is a stem and a number, so two with one stem are compared here and not by the
+//! Memory for a whole block. An address is a base and a number, so two with one base are compared here and not by the
 //! solver, and two with different stems by holding one difference against a constant.
 
 use fxhash::FxHashMap;
@@ -7,20 +7,20 @@ use crate::ir::SlotId;
 use crate::prove::solver::{Bv, Query};
 
 #[derive(Clone, PartialEq)]
-pub struct Place {
+pub struct Pointer {
     /// A slot shares no byte with anything else.
     pub slot: Option<SlotId>,
-    pub stem: Bv,
+    pub base: Bv,
     pub offset: i64,
 }
 
-impl Place {
-    pub fn plus(&self, bytes: i64) -> Place {
-        Place { offset: self.offset.wrapping_add(bytes), ..self.clone() }
+impl Pointer {
+    pub fn plus(&self, bytes: i64) -> Pointer {
+        Pointer { offset: self.offset.wrapping_add(bytes), ..self.clone() }
     }
 
     pub fn bits(&self) -> Bv {
-        self.stem.op("add", &self.stem.like(self.offset))
+        self.base.op("add", &self.base.like(self.offset))
     }
 }
 
@@ -33,7 +33,7 @@ pub struct Space {
     is_exact: bool,
     distances: FxHashMap<[String; 2], Bv>,
     /// The bytes that memory held at first, as far as they have been asked for.
-    initial: Vec<(Place, Bv)>,
+    initial: Vec<(Pointer, Bv)>,
 }
 
 impl Space {
@@ -42,13 +42,13 @@ impl Space {
     }
 
     /// Whether two different places are one byte, if they can be.
-    fn meet(&mut self, a: &Place, b: &Place) -> Option<Bv> {
-        if a.slot != b.slot || a.stem == b.stem {
+    fn meet(&mut self, a: &Pointer, b: &Pointer) -> Option<Bv> {
+        if a.slot != b.slot || a.base == b.base {
             return None;
         }
-        let (a, b) = if a.stem.to_string() < b.stem.to_string() { (a, b) } else { (b, a) };
-        let distance = self.distances.entry([a, b].map(|place| place.stem.to_string())).or_insert_with(|| {
-            if self.is_exact { self.query.share(a.stem.op("sub", &b.stem)) } else { self.query.unknown("", 64) }
+        let (a, b) = if a.base.to_string() < b.base.to_string() { (a, b) } else { (b, a) };
+        let distance = self.distances.entry([a, b].map(|place| place.base.to_string())).or_insert_with(|| {
+            if self.is_exact { self.query.share(a.base.op("sub", &b.base)) } else { self.query.unknown("", 64) }
         });
         Some(self.query.share(distance.equals(&distance.like(b.offset.wrapping_sub(a.offset)))))
     }
@@ -56,11 +56,12 @@ impl Space {
     /// The value of the first entry that is at a place, or else `otherwise`.
     fn look_up<'a>(
         &mut self,
-        entries: impl Iterator<Item = &'a (Place, Bv)>,
-        place: &Place,
+        entries: impl Iterator<Item = &'a (Pointer, Bv)>,
+        place: &Pointer,
         otherwise: impl FnOnce(&mut Space) -> Bv,
     ) -> Bv {
-        let (mut possible, mut certain) = (Vec::new(), None);
+        let mut possible = Vec::new();
+        let mut certain = None;
         for (at, value) in entries {
             if at == place {
                 certain = Some(value.clone());
@@ -72,7 +73,7 @@ impl Space {
         possible.into_iter().rev().fold(last, |rest, (meets, value)| self.query.share(meets.choose(value, &rest)))
     }
 
-    fn initial_byte(&mut self, place: &Place) -> Bv {
+    fn initial_byte(&mut self, place: &Pointer) -> Bv {
         if let Some((_, byte)) = self.initial.iter().find(|(at, _)| at == place) {
             return byte.clone();
         }
@@ -86,23 +87,23 @@ impl Space {
 /// What one run of a block does to memory.
 #[derive(Default)]
 pub struct Trace {
-    writes: Vec<(Place, Bv)>,
-    reads: Vec<Place>,
+    writes: Vec<(Pointer, Bv)>,
+    reads: Vec<Pointer>,
 }
 
 impl Trace {
-    fn byte(&self, space: &mut Space, place: &Place) -> Bv {
+    fn byte(&self, space: &mut Space, place: &Pointer) -> Bv {
         space.look_up(self.writes.iter().rev(), place, |space| space.initial_byte(place))
     }
 
-    pub fn read(&mut self, space: &mut Space, place: &Place, bits: u32) -> Bv {
-        let places: Vec<Place> = (0..bits.div_ceil(8)).map(|at| place.plus(at.into())).collect();
+    pub fn read(&mut self, space: &mut Space, place: &Pointer, bits: u32) -> Bv {
+        let places: Vec<Pointer> = (0..bits.div_ceil(8)).map(|at| place.plus(at.into())).collect();
         let bytes = Bv::join(places.iter().map(|place| self.byte(space, place)));
         self.reads.extend(places);
         bytes.slice(0, bits)
     }
 
-    pub fn write(&mut self, query: &mut Query, place: &Place, value: &Bv) {
+    pub fn write(&mut self, query: &mut Query, place: &Pointer, value: &Bv) {
         let value = value.resize(value.width.next_multiple_of(8), false);
         for at in 0..value.width / 8 {
             let place = place.plus(at.into());
@@ -111,19 +112,19 @@ impl Trace {
         }
         // Where the order of writes cannot matter, both runs get the same one, and the solver has less to find out.
         self.writes.sort_by_key(|(place, _)| place.slot);
-        for run in self.writes.chunk_by_mut(|(a, _), (b, _)| a.stem == b.stem) {
+        for run in self.writes.chunk_by_mut(|(a, _), (b, _)| a.base == b.base) {
             run.sort_by_key(|(place, _)| (place.slot, place.offset));
         }
     }
 
-    fn written(&self) -> impl Iterator<Item = &Place> {
+    fn written(&self) -> impl Iterator<Item = &Pointer> {
         self.writes.iter().map(|(place, _)| place)
     }
 
     /// What must hold for this run to do in place of the original: it touches no more, and leaves the same bytes.
     pub fn claims(&self, space: &mut Space, original: &Trace) -> Vec<Bv> {
         let mut claims = Vec::new();
-        let mut is_among = |place: &Place, others: Vec<&Place>| {
+        let mut is_among = |place: &Pointer, others: Vec<&Pointer>| {
             if place.slot.is_none() && !others.contains(&place) {
                 claims
                     .push(Bv::all(others.iter().filter_map(|other| space.meet(other, place)).map(|it| it.not())).not());

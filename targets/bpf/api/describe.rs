@@ -67,7 +67,8 @@ impl Describer<'_> {
 
     fn member(&mut self, Member { name, ty, bit_offset, bits }: &Member) -> String {
         let size = if *bits == 0 { (8 * ty.size()).to_string() } else { format!("{bits}, flags: DIFlagBitField") };
-        let (name, ty) = (quoted(name), self.reference(ty));
+        let name = quoted(name);
+        let ty = self.reference(ty);
         let text = format!(
             "!DIDerivedType(tag: DW_TAG_member, name: {name}, baseType: {ty}, offset: {bit_offset}, size: {size})"
         );

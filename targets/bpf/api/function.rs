@@ -136,7 +136,8 @@ impl Function<'_> {
     /// Writes such a field.
     #[track_caller]
     pub fn set_context_field(&mut self, path: &str, value: Value) {
-        let (context, ty) = (self.param(0), self.context_type());
+        let context = self.param(0);
+        let ty = self.context_type();
         if let Some(ty) = self.accept("set_context_field", ty) {
             self.store_static(context, &ty, path, value);
         }
@@ -232,14 +233,16 @@ impl Function<'_> {
     pub fn read_field(&mut self, pointer: Value, field: &Field) -> Value {
         self.with("read_field", field.ty().value_type(), |this, ty| {
             // The smallest aligned unit that holds all the bits, as loaders choose it.
-            let (start, mut size) = (field.member.bit_offset, field.ty().size());
+            let start = field.member.bit_offset;
+            let mut size = field.ty().size();
             let bits = if field.member.bits == 0 { 8 * size } else { field.member.bits };
             while field.member.bits != 0 && size < 8 && start % (8 * size) + bits > 8 * size {
                 size *= 2;
             }
             let offset = if field.member.bits == 0 { start / 8 } else { start / (8 * size) * size };
             let zero = this.int(Type::I64, 0);
-            let (buffer, length) = (this.on_stack(zero), this.ask(field, Question::Size, size));
+            let buffer = this.on_stack(zero);
+            let length = this.ask(field, Question::Size, size);
             let distance = this.ask(field, Question::Offset, offset);
             let address = this.offset(pointer, distance);
             this.helper(Helper::PROBE_READ_KERNEL, &[buffer, length, address]);
@@ -248,8 +251,8 @@ impl Function<'_> {
             }
             let unit = this.load(Type::I64, buffer);
             let left = this.ask(field, Question::LeftShift, 64u32.saturating_sub(start - 8 * offset + bits));
-            let (top, right) =
-                (this.shl(unit, left), this.ask(field, Question::RightShift, 64u32.saturating_sub(bits)));
+            let top = this.shl(unit, left);
+            let right = this.ask(field, Question::RightShift, 64u32.saturating_sub(bits));
             let value = if field.ty().is_signed() { this.ashr(top, right) } else { this.lshr(top, right) };
             if ty.bits() < 64 { this.trunc(ty, value) } else { value }
         })

@@ -79,7 +79,8 @@ fn malformed(what: &str) -> Error {
 /// The record at the start of the words.
 fn record(words: &[u32]) -> Option<Record<'_>> {
     let (&[name, info, size_or_type], rest) = words.split_first_chunk()?;
-    let (kind, count) = (info >> 24 & 31, (info & 0xffff) as usize);
+    let kind = info >> 24 & 31;
+    let count = (info & 0xffff) as usize;
     let length = match kind {
         INT | VARIABLE | DECLARATION_TAG => 1,
         ARRAY => 3,
@@ -103,7 +104,8 @@ impl Kernel {
             let part = bytes.get(header_size as usize..).and_then(|body| body.get(at as usize..)?.get(..size as usize));
             part.ok_or_else(|| malformed("it ends early"))
         };
-        let (words, strings) = (words(part(types_at, types_size)?), part(strings_at, strings_size)?.to_vec());
+        let words = words(part(types_at, types_size)?);
+        let strings = part(strings_at, strings_size)?.to_vec();
         let mut kernel = Kernel { words, strings, starts: Vec::new(), named: Map::default() };
         let mut at = 0;
         while at < kernel.words.len() {
@@ -141,7 +143,8 @@ impl Kernel {
     fn outline(&self, id: u32, budget: &mut u32) -> Result<BtfType> {
         *budget = budget.checked_sub(1).ok_or_else(|| Error::limit("the kernel's type has too many parts"))?;
         let Some(record) = self.bare(id)? else { return Ok(BtfType::VOID) };
-        let (name, size) = (self.name(record.name)?.into(), record.size_or_type);
+        let name = self.name(record.name)?.into();
+        let size = record.size_or_type;
         let is_scalar = size.is_power_of_two() && size <= 16;
         match (record.kind, record.rest) {
             (INT, &[encoding]) if is_scalar => Ok(BtfType::integer(size, encoding >> 24 & 1 != 0)),
@@ -163,7 +166,8 @@ impl Kernel {
 
     /// Finds a member, also within anonymous ones. Gives its type's number too.
     fn member(&self, composite: u32, wanted: &str) -> Result<Option<(u32, Member)>> {
-        let (mut work, mut seen) = (vec![(composite, 0u32)], Set::default());
+        let mut work = vec![(composite, 0u32)];
+        let mut seen = Set::default();
         while let Some((id, start)) = work.pop() {
             let record = self.bare(id)?.filter(|record| matches!(record.kind, STRUCT | UNION) && seen.insert(id));
             let Some(record) = record else { continue };
@@ -196,7 +200,8 @@ impl Kernel {
         }
         let (_, last) = steps.last().ok_or_else(missing)?;
         let bit_offset = steps.iter().fold(0u32, |sum, (_, member)| sum.saturating_add(member.bit_offset));
-        let (member, mut depth) = (Member { bit_offset, ..last.clone() }, steps.len());
+        let member = Member { bit_offset, ..last.clone() };
+        let mut depth = steps.len();
         let enclose = |ty: BtfType, (outer, member): (BtfType, Member)| {
             let Form::Composite { name, is_union, .. } = outer.form.clone() else { return Err(missing()) };
             let mut member = Member { ty, ..member };

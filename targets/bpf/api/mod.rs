@@ -139,7 +139,8 @@ impl Object {
 
     /// Starts a program. Its one parameter is the hook's context, and it returns an `i32`.
     pub fn program(&mut self, name: &str, hook: Hook) -> Result<Function<'_>> {
-        let (section, context) = (hook.section()?, hook.context(self.machine)?);
+        let section = hook.section()?;
+        let context = hook.context(self.machine)?;
         let pointer = BtfType::pointer(context.fields.as_ref().unwrap_or(&BtfType::VOID))?;
         let symbol = self.declare(name, &[pointer], &BtfType::I32)?;
         self.module.declaration(symbol)?.section(&section).dso_local().used();

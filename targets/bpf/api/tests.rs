@@ -84,7 +84,8 @@ fn a_setting_is_loaded_and_callbacks_and_kernel_functions_are_described() {
     let release = object.kernel_function("release", &params, &result).unwrap();
     let step = object.subprogram("step", &[BtfType::U64, BtfType::POINTER], &BtfType::I64).unwrap();
     let mut f = object.define(step).unwrap();
-    let (task, go_on) = (f.param(1), f.int(Type::I64, 0));
+    let task = f.param(1);
+    let go_on = f.int(Type::I64, 0);
     f.call(release, &[task]);
     f.ret(&[go_on]);
     f.finish().unwrap();
@@ -137,7 +138,8 @@ fn fields_follow_the_kernel_that_they_are_loaded_into() {
     let other = aya_obj::btf::Btf::parse(&kernel_btf(8, 9), Default::default()).unwrap();
     let task: [i32; 5] = [1, 2, 300, (-3 & 31) << 9 | 7, 500];
     for (path, before, after) in [("id", 1, 300), ("mood", 2, -3), ("group.id", 300, 500)] {
-        let (mut object, field) = (object(), kernel.field("task", path).unwrap());
+        let mut object = object();
+        let field = kernel.field("task", path).unwrap();
         let body = |p: &mut Function| {
             let task = p.argument(0, Type::PTR);
             p.read_field(task, &field)

@@ -135,13 +135,16 @@ impl BtfType {
     /// A struct with these fields, each at its natural alignment.
     pub fn structure(name: &str, fields: &[(&str, BtfType)]) -> Result<BtfType> {
         check_name(name)?;
-        let (mut members, mut end, mut align) = (Vec::new(), 0u64, 1);
+        let mut members = Vec::new();
+        let mut end = 0u64;
+        let mut align = 1;
         for (name, ty) in fields {
             check_name(name)?;
             ty.check_storable()?;
             let offset = check_size(end.next_multiple_of(ty.align.into()))?;
             members.push(Member { name: (*name).to_owned(), ty: ty.clone(), bit_offset: 8 * offset, bits: 0 });
-            (end, align) = (u64::from(offset + ty.size), align.max(ty.align));
+            end = u64::from(offset + ty.size);
+            align = align.max(ty.align);
         }
         let form = Form::Composite { name: name.into(), is_union: false, members: members.into() };
         BtfType::node(form, end.next_multiple_of(align.into()), align)

@@ -47,7 +47,8 @@ pub(super) fn section(
         let symbol = &module.symbols[code.symbol];
         functions.add(section, &[start, types.function(&symbol.name, code.subprogram(), scope(symbol))]);
         for (offset, line) in sources.lines(code) {
-            let (file, text) = (types.table.string(sources.path(line)), types.table.string(sources.text(line)));
+            let file = types.table.string(sources.path(line));
+            let text = types.table.string(sources.text(line));
             let position = line.number.min(LAST_LINE) << 10 | line.column.min(LAST_COLUMN);
             lines.add(section, &[start + offset, file, text, position]);
         }
@@ -65,7 +66,9 @@ pub(super) fn section(
     if functions.records.is_empty() {
         return None;
     }
-    let (mut header, mut body, mut fixups) = (vec![HEADER_BYTES], Vec::new(), Vec::new());
+    let mut header = vec![HEADER_BYTES];
+    let mut body = Vec::new();
+    let mut fixups = Vec::new();
     for part in [functions, lines, relocations] {
         let start = body.len();
         body.extend((!part.records.is_empty()).then_some(4 * part.words as u32));

@@ -89,7 +89,7 @@ fn describe_symbols(types: &mut Types, image: &Image, module: &Module) -> BTreeM
     for (id, symbol) in module.symbols.iter() {
         let position = image.position(id).map(|(section, offset)| (&image.sections[section], offset));
         let name = position.map(|(section, _)| &section.name[..]).or(symbol.section.as_deref().map(str::as_bytes));
-        let debug = symbol.debug.filter(|_| symbol.linkage != Linkage::Private);
+        let debug = if symbol.linkage != Linkage::Private { symbol.debug } else { None };
         let (ty, size) = match symbol.kind {
             _ if position.is_none() && !referred[id.into()] => continue,
             SymbolKind::Variable { size, .. } => {

@@ -205,14 +205,17 @@ impl<'a> Types<'a> {
     }
 
     fn aggregate(&mut self, node: &Node<'a>, id: TypeId, depth: Depth, before: Depth) -> Result<Record> {
-        let (name, is_union) = (self.name(node), tag(node) == b"union_type");
+        let name = self.name(node);
+        let is_union = tag(node) == b"union_type";
         let is_forward = |depth| depth == Depth::Unseen || name != 0 && depth == Depth::Pointee;
         if is_forward(depth) || node.field("flags").has("DIFlagFwdDecl") {
             return Ok(Record::new(Kind::Forward, name, 0).flagged(is_union));
         }
         let mut record =
             Record::new(if is_union { Kind::Union } else { Kind::Struct }, name, (number(node, "size") / 8) as u32);
-        let (mut count, mut has_bitfield, mut is_far) = (0, false, false);
+        let mut count = 0;
+        let mut has_bitfield = false;
+        let mut is_far = false;
         for member in listed(self.metadata, node.field("elements")).filter(is_member) {
             let depth = match (depth, member.field("name").0) {
                 (Depth::Map, b"\"key\"" | b"\"value\"") => Depth::Whole,
@@ -272,7 +275,7 @@ impl<'a> Types<'a> {
         };
         let prototype = self.table.add(prototype);
         // The symbol of a static function may have a suffix that is no part of an identifier.
-        let source_name = node.as_ref().filter(|_| matches!(scope, Scope::Static)).map(|node| self.name(node));
+        let source_name = if matches!(scope, Scope::Static) { node.as_ref().map(|node| self.name(node)) } else { None };
         let name = source_name.filter(|&name| name != 0).unwrap_or_else(|| self.table.string(name));
         let id = self.table.add(Record::new(Kind::Function, name, prototype).counting(scope as usize));
         for parameter in &parameters {
@@ -285,7 +288,8 @@ impl<'a> Types<'a> {
     /// `debug` is a `DIGlobalVariableExpression`.
     pub fn variable(&mut self, name: &[u8], debug: MdId, scope: Scope, depth: Depth) -> Option<TypeId> {
         let node = self.metadata.follow(self.metadata.node(debug)?.field("var"))?;
-        let (name, ty) = (self.table.string(name), self.request(node.field("type").id(), depth));
+        let name = self.table.string(name);
+        let ty = self.request(node.field("type").id(), depth);
         let id = self.table.add(Record::new(Kind::Variable, name, ty).with(&[scope as u32]));
         self.declaration_tags(&node, id, WHOLE_DECLARATION);
         Some(id)

@@ -81,8 +81,9 @@ impl Lowering<'_> {
         let builtin = builtin(call)?;
         let access;
         let question = if is_step(call) {
-            let (index, offset) = (from_end(1)? as u64, from_end(0)?);
-            let path = debug_type.filter(|_| !below_marker).map(|of| self.step(args[0], of, index, offset));
+            let index = from_end(1)? as u64;
+            let offset = from_end(0)?;
+            let path = if below_marker { None } else { debug_type.map(|of| self.step(args[0], of, index, offset)) };
             let address = self.address(cursor, path.transpose()?, args[0], offset);
             self.marked.extend(below_marker.then_some(address));
             return Ok(Fate::Becomes(address));
@@ -102,7 +103,8 @@ impl Lowering<'_> {
             };
             Question { root, kind, value, access: "0" }
         } else if builtin == Some(Builtin::EnumValue) {
-            let (root, wants_value) = (debug_type.ok_or_else(malformed)?, from_end(0)? != 0);
+            let root = debug_type.ok_or_else(malformed)?;
+            let wants_value = from_end(0)? != 0;
             let text = args.get(1).map(|&text| function[text].op);
             let (position, value) = text.and_then(|text| self.enumerator(root, text)).ok_or_else(malformed)?;
             let (kind, value) = if wants_value { (ENUMERATOR_VALUE, value) } else { (ENUMERATOR_EXISTS, 1) };
@@ -139,7 +141,8 @@ impl Lowering<'_> {
         let metadata = &self.module.metadata;
         let (id, node) = unqualified(metadata, of, true).ok_or_else(malformed)?;
         let bare = |ty: Option<MdId>| unqualified(metadata, ty?, true);
-        let (element, is_array) = (node.field("baseType").id(), tag(&node) == b"array_type");
+        let element = node.field("baseType").id();
+        let is_array = tag(&node) == b"array_type";
         let continues = |path: &&Path| match bare(path.ty) {
             Some((_, outer)) if is_array => tag(&outer) == b"array_type" && outer.field("baseType").id() == element,
             outer => outer.is_some_and(|(outer, _)| outer == id) && tag(&node) != b"pointer_type",
@@ -155,13 +158,15 @@ impl Lowering<'_> {
             } else if is_last
                 && bare(element).is_some_and(|(_, of)| matches!(tag(&of), b"structure_type" | b"union_type"))
             {
-                (path.root, path.indices) = (bare(element).map(|(id, _)| id), vec![index]);
+                path.root = bare(element).map(|(id, _)| id);
+                path.indices = vec![index];
             }
         } else {
             let member = parts.into_iter().nth(index as usize).ok_or_else(malformed)?;
             let bit = (path.offset as u64).wrapping_mul(8).wrapping_add(number(&member, "offset"));
             path.bitfield = member.field("flags").has("DIFlagBitField").then(|| (bit, number(&member, "size")));
-            (path.ty, path.dimensions) = (member.field("baseType").id(), 0);
+            path.ty = member.field("baseType").id();
+            path.dimensions = 0;
             path.root = path.root.or(unqualified(metadata, of, false).map(|(id, _)| id));
             path.indices.push(index);
         }

@@ -7,7 +7,7 @@ use fxhash::FxHashMap;
 
 use super::super::data::Places;
 use super::placeholders::Question;
-use super::{Fate, instructions, rewrite};
+use super::{Fate, rewrite};
 use crate::ir::{Cursor, Function, Inst, Op, SymbolId, Type, Value};
 use crate::{Context, Result};
 
@@ -22,7 +22,8 @@ pub(in super::super) fn split(function: &Function, mut address: Value) -> (Value
         let Some(step) = (inst.op == Op::PtrAdd).then(|| function.as_signed_const(inst.args[1])).flatten() else {
             break;
         };
-        (address, offset) = (inst.args[0], offset.wrapping_add(step));
+        address = inst.args[0];
+        offset = offset.wrapping_add(step);
     }
     (address, offset)
 }
@@ -81,17 +82,18 @@ fn place(function: &Function, places: &Places, address: Value) -> Option<(Symbol
 fn anchors(function: &Function, places: &Places) -> FxHashMap<SymbolId, (i64, SymbolId)> {
     // The lowest variable that is accessed will do, and how far the accesses go.
     let mut spans: FxHashMap<SymbolId, ((i64, SymbolId), i64)> = FxHashMap::default();
-    for inst in instructions(function).map(|value| &function[value]).filter(|inst| inst.op.access().is_some()) {
+    for inst in function.instructions().map(|value| &function[value]).filter(|inst| inst.op.access().is_some()) {
         let (base, offset) = split(function, inst.args[0]);
         if let Some((symbol, (section, at))) = place(function, places, base) {
             let (lowest, end) = spans.entry(section).or_insert(((at, symbol), at));
-            (*lowest, *end) = ((at, symbol).min(*lowest), at.saturating_add(offset).max(*end));
+            *lowest = (at, symbol).min(*lowest);
+            *end = at.saturating_add(offset).max(*end);
         }
     }
     let mut anchors: FxHashMap<_, _> = spans.iter().map(|(&section, &(lowest, _))| (section, lowest)).collect();
     // Better is the one whose address is most often needed anyway, if it reaches them all.
     let is_field = |inst: &Inst| inst.op == Op::PtrAdd && function.as_const(inst.args[1]).is_some();
-    let operands = instructions(function).map(|value| &function[value]).filter(|inst| !is_field(inst));
+    let operands = function.instructions().map(|value| &function[value]).filter(|inst| !is_field(inst));
     let operands = operands.flat_map(|inst| &inst.args[usize::from(inst.op.access().is_some())..]);
     let passed = function.blocks.items.iter().flat_map(|block| &block.edges).flat_map(|edge| &edge.args);
     let mut counts: FxHashMap<SymbolId, u32> = FxHashMap::default();
@@ -112,7 +114,9 @@ pub(super) fn settle(function: &mut Function, places: &Places, cx: &Context) -> 
     let is_wide = |symbol| Question::of(&cx.module.symbols[symbol]).is_none_or(Question::is_wide);
     rewrite(function, |cursor, value| {
         let function = &*cursor.function;
-        let (op, ty, first) = (function[value].op, function[value].ty, function[value].args.first().copied());
+        let op = function[value].op;
+        let ty = function[value].ty;
+        let first = function[value].args.first().copied();
         let opaque = |cursor: &mut Cursor, value| cursor.op(Op::Opaque, cursor.ty(value), &[value]);
         let operand = match (op, first.map(|first| (first, function[first].op))) {
             // A wide answer fits in no other instruction.

@@ -6,11 +6,10 @@
 
 use super::super::usage::LOOKUP;
 use super::addresses::split;
-use super::instructions;
 use crate::ir::{Callee, Function, Op, Type, Value};
 
 pub(super) fn raise(function: &mut Function) {
-    for value in instructions(function).collect::<Vec<_>>() {
+    for value in function.instructions().collect::<Vec<_>>() {
         let raise = |align_log2: &mut u8, index: usize| {
             if *align_log2 == 0 {
                 *align_log2 = known_log2(function, function[value].args[index]);
@@ -53,7 +52,7 @@ fn is_packet(function: &Function, pointer: Value) -> bool {
 fn is_map_value(function: &Function, pointer: Value) -> bool {
     let (Op::Result(0), &[call]) = (function[pointer].op, &function[pointer].args[..]) else { return false };
     let is_direct = function[call].op.call().is_some_and(|id| matches!(function.calls[id].callee, Callee::Pointer));
-    let callee = function[call].args.last().filter(|_| is_direct);
+    let callee = if is_direct { function[call].args.last() } else { None };
     callee.is_some_and(|&callee| function.as_const(callee) == Some(LOOKUP))
 }
 

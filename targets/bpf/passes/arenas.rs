@@ -57,7 +57,8 @@ impl Casts<'_> {
         if cursor.ty(address) == Type::PTR {
             return address;
         }
-        let (mut base, mut sums) = (address, Vec::new());
+        let mut base = address;
+        let mut sums = Vec::new();
         while cursor.function[base].op == Op::PtrAdd && self.known(cursor.block, base).is_none() {
             sums.push(base);
             base = cursor.function[base].args[0];
@@ -67,7 +68,8 @@ impl Casts<'_> {
         if let Op::Symbol(symbol) = cursor.function[base].op
             && let Some((first, at)) = self.places.of(symbol).filter(|&(_, at)| i16::try_from(at).is_ok())
         {
-            (base, distance) = (cursor.function.leaf(Op::Symbol(first), cursor.ty(base)), at);
+            base = cursor.function.leaf(Op::Symbol(first), cursor.ty(base));
+            distance = at;
         }
         let cast = self.known(cursor.block, base).unwrap_or_else(|| {
             let cast = match &cursor.function[base] {

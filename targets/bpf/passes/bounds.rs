@@ -3,7 +3,7 @@
 use fxhash::FxHashMap;
 
 use super::super::features::V3;
-use super::{Fate, instructions, rewrite};
+use super::{Fate, rewrite};
 use crate::Result;
 use crate::ir::{Block, Cfg, Dominators, Function, Loops, Op, Promises, Type, Value};
 use crate::target::Features;
@@ -11,17 +11,20 @@ use crate::target::Features;
 /// Turns `i < min(a, b)` in a loop, with the minimum outside it, back into `i < a && i < b`, and likewise its duals.
 /// The verifier follows each path through the minimum apart, and on one of them knows no constant bound.
 pub(super) fn split_hoisted_limits(function: &mut Function) -> Result<()> {
-    if !instructions(function).any(|value| matches!(function[value].op, Op::SMin | Op::SMax | Op::UMin | Op::UMax)) {
+    if !function.instructions().any(|value| matches!(function[value].op, Op::SMin | Op::SMax | Op::UMin | Op::UMax)) {
         return Ok(());
     }
     let cfg = Cfg::new(function);
-    let (loops, homes) = (Loops::new(&cfg, &Dominators::new(&cfg)), function.homes());
+    let loops = Loops::new(&cfg, &Dominators::new(&cfg));
+    let homes = function.homes();
     rewrite(function, |cursor, value| {
         let inst = &cursor.function[value];
-        let Some(header) = loops.innermost(cursor.block).filter(|_| inst.op.is_int_compare() && inst.ty == Type::I1)
-        else {
+        let Some(header) = loops.innermost(cursor.block) else {
             return Ok(Fate::Stays);
         };
+        if !(inst.op.is_int_compare() && inst.ty == Type::I1) {
+            return Ok(Fate::Stays);
+        }
         for (op, x, limit) in [(inst.op, inst.args[0], inst.args[1]), (inst.op.swapped(), inst.args[1], inst.args[0])] {
             let (extension, min, max) = match op {
                 Op::Ult | Op::Ule | Op::Ugt | Op::Uge => (Op::ZExt, Op::UMin, Op::UMax),
@@ -30,7 +33,8 @@ pub(super) fn split_hoisted_limits(function: &mut Function) -> Result<()> {
             };
             let function = &*cursor.function;
             let inner = if function[limit].op == extension { function[limit].args[0] } else { limit };
-            let (choice, ty) = (function[inner].op, function[x].ty);
+            let choice = function[inner].op;
+            let ty = function[x].ty;
             if (choice == min || choice == max) && !loops.contains(header, homes[inner]) {
                 let [a, b] = [function[inner].args[0], function[inner].args[1]].map(|side| {
                     let side = match cursor.function.as_const(side) {
@@ -55,8 +59,9 @@ pub(super) fn add_to_pointers(function: &mut Function) {
             && inst.promises.contains(Promises::DISJOINT)
             && inst.args.iter().any(|&arg| function[arg].op == Op::PtrToInt)
     };
-    for value in instructions(function).filter(adds).collect::<Vec<_>>() {
-        (function[value].op, function[value].promises) = (Op::Add, Promises::empty());
+    for value in function.instructions().filter(adds).collect::<Vec<_>>() {
+        function[value].op = Op::Add;
+        function[value].promises = Promises::empty();
     }
 }
 
@@ -81,7 +86,7 @@ pub(super) fn extend_once(function: &mut Function, features: Features) -> Result
         (8..=widest).contains(&bits).then_some((op, source, bits))
     };
     let mut counts: FxHashMap<(Op, Value, u32), u32> = FxHashMap::default();
-    for key in instructions(function).filter_map(|value| extension(function, value)) {
+    for key in function.instructions().filter_map(|value| extension(function, value)) {
         *counts.entry(key).or_default() += 1;
     }
     if counts.values().all(|&count| count == 1) {
@@ -118,13 +123,16 @@ pub(super) fn subtract_first(function: &mut Function) -> Result<()> {
             && args.iter().all(|&arg| !function[arg].op.is_leaf())
             && args.iter().any(|&arg| displaced(function, arg).is_some())
     };
-    if !instructions(function).any(|value| applies(function, value)) {
+    if !function.instructions().any(|value| applies(function, value)) {
         return Ok(());
     }
     let uses = function.use_counts();
     rewrite(function, |cursor, value| {
         let function = &*cursor.function;
-        let parts = |side: Value| displaced(function, side).filter(|_| uses.get(side) == Some(&1)).unwrap_or((side, 0));
+        let parts = |side: Value| match displaced(function, side) {
+            Some(parts) if uses.get(side) == Some(&1) => parts,
+            _ => (side, 0),
+        };
         Ok(match applies(function, value).then(|| [0, 1].map(|side| parts(function[value].args[side]))) {
             Some([(end, more), (start, less)]) if more != less => {
                 let distance = cursor.binary(Op::Sub, end, start);

@@ -44,7 +44,8 @@ pub(super) fn split_accesses(function: &mut Function) {
     if function.blocks.items[1..].iter().all(|block| block.params.is_empty()) {
         return;
     }
-    let (cfg, homes) = (Cfg::new(function), function.homes());
+    let cfg = Cfg::new(function);
+    let homes = function.homes();
     let mut splits = Vec::new();
     for &block in &cfg.order {
         for at in 0..function.blocks[block].insts.len() {
@@ -82,7 +83,8 @@ impl Chooser<'_> {
         match inst.op {
             Op::Param => self.of_choice(sum.base, Role::Pointer(sum)),
             Op::PtrAdd if self.function[inst.args[1]].op == Op::Param && !is_argument(inst.args[1]) => {
-                let (inner, index) = (Sum::of(self.function, inst.args[0]), inst.args[1]);
+                let inner = Sum::of(self.function, inst.args[0]);
+                let index = inst.args[1];
                 match inner.plus(sum).filter(|_| is_argument(inner.base)) {
                     Some(sum) => self.of_choice(index, Role::Offset(sum)),
                     None => Some(self.other()),
@@ -97,7 +99,10 @@ impl Chooser<'_> {
         let position = self.function.blocks[block].params.iter().position(|&other| other == param)?;
         let numbers = self.cfg.incoming(block).iter().map(|&(from, edge)| {
             // What goes round a loop is no field.
-            self.steps = self.steps.checked_sub(1).filter(|_| self.cfg.rank(from) < self.cfg.rank(block))?;
+            if self.cfg.rank(from) >= self.cfg.rank(block) {
+                return None;
+            }
+            self.steps = self.steps.checked_sub(1)?;
             let arg = self.function.blocks[from].edges[edge as usize].args[position];
             match (role, self.function[arg].op) {
                 (Role::Pointer(sum), _) => self.of_pointer(Sum::of(self.function, arg).plus(sum)?),
@@ -151,14 +156,16 @@ fn branch(function: &mut Function, mut block: Block, at: usize, number: Value, f
         let mut side = block;
         if cases.peek().is_some() {
             let next;
-            (side, next) = (function.add_block(), function.add_block());
+            side = function.add_block();
+            next = function.add_block();
             let mut cursor = Cursor::new(function, block, original.origin);
             let case = cursor.constant(Type::I64, case);
             let is_this = cursor.compare(Op::Eq, number, case);
             cursor.branch(is_this, Edge::new(side, &[]), Edge::new(next, &[]));
             block = next;
         }
-        let (mut cursor, mut copy) = (Cursor::new(function, side, original.origin), original.clone());
+        let mut cursor = Cursor::new(function, side, original.origin);
+        let mut copy = original.clone();
         if let Some(field) = field {
             copy.args[0] = cursor.offset(field.base, field.offset);
             if let Some(patch) = field.patch {
@@ -171,7 +178,8 @@ fn branch(function: &mut Function, mut block: Block, at: usize, number: Value, f
         cursor.jump(join, &[copy][..usize::from(is_load)]);
     }
     if is_load {
-        (function[access].op, function[access].args) = (Op::Param, Default::default());
+        function[access].op = Op::Param;
+        function[access].args = Default::default();
         function.blocks[join].params.push(access);
     }
 }

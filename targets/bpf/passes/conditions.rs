@@ -4,7 +4,7 @@ use fxhash::FxHashMap;
 
 use super::super::features::V3;
 use super::placeholders::Question;
-use super::{Fate, instructions, rewrite};
+use super::{Fate, rewrite};
 use crate::Result;
 use crate::ir::{Args, Function, Module, Op, Promises, Type, Value};
 use crate::prepare::insert_last;
@@ -16,10 +16,11 @@ pub(super) fn compare_bools(function: &mut Function) {
         let inst = &function[value];
         inst.op == Op::Trunc && inst.ty == Type::I1 && inst.promises.contains(Promises::NO_UNSIGNED_WRAP)
     };
-    for value in instructions(function).filter(is_bool).collect::<Vec<_>>() {
+    for value in function.instructions().filter(is_bool).collect::<Vec<_>>() {
         let zero = function.constant(function[function[value].args[0]].ty, 0);
         function[value].args.push(zero);
-        (function[value].op, function[value].promises) = (Op::Ne, Promises::empty());
+        function[value].op = Op::Ne;
+        function[value].promises = Promises::empty();
     }
 }
 
@@ -47,7 +48,7 @@ pub(super) fn pass_answers(function: &mut Function, module: &Module) -> Result<(
         let Op::Patched(symbol) = function[answer].op else { return None };
         (function.as_const(zero) == Some(0) && Question::of(&module.symbols[symbol])?.is_yes_or_no()).then_some(answer)
     };
-    if !instructions(function).any(|value| answer(function, value).is_some()) {
+    if !function.instructions().any(|value| answer(function, value).is_some()) {
         return Ok(());
     }
     rewrite(function, |cursor, value| {
@@ -60,16 +61,18 @@ pub(super) fn pass_answers(function: &mut Function, module: &Module) -> Result<(
 
 /// Makes the extension of a truth value a select of two numbers.
 pub(super) fn select_extensions(function: &mut Function) {
-    for value in instructions(function).collect::<Vec<_>>() {
+    for value in function.instructions().collect::<Vec<_>>() {
         let inst = &function[value];
         if let (Op::ZExt | Op::SExt, &[truth]) = (inst.op, &inst.args[..])
             && function[truth].ty == Type::I1
             && (function[truth].op.is_int_compare()
                 || matches!(function[truth].op, Op::And | Op::Or | Op::Xor | Op::Select))
         {
-            let (ty, one) = (inst.ty, if inst.op == Op::ZExt { 1 } else { u64::MAX });
+            let ty = inst.ty;
+            let one = if inst.op == Op::ZExt { 1 } else { u64::MAX };
             let args = [truth, function.constant(ty, one), function.constant(ty, 0)];
-            (function[value].op, function[value].args) = (Op::Select, Args::from_slice(&args));
+            function[value].op = Op::Select;
+            function[value].args = Args::from_slice(&args);
         }
     }
 }
@@ -84,7 +87,7 @@ pub(super) fn select_truth_values(function: &mut Function) {
         }),
         false => value,
     };
-    for value in instructions(function).collect::<Vec<_>>() {
+    for value in function.instructions().collect::<Vec<_>>() {
         for index in usize::from(matches!(function[value].op, Op::Branch | Op::Select))..function[value].args.len() {
             function[value].args[index] = twin(function, function[value].args[index]);
         }

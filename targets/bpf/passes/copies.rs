@@ -14,8 +14,8 @@ fn is_call(function: &Function, value: Value) -> bool {
 
 /// Whether a call comes between each value and one of its uses, in reverse post-order.
 fn may_cross_calls(function: &Function) -> Arena<Value, bool> {
-    let (mut born, mut crosses) =
-        (Arena::filled(function.insts.len(), u32::MAX), Arena::filled(function.insts.len(), false));
+    let mut born = Arena::filled(function.insts.len(), u32::MAX);
+    let mut crosses = Arena::filled(function.insts.len(), false);
     let mut calls = 0;
     for block in Cfg::new(function).order {
         let data = &function.blocks[block];
@@ -44,14 +44,16 @@ pub(super) fn insert(function: &mut Function) {
     let part = |cursor: &mut Cursor, value: Value| {
         let twin = cursor.function.insts.push(cursor.function[value].clone());
         let inst = &mut cursor.function[value];
-        (inst.op, inst.args) = (Op::Machine(row::MOV64), [twin][..].into());
+        inst.op = Op::Machine(row::MOV64);
+        inst.args = [twin][..].into();
         twin
     };
     for block in function.blocks.keys() {
         let insts = std::mem::take(&mut function.blocks[block].insts);
         let origin = function[insts[0]].origin;
         let mut cursor = Cursor::new(function, block, origin);
-        for index in (0..cursor.function.blocks[block].params.len()).filter(|_| block == Function::ENTRY) {
+        let arguments = if block == Function::ENTRY { cursor.function.blocks[block].params.len() } else { 0 };
+        for index in 0..arguments {
             let param = cursor.function.blocks[block].params[index];
             if crosses[param] {
                 cursor.function.blocks[block].params[index] = part(&mut cursor, param);
@@ -59,7 +61,8 @@ pub(super) fn insert(function: &mut Function) {
             }
         }
         for value in insts {
-            let (op, mut args) = (cursor.function[value].op, cursor.function[value].args.clone());
+            let op = cursor.function[value].op;
+            let mut args = cursor.function[value].args.clone();
             cursor.origin = cursor.function[value].origin;
             if matches!(op, Op::Result(_)) && crosses[value] && is_call(cursor.function, args[0]) {
                 let twin = part(&mut cursor, value);

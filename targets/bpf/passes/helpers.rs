@@ -5,7 +5,6 @@
 
 use object::{Endian, Endianness};
 
-use super::instructions;
 use crate::ir::{Arena, Callee, Linkage, Module, Op, SymbolId, SymbolKind, Type, Value};
 
 pub(super) fn make_constant(module: &mut Module) {
@@ -21,7 +20,7 @@ pub(super) fn make_constant(module: &mut Module) {
         _ => None,
     };
     for function in &module.functions {
-        for inst in instructions(function).map(|value| &function[value]) {
+        for inst in function.instructions().map(|value| &function[value]) {
             if inst.op.call().is_some_and(|call| matches!(function.calls[call].callee, Callee::Pointer))
                 && let Some(id) = inst.args.last().and_then(|&callee| loaded(function, callee))
                 && let symbol = &module.symbols[id]
@@ -49,7 +48,7 @@ pub(super) fn make_constant(module: &mut Module) {
         }
     }
     for function in &module.functions {
-        let others = instructions(function).filter(|&value| loaded(function, value).is_none());
+        let others = function.instructions().filter(|&value| loaded(function, value).is_none());
         let passed = function.blocks.items.iter().flat_map(|block| &block.edges).flat_map(|edge| &edge.args);
         for &operand in others.flat_map(|value| &function[value].args).chain(passed) {
             if let Op::Symbol(symbol) = function[operand].op {
@@ -58,7 +57,7 @@ pub(super) fn make_constant(module: &mut Module) {
         }
     }
     for function in &mut module.functions {
-        let known = instructions(function).filter_map(|value| Some((value, numbers[loaded(function, value)?]?)));
+        let known = function.instructions().filter_map(|value| Some((value, numbers[loaded(function, value)?]?)));
         for (load, number) in known.collect::<Vec<_>>() {
             let constant = function.constant(Type::PTR, number);
             function.replace(load, constant);

@@ -4,7 +4,7 @@
 //! for each byte, and the verifier knows the numbers that were stored.
 
 use super::addresses::split;
-use super::{Fate, instructions, rewrite};
+use super::{Fate, rewrite};
 use crate::Result;
 use crate::ir::{Access, Function, Module, Op, SymbolKind, Type, Value};
 
@@ -17,7 +17,8 @@ fn constant_copy(function: &Function, module: &Module, value: Value) -> Option<(
     else {
         return None;
     };
-    let ((to, skipped), (from, start)) = (split(function, to), split(function, from));
+    let (to, skipped) = split(function, to);
+    let (from, start) = split(function, from);
     let (Op::Slot(slot), Op::Symbol(symbol), false) = (function[to].op, function[from].op, bulk.volatile) else {
         return None;
     };
@@ -31,14 +32,15 @@ fn constant_copy(function: &Function, module: &Module, value: Value) -> Option<(
 }
 
 pub(super) fn store_numbers(function: &mut Function, module: &Module) -> Result<()> {
-    if !instructions(function).any(|value| constant_copy(function, module, value).is_some()) {
+    if !function.instructions().any(|value| constant_copy(function, module, value).is_some()) {
         return Ok(());
     }
     rewrite(function, |cursor, value| {
         let Some((bytes, align, skipped)) = constant_copy(cursor.function, module, value) else {
             return Ok(Fate::Stays);
         };
-        let (to, mut done) = (cursor.function[value].args[0], 0);
+        let to = cursor.function[value].args[0];
+        let mut done = 0;
         while done < bytes.len() {
             let aligned = 1 << (align | skipped.wrapping_add(done as u64)).trailing_zeros();
             let size = (1 << (bytes.len() - done).ilog2()).min(aligned);
@@ -46,10 +48,8 @@ pub(super) fn store_numbers(function: &mut Function, module: &Module) -> Result<
             if module.big_endian == Some(true) {
                 piece.reverse();
             }
-            let (address, number) = (
-                cursor.offset(to, done as i64),
-                cursor.function.constant_from_bytes(Type::int(8 * size as u32), &piece),
-            );
+            let address = cursor.offset(to, done as i64);
+            let number = cursor.function.constant_from_bytes(Type::int(8 * size as u32), &piece);
             cursor.store(address, number, Access::aligned(size as u64));
             done += size;
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::super::table::row;
-use super::{Fate, instructions, rewrite};
+use super::{Fate, rewrite};
 use crate::ir::intrinsics::{check_prototype, goes_on_from};
 use crate::ir::{
     Access, Attributes, Call, CallId, Callee, Cursor, Function, InlineAsm, Intrinsic, Linkage, Module, Op, Param,
@@ -73,7 +73,8 @@ pub(super) fn lower(function: &mut Function, module: &mut Module) -> Result<()> 
                 let index = cursor.function.as_const(predicate).and_then(|number| number.checked_sub(FIRST_PREDICATE));
                 let op = index.and_then(|index| PREDICATES.get(index as usize));
                 let op = *op.ok_or_else(|| Error::invalid("`llvm.bpf.compare` has an unknown predicate"))?;
-                let (a, b) = (hide(cursor, a), hide(cursor, b));
+                let a = hide(cursor, a);
+                let b = hide(cursor, b);
                 cursor.compare(op, a, b)
             }
             (Some(Builtin::LoadPacket(bits)), &[_, _]) => {
@@ -137,16 +138,22 @@ fn make_direct(function: &mut Function, value: Value, call: CallId) -> Option<(u
     let (output, input) = outputs.find_map(|(output, _)| Some((output, input_of(output)?)))?;
     let is_result = |constraint: &&&str| constraint.starts_with('=') && !constraint.contains('*');
     let results_before = |end: usize| constraints[..end].iter().filter(is_result).count();
-    let (number, pointer, tied) =
-        (results_before(output), output - results_before(output), input - results_before(input));
+    let number = results_before(output);
+    let pointer = output - results_before(output);
+    let tied = input - results_before(input);
     let mut signature = (*function.calls[call].signature).clone();
-    let ty = signature.params.get(tied).filter(|_| pointer < tied && number <= signature.results.len())?.ty;
+    if pointer >= tied || number > signature.results.len() {
+        return None;
+    }
+    let ty = signature.params.get(tied)?.ty;
     signature.params.remove(pointer);
     signature.results.insert(number, Param::new(ty));
     constraints[output] = "=r";
     let callee = Callee::Asm(Arc::new(InlineAsm { constraints: constraints.join(","), ..(**asm).clone() }));
     let call = &mut function.calls[call];
-    (call.callee, call.signature, call.details) = (callee, Arc::new(signature), None);
+    call.callee = callee;
+    call.signature = Arc::new(signature);
+    call.details = None;
     Some((number as u16, function[value].args.remove(pointer), ty))
 }
 
@@ -172,14 +179,15 @@ fn declare_trap(module: &mut Module) -> SymbolId {
             module.metadata.add(b"!DISubprogram(name: \"__bpf_trap\", type: !DISubroutineType(types: !{null}))");
         let kind =
             SymbolKind::Function { signature: Arc::default(), attributes: Attributes::NO_UNWIND, defined: false };
-        let (linkage, section) = (Linkage::ExternWeak, Some(".ksyms".into()));
+        let linkage = Linkage::ExternWeak;
+        let section = Some(".ksyms".into());
         module.symbols.push(Symbol { linkage, section, debug: Some(debug), ..Symbol::new(TRAP, kind) })
     })
 }
 
 /// Removes the barriers that held rewrites off, and spells out the casts between address spaces.
 pub(super) fn finish(function: &mut Function) -> Result<()> {
-    if !instructions(function).any(|value| matches!(function[value].op, Op::Opaque | Op::AddrSpaceCast)) {
+    if !function.instructions().any(|value| matches!(function[value].op, Op::Opaque | Op::AddrSpaceCast)) {
         return Ok(());
     }
     rewrite(function, |cursor, value| {
@@ -187,7 +195,8 @@ pub(super) fn finish(function: &mut Function) -> Result<()> {
         Ok(match inst.op {
             Op::Opaque => Fate::Becomes(inst.args[0]),
             Op::AddrSpaceCast => {
-                let (pointer, ty) = (inst.args[0], inst.ty);
+                let pointer = inst.args[0];
+                let ty = inst.ty;
                 let [to, from] = [ty, cursor.ty(pointer)].map(|ty| ty.address_space().unwrap_or(0));
                 let spaces = cursor.constant(Type::I64, (to << 16 | from).into());
                 Fate::Becomes(cursor.op(Op::Machine(row::CAST), ty, &[pointer, spaces]))

@@ -1,7 +1,6 @@
 //! Refuses what no BPF program can do, at the place where the input does it.
 
 use super::super::features::V4;
-use super::instructions;
 use crate::ir::{Arena, Attributes, CallConv, Function, Intrinsic, Module, Op, Ordering, Origin, Setting, SymbolId};
 use crate::target::Features;
 use crate::{Error, Result};
@@ -28,7 +27,7 @@ pub(super) fn refuse_impossible(function: &Function, module: &Module, features: 
     if let Some((_, lacking)) = asked.into_iter().find(|&(is_asked, _)| is_asked) {
         return Err(Error::unsupported(format!("BPF has no {lacking}")));
     }
-    for value in instructions(function) {
+    for value in function.instructions() {
         let inst = &function[value];
         let lacking = match inst.op {
             Op::Call(_) if function.intrinsic(value) == Some(Intrinsic::VaArg) => "variadic arguments",
@@ -58,7 +57,7 @@ pub(super) fn refuse_impossible(function: &Function, module: &Module, features: 
 }
 
 fn direct_calls(function: &Function) -> Vec<(SymbolId, Origin)> {
-    instructions(function).filter_map(|site| Some((function.callee(site)?, function[site].origin))).collect()
+    function.instructions().filter_map(|site| Some((function.callee(site)?, function[site].origin))).collect()
 }
 
 /// Walks the call graph depth first, and names the first cycle that it meets.

@@ -133,8 +133,3 @@ fn rewrite(function: &mut Function, mut visit: impl FnMut(&mut Cursor, Value) ->
     function.resolve_copies();
     Ok(())
 }
-
-/// Every instruction that is in a block.
-fn instructions(function: &Function) -> impl Iterator<Item = Value> {
-    function.blocks.items.iter().flat_map(|block| &block.insts).copied()
-}

@@ -1,6 +1,5 @@
 //! Lets a value that is passed from block to block stay in one register.
 
-use super::instructions;
 use crate::ir::{Block, Cfg, Function, Op, Type, Value};
 use crate::prepare::remove_dead_code;
 
@@ -9,7 +8,7 @@ const MOST_PARAMS: usize = 12;
 
 /// Makes a block's parameter the operand that is overwritten, since the result is likely to be passed for it again.
 pub(super) fn update_in_place(function: &mut Function) {
-    for value in instructions(function).collect::<Vec<_>>() {
+    for value in function.instructions().collect::<Vec<_>>() {
         let inst = &function[value];
         let is_param = |index: usize| function[inst.args[index]].op == Op::Param;
         if matches!(inst.op, Op::Add | Op::Mul | Op::And | Op::Or | Op::Xor) && is_param(1) && !is_param(0) {
@@ -24,7 +23,8 @@ pub(super) fn drop_low_parts(function: &mut Function) {
     if function.blocks.items[1..].iter().all(|block| block.params.len() < 2) {
         return;
     }
-    let (cfg, mut changed) = (Cfg::new(function), false);
+    let cfg = Cfg::new(function);
+    let mut changed = false;
     for &block in &cfg.order[1..] {
         let count = Some(function.blocks[block].params.len()).filter(|&count| count <= MOST_PARAMS).unwrap_or(0);
         for narrow in (0..count).rev() {
@@ -32,9 +32,12 @@ pub(super) fn drop_low_parts(function: &mut Function) {
                 for &(from, edge) in cfg.incoming(block) {
                     function.blocks[from].edges[edge as usize].args.remove(narrow);
                 }
-                let (param, origin) = (function.blocks[block].params.remove(narrow), function[wide].origin);
+                let param = function.blocks[block].params.remove(narrow);
+                let origin = function[wide].origin;
                 let inst = &mut function[param];
-                (inst.op, inst.args, inst.origin) = (Op::Trunc, [wide][..].into(), origin);
+                inst.op = Op::Trunc;
+                inst.args = [wide][..].into();
+                inst.origin = origin;
                 function.blocks[block].insts.insert(0, param);
                 changed = true;
             }

@@ -4,7 +4,6 @@
 //! `llvm.TYPE:KIND:VALUE$ACCESS`, or `llvm.btf_type_id.SERIAL$KIND`. A load from one becomes `Op::Patched`, which no
 //! rewrite looks into.
 
-use super::instructions;
 use crate::ir::hash::Map;
 use crate::ir::{Function, MdId, Module, Op, Symbol, SymbolId, SymbolKind};
 use crate::{Error, Result};
@@ -98,7 +97,7 @@ pub(super) fn load(function: &mut Function, module: &Module) -> Result<()> {
     if !function.insts.keys().any(|value| placeholder(function, value).is_some()) {
         return Ok(());
     }
-    for value in instructions(function).collect::<Vec<_>>() {
+    for value in function.instructions().collect::<Vec<_>>() {
         let inst = &function[value];
         if let Op::Load(_) = inst.op
             && let Some(symbol) = placeholder(function, inst.args[0])
@@ -111,7 +110,11 @@ pub(super) fn load(function: &mut Function, module: &Module) -> Result<()> {
             function[value].args.clear();
         }
     }
-    match function.use_counts().iter().find_map(|(value, &uses)| placeholder(function, value).filter(|_| uses > 0)) {
+    match function
+        .use_counts()
+        .iter()
+        .find_map(|(value, &uses)| if uses > 0 { placeholder(function, value) } else { None })
+    {
         None => Ok(()),
         Some(symbol) => Err(Error::unsupported(format!(
             "the CO-RE relocation `{}` is chosen at run time; read the field in each branch instead",

@@ -59,7 +59,8 @@ fn too_many() -> Error {
 /// Whole registers go through the slot, since the verifier forgets what it knows of a narrower spill.
 fn put(cursor: &mut Cursor, area: Value, values: &[Value]) {
     for (offset, &value) in (0..).step_by(8).zip(values) {
-        let (address, value) = (cursor.offset(area, offset), cursor.resize(Op::ZExt, value, Type::I64));
+        let address = cursor.offset(area, offset);
+        let value = cursor.resize(Op::ZExt, value, Type::I64);
         cursor.store(address, value, Access::aligned(8));
     }
 }
@@ -80,7 +81,8 @@ pub(super) fn fit_registers(function: &mut Function, module: &Module) -> Result<
         // The first result must stay directly after its call, so the others are read after it.
         let mut insts = std::mem::take(&mut function.blocks[block].insts).into_iter().peekable();
         while let Some(value) = insts.next() {
-            let (op, origin) = (function[value].op, function[value].origin);
+            let op = function[value].op;
+            let origin = function[value].origin;
             let mut cursor = Cursor::new(function, block, origin);
             if let (Op::Return, Some(area)) = (op, area) {
                 let results = cursor.function[value].args.clone();

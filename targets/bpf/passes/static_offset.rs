@@ -6,7 +6,7 @@
 
 use fxhash::{FxHashMap, FxHashSet};
 
-use super::{Fate, instructions, rewrite};
+use super::{Fate, rewrite};
 use crate::ir::{AccessFlags, Cfg, Function, Intrinsic, Op, Value};
 use crate::{Error, Report, Result};
 
@@ -53,7 +53,8 @@ pub(super) fn pin_early(function: &mut Function) {
     if !derived.is_empty() {
         let is_constant =
             |&value: &Value| matches!(address(function, value).and_then(|at| derived.get(&at)), Some((_, Some(_))));
-        instructions(function)
+        function
+            .instructions()
             .filter(is_constant)
             .collect::<Vec<_>>()
             .into_iter()
@@ -65,7 +66,8 @@ pub(super) fn pin_early(function: &mut Function) {
 pub(super) fn fold_late(function: &mut Function, report: &mut Report) -> Result<()> {
     let derived = derived(function);
     if !derived.is_empty() {
-        let places: FxHashMap<Value, _> = instructions(function)
+        let places: FxHashMap<Value, _> = function
+            .instructions()
             .filter_map(|value| Some((value, *derived.get(&address(function, value)?)?)))
             .collect();
         rewrite(function, |cursor, value| {
@@ -96,7 +98,7 @@ pub(super) fn fold_late(function: &mut Function, report: &mut Report) -> Result<
 /// Optimized IR has no trace of the marker on an access at offset 0, but its base gives it away.
 fn pin_first_fields(function: &mut Function) -> Result<()> {
     let mut bases = FxHashSet::default();
-    for inst in instructions(function).map(|value| &function[value]) {
+    for inst in function.instructions().map(|value| &function[value]) {
         if inst.op.access().is_some_and(|access| access.flags.contains(AccessFlags::PINNED))
             && let sum = &function[inst.args[0]]
             && sum.op == Op::PtrAdd
@@ -111,7 +113,7 @@ fn pin_first_fields(function: &mut Function) -> Result<()> {
     }
     if !bases.is_empty() {
         let is_first = |&value: &Value| address(function, value).is_some_and(|at| bases.contains(&at));
-        instructions(function).filter(is_first).collect::<Vec<_>>().into_iter().for_each(|value| pin(function, value));
+        function.instructions().filter(is_first).collect::<Vec<_>>().into_iter().for_each(|value| pin(function, value));
     }
     Ok(())
 }
