@@ -42,7 +42,7 @@ impl Value {
 
     /// The number, if it is the same in every pass.
     pub fn as_settled(&self) -> Option<i64> {
-        self.as_number().filter(|_| !self.tentative)
+        if self.tentative { None } else { self.as_number() }
     }
 
     fn negated(self) -> Outcome<Value> {

@@ -289,7 +289,8 @@ impl Builder<'_> {
     /// `then` where the condition is true, else `otherwise`. The condition is an `i1`, or a vector of them.
     #[track_caller]
     pub fn select(&mut self, condition: Value, then: Value, otherwise: impl Into<Operand>) -> Value {
-        let (ty, is_condition) = (self.type_of(then), self.type_of(condition).lane() == Type::I1);
+        let ty = self.type_of(then);
+        let is_condition = self.type_of(condition).lane() == Type::I1;
         self.are_values("select", &[condition, then]);
         self.require("select", is_condition, "a condition has lanes of `i1`");
         let otherwise = self.operand("select", ty, otherwise.into());

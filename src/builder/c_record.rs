@@ -93,8 +93,10 @@ impl CRecord {
     pub fn finish(self) -> Result<CType> {
         align_log2(self.align)?;
         // Both count bits.
-        let (mut next, mut end) = (0u64, 0);
-        let (mut members, mut align) = (Vec::new(), self.align);
+        let mut next = 0u64;
+        let mut end = 0;
+        let mut members = Vec::new();
+        let mut align = self.align;
         for (ty, field) in &self.fields {
             let (start, bits) = match *field {
                 Field::Whole { align: asked } => {

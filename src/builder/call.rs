@@ -65,7 +65,8 @@ impl Call {
 
     /// Of inline assembly, with LLVM's syntax for templates and constraints. It is taken to have side effects.
     pub fn assembly(template: &str, constraints: &str, results: &[Type]) -> Call {
-        let (template, constraints) = (template.to_owned(), constraints.to_owned());
+        let template = template.to_owned();
+        let constraints = constraints.to_owned();
         let asm = InlineAsm { template, constraints, side_effects: true, align_stack: false, intel_syntax: false };
         Call::to(Target::Special(Callee::Asm(Arc::new(asm)), results.to_vec())).attribute(Attribute::NoUnwind)
     }
@@ -199,7 +200,9 @@ impl Builder<'_> {
         }
         let resolved = self.resolve(call.target, args);
         let Some((mut site, address)) = self.accept("call", resolved) else { return Vec::new() };
-        (site.attributes, site.tail, site.details) = (site.attributes | call.attributes, call.tail, call.details);
+        site.attributes = site.attributes | call.attributes;
+        site.tail = call.tail;
+        site.details = call.details;
         let mut operands = Args::from_slice(args);
         for (bundle, values) in call.bundles {
             site.details.get_or_insert_default().bundles.push((bundle, values.len() as u32));
@@ -208,7 +211,8 @@ impl Builder<'_> {
         }
         operands.extend(address);
         let results = site.signature.results.clone();
-        let (id, value) = (self.function.calls.push(site), Value(self.function.insts.len() as u32));
+        let id = self.function.calls.push(site);
+        let value = Value(self.function.insts.len() as u32);
         match (call.op)(id) {
             op if op.is_terminator() => {
                 let after = self.block();
@@ -251,7 +255,9 @@ impl Builder<'_> {
                 (self.leaf(Op::Symbol(id), Type::PTR), signature, attributes)
             }
         };
-        if let Some(extra @ [_, ..]) = args.get(signature.params.len()..).filter(|_| signature.fixed_params.is_some()) {
+        if let Some(extra @ [_, ..]) = args.get(signature.params.len()..)
+            && signature.fixed_params.is_some()
+        {
             Arc::make_mut(&mut signature).params.extend(extra.iter().map(|&arg| Param::new(self.type_of(arg))));
         }
         Ok((ir::Call { attributes, ..ir::Call::new(Callee::Pointer, signature) }, Some(address)))

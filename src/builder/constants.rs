@@ -80,7 +80,8 @@ impl Builder<'_> {
     pub fn vector<T: Into<Operand> + Copy>(&mut self, lane: Type, lanes: &[T]) -> Value {
         let ty = Type::vector(lane, u32::try_from(lanes.len()).unwrap_or(u32::MAX));
         let Some(ty) = self.accept("vector", ty) else { return NO_VALUE };
-        let (mut bytes, mut computed) = (Vec::new(), Vec::new());
+        let mut bytes = Vec::new();
+        let mut computed = Vec::new();
         for (index, &operand) in lanes.iter().enumerate() {
             let value = self.operand("vector", lane, operand.into());
             self.are_values("vector", &[value]);

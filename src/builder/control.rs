@@ -143,7 +143,8 @@ impl Builder<'_> {
     /// Goes to the block with this address, which is one of `blocks`.
     #[track_caller]
     pub fn indirect_jump(&mut self, address: Value, blocks: &[Block]) {
-        let (mut edges, mut seen) = (Vec::new(), Set::default());
+        let mut edges = Vec::new();
+        let mut seen = Set::default();
         for &block in blocks.iter().filter(|&&block| seen.insert(block)) {
             self.is_destination("indirect_jump", block);
             self.block_address(block);

@@ -31,7 +31,8 @@ impl Data {
     /// [address is insignificant](super::Declaration::unnamed_addr), the linker merges it with equal strings.
     pub fn c_string(text: &std::ffi::CStr) -> Data {
         let mut data = Data::new(text.to_bytes()).constant().align(1);
-        (data.size, data.contents.c_string) = (data.size + 1, true);
+        data.size = data.size + 1;
+        data.contents.c_string = true;
         data
     }
 
@@ -85,7 +86,8 @@ impl Module {
     /// Defines a variable, and declares it if need be.
     pub fn define_data(&mut self, name: &str, data: Data) -> Result<SymbolId> {
         let Data { size, align, constant, mut contents } = data;
-        let (align_log2, mut free_from) = (align_log2(align)?, 0);
+        let align_log2 = align_log2(align)?;
+        let mut free_from = 0;
         contents.addresses.sort_by_key(|address| address.offset);
         for address in &mut contents.addresses {
             address.symbol = self.index(address.symbol)?;
@@ -112,8 +114,8 @@ impl Module {
         if symbol.has_contents() {
             return Err(Error::invalid(format!("`{name}` is already defined")));
         }
-        (symbol.kind, symbol.align_log2) =
-            (SymbolKind::Variable { size, constant, contents: Some(contents) }, Some(align_log2));
+        symbol.kind = SymbolKind::Variable { size, constant, contents: Some(contents) };
+        symbol.align_log2 = Some(align_log2);
         Ok(id)
     }
 }

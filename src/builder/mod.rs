@@ -267,13 +267,15 @@ impl Builder<'_> {
         operands: &[Value],
         make: impl FnOnce(&mut Cursor, &[Value]) -> T,
     ) -> Option<T> {
-        let (block, before) = (self.block, self.function.blocks[self.block].insts.len());
+        let block = self.block;
+        let before = self.function.blocks[self.block].insts.len();
         if !self.are_values(method, operands)
             || !self.require(method, !self.is_terminated(), "the block has already ended")
         {
             return None;
         }
-        let (origin, operands) = (self.origin(method), self.indices(operands));
+        let origin = self.origin(method);
+        let operands = self.indices(operands);
         let made = make(&mut Cursor::new(&mut self.function, block, origin), &operands);
         let new = &self.function.blocks[block].insts[before..];
         let checked = new

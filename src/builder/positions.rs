@@ -56,7 +56,8 @@ impl Builder<'_> {
     }
 
     fn add_scope(&mut self, path: &str, line: u32) -> MdId {
-        let (metadata, frame) = (&mut self.module.metadata, &mut self.positions.frame);
+        let metadata = &mut self.module.metadata;
+        let frame = &mut self.positions.frame;
         let file =
             metadata.add(format!("!DIFile(filename: \"{}\", directory: \"\")", Escaped(path.as_bytes())).as_bytes()).0;
         let own_name = self.module.symbols.get(self.function.symbol).map_or(&[][..], |symbol| &symbol.name);
@@ -88,7 +89,8 @@ fn unit(metadata: &mut Metadata, file: u32) -> MdId {
         return unit;
     }
     let unit = format!("distinct !DICompileUnit(language: DW_LANG_C99, file: !{file}, emissionKind: LineTablesOnly)");
-    let (unit, version) = (metadata.add(unit.as_bytes()), metadata.add(b"!{i32 2, !\"Debug Info Version\", i32 3}"));
+    let unit = metadata.add(unit.as_bytes());
+    let version = metadata.add(b"!{i32 2, !\"Debug Info Version\", i32 3}");
     metadata.named.extend([(UNITS.to_owned(), vec![unit]), ("llvm.module.flags".to_owned(), vec![version])]);
     unit
 }

@@ -190,7 +190,8 @@ impl Module {
         let size = if let SymbolKind::Variable { size, .. } = kind { size.saturating_sub(offset as u64) } else { 0 };
         let id = self.declare(name, SymbolKind::Alias { target, offset, size }, |_| false)?;
         let alias = self.symbol_mut(id)?;
-        (alias.tls, alias.address_space) = (tls, address_space);
+        alias.tls = tls;
+        alias.address_space = address_space;
         Ok(id)
     }
 

@@ -54,7 +54,8 @@ impl Builder<'_> {
         if given != ty {
             self.accept::<()>("set", Err(Error::invalid(format!("the variable has type `{ty}`, not `{given}`"))));
         } else if self.require("set", !self.is_terminated(), "the block has already ended") {
-            let (variable, value) = (self.tag.index(variable), self.tag.index(value));
+            let variable = self.tag.index(variable);
+            let value = self.tag.index(value);
             self.variables.histories[variable].writes.push((self.block, value));
             self.variables.latest.insert((variable, self.block), value);
         }

@@ -66,7 +66,8 @@ fn lanes_on(ty: Type, (mask_ty, mask): (Type, &[u8])) -> Result<Vec<std::ops::Ra
 fn updated(update: RmwOp, ty: Type, old: &[u8], operand: &[u8]) -> Option<Bits> {
     let apply = |op, a: &[u8], b: &[u8]| eval::value(op, ty, &[(ty, a), (ty, b)], &[], false);
     let above = |a: &[u8], b: &[u8]| a.iter().rev().gt(b.iter().rev());
-    let (zero, one) = (eval::from_word(ty, 0), eval::from_word(ty, 1));
+    let zero = eval::from_word(ty, 0);
+    let one = eval::from_word(ty, 1);
     let op = match update {
         RmwOp::Xchg => return Some(operand.into()),
         RmwOp::Nand => return apply(Op::Xor, &apply(Op::And, old, operand)?, &apply(Op::Sub, &zero, &one)?),

@@ -171,10 +171,12 @@ impl Machine {
             machine.symbol_at.insert(machine.addresses[id], id);
         }
         for id in module.symbols.keys() {
-            let (mut base, mut total) = (id, 0i64);
+            let mut base = id;
+            let mut total = 0i64;
             for _ in module.symbols.keys() {
                 let SymbolKind::Alias { target, offset, .. } = module.symbols[base].kind else { break };
-                (base, total) = (target, total.wrapping_add(offset));
+                base = target;
+                total = total.wrapping_add(offset);
             }
             machine.addresses[id] = machine.addresses[base].wrapping_add_signed(total);
         }

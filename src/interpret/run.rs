@@ -127,13 +127,15 @@ impl<'a> Frame<'a> {
         for (&param, arg) in self.function.blocks[edge.to].params.iter().zip(args) {
             self.values[param] = arg;
         }
-        (self.block, self.next) = (edge.to, 0);
+        self.block = edge.to;
+        self.next = 0;
     }
 
     fn step(&mut self, machine: &mut Machine, module: &'a Module, value: Value) -> Result<Flow<'a>> {
         let function = self.function;
         let Inst { op, ty, args: operands, .. } = &function[value];
-        let (op, ty) = (*op, *ty);
+        let op = *op;
+        let ty = *ty;
         let bits: SmallVec<[Bits; 3]> = operands.iter().map(|&arg| self.get(machine, arg)).collect();
         let args: SmallVec<[_; 3]> =
             operands.iter().zip(&bits).map(|(&arg, bits)| (function[arg].ty, &**bits)).collect();

@@ -384,7 +384,8 @@ impl Linker<'_> {
             self.loaded.unwind_table = Some(table);
         }
         for (id, location) in std::mem::take(&mut self.exports) {
-            let (entry, signature) = (&self.image.entries[id], self.signature(id).cloned());
+            let entry = &self.image.entries[id];
+            let signature = self.signature(id).cloned();
             let Some(name) = self.state.names.get_mut(&entry.name) else { continue };
             let weak = entry.binding == elf::STB_WEAK;
             let replaces = name.definition.replace(Definition { unit: self.loaded.id, location, weak }).is_some();

@@ -52,7 +52,8 @@ pub(super) struct Functions(pub Vec<FunctionInfo>);
 
 impl Functions {
     pub fn new(module: &Module, codes: &[Code], address_of: impl Fn(&Code) -> usize) -> Functions {
-        let (mut sources, mut files) = (Sources::new(&module.metadata), FxHashMap::default());
+        let mut sources = Sources::new(&module.metadata);
+        let mut files = FxHashMap::default();
         let mut position = |id| {
             let location = sources.location(id).filter(|location| location.line != 0)?;
             let file = location.scope.file;

@@ -115,7 +115,8 @@ impl Jit {
     /// A JIT with no code yet. Unless the options name a CPU, it compiles for the one that it runs on.
     pub fn new(options: &Options) -> Result<Jit> {
         let mut options = Options { jit: true, relocation_model: RelocationModel::Pic, ..options.clone() };
-        (options.function_sections, options.data_sections) = (false, false);
+        options.function_sections = false;
+        options.data_sections = false;
         let host = host_of(&*targets::choose(&Module::default(), &options)?)?;
         if options.cpu.is_none() {
             options.host_features = Some(host.features());
@@ -289,8 +290,9 @@ impl Jit {
         if !pointer::fits(signature, &F::signature()?)? {
             let spell =
                 |list: &[ir::Param]| list.iter().map(|param| param.ty.to_string()).collect::<Vec<_>>().join(", ");
-            let (params, results, pointer) =
-                (spell(&signature.params), spell(&signature.results), std::any::type_name::<F>());
+            let params = spell(&signature.params);
+            let results = spell(&signature.results);
+            let pointer = std::any::type_name::<F>();
             let message =
                 format!("`{name}` takes ({params}) and gives ({results}), and cannot be called as `{pointer}`");
             return Err(Error::invalid(message));
@@ -332,7 +334,8 @@ impl Jit {
     /// # Safety
     /// As for [`Jit::patch`].
     pub unsafe fn patch_call(&self, site: &PatchSite, function: *const u8) -> Result<()> {
-        let (mut code, target) = (vec![0; site.size], function as usize);
+        let mut code = vec![0; site.size];
+        let target = function as usize;
         if !self.host.write_call(&mut code, target, target.wrapping_sub(site.start + site.size) as i64) {
             return Err(Error::invalid(format!("a call to {function:p} does not fit in {} bytes", site.size)));
         }

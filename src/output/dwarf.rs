@@ -57,7 +57,8 @@ pub(super) fn add_sections(layout: &mut Layout, codes: &[Code]) -> Result<()> {
     let metadata = &layout.module.metadata;
     let mut sources = Sources::new(metadata);
     let mut dwarf = Dwarf::new();
-    let (mut units, mut unit_numbers) = (Vec::new(), FxHashMap::default());
+    let mut units = Vec::new();
+    let mut unit_numbers = FxHashMap::default();
     for code in codes.iter().filter(|code| !code.bytes.is_empty()) {
         let Some(subprogram) = code.subprogram().and_then(|id| metadata.node(id)) else { continue };
         let unit = subprogram.field("unit").id();
@@ -67,8 +68,10 @@ pub(super) fn add_sections(layout: &mut Layout, codes: &[Code]) -> Result<()> {
             units.len() - 1
         });
         let state = &mut units[number];
-        let (unit, strings) = (dwarf.units.get_mut(state.id), &mut dwarf.strings);
-        let (calls, call_numbers) = (Vec::new(), FxHashMap::default());
+        let unit = dwarf.units.get_mut(state.id);
+        let strings = &mut dwarf.strings;
+        let calls = Vec::new();
+        let call_numbers = FxHashMap::default();
         let writer = FunctionWriter { metadata, sources: &mut sources, strings, unit, state, calls, call_numbers };
         let (section, start) = layout.position_of(code);
         writer.write(code, &subprogram, address_in(&layout.image, section, start));
@@ -141,8 +144,10 @@ impl FunctionWriter<'_, '_> {
             // A debugger stops once for each line, not for each piece of one.
             row.is_statement =
                 location.line != 0 && (index <= 1 || (row.file, row.line) != (file, location.line.into()));
-            (row.address_offset, row.file) = (offset.into(), file);
-            (row.line, row.column) = (location.line.into(), location.column.into());
+            row.address_offset = offset.into();
+            row.file = file;
+            row.line = location.line.into();
+            row.column = location.column.into();
             row.prologue_end = index == 1 && location.inlined_at.is_none();
             self.unit.line_program.generate_row();
 
@@ -166,7 +171,8 @@ impl FunctionWriter<'_, '_> {
     fn rows(&mut self, code: &Code) -> Vec<(u32, Location)> {
         let mut rows: Vec<(u32, Location)> = Vec::with_capacity(code.origins.len() + 1);
         for &(offset, origin) in [(0, code.origin)].iter().chain(&code.origins) {
-            let location = self.sources.location(origin.debug).filter(|_| (offset as usize) < code.bytes.len());
+            let location =
+                if (offset as usize) < code.bytes.len() { self.sources.location(origin.debug) } else { None };
             let Some(location) = location else { continue };
             rows.pop_if(|(last, _)| *last == offset);
             if rows.last().is_none_or(|&(_, last)| last != location) {
@@ -219,17 +225,24 @@ impl FunctionWriter<'_, '_> {
 
     /// The number of the innermost inlined call that a location lies in. Makes the entries that it lacks.
     fn inlined_call(&mut self, mut location: Location, function: UnitEntryId) -> Option<usize> {
-        let (mut missing, mut parent) = (Vec::new(), None);
+        let mut missing = Vec::new();
+        let mut parent = None;
         while let Some(key) = location.scope.subprogram.zip(location.inlined_at) {
             parent = self.call_numbers.get(&key).copied();
             let unknown = parent.is_none() && missing.len() < MAX_INLINE_DEPTH;
-            let Some(site) = self.sources.location(key.1).filter(|_| unknown) else { break };
+            let Some(site) = self.sources.location(key.1) else { break };
+            if !unknown {
+                break;
+            }
             missing.push((key, site));
             location = site;
         }
         for (key, site) in missing.into_iter().rev() {
             let (outer, depth) = parent.map_or((function, 0), |call| (self.calls[call].entry, self.calls[call].depth));
-            let Some(original) = self.original(key.0).filter(|_| depth < MAX_INLINE_DEPTH) else { break };
+            let Some(original) = self.original(key.0) else { break };
+            if depth >= MAX_INLINE_DEPTH {
+                break;
+            }
             let file = self.file(site.scope.file);
             let id = self.unit.add(outer, gimli::DW_TAG_inlined_subroutine);
             let entry = self.unit.get_mut(id);

@@ -85,7 +85,8 @@ fn settle_fixups(image: &mut Image, target: &dyn Format) -> Result<()> {
                 }
                 // The linker finds a shared constant by the offset alone, which an addend would falsify.
                 if fixup.addend == 0 || !image.sections[home].shape.has(elf::SHF_MERGE) {
-                    (fixup.to, fixup.addend) = (image.sections[home].start, addend);
+                    fixup.to = image.sections[home].start;
+                    fixup.addend = addend;
                 }
             }
             if !explicit_addends {
@@ -125,7 +126,8 @@ fn number_sections(image: &mut Image) -> Numbers {
             groups[group].1.extend(own);
             let signature = &mut image.entries[image.groups[group].signature];
             if signature.value == SymbolValue::Undefined && !signature.listed {
-                (signature.value, signature.binding) = (SymbolValue::In(id, 0), elf::STB_LOCAL);
+                signature.value = SymbolValue::In(id, 0);
+                signature.binding = elf::STB_LOCAL;
             }
             signature.listed = true;
         }
@@ -245,7 +247,8 @@ impl File {
             }
             let start = self.align(8);
             for fixup in &section.fixups {
-                let (r_sym, r_type) = (numbers.symbols[fixup.to], elf::RelocationType(fixup.kind));
+                let r_sym = numbers.symbols[fixup.to];
+                let r_type = elf::RelocationType(fixup.kind);
                 let relocation = Rel { r_offset: fixup.offset, r_sym, r_type, r_addend: fixup.addend };
                 self.encoder.relocation(&mut self.bytes, explicit_addends, &relocation);
             }

@@ -86,7 +86,8 @@ fn call_sites(code: &Code, actions: &mut Actions) -> write::Result<Numbers> {
         calls.push((call.start, call.end, (pad_offset(call), action)));
     }
     for run in calls.chunk_by(|first, second| first.2 == second.2) {
-        let ((start, _, (pad, action)), (_, end, _)) = (run[0], run[run.len() - 1]);
+        let (start, _, (pad, action)) = run[0];
+        let (_, end, _) = run[run.len() - 1];
         for number in [start.into(), (end - start).into(), pad.into(), action as u64] {
             sites.write_uleb128(number)?;
         }

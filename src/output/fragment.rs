@@ -132,7 +132,11 @@ impl Label {
         entry.listed |= self.binding.is_some_and(|binding| binding != elf::STB_LOCAL);
         entry.binding = self.binding.unwrap_or(entry.binding);
         entry.visibility = self.visibility.unwrap_or(entry.visibility);
-        entry.kind = self.kind.filter(|_| entry.kind != elf::STT_TLS).unwrap_or(entry.kind);
+        if let Some(kind) = self.kind
+            && entry.kind != elf::STT_TLS
+        {
+            entry.kind = kind;
+        }
         entry.size = self.size.unwrap_or(entry.size);
         Ok(())
     }
@@ -153,7 +157,8 @@ pub(super) fn resolve_aliases(image: &mut Image, aliases: &[Alias]) {
             SymbolValue::In(section, start) => {
                 entry.value = SymbolValue::In(section, start.wrapping_add_signed(offset));
                 if entry.kind == elf::STT_NOTYPE {
-                    (entry.kind, entry.size) = (target.kind, target.size);
+                    entry.kind = target.kind;
+                    entry.size = target.size;
                 }
             }
             _ if is_version => _ = redirected.insert(to, (alias, 0)),

@@ -146,7 +146,7 @@ impl<'a> Layout<'a> {
     }
 
     fn group_of(&self, symbol: SymbolId) -> Option<GroupId> {
-        self.module.symbols[symbol].comdat.filter(|_| !self.options.jit).map(|comdat| GroupId(comdat.0))
+        if self.options.jit { None } else { self.module.symbols[symbol].comdat.map(|comdat| GroupId(comdat.0)) }
     }
 
     pub fn common_section(&mut self, class: Class) -> SectionId {
@@ -353,8 +353,9 @@ impl<'a> Layout<'a> {
         let mut chain = Vec::new();
         for first in symbols.keys().filter(|&id| symbols[id].is_defined()) {
             let mut id = first;
-            while let Some(link) =
-                named_by(id).filter(|_| self.image.position(id).is_none() && chain.len() <= symbols.len())
+            while let Some(link) = named_by(id)
+                && self.image.position(id).is_none()
+                && chain.len() <= symbols.len()
             {
                 chain.push((id, link));
                 id = link.0;
@@ -382,7 +383,8 @@ impl<'a> Layout<'a> {
         if maps.is_empty() {
             return Ok(());
         }
-        let (table, kind) = (gc::encode(&maps), data_relocation(self.target, 8, false)?);
+        let table = gc::encode(&maps);
+        let kind = data_relocation(self.target, 8, false)?;
         let section = self.image.section(b".llvm_stackmaps", Shape::DATA, None);
         let start = self.image.sections[section].append(&table.bytes, table.bytes.len() as u64, 3)?;
         let fixup = |&(offset, function): &(u64, SymbolId)| Fixup {
@@ -395,7 +397,9 @@ impl<'a> Layout<'a> {
         // A module that reads its own table has declared the name already.
         let name = self.image.named(b"__LLVM_StackMaps");
         let entry = &mut self.image.entries[name];
-        (entry.value, entry.binding, entry.listed) = (SymbolValue::In(section, start), elf::STB_LOCAL, true);
+        entry.value = SymbolValue::In(section, start);
+        entry.binding = elf::STB_LOCAL;
+        entry.listed = true;
         Ok(())
     }
 

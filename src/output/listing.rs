@@ -79,7 +79,8 @@ pub(super) fn write(mut image: Image, source_name: Option<&str>, target: &dyn Fo
     for (id, entry) in
         image.entries.iter().filter(|&(id, entry)| !entry.name.is_empty() && (entry.listed || listing.used[id]))
     {
-        let (name, attributes) = (&listing.names[id], attributes(entry, &listing.names[id]));
+        let name = &listing.names[id];
+        let attributes = attributes(entry, &listing.names[id]);
         match entry.value {
             SymbolValue::In(section, offset) => {
                 marks[section].push((offset, Rank::Symbol, format!("{attributes}{name}")));
@@ -213,8 +214,10 @@ impl<'a> Listing<'a> {
         };
         let names = image.entries.iter().map(spell).collect::<std::result::Result<_, String>>();
         let names = names.map_err(|name| Error::unsupported(format!("assembly text cannot hold the name `{name}`")))?;
-        let (used, sections) = (Arena::filled(image.entries.len(), false), image.sections.len());
-        let (labels, lines) = (Arena::filled(sections, BTreeSet::new()), Arena::filled(sections, Vec::new()));
+        let used = Arena::filled(image.entries.len(), false);
+        let sections = image.sections.len();
+        let labels = Arena::filled(sections, BTreeSet::new());
+        let lines = Arena::filled(sections, Vec::new());
         Ok(Listing { image, target, prefix, names, used, labels, lines })
     }
 

@@ -62,8 +62,12 @@ impl<'a> Sources<'a> {
     }
 
     fn scope(&mut self, id: MdId) -> Scope {
-        let (mut unknown, mut outer, mut next) = (Vec::new(), Scope::default(), Some(id));
-        while let Some(id) = next.filter(|_| unknown.len() < MAX_SCOPE_DEPTH) {
+        let mut unknown = Vec::new();
+        let mut outer = Scope::default();
+        let mut next = Some(id);
+        while let Some(id) = next
+            && unknown.len() < MAX_SCOPE_DEPTH
+        {
             if let Some(&known) = self.scopes.get(&id) {
                 outer = known;
                 break;

@@ -152,10 +152,13 @@ pub(super) fn describe_functions(layout: &mut Layout, codes: &[Code]) -> Result<
     if layout.target.frame_at_entry(None).is_none() {
         return Ok(());
     }
-    let (mut personality_cells, mut type_cells) = (FxHashMap::default(), FxHashMap::default());
+    let mut personality_cells = FxHashMap::default();
+    let mut type_cells = FxHashMap::default();
     for code in codes.iter().filter(|code| !code.bytes.is_empty()) {
         let mut handler = None;
-        if let Some(personality) = code.personality.filter(|_| code.calls.iter().any(|call| call.landing.is_some())) {
+        if let Some(personality) = code.personality
+            && code.calls.iter().any(|call| call.landing.is_some())
+        {
             let cell = personality_cells
                 .get(&personality)
                 .map_or_else(|| personality_cell(layout, personality), |&cell| Ok(cell))?;
@@ -178,7 +181,8 @@ pub(super) fn encode(image: &mut Image, target: &dyn Format) -> Result<()> {
     if image.frames.is_empty() {
         return Ok(());
     }
-    let (mut table, mut common_entries) = (FrameTable::default(), FxHashMap::default());
+    let mut table = FrameTable::default();
+    let mut common_entries = FxHashMap::default();
     for Frame { section, range, handler, steps, is_signal_frame, return_column } in std::mem::take(&mut image.frames) {
         let (personality, exceptions) = handler.unzip();
         let common = *common_entries.entry((personality, is_signal_frame, return_column)).or_insert_with(|| {
@@ -212,7 +216,9 @@ fn personality_cell(layout: &mut Layout, personality: SymbolId) -> Result<EntryI
         layout.common_section(Class::Relocated)
     } else {
         let entry = &mut layout.image.entries[cell];
-        (entry.binding, entry.visibility, entry.listed) = (elf::STB_WEAK, elf::STV_HIDDEN, true);
+        entry.binding = elf::STB_WEAK;
+        entry.visibility = elf::STV_HIDDEN;
+        entry.listed = true;
         let group = layout.image.groups.push(Group { signature: cell, deduplicate: true });
         layout.image.section(&section_name, Class::Data.shape(), Some(group))
     };

@@ -184,7 +184,8 @@ impl Reader<'_> {
 
     #[rustfmt::skip]
     fn some_param_attributes(&mut self, found: &mut ParamAttributes) -> Result<()> {
-        let (mut by_value, mut align_log2) = (None, None);
+        let mut by_value = None;
+        let mut align_log2 = None;
         loop {
             let start = self.lex;
             match self.lex.word() {

@@ -170,7 +170,7 @@ impl<'a> Body<'_, 'a> {
         let mut ahead = self.reader.lex;
         let label =
             matches!(ahead.peek(), b'%' | b'#' | b'}').then_some(None).unwrap_or_else(|| ahead.bare_name().ok());
-        let label = label.filter(|_| ahead.eat(b':'));
+        let label = if ahead.eat(b':') { label } else { None };
         if label.is_some() {
             self.reader.lex = ahead;
         }
@@ -254,7 +254,8 @@ impl<'a> Body<'_, 'a> {
 
     #[inline]
     fn define(&mut self, name: Option<Name<'a>>, ty: Ty, values: &[Value]) -> Result<()> {
-        let (name, local) = (self.name_or_number(name), self.store(ty, values, true));
+        let name = self.name_or_number(name);
+        let local = self.store(ty, values, true);
         match self.local(name).replace(local) {
             None => Ok(()),
             Some(earlier) => self.replace_stand_ins(name, earlier, ty, values),
@@ -330,11 +331,13 @@ impl<'a> Body<'_, 'a> {
             return Err(Error::invalid("phis come first in their block, which is not the entry"));
         }
         self.reader.promises()?;
-        let (ty, first_param) = (self.reader.ty()?, self.ir.function.blocks[to].params.len() as u32);
+        let ty = self.reader.ty()?;
+        let first_param = self.ir.function.blocks[to].params.len() as u32;
         values.extend(self.reader.types.flatten(ty)?.iter().map(|&(ty, _)| self.ir.function.add_param(to, ty)));
         let mut more = self.reader.lex.peek() == b'[';
         while more {
-            let (at, mut inputs) = (self.reader.lex.at, Args::new());
+            let at = self.reader.lex.at;
+            let mut inputs = Args::new();
             self.reader.lex.expect(b'[')?;
             self.value(ty, &mut inputs)?;
             self.reader.lex.expect(b',')?;
@@ -393,7 +396,8 @@ impl<'a> Body<'_, 'a> {
 
     /// Turns the inputs of phis into the arguments of edges.
     fn pass_arguments(&mut self) -> Result<()> {
-        let (function, incoming) = (&mut *self.ir.function, &self.buffers.incoming);
+        let function = &mut *self.ir.function;
+        let incoming = &self.buffers.incoming;
         let mut inputs: Map<_, _> = Map::with_capacity_and_hasher(incoming.len(), Default::default());
         for input in incoming {
             inputs.entry((input.to, input.from, input.param)).or_insert((input.value, false));
@@ -402,7 +406,8 @@ impl<'a> Body<'_, 'a> {
             for edge in 0..function.blocks[block].edges.len() {
                 let to = function.blocks[block].edges[edge].to;
                 // The verifier refuses an edge to the entry, whose parameters are no phis.
-                for param in (0..function.blocks[to].params.len() as u32).filter(|_| to != Function::ENTRY) {
+                let phis = if to == Function::ENTRY { 0 } else { function.blocks[to].params.len() as u32 };
+                for param in 0..phis {
                     let Some((value, used)) = inputs.get_mut(&(to, from, param)) else {
                         let line = function[function.terminator(block)].origin.line;
                         let error = Error::invalid(format!("this phi has no value for the branch on line {line}"));

@@ -83,7 +83,8 @@ impl Body<'_, '_> {
     }
 
     pub fn asm_goto(&mut self, values: &mut Args) -> Result<Ty> {
-        let ((site, normal), labels) = (self.site_and_successor()?, self.label_list()?);
+        let (site, normal) = self.site_and_successor()?;
+        let labels = self.label_list()?;
         self.has_asm_goto = true;
         Ok(self.end_with_call(site, Op::AsmGoto, normal, labels, values))
     }
@@ -103,7 +104,8 @@ impl Body<'_, '_> {
         others: Vec<Edge>,
         values: &mut Args,
     ) -> Ty {
-        let (call, after) = (self.ir.function.calls.push(site.call), self.ir.function.add_block());
+        let call = self.ir.function.calls.push(site.call);
+        let after = self.ir.function.add_block();
         self.ir.terminate(op(call), &site.operands, std::iter::once(Edge::new(after, &[])).chain(others));
         let terminator = self.ir.function.terminator(self.ir.block);
         self.continue_in(after);
@@ -131,7 +133,8 @@ impl Body<'_, '_> {
         if self.reader.lex.eat_word("addrspace") {
             self.reader.address_space()?;
         }
-        let (written, mut target) = (self.reader.ty()?, self.target()?);
+        let written = self.reader.ty()?;
+        let mut target = self.target()?;
         if let Target::Intrinsic(index) = target
             && let Intrinsic::Debug(address) = self.reader.intrinsics[index].intrinsic
         {
@@ -140,13 +143,15 @@ impl Body<'_, '_> {
         }
 
         let mut signature = std::mem::take(&mut self.buffers.signature);
-        (signature.conv, signature.fixed_params) = (conv, None);
+        signature.conv = conv;
+        signature.fixed_params = None;
         signature.params.clear();
         signature.results.clear();
         let result =
             if let Some(&Shape::Function { result, .. }) = self.reader.types.shape(written) { result } else { written };
         self.reader.push_results(result, result_attributes, &mut signature.results)?;
-        let (mut operands, mut element_types) = (Args::new(), Vec::new());
+        let mut operands = Args::new();
+        let mut element_types = Vec::new();
         let metadata = self.arguments(written, &mut signature, &mut operands, &mut element_types)?;
         let mut stated = self.call_attributes()?;
         if let Some(handler) = self.trap_handler(&target, &stated) {
@@ -171,7 +176,8 @@ impl Body<'_, '_> {
         call.attributes = stated.flags | inherited;
         if stated.statepoint_id.is_some() || stated.patch_bytes.is_some() {
             let details = call.details.get_or_insert_default();
-            (details.statepoint_id, details.patch_bytes) = (stated.statepoint_id, stated.patch_bytes.unwrap_or(0));
+            details.statepoint_id = stated.statepoint_id;
+            details.patch_bytes = stated.patch_bytes.unwrap_or(0);
         }
         for &(param, ty) in &element_types {
             if let Callee::Asm(_) = call.callee {
@@ -251,7 +257,10 @@ impl Body<'_, '_> {
             Some(Shape::Function { params, variadic, .. }) => Some((params.clone(), *variadic)),
             _ => None,
         };
-        let (mut count, mut fixed, mut first, mut metadata) = (0, 0, true, None);
+        let mut count = 0;
+        let mut fixed = 0;
+        let mut first = true;
+        let mut metadata = None;
         self.reader.lex.expect(b'(')?;
         while self.reader.lex.more(&mut first, b')')? {
             let at = self.reader.lex.at;
@@ -291,7 +300,8 @@ impl Body<'_, '_> {
     }
 
     fn call_attributes(&mut self) -> Result<FunctionAttributes> {
-        let (mut attributes, mut groups) = (FunctionAttributes::default(), Groups::new());
+        let mut attributes = FunctionAttributes::default();
+        let mut groups = Groups::new();
         self.reader.function_attributes(&mut attributes, &mut groups)?;
         for group in groups {
             attributes.merge(self.reader.group(group)?);
@@ -328,7 +338,8 @@ impl Body<'_, '_> {
                 _ if call.intrinsic() == Some(Intrinsic::Assume) => None,
                 tag => return Err(self.reader.lex.unsupported_at(at, &format!("the operand bundle `{}`", shown(tag)))),
             };
-            let (before, mut first) = (operands.len(), true);
+            let before = operands.len();
+            let mut first = true;
             self.reader.lex.expect(b'(')?;
             while self.reader.lex.more(&mut first, b')')? {
                 self.typed_value(operands)?;

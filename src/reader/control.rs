@@ -30,7 +30,9 @@ impl Body<'_, '_> {
         if self.reader.lex.peek() == b'l' {
             return self.label().map(|to| self.ir.jump(to, &[]));
         }
-        let (condition, then, otherwise) = (self.typed_scalar()?, self.next_label()?, self.next_label()?);
+        let condition = self.typed_scalar()?;
+        let then = self.next_label()?;
+        let otherwise = self.next_label()?;
         let weights = match self.expected_outcome(condition) {
             Some(true) => (LIKELY, UNLIKELY),
             Some(false) => (UNLIKELY, LIKELY),
@@ -42,7 +44,8 @@ impl Body<'_, '_> {
     }
 
     fn expected_outcome(&self, condition: Value) -> Option<bool> {
-        let (expected, inst) = (&self.buffers.expected, &self.ir.function[condition]);
+        let expected = &self.buffers.expected;
+        let inst = &self.ir.function[condition];
         match inst.op {
             _ if expected.is_empty() => None,
             _ if expected.contains_key(&condition) => Some(expected[&condition] != 0),
@@ -56,12 +59,14 @@ impl Body<'_, '_> {
 
     /// Cases with the same destination share an edge. A key of over 64 bits is compared with each case in turn.
     pub fn switch(&mut self) -> Result<()> {
-        let (key, default) = (self.typed_scalar()?, self.next_label()?);
+        let key = self.typed_scalar()?;
+        let default = self.next_label()?;
         let ty = self.ir.ty(key);
         if !ty.is_int() || ty.is_vector() {
             return Err(Error::invalid(format!("a switch takes an integer, not `{ty}`")));
         }
-        let (mut edges, mut cases) = (vec![Edge::new(default, &[])], Vec::new());
+        let mut edges = vec![Edge::new(default, &[])];
+        let mut cases = Vec::new();
         let mut numbers: Map<Block, u32> = Map::from_iter([(default, 0)]);
         self.reader.lex.expect(b'[')?;
         while !self.reader.lex.eat(b']') {
@@ -72,7 +77,8 @@ impl Body<'_, '_> {
                     let bits = self.reader.lex.literal(ty)?.ok_or_else(|| self.reader.lex.expected("a number"))?;
                     let constant = self.ir.function.constant_from_bytes(ty, &bits);
                     let Some(bits) = self.ir.function.as_const(constant) else {
-                        let (to, rest) = (self.next_label()?, self.ir.function.add_block());
+                        let to = self.next_label()?;
+                        let rest = self.ir.function.add_block();
                         let equal = self.ir.compare(Op::Eq, key, constant);
                         self.ir.branch(equal, Edge::new(to, &[]), Edge::new(rest, &[]));
                         self.continue_in(rest);
@@ -104,7 +110,8 @@ impl Body<'_, '_> {
 
     /// `[label %a, label %b]`
     pub fn label_list(&mut self) -> Result<Vec<Edge>> {
-        let (mut edges, mut first) = (Vec::new(), true);
+        let mut edges = Vec::new();
+        let mut first = true;
         self.reader.lex.expect(b'[')?;
         while self.reader.lex.more(&mut first, b']')? {
             edges.push(Edge::new(self.label()?, &[]));
@@ -115,7 +122,8 @@ impl Body<'_, '_> {
     pub fn indirect_branch(&mut self) -> Result<()> {
         let address = self.typed_scalar()?;
         self.reader.lex.expect(b',')?;
-        let (mut edges, mut seen) = (self.label_list()?, crate::ir::hash::Set::default());
+        let mut edges = self.label_list()?;
+        let mut seen = crate::ir::hash::Set::default();
         edges.retain(|edge| seen.insert(edge.to));
         self.ir.terminate(Op::IndirectJump, &[address], edges);
         Ok(())

@@ -139,7 +139,8 @@ impl<'a> Reader<'a> {
 
     pub(super) fn contents(&mut self, ty: Ty) -> Result<Contents> {
         let is_string = self.lex.rest().starts_with(b"c\"");
-        let (size, mut contents) = (self.types.layout(ty)?.size, Contents::default());
+        let size = self.types.layout(ty)?.size;
+        let mut contents = Contents::default();
         self.datum(ty, 0, &mut contents)?;
         contents.c_string = is_string && contents.bytes.len() as u64 + 1 == size && !contents.bytes.contains(&0);
         Ok(contents)
@@ -198,7 +199,8 @@ impl<'a> Reader<'a> {
 
     /// Lanes are packed with no gaps, even if they are not whole bytes.
     fn vector_datum(&mut self, ty: Type, offset: u64, into: &mut Contents) -> Result<()> {
-        let (width, mut lanes) = (u64::from(ty.lane_bits()), self.open_vector(ty)?);
+        let width = u64::from(ty.lane_bits());
+        let mut lanes = self.open_vector(ty)?;
         while let Some(lane) = self.next_lane(&mut lanes)? {
             let first_bit = u64::from(lane) * width;
             if width % 8 == 0 {

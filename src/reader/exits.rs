@@ -21,7 +21,8 @@ pub(super) fn share_outputs(function: &mut Function) {
         return;
     }
     let cfg = Cfg::new(function);
-    let (dominators, mut shared) = (Dominators::new(&cfg), Vec::new());
+    let dominators = Dominators::new(&cfg);
+    let mut shared = Vec::new();
     for &user in &cfg.order {
         let data = &function.blocks[user];
         let operands = data.insts.iter().flat_map(|&value| &function[value].args);

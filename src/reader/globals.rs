@@ -210,7 +210,8 @@ impl<'a> Reader<'a> {
         let name = self.lex.name(b'$')?;
         self.lex.expect(b'=')?;
         self.lex.expect_word("comdat")?;
-        let (id, at) = (self.comdat(name), self.lex.at);
+        let id = self.comdat(name);
+        let at = self.lex.at;
         self.module.comdats[id].deduplicate = match self.lex.word() {
             b"any" => true,
             b"nodeduplicate" => false,
@@ -302,7 +303,8 @@ impl<'a> Reader<'a> {
     }
 
     fn variable(&mut self, outline: &mut Outline<'a>) -> Result<()> {
-        let (at, mut symbol) = (self.lex.at, self.new_symbol());
+        let at = self.lex.at;
+        let mut symbol = self.new_symbol();
         let name = self.lex.name(b'@')?;
         self.lex.expect(b'=')?;
         let is_appending = self.lex.peek_word() == b"appending";
@@ -376,7 +378,9 @@ impl<'a> Reader<'a> {
         let params = self.parameters(&mut signature)?;
         self.linkage(&mut symbol)?;
 
-        let (mut attributes, mut groups, mut personality) = (FunctionAttributes::default(), Groups::new(), None);
+        let mut attributes = FunctionAttributes::default();
+        let mut groups = Groups::new();
+        let mut personality = None;
         self.function_attributes(&mut attributes, &mut groups)?;
         let mut entry = EntryClauses::default();
         loop {
@@ -420,14 +424,16 @@ impl<'a> Reader<'a> {
 
     fn parameters(&mut self, signature: &mut Signature) -> Result<Vec<(Ty, Option<Name<'a>>)>> {
         self.lex.expect(b'(')?;
-        let (mut params, mut first) = (Vec::new(), true);
+        let mut params = Vec::new();
+        let mut first = true;
         while self.lex.more(&mut first, b')')? {
             if self.lex.eat_word("...") {
                 signature.fixed_params = Some(signature.params.len() as u32);
                 self.lex.expect(b')')?;
                 break;
             }
-            let (ty, attributes) = (self.ty()?, self.param_attributes()?);
+            let ty = self.ty()?;
+            let attributes = self.param_attributes()?;
             self.push_params(ty, attributes, &mut signature.params)?;
             params.push((ty, (self.lex.peek() == b'%').then(|| self.lex.name(b'%')).transpose()?));
         }

@@ -185,7 +185,8 @@ impl<'a> Body<'_, 'a> {
                 Ok(self.promised(op, self.ir.ty(a), &[a, b], promises))
             }
             Kind::Compare { .. } => {
-                let (predicate, [a, b]) = (self.predicate(kind)?, self.pair()?);
+                let predicate = self.predicate(kind)?;
+                let [a, b] = self.pair()?;
                 Ok(self.compare(predicate, a, b))
             }
             _ => self.lane_operation(kind),
@@ -224,7 +225,8 @@ impl<'a> Body<'_, 'a> {
     pub fn cast(&mut self, op: Op, promises: Promises) -> Result<Value> {
         let operand = self.typed_scalar()?;
         self.reader.lex.expect_word("to")?;
-        let (from, to) = (self.ir.ty(operand), self.reader.plain_type()?);
+        let from = self.ir.ty(operand);
+        let to = self.reader.plain_type()?;
         let same_shape = from.with_lane(to.lane()) == to;
         Ok(match op {
             Op::Bitcast if from == to => operand,
@@ -302,7 +304,8 @@ impl<'a> Body<'_, 'a> {
 
     fn select(&mut self, values: &mut Args) -> Result<Ty> {
         self.reader.promises()?;
-        let (condition, mut others) = (self.typed_scalar()?, Args::new());
+        let condition = self.typed_scalar()?;
+        let mut others = Args::new();
         self.reader.lex.expect(b',')?;
         let ty = self.typed_value(values)?;
         self.reader.lex.expect(b',')?;
@@ -328,7 +331,8 @@ impl<'a> Body<'_, 'a> {
         self.reader.lex.expect(b',')?;
         loop {
             let member = self.reader.types.member(ty, self.reader.lex.number()?)?;
-            (ty, first) = (member.ty, first + member.scalars_before as usize);
+            ty = member.ty;
+            first = first + member.scalars_before as usize;
             if !self.reader.lex.eat_operand_comma() {
                 return Ok((ty, first..first + self.reader.types.count(ty)?));
             }
@@ -343,7 +347,8 @@ impl<'a> Body<'_, 'a> {
     }
 
     fn insert_value(&mut self, values: &mut Args) -> Result<Ty> {
-        let (ty, mut member) = (self.typed_value(values)?, Args::new());
+        let ty = self.typed_value(values)?;
+        let mut member = Args::new();
         self.reader.lex.expect(b',')?;
         let at = self.reader.lex.at;
         let found = self.typed_value(&mut member)?;

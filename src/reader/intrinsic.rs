@@ -179,7 +179,8 @@ impl Body<'_, '_> {
     /// Turns the call into empty assembly whose output is that register.
     fn name_register(&self, site: &mut Site) -> Result<()> {
         let name = self.metadata_string(site).ok_or_else(|| misused(site))?;
-        let (template, constraints) = (String::new(), format!("={{{}}}", shown(&name)));
+        let template = String::new();
+        let constraints = format!("={{{}}}", shown(&name));
         let assembly = InlineAsm { template, constraints, side_effects: true, align_stack: false, intel_syntax: false };
         site.call = Call::new(Callee::Asm(Arc::new(assembly)), site.call.signature.clone());
         site.call.attributes = Attributes::NO_UNWIND;

@@ -210,7 +210,8 @@ impl<'a> Lexer<'a> {
     /// The value and length of the decimal number `skip` bytes on, if that is a whole word and fits.
     #[inline(always)]
     pub fn digits(&self, skip: usize) -> Option<(u64, usize)> {
-        let (start, mut value) = (self.at + skip, 0u64);
+        let start = self.at + skip;
+        let mut value = 0u64;
         let mut end = start;
         let after = loop {
             match self.text.get(end).copied().unwrap_or(0) {

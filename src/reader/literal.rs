@@ -86,11 +86,11 @@ fn float(token: &[u8], ty: Type) -> Option<u128> {
         u128::from_str_radix(str::from_utf8(digits).ok().filter(|digits| digits.len() <= most)?, 16).ok()
     };
     let double = match token {
-        [b'0', b'x', b'H', digits @ ..] => return hex(digits, 4).filter(|_| ty == Type::F16),
-        [b'0', b'x', b'R', digits @ ..] => return hex(digits, 4).filter(|_| ty == Type::BF16),
-        [b'0', b'x', b'K', digits @ ..] => return hex(digits, 20).filter(|_| ty == Type::F80),
+        [b'0', b'x', b'H', digits @ ..] if ty == Type::F16 => return hex(digits, 4),
+        [b'0', b'x', b'R', digits @ ..] if ty == Type::BF16 => return hex(digits, 4),
+        [b'0', b'x', b'K', digits @ ..] if ty == Type::F80 => return hex(digits, 20),
         // The low half is written first.
-        [b'0', b'x', b'L', digits @ ..] => return Some(hex(digits, 32).filter(|_| ty == Type::F128)?.rotate_left(64)),
+        [b'0', b'x', b'L', digits @ ..] if ty == Type::F128 => return Some(hex(digits, 32)?.rotate_left(64)),
         [b'0', b'x', digits @ ..] => hex(digits, 16)? as u64,
         _ => str::from_utf8(token).ok()?.parse::<f64>().ok()?.to_bits(),
     };

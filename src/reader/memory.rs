@@ -109,7 +109,8 @@ impl<'a> Body<'_, 'a> {
         let ty = self.reader.ty()?;
         let layout = self.reader.types.layout(ty)?;
         let traced = layout.has_reference && self.ir.function.attributes.contains(Attributes::GC);
-        let (mut count, mut align_log2) = (None, layout.align.trailing_zeros() as u8);
+        let mut count = None;
+        let mut align_log2 = layout.align.trailing_zeros() as u8;
         while self.reader.lex.eat_operand_comma() {
             if self.reader.lex.eat_word("align") {
                 align_log2 = self.reader.lex.alignment()?;
@@ -126,7 +127,8 @@ impl<'a> Body<'_, 'a> {
                 let name = name.filter(|name| matches!(name, Name::Text(_))).map(|name| name.to_string().into());
                 // Distinct variables have distinct addresses, even if they are empty.
                 let mut slot = Slot { name, exposure, ..Slot::new(size.max(1), align_log2) };
-                for index in 0..known.filter(|_| traced).unwrap_or(0) {
+                let traced_count = if traced { known.unwrap_or(0) } else { 0 };
+                for index in 0..traced_count {
                     self.reader.types.references(ty, index.saturating_mul(layout.size), &mut slot.references)?;
                 }
                 let slot = self.ir.function.slots.push(slot);
@@ -193,8 +195,10 @@ impl<'a> Body<'_, 'a> {
     }
 
     pub fn load(&mut self, values: &mut Args) -> Result<Ty> {
-        let (atomic, flags) = (self.reader.lex.eat_word("atomic"), self.volatility());
-        let (ty, address) = (self.reader.ty()?, self.next_scalar()?);
+        let atomic = self.reader.lex.eat_word("atomic");
+        let flags = self.volatility();
+        let ty = self.reader.ty()?;
+        let address = self.next_scalar()?;
         let access = self.access(ty, flags, atomic.into())?;
         if let Ty::Plain(ty) = ty {
             values.push(self.ir.load(ty, address, access));
@@ -208,8 +212,11 @@ impl<'a> Body<'_, 'a> {
     }
 
     pub fn store_value(&mut self) -> Result<()> {
-        let (atomic, flags, mut values) = (self.reader.lex.eat_word("atomic"), self.volatility(), Args::new());
-        let (ty, address) = (self.typed_value(&mut values)?, self.next_scalar()?);
+        let atomic = self.reader.lex.eat_word("atomic");
+        let flags = self.volatility();
+        let mut values = Args::new();
+        let ty = self.typed_value(&mut values)?;
+        let address = self.next_scalar()?;
         let access = self.access(ty, flags, atomic.into())?;
         if let Ty::Plain(_) = ty {
             self.ir.store(address, values[0], access);
@@ -223,7 +230,8 @@ impl<'a> Body<'_, 'a> {
     }
 
     pub fn fence(&mut self) -> Result<()> {
-        let (single_thread, order) = (self.single_thread()?, self.ordering()?);
+        let single_thread = self.single_thread()?;
+        let order = self.ordering()?;
         self.ir.op(Op::Fence { order, single_thread }, Type::VOID, &[]);
         Ok(())
     }
@@ -245,7 +253,8 @@ impl<'a> Body<'_, 'a> {
     #[rustfmt::skip]
     pub fn atomic_update(&mut self) -> Result<Value> {
         use RmwOp::*;
-        let (flags, at) = (self.volatility(), self.reader.lex.at);
+        let flags = self.volatility();
+        let at = self.reader.lex.at;
         let operation = match self.reader.lex.word() {
             b"xchg" => Xchg, b"add" => Add, b"sub" => Sub, b"and" => And, b"nand" => Nand, b"or" => Or, b"xor" => Xor,
             b"max" => SMax, b"min" => SMin, b"umax" => UMax, b"umin" => UMin, b"uinc_wrap" => UIncWrap,

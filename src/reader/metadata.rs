@@ -19,7 +19,10 @@ impl<'a> Reader<'a> {
     /// `!N`, if that comes next.
     #[inline]
     pub(super) fn node_number(&mut self) -> Result<Option<MdId>> {
-        let Some((number, length)) = self.lex.digits(1).filter(|_| self.lex.peek() == b'!') else { return Ok(None) };
+        let Some((number, length)) = self.lex.digits(1) else { return Ok(None) };
+        if self.lex.peek() != b'!' {
+            return Ok(None);
+        }
         let limit = self.highest_node_number();
         if number > limit {
             let message = format!("metadata numbers in a file of this size may go up to {limit}");
@@ -52,7 +55,8 @@ impl<'a> Reader<'a> {
     fn named_metadata(&mut self) -> Result<()> {
         let name = self.lex.name(b'!')?.to_string();
         b"=!{".iter().try_for_each(|&byte| self.lex.expect(byte))?;
-        let (mut nodes, mut first) = (Vec::new(), true);
+        let mut nodes = Vec::new();
+        let mut first = true;
         while self.lex.more(&mut first, b'}')? {
             match self.node_number()? {
                 Some(id) => nodes.push(id),
@@ -191,7 +195,8 @@ impl Body<'_, '_> {
     pub(super) fn attachments(&mut self, made: Made) -> Result<()> {
         let mut scopes = Scopes { member_of: None, apart_from: None };
         while self.reader.lex.eat(b',') {
-            let (kind, node) = (self.reader.lex.name(b'!')?, self.reader.node()?);
+            let kind = self.reader.lex.name(b'!')?;
+            let node = self.reader.node()?;
             let Name::Text(kind) = kind else { continue };
             let function = &mut *self.ir.function;
             let block = &mut function.blocks[made.block];
@@ -273,7 +278,10 @@ impl Body<'_, '_> {
     /// Reads the operands of a debug record or intrinsic, and names the slot that is operand number `address`.
     pub(super) fn debug_operands(&mut self, address: usize) -> Result<()> {
         self.reader.lex.expect(b'(')?;
-        let (mut slot, mut variable, mut index, mut first) = (None, None, 0, true);
+        let mut slot = None;
+        let mut variable = None;
+        let mut index = 0;
+        let mut first = true;
         while self.reader.lex.more(&mut first, b')')? {
             self.reader.lex.eat_word("metadata");
             if index == 1 {

@@ -103,7 +103,8 @@ impl Body<'_, '_> {
     /// Lanes that are no plain numbers are inserted into a constant of the rest.
     fn vector(&mut self, ty: Type) -> Result<Value> {
         let width = ty.lane().bytes() as usize;
-        let (mut bytes, mut computed) = (vec![0; width * ty.lanes() as usize], Vec::new());
+        let mut bytes = vec![0; width * ty.lanes() as usize];
+        let mut computed = Vec::new();
         let mut lanes = self.reader.open_vector(ty)?;
         while let Some(lane) = self.reader.next_lane(&mut lanes)? {
             let place = &mut bytes[lane as usize * width..][..width];
@@ -144,15 +145,19 @@ impl Body<'_, '_> {
             Kind::ElementAddress => self.element_address(promises)?,
             Kind::Cast(op) => self.cast(op, promises)?,
             Kind::Binary(op) => {
-                let (a, b) = (self.typed_scalar()?, self.next_scalar()?);
+                let a = self.typed_scalar()?;
+                let b = self.next_scalar()?;
                 self.ir.binary(op, a, b)
             }
             Kind::Compare { .. } => {
-                let (a, b) = (self.typed_scalar()?, self.next_scalar()?);
+                let a = self.typed_scalar()?;
+                let b = self.next_scalar()?;
                 self.compare(predicate, a, b)
             }
             Kind::Select => {
-                let (condition, then, otherwise) = (self.typed_scalar()?, self.next_scalar()?, self.next_scalar()?);
+                let condition = self.typed_scalar()?;
+                let then = self.next_scalar()?;
+                let otherwise = self.next_scalar()?;
                 self.ir.select(condition, then, otherwise)
             }
             _ => self.lane_operation(kind)?,

@@ -40,7 +40,8 @@ impl<'a> Lexer<'a> {
 
     /// Steps over `( ... )` and returns its inside, which holds no strings.
     pub fn parenthesized(&mut self) -> Result<&'a [u8]> {
-        let (rest, mut depth) = (self.rest(), 0isize);
+        let rest = self.rest();
+        let mut depth = 0isize;
         if self.peek() != b'(' {
             return Err(self.expected_byte(b'('));
         }
@@ -55,12 +56,14 @@ impl<'a> Lexer<'a> {
 
     /// Steps over a function's `{ ... }`, looking only at braces and quotes.
     pub fn skip_body(&mut self) -> Result<()> {
-        let (mut at, mut depth) = (self.at + 1, 1usize);
+        let mut at = self.at + 1;
+        let mut depth = 1usize;
         while depth > 0 {
             let Some(distance) = memchr::memchr3(b'{', b'}', b'"', &self.text[at..]) else {
                 return Err(self.invalid_at(self.text.trim_ascii_end().len(), "the file ends inside a function"));
             };
-            let (before, found) = (&self.text[at..at + distance], at + distance);
+            let before = &self.text[at..at + distance];
+            let found = at + distance;
             let in_comment = memchr::memrchr3(b';', b'\n', b'\r', before).is_some_and(|last| before[last] == b';');
             at = found + 1;
             match self.text[found] {

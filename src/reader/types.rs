@@ -250,9 +250,11 @@ impl<'a> Types<'a> {
             _ if !self.layout(ty)?.has_reference => {}
             Ty::Plain(ty) => {
                 for lane in 0..u64::from(ty.lanes()) {
-                    let offset = u32::try_from(offset.saturating_add(8 * lane))
-                        .ok()
-                        .filter(|_| into.len() < Slot::MAX_REFERENCES);
+                    let offset = if into.len() < Slot::MAX_REFERENCES {
+                        u32::try_from(offset.saturating_add(8 * lane)).ok()
+                    } else {
+                        None
+                    };
                     into.push(offset.ok_or_else(too_many)?);
                 }
             }
@@ -380,7 +382,9 @@ impl<'a> Reader<'a> {
     /// The types up to `close`, and whether `...` ends them.
     fn type_list(&mut self, close: u8) -> Result<(SmallVec<[Ty; 4]>, bool)> {
         self.enter()?;
-        let (mut types, mut first, mut variadic) = (SmallVec::new(), true, false);
+        let mut types = SmallVec::new();
+        let mut first = true;
+        let mut variadic = false;
         while self.lex.more(&mut first, close)? {
             if close == b')' && self.lex.eat_word("...") {
                 self.lex.expect(close)?;

@@ -205,7 +205,8 @@ fn is_far(code: Code) -> bool {
 }
 
 fn try_form(code: Code, operands: &[Operand], request: Request) -> Option<Candidate> {
-    let (form, mut instruction) = (code.op_code(), Instruction::default());
+    let form = code.op_code();
+    let mut instruction = Instruction::default();
     instruction.set_code(code);
     let kinds = form.op_kinds();
     let sized = request.sense.size.is_none_or(|size| suffix_size(code).is_none_or(|own| own == size));
@@ -374,7 +375,8 @@ impl Assembler {
             fields.extend((size != 0).then_some((start, size, value, reading)));
         }
         fields.sort_by_key(|&(start, ..)| start);
-        let (mut done, mut outcome) = (0, Ok(()));
+        let mut done = 0;
+        let mut outcome = Ok(());
         for (start, size, value, reading) in fields {
             self.emit(&bytes[done..start])?;
             outcome = outcome.and(self.field(&value, size, reading));

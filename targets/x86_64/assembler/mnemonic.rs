@@ -127,7 +127,7 @@ pub(super) fn senses(name: &str, syntax: Syntax, operands: &[Operand]) -> Vec<Se
         "movsx" | "movsxl" => add("movsxd", None),
         _ if STRING_OPERATIONS.contains(&name) => {
             let size = operands.iter().find_map(|operand| match operand {
-                Operand::Register(register) => Some(register_size(*register)).filter(|_| *register != Register::DX),
+                Operand::Register(register) => (*register != Register::DX).then(|| register_size(*register)),
                 Operand::Memory(memory) => memory.size,
                 Operand::Immediate(_) => None,
             });
@@ -160,7 +160,8 @@ pub(super) fn senses(name: &str, syntax: Syntax, operands: &[Operand]) -> Vec<Se
 pub(super) fn operand_lists(mnemonic: Mnemonic, written: &[Operand]) -> Vec<Vec<Operand>> {
     use Mnemonic::*;
     let register = Operand::Register;
-    let (top, next) = (register(Register::ST0), register(Register::ST1));
+    let top = register(Register::ST0);
+    let next = register(Register::ST1);
     let is_port = |operand: &Operand| matches!(operand, Operand::Memory(memory) if memory.base == Register::DX);
     let mut lists = vec![written.to_vec()];
     match (mnemonic, written) {

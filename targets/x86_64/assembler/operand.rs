@@ -57,7 +57,10 @@ pub(super) fn register_size(register: Register) -> usize {
 /// May move the cursor even if it finds no register.
 pub(super) fn register(cursor: &mut Cursor, syntax: Syntax) -> Option<Register> {
     let marked = cursor.eat("%");
-    let register = register_named(cursor.word()).filter(|_| marked || syntax == Syntax::Intel)?;
+    let register = register_named(cursor.word())?;
+    if !(marked || syntax == Syntax::Intel) {
+        return None;
+    }
     if register == Register::ST0 && cursor.eat("(") {
         let depth: u32 = cursor.word().parse().ok().filter(|&depth| depth < 8 && cursor.eat(")"))?;
         return Some(Register::ST0 + depth);
@@ -123,7 +126,8 @@ impl Assembler {
             return Ok(());
         }
         let part = |cursor: &mut Cursor| cursor.attempt(|cursor| register(cursor, Syntax::Att)).unwrap_or_default();
-        (memory.base, memory.bare) = (part(cursor), false);
+        memory.base = part(cursor);
+        memory.bare = false;
         if cursor.eat(",") {
             memory.index = part(cursor);
             if cursor.eat(",") && !cursor.rest().starts_with(')') {

@@ -46,7 +46,8 @@ fn every_instruction_means_what_its_text_says() {
         formatter.format(instruction, &mut text);
         text
     };
-    let (mut seen, mut wrong) = (std::collections::HashSet::new(), Vec::new());
+    let mut seen = std::collections::HashSet::new();
+    let mut wrong = Vec::new();
     for instruction in encodings().map(|bytes| decode(&bytes)) {
         let skipped = instruction.is_invalid()
             || instruction.near_branch_target() != 0

@@ -93,7 +93,7 @@ impl Format for super::X86 {
 
     fn resolve_nearby(&self, kind: u32, field: &mut [u8], distance: i64) -> bool {
         let relative = matches!(elf::RelocationType(kind), elf::R_X86_64_PC32 | elf::R_X86_64_PLT32);
-        let distance = i32::try_from(distance).ok().filter(|_| relative);
+        let distance = if relative { i32::try_from(distance).ok() } else { None };
         distance.map(|distance| field[..4].copy_from_slice(&distance.to_le_bytes())).is_some()
     }
 }

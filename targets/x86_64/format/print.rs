@@ -96,7 +96,8 @@ impl Printer<'_, '_> {
         bytes: &[u8],
         verbatim: bool,
     ) -> Result<()> {
-        let (section, start) = (self.section, instruction.ip());
+        let section = self.section;
+        let start = instruction.ip();
         let range = start..start + bytes.len() as u64;
         if instruction.is_invalid() {
             return self.listing.data(section, range);
@@ -126,7 +127,8 @@ impl Printer<'_, '_> {
             .map(|mut fragment| std::mem::take(&mut fragment.pieces[Piece::FIRST].bytes))
             .unwrap_or_default();
         let same = if verbatim { again == bytes } else { again.len() == bytes.len() };
-        let prefixes = bytes.strip_suffix(&again[..]).filter(|_| !again.is_empty() && (relocated || !is_branch));
+        let prefixes =
+            if !again.is_empty() && (relocated || !is_branch) { bytes.strip_suffix(&again[..]) } else { None };
 
         // The holes are found before either is filled, since a name may contain anything.
         let mut holes: Vec<_> =
@@ -149,13 +151,15 @@ impl Printer<'_, '_> {
 
     /// The text for each hole that the instruction has, and whether that says all of its relocations.
     fn fills(&mut self, instruction: &Instruction, offsets: &ConstantOffsets) -> ([Option<String>; 2], bool) {
-        let (section, start) = (self.section, instruction.ip());
+        let section = self.section;
+        let start = instruction.ip();
         let is_branch = instruction.op0_kind() == OpKind::NearBranch64;
         let fields = [
             (offsets.displacement_offset(), offsets.displacement_size(), instruction.is_ip_rel_memory_operand()),
             (offsets.immediate_offset(), offsets.immediate_size(), is_branch),
         ];
-        let (mut fills, mut complete) = ([None, None], true);
+        let mut fills = [None, None];
+        let mut complete = true;
         for fixup in self.listing.fixups(section, start..instruction.next_ip()) {
             let relocation = RELOCATIONS.iter().find(|known| known.kind.0 == fixup.kind);
             let found = relocation.and_then(|relocation| {

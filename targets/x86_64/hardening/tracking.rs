@@ -76,7 +76,8 @@ pub(crate) fn disguise_constants(function: &mut Function) {
         return;
     }
     let disguised = |at: &mut Cursor, value: Value| {
-        let (op, ty) = (at.function[value].op, at.ty(value));
+        let op = at.function[value].op;
+        let ty = at.ty(value);
         let Op::Const(bits) = op else { return value };
         if !is_mark(op) {
             return value;
@@ -93,7 +94,8 @@ pub(crate) fn disguise_constants(function: &mut Function) {
     };
     for block in function.blocks.keys() {
         for value in std::mem::take(&mut function.blocks[block].insts) {
-            let (op, origin) = (function[value].op, function[value].origin);
+            let op = function[value].op;
+            let origin = function[value].origin;
             // Assembly and intrinsics may need an operand to be a constant.
             let takes_values = op.call().is_none_or(|call| matches!(function.calls[call].callee, Callee::Pointer));
             let mut at = Cursor::new(function, block, origin);

@@ -60,7 +60,7 @@ fn class_of(ty: Type) -> Class {
 
 /// Where there are just as many registers as parts, the lowest part has the first: `A` is `rdx:rax`.
 fn for_part(allowed: RegSet, item: &Item, part: usize) -> RegSet {
-    let exact = allowed.iter().nth(part).filter(|_| allowed.iter().count() == item.types.len());
+    let exact = if allowed.iter().count() == item.types.len() { allowed.iter().nth(part) } else { None };
     exact.map_or(allowed, |register| RegSet::of(&[register]))
 }
 
@@ -85,9 +85,12 @@ fn types_of_size(size: u64) -> Option<Vec<Type>> {
 
 fn items<'a>(function: &'a Function, value: Value, constraints: &'a Constraints) -> Option<Vec<Item<'a>>> {
     let call = &function.calls[function[value].op.call()?];
-    let (signature, args) = (&call.signature, &function[value].args);
+    let signature = &call.signature;
+    let args = &function[value].args;
     let mut pointees = call.details.iter().flat_map(|details| &details.pointee_sizes);
-    let (mut items, mut next_arg, mut next_result) = (Vec::new(), 0, 0);
+    let mut items = Vec::new();
+    let mut next_arg = 0;
+    let mut next_result = 0;
     for constraint in &constraints.operands {
         let mut item = Item { constraint, args: &[], types: Vec::new(), first_result: next_result };
         let types = |params: &[Param]| Some(params.get(..parts(params)?)?.iter().map(|param| param.ty).collect());
@@ -211,7 +214,7 @@ impl Lowerer<'_, '_, '_> {
     /// that are tied to outputs, then pushes the outputs.
     fn x87_operands(&mut self, chosen: &[(&Item, &Choices)], mut popped: u8) -> Result<Vec<Option<u8>>> {
         let mut places: Vec<Option<u8>> = vec![None; chosen.len()];
-        let stacked = |choices: &Choices| choices.stack.filter(|_| choices.registers.is_empty());
+        let stacked = |choices: &Choices| if choices.registers.is_empty() { choices.stack } else { None };
         for direction in [Direction::Output, Direction::Input] {
             let mut wanted: Vec<(Option<u8>, usize)> = Vec::new();
             for (number, &(item, choices)) in
@@ -232,7 +235,8 @@ impl Lowerer<'_, '_, '_> {
                 }
                 places[number] = Some(position as u8);
                 let (item, _) = chosen[number];
-                let (ty, slot) = (item.types[0], self.slot(item.types[0]));
+                let ty = item.types[0];
+                let slot = self.slot(item.types[0]);
                 if direction == Direction::Output {
                     self.plan.popped.push((slot, ty));
                     self.outputs.push((Source::Frame(slot), Destination::Result(item.first_result), ty));
@@ -287,7 +291,8 @@ impl Lowerer<'_, '_, '_> {
     }
 
     fn output(&mut self, item: &Item, choices: &Choices, has_input: bool) -> Result<Operand> {
-        let (registers, indirect) = (Self::registers_for(item, choices), item.constraint.indirect);
+        let registers = Self::registers_for(item, choices);
+        let indirect = item.constraint.indirect;
         let destination = |part: usize| match indirect {
             true => Destination::Memory(item.args[0], 8 * part as i32),
             false => Destination::Result(item.first_result + part),
@@ -303,7 +308,8 @@ impl Lowerer<'_, '_, '_> {
             self.outputs.push((slot.map_or(Source::StackPointer, Source::Frame), destination(0), ty));
             return Ok(slot.map_or(Operand::StackPointer(ty), Operand::in_frame));
         };
-        let (first, role) = (self.demands.len(), if item.constraint.early { Role::Early } else { Role::Def });
+        let first = self.demands.len();
+        let role = if item.constraint.early { Role::Early } else { Role::Def };
         if is_joined(item, allowed) {
             let reg = self.s.temp(class, 16);
             self.outputs.extend([0, 1].map(|part| (Source::Half(reg, 8 * part as i32), destination(part), Type::I64)));
@@ -351,10 +357,11 @@ impl Lowerer<'_, '_, '_> {
     fn input(&mut self, item: &Item, choices: &Choices) -> Result<Operand> {
         if let Some(operand) = immediate(self.s.function, item, choices) {
             // Before LLVM 15, `callbr` passed the addresses of its blocks. A jump must still take the edge.
-            let (function, jumps) = (self.s.function, self.s.function[self.s.current].op.is_terminator());
+            let function = self.s.function;
+            let jumps = self.s.function[self.s.current].op.is_terminator();
             let is_named =
                 |block| matches!(operand, Operand::Symbol(symbol, 0) if function.blocks[block].label == Some(symbol));
-            let exit = function.successors(self.s.block).skip(1).position(is_named).filter(|_| jumps);
+            let exit = if jumps { function.successors(self.s.block).skip(1).position(is_named) } else { None };
             return Ok(exit.map_or(operand, Operand::Exit));
         }
         if item.constraint.indirect && choices.memory {
@@ -417,7 +424,8 @@ impl Lowerer<'_, '_, '_> {
         extra.detail = Some(Arc::new(std::mem::take(&mut self.plan)));
         self.s.emit_with(row::ASSEMBLY, &[], extra);
         self.s.last_inst().number = uses_stack.into();
-        let (results, emitted) = (self.s.results(), self.s.body.insts.len());
+        let results = self.s.results();
+        let emitted = self.s.body.insts.len();
         for (source, destination, ty) in std::mem::take(&mut self.outputs) {
             let result =
                 results.iter().find(|&&(number, _)| matches!(destination, Destination::Result(own) if own == number));

@@ -57,10 +57,12 @@ fn assign(demands: &[Demand], clobbers: RegSet) -> Result<Vec<Reg>> {
     let mut order: Vec<usize> = (0..demands.len()).filter(|&number| !is_tied(number)).collect();
     order.sort_by_key(|&number| demands[number].allowed.0.count_ones());
     let mut chosen = vec![Reg::NONE; demands.len()];
-    let (mut read, mut written) = (RegSet(0), RegSet(0));
+    let mut read = RegSet(0);
+    let mut written = RegSet(0);
     for number in order {
         let demand = &demands[number];
-        let (reads, writes) = (demand.role != Role::Def || demand.tied.is_some(), demand.role != Role::Use);
+        let reads = demand.role != Role::Def || demand.tied.is_some();
+        let writes = demand.role != Role::Use;
         let avoided = [(reads, read), (writes, written), (demand.allowed.0.count_ones() > 1, clobbers)];
         let open = avoided
             .into_iter()

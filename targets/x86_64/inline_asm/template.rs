@@ -28,7 +28,7 @@ fn sized(reg: Reg, ty: Type, modifier: Option<char>) -> Option<Register> {
         (Class::Float, Some('t'), _) | (Class::Float, None | Some('V'), 17..) => Register::YMM0,
         (Class::Float, None | Some('x' | 'V' | 'b' | 'w' | 'k' | 'q'), _) => Register::XMM0,
         (Class::Float, ..) => return None,
-        (_, Some('h'), _) => Some(Register::AH).filter(|_| number < 4)?,
+        (_, Some('h'), _) => (number < 4).then_some(Register::AH)?,
         // iced numbers AH to BH between BL and SPL.
         (_, Some('b'), _) | (_, None, 1) => {
             if number < 4 {
@@ -121,7 +121,8 @@ impl Printer<'_> {
 
     fn address(&self, address: Address, syntax: Syntax) -> Result<String> {
         let name = |reg: Reg| reg.is_some().then(|| spelled(Register::RAX + u32::from(reg.number()), syntax));
-        let (mut base, index) = (name(address.base), name(address.index));
+        let mut base = name(address.base);
+        let index = name(address.index);
         let displacement = match address.anchor {
             Anchor::None => address.offset.to_string(),
             Anchor::Symbol(symbol) => {
