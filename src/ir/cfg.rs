@@ -1,27 +1,34 @@
 //! Order, predecessors, dominators and loops of a control-flow graph. Nothing here recurses.
 
-use super::{Arena, Block, Function};
+use super::{Arena, Block, Entity, Function};
 
 const UNREACHED: u32 = u32::MAX;
 
 /// The blocks that the entry reaches. Edges from other blocks are left out.
-pub(crate) struct Cfg {
+pub(crate) struct Cfg<B = Block> {
     /// Reverse post-order, the entry first.
-    pub order: Vec<Block>,
-    rank: Arena<Block, u32>,
+    pub order: Vec<B>,
+    rank: Arena<B, u32>,
     /// Where each block's predecessors start in `incoming`.
     starts: Vec<u32>,
-    incoming: Vec<(Block, u32)>,
+    incoming: Vec<(B, u32)>,
 }
 
 impl Cfg {
     pub fn new(function: &Function) -> Cfg {
-        let count = function.blocks.len();
+        let edges = |block: Block| &function.blocks[block].edges;
+        Cfg::of_graph(function.blocks.len(), |block| edges(block).len(), |block, number| edges(block)[number].to)
+    }
+}
+
+impl<B: Entity> Cfg<B> {
+    /// For any kind of block. The first is the entry, and `successor` follows the edge with a given number.
+    pub fn of_graph(count: usize, edge_count: impl Fn(B) -> usize, successor: impl Fn(B, usize) -> B) -> Self {
         let mut rank = Arena::filled(count, UNREACHED);
         let mut order = Vec::with_capacity(count);
         let mut starts = vec![0u32; count + 1];
-        let mut path = vec![(Function::ENTRY, function.blocks[Function::ENTRY].edges.len())];
-        rank[Function::ENTRY] = 0;
+        let mut path = vec![(B::new(0), edge_count(B::new(0)))];
+        rank[B::new(0)] = 0;
         // Taking edges from the last puts a block's first successor first in the order.
         while let Some((block, left)) = path.last_mut() {
             if *left == 0 {
@@ -30,47 +37,48 @@ impl Cfg {
                 continue;
             }
             *left -= 1;
-            let to = function.blocks[*block].edges[*left].to;
-            starts[to.0 as usize] += 1;
+            let to = successor(*block, *left);
+            starts[to.index()] += 1;
             if std::mem::replace(&mut rank[to], 0) == UNREACHED {
-                path.push((to, function.blocks[to].edges.len()));
+                path.push((to, edge_count(to)));
             }
         }
         order.reverse();
         for index in 0..count {
             starts[index + 1] += starts[index];
         }
-        let mut incoming = vec![(Function::ENTRY, 0); starts[count] as usize];
+        let mut incoming = vec![(B::new(0), 0); starts[count] as usize];
         for (position, &block) in order.iter().enumerate().rev() {
             rank[block] = position as u32;
-            for (edge, to) in function.successors(block).enumerate().rev() {
-                starts[to.0 as usize] -= 1;
-                incoming[starts[to.0 as usize] as usize] = (block, edge as u32);
+            for edge in (0..edge_count(block)).rev() {
+                let to = successor(block, edge);
+                starts[to.index()] -= 1;
+                incoming[starts[to.index()] as usize] = (block, edge as u32);
             }
         }
         Cfg { order, rank, starts, incoming }
     }
 
-    pub fn is_reachable(&self, block: Block) -> bool {
+    pub fn is_reachable(&self, block: B) -> bool {
         self.rank[block] != UNREACHED
     }
 
     /// The block's place in `order`.
-    pub fn rank(&self, block: Block) -> u32 {
+    pub fn rank(&self, block: B) -> u32 {
         self.rank[block]
     }
 
     /// Each edge into the block, as its source and its number there, with the sources in `order`.
-    pub fn incoming(&self, block: Block) -> &[(Block, u32)] {
-        &self.incoming[self.starts[block.0 as usize] as usize..self.starts[block.0 as usize + 1] as usize]
+    pub fn incoming(&self, block: B) -> &[(B, u32)] {
+        &self.incoming[self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize]
     }
 }
 
-pub(crate) struct Dominators {
-    parent: Arena<Block, Block>,
+pub(crate) struct Dominators<B = Block> {
+    parent: Arena<B, B>,
     /// A block's subtree is the range `first..first + size` of a pre-order walk.
-    first: Arena<Block, u32>,
-    size: Arena<Block, u32>,
+    first: Arena<B, u32>,
+    size: Arena<B, u32>,
 }
 
 /// The nearest common ancestor of two ranks. `climb` goes up from the first rank, but not above the second's ancestors.
@@ -86,7 +94,7 @@ fn meet(mut a: u32, mut b: u32, climb: impl Fn(u32, u32) -> u32) -> u32 {
 }
 
 /// Each block's immediate dominator if only the edges that lead forward in the order count, both by rank.
-fn first_round(cfg: &Cfg) -> Vec<u32> {
+fn first_round<B: Entity>(cfg: &Cfg<B>) -> Vec<u32> {
     let mut above = vec![0; cfg.order.len()];
     // Each block's depth, and a further ancestor. Their distances are skew-binary, so a climb takes logarithmic time.
     let mut leaps = vec![(0u32, 0u32); cfg.order.len()];
@@ -108,14 +116,14 @@ fn first_round(cfg: &Cfg) -> Vec<u32> {
 
 /// Numbers the blocks in the pre-order of a depth-first search. Gives the block and the parent of each number, and
 /// the number of each block.
-fn search(cfg: &Cfg) -> (Vec<(Block, usize)>, Arena<Block, usize>) {
+fn search<B: Entity>(cfg: &Cfg<B>) -> (Vec<(B, usize)>, Arena<B, usize>) {
     let mut successors = Arena::filled(cfg.rank.len(), Vec::new());
     for &block in &cfg.order {
         cfg.incoming(block).iter().for_each(|&(source, _)| successors[source].push(block));
     }
     let mut numbers = Arena::filled(cfg.rank.len(), usize::MAX);
     let mut tree = Vec::new();
-    let mut work = vec![(Function::ENTRY, 0)];
+    let mut work = vec![(B::new(0), 0)];
     while let Some((block, parent)) = work.pop() {
         if numbers[block] == usize::MAX {
             numbers[block] = tree.len();
@@ -128,7 +136,7 @@ fn search(cfg: &Cfg) -> (Vec<(Block, usize)>, Arena<Block, usize>) {
 
 /// Each block's immediate dominator in any graph, both by rank. This is the simple form of Lengauer and Tarjan's
 /// algorithm: iterating `first_round` would take a round for each rung of a ladder that can be entered at both ends.
-fn by_semidominators(cfg: &Cfg) -> Vec<u32> {
+fn by_semidominators<B: Entity>(cfg: &Cfg<B>) -> Vec<u32> {
     let (tree, numbers) = search(cfg);
     let mut semi: Vec<usize> = (0..tree.len()).collect();
     // For each node that is done, an ancestor, and the node of the least semidominator on the way there.
@@ -168,11 +176,11 @@ fn by_semidominators(cfg: &Cfg) -> Vec<u32> {
     cfg.order.iter().map(|&block| cfg.rank(tree[above[numbers[block]]].0)).collect()
 }
 
-impl Dominators {
+impl<B: Entity> Dominators<B> {
     /// The first round of the iteration of Cooper, Harvey and Kennedy is exact if every cycle has one entry.
-    pub fn new(cfg: &Cfg) -> Dominators {
+    pub fn new(cfg: &Cfg<B>) -> Self {
         let tree = Dominators::from_parents(cfg, &first_round(cfg));
-        let closes_loops = |&block: &Block| {
+        let closes_loops = |&block: &B| {
             let mut later =
                 cfg.incoming(block).iter().rev().take_while(|&&(source, _)| cfg.rank(source) >= cfg.rank(block));
             later.all(|&(source, _)| tree.dominates(block, source))
@@ -181,10 +189,10 @@ impl Dominators {
     }
 
     /// `above` gives the rank of each block's parent, by its own rank.
-    fn from_parents(cfg: &Cfg, above: &[u32]) -> Dominators {
+    fn from_parents(cfg: &Cfg<B>, above: &[u32]) -> Self {
         let count = cfg.rank.len();
         let mut tree = Dominators {
-            parent: Arena::filled(count, Function::ENTRY),
+            parent: Arena::filled(count, B::new(0)),
             first: Arena::filled(count, 0),
             size: Arena::filled(count, 0),
         };
@@ -207,17 +215,17 @@ impl Dominators {
     }
 
     /// The immediate dominator; the entry is its own.
-    pub fn parent(&self, block: Block) -> Block {
+    pub fn parent(&self, block: B) -> B {
         self.parent[block]
     }
 
     /// For reachable blocks. A block dominates itself.
-    pub fn dominates(&self, above: Block, below: Block) -> bool {
+    pub fn dominates(&self, above: B, below: B) -> bool {
         self.first[below].wrapping_sub(self.first[above]) < self.size[above]
     }
 
     /// The reachable blocks, each directly followed by those that it dominates.
-    pub fn preorder(&self, cfg: &Cfg) -> Vec<Block> {
+    pub fn preorder(&self, cfg: &Cfg<B>) -> Vec<B> {
         let mut order = cfg.order.clone();
         for &block in &cfg.order {
             order[self.first[block] as usize] = block;

@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Address, Class, ConditionCode, Extra, Inst, Reg, RegSet, Role, Row};
-use crate::ir::{Arena, PadId, SlotId, SymbolId, Value, entities};
+use super::{Address, Class, ConditionCode, Extra, Inst, Reg, RegSet, Role, Row, Traits, row};
+use crate::ir::{Arena, Cfg, PadId, SlotId, SymbolId, Value, entities};
 
 entities! {
     /// A block of machine instructions.
@@ -42,11 +42,23 @@ pub(crate) struct MachineBlock {
     pub symbol: Option<SymbolId>,
     /// What is caught, if the block ends in an invoke.
     pub pad: Option<PadId>,
+    /// The physical registers that are live at its start, once `liveness::compute` has run.
+    pub live_in: RegSet,
 }
 
 impl MachineBlock {
     pub fn range(&self) -> Range<usize> {
         self.start as usize..self.end as usize
+    }
+
+    /// The index of its last instruction.
+    pub fn last(&self) -> usize {
+        self.end as usize - 1
+    }
+
+    /// Whether nothing happens on the way in that the edges do not show: a call, a prologue, a jump to its address.
+    pub fn is_entered_by_edges_alone(&self, label: Label) -> bool {
+        label != Body::ENTRY && !self.opens_frame && self.symbol.is_none()
     }
 
     /// A model for a block that ends as this one does, but is entered elsewhere.
@@ -72,7 +84,7 @@ pub(crate) struct FrameSlot {
     pub used: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Body {
     pub rows: &'static [Row],
     pub codes: &'static [ConditionCode],
@@ -91,13 +103,16 @@ pub(crate) struct Body {
     pub jump_tables: Vec<Vec<u32>>,
     pub outgoing_bytes: u32,
     pub spill_bytes: u32,
-    /// The physical registers that the allocator could use, and those that are written or clobbered.
+    /// The physical registers that the allocator could use, those that must be saved first, and those that are written.
     pub usable: RegSet,
+    pub saved: RegSet,
     pub written: RegSet,
     /// Whether a call may return twice, so that nothing in the frame may share its place.
     pub returns_twice: bool,
     /// Whether instructions that can fault may be merged only if they have one position.
     pub locates_faults: bool,
+    /// Whether a barrier has been deleted, so that nothing shows which loads must stay in order.
+    pub has_dropped_barrier: bool,
 }
 
 impl Body {
@@ -114,7 +129,11 @@ impl Body {
         self.scratch = None;
         self.pool.clear();
         self.jump_tables.clear();
-        (self.outgoing_bytes, self.spill_bytes, self.written, self.returns_twice) = (0, 0, RegSet(0), false);
+        self.outgoing_bytes = 0;
+        self.spill_bytes = 0;
+        self.written = RegSet(0);
+        self.returns_twice = false;
+        self.has_dropped_barrier = false;
     }
 
     pub fn row(&self, inst: &Inst) -> &'static Row {
@@ -131,13 +150,51 @@ impl Body {
         &self.insts[self.blocks[label].range()]
     }
 
-    /// Puts instructions before the one at this place in the block, which moves to the end of `insts` for that.
-    pub fn insert(&mut self, label: Label, place: usize, new: &[Inst]) {
-        let (old, start) = (self.blocks[label].range(), self.insts.len() as u32);
-        self.insts.extend_from_within(old.start..old.start + place);
-        self.insts.extend_from_slice(new);
-        self.insts.extend_from_within(old.start + place..old.end);
-        (self.blocks[label].start, self.blocks[label].end) = (start, self.insts.len() as u32);
+    /// A block's instructions with their indices, apart from a final jump and those that are deleted.
+    pub fn work_of(&self, label: Label) -> impl DoubleEndedIterator<Item = (usize, &Inst)> {
+        self.blocks[label].range().zip(self.insts_of(label)).filter(|(_, inst)| inst.row > row::JUMP)
+    }
+
+    pub fn terminator(&self, label: Label) -> &Inst {
+        &self.insts[self.blocks[label].last()]
+    }
+
+    pub fn ends_in_branch(&self, label: Label) -> bool {
+        self.row(self.terminator(label)).is(Traits::BRANCH)
+    }
+
+    /// The successor of a block that ends in a plain jump.
+    pub fn jumps_to(&self, label: Label) -> Option<Label> {
+        match self.blocks[label].successors[..] {
+            [edge] if self.terminator(label).row == row::JUMP => Some(edge.to),
+            _ => None,
+        }
+    }
+
+    /// Replaces a block's instructions from the index `at` on by a jump.
+    pub fn end_with_jump(&mut self, label: Label, at: usize, to: Label) {
+        self.insts[at] = Inst::new(row::JUMP, self.insts[at].source);
+        self.blocks[label].end = at as u32 + 1;
+        self.blocks[label].successors = SmallVec::from_slice(&[Successor { to, probability: 1.0 }]);
+    }
+
+    pub fn delete(&mut self, at: usize) {
+        self.insts[at] = Inst::new(row::NOTHING, self.insts[at].source);
+    }
+
+    /// Puts each new instruction before the one at its index; the indices must rise. The block moves to the end of
+    /// `insts` for that, so the indices of other blocks stay as they are.
+    pub fn insert(&mut self, label: Label, new: impl IntoIterator<Item = (usize, Inst)>) {
+        let mut rest = self.blocks[label].range();
+        self.blocks[label].start = self.insts.len() as u32;
+        for (at, inst) in new {
+            debug_assert!(rest.contains(&at));
+            self.insts.extend_from_within(rest.start..at);
+            self.insts.push(inst);
+            rest.start = at;
+        }
+        self.insts.extend_from_within(rest);
+        self.blocks[label].end = self.insts.len() as u32;
     }
 
     pub fn new_virtual(&mut self, class: Class, bytes: u8) -> Reg {
@@ -176,6 +233,28 @@ impl Body {
         self.blocks.items.iter_mut().flat_map(|block| &mut block.args).for_each(resolve);
     }
 
+    /// The blocks that can run, or whose address is taken, in the order of their labels.
+    pub fn reachable(&self) -> Vec<Label> {
+        let mut seen: Arena<Label, bool> =
+            self.blocks.iter().map(|(label, block)| label == Body::ENTRY || block.symbol.is_some()).collect();
+        let mut work: Vec<_> = self.blocks.keys().filter(|&label| seen[label]).collect();
+        while let Some(label) = work.pop() {
+            let successors = self.blocks[label].successors.iter().map(|edge| edge.to);
+            work.extend(successors.filter(|&to| !std::mem::replace(&mut seen[to], true)));
+        }
+        self.blocks.keys().filter(|&label| seen[label]).collect()
+    }
+
+    /// The edges of a branch count in the order of their labels, which disturbs the order of the blocks least.
+    pub fn cfg(&self) -> Cfg<Label> {
+        let successors = |label: Label| &self.blocks[label].successors[..];
+        let successor = |label, number: usize| match *successors(label) {
+            [first, second] if first.to > second.to => [second.to, first.to][number],
+            ref edges => edges[number].to,
+        };
+        Cfg::of_graph(self.blocks.len(), |label| successors(label).len(), successor)
+    }
+
     /// The number of edges into each block.
     pub fn predecessor_counts(&self) -> Arena<Label, u32> {
         let mut counts = Arena::filled(self.blocks.len(), 0);
@@ -190,7 +269,7 @@ impl fmt::Display for Body {
         for label in order {
             let block = &self.blocks[label];
             writeln!(f, "L{}{:?}: x{:.2}", label.0, block.params, block.frequency)?;
-            for inst in self.insts_of(label).iter().filter(|inst| inst.row != super::row::NOTHING) {
+            for inst in self.insts_of(label).iter().filter(|inst| inst.row != row::NOTHING) {
                 write!(f, "    {}", self.row(inst).name)?;
                 for (spec, reg) in self.row(inst).operands.iter().zip(inst.regs) {
                     let Address { anchor, base, index, scale, offset, .. } = inst.address;

@@ -106,6 +106,10 @@ impl RegSet {
         RegSet(self.0 & other.0)
     }
 
+    pub const fn meets(self, other: RegSet) -> bool {
+        self.0 & other.0 != 0
+    }
+
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }
@@ -116,6 +120,18 @@ impl RegSet {
             self.remove(reg);
             Some(reg)
         })
+    }
+}
+
+impl From<Reg> for RegSet {
+    fn from(reg: Reg) -> RegSet {
+        RegSet(1 << reg.0)
+    }
+}
+
+impl FromIterator<Reg> for RegSet {
+    fn from_iter<I: IntoIterator<Item = Reg>>(regs: I) -> RegSet {
+        regs.into_iter().fold(RegSet(0), |set, reg| set.with(reg.into()))
     }
 }
 
@@ -242,6 +258,15 @@ impl Inst {
     /// The same instruction, as if it had been made for another.
     pub const fn made_for(self, source: Value) -> Inst {
         Inst { source, blamed: source, ..self }
+    }
+
+    /// Another instruction to take the place of this one, with all of the row's operands.
+    pub fn replaced_by(&self, row: u16, args: &[Arg]) -> Inst {
+        Inst { blamed: self.blamed, ..Inst::with(row, args, self.source) }
+    }
+
+    pub fn as_copy(&self, to: Reg, from: Reg, bytes: u8) -> Inst {
+        Inst { number: bytes.into(), ..self.replaced_by(super::row::COPY, &[Arg::Reg(to), Arg::Reg(from)]) }
     }
 
     /// An instruction with all of the row's operands, results included.

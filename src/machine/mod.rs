@@ -1,30 +1,49 @@
 //! Machine instructions, from selection to bytes.
+//!
+//! Every target keeps a function in one `Body` of table rows until it is encoded. The passes here learn what an
+//! instruction does from its row, and ask the rest of the target's `Backend`. Each target lists those that pay for it.
 
 mod allocate;
 mod body;
+pub(crate) mod coalesce;
 mod code;
-pub(crate) mod copies;
+pub(crate) mod contents;
+pub(crate) mod dispatch;
+pub(crate) mod hoist;
 mod inst;
+pub(crate) mod jumps;
 pub(crate) mod layout;
-mod liveness;
+pub(crate) mod liveness;
 mod relax;
 pub(crate) mod reuse;
 pub(crate) mod shrink;
 mod slots;
+pub(crate) mod spare;
 mod table;
 pub(crate) mod tails;
+pub(crate) mod webs;
 
 pub(crate) use body::*;
 pub(crate) use code::*;
 pub(crate) use inst::*;
-pub(crate) use layout::{reachable, thread_jumps};
-pub(crate) use liveness::{Effects, Liveness};
+pub(crate) use liveness::Effects;
 pub(crate) use relax::{Filling, Gap, relax};
 pub(crate) use slots::{PackedSlots, pack_slots};
 pub(crate) use table::*;
 
-use crate::ir::Function;
+use crate::ir::{Function, Value};
 use crate::{Context, Result};
+
+/// What a pass that can trade one for the other aims at.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Goal {
+    Speed,
+    /// The fewest instructions, however often they run.
+    Size,
+}
+
+/// IR values, each with an offset, in which two instructions must agree before one may stand for both.
+pub(crate) type Usage = Vec<(Value, i64)>;
 
 /// The registers that the allocator may hand out in one function.
 pub(crate) struct Registers {
@@ -50,6 +69,26 @@ pub(crate) trait Backend {
             && !row.is(Traits::EFFECT | Traits::READS_FLAGS | Traits::WRITES_FLAGS)
     }
 
+    /// Whether an instruction that makes a constant may run on paths that did not ask for it.
+    fn can_speculate(&self, inst: &Inst, row: &Row, _cx: &Context) -> bool {
+        !inst.accesses_memory(row)
+    }
+
+    /// What a loader would note of an instruction besides its fields.
+    fn usage(&self, _inst: &Inst, _function: &Function, _cx: &Context) -> Usage {
+        Usage::new()
+    }
+
+    /// Whether the branch that ends a block has a form that goes on along this edge, and jumps along the other.
+    fn can_fall_through(&self, _body: &Body, _label: Label, _edge: usize, _cx: &Context) -> bool {
+        true
+    }
+
+    /// The edges that should fall through, the best first. `None` keeps the blocks in the order of their labels.
+    fn fall_throughs(&self, body: &Body, reachable: &[Label], cx: &Context) -> Option<Vec<(Label, Label)>> {
+        cx.options.optimize().then(|| layout::frequent_edges(body, reachable))
+    }
+
     /// Lays out the frame and encodes the blocks of `body.order`.
     fn emit(&self, function: &Function, body: &mut Body, cx: &mut Context) -> Result<Code>;
 }
@@ -58,6 +97,7 @@ pub(crate) trait Backend {
 pub(crate) fn allocate(function: &Function, backend: &dyn Backend, body: &mut Body, cx: &mut Context) -> Result<()> {
     let registers = backend.registers(function, body, cx);
     body.usable = registers.usable;
+    body.saved = registers.saved;
     allocate::run(body, &registers, backend, cx)?;
     body.written = body.insts.iter().fold(RegSet(0), |written, inst| written.with(body.effects(inst).writes));
     body.written.remove(Reg::FLAGS);

@@ -2,7 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::{Body, Inst, Label, Liveness, MachineBlock, Reg, RegSet, Successor, Traits, copies, row};
+use super::{Body, Effects, Inst, Label, MachineBlock, Reg, RegSet, Successor, row};
+use crate::ir::Arena;
 use crate::{Error, Result};
 
 /// The most blocks that run before the frame is built.
@@ -14,7 +15,7 @@ const MIN_SPARED: f32 = 0.1;
 
 /// Clears `MachineBlock::has_frame` where it can. At most one block with a frame then has predecessors without, and
 /// it has no others. `needs_frame` is asked about instructions that touch none of the `saved` registers.
-pub(crate) fn run(body: &mut Body, liveness: &mut Liveness, saved: RegSet, needs_frame: impl Fn(&Inst) -> bool) {
+pub(crate) fn run(body: &mut Body, saved: RegSet, needs_frame: impl Fn(&Inst) -> bool) {
     let predecessors = body.predecessor_counts();
     let is_bare = |body: &Body, label| {
         body.insts_of(label)
@@ -30,15 +31,16 @@ pub(crate) fn run(body: &mut Body, liveness: &mut Liveness, saved: RegSet, needs
     let mut early = SmallVec::<[Label; MAX_BLOCKS]>::new();
     let mut waiting = SmallVec::<[Label; 16]>::from_slice(&[Body::ENTRY]);
     let mut reached = SmallVec::<[Label; 16]>::new();
-    while let Some(label) = waiting.pop().filter(|_| early.len() < MAX_BLOCKS) {
+    while early.len() < MAX_BLOCKS
+        && let Some(label) = waiting.pop()
+    {
         // Only the edges of a jump or a branch can be pointed at a new block.
-        let last = body.insts[body.blocks[label].end as usize - 1];
         let is_direct =
-            last.row == row::JUMP || body.row(&last).is(Traits::BRANCH) || body.blocks[label].successors.is_empty();
+            body.jumps_to(label).is_some() || body.ends_in_branch(label) || body.blocks[label].successors.is_empty();
         if !is_direct || body.insts_of(label).iter().any(&needs_frame) || is_exit(body, label) {
             continue;
         }
-        copies::sink(body, label, saved, &predecessors, liveness);
+        sink_copies(body, label, saved, &predecessors);
         if is_bare(body, label) {
             early.push(label);
             for edge in &body.blocks[label].successors {
@@ -68,7 +70,7 @@ pub(crate) fn run(body: &mut Body, liveness: &mut Liveness, saved: RegSet, needs
     };
     let framed: f32 =
         edges.iter().filter(|edge| !is_exit(body, edge.2)).map(|&(from, at, _)| flow(body, from, at)).sum();
-    let passes_flags = edges.iter().any(|&(.., to)| liveness.live_in[to].contains(Reg::FLAGS) && !is_exit(body, to));
+    let passes_flags = edges.iter().any(|&(.., to)| body.blocks[to].live_in.contains(Reg::FLAGS) && !is_exit(body, to));
     if early.is_empty() || passes_flags || framed > 1.0 - MIN_SPARED {
         return;
     }
@@ -76,23 +78,46 @@ pub(crate) fn run(body: &mut Body, liveness: &mut Liveness, saved: RegSet, needs
     let mut made = SmallVec::<[(Label, Label); 4]>::new();
     for (from, at, to) in edges {
         let new = made.iter().find(|(old, _)| *old == to).map(|&(_, new)| new).unwrap_or_else(|| {
-            let (start, old) = (body.insts.len() as u32, body.blocks[to].clone());
-            let mut block = MachineBlock { start, rank: old.rank, ..MachineBlock::default() };
+            let start = body.insts.len() as u32;
+            let old = body.blocks[to].clone();
+            let mut block = MachineBlock { start, rank: old.rank, live_in: old.live_in, ..MachineBlock::default() };
             if is_exit(body, to) {
                 body.insts.extend_from_within(old.range());
             } else {
                 body.insts.push(Inst::new(row::JUMP, body.insts[old.start as usize].source));
-                (block.has_frame, block.opens_frame) = (true, true);
+                block.has_frame = true;
+                block.opens_frame = true;
                 block.successors.push(Successor { to, probability: 1.0 });
             }
             block.end = body.insts.len() as u32;
-            made.push((to, body.blocks.push(block)));
-            liveness.live_in.push(liveness.live_in[to])
+            let new = body.blocks.push(block);
+            made.push((to, new));
+            new
         });
         body.blocks[new].frequency += flow(body, from, at);
         body.blocks[from].successors[at].to = new;
     }
     body.blocks[Body::ENTRY].opens_frame = false;
+}
+
+/// Moves each copy into a `saved` register on to the one successor that needs it, if nothing else leads there.
+fn sink_copies(body: &mut Body, label: Label, saved: RegSet, predecessors: &Arena<Label, u32>) {
+    let mut later = Effects::default();
+    for at in body.blocks[label].range().rev() {
+        let inst = body.insts[at];
+        let effects = body.effects(&inst);
+        let successors = body.blocks[label].successors.iter().map(|edge| edge.to);
+        let mut needing = successors.filter(|&to| body.blocks[to].live_in.contains(inst.regs[0]));
+        let is_movable = inst.row == row::COPY && saved.contains(inst.regs[0]) && effects.commutes_with(later);
+        match (needing.next(), needing.next()) {
+            (Some(to), None) if is_movable && predecessors[to] == 1 && body.blocks[to].symbol.is_none() => {
+                body.delete(at);
+                body.insert(to, [(body.blocks[to].start as usize, inst)]);
+                body.blocks[to].live_in = effects.live_before(body.blocks[to].live_in);
+            }
+            _ => later = later.with(effects),
+        }
+    }
 }
 
 /// Every path must build the frame once, before the blocks that run in it.

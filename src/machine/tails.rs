@@ -1,51 +1,76 @@
-//! Merges the equal ends of blocks, for size, and copies an indirect jump to each of its sources, for prediction.
+//! Keeps one copy of the instructions that several paths end with, or that both sides of a branch start with.
 
+use std::cmp::Reverse;
+
+use fxhash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Body, Inst, Label, MachineBlock, Successor, Traits, row};
+use super::contents::Constant;
+use super::{Address, Backend, Body, Effects, Goal, Inst, Label, MachineBlock, Reg, Usage, row};
+use crate::Context;
 use crate::ir::{Function, Value};
 
 /// A block that runs more often than this keeps its own end, unless merging adds no jump.
 const HOT: f32 = 3.0;
-const MAX_COPIED_INSTS: usize = 16;
-/// The most edges that copying one jump may make.
-const MAX_COPIED_EDGES: usize = 100_000;
+/// How far from the end, or the start, of its block an instruction is fetched.
+const WINDOW: usize = 8;
+
+/// Equal for instructions that may be the same. Calls must be compared further.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Key {
+    fields: (u16, [Reg; 6], i64, Address, u8),
+    /// The call that it belongs to, if that is `nomerge`.
+    call: Option<Value>,
+    /// Its position in the source, if a fault there must be located.
+    position: Option<u32>,
+    usage: Usage,
+}
 
 struct Merger<'a> {
-    function: &'a Function,
     body: &'a mut Body,
+    function: &'a Function,
+    goal: Goal,
+    backend: &'a dyn Backend,
+    cx: &'a Context<'a>,
+}
+
+/// Tells whether any blocks have been merged. Some of them may have become empty.
+pub(crate) fn merge(body: &mut Body, function: &Function, goal: Goal, backend: &dyn Backend, cx: &Context) -> bool {
+    Merger { body, function, goal, backend, cx }.merge_tails()
+}
+
+/// Moves the copies and constants that both sides of a branch start with to before the branch.
+pub(crate) fn merge_heads(body: &mut Body, function: &Function, backend: &dyn Backend, cx: &Context) {
+    Merger { body, function, goal: Goal::Size, backend, cx }.merge_heads()
 }
 
 impl Merger<'_> {
+    fn key(&self, inst: &Inst) -> Key {
+        let function = self.function;
+        let is_located = self.body.locates_faults && function.may_fault(inst.blamed);
+        Key {
+            fields: (inst.row, inst.regs, inst.number, inst.address, inst.code),
+            call: function.must_stay_apart(inst.source).then_some(inst.source),
+            position: is_located.then(|| function[inst.blamed].origin.debug.0),
+            usage: self.backend.usage(inst, function, self.cx),
+        }
+    }
+
     /// Whether either instruction can stand for the other.
     fn same(&self, a: &Inst, b: &Inst) -> bool {
-        let anonymous = |inst: &Inst| Inst { extra: 0, ..inst.made_for(Value(0)) };
         let extras = [a, b].map(|inst| self.body.extras.get(inst.extra as usize));
-        anonymous(a) == anonymous(b)
-            && self.identity(a) == self.identity(b)
+        a.row == b.row
+            && self.key(a) == self.key(b)
             && match extras {
                 [None, None] => true,
                 [Some(x), Some(y)] => {
-                    let regs = |extra: &super::Extra| {
-                        extra.operands.iter().map(|operand| operand.reg).collect::<SmallVec<[_; 8]>>()
-                    };
                     x.detail.is_none()
-                        && x.clobbers == y.clobbers
-                        && regs(x) == regs(y)
+                        && y.detail.is_none()
+                        && self.body.effects(a) == self.body.effects(b)
                         && self.same_call(a.source, b.source)
                 }
                 _ => false,
             }
-    }
-
-    /// What the instruction's address must still tell afterwards: which `nomerge` call it is, and where it faults.
-    fn identity(&self, inst: &Inst) -> (Option<Value>, Option<u32>) {
-        let function = self.function;
-        let is_located = self.body.locates_faults && function.may_fault(inst.blamed);
-        (
-            function.must_stay_apart(inst.source).then_some(inst.source),
-            is_located.then(|| function[inst.blamed].origin.debug.0),
-        )
     }
 
     /// An emitter may look at a call's source.
@@ -58,133 +83,144 @@ impl Merger<'_> {
         }
     }
 
-    /// A block's instructions from the last back, without a final jump.
-    fn backwards(&self, label: Label) -> impl Iterator<Item = (usize, &Inst)> {
-        let range = self.body.blocks[label].range();
-        range.rev().map(|at| (at, &self.body.insts[at])).filter(|(_, inst)| inst.row > row::JUMP)
-    }
-
-    /// Equal for blocks whose last instructions may be the same.
-    fn key(&self, label: Label) -> Option<impl Ord + Copy + use<>> {
-        self.backwards(label)
-            .next()
-            .map(|(_, last)| (last.row, last.regs, last.number, last.address, self.identity(last)))
-    }
-
-    /// Gives the blocks, which all go on at one place, a new block for the end that they share.
-    fn merge(&mut self, group: &mut Vec<Label>) -> Option<Label> {
-        let first = group[0];
-        let shared = |label| {
-            self.backwards(first).zip(self.backwards(label)).take_while(|((_, a), (_, b))| self.same(a, b)).count()
-        };
-        group.retain(|&label| label == first || shared(label) > 0);
-        let length = group[1..].iter().map(|&label| shared(label)).min()?;
-        let is_whole = |label| self.backwards(label).nth(length).is_none();
-        let has_call = self.backwards(first).take(length).any(|(_, inst)| inst.extra != Inst::NO_EXTRA);
-        let ends_in_jump = !self.body.blocks[first].successors.is_empty();
-        let is_long = length >= 3 || ends_in_jump && (has_call || length * (group.len() - 1) >= 2);
-        group.retain(|&label| is_whole(label) || is_long && self.body.blocks[label].frequency < HOT);
-        if group.len() < 2 {
-            return None;
+    /// Of some instructions in a row, forwards or backwards, the first few that could change places with all before.
+    fn movable<'i>(&self, insts: impl Iterator<Item = (usize, &'i Inst)>) -> SmallVec<[usize; WINDOW]> {
+        let mut passed = Effects::default();
+        let mut has_passed_memory = false;
+        let mut movable = SmallVec::new();
+        for (at, inst) in insts.take(WINDOW) {
+            let effects = self.body.effects(inst);
+            let touches_memory = !self.body.is_pure(inst) || inst.row == row::RELOAD;
+            if effects.commutes_with(passed) && !(touches_memory && has_passed_memory) {
+                movable.push(at);
+            }
+            passed = passed.with(effects);
+            has_passed_memory |= touches_memory;
         }
-        let starts: Vec<usize> =
-            group.iter().map(|&label| self.backwards(label).nth(length - 1).map_or(0, |(at, _)| at)).collect();
-        let model = self.body.blocks[group[0]].clone();
-        let start = self.body.insts.len();
+        movable
+    }
+
+    /// Moves to the end of each block, which must jump, the instruction that most of the others could end with too.
+    fn line_up(&mut self, siblings: &[Label]) {
+        // For each key, how many blocks offer it. Among equals the first that was seen wins, so that all blocks agree.
+        let mut ranks: FxHashMap<Key, (usize, Reverse<usize>)> = FxHashMap::default();
+        let mut offers = Vec::new();
+        for &label in siblings {
+            for at in self.movable(self.body.work_of(label).rev()) {
+                let key = self.key(&self.body.insts[at]);
+                ranks.entry(key.clone()).or_insert((0, Reverse(offers.len()))).0 += 1;
+                offers.push((label, at, key));
+            }
+        }
+        for own in offers.chunk_by(|a, b| a.0 == b.0) {
+            let shared = own.iter().filter(|(.., key)| ranks[key].0 > 1);
+            if let Some(&(label, at, _)) = shared.max_by_key(|(.., key)| ranks[key]) {
+                self.body.insts[at..self.body.blocks[label].last()].rotate_left(1);
+            }
+        }
+    }
+
+    /// Gives the blocks, which all go on alike, a new block for the end that they share. Leaves those that took part.
+    fn merge(&mut self, group: &mut Vec<Label>) -> bool {
+        let first = group[0];
+        let backwards = |label| self.body.work_of(label).rev();
+        let shared =
+            |label| backwards(first).zip(backwards(label)).take_while(|((_, a), (_, b))| self.same(a, b)).count();
+        group.retain(|&label| label == first || shared(label) > 0);
+        let Some(length) = group[1..].iter().map(|&label| shared(label)).min() else { return false };
+        if self.goal == Goal::Speed {
+            let is_whole = |label| backwards(label).nth(length).is_none();
+            let has_call = backwards(first).take(length).any(|(_, inst)| inst.extra != Inst::NO_EXTRA);
+            let ends_in_jump = self.body.jumps_to(first).is_some();
+            let is_long = length >= 3 || ends_in_jump && (has_call || length * (group.len() - 1) >= 2);
+            group.retain(|&label| is_whole(label) || is_long && self.body.blocks[label].frequency < HOT);
+            if group.len() < 2 {
+                return false;
+            }
+        }
+        let starts: Vec<usize> = group.iter().filter_map(|&label| Some(backwards(label).nth(length - 1)?.0)).collect();
+        let model = self.body.blocks[group[0]].continued();
+        let start = self.body.insts.len() as u32;
         self.body.insts.extend_from_within(starts[0]..model.end as usize);
+        let end = self.body.insts.len() as u32;
         let frequency = group.iter().map(|&label| self.body.blocks[label].frequency).sum();
         let rank = group.iter().map(|&label| self.body.blocks[label].rank).max().unwrap_or(0);
-        let end = self.body.insts.len() as u32;
-        let tail =
-            self.body.blocks.push(MachineBlock { start: start as u32, end, frequency, rank, ..model.continued() });
-        for (&label, at) in group.iter().zip(starts) {
-            self.body.insts[at] = Inst::new(row::JUMP, self.body.insts[at].source);
-            let block = &mut self.body.blocks[label];
-            block.end = at as u32 + 1;
-            block.successors = SmallVec::from_slice(&[Successor { to: tail, probability: 1.0 }]);
-        }
-        Some(tail)
+        let tail = self.body.blocks.push(MachineBlock { start, end, frequency, rank, ..model });
+        group.iter().zip(starts).for_each(|(&label, at)| self.body.end_with_jump(label, at, tail));
+        true
     }
-}
 
-pub(crate) fn merge(function: &Function, body: &mut Body) {
-    let ending = |label: Label| match (&body.blocks[label].successors[..], body.insts_of(label).last()) {
-        ([], _) => Some((None, label)),
-        ([edge], Some(last)) if last.row == row::JUMP => Some((Some(edge.to), label)),
-        _ => None,
-    };
-    let mut sources: Vec<_> = super::layout::reachable(body).into_iter().filter_map(ending).collect();
-    sources.sort_unstable();
-    let groups = sources.chunk_by(|a, b| a.0 == b.0).filter(|group| group.len() > 1);
-    let mut work: Vec<Vec<Label>> = groups.map(|group| group.iter().map(|&(_, label)| label).collect()).collect();
-    let mut merger = Merger { function, body };
-    while let Some(siblings) = work.pop() {
-        let mut keyed: Vec<_> = siblings.into_iter().filter_map(|label| Some((merger.key(label)?, label))).collect();
-        keyed.sort_unstable();
-        for alike in keyed.chunk_by(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1) {
-            let mut group = alike.iter().map(|&(_, label)| label).collect();
-            if merger.merge(&mut group).is_some() {
-                work.push(group);
+    fn merge_tails(mut self) -> bool {
+        let body = &*self.body;
+        // Siblings are the blocks that leave the function, or that go on at the same successors.
+        let successors = |label: Label| match body.blocks[label].successors[..] {
+            [] => Some([None, None]),
+            [edge] if body.jumps_to(label).is_some() => Some([Some(edge.to), None]),
+            // Two branches that become one share their history in the CPU's predictor.
+            [taken, other] if self.goal == Goal::Size && body.ends_in_branch(label) => {
+                Some([Some(taken.to), Some(other.to)])
+            }
+            _ => None,
+        };
+        let mut sources: Vec<_> =
+            body.reachable().into_iter().filter_map(|label| Some((successors(label)?, label))).collect();
+        sources.sort_unstable();
+        let groups = sources.chunk_by(|a, b| a.0 == b.0).filter(|group| group.len() > 1);
+        let mut work: Vec<Vec<Label>> = groups.map(|group| group.iter().map(|&(_, label)| label).collect()).collect();
+        let mut changed = false;
+        while let Some(siblings) = work.pop() {
+            if self.goal == Goal::Size && self.body.jumps_to(siblings[0]).is_some() {
+                self.line_up(&siblings);
+            }
+            // To share a branch alone saves nothing, so the instruction before it must agree too.
+            let compared = if self.body.ends_in_branch(siblings[0]) { 2 } else { 1 };
+            let ending = |label| self.body.work_of(label).rev().take(compared).map(|(_, inst)| self.key(inst));
+            let mut keyed: Vec<(SmallVec<[Key; 1]>, Label)> =
+                siblings.into_iter().map(|label| (ending(label).collect(), label)).collect();
+            keyed.retain(|(keys, _)| !keys.is_empty());
+            keyed.sort_unstable();
+            for alike in keyed.chunk_by(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1) {
+                let mut group = alike.iter().map(|&(_, label)| label).collect();
+                // Those that are merged are siblings again, and some of them may share more.
+                if self.merge(&mut group) {
+                    work.push(group);
+                    changed = true;
+                }
             }
         }
+        changed
     }
-}
 
-/// Replaces the jump that ends `source` by a copy of the block that it leads to.
-fn absorb_successor(body: &mut Body, source: Label) {
-    let (own, target) = (body.blocks[source].range(), body.blocks[source].successors[0].to);
-    let start = body.insts.len() as u32;
-    body.insts.extend_from_within(own.start..own.end - 1);
-    body.insts.extend_from_within(body.blocks[target].range());
-    let (successors, frequency) = (body.blocks[target].successors.clone(), body.blocks[source].frequency);
-    body.blocks[target].frequency = (body.blocks[target].frequency - frequency).max(0.0);
-    let block = &mut body.blocks[source];
-    (block.start, block.end, block.successors) = (start, body.insts.len() as u32, successors);
-}
-
-/// Copies each short block that ends in the row `jump` into the blocks that jump to it.
-pub(crate) fn copy_dispatch(body: &mut Body, jump: u16) {
-    let ends_in = |body: &Body, label, row| body.insts_of(label).last().is_some_and(|last| last.row == row);
-    if !body.blocks.keys().any(|label| ends_in(body, label, jump)) {
-        return;
-    }
-    let mut edges = 0;
-    let is_dispatch = |body: &Body, label| {
-        let insts = body.insts_of(label).iter().filter(|inst| inst.row != row::NOTHING);
-        ends_in(body, label, jump)
-            && !body.blocks[label].opens_frame
-            && insts.clone().count() <= MAX_COPIED_INSTS
-            && insts.clone().all(|inst| inst.extra == Inst::NO_EXTRA)
-    };
-    // The second sweep serves the blocks that lead to a source of the first.
-    for is_first in [true, false] {
-        for source in super::layout::reachable(body) {
-            let last = body.insts[body.blocks[source].end as usize - 1];
-            let is_branch = is_first && body.row(&last).is(Traits::BRANCH);
-            let likeliest = body.blocks[source]
-                .successors
-                .iter()
-                .enumerate()
-                .max_by(|a, b| a.1.probability.total_cmp(&b.1.probability));
-            let Some((at, &edge)) =
-                likeliest.filter(|(_, edge)| (is_branch || last.row == row::JUMP) && is_dispatch(body, edge.to))
-            else {
-                continue;
-            };
-            let (target, frequency) = (&body.blocks[edge.to], body.blocks[source].frequency * edge.probability);
-            // An edge that is much rarer than the average handler shares the jump.
-            if edges > MAX_COPIED_EDGES || frequency * 8.0 * (target.successors.len() as f32) < target.frequency {
+    fn merge_heads(self) {
+        let predecessors = self.body.predecessor_counts();
+        // Later blocks first, so that what moves up can move on.
+        for label in self.body.blocks.keys().rev() {
+            let [first, second] = self.body.blocks[label].successors[..] else { continue };
+            let is_own =
+                |side: Label| predecessors[side] == 1 && self.body.blocks[side].is_entered_by_edges_alone(side);
+            if !(self.body.ends_in_branch(label) && is_own(first.to) && is_own(second.to)) {
                 continue;
             }
-            edges += target.successors.len();
-            if is_branch {
-                let copy = MachineBlock { frequency, rank: body.blocks[source].rank, ..target.continued() };
-                let (start, range) = (body.insts.len() as u32, target.range());
-                body.insts.extend_from_within(range);
-                body.blocks[source].successors[at].to =
-                    body.blocks.push(MachineBlock { start, end: body.insts.len() as u32, ..copy });
-            } else {
-                absorb_successor(body, source);
+            let branch = self.body.blocks[label].last();
+            let tested = self.body.effects(&self.body.insts[branch]).touched();
+            let mut moved = Vec::new();
+            while moved.len() < WINDOW {
+                let body = &*self.body;
+                // A copy of a tested register stays below the test, where a verifier knows more of it.
+                let can_move = |inst: &Inst| {
+                    (inst.row == row::COPY || Constant::made_by(inst, body, self.backend).is_some())
+                        && !body.effects(inst).touched().meets(tested)
+                };
+                let [left, right] = [first.to, second.to].map(|side| self.movable(body.work_of(side)));
+                let twin = |at: usize| right.iter().find(|&&other| self.same(&body.insts[at], &body.insts[other]));
+                let mut candidates = left.into_iter().filter(|&at| can_move(&body.insts[at]));
+                let Some((at, other)) = candidates.find_map(|at| Some((at, *twin(at)?))) else { break };
+                moved.push((branch, body.insts[at]));
+                self.body.delete(at);
+                self.body.delete(other);
+            }
+            if !moved.is_empty() {
+                self.body.insert(label, moved);
             }
         }
     }

@@ -154,7 +154,8 @@ const ALLOCATE: &[Step] = &[
     When(optimizing, &[pass!("reuse", |job| machine::reuse::run(job.body))]),
     pass!("allocate", |job| machine::allocate(job.function, job.target, job.body, job.cx)),
     Target(Point::AfterAllocating),
-    pass!("layout", |job| machine::layout::run(job.body, job.cx.options.optimize())),
+    pass!("jumps", |job| machine::jumps::thread(job.body)),
+    pass!("layout", |job| machine::layout::run(job.body, job.target, job.cx)),
     pass!("check-prologue", |job| machine::shrink::check(job.body)),
     When(checks_stack_maps, &[pass!("check-stack-maps", |job| job.stack_maps.check(job.function, job.body))]),
 ];

@@ -34,6 +34,7 @@ impl Stage {
 /// A line of the list. Each tells whether it has *made work* for the steps that depend on that.
 pub(crate) enum Step {
     Pass(&'static str, fn(&mut Job) -> Result<bool>),
+    All(&'static [Step]),
     When(fn(&Job) -> bool, &'static [Step]),
     /// Runs the second list if any of the first has made work. Only the first counts for the outcome.
     Then(&'static [Step], &'static [Step]),
@@ -41,6 +42,9 @@ pub(crate) enum Step {
     FirstOf(&'static [Step]),
     /// Runs until no step makes work, or this many times.
     Repeat(usize, &'static [Step]),
+    /// Runs each step on a copy of the machine code, and keeps the last of those that measure least. A step after the
+    /// first counts only if it has made work.
+    Smallest(fn(&Job) -> usize, &'static [Step]),
     /// The target's own steps.
     Target(Point),
 }
@@ -105,7 +109,11 @@ pub(super) fn pass_names(steps: &[Step], target: &dyn TargetMachine) -> Vec<&'st
     let names = |steps| pass_names(steps, target);
     let of_step = |step: &Step| match *step {
         Step::Pass(name, _) => vec![name],
-        Step::When(_, steps) | Step::FirstOf(steps) | Step::Repeat(_, steps) => names(steps),
+        Step::All(steps)
+        | Step::When(_, steps)
+        | Step::FirstOf(steps)
+        | Step::Repeat(_, steps)
+        | Step::Smallest(_, steps) => names(steps),
         Step::Then(first, second) => [names(first), names(second)].concat(),
         Step::Target(point) => names(target.steps(point)),
     };
@@ -192,6 +200,7 @@ impl<'a, 'cx> Job<'a, 'cx> {
         match *step {
             _ if self.is_stopped => Ok(false),
             Step::Pass(name, run) => self.pass(name, run),
+            Step::All(steps) => self.run(steps),
             Step::When(holds, steps) => Ok(holds(self) && self.run(steps)?),
             Step::Then(first, second) => {
                 let made_work = self.run(first)?;
@@ -207,6 +216,18 @@ impl<'a, 'cx> Job<'a, 'cx> {
                     rounds += 1;
                 }
                 Ok(rounds > 0)
+            }
+            Step::Smallest(measure, steps) => {
+                let start = self.body.clone();
+                self.step(&steps[0])?;
+                for step in &steps[1..] {
+                    let size = measure(self);
+                    let best = std::mem::replace(self.body, start.clone());
+                    if !self.step(step)? || measure(self) > size {
+                        *self.body = best;
+                    }
+                }
+                Ok(false)
             }
             Step::Target(point) => self.run(self.target.steps(point)),
         }

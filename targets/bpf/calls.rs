@@ -1,7 +1,6 @@
 //! Parameters, calls and returns. Arguments go in `r1` to `r5` and the result in `r0`; by now every signature fits.
 
 use super::features::V3;
-use super::program::LOST_IN_CALLS;
 use super::table::{reg, row};
 use crate::ir::{Attributes, Extension, Function, Op, Signature, Value};
 use crate::machine::{Address, Anchor, Arg, Class, Extra, Reg, RegSet};
@@ -9,6 +8,7 @@ use crate::select::Selector;
 use crate::{Error, Result};
 
 const ARGUMENTS: [Reg; 5] = [reg::R1, reg::R2, reg::R3, reg::R4, reg::R5];
+pub(super) const LOST_IN_CALLS: RegSet = RegSet::of(&ARGUMENTS).with(RegSet::of(&[reg::R0]));
 
 pub(super) fn entry(s: &mut Selector) {
     let mut extra = Extra::default();
@@ -50,7 +50,7 @@ pub(super) fn call(s: &mut Selector, value: Value, signature: &Signature) -> Res
         callee = function[callee].args[0];
     }
     let is_helper = function.as_const(callee).is_some();
-    let mut extra = Extra { clobbers: RegSet(LOST_IN_CALLS.into()), ..Extra::default() };
+    let mut extra = Extra { clobbers: LOST_IN_CALLS, ..Extra::default() };
     let is_static = matches!(function[callee].op, Op::Symbol(symbol) if s.cx.module.symbols[symbol].is_local());
     for (position, ((&(mut arg), param), register)) in args.iter().zip(&signature.params).zip(ARGUMENTS).enumerate() {
         // An optimizer drops an argument that the callee ignores, but the verifier checks that of a global function

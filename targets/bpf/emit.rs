@@ -1,204 +1,187 @@
-//! From an allocated body to bytes: its rows become a program of BPF instructions, which is tidied and laid out.
+//! From a body in its final order to bytes. Jumps and inline assembly wait until every block has its offset.
 
-use object::{Endian, Endianness};
+use std::mem::take;
 
-use super::assembler::Piece;
+use object::{Endian, Endianness, elf};
+use smallvec::SmallVec;
+
+use super::assembler::{Labels, Output, Piece};
+use super::features::V4;
 use super::frame::Frame;
-use super::inline_asm::Template;
+use super::inline_asm::label_name;
 use super::insn::*;
+use super::layout::jump_along;
 use super::passes::placeholders::Question;
-use super::program::{Block, Line, Link, Program, Registers, only};
-use super::table::{code, row};
-use super::usage::Usages;
-use super::{Bpf, layout, tidy};
-use crate::ir::{Attributes, Function, Module, Op, SymbolId};
-use crate::machine::{self, Anchor, Body, Code, Field, Inst, Role, Step, Traits};
+use super::table::row;
+use crate::ir::{Arena, Function, Origin, SymbolId};
+use crate::machine::{Anchor, Body, Code, Field, Inst, Label, Referent, Relocation, Role, Step, row as shared};
 use crate::{Context, Error, Result};
+
+/// What is still to be filled in.
+#[derive(Clone, Copy)]
+enum Fixup<'a> {
+    None,
+    /// A call of the symbol, or a wide load of its address plus `imm`.
+    Symbol(SymbolId),
+    /// The loader rewrites the instruction, as the placeholder says.
+    Patch(SymbolId),
+    Jump(Label),
+    /// A jump that needs more than 16 bits.
+    LongJump(Label),
+    /// Inline assembly stands here in place of an instruction.
+    Assembly(&'a Piece),
+}
 
 struct Emitter<'a> {
     function: &'a Function,
-    module: &'a Module,
     body: &'a Body,
-    frame: &'a Frame,
+    cx: &'a Context<'a>,
+    frame: Frame,
     order: Endianness,
-    program: Program,
-    usages: Usages,
-    /// Whether a barrier has left no line, so that nothing shows where a load must stay.
-    has_hidden_barrier: bool,
+    insns: Vec<(Insn, Fixup<'a>, Origin)>,
+    /// The place of each block among `insns`.
+    starts: Arena<Label, usize>,
 }
 
-pub(super) fn run(function: &Function, body: &Body, target: &Bpf, cx: &mut Context) -> Result<Code> {
-    let order = target.order;
-    let mut frame = Frame::new(function, cx)?;
-    let mut emitter = Emitter {
-        function,
-        module: cx.module,
-        body,
-        frame: &frame,
-        order,
-        program: Program::default(),
-        usages: Usages::default(),
-        has_hidden_barrier: false,
-    };
-    for (label, data) in body.blocks.iter() {
-        let mut block =
-            Block { lines: Vec::new(), targets: data.successors.iter().map(|edge| edge.to.0 as usize).collect() };
-        let insts = body.insts_of(label);
-        for (at, inst) in insts.iter().enumerate() {
-            emitter
-                .add(inst, at + 1 == insts.len(), &mut block)
-                .map_err(|error| error.at(function[inst.source].origin))?;
-        }
-        emitter.program.blocks.push(block);
-    }
-    let mut program = emitter.program;
-    if emitter.has_hidden_barrier {
-        program.lines_mut().for_each(|line| line.is_plain_load = false);
-    }
-    tidy::run(&mut program, cx.module, target.places(cx), cx.features);
-    if program.is_cut_short.get() {
-        cx.note_spent("shortening BPF code");
-    }
-    frame.place_spills(&mut program, function)?;
-    if function.signature.results.is_empty() && !function.attributes.contains(Attributes::NAKED) {
-        clear_result(&mut program);
-    }
+pub(super) fn run(function: &Function, body: &Body, order: Endianness, cx: &Context) -> Result<Code> {
+    let frame = Frame::of(body);
+    frame.check(function, cx)?;
     let mut code = Code::new(function);
-    (code.align_log2, code.frame.size) = (3, Some(frame.size()));
+    code.align_log2 = 3;
+    code.frame.size = Some(frame.size());
     code.frame.fixed_bytes = frame.size();
     if cx.options.frame_sizes {
-        code.frame.contents = frame.contents(function);
+        code.frame.contents = frame.contents(function, cx);
     }
-    layout::encode(&program, order, cx, &mut code)?;
+    let starts = Arena::filled(body.blocks.len(), 0);
+    let mut emitter = Emitter { function, body, cx, frame, order, insns: Vec::new(), starts };
+    emitter.blocks()?;
+    let offsets = emitter.measure()?;
+    emitter.write(&offsets, &mut code)?;
     Ok(code)
 }
 
-/// The verifier refuses a function that leaves the address of a slot in `r0`, even if it has no result.
-fn clear_result(program: &mut Program) {
-    let may_be_slot = |line: &Line| {
-        line.is_copy() || matches!(line.link, Link::Frame | Link::Spill(_)) || line.insn.code == LDX | MEM | DOUBLE
-    };
-    if program
-        .lines_mut()
-        .any(|line| line.writes() & only(0) != 0 && (may_be_slot(line) || line.insn.code == ALU64 | ADD | X))
-    {
-        for block in
-            program.blocks.iter_mut().filter(|block| block.last().insn.code == EXIT && block.last().fixed_reads == 0)
-        {
-            block.lines.insert(block.body().len(), Line::new(Insn::new(ALU64 | MOV, 0, 0, 0, 0), block.last().origin));
-        }
+impl<'a> Emitter<'a> {
+    fn put(&mut self, inst: &Inst, insn: Insn, fixup: Fixup<'a>) {
+        self.insns.push((insn, fixup, self.function[inst.blamed].origin));
     }
-}
 
-impl Emitter<'_> {
-    fn add(&mut self, inst: &Inst, is_last: bool, block: &mut Block) -> Result<()> {
-        let (row, [first, second, ..]) = (self.body.row(inst), inst.regs.map(|reg| reg.number()));
-        let mut line = Line::new(Insn::default(), self.function[inst.blamed].origin);
-        let extra = self.body.extras.get(inst.extra as usize);
-        let fixed =
-            row.operands.iter().zip(inst.regs).filter(|(spec, _)| matches!(spec.place, machine::Place::Fixed(_)));
-        let listed = extra.into_iter().flat_map(|extra| &extra.operands).map(|operand| (operand.role, operand.reg));
-        line.fixed_writes = inst.clobbers(row, &self.body.extras).0 as Registers;
-        for (role, reg) in fixed.map(|(spec, reg)| (spec.role, reg)).chain(listed) {
-            *if role.is_result() { &mut line.fixed_writes } else { &mut line.fixed_reads } |= only(reg.number());
+    fn blocks(&mut self) -> Result<()> {
+        let body = self.body;
+        // A lone `exit` is as short as a jump to it. But the verifier refuses an instruction that nothing reaches, so
+        // it is copied only if the block before it leads there too.
+        let mut is_copied = Arena::filled(body.blocks.len(), false);
+        for pair in body.order.windows(2) {
+            is_copied[pair[1]] = body.work_of(pair[1]).all(|(_, inst)| inst.row == row::EXIT)
+                && body.terminator(pair[1]).row == row::EXIT
+                && body.blocks[pair[0]].successors.iter().any(|edge| edge.to == pair[1]);
         }
-        if matches!(inst.row, row::CALL | row::CALL_HELPER | row::CALL_REGISTER) {
-            line.usage = self.usages.of_call(self.function, self.module, inst.source);
+        for (position, &label) in body.order.iter().enumerate() {
+            self.starts[label] = self.insns.len();
+            let next = body.order.get(position + 1).copied();
+            let successors = &body.blocks[label].successors;
+            let is_branch = body.ends_in_branch(label);
+            for (_, inst) in body.work_of(label).filter(|&(at, _)| !is_branch || at != body.blocks[label].last()) {
+                self.inst(inst).map_err(|error| error.at(self.function[inst.source].origin))?;
+            }
+            let mut onward = successors.first().map(|edge| edge.to);
+            if is_branch {
+                let jumps = (0..2).filter_map(|edge| Some((edge, jump_along(body, label, edge, self.cx.features)?)));
+                let costs_goto = |to: Label| (Some(to) != next, !is_copied[to]);
+                let best = jumps.min_by_key(|&(edge, _)| costs_goto(successors[1 - edge].to));
+                let (edge, jump) = best.ok_or_else(|| Error::internal("a branch can take neither of its edges"))?;
+                let (insn, _) = self.encode(&jump, &body.row(&jump).steps[0])?;
+                self.put(&jump, insn, Fixup::Jump(successors[edge].to));
+                onward = Some(successors[1 - edge].to);
+            }
+            match onward {
+                Some(to) if onward != next && is_copied[to] => self.inst(body.terminator(to))?,
+                Some(to) if onward != next => {
+                    self.put(body.terminator(label), Insn::new(GOTO, 0, 0, 0, 0), Fixup::Jump(to))
+                }
+                _ => {}
+            }
         }
-        let offset = i64::from(inst.address.offset);
-        let spill = Link::Spill(inst.address.offset as u32 / SLOT as u32);
-        (line.insn, line.link) = match (inst.row, inst.address.anchor) {
-            // A naked function ends where its text does.
-            (row::BARRIER, _) if is_last => (Insn::default(), self.keep(Piece::default())),
-            (machine::row::NOTHING | row::ENTRY | row::BARRIER, _) => {
-                self.has_hidden_barrier |= inst.row == row::BARRIER;
-                return Ok(());
-            }
-            (machine::row::JUMP, _) => (Line::goto(line.origin).insn, Link::None),
-            (machine::row::COPY, _) => (Line::copy(first, second, line.origin).insn, Link::None),
-            (machine::row::SPILL, _) => (Insn::new(STX | MEM | DOUBLE, FP, second, 0, 0), spill),
-            (machine::row::RELOAD, _) => (Insn::new(LDX | MEM | DOUBLE, first, FP, 0, 0), spill),
-            (row::CALL, Anchor::Symbol(callee)) => (Insn::new(CALL, 0, PSEUDO_CALL, 0, 0), Link::Symbol(callee)),
-            (row::ADDRESS, Anchor::Symbol(symbol)) => (Insn::new(WIDE, first, 0, 0, offset), Link::Symbol(symbol)),
-            (row::ADDRESS, Anchor::Slot(slot)) => {
-                (Insn::new(ALU64 | MOV, first, 0, 0, self.frame.offset(slot) + offset), Link::Frame)
-            }
-            (row::ADDRESS, Anchor::Patched(symbol)) => {
-                let question = self.question(symbol)?;
-                (
-                    Insn::new(if question.is_wide() { WIDE } else { ALU64 | MOV }, first, 0, 0, question.value),
-                    Link::Patch(symbol),
-                )
-            }
-            (row::ASSEMBLY, _) => {
-                let template =
-                    extra.and_then(|extra| Some((extra, extra.detail.as_ref()?.downcast_ref::<Template>()?)));
-                let (extra, template) = template.ok_or_else(|| Error::internal("inline assembly has lost its text"))?;
-                let piece = template.fill(extra, self.program.assembly.len() as u32)?;
-                // An empty barrier has done its work by now, unless it is all that defines an output.
-                if piece.size == 0 && piece.labels.is_empty() && !is_last && line.fixed_writes & !line.fixed_reads == 0
-                {
-                    self.has_hidden_barrier = true;
-                    return Ok(());
-                }
-                (Insn::default(), self.keep(piece))
-            }
-            _ => {
-                for step in row.steps {
-                    let (insn, link) = self.encode(inst, step)?;
-                    let mut line = Line { insn, link, ..line };
-                    if matches!(insn.class(), LDX | ST | STX) {
-                        line.usage = self.usages.of_access(self.function, self.module, inst.source);
-                        line.is_plain_load =
-                            matches!(self.function[inst.source].op, Op::Load(access) if access.is_simple());
-                    }
-                    block.lines.push(line);
-                }
-                if row.is(Traits::BRANCH) && inst.code == code::CLEAR {
-                    block.targets.swap(0, 1);
-                }
-                return Ok(());
-            }
-        };
-        block.lines.push(line);
         Ok(())
     }
 
-    fn keep(&mut self, piece: Piece) -> Link {
-        self.program.assembly.push(piece);
-        Link::Assembly(self.program.assembly.len() as u32 - 1)
+    fn inst(&mut self, inst: &Inst) -> Result<()> {
+        let [first, second, ..] = inst.regs.map(|reg| reg.number());
+        let offset = inst.address.offset;
+        let (insn, fixup) = match (inst.row, inst.address.anchor) {
+            (row::ENTRY | row::BARRIER, _) => return Ok(()),
+            (shared::COPY, _) => (Insn::new(ALU64 | MOV | X, first, second, 0, 0), Fixup::None),
+            (shared::SPILL, _) => (Insn::new(STX | MEM | DOUBLE, FP, second, self.frame.spill(offset), 0), Fixup::None),
+            (shared::RELOAD, _) => (Insn::new(LDX | MEM | DOUBLE, first, FP, self.frame.spill(offset), 0), Fixup::None),
+            (row::CALL, Anchor::Symbol(callee)) => (Insn::new(CALL, 0, PSEUDO_CALL, 0, 0), Fixup::Symbol(callee)),
+            (row::ADDRESS, Anchor::Symbol(symbol)) => {
+                (Insn::new(WIDE, first, 0, 0, offset.into()), Fixup::Symbol(symbol))
+            }
+            (row::ADDRESS, Anchor::Patched(symbol)) => {
+                (Insn::new(WIDE, first, 0, 0, self.local_value(symbol)?), Fixup::Patch(symbol))
+            }
+            (row::ADDRESS, Anchor::Slot(_)) => {
+                self.put(inst, Insn::new(ALU64 | MOV | X, first, FP, 0, 0), Fixup::None);
+                (Insn::new(ALU64 | ADD, first, 0, 0, offset.into()), Fixup::None)
+            }
+            (row::ASSEMBLY, _) => {
+                let piece =
+                    self.body.extras[inst.extra as usize].detail.as_ref().and_then(|detail| detail.downcast_ref());
+                (
+                    Insn::default(),
+                    Fixup::Assembly(piece.ok_or_else(|| Error::internal("inline assembly has lost its text"))?),
+                )
+            }
+            _ => {
+                let row = self.body.row(inst);
+                let missing = || Error::internal(format!("nothing emits `{}`", row.name));
+                let (last, earlier) = row.steps.split_last().ok_or_else(missing)?;
+                for step in earlier {
+                    let (insn, fixup) = self.encode(inst, step)?;
+                    self.put(inst, insn, fixup);
+                }
+                self.encode(inst, last)?
+            }
+        };
+        self.put(inst, insn, fixup);
+        Ok(())
     }
 
-    fn question(&self, placeholder: SymbolId) -> Result<Question<'_>> {
-        Question::of(&self.module.symbols[placeholder])
-            .ok_or_else(|| Error::invalid("a patched constant has no CO-RE relocation"))
+    /// What a placeholder stands for until the loader patches it.
+    fn local_value(&self, placeholder: SymbolId) -> Result<i64> {
+        let question = Question::of(&self.cx.module.symbols[placeholder]);
+        Ok(question.ok_or_else(|| Error::invalid("a patched constant has no CO-RE relocation"))?.value)
     }
 
-    fn encode(&self, inst: &Inst, step: &Step) -> Result<(Insn, Link)> {
-        let (mut insn, mut link) = (Insn { code: step.code as u8, ..Insn::default() }, Link::None);
-        let (mut registers, mut numbers) =
-            (smallvec::SmallVec::<[u8; 2]>::new(), smallvec::SmallVec::<[i64; 2]>::new());
+    /// Registers fill `dst` and then `src`, and numbers `imm` and then `offset`.
+    fn encode(&self, inst: &Inst, step: &Step) -> Result<(Insn, Fixup<'a>)> {
+        let mut insn = Insn { code: step.code as u8, ..Insn::default() };
+        let mut fixup = Fixup::None;
+        let mut registers = SmallVec::<[u8; 2]>::new();
+        let mut numbers = SmallVec::<[i64; 2]>::new();
         for &field in step.fields {
             match field {
                 Field::Register(reg) => registers.push(reg.number()),
                 Field::Number(number) => numbers.push(number),
                 Field::Operand(index, _) => match self.body.row(inst).operands[usize::from(index)].role {
                     Role::Number => numbers.push(inst.number),
-                    Role::Code if inst.code == code::CLEAR => insn.code |= JSET,
                     Role::Code => insn.code |= self.body.codes[usize::from(inst.code)].encoding,
                     Role::Address => {
                         let (base, offset) = match inst.address.anchor {
-                            Anchor::Slot(slot) => (FP, self.frame.offset(slot) + i64::from(inst.address.offset)),
+                            Anchor::Slot(_) => (FP, inst.address.offset.into()),
                             Anchor::Patched(symbol) => {
-                                link = Link::Patch(symbol);
-                                (inst.address.base.number(), self.question(symbol)?.value)
+                                fixup = Fixup::Patch(symbol);
+                                (inst.address.base.number(), self.local_value(symbol)?)
                             }
                             _ => (inst.address.base.number(), inst.address.offset.into()),
                         };
                         match insn.class() {
                             ALU64 => numbers.push(offset),
                             _ if base > FP => return Err(Error::internal("an access has no base register")),
-                            _ => (insn.offset, ()) = (offset as i16, registers.push(base)),
+                            _ => {
+                                insn.offset = offset as i16;
+                                registers.push(base);
+                            }
                         }
                     }
                     _ => registers.push(inst.regs[usize::from(index)].number()),
@@ -211,6 +194,111 @@ impl Emitter<'_> {
         if insn.code == ALU32 | END | X && self.order.is_big_endian() {
             insn.code = ALU32 | END;
         }
-        Ok((insn, link))
+        Ok((insn, fixup))
+    }
+
+    /// The offset in slots of each instruction and of the end. With `all_long`, as if no jump could be short.
+    fn offsets(&self, all_long: bool) -> Vec<i64> {
+        let mut offsets = vec![0];
+        for (at, &(insn, fixup, _)) in self.insns.iter().enumerate() {
+            let slots = match fixup {
+                Fixup::Assembly(piece) => piece.size / SLOT,
+                Fixup::LongJump(_) if insn.code != GOTO => 3,
+                Fixup::Jump(_) if insn.code != GOTO && all_long => 3,
+                _ => insn.slots(),
+            };
+            offsets.push(offsets[at] + slots as i64);
+        }
+        offsets
+    }
+
+    /// The offsets, once every jump has the form that reaches.
+    fn measure(&mut self) -> Result<Vec<i64>> {
+        let is_far =
+            |offsets: &[i64], at: usize, to: Label| i16::try_from(offsets[self.starts[to]] - offsets[at + 1]).is_err();
+        let short = self.offsets(false);
+        let mut insns = self.insns.iter().enumerate();
+        let far = insns.find(|&(at, insn)| matches!(insn.1, Fixup::Jump(to) if is_far(&short, at, to)));
+        let Some((_, &(.., origin))) = far else { return Ok(short) };
+        if !self.cx.features.has(V4) {
+            let message = "a jump is longer than 32767 instructions, which needs BPF level v4; or split the function";
+            return Err(Error::limit(message).at(origin));
+        }
+        // A jump that reaches when all the others are long always does, so one round settles them.
+        let worst = self.offsets(true);
+        for (at, (_, fixup, _)) in self.insns.iter_mut().enumerate() {
+            if let Fixup::Jump(to) = *fixup
+                && is_far(&worst, at, to)
+            {
+                *fixup = Fixup::LongJump(to);
+            }
+        }
+        Ok(self.offsets(false))
+    }
+
+    /// The labels that inline assembly defines or jumps to.
+    fn labels(&self, offsets: &[i64]) -> Result<Labels> {
+        let mut labels = Labels::default();
+        for (&(_, fixup, origin), &offset) in self.insns.iter().zip(offsets) {
+            let Fixup::Assembly(piece) = fixup else { continue };
+            for (name, distance) in &piece.labels {
+                labels.define(name, offset as usize * SLOT + distance).map_err(|error| error.at(origin))?;
+            }
+        }
+        for &label in self.body.order.iter().filter(|&&label| self.body.terminator(label).row == row::ASSEMBLY) {
+            for (index, edge) in self.body.blocks[label].successors.iter().skip(1).enumerate() {
+                let name = label_name(self.body.terminator(label).extra, index);
+                labels.define(&name, offsets[self.starts[edge.to]] as usize * SLOT)?;
+            }
+        }
+        Ok(labels)
+    }
+
+    fn write(&self, offsets: &[i64], code: &mut Code) -> Result<()> {
+        let order = self.order;
+        let is_watched = self.cx.options.snapshots.is_some();
+        let labels = self.labels(offsets)?;
+        for (at, &(mut insn, fixup, origin)) in self.insns.iter().enumerate() {
+            let offset = code.bytes.len() as u32;
+            debug_assert_eq!(i64::from(offset), offsets[at] * SLOT as i64);
+            let is_new =
+                |last: &(u32, Origin)| if is_watched { last.1 != origin } else { last.1.debug != origin.debug };
+            if (is_watched || origin.debug.present().is_some()) && code.origins.last().is_none_or(is_new) {
+                code.origins.push((offset, origin));
+            }
+            let distance = |to: Label| offsets[self.starts[to]] - offsets[at + 1];
+            match fixup {
+                Fixup::None => {}
+                Fixup::Assembly(piece) => {
+                    let start = Referent::Symbol(code.symbol);
+                    let mut output =
+                        Output { order, bytes: &mut code.bytes, relocations: &mut code.relocations, start };
+                    piece.encode(&labels, &mut output).map_err(|error| error.at(origin))?;
+                    continue;
+                }
+                Fixup::Symbol(symbol) => {
+                    let kind = if insn.code == WIDE { elf::R_BPF_64_64 } else { elf::R_BPF_64_32 }.0;
+                    code.relocations.push(Relocation {
+                        offset,
+                        kind,
+                        to: Referent::Symbol(symbol),
+                        addend: take(&mut insn.imm),
+                    });
+                }
+                Fixup::Patch(placeholder) => code.patches.push((offset, placeholder)),
+                Fixup::Jump(to) => insn.offset = distance(to) as i16,
+                Fixup::LongJump(to) => {
+                    // Not every branch has an opposite, so it hops over a `goto` that leads past the long jump.
+                    if insn.code != GOTO {
+                        Insn { offset: 1, ..insn }.encode(order, &mut code.bytes);
+                        Insn::new(GOTO, 0, 0, 1, 0).encode(order, &mut code.bytes);
+                    }
+                    insn = Insn::new(GOTOL, 0, 0, 0, distance(to));
+                }
+            }
+            insn.encode(order, &mut code.bytes);
+        }
+        code.origins.retain(|&(offset, _)| (offset as usize) < code.bytes.len());
+        Ok(())
     }
 }

@@ -11,10 +11,9 @@
 
 use std::fmt::Write;
 
-use super::insn::{LDX, SLOT};
-use super::program::{Line, Link, Program};
+use super::insn::SLOT;
 use crate::ir::{Function, SlotId};
-use crate::machine::{PackedSlots, pack_slots};
+use crate::machine::{Anchor, Body, Effects, FrameSlot, Inst, PackedSlots, RegSet, liveness, pack_slots, row};
 use crate::{Context, Error, Result};
 
 const MOST_BYTES: u64 = 512;
@@ -22,69 +21,75 @@ const MOST_BYTES: u64 = 512;
 type SpillSet = u128;
 
 pub(super) struct Frame {
-    slots: PackedSlots,
-    spills: u64,
+    variable_bytes: u64,
+    spill_bytes: u64,
+}
+
+/// Makes all variables one slot, the body's last, in which offsets count from `r10`. Two addresses that are the same
+/// then look it, and the distance between any two is known.
+pub(super) fn place_variables(body: &mut Body, function: &Function, cx: &Context) -> Result<()> {
+    let slots = pack_slots(function, cx);
+    let size = slots.size.checked_next_multiple_of(SLOT as u64).unwrap_or(u64::MAX);
+    Frame { variable_bytes: size, spill_bytes: 0 }.check(function, cx)?;
+    let area = body.slots.push(FrameSlot { size, align_log2: 3, used: true });
+    for address in body.insts.iter_mut().map(|inst| &mut inst.address) {
+        if let Anchor::Slot(slot) = address.anchor {
+            address.anchor = Anchor::Slot(area);
+            address.offset -= depth(&slots, slot) as i32;
+        }
+    }
+    Ok(())
+}
+
+/// How far below `r10` a variable starts.
+fn depth(slots: &PackedSlots, slot: SlotId) -> u64 {
+    // The verifier follows the value of what is stored at a multiple of 8, which keeps it from merging states.
+    let top = slots.size.checked_next_multiple_of(1 << slots.align_log2.min(3)).unwrap_or(u64::MAX);
+    top - slots.offsets[slot].unwrap_or(0)
 }
 
 impl Frame {
-    pub fn new(function: &Function, cx: &Context) -> Result<Frame> {
-        let frame = Frame { slots: pack_slots(function, cx), spills: 0 };
-        frame.check(function).map(|()| frame)
-    }
-
-    fn variable_bytes(&self) -> u64 {
-        self.slots.size.checked_next_multiple_of(SLOT as u64).unwrap_or(u64::MAX)
+    /// Of a body whose variables are placed.
+    pub fn of(body: &Body) -> Frame {
+        Frame {
+            variable_bytes: body.slots.items.last().map_or(0, |area| area.size),
+            spill_bytes: body.spill_bytes.into(),
+        }
     }
 
     pub fn size(&self) -> u64 {
-        self.variable_bytes().saturating_add(self.spills * SLOT as u64)
+        self.variable_bytes.saturating_add(self.spill_bytes)
     }
 
-    /// From `r10`.
-    pub fn offset(&self, slot: SlotId) -> i64 {
-        // The verifier follows the value of what is stored at a multiple of 8, which keeps it from merging states.
-        let top = self.slots.size.checked_next_multiple_of(1 << self.slots.align_log2.min(3)).unwrap_or(0);
-        self.slots.offsets[slot].unwrap_or(0) as i64 - top as i64
+    /// From `r10`, given the offset among the spills.
+    pub fn spill(&self, offset: i32) -> i16 {
+        -(self.variable_bytes as i16 + offset as i16 + SLOT as i16)
     }
 
-    /// Gives each access to a spill slot its offset, and removes spills that are never read.
-    pub fn place_spills(&mut self, program: &mut Program, function: &Function) -> Result<()> {
-        let count = program.lines_mut().filter_map(|line| spill(line)).max().map_or(0, |last| last + 1);
-        let places = if (1..=SpillSet::BITS).contains(&count) { colour(program, count) } else { (0..count).collect() };
-        self.spills = places.iter().max().map_or(0, |&last| u64::from(last) + 1);
-        self.check(function)?;
-        for line in program.lines_mut() {
-            if let Some(slot) = spill(line) {
-                line.insn.offset =
-                    -((self.variable_bytes() + u64::from(places[slot as usize] + 1) * SLOT as u64) as i16);
-            }
-        }
-        Ok(())
-    }
-
-    fn check(&self, function: &Function) -> Result<()> {
+    pub fn check(&self, function: &Function, cx: &Context) -> Result<()> {
         match self.size() <= MOST_BYTES {
             true => Ok(()),
             false => Err(Error::limit(format!(
                 "the stack frame has {} bytes, and BPF allows {MOST_BYTES}; move large variables to a per-CPU map{}",
                 self.size(),
-                self.contents(function)
+                self.contents(function, cx)
             ))),
         }
     }
 
     /// A line for each thing in the frame, the largest first.
-    pub fn contents(&self, function: &Function) -> String {
-        let placed = function.slots.iter().filter(|&(slot, _)| self.slots.offsets[slot].is_some());
+    pub fn contents(&self, function: &Function, cx: &Context) -> String {
+        let slots = pack_slots(function, cx);
+        let placed = function.slots.iter().filter(|&(slot, _)| slots.offsets[slot].is_some());
         let mut parts: Vec<_> = placed
             .map(|(id, slot)| {
                 let name = slot.name.as_ref().map_or("an unnamed variable".into(), |name| format!("`{name}`"));
-                (slot.size, format!("{name}, at r10 - {}", self.offset(id).unsigned_abs()))
+                (slot.size, format!("{name}, at r10 - {}", depth(&slots, id)))
             })
             .collect();
-        parts.extend(
-            (self.spills > 0).then(|| (self.spills * SLOT as u64, format!("{} spilled registers", self.spills))),
-        );
+        if self.spill_bytes > 0 {
+            parts.push((self.spill_bytes, format!("{} spilled registers", self.spill_bytes / SLOT as u64)));
+        }
         parts.sort_by_key(|&(size, _)| std::cmp::Reverse(size));
         parts.into_iter().fold(String::new(), |mut text, (size, what)| {
             let _ = write!(text, "\n{size:>7} bytes: {what}");
@@ -93,44 +98,49 @@ impl Frame {
     }
 }
 
-fn spill(line: &Line) -> Option<u32> {
-    if let Link::Spill(slot) = line.link { Some(slot) } else { None }
+/// The number of the spill slot that an instruction of the given row accesses.
+fn spill_slot(inst: &Inst, row: u16) -> Option<usize> {
+    (inst.row == row).then_some(inst.address.offset as usize / SLOT)
 }
 
-/// A place for each spill slot, such that no slot is written while another with its place is live.
-fn colour(program: &mut Program, count: u32) -> Vec<u32> {
-    let step = |live: SpillSet, line: &Line| match spill(line) {
-        Some(slot) if line.insn.class() == LDX => live | 1 << slot,
-        Some(slot) => live & !(1 << slot),
-        None => live,
-    };
-    let mut entries: Vec<SpillSet> = vec![0; program.blocks.len()];
-    let exit = |entries: &[SpillSet], targets: &[usize]| targets.iter().fold(0, |live, &to| live | entries[to]);
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        for (index, block) in program.blocks.iter().enumerate().rev() {
-            let live = block.lines.iter().rev().fold(exit(&entries, &block.targets), step);
-            changed |= std::mem::replace(&mut entries[index], live) != live;
-        }
+/// Removes the spills that are never read, and lets slots share a place if none is written while another is live. The
+/// allocator shares a slot only between values whose whole lives are apart.
+pub(super) fn share_spill_slots(body: &mut Body) {
+    let count = body.spill_bytes as usize / SLOT;
+    if !(1..=SpillSet::BITS as usize).contains(&count) {
+        return;
     }
-    let (mut conflicts, mut used): (Vec<SpillSet>, SpillSet) = (vec![0; count as usize], 0);
-    for block in &mut program.blocks {
-        let mut live = exit(&entries, &block.targets);
-        for line in block.lines.iter_mut().rev() {
-            match spill(line).filter(|_| line.insn.class() != LDX) {
-                Some(slot) if live >> slot & 1 == 0 => line.delete(),
-                Some(slot) => conflicts[slot as usize] |= live,
+    let set = |inst: &Inst, row| -> SpillSet { spill_slot(inst, row).map_or(0, |slot| 1 << slot) };
+    // Slots are live as registers are, and are solved for 64 at a time.
+    let [low, high] = [0, 64].map(|first| {
+        let half = |inst: &Inst, row| RegSet((set(inst, row) >> first) as u64);
+        liveness::solve(body, |inst| Effects { reads: half(inst, row::RELOAD), writes: half(inst, row::SPILL) })
+    });
+    let mut conflicts: Vec<SpillSet> = vec![0; count];
+    let mut used: SpillSet = 0;
+    for label in body.reachable() {
+        let successors = body.blocks[label].successors.iter();
+        let mut live = successors
+            .fold(0, |live, edge| live | SpillSet::from(high[edge.to].0) << 64 | SpillSet::from(low[edge.to].0));
+        for at in body.blocks[label].range().rev() {
+            let inst = body.insts[at];
+            match spill_slot(&inst, row::SPILL) {
+                Some(slot) if live >> slot & 1 == 0 => body.delete(at),
+                Some(slot) => conflicts[slot] |= live,
                 None => {}
             }
-            live = step(live, line);
+            live = live & !set(&inst, row::SPILL) | set(&inst, row::RELOAD);
             used |= live;
         }
     }
-    let mut places = vec![0; count as usize];
-    for slot in (0..count as usize).filter(|&slot| used >> slot & 1 != 0) {
+    let mut places = vec![0; count];
+    body.spill_bytes = 0;
+    for slot in (0..count).filter(|&slot| used >> slot & 1 != 0) {
         let rivals = (0..slot).filter(|&other| (conflicts[slot] >> other | conflicts[other] >> slot) & 1 != 0);
         places[slot] = rivals.fold(0 as SpillSet, |taken, other| taken | 1 << places[other]).trailing_ones();
+        body.spill_bytes = body.spill_bytes.max((places[slot] + 1) * SLOT as u32);
     }
-    places.truncate((SpillSet::BITS - used.leading_zeros()) as usize);
-    places
+    for inst in body.insts.iter_mut().filter(|inst| matches!(inst.row, row::SPILL | row::RELOAD)) {
+        inst.address.offset = (places[inst.address.offset as usize / SLOT] * SLOT as u32) as i32;
+    }
 }

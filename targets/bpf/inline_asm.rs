@@ -9,7 +9,6 @@ use object::Endianness;
 use super::assembler::{Piece, Syntax, operand_name, register_number};
 use super::calls::temporary;
 use super::insn::FP;
-use super::layout::label_name;
 use super::table::row;
 use crate::asm::inline::{self, Constraint, Direction};
 use crate::ir::{InlineAsm, Op, SymbolId, Value};
@@ -35,6 +34,11 @@ pub(super) struct Template {
     /// For assembly that jumps but ends no block, how many labels it has. Its last output tells which it took.
     numbered_exits: usize,
     order: Endianness,
+}
+
+/// What inline assembly calls label number `index` of piece number `piece`.
+pub(super) fn label_name(piece: u32, index: usize) -> String {
+    format!(".Lasm{piece}_{index}")
 }
 
 fn bad(constraint: &str) -> Error {

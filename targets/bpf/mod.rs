@@ -21,7 +21,6 @@ mod lower;
 mod passes;
 mod policy;
 mod print;
-mod program;
 mod sources;
 pub(crate) mod table;
 mod tidy;
@@ -33,7 +32,7 @@ use std::sync::OnceLock;
 use object::Endianness;
 
 use crate::ir::{Arena, Function, Module, SymbolId};
-use crate::machine::{Backend, Body, Code, RegSet, Registers};
+use crate::machine::{Anchor, Backend, Body, Code, Inst, Label, RegSet, Registers, Row, Usage};
 use crate::pipeline::{ModulePass, Point, Step, TargetMachine};
 use crate::target::{Features, Target};
 use crate::{Context, Options, Result};
@@ -88,11 +87,32 @@ impl TargetMachine for Bpf {
 impl Backend for Bpf {
     fn registers(&self, _function: &Function, _body: &Body, _cx: &Context) -> Registers {
         // No prologue saves anything, but the allocator takes these last, and `r0` is best kept for results.
-        let saved = RegSet((program::ALLOCATABLE & !program::LOST_IN_CALLS | program::only(0)).into());
-        Registers { usable: RegSet(program::ALLOCATABLE.into()), saved }
+        let usable = RegSet((1 << insn::FP) - 1);
+        Registers { usable, saved: usable.without(calls::LOST_IN_CALLS).with(table::reg::R0.into()) }
+    }
+
+    /// A loader makes what it cannot resolve an invalid instruction, which must stay unreached.
+    fn can_speculate(&self, inst: &Inst, _row: &Row, cx: &Context) -> bool {
+        match inst.address.anchor {
+            Anchor::Symbol(symbol) => data::plain_section(&cx.module.symbols[symbol]).is_some(),
+            Anchor::Patched(_) => false,
+            _ => true,
+        }
+    }
+
+    fn usage(&self, inst: &Inst, function: &Function, cx: &Context) -> Usage {
+        usage::of(inst, function, cx.module)
+    }
+
+    fn can_fall_through(&self, body: &Body, label: Label, edge: usize, cx: &Context) -> bool {
+        layout::jump_along(body, label, 1 - edge, cx.features).is_some()
+    }
+
+    fn fall_throughs(&self, body: &Body, reachable: &[Label], cx: &Context) -> Option<Vec<(Label, Label)>> {
+        Some(layout::fall_throughs(body, reachable, cx.features))
     }
 
     fn emit(&self, function: &Function, body: &mut Body, cx: &mut Context) -> Result<Code> {
-        emit::run(function, body, self, cx)
+        emit::run(function, body, self.order, cx)
     }
 }

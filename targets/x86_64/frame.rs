@@ -22,9 +22,11 @@ use iced_x86::Code;
 use super::abi;
 use super::emit::Emitter;
 use super::hardening::probes::Probes;
-use super::table::{reg, row};
-use crate::ir::{Arena, Attributes, Exposure, Function, Intrinsic, Op, SlotId};
-use crate::machine::{Address, Anchor, Arg, Body, Class, FrameLayout, PackedSlots, Reg, RegSet, pack_slots};
+use super::table::{TABLES, reg, row};
+use crate::ir::{Arena, Attributes, CallConv, Exposure, Function, Intrinsic, Op, SlotId};
+use crate::machine::{
+    Address, Anchor, Arg, Body, Class, FrameLayout, Inst, PackedSlots, Reg, RegSet, Role, pack_slots,
+};
 use crate::{Context, Error, Result};
 
 const MAX_FRAME_BYTES: u64 = 1 << 30;
@@ -55,6 +57,38 @@ pub(super) fn needs_frame_pointer(function: &Function, body: &Body, cx: &Context
         || body.insts.iter().any(|inst| {
             matches!(inst.row, row::WRITE_STACK_POINTER | row::PROBE_DOWN_TO) || inst.address.base == reg::RBP
         })
+}
+
+/// Whether the prologue may come after the first blocks. A loop of probes takes a register that is free only at the entry.
+pub(super) fn may_open_late(function: &Function, body: &Body) -> bool {
+    function.signature.conv != CallConv::Tail
+        && !function.attributes.contains(Attributes::NAKED)
+        && Probes::of(function).is_none_or(|probes| !probes.may_loop(body))
+}
+
+/// The registers that cannot be touched before the prologue: those that it saves, and the frame pointer if it sets one.
+pub(super) fn saved_or_taken(body: &Body) -> RegSet {
+    body.saved.with(RegSet::from(reg::RBP).without(body.usable))
+}
+
+/// Whether an instruction must run inside the frame, whichever registers it has.
+pub(super) fn is_needed_by(inst: &Inst) -> bool {
+    let in_frame = matches!(
+        inst.address.anchor,
+        Anchor::Slot(_) | Anchor::Spills | Anchor::Incoming | Anchor::Outgoing | Anchor::Dynamic
+    );
+    let has_scratch = TABLES.rows[usize::from(inst.row)].operands.iter().any(|spec| spec.role == Role::Scratch);
+    let moves_arguments = matches!(inst.row, row::TAIL_CALL | row::TAIL_CALL_INDIRECT) && inst.number != 0;
+    let moves_stack = matches!(inst.row, row::WRITE_STACK_POINTER | row::PROBE_DOWN_TO);
+    in_frame
+        || moves_stack
+        || has_scratch
+        || moves_arguments
+        || matches!(
+            inst.row,
+            row::CALL | row::CALL_INDIRECT | row::TLS_ADDRESS | row::ASSEMBLY | row::READ_STACK_POINTER
+        )
+        || inst.row == row::RET && inst.number != 0
 }
 
 /// The IR's slots in one area, if sharing by lifetime is likely to save more than the order by size does.

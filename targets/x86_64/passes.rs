@@ -1,9 +1,12 @@
 //! The lines that x86-64 adds to the list of passes.
 
 use super::hardening::{self, Hardening, tracking};
-use super::{abi, features, legality, peephole, prepare, refusals};
-use crate::pipeline::Step::When;
-use crate::pipeline::{ModulePass, Point, Step, module_pass, optimizing, pass};
+use super::table::row;
+use super::{features, frame, legality, peephole, prepare, refusals};
+use crate::ir::Attributes;
+use crate::machine::{Goal, contents, dispatch, hoist, jumps, liveness, shrink, tails};
+use crate::pipeline::Step::{Then, When};
+use crate::pipeline::{Job, ModulePass, Point, Step, module_pass, optimizing, pass};
 
 pub(super) const MODULE: &[ModulePass] = &[
     module_pass!("direct-callees", |job| tracking::spare_direct_callees(job.module)),
@@ -39,13 +42,43 @@ const BEFORE_SCHEDULING: &[Step] = &[
 
 const AFTER_ALLOCATING: &[Step] = &[When(
     optimizing,
-    &[pass!("peephole", |job| peephole::improve(job.function, job.body, abi::saved_by(job.function)))],
+    &[
+        JUMPS,
+        When(
+            may_share_code,
+            &[
+                pass!("contents", |job| contents::run(job.body, job.target, &())),
+                pass!("merge-tails", |job| tails::merge(job.body, job.function, Goal::Speed, job.target, job.cx)),
+                JUMPS,
+                LIVENESS,
+                Then(&[pass!("hoist-moves", |job| hoist::run(job.body, Goal::Speed, job.target, job.cx))], &[JUMPS]),
+                When(
+                    |job| frame::may_open_late(job.function, job.body),
+                    &[pass!("shrink-wrap", |job| shrink::run(
+                        job.body,
+                        frame::saved_or_taken(job.body),
+                        frame::is_needed_by
+                    ))],
+                ),
+                PEEPHOLE,
+            ],
+        ),
+        pass!("copy-dispatch", |job| dispatch::run(job.body, row::JUMP_INDIRECT)),
+    ],
 )];
 
+/// Hardening has no line here. It is a matter of how single instructions are written, and so is done by `emit`.
 const BEFORE_EMITTING: &[Step] = &[
     pass!("check-frame-pointer", |job| refusals::check_frame_pointer(job.function, job.body)),
-    When(
-        |job| optimizing(job) && !peephole::is_plain(job.function, job.body),
-        &[pass!("shorten", |job| peephole::shorten_all(job.body))],
-    ),
+    // By now nothing looks at the moves of such code any more.
+    When(|job| optimizing(job) && !may_share_code(job), &[LIVENESS, PEEPHOLE]),
 ];
+
+const JUMPS: Step = pass!("jumps", |job| jumps::thread(job.body));
+const LIVENESS: Step = pass!("liveness", |job| liveness::compute(job.body));
+const PEEPHOLE: Step = pass!("peephole", |job| peephole::run(job.body));
+
+/// The stack map checker, and a second return, need each path to keep its own instructions.
+fn may_share_code(job: &Job) -> bool {
+    !job.function.attributes.contains(Attributes::GC) && !job.body.returns_twice
+}

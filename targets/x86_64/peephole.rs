@@ -1,73 +1,16 @@
 //! Shorter forms that are right only once it is known which registers are the same, and whether the flags are live.
 
-use super::hardening::probes::Probes;
 use super::table::{reg, row};
-use crate::ir::{Attributes, CallConv, Function};
-use crate::machine::{
-    self, Address, Anchor, Arg, Body, Inst, Liveness, Reg, RegSet, Traits, copies, row as shared, shrink, tails,
-};
+use crate::machine::{Address, Arg, Body, Inst, Reg, RegSet, Traits, row as shared};
 
 /// How far a zero is moved up to get before the instruction that sets the flags.
 const MAX_LIFT: usize = 4;
 
-/// The stack map checker, and a second return, need each path to keep its own instructions.
-pub(super) fn is_plain(function: &Function, body: &Body) -> bool {
-    !function.attributes.contains(Attributes::GC) && !body.returns_twice
-}
-
-/// The passes over allocated code, in their order.
-pub(super) fn improve(function: &Function, body: &mut Body, saved: RegSet) {
-    machine::thread_jumps(body);
-    if is_plain(function, body) {
-        copies::forward(body, &super::X86);
-        tails::merge(function, body);
-        machine::thread_jumps(body);
-        let mut liveness = Liveness::new(body);
-        copies::hoist(body, &mut liveness, &super::X86);
-        machine::thread_jumps(body);
-        // A loop of probes takes a register that is free only at the entry.
-        if function.signature.conv != CallConv::Tail
-            && !function.attributes.contains(Attributes::NAKED)
-            && Probes::of(function).is_none_or(|probes| !probes.may_loop(body))
-        {
-            let frame_pointer = RegSet::of(&[reg::RBP]).without(body.usable);
-            shrink::run(body, &mut liveness, saved.with(frame_pointer), needs_frame);
-        }
-        for label in machine::reachable(body) {
-            shorten_block(body, body.blocks[label].range(), liveness.live_out(body, label));
-        }
+/// Also drops what is dead on its way. `MachineBlock::live_in` must be up to date.
+pub(super) fn run(body: &mut Body) {
+    for label in body.reachable() {
+        shorten_block(body, body.blocks[label].range(), body.live_out(label));
     }
-    tails::copy_dispatch(body, row::JUMP_INDIRECT);
-}
-
-/// For code that `improve` has left alone, once nothing looks at its moves any more.
-pub(super) fn shorten_all(body: &mut Body) {
-    let liveness = Liveness::new(body);
-    for label in body.order.clone() {
-        shorten_block(body, body.blocks[label].range(), liveness.live_out(body, label));
-    }
-}
-
-fn needs_frame(inst: &Inst) -> bool {
-    let in_frame = matches!(
-        inst.address.anchor,
-        Anchor::Slot(_) | Anchor::Spills | Anchor::Incoming | Anchor::Outgoing | Anchor::Dynamic
-    );
-    let has_scratch = super::table::TABLES.rows[usize::from(inst.row)]
-        .operands
-        .iter()
-        .any(|spec| spec.role == machine::Role::Scratch);
-    let moves_arguments = matches!(inst.row, row::TAIL_CALL | row::TAIL_CALL_INDIRECT) && inst.number != 0;
-    let moves_stack = matches!(inst.row, row::WRITE_STACK_POINTER | row::PROBE_DOWN_TO);
-    in_frame
-        || moves_stack
-        || has_scratch
-        || moves_arguments
-        || matches!(
-            inst.row,
-            row::CALL | row::CALL_INDIRECT | row::TLS_ADDRESS | row::ASSEMBLY | row::READ_STACK_POINTER
-        )
-        || inst.row == row::RET && inst.number != 0
 }
 
 fn shorten_block(body: &mut Body, range: std::ops::Range<usize>, mut live: RegSet) {
@@ -81,8 +24,8 @@ fn shorten_block(body: &mut Body, range: std::ops::Range<usize>, mut live: RegSe
             continue;
         }
         let effects = body.effects(&inst);
-        if effects.writes.within(live).is_empty() && copies::is_removable(body, &inst) {
-            body.insts[at] = Inst::new(shared::NOTHING, inst.source);
+        if !effects.writes.meets(live) && body.is_pure(&inst) {
+            body.delete(at);
             continue;
         }
         let flags_live = live.contains(Reg::FLAGS);
@@ -99,7 +42,8 @@ fn shorten_block(body: &mut Body, range: std::ops::Range<usize>, mut live: RegSe
         let before = (range.start..at).rev().find(|&before| body.insts[before].row != shared::NOTHING);
         if let Some((before, fused)) = before.and_then(|before| Some((before, fuse(&body.insts[before], &inst, live)?)))
         {
-            (body.insts[before], body.insts[at]) = (Inst::new(shared::NOTHING, inst.source), fused);
+            body.delete(before);
+            body.insts[at] = fused;
             live = body.effects(&fused).live_before(live);
             continue;
         }

@@ -48,7 +48,8 @@ pub(super) fn at(point: Point) -> &'static [Step] {
         Point::BeforeLegalizing => BEFORE_LEGALIZING,
         Point::BeforeScheduling => BEFORE_SCHEDULING,
         Point::BeforeSelecting => BEFORE_SELECTING,
-        Point::AfterAllocating | Point::BeforeEmitting => &[],
+        Point::AfterAllocating => super::tidy::STEPS,
+        Point::BeforeEmitting => &[],
     }
 }
 

@@ -4,26 +4,32 @@
 //! take an offset, `p` itself is advanced and they reach back. The verifier counts from the start of the packet either
 //! way. It forgets the checked range of a register that fails a check, so `p` must be dead on that edge.
 
-use super::super::insn::*;
-use super::super::program::*;
-use super::liveness::{Liveness, Point};
+use super::super::insn::ATOMIC;
+use super::super::table::{code, row};
+use crate::Context;
+use crate::machine::webs::Webs;
+use crate::machine::{Anchor, Body, Inst, Label, Reg, Traits, row as shared};
 
-pub(super) fn advance(program: &mut Program) -> bool {
-    if program.blocks.iter().all(|block| check(block).is_none()) {
+pub(super) fn advance(body: &mut Body, cx: &Context) -> bool {
+    if body.blocks.keys().all(|label| check(body, label).is_none()) {
         return false;
     }
-    let (mut liveness, mut changed) = (Liveness::new(program), false);
-    for block in 0..program.blocks.len() {
-        let Some((step, failure)) = check(&program.blocks[block]) else { continue };
-        let at = program.blocks[block].lines.len() - 3;
-        let Insn { dst: sum, src: pointer, .. } = program.blocks[block].lines[at].insn;
-        if liveness[(failure, 0)] & only(pointer) == 0
-            && let Some(changes) = reach_back(program, &mut liveness, (block, at + 2), pointer, step)
+    let mut webs = Webs::new(body, cx);
+    let mut changed = false;
+    for label in webs.body.blocks.keys() {
+        let Some((step, failure)) = check(webs.body, label) else { continue };
+        let branch = webs.body.blocks[label].last();
+        let copy = webs.body.insts[branch - 2];
+        let [sum, pointer, ..] = copy.regs;
+        if !webs.live[webs.body.blocks[failure].start as usize].contains(pointer)
+            && let Some(changes) = reach_back(&mut webs, branch, pointer, step)
         {
-            changes.into_iter().for_each(|((block, at), line)| program.blocks[block].lines[at] = line);
-            let lines = &mut program.blocks[block].lines;
-            lines[at] = Line { insn: Insn { dst: pointer, ..lines[at + 1].insn }, ..lines[at + 1] };
-            lines[at + 1] = Line::copy(sum, pointer, lines[at].origin);
+            let insts = &mut webs.body.insts;
+            changes.into_iter().for_each(|(at, inst)| insts[at] = inst);
+            // The pointer advances, and the sum is a copy of it, which coalescing removes.
+            insts[branch - 2] = insts[branch - 1];
+            insts[branch - 2].regs[..2].fill(pointer);
+            insts[branch - 1] = copy.as_copy(sum, pointer, 8);
             changed = true;
         }
     }
@@ -31,62 +37,60 @@ pub(super) fn advance(program: &mut Program) -> bool {
 }
 
 /// For a block that ends with `sum = pointer; sum += step; if sum > end`, the step and where it goes if that is so.
-fn check(block: &Block) -> Option<(i64, usize)> {
-    let [.., copy, addition, branch] = &block.lines[..] else { return None };
-    let (Insn { dst: sum, src: pointer, .. }, test) = (copy.insn, branch.insn);
-    let step = addition.addend().filter(|&step| step > 0 && copy.is_copy() && addition.insn.dst == sum)?;
-    let is_above = [JGT, JGE, JLT, JLE].iter().position(|operation| test.code == JMP | X | operation)? < 2;
-    let is_check = branch.reads() & (only(sum) | only(pointer)) == only(sum);
-    is_check.then(|| (step, block.targets[usize::from(is_above != (test.dst == sum))]))
+fn check(body: &Body, label: Label) -> Option<(i32, Label)> {
+    let [.., copy, addition, test] = body.insts_of(label) else { return None };
+    let [sum, pointer, ..] = copy.regs;
+    let step = addition.number as i32;
+    let is_above = [code::GT, code::GE, code::LT, code::LE].iter().position(|&code| code == test.code)? < 2;
+    let is_check = [copy.row, addition.row, test.row] == [shared::COPY, row::ADD64_I, row::JUMP64]
+        && addition.regs[0] == sum
+        && step > 0
+        && test.regs.contains(&sum)
+        && !test.regs.contains(&pointer);
+    is_check.then(|| (step, body.blocks[label].successors[usize::from(is_above != (test.regs[0] == sum))].to))
 }
 
-/// The new forms of the lines that read a pointer after `start`, if it is `step` further on from there.
-fn reach_back(
-    program: &Program,
-    liveness: &mut Liveness,
-    start: Point,
-    pointer: u8,
-    step: i64,
-) -> Option<Vec<(Point, Line)>> {
-    let (bit, mut changes, mut is_accessed) = (only(pointer), Vec::new(), false);
-    let points = liveness.flood([start], |liveness, (block, at), work| {
-        let Block { lines, targets } = &program.blocks[block];
-        let Some(line) = lines.get(at) else {
-            work.extend(targets.iter().map(|&to| (to, 0)).filter(|&to| liveness[to] & bit != 0));
-            return Some(());
-        };
-        if line.reads() & bit != 0 {
-            let (at, mut changed) = if line.is_copy() { (at + 1, lines[at + 1]) } else { (at, *line) };
-            if let Some(addend) = changed.addend().filter(|_| changed.insn.dst == line.insn.dst) {
+/// The new forms of the instructions that read a pointer after a branch, if it is `step` further on from there.
+fn reach_back(webs: &mut Webs, branch: usize, pointer: Reg, step: i32) -> Option<Vec<(usize, Inst)>> {
+    let mut changes = Vec::new();
+    let mut is_accessed = false;
+    let points = webs.flood(&[branch], |webs, at, work| {
+        let inst = &webs.body.insts[at];
+        if webs.effects(at).reads.contains(pointer) {
+            // A copy must be followed by an addition, which then adds less.
+            let place = if inst.row == shared::COPY { at + 1 } else { at };
+            let mut changed = webs.body.insts[place];
+            if changed.row == row::ADD64_I && changed.regs[0] == inst.regs[0] {
                 // The same check again would be made on the pointer itself, whatever its failing edge needs.
-                if addend == step && lines[at + 1].is_branch() {
+                if changed.number == step.into() && webs.body.row(&webs.body.insts[place + 1]).is(Traits::BRANCH) {
                     return None;
                 }
-                changed.insn.imm = i32::try_from(addend - step).ok()?.into();
-            } else {
-                let (base, data) = match line.insn.class() {
-                    LDX => (line.insn.src, FP),
-                    ST => (line.insn.dst, FP),
-                    STX => (line.insn.dst, line.insn.src),
-                    _ => return None,
-                };
-                let is_base =
-                    base == pointer && data != pointer && line.link == Link::None && line.insn.mode() != ATOMIC;
-                changed.insn.offset = i16::try_from(i64::from(line.insn.offset) - step).ok().filter(|_| is_base)?;
+                changed.number = (changed.number as i32).checked_sub(step)?.into();
+            } else if is_plain_access(webs.body, inst, pointer) {
+                changed.address.offset = i16::try_from(inst.address.offset.checked_sub(step)?).ok()?.into();
                 is_accessed = true;
+            } else {
+                return None;
             }
-            changes.push(((block, at), changed));
+            changes.push((place, changed));
         }
-        if line.writes() & bit == 0 && liveness[(block, at + 1)] & bit != 0 {
-            work.push((block, at + 1));
+        if !webs.effects(at).writes.contains(pointer) {
+            work.extend(webs.later(at, pointer));
         }
         Some(())
     })?;
-    // No path may come to those lines with the pointer where it was, or come round to the check again.
-    let is_inside = |from: usize| liveness.was_visited((from, program.blocks[from].lines.len()));
-    let is_closed = points
-        .iter()
-        .filter(|point| point.1 == 0)
-        .all(|&(block, _)| liveness.predecessors[block].iter().all(|&from| is_inside(from)));
-    (is_accessed && is_closed && !liveness.was_visited((start.0, start.1 - 2))).then_some(changes)
+    // No path may come to those instructions with the pointer where it was, or come round to the check again.
+    let has_advanced = |at: usize| webs.was_visited(at) && !webs.effects(at).writes.contains(pointer);
+    let is_closed = points.iter().all(|&point| point == branch || webs.earlier(point).into_iter().all(has_advanced));
+    (is_accessed && is_closed && !webs.was_visited(branch - 2)).then_some(changes)
+}
+
+/// Whether an instruction reads the pointer only as the base of a load or a store, whose offset is its own.
+fn is_plain_access(body: &Body, inst: &Inst, pointer: Reg) -> bool {
+    let row = body.row(inst);
+    inst.address.base == pointer
+        && inst.address.anchor == Anchor::None
+        && inst.accesses_memory(row)
+        && row.steps[0].code as u8 & 0xe0 != ATOMIC
+        && row.inputs().all(|(index, _)| inst.regs[index] != pointer)
 }
