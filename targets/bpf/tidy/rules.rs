@@ -156,11 +156,27 @@ impl Rules for Constants<'_> {
         (is_whole && last.code == [code::EQ, code::NE][edge]).then(|| (reg, Fact::Is(Constant::of(&maker))))
     }
 
-    /// Selects become branches on small numbers, whose equality is all that is worth deciding.
+    /// Such branches come of selects, and of the first test of a loop.
     fn decide(&self, inst: &Inst, known: &Known) -> Option<usize> {
-        let equal_edge = [code::EQ, code::NE].iter().position(|&code| code == inst.code)?;
-        let Constant { row: row::MOV64_I, number, .. } = known.constant(inst.regs[0])? else { return None };
-        let is_equal = number == (inst.number as i32).into();
-        matches!(inst.row, row::JUMP64_I | row::JUMP32_I).then_some(if is_equal { equal_edge } else { 1 - equal_edge })
+        let small = |reg| known.constant(reg).filter(|held| held.row == row::MOV64_I).map(|held| held.number);
+        // Numbers that are sign-extended from 32 bits compare alike at both widths.
+        let b = match inst.row {
+            row::JUMP64 | row::JUMP32 | row::TEST64 | row::TEST32 => small(inst.regs[1])?,
+            row::JUMP64_I | row::JUMP32_I | row::TEST64_I | row::TEST32_I => (inst.number as i32).into(),
+            _ => return None,
+        };
+        let a = small(inst.regs[0])?;
+        let is_signed = matches!(inst.code, code::SGT | code::SGE | code::SLT | code::SLE);
+        let order = if is_signed { a.cmp(&b) } else { (a as u64).cmp(&(b as u64)) };
+        let holds = match inst.code {
+            code::EQ => order.is_eq(),
+            code::NE => order.is_ne(),
+            code::GT | code::SGT => order.is_gt(),
+            code::GE | code::SGE => order.is_ge(),
+            code::LT | code::SLT => order.is_lt(),
+            code::LE | code::SLE => order.is_le(),
+            _ => (a & b != 0) == (inst.code == code::SET),
+        };
+        Some(usize::from(!holds))
     }
 }
