@@ -10,7 +10,7 @@ use crate::term::{Expr, Term};
 pub const KEYWORDS: &[&str] = &["class", "register", "code", "inst", "means"];
 
 /// The rows that `machine::row` gives every target, before its own.
-const SHARED_ROWS: usize = 5;
+pub const SHARED_ROWS: usize = 5;
 const MAX_OPERANDS: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, Debug)]

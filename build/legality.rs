@@ -104,11 +104,12 @@ pub fn rust(target: &str, entries: &[Entry], features: &Features) -> Result<Stri
     Ok(out + &forms)
 }
 
-fn capitalized(word: &str) -> String {
-    word[..1].to_ascii_uppercase() + &word[1..]
+pub fn capitalized(word: &str) -> String {
+    let (first, rest) = word.split_at(word.len().min(1));
+    first.to_ascii_uppercase() + rest
 }
 
-fn constant(name: &str) -> String {
+pub fn constant(name: &str) -> String {
     name.to_ascii_uppercase().replace(['.', '-'], "_")
 }
 

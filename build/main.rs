@@ -1,5 +1,6 @@
 //! Compiles the tables to Rust. A mistake in one fails the build with its file and line.
 
+mod expansions;
 mod features;
 mod host;
 mod instructions;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 const RULES: &str = "src/combine/rules";
+const LEGALIZER: &str = "src/prepare/legalize";
 
 fn main() -> ExitCode {
     match compile() {
@@ -32,19 +34,33 @@ fn compile() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed={RULES}");
     std::fs::write(out.join("rules.rs"), rules::rust(&syntax::read_folder(Path::new(RULES))?)?)?;
     std::fs::write(out.join("keys.rs"), patterns::keys_rust())?;
+    for table in ["expansions", "promotions"] {
+        let folder = Path::new(LEGALIZER).join(table);
+        println!("cargo::rerun-if-changed={}", folder.display());
+        std::fs::write(out.join(format!("{table}.rs")), expansions::rust(&syntax::read_folder(&folder)?, None)?)?;
+    }
     for target in Path::new("targets").read_dir()? {
         let folder = target?.path().join("tables");
         let Some(name) = folder.parent().and_then(Path::file_name).filter(|_| folder.is_dir()) else { continue };
         println!("cargo::rerun-if-changed={}", folder.display());
         let write = |part: &str, rust: String| std::fs::write(out.join(format!("{}_{part}.rs", name.display())), rust);
         let entries = syntax::read_folder(&folder)?;
-        let keywords = [features::KEYWORDS, instructions::KEYWORDS, patterns::KEYWORDS, legality::KEYWORDS].concat();
+        let keywords = [
+            features::KEYWORDS,
+            instructions::KEYWORDS,
+            patterns::KEYWORDS,
+            legality::KEYWORDS,
+            &[expansions::KEYWORD],
+        ]
+        .concat();
         if let Some(entry) = entries.iter().find(|entry| !keywords.iter().any(|keyword| entry.at(keyword))) {
             return Ok(entry.expected(&format!("one of {}", keywords.join(", ")))?);
         }
         let features = features::Features::read(&entries)?;
         write("features", features.rust())?;
         write("legality", legality::rust(&name.to_string_lossy(), &entries, &features)?)?;
+        let own: Vec<_> = entries.iter().filter(|entry| entry.at(expansions::KEYWORD)).cloned().collect();
+        write("expansions", expansions::rust(&own, Some(&features))?)?;
         let machine = instructions::Machine::read(&entries, &features)?;
         write("table", machine.rust() + &patterns::rust(&patterns::read(&entries)?, &machine)?)?;
     }

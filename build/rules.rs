@@ -7,7 +7,7 @@ use std::fmt::Write;
 
 use crate::syntax::{Entry, Position, Result};
 use crate::term::{Expr, Term};
-use crate::vocabulary::{self, TypeName};
+use crate::vocabulary::{self, TypeName, is_conversion, is_test};
 
 /// What a target can turn off, as `RuleKinds` lists them.
 const KINDS: [&str; 5] = ["mask", "compare", "reassociate", "select", "divide"];
@@ -95,18 +95,6 @@ struct Inference<'a> {
 
 fn is_type_variable(name: &str) -> bool {
     name.starts_with(|first: char| first.is_ascii_uppercase())
-}
-
-/// Whether the operation gives an `i1` for two operands of any one type.
-fn is_test(op: &str) -> bool {
-    let tests = "eq ne ult ule ugt uge slt sle sgt sge uaddo saddo usubo ssubo umulo smulo \
-                 foeq fone folt fole fogt foge ford fueq fune fult fule fugt fuge funo";
-    tests.split_whitespace().any(|test| test == op)
-}
-
-fn is_conversion(op: &str) -> bool {
-    let conversions = "trunc zext sext fptrunc fpext fptosisat fptouisat sitofp uitofp bitcast ptrtoint inttoptr";
-    conversions.split_whitespace().any(|conversion| conversion == op)
 }
 
 impl Inference<'_> {

@@ -37,6 +37,19 @@ pub fn is_commutative(name: &str) -> bool {
     COMMUTATIVE.split_whitespace().any(|known| known == name)
 }
 
+/// Whether the operation gives an `i1` for two operands of any one type.
+pub fn is_test(op: &str) -> bool {
+    let tests = "eq ne ult ule ugt uge slt sle sgt sge uaddo saddo usubo ssubo umulo smulo \
+                 foeq fone folt fole fogt foge ford fueq fune fult fule fugt fuge funo";
+    tests.split_whitespace().any(|test| test == op)
+}
+
+pub fn is_conversion(op: &str) -> bool {
+    let conversions =
+        "trunc zext sext fptrunc fpext fptosi fptoui fptosisat fptouisat sitofp uitofp bitcast ptrtoint inttoptr";
+    conversions.split_whitespace().any(|conversion| conversion == op)
+}
+
 /// `i32`, `f64`, `bf16`, `ptr`, or a vector such as `v4i32`.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub struct TypeName {

@@ -5,6 +5,7 @@
 #[path = "../../build"]
 #[expect(dead_code, reason = "no folder is read")]
 mod build {
+    pub mod expansions;
     pub mod features;
     pub mod instructions;
     pub mod legality;
@@ -24,7 +25,9 @@ fn compile(text: &str) -> syntax::Result<()> {
     }
     let features = features::Features::read(&entries)?;
     features.rust();
-    legality::rust(&entries, &features)?;
+    legality::rust("x86_64", &entries, &features)?;
+    let own: Vec<_> = entries.iter().filter(|entry| entry.at(expansions::KEYWORD)).cloned().collect();
+    expansions::rust(&own, Some(&features))?;
     let machine = instructions::Machine::read(&entries, &features)?;
     machine.rust();
     patterns::rust(&patterns::read(&entries)?, &machine).map(drop)

@@ -67,8 +67,8 @@ intrinsics! {
     // The reader turns these into operations, or into nothing.
 
     /// The operation, on this many of the arguments. A flag may follow them.
-    Operation(Op, usize) [READ] = "fshl"(FShl, 3) | "fshr"(FShr, 3) | "ctpop"(Ctpop, 1) | "ctlz"(Ctlz, 1) | "cttz"(Cttz, 1)
-        | "bswap"(Bswap, 1) | "bitreverse"(BitReverse, 1) | "abs"(Abs, 1)
+    Operation(Op, usize) [READ] = "fshl"(FShl, 3) | "fshr"(FShr, 3) | "ctpop"(Ctpop, 1) | "ctlz"(Ctlz, 1)
+        | "cttz"(Cttz, 1) | "bswap"(Bswap, 1) | "bitreverse"(BitReverse, 1) | "abs"(Abs, 1)
         | "smin"(SMin, 2) | "smax"(SMax, 2) | "umin"(UMin, 2) | "umax"(UMax, 2)
         | "uadd.sat"(UAddSat, 2) | "sadd.sat"(SAddSat, 2) | "usub.sat"(USubSat, 2) | "ssub.sat"(SSubSat, 2)
         | "ushl.sat"(UShlSat, 2) | "sshl.sat"(SShlSat, 2)
@@ -125,7 +125,8 @@ intrinsics! {
         "fadd"(&rounding(FAdd)) | "fsub"(&rounding(FSub)) | "fmul"(&rounding(FMul)) | "fdiv"(&rounding(FDiv))
         | "frem"(&rounding(FRem)) | "sqrt"(&rounding(Sqrt)) | "fma"(&rounding(Fma)) | "fmuladd"(&rounding(FMulAdd))
         | "fpext"(&exact(FpExt)) | "fptrunc"(&rounding(FpTrunc)) | "rint"(&rounding(Rint))
-        | "sitofp"(&rounding(SiToFp)) | "uitofp"(&rounding(UiToFp)) | "fptosi"(&exact(FpToSi)) | "fptoui"(&exact(FpToUi))
+        | "sitofp"(&rounding(SiToFp)) | "uitofp"(&rounding(UiToFp))
+        | "fptosi"(&exact(FpToSi)) | "fptoui"(&exact(FpToUi))
         | "fcmp"(&comparison(false)) | "fcmps"(&comparison(true))
         | "minnum"(&exact(MinNum)) | "maxnum"(&exact(MaxNum)) | "minimum"(&exact(Minimum)) | "maximum"(&exact(Maximum))
         | "floor"(&exact(Floor)) | "ceil"(&exact(Ceil)) | "trunc"(&exact(RoundToZero))
@@ -141,7 +142,8 @@ intrinsics! {
         | "log"(&function(I::Log, 1)) | "log2"(&function(I::Log2, 1)) | "log10"(&function(I::Log10, 1));
     /// The operation on integers that it resembles, and whether it saturates.
     FixedPoint(Op, bool) [PORTABLE] = "smul.fix"(SMulHi, false) | "smul.fix.sat"(SMulHi, true)
-        | "umul.fix"(UMulHi, false) | "umul.fix.sat"(UMulHi, true) | "sdiv.fix"(SDiv, false) | "sdiv.fix.sat"(SDiv, true)
+        | "umul.fix"(UMulHi, false) | "umul.fix.sat"(UMulHi, true)
+        | "sdiv.fix"(SDiv, false) | "sdiv.fix.sat"(SDiv, true)
         | "udiv.fix"(UDiv, false) | "udiv.fix.sat"(UDiv, true);
     /// The operation, but a NaN counts as missing.
     ExtremeNumber(Op) [PORTABLE] = "minimumnum"(Minimum) | "maximumnum"(Maximum);

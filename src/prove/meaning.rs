@@ -5,6 +5,7 @@
 //! with [`Value::same_number`] where the NaN is left open.
 
 use super::solver::{Bv, Query};
+pub use super::tables::vocabulary::is_test;
 use crate::ir::Type;
 
 #[derive(Clone, Debug)]
@@ -39,13 +40,6 @@ impl Value {
         let lanes = (0..self.ty.lanes()).map(|at| (self.lane(at), other.lane(at)));
         Bv::all(lanes.map(|(a, b)| a.equals(&b).or(&nan(&a).and(&nan(&b)))))
     }
-}
-
-/// Whether the operation gives 0 or 1.
-pub fn is_test(op: &str) -> bool {
-    let tests = "eq ne ult ule ugt uge slt sle sgt sge uaddo saddo usubo ssubo umulo smulo \
-                 foeq fone folt fole fogt foge ford fueq fune fult fule fugt fuge funo";
-    tests.split_whitespace().any(|test| test == op)
 }
 
 /// Whether the operation may give any NaN where it gives one.
@@ -125,7 +119,7 @@ fn integer_lane(query: &mut Query, op: &str, ty: Type, args: &[Bv]) -> Option<Bv
         "rotr" => funnel("lshr", a, b).slice(0, width),
         "fshl" => funnel("shl", b, c).slice(width, width),
         "fshr" => funnel("lshr", b, c).slice(0, width),
-        "ctpop" => pieces(1).map(|bit| bit.resize(width, false)).reduce(|sum, bit| sum.op("add", &bit))?,
+        "ctpop" => count_ones(a).resize(width, false),
         "ctlz" | "cttz" => (0..width).rev().fold(a.like(width.into()), |rest, zeros| {
             a.slice(if op == "cttz" { zeros } else { width - 1 - zeros }, 1).choose(&a.like(zeros.into()), &rest)
         }),
@@ -151,6 +145,17 @@ fn integer_lane(query: &mut Query, op: &str, ty: Type, args: &[Bv]) -> Option<Bv
         "trunc" | "zext" | "sext" | "ptrtoint" | "inttoptr" | "addrspacecast" => a.resize(ty.lane_bits(), signed),
         _ => return None,
     })
+}
+
+/// The sum of the halves' counts, which the solver can compare with code that counts in the same way.
+fn count_ones(bits: &Bv) -> Bv {
+    if bits.width == 1 {
+        return bits.clone();
+    }
+    let half = bits.width / 2;
+    let [low, high] = [bits.slice(0, half), bits.slice(half, bits.width - half)]
+        .map(|part| count_ones(&part).resize(bits.width.ilog2() + 1, false));
+    low.op("add", &high)
 }
 
 /// The bits of the exponent, and those of the significand with its leading one.
@@ -193,7 +198,10 @@ fn to_integer(query: &mut Query, ty: Type, from: Type, bits: &Bv, signed: bool) 
     let least = if signed { format!("(fp.neg {end})") } else { format!("({} RNE 0.0)", to_fp(from)) };
     let fits = format!("(and (not (fp.isInfinite {number})) (fp.geq {whole} {least}) (fp.lt {whole} {end}))");
     let fits = query.share(Bv::truth(fits));
-    let exact = Bv::new(width, format_args!("((_ fp.to_{}bv {width}) RTZ {number})", if signed { 's' } else { 'u' }));
+    // The solver has no signed conversion to a single bit.
+    let room = width.max(2);
+    let exact = Bv::new(room, format_args!("((_ fp.to_{}bv {room}) RTZ {number})", if signed { 's' } else { 'u' }));
+    let exact = exact.slice(0, width);
     let largest = exact.like(-1).op("lshr", &exact.like(signed.into()));
     let nearest = fits.choose(&exact, &bits.sign().choose(&largest.not(), &largest));
     (fits, Bv::truth(format_args!("(fp.isNaN {number})")).choose(&exact.like(0), &nearest))

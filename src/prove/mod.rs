@@ -1,4 +1,4 @@
-//! Proofs of the value rules and selection patterns, and checks of what those proofs rest on.
+//! Proofs of the value rules, expansions and selection patterns, and checks of what those proofs rest on.
 //!
 //! The prover reads the tables with the build's own code, and asks z3 for a case in which the two sides of an entry
 //! differ. Its formulas for the operations are held against `ir::eval`, and the instructions' meanings against the CPU.
@@ -9,6 +9,7 @@ mod arithmetic;
 mod blocks;
 #[cfg(all(target_arch = "x86_64", feature = "x86-64"))]
 mod cpu;
+mod expansions;
 mod lanes;
 mod lemmas;
 mod meaning;
@@ -63,7 +64,15 @@ fn type_of(name: &TypeName) -> Type {
 #[test]
 fn the_wanted_entry_exists() {
     let Ok(name) = std::env::var("CHAINSEL_PROVE") else { return };
-    let mut all = ["src/combine/rules", "targets/x86_64/tables", "targets/bpf/tables"].into_iter().flat_map(entries);
+    let mut all = [
+        "src/combine/rules",
+        "src/prepare/legalize/expansions",
+        "src/prepare/legalize/promotions",
+        "targets/x86_64/tables",
+        "targets/bpf/tables",
+    ]
+    .into_iter()
+    .flat_map(entries);
     let is_named = |mut entry: Entry| std::iter::from_fn(|| entry.word().ok()).any(|word| word == name);
     assert!(tables::vocabulary::op(&name).is_some() || all.any(is_named), "no table has `{name}`");
 }

@@ -8,6 +8,8 @@ mod types;
 
 pub(crate) use symbols::{check as symbols, signature};
 pub(crate) use types::check as instruction;
+#[cfg(all(test, feature = "prove"))]
+pub(crate) use types::fits;
 
 use super::{Arena, Block, BlockData, Cfg, Dominators, Function, Module, Op, Type, Value};
 use crate::{Error, Result};

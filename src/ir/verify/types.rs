@@ -101,7 +101,7 @@ fn check_any(module: &Module, function: &Function, inst: &Inst) -> Result<()> {
 }
 
 #[inline]
-fn fits(op: Op, ty: Type, args: &[Type]) -> bool {
+pub(crate) fn fits(op: Op, ty: Type, args: &[Type]) -> bool {
     use Op::*;
     let uniform = |count: usize| args.len() == count && args.iter().all(|&arg| arg == ty);
     let no_value = ty == Type::VOID;

@@ -5,7 +5,8 @@ use crate::ir::{Access, Args, Inst, Op, Ordering, RmwOp, Tail, Type, Value};
 
 impl Legalizer<'_, '_> {
     pub(super) fn lower_atomic(&mut self, inst: &Inst, access: Access) -> Option<Value> {
-        let (address, ty) = (inst.args[0], inst.args.get(1).map_or(inst.ty, |&value| self.ty(value)));
+        let address = inst.args[0];
+        let ty = inst.args.get(1).map_or(inst.ty, |&value| self.ty(value));
         let is_aligned = access.align() >= ty.bytes().into();
         let has = |this: &Self, op| is_aligned && this.legal.has_op(op, ty);
         match inst.op {
@@ -28,7 +29,8 @@ impl Legalizer<'_, '_> {
             _ => {}
         }
         if ty.is_float() || ty.is_vector() {
-            let (integer, mut args) = (Type::int(ty.bits()), inst.args.clone());
+            let integer = Type::int(ty.bits());
+            let mut args = inst.args.clone();
             args[1..].iter_mut().for_each(|arg| *arg = self.bitcast(*arg, integer));
             let result = self.op(inst.op, if inst.ty == ty { integer } else { Type::VOID }, &args);
             return Some(if inst.ty == ty { self.bitcast(result, ty) } else { result });
@@ -72,7 +74,8 @@ impl Legalizer<'_, '_> {
     }
 
     fn exchange_loop(&mut self, op: RmwOp, address: Value, operand: Value, access: Access) -> Value {
-        let (ty, integer) = (self.ty(operand), Type::int(self.ty(operand).bits()));
+        let ty = self.ty(operand);
+        let integer = Type::int(self.ty(operand).bits());
         // Any first guess is right, since the exchange checks it.
         let guess = self.load_at(integer, address, 0, Access { order: Ordering::NotAtomic, ..access });
         let found = self.repeat(&[guess], |this, expected| {
@@ -89,7 +92,8 @@ impl Legalizer<'_, '_> {
         let plain = match op {
             RmwOp::Xchg => return operand,
             RmwOp::UIncWrap => {
-                let (wraps, next) = (self.compare(Op::Uge, old, operand), self.binary_const(Op::Add, old, 1u32));
+                let wraps = self.compare(Op::Uge, old, operand);
+                let next = self.binary_const(Op::Add, old, 1u32);
                 let zero = self.constant(self.ty(old), 0);
                 return self.select(wraps, zero, next);
             }

@@ -57,7 +57,8 @@ impl Legalizer<'_, '_> {
     }
 
     fn registers_to_scalar(&mut self, value: Value, ty: Type) -> Value {
-        let (word, mut words) = (self.word_for(ty), Args::new());
+        let word = self.word_for(ty);
+        let mut words = Args::new();
         let count = ty.bits().div_ceil(word.bits());
         for register in self.parts(value) {
             let lanes = self.ty(register).bits() / word.bits();
@@ -70,7 +71,8 @@ impl Legalizer<'_, '_> {
     }
 
     fn scalar_to_registers(&mut self, value: Value, ty: Type) -> Value {
-        let (word, part) = (self.word_for(self.ty(value)), self.part_type(ty));
+        let word = self.word_for(self.ty(value));
+        let part = self.part_type(ty);
         let words = if word == self.ty(value) { Args::from_slice(&[value]) } else { self.words_of(value) };
         let lanes = part.bits() / word.bits();
         let register = |words: &[Value]| {
@@ -84,7 +86,8 @@ impl Legalizer<'_, '_> {
     /// The words that a lane's bits lie in, the integer that they make, and the lane's lowest bit in that.
     fn lane_words(&self, ty: Type, lane: u32) -> (Range<usize>, Type, u32) {
         let position = ty.lane_bits() * if self.big_endian() { ty.lanes() - 1 - lane } else { lane };
-        let (first, end) = (position / 64, (position + ty.lane_bits()).div_ceil(64));
+        let first = position / 64;
+        let end = (position + ty.lane_bits()).div_ceil(64);
         (first as usize..end as usize, Type::int(64 * (end - first)), position % 64)
     }
 
@@ -94,10 +97,12 @@ impl Legalizer<'_, '_> {
     }
 
     fn pack_lanes(&mut self, vector: Value, ty: Type) -> Value {
-        let (from, count) = (self.ty(vector), ty.bits().div_ceil(64));
+        let from = self.ty(vector);
+        let count = ty.bits().div_ceil(64);
         let mut words = Args::from_elem(self.constant(Type::I64, 0), count as usize);
         for lane in 0..from.lanes() {
-            let ((range, span, shift), scalar) = (self.lane_words(from, lane), self.extract(vector, lane));
+            let (range, span, shift) = self.lane_words(from, lane);
+            let scalar = self.extract(vector, lane);
             let bits = self.as_int(scalar);
             let wide = self.resize(ZExt, bits, span);
             let placed = self.binary_const(Shl, wide, shift);
@@ -128,7 +133,8 @@ impl Legalizer<'_, '_> {
     /// Gives each lane the piece of the integer that holds its bit, and tests that bit.
     fn bits_to_mask(&mut self, whole: Value, ty: Type) -> Value {
         let carrier = self.carrier_type(ty);
-        let (bits, lanes) = (carrier.lane_bits(), 0..ty.lanes());
+        let bits = carrier.lane_bits();
+        let lanes = 0..ty.lanes();
         let count = ty.lanes().div_ceil(bits);
         let padded = self.widen(None, whole, Type::int(count * bits));
         let pieces = self.bitcast(padded, carrier.by(count));

@@ -86,12 +86,14 @@ impl Legalizer<'_, '_> {
             if ty.is_vector() { may_use_vectors && ty.lane() == Type::I64 } else { ty.is_int() && ty.bits() >= 8 }
         };
         let units: SmallVec<[Type; 8]> = self.legal.types().filter(is_unit).collect();
-        let (mut pieces, mut offset) = (Pieces::new(), 0);
+        let mut pieces = Pieces::new();
+        let mut offset = 0;
         while offset < length {
             if pieces.len() as u64 == most {
                 return None;
             }
-            let (left, size) = (length - offset, |ty: &Type| u64::from(ty.bytes()));
+            let left = length - offset;
+            let size = |ty: &Type| u64::from(ty.bytes());
             let allows = |ty: &Type, offset| self.legal.allows_access(*ty, access.at_offset(offset));
             let finishes = |ty: &Type| {
                 (left..=length).contains(&size(ty))
@@ -123,8 +125,11 @@ impl Legalizer<'_, '_> {
 
     /// A loop over units as wide as the access's alignment, which divides the length.
     fn bulk_loop(&mut self, inst: &Inst, access: Access) {
-        let (to, source, length) = (inst.args[0], inst.args[1], inst.args[2]);
-        let (unit, zero) = (Type::int(8 << access.align_log2), self.constant(Type::I64, 0));
+        let to = inst.args[0];
+        let source = inst.args[1];
+        let length = inst.args[2];
+        let unit = Type::int(8 << access.align_log2);
+        let zero = self.constant(Type::I64, 0);
         let fill = matches!(inst.op, Op::MemSet(_)).then(|| self.repeat_byte(source, unit));
         let is_backward = matches!(inst.op, Op::MemMove(_)).then(|| {
             let [to, source] = [to, source].map(|address| self.as_int(address));

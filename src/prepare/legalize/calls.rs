@@ -46,7 +46,8 @@ impl Legalizer<'_, '_> {
         let value = self.function.append(self.block, op, Type::VOID, &registers, self.origin);
 
         // The results of a call that ends its block open the next one.
-        let (home, mut later) = (self.block, Vec::new());
+        let home = self.block;
+        let mut later = Vec::new();
         if op.is_terminator() {
             self.block = self.function.blocks[home].edges[0].to;
             later = std::mem::take(&mut self.function.blocks[self.block].insts);
@@ -75,7 +76,8 @@ impl Legalizer<'_, '_> {
 
     /// Runs inline assembly that has effects, and gives its outputs.
     pub fn call_assembly(&mut self, template: &str, constraints: &str, args: &[Value], results: &[Type]) -> Args {
-        let (template, constraints) = (template.to_owned(), constraints.to_owned());
+        let template = template.to_owned();
+        let constraints = constraints.to_owned();
         let assembly = InlineAsm { template, constraints, side_effects: true, align_stack: false, intel_syntax: false };
         let call = Call::new(Callee::Asm(Arc::new(assembly)), self.signature_for(args, results));
         self.call(Op::Call, Call { attributes: LIBRARY, ..call }, args)

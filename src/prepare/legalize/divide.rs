@@ -1,4 +1,5 @@
-//! Division where the target has no instruction for it.
+//! Division where the target has no instruction for it. It is Rust since it takes a loop, or a reciprocal that is
+//! computed with big numbers.
 
 use num_bigint::BigUint;
 
@@ -11,29 +12,14 @@ impl Legalizer<'_, '_> {
     pub(super) fn divide_cheaply(&mut self, inst: &Inst) -> Option<Value> {
         let (UDiv | SDiv | URem | SRem, &[a, b]) = (inst.op, &*inst.args) else { return None };
         let bits = inst.ty.lane_bits();
-        if let Some(power) = self.uniform(b).filter(|divisor| divisor.is_power_of_two() && divisor.ilog2() < bits - 1) {
-            let rounded = if matches!(inst.op, SDiv | SRem) {
-                let sign = self.sign_fill(a);
-                let bias = self.binary_const(And, sign, power - 1);
-                self.binary(Add, a, bias)
-            } else {
-                a
-            };
-            return Some(match inst.op {
-                UDiv => self.binary_const(LShr, a, power.ilog2()),
-                SDiv => self.binary_const(AShr, rounded, power.ilog2()),
-                URem => self.binary_const(And, a, power - 1),
-                _ => {
-                    let whole = self.bit_range(inst.ty, power.ilog2()..bits);
-                    let multiple = self.binary(And, rounded, whole);
-                    self.binary(Sub, a, multiple)
-                }
-            });
+        if let Some(by_power) = self.expand_by_table(inst) {
+            return Some(by_power);
         }
         if inst.ty.is_vector() || bits <= 64 {
             return self.divide_by_constant(inst);
         }
-        let (a, b) = (self.parts(a), self.parts(b));
+        let a = self.parts(a);
+        let b = self.parts(b);
         if !a[1..].iter().chain(&b[1..]).all(|&word| self.is_zero(word)) {
             return self.divide_by_constant(inst);
         }
@@ -41,22 +27,34 @@ impl Legalizer<'_, '_> {
         Some(self.op(ZExt, inst.ty, &[narrow]))
     }
 
+    /// Negates the lanes in which `sign` is all ones; in the others it is zero.
+    fn negate_if(&mut self, sign: Value, value: Value) -> Value {
+        let flipped = self.binary(Xor, value, sign);
+        self.binary(Sub, flipped, sign)
+    }
+
     pub(super) fn divide(&mut self, op: Op, a: Value, b: Value) -> Value {
         let ty = self.ty(a);
         if matches!(op, SDiv | SRem) {
-            let (sign, other_sign) = (self.sign_fill(a), self.sign_fill(b));
-            let (a, b) = (self.negate_if(sign, a), self.negate_if(other_sign, b));
+            let sign = self.sign_fill(a);
+            let other_sign = self.sign_fill(b);
+            let a = self.negate_if(sign, a);
+            let b = self.negate_if(other_sign, b);
             let magnitude = self.binary(if op == SDiv { UDiv } else { URem }, a, b);
             let sign = if op == SDiv { self.binary(Xor, sign, other_sign) } else { sign };
             return self.negate_if(sign, magnitude);
         }
         // One bit a round: the dividend leaves `bits` at the top while the quotient enters at the bottom.
-        let (zero, one) = (self.constant(ty, 0), self.constant(ty, 1));
+        let zero = self.constant(ty, 0);
+        let one = self.constant(ty, 1);
         let rounds = self.constant(Type::I64, ty.bits().into());
         let last = self.repeat(&[a, zero, rounds], |this, state| {
-            let (bits, remainder) = (state[0], this.op(FShl, ty, &[state[1], state[0], one]));
-            let (fits, reduced) = (this.compare(Uge, remainder, b), this.binary(Sub, remainder, b));
-            let (bits, digit) = (this.binary(Shl, bits, one), this.op(ZExt, ty, &[fits]));
+            let bits = state[0];
+            let remainder = this.op(FShl, ty, &[state[1], state[0], one]);
+            let fits = this.compare(Uge, remainder, b);
+            let reduced = this.binary(Sub, remainder, b);
+            let bits = this.binary(Shl, bits, one);
+            let digit = this.op(ZExt, ty, &[fits]);
             let left = this.binary_const(Sub, state[2], 1u32);
             let next = [this.binary(Or, bits, digit), this.select(fits, reduced, remainder), left];
             (this.compare_const(Ne, left, 0), Args::from_slice(&next))
@@ -70,8 +68,11 @@ impl Legalizer<'_, '_> {
 
     /// Multiplies by a rounded-up reciprocal with one bit more than the lanes have, after Granlund and Montgomery.
     fn divide_by_constant(&mut self, inst: &Inst) -> Option<Value> {
-        let (ty, a, bits) = (inst.ty, inst.args[0], inst.ty.lane_bits());
-        let (divisor, is_signed) = (self.uniform(inst.args[1])?, matches!(inst.op, SDiv | SRem));
+        let ty = inst.ty;
+        let a = inst.args[0];
+        let bits = inst.ty.lane_bits();
+        let divisor = self.uniform(inst.args[1])?;
+        let is_signed = matches!(inst.op, SDiv | SRem);
         let is_negative = is_signed && bits <= 64 && ty.signed(divisor) < 0;
         let magnitude = if is_negative { ty.signed(divisor).unsigned_abs() } else { divisor };
         // The combiner does better with scalars that fit a register, and longer products take too much code.
@@ -87,7 +88,8 @@ impl Legalizer<'_, '_> {
         let high = self.binary(if is_signed { SMulHi } else { UMulHi }, a, reciprocal);
         let quotient = if is_signed {
             let sum = self.binary(Add, high, a);
-            let (floor, sign) = (self.binary_const(AShr, sum, shift), self.sign_fill(a));
+            let floor = self.binary_const(AShr, sum, shift);
+            let sign = self.sign_fill(a);
             if is_negative { self.binary(Sub, sign, floor) } else { self.binary(Sub, floor, sign) }
         } else {
             let rest = self.binary(Sub, a, high);

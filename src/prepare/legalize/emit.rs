@@ -1,8 +1,12 @@
 //! Making instructions, constants and blocks. What is made here is legal, whatever was asked for.
 
+use super::rules::{Emit, ones_in};
 use super::{Legalizer, layout::Layout};
 use crate::Error;
 use crate::ir::{Access, Args, Block, Edge, Entity, Inst, Op, Promises, Slot, Type, Value, eval};
+
+/// How many operations are looked through to find that a vector is the same in all lanes.
+const UNIFORM_DEPTH: u32 = 2;
 
 impl Legalizer<'_, '_> {
     pub fn ty(&self, value: Value) -> Type {
@@ -89,6 +93,12 @@ impl Legalizer<'_, '_> {
             }
             (Ult, &[_, b]) if self.is_zero(b) => Some(self.constant(inst.ty, 0)),
             (And, &[a, b]) if self.is_ones(b) => Some(a),
+            (URem, &[a, b])
+                if let Some(power) = self.uniform(b)
+                    && power.is_power_of_two() =>
+            {
+                Some(self.binary_const(And, a, power - 1))
+            }
             _ => None,
         }
     }
@@ -103,9 +113,7 @@ impl Legalizer<'_, '_> {
 
     /// A constant whose lanes have ones in this range of bits.
     pub fn bit_range(&mut self, ty: Type, bits: std::ops::Range<u32>) -> Value {
-        let mut lane = eval::from_word(ty.lane(), 0);
-        bits.for_each(|bit| lane[bit as usize / 8] |= 1 << (bit % 8));
-        self.function.constant_from_bytes(ty, &lane.repeat(ty.lanes() as usize))
+        self.repeated(ty, &ones_in(ty, bits))
     }
 
     pub fn ones(&mut self, ty: Type) -> Value {
@@ -135,6 +143,32 @@ impl Legalizer<'_, '_> {
         let first = &bytes[..eval::size(self.ty(value).lane())];
         let fits = first.iter().skip(8).all(|&byte| byte == 0);
         (fits && bytes.chunks(first.len()).all(|lane| lane == first)).then(|| eval::to_word(first))
+    }
+
+    pub(super) fn is_constant(&self, value: Value) -> bool {
+        matches!(self.function[value].op, Op::Const(_) | Op::Bytes(_))
+    }
+
+    /// Whether all lanes are known to be the same. A funnel shift's counts come through `And` and `Sub`.
+    pub fn is_uniform(&self, vector: Value, depth: u32) -> bool {
+        let inst = self.source(vector);
+        match inst.op {
+            Op::And | Op::Sub if depth < UNIFORM_DEPTH => inst.args.iter().all(|&arg| self.is_uniform(arg, depth + 1)),
+            op => op == Op::Splat || self.uniform(vector).is_some(),
+        }
+    }
+
+    /// The scalar that is in every lane of a vector that `is_uniform`.
+    pub fn common_lane(&mut self, vector: Value) -> Value {
+        let inst = self.source(vector).clone();
+        match inst.op {
+            _ if let Some(bits) = self.uniform(vector) => self.constant(inst.ty.lane(), bits),
+            Op::Splat => inst.args[0],
+            _ => {
+                let [a, b] = [0, 1].map(|index| self.common_lane(inst.args[index]));
+                self.binary(inst.op, a, b)
+            }
+        }
     }
 
     pub fn is_zero(&self, value: Value) -> bool {
@@ -278,7 +312,8 @@ impl Legalizer<'_, '_> {
         if let Some(holds) = self.function.as_const(condition) {
             return if holds != 0 { then(self) } else { Args::from_slice(otherwise) };
         }
-        let (body, join) = (self.function.add_block(), self.function.add_block());
+        let body = self.function.add_block();
+        let join = self.function.add_block();
         let past = self.edge(join, otherwise);
         self.terminate(Op::Branch, &[condition], [Edge::new(body, &[]), past]);
         self.block = body;
@@ -294,7 +329,8 @@ impl Legalizer<'_, '_> {
         initial: &[Value],
         body: impl FnOnce(&mut Self, &[Value]) -> (Value, Args),
     ) -> Args {
-        let (head, exit) = (self.function.add_block(), self.function.add_block());
+        let head = self.function.add_block();
+        let exit = self.function.add_block();
         let edge = self.edge(head, initial);
         self.terminate(Op::Jump, &[], [edge]);
         let current = self.enter(head, initial);

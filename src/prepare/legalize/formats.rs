@@ -1,6 +1,7 @@
 //! The fields of a float, and the constants that expansions need in each format.
 
 use super::Legalizer;
+use super::rules::Emit;
 use crate::ir::Op::*;
 use crate::ir::{Type, Value, eval};
 
@@ -17,7 +18,7 @@ pub(super) fn fraction_bits(ty: Type) -> u32 {
 }
 
 /// The number of binary digits. Only the x87's format stores the one before the point.
-pub(super) fn precision(ty: Type) -> u32 {
+pub(crate) fn precision(ty: Type) -> u32 {
     fraction_bits(ty) + u32::from(ty.lane() != Type::F80)
 }
 
@@ -26,19 +27,21 @@ pub(super) fn bias(ty: Type) -> u32 {
     (1 << (ty.lane_bits() - fraction_bits(ty) - 2)) - 1
 }
 
+/// The bytes of the float nearest to a sum of powers of two, whatever the function's rounding mode.
+pub(super) fn sum_of_powers(ty: Type, exponents: &[u32]) -> eval::Bits {
+    let sum: num_bigint::BigUint = exponents.iter().map(|&exponent| num_bigint::BigUint::from(1u8) << exponent).sum();
+    let integer = (Type::int(sum.bits() as u32), &*sum.to_bytes_le());
+    eval::value(UiToFp, ty.lane(), &[integer], &[], false).expect("every integer has a nearest float")
+}
+
 impl Legalizer<'_, '_> {
     /// The float nearest to two to this power.
-    pub fn power_of_two(&mut self, ty: Type, exponent: u32) -> Value {
+    pub(super) fn power_of_two(&mut self, ty: Type, exponent: u32) -> Value {
         self.sum_of_powers(ty, &[exponent])
     }
 
-    /// The float nearest to a sum of powers of two, whatever the function's rounding mode.
     pub(super) fn sum_of_powers(&mut self, ty: Type, exponents: &[u32]) -> Value {
-        let sum: num_bigint::BigUint =
-            exponents.iter().map(|&exponent| num_bigint::BigUint::from(1u8) << exponent).sum();
-        let integer = (Type::int(sum.bits() as u32), &*sum.to_bytes_le());
-        let lane = eval::value(UiToFp, ty.lane(), &[integer], &[], false).expect("every integer has a nearest float");
-        self.function.constant_from_bytes(ty, &lane.repeat(ty.lanes() as usize))
+        self.repeated(ty, &sum_of_powers(ty, exponents))
     }
 
     pub(super) fn quiet_nan(&mut self, ty: Type) -> Value {

@@ -181,19 +181,19 @@ impl Legalizer<'_, '_> {
                 let wide = if from.bits() < 16 { Type::I16 } else { from };
                 let count = self.binary(USubSat, end, first);
                 let count = self.resize(ZExt, count, wide);
-                let (count, lanes) =
-                    (self.op(Splat, ty.with_lane(wide), &[count]), self.lane_numbers(ty.with_lane(wide)));
+                let count = self.op(Splat, ty.with_lane(wide), &[count]);
+                let lanes = self.lane_numbers(ty.with_lane(wide));
                 self.compare(Ult, lanes, count)
             }
             (Intrinsic::ExtractLastActive, &[vector, mask, otherwise])
                 if from.is_vector() && types[1..] == [from.with_lane(Type::I1), ty] && ty == from.lane() =>
             {
-                let (lanes, zeros) =
-                    (self.lane_numbers(from.with_lane(Type::I32)), self.constant(from.with_lane(Type::I32), 0));
+                let lanes = self.lane_numbers(from.with_lane(Type::I32));
+                let zeros = self.constant(from.with_lane(Type::I32), 0);
                 let active = self.select(mask, lanes, zeros);
                 let last = self.lower_reduction(UMax, &[active], Type::I32, promises)?;
-                let (last, any) =
-                    (self.convert(ZExt, last, Type::I64), self.lower_reduction(Or, &[mask], Type::I1, promises)?);
+                let last = self.convert(ZExt, last, Type::I64);
+                let any = self.lower_reduction(Or, &[mask], Type::I1, promises)?;
                 let found = self.op(ExtractLane, ty, &[vector, last]);
                 self.select(any, found, otherwise)
             }
@@ -227,12 +227,15 @@ impl Legalizer<'_, '_> {
 
     /// `classes` has a bit each for signalling and quiet NaNs, then one for each class of numbers from -inf to +inf.
     pub(super) fn is_in_classes(&mut self, value: Value, classes: u64) -> Value {
-        let (bits, point) = (self.as_int(value), fraction_bits(self.ty(value)));
-        let (ty, sign) = (self.ty(bits), self.ty(bits).lane_bits() - 1);
+        let bits = self.as_int(value);
+        let point = fraction_bits(self.ty(value));
+        let ty = self.ty(bits);
+        let sign = self.ty(bits).lane_bits() - 1;
         // The x87's format stores the bit before the point.
         let stored_point = point - u32::from(self.ty(value).lane() == Type::F80);
         let all = self.bit_range(ty, 0..sign);
-        let (magnitude, infinity) = (self.binary(And, bits, all), self.bit_range(ty, stored_point..sign));
+        let magnitude = self.binary(And, bits, all);
+        let infinity = self.bit_range(ty, stored_point..sign);
         let starts = [
             self.constant(ty, 0),
             self.constant(ty, 1),
@@ -245,14 +248,17 @@ impl Legalizer<'_, '_> {
         // The classes of positive and negative values in each range of magnitudes.
         let ranges = [(6, 5), (7, 4), (8, 3), (9, 2), (0, 0), (1, 1)];
         let signs = ranges.map(|(positive, negative)| (classes >> positive & 1 != 0, classes >> negative & 1 != 0));
-        let (mut found, mut first) = (self.constant(ty.with_lane(Type::I1), 0), 0);
+        let mut found = self.constant(ty.with_lane(Type::I1), 0);
+        let mut first = 0;
         for run in signs.chunk_by(|a, b| a == b) {
-            let (start, end) = (starts[first], starts[first + run.len()]);
+            let start = starts[first];
+            let end = starts[first + run.len()];
             first += run.len();
             if run[0] == (false, false) {
                 continue;
             }
-            let (offset, length) = (self.binary(Sub, magnitude, start), self.binary(Sub, end, start));
+            let offset = self.binary(Sub, magnitude, start);
+            let length = self.binary(Sub, end, start);
             let mut inside = self.compare(Ult, offset, length);
             if run[0] != (true, true) {
                 let has_sign = self.compare_const(if run[0].0 { Sge } else { Slt }, bits, 0);

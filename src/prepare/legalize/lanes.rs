@@ -43,8 +43,8 @@ impl Legalizer<'_, '_> {
 
     /// The scalar that a shuffle puts in every lane, if that was itself inserted.
     pub(super) fn splat_scalar(&self, operands: &[Value], mask: &[i32]) -> Option<Value> {
-        let (count, mut wanted) =
-            (self.ty(operands[0]).lanes(), mask.iter().filter_map(|&lane| u32::try_from(lane).ok()));
+        let count = self.ty(operands[0]).lanes();
+        let mut wanted = mask.iter().filter_map(|&lane| u32::try_from(lane).ok());
         let first = wanted.next()?;
         if wanted.next() != Some(first) || wanted.any(|lane| lane != first) {
             return None;
@@ -62,7 +62,8 @@ impl Legalizer<'_, '_> {
 
     /// A vector of these lanes.
     pub fn build(&mut self, ty: Type, lanes: &[Value]) -> Value {
-        let (carrier, part) = (self.carrier_type(ty), self.part_type(ty));
+        let carrier = self.carrier_type(ty);
+        let part = self.part_type(ty);
         let parts: Args = if carrier != ty {
             let carried =
                 |&lane: &Value| if ty.is_int() { self.convert(SExt, lane, carrier.lane()) } else { self.as_int(lane) };
@@ -103,17 +104,21 @@ impl Legalizer<'_, '_> {
             return only;
         }
         let (front, back) = vectors.split_at(vectors.len().next_power_of_two() / 2);
-        let (front, back) = (self.concatenate(front), self.concatenate(back));
-        let (first, second) = (self.ty(front).lanes(), self.ty(back).lanes());
+        let front = self.concatenate(front);
+        let back = self.concatenate(back);
+        let first = self.ty(front).lanes();
+        let second = self.ty(back).lanes();
         let back = self.slice(back, 0, first);
         self.shuffle(front, back, &(0..(first + second) as i32).collect::<Vec<_>>())
     }
 
     /// Lowers a splat, extraction, insertion or shuffle whose vectors are in registers or in parts.
     pub(super) fn move_lanes(&mut self, inst: &Inst) -> Option<Value> {
-        let (a, last) = (inst.args[0], *inst.args.last()?);
+        let a = inst.args[0];
+        let last = *inst.args.last()?;
         let ty = if inst.op == Splat { inst.ty } else { self.ty(a) };
-        let (part, is_whole) = (self.part_type(ty), self.layout(ty) == Layout::Register);
+        let part = self.part_type(ty);
+        let is_whole = self.layout(ty) == Layout::Register;
         let lane = self.function.as_const(last).map(|lane| (lane % u64::from(ty.lanes())) as u32);
         Some(match (inst.op, lane) {
             (Shuffle(mask), _) => self.shuffle_parts(inst, &self.function.masks[mask].clone()),
@@ -125,7 +130,8 @@ impl Legalizer<'_, '_> {
             (ExtractLane | InsertLane, Some(lane))
                 if !is_whole || self.function.as_const(last) != Some(lane.into()) =>
             {
-                let (mut parts, at) = (self.parts(a), (lane / part.lanes()) as usize);
+                let mut parts = self.parts(a);
+                let at = (lane / part.lanes()) as usize;
                 if inst.op == ExtractLane {
                     return Some(self.lane_or_scalar(parts[at], lane % part.lanes()));
                 }
@@ -140,7 +146,8 @@ impl Legalizer<'_, '_> {
 
     /// An extraction or insertion at a lane that is computed: in memory for registers, else by a choice at each lane.
     fn index_lanes(&mut self, inst: &Inst) -> Value {
-        let (vector, ty) = (inst.args[0], self.ty(inst.args[0]));
+        let vector = inst.args[0];
+        let ty = self.ty(inst.args[0]);
         let index = inst.args[inst.args.len() - 1];
         let index = if ty.lanes().is_power_of_two() {
             self.binary_const(And, index, ty.lanes() - 1)
@@ -148,9 +155,11 @@ impl Legalizer<'_, '_> {
             self.binary_const(URem, index, ty.lanes())
         };
         if self.part_type(ty).is_vector() {
-            let ((slot, access), size) = (self.spill(vector), ty.lane().bytes());
+            let (slot, access) = self.spill(vector);
+            let size = ty.lane().bytes();
             let offset = self.binary_const(Shl, index, size.ilog2());
-            let (address, lane_access) = (self.binary(PtrAdd, slot, offset), access.at_offset(size.into()));
+            let address = self.binary(PtrAdd, slot, offset);
+            let lane_access = access.at_offset(size.into());
             if inst.op == ExtractLane {
                 return self.load_at(inst.ty, address, 0, lane_access);
             }
@@ -170,8 +179,10 @@ impl Legalizer<'_, '_> {
 
     /// Makes each register of the result from the registers that it draws on, two at a time.
     fn shuffle_parts(&mut self, inst: &Inst, mask: &[i32]) -> Value {
-        let (ty, from) = (inst.ty, self.ty(inst.args[0]));
-        let (part, source_part) = (self.part_type(ty), self.part_type(from));
+        let ty = inst.ty;
+        let from = self.ty(inst.args[0]);
+        let part = self.part_type(ty);
+        let source_part = self.part_type(from);
         let source =
             |lane: i32| u32::try_from(lane).ok().map(|lane| (usize::from(lane >= from.lanes()), lane % from.lanes()));
         let is_whole = self.legal.holds(ty) && self.legal.holds(from);
@@ -186,7 +197,8 @@ impl Legalizer<'_, '_> {
             let lanes: Vec<Value> = mask.iter().map(lane).collect();
             return self.build(ty, &lanes);
         }
-        let (operands, width) = ([self.parts(inst.args[0]), self.parts(inst.args[1])], source_part.lanes());
+        let operands = [self.parts(inst.args[0]), self.parts(inst.args[1])];
+        let width = source_part.lanes();
         let mut parts = Args::new();
         for mask in mask.chunks(part.lanes() as usize) {
             let place = |&lane: &i32| {
@@ -235,7 +247,8 @@ impl Legalizer<'_, '_> {
 
     /// The `llvm.vector` intrinsics that are shuffles.
     pub(super) fn rearrange(&mut self, intrinsic: Intrinsic, args: &[Value], ty: Type) -> Option<Value> {
-        let (lanes, source) = (0..ty.lanes() as i32, self.ty(args[0]));
+        let lanes = 0..ty.lanes() as i32;
+        let source = self.ty(args[0]);
         let number = |value: Value| {
             i32::try_from(self.function.as_signed_const(value)?).ok().filter(|n| n.unsigned_abs() <= source.lanes())
         };
@@ -254,7 +267,8 @@ impl Legalizer<'_, '_> {
             (Intrinsic::Insert, &[_, piece, start])
                 if source == ty && self.ty(piece).by(ty.lanes()) == ty && self.ty(piece).is_vector() =>
             {
-                let (start, end) = (number(start).filter(|&start| start >= 0)?, lanes.end);
+                let start = number(start).filter(|&start| start >= 0)?;
+                let end = lanes.end;
                 let covered = start..start + self.ty(piece).lanes() as i32;
                 let mask = lanes.map(|lane| if covered.contains(&lane) { end + lane - start } else { lane }).collect();
                 (self.slice(piece, 0, ty.lanes()), mask)

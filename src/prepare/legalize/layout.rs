@@ -1,7 +1,7 @@
 //! How registers hold a value of each type, and how such values enter blocks.
 
 use super::Legalizer;
-use crate::ir::{Args, Attributes, Block, Edge, Function, Op, Origin, Type, Value, eval};
+use crate::ir::{Args, Attributes, Block, Edge, Function, Inst, Op, Origin, Type, Value, eval};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(super) enum Layout {
@@ -19,7 +19,8 @@ pub(super) enum Layout {
 
 impl Legalizer<'_, '_> {
     pub(super) fn layout(&self, ty: Type) -> Layout {
-        let (lane, bits) = (ty.lane(), ty.bits());
+        let lane = ty.lane();
+        let bits = ty.bits();
         if self.legal.holds(ty) || ty == Type::I64 {
             return Layout::Register;
         }
@@ -59,6 +60,14 @@ impl Legalizer<'_, '_> {
         self.part_type(ty).is_vector() && self.legal.has_type(self.part_type(ty))
     }
 
+    /// Whether vector registers hold an instruction's result and first operand. The length is bounded, since a change
+    /// of the lanes' width may see each lane as up to eight on the way.
+    pub fn converts_in_registers(&self, inst: &Inst) -> bool {
+        inst.ty.is_vector()
+            && [inst.ty, self.ty(inst.args[0])].iter().all(|&ty| self.is_in_vector_registers(ty))
+            && inst.ty.lanes() <= Type::MAX_LANES / 16
+    }
+
     pub fn is_mask(&self, ty: Type) -> bool {
         self.layout(ty) == Layout::Mask
     }
@@ -78,7 +87,8 @@ impl Legalizer<'_, '_> {
             return parts.clone();
         }
         let whole = self.ty(value);
-        let (layout, carrier) = (self.layout(whole), self.carrier_type(whole));
+        let layout = self.layout(whole);
+        let carrier = self.carrier_type(whole);
         let (ty, count) = match layout {
             Layout::Register => return Args::from_slice(&[value]),
             Layout::Parts { ty, count } => (ty, count as usize),

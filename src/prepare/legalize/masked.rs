@@ -8,8 +8,9 @@ use crate::ir::{Access, Args, Inst, Type, Value};
 impl Legalizer<'_, '_> {
     pub(super) fn lower_masked(&mut self, inst: &Inst, access: Access) -> Value {
         let is_load = matches!(inst.op, MaskedLoad(_));
-        let (address, mask, data) =
-            (inst.args[0], inst.args[if is_load { 1 } else { 2 }], inst.args[if is_load { 2 } else { 1 }]);
+        let address = inst.args[0];
+        let mask = inst.args[if is_load { 1 } else { 2 }];
+        let data = inst.args[if is_load { 2 } else { 1 }];
         let ty = self.ty(data);
         if !ty.lane_bits().is_multiple_of(8) {
             return self.refuse(&format!("the lanes of a masked `{ty}` are not whole bytes"), inst.ty);
@@ -81,14 +82,17 @@ impl Legalizer<'_, '_> {
     }
 
     fn masked_registers(&mut self, inst: &Inst, address: Value, mask: Value, data: Value, access: Access) -> Value {
-        let (ty, part) = (self.ty(data), self.part_type(self.ty(data)));
+        let ty = self.ty(data);
+        let part = self.part_type(self.ty(data));
         let mask = self.mask_as(mask, ty.lane().as_int());
         let mut results = Args::new();
         for (at, (mask, data)) in (0..).zip(self.parts(mask).into_iter().zip(self.parts(data))) {
             let is_real = |lane| if at * part.lanes() + lane < ty.lanes() { u64::MAX } else { 0 };
             let real = self.vector_constant(part.as_int(), (0..part.lanes()).map(is_real));
-            let (mask, offset) = (self.binary(And, mask, real), u64::from(at * part.bytes()));
-            let (address, access) = (self.offset(address, offset), access.at_offset(offset));
+            let mask = self.binary(And, mask, real);
+            let offset = u64::from(at * part.bytes());
+            let address = self.offset(address, offset);
+            let access = access.at_offset(offset);
             results.push(match inst.op {
                 MaskedLoad(_) => self.op(MaskedLoad(access), part, &[address, mask, data]),
                 _ => self.op(MaskedStore(access), Type::VOID, &[address, data, mask]),
@@ -112,7 +116,8 @@ impl Legalizer<'_, '_> {
             let bits = self.bitcast(mask, Type::int(ty.lanes()));
             self.widen(None, bits, if ty.lanes() > 32 { Type::I64 } else { Type::I32 })
         });
-        let (part, mut parts) = (self.part_type(self.carrier_type(ty)), Args::new());
+        let part = self.part_type(self.carrier_type(ty));
+        let mut parts = Args::new();
         let is_split = is_load && matches!(self.layout(ty), Layout::Parts { .. });
         if is_split {
             parts = self.parts(data);

@@ -27,15 +27,18 @@ impl Legalizer<'_, '_> {
     }
 
     pub(super) fn lower_with_masks(&mut self, inst: &Inst) -> Option<Value> {
-        let (op, ty, a) = (inst.op, inst.ty, inst.args[0]);
-        let (from, lane) = (self.ty(a), ty.lane().as_int());
+        let op = inst.op;
+        let ty = inst.ty;
+        let a = inst.args[0];
+        let from = self.ty(a);
+        let lane = ty.lane().as_int();
         match op {
             _ if ty.lane() == Type::I1 && from.lane() != Type::I1 && !self.is_in_vector_registers(from) => None,
             Trunc => {
                 let low = self.binary_const(And, a, 1u32);
                 Some(self.compare_const(Eq, low, 1))
             }
-            UAddO | SAddO | USubO | SSubO | UMulO | SMulO if from.lane() != Type::I1 => self.expand_integer(inst),
+            UAddO | SAddO | USubO | SSubO | UMulO | SMulO if from.lane() != Type::I1 => self.expand(inst),
             _ if (op.is_int_compare() || op.is_float_compare()) && from.lane() != Type::I1 => {
                 let carrier = self.op(op, from.as_int(), &inst.args);
                 Some(self.assemble(ty, &[carrier]))

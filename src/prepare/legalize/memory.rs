@@ -41,7 +41,8 @@ impl Legalizer<'_, '_> {
 
     /// The integers that cover this many bytes, in address order, each with its offset.
     pub(super) fn integer_pieces(&self, bytes: u32, access: Access) -> SmallVec<[(u32, Type); 4]> {
-        let (mut pieces, mut offset) = (SmallVec::new(), 0);
+        let mut pieces = SmallVec::new();
+        let mut offset = 0;
         while offset < bytes {
             let fits = |ty: &Type| {
                 ty.bytes() <= bytes - offset && self.legal.allows_access(*ty, access.at_offset(offset.into()))
@@ -88,7 +89,8 @@ impl Legalizer<'_, '_> {
             let bits = self.load_at(other, address, 0, access);
             return self.int_as(bits, ty);
         }
-        let (total, part) = (ty.bytes(), self.part_type(ty));
+        let total = ty.bytes();
+        let part = self.part_type(ty);
         if part.is_vector() && ty.bits() < part.bits() {
             return self.load_short_vector(ty, address, access);
         }
@@ -125,7 +127,8 @@ impl Legalizer<'_, '_> {
 
     fn store_pieces(&mut self, mut value: Value, address: Value, access: Access) {
         let ty = self.ty(value);
-        let (total, part) = (ty.bytes(), self.part_type(ty));
+        let total = ty.bytes();
+        let part = self.part_type(ty);
         if let Some(other) = self.stored_as(ty) {
             let bits = if ty.is_pointer() { self.as_int(value) } else { self.bitcast(value, other) };
             self.store_at(bits, address, 0, access);
@@ -178,7 +181,8 @@ impl Legalizer<'_, '_> {
         let part = self.part_type(ty);
         let mut register = self.undef(part);
         for (offset, piece) in self.integer_pieces(ty.bytes(), access) {
-            let (bits, lanes) = (self.load_at(piece, address, offset.into(), access), part.bits() / piece.bits());
+            let bits = self.load_at(piece, address, offset.into(), access);
+            let lanes = part.bits() / piece.bits();
             let cast = self.bitcast(register, piece.by(lanes));
             register = self.insert(cast, bits, offset / piece.bytes());
         }
@@ -189,8 +193,8 @@ impl Legalizer<'_, '_> {
     fn store_short_vector(&mut self, value: Value, address: Value, access: Access) {
         let ty = self.ty(value);
         if let Some(half) = self.full_half(ty) {
-            let (low, high) =
-                (self.slice(value, 0, half.lanes()), self.slice(value, half.lanes(), ty.lanes() - half.lanes()));
+            let low = self.slice(value, 0, half.lanes());
+            let high = self.slice(value, half.lanes(), ty.lanes() - half.lanes());
             self.store_at(low, address, 0, access);
             self.store_at(high, address, half.bytes().into(), access);
             return;

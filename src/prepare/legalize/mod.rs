@@ -5,6 +5,10 @@
 //! any type and with any operation: the absolute value of an `i128` is a shift, an exclusive or and a subtraction,
 //! which then split into words. Each step leads to simpler operations or types, so the input's size does not decide the
 //! depth. Blocks are visited in reverse post-order, where an operand's parts are known before its users.
+//!
+//! An expansion that is only a shape is a row of a table, which `rules` applies and the prover checks. The Rust here is
+//! what goes round a loop over parts or lanes, makes blocks or calls, or lowers something that has no formula to be
+//! proven against, as an intrinsic or a float operation's exception flags.
 
 mod atomic;
 mod bitcast;
@@ -13,10 +17,9 @@ mod calls;
 mod convert;
 mod divide;
 mod emit;
+mod expand;
 mod fixed;
-mod float;
 mod formats;
-mod integer;
 mod intrinsics;
 mod lanes;
 mod layout;
@@ -26,6 +29,7 @@ mod memory;
 mod passing;
 mod promote;
 mod results;
+pub(crate) mod rules;
 mod strict;
 mod vector;
 mod wide;
@@ -45,9 +49,19 @@ use crate::{Context, Error, Result};
 /// Products of two such integers still have a type.
 const MAX_INTEGER_BITS: u32 = Type::MAX_BITS / 2 / 64 * 64;
 
-/// The expansions that a target's legality table cannot say.
+/// What a target does with the operations that its table calls `custom`.
 pub(crate) trait Expansions {
-    /// Rewrites an operation that the table calls `custom`. With `None`, it is treated as if it had no entry.
+    /// Its `expansion` entries, which are tried first.
+    fn rules(&self) -> &'static rules::Rules {
+        &rules::Rules { all: &[], of: |_| 0..0 }
+    }
+
+    /// Makes an instruction that one of those names, in the form that suits the types and the CPU.
+    fn emit_instruction(&self, _: &mut Legalizer, _forms: &'static [Option<u16>], _: Type, _: &[Value]) -> Value {
+        unreachable!("a target whose expansions name instructions says how they are made")
+    }
+
+    /// Rewrites what no such entry can. With `None`, it is treated as if it had no entry.
     fn lower_custom(&self, _legalizer: &mut Legalizer, _inst: &Inst) -> Option<Value> {
         None
     }
@@ -222,7 +236,8 @@ impl Legalizer<'_, '_> {
         let data = &mut self.function.blocks[block];
         let room = Vec::with_capacity(data.insts.len());
         let insts = std::mem::replace(&mut data.insts, room);
-        let (mut edges, loop_hints) = (std::mem::take(&mut data.edges), data.loop_hints.take());
+        let mut edges = std::mem::take(&mut data.edges);
+        let loop_hints = data.loop_hints.take();
         self.split_params(block);
         for value in insts {
             self.origin = self.function[value].origin;
@@ -284,7 +299,9 @@ impl Legalizer<'_, '_> {
         let action = self.legal.action_of(self.function, inst);
         let is_vector = inst.ty.is_vector() || inst.args.iter().any(|&arg| self.ty(arg).is_vector());
         if action == Action::Custom
-            && let Some(value) = self.expansions.lower_custom(self, inst)
+            && let Some(value) = self
+                .apply(self.expansions.rules(), inst, Type::VOID)
+                .or_else(|| self.expansions.lower_custom(self, inst))
         {
             return value;
         }
@@ -315,15 +332,15 @@ impl Legalizer<'_, '_> {
     fn lower_scalar(&mut self, inst: &Inst) -> Option<Value> {
         let from = self.ty(*inst.args.last()?);
         if inst.ty.is_float() || from.is_float() {
-            return self.expand_float(inst);
+            return self.expand(inst);
         }
         if matches!(inst.op, Op::Trunc | Op::ZExt | Op::SExt) {
-            return self.lower_resize(inst.op, inst.args[0], inst.ty);
+            return self.lower_resize(inst);
         }
         match self.layout(from) {
             layout::Layout::Carried(carrier) => self.promote(inst, carrier),
-            layout::Layout::Parts { .. } => self.split_integer(inst).or_else(|| self.expand_integer(inst)),
-            _ => self.expand_integer(inst),
+            layout::Layout::Parts { .. } => self.split_integer(inst).or_else(|| self.expand(inst)),
+            _ => self.expand(inst),
         }
     }
 }

@@ -1,93 +1,41 @@
-//! Doing an operation at a wider type: because no register has its own, or because the table says so.
+//! Doing an operation at a wider type: because no register has its own, or because the table says so. For
+//! integers that is a row of `promotions/`.
 
-use super::{Legalizer, is_test, layout::Layout};
+use super::rules::PROMOTIONS;
+use super::{Legalizer, layout::Layout};
 use crate::ir::{Args, Inst, Op, Promises, Type, Value};
 
 impl Legalizer<'_, '_> {
-    /// A shift's count, taken modulo the width of its type.
-    pub fn reduce_count(&mut self, count: Value) -> Value {
-        let bits = self.ty(count).lane_bits();
-        if bits.is_power_of_two() {
-            self.binary_const(Op::And, count, bits - 1)
-        } else {
-            self.binary_const(Op::URem, count, bits)
-        }
-    }
-
     /// Does the operation with `lane` in place of its integer or float lanes, whichever kind that is.
     pub fn promote(&mut self, inst: &Inst, lane: Type) -> Option<Value> {
         if lane.is_float() {
             return Some(self.promote_float(inst, lane));
         }
-        use Op::*;
-        let (op, a) = (inst.op, inst.args[0]);
-        let bits = self.ty(*inst.args.last()?).lane_bits();
-        let spare = lane.lane_bits().saturating_sub(bits);
-        let is_signed =
-            matches!(op, SDiv | SRem | SMin | SMax | Abs | AShr | SMulHi | SMulO | Slt | Sle | Sgt | Sge | SiToFp);
-        let exact = if is_signed { SExt } else { ZExt };
-        let at_top = |this: &mut Self, value| {
-            let wide = this.widen(None, value, lane);
-            this.binary_const(Shl, wide, spare)
-        };
-        let args: Args = match op {
-            // Every unsigned number of the narrow type is a signed one of the wide type.
-            FpToSi | FpToUi => {
-                let wide = self.convert(FpToSi, a, lane);
-                return Some(self.op(Trunc, inst.ty, &[wide]));
-            }
-            SiToFp | UiToFp => {
-                let wide = self.resize(exact, a, lane);
-                return Some(self.op(SiToFp, inst.ty, &[wide]));
-            }
-            Select => {
-                [a, self.widen(None, inst.args[1], lane), self.widen(None, inst.args[2], lane)].into_iter().collect()
-            }
-            Add | Sub | Mul | And | Or | Xor => inst.args.iter().map(|&arg| self.widen(None, arg, lane)).collect(),
-            Shl | LShr | AShr => {
-                let count = self.reduce_count(inst.args[1]);
-                [self.widen((op != Shl).then_some(exact), a, lane), self.resize(ZExt, count, lane)]
-                    .into_iter()
-                    .collect()
-            }
-            Cttz if inst.promises.contains(Promises::NON_ZERO) => Args::from_slice(&[self.widen(None, a, lane)]),
-            Cttz => {
-                let wide = self.widen(None, a, lane);
-                let stop = self.bit_range(self.ty(wide), bits..bits + 1);
-                Args::from_slice(&[self.binary(Or, wide, stop)])
-            }
-            Bswap | BitReverse => Args::from_slice(&[at_top(self, a)]),
-            UAddO | SAddO | SSubO | UAddSat | SAddSat | SSubSat => {
-                inst.args.iter().map(|&arg| at_top(self, arg)).collect()
-            }
-            UMulHi | SMulHi if spare >= bits => {
-                let (a, b) = (self.resize(exact, a, lane), self.resize(exact, inst.args[1], lane));
-                let product = self.binary(Mul, a, b);
-                let high = self.binary_const(LShr, product, bits);
-                return Some(self.op(Trunc, inst.ty, &[high]));
-            }
-            UMulHi | SMulHi | UMulO | SMulO => {
-                [at_top(self, a), self.resize(exact, inst.args[1], lane)].into_iter().collect()
-            }
-            RotL | RotR | FShl | FShr | UShlSat | SShlSat => return self.expand_integer(inst),
-            _ => inst.args.iter().map(|&arg| self.resize(exact, arg, lane)).collect(),
-        };
-        if is_test(op) {
-            let result = self.compare(op, args[0], args[1]);
-            return Some(self.resize(SExt, result, inst.ty.lane()));
+        match inst.op {
+            Op::Ctlz | Op::Cttz => Some(self.promote_count(inst, lane)),
+            // These depend on the width itself.
+            Op::RotL | Op::RotR | Op::FShl | Op::FShr | Op::UShlSat | Op::SShlSat => self.expand_by_table(inst),
+            _ => self.apply(&PROMOTIONS, inst, lane),
         }
-        let promises = match op {
-            Cttz => Promises::NON_ZERO,
-            Ctlz => inst.promises & Promises::NON_ZERO,
-            _ => Promises::empty(),
+    }
+
+    /// These are no rows, since they pass on the promise that the operand is not zero, of which a proof knows nothing.
+    fn promote_count(&mut self, inst: &Inst, lane: Type) -> Value {
+        let ty = inst.ty.with_lane(lane);
+        let bits = inst.ty.lane_bits();
+        let promised = inst.promises & Promises::NON_ZERO;
+        let count = if inst.op == Op::Ctlz {
+            let wide = self.resize(Op::ZExt, inst.args[0], lane);
+            let count = self.op_promising(Op::Ctlz, ty, &[wide], promised);
+            self.binary_const(Op::Sub, count, lane.bits() - bits)
+        } else {
+            // A one just above the narrow value stops the count there.
+            let stop = if promised.is_empty() { self.bit_range(ty, bits..bits + 1) } else { self.constant(ty, 0) };
+            let wide = self.widen(None, inst.args[0], lane);
+            let stopped = self.binary(Op::Or, wide, stop);
+            self.op_promising(Op::Cttz, ty, &[stopped], Promises::NON_ZERO)
         };
-        let wide = self.op_promising(op, inst.ty.with_lane(lane), &args, promises);
-        let wide = match op {
-            Ctlz => self.binary_const(Sub, wide, spare),
-            UAddSat | SAddSat | SSubSat => self.binary_const(LShr, wide, spare),
-            _ => wide,
-        };
-        Some(self.op(Trunc, inst.ty, &[wide]))
+        self.op(Op::Trunc, inst.ty, &[count])
     }
 
     fn promote_float(&mut self, inst: &Inst, lane: Type) -> Value {
@@ -101,7 +49,9 @@ impl Legalizer<'_, '_> {
     }
 
     /// A truncation or extension between scalars, of which one is not in a register.
-    pub(super) fn lower_resize(&mut self, op: Op, value: Value, ty: Type) -> Option<Value> {
+    pub(super) fn lower_resize(&mut self, inst: &Inst) -> Option<Value> {
+        let Inst { op, ty, .. } = *inst;
+        let value = inst.args[0];
         let from = self.ty(value);
         Some(match (self.layout(from), self.layout(ty)) {
             (Layout::Carried(carrier), _) => {
@@ -136,16 +86,7 @@ impl Legalizer<'_, '_> {
                 words.resize(count as usize, fill);
                 self.assemble(ty, &words)
             }
-            _ if op == Op::SExt && from == Type::I1 => {
-                let one = self.op(Op::ZExt, ty, &[value]);
-                self.negate(one)
-            }
-            _ if op == Op::SExt => {
-                let wide = self.op(Op::ZExt, ty, &[value]);
-                let high = self.binary_const(Op::Shl, wide, ty.bits() - from.bits());
-                self.binary_const(Op::AShr, high, ty.bits() - from.bits())
-            }
-            _ => return None,
+            _ => return self.expand_by_table(inst),
         })
     }
 }

@@ -23,8 +23,7 @@ impl Legalizer<'_, '_> {
             _ if !in_registers => self.split_vector(inst),
             _ if action == Action::Halve => Some(self.halve(inst)),
             _ if action == Action::Scalarize => None,
-            _ if types().any(Type::is_float) => self.expand_float(inst),
-            _ => self.expand_integer(inst),
+            _ => self.expand(inst),
         };
         lowered.or_else(|| self.move_lanes(inst)).unwrap_or_else(|| self.scalarize(inst))
     }
@@ -34,7 +33,7 @@ impl Legalizer<'_, '_> {
         let op = match inst.op {
             PtrAdd => Add,
             PtrToInt | IntToPtr | AddrSpaceCast => Bitcast,
-            FNeg | FAbs | CopySign => return self.expand_float(inst),
+            FNeg | FAbs | CopySign => return self.expand(inst),
             Select | Splat | ExtractLane | InsertLane | Shuffle(_) => inst.op,
             op if op.is_int_compare() => op,
             _ => return None,
@@ -59,7 +58,8 @@ impl Legalizer<'_, '_> {
 
     /// Does the operation on each register, if those of its operands and result match.
     fn split_vector(&mut self, inst: &Inst) -> Option<Value> {
-        let (ty, from) = (self.part_type(inst.ty), self.part_type(self.ty(inst.args[0])));
+        let ty = self.part_type(inst.ty);
+        let from = self.part_type(self.ty(inst.args[0]));
         let action = self.legal.action(inst.op, if is_test(inst.op) { from } else { ty }, from);
         if !ty.is_vector() || ty.lanes() != from.lanes() || action == Action::Scalarize {
             return None;

@@ -1,4 +1,4 @@
-//! Integers of several 64-bit words, lowest first.
+//! Integers of several 64-bit words, lowest first. Each operation is a loop over the words, which no row can say.
 
 use super::Legalizer;
 use crate::ir::Op::*;
@@ -10,8 +10,10 @@ const UNROLLED_WORDS: usize = 8;
 impl Legalizer<'_, '_> {
     /// Does an operation word by word, if it is one that is not better written with others.
     pub(super) fn split_integer(&mut self, inst: &Inst) -> Option<Value> {
-        let (op, last) = (inst.op, *inst.args.last()?);
-        let (a, b) = (self.parts(inst.args[usize::from(op == Select)]), self.parts(last));
+        let op = inst.op;
+        let last = *inst.args.last()?;
+        let a = self.parts(inst.args[usize::from(op == Select)]);
+        let b = self.parts(last);
         let pairs = a.iter().copied().zip(b.iter().copied());
         let words: Args = match op {
             And | Or | Xor => pairs.map(|(a, b)| self.binary(op, a, b)).collect(),
@@ -45,10 +47,12 @@ impl Legalizer<'_, '_> {
         let mut carry = self.constant(Type::I1, 0);
         let mut words = Args::new();
         for (&x, &y) in a.iter().zip(b) {
-            let (partial, incoming) = (self.binary(op, x, y), self.convert(ZExt, carry, Type::I64));
+            let partial = self.binary(op, x, y);
+            let incoming = self.convert(ZExt, carry, Type::I64);
             let is_last = words.len() + 1 == a.len();
             if !is_last {
-                let (first, second) = (self.compare(test, x, y), self.compare(test, partial, incoming));
+                let first = self.compare(test, x, y);
+                let second = self.compare(test, partial, incoming);
                 carry = self.binary(Or, first, second);
             }
             words.push(self.binary(op, partial, incoming));
@@ -71,7 +75,8 @@ impl Legalizer<'_, '_> {
         let rounds = self.constant(Type::I64, a.len() as u64);
         let last = self.repeat(&[&sum, a, b, &[rounds]].concat(), |this, state| {
             let [sum, down, up] = [0, 1, 2].map(|list| &state[list * a.len()..][..a.len()]);
-            let (mut sum, left) = (Args::from_slice(sum), this.binary_const(Sub, state[3 * a.len()], 1u32));
+            let mut sum = Args::from_slice(sum);
+            let left = this.binary_const(Sub, state[3 * a.len()], 1u32);
             this.add_multiple(&mut sum, down[0], up);
             let next = [&sum, &down[1..], &[zero, zero], &up[..a.len() - 1], &[left]].concat();
             (this.compare_const(Ne, left, 0), next.into())
@@ -119,7 +124,8 @@ impl Legalizer<'_, '_> {
         let within = self.function.as_const(count).map_or(count, |count| self.constant(Type::I64, count % 64));
         if !self.is_zero(within) {
             for at in (1..words.len()).rev() {
-                let (own, next) = (words[at], words[at - 1]);
+                let own = words[at];
+                let next = words[at - 1];
                 words[at] = match op {
                     Shl => self.op(FShl, Type::I64, &[own, next, within]),
                     _ => self.op(FShr, Type::I64, &[next, own, within]),
@@ -144,7 +150,8 @@ impl Legalizer<'_, '_> {
     fn remainder_of_words(&mut self, words: &[Value], divisor: u64) -> Value {
         let word_weight = ((1u128 << 64) % u128::from(divisor)) as u64;
         words.iter().rev().fold(self.constant(Type::I64, 0), |above, &word| {
-            let (above, own) = (self.binary_const(Mul, above, word_weight), self.binary_const(URem, word, divisor));
+            let above = self.binary_const(Mul, above, word_weight);
+            let own = self.binary_const(URem, word, divisor);
             let sum = self.binary(Add, above, own);
             if sum == own { own } else { self.binary_const(URem, sum, divisor) }
         })
@@ -159,7 +166,8 @@ impl Legalizer<'_, '_> {
             if op == Ctpop {
                 return self.binary(Add, rest, own);
             }
-            let (is_empty, further) = (self.compare_const(Eq, word, 0), self.binary_const(Add, rest, 64u32));
+            let is_empty = self.compare_const(Eq, word, 0);
+            let further = self.binary_const(Add, rest, 64u32);
             self.select(is_empty, further, own)
         })
     }
@@ -179,7 +187,8 @@ impl Legalizer<'_, '_> {
         let first = b[..top].iter().take_while(|word| is_bound(word)).count();
         let test = |this: &mut Self, at: usize| this.compare(if at == top { op } else { unsigned }, a[at], b[at]);
         (first + 1..=top).fold(test(self, first), |lower, at| {
-            let (same, own) = (self.compare(Eq, a[at], b[at]), test(self, at));
+            let same = self.compare(Eq, a[at], b[at]);
+            let own = test(self, at);
             self.select(same, lower, own)
         })
     }

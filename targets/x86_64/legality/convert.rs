@@ -1,32 +1,37 @@
 //! Conversions that change the width of lanes, and so the number of registers, and bitcasts of masks.
+//!
+//! Each is a loop over the registers of a vector of any length.
 
 use super::{Form, Vectors, features, form};
 use crate::ir::Op::*;
-use crate::ir::{Args, Inst, Promises, Type, Value};
+use crate::ir::{Args, Inst, Op, Promises, Type, Value};
 use crate::prepare::legalize::RESIZES_MASK;
 
 impl Vectors<'_, '_, '_> {
     pub(super) fn lower_conversion(&mut self, inst: &Inst) -> Option<Value> {
-        let (ty, a) = (inst.ty, inst.args[0]);
+        let ty = inst.ty;
+        let a = inst.args[0];
         let from = self.ty(a);
-        // Some steps see each lane as up to eight.
-        if ![from, ty].iter().all(|&ty| self.is_in_vector_registers(ty)) || ty.lanes() > Type::MAX_LANES / 16 {
+        if !self.converts_in_registers(inst) {
             return None;
         }
         let is_mask = inst.promises.contains(RESIZES_MASK);
         Some(match (inst.op, from.lane(), ty.lane()) {
             (ZExt | SExt, ..) => self.extend(inst.op == SExt, is_mask, a, ty),
+            (Trunc, _, Type::I8 | Type::I16) if let Some(packed) = self.clamped(a, ty) => packed,
+            // A signed shift leaves the upper words of doublewords ready to pack.
+            (Trunc, Type::I32, Type::I16)
+                if let Some((whole, 16)) = self.with_constant(LShr, a).or(self.with_constant(AShr, a)) =>
+            {
+                let shifted = self.binary_const(AShr, whole, 16u32);
+                self.truncate(true, shifted, ty)
+            }
             (Trunc, ..) => self.truncate(is_mask || inst.promises.contains(Promises::NO_SIGNED_WRAP), a, ty),
             (SiToFp | UiToFp, Type::I8 | Type::I16, _) | (FpToSi | FpToUi, _, Type::I8 | Type::I16) => {
                 self.promote(inst, Type::I32)?
             }
             (FpExt, ..) => self.spread(form::CVTPS2PD, a, ty),
             (SiToFp, Type::I32, Type::F64) => self.spread(form::CVTDQ2PD, a, ty),
-            (UiToFp, Type::I32, Type::F64) => {
-                let lowered = self.binary_const(Xor, a, 1u32 << 31);
-                let (number, bias) = (self.spread(form::CVTDQ2PD, lowered, ty), self.power_of_two(ty, 31));
-                self.binary(FAdd, number, bias)
-            }
             (FpTrunc, ..) | (FpToSi, Type::F64, Type::I32) => {
                 let row = if inst.op == FpTrunc { form::CVTPD2PS } else { form::CVTTPD2DQ };
                 let parts = self.parts(a);
@@ -42,6 +47,39 @@ impl Vectors<'_, '_, '_> {
         })
     }
 
+    /// The first operand and the constant second one, if this operation made the value.
+    fn with_constant(&self, op: Op, value: Value) -> Option<(Value, i64)> {
+        let inst = self.source(value);
+        if inst.op != op {
+            return None;
+        }
+        Some((inst.args[0], inst.ty.signed(self.uniform(inst.args[1])?)))
+    }
+
+    /// The packing instructions clamp signed lanes to either range of the narrow type.
+    fn clamped(&mut self, wide: Value, ty: Type) -> Option<Value> {
+        let (mut value, bounds) =
+            [(SMin, SMax), (UMin, SMax), (SMax, SMin)].into_iter().find_map(|(outer, inner)| {
+                let (partly, second) = self.with_constant(outer, wide)?;
+                let (value, first) = self.with_constant(inner, partly)?;
+                (outer != UMin || first == 0)
+                    .then_some((value, if inner == SMax { [first, second] } else { [second, first] }))
+            })?;
+        let largest = ty.lane_mask() as i64;
+        let last = match (bounds == [!(largest / 2), largest / 2], bounds == [0, largest], ty.lane_bits()) {
+            _ if self.ty(wide).lane_bits() > 32 => return None,
+            (true, _, 8) => form::PACKSSWB,
+            (true, ..) => form::PACKSSDW,
+            (_, true, 8) => form::PACKUSWB,
+            (_, true, _) if self.has(features::SSE4_1) => form::PACKUSDW,
+            _ => return None,
+        };
+        if self.ty(value).lane_bits() > 2 * ty.lane_bits() {
+            value = self.pack_registers(form::PACKSSDW, value);
+        }
+        Some(self.pack_registers(last, value))
+    }
+
     fn joined(&mut self, pieces: &[Value], ty: Type) -> Value {
         let all = self.concatenate(pieces);
         self.slice(all, 0, ty.lanes())
@@ -49,7 +87,8 @@ impl Vectors<'_, '_, '_> {
 
     /// Fills each register of the result by an instruction that widens the low lanes of 128 bits.
     fn spread(&mut self, row: Form, value: Value, ty: Type) -> Value {
-        let (part, source_lanes) = (self.part_type(ty), 128 / self.ty(value).lane_bits());
+        let part = self.part_type(ty);
+        let source_lanes = 128 / self.ty(value).lane_bits();
         let one_part = |start| {
             let wanted = self.slice(value, start, part.lanes());
             let source = self.slice(wanted, 0, source_lanes);
@@ -72,7 +111,8 @@ impl Vectors<'_, '_, '_> {
             return self.spread(rows[usize::from(is_signed)], value, ty);
         }
         // Each step puts a zero or a copy beside every lane. There is no signed shift of 64 bits, so that step is apart.
-        let (count, first) = (ty.lanes() as i32, self.ty(value).lane_bits());
+        let count = ty.lanes() as i32;
+        let first = self.ty(value).lane_bits();
         let pairs: Vec<i32> = (0..2 * count).map(|at| at % 2 * count + at / 2).collect();
         let needs_shift = is_signed && !is_mask;
         while self.ty(value) != ty {
@@ -82,7 +122,8 @@ impl Vectors<'_, '_, '_> {
                 _ if is_signed => value,
                 _ => self.constant(from, 0),
             };
-            let (paired, bits) = (self.shuffle(value, upper, &pairs), 2 * from.lane_bits());
+            let paired = self.shuffle(value, upper, &pairs);
+            let bits = 2 * from.lane_bits();
             value = self.bitcast(paired, from.with_lane(Type::int(bits)));
             if needs_shift && bits == ty.lane_bits().min(32) {
                 value = self.binary_const(AShr, value, bits - first);
@@ -92,7 +133,7 @@ impl Vectors<'_, '_, '_> {
     }
 
     /// The packing instructions saturate, so lanes are first brought into range, unless they `fit` as signed numbers.
-    pub(super) fn truncate(&mut self, fit: bool, mut value: Value, ty: Type) -> Value {
+    fn truncate(&mut self, fit: bool, mut value: Value, ty: Type) -> Value {
         let from = self.ty(value);
         let is_one_shuffle = !fit && from.bits() <= 128 && self.has(features::SSSE3);
         if from.lane_bits() == 64 || is_one_shuffle {
@@ -125,10 +166,11 @@ impl Vectors<'_, '_, '_> {
     }
 
     /// Halves the width of every lane, by an instruction that packs two registers into one.
-    pub(super) fn pack_registers(&mut self, row: Form, value: Value) -> Value {
+    fn pack_registers(&mut self, row: Form, value: Value) -> Value {
         let from = self.ty(value);
         let bits = if from.bits() > 256 && self.has(features::AVX2) { 256 } else { 128 };
-        let (lanes, lane) = (bits / from.lane_bits(), Type::int(from.lane_bits() / 2));
+        let lanes = bits / from.lane_bits();
+        let lane = Type::int(from.lane_bits() / 2);
         let one_pair = |start: u32| {
             let low = self.slice(value, start, lanes);
             let high = if start + lanes < from.lanes() { self.slice(value, start + lanes, lanes) } else { low };
@@ -141,7 +183,8 @@ impl Vectors<'_, '_, '_> {
     }
 
     pub(super) fn lower_bitcast(&mut self, value: Value, ty: Type) -> Option<Value> {
-        let (from, words) = (self.ty(value), Type::I64.by(2));
+        let from = self.ty(value);
+        let words = Type::I64.by(2);
         if [from, ty].contains(&Type::F128) {
             let vector = self.bitcast(value, words);
             return Some(self.bitcast(vector, ty));
@@ -169,7 +212,8 @@ impl Vectors<'_, '_, '_> {
 
     /// The sign bits of a register's lanes.
     fn signs(&mut self, register: Value) -> Value {
-        let (inst, ty) = (&self.function[register], self.ty(register));
+        let inst = &self.function[register];
+        let ty = self.ty(register);
         let (source, inverted) = match (inst.op, &*inst.args) {
             (Slt, &[source, zero]) | (Sgt, &[zero, source]) if self.is_zero(zero) => (source, 0),
             (Sgt, &[source, ones]) if self.is_ones(ones) => (source, (1u64 << ty.lanes()) - 1),

@@ -41,12 +41,18 @@ const OWN: &[(&[&str], Own)] = {
         (&["avx512.pternlog"], TernaryLogic),
         (&["addcarry"], WithCarry(Add, UAddO)),
         (&["subborrow"], WithCarry(Sub, Ult)),
-        (&["sse.comieq", "sse2.comieq"], Compare(FOeq, true)), (&["sse.ucomieq", "sse2.ucomieq"], Compare(FOeq, false)),
-        (&["sse.comineq", "sse2.comineq"], Compare(FUne, true)), (&["sse.ucomineq", "sse2.ucomineq"], Compare(FUne, false)),
-        (&["sse.comilt", "sse2.comilt"], Compare(FOlt, true)), (&["sse.ucomilt", "sse2.ucomilt"], Compare(FOlt, false)),
-        (&["sse.comile", "sse2.comile"], Compare(FOle, true)), (&["sse.ucomile", "sse2.ucomile"], Compare(FOle, false)),
-        (&["sse.comigt", "sse2.comigt"], Compare(FOgt, true)), (&["sse.ucomigt", "sse2.ucomigt"], Compare(FOgt, false)),
-        (&["sse.comige", "sse2.comige"], Compare(FOge, true)), (&["sse.ucomige", "sse2.ucomige"], Compare(FOge, false)),
+        (&["sse.comieq", "sse2.comieq"], Compare(FOeq, true)),
+        (&["sse.ucomieq", "sse2.ucomieq"], Compare(FOeq, false)),
+        (&["sse.comineq", "sse2.comineq"], Compare(FUne, true)),
+        (&["sse.ucomineq", "sse2.ucomineq"], Compare(FUne, false)),
+        (&["sse.comilt", "sse2.comilt"], Compare(FOlt, true)),
+        (&["sse.ucomilt", "sse2.ucomilt"], Compare(FOlt, false)),
+        (&["sse.comile", "sse2.comile"], Compare(FOle, true)),
+        (&["sse.ucomile", "sse2.ucomile"], Compare(FOle, false)),
+        (&["sse.comigt", "sse2.comigt"], Compare(FOgt, true)),
+        (&["sse.ucomigt", "sse2.ucomigt"], Compare(FOgt, false)),
+        (&["sse.comige", "sse2.comige"], Compare(FOge, true)),
+        (&["sse.ucomige", "sse2.ucomige"], Compare(FOge, false)),
         (&["rdtscp"], Assembly("@; shlq $$32, %rdx; orq %rdx, %rax", "={ax},={cx},~{dx}", &[], &[I64, I32])),
         (&["rdpmc"], Assembly("@; shlq $$32, %rdx; orq %rdx, %rax", "={ax},{cx},~{dx}", &[I32], &[I64])),
         (&["rdrand.16", "rdseed.16"], Assembly("@ $0", "=r,={@ccc}", &[], &[Type::I16, I32])),
@@ -59,9 +65,10 @@ const OWN: &[(&[&str], Own)] = {
         (&["wrfsbase.64", "wrgsbase.64"], Assembly("@ $0", "r", &[I64], &[])),
         (&["flags.read.u64"], Assembly("pushfq; popq $0", "=r", &[], &[I64])),
         (&["flags.write.u64"], Assembly("pushq $0; popfq", "r", &[I64], &[])),
-        (&["fxsave", "fxsave64", "fxrstor", "fxrstor64", "clflushopt", "clwb"], Assembly("@ ($0)", "r", &[PTR], &[])),
-        (&["xsave", "xsave64", "xsavec", "xsavec64", "xsaveopt", "xsaveopt64", "xsaves", "xsaves64", "xrstor", "xrstor64",
-           "xrstors", "xrstors64"], Assembly("@ ($0)", "r,{dx},{ax}", &[PTR, I32, I32], &[])),
+        (&["fxsave", "fxsave64", "fxrstor", "fxrstor64", "clflushopt", "clwb"],
+         Assembly("@ ($0)", "r", &[PTR], &[])),
+        (&["xsave", "xsave64", "xsavec", "xsavec64", "xsaveopt", "xsaveopt64", "xsaves", "xsaves64",
+           "xrstor", "xrstor64", "xrstors", "xrstors64"], Assembly("@ ($0)", "r,{dx},{ax}", &[PTR, I32, I32], &[])),
         (&["xsetbv"], Assembly("@", "{cx},{dx},{ax}", &[I32; 3], &[])),
         (&["sse3.monitor"], Assembly("monitor", "{ax},{cx},{dx}", &[PTR, I32, I32], &[])),
         (&["sse3.mwait"], Assembly("mwait", "{cx},{ax}", &[I32; 2], &[])),
@@ -171,8 +178,10 @@ impl Vectors<'_, '_, '_> {
                 if [Type::I32, Type::I64].contains(&ty) && types == [Type::I8, ty, ty] =>
             {
                 let carry = self.compare_const(Ne, carry, 0);
-                let (partial, carry) = (self.binary(op, a, b), self.convert(ZExt, carry, ty));
-                let (first, second) = (self.compare(test, a, b), self.compare(test, partial, carry));
+                let partial = self.binary(op, a, b);
+                let carry = self.convert(ZExt, carry, ty);
+                let first = self.compare(test, a, b);
+                let second = self.compare(test, partial, carry);
                 let either = self.binary(Or, first, second);
                 return Some(Args::from_slice(&[
                     self.convert(ZExt, either, Type::I8),
@@ -198,7 +207,8 @@ impl Vectors<'_, '_, '_> {
                 // Spare indices are ignored, and lanes that have no index become zero.
                 let [other, indices, signs] = [other, indices, signs].map(|vector| self.slice(vector, 0, count));
                 let mask = self.compare_const(Slt, signs, 0);
-                let (loaded, zeros) = (self.gather(base, indices, scale, mask, other)?, self.constant(ty.by(count), 0));
+                let loaded = self.gather(base, indices, scale, mask, other)?;
+                let zeros = self.constant(ty.by(count), 0);
                 self.shuffle(loaded, zeros, &(0..ty.lanes()).map(|lane| lane.min(count) as i32).collect::<Vec<_>>())
             }
             (Own::Compare(op, signals), &[a, b], [Type::I32])

@@ -73,14 +73,16 @@ impl Vectors<'_, '_, '_> {
         mask: Value,
         other: Value,
     ) -> Option<Value> {
-        let (ty, index) = (self.ty(other), self.ty(indices).lane());
-        let (lane, wider) = (ty.lane().as_int(), ty.lane_bits().max(index.bits()));
+        let ty = self.ty(other);
+        let index = self.ty(indices).lane();
+        let lane = ty.lane().as_int();
+        let wider = ty.lane_bits().max(index.bits());
         if !matches!((index.bits(), lane.bits()), (32 | 64, 32 | 64)) {
             return None;
         }
         if !self.has(features::AVX2) {
-            let (indices, bases) =
-                (self.resize(SExt, indices, Type::I64), self.op(Splat, ty.with_lane(Type::PTR), &[base]));
+            let indices = self.resize(SExt, indices, Type::I64);
+            let bases = self.op(Splat, ty.with_lane(Type::PTR), &[base]);
             let offsets = self.binary_const(Mul, indices, scale);
             let addresses = self.binary(PtrAdd, bases, offsets);
             return self.masked_intrinsic(Intrinsic::MaskedGather, &[addresses, mask, other], ty);
@@ -88,8 +90,10 @@ impl Vectors<'_, '_, '_> {
         let form = GATHERS[usize::from(index.bits() == 64)][usize::from(lane.bits() == 64)];
         let step = ty.lanes().next_power_of_two().clamp(128 / wider, 256 / wider);
         let register = |lane: Type| lane.by(step.max(128 / lane.bits()));
-        let (is_on, zeros) = (self.mask_as(mask, lane), self.constant(ty.with_lane(lane), 0));
-        let (scale, mut pieces) = (self.constant(Type::I32, scale), Vec::new());
+        let is_on = self.mask_as(mask, lane);
+        let zeros = self.constant(ty.with_lane(lane), 0);
+        let scale = self.constant(Type::I32, scale);
+        let mut pieces = Vec::new();
         for start in (0..ty.lanes()).step_by(step as usize) {
             let or_off = (start..start + register(lane).lanes()).map(|at| at.min(ty.lanes()) as i32);
             let is_on = self.shuffle(is_on, zeros, &or_off.collect::<Vec<_>>());

@@ -1,13 +1,13 @@
-//! What x86-64 can select, and the vector operations that take more than a pattern.
+//! What x86-64 can select, and the operations that neither a pattern nor a row of `vector-expansions.tbl` can lower,
+//! since they take a search, a loop over registers, or assembly.
 //!
-//! These become rows of the instruction table directly. Such a row takes any vector of the right size, whatever its
-//! lanes, and its result has whichever type is asked for.
+//! Vector operations become rows of the instruction table directly. Such a row takes any vector of the right size,
+//! whatever its lanes, and its result has whichever type is asked for.
 
 mod arithmetic;
 mod atomic;
 mod convert;
 mod environment;
-mod idioms;
 mod intrinsics;
 mod memory;
 mod shuffle;
@@ -19,10 +19,12 @@ pub(super) use memory::choose_streams;
 use super::features;
 use super::table::row;
 use crate::ir::{Args, CallConv, Inst, Intrinsic, Op, Param, Type, Value, eval};
-use crate::prepare::legalize::{Expansions, IntrinsicCall, Legalizer};
+use crate::prepare::legalize::{Expansions, IntrinsicCall, Legalizer, rules::Rules};
 use crate::target::{Action, Features, Legality, Table};
 
 include!(concat!(env!("OUT_DIR"), "/x86_64_legality.rs"));
+
+static EXPANSIONS: Rules = include!(concat!(env!("OUT_DIR"), "/x86_64_expansions.rs"));
 
 /// An instruction's rows: without VEX, with VEX at 128 bits, at 256 bits, and the one of an instruction on no vectors.
 type Form = &'static [Option<u16>];
@@ -46,6 +48,24 @@ impl Legality for super::X86 {
 }
 
 impl Expansions for super::X86 {
+    fn rules(&self) -> &'static Rules {
+        &EXPANSIONS
+    }
+
+    fn emit_instruction(&self, legalizer: &mut Legalizer, form: Form, ty: Type, args: &[Value]) -> Value {
+        let mut vectors = Vectors(legalizer);
+        if vectors.legal.has_type(ty) {
+            return vectors.machine(form, ty, args);
+        }
+        // An expansion that takes any length has only instructions that treat all lanes alike.
+        let operands: Vec<Args> = args.iter().map(|&arg| vectors.parts(arg)).collect();
+        let part = vectors.part_type(ty);
+        let one_part =
+            |at: usize| vectors.machine(form, part, &operands.iter().map(|parts| parts[at]).collect::<Args>());
+        let parts: Args = (0..operands[0].len()).map(one_part).collect();
+        vectors.assemble(ty, &parts)
+    }
+
     fn lower_custom(&self, legalizer: &mut Legalizer, inst: &Inst) -> Option<Value> {
         let mut vectors = Vectors(legalizer);
         match inst.op {
@@ -54,11 +74,13 @@ impl Expansions for super::X86 {
                 Some(vectors.lower_shuffle(inst.ty, [inst.args[0], inst.args[1]], &mask))
             }
             Op::CmpXchg(access) | Op::Load(access) | Op::Store(access) => atomic::lower(vectors.0, inst, access),
-            _ if let Some(narrow) = vectors.lower_idiom(inst) => Some(narrow),
             Op::InsertLane => vectors.lower_insertion(inst),
             Op::Bitcast => vectors.lower_bitcast(inst.args[0], inst.ty),
             _ if inst.ty != vectors.ty(inst.args[0]) => vectors.lower_conversion(inst),
-            _ => vectors.lower_arithmetic(inst),
+            _ if !inst.ty.is_vector() || !vectors.legal.has_type(inst.ty) => None,
+            Op::Mul if inst.ty.lane() == Type::I64 => Some(vectors.multiply_quadwords(inst.args[0], inst.args[1])),
+            Op::Shl | Op::LShr | Op::AShr => Some(vectors.shift(inst.op, inst.args[0], inst.args[1])),
+            _ => None,
         }
     }
 
@@ -132,7 +154,8 @@ impl Vectors<'_, '_, '_> {
         if let Some(bytes) = eval::constant(self.function, whole) {
             return self.function.constant_from_bytes(ty, &bytes[16 * usize::from(upper)..][..16]);
         }
-        let (mut source, mut is_upper_known) = (self.past_bitcast(whole), false);
+        let mut source = self.past_bitcast(whole);
+        let mut is_upper_known = false;
         if self.is_made_by(source, &[form::VINSERTF128]) {
             (source, is_upper_known) = (self.function[source].args[usize::from(upper)], upper);
         }
@@ -174,16 +197,21 @@ impl Vectors<'_, '_, '_> {
 
     /// An insertion into 256 bits is one into a half, and a byte goes in with its neighbour if there is no `pinsrb`.
     fn lower_insertion(&mut self, inst: &Inst) -> Option<Value> {
-        let (ty, vector, scalar) = (inst.ty, inst.args[0], inst.args[1]);
+        let ty = inst.ty;
+        let vector = inst.args[0];
+        let scalar = inst.args[1];
         let lane = self.function.as_const(inst.args[2]).filter(|&lane| lane < ty.lanes().into())? as u32;
         if ty.bits() == 256 {
-            let (mut halves, count) = ([false, true].map(|upper| self.half(vector, upper)), ty.lanes() / 2);
+            let mut halves = [false, true].map(|upper| self.half(vector, upper));
+            let count = ty.lanes() / 2;
             let changed = &mut halves[(lane / count) as usize];
             *changed = self.insert(*changed, scalar, lane % count);
             return Some(self.join(ty, halves));
         }
-        let (words, shift) = (self.bitcast(vector, Type::I16.by(8)), lane % 2 * 8);
-        let (old, byte) = (self.extract(words, lane / 2), self.convert(Op::ZExt, scalar, Type::I16));
+        let words = self.bitcast(vector, Type::I16.by(8));
+        let shift = lane % 2 * 8;
+        let old = self.extract(words, lane / 2);
+        let byte = self.convert(Op::ZExt, scalar, Type::I16);
         let mut word = self.binary_const(Op::Shl, byte, shift);
         if !self.is_undef(old) {
             let neighbour = self.binary_const(Op::And, old, 0xff00u32 >> shift);

@@ -84,7 +84,8 @@ impl Shuffle {
 
     /// One half of a 256-bit shuffle that does the same within each.
     fn repeated_half(&self) -> Option<Shuffle> {
-        let (count, half) = (self.count(), self.count() / 2);
+        let count = self.count();
+        let half = self.count() / 2;
         let mut lanes = Lanes::from_elem(ANY, half as usize);
         for (at, &lane) in (0..).zip(&self.lanes).filter(|(_, lane)| **lane != ANY) {
             let is_zero = self.has_zeros && lane >= count;
@@ -158,21 +159,27 @@ impl Vectors<'_, '_, '_> {
         }
         s.has_zeros = self.is_zero(s.operands[1]);
         let is_whole = s.bits * count as u32 == 256;
-        while let Some(wider) = s.widened().filter(|_| s.bits < if is_whole { 128 } else { 64 }) {
+        let widest = if is_whole { 128 } else { 64 };
+        while s.bits < widest
+            && let Some(wider) = s.widened()
+        {
             s = wider;
         }
         if is_whole { self.lower_256(&s) } else { self.lower_128(&s) }
     }
 
     fn lower_256(&mut self, s: &Shuffle) -> Value {
-        let (ty, [a, b], count) = (s.ty, s.operands, s.count());
+        let ty = s.ty;
+        let [a, b] = s.operands;
+        let count = s.count();
         if s.bits == 128 && s.lanes.iter().all(|&lane| lane != ANY) && !s.is_unary() {
             let control = selector(&s.lanes, 4);
             return self.with_number(form::VPERM2F128, ty, &[a, b], control);
         }
         let upper_is_free = s.lanes[count as usize / 2..].iter().all(|&lane| lane == ANY);
         if !self.has(features::AVX2) || (upper_is_free && s.repeated_half().is_none()) {
-            let (lanes, half_ty) = (s.lanes_at(s.bits.min(64)), Type::int(s.bits.min(64)).by(128 / s.bits.min(64)));
+            let lanes = s.lanes_at(s.bits.min(64));
+            let half_ty = Type::int(s.bits.min(64)).by(128 / s.bits.min(64));
             let operands = s.operands.map(|operand| self.bitcast(operand, half_ty.by(2 * half_ty.lanes())));
             let (low, high) = lanes.split_at(lanes.len() / 2);
             let halves = [low, high].map(|lanes| self.gather_halves(half_ty, operands, lanes));
@@ -182,7 +189,9 @@ impl Vectors<'_, '_, '_> {
             let low = self.half(a, false);
             return self.broadcast(ty, s.bits, low);
         }
-        if let Some(half) = s.repeated_half().filter(|_| s.bits < 128) {
+        if s.bits < 128
+            && let Some(half) = s.repeated_half()
+        {
             return self.lower_128(&half);
         }
         if !s.is_unary() {
@@ -231,7 +240,9 @@ impl Vectors<'_, '_, '_> {
     }
 
     fn lower_128(&mut self, s: &Shuffle) -> Value {
-        let (ty, a, count) = (s.ty, s.operands[0], s.count());
+        let ty = s.ty;
+        let a = s.operands[0];
+        let count = s.count();
         if s.is_unary() && s.bits >= 32 {
             let control = selector(&s.lanes_at(32), 2);
             return match ty.is_float() {
@@ -301,13 +312,16 @@ impl Vectors<'_, '_, '_> {
 
     /// Shifts of the first operand by whole lanes, within groups of 16 to 128 bits.
     fn shift_lanes(&mut self, s: &Shuffle) -> Option<Value> {
+        if !s.has_zeros && !s.is_unary() {
+            return None;
+        }
         let groups = [
             (16, form::PSLLW_I, form::PSRLW_I),
             (32, form::PSLLD_I, form::PSRLD_I),
             (64, form::PSLLQ_I, form::PSRLQ_I),
             (128, form::PSLLDQ_I, form::PSRLDQ_I),
         ];
-        for (bits, left, right) in groups.into_iter().filter(|_| s.has_zeros || s.is_unary()) {
+        for (bits, left, right) in groups {
             let size = (bits / s.bits) as i32;
             for by in (1 - size..size).filter(|&by| by != 0) {
                 if s.matches(|at| if (0..size).contains(&(at % size + by)) { at + by } else { s.count() }) {
@@ -326,7 +340,9 @@ impl Vectors<'_, '_, '_> {
 
     /// A shuffle in which every lane keeps its place.
     fn blend(&mut self, s: &Shuffle) -> Option<Value> {
-        let (ty, [a, b], count) = (s.ty, s.operands, s.count());
+        let ty = s.ty;
+        let [a, b] = s.operands;
+        let count = s.count();
         let stays = |(at, &lane): (i32, &i32)| lane == ANY || lane % count == at || (s.has_zeros && lane >= count);
         if !(0..).zip(&s.lanes).all(stays) {
             return None;
@@ -383,7 +399,8 @@ impl Vectors<'_, '_, '_> {
             return self.machine(form::MERGE32, s.ty, &operands);
         }
         let sources = [0, 2].map(|start| {
-            let (first, second) = (lanes[start], lanes[start + 1]);
+            let first = lanes[start];
+            let second = lanes[start + 1];
             if first == ANY || second == ANY || first / 4 == second / 4 {
                 return s.operands[usize::from(first.max(second) >= 4)];
             }
@@ -447,7 +464,8 @@ impl Vectors<'_, '_, '_> {
 
     /// Without `pshufb`, bytes move as words.
     fn move_bytes(&mut self, s: &Shuffle) -> Value {
-        let (ty, a) = (s.ty, s.operands[0]);
+        let ty = s.ty;
+        let a = s.operands[0];
         if let Some(words) = s.with_lanes(|_, lane| if lane == ANY { ANY } else { lane ^ 1 }).widened() {
             let moved = self.lower(words);
             let moved = self.bitcast(moved, Type::I16.by(8));

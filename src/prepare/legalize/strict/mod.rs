@@ -119,7 +119,7 @@ impl Legalizer<'_, '_> {
         const SIGNALLING_NAN: u64 = 1;
         let [first, second] = [0, 1].map(|at| self.is_in_classes(inst.args[at], SIGNALLING_NAN));
         let is_invalid = self.binary(Or, first, second);
-        let best = self.float_extreme(inst.op, inst.args[0], inst.args[1]);
+        let best = self.expand_by_table(inst).expect("one row takes any floats");
         let nan = self.quiet_nan(inst.ty);
         self.select(is_invalid, nan, best)
     }
