@@ -42,7 +42,9 @@ pub(crate) use intrinsics::IntrinsicCall;
 pub(crate) use lanes::is_run;
 pub(crate) use masks::RESIZES_MASK;
 
-use crate::ir::{Arena, Args, Block, Callee, Cfg, Function, Inst, Op, Ordering, Origin, Type, Value, verify};
+use crate::ir::{
+    Arena, Args, Block, BlockData, Callee, Cfg, Entity, Function, Inst, Op, Ordering, Origin, Type, Value, verify,
+};
 use crate::target::{Action, Legal};
 use crate::{Context, Error, Result};
 
@@ -99,12 +101,13 @@ pub(crate) struct Legalizer<'a, 'm> {
 
 pub(crate) fn run(function: &mut Function, expansions: &dyn Expansions, cx: &mut Context) -> Result<()> {
     let legal = cx.target.legal(cx.features);
-    let is_done = legal.has_signature(&function.signature)
-        && function.blocks.items.iter().all(|block| {
-            block.params.iter().all(|&param| legal.holds(function[param].ty))
-                && block.insts.iter().all(|&value| legal.accepts(function, &function[value]))
-        });
-    if is_done {
+    let is_legal = |block: &&BlockData| {
+        block.params.iter().all(|&param| legal.holds(function[param].ty))
+            && block.insts.iter().all(|&value| legal.accepts(function, &function[value]))
+    };
+    // Most functions need no change. In the others, the blocks that have passed here are not looked up again.
+    let legal_blocks = function.blocks.items.iter().take_while(is_legal).count();
+    if legal_blocks == function.blocks.len() && legal.has_signature(&function.signature) {
         return Ok(());
     }
     let mut counts_uses = false;
@@ -140,7 +143,7 @@ pub(crate) fn run(function: &mut Function, expansions: &dyn Expansions, cx: &mut
         (data.params, data.insts, data.edges) = (Vec::new(), vec![end], Default::default());
     }
     legalizer.add_result_pointer();
-    cfg.order.iter().try_for_each(|&block| legalizer.rewrite_block(block))?;
+    cfg.order.iter().try_for_each(|&block| legalizer.rewrite_block(block, block.index() < legal_blocks))?;
     if !legal.has_signature(&legalizer.function.signature) {
         let signature = &legalizer.function.signature;
         legalizer.function.signature =
@@ -231,7 +234,7 @@ fn is_test(op: Op) -> bool {
 }
 
 impl Legalizer<'_, '_> {
-    fn rewrite_block(&mut self, block: Block) -> Result<()> {
+    fn rewrite_block(&mut self, block: Block, is_legal: bool) -> Result<()> {
         self.block = block;
         let data = &mut self.function.blocks[block];
         let room = Vec::with_capacity(data.insts.len());
@@ -254,7 +257,7 @@ impl Legalizer<'_, '_> {
                 Op::Result(index) if let Some(results) = self.results.get(&self.function[value].args[0]) => {
                     self.function.replace(value, results[usize::from(index)]);
                 }
-                _ if self.legal.accepts(self.function, &self.function[value]) => self.keep(value),
+                _ if is_legal || self.legal.accepts(self.function, &self.function[value]) => self.keep(value),
                 _ => self.rewrite(value),
             }
             if let Some(error) = self.error.take() {
