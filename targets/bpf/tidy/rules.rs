@@ -97,6 +97,11 @@ impl Rules for Constants<'_> {
                     *inst = inst.replaced_by(row::ADD64_I, &[Arg::Reg(to), Arg::Reg(to), Arg::Number(step.into())]);
                 }
             }
+            // Unlike `&`, a comparison has an opposite, so either edge can fall through.
+            row::TEST64_I | row::TEST32_I if inst.number == 1 && zero_from(known, inst.regs[0]) <= 1 => {
+                debug_assert_eq!(inst.code, code::SET);
+                *inst = Inst { row: row::JUMP64_I, number: 0, code: code::NE, ..*inst };
+            }
             _ => {}
         }
         known.read_originals(inst, body);
