@@ -1,4 +1,4 @@
-//! Compiles expansions to the data that `src/prepare/legalize/rules.rs` runs. `docs/legality.md` gives their syntax.
+//! Compiles expansions to the data that `src/legalize/rules.rs` runs. `docs/legality.md` gives their syntax.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -32,7 +32,7 @@ pub fn rust(entries: &[Entry], features: Option<&Features>) -> Result<String> {
         start += rules.len();
         all += &rules.concat();
     }
-    let imports = "use crate::{ir::*, target::Features, prepare::legalize::rules::{*, Term::*}};";
+    let imports = "use crate::{ir::*, target::Features, legalize::rules::{*, Term::*}};";
     let rules = format!("Rules {{ all: &[\n{all}], of: |op| match op {{\n{ranges}_ => 0..0 }} }}");
     Ok(format!("{{ #[allow(unused, clippy::all)] {{ {imports}\n{rules} }} }}"))
 }

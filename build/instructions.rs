@@ -164,14 +164,16 @@ impl Machine {
     pub fn read(entries: &[Entry], features: &Features) -> Result<Machine> {
         let mut machine = Machine::default();
         for mut entry in entries.iter().filter(|entry| KEYWORDS[..3].iter().any(|word| entry.at(word))).cloned() {
-            let (keyword, name) = (entry.word()?, entry.word()?);
+            let keyword = entry.word()?;
+            let name = entry.word()?;
             let known = match keyword.as_str() {
                 "class" => {
                     let class = Class { float: is_float(&mut entry)?, bits: entry.number()? as u32 };
                     machine.classes.insert(name.clone(), class).is_some()
                 }
                 "register" => {
-                    let (float, number) = (is_float(&mut entry)?, entry.number()?);
+                    let float = is_float(&mut entry)?;
+                    let number = entry.number()?;
                     if !(0..31).contains(&number) {
                         return entry.fail("registers are numbered from 0 to 30");
                     }
@@ -217,7 +219,8 @@ impl Machine {
     /// `means NAME TERM` is a column of the row with that name, or of each whose name has one more ending.
     fn read_meaning(&mut self, entry: &mut Entry) -> Result<()> {
         entry.expect("means")?;
-        let (name, term) = (entry.word()?, Term::parse(entry)?);
+        let name = entry.word()?;
+        let term = Term::parse(entry)?;
         let is_named = |row: &&mut Row| row.name == name || row.name.rsplit_once('.').is_some_and(|it| it.0 == name);
         let rows: Vec<&mut Row> = self.rows.iter_mut().filter(is_named).collect();
         if rows.is_empty() || rows.iter().any(|row| !row.means.is_empty()) {
@@ -433,7 +436,9 @@ fn row_rust(row: &Row) -> String {
             (_, Some(input)) => format!("Tied({input})"),
             _ => "Free".to_owned(),
         };
-        let (role, class, memory) = (operand.role, if float { "Float" } else { "Int" }, operand.memory.unwrap_or(0));
+        let role = operand.role;
+        let class = if float { "Float" } else { "Int" };
+        let memory = operand.memory.unwrap_or(0);
         format!("OperandSpec::new(Role::{role:?}, Class::{class}, {bits}, {memory}, Place::{place})")
     });
     let steps = row.steps.iter().map(|step| {

@@ -58,7 +58,10 @@ struct Table<'a> {
 /// `Intrinsic`: `llvm.masked.gather` is `MaskedGather`.
 pub fn rust(target: &str, entries: &[Entry], features: &Features) -> Result<String> {
     let mut table = Table { features, types: Vec::new(), ops: BTreeMap::new(), intrinsics: BTreeMap::new() };
-    let (mut held, mut forms, mut unaligned, mut bulk) = (String::new(), String::new(), 0, 0);
+    let mut held = String::new();
+    let mut forms = String::new();
+    let mut unaligned = 0;
+    let mut bulk = 0;
     for mut entry in entries.iter().filter(|entry| KEYWORDS.iter().any(|word| entry.at(word))).cloned() {
         match entry.word()?.as_str() {
             "types" => {
@@ -75,7 +78,10 @@ pub fn rust(target: &str, entries: &[Entry], features: &Features) -> Result<Stri
     let mut out = "#[allow(clippy::match_single_binding)]\npub(crate) static TABLE: crate::target::Table = {\n\
                    use crate::{ir::*, target::*};\n"
         .to_owned();
-    let (mut types, mut bits, mut ops, mut intrinsics) = (String::new(), String::new(), String::new(), String::new());
+    let mut types = String::new();
+    let mut bits = String::new();
+    let mut ops = String::new();
+    let mut intrinsics = String::new();
     for (bit, ty) in table.types.iter().enumerate() {
         let _ = writeln!(out, "const T{bit}: Type = {};", ty.rust());
         let _ = write!(types, "T{bit}, ");
@@ -180,7 +186,8 @@ impl Table<'_> {
     }
 
     fn rule(&mut self, action: &str, entry: &mut Entry) -> Result<()> {
-        let (names, types) = (words(entry)?, self.type_set(entry)?);
+        let names = words(entry)?;
+        let types = self.type_set(entry)?;
         let from = if entry.eat("from") { self.type_set(entry)? } else { u64::MAX };
         let action = match action {
             "legal" if entry.eat("unused") => "LegalIfUnused".to_owned(),

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 const RULES: &str = "src/combine/rules";
-const LEGALIZER: &str = "src/prepare/legalize";
+const LEGALIZER: &str = "src/legalize";
 
 fn main() -> ExitCode {
     match compile() {
@@ -41,7 +41,10 @@ fn compile() -> Result<(), Box<dyn std::error::Error>> {
     }
     for target in Path::new("targets").read_dir()? {
         let folder = target?.path().join("tables");
-        let Some(name) = folder.parent().and_then(Path::file_name).filter(|_| folder.is_dir()) else { continue };
+        let Some(name) = folder.parent().and_then(Path::file_name) else { continue };
+        if !folder.is_dir() {
+            continue;
+        }
         println!("cargo::rerun-if-changed={}", folder.display());
         let write = |part: &str, rust: String| std::fs::write(out.join(format!("{}_{part}.rs", name.display())), rust);
         let entries = syntax::read_folder(&folder)?;

@@ -221,7 +221,8 @@ impl Compiler<'_> {
             Expr::Unary("~", inner) => format!("(!{})", self.arithmetic(inner)?),
             Expr::Unary(_, inner) => format!("i64::from({} == 0)", self.arithmetic(inner)?),
             Expr::Binary(mark, left, right) => {
-                let (a, b) = (self.arithmetic(left)?, self.arithmetic(right)?);
+                let a = self.arithmetic(left)?;
+                let b = self.arithmetic(right)?;
                 match *mark {
                     "+" => format!("{a}.wrapping_add({b})"),
                     "-" => format!("{a}.wrapping_sub({b})"),
@@ -240,7 +241,8 @@ impl Compiler<'_> {
 
     /// The name of a function that computes `expr`.
     fn formula(&mut self, expr: &Expr) -> Result<String> {
-        let (rust, next) = (self.arithmetic(expr)?, self.formulas.len());
+        let rust = self.arithmetic(expr)?;
+        let next = self.formulas.len();
         Ok(format!("formula_{}", self.formulas.entry(rust).or_insert(next)))
     }
 
@@ -342,7 +344,9 @@ pub fn rust(patterns: &[Pattern], machine: &Machine) -> Result<String> {
     let mut tables = [String::new(), String::new()];
     for pattern in sorted {
         for left in commuted(&pattern.left) {
-            let (names, shapes, actions) = (Vec::new(), Vec::new(), Vec::new());
+            let names = Vec::new();
+            let shapes = Vec::new();
+            let actions = Vec::new();
             let compiler =
                 Compiler { machine, pattern, formulas: &mut formulas, names, shapes, actions, needs: 0, unless: 0 };
             tables[usize::from(pattern.is_condition)] += &compiler.compile(&left)?;

@@ -71,7 +71,8 @@ fn parse_rule(entry: &mut Entry) -> Result<Rule> {
 
     let mut inference = Inference { position: &entry.position, slots: Vec::new(), names: BTreeMap::new() };
     let root = inference.slot(None);
-    let (mut left, mut right) = (inference.term(&left, root)?, inference.term(&right, root)?);
+    let mut left = inference.term(&left, root)?;
+    let mut right = inference.term(&right, root)?;
     let mut variables = Vec::new();
     inference.resolve(&mut left, &mut variables);
     let matched = variables.len();
@@ -111,7 +112,8 @@ impl Inference<'_> {
     }
 
     fn unite(&mut self, a: usize, b: usize) -> Result<()> {
-        let (a, b) = (self.find(a), self.find(b));
+        let a = self.find(a);
+        let b = self.find(b);
         match (&self.slots[a].1, &self.slots[b].1) {
             (Some(one), Some(other)) if one != other => {
                 return self.position.fail(format!("one value cannot be both `{one}` and `{other}`"));
@@ -162,9 +164,12 @@ impl Inference<'_> {
     /// The slots of an operation's operands, given that of its result.
     fn operands(&mut self, op: &str, result: usize) -> Result<Vec<usize>> {
         let barred = ["opaque", "addrspacecast", "fptosi", "fptoui", "splat", "extractlane", "insertlane"];
-        let Some((_, count)) = vocabulary::op(op).filter(|_| !barred.contains(&op)) else {
+        let Some((_, count)) = vocabulary::op(op) else {
             return self.position.fail(format!("`{op}` is no operation that a value rule can use"));
         };
+        if barred.contains(&op) {
+            return self.position.fail(format!("`{op}` is no operation that a value rule can use"));
+        }
         Ok(match op {
             "select" => vec![self.slot(Some("i1")), result, result],
             "ptradd" => vec![result, self.slot(Some("i64"))],
@@ -402,7 +407,8 @@ impl<'a> Matcher<'a> {
             Expr::Unary("~", a) => format!("Not::not({})", self.number(a)?),
             Expr::Unary(_, a) => format!("i64::from({} == 0)", self.number(a)?),
             Expr::Binary(mark, a, b) => {
-                let (a, b) = (self.number(a)?, self.number(b)?);
+                let a = self.number(a)?;
+                let b = self.number(b)?;
                 match *mark {
                     "+" => format!("i64::wrapping_add({a}, {b})"),
                     "-" => format!("i64::wrapping_sub({a}, {b})"),

@@ -57,7 +57,9 @@ impl Term {
             name = Some(word);
         }
         entry.expect("(")?;
-        let (op, shared, ty) = (entry.word()?, entry.eat("*"), type_of(entry)?);
+        let op = entry.word()?;
+        let shared = entry.eat("*");
+        let ty = type_of(entry)?;
         let mut args = Vec::new();
         while !entry.eat(")") {
             args.push(entry.nested(Term::parse)?);

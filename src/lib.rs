@@ -35,6 +35,7 @@ mod interpret;
 pub mod ir;
 #[cfg(feature = "jit")]
 pub mod jit;
+mod legalize;
 mod machine;
 mod options;
 mod output;

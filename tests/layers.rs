@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 /// From the bottom up. `docs/architecture.md` says what each holds.
 #[rustfmt::skip]
 const LAYERS: &[&str] = &[
-    "ir", "options", "report", "target", "context", "analysis", "asm", "machine", "prepare", "dag", "combine", "select",
-    "gc", "output", "reader", "builder", "pipeline", "targets", "compile", "c_calls", "bpf", "interpret", "coverage",
-    "view", "jit", "prove",
+    "ir", "options", "report", "target", "context", "analysis", "asm", "machine", "prepare", "legalize", "dag",
+    "combine", "select", "gc", "output", "reader", "builder", "pipeline", "targets", "compile", "c_calls", "bpf",
+    "interpret", "coverage", "view", "jit", "prove",
 ];
 
 /// The names that the crate's root takes from its modules.

@@ -200,7 +200,7 @@ impl Builder<'_> {
         }
         let resolved = self.resolve(call.target, args);
         let Some((mut site, address)) = self.accept("call", resolved) else { return Vec::new() };
-        site.attributes = site.attributes | call.attributes;
+        site.attributes |= call.attributes;
         site.tail = call.tail;
         site.details = call.details;
         let mut operands = Args::from_slice(args);

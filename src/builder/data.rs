@@ -31,7 +31,7 @@ impl Data {
     /// [address is insignificant](super::Declaration::unnamed_addr), the linker merges it with equal strings.
     pub fn c_string(text: &std::ffi::CStr) -> Data {
         let mut data = Data::new(text.to_bytes()).constant().align(1);
-        data.size = data.size + 1;
+        data.size += 1;
         data.contents.c_string = true;
         data
     }

@@ -5,8 +5,8 @@
 use super::Step::{FirstOf, Repeat, Target, Then, When};
 use super::{Job, ModuleJob, ModulePass, Point, Stage, Step, module_pass, pass};
 use crate::ir::{Attributes, Function, Linkage};
-use crate::prepare::{self, legalize, loops};
-use crate::{Context, Result, combine, dag, gc, machine, select};
+use crate::prepare::{self, loops};
+use crate::{Context, Result, combine, dag, gc, legalize, machine, select};
 
 /// The stage `module`, after the target's own passes.
 pub(super) const MODULE: &[ModulePass] = &[

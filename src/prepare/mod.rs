@@ -1,4 +1,4 @@
-//! Passes that change the control-flow graph or types.
+//! Passes that change the control-flow graph or the call graph.
 
 mod arguments;
 mod branches;
@@ -11,7 +11,6 @@ mod freeze;
 mod hooks;
 mod indirect;
 mod inline;
-pub(crate) mod legalize;
 pub(crate) mod loops;
 mod memcmp;
 mod number;

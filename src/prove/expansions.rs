@@ -10,7 +10,7 @@ use super::rows::{self, in_register, register_bits};
 use super::solver::{Bv, Query};
 use super::tables::instructions::{Machine, Operand, Row, SHARED_ROWS};
 use crate::ir::{self, Op, Type};
-use crate::prepare::legalize::rules::{self, Bindings, Emit, FLOAT, Lane, RESULT, Rule, Rules, Term, WIDE};
+use crate::legalize::rules::{self, Bindings, Emit, FLOAT, Lane, RESULT, Rule, Rules, Term, WIDE};
 
 /// The widths that are left once types are legal, and an odd one.
 const WIDTHS: &[u32] = &[1, 7, 8, 16, 32, 64];
@@ -237,7 +237,7 @@ fn promotions_are_right() {
 #[test]
 #[cfg(feature = "x86-64")]
 fn x86_64_expansions_are_right() {
-    use crate::prepare::legalize::Expansions;
+    use crate::legalize::Expansions;
     prove("x86_64-expansion", crate::targets::x86_64::X86.rules(), Some(&super::machine("x86_64")));
 }
 

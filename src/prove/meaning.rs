@@ -97,8 +97,11 @@ pub fn is_specified(query: &mut Query, op: &str, ty: Type, args: &[Value]) -> Bv
 }
 
 fn integer_lane(query: &mut Query, op: &str, ty: Type, args: &[Bv]) -> Option<Bv> {
-    let (a, b, c) = (&args[0], &args[args.len().min(2) - 1], &args[args.len() - 1]);
-    let (width, signed) = (a.width, op.starts_with('s'));
+    let a = &args[0];
+    let b = &args[args.len().min(2) - 1];
+    let c = &args[args.len() - 1];
+    let width = a.width;
+    let signed = op.starts_with('s');
     let count = |count: &Bv| match width {
         1 => count.like(0),
         _ => count.op("urem", &count.like(width.into())),
@@ -192,7 +195,8 @@ fn float_bits(query: &mut Query, ty: Type, number: &str) -> Bv {
 
 /// Whether the whole part fits the type, and the nearest number that does.
 fn to_integer(query: &mut Query, ty: Type, from: Type, bits: &Bv, signed: bool) -> (Bv, Bv) {
-    let (width, number) = (ty.lane_bits(), float(from, bits));
+    let width = ty.lane_bits();
+    let number = float(from, bits);
     let whole = format!("(fp.roundToIntegral RTZ {number})");
     let end = format!("({} RNE {}.0)", to_fp(from), num_bigint::BigUint::from(1u8) << (width - u32::from(signed)));
     let least = if signed { format!("(fp.neg {end})") } else { format!("({} RNE 0.0)", to_fp(from)) };
@@ -214,7 +218,8 @@ pub fn round(query: &mut Query, mode: &str, ty: Type, value: &Value) -> Bv {
 }
 
 fn float_lane(query: &mut Query, op: &str, ty: Type, from: Type, args: &[Bv]) -> Option<Bv> {
-    let (x, y) = (&args[0], &args[args.len().min(2) - 1]);
+    let x = &args[0];
+    let y = &args[args.len().min(2) - 1];
     let [a, b, c] = [x, y, &args[args.len() - 1]].map(|bits| float(from, bits));
     let with_sign = |sign: Bv| Bv::join([x.slice(0, x.width - 1), sign]);
     let unordered = format!("(or (fp.isNaN {a}) (fp.isNaN {b}))");

@@ -66,8 +66,8 @@ fn the_wanted_entry_exists() {
     let Ok(name) = std::env::var("CHAINSEL_PROVE") else { return };
     let mut all = [
         "src/combine/rules",
-        "src/prepare/legalize/expansions",
-        "src/prepare/legalize/promotions",
+        "src/legalize/expansions",
+        "src/legalize/promotions",
         "targets/x86_64/tables",
         "targets/bpf/tables",
     ]

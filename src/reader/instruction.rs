@@ -332,7 +332,7 @@ impl<'a> Body<'_, 'a> {
         loop {
             let member = self.reader.types.member(ty, self.reader.lex.number()?)?;
             ty = member.ty;
-            first = first + member.scalars_before as usize;
+            first += member.scalars_before as usize;
             if !self.reader.lex.eat_operand_comma() {
                 return Ok((ty, first..first + self.reader.types.count(ty)?));
             }

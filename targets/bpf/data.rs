@@ -78,7 +78,10 @@ impl Places {
         let is_used = options.optimize() && !options.data_sections;
         let mut sections: Map<&str, (SymbolId, u64)> = Map::default();
         let place = |(id, symbol)| {
-            let name = plain_section(symbol).or_else(|| arena_section(symbol)).filter(|_| is_used)?;
+            let name = plain_section(symbol).or_else(|| arena_section(symbol))?;
+            if !is_used {
+                return None;
+            }
             let Symbol { kind: SymbolKind::Variable { size, .. }, align_log2, .. } = *symbol else { return None };
             let (first, end) = sections.entry(name).or_insert((id, 0));
             let start = end.checked_next_multiple_of(1 << align_log2.unwrap_or(0))?;

@@ -196,7 +196,8 @@ impl Template {
         let mut text =
             inline::expand::<Syntax, _>(&self.assembly.template, &self.operands, &piece.to_string(), 0, print)?;
         if let (1.., Some(taken)) = (self.numbered_exits, extra.operands.last()) {
-            let (register, end) = (taken.reg.number(), label_name(piece, self.numbered_exits));
+            let register = taken.reg.number();
+            let end = label_name(piece, self.numbered_exits);
             text += &format!("\nr{register} = 0");
             for exit in 0..self.numbered_exits {
                 text += &format!("\ngoto {end}\n{}: r{register} = {}", label_name(piece, exit), exit + 1);

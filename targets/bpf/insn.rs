@@ -139,7 +139,8 @@ impl Insn {
     pub fn decode(bytes: &[u8], order: Endianness) -> Option<Insn> {
         let imm = |slot: usize| Some(i64::from(order.read_i32(*bytes.get(slot * SLOT + 4..)?.first_chunk()?)));
         let &[code, registers, first, second] = bytes.first_chunk()?;
-        let (low, high) = (registers & 15, registers >> 4);
+        let low = registers & 15;
+        let high = registers >> 4;
         let (dst, src) = if order.is_big_endian() { (high, low) } else { (low, high) };
         let imm = if code == WIDE { imm(1)? << 32 | imm(0)? & 0xffff_ffff } else { imm(0)? };
         Some(Insn::new(code, dst, src, order.read_i16([first, second]), imm))

@@ -1,6 +1,6 @@
 //! Which types and operations BPF has.
 
-use crate::prepare::legalize::Expansions;
+use crate::legalize::Expansions;
 use crate::target::{Legality, Table};
 
 include!(concat!(env!("OUT_DIR"), "/bpf_legality.rs"));

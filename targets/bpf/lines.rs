@@ -19,10 +19,13 @@ pub(super) fn report(image: &Image, module: &Module, codes: &[Code], options: &O
     let mut sources = Sources::new(&module.metadata, options);
     for program in codes.iter().filter(is_program) {
         let mut note = format!("instructions of `{}`:", module.symbols[program.symbol].display_name());
-        let (mut unseen, mut work, mut start) = (subprograms.clone(), Vec::new(), 0);
+        let mut unseen = subprograms.clone();
+        let mut work = Vec::new();
+        let mut start = 0;
         let mut next = Some(program);
         while let Some(code) = next {
-            let (name, slots) = (module.symbols[code.symbol].display_name(), code.bytes.len() / SLOT);
+            let name = module.symbols[code.symbol].display_name();
+            let slots = code.bytes.len() / SLOT;
             let lines = sources.lines(code);
             let ends = lines.iter().skip(1).map(|&(offset, _)| offset as usize / SLOT).chain([slots]);
             for (&(offset, line), end) in lines.iter().zip(ends) {

@@ -156,7 +156,8 @@ impl Arguments {
             arguments.locations.push(location);
         }
         let count = |registers: &[Reg]| arguments.taken.within(RegSet::of(registers)).0.count_ones() as usize;
-        (arguments.integers, arguments.floats) = (count(&INTEGER_ARGUMENTS), count(&FLOAT_ARGUMENTS));
+        arguments.integers = count(&INTEGER_ARGUMENTS);
+        arguments.floats = count(&FLOAT_ARGUMENTS);
         arguments
     }
 

@@ -85,7 +85,10 @@ fn classify(ty: &CType, offset: u64) -> Option<Classes> {
 
 /// The registers that a type would take, if it can go in any. Only with `avx` are there registers of 32 bytes.
 fn registers(ty: &CType, avx: bool) -> Option<Vec<Type>> {
-    let classes = classify(ty, 0).filter(|_| avx || ty.size() <= 16)?;
+    let classes = classify(ty, 0)?;
+    if !(avx || ty.size() <= 16) {
+        return None;
+    }
     let register = |(index, class): (u64, Class)| match class {
         Class::Empty | Class::SseUp | Class::X87Up => None,
         Class::Integer => Some(Type::I64),
@@ -143,12 +146,14 @@ impl CAbi for SystemV {
 
     /// A `va_list` is `{ u32 integer offset, u32 float offset, ptr stack, ptr saved registers }`.
     fn next_struct(&self, b: &mut Builder, list: Value, ty: &CType) -> Value {
-        let (on_stack, done) = (b.block(), b.block());
+        let on_stack = b.block();
+        let done = b.block();
         let address = b.block_param(done, Type::PTR);
         if let Some(types) = argument_registers(ty, false) {
             let ends = [8 * INTEGER_REGISTERS, 8 * INTEGER_REGISTERS + 16 * VECTOR_REGISTERS];
             for (kind, needed) in count(&types).into_iter().enumerate().filter(|&(_, needed)| needed > 0) {
-                let (field, enough) = (b.offset(list, 4 * kind as u64), b.block());
+                let field = b.offset(list, 4 * kind as u64);
+                let enough = b.block();
                 let used = b.load(Type::I32, field);
                 let fits = b.ule(used, ends[kind] - needed * (8 << kind));
                 b.branch(fits, enough, on_stack);
@@ -167,7 +172,8 @@ impl CAbi for SystemV {
         }
         b.switch_to(on_stack);
         let field = b.offset(list, 8);
-        let (next, align) = (b.load(Type::I64, field), ty.align().max(8));
+        let next = b.load(Type::I64, field);
+        let align = ty.align().max(8);
         let start = b.add(next, align - 1);
         let start = b.and(start, align.wrapping_neg());
         let end = b.add(start, ty.size().next_multiple_of(8));

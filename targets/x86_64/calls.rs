@@ -147,7 +147,8 @@ fn extended(s: &mut Selector, value: Value, param: &Param) -> Result<Reg> {
 
 pub(super) fn ret(s: &mut Selector, value: Value) -> Result<()> {
     let function = s.function;
-    let (signature, args) = (&*function.signature, &function[value].args);
+    let signature = &*function.signature;
+    let args = &function[value].args;
     let mut extra = Extra::default();
     for ((&arg, result), register) in args.iter().zip(&signature.results).zip(abi::results(signature)) {
         extra.read(extended(s, arg, result)?, register);
@@ -184,7 +185,8 @@ fn copy_argument(s: &mut Selector, to: Address, from: Value, size: u32) -> Resul
     let units = [Type::F128, Type::I64, Type::I32, Type::I16, Type::I8];
     let units = &units[usize::from(s.function.attributes.contains(Attributes::NO_IMPLICIT_FLOAT))..];
     if size > MAX_COPY_MOVES * units[0].bytes() {
-        let (from, to) = (s.reg(from)?, s.emit(row::LEA64, &[Arg::Address(to)]));
+        let from = s.reg(from)?;
+        let to = s.emit(row::LEA64, &[Arg::Address(to)]);
         let count = s.emit(row::MOV32_I, &[Arg::Number(size.into())]);
         s.emit(row::COPY_BYTES, &[Arg::Reg(to), Arg::Reg(from), Arg::Reg(count)]);
         return Ok(());
@@ -209,15 +211,19 @@ fn copy_arguments(
     signature: &Signature,
     arguments: &Arguments,
 ) -> Result<Vec<(usize, Reg)>> {
-    let (mut copies, mut end, mut greatest) = (Vec::new(), 0u32, 16);
+    let mut copies = Vec::new();
+    let mut end = 0u32;
+    let mut greatest = 16;
     for (position, param) in signature.params.iter().enumerate() {
         let Some((size, align)) = abi::copy_for(signature.conv, param, arguments.locations[position]) else { continue };
         let offset = end.next_multiple_of(align.max(16));
-        (end, greatest) = (offset.saturating_add(size).min(1 << 30), greatest.max(align));
+        end = offset.saturating_add(size).min(1 << 30);
+        greatest = greatest.max(align);
         copies.push((position, offset.min(end) as i32));
     }
     let copy = |(position, offset): (usize, i32)| {
-        let (to, param) = (copy_area(s, end, greatest).plus(offset), &signature.params[position]);
+        let to = copy_area(s, end, greatest).plus(offset);
+        let param = &signature.params[position];
         if let Passing::ByVal { size, .. } = param.passing {
             copy_argument(s, to, args[position], size)?;
         } else {
@@ -333,7 +339,8 @@ pub(super) fn call(s: &mut Selector, value: Value, call: &Call) -> Result<()> {
 /// Copies of arguments are in use only round one call, so all calls share their room. The frame may be aligned to no
 /// more than 16.
 fn copy_area(s: &mut Selector, size: u32, align: u32) -> Address {
-    let (area, spare) = (s.named_slot("copied arguments", 0, 4), align.saturating_sub(16));
+    let area = s.named_slot("copied arguments", 0, 4);
+    let spare = align.saturating_sub(16);
     if let Anchor::Slot(slot) = area.anchor {
         s.body.slots[slot].size = s.body.slots[slot].size.max((size + spare).into());
     }
@@ -375,7 +382,8 @@ fn keeps_enough(function: &Function, value: Value, call: &Call, arguments: &Argu
 }
 
 pub(super) fn tail_call(s: &mut Selector, value: Value, call: &Call) -> Result<bool> {
-    let (own, signature) = (&*s.function.signature, &*call.signature);
+    let own = &*s.function.signature;
+    let signature = &*call.signature;
     let arguments = Arguments::of(signature);
     let keeps_enough = keeps_enough(s.function, value, call, &arguments);
     let extends_alike = own

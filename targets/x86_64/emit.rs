@@ -141,7 +141,8 @@ impl Emitter<'_> {
         self.note_origin(self.function.origin);
         self.entry()?;
         for (position, &label) in body.order.iter().enumerate() {
-            (self.block, self.next) = (label, body.order.get(position + 1).copied());
+            self.block = label;
+            self.next = body.order.get(position + 1).copied();
             if aligned[label] {
                 self.gap(15, Filling::Padding { align: 16 });
             }
@@ -290,7 +291,8 @@ impl Emitter<'_> {
                 self.bind(skip);
             }
             row::JUMP_TABLE => {
-                let (number, successors) = (inst.number as usize, &self.body.blocks[self.block].successors);
+                let number = inst.number as usize;
+                let successors = &self.body.blocks[self.block].successors;
                 self.code.jump_tables[number] =
                     self.body.jump_tables[number].iter().map(|&edge| successors[edge as usize].to.0).collect();
                 self.put(
@@ -427,7 +429,8 @@ impl Emitter<'_> {
     }
 
     fn call(&mut self, inst: &Inst) -> Result<()> {
-        let (function, block) = (self.function, &self.body.blocks[self.block]);
+        let function = self.function;
+        let block = &self.body.blocks[self.block];
         let op = function[inst.source].op;
         let call = &function.calls[op.call().ok_or_else(|| Error::internal("a call has lost its source"))?];
         let details = call.details.as_deref();
@@ -439,7 +442,7 @@ impl Emitter<'_> {
         }
         let is_invoke = matches!(op, Op::Invoke(_));
         if function.personality.is_some() || function.attributes.contains(Attributes::GC) {
-            let landing = block.pad.filter(|_| is_invoke).map(|pad| (block.successors[1].to.0, pad));
+            let landing = if is_invoke { block.pad.map(|pad| (block.successors[1].to.0, pad)) } else { None };
             let safepoint = details.and_then(|details| details.safepoint.clone());
             self.code.calls.push(CallSite { start, end: self.offset(), landing, safepoint });
         }

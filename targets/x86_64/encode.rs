@@ -74,7 +74,7 @@ fn shortest(code: Code, args: &[Arg]) -> Code {
         _ => {}
     }
     let (byte, accumulator) = shorter_forms(code);
-    let byte = byte.filter(|_| i8::try_from(number as i32).is_ok());
+    let byte = if i8::try_from(number as i32).is_ok() { byte } else { None };
     byte.or(accumulator.filter(|_| matches!(args[0], Arg::Reg(Reg(0))))).unwrap_or(code)
 }
 
@@ -167,8 +167,9 @@ impl Emitter<'_> {
         let mut address = self.frame.resolve(address);
         // Without a base, an index takes four bytes of displacement.
         if !address.base.is_some() && address.scale <= 2 {
-            (address.base, address.index, address.scale) =
-                (address.index, if address.scale == 2 { address.index } else { Reg::NONE }, 1);
+            address.base = address.index;
+            address.index = if address.scale == 2 { address.index } else { Reg::NONE };
+            address.scale = 1;
         }
         let full = |reg: Reg| if reg.is_some() { sized(reg, Kind::r64_reg) } else { Register::None };
         instruction.set_memory_base(full(address.base));

@@ -35,7 +35,8 @@ pub(super) fn lower(s: &mut Selector, call: Value, intrinsic: Intrinsic) -> Resu
             Reg::NONE
         }
         (VaCopy, _) => {
-            let (to, from) = (pointer(s, 0)?, pointer(s, 1)?);
+            let to = pointer(s, 0)?;
+            let from = pointer(s, 1)?;
             for offset in (0..if function.signature.conv == CallConv::Win64 { 8 } else { 24 }).step_by(8) {
                 let word = load(s, Type::I64, from.plus(offset));
                 store(s, Type::I64, to.plus(offset), word);

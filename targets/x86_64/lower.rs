@@ -101,7 +101,8 @@ fn thread_local(s: &mut Selector, id: SymbolId) -> Reg {
 
 /// The new space lies between the old stack pointer and the outgoing arguments, which move down below it.
 fn alloca(s: &mut Selector, size: Value, align: i64) -> Result<Reg> {
-    let (size, align) = (s.reg(size)?, align.clamp(16, 1 << 30));
+    let size = s.reg(size)?;
+    let align = align.clamp(16, 1 << 30);
     let old = s.emit(row::READ_STACK_POINTER, &[]);
     let mut new = s.emit(row::SUB64, &[Arg::Reg(old), Arg::Reg(size)]);
     if align > 16 {
@@ -213,7 +214,8 @@ impl Lowering for X86 {
             Op::IndirectJump if Hardening::of(s.cx).jump_thunk.is_some() => s.emit_on(row::JUMP_BY_THUNK, args)?,
             Op::IndirectJump => s.emit_on(row::JUMP_INDIRECT, args)?,
             Op::JumpTable(cases) => {
-                let (index, number) = (s.reg(args[0])?, s.body.jump_tables.len());
+                let index = s.reg(args[0])?;
+                let number = s.body.jump_tables.len();
                 s.body.jump_tables.push(function.cases[cases].iter().map(|case| case.edge).collect());
                 s.emit(row::JUMP_TABLE, &[Arg::Reg(index), Arg::Number(number as i64)])
             }

@@ -26,7 +26,7 @@ pub(super) fn at(point: Point) -> &'static [Step] {
 const BEFORE_LEGALIZING: &[Step] = &[
     pass!("check-features", |job| features::check_needs(job.function, job.cx.features)),
     pass!("check-signatures", |job| refusals::check_signatures(job.function, job.cx.features)),
-    pass!("va-arg", |job| prepare::run(job.function, job.cx.features)),
+    pass!("va-arg", |job| prepare::expand_variadic_reads(job.function, job.cx.features)),
     pass!("harden", |job| hardening::prepare(job.function, job.cx)),
 ];
 

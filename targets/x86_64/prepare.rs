@@ -7,14 +7,10 @@ use crate::ir::{Access, Attributes, CallConv, Cursor, Function, Intrinsic, Op, S
 use crate::target::Features;
 use crate::{Error, Result};
 
-pub(super) fn run(function: &mut Function, features: Features) -> Result<()> {
-    if function.calls_intrinsic(Intrinsic::VaArg) {
-        expand_variadic_reads(function, features)?;
+pub(super) fn expand_variadic_reads(function: &mut Function, features: Features) -> Result<()> {
+    if !function.calls_intrinsic(Intrinsic::VaArg) {
+        return Ok(());
     }
-    Ok(())
-}
-
-fn expand_variadic_reads(function: &mut Function, features: Features) -> Result<()> {
     for block in function.blocks.keys() {
         let mut insts = std::mem::take(&mut function.blocks[block].insts).into_iter().peekable();
         while let Some(value) = insts.next() {
@@ -80,18 +76,23 @@ fn next_argument(at: &mut Cursor, list: Value, ty: Type) -> Value {
     let negated = at.binary(Op::Sub, zero, bits);
     let padding = at.binary_const(Op::And, negated, if is_win64 { 0 } else { size as u64 - 1 });
     let on_stack = at.binary(Op::PtrAdd, old_stack, padding);
-    let (mut address, mut new_stack) = (on_stack, at.offset(on_stack, size));
+    let mut address = on_stack;
+    let mut new_stack = at.offset(on_stack, size);
     if !is_win64 && ty != Type::F80 && size <= 16 {
         let (field, step, end) = if is_in_xmm(ty) { (4, 16, 176) } else { (0, size as u64, 56 - size as u64) };
-        let (field, area) = (at.offset(list, field), at.offset(list, 16));
-        let (used, area) = (at.load(Type::I32, field, Access::aligned(4)), at.load(Type::PTR, area, word));
+        let field = at.offset(list, field);
+        let area = at.offset(list, 16);
+        let used = at.load(Type::I32, field, Access::aligned(4));
+        let area = at.load(Type::PTR, area, word);
         let end = at.constant(Type::I32, end);
         let fits = at.compare(Op::Ult, used, end);
         let offset = at.op(Op::ZExt, Type::I64, &[used]);
-        let (in_area, more) = (at.binary(Op::PtrAdd, area, offset), at.binary_const(Op::Add, used, step));
+        let in_area = at.binary(Op::PtrAdd, area, offset);
+        let more = at.binary_const(Op::Add, used, step);
         let used = at.select(fits, more, used);
         at.store(field, used, Access::aligned(4));
-        (address, new_stack) = (at.select(fits, in_area, address), at.select(fits, old_stack, new_stack));
+        address = at.select(fits, in_area, address);
+        new_stack = at.select(fits, old_stack, new_stack);
     }
     at.store(stack_field, new_stack, word);
     at.load(ty, address, word)
@@ -118,10 +119,13 @@ pub(super) fn factor_products(function: &mut Function) {
         }
         for value in std::mem::take(&mut function.blocks[block].insts) {
             if let Some((odd, shift)) = factors(function, value) {
-                let (operand, ty, origin) = (function[value].args[0], function[value].ty, function[value].origin);
+                let operand = function[value].args[0];
+                let ty = function[value].ty;
+                let origin = function[value].origin;
                 let product = Cursor::new(function, block, origin).binary_const(Op::Mul, operand, odd);
                 let args = [product, function.constant(ty, shift.into())];
-                (function[value].op, function[value].args) = (Op::Shl, args[..].into());
+                function[value].op = Op::Shl;
+                function[value].args = args[..].into();
             }
             function.blocks[block].insts.push(value);
         }

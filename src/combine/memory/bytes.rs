@@ -199,8 +199,8 @@ pub(super) fn assemble(program: &mut Program, bytes: &[Byte], ty: Type) -> Optio
     while at < bytes.len() {
         let (source, first) = match bytes[at] {
             Byte::Constant(bits) => {
-                constant = constant | u64::from(bits) << (8 * at);
-                at = at + 1;
+                constant |= u64::from(bits) << (8 * at);
+                at += 1;
                 continue;
             }
             Byte::Of(source, first) => (source, first),
@@ -255,7 +255,7 @@ fn cut(
         let args = [convert(program, class, lanes)?, program.graph.constant(Type::I64, (start / lane) as u64)];
         class = program.graph.op(Op::ExtractLane, lanes.lane(), &args);
         size = lane;
-        start = start % lane;
+        start %= lane;
     }
     let whole = convert(program, class, integer(size))?;
     let shifted = program.graph.with_number(Op::LShr, whole, 8 * start as u64);

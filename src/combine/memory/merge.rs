@@ -111,7 +111,7 @@ fn gather_run(program: &mut Program, chains: &ChainBuilder, candidates: &[Candid
         let new_limit = limit.min(next.limit);
         // All members go to where the last stands, so nothing may hang on any of them before that.
         if new_last < new_limit {
-            total = total + i64::from(next.size);
+            total += i64::from(next.size);
             last = new_last;
             limit = new_limit;
             run.push(index);

@@ -20,9 +20,9 @@ pub(crate) fn module(module: &Module) -> Result<()> {
 }
 
 pub(crate) fn function(module: &Module, function: &Function) -> Result<()> {
-    let places = places(function)?;
+    let positions = positions(function)?;
     let cfg = (function.blocks.len() > 1).then(|| Cfg::new(function));
-    let checker = Checker { module, function, places, flow: cfg.map(|cfg| (Dominators::new(&cfg), cfg)) };
+    let checker = Checker { module, function, positions, flow: cfg.map(|cfg| (Dominators::new(&cfg), cfg)) };
     let params = function.blocks[Function::ENTRY].params.iter().map(|&param| function[param].ty);
     if !params.eq(function.signature.params.iter().map(|param| param.ty)) {
         return Err(Error::invalid("the entry block's parameters are not the signature's"));
@@ -33,21 +33,21 @@ pub(crate) fn function(module: &Module, function: &Function) -> Result<()> {
 
 /// A value's block, and its position there: 0 for a parameter, and from 1 for an instruction.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Place {
+struct Position {
     block: Block,
     position: u32,
 }
 
-const NOWHERE: Place = Place { block: Block(u32::MAX), position: 0 };
+const NOWHERE: Position = Position { block: Block(u32::MAX), position: 0 };
 
 /// Also checks what the control-flow analyses rely on.
-fn places(function: &Function) -> Result<Arena<Value, Place>> {
-    let mut places = Arena::filled(function.insts.len(), NOWHERE);
+fn positions(function: &Function) -> Result<Arena<Value, Position>> {
+    let mut positions = Arena::filled(function.insts.len(), NOWHERE);
     for (block, data) in function.blocks.iter() {
         let params = data.params.iter().map(|&param| (0, param));
         for (position, value) in params.chain((1..).zip(data.insts.iter().copied())) {
             let inst = &function[value];
-            let problem = if std::mem::replace(&mut places[value], Place { block, position }) != NOWHERE {
+            let problem = if std::mem::replace(&mut positions[value], Position { block, position }) != NOWHERE {
                 "is listed twice"
             } else if (position == 0) != matches!(inst.op, Op::Param)
                 || inst.op.is_leaf()
@@ -72,7 +72,7 @@ fn places(function: &Function) -> Result<Arena<Value, Place>> {
             );
         }
     }
-    Ok(places)
+    Ok(positions)
 }
 
 /// An operation's name, as the tables spell it.
@@ -92,7 +92,7 @@ fn describe(function: &Function, value: Value) -> String {
 struct Checker<'a> {
     module: &'a Module,
     function: &'a Function,
-    places: Arena<Value, Place>,
+    positions: Arena<Value, Position>,
     /// A function of one block needs none.
     flow: Option<(Dominators, Cfg)>,
 }
@@ -101,7 +101,8 @@ impl Checker<'_> {
     fn block(&self, block: Block, data: &BlockData) -> Result<()> {
         let reachable = self.flow.as_ref().is_none_or(|(_, cfg)| cfg.is_reachable(block));
         for (position, &value) in (1..).zip(&data.insts) {
-            let (inst, user) = (&self.function[value], Place { block, position });
+            let inst = &self.function[value];
+            let user = Position { block, position };
             let check = || {
                 inst.args.iter().try_for_each(|&arg| self.available(arg, user, reachable))?;
                 types::check(self.module, self.function, inst)?;
@@ -123,8 +124,8 @@ impl Checker<'_> {
     }
 
     #[inline]
-    fn available(&self, value: Value, user: Place, reachable: bool) -> Result<()> {
-        let place = self.places[value];
+    fn available(&self, value: Value, user: Position, reachable: bool) -> Result<()> {
+        let place = self.positions[value];
         let dominates = match &self.flow {
             _ if place == NOWHERE => return self.leaf(value),
             _ if !reachable => true,
@@ -163,7 +164,7 @@ impl Checker<'_> {
         }
     }
 
-    fn result_follows(&self, call: Value, result: Place) -> Result<()> {
+    fn result_follows(&self, call: Value, result: Position) -> Result<()> {
         let insts = &self.function.blocks[result.block].insts;
         let follows = match insts[..result.position as usize - 1].last() {
             Some(&before) if matches!(self.function[before].op, Op::Result(_)) => {
@@ -171,7 +172,7 @@ impl Checker<'_> {
             }
             Some(&before) => before == call,
             None => {
-                let first_edge = self.function.blocks[self.places[call].block].edges.first();
+                let first_edge = self.function.blocks[self.positions[call].block].edges.first();
                 self.function[call].op.is_terminator() && first_edge.is_some_and(|edge| edge.to == result.block)
             }
         };
@@ -182,8 +183,9 @@ impl Checker<'_> {
         }
     }
 
-    fn edges(&self, op: Op, data: &BlockData, user: Place, reachable: bool) -> Result<()> {
-        let (function, count) = (self.function, data.edges.len());
+    fn edges(&self, op: Op, data: &BlockData, user: Position, reachable: bool) -> Result<()> {
+        let function = self.function;
+        let count = data.edges.len();
         let right_count = match op {
             Op::Jump => count == 1,
             Op::Branch | Op::Invoke(_) => count == 2,

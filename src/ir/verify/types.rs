@@ -171,7 +171,8 @@ pub(crate) fn fits(op: Op, ty: Type, args: &[Type]) -> bool {
 
 fn converts(op: Op, from: Type, to: Type) -> bool {
     use Op::*;
-    let (narrows, widens) = (to.lane_bits() < from.lane_bits(), to.lane_bits() > from.lane_bits());
+    let narrows = to.lane_bits() < from.lane_bits();
+    let widens = to.lane_bits() > from.lane_bits();
     let lanes_fit = match op {
         Bitcast => {
             let keeps_kind = from.address_space() == to.address_space() || from.is_vector() || to.is_vector();

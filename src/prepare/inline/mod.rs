@@ -258,8 +258,8 @@ impl Inliner<'_> {
                     }
                     splice::splice(caller, block, at, callee, &mut self.locations);
                     changed = true;
-                    is_raw = is_raw || candidate.is_raw;
-                    caller_size = caller_size + size;
+                    is_raw |= candidate.is_raw;
+                    caller_size += size;
                 }
             }
             if !changed {

@@ -89,7 +89,7 @@ fn runs(function: &Function, cases: &[Case], edges: &[Edge], ty: Type, bounds: (
         let joins = next.edge == run.edge && run.high.checked_add(1) == Some(next.low);
         if joins {
             run.high = next.high;
-            run.weight = run.weight + next.weight;
+            run.weight += next.weight;
         }
         joins
     });

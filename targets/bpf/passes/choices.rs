@@ -155,9 +155,8 @@ fn branch(function: &mut Function, mut block: Block, at: usize, number: Value, f
     while let Some((case, field)) = cases.next() {
         let mut side = block;
         if cases.peek().is_some() {
-            let next;
             side = function.add_block();
-            next = function.add_block();
+            let next = function.add_block();
             let mut cursor = Cursor::new(function, block, original.origin);
             let case = cursor.constant(Type::I64, case);
             let is_this = cursor.compare(Op::Eq, number, case);

@@ -1,7 +1,7 @@
 //! Atomic accesses of 16 bytes. They are assembly, which no later stage takes apart, and which can have two results.
 
 use crate::ir::{Access, Attributes, Inst, Op, Ordering, Type, Value};
-use crate::prepare::legalize::Legalizer;
+use crate::legalize::Legalizer;
 
 const PAIR: Type = Type::I64.by(2);
 

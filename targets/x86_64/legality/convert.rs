@@ -5,7 +5,7 @@
 use super::{Form, Vectors, features, form};
 use crate::ir::Op::*;
 use crate::ir::{Args, Inst, Op, Promises, Type, Value};
-use crate::prepare::legalize::RESIZES_MASK;
+use crate::legalize::RESIZES_MASK;
 
 impl Vectors<'_, '_, '_> {
     pub(super) fn lower_conversion(&mut self, inst: &Inst) -> Option<Value> {

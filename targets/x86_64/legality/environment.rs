@@ -5,7 +5,7 @@
 
 use crate::ir::Intrinsic::*;
 use crate::ir::{Args, Type, Value};
-use crate::prepare::legalize::{IntrinsicCall, Legalizer};
+use crate::legalize::{IntrinsicCall, Legalizer};
 
 const ENVIRONMENT: Type = Type::int(256);
 const MODES: Type = Type::I64;

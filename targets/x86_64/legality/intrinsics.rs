@@ -5,8 +5,8 @@ use super::{Form, Vectors, form};
 use crate::ir::Op::*;
 use crate::ir::intrinsics::goes_on_from;
 use crate::ir::{Access, Args, Op, Promises, Type, Value};
+use crate::legalize::IntrinsicCall;
 use crate::machine::{Class, OperandSpec, Role, Traits};
-use crate::prepare::legalize::IntrinsicCall;
 
 /// What an intrinsic is, if it is not one instruction of the table.
 #[derive(Clone, Copy)]

@@ -3,7 +3,7 @@
 use super::{Form, Vectors, features, form};
 use crate::ir::Op::*;
 use crate::ir::{Function, Intrinsic, Type, Value};
-use crate::prepare::legalize::IntrinsicCall;
+use crate::legalize::IntrinsicCall;
 use crate::target::Features;
 use crate::targets::x86_64::table::{TABLES, row};
 
@@ -54,7 +54,8 @@ impl Vectors<'_, '_, '_> {
         if let (Shl, &[unscaled, count]) = (self.source(indices).op, &*self.source(indices).args)
             && let Some(count @ 1..=3) = self.uniform(count)
         {
-            (indices, scale) = (unscaled, 1 << count);
+            indices = unscaled;
+            scale = 1 << count;
         }
         if let (SExt, &[narrow]) = (self.source(indices).op, &*self.source(indices).args)
             && matches!(self.ty(narrow).lane_bits(), 8 | 16 | 32)

@@ -19,7 +19,7 @@ pub(super) use memory::choose_streams;
 use super::features;
 use super::table::row;
 use crate::ir::{Args, CallConv, Inst, Intrinsic, Op, Param, Type, Value, eval};
-use crate::prepare::legalize::{Expansions, IntrinsicCall, Legalizer, rules::Rules};
+use crate::legalize::{Expansions, IntrinsicCall, Legalizer, rules::Rules};
 use crate::target::{Action, Features, Legality, Table};
 
 include!(concat!(env!("OUT_DIR"), "/x86_64_legality.rs"));
@@ -157,7 +157,8 @@ impl Vectors<'_, '_, '_> {
         let mut source = self.past_bitcast(whole);
         let mut is_upper_known = false;
         if self.is_made_by(source, &[form::VINSERTF128]) {
-            (source, is_upper_known) = (self.function[source].args[usize::from(upper)], upper);
+            source = self.function[source].args[usize::from(upper)];
+            is_upper_known = upper;
         }
         let inst = self.function[source].clone();
         let half = match inst.op {

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::{Vectors, features, form};
 use crate::ir::{Op, Type, Value};
-use crate::prepare::legalize::is_run;
+use crate::legalize::is_run;
 
 const ANY: i32 = -1;
 
@@ -443,7 +443,8 @@ impl Vectors<'_, '_, '_> {
 
     /// Words move only within a 64-bit half, so each half is first given the two doublewords that it needs.
     fn move_words(&mut self, s: &Shuffle) -> Value {
-        let (mut doublewords, mut words) = ([ANY; 4], s.lanes.clone());
+        let mut doublewords = [ANY; 4];
+        let mut words = s.lanes.clone();
         for (at, word) in words.iter_mut().enumerate().filter(|(_, word)| **word != ANY) {
             let room = &mut doublewords[at / 4 * 2..][..2];
             let is_free = |place: usize| room[place] == ANY || room[place] == *word / 2;

@@ -5,7 +5,7 @@
 
 use crate::ir::Op::*;
 use crate::ir::{Inst, Op, Promises, Value};
-use crate::prepare::legalize::{Action, Legalizer};
+use crate::legalize::{Action, Legalizer};
 
 impl Legalizer<'_, '_> {
     pub(super) fn compare_strictly(&mut self, inst: &Inst, action: Action) -> Value {

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Legalizer, layout::Layout};
+use crate::analysis::Address;
 use crate::ir::{Access, Args, Inst, Op, Type, Value};
 
 impl Legalizer<'_, '_> {
@@ -24,19 +25,12 @@ impl Legalizer<'_, '_> {
         }
     }
 
-    /// The alignment of a slot or symbol, or of a constant offset from one.
+    /// The alignment that follows from the declaration of a slot or variable.
     pub(super) fn known_align_log2(&self, address: Value) -> u8 {
-        let inst = &self.function[address];
-        let (base, offset) = match inst.op {
-            Op::PtrAdd => (inst.args[0], self.function.as_const(inst.args[1]).unwrap_or(1)),
-            _ => (address, 0),
-        };
-        let align_log2 = match self.function[base].op {
-            Op::Slot(slot) => self.function.slots[slot].align_log2,
-            Op::Symbol(symbol) => self.cx.module.symbols[symbol].align_log2.unwrap_or(0),
-            _ => 0,
-        };
-        align_log2.min(offset.trailing_zeros() as u8)
+        let address = Address::of(self.function, address);
+        // The parameters may be on their way into pieces, and then no longer match the signature.
+        let is_declared = address.base_index.plain().is_some_and(|base| self.function[base].op.is_leaf());
+        if is_declared { address.align_log2(self.function, self.cx.module) } else { 0 }
     }
 
     /// The integers that cover this many bytes, in address order, each with its offset.

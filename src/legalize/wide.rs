@@ -97,7 +97,8 @@ impl Legalizer<'_, '_> {
             for addend in [sum[place], carry] {
                 product = self.add_words(Add, &product, &[addend, zero]);
             }
-            (sum[place], carry) = (product[0], product[product.len() - 1]);
+            sum[place] = product[0];
+            carry = product[product.len() - 1];
         }
     }
 

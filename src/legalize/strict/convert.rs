@@ -2,8 +2,8 @@
 
 use crate::ir::Op::*;
 use crate::ir::{Inst, Intrinsic, Type, Value};
-use crate::prepare::legalize::formats::{bias, precision};
-use crate::prepare::legalize::{Action, Legalizer};
+use crate::legalize::formats::{bias, precision};
+use crate::legalize::{Action, Legalizer};
 
 impl Legalizer<'_, '_> {
     /// Whether an integer of this many bits holds the whole part of the value.

@@ -140,7 +140,9 @@ pub(crate) fn run(function: &mut Function, expansions: &dyn Expansions, cx: &mut
     for block in legalizer.function.blocks.keys().filter(|&block| !cfg.is_reachable(block)) {
         let end = legalizer.function.make(Op::Unreachable, Type::VOID, &[], Origin::NONE);
         let data = &mut legalizer.function.blocks[block];
-        (data.params, data.insts, data.edges) = (Vec::new(), vec![end], Default::default());
+        data.params = Vec::new();
+        data.insts = vec![end];
+        data.edges = Default::default();
     }
     legalizer.add_result_pointer();
     cfg.order.iter().try_for_each(|&block| legalizer.rewrite_block(block, block.index() < legal_blocks))?;
@@ -251,7 +253,8 @@ impl Legalizer<'_, '_> {
             if op.is_terminator() {
                 edges.iter_mut().for_each(|edge| self.split_edge(edge));
                 let data = &mut self.function.blocks[self.block];
-                (data.edges, data.loop_hints) = (std::mem::take(&mut edges), loop_hints);
+                data.edges = std::mem::take(&mut edges);
+                data.loop_hints = loop_hints;
             }
             match op {
                 Op::Result(index) if let Some(results) = self.results.get(&self.function[value].args[0]) => {

@@ -33,7 +33,8 @@ impl Legalizer<'_, '_> {
                 }
                 (Shuffle(mask), operands) if let Ok(from) = u32::try_from(self.function.masks[mask][lane as usize]) => {
                     let count = self.ty(operands[0]).lanes();
-                    (vector, lane) = (operands[(from / count) as usize], from % count);
+                    vector = operands[(from / count) as usize];
+                    lane = from % count;
                 }
                 _ => break,
             }
