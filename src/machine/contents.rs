@@ -38,8 +38,9 @@ impl Constant {
     #[inline]
     pub fn made_by(inst: &Inst, body: &Body, backend: &dyn Backend) -> Option<Constant> {
         let row = body.row(inst);
-        let is_constant = inst.regs[1..].iter().chain([&inst.address.base, &inst.address.index]).all(|reg| !reg.is_some())
-                && row.operands.first().is_some_and(|spec| spec.role == Role::Def && spec.place == Place::Free)
+        let is_constant = inst.regs[1..] == [Reg::NONE; 5]
+            && [inst.address.base, inst.address.index] == [Reg::NONE; 2]
+            && row.operands.first().is_some_and(|spec| spec.role == Role::Def && spec.place == Place::Free)
                 && inst.clobbers(row, &body.extras).is_empty()
                 // The place of outgoing arguments moves with each dynamic allocation.
             && inst.address.anchor != Anchor::Outgoing
@@ -253,7 +254,9 @@ impl Known {
         rules.rewrite(&mut chosen, self, body, label);
 
         let learned = rules.learn(&inst, self);
-        self.forget(body.effects(&inst).writes);
+        if !self.facts.is_empty() {
+            self.forget(body.effects(&inst).writes);
+        }
         if inst.row == row::SPILL {
             self.facts.retain(|(_, fact)| !matches!(*fact, Fact::InSlot { offset, .. } if offset == slot));
             self.add(from, Fact::InSlot { offset: slot, bytes });
