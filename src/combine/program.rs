@@ -70,7 +70,7 @@ pub(super) struct Program<'a> {
     entered: Vec<Value>,
     /// New instructions, which are in no block yet.
     pub inserted: Vec<Value>,
-    /// Those of them that the walk has yet to enter.
+    /// New instructions that the walk has yet to enter, and only then to insert.
     pub unvisited: Vec<Value>,
     /// How many extractions there have been.
     pub extractions: u32,
@@ -152,7 +152,6 @@ impl<'a> Program<'a> {
             // A store is needed without a user, and so are its operands.
             self.count(args, 1, None);
         }
-        self.inserted.push(value);
         self.unvisited.push(value);
         value
     }

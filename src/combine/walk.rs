@@ -108,7 +108,11 @@ fn visit(program: &mut Program, memory: &mut Memory, value: Value) {
         memory::visit_effect(program, memory, value);
         // A memory rewrite may have put other instructions in its place, or given it a new operand.
         if !program.unvisited.is_empty() {
-            std::mem::take(&mut program.unvisited).into_iter().for_each(|new| visit(program, memory, new));
+            for new in std::mem::take(&mut program.unvisited) {
+                // All of them share one point, so what comes to replace one must be inserted before the next is.
+                program.inserted.push(new);
+                visit(program, memory, new);
+            }
             resolve_operands(program.function, value);
         }
     } else if program.values[value].uses == 0 {

@@ -34,7 +34,9 @@ fn lower(function: &mut Function, block: Block, cases: CasesId, cx: &Context) {
     let terminator = function.terminator(block);
     let value = function[terminator].args[0];
     let origin = function[terminator].origin;
-    let bounds = Known::of_value(function, value, 1).signed_bounds(function[value].ty);
+    // A verifier forgets what a division leaves, and would then not know the value in a case that was never tested.
+    let is_forgotten = cx.target.has_verifier() && function[value].op.may_trap();
+    let bounds = Known::of_value(function, value, if is_forgotten { 0 } else { 1 }).signed_bounds(function[value].ty);
     let edges = std::mem::take(&mut function.blocks[block].edges).into_vec();
     function.blocks[block].insts.pop();
     let weighted = edges.iter().any(|edge| edge.weight > 0);

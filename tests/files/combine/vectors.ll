@@ -224,3 +224,15 @@ define i64 @word(ptr %p, i64 %index) {
   %word = load i64, ptr %at
   ret i64 %word
 }
+
+; The lane's address is rewritten as it is entered, and must still come before the load.
+; run: @settled_lane(@a, 5) -> 0
+; x86-64 @settled_lane: fires load-indexed-lane
+define i32 @settled_lane(ptr %p, i64 %i) {
+  %q = getelementptr i8, ptr %p, i64 16
+  %v = load <4 x i32>, ptr %q
+  %zero = and i64 %i, 0
+  %one = or i64 %zero, 1
+  %lane = extractelement <4 x i32> %v, i64 %one
+  ret i32 %lane
+}
