@@ -69,7 +69,8 @@ pub(crate) fn relax(
                     unrelaxed() - i32::from(unrelaxed() <= 0) * i32::from(gap.room)
                 };
                 if i8::try_from(reach).is_err() {
-                    (lengths[index], grew) = (gap.room, true);
+                    lengths[index] = gap.room;
+                    grew = true;
                 }
             }
         }

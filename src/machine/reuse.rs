@@ -83,7 +83,8 @@ fn repeats(body: &Body, earlier: &Inst, later: &Inst) -> bool {
 
 /// Whether `rest[0]` tests the result of `earlier`, whose flags answer all that is asked of them after it.
 fn retests(body: &Body, earlier: &Inst, rest: &[Inst]) -> bool {
-    let (setter, test) = (body.row(earlier), body.row(&rest[0]));
+    let setter = body.row(earlier);
+    let test = body.row(&rest[0]);
     let same_value = |result: usize| {
         earlier.regs[result] == rest[0].regs[0] && setter.operands[result].bits == test.operands[0].bits
     };

@@ -51,7 +51,8 @@ pub(crate) fn pack_slots(function: &Function, cx: &Context) -> PackedSlots {
             alone.push(slot);
             continue;
         };
-        let (size, align_log2) = (function.slots[slot].size.max(1), function.slots[slot].align_log2);
+        let size = function.slots[slot].size.max(1);
+        let align_log2 = function.slots[slot].align_log2;
         let mut offset = 0u64;
         for (bytes, other) in &placed {
             if bytes.start >= offset.saturating_add(size) {

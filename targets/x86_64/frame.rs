@@ -135,7 +135,8 @@ impl Frame {
         if has_pointer {
             saved.remove(reg::RBP);
         }
-        let (mut is_dynamic, mut calls) = (false, false);
+        let mut is_dynamic = false;
+        let mut calls = false;
         for inst in &body.insts {
             is_dynamic |= matches!(inst.row, row::WRITE_STACK_POINTER | row::PROBE_DOWN_TO);
             calls |= matches!(inst.row, row::CALL | row::CALL_INDIRECT | row::TLS_ADDRESS | row::JUMP_BY_THUNK)
@@ -143,8 +144,8 @@ impl Frame {
         }
 
         let spills = body.outgoing_bytes;
-        let (mut end, mut align) =
-            (u64::from(spills) + u64::from(body.spill_bytes), if calls || is_dynamic { 16 } else { 8 });
+        let mut end = u64::from(spills) + u64::from(body.spill_bytes);
+        let mut align = if calls || is_dynamic { 16 } else { 8 };
         let mut order: Vec<_> = body.slots.keys().filter(|&slot| body.slots[slot].used).collect();
         let exposure = |slot| match function.slots.get(slot) {
             Some(slot) if has(Attributes::STACK_PROTECTOR) => slot.exposure,
@@ -229,7 +230,8 @@ impl Frame {
 
     /// As `local`, but from the frame pointer if `address` is then shorter to encode.
     fn nearest(&self, offset: u32, address: Address) -> Address {
-        let (local, above) = (self.local(offset), self.by_pushed(offset as i32 - (self.size + self.below) as i32));
+        let local = self.local(offset);
+        let above = self.by_pushed(offset as i32 - (self.size + self.below) as i32);
         let is_short = |place: Address| i8::try_from(place.offset.wrapping_add(address.offset)).is_ok();
         if self.has_pointer && self.realign == 0 && (is_short(above) || !is_short(local)) { above } else { local }
     }
