@@ -7,7 +7,6 @@ mod arenas;
 mod bounds;
 mod choices;
 mod conditions;
-mod copies;
 mod helpers;
 mod initializers;
 mod intrinsics;
@@ -98,7 +97,6 @@ const BEFORE_SCHEDULING: &[Step] = &[
 const BEFORE_SELECTING: &[Step] = &[
     // This reaches one variable through the address of another, after which no alias analysis could be trusted.
     pass!("addresses", |job| addresses::settle(job.function, places(job), job.cx)),
-    pass!("call-copies", |job| copies::insert(job.function)),
 ];
 
 fn places<'a>(job: &Job<'a, '_>) -> &'a Places {
