@@ -209,8 +209,11 @@ impl<D: Dialect> Assembler<D> {
 
     fn piece_for(&mut self, name: &[u8], shape: Shape, group: Option<LabelId>) -> PieceId {
         let pieces = &mut self.fragment.pieces;
-        let known = pieces.iter().find(|(_, piece)| piece.section == name && piece.group == group).map(|(id, _)| id);
-        known.unwrap_or_else(|| pieces.push(Piece::new(name, shape, group)))
+        if name == pieces[Piece::FIRST].section && group.is_none() {
+            return Piece::FIRST;
+        }
+        let new = || pieces.push(Piece::new(name, shape, group));
+        *self.state.named_pieces.entry((name.to_vec(), group)).or_insert_with(new)
     }
 
     /// States something of each symbol in a list.

@@ -43,6 +43,8 @@ pub(super) struct PassState {
     pub control: Control,
     pub current: PieceId,
     pub previous: PieceId,
+    /// The pieces but the first, by their sections and groups.
+    pub named_pieces: Map<(Vec<u8>, Option<LabelId>), PieceId>,
     pub section_stack: Vec<(PieceId, PieceId)>,
     /// Where `.cfi_startproc` was, and the steps since.
     pub open_frame: Option<(PieceId, u64, Steps)>,
