@@ -165,8 +165,7 @@ impl<'a> Aliasing<'a> {
         self.objects.resize(function.insts.len(), None);
         self.leaked_parameters.clear();
         // A collector or a second return from a call can reach a slot without having been given its address.
-        let exposed = |call: &crate::ir::Call| call.attributes.contains(Attributes::RETURNS_TWICE);
-        let all_leak = function.attributes.contains(Attributes::GC) || function.calls.items.iter().any(exposed);
+        let all_leak = function.attributes.contains(Attributes::GC) || function.calls_returns_twice();
         self.slots = Arena::filled(function.slots.len(), if all_leak { Usage::all() } else { Usage::empty() });
         let has_slots = function.slots.items.iter().any(|slot| slot.size != 0);
         if !has_slots && !function.signature.params.iter().any(|param| param.noalias) {

@@ -23,6 +23,7 @@ fn is_reference(function: &Function, ty: Type) -> bool {
 }
 
 /// Whether an instruction gives the same value wherever its operands are available, and does nothing else.
+#[inline]
 pub(crate) fn floats(function: &Function, value: Value) -> bool {
     let inst = &function[value];
     if !inst.op.is_pure() || !function.attributes.intersects(Attributes::GC | Attributes::STRICT_FP) {

@@ -109,9 +109,10 @@ fn visit(program: &mut Program, memory: &mut Memory, value: Value) {
         // A memory rewrite may have put other instructions in its place, or given it a new operand.
         if !program.unvisited.is_empty() {
             for new in std::mem::take(&mut program.unvisited) {
-                // All of them share one point, so what comes to replace one must be inserted before the next is.
-                program.inserted.push(new);
+                // All of them share one point, as does what they are rewritten to. So each is inserted after the new
+                // operands that it gets, and before the next, which may use it.
                 visit(program, memory, new);
+                program.inserted.push(new);
             }
             resolve_operands(program.function, value);
         }

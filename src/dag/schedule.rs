@@ -17,14 +17,18 @@ const MAX_DEPTH: u32 = 3;
 
 /// Puts the function in its last order, and gives the chains that hold in it.
 pub(crate) fn schedule(function: &mut Function, cx: &mut Context) -> Result<Chains> {
+    // Safepoints are in place by now, so no reference may come to live across another. And past a call that returns
+    // twice, a value would be computed twice, from operands that may have changed in between.
+    let passes_calls = !function.attributes.contains(Attributes::GC) && !function.calls_returns_twice();
     if function.blocks.len() > 1 {
-        sink::across_blocks(function, cx.target);
+        sink::across_blocks(function, passes_calls && cx.target.moves_code());
     }
     let mut chains = Chains::in_source_order(function);
     let mut checker = Checker::new(function, cx.options);
     let orders = cx.with_scratch(|cx, verdicts: &mut Verdicts| {
         let mut scheduler = Scheduler {
             function,
+            passes_calls,
             lives: lives(function),
             chains: &mut chains,
             block: Function::ENTRY,
@@ -123,6 +127,7 @@ impl BetterChains<'_> {
 
 struct Scheduler<'a, 'm> {
     function: &'a Function,
+    passes_calls: bool,
     lives: Arena<Value, Life>,
     chains: &'a mut Chains,
     better: BetterChains<'m>,
@@ -147,17 +152,19 @@ impl Scheduler<'_, '_> {
         let mut has_moved = false;
         let mut next_fixed = last;
         for (index, &value) in data.insts.iter().enumerate().rev() {
-            if matches!(function[value].op, Op::Load(_)) && self.is_movable(value) {
+            let is_movable = self.is_movable(value);
+            let is_early_update = self.is_early_update(value);
+            if is_movable && matches!(function[value].op, Op::Load(_)) {
                 self.find_better_chain(value);
             }
-            let life = self.lives[value];
+            let life = &self.lives[value];
             let target = if life.needed_in == block { life.first_need } else { last };
-            if !self.is_movable(value) && !self.is_early_update(value) {
-                next_fixed = index as u32;
-            } else if target == next_fixed {
+            if (is_movable || is_early_update) && target == next_fixed {
                 // It stays where it is, but its operands may now sink past what stands between.
                 self.anchors[index] = target;
-            } else if self.pays_to_sink(value, target) {
+            } else if is_early_update && (self.passes_calls || target <= self.barriers[index])
+                || is_movable && self.pays(value, target)
+            {
                 self.anchors[index] = target;
                 has_moved = true;
             } else {
@@ -182,12 +189,16 @@ impl Scheduler<'_, '_> {
         self.writes.clear();
         self.barriers.clear();
         for (index, &value) in insts.iter().enumerate() {
-            let is_barrier = match self.function[value].op {
+            let op = self.function[value].op;
+            if !op.has_effect() {
+                continue;
+            }
+            let is_barrier = match op {
                 Op::Store(access) | Op::MaskedStore(access) => !access.is_simple(),
                 Op::LifetimeStart(_) | Op::LifetimeEnd(_) => false,
-                op => op.has_effect(),
+                _ => true,
             };
-            if orders_loads(self.function[value].op) {
+            if orders_loads(op) {
                 self.writes.resize(index + 1, index as u32);
             }
             if is_barrier {
@@ -229,16 +240,10 @@ impl Scheduler<'_, '_> {
             && floats(function, value)
     }
 
-    fn pays_to_sink(&mut self, value: Value, target: u32) -> bool {
-        // Safepoints are in place by now, and so no reference may come to live across another.
-        let may_reach = target <= self.barriers[self.lives[value].index as usize]
-            || !self.function.attributes.contains(Attributes::GC);
-        if may_reach && self.is_early_update(value) {
-            return true;
-        }
+    /// Whether a value with one use can sink to `target`, and should. A load that may then fold is worth one register.
+    fn pays(&mut self, value: Value, target: u32) -> bool {
         let is_load = matches!(self.function[value].op, Op::Load(_));
-        self.is_movable(value)
-            && (!is_load || target <= self.lives[self.chains.first_user(value)].index)
+        (!is_load || target <= self.lives[self.chains.first_user(value)].index)
             && self.held(value, target, 0).is_some_and(|held| held <= u32::from(self.helps_folding(value, 0)))
     }
 

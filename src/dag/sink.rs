@@ -2,9 +2,8 @@
 //! work, and a verifier need not follow it there.
 
 use crate::analysis::{floats, may_write};
-use crate::ir::{Arena, Attributes, Block, Cfg, Function, Op, Value};
+use crate::ir::{Arena, Block, Cfg, Function, Op, Value};
 use crate::prepare::{first_free, split_edge};
-use crate::target::Tuning;
 
 /// How many branches a value may pass.
 const MAX_BRANCHES: usize = 8;
@@ -36,11 +35,9 @@ struct Obstacles {
     effects: bool,
 }
 
-/// Also drops values without users.
-pub(super) fn across_blocks(function: &mut Function, target: &dyn Tuning) {
+/// Also drops values without users. No load passes a write, and without `passes_effects` nothing passes any effect.
+pub(super) fn across_blocks(function: &mut Function, passes_effects: bool) {
     let cfg = &Cfg::new(function);
-    // Safepoints are in place by now, and so no reference may come to live across another.
-    let passes_effects = target.moves_code() && !function.attributes.contains(Attributes::GC);
     let mut users = Arena::filled(function.insts.len(), Users::None);
     let mut obstacles = Arena::filled(function.blocks.len(), Obstacles::default());
     let mut sunk: Vec<(Users, Value)> = Vec::new();

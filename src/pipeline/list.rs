@@ -212,7 +212,7 @@ fn moves_code(job: &Job) -> bool {
 }
 
 fn moves_code_in_loops(job: &Job) -> bool {
-    job.function.blocks.len() > 1 && reshapes_loops(job) && !has_collector(job)
+    job.function.blocks.len() > 1 && reshapes_loops(job) && !has_collector(job) && returns_once(job)
 }
 
 fn reshapes_loops(job: &Job) -> bool {

@@ -236,3 +236,18 @@ define i32 @settled_lane(ptr %p, i64 %i) {
   %lane = extractelement <4 x i32> %v, i64 %one
   ret i32 %lane
 }
+
+; A masked store becomes a plain one, and that a masked one again, whose new mask must come before it.
+; x86-64/v3 @masked_again: fires mask-all-on, fires store-selected
+define void @masked_again(ptr %p, ptr noalias %q, <8 x i32> %new, <8 x i32> %a, <8 x i32> %b) {
+  store <8 x i32> splat (i32 -1), ptr %q
+  %ones = load <8 x i32>, ptr %q
+  %all = icmp slt <8 x i32> %ones, zeroinitializer
+  %old = load <8 x i32>, ptr %p
+  %keeps = icmp sgt <8 x i32> %a, %b
+  %chosen = select <8 x i1> %keeps, <8 x i32> %old, <8 x i32> %new
+  call void @llvm.masked.store.v8i32.p0(<8 x i32> %chosen, ptr %p, i32 4, <8 x i1> %all)
+  ret void
+}
+
+declare void @llvm.masked.store.v8i32.p0(<8 x i32>, ptr, i32, <8 x i1>)
