@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use super::contents::Constant;
 use super::webs::Webs;
-use super::{Backend, Body, row};
+use super::{Backend, Body, Label, row};
 use crate::Context;
 use crate::ir::Dominators;
 
@@ -50,12 +50,7 @@ pub(crate) fn share_constants(body: &mut Body, backend: &dyn Backend, cx: &Conte
         }
         let points: Vec<usize> = sites.iter().map(|site| site.at).collect();
         let mut maker = webs.body.insts[points[0]];
-        let mut home = webs.block_at[points[0]];
-        for &point in &points {
-            while !dominators.dominates(home, webs.block_at[point]) {
-                home = dominators.parent(home);
-            }
-        }
+        let Some(home) = common_dominator(&mut webs, &dominators, &points) else { break };
         // The sites are in reverse post-order, so if their dominator has any, it has the first.
         let start = if home == webs.block_at[points[0]] { points[0] } else { webs.body.blocks[home].last() };
         let is_safe = start == points[0] || backend.can_speculate(&maker, webs.body.row(&maker), cx);
@@ -77,6 +72,18 @@ pub(crate) fn share_constants(body: &mut Body, backend: &dyn Backend, cx: &Conte
     for group in added.chunk_by(|a, b| a.0 == b.0) {
         body.insert(group[0].0, group.iter().map(|&(_, at, inst)| (at, inst)));
     }
+}
+
+/// `None` if the budget has run out on the way up.
+fn common_dominator(webs: &mut Webs, dominators: &Dominators<Label>, points: &[usize]) -> Option<Label> {
+    let mut block = webs.block_at[points[0]];
+    for &point in points {
+        while !dominators.dominates(block, webs.block_at[point]) {
+            webs.spend(1)?;
+            block = dominators.parent(block);
+        }
+    }
+    Some(block)
 }
 
 /// What making the constant once would save.

@@ -136,6 +136,15 @@ impl<'a> Webs<'a> {
         self.body.effects(&self.body.insts[at])
     }
 
+    /// Takes steps from the budget. `None` if it is spent.
+    pub fn spend(&mut self, steps: usize) -> Option<()> {
+        if (1..=steps).contains(&self.steps) {
+            self.cx.note_spent("renaming registers");
+        }
+        self.steps = self.steps.saturating_sub(steps);
+        (self.steps > 0).then_some(())
+    }
+
     /// Visits points from `first` on, each once. `step` lists a point's neighbours, or calls the search off.
     pub fn flood(
         &mut self,
@@ -146,11 +155,13 @@ impl<'a> Webs<'a> {
         let mut work = first.to_vec();
         let mut points = Vec::new();
         while let Some(point) = work.pop() {
-            self.steps = self.steps.checked_sub(1)?;
-            if self.steps == 0 {
-                self.cx.note_spent("renaming registers");
-            }
+            self.spend(1)?;
             if std::mem::replace(&mut self.visits[point], self.search) != self.search {
+                // The start of a block has a neighbour for each edge into it, which a step looks at even if it gives up.
+                let block = self.block_at[point];
+                if point == self.body.blocks[block].start as usize {
+                    self.spend(self.cfg.incoming(block).len().saturating_sub(2))?;
+                }
                 step(self, point, &mut work)?;
                 points.push(point);
             }
