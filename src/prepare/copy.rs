@@ -74,5 +74,7 @@ impl Copier {
     /// Lets each use see the original or the copy, whichever ran last.
     pub fn finish(mut self, function: &mut Function) {
         repair_ssa(function, &mut self.twins);
+        // An original that no edge leads to any more has not been given the arguments for the new parameters.
+        super::remove_unreachable(function);
     }
 }

@@ -13,7 +13,7 @@ const MAX_SIZE: usize = 6;
 /// The most steps from a parameter to the condition.
 const MAX_STEPS: usize = 3;
 
-/// Leaves unreachable and empty blocks.
+/// Leaves empty blocks.
 pub(crate) fn thread_jumps(function: &mut Function) -> bool {
     let cfg = Cfg::new(function);
     let mut copier = Copier::default();

@@ -226,8 +226,9 @@ define i64 @word(ptr %p, i64 %index) {
 }
 
 ; The lane's address is rewritten as it is entered, and must still come before the load.
-; run: @settled_lane(@a, 5) -> 0
+; run: @settled_lane(@lanes, 5) -> 15
 ; x86-64 @settled_lane: fires load-indexed-lane
+@lanes = constant [8 x i32] [i32 10, i32 11, i32 12, i32 13, i32 14, i32 15, i32 16, i32 17], align 16
 define i32 @settled_lane(ptr %p, i64 %i) {
   %q = getelementptr i8, ptr %p, i64 16
   %v = load <4 x i32>, ptr %q

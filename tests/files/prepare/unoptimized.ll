@@ -95,3 +95,30 @@ done:
   %r = load i32, ptr getelementptr (i32, ptr @numbers, i64 3)
   ret i32 %r
 }
+
+; Both edges into `test` are led past it, and `done` gets a parameter that the block which is left behind knows nothing of.
+; run: @all_threaded(1) -> 5
+; run: @all_threaded(0) -> 9
+define i64 @all_threaded(i1 %choice) {
+  %result = alloca i64
+  %flag = alloca i64
+  store i64 9, ptr %result
+  store i64 1, ptr %flag
+  br i1 %choice, label %set, label %test
+set:
+  store i64 5, ptr %result
+  store i64 0, ptr %flag
+  br label %test
+test:
+  %held = load i64, ptr %flag
+  %is_clear = icmp eq i64 %held, 0
+  br i1 %is_clear, label %note, label %done
+note:
+  store volatile i64 1, ptr @noted
+  br label %done
+done:
+  %value = load i64, ptr %result
+  ret i64 %value
+}
+
+@noted = internal global i64 0
