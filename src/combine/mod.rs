@@ -54,7 +54,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<bool> {
         program.commit();
         memory::choose_stores(&mut program, &mut memory);
         let Program { function, graph, .. } = program;
-        memory.checker.finish(cx)?;
+        memory.checker.finish(&mut cx.report)?;
         negated.into_iter().for_each(|block| function.blocks[block].edges.swap(0, 1));
         graph.ledger.report(function, cx);
         Ok(function.insts.items[first_new..].iter().any(|inst| matches!(inst.op, Op::Shuffle(_))))

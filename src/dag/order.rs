@@ -5,7 +5,7 @@
 
 use crate::analysis::{Aliasing, Effect};
 use crate::ir::{Function, Origin, Value};
-use crate::{Context, Error, Options, Result};
+use crate::{Error, Options, Report, Result};
 
 /// How many effects are looked at for any move, and how many more for all the moves of a function, by its size.
 const NEAREST: usize = 8;
@@ -55,10 +55,10 @@ impl Checker {
     }
 
     /// A refused move was not made, so the function is right. Under `--verify` it is an error to have asked.
-    pub fn finish(self, cx: &mut Context) -> Result<()> {
-        cx.report.order_complaints += self.complaints;
+    pub fn finish(self, report: &mut Report) -> Result<()> {
+        report.order_complaints += self.complaints;
         if self.allowance == 0 {
-            cx.note_spent("checking the order of accesses");
+            *report.spent_budgets.entry("checking the order of accesses").or_default() += 1;
         }
         if !self.is_strict {
             return Ok(());
@@ -90,10 +90,10 @@ mod tests {
             assert!(checker.allows_sinking(function, aliasing, &effects, (0, 2001)));
             assert!(!checker.allows_sinking(function, aliasing, &effects, (0, 2002)));
             assert_eq!(checker.complaints, 1);
-            let options = Options::new();
-            let target = crate::targets::choose(&module, &options).unwrap();
-            let cx = &mut Context::new(&module, &options, &*target);
-            assert_eq!(checker.finish(cx).is_err_and(|error| error.to_string().contains("line 2003")), verify);
+            assert_eq!(
+                checker.finish(&mut Report::default()).is_err_and(|error| error.to_string().contains("line 2003")),
+                verify
+            );
         }
     }
 }

@@ -48,7 +48,7 @@ pub(crate) fn schedule(function: &mut Function, cx: &mut Context) -> Result<Chai
         blocks.filter_map(|block| Some((block, scheduler.order(block)?))).collect::<Vec<_>>()
     });
     orders.into_iter().for_each(|(block, insts)| function.blocks[block].insts = insts);
-    checker.finish(cx)?;
+    checker.finish(&mut cx.report)?;
     Ok(chains)
 }
 

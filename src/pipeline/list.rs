@@ -1,6 +1,6 @@
 //! Every pass, in order. A target adds its own at the points that are named here, from its `passes` module.
 //!
-//! No pass runs another. Where one makes work for another, `Then`, `FirstOf` and `Repeat` say so.
+//! Where one pass makes work for another, `Then`, `FirstOf` and `Repeat` say so.
 
 use super::Step::{FirstOf, Repeat, Target, Then, When};
 use super::{Job, ModuleJob, ModulePass, Point, Stage, Step, module_pass, pass};

@@ -70,12 +70,12 @@ fn property<const FEATURES: Features>(
             holds(&Program { text: recipe.text(), calls: recipe.calls() }, family, &mut tally).map(|()| tally)
         })
     };
-    // From `legalize` on, which is six stages of ten, most vector code and some float code names machine instructions.
-    // BPF's last stage does too.
+    // From `legalize` on, which is seven stages of eleven, most vector code and some float code names machine
+    // instructions. BPF's last stages may too.
     let skippable_percent = match family {
         Family::Bpf => 10,
-        Family::X86 if FEATURES & VECTORS != 0 => 60,
-        Family::X86 if FEATURES & FLOATS != 0 => 40,
+        Family::X86 if FEATURES & VECTORS != 0 => 64,
+        Family::X86 if FEATURES & FLOATS != 0 => 43,
         // Now and then the combiner makes a shuffle of scalar accesses, which is legalized to machine instructions.
         Family::X86 => 2,
     };
