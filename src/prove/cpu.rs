@@ -378,7 +378,7 @@ fn vector_rows_have_meanings() {
     let rows = machine.rows.iter().filter(|row| row.position.file.contains("vector-") && row.means.is_empty());
     let stems: std::collections::BTreeSet<_> = rows.filter_map(|row| row.name.split('.').next()).collect();
     let approximations = ["rcpps", "rcpss", "rsqrtps", "rsqrtss"];
-    let on_cpu_state = ["clflush", "ldmxcsr", "lfence", "mfence", "pause", "sfence", "stmxcsr", "xgetbv"];
+    let on_cpu_state = ["clflush", "ldmxcsr", "lfence", "mfence", "pause", "rdtsc", "sfence", "stmxcsr", "xgetbv"];
     assert_eq!(stems, approximations.into_iter().chain(on_cpu_state).collect());
 }
 
