@@ -63,6 +63,12 @@ impl Call {
         Call::to(Target::Special(callee, results.to_vec())).attribute(Attribute::NoUnwind)
     }
 
+    /// The trap that takes an `i8` code. A function may have many, so its name is not looked up each time.
+    pub(super) fn coded_trap() -> Call {
+        let callee = Callee::Intrinsic(Intrinsic::Ubsantrap, "llvm.ubsantrap".into());
+        Call::to(Target::Special(callee, Vec::new())).attribute(Attribute::NoUnwind).attribute(Attribute::NoReturn)
+    }
+
     /// Of inline assembly, with LLVM's syntax for templates and constraints. It is taken to have side effects.
     pub fn assembly(template: &str, constraints: &str, results: &[Type]) -> Call {
         let template = template.to_owned();

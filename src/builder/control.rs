@@ -165,13 +165,6 @@ impl Builder<'_> {
         self.terminate("unreachable", Op::Unreachable, &[], Vec::new());
     }
 
-    /// Stops the program with an illegal instruction, and ends the block.
-    #[track_caller]
-    pub fn trap(&mut self) {
-        self.call_with(super::Call::intrinsic("llvm.trap", &[]).attribute(super::Attribute::NoReturn), &[]);
-        self.unreachable();
-    }
-
     /// Every other block must have been ended.
     pub(super) fn close_unused_blocks(&mut self) -> Result<()> {
         let edges = self.function.blocks.items.iter().flat_map(|data| &data.edges);

@@ -11,12 +11,19 @@ pub struct Access {
     align: Option<u64>,
     pub(crate) flags: AccessFlags,
     order: Ordering,
+    fault_code: u8,
     alias_class: Option<u32>,
 }
 
 impl Default for Access {
     fn default() -> Access {
-        Access { align: None, flags: AccessFlags::empty(), order: Ordering::NotAtomic, alias_class: None }
+        Access {
+            align: None,
+            flags: AccessFlags::empty(),
+            order: Ordering::NotAtomic,
+            fault_code: 0,
+            alias_class: None,
+        }
     }
 }
 
@@ -34,6 +41,15 @@ impl Access {
     /// The access is made exactly as written.
     pub fn volatile(self) -> Access {
         Access { flags: self.flags | AccessFlags::VOLATILE, ..self }
+    }
+
+    /// The address may be one that faults, such as a guard page's, and that is a trap with this code. The load or store
+    /// is then made at its width even if nothing needs it, and all stores before it have been made, and none after it.
+    /// A later load of the same bytes may still reuse its value. It cannot be atomic or masked.
+    ///
+    /// A store that takes several instructions, as of an `i128`, may have written a part by the time it faults.
+    pub fn may_fault(self, code: u8) -> Access {
+        Access { flags: self.flags | AccessFlags::MAY_FAULT, fault_code: code, ..self }
     }
 
     /// The memory does not change while it can be read.
@@ -65,7 +81,8 @@ impl Access {
     fn of(self, ty: Type) -> Result<ir::Access> {
         let natural = 1 << ty.lane().bytes().max(1).trailing_zeros().min(4);
         let align_log2 = align_log2(self.align.unwrap_or(natural))?;
-        Ok(ir::Access { align_log2, flags: self.flags, order: self.order, ..ir::Access::aligned(1) })
+        let Access { flags, order, fault_code, .. } = self;
+        Ok(ir::Access { align_log2, flags, order, fault_code, ..ir::Access::aligned(1) })
     }
 }
 

@@ -60,6 +60,7 @@ mod hints;
 mod memory;
 mod positions;
 mod symbols;
+mod traps;
 mod types;
 mod variables;
 
@@ -101,6 +102,7 @@ pub struct Builder<'m> {
     variables: variables::Variables,
     positions: positions::Positions,
     alias_classes: hints::AliasClasses,
+    trap_blocks: traps::TrapBlocks,
     /// The method that made each instruction, and the Rust that called it. Until `finish`, an origin's line is a place
     /// in this list, from 1.
     callers: Vec<(&'static str, &'static Location<'static>)>,
@@ -136,6 +138,7 @@ impl Module {
             variables: variables::Variables::default(),
             positions: positions::Positions::default(),
             alias_classes: hints::AliasClasses::default(),
+            trap_blocks: traps::TrapBlocks::default(),
             callers: Vec::with_capacity(USUAL_VALUES),
             abi_feature: None,
             error: None,

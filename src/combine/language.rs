@@ -8,16 +8,10 @@ use std::mem::{Discriminant, discriminant};
 
 use egg::{Id, Language};
 
-use crate::ir::{Access, AccessFlags, MdId, Op, Ordering, ScopesId, Type, Value};
+use crate::ir::{Access, Op, Type, Value};
 
 /// What is stated about an access holds only where it runs, so nodes say nothing.
-pub(super) const ANY: Access = Access {
-    align_log2: 0,
-    flags: AccessFlags::empty(),
-    order: Ordering::NotAtomic,
-    tbaa: MdId::NONE,
-    scopes: ScopesId::NONE,
-};
+pub(super) const ANY: Access = Access::aligned(1);
 
 /// A state has the type `VOID`. `Op::Param` stands for whatever is opaque, with its number in place of an operand.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]

@@ -9,16 +9,28 @@ use crate::ir::{Arena, Function, Op, Value};
 pub(crate) struct Chains(Arena<Value, Value>);
 
 impl Chains {
-    /// Hangs on each load the next instruction that may write anything, or else the terminator.
+    /// Hangs on each load the next instruction that may write anything, or else the terminator. On one that is meant
+    /// to fault hangs any effect, except a load whose fault nobody could tell from its own.
     pub fn in_source_order(function: &Function) -> Chains {
         let mut first_users = Arena::filled(function.insts.len(), Value(0));
         for block in function.blocks.keys() {
             let mut next_write = function.terminator(block);
+            let mut next_effect = next_write;
             for &value in function.blocks[block].insts.iter().rev() {
-                if orders_loads(function[value].op) {
+                let op = function[value].op;
+                if orders_loads(op) {
                     next_write = value;
                 }
-                first_users[value] = next_write;
+                first_users[value] = if !is_faulting_load(op) {
+                    next_write
+                } else if is_faulting_load(function[next_effect].op) && function.fault_alike(value, next_effect) {
+                    first_users[next_effect]
+                } else {
+                    next_effect
+                };
+                if op.has_effect() {
+                    next_effect = value;
+                }
             }
         }
         Chains(first_users)
@@ -33,6 +45,10 @@ impl Chains {
     pub(super) fn relax(&mut self, load: Value, first_user: Value) {
         self.0[load] = first_user;
     }
+}
+
+fn is_faulting_load(op: Op) -> bool {
+    matches!(op, Op::Load(access) if access.only_faults())
 }
 
 /// A plain load may pass a volatile or atomic one, even one that acquires: that only holds back what follows it.

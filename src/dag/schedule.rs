@@ -194,6 +194,7 @@ impl Scheduler<'_, '_> {
                 continue;
             }
             let is_barrier = match op {
+                Op::Load(access) | Op::Store(access) if access.only_faults() => false,
                 Op::Store(access) | Op::MaskedStore(access) => !access.is_simple(),
                 Op::LifetimeStart(_) | Op::LifetimeEnd(_) => false,
                 _ => true,

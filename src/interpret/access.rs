@@ -2,7 +2,7 @@
 
 use super::Machine;
 use crate::ir::eval::{self, Bits, to_word};
-use crate::ir::{Op, RmwOp, Type};
+use crate::ir::{Access, Op, RmwOp, Type};
 use crate::{Error, Result};
 
 impl Machine {
@@ -18,10 +18,12 @@ impl Machine {
         if let Some(access) = op.access().filter(|access| !idle && !address.is_multiple_of(access.align())) {
             return Err(Error::invalid(format!("{address:#x} is not aligned to {}", access.align())));
         }
+        // Outside every object, a plain access is undefined, and one that may fault does.
+        let or_trap = |access: Access| move |error| access.trap_code().map_or(error, super::library::trapped);
         let mut result = Bits::new();
         match op {
-            Op::Load(_) => result = self.load(address, ty)?,
-            Op::Store(_) => self.store(address, args[1].0, args[1].1)?,
+            Op::Load(access) => result = self.load(address, ty).map_err(or_trap(access))?,
+            Op::Store(access) => self.store(address, args[1].0, args[1].1).map_err(or_trap(access))?,
             Op::MaskedLoad(_) => {
                 result = Bits::from_slice(args[2].1);
                 for lane in lanes_on(ty, args[1])? {

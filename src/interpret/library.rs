@@ -29,7 +29,8 @@ pub(super) fn intrinsic(called: Intrinsic, name: &str, args: &[(Type, &[u8])], r
         Intrinsic::IsConstant => answer(0),
         Intrinsic::Objectsize => answer(args.get(1).map_or(0, |(_, wants_least)| to_word(wants_least)).wrapping_sub(1)),
         Intrinsic::Reduce(op) => reduction(op, args),
-        Intrinsic::Trap | Intrinsic::Debugtrap | Intrinsic::Ubsantrap => return Err(stopped_by(name)),
+        Intrinsic::Trap | Intrinsic::Debugtrap => return Err(stopped_by(name)),
+        Intrinsic::Ubsantrap => return Err(trapped(args.first().map_or(0, |(_, code)| to_word(code)) as u8)),
         _ => None,
     };
     computed.ok_or_else(|| missing(name))
@@ -37,6 +38,10 @@ pub(super) fn intrinsic(called: Intrinsic, name: &str, args: &[(Type, &[u8])], r
 
 fn stopped_by(name: &str) -> Error {
     Error::invalid(format!("the program called `{name}`"))
+}
+
+pub(super) fn trapped(code: u8) -> Error {
+    Error::invalid(format!("the program trapped with code {code}"))
 }
 
 fn missing(name: &str) -> Error {

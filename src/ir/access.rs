@@ -7,6 +7,8 @@ pub(crate) struct Access {
     pub align_log2: u8,
     pub flags: AccessFlags,
     pub order: Ordering,
+    /// The code of its fault if it has `AccessFlags::MAY_FAULT`, else 0.
+    pub fault_code: u8,
     /// The `!tbaa` tag, or `MdId::NONE`.
     pub tbaa: MdId,
     /// The `!alias.scope` and `!noalias` lists, or `ScopesId::NONE`. They hold for one run of the code that they
@@ -25,6 +27,9 @@ bitflags::bitflags! {
         const PINNED = 8;
         /// Atomic only against signal handlers.
         const SINGLE_THREAD = 16;
+        /// The address may be one that faults, and the program goes on elsewhere if it does. So the access runs where it
+        /// stands, with its width, like a volatile one; but if it does not fault, it has done no more than a plain one.
+        const MAY_FAULT = 32;
     }
 }
 
@@ -35,6 +40,7 @@ impl Access {
             align_log2: align.trailing_zeros() as u8,
             flags: AccessFlags::empty(),
             order: Ordering::NotAtomic,
+            fault_code: 0,
             tbaa: MdId::NONE,
             scopes: ScopesId::NONE,
         }
@@ -44,14 +50,25 @@ impl Access {
         1 << self.align_log2
     }
 
-    /// Neither volatile nor atomic.
+    /// Neither volatile nor atomic, and not meant to fault.
     pub fn is_simple(self) -> bool {
-        !self.flags.contains(AccessFlags::VOLATILE) && self.order == Ordering::NotAtomic
+        !self.flags.intersects(AccessFlags::VOLATILE | AccessFlags::MAY_FAULT) && self.order == Ordering::NotAtomic
+    }
+
+    /// The code of its fault, if it is meant to have one.
+    pub fn trap_code(self) -> Option<u8> {
+        self.flags.contains(AccessFlags::MAY_FAULT).then_some(self.fault_code)
+    }
+
+    /// Whether all that sets it apart from a plain access is that it may fault.
+    pub fn only_faults(self) -> bool {
+        self.flags & (AccessFlags::MAY_FAULT | AccessFlags::VOLATILE | AccessFlags::PINNED) == AccessFlags::MAY_FAULT
     }
 
     /// Whether it may go round the cache.
     pub fn is_stream(self) -> bool {
-        self.flags.contains(AccessFlags::NON_TEMPORAL) && self.order == Ordering::NotAtomic
+        self.flags & (AccessFlags::NON_TEMPORAL | AccessFlags::MAY_FAULT) == AccessFlags::NON_TEMPORAL
+            && self.order == Ordering::NotAtomic
     }
 
     /// A piece of this access that starts `offset` bytes into it.

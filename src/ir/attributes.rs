@@ -67,6 +67,8 @@ pub(crate) enum Setting {
     MinLegalVectorWidth,
     PreferVectorWidth,
     StackProbeSize,
+    /// See [`StackLimit`](super::StackLimit).
+    StackLimit,
     /// A frame of more bytes than this gets a warning.
     WarnStackSize,
     /// Which scratch registers are cleared before a return.

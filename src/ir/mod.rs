@@ -39,6 +39,7 @@ pub(crate) use cursor::Cursor;
 pub(crate) use entity::{Arena, Entity, entities};
 pub(crate) use entry::EntryData;
 pub(crate) use exposure::Exposure;
+pub(crate) use faults::StackLimit;
 pub(crate) use function::*;
 pub(crate) use intrinsics::{Intrinsic, IntrinsicTraits};
 pub(crate) use metadata::{MdId, Metadata};

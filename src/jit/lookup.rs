@@ -39,12 +39,15 @@ pub struct CodeAddress<'a> {
     pub position: Option<&'a SourcePosition>,
     /// Why the instruction that starts here would fault.
     pub trap: Trap,
+    /// The code of the trap or the stack limit, or of the access if that [may fault](crate::builder::Access::may_fault).
+    pub code: Option<u8>,
 }
 
 pub(super) struct FunctionInfo {
     pub name: Box<str>,
     pub code: Range<usize>,
     positions: Vec<(u32, Option<SourcePosition>)>,
+    trap_codes: Vec<(Range<u32>, u8)>,
 }
 
 /// A unit's functions, in the order of their addresses.
@@ -74,6 +77,7 @@ impl Functions {
                 name: module.symbols[code.symbol].display_name().into(),
                 code: start..start + code.bytes.len(),
                 positions,
+                trap_codes: code.trap_codes.clone(),
             }
         };
         let mut functions: Vec<_> = codes.iter().map(describe).collect();
@@ -118,6 +122,8 @@ impl PageTable {
         let rest = function.code.end.checked_sub(address).filter(|&rest| rest != 0)?;
         let offset = address - function.code.start;
         let before = &function.positions[..function.positions.partition_point(|&(start, _)| start as usize <= offset)];
+        let coded = function.trap_codes.partition_point(|(range, _)| range.end as usize <= offset);
+        let coded = function.trap_codes.get(coded).filter(|(range, _)| range.start as usize <= offset);
         // SAFETY: the function's code is readable.
         let trap = host.trap(unsafe { std::slice::from_raw_parts(address as *const u8, rest) });
         Some(CodeAddress {
@@ -125,6 +131,7 @@ impl PageTable {
             offset,
             position: before.last().and_then(|(_, position)| position.as_ref()),
             trap,
+            code: coded.map(|&(_, code)| code),
         })
     }
 }

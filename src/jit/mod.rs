@@ -3,6 +3,7 @@
 //! A module is compiled and laid out with no lock held. Only linking takes the JIT's one lock, and compiled code never
 //! runs under it, so that code may call back into the JIT.
 
+mod catch;
 mod heap;
 mod link;
 mod lookup;
@@ -14,6 +15,7 @@ mod process;
 mod threads;
 
 pub use crate::output::host::Trap;
+pub use catch::Trapped;
 pub use lookup::{CodeAddress, SourcePosition};
 pub use pointer::{CStruct, FunctionPointer};
 

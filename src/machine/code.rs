@@ -1,5 +1,6 @@
 //! A compiled function: all that the object writer, the JIT and the assembly printer are told of it.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use gimli::write::CallFrameInstruction;
@@ -31,6 +32,8 @@ pub(crate) struct Code {
     pub unwind: Vec<(u32, CallFrameInstruction)>,
     /// The offsets at which the origin changes; only if the function has debug information.
     pub origins: Vec<(u32, Origin)>,
+    /// The code of the traps and accesses in each range of offsets, in their order; only for the JIT.
+    pub trap_codes: Vec<(Range<u32>, u8)>,
     /// In the order of their offsets; only if the function has a personality or a `gc` strategy.
     pub calls: Vec<CallSite>,
     pub personality: Option<SymbolId>,
@@ -120,6 +123,7 @@ impl Code {
             labels: Vec::new(),
             unwind: Vec::new(),
             origins: Vec::new(),
+            trap_codes: Vec::new(),
             calls: Vec::new(),
             personality: function.personality,
             pads: function.pads.clone(),
@@ -137,6 +141,7 @@ impl Code {
         self.labels.iter_mut().map(|(_, offset)| offset).for_each(&mut change);
         self.unwind.iter_mut().map(|(offset, _)| offset).for_each(&mut change);
         self.origins.iter_mut().map(|(offset, _)| offset).for_each(&mut change);
+        self.trap_codes.iter_mut().flat_map(|(range, _)| [&mut range.start, &mut range.end]).for_each(&mut change);
         self.patches.iter_mut().map(|(offset, _)| offset).for_each(&mut change);
         for inline in &mut self.fragments {
             inline.exits.iter_mut().chain([&mut inline.offset]).for_each(&mut change);

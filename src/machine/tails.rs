@@ -21,8 +21,8 @@ struct Key {
     fields: (u16, [Reg; 6], i64, Address, u8),
     /// The call that it belongs to, if that is `nomerge`.
     call: Option<Value>,
-    /// Its position in the source, if a fault there must be located.
-    position: Option<u32>,
+    /// Its position in the source and its trap code, if a fault there must be located.
+    position: Option<(u32, Option<u8>)>,
     usage: Usage,
 }
 
@@ -51,7 +51,7 @@ impl Merger<'_> {
         Key {
             fields: (inst.row, inst.regs, inst.number, inst.address, inst.code),
             call: function.must_stay_apart(inst.source).then_some(inst.source),
-            position: is_located.then(|| function[inst.blamed].origin.debug.0),
+            position: is_located.then(|| (function[inst.blamed].origin.debug.0, function.trap_code(inst.blamed))),
             usage: self.backend.usage(inst, function, self.cx),
         }
     }

@@ -209,6 +209,7 @@ impl Body<'_, '_> {
                 b"invariant.load" => self.change_accesses(made, |access| access.flags |= AccessFlags::INVARIANT),
                 b"nontemporal" => self.change_accesses(made, |access| access.flags |= AccessFlags::NON_TEMPORAL),
                 b"chainsel.pinned" => self.change_accesses(made, |access| access.flags |= AccessFlags::PINNED),
+                b"chainsel.may_fault" => self.mark_faulting(made, node)?,
                 b"llvm.loop" => block.loop_hints = Some(node),
                 b"prof" => self.branch_weights(made.block, node),
                 b"unpredictable" => {
@@ -229,6 +230,21 @@ impl Body<'_, '_> {
             let id = *self.reader.scopes.entry(scopes).or_insert_with(|| self.reader.module.scopes.push(scopes));
             self.change_accesses(made, |access| access.scopes = id);
         }
+        Ok(())
+    }
+
+    fn mark_faulting(&mut self, made: Made, node: MdId) -> Result<()> {
+        let code = self.reader.module.metadata.node(node).and_then(|node| u8::try_from(node.item(0).int()?).ok());
+        let code = code.ok_or_else(|| Error::invalid("`!chainsel.may_fault` takes a code from 0 to 255"))?;
+        let function = &*self.ir.function;
+        let mut ops = function.blocks[made.block].insts[made.first..].iter().map(|&value| function[value].op);
+        if !ops.any(|op| matches!(op, Op::Load(_) | Op::Store(_))) {
+            return Err(Error::unsupported("only a `load` or a `store` can have `!chainsel.may_fault`"));
+        }
+        self.change_accesses(made, |access| {
+            access.flags |= AccessFlags::MAY_FAULT;
+            access.fault_code = code;
+        });
         Ok(())
     }
 

@@ -24,10 +24,22 @@ pub(super) enum Pending {
 impl<'a> Selector<'a, '_> {
     /// Whether the instruction being selected may do this load itself.
     pub(super) fn can_fold_load(&self, load: Value) -> bool {
-        matches!(self.function[load].op, Op::Load(access) if access.is_simple())
+        let Op::Load(access) = self.function[load].op else { return false };
+        let is_located = self.cx.options.locates_faults() || access.only_faults();
+        (access.is_simple() || access.only_faults())
             && self.facts.uses[load] == 1
             && self.chains_allow(load)
-            && !(self.cx.options.locates_faults() && self.would_hide_fault(load))
+            && !(is_located && self.would_hide_fault(load))
+    }
+
+    /// Whether a pattern would read only a part of a load that must fault on any of its bytes.
+    fn narrows_faulting_load(&self, pattern: &Pattern, found: &Match) -> bool {
+        found.load.is_some_and(|load| {
+            let bits = self.function[load].ty.bytes() * 8;
+            let rows = pattern.actions.iter().map(|action| &self.tables.rows[usize::from(action.row)]);
+            self.function.trap_code(load).is_some()
+                && !rows.flat_map(|row| row.operands).any(|spec| u32::from(spec.memory_bits) == bits)
+        })
     }
 
     /// Whether nothing that hangs on a load's token comes before the instruction being selected.
@@ -46,8 +58,11 @@ impl<'a> Selector<'a, '_> {
             && (divides || !function.fault_alike(load, self.current))
     }
 
-    /// Gives the last instruction the position of a load that it does, unless its own work may fault too.
+    /// Gives the last instruction the position and code of a load that it does, unless its own work may fault too.
     fn blame(&mut self, load: Value) {
+        if self.function.trap_code(load).is_some() {
+            self.folded_faulting.insert(load);
+        }
         if self.function.may_fault(load) && !self.function.may_fault(self.current) {
             self.last_inst().blamed = load;
         }
@@ -125,6 +140,7 @@ impl<'a> Selector<'a, '_> {
             (can_recompute || matches!(pattern.shapes[0], Shape::Any(..)))
                 && self.matches(pattern.shapes, &mut 0, value, exclusive, &mut found)
                 && pattern.guard.is_none_or(|guard| guard(&found) != 0)
+                && !self.narrows_faulting_load(pattern, &found)
         })?;
         self.cx.count(pattern.name);
         Some((pattern, found))

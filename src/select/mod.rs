@@ -13,7 +13,7 @@ mod walk;
 
 use std::sync::Arc;
 
-use fxhash::FxHashMap;
+use fxhash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 pub(crate) use address::Mode;
@@ -106,6 +106,8 @@ pub(crate) struct Selector<'a, 'cx> {
     comes_with: FxHashMap<Value, Value>,
     by_products: FxHashMap<Value, Value>,
     named_slots: Vec<(&'static str, SlotId)>,
+    /// The loads that may fault and that a user has done. Any other is selected in its place, needed or not.
+    folded_faulting: FxHashSet<Value>,
 }
 
 impl Selector<'_, '_> {
@@ -212,7 +214,7 @@ impl Selector<'_, '_> {
 
     /// The address of the value, if it is a load that the current instruction may do itself; else its register.
     pub fn reg_or_memory(&mut self, value: Value) -> Result<Arg> {
-        match self.can_fold_load(value) {
+        match self.can_fold_load(value) && self.function.trap_code(value).is_none() {
             true => self.address(self.function[value].args[0]).map(Arg::Address),
             false => self.reg(value).map(Arg::Reg),
         }

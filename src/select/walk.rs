@@ -46,6 +46,7 @@ pub(crate) fn run(
             aliases: Vec::new(),
             pooled: Default::default(),
             named_slots: Vec::new(),
+            folded_faulting: Default::default(),
             hoisted: Default::default(),
             comes_with,
             by_products: Default::default(),
@@ -172,7 +173,7 @@ impl Selector<'_, '_> {
         }
         for (position, &value) in data.insts[..remaining].iter().enumerate().rev() {
             // A value whose register nobody has asked for is dead, or has been folded by all its users.
-            if self.is_needed(value) || function[value].op.has_effect() {
+            if self.is_needed(value) || function[value].op.has_effect() && !self.folded_faulting.remove(&value) {
                 self.position = position;
                 self.current = value;
                 self.backwards(|this| this.select(value, label))?;

@@ -140,6 +140,7 @@ impl Emitter<'_> {
         let landings = self.hardening.tracks_branches.then(|| tracking::landing_blocks(body));
         self.note_origin(self.function.origin);
         self.entry()?;
+        let overflow = self.check_stack_limit()?;
         for (position, &label) in body.order.iter().enumerate() {
             self.block = label;
             self.next = body.order.get(position + 1).copied();
@@ -157,11 +158,33 @@ impl Emitter<'_> {
                 if has_own && inst.row != row::ENTRY {
                     self.note_origin(origin);
                 }
+                let start = self.offset();
                 self.inst(inst).map_err(|error| error.at(origin))?;
+                if let Some(code) = self.trap_code(inst) {
+                    self.note_trap_code(start, code);
+                }
                 self.settle_loads();
             }
         }
+        if let Some((label, code)) = overflow {
+            self.trap_for_stack_limit(label, code);
+        }
         Ok(())
+    }
+
+    /// The code that a fault of this instruction has. Spills are made for an access too, and a fault there is not its.
+    fn trap_code(&self, inst: &Inst) -> Option<u8> {
+        if !self.body.locates_faults {
+            return None;
+        }
+        let code = self.function.trap_code(inst.blamed)?;
+        let is_access = inst.accesses_memory(self.body.row(inst)) && inst.address.anchor != Anchor::Spills;
+        (is_access || inst.row == row::CHECK_TRAP).then_some(code)
+    }
+
+    /// Gives a code to what has been emitted since `start`.
+    pub fn note_trap_code(&mut self, start: u32, code: u8) {
+        self.code.trap_codes.push((start..self.offset(), code));
     }
 
     /// The blocks that a hot loop jumps back to, and that are seldom reached by falling through the padding.
@@ -182,7 +205,7 @@ impl Emitter<'_> {
             .collect()
     }
 
-    fn note_origin(&mut self, origin: crate::ir::Origin) {
+    pub fn note_origin(&mut self, origin: crate::ir::Origin) {
         let is_watched = self.cx.options.snapshots.is_some();
         let differs =
             |&(_, last): &(u32, crate::ir::Origin)| last.debug != origin.debug || is_watched && last != origin;
@@ -346,7 +369,7 @@ impl Emitter<'_> {
     }
 
     /// `ud1 check(%eax), %eax`, in the very form that kernels and signal handlers take apart.
-    fn check_trap(&mut self, check: u8) {
+    pub fn check_trap(&mut self, check: u8) {
         self.bytes(&[0x67, 0x0f, 0xb9]);
         match check {
             0 => self.bytes(&[0x00]),

@@ -104,6 +104,7 @@ fn share_slots(function: &Function, cx: &Context) -> Option<PackedSlots> {
 
 pub(super) struct Frame {
     pub has_pointer: bool,
+    pub calls: bool,
     is_dynamic: bool,
     is_naked: bool,
     pub probes: Option<Probes>,
@@ -192,6 +193,7 @@ impl Frame {
         let below = if is_leaf && has_red_zone && size <= unprobed { size } else { 0 };
         Ok(Frame {
             has_pointer,
+            calls,
             is_dynamic,
             is_naked: has(Attributes::NAKED),
             probes,
@@ -209,6 +211,12 @@ impl Frame {
 
     pub fn is_empty(&self) -> bool {
         self.is_naked || !self.has_pointer && self.pushed.is_empty() && self.size == 0
+    }
+
+    /// The most bytes below the return address that a frame of fixed size takes, however it comes to be aligned.
+    pub fn most_bytes(&self) -> u64 {
+        let pushed = 8 * self.saved_integers().count() as u64;
+        pushed + u64::from(self.size) + u64::from(self.below) + u64::from(self.realign)
     }
 
     /// From the highest address down.
@@ -295,7 +303,7 @@ impl Emitter<'_> {
     }
 
     /// Tells the unwinder that the frame is built from here on, or that it is not.
-    fn describe_frame(&mut self, is_built: bool) {
+    pub fn describe_frame(&mut self, is_built: bool) {
         let frame = self.frame;
         if frame.is_empty() || std::mem::replace(&mut self.in_frame, is_built) == is_built {
             return;

@@ -20,7 +20,8 @@ mod peephole;
 mod policy;
 mod prepare;
 mod refusals;
-pub(crate) mod strict;
+pub(crate) mod stack_limit;
+mod strict;
 pub(crate) mod table;
 mod tuning;
 

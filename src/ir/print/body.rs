@@ -348,6 +348,7 @@ impl<'p, 'm> Body<'p, 'm> {
         let nodes = nodes.into_iter().filter_map(|(kind, node)| Some(format!(", !{kind} !{}", node?.0)));
         nodes
             .chain(flags.iter().filter(|(flag, _)| access.flags.contains(*flag)).map(|(_, text)| text.to_string()))
+            .chain(access.trap_code().map(|code| format!(", !chainsel.may_fault !{{i32 {code}}}")))
             .collect()
     }
 

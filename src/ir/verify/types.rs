@@ -194,6 +194,12 @@ fn converts(op: Op, from: Type, to: Type) -> bool {
 
 fn check_ordering(op: Op) -> Result<()> {
     use Ordering::*;
+    if let Some(access) = op.access()
+        && access.trap_code().is_some()
+        && !(matches!(op, Op::Load(_) | Op::Store(_)) && access.order == NotAtomic)
+    {
+        return Err(Error::unsupported("an access that may fault is neither atomic nor masked"));
+    }
     let (order, allowed) = match op {
         Op::Load(access) => (access.order, !matches!(access.order, Release | AcqRel)),
         Op::Store(access) => (access.order, !matches!(access.order, Acquire | AcqRel)),

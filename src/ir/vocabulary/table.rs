@@ -78,6 +78,7 @@ const FUNCTION_ATTRIBUTES: &[Row] = &[
 const STRING_ATTRIBUTES: &[Row] = &[
     applied("target-cpu target-features", Special),
     applied("chainsel-abi-features", Text(S::AbiFeatures)),
+    applied("chainsel-stack-limit", Text(S::StackLimit)),
     applied("min-legal-vector-width", Number(S::MinLegalVectorWidth)),
     applied("prefer-vector-width", Text(S::PreferVectorWidth)),
     applied("frame-pointer=all frame-pointer", Flags(A::FRAME_POINTER)),

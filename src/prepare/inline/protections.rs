@@ -9,6 +9,8 @@ pub(super) fn are_kept(caller: &Function, callee: &Function) -> bool {
     let cleared = callee.settings.text(Setting::ZeroRegisters);
     (!callee.attributes.contains(Attributes::STACK_PROTECTOR) || caller.attributes.intersects(PROTECTABLE))
         && (cleared.is_none() || cleared == caller.settings.text(Setting::ZeroRegisters))
+        // The callee's slots become part of the caller's frame, which the caller's own check then measures.
+        && (callee.settings.text(Setting::StackLimit).is_none() || caller.settings.text(Setting::StackLimit).is_some())
 }
 
 pub(super) fn inherit(caller: &mut Function, callee: &Function) {

@@ -17,6 +17,7 @@ pub(super) fn refuse_impossible(function: &Function, module: &Module, features: 
         (function.entry_data.is_some(), "`prefix` or `prologue` data, nor `!func_sanitize`"),
         (settings.is_on(Setting::PatchableEntry) || settings.is_on(Setting::PatchablePrefix), "patchable entries"),
         (settings.text(Setting::Patchable).is_some(), "patchable entries"),
+        (settings.text(Setting::StackLimit).is_some(), "stack limits"),
         (settings.text(Setting::ZeroRegisters).is_some(), "`\"zero-call-used-regs\"`"),
         (function.attributes.contains(Attributes::NO_CALLER_SAVED), "`\"no_caller_saved_registers\"`"),
         (function.attributes.contains(Attributes::NO_CALLEE_SAVED), "`\"no_callee_saved_registers\"`"),
@@ -39,6 +40,7 @@ pub(super) fn refuse_impossible(function: &Function, module: &Module, features: 
             Op::Load(access) | Op::Store(access) if access.order > Ordering::Relaxed && !features.has(V4) => {
                 "load-acquire or store-release below level v4"
             }
+            Op::Load(access) | Op::Store(access) if access.trap_code().is_some() => "accesses that may fault",
             Op::Invoke(_) | Op::LandingPad(_) => "exceptions",
             Op::IndirectJump => "computed goto",
             Op::TlsAddress(_) => "thread-local variables; use a per-CPU map",
