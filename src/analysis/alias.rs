@@ -5,7 +5,11 @@
 
 use super::address::parameter;
 use super::{Address, BaseIndex, Tags, Verdicts};
-use crate::ir::{AccessFlags, Arena, Attributes, Function, Module, Op, SlotId, Symbol, SymbolId, SymbolKind, Value};
+use crate::ir::hash::Map;
+use crate::ir::{
+    AccessFlags, Arena, Attributes, Call, Function, ModRef, Module, Op, PointerFacts, SlotId, Symbol, SymbolId,
+    SymbolKind, Value,
+};
 use crate::target::Base;
 
 /// What a pointer leads into.
@@ -13,7 +17,7 @@ use crate::target::Base;
 pub(crate) enum Object {
     Slot(SlotId),
     Global(SymbolId),
-    /// What is reached through this `noalias` parameter.
+    /// What is reached through this `noalias` parameter, or through this result of an allocation.
     Exclusive(Value),
     /// What is reached through some other parameter.
     Argument,
@@ -33,8 +37,10 @@ impl From<Object> for Base {
 /// Which pointers of unknown origin can lead to an object.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum Reach {
-    /// A slot or `noalias` parameter whose address is only ever accessed.
+    /// A slot or exclusive object whose address is only ever accessed.
     Sealed,
+    /// One whose address also goes to copies, and to calls that do not capture it.
+    Lent,
     /// One whose address has been handed on.
     Leaked,
     Global,
@@ -47,7 +53,7 @@ impl Reach {
     pub fn meets(self, other: Reach) -> bool {
         use Reach::*;
         match (self, other) {
-            (Sealed, _) | (_, Sealed) => false,
+            (Sealed | Lent, _) | (_, Sealed | Lent) => false,
             (Unknown, _) | (_, Unknown) | (Argument, Argument | Global) | (Global, Argument) => true,
             _ => false,
         }
@@ -90,10 +96,12 @@ impl Location {
 
     /// Whether it can be read wherever its address is known.
     pub fn is_dereferenceable(&self, function: &Function, module: &Module) -> bool {
-        let size = match self.address.base_index.plain().map(|base| function[base].op) {
-            Some(Op::Slot(slot)) => function.slots[slot].size,
+        let Some(base) = self.address.base_index.plain() else { return false };
+        let size = match function[base].op {
+            Op::Slot(slot) => function.slots[slot].size,
+            Op::Param => parameter(function, base).map_or(0, |param| param.readable_bytes().into()),
             // Another module's definition may be smaller than it looks here.
-            Some(Op::Symbol(symbol)) => match &module.symbols[symbol] {
+            Op::Symbol(symbol) => match &module.symbols[symbol] {
                 symbol @ Symbol { kind: SymbolKind::Variable { size, .. }, .. }
                     if symbol.is_defined() && symbol.is_exact() =>
                 {
@@ -135,11 +143,24 @@ pub(crate) fn may_write(function: &Function, op: Op) -> bool {
 }
 
 bitflags::bitflags! {
-    #[derive(Clone, Copy, Default)]
+    #[derive(Clone, Copy, PartialEq, Eq, Default)]
     struct Usage: u8 {
         const LEAKED = 1;
         const READ = 2;
+        const LENT = 4;
     }
+}
+
+fn usage_by_call(call: &Call, index: usize) -> Usage {
+    if !call.spares_operand(index, PointerFacts::NO_CAPTURE) {
+        return Usage::all();
+    }
+    if call.use_of_operand(index).contains(ModRef::READ) { Usage::LENT | Usage::READ } else { Usage::LENT }
+}
+
+/// Whether the call's result leads to memory that no other pointer does. A collector has pointers of its own.
+fn allocates(function: &Function, call: &Call) -> bool {
+    matches!(call.signature.results[..], [result] if result.noalias) && !function.attributes.contains(Attributes::GC)
 }
 
 /// What is known of one function's pointers. It stays true while values are replaced with equal ones.
@@ -148,27 +169,29 @@ pub(crate) struct Aliasing<'a> {
     verdicts: &'a mut Verdicts,
     objects: Vec<Option<Object>>,
     slots: Arena<SlotId, Usage>,
-    leaked_parameters: Vec<Value>,
+    exclusive: Map<Value, Usage>,
 }
 
 impl<'a> Aliasing<'a> {
     pub fn new(module: &'a Module, verdicts: &'a mut Verdicts, function: &Function) -> Self {
         let mut aliasing =
-            Aliasing { module, verdicts, objects: Vec::new(), slots: Arena::default(), leaked_parameters: Vec::new() };
+            Aliasing { module, verdicts, objects: Vec::new(), slots: Arena::default(), exclusive: Map::default() };
         aliasing.survey(function);
         aliasing
     }
 
-    /// Finds out anew where the addresses of slots and `noalias` parameters go.
+    /// Finds out anew where the addresses of slots and exclusive objects go.
     pub fn survey(&mut self, function: &Function) {
         self.objects.clear();
         self.objects.resize(function.insts.len(), None);
-        self.leaked_parameters.clear();
+        self.exclusive.clear();
         // A collector or a second return from a call can reach a slot without having been given its address.
         let all_leak = function.attributes.contains(Attributes::GC) || function.calls_returns_twice();
         self.slots = Arena::filled(function.slots.len(), if all_leak { Usage::all() } else { Usage::empty() });
         let has_slots = function.slots.items.iter().any(|slot| slot.size != 0);
-        if !has_slots && !function.signature.params.iter().any(|param| param.noalias) {
+        let has_exclusive = function.signature.params.iter().any(|param| param.noalias)
+            || function.calls.items.iter().any(|call| allocates(function, call));
+        if !has_slots && !has_exclusive {
             self.slots.items.fill(Usage::all());
             return;
         }
@@ -181,6 +204,19 @@ impl<'a> Aliasing<'a> {
                     Op::Store(access) | Op::MaskedStore(access) if access.is_simple() => Usage::empty(),
                     Op::PtrAdd => Usage::empty(),
                     op if op.is_int_compare() => continue,
+                    Op::MemCopy(bulk) | Op::MemMove(bulk) | Op::MemSet(bulk) if !bulk.volatile => {
+                        self.note(function, inst.args[0], Usage::LENT);
+                        self.note(function, inst.args[1], Usage::LENT | Usage::READ);
+                        continue;
+                    }
+                    Op::Call(call) | Op::Invoke(call) => {
+                        for (index, &arg) in inst.args.iter().enumerate() {
+                            if function[arg].ty.is_pointer() {
+                                self.note(function, arg, usage_by_call(&function.calls[call], index));
+                            }
+                        }
+                        continue;
+                    }
                     _ => Usage::all(),
                 };
                 for (index, &arg) in inst.args.iter().enumerate() {
@@ -197,9 +233,7 @@ impl<'a> Aliasing<'a> {
         }
         match self.object(function, value) {
             Object::Slot(slot) => self.slots[slot] |= usage,
-            Object::Exclusive(param) if usage.contains(Usage::LEAKED) && !self.leaked_parameters.contains(&param) => {
-                self.leaked_parameters.push(param);
-            }
+            Object::Exclusive(root) if usage != Usage::READ => *self.exclusive.entry(root).or_default() |= usage,
             _ => {}
         }
     }
@@ -231,6 +265,10 @@ impl<'a> Aliasing<'a> {
                     Some(_) => break Object::Argument,
                     None => break Object::Unknown,
                 },
+                Op::Result(_) => match function[function[root].args[0]].op.call() {
+                    Some(call) if allocates(function, &function.calls[call]) => break Object::Exclusive(root),
+                    _ => break Object::Unknown,
+                },
                 _ => break Object::Unknown,
             }
         };
@@ -243,13 +281,19 @@ impl<'a> Aliasing<'a> {
     }
 
     fn reach(&self, object: Object) -> Reach {
-        match object {
-            Object::Slot(slot) if self.slots[slot].contains(Usage::LEAKED) => Reach::Leaked,
-            Object::Exclusive(param) if self.leaked_parameters.contains(&param) => Reach::Leaked,
-            Object::Slot(_) | Object::Exclusive(_) => Reach::Sealed,
-            Object::Global(_) => Reach::Global,
-            Object::Argument => Reach::Argument,
-            Object::Unknown => Reach::Unknown,
+        let usage = match object {
+            Object::Slot(slot) => self.slots[slot],
+            Object::Exclusive(root) => self.exclusive.get(&root).copied().unwrap_or_default(),
+            Object::Global(_) => return Reach::Global,
+            Object::Argument => return Reach::Argument,
+            Object::Unknown => return Reach::Unknown,
+        };
+        if usage.contains(Usage::LEAKED) {
+            Reach::Leaked
+        } else if usage.contains(Usage::LENT) {
+            Reach::Lent
+        } else {
+            Reach::Sealed
         }
     }
 
@@ -266,6 +310,12 @@ impl<'a> Aliasing<'a> {
             // A slot has to be filled first, and its bytes serve another once its life has ended.
             Object::Slot(_) => false,
             Object::Global(symbol) if is_constant(symbol) => true,
+            // The function does not write through the pointer, and nobody may write in another way.
+            Object::Exclusive(root)
+                if parameter(function, root).is_some_and(|param| param.facts.contains(PointerFacts::NO_WRITE)) =>
+            {
+                true
+            }
             _ => access.flags.contains(AccessFlags::INVARIANT),
         };
         let mut location = Location {

@@ -212,7 +212,7 @@ impl Builder<'_> {
         let mut operands = Args::from_slice(args);
         for (bundle, values) in call.bundles {
             site.details.get_or_insert_default().bundles.push((bundle, values.len() as u32));
-            site.attributes -= Attributes::NO_READ | Attributes::NO_WRITE;
+            site.attributes -= Attributes::MEMORY;
             operands.extend(values);
         }
         operands.extend(address);

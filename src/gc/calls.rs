@@ -95,7 +95,7 @@ pub(super) fn mark(cursor: &mut Cursor, value: Value, roots: &[Cell]) -> Result<
     }
 
     let call = &mut cursor.function.calls[id];
-    call.attributes.remove(Attributes::NO_READ | Attributes::NO_WRITE);
+    call.attributes.remove(Attributes::MEMORY);
     call.tail = Tail::No;
 
     // As operands of the call, the slots that the runtime reads or writes escape, so no store to them is dropped.

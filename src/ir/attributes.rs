@@ -13,12 +13,20 @@ bitflags::bitflags! {
         const COLD = 1 << 3;
         const NO_READ = 1 << 4;
         const NO_WRITE = 1 << 5;
+        /// Weaker forms of those two, for what the pointer arguments lead to and for all other memory that the caller
+        /// can reach. They leave the callee free to use memory that only it can reach, as an allocator does.
+        const NO_ARGUMENT_READ = 1 << 41;
+        const NO_ARGUMENT_WRITE = 1 << 42;
+        const NO_OTHER_READ = 1 << 43;
+        const NO_OTHER_WRITE = 1 << 44;
         const WILL_RETURN = 1 << 6;
         const NO_INLINE = 1 << 7;
         const ALWAYS_INLINE = 1 << 8;
         const INLINE_HINT = 1 << 9;
         const OPT_NONE = 1 << 10;
         const OPT_SIZE = 1 << 11;
+        /// Size matters even where that costs much time. Whoever sets it sets `OPT_SIZE` too.
+        const MIN_SIZE = 1 << 40;
         const NAKED = 1 << 12;
         const NO_RED_ZONE = 1 << 13;
         const NO_IMPLICIT_FLOAT = 1 << 14;
@@ -54,6 +62,66 @@ bitflags::bitflags! {
         /// The function preserves every register but those of its results, or none at all, whatever its convention.
         const NO_CALLER_SAVED = 1 << 48;
         const NO_CALLEE_SAVED = 1 << 49;
+    }
+}
+
+bitflags::bitflags! {
+    /// What may be done to some memory.
+    #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+    pub(crate) struct ModRef: u8 {
+        const READ = 1;
+        const WRITE = 2;
+    }
+}
+
+/// What a function may do to each kind of memory.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub(crate) struct MemoryEffects {
+    /// What its pointer arguments lead to.
+    pub arguments: ModRef,
+    /// The rest of what its caller can reach.
+    pub other: ModRef,
+    /// What its caller cannot reach.
+    pub hidden: ModRef,
+}
+
+impl Attributes {
+    /// Every promise about memory.
+    pub const MEMORY: Attributes = Attributes::NO_READ
+        .union(Attributes::NO_WRITE)
+        .union(Attributes::NO_ARGUMENT_READ)
+        .union(Attributes::NO_ARGUMENT_WRITE)
+        .union(Attributes::NO_OTHER_READ)
+        .union(Attributes::NO_OTHER_WRITE);
+
+    pub fn memory_effects(self) -> MemoryEffects {
+        let allowed = |no_read, no_write| {
+            let mut allowed = ModRef::empty();
+            allowed.set(ModRef::READ, !self.intersects(Attributes::NO_READ | no_read));
+            allowed.set(ModRef::WRITE, !self.intersects(Attributes::NO_WRITE | no_write));
+            allowed
+        };
+        MemoryEffects {
+            arguments: allowed(Attributes::NO_ARGUMENT_READ, Attributes::NO_ARGUMENT_WRITE),
+            other: allowed(Attributes::NO_OTHER_READ, Attributes::NO_OTHER_WRITE),
+            hidden: allowed(Attributes::empty(), Attributes::empty()),
+        }
+    }
+}
+
+impl From<MemoryEffects> for Attributes {
+    fn from(effects: MemoryEffects) -> Attributes {
+        let promises = |kind: ModRef, [anywhere, in_arguments, in_other]: [Attributes; 3]| {
+            if !(effects.arguments | effects.other | effects.hidden).contains(kind) {
+                return anywhere;
+            }
+            let mut flags = Attributes::empty();
+            flags.set(in_arguments, !effects.arguments.contains(kind));
+            flags.set(in_other, !effects.other.contains(kind));
+            flags
+        };
+        promises(ModRef::READ, [Attributes::NO_READ, Attributes::NO_ARGUMENT_READ, Attributes::NO_OTHER_READ])
+            | promises(ModRef::WRITE, [Attributes::NO_WRITE, Attributes::NO_ARGUMENT_WRITE, Attributes::NO_OTHER_WRITE])
     }
 }
 

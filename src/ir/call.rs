@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::constrained::Constrained;
-use super::{Attributes, Intrinsic, MdId, Type};
+use super::{Attributes, Intrinsic, MdId, ModRef, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
 #[non_exhaustive]
@@ -56,6 +56,22 @@ pub(crate) enum Passing {
     Member { offset: u32 },
 }
 
+bitflags::bitflags! {
+    /// What is promised of a pointer parameter, and of all pointers that are derived from it.
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+    pub(crate) struct PointerFacts: u8 {
+        /// The function leaves no copy behind through which memory can be accessed, and returns none.
+        const NO_CAPTURE = 1;
+        /// Nothing depends on the address, save on whether it is null.
+        const ANY_ADDRESS = 2;
+        const NO_READ = 4;
+        const NO_WRITE = 8;
+        /// The caller does not look at the memory once the function has unwound, or returned.
+        const DEAD_ON_UNWIND = 16;
+        const DEAD_ON_RETURN = 32;
+    }
+}
+
 /// A parameter or a result.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct Param {
@@ -65,12 +81,23 @@ pub struct Param {
     pub(crate) noalias: bool,
     /// The alignment of what a pointer points at.
     pub(crate) align_log2: u8,
+    pub(crate) facts: PointerFacts,
+    /// So many bytes can be read there for as long as the function runs. Only a definition has use for it.
+    pub(crate) dereferenceable: u32,
 }
 
 impl Param {
     /// A plain value. If it is narrower than a register, the rest of that holds anything.
     pub const fn new(ty: Type) -> Param {
-        Param { ty, extension: Extension::None, passing: Passing::Value, noalias: false, align_log2: 0 }
+        Param {
+            ty,
+            extension: Extension::None,
+            passing: Passing::Value,
+            noalias: false,
+            align_log2: 0,
+            facts: PointerFacts::empty(),
+            dereferenceable: 0,
+        }
     }
 
     /// An integer that is widened with its sign, as C's `short` is.
@@ -96,6 +123,11 @@ impl Param {
     /// A pointer to where the result goes. It is the first parameter.
     pub const fn struct_return() -> Param {
         Param { passing: Passing::StructRet, ..Param::new(Type::PTR) }
+    }
+
+    /// How many bytes the function can read through it, wherever it likes.
+    pub(crate) fn readable_bytes(&self) -> u32 {
+        if let Passing::ByVal { size, .. } = self.passing { size } else { self.dereferenceable }
     }
 
     /// Its alignment as the member of a struct.
@@ -218,6 +250,32 @@ impl Call {
 
     pub fn intrinsic(&self) -> Option<Intrinsic> {
         if let Callee::Intrinsic(intrinsic, _) = self.callee { Some(intrinsic) } else { None }
+    }
+
+    /// Whether the callee sees nothing but its arguments, so that its promises about them tell the whole story.
+    pub fn is_ordinary(&self) -> bool {
+        matches!(self.callee, Callee::Pointer) && self.details.is_none()
+    }
+
+    /// What the call may do to the memory that an operand leads to, through that operand.
+    pub fn use_of_operand(&self, index: usize) -> ModRef {
+        match self.signature.params.get(index) {
+            _ if !self.is_ordinary() => ModRef::all(),
+            // The copy is made whatever the callee does with it.
+            Some(Param { passing: Passing::ByVal { .. }, .. }) | None => ModRef::READ,
+            Some(param) => {
+                let mut ruled_out = ModRef::empty();
+                ruled_out.set(ModRef::READ, param.facts.contains(PointerFacts::NO_READ));
+                ruled_out.set(ModRef::WRITE, param.facts.contains(PointerFacts::NO_WRITE));
+                self.attributes.memory_effects().arguments - ruled_out
+            }
+        }
+    }
+
+    /// Whether the call keeps this promise, `NO_CAPTURE` or `ANY_ADDRESS`, for an operand.
+    pub fn spares_operand(&self, index: usize, promise: PointerFacts) -> bool {
+        let spares = |param: &Param| param.facts.contains(promise) || matches!(param.passing, Passing::ByVal { .. });
+        self.is_ordinary() && self.signature.params.get(index).is_some_and(spares)
     }
 
     pub fn constrained(&self) -> Option<Constrained> {

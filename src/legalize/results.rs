@@ -49,7 +49,7 @@ impl Legalizer<'_, '_> {
 
     /// Where a call leaves its results, if they go through memory.
     pub(super) fn result_area(&mut self, call: &mut Call) -> Value {
-        call.attributes.remove(Attributes::NO_READ | Attributes::NO_WRITE);
+        call.attributes.remove(Attributes::MEMORY);
         if call.tail == Tail::Must {
             return match self.returns.own_area {
                 Some(own) if call.signature.results == self.function.signature.results => own,

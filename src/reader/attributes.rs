@@ -8,7 +8,7 @@ use super::lexer::shown;
 use super::protector::Protection;
 use super::types::Ty;
 use crate::ir::vocabulary::{self, Effect, Kind, State};
-use crate::ir::{Attributes, CallConv, Extension, Param, Passing, Settings, Type};
+use crate::ir::{Attributes, CallConv, Extension, MemoryEffects, ModRef, Param, Passing, PointerFacts, Settings, Type};
 use crate::{Error, Result};
 
 /// What is said of a function or a call, in place or in a group.
@@ -61,13 +61,44 @@ impl ParamAttributes {
     }
 }
 
-/// The flags for the inside of `memory(...)`.
-fn memory_flags(effects: &[u8]) -> Attributes {
-    let mentions = |word: &[u8]| memchr::memmem::find(effects, word).is_some();
-    let mut flags = Attributes::empty();
-    flags.set(Attributes::NO_READ, !mentions(b"read"));
-    flags.set(Attributes::NO_WRITE, !mentions(b"write"));
-    flags
+/// The flags for the inside of `memory(...)`: what goes for all memory, and then the exceptions by kind.
+fn memory_flags(text: &[u8]) -> Attributes {
+    let mut default = ModRef::empty();
+    let mut arguments = None;
+    let mut hidden = None;
+    let mut further = MemoryEffects::default();
+    for item in text.split(|&byte| byte == b',') {
+        let mut words = item.rsplit(|&byte| byte == b':').map(<[u8]>::trim_ascii);
+        let allowed = match words.next().unwrap_or_default() {
+            b"none" => ModRef::empty(),
+            b"read" => ModRef::READ,
+            b"write" => ModRef::WRITE,
+            _ => ModRef::all(),
+        };
+        match words.next() {
+            None => default = allowed,
+            Some(b"argmem") => arguments = Some(allowed),
+            Some(b"inaccessiblemem") => hidden = Some(allowed),
+            Some(kind) if kind.starts_with(b"target_mem") => further.hidden |= allowed,
+            // `errno`, which the caller can reach.
+            Some(_) => further.other |= allowed,
+        }
+    }
+    let hidden = hidden.unwrap_or(default) | further.hidden;
+    MemoryEffects { arguments: arguments.unwrap_or(default), other: default | further.other, hidden }.into()
+}
+
+/// The facts for the inside of `captures(...)`. What only the result captures is captured all the same.
+fn capture_facts(text: &[u8]) -> PointerFacts {
+    let mut facts = PointerFacts::NO_CAPTURE | PointerFacts::ANY_ADDRESS;
+    for word in text.split(|byte| b",:".contains(byte)) {
+        match word.trim_ascii() {
+            b"none" | b"ret" | b"address_is_null" => {}
+            b"address" => facts -= PointerFacts::ANY_ADDRESS,
+            _ => return PointerFacts::empty(),
+        }
+    }
+    facts
 }
 
 impl Reader<'_> {
@@ -118,6 +149,7 @@ impl Reader<'_> {
         let word = self.lex.word();
         match word {
             b"memory" => into.flags |= memory_flags(self.lex.parenthesized()?),
+            b"minsize" => into.flags |= Attributes::MIN_SIZE | Attributes::OPT_SIZE,
             b"ssp" => into.protection = into.protection.max(Protection::Buffers),
             b"sspstrong" => into.protection = into.protection.max(Protection::Strong),
             b"sspreq" => into.protection = Protection::Always,
@@ -193,6 +225,16 @@ impl Reader<'_> {
                 b"zeroext" => found.param.extension = Extension::Zero,
                 b"signext" => found.param.extension = Extension::Sign,
                 b"noalias" => found.param.noalias = true,
+                b"captures" => found.param.facts |= capture_facts(self.lex.parenthesized()?),
+                b"nocapture" => found.param.facts |= PointerFacts::NO_CAPTURE | PointerFacts::ANY_ADDRESS,
+                b"readonly" => found.param.facts |= PointerFacts::NO_WRITE,
+                b"writeonly" => found.param.facts |= PointerFacts::NO_READ,
+                b"readnone" => found.param.facts |= PointerFacts::NO_READ | PointerFacts::NO_WRITE,
+                b"dead_on_unwind" => found.param.facts |= PointerFacts::DEAD_ON_UNWIND,
+                // With a number, it speaks of the first bytes only.
+                b"dead_on_return" if self.lex.peek() == b'(' => drop(self.lex.parenthesized()?),
+                b"dead_on_return" => found.param.facts |= PointerFacts::DEAD_ON_RETURN,
+                b"dereferenceable" => found.param.dereferenceable = self.lex.parenthesized_number()?.try_into().unwrap_or(u32::MAX),
                 b"nest" => found.param.passing = Passing::Nest,
                 b"sret" => found.param.passing = self.type_argument().map(|_| Passing::StructRet)?,
                 b"byval" => by_value = Some(self.type_argument()?),

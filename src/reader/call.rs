@@ -274,7 +274,9 @@ impl Body<'_, '_> {
                 metadata.get_or_insert(self.reader.lex.at);
                 self.reader.lex.skip_item()?;
             } else {
-                let attributes = self.reader.param_attributes()?;
+                let mut attributes = self.reader.param_attributes()?;
+                // Calls that differ in nothing else can then share a signature, and their code.
+                attributes.param.dereferenceable = 0;
                 element_types.extend(attributes.element_type.map(|ty| (operands.len() as u32, ty)));
                 self.value(ty, operands)?;
                 self.reader.push_params(ty, attributes, &mut signature.params)?;
@@ -323,6 +325,10 @@ impl Body<'_, '_> {
             if passed.passing == Passing::Value {
                 passed.passing = declared.passing;
             }
+            passed.facts |= declared.facts;
+        }
+        if let ([given], [declared]) = (&mut site.results[..], &signature.results[..]) {
+            given.noalias |= declared.noalias && given.ty == declared.ty;
         }
         *attributes
     }
@@ -347,7 +353,7 @@ impl Body<'_, '_> {
             if let Some(bundle) = bundle {
                 call.details.get_or_insert_default().bundles.push((bundle, (operands.len() - before) as u32));
                 // The runtime looks at memory wherever it looks at a bundle.
-                call.attributes -= Attributes::NO_READ | Attributes::NO_WRITE;
+                call.attributes -= Attributes::MEMORY;
             }
         }
         Ok(())

@@ -49,7 +49,7 @@ fn switch_after(function: &mut Function, block: Block, after: Block) {
     assembly.constraints += ",=r";
     assembly.side_effects = true;
     Arc::make_mut(&mut call.signature).results.push(Param::new(Type::I32));
-    call.attributes -= Attributes::NO_READ | Attributes::NO_WRITE | Attributes::WILL_RETURN;
+    call.attributes -= Attributes::MEMORY | Attributes::WILL_RETURN;
     function[value].op = Op::Call(id);
 
     let count = results(function, after).count();

@@ -36,7 +36,7 @@ impl Reader<'_> {
     pub(super) fn push_results(&mut self, ty: Ty, attributes: ParamAttributes, results: &mut Vec<Param>) -> Result<()> {
         match ty {
             Ty::VOID | Ty::Metadata => {}
-            Ty::Plain(ty) => results.push(Param { ty, ..attributes.param }),
+            Ty::Plain(ty) => results.push(Param { ty, dereferenceable: 0, ..attributes.param }),
             _ => {
                 let mut end = 0;
                 for (ty, offset) in self.scalars(ty, attributes)? {

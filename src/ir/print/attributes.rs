@@ -2,13 +2,12 @@
 
 use super::{Escaped, list, put};
 use crate::ir::vocabulary::{Effect, Kind, spelling};
-use crate::ir::{Attributes, CallConv, Extension, Param, Passing, Settings, Signature};
+use crate::ir::{Attributes, CallConv, Extension, ModRef, Param, Passing, PointerFacts, Settings, Signature};
 
 /// Each attribute, after a blank.
 pub(super) fn of_function(attributes: Attributes) -> String {
-    let memory = Attributes::NO_READ | Attributes::NO_WRITE;
     let mut text = String::new();
-    for (kind, name) in (attributes - memory).iter().filter_map(|flag| spelling(Effect::Flags(flag))) {
+    for (kind, name) in (attributes - Attributes::MEMORY).iter().filter_map(|flag| spelling(Effect::Flags(flag))) {
         match (kind, name.split_once('=')) {
             (Kind::FunctionAttribute, _) => put!(text, " {name}"),
             (_, Some((key, value))) => put!(text, " \"{key}\"=\"{value}\""),
@@ -20,12 +19,46 @@ pub(super) fn of_function(attributes: Attributes) -> String {
     } else if attributes.contains(Attributes::PROTECTABLE) {
         text += " ssp";
     }
-    text + match (attributes.contains(Attributes::NO_READ), attributes.contains(Attributes::NO_WRITE)) {
-        (true, true) => " memory(none)",
-        (true, false) => " memory(write)",
-        (false, true) => " memory(read)",
-        (false, false) => "",
+    text + &of_memory(attributes)
+}
+
+fn of_memory(attributes: Attributes) -> String {
+    if !attributes.intersects(Attributes::MEMORY) {
+        return String::new();
     }
+    let spell = |allowed: ModRef| ["none", "read", "write", "readwrite"][usize::from(allowed.bits())];
+    let effects = attributes.memory_effects();
+    let mut text = format!(" memory({}", spell(effects.other));
+    for (kind, allowed) in [("argmem", effects.arguments), ("inaccessiblemem", effects.hidden)] {
+        if allowed != effects.other {
+            put!(text, ", {kind}: {}", spell(allowed));
+        }
+    }
+    text + ")"
+}
+
+fn of_pointer(param: &Param) -> String {
+    let has = |facts| param.facts.contains(facts);
+    let mut text = String::new();
+    if has(PointerFacts::NO_CAPTURE) {
+        text += if has(PointerFacts::ANY_ADDRESS) { " captures(address_is_null)" } else { " captures(address)" };
+    }
+    text += match (has(PointerFacts::NO_READ), has(PointerFacts::NO_WRITE)) {
+        (true, true) => " readnone",
+        (true, false) => " writeonly",
+        (false, true) => " readonly",
+        (false, false) => "",
+    };
+    if has(PointerFacts::DEAD_ON_UNWIND) {
+        text += " dead_on_unwind";
+    }
+    if has(PointerFacts::DEAD_ON_RETURN) {
+        text += " dead_on_return";
+    }
+    if param.dereferenceable > 0 {
+        put!(text, " dereferenceable({})", param.dereferenceable);
+    }
+    text
 }
 
 /// Each setting as an attribute, after a blank.
@@ -51,6 +84,7 @@ pub(super) fn of_param(param: &Param) -> String {
     if param.noalias {
         text += " noalias";
     }
+    text += &of_pointer(param);
     match param.passing {
         Passing::ByVal { size, align_log2 } => {
             return format!("{text} byval([{size} x i8]) align {}", 1u64 << align_log2);

@@ -55,7 +55,8 @@ const FUNCTION_ATTRIBUTES: &[Row] = &[
     applied("noreturn", Flags(A::NO_RETURN)),
     applied("nounwind", Flags(A::NO_UNWIND)),
     applied("optnone", Flags(A::OPT_NONE)),
-    applied("optsize minsize", Flags(A::OPT_SIZE)),
+    applied("optsize", Flags(A::OPT_SIZE)),
+    applied("minsize", Flags(A::MIN_SIZE)),
     applied("readnone", Flags(A::NO_READ.union(A::NO_WRITE))),
     applied("readonly", Flags(A::NO_WRITE)),
     applied("writeonly", Flags(A::NO_READ)),
@@ -136,9 +137,9 @@ const STRING_ATTRIBUTES: &[Row] = &[
 #[rustfmt::skip]
 const PARAMETER_ATTRIBUTES: &[Row] = &[
     applied("align byval elementtype nest noalias signext sret zeroext", Special),
-    ignored("allocalign allocptr byref captures dead_on_return dead_on_unwind dereferenceable dereferenceable_or_null
-             immarg initializes nocapture nofpclass nofree nonnull noundef range readnone readonly returned writable
-             writeonly", FACT),
+    applied("captures dead_on_return dead_on_unwind dereferenceable nocapture readnone readonly writeonly", Special),
+    ignored("allocalign allocptr byref dereferenceable_or_null immarg initializes nofpclass nofree nonnull noundef range
+             returned writable", FACT),
     ignored("inreg noext", ELSEWHERE),
     refused("alignstack inalloca preallocated swiftasync swifterror swiftself"),
 ];
