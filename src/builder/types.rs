@@ -4,6 +4,19 @@ use crate::ir::{Param, Passing, Type};
 use crate::{Error, Result};
 
 impl Type {
+    /// Sixteen `i8`s in 128 bits.
+    pub const I8X16: Type = Type::I8.by(16);
+    /// Eight `i16`s in 128 bits.
+    pub const I16X8: Type = Type::I16.by(8);
+    /// Four `i32`s in 128 bits.
+    pub const I32X4: Type = Type::I32.by(4);
+    /// Two `i64`s in 128 bits.
+    pub const I64X2: Type = Type::I64.by(2);
+    /// Four `f32`s in 128 bits.
+    pub const F32X4: Type = Type::F32.by(4);
+    /// Two `f64`s in 128 bits.
+    pub const F64X2: Type = Type::F64.by(2);
+
     /// A pointer in an address space, up to [`Type::MAX_BITS`]. On x86-64, 256 is relative to `gs` and 257 to `fs`.
     pub fn pointer_in(address_space: u32) -> Result<Type> {
         match address_space {

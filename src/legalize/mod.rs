@@ -34,8 +34,6 @@ mod strict;
 mod vector;
 mod wide;
 
-use std::sync::Arc;
-
 use fxhash::FxHashMap;
 
 pub(crate) use intrinsics::IntrinsicCall;
@@ -147,9 +145,7 @@ pub(crate) fn run(function: &mut Function, expansions: &dyn Expansions, cx: &mut
     legalizer.add_result_pointer();
     cfg.order.iter().try_for_each(|&block| legalizer.rewrite_block(block, block.index() < legal_blocks))?;
     if !legal.has_signature(&legalizer.function.signature) {
-        let signature = &legalizer.function.signature;
-        legalizer.function.signature =
-            Arc::new(legalizer.legal_signature(signature, legalizer.legal_results(signature)));
+        legalizer.legalize_own_signature()?;
     }
     Ok(())
 }

@@ -1,7 +1,10 @@
 //! How arguments and results are cut into registers. The choices are LLVM's, so that calls can go both ways.
 
+use std::sync::Arc;
+
 use super::{Legal, Legalizer, layout::Layout, results::MAX_PLAIN_RESULTS};
-use crate::ir::{Args, Extension, Op, Param, Passing, Signature, Type, Value};
+use crate::Result;
+use crate::ir::{Args, Extension, Op, Param, Passing, Setting, Signature, StackLimit, Type, Value};
 
 impl Legal {
     pub(super) fn has_signature(&self, signature: &Signature) -> bool {
@@ -69,6 +72,20 @@ impl Legalizer<'_, '_> {
             }
         }
         legal
+    }
+
+    pub(super) fn legalize_own_signature(&mut self) -> Result<()> {
+        let signature = self.function.signature.clone();
+        let results = self.legal_results(&signature);
+        // A stack limit names its parameter by an index, which grows with each parameter that is added before it.
+        if let Some(limit) = StackLimit::of(self.function)?
+            && let Some(before) = signature.params.get(..limit.param)
+        {
+            let param = usize::from(results.is_none()) + self.legal_params(before).len();
+            self.function.settings.set(Setting::StackLimit, &StackLimit { param, ..limit }.to_string());
+        }
+        self.function.signature = Arc::new(self.legal_signature(&signature, results));
+        Ok(())
     }
 
     /// `results` is what `legal_results` gave. Those in memory get a first parameter that points at them.

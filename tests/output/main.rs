@@ -8,6 +8,7 @@ mod hardening;
 mod jit;
 mod objects;
 mod runtime;
+mod traps;
 mod unwritable;
 
 use std::path::PathBuf;
