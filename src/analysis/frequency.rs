@@ -75,7 +75,7 @@ impl Flow {
     }
 }
 
-fn is_cold(function: &Function, block: Block) -> bool {
+pub(super) fn is_cold(function: &Function, block: Block) -> bool {
     function.blocks[block].insts.iter().any(|&value| match function[value].op {
         Op::Unreachable | Op::LandingPad(_) => true,
         op => op.call().is_some_and(|call| function.calls[call].attributes.contains(Attributes::COLD)),

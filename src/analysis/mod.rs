@@ -3,17 +3,23 @@
 
 mod address;
 mod alias;
+mod forest;
 mod frequency;
+mod induction;
 mod known;
 mod nest;
 mod tags;
+mod trips;
 
 pub(crate) use address::{Address, BaseIndex};
 pub(crate) use alias::{Aliasing, Effect, Location, Object, Reach, may_write};
+pub(crate) use forest::{Forest, Loop, is_barrier, is_plain_store};
 pub(crate) use frequency::Flow;
+pub(crate) use induction::{Stride, Variable};
 pub(crate) use known::Known;
 pub(crate) use nest::Nest;
 pub(crate) use tags::{Tags, Verdicts};
+pub(crate) use trips::{Comparison, NoWrap, TripCount};
 
 use crate::ir::{Attributes, Function, Op, Type, Value};
 

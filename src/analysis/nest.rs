@@ -1,6 +1,6 @@
 //! The loop nest: the natural loops of a function, with the blocks of each.
 
-use crate::ir::{Arena, Block, Cfg, Dominators, Function, Loops};
+use crate::ir::{Arena, Block, Cfg, Dominators, Function, Loops, Op};
 
 /// Loops with more levels inside them are left alone, which keeps the work on a deep nest linear.
 const MAX_HEIGHT: u8 = 3;
@@ -91,6 +91,16 @@ impl Nest {
     fn edges_to(&self, header: Block, inside: bool) -> impl Iterator<Item = (Block, usize)> + Clone {
         let edges = self.cfg.incoming(header).iter().map(|&(from, edge)| (from, edge as usize));
         edges.filter(move |&(from, _)| self.contains(header, from) == inside)
+    }
+
+    /// The preheader, the latch and the number of its back edge, if the loop is entered only by a jump and has one back
+    /// edge, which comes from no inner loop.
+    pub fn simple_form(&self, function: &Function, header: Block) -> Option<(Block, Block, usize)> {
+        let [(preheader, _), (latch, back_edge)] = *self.cfg.incoming(header) else { return None };
+        let is_simple = function[function.terminator(preheader)].op == Op::Jump
+            && self.loops.innermost(latch) == Some(header)
+            && matches!(function[function.terminator(latch)].op, Op::Jump | Op::Branch | Op::Switch(_));
+        is_simple.then_some((preheader, latch, back_edge as usize))
     }
 
     /// Whether every trip round the loop passes through the block.

@@ -2,9 +2,10 @@
 //!
 //! Where one pass makes work for another, `Then`, `FirstOf` and `Repeat` say so.
 
-use super::Step::{FirstOf, Repeat, Target, Then, When};
+use super::Step::{FirstOf, Loops, Repeat, Target, Then, When};
 use super::{Job, ModuleJob, ModulePass, Point, Stage, Step, module_pass, pass};
 use crate::ir::{Attributes, Function, Linkage};
+use crate::prepare::loops::LoopPass;
 use crate::prepare::{self, loops};
 use crate::{Context, Result, combine, dag, gc, legalize, machine, select};
 
@@ -66,6 +67,7 @@ const SIMPLIFY: &[Step] = &[
             // A slot that can be promoted, or a loop that waits to be unrolled, is the sign of a function that no
             // optimizer has seen.
             FirstOf(&[Then(&[PROMOTE_SLOTS], &[IMPROVE]), When(asks_to_unroll, &[IMPROVE])]),
+            When(|job| reshapes_loops(job) && returns_once(job), &[FINISH_LOOPS]),
             pass!("memcmp", |job| prepare::expand_comparisons(job.function, job.cx)),
         ],
     ),
@@ -99,13 +101,45 @@ const IMPROVE: Step = When(
                 // Unrolling may have made the indices into an array constant.
                 PROMOTE_SLOTS,
                 When(moves_code, &[Then(&[IF_CONVERT], &[TIDY])]),
-                When(reshapes_loops, &[pass!("rotate", |job| loops::rotate_loops(job.function))]),
+                When(reshapes_loops, &[IMPROVE_LOOPS]),
             ],
             &[TIDY, NUMBER_VALUES, TIDY],
         ),
-        When(moves_code, &[pass!("hoist", |job| loops::hoist_invariants(job.function, job.cx, |_| true))]),
     ],
 );
+
+/// What makes a loop simpler, and so may as well happen before it is inlined.
+const IMPROVE_LOOPS: Step = Loops(&[
+    ("rotate", loops::rotate_loops),
+    HOIST,
+    PROMOTE_LOCATIONS,
+    WIDEN,
+    ("variables", loops::remove_redundant_variables),
+    IDIOMS,
+    DELETE_LOOPS,
+]);
+
+/// What trades size for speed, or hides a loop's form from other passes. It runs once, and before `freeze` goes, since
+/// no promise holds of a frozen value.
+const FINISH_LOOPS: Step = Loops(&[
+    ("unswitch", loops::unswitch_loops),
+    // Folding values has made more of them invariant or affine, and so may unswitching have.
+    HOIST,
+    PROMOTE_LOCATIONS,
+    WIDEN,
+    ("range-checks", loops::move_range_checks),
+    IDIOMS,
+    DELETE_LOOPS,
+    ("reduce-strength", loops::reduce_strength),
+    ("exit-tests", loops::replace_exit_tests),
+    ("unroll-partly", loops::unroll_partly),
+]);
+
+const HOIST: (&str, LoopPass) = ("hoist", loops::hoist_invariants);
+const PROMOTE_LOCATIONS: (&str, LoopPass) = ("promote-locations", loops::promote_locations);
+const WIDEN: (&str, LoopPass) = ("widen", loops::widen_variables);
+const IDIOMS: (&str, LoopPass) = ("idioms", loops::replace_idioms);
+const DELETE_LOOPS: (&str, LoopPass) = ("delete-loops", loops::delete_idle_loops);
 
 const SWITCHES: &[Step] =
     &[Then(&[pass!("switches", |job| prepare::lower_switches(job.function, job.cx))], &[UNREACHABLE]), INDIRECT_JUMPS];

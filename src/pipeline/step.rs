@@ -8,6 +8,7 @@ use super::TargetMachine;
 use crate::dag::Chains;
 use crate::ir::{self, Function, Module};
 use crate::machine::{Body, Code};
+use crate::prepare::loops::{LoopPass, LoopPasses};
 use crate::{Context, Error, Options, Report, Result, gc};
 
 /// A run of steps under a name that the manual knows.
@@ -45,6 +46,8 @@ pub(crate) enum Step {
     /// Runs each step on a copy of the machine code, and keeps the last of those that measure least. A step after the
     /// first counts only if it has made work.
     Smallest(fn(&Job) -> usize, &'static [Step]),
+    /// Passes that share what is known of the loops. If there is none, they do not run.
+    Loops(&'static [(&'static str, LoopPass)]),
     /// The target's own steps.
     Target(Point),
 }
@@ -115,6 +118,7 @@ pub(super) fn pass_names(steps: &[Step], target: &dyn TargetMachine) -> Vec<&'st
         | Step::Repeat(_, steps)
         | Step::Smallest(_, steps) => names(steps),
         Step::Then(first, second) => [names(first), names(second)].concat(),
+        Step::Loops(passes) => passes.iter().map(|&(name, _)| name).collect(),
         Step::Target(point) => names(target.steps(point)),
     };
     steps.iter().flat_map(of_step).collect()
@@ -229,11 +233,22 @@ impl<'a, 'cx> Job<'a, 'cx> {
                 }
                 Ok(false)
             }
+            Step::Loops(passes) => {
+                let mut shared = LoopPasses::default();
+                let mut made_work = false;
+                for &(name, run) in passes {
+                    if !self.is_stopped && (!shared.is_done() || self.last_pass == Some(name)) {
+                        made_work |= self.pass(name, |job| Ok(shared.run(run, job.function, job.cx)))?;
+                    }
+                }
+                shared.finish(self.function);
+                Ok(made_work)
+            }
             Step::Target(point) => self.run(self.target.steps(point)),
         }
     }
 
-    fn pass(&mut self, name: &'static str, run: fn(&mut Job) -> Result<bool>) -> Result<bool> {
+    fn pass(&mut self, name: &'static str, run: impl FnOnce(&mut Job) -> Result<bool>) -> Result<bool> {
         let timer = self.timed_stage.map(|stage| (stage, Instant::now()));
         let made_work = run(self)?;
         if let Some((stage, start)) = timer {

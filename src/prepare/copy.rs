@@ -57,6 +57,11 @@ impl Copier {
         Block(first)
     }
 
+    /// What the latest copy has in place of one of its values.
+    pub fn twin(&self, value: Value) -> Value {
+        self.values[&value]
+    }
+
     fn copy_inst(&mut self, function: &mut Function, value: Value) -> Value {
         function[value].op = without_scopes(function[value].op);
         let mut inst = function[value].clone();
@@ -73,6 +78,9 @@ impl Copier {
 
     /// Lets each use see the original or the copy, whichever ran last.
     pub fn finish(mut self, function: &mut Function) {
+        if self.values.is_empty() {
+            return;
+        }
         repair_ssa(function, &mut self.twins);
         // An original that no edge leads to any more has not been given the arguments for the new parameters.
         super::remove_unreachable(function);

@@ -48,6 +48,21 @@ pub(crate) trait Tuning {
         false
     }
 
+    /// The factors by which an address can multiply an index at no cost.
+    fn index_scales(&self) -> &'static [i64] {
+        &[]
+    }
+
+    /// Up to how many instructions a small loop gains by being unrolled in part.
+    fn unrolled_size(&self) -> usize {
+        0
+    }
+
+    /// Whether a loop may become a call of `memset`, `memcpy` or `memmove`.
+    fn has_c_library(&self) -> bool {
+        false
+    }
+
     /// Whether a counted loop with these blocks is unrolled in full, as if it asked for that.
     fn must_unroll(&self, _function: &Function, _blocks: &[Block]) -> bool {
         false

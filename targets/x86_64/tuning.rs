@@ -29,6 +29,18 @@ impl Tuning for super::X86 {
         true
     }
 
+    fn index_scales(&self) -> &'static [i64] {
+        &[1, 2, 4, 8]
+    }
+
+    fn unrolled_size(&self) -> usize {
+        24
+    }
+
+    fn has_c_library(&self) -> bool {
+        true
+    }
+
     fn splits_conditions(&self) -> bool {
         true
     }

@@ -53,6 +53,9 @@ fn check(property: &Property, seeds: &[u64]) -> Result<(), Failed> {
     for &seed in seeds {
         tally += (property.attempt)(seed)?;
     }
+    if let Some(rewrite) = tally.never_fired(property.must_fire) {
+        return Err(format!("`{rewrite}` never fired: {tally}").into());
+    }
     Ok(tally.is_enough(property.skippable_percent).map_err(|complaint| format!("{complaint}: {tally}"))?)
 }
 

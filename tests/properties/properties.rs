@@ -3,11 +3,35 @@
 use chainsel::{Error, ErrorKind, Module, RelocationModel, Report};
 
 use crate::common::{Program, Target};
-use crate::generate::{ACCESSES, FLOATS, Features, NATIVE, PORTABLE, Recipe, VECTORS, WIDE};
+use crate::generate::{ACCESSES, FLOATS, Features, LOOPS, NATIVE, PORTABLE, Recipe, VECTORS, WIDE};
 use crate::seeded;
 use crate::tally::Tally;
 
 const EVERYTHING: Features = NATIVE | WIDE | FLOATS | VECTORS;
+
+/// All that the loop passes count.
+const LOOP_REWRITES: &[&str] = &[
+    "rotate-loop",
+    "hoist-value",
+    "hoist-load",
+    "peel-checks",
+    "peel-trip",
+    "promote-loads",
+    "promote-stores",
+    "widen-variable",
+    "merge-variables",
+    "exit-value",
+    "fill-idiom",
+    "copy-idiom",
+    "delete-loop",
+    "unswitch-loop",
+    "move-range-check",
+    "rebase-address",
+    "reduce-strength",
+    "replace-exit-test",
+    "unroll-evenly",
+    "unroll-with-remainder",
+];
 
 /// A target with its CPU, and a level.
 type Setting = (&'static str, &'static str);
@@ -55,6 +79,8 @@ pub struct Property {
     pub family: Family,
     /// The share of the stages that the interpreter may have to pass over.
     pub skippable_percent: u64,
+    /// The rewrites that some program must have led to.
+    pub must_fire: &'static [&'static str],
     /// Tries the program of one seed. A failure is a report with the shrunk program.
     pub attempt: Box<dyn Fn(u64) -> Result<Tally, String> + Send>,
 }
@@ -79,7 +105,7 @@ fn property<const FEATURES: Features>(
         // Now and then the combiner makes a shuffle of scalar accesses, which is legalized to machine instructions.
         Family::X86 => 2,
     };
-    Property { name: name.to_owned(), family, skippable_percent, attempt: Box::new(attempt) }
+    Property { name: name.to_owned(), family, skippable_percent, must_fire: &[], attempt: Box::new(attempt) }
 }
 
 fn of_programs<const FEATURES: Features>(kind: &str, family: Family) -> [Property; 3] {
@@ -95,6 +121,7 @@ pub fn all() -> Vec<Property> {
     let by_kind = [
         of_programs::<NATIVE>("integers", X86),
         of_programs::<{ NATIVE | ACCESSES }>("accesses", X86),
+        of_programs::<{ NATIVE | LOOPS }>("loops", X86),
         of_programs::<{ NATIVE | WIDE }>("wide", X86),
         of_programs::<{ NATIVE | FLOATS }>("floats", X86),
         of_programs::<{ NATIVE | VECTORS }>("vectors", X86),
@@ -112,6 +139,10 @@ pub fn all() -> Vec<Property> {
             reads_back(program, family, "--stop-after=finish", tally)
         }),
         property::<EVERYTHING>("any_number_of_threads_gives_the_same_bytes", X86, threads_change_nothing),
+        Property {
+            must_fire: LOOP_REWRITES,
+            ..property::<{ NATIVE | LOOPS }>("loops::every_rewrite_fires", X86, count_loop_rewrites)
+        },
     ];
     by_kind.into_iter().flatten().chain(others).collect()
 }
@@ -200,6 +231,18 @@ fn both_levels_accept(program: &Program, family: Family, tally: &mut Tally) -> V
                 }
             }
         }
+    }
+    Ok(())
+}
+
+/// The other properties of loops try the same programs, and would say little of a pass that never changed one.
+fn count_loop_rewrites(program: &Program, _: Family, tally: &mut Tally) -> Verdict {
+    let target = Target("x86-64");
+    let module = Module::parse(target.aim(&program.text)).map_err(|error| error.to_string())?;
+    let output = module.emit_object(&target.options("-O2").stats(true)).map_err(|error| error.to_string())?;
+    tally.runs += 1;
+    for (name, _) in output.report.counts() {
+        tally.fired |= LOOP_REWRITES.iter().position(|&known| known == name).map_or(0, |index| 1 << index);
     }
     Ok(())
 }

@@ -16,9 +16,16 @@ pub struct Tally {
     pub stages: u64,
     /// The stages that left something that the interpreter does not have.
     pub skipped_stages: u64,
+    /// A bit for each of the property's rewrites that has fired.
+    pub fired: u64,
 }
 
 impl Tally {
+    /// The first of a property's rewrites that no run has led to, if there were enough runs to expect all.
+    pub fn never_fired(&self, rewrites: &[&'static str]) -> Option<&'static str> {
+        if self.runs < LEAST_RUNS / 2 { None } else { rewrites.get(self.fired.trailing_ones() as usize).copied() }
+    }
+
     /// Runs that were not executed do not count against a property, since they depend on the machine.
     pub fn is_enough(&self, skippable_percent: u64) -> Result<(), &'static str> {
         if self.runs < LEAST_RUNS {
@@ -40,12 +47,13 @@ impl std::ops::AddAssign for Tally {
         self.not_executed += other.not_executed;
         self.stages += other.stages;
         self.skipped_stages += other.skipped_stages;
+        self.fired |= other.fired;
     }
 }
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Tally { runs, discarded, not_executed, stages, skipped_stages } = self;
+        let Tally { runs, discarded, not_executed, stages, skipped_stages, .. } = self;
         write!(f, "{runs} runs, {discarded} discarded, {not_executed} not executed, ")?;
         write!(f, "{skipped_stages} of {stages} stages skipped")
     }

@@ -1,118 +1,292 @@
-//! Moves what a loop computes or loads again on every trip to before it.
+//! Moves what a loop computes, loads or checks again on every trip to before it.
 //!
-//! A hoisted value holds a register for the whole loop, so only a few leave, and none leaves a loop that makes calls.
+//! An invariant load is safe before the loop if the first trip is sure to reach it, or if its address can always be
+//! read. For one that is neither, the loop is [peeled](super::peel). That also takes out a branch that leaves the loop
+//! on an invariant condition, since a check that has passed once always does.
+//!
+//! A hoisted value holds a register for the whole loop. So what the selector folds into its users stays, and out of a
+//! loop that makes calls only dear things move.
 
+use fxhash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::form::SimpleForm;
+use super::peel::{self, Certainty, Position};
+use super::{Change, Outdated};
 use crate::Context;
-use crate::analysis::{Aliasing, Effect, Nest, Verdicts, floats};
-use crate::ir::{Arena, Block, Function, Inst, Op, Value};
-use crate::prepare::{has_plain_edges, insert_last, split_edge};
+use crate::analysis::{Aliasing, Effect, Forest, Location, Loop, Tags, Verdicts, floats};
+use crate::ir::{Access, AccessFlags, Attributes, Block, Function, Inst, MdId, Op, Promises, ScopesId, Value};
+use crate::prepare::copy::Copier;
+use crate::prepare::insert_last;
 
-/// The most values that leave one loop.
-const MAX_HOISTED: usize = 8;
-/// No load leaves a loop that has more stores.
-const MAX_STORES: usize = 16;
+/// The most values that leave one loop, and the most that are looked at for that.
+const MAX_HOISTED: usize = 16;
+const MAX_CANDIDATES: usize = 64;
+/// Only invariant memory is loaded before a loop that has more writes.
+const MAX_WRITES: usize = 32;
+/// In a larger loop, a block that some trips pass by may well run less often than the preheader.
+const MAX_SPECULATING_SIZE: usize = 96;
+/// The largest loop whose whole first trip is peeled, and the loads and checks that this must save.
+const MAX_PEELED_SIZE: usize = 48;
+const LEAST_PEELING_GAIN: usize = 2;
 
+pub(crate) fn hoist_invariants(function: &mut Function, forest: &Forest, cx: &mut Context) -> Change {
+    hoist(function, forest, cx, false)
+}
+
+/// Hoists vector operations, with what they need, and changes nothing else.
 pub(crate) fn hoist_vectors(function: &mut Function, cx: &mut Context) {
-    let is_vector = |inst: &Inst| inst.ty.is_vector() && inst.op.is_pure();
-    if function.insts.items.iter().any(is_vector) {
-        hoist_invariants(function, cx, is_vector);
+    if function.insts.items.iter().any(is_vector_operation)
+        && let Some(form) = SimpleForm::new(function)
+    {
+        hoist(function, &form.forest, cx, true);
+        form.undo(function);
     }
 }
 
-/// Hoists instructions that are `wanted`, with what they need.
-pub(crate) fn hoist_invariants(function: &mut Function, cx: &mut Context, wanted: fn(&Inst) -> bool) {
-    let Some(nest) = Nest::new(function) else { return };
+fn is_vector_operation(inst: &Inst) -> bool {
+    inst.ty.is_vector() && inst.op.is_pure()
+}
+
+fn hoist(function: &mut Function, forest: &Forest, cx: &mut Context, only_vectors: bool) -> Change {
+    let mut outdated = Outdated::new(function);
+    let mut copier = Copier::default();
     cx.with_scratch(|cx, verdicts: &mut Verdicts| {
-        hoist(function, &mut Aliasing::new(cx.module, verdicts, function), &nest, wanted)
-    });
-}
-
-fn hoist(function: &mut Function, aliasing: &mut Aliasing, nest: &Nest, wanted: fn(&Inst) -> bool) {
-    let mut homes = function.homes();
-    for header in nest.headers() {
-        // A loop with several ways in has no one place before it.
-        let mut entries = nest.entries(header);
-        let (Some((before, edge)), None) = (entries.next(), entries.next()) else { continue };
-        if !has_plain_edges(function, before) {
-            continue;
-        }
-        let hoisted = choose(function, aliasing, nest, header, &homes, wanted);
-        if hoisted.is_empty() {
-            continue;
-        }
-        let preheader =
-            if function.blocks[before].edges.len() > 1 { split_edge(function, before, edge) } else { before };
-        for &block in nest.blocks(header) {
-            function.blocks[block].insts.retain(|value| !hoisted.contains(value));
-        }
-        for value in hoisted {
-            insert_last(function, preheader, value);
-            // A new block is in the same loops as the one before it.
-            homes[value] = before;
-        }
-    }
-}
-
-/// Whether instruction selection folds it into its users anyway.
-fn is_free(function: &Function, value: Value) -> bool {
-    let inst = &function[value];
-    inst.op.is_int_compare() || inst.op == Op::PtrAdd && function.as_const(inst.args[1]).is_some()
-}
-
-/// The instructions to hoist, each after its operands.
-fn choose(
-    function: &Function,
-    aliasing: &mut Aliasing,
-    nest: &Nest,
-    header: Block,
-    homes: &Arena<Value, Block>,
-    wanted: fn(&Inst) -> bool,
-) -> Vec<Value> {
-    let insts = || nest.blocks(header).iter().flat_map(|&block| &function.blocks[block].insts).copied();
-    if insts().any(|value| function[value].op.call().is_some()) {
-        return Vec::new();
-    }
-    let pays = |value| wanted(&function[value]) && !is_free(function, value);
-    let writes: Vec<Effect> =
-        insts().filter_map(|value| aliasing.write(function, value)).take(MAX_STORES + 1).collect();
-    let mut chosen = Vec::new();
-    let mut costly = 0;
-    for &block in nest.blocks(header).iter().filter(|&&block| nest.loops.innermost(block) == Some(header)) {
-        if !nest.is_on_every_trip(header, block) {
-            continue;
-        }
-        for &value in &function.blocks[block].insts {
-            let inst = &function[value];
-            let is_invariant =
-                |arg| homes.get(arg).is_none_or(|&home| !nest.contains(header, home)) || chosen.contains(&arg);
-            if costly == MAX_HOISTED
-                || chosen.len() == 4 * MAX_HOISTED
-                || !inst.args.iter().all(|&arg| is_invariant(arg))
-            {
+        let mut aliasing = Aliasing::new(cx.module, verdicts, function);
+        for lp in forest.loops() {
+            if outdated.contains(lp) || only_vectors && lp.has_calls {
                 continue;
             }
-            let moves = match inst.op {
-                Op::Load(_) if writes.len() <= MAX_STORES => {
-                    aliasing.plain_location(function, value).is_some_and(|read| {
-                        // A loop may be left before a later block has run once, and so before its load was safe.
-                        (block == header || read.is_dereferenceable(function, aliasing.module))
-                            && !writes.iter().any(|write| aliasing.conflict(write, &Effect::Read(read)))
-                    })
-                }
-                op => floats(function, value) && !op.may_trap(),
-            };
-            if moves {
-                chosen.push(value);
-                costly += usize::from(pays(value));
+            let mut survey = Survey::new(lp, &mut aliasing, only_vectors);
+            peel::walk(function, lp, |value, position| survey.visit(function, value, position));
+            let Survey { movable, blocked, .. } = survey;
+            move_out(function, lp, movable, only_vectors, cx);
+            if !only_vectors && peel_for(function, &mut copier, lp, &blocked, cx) {
+                outdated.note_rewrite(lp);
             }
         }
+    });
+    if outdated.change == Change::Nothing {
+        return Change::Nothing;
     }
-    // What is free where it stands would only hold a register, unless something that leaves needs it.
-    for index in (0..chosen.len()).rev() {
-        let value = chosen[index];
-        if !pays(value) && !chosen.iter().any(|&user| function[user].args.contains(&value)) {
-            chosen.remove(index);
+    copier.finish(function);
+    // What depends on the peeled loads can now follow them.
+    Change::Unfinished
+}
+
+/// Finds the invariants of one loop.
+struct Survey<'a, 'b> {
+    lp: Loop<'a>,
+    aliasing: &'a mut Aliasing<'b>,
+    only_vectors: bool,
+    /// Found when the first load asks. At most one more than `MAX_WRITES`.
+    writes: Option<Vec<Effect>>,
+    /// For each invariant instruction, whether it has to wait for peeling.
+    invariants: FxHashMap<Value, bool>,
+    /// What can leave now, each after its operands.
+    movable: Vec<(Value, Position)>,
+    /// The loads, divisions and branches that peeling would take out.
+    blocked: Vec<(Value, Position)>,
+}
+
+impl<'a, 'b> Survey<'a, 'b> {
+    fn new(lp: Loop<'a>, aliasing: &'a mut Aliasing<'b>, only_vectors: bool) -> Self {
+        let invariants = FxHashMap::default();
+        Survey { lp, aliasing, only_vectors, writes: None, invariants, movable: Vec::new(), blocked: Vec::new() }
+    }
+
+    fn visit(&mut self, function: &Function, value: Value, position: Position) {
+        let lp = self.lp;
+        let inst = &function[value];
+        let is_conditional = position.certainty == Certainty::Sometimes;
+        let may_speculate = lp.size <= MAX_SPECULATING_SIZE && !lp.has_calls && !self.only_vectors;
+        if is_conditional && !(may_speculate && lp.is_own(position.block) && !lp.is_rare(position.block)) {
+            return;
+        }
+        let mut waits = false;
+        for arg in &inst.args {
+            if !lp.is_outside(function, *arg) {
+                let Some(&arg_waits) = self.invariants.get(arg) else { return };
+                waits |= arg_waits;
+            }
+        }
+        if self.invariants.len() == MAX_CANDIDATES {
+            return;
+        }
+        let is_reached = position.certainty == Certainty::Always;
+        let is_safe = match inst.op {
+            Op::Branch | Op::Switch(_) => {
+                if !is_conditional && function.successors(position.block).filter(|&to| lp.contains(to)).count() == 1 {
+                    self.blocked.push((value, position));
+                }
+                return;
+            }
+            // A reference that lived across a safepoint would have to be spilled and relocated.
+            _ if lp.has_barriers && function.attributes.contains(Attributes::GC) && inst.ty.is_pointer() => return,
+            Op::Load(_) => {
+                let Some(read) = self.unchanged_location(function, value, is_conditional) else { return };
+                is_reached || read.is_dereferenceable(function, self.aliasing.module)
+            }
+            _ if !floats(function, value) => return,
+            // A trap must not come before an effect that it followed.
+            op if op.may_trap() => {
+                is_reached && !position.follows_effect
+                    || function.as_signed_const(inst.args[1]).is_some_and(|divisor| !matches!(divisor, 0 | -1))
+            }
+            _ => true,
+        };
+        if is_safe && !waits {
+            self.movable.push((value, position));
+        } else if is_conditional {
+            return;
+        } else if inst.op.may_trap() || !inst.op.is_pure() {
+            self.blocked.push((value, position));
+        }
+        self.invariants.insert(value, waits || !is_safe);
+    }
+
+    /// What a load reads, if the loop does not write that.
+    fn unchanged_location(&mut self, function: &Function, load: Value, is_conditional: bool) -> Option<Location> {
+        let mut read = self.aliasing.plain_location(function, load)?;
+        if is_conditional {
+            read.tags = tags_across_trips(function[load].op.access()?);
+        }
+        let writes = self.writes.get_or_insert_with(|| {
+            let write = |value: Value| match function[value].op {
+                // If one of these faults, the loop has ended.
+                Op::Load(access) if access.only_faults() => None,
+                Op::Store(access) if access.only_faults() => {
+                    Some(Effect::Write(self.aliasing.location(function, value)))
+                }
+                _ => self.aliasing.write(function, value),
+            };
+            self.lp.instructions(function).filter_map(write).take(MAX_WRITES + 1).collect()
+        });
+        let is_unchanged = read.invariant
+            || writes.len() <= MAX_WRITES
+                && !writes.iter().any(|write| self.aliasing.conflict(write, &Effect::Read(read)));
+        is_unchanged.then_some(read)
+    }
+}
+
+/// An alias scope that begins inside a loop says nothing of the accesses of another trip.
+pub(super) fn tags_across_trips(access: Access) -> Tags {
+    Tags::of(Access { scopes: ScopesId::NONE, ..access })
+}
+
+/// An access for a place where the input had none, and where nothing that the input stated of it need hold.
+pub(super) fn speculative(access: Access) -> Access {
+    let flags = access.flags - AccessFlags::INVARIANT;
+    Access { align_log2: 0, flags, tbaa: MdId::NONE, scopes: ScopesId::NONE, ..access }
+}
+
+/// Whether it costs less to hold the value in a register than to compute it in each trip.
+fn pays(function: &Function, lp: Loop, value: Value) -> bool {
+    let inst = &function[value];
+    let constant = inst.args.get(1).and_then(|&arg| function.as_const(arg));
+    match inst.op {
+        _ if inst.ty.is_vector() => true,
+        Op::Load(_) | Op::FDiv | Op::Sqrt => true,
+        op if op.may_trap() => true,
+        // The value would wait in the frame, and loading it costs as much.
+        _ if lp.has_calls => false,
+        // These become part of a branch or an address.
+        op if op.is_int_compare() || op.is_float_compare() => false,
+        Op::PtrAdd => constant.is_none(),
+        Op::Shl => !matches!(constant, Some(1..=3)) || inst.ty.bits() < 64,
+        Op::Trunc | Op::PtrToInt | Op::IntToPtr => false,
+        _ => true,
+    }
+}
+
+fn move_out(
+    function: &mut Function,
+    lp: Loop,
+    mut movable: Vec<(Value, Position)>,
+    only_vectors: bool,
+    cx: &mut Context,
+) {
+    let is_wanted = |value| pays(function, lp, value) && (!only_vectors || is_vector_operation(&function[value]));
+    let mut needed: SmallVec<[Value; 32]> =
+        movable.iter().map(|&(value, _)| value).filter(|&value| is_wanted(value)).take(MAX_HOISTED).collect();
+    for &(value, _) in movable.iter().rev() {
+        if needed.contains(&value) {
+            needed.extend_from_slice(&function[value].args);
         }
     }
-    chosen
+    movable.retain(|(value, _)| needed.contains(value));
+    for &(value, position) in &movable {
+        let inst = &mut function[value];
+        if let Op::Load(access) = &mut inst.op {
+            // It now runs outside any scope that begins in the loop.
+            access.scopes = ScopesId::NONE;
+            if position.certainty != Certainty::Always {
+                *access = speculative(*access);
+            }
+            cx.count("hoist-load");
+        } else {
+            cx.count("hoist-value");
+        }
+        if position.certainty != Certainty::Always {
+            inst.promises = Promises::empty();
+        }
+        insert_last(function, lp.preheader, value);
+        lp.forest.note_move(value, lp.preheader);
+    }
+    for group in movable.chunk_by(|a, b| a.1.block == b.1.block) {
+        let block = group[0].1.block;
+        function.blocks[block].insts.retain(|&value| lp.forest.home(value) != Some(lp.preheader));
+    }
+}
+
+/// Peels as much of the first trip as pays, and lets the loop use what that has found.
+fn peel_for(
+    function: &mut Function,
+    copier: &mut Copier,
+    lp: Loop,
+    blocked: &[(Value, Position)],
+    cx: &mut Context,
+) -> bool {
+    let can_run_ahead = |&&(value, position): &&(Value, Position)| {
+        position.certainty <= Certainty::AfterChecks
+            && (!position.follows_effect || matches!(function[value].op, Op::Load(_)))
+    };
+    let mut ahead = &blocked[..blocked.iter().take_while(can_run_ahead).count()];
+    let is_hot = lp.may_grow && !lp.has_calls && lp.is_innermost;
+    if is_hot
+        && blocked.len() >= ahead.len() + LEAST_PEELING_GAIN
+        && lp.size <= MAX_PEELED_SIZE
+        && peel::can_duplicate(function, lp, lp.blocks())
+    {
+        peel::peel_trip(function, copier, lp);
+        reuse(function, copier, lp, blocked);
+        cx.count("peel-trip");
+        return true;
+    }
+    if !is_hot {
+        // Checks that leave the loop for good are moved and not copied, so the code does not grow.
+        let is_moved = |block: Block| ahead.iter().any(|&(value, _)| value == function.terminator(block));
+        let moved = lp.blocks().iter().take_while(|&&block| is_moved(block)).count();
+        ahead = &ahead[..ahead.partition_point(|(_, position)| position.index <= moved)];
+    }
+    let Some(&(last, position)) = ahead.last() else { return false };
+    if !peel::can_run_ahead(function, lp, position.index) {
+        return false;
+    }
+    peel::run_ahead(function, copier, lp, position.index, function[last].op.is_terminator());
+    reuse(function, copier, lp, ahead);
+    cx.count("peel-checks");
+    true
+}
+
+/// Replaces instructions by the copies that have just been put before the loop.
+fn reuse(function: &mut Function, copier: &Copier, lp: Loop, invariants: &[(Value, Position)]) {
+    for &(value, position) in invariants {
+        if function[value].op.is_terminator() {
+            let staying = function.successors(position.block).position(|to| lp.contains(to));
+            peel::always_take(function, position.block, staying.expect("a block of a loop leads on in it"));
+        } else {
+            function.replace(value, copier.twin(value));
+        }
+    }
 }

@@ -6,6 +6,7 @@
 use fxhash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::hints::has_hint;
 use crate::Context;
 use crate::analysis::Nest;
 use crate::ir::{Arena, Block, Function, Value, eval};
@@ -65,21 +66,14 @@ pub(crate) fn unroll_loops(function: &mut Function, cx: &Context) -> bool {
 
 /// Whether a loop asks to be unrolled in full.
 pub(crate) fn asks_to_unroll(function: &Function, cx: &Context) -> bool {
-    function.blocks.keys().any(|latch| has_hint(function, latch, "full", cx))
-}
-
-fn has_hint(function: &Function, latch: Block, name: &str, cx: &Context) -> bool {
-    let metadata = &cx.module.metadata;
-    let Some(list) = function.blocks[latch].loop_hints.and_then(|list| metadata.node(list)) else { return false };
-    let mut hints = list.fields.into_iter().filter_map(|(_, hint)| metadata.follow(hint)?.item(0).string());
-    hints.any(|hint| hint.strip_prefix(b"llvm.loop.unroll.") == Some(name.as_bytes()))
+    function.blocks.keys().any(|latch| has_hint(function, latch, "unroll.full", cx))
 }
 
 fn allowed_size(function: &Function, nest: &Nest, header: Block, cx: &Context) -> usize {
     let has = |name| nest.back_edges(header).any(|(latch, _)| has_hint(function, latch, name, cx));
-    if has("disable") {
+    if has("unroll.disable") {
         0
-    } else if has("full") || has("enable") || cx.target.must_unroll(function, nest.blocks(header)) {
+    } else if has("unroll.full") || has("unroll.enable") || cx.target.must_unroll(function, nest.blocks(header)) {
         ASKED_SIZE
     } else if cx.target.reshapes_loops() && !function.attributes.contains(crate::ir::Attributes::OPT_SIZE) {
         FREE_SIZE

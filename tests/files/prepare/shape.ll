@@ -55,6 +55,7 @@ entry:
   br label %loop
 loop:
   %p = phi ptr [ %start, %entry ], [ %next, %loop ]
+  %kept = load volatile i8, ptr %start
   %next = getelementptr i8, ptr %p, i64 1
   %more = icmp ult ptr %next, %end
   br i1 %more, label %loop, label %done

@@ -71,7 +71,7 @@ done:
 }
 
 ; The loop is tested at its bottom, and @scale is loaded in a new block before it, which is printed last.
-; x86-64 after simplify @hoisted: "ret" before "load...@scale", 2 "icmp"
+; x86-64 after hoist @hoisted: "ret" before "load...@scale", 2 "icmp"
 ; run: @hoisted(0) -> 4
 ; run: @hoisted(4) -> 40
 define i32 @hoisted(i64 %n) {

@@ -59,10 +59,12 @@ loop:
   %more = add i32 %sum, %i
   %next = add i32 %i, -1
   %done = icmp eq i32 %next, 0
-  br i1 %done, label %exit, label %loop
+  br i1 %done, label %exit, label %loop, !llvm.loop !90
 exit:
   ret i32 %more
 }
+!90 = distinct !{!90, !91}
+!91 = !{!"llvm.loop.unroll.disable"}
 
 ; run: @choose(1, 2, 30, 40) -> 30
 ; run: @choose(2, 1, 30, 40) -> 40

@@ -9,7 +9,7 @@ use super::{Body, GLOBALS, INPUTS, MEMORY, NATIVE, SCOPED, SETTINGS, TAGGED, UNS
 /// A block that jumps to a join, and its value for each of the join's phis.
 type Arrival = (String, Vec<String>);
 
-fn place(base: &str, size: u32, align: u32) -> Place {
+pub(super) fn place(base: &str, size: u32, align: u32) -> Place {
     Place { base: base.into(), size, align }
 }
 
@@ -62,7 +62,7 @@ impl Writer {
         self.emit(format_args!("zext i8 {byte} to i64"))
     }
 
-    fn finish_function(&mut self, head: &str) {
+    pub(super) fn finish_function(&mut self, head: &str) {
         let Body { slots, text, .. } = std::mem::take(&mut self.body);
         writeln!(self.functions, "define {head} {{\nentry:\n{slots}{text}}}").unwrap();
     }
@@ -127,7 +127,7 @@ impl Writer {
         }
     }
 
-    fn open(&mut self, block: &str) {
+    pub(super) fn open(&mut self, block: &str) {
         writeln!(self.body.text, "{block}:").unwrap();
         self.body.block = block.into();
     }

@@ -6,6 +6,7 @@
 
 mod control;
 mod expressions;
+mod loops;
 mod memory;
 mod random;
 mod types;
@@ -31,6 +32,8 @@ pub const VECTORS: Features = 8;
 pub const ACCESSES: Features = 16;
 /// Only `@body`, as one short block of plain accesses that a solver can follow.
 pub const ONE_BLOCK: Features = 32;
+/// Mostly loop nests over arrays.
+pub const LOOPS: Features = 64;
 
 // The memory of one call. The first and last 64 bytes are the ones that may lie against a faulting page.
 const MEMORY: u32 = 2048;
@@ -235,6 +238,7 @@ impl Writer {
             self.random = Random(seed);
             match self.random.below(20) {
                 _ if self.has(ONE_BLOCK) => self.access(),
+                0..=13 if self.has(LOOPS) && self.nesting == 1 => self.loop_nest(),
                 0..=2 if self.nesting < 4 => self.control(),
                 3..=7 => self.access(),
                 8..=16 if self.has(ACCESSES) => self.access(),
