@@ -11,6 +11,9 @@ pub(crate) struct Cursor<'f> {
 }
 
 impl<'f> Cursor<'f> {
+    /// The function that goes on with the unwinding of an exception.
+    pub const RESUME: &'static str = "_Unwind_Resume";
+
     pub fn new(function: &'f mut Function, block: Block, origin: Origin) -> Self {
         Cursor { function, block, origin }
     }
@@ -107,7 +110,7 @@ impl<'f> Cursor<'f> {
     pub fn resume(&mut self, exception: Value) {
         let mut call = Call::new(Callee::Pointer, Arc::new(Signature::new(&[Type::PTR], &[])));
         call.attributes = Attributes::NO_RETURN | Attributes::COLD | Attributes::GC_LEAF;
-        let callee = self.function.runtime("_Unwind_Resume");
+        let callee = self.function.runtime(Cursor::RESUME);
         self.call(call, &[exception, callee]);
         self.terminate(Op::Unreachable, &[], []);
     }

@@ -298,6 +298,14 @@ impl Function {
         })
     }
 
+    /// Whether no exception gets past a landing pad: it catches all types, or has a filter that lets none through.
+    pub fn catches_everything(&self, pad: PadId) -> bool {
+        self.pads[pad].clauses.iter().any(|clause| match clause {
+            Clause::Catch(number) => self.type_infos[*number as usize - 1].is_none(),
+            Clause::Filter(allowed) => allowed.is_empty(),
+        })
+    }
+
     /// Whether the program can tell in which rounding mode this operation runs, and which flags it raises.
     pub fn is_watched(&self, op: Op) -> bool {
         self.attributes.contains(Attributes::STRICT_FP) && op.may_raise()

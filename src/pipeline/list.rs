@@ -25,11 +25,13 @@ fn inline(job: &mut ModuleJob) -> Result<()> {
     let run =
         |steps| move |function: &mut Function, cx: &mut Context| Job::run_within_pass(steps, function, target, cx);
     let simplifier = prepare::Simplifier {
-        promote_slots: &run(&[PROMOTE_SLOTS]),
+        promote_slots: &run(&[INDIRECT_JUMPS, PROMOTE_SLOTS]),
         improve: &run(&[IMPROVE]),
         settle_queries: &run(&[SETTLE_QUERIES]),
     };
-    prepare::inline(job.module, job.options, target, &simplifier, job.report)
+    let threads = if job.options.optimize() { job.options.threads.min(job.module.functions.len()) } else { 1 };
+    let mut work = || prepare::inline(job.module, job.options, target, &simplifier, threads > 1, job.report);
+    if threads > 1 { super::on_threads(threads, work)? } else { work() }
 }
 
 /// The stages that change a function's IR. From `legalize` on, a pass makes only what the target can select.

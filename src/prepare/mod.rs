@@ -2,9 +2,11 @@
 
 mod arguments;
 mod branches;
+mod calls;
 mod copy;
 mod dead;
 mod edit;
+mod effects;
 mod flatten;
 mod forbidden;
 mod freeze;
@@ -15,6 +17,7 @@ pub(crate) mod loops;
 mod memcmp;
 mod number;
 mod queries;
+mod references;
 mod returns;
 mod slots;
 mod ssa;
@@ -23,6 +26,7 @@ mod thread;
 
 pub(crate) use arguments::simplify_arguments;
 pub(crate) use branches::{branch_for_dear_selects, selects_to_branches, split_conditions};
+pub(crate) use calls::simplify_calls;
 pub(crate) use dead::*;
 pub(crate) use edit::*;
 pub(crate) use flatten::flatten_branches;

@@ -7,7 +7,7 @@ use crate::ir::{Block, Function, Module, Type};
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum Inline {
     Never,
-    /// Where the callee is small, or this is its only call.
+    /// Where the cost model finds that it pays.
     IfItPays,
     Always,
 }
@@ -76,6 +76,11 @@ pub(crate) trait Tuning {
     /// The widest integer that can be loaded at any alignment, to compare memory without a call.
     fn widest_unaligned_load(&self) -> Option<Type> {
         None
+    }
+
+    /// Whether what a function does may be inferred for its callers, and its parameters changed to suit them.
+    fn looks_across_calls(&self) -> bool {
+        false
     }
 
     /// What is done with calls of a function that is not marked `alwaysinline`. `Always` overrides `noinline`.

@@ -49,6 +49,10 @@ impl Tuning for super::X86 {
         Some(Type::I64)
     }
 
+    fn looks_across_calls(&self) -> bool {
+        true
+    }
+
     fn inlining(&self, _module: &Module, _callee: &Function, options: &Options) -> Inline {
         if options.optimize() { Inline::IfItPays } else { Inline::Never }
     }

@@ -1,47 +1,49 @@
 //! The inliner.
 //!
-//! Functions are visited after those that they name, so a callee is judged by its size once it has been simplified,
-//! and recursion is never followed. On IR that was optimized before, hardly any call qualifies, and the cost is one
-//! look at each instruction.
+//! Functions are visited after those that they name. So a callee has been simplified, with its own calls inlined, by
+//! the time that it is judged, and recursion is never followed. What it reads and writes is known by then too, which
+//! helps the callers that keep their call.
+//!
+//! Functions that do not depend on each other form a *wave*, and are simplified side by side. Which calls are inlined
+//! depends on how many are left in the whole module, so that is decided for one function after another. The output is
+//! then the same for any number of threads.
 
+mod cost;
+mod fit;
 mod locations;
 mod protections;
-mod references;
 mod splice;
+mod unwind;
 
-use super::{merge_blocks, optimizes, remove_unreachable};
-use crate::ir::{
-    Arena, Attributes, Call, Callee, Function, Intrinsic, IntrinsicTraits, Module, Op, Param, Passing, SymbolId, Tail,
-    Value,
-};
-use crate::target::Features;
+use std::cell::LazyCell;
+use std::sync::{Mutex, PoisonError};
+
+use rayon::prelude::*;
+
+use super::effects::Summary;
+use super::references::{Mentions, References};
+use super::{merge_blocks, optimizes, remove_unreachable, simplify_calls, tidy};
+use crate::analysis::Flow;
+use crate::ir::hash::Set;
+use crate::ir::{Arena, Attributes, Function, Linkage, Module, SymbolId, Value};
 use crate::target::{Inline, Target};
 use crate::{Context, Error, Options, Report, Result};
+use cost::{Candidate, Site};
 use locations::Locations;
-use references::{References, is_disposable};
 
-/// The largest callee that is inlined although an optimizer may have seen it and declined.
-const TINY: usize = 8;
-/// The largest other callee that is inlined at any call, without and with `inlinehint`, and at its only call.
-const SMALL: usize = 16;
-const HINTED: usize = 48;
-const CALLED_ONCE: usize = 400;
-/// The mentions of a function that is called once.
-const ONE_CALL: u32 = 2;
-/// By how much promoting its slots may shrink a function.
-const SHRINKAGE: usize = 4;
-/// No choice of ours takes a caller past this many instructions, or adds this many bytes to its frame.
+/// No choice of ours takes a caller past this many instructions, or past twice what it had.
 const MAX_CALLER: usize = 10_000;
-const MAX_FRAME: u64 = 512;
+/// How many instructions we may choose to copy for each that the module has.
+const CHOSEN_PER_INSTRUCTION: usize = 4;
 /// How many instructions may be copied on demand in any module, and how many more for each that it has. Without a
 /// limit, forty functions that each call the next twice would fill any memory.
 const LEAST_FORCED: usize = 1 << 22;
 const FORCED_PER_INSTRUCTION: usize = 512;
-/// A call through a pointer may become direct once its caller is inlined.
-const MAX_ROUNDS: usize = 3;
+/// Once a caller is simplified, a call through a pointer may have become direct, and an argument constant.
+const MAX_ROUNDS: usize = 4;
 
 /// Some steps of the list of passes, which tell whether they found work.
-type Steps<'a> = &'a dyn Fn(&mut Function, &mut Context) -> Result<bool>;
+type Steps<'a> = &'a (dyn Fn(&mut Function, &mut Context) -> Result<bool> + Sync);
 
 /// What the list of passes has run on a function before it is judged, and after calls are inlined into it.
 pub(crate) struct Simplifier<'a> {
@@ -50,62 +52,56 @@ pub(crate) struct Simplifier<'a> {
     pub settle_queries: Steps<'a>,
 }
 
-/// Inlines calls, and removes the local functions and variables that nothing needs.
+/// Inlines calls, tells the others what their callees do, and removes the local functions and variables that nothing
+/// needs. `has_threads` says that it runs in a pool, and may use that.
 pub(crate) fn inline(
     module: &mut Module,
     options: &Options,
     target: &dyn Target,
     simplifier: &Simplifier,
+    has_threads: bool,
     report: &mut Report,
 ) -> Result<()> {
     let policy = |function: &Function| policy(module, function, options, target);
     if !options.optimize() && module.functions.iter().all(|function| policy(function) == Inline::Never) {
         return Ok(());
     }
-    let mut references = References::new(module);
-    let count = module.symbols.len();
-    let mut places = Arena::filled(count, None);
-    let mut policies = Arena::filled(count, Inline::Never);
-    for (index, function) in module.functions.iter().enumerate() {
-        places[function.symbol] = Some(index);
-        policies[function.symbol] = policy(function);
+    let references = References::new(module, options);
+    let waves = references.waves(module);
+    let mut policies = Arena::filled(module.symbols.len(), Inline::Never);
+    module.functions.iter().for_each(|function| policies[function.symbol] = policy(function));
+    let order: Vec<SymbolId> = module.functions.iter().map(|function| function.symbol).collect();
+    let instructions: usize = module.functions.iter().map(|function| function.insts.len()).sum();
+    let mut bodies: Arena<SymbolId, Option<Box<Function>>> = module.symbols.keys().map(|_| None).collect();
+    for function in std::mem::take(&mut module.functions) {
+        let symbol = function.symbol;
+        bodies[symbol] = Some(Box::new(function));
     }
-    let mut functions: Vec<Option<Function>> = std::mem::take(&mut module.functions).into_iter().map(Some).collect();
-    let instructions: usize = functions.iter().flatten().map(|function| function.insts.len()).sum();
     let mut inliner = Inliner {
-        cx: Context::new(module, options, target),
+        module,
+        options,
+        target,
         simplifier,
-        ready: Arena::filled(count, None),
-        raw: Arena::filled(count, false),
+        has_threads,
+        idle_contexts: Mutex::default(),
         locations: Locations::new(&module.metadata),
-        places,
+        summaries: module.symbols.keys().map(|_| None).collect(),
+        candidates: module.symbols.keys().map(|_| None).collect(),
+        bodies,
         policies,
-        mentions: references.mentions(),
-        room: MAX_CALLER + 2 * instructions,
+        references,
+        room: MAX_CALLER + CHOSEN_PER_INSTRUCTION * instructions,
         forced: 0,
         max_forced: LEAST_FORCED + FORCED_PER_INSTRUCTION * instructions,
     };
-    for symbol in references.post_order(module.symbols.keys()) {
-        let Some(place) = inliner.places[symbol] else { continue };
-        let Some(mut function) = functions[place].take() else { continue };
-        if references.0[symbol].iter().any(|&named| inliner.ready[named].is_some())
-            && inliner.inline_into(&mut function, &functions).map_err(|error| error.within(module, &function))?
-        {
-            references.update(&function);
-        }
-        if !references.0[symbol].contains(&symbol) {
-            inliner.ready[symbol] = inliner.consider(&mut function)?;
-        }
-        // This one is inlined nowhere, so its answers are final. What only the code that they rule out names can go.
-        if inliner.ready[symbol].is_none() && (simplifier.settle_queries)(&mut function, &mut inliner.cx)? {
-            references.update(&function);
-        }
-        functions[place] = Some(function);
+    for wave in waves {
+        inliner.visit(&wave, report)?;
     }
-    report.absorb(inliner.cx.take_report());
-    let nodes = { inliner }.locations.into_nodes();
-    nodes.iter().for_each(|node| _ = module.metadata.add(node));
-    module.functions = functions.into_iter().flatten().collect();
+    let functions = inliner.finish(&order, report)?;
+    let Inliner { locations, references, idle_contexts, .. } = inliner;
+    drop(idle_contexts);
+    locations.into_nodes().iter().for_each(|node| _ = module.metadata.add(node));
+    module.functions = functions;
     references.remove_unused(module);
     Ok(())
 }
@@ -120,77 +116,44 @@ fn policy(module: &Module, function: &Function, options: &Options, target: &dyn 
     }
     match target.inlining(module, function, options) {
         _ if !module.symbols[function.symbol].is_exact() => Inline::Never,
-        Inline::IfItPays if has(Attributes::NO_INLINE | Attributes::OPT_NONE | Attributes::COLD) => Inline::Never,
+        Inline::IfItPays if has(Attributes::NO_INLINE | Attributes::OPT_NONE) => Inline::Never,
         policy => policy,
     }
 }
 
-fn size(function: &Function) -> usize {
+fn length(function: &Function) -> usize {
     function.blocks.items.iter().map(|data| data.insts.len() + data.edges.len().saturating_sub(2)).sum()
 }
 
-/// Whether the body means the same in another function's frame.
-fn is_movable(function: &Function) -> bool {
-    let is_tied = |call: &Call| {
-        call.tail == Tail::Must || call.intrinsic().is_some_and(|called| called.is(IntrinsicTraits::TIED_TO_FRAME))
-    };
-    let grows_frame = |&value: &Value| matches!(function[value].op, Op::Alloca { .. } | Op::IndirectJump);
-    // Nothing says where the references lie in a copy that is passed by value.
-    let hides_references = function.attributes.contains(Attributes::GC)
-        && function.signature.params.iter().any(|param| matches!(param.passing, Passing::ByVal { .. }));
-    !function.calls_returns_twice()
-        && !hides_references
-        && !function.calls.items.iter().any(is_tied)
-        && function.blocks.items.iter().all(|data| data.label.is_none() && !data.insts.iter().any(grows_frame))
-}
-
-/// Whether a body that was written for the features `own` can be compiled with `new` ones.
-fn keeps_meaning(function: &Function, own: Features, new: Features, target: &dyn Target) -> bool {
-    // A vector that no register held may get one with more features, and so not be where its callee looks.
-    let passes_vector = |call: &Call| {
-        let mut values = call.signature.params.iter().chain(&call.signature.results);
-        matches!(call.callee, Callee::Pointer)
-            && values.any(|value| value.ty.is_vector() && !target.legal(own).has_type(value.ty))
-    };
-    new == own || new.has(own) && !function.calls.items.iter().any(passes_vector)
-}
-
-fn has_statepoints(function: &Function) -> bool {
-    [Intrinsic::Statepoint, Intrinsic::GcBase, Intrinsic::GcOffset].iter().any(|&of| function.calls_intrinsic(of))
-}
-
-fn is_special(call: &Call) -> bool {
-    let details = call.details.as_deref();
-    call.tail == Tail::Must
-        || details.is_some_and(|more| !more.bundles.is_empty() || more.statepoint_id.is_some() || more.patch_bytes > 0)
-}
-
-/// Whether a call is an ordinary one, and passes and expects what the function takes and gives.
-fn fits_call(callee: &Function, call: &Call) -> bool {
-    let same = |a: &[Param], b: &[Param]| a.iter().map(|a| (a.ty, a.passing)).eq(b.iter().map(|b| (b.ty, b.passing)));
-    same(&call.signature.params, &callee.signature.params)
-        && same(&call.signature.results, &callee.signature.results)
-        && !is_special(call)
-}
-
-#[derive(Clone, Copy)]
-struct Candidate {
-    size: usize,
-    /// Whether its callers are likely to be unoptimized too, or to need folding once it is in them.
-    is_raw: bool,
+/// A function whose wave is under way.
+struct Visit {
+    function: Box<Function>,
+    /// The length that our choices may take it to.
+    max_length: usize,
+    /// Whether it may have calls that have not been judged as they now stand.
+    has_news: bool,
+    was_spliced: bool,
+    /// What it names now, if the module's counts are yet to learn of that.
+    mentions: Option<Mentions>,
+    summary: Option<Summary>,
+    candidate: Option<Candidate>,
 }
 
 struct Inliner<'a> {
-    cx: Context<'a>,
+    module: &'a Module,
+    options: &'a Options,
+    target: &'a dyn Target,
     simplifier: &'a Simplifier<'a>,
+    has_threads: bool,
+    idle_contexts: Mutex<Vec<Context<'a>>>,
     locations: Locations<'a>,
-    places: Arena<SymbolId, Option<usize>>,
+    references: References,
     policies: Arena<SymbolId, Inline>,
-    mentions: Arena<SymbolId, u32>,
-    /// The functions that have been visited and are to be inlined.
-    ready: Arena<SymbolId, Option<Candidate>>,
-    /// The functions that turned out to be unoptimized.
-    raw: Arena<SymbolId, bool>,
+    /// The functions that are not being visited.
+    bodies: Arena<SymbolId, Option<Box<Function>>>,
+    /// What is known of those that have been visited, and of those among them that can be inlined.
+    summaries: Arena<SymbolId, Option<Summary>>,
+    candidates: Arena<SymbolId, Option<Candidate>>,
     /// How many more instructions we may choose to copy, and how many were copied on demand.
     room: usize,
     forced: usize,
@@ -198,115 +161,239 @@ struct Inliner<'a> {
 }
 
 impl Inliner<'_> {
-    /// Simplifies a function that may be worth inlining, and says whether it is.
-    fn consider(&mut self, function: &mut Function) -> Result<Option<Candidate>> {
-        let symbol = function.symbol;
-        let policy = self.policies[function.symbol];
-        let is_forced = policy == Inline::Always;
-        let may_be_raw = is_forced || self.raw[symbol] || !function.slots.is_empty();
-        let limit = match policy {
-            _ if self.mentions[symbol] == 0 => return Ok(None),
-            Inline::Never => return Ok(None),
-            Inline::Always => usize::MAX,
-            _ if !may_be_raw => TINY,
-            _ if self.mentions[symbol] == ONE_CALL && is_disposable(&self.cx.module.symbols[symbol]) => CALLED_ONCE,
-            _ if function.attributes.contains(Attributes::INLINE_HINT) => HINTED,
-            _ => SMALL,
-        };
-        if size(function) > limit.saturating_mul(if may_be_raw { SHRINKAGE } else { 1 }) || !is_movable(function) {
-            return Ok(None);
+    fn visit(&mut self, wave: &[SymbolId], report: &mut Report) -> Result<()> {
+        let mut visits = self.take_out(wave);
+        self.side_by_side(&mut visits, report, Self::prepare)?;
+        let mut done = Vec::with_capacity(visits.len());
+        for round in 0..MAX_ROUNDS {
+            for visit in &mut visits {
+                visit.was_spliced =
+                    self.inline_into(visit, report).map_err(|error| error.within(self.module, &visit.function))?;
+            }
+            if round > 0 {
+                done.extend(visits.extract_if(.., |visit| !visit.was_spliced));
+            }
+            self.side_by_side(&mut visits, report, Self::simplify)?;
+            done.extend(visits.extract_if(.., |visit| !visit.has_news));
         }
-        remove_unreachable(function);
-        if optimizes(function, &self.cx) && (self.simplifier.promote_slots)(function, &mut self.cx)? {
-            (self.simplifier.improve)(function, &mut self.cx)?;
-            self.raw[symbol] = true;
+        done.extend(visits);
+        self.side_by_side(&mut done, report, Self::sum_up)?;
+        for visit in done {
+            let symbol = visit.function.symbol;
+            self.summaries[symbol] = visit.summary;
+            self.candidates[symbol] = visit.candidate;
+            self.bodies[symbol] = Some(visit.function);
         }
-        let candidate = Candidate { size: size(function), is_raw: is_forced || self.raw[symbol] };
-        let frame = function.slots.items.iter().fold(0, |bytes, slot| slot.size.saturating_add(bytes));
-        let is_small = frame <= MAX_FRAME && candidate.size <= if candidate.is_raw { limit } else { TINY };
-        Ok((is_forced || is_small).then_some(candidate))
+        Ok(())
     }
 
-    /// Says whether there was a call to inline.
-    fn inline_into(&mut self, caller: &mut Function, functions: &[Option<Function>]) -> Result<bool> {
-        if caller.attributes.contains(Attributes::NAKED) || has_statepoints(caller) {
+    /// Starts on those of some functions that are still needed.
+    fn take_out(&mut self, symbols: &[SymbolId]) -> Vec<Visit> {
+        let start = |function| Visit {
+            function,
+            max_length: MAX_CALLER,
+            has_news: false,
+            was_spliced: false,
+            mentions: None,
+            summary: None,
+            candidate: None,
+        };
+        let needed = symbols.iter().filter(|&&symbol| self.references.is_needed(symbol));
+        needed.filter_map(|&symbol| self.bodies[symbol].take()).map(start).collect()
+    }
+
+    /// Gives the functions that are left, in their first order.
+    fn finish(&mut self, order: &[SymbolId], report: &mut Report) -> Result<Vec<Function>> {
+        let mut visits = self.take_out(order);
+        self.side_by_side(&mut visits, report, |this, visit, cx| {
+            // Nothing more is inlined, so its answers are final. What only the code that they rule out names can go.
+            if (this.simplifier.settle_queries)(&mut visit.function, cx)? {
+                visit.mentions = Some(Mentions::of(&visit.function));
+            }
+            Ok(())
+        })?;
+        Ok(visits.into_iter().map(|visit| *visit.function).collect())
+    }
+
+    /// Works on each function, on several threads if there are any, and then counts what they name.
+    fn side_by_side(
+        &mut self,
+        visits: &mut [Visit],
+        report: &mut Report,
+        work: impl Fn(&Self, &mut Visit, &mut Context) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let idle = || self.idle_contexts.lock().unwrap_or_else(PoisonError::into_inner);
+        let one = |visit: &mut Visit| {
+            let kept = idle().pop();
+            let mut cx = kept.unwrap_or_else(|| Context::new(self.module, self.options, self.target));
+            let outcome = work(self, visit, &mut cx).map(|()| cx.take_report());
+            idle().push(cx);
+            outcome.map_err(|error| error.within(self.module, &visit.function))
+        };
+        let outcomes: Vec<Result<Report>> = if self.has_threads && visits.len() > 1 {
+            visits.par_iter_mut().map(one).collect()
+        } else {
+            visits.iter_mut().map(one).collect()
+        };
+        for (visit, outcome) in visits.iter_mut().zip(outcomes) {
+            report.absorb(outcome?);
+            if let Some(mentions) = visit.mentions.take() {
+                self.update(visit.function.symbol, mentions);
+            }
+        }
+        Ok(())
+    }
+
+    fn update(&mut self, symbol: SymbolId, mentions: Mentions) {
+        for unused in self.references.update(symbol, mentions) {
+            self.bodies[unused] = None;
+        }
+    }
+
+    /// Whether a function has to be simplified now, for the sake of its callers or of what it names. Any other is left
+    /// to the stage `simplify`.
+    fn matters(&self, function: &Function, cx: &Context) -> bool {
+        let is_callee = self.references.calls(function.symbol) > 0;
+        optimizes(function, cx) && (is_callee || self.references.names_function(function.symbol, self.module))
+    }
+
+    /// Does the little that it takes to see which calls a function makes, and with what.
+    fn prepare(&self, visit: &mut Visit, cx: &mut Context) -> Result<()> {
+        let function = &mut *visit.function;
+        remove_unreachable(function);
+        if self.matters(function, cx) {
+            self.inform_calls(function);
+            if (self.simplifier.promote_slots)(function, cx)? {
+                tidy(function);
+                simplify_calls(function);
+            }
+        }
+        visit.max_length = MAX_CALLER.max(2 * length(function));
+        Ok(())
+    }
+
+    fn simplify(&self, visit: &mut Visit, cx: &mut Context) -> Result<()> {
+        let function = &mut *visit.function;
+        if visit.was_spliced {
+            function.resolve_copies();
+            remove_unreachable(function);
+            merge_blocks(function);
+        }
+        let is_improved = self.matters(function, cx) || visit.was_spliced && optimizes(function, cx);
+        if is_improved {
+            (self.simplifier.promote_slots)(function, cx)?;
+            (self.simplifier.improve)(function, cx)?;
+            self.inform_calls(function);
+        }
+        if is_improved || visit.was_spliced {
+            visit.mentions = Some(Mentions::of(function));
+        }
+        visit.has_news = is_improved;
+        Ok(())
+    }
+
+    /// Tells each call what its callee has turned out to do, and draws the conclusions for the control flow.
+    fn inform_calls(&self, function: &mut Function) {
+        super::effects::inform_calls(function, &self.summaries);
+        if simplify_calls(function) {
+            tidy(function);
+        }
+    }
+
+    fn sum_up(&self, visit: &mut Visit, cx: &mut Context) -> Result<()> {
+        let function = &*visit.function;
+        let symbol = function.symbol;
+        if !self.references.is_named(symbol) {
+            return Ok(());
+        }
+        // Another copy of an ODR function may have been compiled to do more, and a JIT replaces exported functions.
+        let declared = &self.module.symbols[symbol];
+        let is_this_body =
+            declared.is_local() || declared.linkage == Linkage::External && declared.is_exact() && !self.options.jit;
+        if is_this_body && optimizes(function, cx) && self.target.looks_across_calls() {
+            visit.summary = Summary::of(function, self.module);
+        }
+        if self.policies[symbol] != Inline::Never && !self.references.names_itself(symbol) {
+            visit.candidate = Candidate::of(function, self.policies[symbol]);
+        }
+        Ok(())
+    }
+
+    /// Says whether there was a call to inline. Leaves copies, and perhaps blocks that nothing reaches.
+    fn inline_into(&mut self, visit: &mut Visit, report: &mut Report) -> Result<bool> {
+        let chosen = self.choose(visit, report)?;
+        if chosen.is_empty() {
             return Ok(false);
         }
-        let optimizes = optimizes(caller, &self.cx);
-        for round in 0..MAX_ROUNDS {
-            let mut changed = false;
-            let mut is_raw = false;
-            let mut caller_size = size(caller);
-            for block in caller.blocks.keys() {
-                for at in (0..caller.blocks[block].insts.len()).rev() {
-                    let site = caller.blocks[block].insts[at];
-                    let Some((callee, candidate)) = self.callee_at(caller, site, functions) else { continue };
-                    let size = candidate.size;
-                    if self.policies[callee.symbol] == Inline::Always {
-                        self.forced += size;
-                    } else if !optimizes || caller_size + size > MAX_CALLER {
-                        continue;
-                    } else if size <= self.room {
-                        self.room -= size;
-                    } else {
-                        self.cx.note_spent("inlining");
-                        continue;
-                    }
-                    if self.forced > self.max_forced {
-                        let limit = self.max_forced;
-                        return Err(Error::limit(format!("inlining would copy more than {limit} instructions")));
-                    }
-                    splice::splice(caller, block, at, callee, &mut self.locations);
-                    changed = true;
-                    is_raw |= candidate.is_raw;
-                    caller_size += size;
+        let caller = &mut *visit.function;
+        let body_at = |caller: &Function, site: Value| {
+            let body = self.bodies[caller.callee(site)?].as_deref();
+            if chosen.contains(&site) { body } else { None }
+        };
+        let handlers = unwind::open_pads(caller, |caller, site| body_at(caller, site).is_some_and(unwind::resumes));
+        for block in caller.blocks.keys() {
+            // Going backwards keeps the earlier calls of the block in their places.
+            for at in (0..caller.blocks[block].insts.len()).rev() {
+                if let Some(callee) = body_at(caller, caller.blocks[block].insts[at]) {
+                    splice::splice(caller, block, at, callee, &handlers, &mut self.locations);
                 }
             }
-            if !changed {
-                return Ok(round > 0);
-            }
-            caller.resolve_copies();
-            remove_unreachable(caller);
-            merge_blocks(caller);
-            if !optimizes || !((self.simplifier.promote_slots)(caller, &mut self.cx)? || is_raw) {
-                break;
-            }
-            (self.simplifier.improve)(caller, &mut self.cx)?;
-            self.raw[caller.symbol] = true;
         }
+        // The callees' last calls may be gone now, and the next caller should know.
+        let mentions = Mentions::of(caller);
+        self.update(caller.symbol, mentions);
         Ok(true)
     }
 
-    /// The function that an instruction calls, if it is ready and fits there.
-    fn callee_at<'f>(
-        &self,
-        caller: &Function,
-        site: Value,
-        functions: &'f [Option<Function>],
-    ) -> Option<(&'f Function, Candidate)> {
-        let inst = &caller[site];
-        let call = &caller.calls[inst.op.call()?];
-        let symbol = caller.callee(site)?;
-        let candidate = self.ready[symbol]?;
-        let callee = functions[self.places[symbol]?].as_ref()?;
-        let features = |function| self.cx.target.features(self.cx.options, function).ok();
-        // Selectors are numbered by the function's list of types.
-        let pads_fit = callee.pads.is_empty()
-            || matches!(inst.op, Op::Call(_))
-                && caller.personality.is_none_or(|own| callee.personality == Some(own))
-                && caller.type_infos.iter().zip(&callee.type_infos).all(|(a, b)| a == b);
-        let ours = caller.attributes;
-        let theirs = callee.attributes;
-        let is_refused = call.attributes.intersects(Attributes::NO_INLINE | Attributes::COLD)
-            || (ours ^ theirs).contains(Attributes::NO_IMPLICIT_FLOAT)
-            || ours.contains(Attributes::OPT_SIZE) && candidate.size > SMALL && self.mentions[symbol] > ONE_CALL;
-        let fits = fits_call(callee, call)
-            && pads_fit
-            && (self.policies[symbol] == Inline::Always || protections::are_kept(caller, callee))
-            && !(ours ^ theirs).intersects(Attributes::GC | Attributes::STRICT_FP)
-            && (self.policies[symbol] == Inline::Always || !is_refused)
-            && ((&caller.cpu, &caller.features) == (&callee.cpu, &callee.features)
-                || keeps_meaning(callee, features(callee)?, features(caller)?, self.cx.target));
-        fits.then_some((callee, candidate))
+    /// The calls that are to be inlined.
+    fn choose(&mut self, visit: &Visit, report: &mut Report) -> Result<Set<Value>> {
+        let caller = &*visit.function;
+        let mut chosen = Set::default();
+        if !fit::takes_bodies(caller) {
+            return Ok(chosen);
+        }
+        let may_choose = optimizes(caller, &Context::new(self.module, self.options, self.target));
+        let flow = LazyCell::new(|| Flow::new(caller));
+        let mut caller_length = length(caller);
+        for (block, data) in caller.blocks.iter() {
+            for &value in &data.insts {
+                let Some(symbol) = caller.callee(value) else { continue };
+                let (Some(candidate), Some(callee)) = (&self.candidates[symbol], &self.bodies[symbol]) else {
+                    continue;
+                };
+                let is_forced = self.policies[symbol] == Inline::Always;
+                let site = Site {
+                    caller,
+                    value,
+                    frequency: &|| flow.frequencies[block],
+                    calls_left: self.references.calls_that_keep(symbol, self.module),
+                    is_exported: matches!(self.module.symbols[symbol].linkage, Linkage::External | Linkage::WeakOdr),
+                };
+                let is_wanted = is_forced
+                    || may_choose
+                        && caller_length + candidate.length <= visit.max_length
+                        && candidate.pays(callee, &site);
+                if !is_wanted || !fit::fits(caller, block, value, callee, is_forced, self.options, self.target) {
+                    continue;
+                }
+                if is_forced {
+                    self.forced += candidate.length;
+                } else if candidate.length <= self.room {
+                    self.room -= candidate.length;
+                } else {
+                    *report.spent_budgets.entry("inlining").or_default() += 1;
+                    continue;
+                }
+                if self.forced > self.max_forced {
+                    return Err(Error::limit(format!(
+                        "inlining would copy more than {} instructions",
+                        self.max_forced
+                    )));
+                }
+                caller_length += candidate.length;
+                chosen.insert(value);
+            }
+        }
+        Ok(chosen)
     }
 }

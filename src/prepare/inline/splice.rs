@@ -1,10 +1,12 @@
 //! Copies a callee's body in place of a call.
 
 use super::locations::Locations;
+use super::unwind::{self, Handlers};
 use crate::ir::{
-    Arena, Args, Attributes, Block, Bulk, Callee, Cursor, Edge, Function, Inst, MdId, Op, Origin, Passing, Slot,
-    SlotId, Tail, Type, Value,
+    Arena, Args, Attributes, Block, Bulk, Cursor, Edge, Function, Inst, MdId, Op, Origin, Passing, Slot, SlotId, Tail,
+    Type, Value,
 };
+use crate::prepare::calls::pad_of;
 use crate::prepare::copy::without_scopes;
 use crate::prepare::{first_free, split_block};
 
@@ -18,7 +20,14 @@ const INHERITED: Attributes = Attributes::NO_JUMP_TABLES
 const PASSED_ON: Attributes = Attributes::GC_LEAF.union(Attributes::NO_MERGE);
 
 /// Inlines the call at position `at` of `block`. What came before the call keeps its place. Leaves copies.
-pub(super) fn splice(caller: &mut Function, block: Block, at: usize, callee: &Function, locations: &mut Locations) {
+pub(super) fn splice(
+    caller: &mut Function,
+    block: Block,
+    at: usize,
+    callee: &Function,
+    handlers: &Handlers,
+    locations: &mut Locations,
+) {
     let call = caller.blocks[block].insts[at];
     let site = caller[call].clone();
     let after = split_block(caller, block, at + 1);
@@ -39,7 +48,8 @@ pub(super) fn splice(caller: &mut Function, block: Block, at: usize, callee: &Fu
     }
     caller.attributes |= callee.attributes & INHERITED;
     super::protections::inherit(caller, callee);
-    if !callee.pads.is_empty() {
+    let has_pads = callee.blocks.keys().any(|block| pad_of(callee, block).is_some());
+    if has_pads {
         caller.personality = callee.personality;
         caller.type_infos.extend(callee.type_infos.iter().skip(caller.type_infos.len()));
     }
@@ -63,7 +73,8 @@ pub(super) fn splice(caller: &mut Function, block: Block, at: usize, callee: &Fu
         locations,
         values: Arena::filled(callee.insts.len(), None),
         may_tail_call: site_call.tail == Tail::May && caller.slots.len() == first_slot,
-        added: (site_call.attributes | callee.attributes) & (PASSED_ON | Attributes::NO_UNWIND),
+        added: (site_call.attributes | callee.attributes)
+            & if has_pads { PASSED_ON } else { PASSED_ON | Attributes::NO_UNWIND },
         origin: site.origin,
         caller,
         callee,
@@ -71,7 +82,7 @@ pub(super) fn splice(caller: &mut Function, block: Block, at: usize, callee: &Fu
     };
     import.blocks(entry, after);
     if let Some(unwind) = unwind {
-        unwind_to(caller, entry, &unwind);
+        unwind::lead_to(caller, entry, &unwind, handlers);
     }
 }
 
@@ -170,10 +181,7 @@ impl Import<'_, '_> {
             }
             Op::Call(id) | Op::Invoke(id) | Op::AsmGoto(id) => {
                 let mut call = callee.calls[*id].clone();
-                call.attributes |= self.added & PASSED_ON;
-                if callee.pads.is_empty() {
-                    call.attributes |= self.added;
-                }
+                call.attributes |= self.added;
                 if !self.may_tail_call {
                     call.tail = Tail::No;
                 }
@@ -185,22 +193,5 @@ impl Import<'_, '_> {
             _ => {}
         }
         op
-    }
-}
-
-/// Gives each call that may unwind, in the blocks from `first` on, the edge `unwind`.
-fn unwind_to(function: &mut Function, first: Block, unwind: &Edge) {
-    for block in function.blocks.keys().skip(first.0 as usize) {
-        for at in (0..function.blocks[block].insts.len()).rev() {
-            let value = function.blocks[block].insts[at];
-            let Op::Call(id) = function[value].op else { continue };
-            let call = &mut function.calls[id];
-            if matches!(call.callee, Callee::Pointer) && !call.attributes.contains(Attributes::NO_UNWIND) {
-                call.tail = Tail::No;
-                function[value].op = Op::Invoke(id);
-                let normal = split_block(function, block, at + 1);
-                function.blocks[block].edges = [Edge::new(normal, &[]), Edge { weight: 0, ..unwind.clone() }].into();
-            }
-        }
     }
 }

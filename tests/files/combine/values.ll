@@ -72,7 +72,7 @@ once:
   ret i32 %product
 }
 
-define void @elsewhere(i64 %x) noinline {
+define weak void @elsewhere(i64 %x) noinline {
   store volatile i64 %x, ptr @b
   ret void
 }

@@ -121,7 +121,7 @@ define i8 @get_stated() {
 }
 
 ; An odd integer takes whole bytes, and the rest of the last one is zeros. The member after it is at 48.
-define { i257, i8 } @odd(i64 %x) noinline {
+define weak { i257, i8 } @odd(i64 %x) noinline {
   %wide = sext i64 %x to i257
   %r = insertvalue { i257, i8 } { i257 0, i8 7 }, i257 %wide, 0
   ret { i257, i8 } %r
