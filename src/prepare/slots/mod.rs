@@ -1,20 +1,23 @@
-//! Turns stack slots whose address does not escape into SSA values.
+//! Turns the bytes of stack slots whose address does not escape into SSA values.
 //!
 //! A slot is cut wherever an access begins or ends, and each piece becomes a variable. An access that spans several
-//! pieces is put together from them, and short copies and fills first become loads and stores. A slot that has been
-//! promoted is named by no instruction, and has size 0.
+//! pieces is put together from them, and copies and fills first become loads and stores. The bytes that a variable
+//! index or a long copy reaches stay in memory. A slot that has none left is named by no instruction, and has size 0.
 
 mod bulk;
+mod choices;
 mod pieces;
 mod survey;
+
+use std::ops::Range;
 
 use super::{SsaUpdater, remove_dead_code_in, remove_trivial_params};
 use crate::ir::{Arena, Attributes, Block, Cfg, Cursor, Dominators, Function, Op, Slot, SlotId, Type, Value};
 use pieces::Piece;
-use survey::Survey;
+use survey::{Bytes, Survey, Usage};
 
 /// A slot whose address was kept in another slot is found in a later round.
-const MAX_ROUNDS: usize = 3;
+const MAX_ROUNDS: usize = 5;
 
 /// Promotes every slot that it can, and says whether there was one. Every block must be reachable.
 pub(crate) fn promote_slots(function: &mut Function, big_endian: bool) -> bool {
@@ -36,24 +39,26 @@ fn promote(function: &mut Function, big_endian: bool, wanted: Option<&dyn Fn(Typ
     let mut changed = false;
     for _ in 0..MAX_ROUNDS {
         let mut survey = Survey::new(function, &cfg);
-        // Bytes that are copied as integers would hide references from a collector.
-        if wanted.is_none() && !function.attributes.contains(Attributes::GC) && bulk::expand(function, &survey) {
+        // Bytes that are copied as integers would hide references from a collector, which knows only whole slots.
+        let may_split = wanted.is_none() && !function.attributes.contains(Attributes::GC);
+        if may_split && choices::load_before_choosing(function, &cfg, &survey) {
+            function.resolve_copies();
+            remove_dead_code_in(function, &cfg);
             survey = Survey::new(function, &cfg);
+            changed = true;
+        }
+        if may_split && bulk::expand(function, &survey) {
+            survey = Survey::new(function, &cfg);
+            changed = true;
         }
         let mut variables = Variables { ranges: Arena::default(), pieces: Vec::new(), log: Vec::new() };
-        let mut any = false;
         for (slot, usage) in survey.slots.iter() {
             let is_wanted = wanted.is_none_or(|wanted| usage.accesses.iter().any(|access| wanted(access.ty)));
-            let is_candidate = usage.is_private() && usage.bulk.is_empty() && function.slots[slot].size > 0;
-            let start = variables.pieces.len();
-            let promoted = is_candidate && is_wanted && pieces::cut(&usage.accesses, &mut variables.pieces);
-            variables.ranges.push(promoted.then_some((start, variables.pieces.len())));
-            if promoted {
-                function.slots[slot] = Slot::new(0, 0);
-                any = true;
-            }
+            let is_candidate = usage.is_private() && is_wanted && function.slots[slot].size > 0;
+            let range = if is_candidate { variables.add(&mut function.slots[slot], usage, may_split) } else { None };
+            variables.ranges.push(range);
         }
-        if !any {
+        if variables.ranges.items.iter().all(Option::is_none) {
             break;
         }
         changed = true;
@@ -65,7 +70,7 @@ fn promote(function: &mut Function, big_endian: bool, wanted: Option<&dyn Fn(Typ
         if !remove_trivial_params(function, &cfg) {
             function.resolve_copies();
         }
-        if !survey.slots.items.iter().any(|usage| usage.stored) {
+        if !survey.slots.items.iter().any(|usage| usage.is_stored) {
             break;
         }
         remove_dead_code_in(function, &cfg);
@@ -80,6 +85,9 @@ enum Event {
     Read(Value),
 }
 
+/// Each piece's latest value, with the block in which it had that.
+type Current = [Option<(Block, Value)>];
+
 struct Variables {
     /// Which of the pieces are a slot's, if it is promoted.
     ranges: Arena<SlotId, Option<(usize, usize)>>,
@@ -88,73 +96,128 @@ struct Variables {
 }
 
 impl Variables {
-    /// The pieces that lie in `size` bytes from `offset`.
-    fn within(&self, slot: SlotId, offset: u64, size: u64) -> Option<std::ops::Range<usize>> {
-        let (first, end) = self.ranges[slot]?;
-        let before = |limit| first + self.pieces[first..end].partition_point(|piece| piece.offset < limit);
-        Some(before(offset)..before(offset + size))
+    /// Makes the pieces of a private slot, and gives their range if there is anything to do.
+    fn add(&mut self, slot: &mut Slot, usage: &Usage, may_split: bool) -> Option<(usize, usize)> {
+        let start = self.pieces.len();
+        let in_memory = Bytes::new(usage.copied.iter().chain(&usage.indexed));
+        if pieces::cut(&usage.accesses, &in_memory, &mut self.pieces)
+            && usage.copied.is_empty()
+            && usage.indexed.is_empty()
+        {
+            *slot = Slot::new(0, 0);
+            return Some((start, self.pieces.len()));
+        }
+        if !may_split {
+            self.pieces.truncate(start);
+        }
+        (self.pieces.len() > start).then_some((start, self.pieces.len()))
     }
 
-    /// Takes the accesses of promoted slots out of a block. `current` has each piece's latest value, with its block.
+    /// The pieces that a part of a slot touches.
+    fn touched(&self, slot: SlotId, part: Piece) -> Range<usize> {
+        let (first, end) = self.ranges[slot].unwrap_or_default();
+        let pieces = &self.pieces[first..end];
+        let before = pieces.partition_point(|piece| piece.end() <= part.offset);
+        first + before..first + pieces.partition_point(|piece| piece.offset < part.end())
+    }
+
+    /// Takes the accesses of promoted pieces out of a block.
     fn rewrite(
         &mut self,
         function: &mut Function,
         block: Block,
         survey: &Survey,
-        current: &mut [Option<(Block, Value)>],
+        current: &mut Current,
         big_endian: bool,
     ) {
         let insts = std::mem::take(&mut function.blocks[block].insts);
         function.blocks[block].insts.reserve(insts.len());
         for value in insts {
-            let inst = &function[value];
-            let op = inst.op;
-            let ty = if let Op::Store(_) = inst.op { function[inst.args[1]].ty } else { inst.ty };
-            let place = match op {
-                Op::Load(_) | Op::Store(_) => {
-                    survey.place(inst.args[0]).map(|(slot, at)| (slot, at, ty.bytes().into()))
+            let mut cursor = Cursor::new(function, block, function[value].origin);
+            let inst = &cursor.function[value];
+            let is_gone = |function: &Function, slot| self.ranges[slot].is_some() && function.slots[slot].size == 0;
+            let stays = match inst.op {
+                Op::Load(_) | Op::Store(_) => match survey.place(inst.args[0]) {
+                    Some((slot, offset)) => !self.access(&mut cursor, value, slot, offset, current, big_endian),
+                    None => true,
+                },
+                Op::LifetimeStart(slot) => {
+                    let stays = !is_gone(cursor.function, slot);
+                    let (first, end) = self.ranges[slot].unwrap_or_default();
+                    for index in first..end {
+                        let unknown = cursor.function.leaf(Op::Undef, self.pieces[index].ty);
+                        self.set(block, index, unknown, current);
+                    }
+                    stays
                 }
-                Op::LifetimeStart(slot) | Op::LifetimeEnd(slot) => Some((slot, 0, u64::MAX)),
-                Op::PtrAdd => survey.place(value).map(|(slot, _)| (slot, 0, 0)),
-                _ => None,
+                Op::LifetimeEnd(slot) => !is_gone(cursor.function, slot),
+                Op::PtrAdd => !survey.slot_of(value).is_some_and(|slot| is_gone(cursor.function, slot)),
+                _ => true,
             };
-            let Some((offset, range)) = place.and_then(|(slot, at, size)| Some((at, self.within(slot, at, size)?)))
-            else {
-                function.blocks[block].insts.push(value);
-                continue;
-            };
-            let whole = Piece { offset, ty };
-            let origin = inst.origin;
-            let mut cursor = Cursor::new(function, block, origin);
-            let mut loaded = None;
-            for index in range {
-                let piece = self.pieces[index];
-                let event = match (op, current[index]) {
-                    (Op::Load(_), Some((known_in, known))) if known_in == block => {
-                        loaded = Some(pieces::insert(&mut cursor, loaded, whole, known, piece, big_endian));
-                        continue;
-                    }
-                    (Op::Load(_), _) => {
-                        let read = cursor.function.make(Op::Param, piece.ty, &[], origin);
-                        loaded = Some(pieces::insert(&mut cursor, loaded, whole, read, piece, big_endian));
-                        Event::Read(read)
-                    }
-                    (Op::Store(_), _) => {
-                        let stored = cursor.function.resolve(cursor.function[value].args[1]);
-                        Event::Set(pieces::extract(&mut cursor, stored, whole, piece, big_endian))
-                    }
-                    (Op::LifetimeStart(_), _) => Event::Set(cursor.function.leaf(Op::Undef, piece.ty)),
-                    _ => continue,
-                };
-                let (Event::Set(latest) | Event::Read(latest)) = event;
-                current[index] = Some((block, latest));
-                self.log.push((index as u32, block, event));
-            }
-            if let Some(loaded) = loaded {
-                let loaded = pieces::reinterpret(&mut cursor, loaded, ty);
-                function.replace(value, loaded);
+            if stays {
+                cursor.keep(value);
             }
         }
+    }
+
+    /// Does what a load or store does to the variables, unless its bytes stay in memory.
+    fn access(
+        &mut self,
+        cursor: &mut Cursor,
+        value: Value,
+        slot: SlotId,
+        offset: u64,
+        current: &mut Current,
+        big_endian: bool,
+    ) -> bool {
+        let stored = cursor.function[value].args.get(1).map(|&stored| cursor.function.resolve(stored));
+        let access = Piece { offset, ty: cursor.ty(stored.unwrap_or(value)) };
+        let touched = self.touched(slot, access);
+        if touched.is_empty() {
+            return false;
+        }
+        let mut loaded = None;
+        for index in touched {
+            let piece = self.pieces[index];
+            if let Some(stored) = stored {
+                let new = if piece.size() <= access.size() {
+                    pieces::extract(cursor, stored, access, piece, big_endian)
+                } else {
+                    let old = self.get(cursor, index, current);
+                    pieces::overwrite(cursor, old, piece, stored, access, big_endian)
+                };
+                self.set(cursor.block, index, new, current);
+                continue;
+            }
+            let held = self.get(cursor, index, current);
+            loaded = Some(if piece.size() < access.size() {
+                pieces::gather(cursor, loaded, access, held, piece, big_endian)
+            } else {
+                pieces::extract(cursor, held, piece, access, big_endian)
+            });
+        }
+        if let Some(loaded) = loaded {
+            let loaded = pieces::reinterpret(cursor, loaded, access.ty);
+            cursor.function.replace(value, loaded);
+        }
+        true
+    }
+
+    fn set(&mut self, block: Block, index: usize, value: Value, current: &mut Current) {
+        current[index] = Some((block, value));
+        self.log.push((index as u32, block, Event::Set(value)));
+    }
+
+    fn get(&mut self, cursor: &mut Cursor, index: usize, current: &mut Current) -> Value {
+        if let Some((block, value)) = current[index]
+            && block == cursor.block
+        {
+            return value;
+        }
+        let read = cursor.function.make(Op::Param, self.pieces[index].ty, &[], cursor.origin);
+        current[index] = Some((cursor.block, read));
+        self.log.push((index as u32, cursor.block, Event::Read(read)));
+        read
     }
 
     /// Gives each read at the start of a block its value.
