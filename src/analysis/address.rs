@@ -40,6 +40,11 @@ impl BaseIndex {
         of_base.min(self.scale.trailing_zeros() as u8)
     }
 
+    /// The values that it depends on.
+    pub fn parts(self) -> [Value; 2] {
+        [self.base, self.index]
+    }
+
     /// The base, if nothing variable is added to it.
     pub fn plain(self) -> Option<Value> {
         (self.scale == 0).then_some(self.base)

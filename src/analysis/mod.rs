@@ -3,21 +3,27 @@
 
 mod address;
 mod alias;
+mod conditions;
 mod forest;
 mod frequency;
 mod induction;
 mod known;
 mod nest;
+mod orders;
+mod range;
 mod tags;
 mod trips;
 
 pub(crate) use address::{Address, BaseIndex};
 pub(crate) use alias::{Aliasing, Effect, Location, Object, Reach, may_write};
+pub(crate) use conditions::{Conditions, Query, is_word};
 pub(crate) use forest::{Forest, Loop, is_barrier, is_plain_store};
 pub(crate) use frequency::Flow;
 pub(crate) use induction::{Stride, Variable};
 pub(crate) use known::Known;
 pub(crate) use nest::Nest;
+pub(crate) use orders::{Orders, Sign};
+pub(crate) use range::Range;
 pub(crate) use tags::{Tags, Verdicts};
 pub(crate) use trips::{Comparison, NoWrap, TripCount};
 

@@ -18,6 +18,10 @@ pub(crate) struct Tags {
 impl Tags {
     pub const NONE: Tags = Tags { tbaa: MdId::NONE, scopes: ScopesId::NONE };
 
+    pub fn without_scopes(self) -> Tags {
+        Tags { scopes: ScopesId::NONE, ..self }
+    }
+
     pub fn of(access: Access) -> Tags {
         Tags { tbaa: access.tbaa, scopes: access.scopes }
     }

@@ -1,10 +1,10 @@
-//! The e-class analysis: each class's type, its known bits, its forms in the order of preference, and an instruction
+//! The e-class analysis: each class's type, its known bits and range, its forms in the order of preference, and an instruction
 //! that computes it.
 
-use egg::{Analysis, DidMerge, EGraph, Id};
+use egg::{Analysis, DidMerge, EGraph, Id, Language};
 
-use super::language::{Node, word};
-use crate::analysis::Known;
+use super::language::Node;
+use crate::analysis::{Known, is_word};
 use crate::ir::{Op, Type, Value};
 
 /// The most forms of a class that are matched and priced.
@@ -23,51 +23,72 @@ pub(super) struct Row {
     pub value: Option<Value>,
 }
 
-/// egg finds a class's datum by hashing, which is slow. So that datum is only an index into these rows.
-pub(super) struct Rows(pub Vec<Row>);
+/// egg finds a class's datum by hashing, which is slow. So the data are kept here.
+#[derive(Default)]
+pub(super) struct Rows {
+    pub rows: Vec<Row>,
+    /// Whether more has become known of a class that was there before.
+    pub has_learnt: bool,
+}
+
+#[derive(Debug)]
+pub(super) enum Datum {
+    /// A class, by the number of its row.
+    Row(Id),
+    /// What one of a class's nodes says of it, now that more is known of that node's operands.
+    Update(Box<Known>),
+}
+
+fn known(egraph: &EGraph<Node, Rows>, node: &Node) -> Known {
+    let row = |index: usize| &egraph.analysis.rows[usize::from(node.args[index])];
+    match node.op {
+        Op::Const(bits) => Known::constant(node.ty, bits),
+        _ if node.arity > 0 && is_word(node.ty) && is_word(row(0).ty) => {
+            Known::of(node.op, node.ty, row(0).ty, [0, 1, 2].map(|index| row(index).known))
+        }
+        _ => Known::nothing(node.ty),
+    }
+}
 
 impl Analysis<Node> for Rows {
-    type Data = usize;
+    type Data = Datum;
 
-    fn make(egraph: &mut EGraph<Node, Rows>, node: &Node, id: Id) -> usize {
-        let row = |index: usize| &egraph.analysis.0[usize::from(node.args[index])];
-        let known = match node.op {
-            Op::Const(bits) => Known::constant(node.ty, bits),
-            _ if node.arity > 0 && word(node.ty).is_some() && word(row(0).ty).is_some() => {
-                Known::of(node.op, node.ty, row(0).ty, [0, 1, 2].map(|index| row(index).known))
-            }
-            _ => Known::nothing(node.ty),
-        };
+    fn make(egraph: &mut EGraph<Node, Rows>, node: &Node, id: Id) -> Datum {
+        let known = known(egraph, node);
         let is_constant = matches!(node.op, Op::Const(_));
-        debug_assert_eq!(egraph.analysis.0.len(), usize::from(id), "a node's number is that of its row");
-        egraph.analysis.0.push(Row { known, ty: node.ty, is_constant, first: Some(id), next: None, value: None });
-        id.into()
+        debug_assert_eq!(egraph.analysis.rows.len(), usize::from(id), "a node's number is that of its row");
+        egraph.analysis.rows.push(Row { known, ty: node.ty, is_constant, first: Some(id), next: None, value: None });
+        Datum::Row(id)
     }
 
-    /// Nodes are added after their operands are complete, so there is nothing to pass upwards.
-    fn remake(_: &mut EGraph<Node, Rows>, _: &Node, id: Id) -> usize {
-        id.into()
+    fn remake(egraph: &mut EGraph<Node, Rows>, node: &Node, _: Id) -> Datum {
+        Datum::Update(Box::new(known(egraph, &node.map_children(|child| egraph.find(child)))))
     }
 
-    fn merge(&mut self, kept: &mut usize, gone: usize) -> DidMerge {
-        if *kept != gone {
-            let own = self.0[*kept];
-            let other = self.0[gone];
-            // The other's forms follow the last of its own, unless there are enough of those.
-            let mut forms = std::iter::successors(own.first, |&form| self.0[usize::from(form)].next);
-            if let Some(last) = forms.by_ref().take(MAX_FORMS).last()
-                && forms.next().is_none()
-            {
-                self.0[usize::from(last)].next = other.first;
-            }
-            self.0[*kept] = Row {
-                known: own.known.both(other.known),
-                is_constant: own.is_constant || other.is_constant,
-                first: own.first.or(other.first),
-                value: own.value.or(other.value),
-                ..self.0[*kept]
-            };
+    /// Tells egg which side has learnt something, so that it passes that on to the users.
+    fn merge(&mut self, kept: &mut Datum, other: Datum) -> DidMerge {
+        let Datum::Row(kept) = *kept else { unreachable!("a class's own datum is a row") };
+        let own = self.rows[usize::from(kept)];
+        let other = match other {
+            Datum::Row(other) => self.rows[usize::from(other)],
+            Datum::Update(known) => Row { known: *known, first: None, ..own },
+        };
+        // The other's forms follow the last of its own, unless there are enough of those.
+        let mut forms = std::iter::successors(own.first, |&form| self.rows[usize::from(form)].next);
+        if let Some(last) = forms.by_ref().take(MAX_FORMS).last()
+            && forms.next().is_none()
+        {
+            self.rows[usize::from(last)].next = other.first;
         }
-        DidMerge(false, false)
+        let known = own.known.both(other.known);
+        self.rows[usize::from(kept)] = Row {
+            known,
+            is_constant: own.is_constant || other.is_constant,
+            first: own.first.or(other.first),
+            value: own.value.or(other.value),
+            ..self.rows[usize::from(kept)]
+        };
+        self.has_learnt |= known != own.known;
+        DidMerge(known != own.known, known != other.known)
     }
 }

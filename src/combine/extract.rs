@@ -15,6 +15,7 @@ use super::RuleKinds;
 use super::language::Node;
 use super::ledger::SHARE_VALUE;
 use super::program::{Point, Program, Undo};
+use super::promises::inherited;
 use crate::analysis::{Address, Location};
 use crate::ir::verify::op_name;
 use crate::ir::{Access, Op, Origin, Promises, Type, Value};
@@ -62,7 +63,7 @@ pub(super) fn replace_value(program: &mut Program, class: Id, old: Value, own: O
         }
     }
     if draft.made.last().is_some_and(|&(_, made)| made == new) {
-        program.function[new].promises = kept & Promises::UNPREDICTABLE;
+        program.function[new].promises = kept & Promises::UNPREDICTABLE | inherited(program.function, old, new);
     }
     draft.accept(program);
     program.remove(old, Some(new));
@@ -219,7 +220,7 @@ impl<'e, 'a> Extractor<'e, 'a> {
         let program = &mut *self.program;
         if let Some(bits) = program.graph.as_constant(class) {
             let ty = program.graph.ty(class);
-            return program.target.legal.has_type(ty).then(|| program.constant(ty, bits));
+            return program.target.has_constants(ty).then(|| program.constant(ty, bits));
         }
         self.borrow_value(draft, self.program.graph.value(class)?)
     }

@@ -7,10 +7,10 @@ use std::mem::{Discriminant, discriminant};
 use egg::{EGraph, Id, Language};
 
 use super::analysis::{Row, Rows};
-use super::language::{ANY, Node, word};
+use super::language::{ANY, Node};
 use super::ledger::{FOLD_CONSTANT, KNOWN_CONSTANT, Ledger};
 use super::{RuleKinds, division, rules};
-use crate::analysis::Known;
+use crate::analysis::{Known, is_word};
 use crate::ir::{Op, SymbolId, Type, Value, eval};
 
 /// How deeply rewrites may nest, and how many nodes one instruction may lead to.
@@ -44,7 +44,7 @@ impl Iterator for Forms<'_> {
     fn next(&mut self) -> Option<Node> {
         loop {
             let id = self.next?;
-            self.next = self.egraph.analysis.0[usize::from(id)].next;
+            self.next = self.egraph.analysis.rows[usize::from(id)].next;
             let node = self.egraph.id_to_node(id);
             if self.op.is_none_or(|op| op == discriminant(&node.op)) {
                 return Some(node.map_children(|child| self.egraph.find(child)));
@@ -55,19 +55,20 @@ impl Iterator for Forms<'_> {
 
 impl<'a> Graph<'a> {
     pub fn new(ledger: Ledger<'a>) -> Self {
-        let egraph = EGraph::new(Rows(Vec::with_capacity(64)));
+        let egraph = EGraph::new(Rows { rows: Vec::with_capacity(64), has_learnt: false });
         Graph { egraph, ledger, depth: 0, limit: MAX_NEW_NODES, next_rebuild: 0, is_stale: false }
     }
 
     fn size(&self) -> usize {
-        self.egraph.analysis.0.len()
+        self.egraph.analysis.rows.len()
     }
 
     pub fn is_full(&self) -> bool {
         self.size() >= MAX_SIZE
     }
 
-    /// Renews the budget, and now and then unites the classes whose operands have become equal.
+    /// Renews the budget, and now and then unites the classes whose operands have become equal, and passes
+    /// what has been learnt of a class on to its users.
     pub fn start_instruction(&mut self) {
         self.limit = self.size() + MAX_NEW_NODES;
         if self.is_stale && self.size() >= self.next_rebuild {
@@ -83,16 +84,16 @@ impl<'a> Graph<'a> {
     }
 
     fn row(&self, class: Id) -> &Row {
-        &self.egraph.analysis.0[usize::from(self.find(class))]
+        &self.egraph.analysis.rows[usize::from(self.find(class))]
     }
 
     fn row_mut(&mut self, class: Id) -> &mut Row {
         let class = self.find(class);
-        &mut self.egraph.analysis.0[usize::from(class)]
+        &mut self.egraph.analysis.rows[usize::from(class)]
     }
 
     pub fn ty(&self, class: Id) -> Type {
-        self.egraph.analysis.0[usize::from(class)].ty
+        self.egraph.analysis.rows[usize::from(class)].ty
     }
 
     pub fn known(&self, class: Id) -> Known {
@@ -106,7 +107,7 @@ impl<'a> Graph<'a> {
 
     #[inline]
     pub fn is_constant(&self, class: Id) -> bool {
-        self.egraph.analysis.0[usize::from(class)].is_constant
+        self.egraph.analysis.rows[usize::from(class)].is_constant
     }
 
     pub fn as_constant(&self, class: Id) -> Option<u64> {
@@ -115,7 +116,7 @@ impl<'a> Graph<'a> {
 
     /// The value of a constant.
     pub fn signed(&self, class: Id) -> i64 {
-        let row = &self.egraph.analysis.0[usize::from(class)];
+        let row = &self.egraph.analysis.rows[usize::from(class)];
         row.ty.signed(row.known.ones())
     }
 
@@ -138,7 +139,7 @@ impl<'a> Graph<'a> {
 
     #[inline]
     pub fn forms_of(&self, class: Id, op: Op) -> Forms<'_> {
-        let next = self.egraph.analysis.0[usize::from(class)].first;
+        let next = self.egraph.analysis.rows[usize::from(class)].first;
         Forms { egraph: &self.egraph, next, op: Some(discriminant(&op)) }
     }
 
@@ -232,9 +233,11 @@ impl<'a> Graph<'a> {
         let Some(rewritten) = rewritten.map(|class| self.find(class)) else { return (class, true) };
         if usize::from(rewritten) < size || self.is_constant(rewritten) {
             // Nobody wants `x + 0` as a form of `x`.
-            self.egraph.analysis.0[usize::from(class)].first = None;
+            self.egraph.analysis.rows[usize::from(class)].first = None;
         }
+        self.egraph.analysis.has_learnt = false;
         self.egraph.union(rewritten, class);
+        self.is_stale |= self.egraph.analysis.has_learnt && usize::from(rewritten) < size;
         (self.find(class), false)
     }
 
@@ -249,7 +252,7 @@ impl<'a> Graph<'a> {
 
     fn rewrite(&mut self, node: Node, class: Id) -> Option<Id> {
         rules::rewrite(self, node).or_else(|| division::rewrite(self, node)).or_else(|| {
-            let bits = word(node.ty).and(self.known(class).value())?;
+            let bits = if is_word(node.ty) { self.known(class).value()? } else { return None };
             self.ledger.fire(KNOWN_CONSTANT, RuleKinds::MASK).then(|| self.constant(node.ty, bits))
         })
     }

@@ -8,6 +8,7 @@ use std::mem::{Discriminant, discriminant};
 
 use egg::{Id, Language};
 
+use crate::analysis::is_word;
 use crate::ir::{Access, Op, Type, Value};
 
 /// What is stated about an access holds only where it runs, so nodes say nothing.
@@ -75,7 +76,7 @@ impl Language for Node {
     }
 }
 
-/// The type, if it is a scalar integer or pointer that rules and known bits can speak of.
+/// The type, if it is a scalar integer or pointer of a width that the rules are proven for.
 pub(super) fn word(ty: Type) -> Option<Type> {
-    ((ty.is_int() || ty.is_pointer()) && !ty.is_vector() && ty.lane_bits() <= 64).then_some(ty)
+    (is_word(ty) && matches!(ty.lane_bits(), 1 | 8 | 16 | 32 | 64)).then_some(ty)
 }

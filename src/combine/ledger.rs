@@ -1,7 +1,7 @@
 //! Every rewrite has a name, and asks here before it does anything. That serves `--stats`, `--explain`,
 //! `--disable-rule` and the cap on rewrites.
 
-use super::RuleKinds;
+use super::{Phase, RuleKinds};
 use crate::Context;
 use crate::ir::{Function, Op, Origin};
 
@@ -17,6 +17,10 @@ rewrites! {
     FOLD_CONSTANT = "fold-constant",
     KNOWN_CONSTANT = "known-constant",
     SHARE_VALUE = "share-value",
+    SAME_ARGUMENT = "same-argument",
+    KNOWN_OPERAND = "known-operand",
+    DECIDE_CONDITION = "decide-condition",
+    BOUNDED_OPERATION = "bounded-operation",
     UDIV_CONSTANT = "udiv-constant",
     SDIV_CONSTANT = "sdiv-constant",
     DIVIDE_EXACT = "divide-exact",
@@ -64,8 +68,10 @@ rewrites! {
 pub(super) struct Ledger<'a> {
     kinds: Option<RuleKinds>,
     disabled: &'a [String],
-    /// How many more rewrites may fire.
-    allowance: u64,
+    phase: Phase,
+    /// How many rewrites have fired in the function, over all runs, and how many may.
+    count: u64,
+    limit: u64,
     /// What has fired, if anybody wants to know.
     fired: Option<Vec<&'static str>>,
     /// What there is to say of each line, if the function is to be explained.
@@ -75,20 +81,24 @@ pub(super) struct Ledger<'a> {
 }
 
 impl<'a> Ledger<'a> {
-    pub fn new(function: &Function, cx: &Context<'a>) -> Self {
+    pub fn new(function: &mut Function, cx: &Context<'a>, phase: Phase) -> Self {
         let explains = cx.explains(function);
+        // What a division becomes would only hide its meaning from the passes that are still to come.
+        let deferred = if phase == Phase::Early { RuleKinds::DIVIDE } else { RuleKinds::empty() };
         Ledger {
-            kinds: Some(cx.target.rule_kinds()),
+            kinds: Some(cx.target.rule_kinds() - deferred),
             disabled: &cx.options.disabled_rules,
-            allowance: cx.options.rewrite_limit.unwrap_or(u64::MAX),
+            phase,
+            count: function.rewrites,
+            limit: cx.options.rewrite_limit.unwrap_or(u64::MAX),
             fired: (cx.options.stats || explains).then(Vec::new),
-            notes: explains.then(Vec::new),
+            notes: explains.then(|| std::mem::take(&mut function.notes)),
             has_spent_nodes: false,
         }
     }
 
     pub fn allows(&self, name: &str, kind: RuleKinds) -> bool {
-        self.allowance > 0
+        self.count < self.limit
             && self.kinds.is_some_and(|kinds| kinds.contains(kind))
             && !self.disabled.iter().any(|disabled| disabled == name)
     }
@@ -104,7 +114,7 @@ impl<'a> Ledger<'a> {
 
     /// Counts a rewrite that was allowed when it started.
     pub fn count(&mut self, name: &'static str) {
-        self.allowance = self.allowance.saturating_sub(1);
+        self.count += 1;
         self.fired.iter_mut().for_each(|fired| fired.push(name));
     }
 
@@ -116,7 +126,7 @@ impl<'a> Ledger<'a> {
     /// Counts such a rewrite once it is done, and notes it at the instruction that it changed.
     pub fn done(&mut self, name: &'static str, origin: Origin) {
         self.count(name);
-        self.note(origin, || name.to_owned());
+        self.write(origin, || name.to_owned());
     }
 
     /// Both steps, for a rewrite that cannot fail.
@@ -124,7 +134,14 @@ impl<'a> Ledger<'a> {
         self.allowed(name).inspect(|name| self.done(name, origin)).is_some()
     }
 
+    /// Says why something was not done. Only the last run's reasons are final.
     pub fn note(&mut self, origin: Origin, text: impl FnOnce() -> String) {
+        if self.phase == Phase::Late {
+            self.write(origin, text);
+        }
+    }
+
+    fn write(&mut self, origin: Origin, text: impl FnOnce() -> String) {
         if let Some(notes) = &mut self.notes {
             let note = (origin.line, text());
             if notes.last() != Some(&note) {
@@ -133,12 +150,16 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    pub fn report(self, function: &Function, cx: &mut Context) {
+    pub fn report(self, function: &mut Function, cx: &mut Context) {
         self.fired.into_iter().flatten().for_each(|name| cx.count(name));
         if self.has_spent_nodes {
             cx.note_spent("rewriting one instruction");
         }
+        function.rewrites = self.count;
         let Some(notes) = self.notes else { return };
+        if self.phase == Phase::Early {
+            return function.notes = notes;
+        }
         let mut lines = std::collections::BTreeMap::<u32, (Vec<String>, Vec<String>)>::new();
         for inst in function.instructions().map(|value| &function[value]) {
             let access = match inst.op {

@@ -12,12 +12,14 @@
 //! | `extract::Extractor` | what one point of the function can have, and at what price |
 
 mod analysis;
+mod conditions;
 mod division;
 mod extract;
 mod graph;
 mod language;
 mod ledger;
 mod memory;
+mod params;
 mod program;
 mod promises;
 mod rules;
@@ -38,8 +40,31 @@ pub(crate) fn rule_names() -> impl Iterator<Item = &'static str> {
     rules::RULES.iter().chain(ledger::REWRITES).copied()
 }
 
-/// Tells whether it may have made a shuffle, which need not be legal: only the legalizer knows which instructions one takes.
+/// The combiner runs before each pass that changes the graph, and a last time after the legalizer.
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+pub(crate) enum Phase {
+    /// Any type and operation will do. Branches and promises decide comparisons, and accesses keep their shapes.
+    Early,
+    /// The function is legal and stays so. Accesses take the shapes that suit the target.
+    #[default]
+    Late,
+}
+
+/// The early run. Tells whether it has decided a branch, which leaves blocks to be tidied.
+pub(crate) fn simplify(function: &mut Function, cx: &mut Context) -> Result<bool> {
+    combine(function, cx, Phase::Early)?;
+    Ok(prepare::fold_branches(function))
+}
+
+/// The late run. Tells whether it may have made a shuffle, which need not be legal: only the legalizer knows which
+/// instructions one takes.
 pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<bool> {
+    let first_new = function.insts.len();
+    combine(function, cx, Phase::Late)?;
+    Ok(function.insts.items[first_new..].iter().any(|inst| matches!(inst.op, Op::Shuffle(_))))
+}
+
+fn combine(function: &mut Function, cx: &mut Context, phase: Phase) -> Result<()> {
     let mut cfg = Cfg::new(function);
     if cfg.order.len() < function.blocks.len() {
         prepare::remove_unreachable(function);
@@ -47,16 +72,17 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<bool> {
     }
     cx.with_scratch(|cx, verdicts: &mut Verdicts| {
         let dominators = Dominators::new(&cfg);
-        let first_new = function.insts.len();
         let mut memory = Memory::new(function, Aliasing::new(cx.module, verdicts, function), cx.options);
-        let mut program = Program::new(function, cx, &cfg, &dominators);
+        let mut program = Program::new(function, cx, &cfg, &dominators, phase);
         let negated = walk::walk(&mut program, &mut memory);
         program.commit();
-        memory::choose_stores(&mut program, &mut memory);
+        if phase == Phase::Late {
+            memory::choose_stores(&mut program, &mut memory);
+        }
         let Program { function, graph, .. } = program;
         memory.checker.finish(&mut cx.report)?;
         negated.into_iter().for_each(|block| function.blocks[block].edges.swap(0, 1));
         graph.ledger.report(function, cx);
-        Ok(function.insts.items[first_new..].iter().any(|inst| matches!(inst.op, Op::Shuffle(_))))
+        Ok(())
     })
 }

@@ -6,6 +6,7 @@
 use egg::Id;
 use smallvec::SmallVec;
 
+use super::Phase;
 use super::graph::Graph;
 use super::ledger::Ledger;
 use super::memory::Version;
@@ -29,6 +30,8 @@ pub(super) struct Point {
 
 impl Point {
     pub const ENTRY: Point = Point { block: Function::ENTRY, position: 1, call_region: 0 };
+    /// That of a leaf, and of what the walk has not reached.
+    pub const UNSEEN: Point = Point { position: 0, ..Point::ENTRY };
 
     /// Where the instructions go that are made for the one at this point.
     pub fn before(self) -> Point {
@@ -52,7 +55,7 @@ pub(super) struct ValueInfo {
 }
 
 const UNUSED: ValueInfo =
-    ValueInfo { point: Point::ENTRY, class: None, uses: 0, near_in: 0, reads: None, clock: 0, stalls: false };
+    ValueInfo { point: Point::UNSEEN, class: None, uses: 0, near_in: 0, reads: None, clock: 0, stalls: false };
 
 /// Use counts as they were.
 pub(super) type Undo = SmallVec<[(Value, u32); 32]>;
@@ -77,7 +80,13 @@ pub(super) struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
-    pub fn new(function: &'a mut Function, cx: &Context<'a>, cfg: &'a Cfg, dominators: &'a Dominators) -> Self {
+    pub fn new(
+        function: &'a mut Function,
+        cx: &Context<'a>,
+        cfg: &'a Cfg,
+        dominators: &'a Dominators,
+        phase: Phase,
+    ) -> Self {
         // Room that is never used costs nothing, and growing would copy all.
         let mut values = Arena::default();
         values.items.reserve(2 * function.insts.len() + 16);
@@ -85,8 +94,8 @@ impl<'a> Program<'a> {
         Program {
             module: cx.module,
             options: cx.options,
-            target: TargetInfo::new(function, cx),
-            graph: Graph::new(Ledger::new(function, cx)),
+            target: TargetInfo::new(function, cx, phase),
+            graph: Graph::new(Ledger::new(function, cx, phase)),
             function,
             cfg,
             dominators,
@@ -192,6 +201,13 @@ impl<'a> Program<'a> {
     pub fn piece(&self, whole: Access, start: u32, address: Address) -> Access {
         let access = whole.at_offset(start.into());
         Access { align_log2: access.align_log2.max(address.align_log2(self.function, self.module)), ..access }
+    }
+
+    /// Leads each operand past the copies that replaced instructions have left.
+    pub fn resolve_operands(&mut self, value: Value) {
+        for index in 0..self.function[value].args.len() {
+            self.function[value].args[index] = self.function.resolve(self.function[value].args[index]);
+        }
     }
 
     /// Changes one operand, and the counts with it.

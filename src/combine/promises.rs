@@ -8,7 +8,7 @@ use super::ledger::{DIVIDE_EXACT, OR_AS_ADD, WIDEN_INDEX};
 use super::program::Program;
 use super::{RuleKinds, division};
 use crate::combine::extract;
-use crate::ir::{Op, Promises, Type, Value};
+use crate::ir::{Function, Op, Promises, Type, Value};
 
 /// Tells whether the instruction has been replaced.
 pub(super) fn use_promises(program: &mut Program, value: Value) -> bool {
@@ -59,4 +59,26 @@ fn promised_term(program: &mut Program, value: Value) -> Option<Id> {
         }
         _ => None,
     }
+}
+
+/// The promises that a rule's result keeps from the instruction that it equals. The passes on loops need them.
+pub(super) fn inherited(function: &Function, old: Value, new: Value) -> Promises {
+    let [old, new] = [&function[old], &function[new]];
+    let (&[x, constant], &[new_x, _]) = (&old.args[..], &new.args[..]) else { return Promises::empty() };
+    let Some(number) = function.as_signed_const(constant) else { return Promises::empty() };
+    let inner = &function[x];
+    let fits = |number: Option<i64>| number.is_some_and(|number| old.ty.signed(number as u64) == number);
+    let signed_if = |holds| if holds { Promises::NO_SIGNED_WRAP } else { Promises::empty() };
+    let kept = match (old.op, new.op) {
+        _ if function.as_const(new.args[1]).is_none() => Promises::empty(),
+        (Op::Sub, Op::Add) if x == new_x => signed_if(fits(number.checked_neg())),
+        (Op::Mul, Op::Shl) if x == new_x => signed_if(number > 0) | Promises::NO_UNSIGNED_WRAP,
+        (Op::UDiv, Op::LShr) if x == new_x => Promises::EXACT,
+        (Op::Add | Op::PtrAdd, _) if new.op == old.op && inner.op == old.op && inner.args[0] == new_x => {
+            let sum = function.as_signed_const(inner.args[1]).and_then(|first| first.checked_add(number));
+            if fits(sum) { inner.promises } else { Promises::empty() }
+        }
+        _ => Promises::empty(),
+    };
+    kept & old.promises
 }

@@ -2,8 +2,9 @@
 
 use egg::Language;
 
+use super::Phase;
 use super::graph::Graph;
-use super::language::Node;
+use super::language::{Node, word};
 use super::memory::Bytes;
 use crate::Context;
 use crate::analysis::Location;
@@ -14,15 +15,17 @@ pub(super) struct TargetInfo<'a> {
     pub policy: &'a dyn Policy,
     pub legal: Legal,
     pub big_endian: bool,
+    pub phase: Phase,
     has_collector: bool,
 }
 
 impl<'a> TargetInfo<'a> {
-    pub fn new(function: &Function, cx: &Context<'a>) -> Self {
+    pub fn new(function: &Function, cx: &Context<'a>, phase: Phase) -> Self {
         TargetInfo {
             policy: cx.target,
             legal: cx.target.legal(cx.features),
             big_endian: cx.target.big_endian(),
+            phase,
             has_collector: function.attributes.contains(Attributes::GC),
         }
     }
@@ -32,23 +35,29 @@ impl<'a> TargetInfo<'a> {
         self.has_collector && ty.address_space() == Some(1)
     }
 
-    /// Whether a pure node can be selected. Nothing legalizes what the combiner makes, apart from shuffles.
+    /// Whether a pure node can be selected. Nothing legalizes what the late run makes, apart from shuffles.
     pub fn is_legal(&self, graph: &Graph, form: Node) -> bool {
         let Some(&first) = form.children().first() else { return false };
         let Node { op, ty, .. } = form;
         let from = graph.ty(first);
+        let is_legalized = self.phase == Phase::Early && word(ty).and(word(from)).is_some();
         match op {
             Op::Bitcast | Op::ExtractLane | Op::InsertLane => self.legal.has_conversion(op, ty, from),
             Op::Shuffle(_) => self.policy.has_shuffles() && self.legal.has_type(ty) && self.legal.has_type(from),
             _ if ty.is_vector() || from.is_vector() => false,
             Op::PtrAdd | Op::PtrToInt | Op::IntToPtr => true,
-            Op::Select => self.legal.has_op(op, ty),
-            _ if op.is_int_compare() || op.is_float_compare() => self.legal.has_op(op, from),
+            Op::Select => is_legalized || self.legal.has_op(op, ty),
+            _ if op.is_int_compare() || op.is_float_compare() => is_legalized || self.legal.has_op(op, from),
             // A rule's type variable may have matched a pointer.
             _ if ty.is_pointer() || from.is_pointer() => false,
+            _ if is_legalized => true,
             Op::UAddO | Op::SAddO | Op::USubO | Op::SSubO | Op::UMulO | Op::SMulO => self.legal.has_op(op, from),
             _ => self.legal.has_conversion(op, ty, from),
         }
+    }
+
+    pub fn has_constants(&self, ty: Type) -> bool {
+        self.phase == Phase::Early || self.legal.has_type(ty)
     }
 
     /// Whether an access is legal, and worth making.

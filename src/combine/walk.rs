@@ -2,40 +2,83 @@
 
 use smallvec::SmallVec;
 
+use super::conditions::use_conditions;
 use super::language::word;
 use super::ledger::{BRANCH_NOT, FOLD_CONSTANT, QUOTIENT_FIRST};
 use super::memory::{self, Memory};
 use super::program::{Point, Program};
-use super::{RuleKinds, extract, promises};
-use crate::analysis::{self, Known};
+use super::{Phase, RuleKinds, extract, params, promises};
+use crate::analysis::{self, Conditions};
 use crate::ir::{Arena, Attributes, Block, Function, Op, Value, eval};
+use crate::prepare;
 
 /// How far after a remainder the division of the same operands is looked for.
 const QUOTIENT_DISTANCE: usize = 16;
-/// The most edges whose arguments are looked at to learn a parameter's bits.
-const MAX_EDGES: usize = 8;
+
+/// How a block ends, as far as the walk knows.
+#[derive(Clone, Copy)]
+enum End {
+    Unseen,
+    /// No edge that can be taken leads to it.
+    Never,
+    /// With how many call regions there had been by then, and the one edge that it takes if that is decided.
+    At {
+        point: Point,
+        regions: u32,
+        only: Option<u32>,
+    },
+}
 
 /// Rewrites values and loads, and each store by itself. Gives the blocks whose condition has lost a negation: their
 /// edges can be exchanged only when the control-flow graph, which numbers them, is no longer in use.
 pub(super) fn walk(program: &mut Program, memory: &mut Memory) -> Vec<Block> {
     let cfg = program.cfg;
-    // Where each block ends, and how many call regions there had been by then.
-    let mut ends: Arena<Block, Option<(Point, u32)>> = Arena::filled(program.function.blocks.len(), None);
+    let dominators = program.dominators;
+    let is_early = program.target.phase == Phase::Early;
+    // A verifier has to see each check that it needs, however true that is.
+    let mut conditions = (is_early && program.target.policy.rule_kinds().contains(RuleKinds::COMPARE))
+        .then(|| Conditions::new(program.function, program.module, cfg, dominators));
+    let mut ends = Arena::filled(program.function.blocks.len(), End::Unseen);
     let mut regions = 0;
-    let mut negated = Vec::new();
-    for block in program.dominators.preorder(cfg) {
-        let incoming = cfg.incoming(block);
-        let dominator = program.dominators.parent(block);
-        let is_forward = incoming.iter().all(|&(source, _)| ends[source].is_some());
-        let (mut point, regions_at_dominator) = ends[dominator].unwrap_or((Point::ENTRY, 0));
+    let mut incoming = Vec::new();
+    for block in dominators.preorder(cfg) {
+        let dominator = dominators.parent(block);
+        incoming.clear();
+        incoming.extend(cfg.incoming(block).iter().filter(|&&(from, edge)| match ends[from] {
+            End::Unseen => true,
+            End::Never => false,
+            End::At { only, .. } => only.is_none_or(|only| only == edge),
+        }));
+        let is_entered = incoming.iter().any(|&(from, _)| !dominators.dominates(block, from));
+        let (mut point, regions_at_dominator) = match ends[dominator] {
+            End::Unseen => (Point::ENTRY, 0),
+            End::At { point, regions, .. } if is_entered => (point, regions),
+            _ => {
+                skip(program, block);
+                ends[block] = End::Never;
+                continue;
+            }
+        };
         point.block = block;
+        let is_forward = incoming.iter().all(|&(from, _)| !matches!(ends[from], End::Unseen));
         // A path that is yet to be walked may hold a call, and so may any that has been walked since the dominator.
         if !is_forward || (incoming.len() > 1 && regions != regions_at_dominator) {
             regions += 1;
             point.call_region = regions;
         }
-        memory.history.start_block(incoming, dominator, is_forward);
-        enter_params(program, point, is_forward && block != Function::ENTRY);
+        if is_early && block != Function::ENTRY {
+            params::replace_params(program, block, &incoming);
+        }
+        if is_forward {
+            memory.history.start_block(&incoming, dominator);
+        } else {
+            let writes = if conditions.is_some() { memory::writes_of_loop(program, memory, block) } else { None };
+            memory.history.start_loop(&incoming, dominator, writes);
+        }
+        params::enter_params(program, point, &incoming);
+        if let Some(conditions) = &mut conditions {
+            conditions.enter(program.function, block, &|value| program.known(value));
+        }
         for index in 0..program.function.blocks[block].insts.len() {
             put_quotient_first(program, block, index);
             let value = program.function.blocks[block].insts[index];
@@ -46,36 +89,31 @@ pub(super) fn walk(program: &mut Program, memory: &mut Memory) -> Vec<Block> {
             point.position += 2;
             program.values[value].point = point;
             program.make_room();
-            visit(program, memory, value);
+            program.resolve_operands(value);
+            if !conditions.as_ref().is_some_and(|conditions| use_conditions(program, conditions, value)) {
+                visit(program, memory, value);
+            }
         }
         resolve_arguments(program.function, block);
-        if drop_negation(program, block) {
-            negated.push(block);
-        }
         memory.history.end_block(block);
-        ends[block] = Some((point, regions));
+        let only = if is_early { only_edge(program.function, block) } else { None };
+        ends[block] = End::At { point, regions, only };
     }
-    negated
+    program.function.blocks.keys().filter(|&block| drop_negation(program, block)).collect()
 }
 
-/// A parameter is opaque, but has the bits that all its arguments agree on.
-fn enter_params(program: &mut Program, point: Point, arguments_are_known: bool) {
-    let incoming = program.cfg.incoming(point.block);
-    for index in 0..program.function.blocks[point.block].params.len() {
-        let param = program.function.blocks[point.block].params[index];
-        program.values[param].point = point;
-        let ty = program.function[param].ty;
-        if !arguments_are_known || !ty.is_int() || word(ty).is_none() || incoming.len() > MAX_EDGES {
-            continue;
-        }
-        let argument =
-            |&(source, edge): &(Block, u32)| program.function.blocks[source].edges[edge as usize].args[index];
-        let known = incoming.iter().map(argument).map(|argument| program.known(argument)).reduce(Known::either);
-        if let Some(known) = known.filter(|&known| known != Known::nothing(ty)) {
-            let class = program.enter(param);
-            program.graph.learn(class, known);
-        }
+/// Leaves a block that never runs as it is, but for the copies in it.
+fn skip(program: &mut Program, block: Block) {
+    for index in 0..program.function.blocks[block].insts.len() {
+        program.resolve_operands(program.function.blocks[block].insts[index]);
     }
+    resolve_arguments(program.function, block);
+}
+
+fn only_edge(function: &Function, block: Block) -> Option<u32> {
+    let terminator = &function[function.terminator(block)];
+    let bits = function.as_const(*terminator.args.first()?)?;
+    prepare::edge_taken(function, terminator.op, bits).map(|edge| edge as u32)
 }
 
 /// A remainder can be had from a quotient that comes before it. The two trap alike, so they can change places.
@@ -100,7 +138,6 @@ fn put_quotient_first(program: &mut Program, block: Block, index: usize) {
 }
 
 fn visit(program: &mut Program, memory: &mut Memory, value: Value) {
-    resolve_operands(program.function, value);
     program.graph.start_instruction();
     if hides_patched_field(program.function, value) {
         visit_pure(program, memory, value);
@@ -111,10 +148,11 @@ fn visit(program: &mut Program, memory: &mut Memory, value: Value) {
             for new in std::mem::take(&mut program.unvisited) {
                 // All of them share one point, as does what they are rewritten to. So each is inserted after the new
                 // operands that it gets, and before the next, which may use it.
+                program.resolve_operands(new);
                 visit(program, memory, new);
                 program.inserted.push(new);
             }
-            resolve_operands(program.function, value);
+            program.resolve_operands(value);
         }
     } else if program.values[value].uses == 0 {
         program.remove(value, None);
@@ -132,15 +170,8 @@ fn hides_patched_field(function: &Function, value: Value) -> bool {
     }
 }
 
-/// Leads each operand past the copies that replaced instructions have left.
-fn resolve_operands(function: &mut Function, value: Value) {
-    for index in 0..function[value].args.len() {
-        function[value].args[index] = function.resolve(function[value].args[index]);
-    }
-}
-
 fn visit_pure(program: &mut Program, memory: &mut Memory, value: Value) {
-    if let Some(folded) = fold_wide(program, value) {
+    if let Some(folded) = fold_wide(program, value).or_else(|| defined_choice(program, value)) {
         return program.remove(value, Some(folded));
     }
     let mut args: SmallVec<[_; 3]> = SmallVec::new();
@@ -166,7 +197,8 @@ fn visit_pure(program: &mut Program, memory: &mut Memory, value: Value) {
         args.swap(0, 1);
         inst.op = inst.op.swapped();
     }
-    if promises::use_promises(program, value) {
+    let is_late = program.target.phase == Phase::Late;
+    if is_late && promises::use_promises(program, value) {
         return;
     }
     let node = program.graph.node(program.function[value].op, program.function[value].ty, &args);
@@ -177,9 +209,25 @@ fn visit_pure(program: &mut Program, memory: &mut Memory, value: Value) {
         program.stand_for(class, value);
     }
     // A value from an earlier point has had its turn.
-    if program.values[chosen].point.before() == program.values[value].point.before() {
+    if is_late && program.values[chosen].point.before() == program.values[value].point.before() {
         memory::reshape_loads(program, memory, chosen);
     }
+}
+
+/// The operand that a select of any type is sure to take, or may take since the other is `undef`.
+fn defined_choice(program: &mut Program, value: Value) -> Option<Value> {
+    let function = &*program.function;
+    let (Op::Select, &[condition, then, otherwise]) = (function[value].op, &function[value].args[..]) else {
+        return None;
+    };
+    let chosen = match function.as_const(condition) {
+        // The rules see to words.
+        Some(truth) if word(function[value].ty).is_none() => [otherwise, then][truth as usize],
+        _ if function[then].op == Op::Undef => otherwise,
+        _ if function[otherwise].op == Op::Undef => then,
+        _ => return None,
+    };
+    program.graph.ledger.fire(FOLD_CONSTANT, RuleKinds::empty()).then_some(chosen)
 }
 
 /// Folds what the e-graph has no constants for.

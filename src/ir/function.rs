@@ -168,6 +168,12 @@ pub(crate) struct Function {
     /// What landing pads catch; `None` catches everything.
     pub type_infos: Vec<Option<SymbolId>>,
 
+    /// Whether the optimizer is done with it. Whoever changes it afterwards, and wants that to run again, clears this.
+    pub is_improved: bool,
+    /// How many rewrites the combiner has made in all its runs, and what it has to say of each line.
+    pub rewrites: u64,
+    pub notes: Vec<(u32, String)>,
+
     /// The numbers of the first so many `type_infos`, which others may add to.
     type_numbers: Map<Option<SymbolId>, u32>,
     leaves: Map<(Op, Type), Value>,
@@ -213,6 +219,9 @@ impl Function {
             names: Arena::default(),
             pads: Arena::default(),
             type_infos: Vec::new(),
+            is_improved: false,
+            rewrites: 0,
+            notes: Vec::new(),
             type_numbers: Map::default(),
             leaves: Map::default(),
             interned_bytes: Map::default(),

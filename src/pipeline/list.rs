@@ -66,9 +66,8 @@ const SIMPLIFY: &[Step] = &[
     When(
         is_optimized,
         &[
-            // A slot that can be promoted, or a loop that waits to be unrolled, is the sign of a function that no
-            // optimizer has seen.
-            FirstOf(&[Then(&[PROMOTE_SLOTS], &[IMPROVE]), When(asks_to_unroll, &[IMPROVE])]),
+            // The inliner has improved what it had to judge.
+            When(|job| !job.function.is_improved, &[PROMOTE_SLOTS, IMPROVE]),
             When(|job| reshapes_loops(job) && returns_once(job), &[FINISH_LOOPS]),
             pass!("memcmp", |job| prepare::expand_comparisons(job.function, job.cx)),
         ],
@@ -87,26 +86,28 @@ const SETTLE_QUERIES: Step = When(
         TIDY,
         // A question about a slot kept it in memory.
         When(is_optimized, &[PROMOTE_SLOTS, IMPROVE]),
-        When(|job| !is_optimized(job) && returns_once(job), &[NUMBER_VALUES, TIDY]),
+        When(|job| !is_optimized(job) && returns_once(job), &[FOLD_VALUES, TIDY]),
     ],
 );
 
-/// What an optimizer would have done to a function whose slots are promoted.
+/// The optimizer. Every function gets the same, wherever it came from.
 const IMPROVE: Step = When(
     returns_once,
     &[
+        When(moves_code, &[pass!("small-switches", |job| prepare::branch_for_small_switches(job.function))]),
         TIDY,
         // Unrolling a loop can make those inside it countable, and threading a jump can decide the next.
-        Repeat(6, &[NUMBER_VALUES, TIDY, Then(&[FirstOf(&[ANSWERS, THREAD_JUMPS, UNROLL])], &[TIDY])]),
+        Repeat(6, &[Then(&[FOLD_VALUES], &[TIDY]), Then(&[FirstOf(&[ANSWERS, THREAD_JUMPS, UNROLL])], &[TIDY])]),
         Then(
             &[
                 // Unrolling may have made the indices into an array constant.
                 PROMOTE_SLOTS,
-                When(moves_code, &[Then(&[IF_CONVERT], &[TIDY])]),
+                When(moves_code, &[Then(&[DROP_ASSUMPTIONS], &[TIDY]), Then(&[IF_CONVERT], &[TIDY])]),
                 When(reshapes_loops, &[IMPROVE_LOOPS]),
             ],
-            &[TIDY, NUMBER_VALUES, TIDY],
+            &[TIDY, Then(&[FOLD_VALUES], &[TIDY])],
         ),
+        pass!("improved", |job| job.function.is_improved = true),
     ],
 );
 
@@ -206,9 +207,10 @@ const UNREACHABLE: Step = pass!("unreachable", |job| prepare::remove_unreachable
 const TIDY: Step = pass!("tidy", |job| prepare::tidy(job.function));
 const INDIRECT_JUMPS: Step = pass!("indirect-jumps", |job| prepare::funnel_indirect_jumps(job.function));
 const PROMOTE_SLOTS: Step = pass!("promote-slots", |job| prepare::promote_slots(job.function, job.target.big_endian()));
-const NUMBER_VALUES: Step = pass!("number-values", |job| prepare::number_values(job.function, job.cx));
+const FOLD_VALUES: Step = pass!("fold-values", |job| combine::simplify(job.function, job.cx));
+const DROP_ASSUMPTIONS: Step = pass!("assumptions", |job| prepare::drop_assumptions(job.function));
 const ANSWERS: Step = pass!("answers", |job| prepare::answer_queries(job.function, job.cx.module, false));
-const THREAD_JUMPS: Step = pass!("thread-jumps", |job| prepare::thread_jumps(job.function));
+const THREAD_JUMPS: Step = pass!("thread-jumps", |job| prepare::thread_jumps(job.function, job.cx));
 const UNROLL: Step = pass!("unroll", |job| loops::unroll_loops(job.function, job.cx));
 const IF_CONVERT: Step = pass!("if-convert", |job| prepare::flatten_branches(job.function, job.cx));
 pub(crate) const SPLIT_CONDITIONS: Step = pass!("split-conditions", |job| prepare::split_conditions(job.function));
@@ -229,10 +231,6 @@ fn is_optimized(job: &Job) -> bool {
 /// A call that returns twice has an edge that the graph does not show.
 fn returns_once(job: &Job) -> bool {
     !job.function.calls_returns_twice()
-}
-
-fn asks_to_unroll(job: &Job) -> bool {
-    loops::asks_to_unroll(job.function, job.cx)
 }
 
 fn has_collector(job: &Job) -> bool {

@@ -23,7 +23,9 @@ pub(super) fn without_scopes(mut op: Op) -> Op {
 pub(super) fn can_copy(function: &Function, block: Block) -> bool {
     let data = &function.blocks[block];
     let is_single = |&value: &Value| matches!(function[value].op, Op::IndirectJump | Op::AsmGoto(_));
-    data.label.is_none() && !data.insts.last().is_some_and(is_single)
+    // No parameter can join two tokens.
+    let is_token = |&value: &Value| function[value].ty == crate::ir::Type::TOKEN;
+    data.label.is_none() && !data.insts.last().is_some_and(is_single) && !data.insts.iter().any(is_token)
 }
 
 #[derive(Default)]

@@ -55,7 +55,7 @@ pub(crate) fn remove_dead_code_in(function: &mut Function, cfg: &Cfg) {
 }
 
 /// Drops the parameters of a block that fail the test, and their arguments.
-pub(super) fn retain_params(function: &mut Function, cfg: &Cfg, block: Block, keep: impl Fn(&Function, Value) -> bool) {
+pub(crate) fn retain_params(function: &mut Function, cfg: &Cfg, block: Block, keep: impl Fn(&Function, Value) -> bool) {
     let params = &function.blocks[block].params;
     if params.iter().all(|&param| keep(function, param)) {
         return;

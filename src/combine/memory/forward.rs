@@ -12,9 +12,9 @@ use super::lanes::load_indexed_lane;
 use super::vectors::assemble_vector;
 use super::{Memory, earliest};
 use crate::analysis::Location;
-use crate::combine::extract;
 use crate::combine::ledger::{FORWARD_PIECE, FORWARD_SEVERAL, FORWARD_STORE, REPEATED_LOAD};
 use crate::combine::program::Program;
+use crate::combine::{Phase, extract};
 use crate::ir::{Op, Type, Value};
 
 pub(super) fn visit_load(program: &mut Program, memory: &mut Memory, load: Value, location: &Location) {
@@ -48,7 +48,8 @@ pub(super) fn visit_load(program: &mut Program, memory: &mut Memory, load: Value
     }
     program.stand_for(class, load);
     // The load stays. If its bytes are as memory has them, its users may still narrow it or join it to others.
-    if stores.is_none() && program.target.has_bytes(ty) && program.target.may_reshape(location, ty) {
+    let is_late = program.target.phase == Phase::Late;
+    if is_late && stores.is_none() && program.target.has_bytes(ty) && program.target.may_reshape(location, ty) {
         program.values[load].reads = Some(version);
         program.values[load].clock = memory.history.clock();
     }

@@ -27,8 +27,10 @@ pub(super) struct Stored {
 }
 
 enum Event {
-    /// The function starts, or a loop does.
+    /// The function starts, or a loop does that may write anything.
     Unknown,
+    /// A loop starts that has these writes.
+    Loop(Vec<Effect>),
     /// Paths meet that parted in the state before. All that happened on them has a version from this one on.
     Join(Version),
     /// For a plain store, with its address and value.
@@ -85,18 +87,35 @@ impl History {
         self.path.push(self.now);
     }
 
-    /// `above` is the block's immediate dominator. `is_forward` tells whether all its predecessors have ended.
-    pub fn start_block(&mut self, incoming: &[(Block, u32)], above: Block, is_forward: bool) {
+    /// For a block whose predecessors have all ended. `above` is its immediate dominator.
+    pub fn start_block(&mut self, incoming: &[(Block, u32)], above: Block) {
+        self.join(incoming, above);
+        self.open();
+    }
+
+    /// For any other block, with what the ways back to it write, if that is known.
+    pub fn start_loop(&mut self, incoming: &[(Block, u32)], above: Block, writes: Option<Vec<Effect>>) {
+        self.join(incoming, above);
+        if writes.as_ref().is_none_or(|writes| !writes.is_empty()) {
+            self.push(writes.map_or(Event::Unknown, Event::Loop), Origin::NONE);
+        }
+        self.open();
+    }
+
+    fn join(&mut self, incoming: &[(Block, u32)], above: Block) {
         let since;
         (self.now, since) = self.ends[above];
         // The walk may come from another subtree of the dominator tree, whose states do not lead here.
         while self.path.pop_if(|version| *version > self.now).is_some() {}
-        if !is_forward {
-            self.push(Event::Unknown, Origin::NONE);
-        } else if incoming.iter().any(|&(source, _)| self.ends[source].0 != self.now) {
+        let mut ended = incoming.iter().map(|&(source, _)| self.ends[source]).filter(|&(_, clock)| clock > 0);
+        if ended.any(|(version, _)| version != self.now) {
             self.push(Event::Join(since), Origin::NONE);
         }
-        (self.start, self.clock_at_start) = (self.now, self.clock());
+    }
+
+    fn open(&mut self) {
+        self.start = self.now;
+        self.clock_at_start = self.clock();
         self.chains.start_block();
     }
 
@@ -134,7 +153,7 @@ impl History {
             .get_or_insert_with(|| Box::new(AllPaths { chains: ChainBuilder::new(), filed: 0, last_unknown: 0 }));
         for (version, state) in (all.filed as Version..).zip(&self.states[all.filed..]) {
             match &state.event {
-                Event::Unknown => all.last_unknown = version,
+                Event::Unknown | Event::Loop(_) => all.last_unknown = version,
                 Event::Join(_) => {}
                 Event::Effect(effect, _) => _ = all.chains.record(effect, version),
             }
@@ -158,6 +177,7 @@ impl History {
                 && match &state.event {
                     Event::Unknown => false,
                     Event::Join(_) => true,
+                    Event::Loop(writes) => !writes.iter().any(|write| aliasing.conflict(write, &read)),
                     Event::Effect(effect, _) => !aliasing.conflict(effect, &read),
                 }
         };
@@ -228,7 +248,7 @@ impl History {
         let State { event, origin, .. } = &self.states[version as usize];
         match event {
             Event::Unknown if version == 0 => "reads memory as the function found it".to_owned(),
-            Event::Unknown => "not forwarded: a loop may write it".to_owned(),
+            Event::Unknown | Event::Loop(_) => "not forwarded: a loop may write it".to_owned(),
             Event::Join(_) => "not forwarded: it may be written on some path to here".to_owned(),
             Event::Effect(Effect::Write(other), _) if other.address.after(location.address).is_some() => {
                 format!("not forwarded: the store at line {} gives only part of it", origin.line)

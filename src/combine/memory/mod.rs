@@ -8,6 +8,7 @@ mod forward;
 mod history;
 mod lanes;
 mod loads;
+mod loops;
 mod masked;
 mod merge;
 mod retype;
@@ -19,15 +20,16 @@ pub(super) use bytes::Bytes;
 use history::History;
 pub(super) use history::Version;
 pub(super) use loads::reshape_loads;
+pub(super) use loops::writes_of_loop;
 pub(super) use spine::choose_stores;
 
-use super::RuleKinds;
 use super::ledger::INFER_ALIGNMENT;
 use super::program::Program;
+use super::{Phase, RuleKinds};
 use crate::Options;
 use crate::analysis::{Address, Aliasing, Effect, Location};
 use crate::dag::Checker;
-use crate::ir::{Access, AccessFlags, Function, Op, Ordering, Value};
+use crate::ir::{Access, AccessFlags, Arena, Block, Function, Op, Ordering, Value};
 use forward::visit_load;
 use masked::unmask;
 use retype::retype_volatile;
@@ -40,12 +42,15 @@ pub(super) struct Memory<'a> {
     pub checker: Checker,
     /// Whether a store has gone whose tags may have kept two other accesses in order.
     tags_are_stale: bool,
+    /// The header of the last loop that each block was found in.
+    last_loop: Arena<Block, Block>,
 }
 
 impl<'a> Memory<'a> {
     pub fn new(function: &Function, aliasing: Aliasing<'a>, options: &Options) -> Self {
         let checker = Checker::new(function, options);
-        Memory { aliasing, history: History::new(function), checker, tags_are_stale: false }
+        let last_loop = Arena::filled(function.blocks.len(), Function::ENTRY);
+        Memory { last_loop, aliasing, history: History::new(function), checker, tags_are_stale: false }
     }
 }
 
@@ -55,7 +60,13 @@ fn is_plain(access: Access) -> bool {
 
 /// Enters an instruction that is not pure.
 pub(super) fn visit_effect(program: &mut Program, memory: &mut Memory, value: Value) {
-    if matches!(program.function[value].op, Op::MaskedLoad(access) | Op::MaskedStore(access) if is_plain(access))
+    let is_late = program.target.phase == Phase::Late;
+    // Such a target has yet to mark the accesses that its verifier wants as they are.
+    if !is_late && program.target.policy.has_verifier() {
+        return;
+    }
+    if is_late
+        && matches!(program.function[value].op, Op::MaskedLoad(access) | Op::MaskedStore(access) if is_plain(access))
         && unmask(program, value)
     {
         return;
@@ -68,7 +79,7 @@ pub(super) fn visit_effect(program: &mut Program, memory: &mut Memory, value: Va
         (Op::Store(access), Effect::Write(location)) if is_plain(access) => {
             visit_store(program, memory, value, access, location);
         }
-        (Op::Store(access), Effect::Barrier) if access.order == Ordering::NotAtomic => {
+        (Op::Store(access), Effect::Barrier) if is_late && access.order == Ordering::NotAtomic => {
             retype_volatile(program, value, access);
             memory.history.write(effect, None, program.function[value].origin);
         }

@@ -12,6 +12,7 @@ use super::masked::store_selected;
 use super::retype::retype;
 use super::{Memory, Version, earliest};
 use crate::analysis::{Address, Effect, Location};
+use crate::combine::Phase;
 use crate::combine::extract::{self, Window};
 use crate::combine::ledger::{NARROW_UPDATE, STORE_CHANGED_BYTES, STORE_UNCHANGED, STORE_UNDEF};
 use crate::combine::program::Program;
@@ -44,6 +45,9 @@ pub(super) fn visit_store(
         && program.graph.ledger.apply(STORE_UNDEF, origin)
     {
         return program.remove(store, None);
+    }
+    if program.target.phase == Phase::Early {
+        return memory.history.write(Effect::Write(location), Some([address, value]), origin);
     }
     let entered = Entered { store, address, value, location, access };
     if store_indexed_lane(program, memory, &entered) {

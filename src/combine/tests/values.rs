@@ -198,7 +198,7 @@ fn known_bits_hold() {
         if is_typed(op, ty, from) {
             let result = eval::scalar(op, ty, from, &operands.map(|(value, _)| value)).unwrap();
             let known = Known::of(op, ty, from, [0, 1, 1].map(|index| operands[index].1));
-            let (least, greatest) = known.signed_bounds(ty);
+            let (least, greatest) = known.range().signed;
             assert!((least..=greatest).contains(&ty.signed(result)), "{op:?} {ty} of {operands:x?}");
             assert_eq!(known.either(Known::constant(ty, result)), known, "{op:?} {ty} of {operands:x?}");
         }

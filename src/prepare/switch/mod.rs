@@ -36,7 +36,7 @@ fn lower(function: &mut Function, block: Block, cases: CasesId, cx: &Context) {
     let origin = function[terminator].origin;
     // A verifier forgets what a division leaves, and would then not know the value in a case that was never tested.
     let is_forgotten = cx.target.has_verifier() && function[value].op.may_trap();
-    let bounds = Known::of_value(function, value, if is_forgotten { 0 } else { 1 }).signed_bounds(function[value].ty);
+    let bounds = Known::of_value(function, value, if is_forgotten { 0 } else { 1 }).range().signed;
     let edges = std::mem::take(&mut function.blocks[block].edges).into_vec();
     function.blocks[block].insts.pop();
     let weighted = edges.iter().any(|edge| edge.weight > 0);

@@ -232,7 +232,10 @@ define i64 @word(ptr %p, i64 %index) {
 define i32 @settled_lane(ptr %p, i64 %i) {
   %q = getelementptr i8, ptr %p, i64 16
   %v = load <4 x i32>, ptr %q
-  %zero = and i64 %i, 0
+  %wide = zext i64 %i to i128
+  %high = lshr i128 %wide, 64
+  %half = trunc i128 %high to i64
+  %zero = and i64 %i, %half
   %one = or i64 %zero, 1
   %lane = extractelement <4 x i32> %v, i64 %one
   ret i32 %lane
