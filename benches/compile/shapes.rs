@@ -12,6 +12,7 @@ pub const SHAPES: &[(&str, Shape)] = &[
     ("branches", branches),
     ("switch", switch),
     ("loops", loops),
+    ("array loops", array_loops),
     ("safepoints", safepoints),
     ("long lives", long_lives),
     ("all of", all_of),
@@ -90,6 +91,29 @@ fn loops(steps: usize) -> String {
 }
 
 /// A walk along a list with a call at each node, across which the head and one node stay alive.
+/// Loops that every loop pass has work on, and whose checks all lead to one block.
+fn array_loops(steps: usize) -> String {
+    let count = steps / 5;
+    let one = |n| {
+        format!(
+            "br label %top{n}\ntop{n}:\n%i{n} = phi i32 [ 0, %{} ], [ %j{n}, %body{n} ]\n\
+             %w{n} = sext i32 %i{n} to i64\n%c{n} = icmp slt i64 %w{n}, %v{n}\nbr i1 %c{n}, label %check{n}, label %end{n}\n\
+             check{n}:\n%l{n} = load i64, ptr %p\n%k{n} = icmp ult i64 %w{n}, %l{n}\nbr i1 %k{n}, label %body{n}, label %trap\n\
+             body{n}:\n%h{n} = getelementptr i8, ptr %p, i64 8\n%d{n} = load ptr, ptr %h{n}\n\
+             %a{n} = getelementptr [3 x i64], ptr %d{n}, i64 %w{n}\n%x{n} = load i64, ptr %a{n}\n\
+             %o{n} = load i64, ptr %total\n%s{n} = add i64 %o{n}, %x{n}\nstore i64 %s{n}, ptr %total\n\
+             %j{n} = add nsw i32 %i{n}, 1\nbr label %top{n}\nend{n}:\n%v{} = load i64, ptr %total",
+            if n == 0 { "entry".to_owned() } else { format!("end{}", n - 1) },
+            n + 1
+        )
+    };
+    format!(
+        "define i64 @f(ptr %p, ptr noalias %total, i64 %v0) {{\nentry:\n{}ret i64 %v{count}\n\
+         trap:\ncall void @llvm.trap()\nunreachable\n}}\ndeclare void @llvm.trap()\n",
+        each(count, one)
+    )
+}
+
 fn safepoints(steps: usize) -> String {
     let step = |n| {
         format!(

@@ -103,6 +103,14 @@ fn edge_probabilities(
         if terminator.op == Op::Branch && weights[0] == weights[1] {
             weights[0] *= odds(function, terminator.args[0]);
         }
+    } else if let [first, second] = &edges[..]
+        && cold[first.to] != cold[second.to]
+    {
+        // The range test of a switch is weighed by its number of cases, even where the default is a trap.
+        let side = usize::from(cold[second.to]);
+        if weights[side] < weights[1 - side] {
+            weights[1 - side] = weights[1 - side].max(2048.0 * weights[side]);
+        }
     }
     let total: f32 = weights.iter().map(|weight| weight.max(0.01)).sum();
     weights.iter().map(|weight| weight.max(0.01) / total).collect()

@@ -20,12 +20,16 @@ pub(crate) struct Nest {
 impl Nest {
     /// `None` if the function has no cycle.
     pub fn new(function: &Function) -> Option<Nest> {
+        Nest::graph_with_cycle(function).map(|cfg| Nest::of(function, cfg))
+    }
+
+    pub fn graph_with_cycle(function: &Function) -> Option<Cfg> {
         // In any numbering a cycle has an edge that leads back, and to look for one costs less than to order the blocks.
         if function.blocks.keys().all(|block| function.successors(block).all(|to| to > block)) {
             return None;
         }
         let cfg = Cfg::new(function);
-        Nest::has_cycle(function, &cfg).then(|| Nest::of(function, cfg))
+        Nest::has_cycle(function, &cfg).then_some(cfg)
     }
 
     fn has_cycle(function: &Function, cfg: &Cfg) -> bool {

@@ -259,6 +259,11 @@ fn is_whole_steps_away(function: &Function, variable: Variable, limit: Value) ->
 }
 
 impl TripCount {
+    /// Whether the count is just a difference, divided by the stride. Any other takes a comparison and a select too.
+    pub fn is_cheap(self, function: &Function) -> bool {
+        self.is_guarded || self.test.op == Op::Ne || self.constant(function).is_some()
+    }
+
     /// The count, if the start and the limit are constants.
     pub fn constant(self, function: &Function) -> Option<u64> {
         let variable = self.variable?;

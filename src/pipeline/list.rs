@@ -113,6 +113,7 @@ const IMPROVE: Step = When(
 
 /// What makes a loop simpler, and so may as well happen before it is inlined.
 const IMPROVE_LOOPS: Step = Loops(&[
+    ("hoist-tests", loops::hoist_from_tests),
     ("rotate", loops::rotate_loops),
     HOIST,
     PROMOTE_LOCATIONS,

@@ -37,7 +37,9 @@ fn entries() -> impl Iterator<Item = (Kind, String, State)> {
     let intrinsics = Intrinsic::all().map(|(prefix, name, intrinsic)| {
         let state = match intrinsic {
             Intrinsic::Assume | Intrinsic::Fact => State::Ignored(table::FACT),
-            Intrinsic::NoEffect => State::Ignored("has no effect, and no loop is removed for having none"),
+            Intrinsic::NoEffect => {
+                State::Ignored("has no effect, and only a loop that must end is removed for having none")
+            }
             Intrinsic::ForTools => State::Ignored("is only for debuggers and other tools"),
             _ => State::Applied(Effect::Special),
         };

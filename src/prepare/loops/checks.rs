@@ -64,7 +64,7 @@ pub(crate) fn move_range_checks(function: &mut Function, forest: &Forest, cx: &m
     if changed {
         copier.finish(function);
     }
-    Change::rewritten_if(changed)
+    Change::Graph.only_if(changed)
 }
 
 /// The range check that ends a block. One that some trips pass by may be all that keeps the index in range.

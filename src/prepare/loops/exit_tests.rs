@@ -24,6 +24,9 @@ pub(crate) fn replace_exit_tests(function: &mut Function, forest: &Forest, cx: &
         }
         let Some(count) = lp.latch_count(function) else { continue };
         let Some(counter) = count.variable else { continue };
+        if !count.is_cheap(function) {
+            continue;
+        }
         let branch = function.terminator(lp.latch);
         let test = function[branch].args[0];
         if is_read_in_loop(function, lp, counter, Some(test)) {
@@ -48,7 +51,7 @@ pub(crate) fn replace_exit_tests(function: &mut Function, forest: &Forest, cx: &
         cx.count("replace-exit-test");
         changed = true;
     }
-    Change::rewritten_if(changed)
+    Change::Values.only_if(changed)
 }
 
 /// Whether a variable has a different value in each trip that the counter allows.

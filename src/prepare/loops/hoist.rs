@@ -1,8 +1,8 @@
 //! Moves what a loop computes, loads or checks again on every trip to before it.
 //!
-//! An invariant load is safe before the loop if the first trip is sure to reach it, or if its address can always be
-//! read. For one that is neither, the loop is [peeled](super::peel). That also takes out a branch that leaves the loop
-//! on an invariant condition, since a check that has passed once always does.
+//! An invariant load is safe before the loop if the first trip is sure to reach it, if its address can always be read,
+//! or if it has just been read. For any other, the loop is [peeled](super::peel). That also takes out a branch that
+//! leaves the loop on an invariant condition, since a check that has passed once always does.
 //!
 //! A hoisted value holds a register for the whole loop. So what the selector folds into its users stays, and out of a
 //! loop that makes calls only dear things move.
@@ -11,11 +11,12 @@ use fxhash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::form::SimpleForm;
+use super::memory::{accesses_before, speculative, tags_across_trips};
 use super::peel::{self, Certainty, Position};
-use super::{Change, Outdated};
+use super::{Change, Outdated, rotate};
 use crate::Context;
-use crate::analysis::{Aliasing, Effect, Forest, Location, Loop, Tags, Verdicts, floats};
-use crate::ir::{Access, AccessFlags, Attributes, Block, Function, Inst, MdId, Op, Promises, ScopesId, Value};
+use crate::analysis::{Aliasing, Effect, Forest, Location, Loop, Verdicts, floats};
+use crate::ir::{Attributes, Block, Function, Inst, Op, Promises, ScopesId, Value};
 use crate::prepare::copy::Copier;
 use crate::prepare::insert_last;
 
@@ -30,8 +31,21 @@ const MAX_SPECULATING_SIZE: usize = 96;
 const MAX_PEELED_SIZE: usize = 48;
 const LEAST_PEELING_GAIN: usize = 2;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Scope {
+    Everything,
+    BeforeRotating,
+    Vectors,
+}
+
 pub(crate) fn hoist_invariants(function: &mut Function, forest: &Forest, cx: &mut Context) -> Change {
-    hoist(function, forest, cx, false)
+    hoist(function, forest, cx, Scope::Everything)
+}
+
+/// Hoists what needs no peeling out of the loops that are about to be rotated. A load in such a loop's test is sure to
+/// run now, and no longer once the test is at the bottom.
+pub(crate) fn hoist_from_tests(function: &mut Function, forest: &Forest, cx: &mut Context) -> Change {
+    hoist(function, forest, cx, Scope::BeforeRotating)
 }
 
 /// Hoists vector operations, with what they need, and changes nothing else.
@@ -39,7 +53,7 @@ pub(crate) fn hoist_vectors(function: &mut Function, cx: &mut Context) {
     if function.insts.items.iter().any(is_vector_operation)
         && let Some(form) = SimpleForm::new(function)
     {
-        hoist(function, &form.forest, cx, true);
+        hoist(function, &form.forest, cx, Scope::Vectors);
         form.undo(function);
     }
 }
@@ -48,20 +62,30 @@ fn is_vector_operation(inst: &Inst) -> bool {
     inst.ty.is_vector() && inst.op.is_pure()
 }
 
-fn hoist(function: &mut Function, forest: &Forest, cx: &mut Context, only_vectors: bool) -> Change {
+fn hoist(function: &mut Function, forest: &Forest, cx: &mut Context, scope: Scope) -> Change {
+    let only_vectors = scope == Scope::Vectors;
+    let is_in_scope = |lp: &Loop| match scope {
+        Scope::Everything => true,
+        Scope::BeforeRotating => rotate::test_length(function, *lp).is_some(),
+        Scope::Vectors => !lp.has_calls,
+    };
+    let loops: Vec<Loop> = forest.loops().filter(is_in_scope).collect();
+    if loops.is_empty() {
+        return Change::Nothing;
+    }
     let mut outdated = Outdated::new(function);
     let mut copier = Copier::default();
     cx.with_scratch(|cx, verdicts: &mut Verdicts| {
         let mut aliasing = Aliasing::new(cx.module, verdicts, function);
-        for lp in forest.loops() {
-            if outdated.contains(lp) || only_vectors && lp.has_calls {
+        for lp in loops {
+            if outdated.contains(lp) {
                 continue;
             }
-            let mut survey = Survey::new(lp, &mut aliasing, only_vectors);
+            let mut survey = Survey::new(lp, &mut aliasing, scope);
             peel::walk(function, lp, |value, position| survey.visit(function, value, position));
             let Survey { movable, blocked, .. } = survey;
             move_out(function, lp, movable, only_vectors, cx);
-            if !only_vectors && peel_for(function, &mut copier, lp, &blocked, cx) {
+            if scope == Scope::Everything && peel_for(function, &mut copier, lp, &blocked, cx) {
                 outdated.note_rewrite(lp);
             }
         }
@@ -78,7 +102,7 @@ fn hoist(function: &mut Function, forest: &Forest, cx: &mut Context, only_vector
 struct Survey<'a, 'b> {
     lp: Loop<'a>,
     aliasing: &'a mut Aliasing<'b>,
-    only_vectors: bool,
+    scope: Scope,
     /// Found when the first load asks. At most one more than `MAX_WRITES`.
     writes: Option<Vec<Effect>>,
     /// For each invariant instruction, whether it has to wait for peeling.
@@ -90,17 +114,21 @@ struct Survey<'a, 'b> {
 }
 
 impl<'a, 'b> Survey<'a, 'b> {
-    fn new(lp: Loop<'a>, aliasing: &'a mut Aliasing<'b>, only_vectors: bool) -> Self {
+    fn new(lp: Loop<'a>, aliasing: &'a mut Aliasing<'b>, scope: Scope) -> Self {
         let invariants = FxHashMap::default();
-        Survey { lp, aliasing, only_vectors, writes: None, invariants, movable: Vec::new(), blocked: Vec::new() }
+        Survey { lp, aliasing, scope, writes: None, invariants, movable: Vec::new(), blocked: Vec::new() }
     }
 
     fn visit(&mut self, function: &Function, value: Value, position: Position) {
         let lp = self.lp;
         let inst = &function[value];
         let is_conditional = position.certainty == Certainty::Sometimes;
-        let may_speculate = lp.size <= MAX_SPECULATING_SIZE && !lp.has_calls && !self.only_vectors;
+        let may_speculate = lp.size <= MAX_SPECULATING_SIZE && !lp.has_calls && self.scope == Scope::Everything;
         if is_conditional && !(may_speculate && lp.is_own(position.block) && !lp.is_rare(position.block)) {
+            return;
+        }
+        // What is behind the test would run in vain if the loop made no trip, and would lose its promises.
+        if self.scope == Scope::BeforeRotating && position.certainty != Certainty::Always {
             return;
         }
         let mut waits = false;
@@ -125,7 +153,9 @@ impl<'a, 'b> Survey<'a, 'b> {
             _ if lp.has_barriers && function.attributes.contains(Attributes::GC) && inst.ty.is_pointer() => return,
             Op::Load(_) => {
                 let Some(read) = self.unchanged_location(function, value, is_conditional) else { return };
-                is_reached || read.is_dereferenceable(function, self.aliasing.module)
+                is_reached
+                    || read.is_dereferenceable(function, self.aliasing.module)
+                    || !accesses_before(function, lp, &read).is_empty()
             }
             _ if !floats(function, value) => return,
             // A trap must not come before an effect that it followed.
@@ -167,17 +197,6 @@ impl<'a, 'b> Survey<'a, 'b> {
                 && !writes.iter().any(|write| self.aliasing.conflict(write, &Effect::Read(read)));
         is_unchanged.then_some(read)
     }
-}
-
-/// An alias scope that begins inside a loop says nothing of the accesses of another trip.
-pub(super) fn tags_across_trips(access: Access) -> Tags {
-    Tags::of(Access { scopes: ScopesId::NONE, ..access })
-}
-
-/// An access for a place where the input had none, and where nothing that the input stated of it need hold.
-pub(super) fn speculative(access: Access) -> Access {
-    let flags = access.flags - AccessFlags::INVARIANT;
-    Access { align_log2: 0, flags, tbaa: MdId::NONE, scopes: ScopesId::NONE, ..access }
 }
 
 /// Whether it costs less to hold the value in a register than to compute it in each trip.

@@ -3,7 +3,7 @@
 
 use super::Change;
 use super::expand::Expander;
-use super::hoist::tags_across_trips;
+use super::memory::tags_across_trips;
 use crate::Context;
 use crate::analysis::{
     Address, Aliasing, BaseIndex, Forest, Location, Loop, Stride, TripCount, Verdicts, is_plain_store,
@@ -65,7 +65,7 @@ pub(crate) fn replace_idioms(function: &mut Function, forest: &Forest, cx: &mut 
             }
         }
     });
-    Change::rewritten_if(changed)
+    Change::Values.only_if(changed)
 }
 
 /// The sweeps of a loop that is one block, and that nothing but its count can end.

@@ -12,6 +12,7 @@ mod hints;
 mod hoist;
 mod idioms;
 mod increments;
+mod memory;
 mod partial;
 mod peel;
 mod promote;
@@ -25,14 +26,14 @@ mod widen;
 pub(crate) use checks::move_range_checks;
 pub(crate) use delete::delete_idle_loops;
 pub(crate) use exit_tests::replace_exit_tests;
-pub(crate) use hoist::{hoist_invariants, hoist_vectors};
+pub(crate) use hoist::{hoist_from_tests, hoist_invariants, hoist_vectors};
 pub(crate) use idioms::replace_idioms;
 pub(crate) use increments::place_increments;
 pub(crate) use partial::unroll_partly;
 pub(crate) use promote::promote_locations;
 pub(crate) use reduce::reduce_strength;
 pub(crate) use rotate::rotate_loops;
-pub(crate) use unroll::{asks_to_unroll, unroll_loops};
+pub(crate) use unroll::unroll_loops;
 pub(crate) use unswitch::unswitch_loops;
 pub(crate) use variables::remove_redundant_variables;
 pub(crate) use widen::widen_variables;
@@ -52,15 +53,17 @@ pub(crate) type LoopPass = fn(&mut Function, &Forest, &mut Context) -> Change;
 pub(crate) enum Change {
     /// At most, it has moved instructions, and told the forest.
     Nothing,
-    /// The forest is out of date, and there may be copies, dead code and constant branches.
-    Rewritten,
+    /// It has changed instructions and parameters, and may have left copies and dead code.
+    Values,
+    /// It has also changed the graph, and may have left needless blocks.
+    Graph,
     /// The same, and the pass may find more to do with a new forest.
     Unfinished,
 }
 
 impl Change {
-    fn rewritten_if(changed: bool) -> Change {
-        if changed { Change::Rewritten } else { Change::Nothing }
+    fn only_if(self, changed: bool) -> Change {
+        if changed { self } else { Change::Nothing }
     }
 }
 
@@ -83,10 +86,16 @@ impl LoopPasses {
             let Some(form) = &self.form else { break };
             let change = pass(function, &form.forest, cx);
             if change != Change::Nothing {
-                self.form = None;
                 function.resolve_copies();
-                super::tidy(function);
                 made_work = true;
+            }
+            match change {
+                Change::Nothing => {}
+                Change::Values => self.form = self.form.take().map(|form| form.refresh(function)),
+                Change::Graph | Change::Unfinished => {
+                    self.form = None;
+                    super::tidy(function);
+                }
             }
             if change != Change::Unfinished {
                 break;
@@ -122,7 +131,7 @@ impl Outdated {
     }
 
     fn note_rewrite(&mut self, lp: Loop) {
-        self.change = self.change.max(Change::Rewritten);
+        self.change = self.change.max(Change::Graph);
         let mut inner = lp.header;
         while let Some(outer) = lp.forest.nest.loops.outer(inner).filter(|&outer| !self.headers[outer]) {
             self.headers[outer] = true;

@@ -13,8 +13,8 @@ use crate::ir::{Block, Edge, Function, Op, Type, Value};
 use crate::prepare::copy::Copier;
 use crate::prepare::insert_last;
 
-/// The largest factor that nobody has asked for.
-const MAX_FACTOR: usize = 4;
+/// The factor, unless the loop asks for another. One that is too large for this has little to gain from a smaller.
+const FACTOR: usize = 4;
 /// The most instructions that a loop may become if it has asked to be unrolled.
 const MAX_ASKED_SIZE: usize = 1024;
 /// A loop that is known or said to make fewer trips is left alone.
@@ -30,7 +30,8 @@ pub(crate) fn unroll_partly(function: &mut Function, forest: &Forest, cx: &mut C
         }
         let Some(count) = lp.latch_count(function) else { continue };
         let trips = count.constant(function).map(|count| count.saturating_add(1));
-        if trips.is_some_and(|trips| trips < LEAST_TRIPS) && !is_asked(function, lp, cx) {
+        let is_short = trips.is_some_and(|trips| trips < LEAST_TRIPS);
+        if (is_short || !count.is_cheap(function)) && !is_asked(function, lp, cx) {
             continue;
         }
         if trips.is_some_and(|trips| trips.is_multiple_of(factor as u64)) {
@@ -48,7 +49,7 @@ pub(crate) fn unroll_partly(function: &mut Function, forest: &Forest, cx: &mut C
     if changed {
         copier.finish(function);
     }
-    Change::rewritten_if(changed)
+    Change::Graph.only_if(changed)
 }
 
 fn is_asked(function: &Function, lp: Loop, cx: &Context) -> bool {
@@ -63,7 +64,7 @@ fn factor(function: &Function, lp: Loop, cx: &Context) -> usize {
         None if lp.header != lp.latch || !lp.may_grow || lp.has_calls || is_said_to_be_short(function, lp) => 1,
         None => {
             let work: usize = lp.instructions(function).map(|value| work(function, value)).sum();
-            1 << (cx.target.unrolled_size() / work.max(1)).clamp(1, MAX_FACTOR).ilog2()
+            if work * FACTOR <= cx.target.unrolled_size() { FACTOR } else { 1 }
         }
     };
     let is_forbidden =
@@ -87,6 +88,7 @@ fn work(function: &Function, value: Value) -> usize {
         Op::FDiv | Op::FRem | Op::Sqrt => SLOW,
         op if op.may_trap() || op.call().is_some() || inst.ty.lane_bits() > 64 => SLOW,
         op if op.access().is_some_and(|access| !access.is_simple()) => SLOW,
+        _ if inst.ty.is_vector() => 2,
         _ => 1,
     }
 }

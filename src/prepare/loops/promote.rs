@@ -4,15 +4,13 @@
 //! to the exits only if nothing in the loop could miss them, and if that makes no path write which did not: the memory
 //! might be read-only there, or another thread's. Otherwise they stay, where they at least hold nothing up.
 
-use smallvec::SmallVec;
-
 use super::expand::Expander;
-use super::hoist::{speculative, tags_across_trips};
+use super::memory::{accessed_type, accesses_before, speculative, tags_across_trips};
 use super::peel::{self, Certainty, Position};
 use super::{Change, Outdated};
 use crate::Context;
-use crate::analysis::{Address, Aliasing, Effect, Forest, Location, Loop, Tags, Verdicts, is_barrier, is_plain_store};
-use crate::ir::{Access, Attributes, Block, Function, Op, ScopesId, Type, Value};
+use crate::analysis::{Aliasing, Effect, Forest, Location, Loop, Tags, Verdicts, is_plain_store};
+use crate::ir::{Access, Attributes, Block, Edge, Function, Op, ScopesId, Type, Value};
 use crate::prepare::copy::Copier;
 use crate::prepare::{has_plain_edges, insert_last, repair_ssa, split_edge};
 
@@ -21,10 +19,8 @@ const MAX_CANDIDATES: usize = 16;
 const MAX_PROMOTED: usize = 8;
 /// A loop with more accesses and calls is left alone.
 const MAX_EFFECTS: usize = 512;
-/// Each exit gets a copy of the store.
-const MAX_EXITS: usize = 4;
-/// How many instructions before a loop are searched for an access to the same location.
-const MAX_SEARCH: usize = 64;
+/// The most ways out that each get a copy of the store.
+const MAX_WAYS_OUT: usize = 4;
 
 /// The accesses of a loop to one location, all with one type.
 struct Candidate {
@@ -61,10 +57,7 @@ pub(crate) fn promote_locations(function: &mut Function, forest: &Forest, cx: &m
                 Some(last) => peel::run_ahead(function, &mut copier, lp, last, false),
                 None => lp.preheader,
             };
-            let mut exits = Vec::new();
-            if plans.iter().any(|plan| plan.sinks_stores) {
-                exits.extend(lp.exits.iter().map(|&(block, edge)| split_edge(function, block, edge)));
-            }
+            let exits = if plans.iter().any(|plan| plan.sinks_stores) { split_exits(function, lp) } else { Vec::new() };
             for plan in &plans {
                 promote(function, lp, plan, preheader, &exits, &mut definitions);
                 cx.count(if plan.sinks_stores { "promote-stores" } else { "promote-loads" });
@@ -91,10 +84,6 @@ fn may_have_candidates(function: &Function, lp: Loop) -> bool {
             && lp.is_invariant(function, inst.args[0])
     };
     (lp.has_stores || lp.has_barriers) && lp.instructions(function).any(is_fixed)
-}
-
-fn accessed_type(function: &Function, access: Value) -> Type {
-    function[function[access].args.get(1).copied().unwrap_or(access)].ty
 }
 
 fn plans(function: &Function, lp: Loop, aliasing: &mut Aliasing) -> Vec<Plan> {
@@ -174,7 +163,7 @@ fn plan(
     let has_stored = |&(exit, _): &(Block, usize)| stores().any(|store| dominators.dominates(store.1.block, exit));
     let sinks_stores = !is_observed
         && stores().any(|store| !lp.is_rare(store.1.block))
-        && lp.exits.len() <= if lp.may_grow { MAX_EXITS } else { 1 }
+        && has_few_ways_out(function, lp)
         && lp.exits.iter().all(|&(block, _)| has_plain_edges(function, block))
         && (location.is_private() && is_always_readable
             || earlier.iter().any(|&value| is_store(value))
@@ -183,20 +172,38 @@ fn plan(
     (sinks_stores || saves_loads).then_some(Plan { candidate, clobbers, checks_up_to, sinks_stores })
 }
 
-/// The accesses to a location that run shortly before the loop, with nothing in between that could free it or hand it
-/// to another thread.
-fn accesses_before(function: &Function, lp: Loop, location: &Location) -> SmallVec<[Value; 2]> {
-    let blocks = std::iter::successors(Some(lp.preheader), |&block| match *lp.forest.nest.cfg.incoming(block) {
-        [(from, _)] => Some(from),
-        _ => None,
-    });
-    let backwards = blocks.flat_map(|block| function.blocks[block].insts.iter().rev().copied());
-    let is_same = |&value: &Value| {
-        matches!(function[value].op, Op::Load(_) | Op::Store(_))
-            && Address::of(function, function[value].args[0]) == location.address
-            && accessed_type(function, value).bytes() >= location.size
-    };
-    backwards.take(MAX_SEARCH).take_while(|&value| !is_barrier(function[value].op)).filter(is_same).collect()
+/// Exits that lead to one block with the same arguments are one way out.
+fn is_same_way(a: &Edge, b: &Edge) -> bool {
+    a.to == b.to && a.args == b.args
+}
+
+fn has_few_ways_out(function: &Function, lp: Loop) -> bool {
+    let most = if lp.may_grow { MAX_WAYS_OUT } else { 1 };
+    let mut ways: Vec<&Edge> = Vec::new();
+    lp.exits.iter().all(|&(block, index)| {
+        let edge = &function.blocks[block].edges[index];
+        if !ways.iter().any(|way| is_same_way(way, edge)) {
+            ways.push(edge);
+        }
+        ways.len() <= most
+    })
+}
+
+/// Gives each way out a block of its own.
+fn split_exits(function: &mut Function, lp: Loop) -> Vec<Block> {
+    let mut blocks: Vec<Block> = Vec::new();
+    for &(from, index) in &lp.exits {
+        let edge = &function.blocks[from].edges[index];
+        match blocks.iter().find(|&&block| is_same_way(&function.blocks[block].edges[0], edge)) {
+            Some(&block) => {
+                let edge = &mut function.blocks[from].edges[index];
+                edge.to = block;
+                edge.args.clear();
+            }
+            None => blocks.push(split_edge(function, from, index)),
+        }
+    }
+    blocks
 }
 
 /// The load before the loop stands for the location everywhere at first. `definitions` gets what each block leaves in

@@ -54,7 +54,7 @@ pub(crate) fn reduce_strength(function: &mut Function, forest: &Forest, cx: &mut
         }
         changed |= rewrites > 0;
     }
-    Change::rewritten_if(changed)
+    Change::Values.only_if(changed)
 }
 
 impl Reduction<'_> {
@@ -129,7 +129,7 @@ impl Reduction<'_> {
         {
             rebase(function, lp, value, block, variable, scale);
             "rebase-address"
-        } else if saved > 1 && lp.runs_every_trip(block) && function.blocks[lp.header].params.len() < MAX_PARAMS {
+        } else if saved > 1 && lp.runs_every_trip(block) && self.can_afford_variable(function, value) {
             make_variable(function, lp, value);
             "reduce-strength"
         } else {
@@ -137,6 +137,24 @@ impl Reduction<'_> {
         };
         dead.extend(dying);
         Some(name)
+    }
+
+    /// A new variable needs its first value. Most loops are short, so that must be at hand unless the loop is an inner
+    /// one.
+    fn can_afford_variable(&self, function: &Function, value: Value) -> bool {
+        let lp = self.lp;
+        function.blocks[lp.header].params.len() < MAX_PARAMS
+            && (lp.forest.nest.loops.depth(lp.header) > 1 || self.starts_simply(function, value))
+    }
+
+    /// Whether all the variables that an affine value follows start at constants.
+    fn starts_simply(&self, function: &Function, value: Value) -> bool {
+        let inst = &function[value];
+        match inst.op {
+            _ if self.lp.is_outside(function, value) => true,
+            Op::Param => self.lp.variable(function, value).is_some_and(|it| function.as_const(it.start).is_some()),
+            _ => inst.args.iter().all(|&arg| self.starts_simply(function, arg)),
+        }
     }
 
     /// A variable whose stride an addressing mode can scale to that of an address.

@@ -27,12 +27,12 @@ pub(crate) fn rotate_loops(function: &mut Function, forest: &Forest, cx: &mut Co
         cx.count("rotate-loop");
     }
     copier.finish(function);
-    Change::Rewritten
+    Change::Graph
 }
 
 /// How many blocks at the top of the loop move to its bottom. They are the test that usually ends the loop, and any
 /// checks before it.
-fn test_length(function: &Function, lp: Loop) -> Option<usize> {
+pub(super) fn test_length(function: &Function, lp: Loop) -> Option<usize> {
     let exit = |block: Block| {
         let is_branch = function[function.terminator(block)].op == Op::Branch;
         function.successors(block).position(|to| is_branch && !lp.contains(to))
@@ -53,7 +53,9 @@ fn test_length(function: &Function, lp: Loop) -> Option<usize> {
         }
         room -= size;
         if !is_check(block, edge) {
-            return Some(index + 1);
+            // A loop that a check closes has no jump to save, and is only turned so that it can be counted.
+            let pays = latch_exit.is_none() || lp.is_innermost && lp.trip_count(function, (block, edge)).is_some();
+            return pays.then_some(index + 1);
         }
         // If all exits look cold, the first will do to save the jump.
         if index == 0 && latch_exit.is_none() {

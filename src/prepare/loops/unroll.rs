@@ -64,17 +64,14 @@ pub(crate) fn unroll_loops(function: &mut Function, cx: &Context) -> bool {
     !plans.is_empty()
 }
 
-/// Whether a loop asks to be unrolled in full.
-pub(crate) fn asks_to_unroll(function: &Function, cx: &Context) -> bool {
-    function.blocks.keys().any(|latch| has_hint(function, latch, "unroll.full", cx))
-}
-
 fn allowed_size(function: &Function, nest: &Nest, header: Block, cx: &Context) -> usize {
     let has = |name| nest.back_edges(header).any(|(latch, _)| has_hint(function, latch, name, cx));
     if has("unroll.disable") {
         0
     } else if has("unroll.full") || has("unroll.enable") || cx.target.must_unroll(function, nest.blocks(header)) {
         ASKED_SIZE
+    } else if has("unroll.count") {
+        0
     } else if cx.target.reshapes_loops() && !function.attributes.contains(crate::ir::Attributes::OPT_SIZE) {
         FREE_SIZE
     } else {

@@ -38,7 +38,7 @@ pub(crate) fn unswitch_loops(function: &mut Function, forest: &Forest, cx: &mut 
     if changed {
         copier.finish(function);
     }
-    Change::rewritten_if(changed)
+    Change::Graph.only_if(changed)
 }
 
 fn pays(function: &Function, lp: Loop, block: Block) -> bool {

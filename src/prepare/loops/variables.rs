@@ -23,7 +23,7 @@ pub(crate) fn remove_redundant_variables(function: &mut Function, forest: &Fores
         (0..merged).for_each(|_| cx.count("merge-variables"));
         changed |= finished + merged > 0;
     }
-    Change::rewritten_if(changed)
+    Change::Values.only_if(changed)
 }
 
 /// Whether anything in the loop reads a variable, other than its increment, its back edge and `except`.

@@ -40,7 +40,7 @@ pub(crate) fn widen_variables(function: &mut Function, forest: &Forest, cx: &mut
             }
         }
     }
-    Change::rewritten_if(changed)
+    Change::Values.only_if(changed)
 }
 
 /// Whether an instruction is an extension to 64 bits, and one that can be read as a signed one.

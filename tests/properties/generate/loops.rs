@@ -62,7 +62,7 @@ impl Writer {
         for (array, size) in ARRAYS {
             for offset in (0..size).step_by(8) {
                 let address = self.offset(array, offset);
-                let word = self.emit(format_args!("load volatile i64, ptr {address}"));
+                let word = self.emit(format_args!("load i64, ptr {address}"));
                 self.digest(&word, I64);
             }
         }
