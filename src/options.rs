@@ -12,6 +12,10 @@ pub enum OptLevel {
     /// `-O2`
     #[default]
     Speed,
+    /// `-Os`: as `-O2`, but every function is optimized for size.
+    Size,
+    /// `-Oz`: small code, even where that makes it much slower.
+    MinSize,
 }
 
 /// Where the code may be loaded.

@@ -1,6 +1,6 @@
 //! Types and parameters that only a user of the builder has to spell.
 
-use crate::ir::{Param, Passing, Type};
+use crate::ir::{Param, Passing, PointerFacts, Type};
 use crate::{Error, Result};
 
 impl Type {
@@ -37,5 +37,24 @@ impl Param {
     #[must_use]
     pub const fn aligned(self, align: u32) -> Param {
         Param { align_log2: align.trailing_zeros() as u8 % 32, ..self }
+    }
+
+    /// Promises that so many bytes can be read at the pointer for as long as the function runs. A load from there may
+    /// then leave a loop or pass a branch.
+    #[must_use]
+    pub const fn dereferenceable(self, bytes: u32) -> Param {
+        Param { dereferenceable: bytes, ..self }
+    }
+
+    /// Promises that the function neither keeps nor returns a copy of the pointer.
+    #[must_use]
+    pub const fn not_captured(self) -> Param {
+        Param { facts: self.facts.union(PointerFacts::NO_CAPTURE), ..self }
+    }
+
+    /// Promises that the function does not write through the pointer.
+    #[must_use]
+    pub const fn read_only(self) -> Param {
+        Param { facts: self.facts.union(PointerFacts::NO_WRITE), ..self }
     }
 }

@@ -115,7 +115,7 @@ impl Machine {
 
 #[derive(Args)]
 pub struct Settings {
-    /// 0 compiles fastest; the other levels are all the same
+    /// 0 compiles fastest, s and z make small code, and 1, 2 and 3 are the same
     #[arg(short = 'O', value_name = "LEVEL", default_value = "2", value_parser = ["0", "1", "2", "3", "s", "z"])]
     level: String,
     #[command(flatten)]
@@ -173,7 +173,12 @@ impl Settings {
         let mut options = self
             .machine
             .options()
-            .level(if self.level == "0" { OptLevel::None } else { OptLevel::Speed })
+            .level(match self.level.as_str() {
+                "0" => OptLevel::None,
+                "s" => OptLevel::Size,
+                "z" => OptLevel::MinSize,
+                _ => OptLevel::Speed,
+            })
             .relocation_model(match self.relocation_model {
                 Relocation::Pic => RelocationModel::Pic,
                 Relocation::Static => RelocationModel::Static,

@@ -391,6 +391,40 @@ impl Function {
         }
     }
 
+    /// Renumbers the values in the order of the blocks, and forgets those that are in none, if they are many. Every
+    /// table that a pass keeps by value is as long as the arena.
+    pub fn compact(&mut self) {
+        const NONE: Value = Value(u32::MAX);
+        let listed: usize = self.blocks.items.iter().map(|data| data.params.len() + data.insts.len()).sum();
+        if 2 * self.insts.len() < 3 * (listed + self.leaves.len()) {
+            return;
+        }
+        let mut old = std::mem::take(&mut self.insts);
+        let mut renamed = Arena::filled(old.len(), NONE);
+        self.insts.items.reserve(listed + listed / 2 + self.leaves.len());
+        for value in self.blocks.items.iter_mut().flat_map(|data| data.params.iter_mut().chain(&mut data.insts)) {
+            let args = std::mem::take(&mut old[*value].args);
+            renamed[*value] = self.insts.push(Inst { args, ..old[*value] });
+            *value = renamed[*value];
+        }
+        // An operand that has no number yet is a leaf.
+        let mut leaves = Vec::new();
+        let operands = self.insts.items.iter_mut().flat_map(|inst| &mut inst.args);
+        let passed = self.blocks.items.iter_mut().flat_map(|data| &mut data.edges).flat_map(|edge| &mut edge.args);
+        for arg in operands.chain(passed) {
+            if renamed[*arg] == NONE {
+                debug_assert!(old[*arg].op.is_leaf());
+                renamed[*arg] = Value((listed + leaves.len()) as u32);
+                leaves.push(old[*arg].clone());
+            }
+            *arg = renamed[*arg];
+        }
+        self.leaves.clear();
+        for leaf in leaves {
+            self.leaves.insert((leaf.op, leaf.ty), self.insts.push(leaf));
+        }
+    }
+
     /// Whether it calls `setjmp` or another function that may return more than once.
     pub fn calls_returns_twice(&self) -> bool {
         self.calls.items.iter().any(|call| call.attributes.contains(Attributes::RETURNS_TWICE))

@@ -12,10 +12,17 @@ use crate::{Context, Result, combine, dag, gc, legalize, machine, select};
 /// The stage `module`, after the target's own passes.
 pub(super) const MODULE: &[ModulePass] = &[
     module_pass!("entry-hooks", |job| job.each_function(|function, _| prepare::add_hooks_before_inlining(function))),
+    module_pass!("size-level", |job| prepare::apply_size_level(job.module, job.options)),
+    module_pass!("constant-variables", |job| if looks_across_calls(job) {
+        prepare::find_constant_variables(job.module)
+    }),
     module_pass!("inline", |job| inline(job)),
     module_pass!("drop-external-bodies", |job| {
         let symbols = &job.module.symbols;
         job.module.functions.retain(|function| symbols[function.symbol].linkage != Linkage::AvailableExternally)
+    }),
+    module_pass!("trim-signatures", |job| if looks_across_calls(job) {
+        prepare::trim_signatures(job.module, job.options)
     }),
 ];
 
@@ -95,18 +102,22 @@ const IMPROVE: Step = When(
     returns_once,
     &[
         When(moves_code, &[pass!("small-switches", |job| prepare::branch_for_small_switches(job.function))]),
+        When(moves_code, &[pass!("short-copies", |job| prepare::expand_short_copies(job.function, job.cx))]),
         TIDY,
+        COMPACT,
         // Unrolling a loop can make those inside it countable, and threading a jump can decide the next.
         Repeat(6, &[Then(&[FOLD_VALUES], &[TIDY]), Then(&[FirstOf(&[ANSWERS, THREAD_JUMPS, UNROLL])], &[TIDY])]),
         Then(
             &[
                 // Unrolling may have made the indices into an array constant.
                 PROMOTE_SLOTS,
+                When(moves_code, &[pass!("coalesce-slots", |job| prepare::coalesce_slots(job.function, job.cx))]),
                 When(moves_code, &[Then(&[DROP_ASSUMPTIONS], &[TIDY]), Then(&[IF_CONVERT], &[TIDY])]),
                 When(reshapes_loops, &[IMPROVE_LOOPS]),
             ],
             &[TIDY, Then(&[FOLD_VALUES], &[TIDY])],
         ),
+        COMPACT,
         pass!("improved", |job| job.function.is_improved = true),
     ],
 );
@@ -156,6 +167,7 @@ const COMBINE: &[Step] = &[
 
 /// The last changes to the graph, which only matter once instructions and registers are in sight.
 const SHAPE: &[Step] = &[
+    pass!("tail-calls", |job| prepare::mark_tail_calls(job.function, job.cx)),
     pass!("tail-returns", |job| prepare::return_after_tail_calls(job.function)),
     pass!("selects", |job| prepare::branch_for_dear_selects(job.function, job.cx)),
     When(|job| job.cx.target.splits_conditions(), &[SPLIT_CONDITIONS]),
@@ -206,6 +218,7 @@ const EMIT: &[Step] = &[
 // The passes that stand in several places.
 const UNREACHABLE: Step = pass!("unreachable", |job| prepare::remove_unreachable(job.function));
 const TIDY: Step = pass!("tidy", |job| prepare::tidy(job.function));
+const COMPACT: Step = pass!("compact", |job| job.function.compact());
 const INDIRECT_JUMPS: Step = pass!("indirect-jumps", |job| prepare::funnel_indirect_jumps(job.function));
 const PROMOTE_SLOTS: Step = pass!("promote-slots", |job| prepare::promote_slots(job.function, job.target.big_endian()));
 const FOLD_VALUES: Step = pass!("fold-values", |job| combine::simplify(job.function, job.cx));
@@ -219,6 +232,10 @@ const LEGALIZE: Step = pass!("legalize", |job| legalize::run(job.function, job.t
 
 pub(crate) fn optimizing(job: &Job) -> bool {
     job.cx.options.optimize()
+}
+
+fn looks_across_calls(job: &ModuleJob) -> bool {
+    job.options.optimize() && job.target.looks_across_calls()
 }
 
 fn may_change(job: &Job) -> bool {

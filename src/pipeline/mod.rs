@@ -53,6 +53,11 @@ impl LastFeatures {
     }
 }
 
+fn choose_features(function: &Function, cx: &mut Context) -> Result<()> {
+    cx.features = cx.with_buffers(|cx, last: &mut LastFeatures| last.of(function, cx))?;
+    Ok(())
+}
+
 /// Takes a function through the stages that work on IR, or up to a stop among them.
 pub(crate) fn transform(
     function: &mut Function,
@@ -65,7 +70,7 @@ pub(crate) fn transform(
 
 fn run_ir_stages(job: &mut Job, stop: Option<Stop>) -> Result<()> {
     let options = job.cx.options;
-    job.cx.features = job.cx.with_buffers(|cx, last: &mut LastFeatures| last.of(job.function, cx))?;
+    choose_features(job.function, job.cx)?;
     let name = &*job.cx.module.symbols[job.function.symbol].name;
     log::trace!(target: "chainsel::function", "{}", job.cx.module.symbols[job.function.symbol].display_name());
     let is_watched = options.snapshots.as_ref().is_some_and(|wanted| wanted.is_empty() || wanted.as_bytes() == name);

@@ -176,6 +176,7 @@ impl<'a, 'cx> Job<'a, 'cx> {
         target: &dyn TargetMachine,
         cx: &mut Context,
     ) -> Result<bool> {
+        super::choose_features(function, cx)?;
         Job::new(function, target, cx, &mut Body::default()).run(steps)
     }
 

@@ -51,6 +51,14 @@ impl Summary {
         (0..MAX_SWEEPS).find(|_| !survey.sweep(&cfg))?;
         Some(survey.conclude())
     }
+
+    /// Keeps later passes from making the summary untrue, by using a parameter's memory as room for a temporary.
+    pub fn bind(function: &mut Function) {
+        let spare = PointerFacts::DEAD_ON_RETURN | PointerFacts::DEAD_ON_UNWIND;
+        if function.signature.params.iter().any(|param| param.facts.intersects(spare)) {
+            Arc::make_mut(&mut function.signature).params.iter_mut().for_each(|param| param.facts -= spare);
+        }
+    }
 }
 
 /// Adds to each direct call what is known of its callee.

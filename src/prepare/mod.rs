@@ -19,10 +19,13 @@ mod prune;
 mod queries;
 mod references;
 mod returns;
+mod short_copies;
+mod signatures;
 mod slots;
 mod ssa;
 mod switch;
 mod thread;
+mod variables;
 
 pub(crate) use arguments::simplify_arguments;
 pub(crate) use branches::{branch_for_dear_selects, selects_to_branches, split_conditions};
@@ -38,14 +41,17 @@ pub(crate) use inline::{Simplifier, inline};
 pub(crate) use memcmp::{expand_comparisons, expand_comparisons_bytewise};
 pub(crate) use prune::{branch_for_small_switches, drop_assumptions};
 pub(crate) use queries::{answer_queries, has_queries};
-pub(crate) use returns::return_after_tail_calls;
-pub(crate) use slots::{promote_slots, promote_slots_holding};
+pub(crate) use returns::{mark_tail_calls, return_after_tail_calls};
+pub(crate) use short_copies::expand_short_copies;
+pub(crate) use signatures::trim_signatures;
+pub(crate) use slots::{coalesce_slots, promote_slots, promote_slots_holding};
 pub(crate) use ssa::{SsaUpdater, repair_ssa};
 pub(crate) use switch::lower_switches;
 pub(crate) use thread::thread_jumps;
+pub(crate) use variables::find_constant_variables;
 
-use crate::Context;
-use crate::ir::{Attributes, Cfg, Function};
+use crate::ir::{Attributes, Cfg, Function, Module};
+use crate::{Context, OptLevel, Options};
 
 /// Removes constant branches, needless blocks and parameters, and dead code.
 pub(crate) fn tidy(function: &mut Function) {
@@ -58,6 +64,18 @@ pub(crate) fn tidy(function: &mut Function) {
         fold_branches(function);
     }
     merge_blocks(function);
+}
+
+/// Gives every function that may be optimized the attributes that the level stands for. Passes look only at those.
+pub(crate) fn apply_size_level(module: &mut Module, options: &Options) {
+    let attributes = match options.level {
+        OptLevel::Size => Attributes::OPT_SIZE,
+        OptLevel::MinSize => Attributes::OPT_SIZE | Attributes::MIN_SIZE,
+        OptLevel::None | OptLevel::Speed => return,
+    };
+    for function in module.functions.iter_mut().filter(|function| !function.attributes.contains(Attributes::OPT_NONE)) {
+        function.attributes |= attributes;
+    }
 }
 
 /// Whether a function's slots are promoted, and the function then improved.

@@ -79,6 +79,21 @@ fn is_plain(symbol: &Symbol) -> bool {
     }
 }
 
+/// The symbols that module-level assembly or a list of initializers names.
+fn named_by_module(module: &Module) -> impl Iterator<Item = SymbolId> {
+    let words = module.assembly.split(|c: char| !c.is_alphanumeric() && !"_.$".contains(c));
+    let words: Set<&[u8]> = words.filter(|word| !word.is_empty()).map(str::as_bytes).collect();
+    let in_assembly =
+        module.symbols.keys().filter(move |&symbol| !words.is_empty() && words.contains(&*module.symbols[symbol].name));
+    let initializers = module.constructors.iter().chain(&module.destructors);
+    in_assembly.chain(initializers.flat_map(|entry| entry.key.into_iter().chain([entry.function])))
+}
+
+/// The symbols that anything but a function names.
+pub(super) fn named_outside_code(module: &Module) -> impl Iterator<Item = SymbolId> {
+    module.symbols.items.iter().flat_map(|symbol| Mentions::of_data(symbol).taken).chain(named_by_module(module))
+}
+
 impl References {
     pub fn new(module: &Module, options: &Options) -> References {
         let mut mentions: Arena<SymbolId, Mentions> = module.symbols.items.iter().map(Mentions::of_data).collect();
@@ -97,16 +112,12 @@ impl References {
                 && symbol.comdat.is_none_or(|comdat| members[comdat] == 1)
                 && !options.jit
         };
-        let assembly = module.assembly.split(|c: char| !c.is_alphanumeric() && !"_.$".contains(c));
-        let in_assembly: Set<&[u8]> = assembly.map(str::as_bytes).collect();
         let start = |(id, symbol): (SymbolId, &Symbol)| {
-            let may_go = (is_disposable(symbol) || is_spare_copy(id, symbol)) && !in_assembly.contains(&*symbol.name);
+            let may_go = is_disposable(symbol) || is_spare_copy(id, symbol);
             Uses { is_root: !may_go, ..Uses::default() }
         };
         let mut references = References { mentions, uses: module.symbols.iter().map(start).collect() };
-        for entry in module.constructors.iter().chain(&module.destructors) {
-            entry.key.into_iter().chain([entry.function]).for_each(|symbol| references.uses[symbol].is_root = true);
-        }
+        named_by_module(module).for_each(|symbol| references.uses[symbol].is_root = true);
         // What only dead code names does not count.
         let needed = references.needed();
         for symbol in module.symbols.keys() {

@@ -1,7 +1,40 @@
-//! Gives a call that could be a jump its own copy of a shared return, since the selector looks at one block at a time.
+//! Finds the calls that could be jumps, and gives each its own copy of a shared return, since the selector looks at one
+//! block at a time.
 
 use super::remove_unreachable;
-use crate::ir::{Attributes, Block, Function, Op, Tail, Value};
+use crate::Context;
+use crate::ir::{Attributes, Block, Function, IntrinsicTraits, Op, Passing, Setting, Tail, Value};
+
+/// Lets every call be a jump, if the function has nothing in its frame that a callee could reach.
+pub(crate) fn mark_tail_calls(function: &mut Function, cx: &Context) {
+    // A runtime walks the frames of its code, and counts on endless recursion to reach the limit of the stack.
+    let keeps_frames = cx.options.jit
+        || function.attributes.contains(Attributes::GC)
+        || function.settings.text(Setting::StackLimit).is_some();
+    let is_by_value =
+        |params: &[crate::ir::Param]| params.iter().any(|param| matches!(param.passing, Passing::ByVal { .. }));
+    let shows_frame = function.slots.items.iter().any(|slot| slot.size > 0)
+        || function.signature.fixed_params.is_some()
+        || is_by_value(&function.signature.params)
+        || function
+            .calls
+            .items
+            .iter()
+            .any(|call| call.intrinsic().is_some_and(|called| called.is(IntrinsicTraits::TIED_TO_FRAME)));
+    if keeps_frames
+        || shows_frame
+        || function.instructions().any(|value| matches!(function[value].op, Op::Alloca { .. }))
+    {
+        return;
+    }
+    for call in &mut function.calls.items {
+        let must_stay =
+            call.attributes.intersects(Attributes::NO_TAIL_CALLS | Attributes::NO_RETURN | Attributes::NO_MERGE);
+        if call.tail == Tail::No && call.is_ordinary() && !must_stay && !is_by_value(&call.signature.params) {
+            call.tail = Tail::May;
+        }
+    }
+}
 
 pub(crate) fn return_after_tail_calls(function: &mut Function) {
     if function.attributes.contains(Attributes::NO_TAIL_CALLS) {

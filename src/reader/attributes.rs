@@ -236,7 +236,12 @@ impl Reader<'_> {
                 b"dead_on_return" => found.param.facts |= PointerFacts::DEAD_ON_RETURN,
                 b"dereferenceable" => found.param.dereferenceable = self.lex.parenthesized_number()?.try_into().unwrap_or(u32::MAX),
                 b"nest" => found.param.passing = Passing::Nest,
-                b"sret" => found.param.passing = self.type_argument().map(|_| Passing::StructRet)?,
+                b"sret" => {
+                    let ty = self.type_argument()?;
+                    let size = self.types.layout(ty).map_or(0, |layout| layout.size.try_into().unwrap_or(0));
+                    found.param.passing = Passing::StructRet;
+                    found.param.dereferenceable = found.param.dereferenceable.max(size);
+                }
                 b"byval" => by_value = Some(self.type_argument()?),
                 b"elementtype" => found.element_type = Some(self.type_argument()?),
                 [] if self.lex.peek() == b'"' => {

@@ -39,10 +39,10 @@ impl Body<'_, '_> {
         self.make_call(site, values)
     }
 
-    /// `notail call`. Only a call that is marked `tail` becomes a jump, but an intrinsic loses its marks on the way to
-    /// a library call. So something that costs no instruction is put between it and the return.
+    /// `notail call`. An intrinsic loses its marks on the way to a library call. So something that costs no instruction is put between it and the return.
     pub fn call_that_stays(&mut self, values: &mut Args) -> Result<Ty> {
-        let Some(site) = self.site()? else { return Ok(Ty::VOID) };
+        let Some(mut site) = self.site()? else { return Ok(Ty::VOID) };
+        site.call.attributes |= Attributes::NO_TAIL_CALLS;
         let is_intrinsic = site.call.intrinsic().is_some();
         let is_bulk = matches!(site.call.intrinsic(), Some(Memcpy | MemcpyInline | Memmove | Memset | MemsetInline));
         let result = self.make_call(site, values)?;

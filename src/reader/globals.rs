@@ -310,6 +310,9 @@ impl<'a> Reader<'a> {
         let is_appending = self.lex.peek_word() == b"appending";
         let external = self.linkage(&mut symbol)?;
         let changes_unseen = self.lex.eat_word("externally_initialized");
+        // Like `llvm.compiler.used`, it says that the module does not show all that happens to the variable.
+        symbol.used |= changes_unseen;
+        symbol.linker_may_drop |= changes_unseen;
         let keyword = self.lex;
         // The second pass fills in sizes and targets.
         symbol.kind = match self.lex.word() {

@@ -270,6 +270,9 @@ impl Emitter<'_> {
     }
 
     fn inst(&mut self, inst: &Inst) -> Result<()> {
+        if self.function.attributes.contains(Attributes::MIN_SIZE) && self.goes_by_stack(inst) {
+            return self.constant_by_stack(inst);
+        }
         let steps = self.body.row(inst).steps;
         if steps.is_empty() {
             return self.custom(inst);
@@ -285,6 +288,25 @@ impl Emitter<'_> {
             }
             self.put_step(step.code, &args[..step.fields.len()])?;
         }
+        Ok(())
+    }
+
+    /// Whether a constant is small enough to be pushed and popped, which takes three bytes in place of five or seven.
+    fn goes_by_stack(&self, inst: &Inst) -> bool {
+        let fits = match inst.row {
+            row::MOV32_I => (0..=127).contains(&inst.number),
+            row::MOV64_I => (-128..=127).contains(&inst.number),
+            _ => false,
+        };
+        // A leaf may keep data below the stack pointer, and probes count on the order in which the stack is touched.
+        fits && self.frame.calls && self.frame.probes.is_none() && self.in_frame
+    }
+
+    fn constant_by_stack(&mut self, inst: &Inst) -> Result<()> {
+        self.put(Encoding::Pushq_imm8, &[Arg::Number(inst.number)])?;
+        self.depth_is(self.depth() + 8);
+        self.put(Encoding::Pop_r64, &[Arg::Reg(inst.regs[0])])?;
+        self.depth_is(self.depth());
         Ok(())
     }
 

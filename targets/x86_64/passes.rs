@@ -48,10 +48,10 @@ const AFTER_ALLOCATING: &[Step] = &[When(
             may_share_code,
             &[
                 pass!("contents", |job| contents::run(job.body, job.target, &())),
-                pass!("merge-tails", |job| tails::merge(job.body, job.function, Goal::Speed, job.target, job.cx)),
+                pass!("merge-tails", |job| tails::merge(job.body, job.function, goal(job), job.target, job.cx)),
                 JUMPS,
                 LIVENESS,
-                Then(&[pass!("hoist-moves", |job| hoist::run(job.body, Goal::Speed, job.target, job.cx))], &[JUMPS]),
+                Then(&[pass!("hoist-moves", |job| hoist::run(job.body, goal(job), job.target, job.cx))], &[JUMPS]),
                 When(
                     |job| frame::may_open_late(job.function, job.body),
                     &[pass!("shrink-wrap", |job| shrink::run(
@@ -63,7 +63,10 @@ const AFTER_ALLOCATING: &[Step] = &[When(
                 PEEPHOLE,
             ],
         ),
-        pass!("copy-dispatch", |job| dispatch::run(job.body, row::JUMP_INDIRECT)),
+        When(
+            |job| goal(job) == Goal::Speed,
+            &[pass!("copy-dispatch", |job| dispatch::run(job.body, row::JUMP_INDIRECT))],
+        ),
     ],
 )];
 
@@ -77,6 +80,10 @@ const BEFORE_EMITTING: &[Step] = &[
 const JUMPS: Step = pass!("jumps", |job| jumps::thread(job.body));
 const LIVENESS: Step = pass!("liveness", |job| liveness::compute(job.body));
 const PEEPHOLE: Step = pass!("peephole", |job| peephole::run(job.body));
+
+fn goal(job: &Job) -> Goal {
+    if job.function.attributes.contains(Attributes::OPT_SIZE) { Goal::Size } else { Goal::Speed }
+}
 
 /// The stack map checker, and a second return, need each path to keep its own instructions.
 fn may_share_code(job: &Job) -> bool {

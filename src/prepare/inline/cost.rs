@@ -7,16 +7,19 @@
 use super::fit;
 use crate::ir::hash::Map;
 use crate::ir::{Arena, Attributes, Block, Cfg, Function, Intrinsic, Op, Value, eval};
-use crate::prepare::calls::resumed;
+use crate::prepare::calls::{pad_of, resumed};
 use crate::prepare::edge_taken;
 use crate::target::Inline;
 
-/// The cost that is accepted for a callee that others can call too, for any other, and for one with `inlinehint`.
-const EXPORTED: i32 = 0;
+/// The cost that is accepted for a callee that stays for others to call, for any other, and for one with `inlinehint`.
+/// The first is about what leaves the caller as large as it was.
+const EXPORTED: i32 = 1 - CALL;
 const PLAIN: i32 = 30;
 const HINTED: i32 = 65;
-/// What is accepted beyond that in a loop, and for each call through a pointer that becomes direct.
-const IN_LOOP: i32 = 15;
+/// What is accepted beyond that in a loop, for the first kind and for the others.
+const EXPORTED_IN_LOOP: i32 = 12;
+const IN_LOOP: i32 = 40;
+/// What is accepted for each call through a pointer that becomes direct.
 const DIRECT_CALL: i32 = 20;
 /// The most that is accepted for a call that runs less than once in fifty calls of its function.
 const SELDOM: i32 = 6;
@@ -28,7 +31,7 @@ const CALL: i32 = 5;
 /// What a function of its own takes beyond its body: a prologue, an epilogue and padding.
 const FUNCTION: i32 = 3;
 /// A callee of more instructions is not inlined even at its last call.
-const MAX_LENGTH: usize = 2000;
+pub(super) const MAX_LENGTH: usize = 2000;
 /// One of more is taken at its full cost, which bounds the work for a call.
 const MAX_ESTIMATED: usize = 600;
 /// The most bytes that we choose to add to a frame. The caller may be recursive.
@@ -55,26 +58,38 @@ pub(super) struct Candidate {
     order: Vec<Block>,
 }
 
-/// The cost of code, in its two parts.
+/// The cost of code, in its parts.
 #[derive(Clone, Copy, Default)]
 struct Cost {
     instructions: i32,
     calls: i32,
+    /// How many of the instructions lie on the way to an error. They take room, but no time and no registers.
+    cold: i32,
 }
 
 impl Cost {
-    fn add(&mut self, other: Cost) {
-        self.instructions += other.instructions;
-        self.calls += other.calls;
+    fn add(&mut self, other: Cost, is_cold: bool) {
+        if is_cold {
+            self.instructions += other.for_size();
+            self.cold += other.for_size();
+        } else {
+            self.instructions += other.instructions;
+            self.calls += other.calls;
+        }
     }
 
     fn for_speed(self) -> i32 {
-        self.instructions + CALL * self.calls
+        self.instructions - self.cold / 2 + CALL * self.calls
     }
 
     fn for_size(self) -> i32 {
         self.instructions + self.calls
     }
+}
+
+fn ends_in_error(function: &Function, block: Block) -> bool {
+    block != Function::ENTRY
+        && (function[function.terminator(block)].op == Op::Unreachable || pad_of(function, block).is_some())
 }
 
 fn cost_of(function: &Function, value: Value) -> Cost {
@@ -90,11 +105,11 @@ fn cost_of(function: &Function, value: Value) -> Cost {
         Op::Switch(cases) => 2 + function.cases[cases].len().min(MAX_LENGTH) as i32,
         Op::Call(_) if resumed(function, value).is_some() => 1,
         Op::Call(call) | Op::Invoke(call) if function.calls[call].intrinsic().is_none() => {
-            return Cost { instructions: inst.args.len() as i32, calls: 1 };
+            return Cost { instructions: inst.args.len() as i32, calls: 1, cold: 0 };
         }
         _ => 1,
     };
-    Cost { instructions, calls: 0 }
+    Cost { instructions, ..Cost::default() }
 }
 
 impl Candidate {
@@ -108,7 +123,10 @@ impl Candidate {
             return None;
         }
         let mut full = Cost::default();
-        function.instructions().for_each(|value| full.add(cost_of(function, value)));
+        for block in function.blocks.keys() {
+            let is_cold = ends_in_error(function, block);
+            function.blocks[block].insts.iter().for_each(|&value| full.add(cost_of(function, value), is_cold));
+        }
         let order = if length <= MAX_ESTIMATED { Cfg::new(function).order } else { Vec::new() };
         Some(Candidate { length, full, order })
     }
@@ -120,7 +138,7 @@ impl Candidate {
         let stated = caller[site.value].op.call().map_or(Attributes::empty(), |call| caller.calls[call].attributes);
         let is_marked_cold = (stated | callee.attributes).contains(Attributes::COLD);
         let weigh = if wants_size { Cost::for_size } else { Cost::for_speed };
-        if weigh(self.full) <= weigh(call) && !is_marked_cold {
+        if self.full.for_size() <= call.for_size() && !is_marked_cold {
             return true;
         }
         // If all calls go, so does the callee. But cold code is better kept out of its caller, which may yet be inlined.
@@ -141,7 +159,13 @@ impl Candidate {
         } else {
             PLAIN
         };
-        let in_loop = if wants_size { 0 } else { IN_LOOP };
+        let in_loop = if wants_size {
+            0
+        } else if site.is_exported {
+            EXPORTED_IN_LOOP
+        } else {
+            IN_LOOP
+        };
         let Some(left) = self.estimate(callee, site, weigh, weigh(call) + usual + in_loop) else { return false };
         let cost = left - weigh(call);
         let accepted = match (site.frequency)() {
@@ -245,10 +269,11 @@ impl Estimate<'_> {
     fn block(&mut self, block: Block, looping: &Arena<Block, bool>) {
         let callee = self.callee;
         let data = &callee.blocks[block];
+        let is_cold = ends_in_error(callee, block);
         let last = &callee[callee.terminator(block)];
         for &value in &data.insts {
             if !self.vanishes(value) {
-                self.cost.add(cost_of(callee, value));
+                self.cost.add(cost_of(callee, value), is_cold);
                 callee[value].args.iter().for_each(|&arg| self.escape(arg));
             }
         }

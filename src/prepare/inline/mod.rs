@@ -41,6 +41,8 @@ const LEAST_FORCED: usize = 1 << 22;
 const FORCED_PER_INSTRUCTION: usize = 512;
 /// Once a caller is simplified, a call through a pointer may have become direct, and an argument constant.
 const MAX_ROUNDS: usize = 4;
+/// To improve a function of up to this many instructions once more takes little time.
+const SMALL: usize = 60;
 
 /// Some steps of the list of passes, which tell whether they found work.
 type Steps<'a> = &'a (dyn Fn(&mut Function, &mut Context) -> Result<bool> + Sync);
@@ -123,6 +125,14 @@ fn policy(module: &Module, function: &Function, options: &Options, target: &dyn 
 
 fn length(function: &Function) -> usize {
     function.blocks.items.iter().map(|data| data.insts.len() + data.edges.len().saturating_sub(2)).sum()
+}
+
+fn indirect_calls(function: &Function) -> usize {
+    let is_indirect = |&value: &Value| {
+        function[value].op.call().is_some_and(|call| function.calls[call].is_ordinary())
+            && function.callee(value).is_none()
+    };
+    function.instructions().filter(is_indirect).count()
 }
 
 /// A function whose wave is under way.
@@ -279,17 +289,37 @@ impl Inliner<'_> {
             remove_unreachable(function);
             merge_blocks(function);
         }
-        let is_improved = self.matters(function, cx) || visit.was_spliced && optimizes(function, cx);
-        if is_improved {
+        visit.has_news = false;
+        function.is_improved &= !visit.was_spliced;
+        if !(self.matters(function, cx) || visit.was_spliced && optimizes(function, cx)) {
+            visit.mentions = visit.was_spliced.then(|| Mentions::of(function));
+            return Ok(());
+        }
+        if visit.was_spliced {
             (self.simplifier.promote_slots)(function, cx)?;
+        }
+        if self.can_wait(function) {
+            tidy(function);
+        } else {
+            let indirect = indirect_calls(function);
             (self.simplifier.improve)(function, cx)?;
             self.inform_calls(function);
+            // Another round means another run of the optimizer, which a large function is worth only for a new callee.
+            let is_small = length(function) <= SMALL;
+            visit.has_news = is_small || indirect > 0 && indirect_calls(function) < indirect;
         }
-        if is_improved || visit.was_spliced {
-            visit.mentions = Some(Mentions::of(function));
-        }
-        visit.has_news = is_improved;
+        visit.mentions = Some(Mentions::of(function));
         Ok(())
+    }
+
+    /// Whether a function is about to be inlined at its only call, and can as well be improved there. But what is
+    /// promised of a parameter is lost by then, and a needless landing pad could keep the body from fitting.
+    fn can_wait(&self, function: &Function) -> bool {
+        self.policies[function.symbol] == Inline::IfItPays
+            && self.references.calls_that_keep(function.symbol, self.module) == Some(1)
+            && (SMALL..=cost::MAX_LENGTH / 2).contains(&length(function))
+            && !function.signature.params.iter().any(|param| param.noalias || param.dereferenceable > 0)
+            && function.pads.is_empty()
     }
 
     /// Tells each call what its callee has turned out to do, and draws the conclusions for the control flow.
@@ -315,6 +345,9 @@ impl Inliner<'_> {
         }
         if self.policies[symbol] != Inline::Never && !self.references.names_itself(symbol) {
             visit.candidate = Candidate::of(function, self.policies[symbol]);
+        }
+        if visit.summary.is_some() {
+            Summary::bind(&mut visit.function);
         }
         Ok(())
     }

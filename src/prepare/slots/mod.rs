@@ -6,13 +6,16 @@
 
 mod bulk;
 mod choices;
+mod coalesce;
 mod pieces;
 mod survey;
 
 use std::ops::Range;
 
 use super::{SsaUpdater, remove_dead_code_in, remove_trivial_params};
+use crate::ir::hash::Map;
 use crate::ir::{Arena, Attributes, Block, Cfg, Cursor, Dominators, Function, Op, Slot, SlotId, Type, Value};
+pub(crate) use coalesce::coalesce_slots;
 use pieces::Piece;
 use survey::{Bytes, Survey, Usage};
 
@@ -51,7 +54,8 @@ fn promote(function: &mut Function, big_endian: bool, wanted: Option<&dyn Fn(Typ
             survey = Survey::new(function, &cfg);
             changed = true;
         }
-        let mut variables = Variables { ranges: Arena::default(), pieces: Vec::new(), log: Vec::new() };
+        let mut variables =
+            Variables { ranges: Arena::default(), pieces: Vec::new(), log: Vec::new(), gathered: Map::default() };
         for (slot, usage) in survey.slots.iter() {
             let is_wanted = wanted.is_none_or(|wanted| usage.accesses.iter().any(|access| wanted(access.ty)));
             let is_candidate = usage.is_private() && is_wanted && function.slots[slot].size > 0;
@@ -88,11 +92,15 @@ enum Event {
 /// Each piece's latest value, with the block in which it had that.
 type Current = [Option<(Block, Value)>];
 
+type Parts = smallvec::SmallVec<[(Piece, Value); 4]>;
+
 struct Variables {
     /// Which of the pieces are a slot's, if it is promoted.
     ranges: Arena<SlotId, Option<(usize, usize)>>,
     pieces: Vec<Piece>,
     log: Vec<(u32, Block, Event)>,
+    /// What each load of several pieces was put together from, with the offsets in it. A copy takes it apart again.
+    gathered: Map<Value, Parts>,
 }
 
 impl Variables {
@@ -176,31 +184,50 @@ impl Variables {
         if touched.is_empty() {
             return false;
         }
-        let mut loaded = None;
+        let Some(stored) = stored else {
+            let loaded = self.load(cursor, access, touched, current, big_endian);
+            cursor.function.replace(value, loaded);
+            return true;
+        };
         for index in touched {
             let piece = self.pieces[index];
-            if let Some(stored) = stored {
-                let new = if piece.size() <= access.size() {
-                    pieces::extract(cursor, stored, access, piece, big_endian)
-                } else {
-                    let old = self.get(cursor, index, current);
-                    pieces::overwrite(cursor, old, piece, stored, access, big_endian)
-                };
-                self.set(cursor.block, index, new, current);
-                continue;
-            }
-            let held = self.get(cursor, index, current);
-            loaded = Some(if piece.size() < access.size() {
-                pieces::gather(cursor, loaded, access, held, piece, big_endian)
+            let new = if piece.size() <= access.size() {
+                let part = Piece { offset: piece.offset - offset, ..piece };
+                let known =
+                    self.gathered.get(&stored).and_then(|parts| pieces::regroup(cursor, parts, part, big_endian));
+                known.unwrap_or_else(|| pieces::extract(cursor, stored, access, piece, big_endian))
             } else {
-                pieces::extract(cursor, held, piece, access, big_endian)
-            });
-        }
-        if let Some(loaded) = loaded {
-            let loaded = pieces::reinterpret(cursor, loaded, access.ty);
-            cursor.function.replace(value, loaded);
+                let old = self.get(cursor, index, current);
+                pieces::overwrite(cursor, old, piece, stored, access, big_endian)
+            };
+            self.set(cursor.block, index, new, current);
         }
         true
+    }
+
+    fn load(
+        &mut self,
+        cursor: &mut Cursor,
+        access: Piece,
+        touched: Range<usize>,
+        current: &mut Current,
+        big_endian: bool,
+    ) -> Value {
+        if touched.len() == 1 {
+            let held = self.get(cursor, touched.start, current);
+            return pieces::extract(cursor, held, self.pieces[touched.start], access, big_endian);
+        }
+        let part = |index: usize| {
+            let piece = self.pieces[index];
+            (Piece { offset: piece.offset - access.offset, ..piece }, self.get(cursor, index, current))
+        };
+        let parts: Parts = touched.map(part).collect();
+        let whole = Piece { offset: 0, ..access };
+        let loaded = pieces::regroup(cursor, &parts, whole, big_endian).expect("an access is made of whole pieces");
+        if !cursor.function[loaded].op.is_leaf() {
+            self.gathered.insert(loaded, parts);
+        }
+        loaded
     }
 
     fn set(&mut self, block: Block, index: usize, value: Value, current: &mut Current) {

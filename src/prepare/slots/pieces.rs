@@ -158,8 +158,29 @@ pub(super) fn extract(cursor: &mut Cursor, value: Value, whole: Piece, part: Pie
     reinterpret(cursor, bits, part.ty)
 }
 
+/// The value of `wanted`, if it lies within one of some adjacent parts or is made of whole ones.
+pub(super) fn regroup(cursor: &mut Cursor, parts: &[(Piece, Value)], wanted: Piece, big_endian: bool) -> Option<Value> {
+    let first = parts.iter().position(|(part, _)| part.end() > wanted.offset)?;
+    let last = parts.iter().rposition(|(part, _)| part.offset < wanted.end())?;
+    if first == last {
+        return Some(extract(cursor, parts[first].1, parts[first].0, wanted, big_endian));
+    }
+    if parts[first].0.offset != wanted.offset || parts[last].0.end() != wanted.end() {
+        return None;
+    }
+    let mut bits = None;
+    for &(part, value) in &parts[first..=last] {
+        // Zeros do for bytes that were never written.
+        if cursor.function[value].op != Op::Undef {
+            bits = Some(gather(cursor, bits, wanted, value, part, big_endian));
+        }
+    }
+    let bits = bits.unwrap_or_else(|| cursor.function.leaf(Op::Undef, wanted.ty));
+    Some(reinterpret(cursor, bits, wanted.ty))
+}
+
 /// Adds the value of `part` to what has been `gathered` of `whole` so far, which is an integer with zeros there.
-pub(super) fn gather(
+fn gather(
     cursor: &mut Cursor,
     gathered: Option<Value>,
     whole: Piece,

@@ -3,7 +3,7 @@
 
 ; x86-64 @calls: one "__x86_indirect_thunk_r11", one "__x86_return_thunk", two ".byte 46", no "retq"
 define void @calls(ptr %f) fn_ret_thunk_extern {
-  call void %f()
+  notail call void %f()
   ret void
 }
 

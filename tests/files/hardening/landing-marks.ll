@@ -60,7 +60,7 @@ define void @unchecked(ptr %f) {
 ; x86-64 @in_segment: one "movq %gs:", one "notrack callq *%r11"
 define void @in_segment(ptr addrspace(256) %p) {
   %f = load ptr, ptr addrspace(256) %p
-  call void %f() nocf_check
+  notail call void %f() nocf_check
   ret void
 }
 

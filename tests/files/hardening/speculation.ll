@@ -45,7 +45,7 @@ b:
 ; run: @fenced_call(4) -> 8
 define i32 @fenced_call(i32 %x) "target-features"="+lvi-cfi" {
   %f = load volatile ptr, ptr @pointer
-  %r = call i32 %f(i32 %x)
+  %r = notail call i32 %f(i32 %x)
   ret i32 %r
 }
 
@@ -66,7 +66,7 @@ define void @no_side_effects(ptr %p) "target-features"="+seses" {
 
 ; x86-64 @straight: one "int3", "ret" before "int3"
 define void @straight(ptr %f) "target-features"="+harden-sls-ret" {
-  call void %f()
+  notail call void %f()
   ret void
 }
 
