@@ -9,11 +9,14 @@
 
 use smallvec::SmallVec;
 
-use super::assign::{Assigner, Hint, MAX_EVICTING_POINTS, MAX_REGION_ROUNDS};
+use super::assign::{Assigner, Hint, Interval, MAX_EVICTING_POINTS, MAX_REGION_ROUNDS};
 use super::{Allocator, Kind, NONE, Point, Segment, Segments, Use, has, members, segment_at};
 
 /// The most registers that are tried for one region.
 const MAX_CANDIDATES: usize = 5;
+/// All candidates are planned in one walk over the spans, each in a lane of arrays that fill whole vector registers.
+/// The arithmetic on them has no branches, so that it becomes vector instructions.
+const LANES: usize = MAX_CANDIDATES.next_multiple_of(4);
 /// After so many splits, each use gets a minimal interval, so that runs cannot be evicted and formed again for ever.
 const MAX_ROUNDS: u8 = 8;
 
@@ -36,6 +39,8 @@ struct Span {
     busy_tail: u32,
     /// Those that are taken anywhere in it.
     busy: u32,
+    /// Its range of `Splitter::edges`, which lead into it.
+    edges: (u32, u32),
 }
 
 #[derive(Clone, Copy)]
@@ -46,15 +51,32 @@ struct Edge {
     probability: f32,
 }
 
-/// For one span and one register.
+type Lanes = [f32; LANES];
+
+#[inline]
+fn lanes(of: impl Fn(usize) -> f32) -> Lanes {
+    let mut lanes = [0.0; LANES];
+    for (lane, value) in lanes.iter_mut().enumerate() {
+        *value = of(lane);
+    }
+    lanes
+}
+
+/// 1 in the lanes of which something is true, and 0 in the others.
+#[inline]
+fn where_true(holds: impl Fn(usize) -> bool) -> Lanes {
+    lanes(|lane| if holds(lane) { 1.0 } else { 0.0 })
+}
+
+/// For one span, and each candidate.
 #[derive(Clone, Copy, Default)]
 struct Plan {
     /// The chance of a read before the register is lost, from the span's start and from its end.
-    wanted_in: f32,
-    wanted_out: f32,
-    /// Whether the value is in the register at the start, and at the end.
-    keeps_in: bool,
-    keeps_out: bool,
+    wanted_in: Lanes,
+    wanted_out: Lanes,
+    /// Whether the value is in the register at the start, and at the end: 1 or 0.
+    keeps_in: Lanes,
+    keeps_out: Lanes,
 }
 
 #[derive(Default)]
@@ -64,8 +86,9 @@ pub(super) struct Splitter {
     span_of: Vec<u32>,
     /// The edges between spans, in the order of their targets.
     edges: Vec<Edge>,
+    /// Those of them that lead to an earlier span, or to their own.
+    back_edges: Vec<Edge>,
     plans: Vec<Plan>,
-    best: Vec<Plan>,
 }
 
 /// The gaps round a use.
@@ -118,69 +141,87 @@ impl Splitter {
 
     fn find_edges(&mut self, all: &Allocator) {
         self.edges.clear();
+        self.back_edges.clear();
         for to in 0..self.spans.len() {
+            let first = self.edges.len() as u32;
             for &(source, frequency) in all.numbering.incoming(self.spans[to].block) {
                 self.spans[to].arrivals += frequency;
-                if let Some(from) =
-                    self.span(source).filter(|&from| self.spans[from].live_out && self.spans[to].live_in)
+                if let Some(from) = self.span(source)
+                    && self.spans[from].live_out
+                    && self.spans[to].live_in
                 {
                     let probability = frequency / all.numbering.frequencies[source as usize];
-                    self.edges.push(Edge { from: from as u32, to: to as u32, frequency, probability });
+                    let edge = Edge { from: from as u32, to: to as u32, frequency, probability };
+                    self.edges.push(edge);
+                    if from >= to {
+                        self.back_edges.push(edge);
+                    }
                 }
             }
+            self.spans[to].edges = (first, self.edges.len() as u32);
         }
     }
 
-    /// Fills `plans` for a register, and gives the loads that it saves.
-    fn plan(&mut self, reg: u8) -> f32 {
-        let Splitter { spans, edges, plans, .. } = self;
-        let is_free = |mask: u32| !has(mask, reg);
+    /// Fills `plans` with a lane for each candidate, and gives the loads that each saves.
+    fn plan(&mut self, candidates: &[u8]) -> Lanes {
+        let Splitter { spans, edges, back_edges, plans, .. } = self;
+        let bits: [u32; LANES] = std::array::from_fn(|lane| candidates.get(lane).map_or(0, |reg| 1 << reg));
+        let is_free = |mask: u32, lane: usize| mask & bits[lane] == 0;
+        let edges_into = |span: &Span| &edges[span.edges.0 as usize..span.edges.1 as usize];
         // Loops are first assumed to go round for ever; a second sweep corrects that.
-        let sweeps = 1 + usize::from(edges.iter().any(|edge| edge.from >= edge.to));
+        let sweeps = 1 + usize::from(!back_edges.is_empty());
         plans.clear();
-        plans.extend(spans.iter().map(|span| Plan {
-            wanted_in: f32::from(span.live_in && is_free(span.busy_head) && (span.used.is_none() || span.saving > 0.0)),
-            keeps_out: span.live_out && is_free(span.busy_tail),
-            ..Plan::default()
+        plans.extend(spans.iter().map(|span| {
+            let may_be_read = span.live_in && (span.used.is_none() || span.saving > 0.0);
+            Plan {
+                wanted_in: where_true(|lane| may_be_read & is_free(span.busy_head, lane)),
+                keeps_out: where_true(|lane| span.live_out & is_free(span.busy_tail, lane)),
+                ..Plan::default()
+            }
         }));
         // Backwards: how likely is a read before the register is lost? Back edges bring what the last sweep found.
+        let pass_back = |plans: &mut [Plan], edge: &Edge| {
+            let wanted = plans[edge.to as usize].wanted_in;
+            let source = &mut plans[edge.from as usize];
+            source.wanted_out = lanes(|lane| source.wanted_out[lane] + edge.probability * wanted[lane]);
+        };
         for _ in 0..sweeps {
-            plans.iter_mut().for_each(|plan| plan.wanted_out = 0.0);
-            for edge in edges.iter().filter(|edge| edge.from >= edge.to) {
-                plans[edge.from as usize].wanted_out += edge.probability * plans[edge.to as usize].wanted_in;
-            }
-            let mut edges = edges.iter().filter(|edge| edge.from < edge.to).rev().peekable();
+            plans.iter_mut().for_each(|plan| plan.wanted_out = [0.0; LANES]);
+            back_edges.iter().for_each(|edge| pass_back(plans, edge));
             for (at, span) in spans.iter().enumerate().rev() {
                 // A span that the value only passes through wants it as much as its successors do.
-                if span.used.is_none() && span.live_in && is_free(span.busy) {
-                    plans[at].wanted_in = plans[at].wanted_out;
+                if span.used.is_none() && span.live_in {
+                    let plan = &mut plans[at];
+                    let passes = where_true(|lane| is_free(span.busy, lane));
+                    plan.wanted_in = lanes(|lane| passes[lane] * plan.wanted_out[lane]);
                 }
-                while let Some(edge) = edges.next_if(|edge| edge.to as usize == at) {
-                    plans[edge.from as usize].wanted_out += edge.probability * plans[at].wanted_in;
-                }
+                edges_into(span)
+                    .iter()
+                    .rev()
+                    .filter(|edge| edge.from < edge.to)
+                    .for_each(|edge| pass_back(plans, edge));
             }
         }
         // Forwards: how often does the value arrive in the register, and is it kept there?
-        let mut saving = 0.0;
+        let mut saving = [0.0; LANES];
         for _ in 0..sweeps {
-            saving = 0.0;
-            let mut edges = edges.iter().peekable();
+            saving = [0.0; LANES];
             for (at, span) in spans.iter().enumerate() {
-                let mut arrives = 0.0;
-                while let Some(edge) = edges.next_if(|edge| edge.to as usize == at) {
-                    if plans[edge.from as usize].keeps_out {
-                        arrives += edge.frequency;
-                    }
-                }
+                let arrives = edges_into(span).iter().fold([0.0; LANES], |arrives, edge| {
+                    lanes(|lane| arrives[lane] + edge.frequency * plans[edge.from as usize].keeps_out[lane])
+                });
                 let plan = &mut plans[at];
                 // Keeping it costs `arrivals - arrives` loads, and dropping it `arrivals * wanted_in`. A tie keeps it.
-                plan.keeps_in =
-                    plan.wanted_in > 0.0 && arrives > 0.0 && arrives > span.arrivals * (0.999 - plan.wanted_in);
-                plan.keeps_out =
-                    is_free(span.busy_tail) && plan.wanted_out > 0.0 && (span.used.is_some() || plan.keeps_in);
-                if plan.keeps_in {
-                    saving += span.saving - (span.arrivals - arrives);
-                }
+                plan.keeps_in = where_true(|lane| {
+                    let wanted = plan.wanted_in[lane];
+                    (wanted > 0.0) & (arrives[lane] > 0.0) & (arrives[lane] > span.arrivals * (0.999 - wanted))
+                });
+                plan.keeps_out = where_true(|lane| {
+                    let is_held = span.used.is_some() | (plan.keeps_in[lane] > 0.0);
+                    is_free(span.busy_tail, lane) & (plan.wanted_out[lane] > 0.0) & is_held
+                });
+                let saved = |lane: usize| span.saving - (span.arrivals - arrives[lane]);
+                saving = lanes(|lane| saving[lane] + plan.keeps_in[lane] * saved(lane));
             }
         }
         saving
@@ -236,30 +277,35 @@ impl Assigner {
 
     /// Gives the interval a register in the blocks where that pays, and leaves the rest waiting. False if it pays nowhere.
     pub fn split_by_region(&mut self, all: &mut Allocator, id: u32, hints: &[Hint]) -> bool {
+        let Interval { bundle, ref segments, .. } = self.intervals[id as usize];
+        // What earlier splits have left over is often long, and never read.
+        if !Assigner::uses(all, bundle, segments).any(|used| !used.is_write() && wants_register(all, used)) {
+            return false;
+        }
         let mut splitter = std::mem::take(&mut self.splitter);
         self.find_spans(all, id, &mut splitter);
-        splitter.find_edges(all);
+        let candidates = self.candidates(all, &splitter.spans, hints);
         let mut best_saving = 0.0;
         let mut best = None;
-        for reg in self.candidates(all, &splitter.spans, hints) {
-            // The prologue would have to save it.
-            let entry_cost = if has(self.cheap, reg) { 0.0 } else { 1.0 };
-            let saving = splitter.plan(reg) - entry_cost;
-            if saving > best_saving {
-                best_saving = saving;
-                best = Some(reg);
-                std::mem::swap(&mut splitter.plans, &mut splitter.best);
+        if !candidates.is_empty() {
+            splitter.find_edges(all);
+            for (lane, (&reg, saving)) in candidates.iter().zip(splitter.plan(&candidates)).enumerate() {
+                // The prologue would have to save it.
+                let entry_cost = if has(self.cheap, reg) { 0.0 } else { 1.0 };
+                if saving - entry_cost > best_saving {
+                    best_saving = saving - entry_cost;
+                    best = Some((reg, lane));
+                }
             }
         }
-        if let Some(reg) = best {
+        if let Some((reg, lane)) = best {
             trace!(
                 "split {} by region: {:?} saves {best_saving:.2} loads",
                 self.intervals[id as usize],
                 self.register(reg)
             );
-            let windows = self.windows(all, id, reg, &splitter);
+            let windows = self.windows(all, id, reg, lane, &splitter);
             let interval = &mut self.intervals[id as usize];
-            let bundle = interval.bundle;
             let round = interval.round + 1;
             let (inside, outside) = divide(&std::mem::take(&mut interval.segments), &windows);
             if !inside.is_empty() {
@@ -278,17 +324,22 @@ impl Assigner {
     /// The registers that are free where the value is read most, and taken least where it is not.
     fn candidates(&self, all: &Allocator, spans: &[Span], hints: &[Hint]) -> SmallVec<[u8; 16]> {
         let mut scores = [0.0f32; 32];
+        let mut lower = |regs: u32, by: f32| {
+            for (reg, score) in scores.iter_mut().enumerate() {
+                *score -= if regs & 1 << reg != 0 { by } else { 0.0 };
+            }
+        };
         let mut useful = 0;
         for span in spans {
             let frequency = all.numbering.frequencies[span.block as usize];
             if span.saving > 0.0 && span.live_in {
                 useful |= !span.busy_head;
-                members(self.usable & span.busy_head).for_each(|reg| scores[usize::from(reg)] -= span.saving);
+                lower(span.busy_head, span.saving);
             }
             let blocked = self.usable & span.busy;
             // A block that takes every register says nothing about which is best.
             if blocked != self.usable {
-                members(blocked).for_each(|reg| scores[usize::from(reg)] -= 0.1 * frequency);
+                lower(blocked, 0.1 * frequency);
             }
         }
         hints.iter().for_each(|&(reg, weight)| scores[usize::from(reg)] += 0.3 * weight);
@@ -300,14 +351,17 @@ impl Assigner {
         regs
     }
 
-    /// Where the best plan keeps the value in the register.
-    fn windows(&self, all: &Allocator, id: u32, reg: u8, splitter: &Splitter) -> Vec<(Point, Point)> {
+    /// Where the plan in this lane keeps the value in the register.
+    fn windows(&self, all: &Allocator, id: u32, reg: u8, lane: usize, splitter: &Splitter) -> Vec<(Point, Point)> {
         let interval = &self.intervals[id as usize];
         let is_free = |from, to| !has(self.busy(&interval.segments, from, to), reg);
         let mut windows = Vec::new();
-        for (span, plan) in
-            splitter.spans.iter().zip(&splitter.best).filter(|(_, plan)| plan.keeps_in || plan.keeps_out)
-        {
+        for (span, plan) in splitter.spans.iter().zip(&splitter.plans) {
+            let keeps_in = plan.keeps_in[lane] > 0.0;
+            let keeps_out = plan.keeps_out[lane] > 0.0;
+            if !keeps_in && !keeps_out {
+                continue;
+            }
             let start = span.from & !1;
             let end = span.to.next_multiple_of(2);
             let Some((mut head_end, mut tail_start)) = span.used else {
@@ -320,7 +374,7 @@ impl Assigner {
                 .map(extent)
                 .collect();
             // The plan saw only the first use and the last. Each end grows over further uses while the register is free.
-            if plan.keeps_in {
+            if keeps_in {
                 for &(_, to) in &extents {
                     if !is_free(head_end, to) {
                         break;
@@ -329,7 +383,7 @@ impl Assigner {
                 }
                 windows.push((start, head_end.min(end)));
             }
-            if plan.keeps_out {
+            if keeps_out {
                 for &(from, _) in extents.iter().rev() {
                     if !is_free(from, tail_start) {
                         break;
