@@ -7,6 +7,8 @@ use crate::machine::{Address, Anchor, Reg};
 
 /// How many levels of arithmetic are looked through.
 const MAX_DEPTH: u32 = 4;
+/// A pointer with so many uses is taken to be live all through the function.
+const SHARED_BASE_USES: u32 = 8;
 
 /// An address whose registers are still values, so that trying it commits to nothing.
 #[derive(Clone, Copy)]
@@ -130,7 +132,17 @@ impl Selector<'_, '_> {
             let is_adjacent = self.position as u32 <= definition.position + 3;
             definition.block == self.block && !definition.is_passed && (is_adjacent || !self.is_needed(sum))
                 || self.is_close(sum)
+                || definition.is_address_only && self.is_offset_into_region(sum)
         }
+    }
+
+    /// Whether a pointer is a 32-bit offset from a base that many share, as in a sandbox or with compressed references.
+    /// The base is live anyway, and the offset is the pointer as the program knows it, so the sum would be a third register.
+    fn is_offset_into_region(&self, sum: Value) -> bool {
+        let function = self.function;
+        let (Op::PtrAdd, &[base, offset]) = (function[sum].op, &function[sum].args[..]) else { return false };
+        let is_parameter = function[base].op == Op::Param && self.facts.definitions[base].block == Function::ENTRY;
+        function[offset].op == Op::ZExt && (is_parameter || self.facts.uses[base] >= SHARED_BASE_USES)
     }
 
     fn is_worth_scaling(&self, product: Value) -> bool {

@@ -2,7 +2,7 @@
 
 use crate::analysis::Flow;
 use crate::dag::Chains;
-use crate::ir::{Arena, Block, Function, Op, Value};
+use crate::ir::{Arena, Block, Function, Op, Type, Value};
 
 #[derive(Clone, Copy)]
 pub(super) struct Definition {
@@ -13,6 +13,8 @@ pub(super) struct Definition {
     pub is_address_only: bool,
     /// Whether it is an argument of an edge.
     pub is_passed: bool,
+    /// Whether it is an `i32` that is zero-extended, itself or as the parameter that it is passed to.
+    pub is_extended: bool,
 }
 
 pub(super) struct Facts {
@@ -27,9 +29,16 @@ impl Facts {
     /// Also moves constants to the right, where patterns expect them.
     pub fn new(function: &mut Function, chains: Chains) -> Facts {
         let flow = Flow::new(function);
-        let unseen = Definition { block: Function::ENTRY, position: 0, is_address_only: true, is_passed: false };
+        let unseen = Definition {
+            block: Function::ENTRY,
+            position: 0,
+            is_address_only: true,
+            is_passed: false,
+            is_extended: false,
+        };
         let mut definitions = Arena::filled(function.insts.len(), unseen);
         let mut uses = Arena::filled(function.insts.len(), 0);
+        let mut extended_params = Vec::new();
         // Users come first, so it is known by its turn whether an instruction is dead, and what its value is used for.
         for &block in flow.order.iter().rev() {
             let data = &function.blocks[block];
@@ -55,6 +64,15 @@ impl Facts {
                     function.insts[value].args.swap(0, 1);
                     function.insts[value].op = op.swapped();
                 }
+                if op == Op::ZExt && function.insts[value].ty == Type::I64 {
+                    let narrow = function.insts[value].args[0];
+                    if function.insts[narrow].ty == Type::I32 {
+                        definitions[narrow].is_extended = true;
+                        if function.insts[narrow].op == Op::Param {
+                            extended_params.push(narrow);
+                        }
+                    }
+                }
                 let feeds_address = matches!(op, Op::PtrAdd | Op::Add) && definitions[value].is_address_only;
                 for (index, &arg) in function.insts[value].args.iter().enumerate() {
                     uses[arg] += 1;
@@ -62,6 +80,31 @@ impl Facts {
                 }
             }
         }
+        mark_arguments_extended(function, &mut definitions, extended_params);
         Facts { chains, flow, uses, definitions }
+    }
+}
+
+/// Passes the mark from each of these parameters on to its arguments, and from those that are parameters to theirs.
+fn mark_arguments_extended(function: &Function, definitions: &mut Arena<Value, Definition>, mut work: Vec<Value>) {
+    work.retain(|&param| definitions[param].block != Function::ENTRY);
+    if work.is_empty() {
+        return;
+    }
+    work.sort_unstable();
+    work.dedup();
+    let edges = function.blocks.items.iter().flat_map(|block| &block.edges);
+    let passed = edges.flat_map(|edge| function.blocks[edge.to].params.iter().copied().zip(edge.args.iter().copied()));
+    // What is computed in 32 bits has no use for the mark.
+    let is_open = |&(_, arg): &(Value, Value)| matches!(function[arg].op, Op::Param | Op::Result(_) | Op::Trunc);
+    let mut passed: Vec<(Value, Value)> = passed.filter(is_open).collect();
+    passed.sort_unstable();
+    while let Some(param) = work.pop() {
+        let first = passed.partition_point(|&(other, _)| other < param);
+        for &(_, arg) in passed[first..].iter().take_while(|&&(other, _)| other == param) {
+            if !std::mem::replace(&mut definitions[arg].is_extended, true) {
+                work.push(arg);
+            }
+        }
     }
 }

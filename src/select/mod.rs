@@ -68,6 +68,13 @@ pub(crate) trait Lowering {
     /// An `i1` that was passed without `zeroext`: only its lowest bit counts.
     fn low_bit(&self, selector: &mut Selector, passed: Reg) -> Reg;
 
+    /// The row that zero-extends an `i32`, if nearly every other row that makes one leaves zeros above it anyway. The
+    /// few values that come in another way are then extended where they are made, so that one register holds both the
+    /// value and its extension.
+    fn zero_extension(&self) -> Option<u16> {
+        None
+    }
+
     /// Defines the function's parameters.
     fn lower_entry(&self, selector: &mut Selector) -> Result<()>;
 

@@ -7,7 +7,7 @@ use super::pattern::Index;
 use super::{Lowering, Selector, by_products};
 use crate::dag::Chains;
 use crate::ir::{Arena, Attributes, Block, CallConv, Edge, Extension, Function, Op, Param, Tail, Type, Value};
-use crate::machine::{Body, Class, FrameSlot, Label, MachineBlock, Reg, Successor, row};
+use crate::machine::{Arg, Body, Class, FrameSlot, Label, MachineBlock, Reg, Successor, row};
 use crate::{Context, Error, Result};
 
 pub(crate) fn run(
@@ -254,6 +254,13 @@ impl Selector<'_, '_> {
                 return Ok(());
             }
             Op::PtrToInt | Op::IntToPtr => self.reg(inst.args[0])?,
+            Op::Trunc
+                if let Some(extension) = self.early_extension(value)
+                    && self.is_word(inst.args[0]) =>
+            {
+                let whole = self.reg(inst.args[0])?;
+                self.emit(extension, &[Arg::Reg(whole)])
+            }
             Op::Machine(row) | Op::MachineEffect(row) => self.emit_on(row, &inst.args)?,
             // The target is asked first, since a pattern may raise other float flags than are due.
             op if function.is_watched(op) && self.backend.lower(self, value)? => return Ok(()),
@@ -299,11 +306,29 @@ impl Selector<'_, '_> {
         true
     }
 
-    /// Makes a passed `i1` 0 or 1. Whoever defines the value from here on defines it as it was passed.
+    /// The row that extends a value where it is made, if that spares its users their own extensions.
+    fn early_extension(&self, value: Value) -> Option<u16> {
+        let pays = self.facts.definitions[value].is_extended && self.cx.options.optimize();
+        if pays { self.backend.zero_extension() } else { None }
+    }
+
+    /// A load is left to the patterns, which may read just the part that is needed.
+    fn is_word(&self, value: Value) -> bool {
+        self.function[value].ty == Type::I64 && !matches!(self.function[value].op, Op::Load(_))
+    }
+
+    /// Makes a passed `i1` 0 or 1, and extends an `i32` early. Whoever defines the value from here on defines it as it was passed.
     fn receive(&mut self, value: Value, param: &Param) {
         if param.ty == Type::I1 && param.extension != Extension::Zero && self.is_needed(value) {
             let passed = self.temp(Class::Int, 1);
             let clean = self.backend.low_bit(self, passed);
+            self.define(value, clean);
+            self.regs[value] = passed;
+        } else if let Some(extension) = self.early_extension(value)
+            && self.is_needed(value)
+        {
+            let passed = self.temp(Class::Int, 4);
+            let clean = self.emit(extension, &[Arg::Reg(passed)]);
             self.define(value, clean);
             self.regs[value] = passed;
         }

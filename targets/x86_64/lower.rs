@@ -193,6 +193,10 @@ impl Lowering for X86 {
         s.emit(row::AND8_I, &[Arg::Reg(passed), Arg::Number(1)])
     }
 
+    fn zero_extension(&self) -> Option<u16> {
+        Some(row::ZEXT32)
+    }
+
     fn lower_entry(&self, s: &mut Selector) -> Result<()> {
         calls::entry(s)
     }

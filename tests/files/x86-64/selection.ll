@@ -185,3 +185,25 @@ define i64 @carried(i64 %a, i64 %b, i64 %high) {
   %r = add i64 %high, %carry
   ret i64 %r
 }
+
+; An `i32` that is used as an offset is extended once, where it arrives, and no register holds its sum with the base.
+; x86-64 @sandboxed_list: no "lea", no "addq", one "movl %esi,"
+define i32 @sandboxed_list(ptr %memory, i32 %head, i32 %key) {
+entry:
+  br label %loop
+loop:
+  %node = phi i32 [ %head, %entry ], [ %next, %onward ]
+  %offset = zext i32 %node to i64
+  %address = getelementptr i8, ptr %memory, i64 %offset
+  %found = load i32, ptr %address
+  %matches = icmp eq i32 %found, %key
+  br i1 %matches, label %done, label %onward
+onward:
+  %link = getelementptr i8, ptr %address, i64 4
+  %next = load i32, ptr %link
+  br label %loop
+done:
+  %field = getelementptr i8, ptr %address, i64 8
+  %value = load i32, ptr %field
+  ret i32 %value
+}
