@@ -222,7 +222,7 @@ impl Builder<'_> {
         match (call.op)(id) {
             op if op.is_terminator() => {
                 let after = self.block();
-                let edges = [after].into_iter().chain(call.exits).map(|to| Edge::new(to, &[])).collect();
+                let edges: Vec<Edge> = [after].into_iter().chain(call.exits).map(|to| Edge::new(to, &[])).collect();
                 self.terminate("call", op, &operands, edges);
                 self.block = self.tag.index(after);
             }

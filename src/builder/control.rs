@@ -3,7 +3,7 @@
 use super::constants::check_fit;
 use super::{Builder, NO_VALUE};
 use crate::ir::hash::{Map, Set};
-use crate::ir::{Block, Case, Edge, Function, Op, Origin, Type, Value};
+use crate::ir::{Arena, Block, Case, Edge, Function, Op, Origin, Type, Value};
 use crate::{Error, Result};
 
 /// Where a branch goes. A [`Block`] without parameters is one as it is.
@@ -71,8 +71,14 @@ impl Builder<'_> {
     }
 
     #[track_caller]
-    pub(super) fn terminate(&mut self, method: &'static str, op: Op, args: &[Value], mut edges: Vec<Edge>) {
-        for edge in &mut edges {
+    pub(super) fn terminate(
+        &mut self,
+        method: &'static str,
+        op: Op,
+        args: &[Value],
+        mut edges: impl AsMut<[Edge]> + IntoIterator<Item = Edge>,
+    ) {
+        for edge in edges.as_mut() {
             self.is_destination(method, edge.to);
             self.are_values(method, &edge.args);
             (edge.to, edge.args) = (self.tag.index(edge.to), self.indices(&edge.args));
@@ -83,13 +89,13 @@ impl Builder<'_> {
     /// Goes on in another block.
     #[track_caller]
     pub fn jump(&mut self, to: impl Into<Destination>) {
-        self.terminate("jump", Op::Jump, &[], vec![to.into().0]);
+        self.terminate("jump", Op::Jump, &[], [to.into().0]);
     }
 
     /// Goes one of two ways, by an `i1`.
     #[track_caller]
     pub fn branch(&mut self, condition: Value, then: impl Into<Destination>, otherwise: impl Into<Destination>) {
-        self.terminate("branch", Op::Branch, &[condition], vec![then.into().0, otherwise.into().0]);
+        self.terminate("branch", Op::Branch, &[condition], [then.into().0, otherwise.into().0]);
     }
 
     /// Goes to the block of the case that equals the key, an integer of at most 64 bits. Each case must fit its type.
@@ -113,7 +119,7 @@ impl Builder<'_> {
     #[track_caller]
     pub fn switch_with(&mut self, key: Value, cases: &[(i64, Destination)], default: impl Into<Destination>) {
         let mask = self.check_cases(key, cases);
-        let edges = [default.into().0].into_iter().chain(cases.iter().map(|(_, to)| to.0.clone())).collect();
+        let edges: Vec<Edge> = [default.into().0].into_iter().chain(cases.iter().map(|(_, to)| to.0.clone())).collect();
         let cases = (1..).zip(cases).map(|(edge, &(value, _))| Case { value: value as u64 & mask, edge });
         let cases = self.function.cases.push(cases.collect());
         self.terminate("switch", Op::Switch(cases), &[key], edges);
@@ -168,12 +174,13 @@ impl Builder<'_> {
     /// Every other block must have been ended.
     pub(super) fn close_unused_blocks(&mut self) -> Result<()> {
         let edges = self.function.blocks.items.iter().flat_map(|data| &data.edges);
-        let used: Set<Block> = edges.map(|edge| edge.to).chain([Function::ENTRY]).collect();
+        let mut used = Arena::filled(self.function.blocks.len(), false);
+        edges.map(|edge| edge.to).chain([Function::ENTRY]).for_each(|block| used[block] = true);
         for block in self.function.blocks.keys() {
             self.block = block;
             match self.function.blocks[block].insts.last() {
                 _ if self.is_terminated() => {}
-                None if !used.contains(&block) => {
+                None if !used[block] => {
                     self.function.append(block, Op::Unreachable, Type::VOID, &[], Origin::NONE);
                 }
                 last => {

@@ -53,27 +53,18 @@ impl Tag {
 
     /// The handle of an index that is no higher than one that [`Tag::handle`] has been given.
     pub fn known_handle<E: Entity>(&self, index: E) -> Option<E> {
-        let mut rest = index.index();
-        for run in &self.runs {
-            if rest < run.len() {
-                return Some(E::new(run.start as usize + rest));
-            }
-            rest -= run.len();
-        }
-        None
+        // The runs before any one are together as long as it is, less the first.
+        let shifted = index.index() + Tag::FIRST_RUN as usize;
+        let run = self.runs.get((shifted / Tag::FIRST_RUN as usize).ilog2() as usize)?;
+        Some(E::new(run.start as usize + shifted - run.len()))
     }
 
     /// For another builder's handle, this is out of range.
     pub fn index<E: Entity>(&self, handle: E) -> E {
         let number = handle.index() as u32;
-        let mut before = 0;
-        for run in &self.runs {
-            if run.contains(&number) {
-                return E::new(before + (number - run.start) as usize);
-            }
-            before += run.len();
-        }
-        E::new(u32::MAX as usize)
+        // Most operands are recent.
+        let run = self.runs.iter().rev().find(|run| run.contains(&number));
+        E::new(run.map_or(u32::MAX, |run| run.len() as u32 - Tag::FIRST_RUN + (number - run.start)) as usize)
     }
 }
 

@@ -68,6 +68,9 @@ impl Builder<'_> {
             return;
         }
         let value = self.tag.index(value);
+        if self.shared.contains(&value) {
+            return;
+        }
         let source = if let Op::Result(_) = self.function[value].op { self.function[value].args[0] } else { value };
         let flag = promise.on(self.function[source].op);
         self.require("promise", flag.is_some(), "that cannot be promised of this kind of instruction");

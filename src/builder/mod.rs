@@ -59,6 +59,7 @@ mod handles;
 mod hints;
 mod memory;
 mod positions;
+mod shortcuts;
 mod symbols;
 mod traps;
 mod types;
@@ -86,6 +87,8 @@ use crate::{Error, Result};
 /// What a method gives after a misuse.
 pub(crate) const NO_VALUE: Value = Value(u32::MAX);
 
+const UNKNOWN_OPERAND: &str = "an operand is no value of this function";
+
 /// Room for a small function, so that its lists need not grow.
 const USUAL_VALUES: usize = 48;
 const USUAL_BLOCKS: usize = 7;
@@ -103,6 +106,8 @@ pub struct Builder<'m> {
     positions: positions::Positions,
     alias_classes: hints::AliasClasses,
     trap_blocks: traps::TrapBlocks,
+    /// The values that have been given for more than one request, and so take no promises.
+    shared: ir::hash::Set<Value>,
     /// The method that made each instruction, and the Rust that called it. Until `finish`, an origin's line is a place
     /// in this list, from 1.
     callers: Vec<(&'static str, &'static Location<'static>)>,
@@ -139,6 +144,7 @@ impl Module {
             positions: positions::Positions::default(),
             alias_classes: hints::AliasClasses::default(),
             trap_blocks: traps::TrapBlocks::default(),
+            shared: ir::hash::Set::default(),
             callers: Vec::with_capacity(USUAL_VALUES),
             abi_feature: None,
             error: None,
@@ -252,13 +258,26 @@ impl Builder<'_> {
 
     #[track_caller]
     pub(crate) fn require(&mut self, method: &'static str, condition: bool, problem: &str) -> bool {
-        self.accept(method, if condition { Ok(()) } else { Err(Error::invalid(problem)) }).is_some()
+        if !condition {
+            self.reject(method, problem);
+        }
+        self.error.is_none()
+    }
+
+    #[cold]
+    #[track_caller]
+    fn reject(&mut self, method: &'static str, problem: &str) {
+        self.accept::<()>(method, Err(Error::invalid(problem)));
+    }
+
+    fn is_value(&self, index: Value) -> bool {
+        self.function.insts.get(index).is_some_and(|inst| inst.ty != Type::VOID)
     }
 
     #[track_caller]
     pub(crate) fn are_values(&mut self, method: &'static str, values: &[Value]) -> bool {
-        let known = values.iter().all(|&value| self.type_of(value) != Type::VOID);
-        self.require(method, known, "an operand is no value of this function")
+        let known = values.iter().all(|&value| self.is_value(self.tag.index(value)));
+        self.require(method, known, UNKNOWN_OPERAND)
     }
 
     /// Runs `make` at the end of the current block if that is open and the operands exist, and checks what it made.
@@ -272,13 +291,14 @@ impl Builder<'_> {
     ) -> Option<T> {
         let block = self.block;
         let before = self.function.blocks[self.block].insts.len();
-        if !self.are_values(method, operands)
+        let operands = self.indices(operands);
+        let are_known = operands.iter().all(|&index| self.is_value(index));
+        if !self.require(method, are_known, UNKNOWN_OPERAND)
             || !self.require(method, !self.is_terminated(), "the block has already ended")
         {
             return None;
         }
         let origin = self.origin(method);
-        let operands = self.indices(operands);
         let made = make(&mut Cursor::new(&mut self.function, block, origin), &operands);
         let new = &self.function.blocks[block].insts[before..];
         let checked = new
@@ -290,7 +310,9 @@ impl Builder<'_> {
     /// One checked instruction.
     #[track_caller]
     pub(crate) fn op(&mut self, method: &'static str, op: Op, ty: Type, args: &[Value]) -> Value {
-        self.make(method, args, |at, args| at.op(op, ty, args)).map_or(NO_VALUE, |value| self.tag.handle(value))
+        let Some(new) = self.make(method, args, |at, args| at.op(op, ty, args)) else { return NO_VALUE };
+        let value = self.shorten(new);
+        self.tag.handle(value)
     }
 
     fn leaf(&mut self, op: Op, ty: Type) -> Value {
@@ -298,6 +320,8 @@ impl Builder<'_> {
     }
 
     fn indices(&self, values: &[Value]) -> Args {
-        values.iter().map(|&value| self.tag.index(value)).collect()
+        let mut indices = Args::from_slice(values);
+        indices.iter_mut().for_each(|value| *value = self.tag.index(*value));
+        indices
     }
 }

@@ -3,7 +3,7 @@
 use super::{Builder, NO_VALUE, Operand};
 use crate::Error;
 use crate::ir::hash::Map;
-use crate::ir::{Arena, Block, Cfg, Dominators, Function, Op, Origin, Type, Value, entities};
+use crate::ir::{Arena, Block, Cfg, Dominators, Entity, Function, Op, Origin, Type, Value, entities};
 use crate::prepare::SsaUpdater;
 
 entities! {
@@ -16,13 +16,19 @@ struct History {
     /// In the order in which they were made.
     writes: Vec<(Block, Value)>,
     stand_ins: Vec<(Block, Value)>,
+    /// The block in which it was last set or read, and its value there.
+    last: (Block, Value),
 }
 
 #[derive(Default)]
 pub(super) struct Variables {
     histories: Arena<Variable, History>,
-    /// The value at the end of the block, as far as that has been built.
-    latest: Map<(Variable, Block), Value>,
+    /// The value at the end of each block that is not a variable's `last`, as far as that has been built. Only a
+    /// block that is taken up again asks for it, which most front ends never do, so it is filed only then.
+    left: Map<(Variable, Block), Value>,
+    unfiled: Vec<((Variable, Block), Value)>,
+    /// For each block, whether a variable has been left with a value in it.
+    has_left: Vec<bool>,
 }
 
 /// Variables.
@@ -32,9 +38,8 @@ impl Builder<'_> {
     pub fn variable(&mut self, ty: Type) -> Variable {
         let allowed = self.require("variable", ty.bits() > 0, "`void` has no values");
         let zero = if allowed { self.function.constant(ty, 0) } else { NO_VALUE };
-        let writes = vec![(Function::ENTRY, zero)];
-        let variable = self.variables.histories.push(History { ty, writes, stand_ins: Vec::new() });
-        self.variables.latest.insert((variable, Function::ENTRY), zero);
+        let last = (Function::ENTRY, zero);
+        let variable = self.variables.histories.push(History { ty, writes: vec![last], stand_ins: Vec::new(), last });
         self.tag.handle(variable)
     }
 
@@ -57,7 +62,7 @@ impl Builder<'_> {
             let variable = self.tag.index(variable);
             let value = self.tag.index(value);
             self.variables.histories[variable].writes.push((self.block, value));
-            self.variables.latest.insert((variable, self.block), value);
+            self.variables.note(variable, self.block, value);
         }
     }
 
@@ -66,15 +71,38 @@ impl Builder<'_> {
     pub fn get(&mut self, variable: Variable) -> Value {
         let Some(ty) = self.variable_type("get", variable) else { return NO_VALUE };
         let variable = self.tag.index(variable);
-        self.tag.handle(*self.variables.latest.entry((variable, self.block)).or_insert_with(|| {
+        let value = self.variables.latest(variable, self.block).unwrap_or_else(|| {
             let stand_in = self.function.make(Op::Param, ty, &[], Origin::NONE);
             self.variables.histories[variable].stand_ins.push((self.block, stand_in));
             stand_in
-        }))
+        });
+        self.variables.note(variable, self.block, value);
+        self.tag.handle(value)
     }
 }
 
 impl Variables {
+    fn note(&mut self, variable: Variable, block: Block, value: Value) {
+        let (earlier, left) = std::mem::replace(&mut self.histories[variable].last, (block, value));
+        if earlier != block {
+            self.unfiled.push(((variable, earlier), left));
+            self.has_left.resize(self.has_left.len().max(earlier.index() + 1), false);
+            self.has_left[earlier.index()] = true;
+        }
+    }
+
+    /// The value at the end of the block so far, if the block has set or read the variable.
+    fn latest(&mut self, variable: Variable, block: Block) -> Option<Value> {
+        match self.histories[variable].last {
+            (last, value) if last == block => Some(value),
+            _ if self.has_left.get(block.index()) == Some(&true) => {
+                self.left.extend(self.unfiled.drain(..));
+                self.left.get(&(variable, block)).copied()
+            }
+            _ => None,
+        }
+    }
+
     pub fn resolve(&self, function: &mut Function) {
         let mut wanted = self.histories.items.iter().filter(|history| !history.stand_ins.is_empty()).peekable();
         if wanted.peek().is_none() {

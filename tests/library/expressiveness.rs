@@ -175,3 +175,17 @@ fn symbols_have_every_property() -> Result<()> {
     assert_says(module, &[&of_functions[..], &of_data].concat());
     Ok(())
 }
+
+#[test]
+fn a_promise_does_not_reach_a_value_that_another_request_shares() {
+    let module = build(|b, [x, p, _]| {
+        let outside = b.offset(p, x);
+        let same = b.offset(outside, 0);
+        b.promise(same, Promise::InBounds);
+        let again = b.offset(p, x);
+        b.promise(again, Promise::InBounds);
+        b.store(same, again);
+    });
+    let text = module.unwrap().to_string();
+    assert!(text.matches("getelementptr").count() == 1 && !text.contains("inbounds"), "{text}");
+}
