@@ -369,6 +369,16 @@ impl<'a> Aliasing<'a> {
         if may_write(function, function[value].op) { self.effect(function, value) } else { None }
     }
 
+    /// As `write`, for a caller that asks only what memory holds if the program goes on. An access that may fault is then
+    /// like a plain one. It may still be what keeps a later access from running, so nothing can be moved above it.
+    pub fn change(&mut self, function: &Function, value: Value) -> Option<Effect> {
+        match function[value].op {
+            Op::Load(access) if access.only_faults() => None,
+            Op::Store(access) if access.only_faults() => Some(Effect::Write(self.location(function, value))),
+            _ => self.write(function, value),
+        }
+    }
+
     pub fn tags_separate(&mut self, a: Tags, b: Tags) -> bool {
         self.verdicts.separate(self.module, a, b)
     }

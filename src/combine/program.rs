@@ -50,12 +50,22 @@ pub(super) struct ValueInfo {
     pub reads: Option<Version>,
     /// For such a load, the history's clock when it runs.
     pub clock: Version,
+    /// And how many accesses that may fault have been entered by then. No load moves up past one.
+    pub faults: u32,
     /// Whether it is a load of what several stores have just written.
     pub stalls: bool,
 }
 
-const UNUSED: ValueInfo =
-    ValueInfo { point: Point::UNSEEN, class: None, uses: 0, near_in: 0, reads: None, clock: 0, stalls: false };
+const UNUSED: ValueInfo = ValueInfo {
+    point: Point::UNSEEN,
+    class: None,
+    uses: 0,
+    near_in: 0,
+    reads: None,
+    clock: 0,
+    faults: 0,
+    stalls: false,
+};
 
 /// Use counts as they were.
 pub(super) type Undo = SmallVec<[(Value, u32); 32]>;

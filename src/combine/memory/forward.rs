@@ -7,7 +7,7 @@ use egg::Id;
 
 use super::bytes::{Bytes, Depth, assemble, trace};
 use super::constant::load_constant;
-use super::history::Stored;
+use super::history::{Stored, Version};
 use super::lanes::load_indexed_lane;
 use super::vectors::assemble_vector;
 use super::{Memory, earliest};
@@ -22,11 +22,30 @@ pub(super) fn visit_load(program: &mut Program, memory: &mut Memory, load: Value
         return;
     }
     let ty = program.function[load].ty;
-    let origin = program.function[load].origin;
     let version = earliest(program, memory, load, location);
     if load_indexed_lane(program, memory, load, version) {
         return;
     }
+    let reads_memory = enter_load(program, memory, load, location, version);
+    // Its users may still narrow such a load, or join it to others.
+    let is_late = program.target.phase == Phase::Late;
+    if is_late && reads_memory && program.target.has_bytes(ty) && program.target.may_reshape(location, ty) {
+        program.values[load].reads = Some(version);
+        program.values[load].clock = memory.history.clock();
+        program.values[load].faults = memory.faults;
+    }
+}
+
+/// Replaces a load if its value is known. Tells whether it stays, and reads bytes that no known stores have given.
+pub(super) fn enter_load(
+    program: &mut Program,
+    memory: &mut Memory,
+    load: Value,
+    location: &Location,
+    version: Version,
+) -> bool {
+    let ty = program.function[load].ty;
+    let origin = program.function[load].origin;
     let stores = memory.history.covering(&mut memory.aliasing, location, version);
     let state = stores.as_ref().map(|stores| state_of(program, stores)).unwrap_or_else(|| program.graph.state(version));
     program.values[load].stalls = stores.as_ref().is_some_and(|stores| stores.len() > 1);
@@ -40,19 +59,15 @@ pub(super) fn visit_load(program: &mut Program, memory: &mut Memory, load: Value
     }
     if let Some(name) = name.and_then(|name| program.graph.ledger.allowed(name)) {
         if extract::replace_value(program, class, load, None).is_some() {
-            return program.graph.ledger.done(name, origin);
+            program.graph.ledger.done(name, origin);
+            return false;
         }
         program.graph.ledger.note(origin, || format!("{name} refused: the value is not at hand, or costs more"));
     } else {
         program.graph.ledger.note(origin, || memory.history.obstacle(location, version));
     }
     program.stand_for(class, load);
-    // The load stays. If its bytes are as memory has them, its users may still narrow it or join it to others.
-    let is_late = program.target.phase == Phase::Late;
-    if is_late && stores.is_none() && program.target.has_bytes(ty) && program.target.may_reshape(location, ty) {
-        program.values[load].reads = Some(version);
-        program.values[load].clock = memory.history.clock();
-    }
+    stores.is_none()
 }
 
 /// A state with just these stores, which are listed from the last.

@@ -204,7 +204,8 @@ pub(super) fn reload(
     let first = span.loads[0];
     let info = program.values[span.loads[0]];
     let differs = |&&load: &&Value| {
-        program.values[load].reads != info.reads || program.values[load].point.call_region != info.point.call_region
+        let other = &program.values[load];
+        other.reads != info.reads || other.point.call_region != info.point.call_region || other.faults != info.faults
     };
     if let Some(&other) = span.loads.iter().find(differs) {
         let line = program.function[first].origin.line;
@@ -230,6 +231,7 @@ pub(super) fn reload(
     program.stand_for(class, load);
     program.values[load].reads = info.reads;
     program.values[load].clock = info.clock;
+    program.values[load].faults = info.faults;
     Some(bytes)
 }
 

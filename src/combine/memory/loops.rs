@@ -22,7 +22,7 @@ pub(in crate::combine) fn writes_of_loop(
             let value = program.function.blocks[block].insts[index];
             // An address is compared by its values, so it must have those that the walk has settled on.
             program.resolve_operands(value);
-            match memory.aliasing.write(program.function, value) {
+            match memory.aliasing.change(program.function, value) {
                 None => {}
                 Some(Effect::Write(mut location)) => {
                     // The load may run on another trip than the write. Scopes say nothing of that, and neither does the

@@ -1,5 +1,5 @@
 //! The memory rewrites. Each gathers what it needs from the program as it is, checks it, and offers an equal term to
-//! extraction. An access that is volatile, atomic or pinned keeps its width and its place.
+//! extraction. An access that is volatile, atomic or pinned, or that may fault, keeps its width and its place.
 
 mod bytes;
 mod constant;
@@ -30,7 +30,7 @@ use crate::Options;
 use crate::analysis::{Address, Aliasing, Effect, Location};
 use crate::dag::Checker;
 use crate::ir::{Access, AccessFlags, Arena, Block, Function, Op, Ordering, Value};
-use forward::visit_load;
+use forward::{enter_load, visit_load};
 use masked::unmask;
 use retype::retype_volatile;
 use update::visit_store;
@@ -44,13 +44,15 @@ pub(super) struct Memory<'a> {
     tags_are_stale: bool,
     /// The header of the last loop that each block was found in.
     last_loop: Arena<Block, Block>,
+    /// How many accesses that may fault have been entered.
+    faults: u32,
 }
 
 impl<'a> Memory<'a> {
     pub fn new(function: &Function, aliasing: Aliasing<'a>, options: &Options) -> Self {
         let checker = Checker::new(function, options);
         let last_loop = Arena::filled(function.blocks.len(), Function::ENTRY);
-        Memory { last_loop, aliasing, history: History::new(function), checker, tags_are_stale: false }
+        Memory { last_loop, aliasing, history: History::new(function), checker, tags_are_stale: false, faults: 0 }
     }
 }
 
@@ -71,6 +73,11 @@ pub(super) fn visit_effect(program: &mut Program, memory: &mut Memory, value: Va
     {
         return;
     }
+    if let Op::Load(access) | Op::Store(access) = program.function[value].op
+        && access.only_faults()
+    {
+        return visit_faulting(program, memory, value, access);
+    }
     let Some(effect) = memory.aliasing.effect(program.function, value) else { return };
     infer_alignment(program, value, &effect);
     match (program.function[value].op, effect) {
@@ -86,6 +93,26 @@ pub(super) fn visit_effect(program: &mut Program, memory: &mut Memory, value: Va
         (_, Effect::Read(_)) => {}
         _ => memory.history.write(effect, None, program.function[value].origin),
     }
+}
+
+/// Where the program goes on after an access that may fault, memory is as a plain one would have left it. A load whose
+/// value is known goes, since an access that has given that value has also shown that the bytes can be read.
+fn visit_faulting(program: &mut Program, memory: &mut Memory, value: Value, access: Access) {
+    memory.faults += 1;
+    let mut location = memory.aliasing.location(program.function, value);
+    // Memory that never changes may still be unmapped by a call.
+    location.invariant = false;
+    let inst = &program.function[value];
+    let origin = inst.origin;
+    let [address, stored] = inst.args[..] else {
+        let version = earliest(program, memory, value, &location);
+        enter_load(program, memory, value, &location, version);
+        return;
+    };
+    if program.target.phase == Phase::Late {
+        retype_volatile(program, value, access);
+    }
+    memory.history.write(Effect::Write(location), Some([address, stored]), origin);
 }
 
 /// The earliest state on which an access can be entered.

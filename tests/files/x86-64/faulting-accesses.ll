@@ -53,6 +53,45 @@ define i64 @in_bounds(i64 %n) {
   ret i64 %new
 }
 
+; The first access has shown that the bytes can be read.
+; x86-64 after combine @repeated: one "load", two "store"
+define i64 @repeated(ptr %p, i64 %n) {
+  %a = load i64, ptr %p, !chainsel.may_fault !1
+  store i64 1, ptr %p, !chainsel.may_fault !1
+  store i64 %n, ptr %p, !chainsel.may_fault !1
+  %b = load i64, ptr %p, !chainsel.may_fault !2
+  %c = load i64, ptr %p
+  %twice = add i64 %b, %c
+  %sum = add i64 %a, %twice
+  ret i64 %sum
+}
+
+; run: @forwarded(9) -> 25
+define i64 @forwarded(i64 %n) {
+  %sum = call i64 @repeated(ptr @word, i64 %n)
+  ret i64 %sum
+}
+
+; x86-64 after combine @other_class: one "load i64", one "load i32"
+define i64 @other_class(ptr %field, ptr %p, ptr %q) {
+  %a = load i64, ptr %field, !tbaa !7
+  %x = load i32, ptr %p, !tbaa !5, !chainsel.may_fault !1
+  %y = load i32, ptr %p, !tbaa !5, !chainsel.may_fault !1
+  store i32 %y, ptr %q, !tbaa !5, !chainsel.may_fault !1
+  %b = load i64, ptr %field, !tbaa !7
+  %product = mul i64 %a, %b
+  ret i64 %product
+}
+
+; A call may unmap even what never changes.
+; x86-64 after combine @across_call: two "load"
+define void @across_call(ptr %p, ptr %callee) {
+  %a = load i64, ptr %p, !invariant.load !{}, !chainsel.may_fault !1
+  call void %callee()
+  %b = load i64, ptr %p, !invariant.load !{}, !chainsel.may_fault !1
+  ret void
+}
+
 ; x86-64 @limited: "cmpq -8(%rsi), %rsp" before "push", one "ud1"
 define void @limited(ptr %callee, ptr %context) "chainsel-stack-limit"="1,-8,3" {
   call void %callee()
@@ -67,3 +106,8 @@ define void @leaf(ptr %context) "chainsel-stack-limit"="0,-8,3" {
 
 !1 = !{i32 1}
 !2 = !{i32 2}
+!3 = !{!"classes"}
+!4 = !{!"heap", !3, i64 0}
+!5 = !{!4, !4, i64 0}
+!6 = !{!"fields", !3, i64 0}
+!7 = !{!6, !6, i64 0}

@@ -102,7 +102,10 @@ impl Writer {
             ""
         };
         self.declarations.extend((!lie.is_empty()).then(|| METADATA.into()));
-        format!("ptr {pointer}, align {align}{lie}")
+        // No address here faults, so the mark must change nothing but the code.
+        let may_fault = self.has(NATIVE) && !self.has(ONE_BLOCK) && self.random.one_in(8);
+        let mark = if may_fault { ", !chainsel.may_fault !{i32 1}" } else { "" };
+        format!("ptr {pointer}, align {align}{lie}{mark}")
     }
 
     fn load(&mut self, ty: Type, address: &Address, offset: u32) -> String {
