@@ -43,6 +43,14 @@ pub(super) struct Window {
 
 /// Replaces a value with the cheapest form of a class other than `own`, if that pays. Gives the new value.
 pub(super) fn replace_value(program: &mut Program, class: Id, old: Value, own: Option<Node>) -> Option<Value> {
+    if let Some(twin) = near_twin(program, class, old)
+        && program.graph.ledger.fire(SHARE_VALUE, RuleKinds::empty())
+    {
+        let kept = program.function[old].promises;
+        program.function[twin].promises &= kept;
+        program.remove(old, Some(twin));
+        return Some(twin);
+    }
     let draft = Extractor::new(program, &[old], None).cheapest(class, own)?;
     let new = draft.result?;
     // To take a value from elsewhere and make nothing is value numbering, which has a name of its own.
@@ -68,6 +76,23 @@ pub(super) fn replace_value(program: &mut Program, class: Id, old: Value, own: O
     draft.accept(program);
     program.remove(old, Some(new));
     Some(new)
+}
+
+/// The same pure instruction, if it is live a little way up. No form is cheaper, and in raw IR that is the usual case,
+/// so it is found without a draft.
+fn near_twin(program: &Program, class: Id, old: Value) -> Option<Value> {
+    let twin = program.graph.value(class)?;
+    let [earlier, later] = [twin, old].map(|value| &program.function[value]);
+    if twin == old || earlier.op != later.op || earlier.args != later.args || !later.op.is_pure() {
+        return None;
+    }
+    let defined = program.values[twin].point;
+    let here = program.values[old].point.before();
+    let is_close = defined.call_region == here.call_region && here.position.wrapping_sub(defined.position) <= FAR;
+    let dominates = defined.block == here.block
+        || program.target.policy.shares_across_blocks() && program.dominators.dominates(defined.block, here.block);
+    let is_free = is_close && program.values[twin].uses > 0 && !program.graph.is_constant(program.graph.find(class));
+    (is_free && dominates && program.cost(old) > 0).then_some(twin)
 }
 
 /// Replaces stores with the cheapest way from the window's state to `class`, if that pays.

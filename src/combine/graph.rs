@@ -73,7 +73,8 @@ impl<'a> Graph<'a> {
         self.limit = self.size() + MAX_NEW_NODES;
         if self.is_stale && self.size() >= self.next_rebuild {
             // It visits every class, so it waits until the graph has grown by a fixed factor.
-            self.egraph.rebuild();
+            // egg times it for its log, and to calibrate the real clock for that spins for up to 200 ms.
+            quanta::with_clock(&quanta::Clock::mock().0, || self.egraph.rebuild());
             self.next_rebuild = 4 * self.size();
             self.is_stale = false;
         }

@@ -16,10 +16,12 @@ macro_rules! entities {
         $vis struct $name(pub(crate) u32);
 
         impl $crate::ir::Entity for $name {
+            #[inline]
             fn new(index: usize) -> Self {
                 $name(index as u32)
             }
 
+            #[inline]
             fn index(self) -> usize {
                 self.0 as usize
             }
@@ -48,11 +50,13 @@ impl<K: Entity, V> Arena<K, V> {
         Arena { items: vec![item; len], key: PhantomData }
     }
 
+    #[inline]
     pub fn push(&mut self, item: V) -> K {
         self.items.push(item);
         K::new(self.items.len() - 1)
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         self.items.len()
     }
@@ -61,6 +65,7 @@ impl<K: Entity, V> Arena<K, V> {
         self.items.is_empty()
     }
 
+    #[inline]
     pub fn get(&self, key: K) -> Option<&V> {
         self.items.get(key.index())
     }
@@ -83,12 +88,14 @@ impl<K, V> FromIterator<V> for Arena<K, V> {
 impl<K: Entity, V> Index<K> for Arena<K, V> {
     type Output = V;
 
+    #[inline]
     fn index(&self, key: K) -> &V {
         &self.items[key.index()]
     }
 }
 
 impl<K: Entity, V> IndexMut<K> for Arena<K, V> {
+    #[inline]
     fn index_mut(&mut self, key: K) -> &mut V {
         &mut self.items[key.index()]
     }

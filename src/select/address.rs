@@ -2,7 +2,7 @@
 
 use super::Selector;
 use crate::Result;
-use crate::ir::{Op, Promises, Value};
+use crate::ir::{Function, Op, Promises, Value};
 use crate::machine::{Address, Anchor, Reg};
 
 /// How many levels of arithmetic are looked through.

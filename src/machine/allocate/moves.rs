@@ -64,6 +64,16 @@ impl Allocator {
         }
     }
 
+    /// The points round this one at which a bundle has the same location, wherever it is live.
+    fn steady_range(&self, id: u32, point: Point) -> std::ops::Range<Point> {
+        let parts = &self.bundles[id as usize].assignments;
+        let at = parts.partition_point(|part| part.to <= point);
+        match parts.get(at) {
+            Some(part) if part.from <= point => part.from..part.to,
+            next => parts[..at].last().map_or(0, |part| part.to)..next.map_or(Point::MAX, |part| part.from),
+        }
+    }
+
     /// Where the instruction finds or leaves an operand.
     pub(super) fn location_of(&self, body: &Body, used: &Use) -> Location {
         match used.reg {
@@ -199,6 +209,10 @@ impl Allocator {
 
     /// The moves where a bundle is live into a block, and the block before has left it elsewhere.
     fn edge_moves(&mut self, body: &Body, id: u32) {
+        let mut uses = self.uses_of(id).iter().map(|&at| &self.uses[at as usize]);
+        let has_late_result =
+            uses.any(|used| used.is_write() && used.kind != Kind::Param && self.ends_block(used.index));
+        let mut steady = 0..0;
         for at in 0..self.bundles[id as usize].segments.len() {
             let segment = self.bundles[id as usize].segments[at];
             for block in self.numbering.block_of(segment.from)..=self.numbering.block_of(segment.to - 1) {
@@ -207,11 +221,18 @@ impl Allocator {
                     continue;
                 }
                 let is_param = segment.from == start + 1;
-                let to = self.location_at(body, id, start + 1);
+                if !steady.contains(&(start + 1)) {
+                    steady = self.steady_range(id, start + 1);
+                }
                 for edge in 0..self.numbering.incoming(block).len() {
                     let source = self.numbering.incoming(block)[edge].0;
-                    let gap = self.edge_gap(body, source, block);
                     let end = self.numbering.end(source);
+                    // Most edges are short, and the bundle stays where it is.
+                    if steady.start <= end - 2 && end <= steady.end && !has_late_result {
+                        continue;
+                    }
+                    let gap = self.edge_gap(body, source, block);
+                    let to = self.location_at(body, id, start + 1);
                     let passes_itself =
                         |used: &Use| used.kind == Kind::Argument && self.uses[used.partner as usize].bundle == id;
                     // An argument from another bundle has been moved with the operands.

@@ -13,10 +13,10 @@ use super::assign::{Assigner, Hint, Interval, MAX_EVICTING_POINTS, MAX_REGION_RO
 use super::{Allocator, Kind, NONE, Point, Segment, Segments, Use, has, members, segment_at};
 
 /// The most registers that are tried for one region.
-const MAX_CANDIDATES: usize = 5;
-/// All candidates are planned in one walk over the spans, each in a lane of arrays that fill whole vector registers.
-/// The arithmetic on them has no branches, so that it becomes vector instructions.
-const LANES: usize = MAX_CANDIDATES.next_multiple_of(4);
+const MAX_CANDIDATES: usize = 4;
+/// All candidates are planned in one walk over the spans, each in a lane of arrays that fill a vector register. The
+/// arithmetic on them has no branches, so that it becomes vector instructions.
+const LANES: usize = MAX_CANDIDATES;
 /// After so many splits, each use gets a minimal interval, so that runs cannot be evicted and formed again for ever.
 const MAX_ROUNDS: u8 = 8;
 
@@ -137,6 +137,15 @@ impl Splitter {
     fn span(&self, block: u32) -> Option<usize> {
         let at = self.span_of[block as usize] as usize;
         self.spans.get(at).is_some_and(|span| span.block == block).then_some(at)
+    }
+
+    /// Forgets the spans without a use in which every candidate is taken, since no plan keeps the value there.
+    fn drop_blocked_spans(&mut self, candidates: &[u8]) {
+        let wanted = candidates.iter().fold(0, |all, reg| all | 1 << reg);
+        self.spans.retain(|span| span.used.is_some() || wanted & !span.busy != 0);
+        for (at, span) in (0..).zip(&self.spans) {
+            self.span_of[span.block as usize] = at;
+        }
     }
 
     fn find_edges(&mut self, all: &Allocator) {
@@ -288,6 +297,7 @@ impl Assigner {
         let mut best_saving = 0.0;
         let mut best = None;
         if !candidates.is_empty() {
+            splitter.drop_blocked_spans(&candidates);
             splitter.find_edges(all);
             for (lane, (&reg, saving)) in candidates.iter().zip(splitter.plan(&candidates)).enumerate() {
                 // The prologue would have to save it.
