@@ -9,6 +9,9 @@ use std::sync::Arc;
 pub enum OptLevel {
     /// `-O0`: no combiner, and the fast register allocator.
     None,
+    /// `-O1`: for input that an optimizer has seen, such as WebAssembly. The combiner runs once; calls are inlined only
+    /// on demand, no jump is threaded and no loop is changed.
+    Light,
     /// `-O2`
     #[default]
     Speed,

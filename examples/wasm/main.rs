@@ -8,6 +8,8 @@
 //! `module` decodes, `translate` builds each function, `instance` links and `store` calls; `layout` is what compiled
 //! code and the rest agree on. The translation is naive, one instruction at a time, and all optimizing is chainsel's.
 //!
+//! WebAssembly comes from an optimizer, so the default level is `-O1`.
+//!
 //! A program gets its arguments, the clocks, random bytes and the three standard streams. It sees no environment, and
 //! no file outside the folders that `--dir` names.
 
@@ -26,15 +28,20 @@ mod wasi;
 use std::io::Write;
 use std::process::ExitCode;
 
-use chainsel::Options;
+use chainsel::{OptLevel, Options};
 
 use layout::Trap;
 use store::{Extern, Store};
 use wasi::Wasi;
 
+/// A compiler allocates many small things, and spends a tenth of its time on that with the C library's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const USAGE: &str = "usage: wasm [--compile-only] [--emit-llvm] [--perf-map] [--dir FOLDER]... FILE.wasm [ARGUMENT]...";
+const USAGE: &str =
+    "usage: wasm [-O0|-O1|-O2] [--compile-only] [--emit-llvm] [--perf-map] [--dir FOLDER]... FILE.wasm [ARGUMENT]...";
 
 /// Instantiates a WASI program and calls its `_start`. Gives its exit status.
 fn run(store: &mut Store, compiled: store::Compiled, wasi: Wasi) -> Result<u32> {
@@ -59,12 +66,16 @@ fn run(store: &mut Store, compiled: store::Compiled, wasi: Wasi) -> Result<u32> 
 
 fn command() -> Result<u32> {
     let mut args = std::env::args().skip(1);
+    let mut level = OptLevel::Light;
     let mut emit_llvm = false;
     let mut compile_only = false;
     let mut perf_map = false;
     let mut folders = Vec::new();
     let path = loop {
         match args.next().ok_or(USAGE)? {
+            flag if flag == "-O0" => level = OptLevel::None,
+            flag if flag == "-O1" => level = OptLevel::Light,
+            flag if flag == "-O2" => level = OptLevel::Speed,
             flag if flag == "--compile-only" => compile_only = true,
             flag if flag == "--emit-llvm" => emit_llvm = true,
             flag if flag == "--perf-map" => perf_map = true,
@@ -74,7 +85,7 @@ fn command() -> Result<u32> {
         }
     };
     let bytes = std::fs::read(&path).map_err(|error| format!("cannot read {path}: {error}"))?;
-    let mut store = Store::new(&Options::new())?;
+    let mut store = Store::new(&Options::new().level(level))?;
     if emit_llvm {
         write!(std::io::stdout(), "{}", store.translate(&bytes)?.0)?;
         return Ok(0);

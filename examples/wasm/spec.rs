@@ -234,6 +234,6 @@ fn the_specification_holds_without_optimization() {
 }
 
 #[test]
-fn the_specification_holds_without_avx() {
-    assert_passes(&Options::new().cpu("x86-64-v2"));
+fn the_specification_holds_with_light_optimization_and_no_avx() {
+    assert_passes(&Options::new().level(OptLevel::Light).cpu("x86-64-v2"));
 }

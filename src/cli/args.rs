@@ -115,7 +115,7 @@ impl Machine {
 
 #[derive(Args)]
 pub struct Settings {
-    /// 0 compiles fastest, s and z make small code, and 1, 2 and 3 are the same
+    /// 0 compiles fastest, 1 suits IR that is optimized already, 2 and 3 are the same, and s and z make small code
     #[arg(short = 'O', value_name = "LEVEL", default_value = "2", value_parser = ["0", "1", "2", "3", "s", "z"])]
     level: String,
     #[command(flatten)]
@@ -175,6 +175,7 @@ impl Settings {
             .options()
             .level(match self.level.as_str() {
                 "0" => OptLevel::None,
+                "1" => OptLevel::Light,
                 "s" => OptLevel::Size,
                 "z" => OptLevel::MinSize,
                 _ => OptLevel::Speed,

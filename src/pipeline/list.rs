@@ -3,11 +3,11 @@
 //! Where one pass makes work for another, `Then`, `FirstOf` and `Repeat` say so.
 
 use super::Step::{FirstOf, Loops, Repeat, Target, Then, When};
-use super::{Job, ModuleJob, ModulePass, Point, Stage, Step, module_pass, pass};
+use super::{Job, ModuleJob, ModulePass, Point, Stage, Step, TargetMachine, module_pass, pass};
 use crate::ir::{Attributes, Function, Linkage};
 use crate::prepare::loops::LoopPass;
 use crate::prepare::{self, loops};
-use crate::{Context, Result, combine, dag, gc, legalize, machine, select};
+use crate::{Context, OptLevel, Options, Result, combine, dag, gc, legalize, machine, select};
 
 /// The stage `module`, after the target's own passes.
 pub(super) const MODULE: &[ModulePass] = &[
@@ -36,8 +36,11 @@ fn inline(job: &mut ModuleJob) -> Result<()> {
         improve: &run(&[IMPROVE]),
         settle_queries: &run(&[SETTLE_QUERIES]),
     };
-    let threads = if job.options.optimize() { job.options.threads.min(job.module.functions.len()) } else { 1 };
-    let mut work = || prepare::inline(job.module, job.options, target, &simplifier, threads > 1, job.report);
+    // At `-O1` it does what it does at `-O0`.
+    let on_demand = is_light(job.options, target).then(|| job.options.clone().level(OptLevel::None));
+    let options = on_demand.as_ref().unwrap_or(job.options);
+    let threads = if options.optimize() { options.threads.min(job.module.functions.len()) } else { 1 };
+    let mut work = || prepare::inline(job.module, options, target, &simplifier, threads > 1, job.report);
     if threads > 1 { super::on_threads(threads, work)? } else { work() }
 }
 
@@ -74,8 +77,8 @@ const SIMPLIFY: &[Step] = &[
         is_optimized,
         &[
             // The inliner has improved what it had to judge.
-            When(|job| !job.function.is_improved, &[PROMOTE_SLOTS, IMPROVE]),
-            When(|job| reshapes_loops(job) && returns_once(job), &[FINISH_LOOPS]),
+            When(|job| !job.function.is_improved, &[PROMOTE_SLOTS, When(is_fully_optimized, &[IMPROVE])]),
+            When(|job| is_fully_optimized(job) && reshapes_loops(job) && returns_once(job), &[FINISH_LOOPS]),
             pass!("memcmp", |job| prepare::expand_comparisons(job.function, job.cx)),
         ],
     ),
@@ -235,7 +238,7 @@ pub(crate) fn optimizing(job: &Job) -> bool {
 }
 
 fn looks_across_calls(job: &ModuleJob) -> bool {
-    job.options.optimize() && job.target.looks_across_calls()
+    job.options.optimize() && job.target.looks_across_calls() && !is_light(job.options, job.target)
 }
 
 fn may_change(job: &Job) -> bool {
@@ -244,6 +247,15 @@ fn may_change(job: &Job) -> bool {
 
 fn is_optimized(job: &Job) -> bool {
     prepare::optimizes(job.function, job.cx)
+}
+
+fn is_fully_optimized(job: &Job) -> bool {
+    is_optimized(job) && !is_light(job.cx.options, job.target)
+}
+
+/// A target that needs its slots promoted at every level needs the rest as well.
+fn is_light(options: &Options, target: &dyn TargetMachine) -> bool {
+    options.level == OptLevel::Light && !target.always_promotes_slots()
 }
 
 /// A call that returns twice has an edge that the graph does not show.

@@ -71,7 +71,7 @@ pub(crate) fn apply_size_level(module: &mut Module, options: &Options) {
     let attributes = match options.level {
         OptLevel::Size => Attributes::OPT_SIZE,
         OptLevel::MinSize => Attributes::OPT_SIZE | Attributes::MIN_SIZE,
-        OptLevel::None | OptLevel::Speed => return,
+        OptLevel::None | OptLevel::Light | OptLevel::Speed => return,
     };
     for function in module.functions.iter_mut().filter(|function| !function.attributes.contains(Attributes::OPT_NONE)) {
         function.attributes |= attributes;

@@ -187,7 +187,7 @@ define i64 @carried(i64 %a, i64 %b, i64 %high) {
 }
 
 ; An `i32` that is used as an offset is extended once, where it arrives, and no register holds its sum with the base.
-; x86-64 @sandboxed_list: no "lea", no "addq", one "movl %esi,"
+; x86-64 -O1 @sandboxed_list: no "lea", no "addq", one "movl %esi,"
 define i32 @sandboxed_list(ptr %memory, i32 %head, i32 %key) {
 entry:
   br label %loop
