@@ -1,7 +1,7 @@
 //! Compile time by stage, its growth with a function's size, and compile time, run time and size beside `llc` and
 //! Cranelift.
 //!
-//! `cargo bench -- WORD...` runs the parts named `stages`, `growth` or `programs`. A word that ends in `.ll` is one
+//! `cargo bench -- WORD...` runs the parts named `stages`, `growth`, `programs` or `wasm`. A word that ends in `.ll` is one
 //! more input for `stages`.
 
 mod chart;
@@ -9,6 +9,7 @@ mod inputs;
 mod programs;
 mod shapes;
 mod tools;
+mod wasm;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -34,6 +35,9 @@ fn main() {
     }
     if wanted("programs") {
         programs::run();
+    }
+    if wanted("wasm") {
+        wasm::run();
     }
 }
 

@@ -1,4 +1,4 @@
-//! Lua and SQLite, whose sources Cargo fetches and clang turns into IR, and into WebAssembly for Cranelift.
+//! Lua and SQLite, whose sources Cargo fetches and clang turns into IR.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,50 +9,43 @@ use object::{Object, ObjectSection, SectionKind};
 use crate::tools::{self, CHAINSEL, compile, least_processor_time, llvm_tool, scratch};
 use crate::{chart, stages};
 
-const PROGRAMS: [&str; 2] = ["lua", "sqlite"];
+pub const PROGRAMS: [&str; 2] = ["lua", "sqlite"];
 /// The compilers take turns, which gives each the same share of whatever else the machine is doing.
-const ROUNDS: usize = 5;
+pub const ROUNDS: usize = 5;
 
-/// One compiler's times for one program, its bytes of code where they can be compared, and what the program printed.
+/// One compiler's times for one program, its bytes of code, and what the program printed.
 struct Outcome {
     compiling: Duration,
     running: Duration,
-    size: Option<u64>,
+    size: u64,
     printed: Vec<u8>,
 }
 
-enum Compiler<'a> {
-    Native(&'a Path, &'static str),
-    Cranelift,
+pub fn folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/programs")
 }
 
-fn folder() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/programs")
+pub fn fetch_sources() {
+    tools::run(Command::new(env!("CARGO")).args(["vendor", "--quiet"]).arg(scratch("sources")).current_dir(folder()));
 }
 
 pub fn run() {
     let (Some(clang), Some(llc)) = (llvm_tool("clang"), llvm_tool("llc")) else {
         return println!("\nLua and SQLite are left out, since they need clang and llc");
     };
-    tools::run(Command::new(env!("CARGO")).args(["vendor", "--quiet"]).arg(scratch("sources")).current_dir(folder()));
-    let mut compilers = vec![
-        ("llc -O2", Compiler::Native(&llc, "-O2")),
-        ("llc -O0", Compiler::Native(&llc, "-O0")),
-        ("chainsel -O2", Compiler::Native(Path::new(CHAINSEL), "-O2")),
-        ("chainsel -O0", Compiler::Native(Path::new(CHAINSEL), "-O0")),
+    fetch_sources();
+    let compilers = [
+        ("llc -O2", &*llc, "-O2"),
+        ("llc -O0", &*llc, "-O0"),
+        ("chainsel -O2", Path::new(CHAINSEL), "-O2"),
+        ("chainsel -O0", Path::new(CHAINSEL), "-O0"),
     ];
-    let has_wasmtime =
-        Command::new("python3").args(["-c", "import wasmtime"]).output().is_ok_and(|it| it.status.success());
-    if has_wasmtime && PROGRAMS.iter().all(|name| translate(&clang, name, "wasm", WASI_FLAGS)) {
-        compilers.push(("Cranelift", Compiler::Cranelift));
-    } else {
-        println!("\nCranelift is left out, since it needs a clang that links for WASI and Python's `wasmtime`");
-    }
-    let mut points: Vec<_> = compilers.iter().map(|&(name, _)| (name, 1.0, 1.0)).collect();
+    let mut points: Vec<_> = compilers.iter().map(|&(name, ..)| (name, 1.0, 1.0)).collect();
     for program in PROGRAMS {
         assert!(translate(&clang, program, "ll", "-fPIE -S -emit-llvm"), "clang fails on {program}");
         stages(&scratch(&format!("{program}.ll")));
-        let round = |_| compilers.iter().map(|(_, compiler)| compiler.measure(program)).collect::<Vec<_>>();
+        let round =
+            |_| compilers.iter().map(|&(_, compiler, level)| measure(compiler, level, program)).collect::<Vec<_>>();
         let least = |a: Vec<_>, b| a.into_iter().zip(b).map(|(a, b)| Outcome::least(a, b)).collect();
         let outcomes = (0..ROUNDS).map(round).reduce(least).unwrap();
         let reference = &outcomes[0];
@@ -60,10 +53,11 @@ pub fn run() {
             assert_eq!(outcome.printed, reference.printed, "{program} prints something else with {name}");
             let faster = reference.compiling.div_duration_f64(outcome.compiling);
             let running = outcome.running.div_duration_f64(reference.running);
-            let size =
-                outcome.size.zip(reference.size).map(|(own, other)| format!(", size {:.3}", own as f64 / other as f64));
-            let (time, size) = (outcome.compiling, size.unwrap_or_default());
-            println!("  {name:12} compiles in {time:8.2?}, {faster:5.2} times as fast; run time {running:.3}{size}");
+            let size = outcome.size as f64 / reference.size as f64;
+            let time = outcome.compiling;
+            println!(
+                "  {name:12} compiles in {time:8.2?}, {faster:5.2} times as fast; run time {running:.3}, size {size:.3}"
+            );
             *compile_time /= faster.powf(1.0 / PROGRAMS.len() as f64);
             *run_time *= running.powf(1.0 / PROGRAMS.len() as f64);
         }
@@ -73,13 +67,8 @@ pub fn run() {
     println!("\nThe chart is in {}", path.display());
 }
 
-/// Every function that the IR exports is kept, so that Cranelift compiles the same code, and a little of libc.
-const WASI_FLAGS: &str = "--target=wasm32-wasi -msimd128 -fvisibility=default -Iwasi -D_WASI_EMULATED_SIGNAL \
-                          -D_WASI_EMULATED_PROCESS_CLOCKS -lwasi-emulated-signal -lwasi-emulated-process-clocks \
-                          -Wl,--export-dynamic,--strip-all,-z,stack-size=1048576";
-
 /// Has clang make a file with this extension of a program, unless it is there. False if clang fails.
-fn translate(clang: &Path, program: &str, extension: &str, flags: &str) -> bool {
+pub fn translate(clang: &Path, program: &str, extension: &str, flags: &str) -> bool {
     let output = scratch(&format!("{program}.{extension}"));
     let mut command = Command::new(clang);
     command.current_dir(folder()).args(["-O2", "-w", "-I"]).arg(scratch("sources")).arg(format!("{program}.c"));
@@ -87,28 +76,12 @@ fn translate(clang: &Path, program: &str, extension: &str, flags: &str) -> bool 
         || command.args(flags.split(' ')).arg("-o").arg(&output).status().is_ok_and(|status| status.success())
 }
 
-impl Compiler<'_> {
-    fn measure(&self, program: &str) -> Outcome {
-        let [ir, object, executable, wasm, printed] =
-            ["ll", "o", "exe", "wasm", "txt"].map(|extension| scratch(&format!("{program}.{extension}")));
-        match *self {
-            Compiler::Native(compiler, level) => {
-                let compiling = least_processor_time(&mut compile(compiler, level, &ir, &object), 1).0;
-                tools::run(Command::new("cc").arg(&object).args(["-lm", "-o"]).arg(&executable));
-                let (running, printed) = least_processor_time(&mut Command::new(executable), 3);
-                Outcome { compiling, running, size: Some(code_size(&object)), printed }
-            }
-            Compiler::Cranelift => {
-                let times =
-                    tools::run(Command::new("python3").arg(folder().join("cranelift.py")).arg(wasm).arg(&printed));
-                let times = String::from_utf8(times).unwrap();
-                let mut times =
-                    times.split_whitespace().map(|seconds| Duration::from_secs_f64(seconds.parse().unwrap()));
-                let (compiling, running) = (times.next().unwrap(), times.next().unwrap());
-                Outcome { compiling, running, size: None, printed: std::fs::read(printed).unwrap() }
-            }
-        }
-    }
+fn measure(compiler: &Path, level: &str, program: &str) -> Outcome {
+    let [ir, object, executable] = ["ll", "o", "exe"].map(|extension| scratch(&format!("{program}.{extension}")));
+    let compiling = least_processor_time(&mut compile(compiler, level, &ir, &object), 1).0;
+    tools::run(Command::new("cc").arg(&object).args(["-lm", "-o"]).arg(&executable));
+    let (running, printed) = least_processor_time(&mut Command::new(executable), 3);
+    Outcome { compiling, running, size: code_size(&object), printed }
 }
 
 impl Outcome {

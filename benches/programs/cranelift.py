@@ -10,17 +10,15 @@ from time import process_time
 
 from wasmtime import Config, Engine, Linker, Module, Store, WasiConfig
 
-RUNS = 3
 
-
-def run_once(engine: Engine, module: Module, output: str) -> float:
+def run(engine: Engine, module: Module, output: str) -> float:
     linker, store, wasi = Linker(engine), Store(engine), WasiConfig()
     linker.define_wasi()
     wasi.stdout_file = output
     store.set_wasi(wasi)
-    run = linker.instantiate(store, module).exports(store)["_start"]
+    start_function = linker.instantiate(store, module).exports(store)["_start"]
     start = process_time()
-    run(store)
+    start_function(store)
     return process_time() - start
 
 
@@ -32,7 +30,7 @@ def main(program: Path, output: str) -> None:
     start = process_time()
     module = Module(engine, contents)
     compiling = process_time() - start
-    print(compiling, min(run_once(engine, module, output) for _ in range(RUNS)))
+    print(compiling, run(engine, module, output))
 
 
 if __name__ == "__main__":
