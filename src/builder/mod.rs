@@ -81,7 +81,9 @@ pub use memory::{Access, Transfer};
 pub use symbols::Declaration;
 pub use variables::Variable;
 
-use crate::ir::{self, Args, Block, Cursor, Function, MdId, Module, Op, Origin, SymbolId, SymbolKind, Type, Value};
+use crate::ir::{
+    self, Args, Block, Cfg, Cursor, Dominators, Function, MdId, Module, Op, Origin, SymbolId, SymbolKind, Type, Value,
+};
 use crate::{Error, Result};
 
 /// What a method gives after a misuse.
@@ -219,8 +221,13 @@ impl Builder<'_> {
             return Err(Error::invalid("a variable was made thread-local after its address was taken"));
         }
         self.close_unused_blocks()?;
-        self.variables.resolve(&mut self.function);
-        let Err(mut error) = ir::verify::function(self.module, &self.function) else { return Ok(()) };
+        let cfg = (self.function.blocks.len() > 1).then(|| Cfg::new(&self.function));
+        let flow = cfg.map(|cfg| (Dominators::new(&cfg), cfg));
+        // The entry block knows every variable.
+        if let Some((dominators, cfg)) = &flow {
+            self.variables.resolve(&mut self.function, cfg, dominators);
+        }
+        let Err(mut error) = ir::verify::structure(self.module, &self.function, flow) else { return Ok(()) };
         // The message may quote the line of another instruction, so it is made again with the lines of Rust.
         for value in self.function.insts.keys() {
             let caller = self.caller(self.function[value].origin.line);

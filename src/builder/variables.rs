@@ -103,14 +103,12 @@ impl Variables {
         }
     }
 
-    pub fn resolve(&self, function: &mut Function) {
+    pub fn resolve(&self, function: &mut Function, cfg: &Cfg, dominators: &Dominators) {
         let mut wanted = self.histories.items.iter().filter(|history| !history.stand_ins.is_empty()).peekable();
         if wanted.peek().is_none() {
             return;
         }
-        let cfg = Cfg::new(function);
-        let dominators = Dominators::new(&cfg);
-        let mut updater = SsaUpdater::new(function, &cfg, &dominators);
+        let mut updater = SsaUpdater::new(function, cfg, dominators);
         let declared: Arena<Block, usize> = function.blocks.items.iter().map(|block| block.params.len()).collect();
         for history in wanted {
             let writes = history.writes.iter().copied().filter(|&(block, _)| cfg.is_reachable(block));

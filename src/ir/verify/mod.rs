@@ -22,13 +22,13 @@ pub(crate) fn module(module: &Module) -> Result<()> {
 pub(crate) fn function(module: &Module, function: &Function) -> Result<()> {
     let positions = positions(function)?;
     let cfg = (function.blocks.len() > 1).then(|| Cfg::new(function));
-    let checker = Checker { module, function, positions, flow: cfg.map(|cfg| (Dominators::new(&cfg), cfg)) };
-    let params = function.blocks[Function::ENTRY].params.iter().map(|&param| function[param].ty);
-    if !params.eq(function.signature.params.iter().map(|param| param.ty)) {
-        return Err(Error::invalid("the entry block's parameters are not the signature's"));
-    }
-    symbols::signature(&function.signature)?;
-    function.blocks.iter().try_for_each(|(block, data)| checker.block(block, data))
+    let flow = cfg.map(|cfg| (Dominators::new(&cfg), cfg));
+    Checker { module, function, positions, flow, checks_types: true }.function()
+}
+
+/// As [`function`], for a caller that has checked each [`instruction`], and has the graph unless there is one block.
+pub(crate) fn structure(module: &Module, function: &Function, flow: Option<(Dominators, Cfg)>) -> Result<()> {
+    Checker { module, function, positions: positions(function)?, flow, checks_types: false }.function()
 }
 
 /// A value's block, and its position there: 0 for a parameter, and from 1 for an instruction.
@@ -95,9 +95,20 @@ struct Checker<'a> {
     positions: Arena<Value, Position>,
     /// A function of one block needs none.
     flow: Option<(Dominators, Cfg)>,
+    checks_types: bool,
 }
 
 impl Checker<'_> {
+    fn function(&self) -> Result<()> {
+        let function = self.function;
+        let params = function.blocks[Function::ENTRY].params.iter().map(|&param| function[param].ty);
+        if !params.eq(function.signature.params.iter().map(|param| param.ty)) {
+            return Err(Error::invalid("the entry block's parameters are not the signature's"));
+        }
+        symbols::signature(&function.signature)?;
+        function.blocks.iter().try_for_each(|(block, data)| self.block(block, data))
+    }
+
     fn block(&self, block: Block, data: &BlockData) -> Result<()> {
         let reachable = self.flow.as_ref().is_none_or(|(_, cfg)| cfg.is_reachable(block));
         for (position, &value) in (1..).zip(&data.insts) {
@@ -105,7 +116,9 @@ impl Checker<'_> {
             let user = Position { block, position };
             let check = || {
                 inst.args.iter().try_for_each(|&arg| self.available(arg, user, reachable))?;
-                types::check(self.module, self.function, inst)?;
+                if self.checks_types {
+                    types::check(self.module, self.function, inst)?;
+                }
                 match inst.op {
                     Op::Result(_) => self.result_follows(inst.args[0], user),
                     Op::LandingPad(_) if position > 1 || block == Function::ENTRY => {
