@@ -20,6 +20,11 @@ pub(crate) struct Context<'a> {
     spent_budgets: RefCell<Vec<&'static str>>,
 }
 
+/// Whether the work is that of `-O1`. A target that needs its slots promoted at every level needs all of `-O2` as well.
+pub(crate) fn is_light(options: &Options, target: &dyn Target) -> bool {
+    options.level == crate::OptLevel::Light && !target.always_promotes_slots()
+}
+
 /// At most one value of each type.
 #[derive(Default)]
 pub(crate) struct Buffers(Vec<Box<dyn Any + Send>>);
@@ -36,6 +41,10 @@ impl<'a> Context<'a> {
             scratch: Buffers::default(),
             spent_budgets: RefCell::default(),
         }
+    }
+
+    pub fn is_light(&self) -> bool {
+        is_light(self.options, self.target)
     }
 
     /// Counts one use of a rule or fallback, for `--stats`.

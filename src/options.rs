@@ -9,8 +9,8 @@ use std::sync::Arc;
 pub enum OptLevel {
     /// `-O0`: no combiner, and the fast register allocator.
     None,
-    /// `-O1`: for input that an optimizer has seen, such as WebAssembly. The combiner runs once; calls are inlined only
-    /// on demand, no jump is threaded and no loop is changed.
+    /// `-O1`: for input that an optimizer has seen, such as WebAssembly. Slots are promoted and values combined
+    /// once. Accesses, loops and calls stay as they are, apart from those that must be inlined.
     Light,
     /// `-O2`
     #[default]

@@ -1,7 +1,7 @@
 //! `examples/wasm` beside Wasmtime's Cranelift, on the same modules. Both validate them, and both pay for a sandbox
 //! of guard pages and for a stack limit.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
@@ -11,6 +11,27 @@ use crate::tools::{self, CHAINSEL, least_processor_time, llvm_tool, scratch};
 const WASI_FLAGS: &str = "--target=wasm32-wasi -msimd128 -Iwasi -D_WASI_EMULATED_SIGNAL \
                           -D_WASI_EMULATED_PROCESS_CLOCKS -lwasi-emulated-signal -lwasi-emulated-process-clocks \
                           -Wl,--strip-all,-z,stack-size=1048576";
+
+const LEVELS: [&str; 2] = ["-O1", "-O2"];
+
+struct Times {
+    compiling: Duration,
+    /// To compile and then run.
+    whole: Duration,
+}
+
+impl Times {
+    const UNKNOWN: Times = Times { compiling: Duration::MAX, whole: Duration::MAX };
+
+    fn lower_to(&mut self, other: Times) {
+        self.compiling = self.compiling.min(other.compiling);
+        self.whole = self.whole.min(other.whole);
+    }
+
+    fn running(&self) -> Duration {
+        self.whole.saturating_sub(self.compiling)
+    }
+}
 
 pub fn run() {
     let has_wasmtime =
@@ -29,23 +50,35 @@ pub fn run() {
     let example = PathBuf::from(CHAINSEL).with_file_name("examples/wasm");
     for program in PROGRAMS {
         let [module, printed] = ["wasm", "txt"].map(|extension| scratch(&format!("{program}.{extension}")));
-        let mut least = [Duration::MAX; 4];
+        let mut theirs = Times::UNKNOWN;
+        let mut ours = LEVELS.map(|_| Times::UNKNOWN);
         for _ in 0..ROUNDS {
-            let script = folder().join("cranelift.py");
-            let theirs = String::from_utf8(tools::run(Command::new("python3").arg(script).args([&module, &printed])));
-            let theirs: Vec<f64> = theirs.unwrap().split_whitespace().map(|time| time.parse().unwrap()).collect();
-            let compiling = least_processor_time(Command::new(&example).arg("--compile-only").arg(&module), 1).0;
-            let (whole, output) = least_processor_time(Command::new(&example).arg(&module), 1);
-            assert_eq!(output, std::fs::read(&printed).unwrap(), "{program} prints something else");
-            let times = [Duration::from_secs_f64(theirs[0]), Duration::from_secs_f64(theirs[1]), compiling, whole];
-            least = std::array::from_fn(|index| least[index].min(times[index]));
+            theirs.lower_to(cranelift(&module, &printed));
+            for (level, least) in LEVELS.into_iter().zip(&mut ours) {
+                let time = |args: &[&str]| least_processor_time(Command::new(&example).args(args).arg(&module), 1);
+                let (whole, output) = time(&[level]);
+                assert_eq!(output, std::fs::read(&printed).unwrap(), "{program} prints something else at {level}");
+                least.lower_to(Times { compiling: time(&[level, "--compile-only"]).0, whole });
+            }
         }
-        let [their_compiling, their_running, compiling, whole] = least;
-        let running = whole.saturating_sub(compiling);
         println!("\n{program}.wasm");
-        println!("  Cranelift compiles in {their_compiling:8.2?} and runs in {their_running:8.2?}");
-        println!("  chainsel  compiles in {compiling:8.2?} and runs in {running:8.2?}");
-        let faster = their_compiling.div_duration_f64(compiling);
-        println!("  {faster:.2} times as fast to compile; run time {:.3}", running.div_duration_f64(their_running));
+        println!("  Cranelift    compiles in {:8.2?} and runs in {:8.2?}", theirs.compiling, theirs.running());
+        for (level, own) in LEVELS.into_iter().zip(ours) {
+            let faster = theirs.compiling.div_duration_f64(own.compiling);
+            let running = own.running().div_duration_f64(theirs.running());
+            println!(
+                "  chainsel {level} compiles in {:8.2?}, {faster:.2} times as fast; run time {running:.3}",
+                own.compiling
+            );
+        }
     }
+}
+
+/// What the program prints goes to a file.
+fn cranelift(module: &Path, printed: &Path) -> Times {
+    let output = tools::run(Command::new("python3").arg(folder().join("cranelift.py")).args([module, printed]));
+    let output = String::from_utf8(output).unwrap();
+    let mut times = output.split_whitespace().map(|seconds| Duration::from_secs_f64(seconds.parse().unwrap()));
+    let compiling = times.next().unwrap();
+    Times { compiling, whole: compiling + times.next().unwrap() }
 }

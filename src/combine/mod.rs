@@ -76,7 +76,7 @@ fn combine(function: &mut Function, cx: &mut Context, phase: Phase) -> Result<()
         let mut program = Program::new(function, cx, &cfg, &dominators, phase);
         let negated = walk::walk(&mut program, &mut memory);
         program.commit();
-        if phase == Phase::Late {
+        if phase == Phase::Late && !program.target.leaves_memory {
             memory::choose_stores(&mut program, &mut memory);
         }
         let Program { function, graph, .. } = program;

@@ -16,6 +16,8 @@ pub(super) struct TargetInfo<'a> {
     pub legal: Legal,
     pub big_endian: bool,
     pub phase: Phase,
+    /// Whether accesses and their addresses are left as they are, as at `-O1`.
+    pub leaves_memory: bool,
     has_collector: bool,
 }
 
@@ -26,6 +28,7 @@ impl<'a> TargetInfo<'a> {
             legal: cx.target.legal(cx.features),
             big_endian: cx.target.big_endian(),
             phase,
+            leaves_memory: cx.is_light() && phase == Phase::Late,
             has_collector: function.attributes.contains(Attributes::GC),
         }
     }

@@ -138,6 +138,9 @@ fn put_quotient_first(program: &mut Program, block: Block, index: usize) {
 }
 
 fn visit(program: &mut Program, memory: &mut Memory, value: Value) {
+    if program.target.leaves_memory && is_effect_or_address(program.function, value) {
+        return;
+    }
     program.graph.start_instruction();
     if hides_patched_field(program.function, value) {
         visit_pure(program, memory, value);
@@ -158,6 +161,16 @@ fn visit(program: &mut Program, memory: &mut Memory, value: Value) {
         program.remove(value, None);
     } else if program.function[value].args.len() <= 3 && analysis::floats(program.function, value) {
         visit_pure(program, memory, value);
+    }
+}
+
+/// The selector folds an address into its access whatever its form, the extension of an index included.
+fn is_effect_or_address(function: &Function, value: Value) -> bool {
+    let inst = &function[value];
+    match inst.op {
+        Op::PtrAdd => true,
+        Op::ZExt => matches!(function[inst.args[0]].op, Op::Param | Op::Load(_) | Op::Result(_) | Op::Add),
+        op => !op.is_pure(),
     }
 }
 

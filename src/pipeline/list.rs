@@ -3,11 +3,12 @@
 //! Where one pass makes work for another, `Then`, `FirstOf` and `Repeat` say so.
 
 use super::Step::{FirstOf, Loops, Repeat, Target, Then, When};
-use super::{Job, ModuleJob, ModulePass, Point, Stage, Step, TargetMachine, module_pass, pass};
+use super::{Job, ModuleJob, ModulePass, Point, Stage, Step, module_pass, pass};
+use crate::context::is_light;
 use crate::ir::{Attributes, Function, Linkage};
 use crate::prepare::loops::LoopPass;
 use crate::prepare::{self, loops};
-use crate::{Context, OptLevel, Options, Result, combine, dag, gc, legalize, machine, select};
+use crate::{Context, OptLevel, Result, combine, dag, gc, legalize, machine, select};
 
 /// The stage `module`, after the target's own passes.
 pub(super) const MODULE: &[ModulePass] = &[
@@ -250,12 +251,7 @@ fn is_optimized(job: &Job) -> bool {
 }
 
 fn is_fully_optimized(job: &Job) -> bool {
-    is_optimized(job) && !is_light(job.cx.options, job.target)
-}
-
-/// A target that needs its slots promoted at every level needs the rest as well.
-fn is_light(options: &Options, target: &dyn TargetMachine) -> bool {
-    options.level == OptLevel::Light && !target.always_promotes_slots()
+    is_optimized(job) && !job.cx.is_light()
 }
 
 /// A call that returns twice has an edge that the graph does not show.

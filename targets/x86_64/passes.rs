@@ -48,7 +48,10 @@ const AFTER_ALLOCATING: &[Step] = &[When(
             may_share_code,
             &[
                 pass!("contents", |job| contents::run(job.body, job.target, &())),
-                pass!("merge-tails", |job| tails::merge(job.body, job.function, goal(job), job.target, job.cx)),
+                When(
+                    |job| !job.cx.is_light(),
+                    &[pass!("merge-tails", |job| tails::merge(job.body, job.function, goal(job), job.target, job.cx))],
+                ),
                 JUMPS,
                 LIVENESS,
                 Then(&[pass!("hoist-moves", |job| hoist::run(job.body, goal(job), job.target, job.cx))], &[JUMPS]),

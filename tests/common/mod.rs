@@ -56,7 +56,11 @@ impl Target<'_> {
 
     /// The library's options for this CPU and level, with every checker on.
     pub fn options(self, level: &str) -> Options {
-        let options = Options::new().verify(true).level(if level == "-O0" { OptLevel::None } else { OptLevel::Speed });
+        let options = Options::new().verify(true).level(match level {
+            "-O0" => OptLevel::None,
+            "-O1" => OptLevel::Light,
+            _ => OptLevel::Speed,
+        });
         self.cpu().into_iter().fold(options, Options::cpu)
     }
 

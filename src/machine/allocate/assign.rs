@@ -86,7 +86,7 @@ impl Assigner {
         body: &Body,
         class: Class,
         registers: &Registers,
-        optimize: bool,
+        region_rounds: u8,
     ) -> Result<()> {
         self.first_register = Reg::physical(class, 0).0;
         self.usable = mask(registers.usable, class);
@@ -111,8 +111,8 @@ impl Assigner {
 
         let mut global = Vec::new();
         let mut local = Vec::new();
-        // Without optimization, an interval starts as if it had used up its splits by region.
-        let round = if optimize { 0 } else { MAX_REGION_ROUNDS };
+        // An interval starts as if it had used up the splits by region that it is not to have.
+        let round = MAX_REGION_ROUNDS - region_rounds;
         // Each bundle is met at its first use, which puts the intervals in program order.
         for (at, used) in all.uses.iter().enumerate() {
             let bundle = &all.bundles[used.bundle as usize];

@@ -331,8 +331,15 @@ pub(super) fn run(body: &mut Body, registers: &Registers, backend: &dyn Backend,
         allocator.collect_uses(body, backend);
         allocator.find_segments(body, cx)?;
         allocator.form_bundles(body);
+        let region_rounds = if !cx.options.optimize() {
+            0
+        } else if cx.is_light() {
+            assign::MAX_REGION_ROUNDS / 2
+        } else {
+            assign::MAX_REGION_ROUNDS
+        };
         for (class, assigner) in [Class::Int, Class::Float].into_iter().zip(&mut *assigners) {
-            assigner.run(allocator, body, class, registers, cx.options.optimize())?;
+            assigner.run(allocator, body, class, registers, region_rounds)?;
             if assigner.has_evicted_too_much() {
                 cx.note_spent("evicting from registers");
             }
