@@ -4,7 +4,7 @@
 //! alignment) holds only where both accesses run, so it may order accesses but never justifies an equality.
 
 use super::address::parameter;
-use super::{Address, BaseIndex, Tags, Verdicts};
+use super::{Address, BaseIndex, Footprint, Tags, Verdicts};
 use crate::ir::hash::Map;
 use crate::ir::{
     AccessFlags, Arena, Attributes, Call, Function, ModRef, Module, Op, PointerFacts, SlotId, Symbol, SymbolId,
@@ -126,8 +126,9 @@ impl Location {
 pub(crate) enum Effect {
     Read(Location),
     Write(Location),
-    /// May read and write all that is not private, or not return: a call, a fence, a volatile or atomic access.
-    Barrier,
+    /// A call, a copy or fill, a fence, a volatile or atomic access. It may not return, and it may read and write all
+    /// that is not private, unless its footprint says less.
+    Barrier(Footprint),
 }
 
 /// Whether a load must not move across the operation, addresses aside.
@@ -353,9 +354,36 @@ impl<'a> Aliasing<'a> {
                 reach: self.reach(Object::Slot(slot)),
                 base_align_log2: 0,
             }),
-            op if op.call().is_some() || (op.has_effect() && !op.is_terminator()) => Effect::Barrier,
+            op if op.call().is_some() || (op.has_effect() && !op.is_terminator()) => {
+                Effect::Barrier(self.footprint(function, value))
+            }
             _ => return None,
         })
+    }
+
+    fn footprint(&mut self, function: &Function, value: Value) -> Footprint {
+        let inst = &function[value];
+        // Any call may let a collector move objects, and a second return comes after whatever happened since the first.
+        let is_transparent = |call: &Call| {
+            call.is_ordinary()
+                && !function.attributes.contains(Attributes::GC)
+                && !call.attributes.contains(Attributes::RETURNS_TWICE)
+        };
+        let call = match inst.op {
+            Op::MemCopy(bulk) | Op::MemMove(bulk) | Op::MemSet(bulk) if !bulk.volatile => None,
+            Op::Call(call) | Op::Invoke(call) if is_transparent(&function.calls[call]) => Some(&function.calls[call]),
+            _ => return Footprint::EVERYTHING,
+        };
+        let mut footprint = Footprint::new(call.map_or(ModRef::empty(), |call| call.attributes.memory_effects().other));
+        for (index, &arg) in inst.args.iter().enumerate() {
+            let is_callee = call.is_some_and(|call| index >= call.signature.params.len());
+            if function[arg].ty.is_pointer() && !is_callee {
+                let by_copy = if index == 0 { ModRef::WRITE } else { ModRef::READ };
+                let object = self.object(function, arg);
+                footprint.add(object, self.reach(object), call.map_or(by_copy, |call| call.use_of_operand(index)));
+            }
+        }
+        footprint
     }
 
     /// Where a load or store goes that is neither volatile, atomic nor pinned.
@@ -392,14 +420,20 @@ impl<'a> Aliasing<'a> {
         shared && !a.is_out_of_phase(b) && !self.tags_separate(a.tags, b.tags)
     }
 
-    /// Whether two effects must keep their order.
+    /// Whether two effects must keep their order. That a read need not stay behind a barrier says that it would give
+    /// the same value before it, but not that its address is valid there.
     pub fn conflict(&mut self, a: &Effect, b: &Effect) -> bool {
         match (a, b) {
-            (Effect::Barrier, Effect::Barrier) => true,
+            (Effect::Barrier(_), Effect::Barrier(_)) => true,
             (Effect::Read(_), Effect::Read(_)) => false,
             (Effect::Read(read), _) | (_, Effect::Read(read)) if read.invariant => false,
-            (Effect::Barrier, Effect::Read(other) | Effect::Write(other))
-            | (Effect::Read(other) | Effect::Write(other), Effect::Barrier) => !other.is_private(),
+            (Effect::Barrier(footprint), Effect::Read(read)) | (Effect::Read(read), Effect::Barrier(footprint)) => {
+                footprint.on(read).contains(ModRef::WRITE)
+            }
+            // If the barrier does not return, someone may look at any memory that outlives the frame.
+            (Effect::Barrier(footprint), Effect::Write(write)) | (Effect::Write(write), Effect::Barrier(footprint)) => {
+                !matches!(write.object, Object::Slot(_)) || !footprint.on(write).is_empty()
+            }
             (Effect::Read(a) | Effect::Write(a), Effect::Read(b) | Effect::Write(b)) => self.may_alias(a, b),
         }
     }

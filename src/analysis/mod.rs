@@ -4,6 +4,7 @@
 mod address;
 mod alias;
 mod conditions;
+mod footprint;
 mod forest;
 mod frequency;
 mod induction;
@@ -17,6 +18,7 @@ mod trips;
 pub(crate) use address::{Address, BaseIndex};
 pub(crate) use alias::{Aliasing, Effect, Location, Object, Reach, may_write};
 pub(crate) use conditions::{Conditions, Query, is_word};
+pub(crate) use footprint::Footprint;
 pub(crate) use forest::{Forest, Loop, is_barrier, is_plain_store};
 pub(crate) use frequency::Flow;
 pub(crate) use induction::{Stride, Variable};

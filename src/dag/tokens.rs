@@ -262,7 +262,7 @@ impl ChainBuilder {
                 let floor = self.floor(location);
                 self.writes.add(&mut self.tokens, location, token, floor, true);
             }
-            Effect::Barrier => {
+            Effect::Barrier(_) => {
                 self.barrier = Some(token);
                 self.forget_exposed();
             }

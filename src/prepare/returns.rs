@@ -3,7 +3,7 @@
 
 use super::remove_unreachable;
 use crate::Context;
-use crate::ir::{Attributes, Block, Function, IntrinsicTraits, Op, Passing, Setting, Tail, Value};
+use crate::ir::{Attributes, Block, Function, IntrinsicTraits, Op, Param, Passing, Setting, Tail, Value};
 
 /// Lets every call be a jump, if the function has nothing in its frame that a callee could reach.
 pub(crate) fn mark_tail_calls(function: &mut Function, cx: &Context) {
@@ -11,8 +11,7 @@ pub(crate) fn mark_tail_calls(function: &mut Function, cx: &Context) {
     let keeps_frames = cx.options.jit
         || function.attributes.contains(Attributes::GC)
         || function.settings.text(Setting::StackLimit).is_some();
-    let is_by_value =
-        |params: &[crate::ir::Param]| params.iter().any(|param| matches!(param.passing, Passing::ByVal { .. }));
+    let is_by_value = |params: &[Param]| params.iter().any(|param| matches!(param.passing, Passing::ByVal { .. }));
     let shows_frame = function.slots.items.iter().any(|slot| slot.size > 0)
         || function.signature.fixed_params.is_some()
         || is_by_value(&function.signature.params)
@@ -27,7 +26,13 @@ pub(crate) fn mark_tail_calls(function: &mut Function, cx: &Context) {
     {
         return;
     }
-    for call in &mut function.calls.items {
+    // The passes that add calls of the runtime say themselves which may be jumps. A profiler's hook may not.
+    let is_input = |&site: &Value| {
+        function[site].args.last().is_some_and(|&callee| !matches!(function[callee].op, Op::Runtime(_)))
+    };
+    let sites = function.instructions().filter(|&value| matches!(function[value].op, Op::Call(_))).filter(is_input);
+    for call in sites.filter_map(|site| function[site].op.call()).collect::<Vec<_>>() {
+        let call = &mut function.calls[call];
         let must_stay =
             call.attributes.intersects(Attributes::NO_TAIL_CALLS | Attributes::NO_RETURN | Attributes::NO_MERGE);
         if call.tail == Tail::No && call.is_ordinary() && !must_stay && !is_by_value(&call.signature.params) {

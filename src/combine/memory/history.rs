@@ -6,7 +6,7 @@
 
 use smallvec::SmallVec;
 
-use crate::analysis::{Aliasing, Effect, Location};
+use crate::analysis::{Aliasing, Effect, Footprint, Location};
 use crate::dag::{ChainBuilder, EffectId};
 use crate::ir::{Arena, Block, Function, Origin, Value};
 
@@ -203,7 +203,7 @@ impl History {
     pub(super) fn between(&self, from: Version, to: Version) -> impl ExactSizeIterator<Item = (Origin, &Effect)> {
         self.states[from as usize..to as usize].iter().rev().map(|state| match &state.event {
             Event::Effect(effect, _) => (state.origin, effect),
-            _ => (state.origin, &Effect::Barrier),
+            _ => (state.origin, &Effect::Barrier(Footprint::EVERYTHING)),
         })
     }
 

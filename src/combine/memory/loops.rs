@@ -1,7 +1,7 @@
 //! What a loop may write, found before the walk enters it. A load that none of this can touch passes the loop's header.
 
 use super::Memory;
-use crate::analysis::{BaseIndex, Effect};
+use crate::analysis::{BaseIndex, Effect, Footprint};
 use crate::combine::program::{Point, Program};
 use crate::ir::Block;
 
@@ -16,7 +16,8 @@ pub(in crate::combine) fn writes_of_loop(
     header: Block,
 ) -> Option<Vec<Effect>> {
     let mut writes = Vec::new();
-    let mut has_barrier = false;
+    // All barriers count as one.
+    let mut barriers: Option<Footprint> = None;
     for block in blocks_of_loop(program, memory, header)? {
         for index in 0..program.function.blocks[block].insts.len() {
             let value = program.function.blocks[block].insts[index];
@@ -33,21 +34,19 @@ pub(in crate::combine) fn writes_of_loop(
                     if location.address.base_index.parts().into_iter().any(changes) {
                         location.address.base_index = BaseIndex::unique(value);
                     }
-                    if !has_barrier || location.is_private() {
+                    if !barriers.is_some_and(|barriers| barriers.covers_write(&location)) {
                         writes.push(Effect::Write(location));
                     }
                 }
-                Some(_) if has_barrier => {}
-                Some(_) => {
-                    has_barrier = true;
-                    writes.push(Effect::Barrier);
-                }
+                Some(Effect::Barrier(footprint)) => barriers.get_or_insert(footprint).join(&footprint),
+                Some(Effect::Read(_)) => barriers = Some(Footprint::EVERYTHING),
             }
         }
         if writes.len() > MAX_WRITES {
             return None;
         }
     }
+    writes.extend(barriers.map(Effect::Barrier));
     Some(writes)
 }
 

@@ -66,7 +66,7 @@ fn candidates(program: &Program, chains: &ChainBuilder) -> Vec<Candidate> {
     let mut barriers = 0;
     for (id, &(store, ref effect)) in (0..).zip(&chains.effects) {
         match (effect, program.function[store].op) {
-            (Effect::Barrier, _) => barriers += 1,
+            (Effect::Barrier(_), _) => barriers += 1,
             (Effect::Write(location), Op::Store(access)) if is_plain(access) => {
                 let ty = program.function[program.function[store].args[1]].ty;
                 if program.target.has_bytes(ty) && program.target.may_reshape(location, ty) {

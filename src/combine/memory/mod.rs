@@ -86,7 +86,7 @@ pub(super) fn visit_effect(program: &mut Program, memory: &mut Memory, value: Va
         (Op::Store(access), Effect::Write(location)) if is_plain(access) => {
             visit_store(program, memory, value, access, location);
         }
-        (Op::Store(access), Effect::Barrier) if is_late && access.order == Ordering::NotAtomic => {
+        (Op::Store(access), Effect::Barrier(_)) if is_late && access.order == Ordering::NotAtomic => {
             retype_volatile(program, value, access);
             memory.history.write(effect, None, program.function[value].origin);
         }
@@ -131,7 +131,7 @@ fn infer_alignment(program: &mut Program, value: Value, effect: &Effect) {
     let (known, size) = match effect {
         _ if access.order != Ordering::NotAtomic || access.flags.contains(AccessFlags::PINNED) => return,
         Effect::Read(location) | Effect::Write(location) => (location.known_align_log2(), location.size),
-        Effect::Barrier => (
+        Effect::Barrier(_) => (
             Address::of(program.function, inst.args[0]).align_log2(program.function, program.module),
             inst.args.get(1).map_or(inst.ty, |&stored| program.function[stored].ty).bytes(),
         ),

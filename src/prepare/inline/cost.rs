@@ -11,9 +11,10 @@ use crate::prepare::calls::{pad_of, resumed};
 use crate::prepare::edge_taken;
 use crate::target::Inline;
 
+/// The cost that leaves the caller about as large as it was.
+const NEUTRAL: i32 = 1 - CALL;
 /// The cost that is accepted for a callee that stays for others to call, for any other, and for one with `inlinehint`.
-/// The first is about what leaves the caller as large as it was.
-const EXPORTED: i32 = 1 - CALL;
+const EXPORTED: i32 = NEUTRAL;
 const PLAIN: i32 = 30;
 const HINTED: i32 = 65;
 /// What is accepted beyond that in a loop, for the first kind and for the others.
@@ -143,7 +144,8 @@ impl Candidate {
         }
         // If all calls go, so does the callee. But cold code is better kept out of its caller, which may yet be inlined.
         if let Some(calls) = site.calls_left
-            && (self.full.for_size() - call.for_size()) * calls as i32 <= self.full.for_size() + FUNCTION
+            && i64::from(self.full.for_size() - call.for_size()) * i64::from(calls)
+                <= i64::from(self.full.for_size() + FUNCTION)
             && (wants_size || !is_marked_cold && (site.frequency)() >= COLD_FREQUENCY)
         {
             return true;
@@ -169,7 +171,7 @@ impl Candidate {
         let Some(left) = self.estimate(callee, site, weigh, weigh(call) + usual + in_loop) else { return false };
         let cost = left - weigh(call);
         let accepted = match (site.frequency)() {
-            frequency if frequency < COLD_FREQUENCY => 0,
+            frequency if frequency < COLD_FREQUENCY && !wants_size => NEUTRAL,
             frequency if frequency < SELDOM_FREQUENCY => usual.min(SELDOM),
             frequency if frequency > 1.5 => usual + in_loop,
             _ => usual,

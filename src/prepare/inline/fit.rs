@@ -28,7 +28,7 @@ pub(super) fn takes_bodies(caller: &Function) -> bool {
     !caller.attributes.contains(Attributes::NAKED) && !statepoints.iter().any(|&of| caller.calls_intrinsic(of))
 }
 
-/// Whether a movable body can take the place of `site`, a call in `block`.
+/// Whether a movable body can take the place of `site`, a call in `block` that passes what it takes.
 pub(super) fn fits(
     caller: &Function,
     block: Block,
@@ -48,8 +48,7 @@ pub(super) fn fits(
         (&caller.cpu, &caller.features) == (&callee.cpu, &callee.features)
             || features(callee).zip(features(caller)).is_some_and(|(own, new)| keeps_meaning(callee, own, new, target))
     };
-    fits_call(callee, call)
-        && (is_forced || !is_refused)
+    (is_forced || !is_refused)
         && !differences.intersects(Attributes::GC | Attributes::STRICT_FP)
         && unwind::pads_fit(caller, block, site, callee)
         && features_fit()
@@ -67,7 +66,8 @@ fn keeps_meaning(function: &Function, own: Features, new: Features, target: &dyn
 }
 
 /// Whether a call is an ordinary one, and passes and expects what the function takes and gives.
-fn fits_call(callee: &Function, call: &Call) -> bool {
+pub(super) fn fits_call(caller: &Function, site: Value, callee: &Function) -> bool {
+    let Some(call) = caller[site].op.call().map(|call| &caller.calls[call]) else { return false };
     let same = |a: &[Param], b: &[Param]| a.iter().map(|a| (a.ty, a.passing)).eq(b.iter().map(|b| (b.ty, b.passing)));
     let details = call.details.as_deref();
     same(&call.signature.params, &callee.signature.params)

@@ -354,11 +354,13 @@ impl Inliner<'_> {
 
     /// Says whether there was a call to inline. Leaves copies, and perhaps blocks that nothing reaches.
     fn inline_into(&mut self, visit: &mut Visit, report: &mut Report) -> Result<bool> {
-        let chosen = self.choose(visit, report)?;
+        let mut tables = unwind::Tables::of(&visit.function);
+        let chosen = self.choose(visit, &mut tables, report)?;
         if chosen.is_empty() {
             return Ok(false);
         }
         let caller = &mut *visit.function;
+        tables.give_to(caller);
         let body_at = |caller: &Function, site: Value| {
             let body = self.bodies[caller.callee(site)?].as_deref();
             if chosen.contains(&site) { body } else { None }
@@ -379,7 +381,7 @@ impl Inliner<'_> {
     }
 
     /// The calls that are to be inlined.
-    fn choose(&mut self, visit: &Visit, report: &mut Report) -> Result<Set<Value>> {
+    fn choose(&mut self, visit: &Visit, tables: &mut unwind::Tables, report: &mut Report) -> Result<Set<Value>> {
         let caller = &*visit.function;
         let mut chosen = Set::default();
         if !fit::takes_bodies(caller) {
@@ -394,6 +396,9 @@ impl Inliner<'_> {
                 let (Some(candidate), Some(callee)) = (&self.candidates[symbol], &self.bodies[symbol]) else {
                     continue;
                 };
+                if !fit::fits_call(caller, value, callee) {
+                    continue;
+                }
                 let is_forced = self.policies[symbol] == Inline::Always;
                 let site = Site {
                     caller,
@@ -406,7 +411,10 @@ impl Inliner<'_> {
                     || may_choose
                         && caller_length + candidate.length <= visit.max_length
                         && candidate.pays(callee, &site);
-                if !is_wanted || !fit::fits(caller, block, value, callee, is_forced, self.options, self.target) {
+                if !is_wanted
+                    || !fit::fits(caller, block, value, callee, is_forced, self.options, self.target)
+                    || !tables.admit(callee)
+                {
                     continue;
                 }
                 if is_forced {

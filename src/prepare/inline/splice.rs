@@ -6,7 +6,6 @@ use crate::ir::{
     Arena, Args, Attributes, Block, Bulk, Cursor, Edge, Function, Inst, MdId, Op, Origin, Passing, Slot, SlotId, Tail,
     Type, Value,
 };
-use crate::prepare::calls::pad_of;
 use crate::prepare::copy::without_scopes;
 use crate::prepare::{first_free, split_block};
 
@@ -20,6 +19,7 @@ const INHERITED: Attributes = Attributes::NO_JUMP_TABLES
 const PASSED_ON: Attributes = Attributes::GC_LEAF.union(Attributes::NO_MERGE);
 
 /// Inlines the call at position `at` of `block`. What came before the call keeps its place. Leaves copies.
+/// The caller must have admitted the callee to its `unwind::Tables`.
 pub(super) fn splice(
     caller: &mut Function,
     block: Block,
@@ -48,11 +48,6 @@ pub(super) fn splice(
     }
     caller.attributes |= callee.attributes & INHERITED;
     super::protections::inherit(caller, callee);
-    let has_pads = callee.blocks.keys().any(|block| pad_of(callee, block).is_some());
-    if has_pads {
-        caller.personality = callee.personality;
-        caller.type_infos.extend(callee.type_infos.iter().skip(caller.type_infos.len()));
-    }
 
     let first_slot = caller.slots.len();
     let live_slot = |slot: &Slot| (slot.size > 0).then(|| caller.slots.push(slot.clone()));
@@ -74,7 +69,7 @@ pub(super) fn splice(
         values: Arena::filled(callee.insts.len(), None),
         may_tail_call: site_call.tail == Tail::May && caller.slots.len() == first_slot,
         added: (site_call.attributes | callee.attributes)
-            & if has_pads { PASSED_ON } else { PASSED_ON | Attributes::NO_UNWIND },
+            & if unwind::has_pads(callee) { PASSED_ON } else { PASSED_ON | Attributes::NO_UNWIND },
         origin: site.origin,
         caller,
         callee,

@@ -4,7 +4,7 @@
 //! take on the outer pad's clauses, and jump to its code where they used to resume unwinding.
 
 use crate::ir::hash::Map;
-use crate::ir::{Args, Attributes, Block, Callee, Cursor, Edge, Function, Op, Tail, Value};
+use crate::ir::{Args, Attributes, Block, Callee, Cursor, Edge, Function, Op, SymbolId, Tail, Value};
 use crate::prepare::calls::{pad_of, resumed};
 use crate::prepare::{first_free, set_jump, split_block};
 
@@ -16,25 +16,54 @@ pub(super) fn resumes(function: &Function) -> bool {
     !function.pads.is_empty() && function.instructions().any(|value| resumed(function, value).is_some())
 }
 
-/// Whether the callee's landing pads can become the caller's, at `site` in `block`.
+/// What all landing pads of one function share. Selectors are numbered by the list of types.
+pub(super) struct Tables {
+    personality: Option<SymbolId>,
+    type_infos: Vec<Option<SymbolId>>,
+}
+
+impl Tables {
+    pub fn of(function: &Function) -> Tables {
+        Tables { personality: function.personality, type_infos: function.type_infos.clone() }
+    }
+
+    /// Makes room for the landing pads of a callee, unless they clash with those that are there.
+    pub fn admit(&mut self, callee: &Function) -> bool {
+        if !has_pads(callee) {
+            return true;
+        }
+        let agrees = self.personality.is_none_or(|own| callee.personality == Some(own))
+            && self.type_infos.iter().zip(&callee.type_infos).all(|(a, b)| a == b);
+        if agrees {
+            self.personality = callee.personality;
+            self.type_infos.extend(callee.type_infos.iter().skip(self.type_infos.len()));
+        }
+        agrees
+    }
+
+    pub fn give_to(self, function: &mut Function) {
+        function.personality = self.personality;
+        function.type_infos = self.type_infos;
+    }
+}
+
+pub(super) fn has_pads(function: &Function) -> bool {
+    !function.pads.is_empty() && function.blocks.keys().any(|block| pad_of(function, block).is_some())
+}
+
+/// Whether the callee's landing pads can lead on to that of `site`, a call in `block`.
 pub(super) fn pads_fit(caller: &Function, block: Block, site: Value, callee: &Function) -> bool {
-    let mut pads = callee.blocks.keys().filter_map(|block| pad_of(callee, block)).peekable();
-    if pads.peek().is_none() {
+    if matches!(caller[site].op, Op::Call(_)) || callee.pads.is_empty() {
         return true;
     }
-    // Selectors are numbered by the function's list of types.
-    let same_language = caller.personality.is_none_or(|own| callee.personality == Some(own))
-        && caller.type_infos.iter().zip(&callee.type_infos).all(|(a, b)| a == b);
-    if matches!(caller[site].op, Op::Call(_)) {
-        return same_language;
-    }
+    let mut pads = callee.blocks.keys().filter_map(|block| pad_of(callee, block));
     // Code that tells types apart need not be ready for the outer pad's. And a `resume` has only the exception, so it
     // cannot give the outer code a selector.
     let is_ready = |pad| callee.pads[pad].clauses.is_empty() || callee.catches_everything(pad);
     let outer = caller.blocks[block].edges[1].to;
     let opening = &caller.blocks[outer].insts[..first_free(caller, outer)];
     let needs_selector = opening.iter().any(|&value| caller[value].op == Op::Result(1));
-    same_language && pads.all(is_ready) && !(needs_selector && resumes(callee))
+    pads.all(is_ready) && !(needs_selector && resumes(callee))
 }
 
 /// Gives the code of some invokes' landing pads a block of its own, which a jump can lead to.

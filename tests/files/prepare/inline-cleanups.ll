@@ -36,6 +36,36 @@ caught:
   ret i32 %selector
 }
 
+@first_type = external constant ptr
+@second_type = external constant ptr
+
+define internal i32 @catches_first() alwaysinline personality ptr @__gxx_personality_v0 {
+  invoke void @may_throw(i32 1) to label %done unwind label %caught
+done:
+  ret i32 0
+caught:
+  %pad = landingpad { ptr, i32 } catch ptr @first_type
+  ret i32 1
+}
+
+define internal i32 @catches_second() alwaysinline personality ptr @__gxx_personality_v0 {
+  invoke void @may_throw(i32 2) to label %done unwind label %caught
+done:
+  ret i32 0
+caught:
+  %pad = landingpad { ptr, i32 } catch ptr @second_type
+  ret i32 2
+}
+
+; Both callees know their type by the number 1, so only one of them fits.
+; x86-64 after module @two_lists: one "catch ptr @first_type", one "@catches_second"
+define i32 @two_lists() {
+  %a = call i32 @catches_first()
+  %b = call i32 @catches_second()
+  %r = add i32 %a, %b
+  ret i32 %r
+}
+
 declare void @may_throw(i32)
 declare void @release(i32)
 declare void @handle(ptr)
