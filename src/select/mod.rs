@@ -109,6 +109,8 @@ pub(crate) struct Selector<'a, 'cx> {
     pooled: Map<Arc<[u8]>, u32>,
     /// The constants that each block must make for the loop after it.
     hoisted: FxHashMap<Block, Vec<(Value, Reg)>>,
+    /// Likewise the addresses that are no value of the IR, each with the row that makes it.
+    hoisted_addresses: FxHashMap<Block, Vec<(u16, Address, Reg)>>,
     /// For each by-product, the value that it comes with; and the reverse, for those that turned out to be needed.
     comes_with: FxHashMap<Value, Value>,
     by_products: FxHashMap<Value, Value>,
@@ -172,6 +174,18 @@ impl Selector<'_, '_> {
         let reg = self.temp(self.backend.class_of(ty), ty.bytes().next_power_of_two() as u8);
         self.hoisted.entry(before_loop).or_default().push((value, reg));
         Ok(reg)
+    }
+
+    /// Emits a row that puts a fixed address in a register. For a loop, that is done before it.
+    pub fn invariant_address(&mut self, row: u16, address: Address) -> Reg {
+        match self.facts.flow.hoist_to[self.block] {
+            Some(before_loop) if self.backend.hoists_constants(self.cx) => {
+                let reg = self.temp(self.backend.class_of(Type::PTR), 8);
+                self.hoisted_addresses.entry(before_loop).or_default().push((row, address, reg));
+                reg
+            }
+            _ => self.emit(row, &[Arg::Address(address)]),
+        }
     }
 
     /// Says that `reg` holds the value.

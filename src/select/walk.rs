@@ -48,6 +48,7 @@ pub(crate) fn run(
             named_slots: Vec::new(),
             folded_faulting: Default::default(),
             hoisted: Default::default(),
+            hoisted_addresses: Default::default(),
             comes_with,
             by_products: Default::default(),
         };
@@ -165,6 +166,7 @@ impl Selector<'_, '_> {
         }
         let mut remaining = data.insts.len();
         let mut hoisted = self.hoisted.remove(&block).unwrap_or_default();
+        let mut addresses = self.hoisted_addresses.remove(&block).unwrap_or_default();
         if let Some(position) = self.tail_call(block) {
             (self.position, self.current) = (position, data.insts[position]);
             if self.backwards(|this| this.backend.lower_tail_call(this, this.current))? {
@@ -182,6 +184,9 @@ impl Selector<'_, '_> {
             // it.
             for (leaf, reg) in hoisted.drain(..) {
                 self.aliases[reg.index()] = self.backwards(|this| this.reg(leaf))?;
+            }
+            for (row, address, reg) in addresses.drain(..) {
+                self.aliases[reg.index()] = self.backwards(|this| Ok(this.emit(row, &[Arg::Address(address)])))?;
             }
         }
         if block == Function::ENTRY {

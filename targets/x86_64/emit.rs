@@ -24,6 +24,8 @@ use crate::{Context, Error, Result};
 
 /// A loop is aligned if its head runs this many times as often as the function.
 const HOT_LOOP: f32 = 4.0;
+/// A loop that runs so often is taken to be inside another that matters.
+const INNER_LOOP: f32 = 40.0;
 const JUMP: u8 = 16;
 /// The opcodes of a call and a jump that end in a 32-bit distance.
 pub(super) const CALL: u8 = 0xe8;
@@ -145,7 +147,9 @@ impl Emitter<'_> {
             self.block = label;
             self.next = body.order.get(position + 1).copied();
             if aligned[label] {
-                self.gap(15, Filling::Padding { align: 16 });
+                let align = if self.is_tight_loop(position) { 32 } else { 16 };
+                self.code.align_log2 = self.code.align_log2.max(u8::ilog2(align) as u8);
+                self.gap(align - 1, Filling::Padding { align });
             }
             self.bind(label);
             self.enter_block(landings.as_ref().is_some_and(|landings| landings[label]))?;
@@ -203,6 +207,22 @@ impl Emitter<'_> {
             .iter()
             .map(|(label, block)| block.frequency >= HOT_LOOP && returning[label] > 0.7 * block.frequency)
             .collect()
+    }
+
+    /// Whether the loop that starts at this place in the order is an inner one of about 17 to 32 bytes. That would lose a
+    /// cycle in each trip by lying across two cache lines.
+    fn is_tight_loop(&self, position: usize) -> bool {
+        const INSTRUCTIONS: std::ops::RangeInclusive<usize> = 6..=9;
+        let body = self.body;
+        let top = body.order[position];
+        let mut count = 0;
+        for &label in body.order[position..].iter().take(*INSTRUCTIONS.end()) {
+            count += body.insts_of(label).iter().filter(|inst| inst.row != shared::NOTHING).count();
+            if body.blocks[label].successors.iter().any(|edge| edge.to == top) {
+                return INSTRUCTIONS.contains(&count) && body.blocks[top].frequency >= INNER_LOOP;
+            }
+        }
+        false
     }
 
     pub fn note_origin(&mut self, origin: crate::ir::Origin) {
@@ -340,10 +360,6 @@ impl Emitter<'_> {
                 let successors = &self.body.blocks[self.block].successors;
                 self.code.jump_tables[number] =
                     self.body.jump_tables[number].iter().map(|&edge| successors[edge as usize].to.0).collect();
-                self.put(
-                    Encoding::Lea_r64_m,
-                    &[second, Arg::Address(Address::at(Anchor::JumpTable(number as u32), 0))],
-                )?;
                 let entry = Address { index: inst.regs[2], scale: 4, ..Address::of(inst.regs[1], 0) };
                 self.put(Encoding::Movsxd_r64_rm32, &[first, Arg::Address(entry)])?;
                 self.put(Encoding::Add_r64_rm64, &[first, second])?;

@@ -221,7 +221,8 @@ impl Lowering for X86 {
                 let index = s.reg(args[0])?;
                 let number = s.body.jump_tables.len();
                 s.body.jump_tables.push(function.cases[cases].iter().map(|case| case.edge).collect());
-                s.emit(row::JUMP_TABLE, &[Arg::Reg(index), Arg::Number(number as i64)])
+                let table = s.invariant_address(row::LEA64, Address::at(Anchor::JumpTable(number as u32), 0));
+                s.emit(row::JUMP_TABLE, &[Arg::Reg(table), Arg::Reg(index), Arg::Number(number as i64)])
             }
             Op::TlsAddress(symbol) => thread_local(s, symbol),
             Op::AddrSpaceCast => s.reg(args[0])?,
