@@ -23,7 +23,7 @@ use tools::{llvm_tool, run, scratch};
 
 type Entry = unsafe extern "C" fn(*const Array, *const Array, *const Array, i64) -> i64;
 
-/// Each time is the least of so many batches of calls. They are short, so that some escape all disturbance.
+/// Each figure is the median of so many batches of calls. They are short, so that most escape all disturbance.
 const BATCHES: usize = 2000;
 const CALLS: u32 = 20;
 
@@ -44,13 +44,16 @@ fn main() {
         // SAFETY: that is the signature of every kernel.
         let ours = unsafe { std::mem::transmute::<*const u8, Entry>(jit.address("kernel").unwrap()) };
         let Some((opt, llc)) = &llvm else {
-            println!("{:12} {:9.2?}; opt and llc are not installed", kernel.name, times(kernel, [ours])[0]);
+            let time = median_time(&batches(kernel, [ours]), 0);
+            println!("{:12} {time:9.2?}; opt and llc are not installed", kernel.name);
             continue;
         };
         let theirs = through_llvm(opt, llc, &file("ll"));
         assert!(outcome(kernel, ours) == outcome(kernel, theirs), "`{}` has two different results", kernel.name);
-        let [ours, theirs] = times(kernel, [ours, theirs]);
-        let ratio = ours.div_duration_f64(theirs);
+        let batches = batches(kernel, [ours, theirs]);
+        // The two halves of a batch run at nearly the same clock speed, however much that changes meanwhile.
+        let ratio = median(batches.iter().map(|[ours, theirs]| ours / theirs));
+        let [ours, theirs] = [0, 1].map(|which| median_time(&batches, which));
         println!("{:12} {ours:9.2?}, LLVM {theirs:9.2?}: {ratio:.2}", kernel.name);
         ratios.push(ratio);
     }
@@ -90,16 +93,23 @@ fn outcome(kernel: &Kernel, entry: Entry) -> (i64, [Contents; 3]) {
     (call(entry, &mut contents, n, 1), contents)
 }
 
-/// The time of one call of each. They take turns, on the same arrays.
-fn times<const COUNT: usize>(kernel: &Kernel, entries: [Entry; COUNT]) -> [Duration; COUNT] {
+/// For each batch, the seconds that one call of each takes. They take turns, on the same arrays.
+fn batches<const COUNT: usize>(kernel: &Kernel, entries: [Entry; COUNT]) -> Vec<[f64; COUNT]> {
     let (mut contents, n) = (kernel.inputs)();
-    let mut least = [Duration::MAX; COUNT];
-    for _ in 0..BATCHES {
-        for (&entry, least) in entries.iter().zip(&mut least) {
-            let start = Instant::now();
-            call(entry, &mut contents, n, CALLS);
-            *least = start.elapsed().min(*least);
-        }
-    }
-    least.map(|time| time / CALLS)
+    let mut time = |entry| {
+        let start = Instant::now();
+        call(entry, &mut contents, n, CALLS);
+        start.elapsed().as_secs_f64() / f64::from(CALLS)
+    };
+    (0..BATCHES).map(|_| entries.map(&mut time)).collect()
+}
+
+fn median(numbers: impl Iterator<Item = f64>) -> f64 {
+    let mut numbers: Vec<f64> = numbers.collect();
+    numbers.sort_by(f64::total_cmp);
+    numbers[numbers.len() / 2]
+}
+
+fn median_time<const COUNT: usize>(batches: &[[f64; COUNT]], which: usize) -> Duration {
+    Duration::from_secs_f64(median(batches.iter().map(|times| times[which])))
 }
