@@ -8,10 +8,12 @@ use smallvec::SmallVec;
 
 use super::Nest;
 use super::frequency::is_cold;
-use crate::ir::{Arena, Attributes, Block, Edge, Function, Op, Value};
+use crate::ir::{Arena, Attributes, Block, Callee, Edge, Function, Intrinsic, Op, Value};
 
 /// An edge is rare if the input's weights give it less than one run in so many.
 const RARE: u64 = 100;
+/// A larger loop that makes calls, as an interpreter's does, has no registers to spare and nothing to gain.
+const MAX_CALLING_SIZE: usize = 500;
 
 pub(crate) struct Forest {
     pub nest: Nest,
@@ -60,8 +62,27 @@ pub(crate) fn is_barrier(op: Op) -> bool {
     op.call().is_some() || op.has_effect() && !op.is_terminator() && !is_plain_store(op)
 }
 
+/// Whether an instruction is likely to be a call in the machine code too.
+fn becomes_call(function: &Function, value: Value) -> bool {
+    const LONGEST_INLINE_COPY: u64 = 128;
+    let inst = &function[value];
+    match inst.op {
+        Op::MemCopy(_) | Op::MemMove(_) | Op::MemSet(_) => {
+            function.as_const(inst.args[2]).is_none_or(|length| length > LONGEST_INLINE_COPY)
+        }
+        op => op.call().is_some_and(|call| match function.calls[call].callee {
+            Callee::Pointer => true,
+            Callee::Intrinsic(intrinsic, _) => {
+                !matches!(intrinsic, Intrinsic::Prefetch | Intrinsic::Reduce(_) | Intrinsic::Other)
+            }
+            Callee::Asm(_) => false,
+        }),
+    }
+}
+
 impl Forest {
-    /// Leaves out the loops that do not have the form of a [`Summary`], and those that hold a cycle with two entries.
+    /// Leaves out the loops that do not have the form of a [`Summary`], those that hold a cycle with two entries, and
+    /// large ones that make calls.
     pub fn new(function: &Function, nest: Nest) -> Forest {
         let mut forest = Forest {
             homes: function.homes().items.into_iter().map(Cell::new).collect(),
@@ -108,13 +129,15 @@ impl Forest {
         for &block in nest.blocks(header) {
             let data = &function.blocks[block];
             summary.size += data.insts.len();
-            for op in data.insts.iter().map(|&value| function[value].op) {
-                summary.has_stores |= is_plain_store(op);
-                if is_barrier(op) {
+            for &value in &data.insts {
+                summary.has_stores |= is_plain_store(function[value].op);
+                if is_barrier(function[value].op) {
                     summary.has_barriers = true;
-                    let is_call = op.call().is_some() || matches!(op, Op::MemCopy(_) | Op::MemMove(_) | Op::MemSet(_));
-                    summary.has_calls |= is_call && !self.is_rare_in(header, block);
+                    summary.has_calls |= becomes_call(function, value) && !self.is_rare_in(header, block);
                 }
+            }
+            if summary.has_calls && summary.size > MAX_CALLING_SIZE {
+                return None;
             }
             for (index, edge) in data.edges.iter().enumerate() {
                 if !nest.contains(header, edge.to) {

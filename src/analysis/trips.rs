@@ -123,6 +123,16 @@ impl Loop<'_> {
         let tested_next = variable.filter(|variable| variable.next == test.left);
         let is_unit = stride.unsigned_abs() == 1;
         let is_promised = |signed| tested_next.is_some_and(|variable| variable.promises_no_wrap(function, signed));
+        let is_guarded = !matches!(test.op, Op::Eq | Op::Ne)
+            && tested_next
+                .is_some_and(|variable| self.holds_on_entry(function, Comparison { left: variable.start, ..test }));
+        // Every value that is stepped from has passed the test, so it is enough that the last of those cannot wrap.
+        let has_room = || {
+            let (least, greatest) = all_numbers(function[test.right].ty, test.is_signed());
+            let (least_limit, greatest_limit) = self.bounds_on_entry(function, test.right, test.is_signed());
+            let room = if stride > 0 { greatest - greatest_limit } else { least_limit - least };
+            is_guarded && room + i128::from(test.is_strict()) >= stride.unsigned_abs().into()
+        };
         let reaches_limit = match test.op {
             Op::Eq => false,
             // A larger step could jump over the limit. It would then go on until it broke its promise, unless something
@@ -133,15 +143,13 @@ impl Loop<'_> {
                     || self.exits.len() == 1 && !self.has_barriers && (is_promised(true) || is_promised(false))
             }
             _ => {
-                test.is_upper_bound() == (stride > 0) && (is_unit && test.is_strict() || is_promised(test.is_signed()))
+                test.is_upper_bound() == (stride > 0)
+                    && (is_unit && test.is_strict() || is_promised(test.is_signed()) || has_room())
             }
         };
         if !reaches_limit {
             return None;
         }
-        let is_guarded = test.op != Op::Ne
-            && tested_next
-                .is_some_and(|variable| self.holds_on_entry(function, Comparison { left: variable.start, ..test }));
         Some(TripCount { test, stride, variable, is_guarded })
     }
 

@@ -6,7 +6,7 @@ use super::expand::Expander;
 use super::variables::is_read_in_loop;
 use crate::Context;
 use crate::analysis::{Address, Forest, Loop, Variable};
-use crate::ir::{Function, Op, Type};
+use crate::ir::{Function, Op, Promises, Type};
 use crate::prepare::insert_last;
 
 /// In a larger loop one addition is not worth the code that computes the new limit.
@@ -48,6 +48,8 @@ pub(crate) fn replace_exit_tests(function: &mut Function, forest: &Forest, cx: &
         let new_test = function.make(op, Type::I1, &[other.next, limit], function[test].origin);
         insert_last(function, lp.latch, new_test);
         function[branch].args[0] = new_test;
+        // Nobody may have looked at the last increment before, so that it was free to wrap.
+        function[other.next].promises &= Promises::IN_BOUNDS;
         cx.count("replace-exit-test");
         changed = true;
     }

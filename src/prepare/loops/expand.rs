@@ -4,7 +4,7 @@
 use smallvec::SmallVec;
 
 use crate::analysis::{Loop, Stride, TripCount};
-use crate::ir::{Block, Function, Op, Origin, Type, Value, eval};
+use crate::ir::{Block, Function, Inst, Op, Origin, Type, Value, eval};
 use crate::prepare::insert_last;
 
 /// Adds instructions to the end of a block that dominates a loop. They promise nothing, since they run whether or not
@@ -148,11 +148,22 @@ impl<'a> Expander<'a> {
 
     /// How often the test lets the loop go on.
     pub fn count(&mut self, count: TripCount) -> Value {
+        let size = count.stride.unsigned_abs();
+        // The end of a slice is its start plus its length.
+        if let Some(variable) = count.variable
+            && count.test.op == Op::Ne
+            && count.stride > 0
+            && let Inst { op: Op::PtrAdd, args, .. } = &self.function[count.test.right]
+            && args[0] == variable.start
+        {
+            let length = self.first(args[1]);
+            let distance = self.binary_const(Op::Sub, length, if count.test.left == variable.next { size } else { 0 });
+            return self.divide(distance, size);
+        }
         let first = self.first_bits(count.test.left);
         let limit = self.first_bits(count.test.right);
         let distance =
             if count.stride > 0 { self.binary(Op::Sub, limit, first) } else { self.binary(Op::Sub, first, limit) };
-        let size = count.stride.unsigned_abs();
         if count.test.op == Op::Ne {
             return self.divide(distance, size);
         }

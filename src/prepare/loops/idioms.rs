@@ -8,7 +8,7 @@ use crate::Context;
 use crate::analysis::{
     Address, Aliasing, BaseIndex, Forest, Location, Loop, Stride, TripCount, Verdicts, is_plain_store,
 };
-use crate::ir::{Arena, Attributes, Bulk, Function, Module, Op, Symbol, Type, Value};
+use crate::ir::{Arena, Attributes, Bulk, Function, Module, Op, Origin, Symbol, Type, Value};
 
 const MAX_SIZE: usize = 32;
 /// The functions that do the work in the end. Where the module defines one, any of its loops may be that work.
@@ -105,9 +105,17 @@ fn sweep(function: &Function, lp: Loop, store: Value) -> Option<Sweep> {
 }
 
 /// All that an access touches in any trip.
-fn whole_range(function: &Function, aliasing: &mut Aliasing, value: Value) -> Option<Location> {
+fn whole_range(function: &mut Function, lp: Loop, aliasing: &mut Aliasing, value: Value) -> Option<Location> {
     let access = function[value].op.access()?;
-    let mut location = aliasing.location(function, value);
+    // A pointer that walks stays in the object where it starts. So the question is about a load from there, which is
+    // put in no block.
+    let mut base = function[value].args[0];
+    while function[base].op == Op::PtrAdd && !lp.is_outside(function, base) {
+        base = function[base].args[0];
+    }
+    let start = lp.variable(function, base).map_or(base, |variable| variable.start);
+    let model = function.make(Op::Load(access), Type::I8, &[start], Origin::NONE);
+    let mut location = aliasing.location(function, model);
     location.address = Address { base_index: BaseIndex::unique(value), offset: 0 };
     location.size = 0;
     location.tags = tags_across_trips(access);
@@ -116,7 +124,7 @@ fn whole_range(function: &Function, aliasing: &mut Aliasing, value: Value) -> Op
 
 /// What can do a sweep's work before the loop, if the rest of the loop cannot tell.
 fn operation(
-    function: &Function,
+    function: &mut Function,
     lp: Loop,
     sweep: Sweep,
     aliasing: &mut Aliasing,
@@ -126,11 +134,11 @@ fn operation(
     let load = if let Source::Load(load) = sweep.source { Some(load) } else { None };
     let bulk =
         Bulk { to_align_log2: align_log2(sweep.store), from_align_log2: load.map_or(0, align_log2), ..Bulk::default() };
-    let written = whole_range(function, aliasing, sweep.store)?;
-    let read = load.and_then(|load| whole_range(function, aliasing, load));
+    let written = whole_range(function, lp, aliasing, sweep.store)?;
+    let read = load.and_then(|load| whole_range(function, lp, aliasing, load));
     let mut overlaps = false;
-    for value in lp.instructions(function).filter(|&value| value != sweep.store) {
-        let Some(other) = whole_range(function, aliasing, value) else { continue };
+    for value in function.blocks[lp.header].insts.clone().into_iter().filter(|&value| value != sweep.store) {
+        let Some(other) = whole_range(function, lp, aliasing, value) else { continue };
         let meets_written = aliasing.may_alias(&other, &written);
         if Some(value) == load {
             overlaps = meets_written;

@@ -10,7 +10,7 @@ use super::peel::{self, Certainty, Position};
 use super::{Change, Outdated};
 use crate::Context;
 use crate::analysis::{Aliasing, Effect, Forest, Location, Loop, Tags, Verdicts, is_plain_store};
-use crate::ir::{Access, Attributes, Block, Edge, Function, Op, ScopesId, Type, Value};
+use crate::ir::{Attributes, Block, Edge, Function, Op, Type, Value};
 use crate::prepare::copy::Copier;
 use crate::prepare::{has_plain_edges, insert_last, repair_ssa, split_edge};
 
@@ -96,15 +96,10 @@ fn plans(function: &Function, lp: Loop, aliasing: &mut Aliasing) -> Vec<Plan> {
         effects.push((value, position, effect));
         let Some(mut location) = aliasing.plain_location(function, value) else { return };
         let Some(access) = function[value].op.access().filter(|access| access.flags.is_empty()) else { return };
-        if position.certainty == Certainty::Sometimes {
-            location.tags = tags_across_trips(access);
-        }
+        location.tags = tags_across_trips(access);
         let ty = accessed_type(function, value);
         if let Some(known) = candidates.iter_mut().find(|it| it.location.address == location.address && it.ty == ty) {
-            if known.location.tags != location.tags {
-                known.location.tags =
-                    Tags::of(known.location.tags.restrict(Access { scopes: ScopesId::NONE, ..access }));
-            }
+            known.location.tags = Tags::of(known.location.tags.restrict(access));
             known.accesses.push((value, position));
         } else if candidates.len() < MAX_CANDIDATES && lp.is_invariant(function, function[value].args[0]) {
             candidates.push(Candidate { location, ty, accesses: vec![(value, position)] });
@@ -220,7 +215,7 @@ fn promote(
     let model = function[accesses[0].0].clone();
     let own = |value: Value| function[value].op.access().expect("a candidate has only loads and stores");
     let access = match accesses.iter().find(|access| access.1.certainty == Certainty::Always) {
-        Some(&(value, _)) => location.tags.restrict(Access { scopes: ScopesId::NONE, ..own(value) }),
+        Some(&(value, _)) => location.tags.restrict(own(value)),
         None => speculative(own(accesses[0].0)),
     };
     let address = Expander::in_block(function, lp, preheader).first(model.args[0]);

@@ -9,13 +9,15 @@ use smallvec::SmallVec;
 use super::hints::has_hint;
 use crate::Context;
 use crate::analysis::Nest;
-use crate::ir::{Arena, Block, Function, Value, eval};
+use crate::ir::{Arena, Attributes, Block, Function, Inst, Op, Value, eval};
 use crate::prepare::copy::{Copier, can_copy};
 use crate::prepare::{edge_taken, has_plain_edges};
 
-/// The most instructions that a loop may become if unrolling was asked for, and if not.
+/// The most instructions that are copied if unrolling was asked for, and if not.
 const ASKED_SIZE: usize = 1 << 15;
-const FREE_SIZE: usize = 96;
+const FREE_SIZE: usize = 400;
+/// How many of them may be left once constants are folded, if it was not asked for.
+const FREE_REMAINDER: usize = 120;
 /// A function may grow to this size, or else by a quarter.
 const MAX_FUNCTION_SIZE: usize = 1 << 20;
 
@@ -37,7 +39,8 @@ pub(crate) fn unroll_loops(function: &mut Function, cx: &Context) -> bool {
         if allowed > room {
             cx.note_spent("unrolling");
         }
-        if let Some(trips) = count_trips(function, &nest, header, allowed.min(room) / size) {
+        let most_left = if allowed == ASKED_SIZE { None } else { Some(FREE_REMAINDER) };
+        if let Some(trips) = count_trips(function, &nest, header, allowed.min(room) / size, most_left) {
             room -= trips * size;
             touched[header] = true;
             plans.push((header, trips));
@@ -72,15 +75,23 @@ fn allowed_size(function: &Function, nest: &Nest, header: Block, cx: &Context) -
         ASKED_SIZE
     } else if has("unroll.count") {
         0
-    } else if cx.target.reshapes_loops() && !function.attributes.contains(crate::ir::Attributes::OPT_SIZE) {
+    } else if cx.target.reshapes_loops() && !function.attributes.contains(Attributes::OPT_SIZE) {
         FREE_SIZE
     } else {
         0
     }
 }
 
-/// The most times that the header runs, if that is known and at most `limit`.
-fn count_trips(function: &Function, nest: &Nest, header: Block, limit: usize) -> Option<usize> {
+/// The most times that the header runs, if that is known and at most `limit`, and if no more than `most_left`
+/// instructions of those trips are not constant.
+fn count_trips(
+    function: &Function,
+    nest: &Nest,
+    header: Block,
+    limit: usize,
+    most_left: Option<usize>,
+) -> Option<usize> {
+    let mut left = 0;
     let mut known = FxHashMap::<Value, u64>::default();
     let value_of =
         |known: &FxHashMap<Value, u64>, value| function.as_const(value).or_else(|| known.get(&value).copied());
@@ -96,12 +107,20 @@ fn count_trips(function: &Function, nest: &Nest, header: Block, limit: usize) ->
         if known.is_empty() {
             return None;
         }
+        let mut has_decided = false;
         for &block in nest.blocks(header) {
             for &value in &function.blocks[block].insts {
                 let inst = &function[value];
                 let args = inst.args.iter().map(|&arg| value_of(&known, arg)).collect::<Option<SmallVec<[u64; 3]>>>();
-                let Some(args) = args.filter(|args| !args.is_empty()) else { continue };
+                let Some(args) = args.filter(|args| !args.is_empty()) else {
+                    left += cost(inst);
+                    if most_left.is_some_and(|most| left > most) {
+                        return None;
+                    }
+                    continue;
+                };
                 if let Some(edge) = edge_taken(function, inst.op, args[0]) {
+                    has_decided = true;
                     let leaves = !nest.contains(header, function.blocks[block].edges[edge].to);
                     if leaves && nest.is_on_every_trip(header, block) {
                         return Some(trip);
@@ -111,7 +130,20 @@ fn count_trips(function: &Function, nest: &Nest, header: Block, limit: usize) ->
                 }
             }
         }
+        // A trip that decides no branch is the sign of a limit that is not constant.
+        if !has_decided && most_left.is_some() {
+            return None;
+        }
         edges = nest.back_edges(header).collect();
     }
     None
+}
+
+/// What an instruction adds to the code, in simple instructions.
+fn cost(inst: &Inst) -> usize {
+    match inst.op {
+        Op::Jump => 0,
+        op if op.call().is_some() => 2 + inst.args.len(),
+        _ => 1,
+    }
 }

@@ -60,6 +60,29 @@ done:
   ret i32 %r
 }
 
+; Pointers that walk stay in their objects.
+; x86-64 after simplify @copy_by_pointers: has "memcpy", no "store"
+; run: @copy_by_pointers(@first, @second, 3)
+define void @copy_by_pointers(ptr noalias %to, ptr %from, i32 %n) {
+entry:
+  br label %test
+test:
+  %target = phi ptr [ %to, %entry ], [ %next_target, %body ]
+  %source = phi ptr [ %from, %entry ], [ %next_source, %body ]
+  %left = phi i32 [ %n, %entry ], [ %fewer, %body ]
+  %fewer = add nsw i32 %left, -1
+  %goes_on = icmp sgt i32 %left, 0
+  br i1 %goes_on, label %body, label %done
+body:
+  %byte = load i8, ptr %source
+  store i8 %byte, ptr %target
+  %next_source = getelementptr i8, ptr %source, i64 1
+  %next_target = getelementptr i8, ptr %target, i64 1
+  br label %test
+done:
+  ret void
+}
+
 ; x86-64 after simplify @shift: has "memmove"
 ; run: @shift(@third, 4) -> 5
 define i32 @shift(ptr %p, i64 %n) {

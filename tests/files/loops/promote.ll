@@ -50,6 +50,29 @@ done:
   ret i64 %old
 }
 
+; A scope that begins in each trip says nothing of the last one, which reads the location and never stores.
+; run: @scoped(@total, @numbers, @total) -> 2
+define i64 @scoped(ptr %p, ptr %elsewhere, ptr %same) {
+entry:
+  store i64 0, ptr %p
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %body ]
+  %is_last = icmp eq i64 %i, 2
+  %q = select i1 %is_last, ptr %same, ptr %elsewhere
+  %byte = load i8, ptr %q, !noalias !9
+  %is_two = icmp eq i8 %byte, 2
+  %is_late = icmp ugt i64 %i, 5
+  %leaves = or i1 %is_two, %is_late
+  br i1 %leaves, label %done, label %body
+body:
+  %next = add i64 %i, 1
+  store i64 %next, ptr %p, !alias.scope !9
+  br label %loop, !llvm.loop !5
+done:
+  ret i64 %i
+}
+
 @level = global i64 0
 
 define void @reset() cold noinline {
@@ -88,3 +111,6 @@ done:
 !4 = !{!2, !2, i64 0}
 !5 = distinct !{!5, !6}
 !6 = !{!"llvm.loop.unroll.disable"}
+!7 = distinct !{!7}
+!8 = distinct !{!8, !7}
+!9 = !{!8}

@@ -58,7 +58,11 @@ impl Writer {
         let caller = std::mem::replace(&mut self.body, body);
         self.body.slots.push_str("  %digest = alloca i64\n");
         self.line("store i64 1, ptr %digest");
-        self.one_loop(0);
+        if self.random.one_in(6) {
+            self.pointer_loop();
+        } else {
+            self.one_loop(0);
+        }
         for (array, size) in ARRAYS {
             for offset in (0..size).step_by(8) {
                 let address = self.offset(array, offset);
@@ -196,6 +200,45 @@ impl Writer {
                 self.digest(&last, ty);
             }
         }
+    }
+
+    /// Two pointers walk through arrays, until one meets its end or a counter runs out.
+    fn pointer_loop(&mut self) {
+        let [head, exit] = ["loop", "exit"].map(|prefix| self.name(prefix));
+        let element = self.random.pick(&[I8, I16, I32]);
+        let trips = self.unknown(I32, 7);
+        let [target, source] = [(); 2].map(|()| {
+            let array = self.random.pick(&ARRAYS).0;
+            let skipped = self.random.below(2) * element.bytes();
+            self.offset(array, skipped)
+        });
+        let end = self.emit(format_args!("getelementptr {element}, ptr {target}, i32 {trips}"));
+        let slots = [&target, &source].map(|start| self.variable("ptr", start));
+        let left_slot = self.variable(I32, &trips);
+        self.line(format_args!("br label %{head}"));
+        self.open(&head);
+        let [target, source] = slots.each_ref().map(|slot| self.emit(format_args!("load ptr, ptr {slot}")));
+        let left = self.emit(format_args!("load i32, ptr {left_slot}"));
+        self.advance(&left_slot, I32, "add", -1);
+        let goes_on = match self.random.word("ne ult sgt zero") {
+            "sgt" => self.emit(format_args!("icmp sgt i32 {left}, 0")),
+            "zero" => self.emit(format_args!("icmp ne i32 {left}, 0")),
+            predicate => self.emit(format_args!("icmp {predicate} ptr {target}, {end}")),
+        };
+        self.go_on_if(&goes_on, &exit, false);
+        let loaded = self.emit(format_args!("load {element}, ptr {source}, align 1"));
+        match self.random.below(4) {
+            0 => self.digest(&loaded, element),
+            1 => self.line(format_args!("store {element} 0, ptr {target}, align 1")),
+            _ => self.line(format_args!("store {element} {loaded}, ptr {target}, align 1")),
+        }
+        let promise = self.random.pick(&["", " inbounds"]);
+        for (slot, pointer) in slots.iter().zip([target, source]) {
+            let next = self.emit(format_args!("getelementptr{promise} {element}, ptr {pointer}, i64 1"));
+            self.line(format_args!("store ptr {next}, ptr {slot}"));
+        }
+        self.line(format_args!("br label %{head}"));
+        self.open(&exit);
     }
 
     fn loop_statement(&mut self, trip: &Trip, depth: u32) {
