@@ -75,7 +75,8 @@ pub(crate) struct LoopPasses {
 }
 
 impl LoopPasses {
-    /// Tells whether the pass has made work for the combiner.
+    /// Tells whether the pass has changed the graph. Only then is it worth folding values at once: what the other passes
+    /// leave decides no branch, and can wait for the combiner's last run.
     pub fn run(&mut self, pass: LoopPass, function: &mut Function, cx: &mut Context) -> bool {
         let mut made_work = false;
         for _ in 0..MAX_RUNS {
@@ -87,8 +88,8 @@ impl LoopPasses {
             let change = pass(function, &form.forest, cx);
             if change != Change::Nothing {
                 function.resolve_copies();
-                made_work = true;
             }
+            made_work |= change >= Change::Graph;
             match change {
                 Change::Nothing => {}
                 Change::Values => self.form = self.form.take().map(|form| form.refresh(function)),
