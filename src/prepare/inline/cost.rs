@@ -20,6 +20,8 @@ const HINTED: i32 = 65;
 /// What is accepted beyond that in a loop, for the first kind and for the others.
 const EXPORTED_IN_LOOP: i32 = 12;
 const IN_LOOP: i32 = 40;
+/// The most that the calls of one function share of that, or a helper of many loops would be copied into them all.
+const IN_ALL_LOOPS: u32 = 120;
 /// What is accepted for each call through a pointer that becomes direct.
 const DIRECT_CALL: i32 = 20;
 /// The most that is accepted for a call that runs less than once in fifty calls of its function.
@@ -44,8 +46,9 @@ pub(super) struct Site<'a> {
     pub value: Value,
     /// How often it runs for each call of the caller. That is dear to find out, and often not needed.
     pub frequency: &'a dyn Fn() -> f32,
-    /// How many calls the callee has, if it goes once they are all inlined.
-    pub calls_left: Option<u32>,
+    /// How many calls the callee has, and whether it goes once they are all inlined.
+    pub calls: u32,
+    pub is_removable: bool,
     pub is_exported: bool,
 }
 
@@ -143,8 +146,8 @@ impl Candidate {
             return true;
         }
         // If all calls go, so does the callee. But cold code is better kept out of its caller, which may yet be inlined.
-        if let Some(calls) = site.calls_left
-            && i64::from(self.full.for_size() - call.for_size()) * i64::from(calls)
+        if site.is_removable
+            && i64::from(self.full.for_size() - call.for_size()) * i64::from(site.calls)
                 <= i64::from(self.full.for_size() + FUNCTION)
             && (wants_size || !is_marked_cold && (site.frequency)() >= COLD_FREQUENCY)
         {
@@ -161,13 +164,8 @@ impl Candidate {
         } else {
             PLAIN
         };
-        let in_loop = if wants_size {
-            0
-        } else if site.is_exported {
-            EXPORTED_IN_LOOP
-        } else {
-            IN_LOOP
-        };
+        let bonus = if site.is_exported { EXPORTED_IN_LOOP } else { IN_LOOP };
+        let in_loop = if wants_size { 0 } else { bonus.min((IN_ALL_LOOPS / site.calls.max(1)) as i32) };
         let Some(left) = self.estimate(callee, site, weigh, weigh(call) + usual + in_loop) else { return false };
         let cost = left - weigh(call);
         let accepted = match (site.frequency)() {

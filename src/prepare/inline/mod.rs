@@ -404,7 +404,8 @@ impl Inliner<'_> {
                     caller,
                     value,
                     frequency: &|| flow.frequencies[block],
-                    calls_left: self.references.calls_that_keep(symbol, self.module),
+                    calls: self.references.calls(symbol),
+                    is_removable: self.references.calls_that_keep(symbol, self.module).is_some(),
                     is_exported: matches!(self.module.symbols[symbol].linkage, Linkage::External | Linkage::WeakOdr),
                 };
                 let is_wanted = is_forced
