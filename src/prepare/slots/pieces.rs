@@ -103,7 +103,12 @@ fn cut_group(group: &[Piece], end: u64, pieces: &mut Vec<Piece>) -> bool {
     let Some(vector) = spanning.find(|access| access.is_lanes()) else { return false };
     let fits = |access: &Piece| match access.size() {
         size if size == vector.size() => access.is_bits() || access.is_lanes(),
-        size => access.is_bits() && size <= 8 && (access.offset - start) % size == 0 && vector.size() % size == 0,
+        size => {
+            access.is_bits()
+                && size <= 8
+                && (access.offset - start).is_multiple_of(size)
+                && vector.size().is_multiple_of(size)
+        }
     };
     let is_whole = group.iter().all(fits);
     pieces.extend(is_whole.then_some(vector));
