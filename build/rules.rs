@@ -20,6 +20,8 @@ pub struct Rule {
     pub name: String,
     pub position: Position,
     pub kind: Option<String>,
+    /// Whether its right side only competes with its left.
+    pub is_rival: bool,
     /// The names of the type variables, which in brackets stand for their widths. Unnamed ones are empty.
     pub types: Vec<String>,
     pub left: Typed,
@@ -56,7 +58,10 @@ pub fn parse(entries: &[Entry]) -> Result<Vec<Rule>> {
 }
 
 fn parse_rule(entry: &mut Entry) -> Result<Rule> {
-    entry.expect("rule")?;
+    let is_rival = entry.eat("rival");
+    if !is_rival {
+        entry.expect("rule")?;
+    }
     let name = entry.word()?;
     let kind = entry.eat("kind").then(|| entry.word()).transpose()?;
     if kind.as_ref().is_some_and(|kind| !KINDS.contains(&kind.as_str())) {
@@ -82,7 +87,7 @@ fn parse_rule(entry: &mut Entry) -> Result<Rule> {
     }
     let name_of = |&slot: &usize| inference.slots[slot].1.clone().unwrap_or_default();
     let types = variables.iter().map(name_of).collect();
-    Ok(Rule { name, position: entry.position.clone(), kind, types, left, condition, right })
+    Ok(Rule { name, position: entry.position.clone(), kind, is_rival, types, left, condition, right })
 }
 
 /// Finds the terms that must have one type. Until `resolve`, a `Ty::Variable` is an index into `slots`.
@@ -198,11 +203,22 @@ impl Inference<'_> {
     }
 }
 
-/// `RULES`, and `rewrite`, which applies the first rule that matches a node.
+/// `RULES`; `rewrite`, which applies the first rule that matches a node; and `rivals`, which offers all that do.
 pub fn rust(entries: &[Entry]) -> Result<String> {
     let rules = parse(entries)?;
+    let names: Vec<_> = rules.iter().map(|rule| &rule.name).collect();
+    let mut out = format!("pub(super) const RULES: &[&str] = &{names:?};\n");
+    out += &dispatch("rewrite", rules.iter().filter(|rule| !rule.is_rival))?;
+    out += &dispatch("rivals", rules.iter().filter(|rule| rule.is_rival))?;
+    let shapes: Vec<_> = rules.iter().map(|rule| shape(&rule.left)).collect();
+    _ = writeln!(out, "#[cfg(test)]\npub(super) const LEFT_SIDES: &[Shape] = &[{}];", shapes.join(",\n"));
+    Ok(out)
+}
+
+/// A function that tries on a node those of some rules that have its operation at their root.
+fn dispatch<'a>(name: &str, rules: impl Iterator<Item = &'a Rule>) -> Result<String> {
     let mut by_root: BTreeMap<&str, String> = BTreeMap::new();
-    for rule in &rules {
+    for rule in rules {
         let Shape::Node { op, args, .. } = &rule.left.shape else {
             return rule.position.fail("the left side must be an operation");
         };
@@ -211,17 +227,13 @@ pub fn rust(entries: &[Entry]) -> Result<String> {
         matcher.operands(op, args, "node")?;
         *by_root.entry(op).or_default() += &matcher.finish()?;
     }
-    let names: Vec<_> = rules.iter().map(|rule| &rule.name).collect();
-    let mut out = format!("pub(super) const RULES: &[&str] = &{names:?};\n");
-    out += "pub(super) fn rewrite(g: &mut Graph, node: Node) -> Option<Id> {\nmatch node.op {\n";
-    by_root.keys().for_each(|op| _ = writeln!(out, "Op::{} => rewrite_{op}(g, node),", variant(op)));
+    let mut out = format!("pub(super) fn {name}(g: &mut Graph, node: Node) -> Option<Id> {{\nmatch node.op {{\n");
+    by_root.keys().for_each(|op| _ = writeln!(out, "Op::{} => {name}_{op}(g, node),", variant(op)));
     out += "_ => None,\n}\n}\n";
     for (op, body) in by_root {
         out += "#[allow(clippy::collapsible_if, reason = \"each test of a rule is a line\")]\n";
-        _ = writeln!(out, "fn rewrite_{op}(g: &mut Graph, node: Node) -> Option<Id> {{\n{body}None\n}}");
+        _ = writeln!(out, "fn {name}_{op}(g: &mut Graph, node: Node) -> Option<Id> {{\n{body}None\n}}");
     }
-    let shapes: Vec<_> = rules.iter().map(|rule| shape(&rule.left)).collect();
-    _ = writeln!(out, "#[cfg(test)]\npub(super) const LEFT_SIDES: &[Shape] = &[{}];", shapes.join(",\n"));
     Ok(out)
 }
 
@@ -354,7 +366,13 @@ impl<'a> Matcher<'a> {
         self.open(format!("if g.ledger.allows({:?}, RuleKinds::{kind})", self.rule.name));
         _ = writeln!(self.code, "g.ledger.count({:?});", self.rule.name);
         let result = self.build(&self.rule.right)?;
-        let mut code = format!("{}return Some({result});\n{}\n", self.code, "}".repeat(self.open));
+        let closing = "}".repeat(self.open);
+        let mut code = if self.rule.is_rival {
+            // Building it may have changed the forms that the loops are going through.
+            format!("'rule: {{\n{}let rival = {result};\ng.offer(rival);\nbreak 'rule;\n{closing}}}\n", self.code)
+        } else {
+            format!("{}return Some({result});\n{closing}\n", self.code)
+        };
         for name in self.bound_types.iter().map(|index| format!("t{index}")) {
             if code.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| *word == name).count() == 1 {
                 code = code.replace(&format!("Some({name})"), &format!("Some(_{name})"));

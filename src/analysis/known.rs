@@ -151,6 +151,10 @@ impl Known {
 
     /// What follows for a result of at most 64 bits. `from` is the type of the first operand.
     pub fn of(op: Op, ty: Type, from: Type, [a, b, c]: [Known; 3]) -> Known {
+        let is_open = |known: Known| known == Known::nothing(ty);
+        if op == Op::PtrAdd || matches!(op, Op::Add | Op::Sub | Op::Xor) && (is_open(a) || is_open(b)) {
+            return Known::nothing(ty);
+        }
         if ty == Type::I1
             && let Some(truth) = Known::decide(op, a, b)
         {

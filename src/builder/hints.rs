@@ -2,7 +2,7 @@
 
 use super::Builder;
 use crate::ir::hash::Map;
-use crate::ir::{MdId, Metadata, Op, Promises, Value};
+use crate::ir::{Inst, MdId, Metadata, Op, Promises, StatedRange, Value};
 
 /// Something that is true of an instruction whenever it runs. See [`Builder::promise`].
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -75,6 +75,34 @@ impl Builder<'_> {
         let flag = promise.on(self.function[source].op);
         self.require("promise", flag.is_some(), "that cannot be promised of this kind of instruction");
         self.function[source].promises |= flag.unwrap_or_default();
+    }
+
+    /// States that a load gives an integer from `first` to `last`, or a pointer that is not null if those are 1 and
+    /// `u64::MAX`. The range goes round through 0 if `first` is the greater, so `-1i64 as u64` to 1 is three values.
+    #[track_caller]
+    pub fn promise_range(&mut self, load: Value, first: u64, last: u64) {
+        if !self.are_values("promise_range", &[load]) {
+            return;
+        }
+        let load = self.tag.index(load);
+        let Inst { op, ty, .. } = self.function[load];
+        let range = StatedRange { ty, first: first & ty.lane_mask(), last: last & ty.lane_mask() };
+        let is_number = ty.is_int() && ty.bits() <= 64 || ty.is_pointer() && range == StatedRange::not_null(ty);
+        let fits = matches!(op, Op::Load(_)) && is_number && !ty.is_vector();
+        if self.require("promise_range", fits, "it takes a load of an integer, or of a pointer that is not null") {
+            self.function[load].promise_range(self.module.ranges.add(range));
+        }
+    }
+
+    /// States that a condition is true here. Checks further on that follow from it go, and it costs no code itself.
+    #[track_caller]
+    pub fn assume(&mut self, condition: Value) {
+        let holds = self.block();
+        let fails = self.block();
+        self.branch(condition, holds, fails);
+        self.switch_to(fails);
+        self.unreachable();
+        self.switch_to(holds);
     }
 
     /// Says something of the branch that has just ended the current block.

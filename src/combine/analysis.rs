@@ -10,12 +10,24 @@ use crate::ir::{Op, Type, Value};
 /// The most forms of a class that are matched and priced.
 const MAX_FORMS: usize = 6;
 
+/// On what terms another form may take an instruction's place.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Contest {
+    /// The rules have led downhill, so it may if it costs no more.
+    None,
+    /// The forms are rivals, so it must cost less.
+    Open,
+    /// It may at any price. This is to measure what keeping rivals gains.
+    FirstMatch,
+}
+
 /// egg numbers a node and the class that it starts in alike, so one row serves both.
 #[derive(Clone, Copy)]
 pub(super) struct Row {
     pub known: Known,
     pub ty: Type,
     pub is_constant: bool,
+    pub contest: Contest,
     /// The class's best form, and the form that follows the node with this row's number.
     pub first: Option<Id>,
     pub next: Option<Id>,
@@ -57,7 +69,9 @@ impl Analysis<Node> for Rows {
         let known = known(egraph, node);
         let is_constant = matches!(node.op, Op::Const(_));
         debug_assert_eq!(egraph.analysis.rows.len(), usize::from(id), "a node's number is that of its row");
-        egraph.analysis.rows.push(Row { known, ty: node.ty, is_constant, first: Some(id), next: None, value: None });
+        let row =
+            Row { known, ty: node.ty, is_constant, contest: Contest::None, first: Some(id), next: None, value: None };
+        egraph.analysis.rows.push(row);
         Datum::Row(id)
     }
 

@@ -75,12 +75,16 @@ enum Change {
 fn change(program: &Program, conditions: &Conditions, value: Value) -> Option<Change> {
     let inst = &program.function[value];
     let everywhere = |value| program.known(value);
-    let mut query = Query::new(conditions, program.function, &everywhere);
+    let mut query = Query::new(conditions, program.function, Some(&everywhere));
     let mut is_positive = |index: usize| query.known(inst.args[index]).range().signed.0 >= 0;
     let keeps_first = match inst.op {
         Op::SDiv => return (is_positive(0) && is_positive(1)).then_some(Change::Op(Op::UDiv)),
         Op::SRem => return (is_positive(0) && is_positive(1)).then_some(Change::Op(Op::URem)),
         Op::Abs => return is_positive(0).then_some(Change::Operand(0)),
+        Op::And if conditions.speak_of(program.function, inst.args[0]) => {
+            let mask = program.function.as_const(inst.args[1])?;
+            return (query.known(inst.args[0]).maybe() & !mask == 0).then_some(Change::Operand(0));
+        }
         Op::UMin => Sign::Unsigned.at_most(),
         Op::UMax => Sign::Unsigned.at_least(),
         Op::SMin => Sign::Signed.at_most(),

@@ -12,6 +12,7 @@ use log::trace;
 use smallvec::SmallVec;
 
 use super::RuleKinds;
+use super::analysis::Contest;
 use super::language::Node;
 use super::ledger::SHARE_VALUE;
 use super::program::{Point, Program, Undo};
@@ -66,7 +67,8 @@ pub(super) fn replace_value(program: &mut Program, class: Id, old: Value, own: O
     let is_same_op = program.function[new].op == program.function[old].op;
     let kept = if is_same_op { program.function[old].promises } else { Promises::empty() };
     for &value in &draft.borrowed {
-        if !is_near(program, value) {
+        // A load has run, and so its range holds for any user.
+        if !is_near(program, value) && program.function[value].op.is_pure() {
             program.function[value].promises &= if value == new { kept } else { Promises::empty() };
         }
     }
@@ -203,6 +205,7 @@ impl<'e, 'a> Extractor<'e, 'a> {
     fn cheapest(&mut self, class: Id, own: Option<Node>) -> Option<Draft> {
         let forms: SmallVec<[Node; 4]> = self.program.graph.forms(class).filter(|&form| Some(form) != own).collect();
         let mut best = None;
+        let contest = self.program.graph.contest(class);
         let mut price_to_beat = 1;
         // The first candidate is to make nothing.
         for form in std::iter::once(None).chain(forms.into_iter().map(Some)) {
@@ -212,8 +215,12 @@ impl<'e, 'a> Extractor<'e, 'a> {
                 }
                 continue;
             };
-            let price = self.price(&draft);
+            let mut price = self.price(&draft);
             trace!(target: TRACE, "{}: {} changes the cost by {price}", self.subject(), self.describe(&draft));
+            if contest != Contest::None && !draft.made.is_empty() {
+                self.explain_rival(&draft, price);
+                price = if contest == Contest::Open { price + 1 } else { price.min(0) };
+            }
             if price < price_to_beat {
                 // No form can do better than to gain something and make nothing.
                 let is_unbeatable = draft.made.is_empty() && price < 0;
@@ -393,6 +400,15 @@ impl<'e, 'a> Extractor<'e, 'a> {
         } else {
             // To revive a value of another block is to compute it on more paths.
             (info.uses == 0 && info.point.block != self.point.block).into()
+        }
+    }
+
+    fn explain_rival(&mut self, draft: &Draft, price: i32) {
+        if self.program.graph.ledger.explains() {
+            let own = op_name(self.program.function[self.old[0]].op);
+            let verdict = if price < 0 { format!("saves {}", -price) } else { format!("costs {price} more") };
+            let text = format!("the rival {} of `{own}` {verdict}", self.describe(draft));
+            self.program.graph.ledger.write(self.origin, || text);
         }
     }
 

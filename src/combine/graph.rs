@@ -6,9 +6,9 @@ use std::mem::{Discriminant, discriminant};
 
 use egg::{EGraph, Id, Language};
 
-use super::analysis::{Row, Rows};
+use super::analysis::{Contest, Row, Rows};
 use super::language::{ANY, Node};
-use super::ledger::{FOLD_CONSTANT, KNOWN_CONSTANT, Ledger};
+use super::ledger::{FOLD_CONSTANT, KEEP_RIVALS, KNOWN_CONSTANT, Ledger};
 use super::{RuleKinds, division, rules};
 use crate::analysis::{Known, is_word};
 use crate::ir::{Op, SymbolId, Type, Value, eval};
@@ -23,6 +23,8 @@ pub(super) struct Graph<'a> {
     egraph: EGraph<Node, Rows>,
     pub ledger: Ledger<'a>,
     depth: u32,
+    /// The rivals of the node that is being added.
+    offered: Vec<Id>,
     /// The size at which rules stop being tried for the current instruction.
     limit: usize,
     /// The size from which congruence is next restored, and whether that could find anything.
@@ -56,7 +58,7 @@ impl Iterator for Forms<'_> {
 impl<'a> Graph<'a> {
     pub fn new(ledger: Ledger<'a>) -> Self {
         let egraph = EGraph::new(Rows { rows: Vec::with_capacity(64), has_learnt: false });
-        Graph { egraph, ledger, depth: 0, limit: MAX_NEW_NODES, next_rebuild: 0, is_stale: false }
+        Graph { egraph, ledger, depth: 0, offered: Vec::new(), limit: MAX_NEW_NODES, next_rebuild: 0, is_stale: false }
     }
 
     fn size(&self) -> usize {
@@ -172,6 +174,12 @@ impl<'a> Graph<'a> {
         class
     }
 
+    /// The class of a load on the state with this number, if there has been one.
+    pub fn find_load(&self, state: u32, address: Id, ty: Type) -> Option<Id> {
+        let state = self.egraph.lookup(Node::opaque(Type::VOID, state))?;
+        self.egraph.lookup(Node::new(Op::Load(ANY), ty, &[state, address]))
+    }
+
     pub fn store(&mut self, state: Id, address: Id, value: Id) -> Id {
         self.egraph.add(self.store_node(state, address, value))
     }
@@ -230,8 +238,12 @@ impl<'a> Graph<'a> {
         }
         self.depth += 1;
         let rewritten = self.rewrite(node, class);
+        // Only the input's own nodes get rivals. A rival's rivals would soon be all ways to write a sum.
+        if rewritten.is_none() && self.depth == 1 {
+            rules::rivals(self, node);
+        }
         self.depth -= 1;
-        let Some(rewritten) = rewritten.map(|class| self.find(class)) else { return (class, true) };
+        let Some(rewritten) = rewritten.map(|class| self.find(class)) else { return self.admit_rivals(class) };
         if usize::from(rewritten) < size || self.is_constant(rewritten) {
             // Nobody wants `x + 0` as a form of `x`.
             self.egraph.analysis.rows[usize::from(class)].first = None;
@@ -240,6 +252,35 @@ impl<'a> Graph<'a> {
         self.egraph.union(rewritten, class);
         self.is_stale |= self.egraph.analysis.has_learnt && usize::from(rewritten) < size;
         (self.find(class), false)
+    }
+
+    /// For a node that the rules have been tried on in an earlier run.
+    pub fn add_as_it_is(&mut self, node: Node) -> Id {
+        self.egraph.add(node)
+    }
+
+    /// For the rules: another form of the node that is being added.
+    pub fn offer(&mut self, rival: Id) {
+        self.offered.push(rival);
+    }
+
+    fn admit_rivals(&mut self, mut class: Id) -> (Id, bool) {
+        if self.depth > 0 || self.offered.is_empty() {
+            return (class, true);
+        }
+        let keeps_all = self.ledger.fire(KEEP_RIVALS, RuleKinds::empty());
+        if !keeps_all {
+            self.offered.truncate(1);
+        }
+        while let Some(rival) = self.offered.pop() {
+            class = self.unite(rival, class);
+        }
+        self.row_mut(class).contest = if keeps_all { Contest::Open } else { Contest::FirstMatch };
+        (class, false)
+    }
+
+    pub fn contest(&self, class: Id) -> Contest {
+        self.row(class).contest
     }
 
     fn fold(&mut self, node: Node) -> Option<u64> {

@@ -17,6 +17,8 @@ rewrites! {
     FOLD_CONSTANT = "fold-constant",
     KNOWN_CONSTANT = "known-constant",
     SHARE_VALUE = "share-value",
+    KEEP_RIVALS = "keep-rivals",
+    UNDO_EXACT = "undo-exact",
     SAME_ARGUMENT = "same-argument",
     KNOWN_OPERAND = "known-operand",
     DECIDE_CONDITION = "decide-condition",
@@ -34,6 +36,8 @@ rewrites! {
     FORWARD_STORE = "forward-store",
     FORWARD_PIECE = "forward-piece",
     FORWARD_SEVERAL = "forward-several",
+    FORWARD_AT_JOIN = "forward-at-join",
+    LOAD_ON_ONE_PATH = "load-on-one-path",
     NARROW_LOAD = "narrow-load",
     NARROW_SIGNED_LOAD = "narrow-signed-load",
     NARROW_TEST = "narrow-test",
@@ -54,6 +58,7 @@ rewrites! {
     COPY_AS_INTEGER = "copy-as-integer",
     STORE_OVERWRITTEN = "store-overwritten",
     STORE_NEVER_READ = "store-never-read",
+    STORE_DEAD_ON_ALL_PATHS = "store-dead-on-all-paths",
     FOLD_INTO_CONSTANT = "fold-into-constant",
     MERGE_CONSTANTS = "merge-constants",
     MERGE_COPIES = "merge-copies",
@@ -63,6 +68,9 @@ rewrites! {
     MASK_ALL_ON = "mask-all-on",
     MASK_ONE_LANE = "mask-one-lane",
 }
+
+/// How many of a line's notes a new one is compared with.
+const MAX_COMPARED: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Ledger<'a> {
@@ -141,12 +149,13 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    fn write(&mut self, origin: Origin, text: impl FnOnce() -> String) {
+    pub fn explains(&self) -> bool {
+        self.notes.is_some()
+    }
+
+    pub fn write(&mut self, origin: Origin, text: impl FnOnce() -> String) {
         if let Some(notes) = &mut self.notes {
-            let note = (origin.line, text());
-            if notes.last() != Some(&note) {
-                notes.push(note);
-            }
+            notes.push((origin.line, text()));
         }
     }
 
@@ -169,7 +178,13 @@ impl<'a> Ledger<'a> {
             };
             lines.entry(inst.origin.line).or_default().0.push(access);
         }
-        notes.into_iter().for_each(|(line, text)| lines.entry(line).or_default().1.push(text));
+        for (line, text) in notes {
+            // Each run may have said the same.
+            let texts = &mut lines.entry(line).or_default().1;
+            if !texts.iter().take(MAX_COMPARED).any(|earlier| *earlier == text) {
+                texts.push(text);
+            }
+        }
         for (line, (accesses, notes)) in lines {
             let what = if accesses.is_empty() { "no access".to_owned() } else { accesses.join(", ") };
             let why = if notes.is_empty() { "as written".to_owned() } else { notes.join("; ") };

@@ -23,6 +23,7 @@ mod params;
 mod program;
 mod promises;
 mod rules;
+mod seen;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -50,10 +51,10 @@ pub(crate) enum Phase {
     Late,
 }
 
-/// The early run. Tells whether it has decided a branch, which leaves blocks to be tidied.
+/// The early run. Tells whether it has found anything that may be of use to the passes that change the graph.
 pub(crate) fn simplify(function: &mut Function, cx: &mut Context) -> Result<bool> {
-    combine(function, cx, Phase::Early)?;
-    Ok(prepare::fold_branches(function))
+    let has_news = combine(function, cx, Phase::Early)?;
+    Ok(prepare::fold_branches(function) | has_news)
 }
 
 /// The late run. Tells whether it may have made a shuffle, which need not be legal: only the legalizer knows which
@@ -64,7 +65,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<bool> {
     Ok(function.insts.items[first_new..].iter().any(|inst| matches!(inst.op, Op::Shuffle(_))))
 }
 
-fn combine(function: &mut Function, cx: &mut Context, phase: Phase) -> Result<()> {
+fn combine(function: &mut Function, cx: &mut Context, phase: Phase) -> Result<bool> {
     let mut cfg = Cfg::new(function);
     if cfg.order.len() < function.blocks.len() {
         prepare::remove_unreachable(function);
@@ -79,10 +80,14 @@ fn combine(function: &mut Function, cx: &mut Context, phase: Phase) -> Result<()
         if phase == Phase::Late && !program.target.leaves_memory {
             memory::choose_stores(&mut program, &mut memory);
         }
-        let Program { function, graph, .. } = program;
+        let Program { function, graph, has_news, .. } = program;
         memory.checker.finish(&mut cx.report)?;
         negated.into_iter().for_each(|block| function.blocks[block].edges.swap(0, 1));
+        // For a verifier's sake, the early run has left the loads alone.
+        if phase == Phase::Early && !cx.target.has_verifier() {
+            seen::remember(function);
+        }
         graph.ledger.report(function, cx);
-        Ok(())
+        Ok(has_news)
     })
 }

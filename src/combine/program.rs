@@ -12,11 +12,13 @@ use super::ledger::Ledger;
 use super::memory::Version;
 use super::target::TargetInfo;
 use crate::analysis::{Address, Known};
-use crate::ir::{Access, Arena, Block, Cfg, Dominators, Function, Module, Op, Origin, Type, Value};
+use crate::ir::{Access, Arena, Block, Cfg, Dominators, Function, Inst, Module, Op, Origin, Type, Value};
 use crate::{Context, Options, prepare};
 
 /// How many use counts one change may follow.
 const MAX_COUNTED: usize = 96;
+/// How many levels of deferred instructions are entered at once.
+const MAX_DEFERRED_DEPTH: u32 = 4;
 
 /// A program point.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -54,6 +56,9 @@ pub(super) struct ValueInfo {
     pub faults: u32,
     /// Whether it is a load of what several stores have just written.
     pub stalls: bool,
+    /// See [`super::seen`].
+    pub has_changed: bool,
+    pub is_deferred: bool,
 }
 
 const UNUSED: ValueInfo = ValueInfo {
@@ -65,6 +70,8 @@ const UNUSED: ValueInfo = ValueInfo {
     clock: 0,
     faults: 0,
     stalls: false,
+    has_changed: false,
+    is_deferred: false,
 };
 
 /// Use counts as they were.
@@ -87,6 +94,8 @@ pub(super) struct Program<'a> {
     pub unvisited: Vec<Value>,
     /// How many extractions there have been.
     pub extractions: u32,
+    /// Whether a change may have given other passes something to do: a load has gone, or a value is now a constant.
+    pub has_news: bool,
 }
 
 impl<'a> Program<'a> {
@@ -114,6 +123,7 @@ impl<'a> Program<'a> {
             inserted: Vec::new(),
             unvisited: Vec::new(),
             extractions: 0,
+            has_news: false,
         }
     }
 
@@ -177,12 +187,27 @@ impl<'a> Program<'a> {
 
     /// A value's class, for which it then stands. What has not been entered is opaque.
     pub fn enter(&mut self, value: Value) -> Id {
-        let class = self.values[value].class.unwrap_or_else(|| {
-            let inst = &self.function[value];
-            match inst.op {
-                Op::Const(bits) => self.graph.constant(inst.ty, bits),
-                Op::Patched(symbol) => self.graph.patched(symbol, inst.ty),
-                _ => self.graph.opaque(value, inst.ty),
+        self.enter_within(value, MAX_DEFERRED_DEPTH)
+    }
+
+    fn enter_within(&mut self, value: Value, depth: u32) -> Id {
+        let info = self.values[value];
+        let class = info.class.unwrap_or_else(|| {
+            let Inst { op, ty, .. } = self.function[value];
+            match (op, info.reads) {
+                (Op::Const(bits), _) => self.graph.constant(ty, bits),
+                (Op::Patched(symbol), _) => self.graph.patched(symbol, ty),
+                (Op::Load(_), Some(version)) if info.is_deferred && depth > 0 => {
+                    let state = self.graph.state(version);
+                    let address = self.enter_within(self.function[value].args[0], depth - 1);
+                    self.graph.load(state, address, ty)
+                }
+                _ if info.is_deferred && depth > 0 && op.is_pure() => {
+                    let args = self.function[value].args.clone();
+                    let args: SmallVec<[Id; 3]> = args.iter().map(|&arg| self.enter_within(arg, depth - 1)).collect();
+                    self.graph.add_as_it_is(self.graph.node(op, ty, &args))
+                }
+                _ => self.graph.opaque(value, ty),
             }
         });
         self.stand_for(class, value);
@@ -229,6 +254,10 @@ impl<'a> Program<'a> {
 
     /// Takes out an instruction. Its users, if it has any, get `new`.
     pub fn remove(&mut self, old: Value, new: Option<Value>) {
+        let was_opaque = matches!(self.function[old].op, Op::Load(_) | Op::Param) || self.function[old].ty == Type::I1;
+        self.has_news |= new.is_some_and(|new| {
+            was_opaque && !self.function[new].op.is_int_compare() || self.function[new].op.is_leaf()
+        });
         let args = std::mem::take(&mut self.function[old].args);
         self.function[old].op = Op::Undef;
         if let Some(new) = new {

@@ -4,7 +4,7 @@
 use egg::Id;
 
 use super::language::word;
-use super::ledger::{DIVIDE_EXACT, OR_AS_ADD, WIDEN_INDEX};
+use super::ledger::{DIVIDE_EXACT, OR_AS_ADD, UNDO_EXACT, WIDEN_INDEX};
 use super::program::Program;
 use super::{RuleKinds, division};
 use crate::combine::extract;
@@ -13,6 +13,49 @@ use crate::ir::{Function, Op, Promises, Type, Value};
 /// Tells whether the instruction has been replaced.
 pub(super) fn use_promises(program: &mut Program, value: Value) -> bool {
     promised_term(program, value).and_then(|class| extract::replace_value(program, class, value, None)).is_some()
+}
+
+/// The same for the early run, while promises still hold of every value: an operation that undoes one which lost nothing.
+pub(super) fn undo_exact(program: &mut Program, value: Value) -> bool {
+    let Some(term) = undone(program, value) else { return false };
+    extract::replace_value(program, term, value, None).is_some()
+}
+
+fn undone(program: &mut Program, value: Value) -> Option<Id> {
+    let function = &*program.function;
+    let outer = &function[value];
+    let inner = &function[*outer.args.first()?];
+    if inner.promises.is_empty() || word(outer.ty).and(word(inner.ty)).is_none() {
+        return None;
+    }
+    let x = *inner.args.first()?;
+    let number = inner.args.get(1).and_then(|&arg| function.as_const(arg));
+    let has_same_number = number.is_some_and(|number| number != 0) && inner.args.get(1) == outer.args.get(1);
+    let is_zero_test = number.is_some_and(|number| number != 0)
+        && outer.args.get(1).and_then(|&arg| function.as_const(arg)) == Some(0);
+    let needed = match (outer.op, inner.op) {
+        (Op::LShr, Op::Shl) | (Op::UDiv, Op::Mul) if has_same_number => Promises::NO_UNSIGNED_WRAP,
+        (Op::AShr, Op::Shl) | (Op::SDiv, Op::Mul) if has_same_number => Promises::NO_SIGNED_WRAP,
+        (Op::Shl, Op::LShr | Op::AShr) | (Op::Mul, Op::UDiv | Op::SDiv) if has_same_number => Promises::EXACT,
+        (Op::Eq | Op::Ne, Op::Shl | Op::Mul) if is_zero_test => Promises::NO_UNSIGNED_WRAP | Promises::NO_SIGNED_WRAP,
+        (Op::Eq | Op::Ne, Op::LShr | Op::AShr | Op::UDiv | Op::SDiv) if is_zero_test => Promises::EXACT,
+        (Op::ZExt, Op::Trunc) if word(function[x].ty).is_some() => Promises::NO_UNSIGNED_WRAP,
+        (Op::SExt, Op::Trunc) if word(function[x].ty).is_some() => Promises::NO_SIGNED_WRAP,
+        _ => return None,
+    };
+    let op = outer.op;
+    let ty = outer.ty;
+    if !inner.promises.intersects(needed) || !program.graph.ledger.fire(UNDO_EXACT, RuleKinds::MASK) {
+        return None;
+    }
+    let x = program.enter(x);
+    Some(match op {
+        Op::Eq | Op::Ne => {
+            let zero = program.graph.constant(program.graph.ty(x), 0);
+            program.graph.op(op, ty, &[x, zero])
+        }
+        _ => program.graph.resize(op, x, ty),
+    })
 }
 
 fn promised_term(program: &mut Program, value: Value) -> Option<Id> {

@@ -7,8 +7,8 @@ use super::language::word;
 use super::ledger::{BRANCH_NOT, FOLD_CONSTANT, QUOTIENT_FIRST};
 use super::memory::{self, Memory};
 use super::program::{Point, Program};
-use super::{Phase, RuleKinds, extract, params, promises};
-use crate::analysis::{self, Conditions};
+use super::{Phase, RuleKinds, extract, params, promises, seen};
+use crate::analysis::{self, Conditions, Effect};
 use crate::ir::{Arena, Attributes, Block, Function, Op, Value, eval};
 use crate::prepare;
 
@@ -61,23 +61,26 @@ pub(super) fn walk(program: &mut Program, memory: &mut Memory) -> Vec<Block> {
         };
         point.block = block;
         let is_forward = incoming.iter().all(|&(from, _)| !matches!(ends[from], End::Unseen));
-        // A path that is yet to be walked may hold a call, and so may any that has been walked since the dominator.
-        if !is_forward || (incoming.len() > 1 && regions != regions_at_dominator) {
-            regions += 1;
-            point.call_region = regions;
-        }
         if is_early && block != Function::ENTRY {
             params::replace_params(program, block, &incoming);
         }
+        let mut may_call = incoming.len() > 1 && regions != regions_at_dominator;
         if is_forward {
-            memory.history.start_block(&incoming, dominator);
+            memory.history.start_block(block, &incoming, dominator);
         } else {
             let writes = if conditions.is_some() { memory::writes_of_loop(program, memory, block) } else { None };
+            may_call |= writes.iter().flatten().any(|write| !matches!(write, Effect::Write(_))) || writes.is_none();
             memory.history.start_loop(&incoming, dominator, writes);
+        }
+        // Any path that has been walked since the dominator may lead here, and so may one that is yet to be walked.
+        if may_call {
+            regions += 1;
+            point.call_region = regions;
         }
         params::enter_params(program, point, &incoming);
         if let Some(conditions) = &mut conditions {
-            conditions.enter(program.function, block, &|value| program.known(value));
+            conditions.enter(program.function, block);
+            conditions.learn_counters(program.function, block, Some(&|value| program.known(value)));
         }
         for index in 0..program.function.blocks[block].insts.len() {
             put_quotient_first(program, block, index);
@@ -160,7 +163,9 @@ fn visit(program: &mut Program, memory: &mut Memory, value: Value) {
     } else if program.values[value].uses == 0 {
         program.remove(value, None);
     } else if program.function[value].args.len() <= 3 && analysis::floats(program.function, value) {
-        visit_pure(program, memory, value);
+        if program.target.phase == Phase::Early || !seen::defer(program, value) {
+            visit_pure(program, memory, value);
+        }
     }
 }
 
@@ -211,7 +216,8 @@ fn visit_pure(program: &mut Program, memory: &mut Memory, value: Value) {
         inst.op = inst.op.swapped();
     }
     let is_late = program.target.phase == Phase::Late;
-    if is_late && promises::use_promises(program, value) {
+    let use_promises = if is_late { promises::use_promises } else { promises::undo_exact };
+    if use_promises(program, value) {
         return;
     }
     let node = program.graph.node(program.function[value].op, program.function[value].ty, &args);

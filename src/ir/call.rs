@@ -69,6 +69,8 @@ bitflags::bitflags! {
         /// The caller does not look at the memory once the function has unwound, or returned.
         const DEAD_ON_UNWIND = 16;
         const DEAD_ON_RETURN = 32;
+        /// This one speaks of the pointer alone, and may be said of a result too.
+        const NOT_NULL = 64;
     }
 }
 

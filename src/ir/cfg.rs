@@ -1,6 +1,6 @@
 //! Order, predecessors, dominators and loops of a control-flow graph. Nothing here recurses.
 
-use super::{Arena, Block, Entity, Function};
+use super::{Arena, Block, Entity, Function, Op};
 
 const UNREACHED: u32 = u32::MAX;
 
@@ -18,6 +18,18 @@ impl Cfg {
     pub fn new(function: &Function) -> Cfg {
         let edges = |block: Block| &function.blocks[block].edges;
         Cfg::of_graph(function.blocks.len(), |block| edges(block).len(), |block, number| edges(block)[number].to)
+    }
+}
+
+/// The number of the edge that a terminator takes when its operand is the constant `bits`.
+pub(crate) fn edge_taken(function: &Function, terminator: Op, bits: u64) -> Option<usize> {
+    match terminator {
+        Op::Branch => Some(usize::from(bits == 0)),
+        Op::Switch(cases) => {
+            Some(function.cases[cases].iter().find(|case| case.value == bits).map_or(0, |case| case.edge as usize))
+        }
+        Op::JumpTable(cases) => function.cases[cases].get(bits as usize).map(|case| case.edge as usize),
+        _ => None,
     }
 }
 

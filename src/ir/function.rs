@@ -10,7 +10,8 @@ use smallvec::SmallVec;
 
 use super::hash::Map;
 use super::{
-    Arena, Attributes, Call, EntryData, Exposure, Intrinsic, MdId, Op, Settings, Signature, SymbolId, Type, entities,
+    Arena, Attributes, Call, EntryData, Exposure, Intrinsic, MdId, Op, RangeId, Settings, Signature, SymbolId, Type,
+    entities,
 };
 
 entities! {
@@ -61,6 +62,8 @@ bitflags::bitflags! {
         const NON_ZERO = 256;
         /// A quiet NaN is an invalid operand of this comparison. It is in a `strictfp` function, so nobody changes it.
         const SIGNALS = 512;
+        /// The load gives a value in `Inst::range`.
+        const IN_RANGE = 1024;
     }
 }
 
@@ -70,6 +73,8 @@ pub(crate) struct Inst {
     pub ty: Type,
     pub args: Args,
     pub promises: Promises,
+    /// Means something only beside `Promises::IN_RANGE`.
+    pub range: RangeId,
     pub origin: Origin,
 }
 
@@ -173,6 +178,8 @@ pub(crate) struct Function {
     /// How many rewrites the combiner has made in all its runs, and what it has to say of each line.
     pub rewrites: u64,
     pub notes: Vec<(u32, String)>,
+    /// A fingerprint of each instruction as its last early run left it.
+    pub seen: Vec<u32>,
 
     /// The numbers of the first so many `type_infos`, which others may add to.
     type_numbers: Map<Option<SymbolId>, u32>,
@@ -222,6 +229,7 @@ impl Function {
             is_improved: false,
             rewrites: 0,
             notes: Vec::new(),
+            seen: Vec::new(),
             type_numbers: Map::default(),
             leaves: Map::default(),
             interned_bytes: Map::default(),
@@ -245,7 +253,14 @@ impl Function {
 
     /// A new instruction that is in no block yet.
     pub fn make(&mut self, op: Op, ty: Type, args: &[Value], origin: Origin) -> Value {
-        self.insts.push(Inst { op, ty, args: Args::from_slice(args), promises: Promises::empty(), origin })
+        self.insts.push(Inst {
+            op,
+            ty,
+            args: Args::from_slice(args),
+            promises: Promises::empty(),
+            range: RangeId::NONE,
+            origin,
+        })
     }
 
     pub fn append(&mut self, block: Block, op: Op, ty: Type, args: &[Value], origin: Origin) -> Value {
@@ -258,7 +273,14 @@ impl Function {
     pub fn leaf(&mut self, op: Op, ty: Type) -> Value {
         debug_assert!(op.is_leaf());
         *self.leaves.entry((op, ty)).or_insert_with(|| {
-            self.insts.push(Inst { op, ty, args: Args::new(), promises: Promises::empty(), origin: Origin::NONE })
+            self.insts.push(Inst {
+                op,
+                ty,
+                args: Args::new(),
+                promises: Promises::empty(),
+                range: RangeId::NONE,
+                origin: Origin::NONE,
+            })
         })
     }
 
@@ -399,6 +421,7 @@ impl Function {
         if 2 * self.insts.len() < 3 * (listed + self.leaves.len()) {
             return;
         }
+        self.seen.clear();
         let mut old = std::mem::take(&mut self.insts);
         let mut renamed = Arena::filled(old.len(), NONE);
         self.insts.items.reserve(listed + listed / 2 + self.leaves.len());

@@ -271,6 +271,7 @@ pub struct Module {
     pub(crate) metadata: Metadata,
     pub(crate) names: super::names::Names,
     pub(crate) scopes: Arena<ScopesId, Scopes>,
+    pub(crate) ranges: super::Ranges,
 }
 
 impl Module {

@@ -31,7 +31,14 @@ impl Legalizer<'_, '_> {
     }
 
     pub fn op_promising(&mut self, op: Op, ty: Type, args: &[Value], promises: Promises) -> Value {
-        self.emit(Inst { op, ty, args: Args::from_slice(args), promises, origin: self.origin })
+        self.emit(Inst {
+            op,
+            ty,
+            args: Args::from_slice(args),
+            promises,
+            range: crate::ir::RangeId::NONE,
+            origin: self.origin,
+        })
     }
 
     pub(super) fn emit(&mut self, inst: Inst) -> Value {

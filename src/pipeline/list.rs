@@ -1,8 +1,8 @@
 //! Every pass, in order. A target adds its own at the points that are named here, from its `passes` module.
 //!
-//! Where one pass makes work for another, `Then`, `FirstOf` and `Repeat` say so.
+//! Where one pass makes work for another, `Then`, `Repeat` and `Alternate` say so.
 
-use super::Step::{FirstOf, Loops, Repeat, Target, Then, When};
+use super::Step::{All, Alternate, Loops, Repeat, Target, Then, When};
 use super::{Job, ModuleJob, ModulePass, Point, Stage, Step, module_pass, pass};
 use crate::context::is_light;
 use crate::ir::{Attributes, Function, Linkage};
@@ -79,6 +79,8 @@ const SIMPLIFY: &[Step] = &[
         &[
             // The inliner has improved what it had to judge.
             When(|job| !job.function.is_improved, &[PROMOTE_SLOTS, When(is_fully_optimized, &[IMPROVE])]),
+            // Until nothing more is inlined, a branch may yet be threaded, or decide another.
+            When(|job| is_fully_optimized(job) && moves_code(job) && returns_once(job), &[FLATTEN]),
             When(|job| is_fully_optimized(job) && reshapes_loops(job) && returns_once(job), &[FINISH_LOOPS]),
             pass!("memcmp", |job| prepare::expand_comparisons(job.function, job.cx)),
         ],
@@ -107,24 +109,34 @@ const IMPROVE: Step = When(
     &[
         When(moves_code, &[pass!("small-switches", |job| prepare::branch_for_small_switches(job.function))]),
         When(moves_code, &[pass!("short-copies", |job| prepare::expand_short_copies(job.function, job.cx))]),
-        TIDY,
-        COMPACT,
-        // Unrolling a loop can make those inside it countable, and threading a jump can decide the next.
-        Repeat(6, &[Then(&[FOLD_VALUES], &[TIDY]), Then(&[FirstOf(&[ANSWERS, THREAD_JUMPS, UNROLL])], &[TIDY])]),
+        pass!("join-blocks", |job| prepare::join_blocks(job.function)),
+        SETTLE,
+        // Unrolling a loop can make those inside it countable.
+        Repeat(4, &[Then(&[UNROLL], &[TIDY, SETTLE])]),
         Then(
             &[
-                // Unrolling may have made the indices into an array constant.
                 PROMOTE_SLOTS,
                 When(moves_code, &[pass!("coalesce-slots", |job| prepare::coalesce_slots(job.function, job.cx))]),
-                When(moves_code, &[Then(&[DROP_ASSUMPTIONS], &[TIDY]), Then(&[IF_CONVERT], &[TIDY])]),
                 When(reshapes_loops, &[IMPROVE_LOOPS]),
             ],
-            &[TIDY, Then(&[FOLD_VALUES], &[TIDY])],
+            &[TIDY, SETTLE],
         ),
         COMPACT,
         pass!("improved", |job| job.function.is_improved = true),
     ],
 );
+
+/// Values and the graph take turns, for as long as each has news for the other. On most functions that an optimizer
+/// has seen, that is one turn. Folding may have made the indices into a slot constant.
+const SETTLE: Step = All(&[RESHAPE, COMPACT, Alternate(5, &[FOLD_VALUES, All(&[TIDY, PROMOTE_SLOTS, RESHAPE])])]);
+
+/// Threading a jump can decide the next.
+const RESHAPE: Step = Repeat(4, &[Then(&[ANSWERS, THREAD_JUMPS], &[TIDY])]);
+
+const FLATTEN: Step = All(&[
+    Then(&[pass!("assumptions", |job| prepare::drop_assumptions(job.function))], &[TIDY]),
+    Repeat(3, &[Then(&[pass!("if-convert", |job| prepare::flatten_branches(job.function, job.cx))], &[TIDY])]),
+]);
 
 /// What makes a loop simpler, and so may as well happen before it is inlined.
 const IMPROVE_LOOPS: Step = Loops(&[
@@ -226,11 +238,9 @@ const COMPACT: Step = pass!("compact", |job| job.function.compact());
 const INDIRECT_JUMPS: Step = pass!("indirect-jumps", |job| prepare::funnel_indirect_jumps(job.function));
 const PROMOTE_SLOTS: Step = pass!("promote-slots", |job| prepare::promote_slots(job.function, job.target.big_endian()));
 const FOLD_VALUES: Step = pass!("fold-values", |job| combine::simplify(job.function, job.cx));
-const DROP_ASSUMPTIONS: Step = pass!("assumptions", |job| prepare::drop_assumptions(job.function));
 const ANSWERS: Step = pass!("answers", |job| prepare::answer_queries(job.function, job.cx.module, false));
 const THREAD_JUMPS: Step = pass!("thread-jumps", |job| prepare::thread_jumps(job.function, job.cx));
 const UNROLL: Step = pass!("unroll", |job| loops::unroll_loops(job.function, job.cx));
-const IF_CONVERT: Step = pass!("if-convert", |job| prepare::flatten_branches(job.function, job.cx));
 pub(crate) const SPLIT_CONDITIONS: Step = pass!("split-conditions", |job| prepare::split_conditions(job.function));
 const LEGALIZE: Step = pass!("legalize", |job| legalize::run(job.function, job.target, job.cx));
 

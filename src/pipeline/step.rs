@@ -39,10 +39,10 @@ pub(crate) enum Step {
     When(fn(&Job) -> bool, &'static [Step]),
     /// Runs the second list if any of the first has made work. Only the first counts for the outcome.
     Then(&'static [Step], &'static [Step]),
-    /// Stops at the first step that makes work.
-    FirstOf(&'static [Step]),
     /// Runs until no step makes work, or this many times.
     Repeat(usize, &'static [Step]),
+    /// Runs the steps in turn until one makes no work, or this many times.
+    Alternate(usize, &'static [Step]),
     /// Runs each step on a copy of the machine code, and keeps the last of those that measure least. A step after the
     /// first counts only if it has made work.
     Smallest(fn(&Job) -> usize, &'static [Step]),
@@ -114,8 +114,8 @@ pub(super) fn pass_names(steps: &[Step], target: &dyn TargetMachine) -> Vec<&'st
         Step::Pass(name, _) => vec![name],
         Step::All(steps)
         | Step::When(_, steps)
-        | Step::FirstOf(steps)
         | Step::Repeat(_, steps)
+        | Step::Alternate(_, steps)
         | Step::Smallest(_, steps) => names(steps),
         Step::Then(first, second) => [names(first), names(second)].concat(),
         Step::Loops(passes) => passes.iter().map(|&(name, _)| name).collect(),
@@ -214,13 +214,20 @@ impl<'a, 'cx> Job<'a, 'cx> {
                 }
                 Ok(made_work)
             }
-            Step::FirstOf(steps) => steps.iter().try_fold(false, |done, step| Ok(done || self.step(step)?)),
             Step::Repeat(most, steps) => {
                 let mut rounds = 0;
                 while rounds < most && self.run(steps)? {
                     rounds += 1;
                 }
                 Ok(rounds > 0)
+            }
+            Step::Alternate(most, steps) => {
+                for (count, step) in steps.iter().cycle().take(most * steps.len()).enumerate() {
+                    if !self.step(step)? {
+                        return Ok(count > 0);
+                    }
+                }
+                Ok(true)
             }
             Step::Smallest(measure, steps) => {
                 let start = self.body.clone();

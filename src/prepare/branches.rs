@@ -8,13 +8,25 @@ use crate::ir::{Arena, Args, Block, Cursor, Edge, Function, Op, Promises, Type, 
 /// The most selects that share one branch.
 const MAX_SHARING: usize = 32;
 
-/// Makes a branch of each select that the target has no conditional move for.
+/// The cost from which an operand is better computed only if it is chosen.
+const DEAR: u32 = 40;
+
+/// Makes a branch of each select that the target has no conditional move for, or that would wait for a slow operand
+/// which nothing else needs. The scheduler then sinks that operand into its arm.
 pub(crate) fn branch_for_dear_selects(function: &mut Function, cx: &Context) -> bool {
+    let uses = std::cell::OnceCell::new();
     selects_to_branches(function, |function, select| {
         let inst = &function[select];
         // A comparison of floats gives a mask in the registers where the floats are.
         let has_mask = inst.ty.is_float() && function[inst.args[0]].op.is_float_compare();
+        let is_slow = |&arg: &Value| {
+            let operand = &function[arg];
+            matches!(operand.op, Op::FDiv | Op::Sqrt)
+                && cx.target.cost(operand.op, operand.ty) >= DEAR
+                && uses.get_or_init(|| function.use_counts())[arg] == 1
+        };
         !has_mask && !cx.target.has_conditional_move(inst.ty)
+            || inst.args[1..].iter().any(is_slow) && !inst.promises.contains(Promises::UNPREDICTABLE)
     })
 }
 

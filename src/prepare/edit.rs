@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+pub(crate) use crate::ir::edge_taken;
 use crate::ir::{Arena, Args, Block, BlockData, Cursor, Edge, Function, Op, Origin, Value};
 
 /// Deletes the blocks that the entry does not reach, and renumbers the rest.
@@ -82,18 +83,6 @@ pub(crate) fn set_jump(function: &mut Function, block: Block, edge: Edge) {
 /// Whether the block's edges can be split or led elsewhere.
 pub(crate) fn has_plain_edges(function: &Function, block: Block) -> bool {
     matches!(function[function.terminator(block)].op, Op::Jump | Op::Branch | Op::Switch(_) | Op::JumpTable(_))
-}
-
-/// The number of the edge that a terminator takes when its operand is the constant `bits`.
-pub(crate) fn edge_taken(function: &Function, terminator: Op, bits: u64) -> Option<usize> {
-    match terminator {
-        Op::Branch => Some(usize::from(bits == 0)),
-        Op::Switch(cases) => {
-            Some(function.cases[cases].iter().find(|case| case.value == bits).map_or(0, |case| case.edge as usize))
-        }
-        Op::JumpTable(cases) => function.cases[cases].get(bits as usize).map(|case| case.edge as usize),
-        _ => None,
-    }
 }
 
 /// Turns a branch or switch whose outcome is known into a jump.

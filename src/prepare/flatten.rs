@@ -3,10 +3,11 @@
 use super::{edge_through, incoming_counts, set_jump};
 use crate::Context;
 use crate::analysis::floats;
-use crate::ir::{Arena, Block, Cursor, Edge, Function, Op};
+use crate::ir::{Arena, Block, Cursor, Edge, Function, Op, Promises, Value};
 
 /// The most instructions, selects included, that replace a branch.
 const MAX_COST: usize = 4;
+const MAX_UNPREDICTABLE_COST: usize = 12;
 
 /// Leaves unreachable blocks.
 pub(crate) fn flatten_branches(function: &mut Function, cx: &Context) -> bool {
@@ -18,15 +19,22 @@ pub(crate) fn flatten_branches(function: &mut Function, cx: &Context) -> bool {
         }
         let [(then_arm, then), (else_arm, otherwise)] = [0, 1].map(|side| follow(function, &counts, block, side));
         let arms = || then_arm.into_iter().chain(else_arm);
-        let differing = || then.args.iter().zip(&otherwise.args).filter(|(a, b)| a != b);
+        let differing = || then.args.iter().zip(&otherwise.args).filter(|&(&a, &b)| same(function, a, b).is_none());
         let cost = arms().map(|arm| function.blocks[arm].insts.len() - 1).sum::<usize>() + differing().count();
         let weights = [0, 1].map(|side| u64::from(function.blocks[block].edges[side].weight));
         // A branch that nearly always goes one way costs less than waiting for both sides.
         let is_predictable = weights[0].max(weights[1]) > 16 * weights[0].min(weights[1]);
+        let is_unpredictable = function[function.terminator(block)].promises.contains(Promises::UNPREDICTABLE);
+        let test = &function[function[function.terminator(block)].args[0]];
+        // A choice between two floats that have just been compared is a minimum or a maximum.
+        let is_cheap = |(a, b): (&Value, &Value)| {
+            cx.target.has_conditional_move(function[*a].ty)
+                || test.op.is_float_compare() && test.args.contains(a) && test.args.contains(b)
+        };
         if then.to != otherwise.to
-            || cost > MAX_COST
+            || cost > if is_unpredictable { MAX_UNPREDICTABLE_COST } else { MAX_COST }
             || is_predictable
-            || !differing().all(|(&arg, _)| cx.target.has_conditional_move(function[arg].ty))
+            || !differing().all(is_cheap)
         {
             continue;
         }
@@ -41,7 +49,9 @@ pub(crate) fn flatten_branches(function: &mut Function, cx: &Context) -> bool {
         let origin = function[branch].origin;
         let mut cursor = Cursor::new(function, block, origin);
         let pairs = then.args.iter().zip(&otherwise.args);
-        let args = pairs.map(|(&a, &b)| if a == b { a } else { cursor.select(condition, a, b) }).collect();
+        let args = pairs
+            .map(|(&a, &b)| same(cursor.function, a, b).unwrap_or_else(|| cursor.select(condition, a, b)))
+            .collect();
         cursor.keep(branch);
         set_jump(function, block, Edge { args, ..then });
         changed = true;
@@ -49,12 +59,17 @@ pub(crate) fn flatten_branches(function: &mut Function, cx: &Context) -> bool {
     changed
 }
 
+/// A value that will do for both.
+fn same(function: &Function, a: Value, b: Value) -> Option<Value> {
+    if function[a].op == Op::Undef { Some(b) } else { (a == b || function[b].op == Op::Undef).then_some(a) }
+}
+
 /// Where one side of a branch leads, and the block on the way there if that can be run regardless.
 fn follow(function: &Function, counts: &Arena<Block, u32>, block: Block, side: usize) -> (Option<Block>, Edge) {
     use Op::*;
     let edge = &function.blocks[block].edges[side];
     let data = &function.blocks[edge.to];
-    let is_cheap = |&value: &crate::ir::Value| {
+    let is_cheap = |&value: &Value| {
         let inst = &function[value];
         let op = inst.op;
         let is_simple =

@@ -53,8 +53,9 @@ pub(crate) use variables::find_constant_variables;
 use crate::ir::{Attributes, Cfg, Function, Module};
 use crate::{Context, OptLevel, Options};
 
-/// Removes constant branches, needless blocks and parameters, and dead code.
-pub(crate) fn tidy(function: &mut Function) {
+/// Removes constant branches, needless blocks and parameters, and dead code. Tells whether a block has gone.
+pub(crate) fn tidy(function: &mut Function) -> bool {
+    let blocks = function.blocks.len();
     remove_unreachable(function);
     fold_branches(function);
     let cfg = Cfg::new(function);
@@ -63,6 +64,14 @@ pub(crate) fn tidy(function: &mut Function) {
     if skip_empty_blocks(function) {
         fold_branches(function);
     }
+    merge_blocks(function);
+    function.blocks.len() < blocks
+}
+
+/// The part of [`tidy`] that the combiner would not do.
+pub(crate) fn join_blocks(function: &mut Function) {
+    remove_unreachable(function);
+    skip_empty_blocks(function);
     merge_blocks(function);
 }
 

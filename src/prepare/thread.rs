@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::copy::{Copier, can_copy};
 use super::{edge_taken, has_plain_edges, set_jump};
 use crate::Context;
-use crate::analysis::{Conditions, Known, Query};
+use crate::analysis::{Conditions, Query};
 use crate::ir::{Arena, Attributes, Block, Cfg, Dominators, Edge, Function, Op, Value, eval};
 use crate::target::RuleKinds;
 
@@ -70,20 +70,21 @@ fn find_threads(function: &Function, cx: &Context, cfg: &Cfg) -> Vec<(Block, Thr
     let may_reason = cx.target.rule_kinds().contains(RuleKinds::COMPARE);
     let dominators = Dominators::new(cfg);
     let mut conditions = Conditions::new(function, cx.module, cfg, &dominators);
-    let everywhere = |value| Known::nothing(function.insts[value].ty);
     for from in dominators.preorder(cfg) {
-        conditions.enter(function, from, &everywhere);
+        conditions.enter(function, from);
         for (edge, data) in (0..).zip(&function.blocks[from].edges) {
             if !is_candidate[data.to] || !has_plain_edges(function, from) {
                 continue;
             }
             let terminator = &function[function.terminator(data.to)];
             let tested = terminator.args[0];
-            let reason =
-                |conditions: &Conditions| Query::new(conditions, function, &everywhere).through(data).known(tested);
+            let reason = |conditions: &Conditions| {
+                let may_decide = depends_on_edge(function, conditions, data, tested, MAX_STEPS);
+                may_decide.then(|| Query::new(conditions, function, None).through(data).known(tested).value()).flatten()
+            };
             let mut bits = constant_along(function, data, tested, MAX_STEPS);
             if bits.is_none() && may_reason {
-                bits = conditions.along(function, from, edge, reason).value();
+                bits = conditions.along(function, from, edge, reason);
             }
             let taken = bits.and_then(|bits| edge_taken(function, terminator.op, bits));
             if taken.is_some() || may_reason && passes_comparison(function, from, data) {
@@ -122,6 +123,17 @@ fn may_thread(function: &Function, cfg: &Cfg, block: Block) -> bool {
     };
     let limit = if function.attributes.contains(Attributes::OPT_SIZE) { MAX_COST_FOR_SIZE } else { MAX_COST };
     data.insts.iter().map(cost).sum::<usize>() <= limit
+}
+
+/// Whether anything is known of a value, or of what it is computed from, on this edge alone. What is known on all of
+/// them is for the combiner to use.
+fn depends_on_edge(function: &Function, conditions: &Conditions, edge: &Edge, value: Value, steps: usize) -> bool {
+    let inst = &function[value];
+    conditions.know_more_than_at(value, edge.to)
+        || inst.op == Op::Param && function.blocks[edge.to].params.contains(&value)
+        || steps > 0
+            && inst.op.is_pure()
+            && inst.args.iter().any(|&arg| depends_on_edge(function, conditions, edge, arg, steps - 1))
 }
 
 /// Whether a block jumps to one that only branches on a comparison which it passes. That one need not become a number.

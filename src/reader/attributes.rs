@@ -227,6 +227,7 @@ impl Reader<'_> {
                 b"noalias" => found.param.noalias = true,
                 b"captures" => found.param.facts |= capture_facts(self.lex.parenthesized()?),
                 b"nocapture" => found.param.facts |= PointerFacts::NO_CAPTURE | PointerFacts::ANY_ADDRESS,
+                b"nonnull" => found.param.facts |= PointerFacts::NOT_NULL,
                 b"readonly" => found.param.facts |= PointerFacts::NO_WRITE,
                 b"writeonly" => found.param.facts |= PointerFacts::NO_READ,
                 b"readnone" => found.param.facts |= PointerFacts::NO_READ | PointerFacts::NO_WRITE,

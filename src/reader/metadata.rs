@@ -5,7 +5,9 @@ use super::globals::global_name;
 use super::lexer::{Lexer, Name, shown};
 use super::{Global, Reader};
 use crate::ir::vocabulary::{self, Effect, Kind, State};
-use crate::ir::{Access, AccessFlags, Associated, Block, MdId, Op, Promises, Scopes, Setting, Symbol, SymbolId};
+use crate::ir::{
+    Access, AccessFlags, Associated, Block, MdId, Op, Promises, RangeId, Scopes, Setting, StatedRange, Symbol, SymbolId,
+};
 use crate::{Error, Result};
 
 /// Nodes are kept in an array, so their numbers may not outrun the text by much.
@@ -194,6 +196,9 @@ impl Body<'_, '_> {
     /// Reads `, !kind !node` as often as it comes.
     pub(super) fn attachments(&mut self, made: Made) -> Result<()> {
         let mut scopes = Scopes { member_of: None, apart_from: None };
+        let mut range = None;
+        let mut is_not_null = false;
+        let mut is_defined = false;
         while self.reader.lex.eat(b',') {
             let kind = self.reader.lex.name(b'!')?;
             let node = self.reader.node()?;
@@ -210,6 +215,9 @@ impl Body<'_, '_> {
                 b"nontemporal" => self.change_accesses(made, |access| access.flags |= AccessFlags::NON_TEMPORAL),
                 b"chainsel.pinned" => self.change_accesses(made, |access| access.flags |= AccessFlags::PINNED),
                 b"chainsel.may_fault" => self.mark_faulting(made, node)?,
+                b"range" => range = Some(node),
+                b"nonnull" => is_not_null = true,
+                b"noundef" => is_defined = true,
                 b"llvm.loop" => block.loop_hints = Some(node),
                 b"prof" => self.branch_weights(made.block, node),
                 b"unpredictable" => {
@@ -226,11 +234,45 @@ impl Body<'_, '_> {
                 _ => {}
             }
         }
+        // Without `!noundef`, a value outside the range is only poison, which the IR does not have.
+        if is_defined && (is_not_null || range.is_some()) {
+            self.state_range(made, range);
+        }
         if scopes.member_of.or(scopes.apart_from).is_some() {
             let id = *self.reader.scopes.entry(scopes).or_insert_with(|| self.reader.module.scopes.push(scopes));
             self.change_accesses(made, |access| access.scopes = id);
         }
         Ok(())
+    }
+
+    /// Of a load. Several intervals count as the one from the start of the first to the end of the last.
+    fn state_range(&mut self, made: Made, node: Option<MdId>) {
+        let function = &mut *self.ir.function;
+        let &[load] = &function.blocks[made.block].insts[made.first..] else { return };
+        let inst = &mut function.insts[load];
+        let ty = inst.ty;
+        if !matches!(inst.op, Op::Load(_)) || ty.is_vector() || ty.bits() > 64 {
+            return;
+        }
+        let module = &mut self.reader.module;
+        let mut number = || {
+            let range = match node {
+                None if ty.is_pointer() => StatedRange::not_null(ty),
+                Some(node) if ty.is_int() => {
+                    let ends: Vec<i128> =
+                        module.metadata.node(node)?.items().map(|end| end.int()).collect::<Option<_>>()?;
+                    let [first, .., end] = ends[..] else { return None };
+                    StatedRange {
+                        ty,
+                        first: first as u64 & ty.lane_mask(),
+                        last: (end as u64).wrapping_sub(1) & ty.lane_mask(),
+                    }
+                }
+                _ => return None,
+            };
+            Some(module.ranges.add(range))
+        };
+        inst.promise_range(*self.reader.ranges.entry((node, ty)).or_insert_with(|| number().unwrap_or(RangeId::NONE)));
     }
 
     fn mark_faulting(&mut self, made: Made, node: MdId) -> Result<()> {

@@ -79,6 +79,8 @@ struct Reader<'a> {
     comdats: Map<Cow<'a, [u8]>, ComdatId>,
     signatures: Set<Arc<Signature>>,
     scopes: Map<Scopes, ScopesId>,
+    /// What each `!range` node, or `!nonnull` without one, says of a type.
+    ranges: Map<(Option<crate::ir::MdId>, crate::ir::Type), crate::ir::RangeId>,
     labels: Map<SymbolId, Vec<Label<'a>>>,
     label_symbols: Map<(SymbolId, Name<'a>), SymbolId>,
 }
@@ -102,6 +104,7 @@ pub(crate) fn read(text: &[u8], is_big_endian: &dyn Fn(&Module) -> bool) -> Resu
         comdats: Map::default(),
         signatures: Set::default(),
         scopes: Map::default(),
+        ranges: Map::default(),
         labels: Map::default(),
         label_symbols: Map::default(),
     };

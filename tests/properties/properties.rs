@@ -3,7 +3,7 @@
 use chainsel::{Error, ErrorKind, Module, RelocationModel, Report};
 
 use crate::common::{Program, Target};
-use crate::generate::{ACCESSES, FLOATS, Features, LOOPS, NATIVE, PORTABLE, Recipe, VECTORS, WIDE};
+use crate::generate::{ACCESSES, COMPARISONS, FLOATS, Features, LOOPS, NATIVE, PORTABLE, Recipe, VECTORS, WIDE};
 use crate::seeded;
 use crate::tally::Tally;
 
@@ -123,6 +123,7 @@ pub fn all() -> Vec<Property> {
         of_programs::<NATIVE>("integers", X86),
         of_programs::<{ NATIVE | ACCESSES }>("accesses", X86),
         of_programs::<{ NATIVE | LOOPS }>("loops", X86),
+        of_programs::<{ NATIVE | COMPARISONS }>("comparisons", X86),
         of_programs::<{ NATIVE | WIDE }>("wide", X86),
         of_programs::<{ NATIVE | FLOATS }>("floats", X86),
         of_programs::<{ NATIVE | VECTORS }>("vectors", X86),

@@ -3,7 +3,8 @@
 
 use smallvec::SmallVec;
 
-use super::query::no_wrap;
+use super::constants::Optimist;
+use super::query::{Everywhere, no_wrap};
 use super::{Conditions, Query, is_word};
 use crate::analysis::{Known, Orders, Range, Sign};
 use crate::ir::{Block, Function, Op, Promises, Value};
@@ -111,14 +112,17 @@ impl Counter<'_> {
 }
 
 impl Conditions<'_> {
-    /// The facts of the way in are already filed.
-    pub(super) fn learn_counters(
-        &mut self,
-        function: &Function,
-        header: Block,
-        entry: (Block, u32),
-        known: &dyn Fn(Value) -> Known,
-    ) {
+    /// Adds what holds on every trip, if the block that has just been entered starts a loop.
+    pub fn learn_counters(&mut self, function: &Function, header: Block, known: Everywhere) {
+        if self.cfg.incoming(header).len() > 1
+            && let Some(entry) = self.only_entry(header)
+        {
+            self.learn_by_induction(function, header, entry, known);
+            self.counts[header] = self.facts.len() as u32;
+        }
+    }
+
+    fn learn_by_induction(&mut self, function: &Function, header: Block, entry: (Block, u32), known: Everywhere) {
         let params = &function.blocks[header].params;
         let incoming = self.cfg.incoming(header);
         if params.is_empty() || params.len() > MAX_PARAMS || incoming.len() > 1 + MAX_BACK_EDGES {
@@ -133,6 +137,14 @@ impl Conditions<'_> {
             }
             let counter = Counter { function, trips: &trips, index, param };
             let first = function.resolve(function.blocks[entry.0].edges[entry.1 as usize].args[index]);
+            // A sum is a counter, and never a constant.
+            if function.as_const(first).is_some() && !trips.iter().all(|trip| counter.step(trip).is_some()) {
+                let homes = self.homes.get_or_insert_with(|| function.homes());
+                if let Some(bits) = Optimist::new(function, self.cfg, homes).constant(param) {
+                    self.compare(function, param, Orders::EQUAL, bits);
+                    continue;
+                }
+            }
             let ends = [param, counter.next(&trips[0])];
             let compared = ends.into_iter().flat_map(|value| trips[0].comparisons(function, value));
             let mut limits: SmallVec<[Value; 4]> = compared.map(|(_, limit)| limit).collect();
@@ -157,7 +169,7 @@ impl Conditions<'_> {
     }
 
     /// How a parameter stands to its first value: it stays on one side if all steps go one way, and none wraps.
-    fn direction(&mut self, counter: &Counter, sign: Sign, header: Block, known: &dyn Fn(Value) -> Known) -> Orders {
+    fn direction(&mut self, counter: &Counter, sign: Sign, header: Block, known: Everywhere) -> Orders {
         let function = counter.function;
         let mut possible = Orders::EQUAL;
         for trip in counter.trips {

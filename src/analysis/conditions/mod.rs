@@ -4,6 +4,7 @@
 //! files each under its value, and takes it back on leaving the subtree. To file one costs next to nothing: all
 //! reasoning waits for a [`Query`].
 
+mod constants;
 mod counters;
 mod query;
 
@@ -54,19 +55,25 @@ impl<'a> Conditions<'a> {
         Conditions { module, cfg, dominators, facts: Vec::new(), latest: Vec::new(), counts, homes: None }
     }
 
-    /// Blocks are entered in a pre-order of the dominator tree. `known` tells what holds of a value on every path.
-    pub fn enter(&mut self, function: &Function, block: Block, known: &dyn Fn(Value) -> Known) {
+    /// Blocks are entered in a pre-order of the dominator tree.
+    pub fn enter(&mut self, function: &Function, block: Block) {
         self.keep(self.counts[self.dominators.parent(block)] as usize);
-        // A way back from a block below has come through one of the other edges first.
-        let incoming = self.cfg.incoming(block);
-        let mut entries = incoming.iter().filter(|&&(from, _)| !self.dominators.dominates(block, from));
-        if let (Some(&(from, edge)), None) = (entries.next(), entries.next()) {
+        if let Some((from, edge)) = self.only_entry(block) {
             self.take_edge(function, from, edge);
-            if incoming.len() > 1 {
-                self.learn_counters(function, block, (from, edge), known);
-            }
         }
         self.counts[block] = self.facts.len() as u32;
+    }
+
+    /// A way back from a block below has come through one of the other edges first.
+    fn only_entry(&self, block: Block) -> Option<(Block, u32)> {
+        let mut entries = self.cfg.incoming(block).iter().filter(|&&(from, _)| !self.dominators.dominates(block, from));
+        let first = *entries.next()?;
+        entries.next().is_none().then_some(first)
+    }
+
+    /// Whether more is known of a value here than on every path to a block below the current one's dominators.
+    pub fn know_more_than_at(&self, value: Value, join: Block) -> bool {
+        self.latest.get(value.0 as usize).is_some_and(|&latest| latest > self.counts[self.dominators.parent(join)])
     }
 
     /// Calls `ask` with what holds on an edge out of the current block.
@@ -85,6 +92,11 @@ impl<'a> Conditions<'a> {
             Claim::Within(Range { unsigned: (least, greatest), .. }) if least == greatest => Some(least),
             _ => None,
         }
+    }
+
+    /// Whether there is anything to know of a value here that its operation does not say.
+    pub fn speak_of(&self, function: &Function, value: Value) -> bool {
+        function[value].promises.contains(Promises::IN_RANGE) || self.claims(value).next().is_some()
     }
 
     fn claims(&self, value: Value) -> impl Iterator<Item = Claim> {

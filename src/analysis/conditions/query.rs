@@ -3,8 +3,9 @@
 //! Unlike the e-graph, this may rest on promises. An answer changes one instruction or edge, and no other.
 
 use super::{Claim, Conditions, is_word};
+use crate::analysis::address::parameter;
 use crate::analysis::{Known, Orders, Range, Sign};
-use crate::ir::{Edge, Function, Op, Promises, Value};
+use crate::ir::{Edge, Function, Op, Param, PointerFacts, Promises, StatedRange, Value};
 
 /// How many values one query may look at.
 const MAX_STEPS: u32 = 64;
@@ -12,18 +13,22 @@ const MAX_STEPS: u32 = 64;
 const DEPTH: u32 = 3;
 const LINKS: u32 = 2;
 
+/// What holds of each value on every path, if an e-graph has worked that out already.
+pub(crate) type Everywhere<'a> = Option<&'a dyn Fn(Value) -> Known>;
+
 pub(crate) struct Query<'q> {
     conditions: &'q Conditions<'q>,
     function: &'q Function,
-    /// What holds of a value on every path.
-    everywhere: &'q dyn Fn(Value) -> Known,
+    everywhere: Everywhere<'q>,
     through: Option<&'q Edge>,
     steps: u32,
+    /// How often something has been used that does not hold on every path.
+    local_facts: u32,
 }
 
 impl<'q> Query<'q> {
-    pub fn new(conditions: &'q Conditions, function: &'q Function, everywhere: &'q dyn Fn(Value) -> Known) -> Self {
-        Query { conditions, function, everywhere, through: None, steps: MAX_STEPS }
+    pub fn new(conditions: &'q Conditions, function: &'q Function, everywhere: Everywhere<'q>) -> Self {
+        Query { conditions, function, everywhere, through: None, steps: MAX_STEPS, local_facts: 0 }
     }
 
     /// Asks about the block that an edge leads to, as if it had no other. That block must start no cycle, or its
@@ -59,11 +64,13 @@ impl<'q> Query<'q> {
             return Known::constant(inst.ty, bits);
         }
         if let Some(bits) = self.conditions.constant(value) {
+            self.local_facts += 1;
             return Known::constant(inst.ty, bits);
         }
         self.steps = self.steps.saturating_sub(1);
-        let mut known = (self.everywhere)(value);
+        let mut known = self.everywhere.map_or_else(|| Known::nothing(inst.ty), |everywhere| everywhere(value));
         if let Some(bounds) = self.stated_bounds(value) {
+            self.local_facts += 1;
             known = known.within(Range::wrapping(known.width(), bounds));
         }
         let goes_on = depth > 0 && self.steps > 0;
@@ -72,6 +79,7 @@ impl<'q> Query<'q> {
         }
         let mut excluded = smallvec::SmallVec::<[u64; 4]>::new();
         for claim in self.conditions.claims(value) {
+            self.local_facts += 1;
             match claim {
                 Claim::Within(range) => known = known.within(range),
                 Claim::Not(bits) => excluded.push(bits),
@@ -88,7 +96,18 @@ impl<'q> Query<'q> {
     /// The range that the input states for a value, or that an address has by its nature.
     fn stated_bounds(&self, value: Value) -> Option<(i128, i128)> {
         let module = self.conditions.module;
-        let is_not_null = match self.function[value].op {
+        let function = self.function;
+        let inst = &function[value];
+        if let Some(StatedRange { ty, first, last }) = module.ranges.of(inst) {
+            return Some((first.into(), i128::from(first) + i128::from(last.wrapping_sub(first) & ty.lane_mask())));
+        }
+        let is_stated = |param: &Param| param.facts.contains(PointerFacts::NOT_NULL);
+        let is_not_null = match inst.op {
+            _ if !inst.ty.is_pointer() => false,
+            Op::Param => parameter(function, value).is_some_and(is_stated),
+            Op::Result(index) => function[inst.args[0]].op.call().is_some_and(|call| {
+                function.calls[call].signature.results.get(usize::from(index)).is_some_and(is_stated)
+            }),
             Op::Slot(_) => true,
             // A section of its own may be linked at address 0.
             Op::Symbol(symbol) => module.symbols[symbol].is_defined() && module.symbols[symbol].section.is_none(),
@@ -108,12 +127,19 @@ impl<'q> Query<'q> {
         if let Some(test) = Orders::of(inst.op) {
             let links = depth.min(LINKS);
             let truth = self.orders_within(inst.args[0], inst.args[1], links).decide(test)?;
+            self.local_facts += 1;
             return Some(Known::constant(inst.ty, truth.into()));
         }
+        let local_facts = self.local_facts;
         let mut operands = [Known::nothing(inst.ty); 3];
         for (known, &arg) in operands.iter_mut().zip(&inst.args) {
             *known = self.known_within(arg, depth);
         }
+        let has_promise = matches!(inst.op, Op::Add | Op::Sub | Op::Mul | Op::PtrAdd) && !inst.promises.is_empty();
+        if self.everywhere.is_some() && self.local_facts == local_facts && !has_promise {
+            return None;
+        }
+        self.local_facts += u32::from(has_promise);
         let mut known = Known::of(inst.op, inst.ty, from, operands);
         let [a, b, _] = operands.map(Known::range);
         // An offset that is not negative, and stays within the object, does not wrap.

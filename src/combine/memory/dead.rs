@@ -56,7 +56,7 @@ fn overwrites(program: &Program, later: Value, location: &Location, earlier: Val
     }
 }
 
-fn drop_store(program: &mut Program, store: Value, name: &'static str) -> bool {
+pub(super) fn drop_store(program: &mut Program, store: Value, name: &'static str) -> bool {
     let inst = &mut program.function[store];
     let goes = matches!(inst.op, Op::Store(access) | Op::MaskedStore(access) if is_plain(access))
         && program.graph.ledger.apply(name, inst.origin);

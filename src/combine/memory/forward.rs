@@ -8,13 +8,14 @@ use egg::Id;
 use super::bytes::{Bytes, Depth, assemble, trace};
 use super::constant::load_constant;
 use super::history::{Stored, Version};
+use super::joins::forward_at_join;
 use super::lanes::load_indexed_lane;
 use super::vectors::assemble_vector;
 use super::{Memory, earliest};
 use crate::analysis::Location;
 use crate::combine::ledger::{FORWARD_PIECE, FORWARD_SEVERAL, FORWARD_STORE, REPEATED_LOAD};
 use crate::combine::program::Program;
-use crate::combine::{Phase, extract};
+use crate::combine::{Phase, extract, seen};
 use crate::ir::{Op, Type, Value};
 
 pub(super) fn visit_load(program: &mut Program, memory: &mut Memory, load: Value, location: &Location) {
@@ -47,6 +48,11 @@ pub(super) fn enter_load(
     let ty = program.function[load].ty;
     let origin = program.function[load].origin;
     let stores = memory.history.covering(&mut memory.aliasing, location, version);
+    let is_late = program.target.phase == Phase::Late;
+    if is_late && stores.is_none() && seen::defer(program, load) {
+        program.graph.ledger.note(origin, || memory.history.obstacle(location, version));
+        return true;
+    }
     let state = stores.as_ref().map(|stores| state_of(program, stores)).unwrap_or_else(|| program.graph.state(version));
     program.values[load].stalls = stores.as_ref().is_some_and(|stores| stores.len() > 1);
     let address = program.enter(program.function[load].args[0]);
@@ -65,6 +71,10 @@ pub(super) fn enter_load(
         program.graph.ledger.note(origin, || format!("{name} refused: the value is not at hand, or costs more"));
     } else {
         program.graph.ledger.note(origin, || memory.history.obstacle(location, version));
+    }
+    let may_move = !is_late && !program.function[load].op.has_effect();
+    if may_move && name.is_none() && forward_at_join(program, memory, load, location, (version, class)).is_some() {
+        return false;
     }
     program.stand_for(class, load);
     stores.is_none()

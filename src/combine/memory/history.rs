@@ -32,7 +32,8 @@ enum Event {
     /// A loop starts that has these writes.
     Loop(Vec<Effect>),
     /// Paths meet that parted in the state before. All that happened on them has a version from this one on.
-    Join(Version),
+    /// With their block, unless that starts a loop.
+    Join(Version, Option<Block>),
     /// For a plain store, with its address and value.
     Effect(Effect, Option<[Value; 2]>),
 }
@@ -88,28 +89,28 @@ impl History {
     }
 
     /// For a block whose predecessors have all ended. `above` is its immediate dominator.
-    pub fn start_block(&mut self, incoming: &[(Block, u32)], above: Block) {
-        self.join(incoming, above);
+    pub fn start_block(&mut self, block: Block, incoming: &[(Block, u32)], above: Block) {
+        self.join(Some(block), incoming, above);
         self.open();
     }
 
     /// For any other block, with what the ways back to it write, if that is known.
     pub fn start_loop(&mut self, incoming: &[(Block, u32)], above: Block, writes: Option<Vec<Effect>>) {
-        self.join(incoming, above);
+        self.join(None, incoming, above);
         if writes.as_ref().is_none_or(|writes| !writes.is_empty()) {
             self.push(writes.map_or(Event::Unknown, Event::Loop), Origin::NONE);
         }
         self.open();
     }
 
-    fn join(&mut self, incoming: &[(Block, u32)], above: Block) {
+    fn join(&mut self, block: Option<Block>, incoming: &[(Block, u32)], above: Block) {
         let since;
         (self.now, since) = self.ends[above];
         // The walk may come from another subtree of the dominator tree, whose states do not lead here.
         while self.path.pop_if(|version| *version > self.now).is_some() {}
         let mut ended = incoming.iter().map(|&(source, _)| self.ends[source]).filter(|&(_, clock)| clock > 0);
         if ended.any(|(version, _)| version != self.now) {
-            self.push(Event::Join(since), Origin::NONE);
+            self.push(Event::Join(since, block), Origin::NONE);
         }
     }
 
@@ -146,6 +147,20 @@ impl History {
         if reached < version { self.climb(aliasing, location, reached).0 } else { version }
     }
 
+    /// The same for the end of a block that has ended.
+    pub(super) fn earliest_at_end(&self, aliasing: &mut Aliasing, location: &Location, block: Block) -> Version {
+        self.climb(aliasing, location, self.ends[block].0).0
+    }
+
+    pub(super) fn has_ended(&self, block: Block) -> bool {
+        self.ends[block].1 > 0
+    }
+
+    /// The block at whose start paths meet in this state.
+    pub(super) fn join_of(&self, version: Version) -> Option<Block> {
+        if let Event::Join(_, block) = self.states[version as usize].event { block } else { None }
+    }
+
     /// No later state differs in this location from the one before it.
     fn last_write_on_any_path(&mut self, aliasing: &mut Aliasing, location: &Location) -> Version {
         let all = self
@@ -154,7 +169,7 @@ impl History {
         for (version, state) in (all.filed as Version..).zip(&self.states[all.filed..]) {
             match &state.event {
                 Event::Unknown | Event::Loop(_) => all.last_unknown = version,
-                Event::Join(_) => {}
+                Event::Join(..) => {}
                 Event::Effect(effect, _) => _ = all.chains.record(effect, version),
             }
         }
@@ -164,7 +179,7 @@ impl History {
 
     /// The first version whose write may have gone into a state, beside those of the state before it.
     fn first_of(&self, version: Version) -> Version {
-        if let Event::Join(since) = self.states[version as usize].event { since } else { version }
+        if let Event::Join(since, _) = self.states[version as usize].event { since } else { version }
     }
 
     /// Goes up from a state while nothing writes the location. Also tells whether something did, before the tests ran out.
@@ -176,7 +191,7 @@ impl History {
             tests <= MAX_TESTS
                 && match &state.event {
                     Event::Unknown => false,
-                    Event::Join(_) => true,
+                    Event::Join(..) => true,
                     Event::Loop(writes) => !writes.iter().any(|write| aliasing.conflict(write, &read)),
                     Event::Effect(effect, _) => !aliasing.conflict(effect, &read),
                 }
@@ -249,7 +264,7 @@ impl History {
         match event {
             Event::Unknown if version == 0 => "reads memory as the function found it".to_owned(),
             Event::Unknown | Event::Loop(_) => "not forwarded: a loop may write it".to_owned(),
-            Event::Join(_) => "not forwarded: it may be written on some path to here".to_owned(),
+            Event::Join(..) => "not forwarded: it may be written on some path to here".to_owned(),
             Event::Effect(Effect::Write(other), _) if other.address.after(location.address).is_some() => {
                 format!("not forwarded: the store at line {} gives only part of it", origin.line)
             }

@@ -6,6 +6,7 @@ mod constant;
 mod dead;
 mod forward;
 mod history;
+mod joins;
 mod lanes;
 mod loads;
 mod loops;
@@ -13,6 +14,7 @@ mod masked;
 mod merge;
 mod retype;
 mod spine;
+mod unread;
 mod update;
 mod vectors;
 

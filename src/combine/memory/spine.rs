@@ -6,6 +6,7 @@
 use super::Memory;
 use super::dead::prune;
 use super::merge::merge;
+use super::unread::drop_dead_across_blocks;
 use crate::analysis::{Object, Tags};
 use crate::combine::program::Program;
 use crate::dag::ChainBuilder;
@@ -21,6 +22,8 @@ pub(in crate::combine) fn choose_stores(program: &mut Program, memory: &mut Memo
     let mut changed = false;
     let mut is_ready = false;
     for block in program.function.blocks.keys() {
+        // A verifier may insist that the stack is written on paths which never read it.
+        changed |= !program.target.policy.has_verifier() && drop_dead_across_blocks(program, memory, block);
         if !has_stores_to_choose(program, memory, block) {
             continue;
         }

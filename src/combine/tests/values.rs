@@ -181,13 +181,20 @@ fn known_bits_hold() {
     use Op::*;
     let ops = [
         And, Or, Xor, Add, Sub, Mul, UMulHi, UDiv, URem, Shl, LShr, AShr, Bswap, Ctpop, Ctlz, Cttz, UMin, UMax, SMin,
-        SMax, ZExt, SExt, Trunc,
+        SMax, ZExt, SExt, Trunc, SDiv, SRem, Abs, USubSat, Eq, Ne, Ult, Ule, Ugt, Uge, Slt, Sle, Sgt, Sge, UAddO,
+        SAddO, USubO, SSubO, UMulO, SMulO,
     ];
     let random = &mut Random(0);
-    for _ in 0..100_000 {
+    for _ in 0..300_000 {
         let op = random.pick(&ops);
-        let from = random.pick(&WIDTHS);
-        let ty = if matches!(op, ZExt | SExt | Trunc) { random.pick(&WIDTHS) } else { from };
+        // In three bits, nearly every pair of ranges comes up.
+        let from = if op != Bswap && random.below(2) == 0 { Type::int(3) } else { random.pick(&WIDTHS) };
+        let ty = match op {
+            ZExt | SExt | Trunc => random.pick(&WIDTHS),
+            UAddO | SAddO | USubO | SSubO | UMulO | SMulO => Type::I1,
+            _ if op.is_int_compare() => Type::I1,
+            _ => from,
+        };
         // Each operand is one of two numbers, which may be the same.
         let operands = [(); 2].map(|()| {
             let value = random.number(from);

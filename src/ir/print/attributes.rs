@@ -49,6 +49,9 @@ fn of_pointer(param: &Param) -> String {
         (false, true) => " readonly",
         (false, false) => "",
     };
+    if has(PointerFacts::NOT_NULL) {
+        text += " nonnull";
+    }
     if has(PointerFacts::DEAD_ON_UNWIND) {
         text += " dead_on_unwind";
     }

@@ -330,7 +330,17 @@ impl<'p, 'm> Body<'p, 'm> {
             }
             _ => self.as_intrinsic(),
         };
-        text + &self.facts(access)
+        text + &self.facts(access) + &self.range()
+    }
+
+    fn range(&self) -> String {
+        let inst = &self.function[self.current];
+        let Some(range) = self.printer.module.ranges.of(inst) else { return String::new() };
+        if inst.ty.is_pointer() {
+            return ", !nonnull !{}, !noundef !{}".to_owned();
+        }
+        let [first, end] = [range.first, range.last.wrapping_add(1)].map(|bits| inst.ty.signed(bits));
+        format!(", !range !{{{0} {first}, {0} {end}}}, !noundef !{{}}", inst.ty)
     }
 
     fn facts(&self, access: Access) -> String {

@@ -244,7 +244,7 @@ define i32 @settled_lane(ptr %p, i64 %i) {
 ; A masked store becomes a plain one, and that a masked one again, whose new mask must come before it.
 ; x86-64/v3 @masked_again: fires mask-all-on, fires store-selected
 define void @masked_again(ptr %p, ptr noalias %q, <8 x i32> %new, <8 x i32> %a, <8 x i32> %b) {
-  store <8 x i32> splat (i32 -1), ptr %q
+  call void @llvm.memset.p0.i64(ptr %q, i8 -1, i64 32, i1 false)
   %ones = load <8 x i32>, ptr %q
   %all = icmp slt <8 x i32> %ones, zeroinitializer
   %old = load <8 x i32>, ptr %p
@@ -255,3 +255,4 @@ define void @masked_again(ptr %p, ptr noalias %q, <8 x i32> %new, <8 x i32> %a, 
 }
 
 declare void @llvm.masked.store.v8i32.p0(<8 x i32>, ptr, i32, <8 x i1>)
+declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)

@@ -4,6 +4,7 @@
 //! its operands by a hash of their own seeds, so that taking one statement away leaves the rest much as they were.
 //! That is what lets quickcheck shrink a failure.
 
+mod comparisons;
 mod control;
 mod expressions;
 mod loops;
@@ -34,6 +35,8 @@ pub const ACCESSES: Features = 16;
 pub const ONE_BLOCK: Features = 32;
 /// Mostly loop nests over arrays.
 pub const LOOPS: Features = 64;
+/// Also functions that do little but compare.
+pub const COMPARISONS: Features = 128;
 
 // The memory of one call. The first and last 64 bytes are the ones that may lie against a faulting page.
 const MEMORY: u32 = 2048;
@@ -239,6 +242,7 @@ impl Writer {
             match self.random.below(20) {
                 _ if self.has(ONE_BLOCK) => self.access(),
                 0..=13 if self.has(LOOPS) && self.nesting == 1 => self.loop_nest(),
+                0..=4 if self.has(COMPARISONS) && self.nesting == 1 => self.comparisons(),
                 0..=2 if self.nesting < 4 => self.control(),
                 3..=7 => self.access(),
                 8..=16 if self.has(ACCESSES) => self.access(),

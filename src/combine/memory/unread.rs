@@ -1,0 +1,64 @@
+//! A store at the end of its block is dead if every path from there overwrites it, or ends its slot's life, unread.
+
+use smallvec::SmallVec;
+
+use super::Memory;
+use super::dead::drop_store;
+use crate::analysis::{Effect, Location, Object};
+use crate::combine::ledger::STORE_DEAD_ON_ALL_PATHS;
+use crate::combine::program::Program;
+use crate::ir::{Block, Op};
+
+/// How many of a block's last stores are asked about, and how many instructions are searched for each.
+const MAX_STORES: usize = 6;
+const MAX_STEPS: usize = 64;
+
+/// Tells whether a store has gone.
+pub(super) fn drop_dead_across_blocks(program: &mut Program, memory: &mut Memory, block: Block) -> bool {
+    let data = &program.function.blocks[block];
+    if data.edges.is_empty() {
+        return false;
+    }
+    let insts = data.insts.iter().map(|&value| program.function[value].op).enumerate().rev();
+    let stores = insts.take_while(|(_, op)| op.call().is_none()).filter(|(_, op)| matches!(op, Op::Store(_)));
+    let places: SmallVec<[usize; MAX_STORES]> = stores.take(MAX_STORES).map(|(index, _)| index).collect();
+    let mut changed = false;
+    for index in places {
+        let store = program.function.blocks[block].insts[index];
+        if let Some(location) = memory.aliasing.plain_location(program.function, store)
+            && is_dead(program, memory, &location, (block, index + 1), &mut MAX_STEPS.clone())
+        {
+            changed |= drop_store(program, store, STORE_DEAD_ON_ALL_PATHS);
+        }
+    }
+    changed
+}
+
+fn is_dead(
+    program: &Program,
+    memory: &mut Memory,
+    location: &Location,
+    (block, start): (Block, usize),
+    steps: &mut usize,
+) -> bool {
+    let function = &*program.function;
+    let rest = &function.blocks[block].insts[start..];
+    let Some(left) = steps.checked_sub(rest.len()) else { return false };
+    *steps = left;
+    for &value in rest {
+        match (function[value].op, memory.aliasing.effect(function, value)) {
+            (Op::Return, _) => return matches!(location.object, Object::Slot(_)),
+            (Op::LifetimeEnd(slot), _) if location.object == Object::Slot(slot) => return true,
+            (Op::Store(_), Some(Effect::Write(later))) if later.holds(location.address, location.size).is_some() => {
+                return true;
+            }
+            (_, None | Some(Effect::Write(_))) => {}
+            (_, Some(effect)) if memory.aliasing.conflict(&effect, &Effect::Write(*location)) => return false,
+            _ => {}
+        }
+    }
+    // On another trip of a loop, the same address may mean other bytes.
+    let mut is_dead_in =
+        |to| program.cfg.rank(to) > program.cfg.rank(block) && is_dead(program, memory, location, (to, 0), steps);
+    function.successors(block).len() > 0 && function.successors(block).all(&mut is_dead_in)
+}
