@@ -3,9 +3,9 @@
 
 #![cfg(all(feature = "reader", feature = "x86-64"))]
 
-use chainsel::ir::Module;
+use chainsel::ir::{Module, Param, Signature};
 use chainsel::{Interpreter, OptLevel, Options};
-use quickcheck::{Gen, QuickCheck};
+use quickcheck::{Arbitrary, Gen, QuickCheck};
 
 const SEED: u64 = 0xca11;
 const FUNCTIONS: u32 = 4;
@@ -349,4 +349,28 @@ fn stages_agree(choices: Vec<u16>) -> Result<(), String> {
 #[test]
 fn the_optimizer_keeps_the_meaning_of_calls_and_copies() {
     QuickCheck::new().rng(Gen::from_size_and_seed(600, SEED)).quickcheck(stages_agree as fn(_) -> _);
+}
+
+#[test]
+fn the_builder_can_state_what_a_callee_does_with_a_pointer() {
+    let pointer = Param::no_alias().dereferenceable(16).not_captured().read_only();
+    let mut module = Module::new();
+    module.declare_function("look", &Signature::new(&[], &[]).param(pointer)).unwrap();
+    let text = module.emit_llvm(&Options::new().triple("x86_64-unknown-linux-gnu"), Some("read")).unwrap().contents;
+    assert!(text.contains("@look(ptr noalias captures(address) readonly dereferenceable(16))"), "{text}");
+}
+
+#[test]
+fn threads_do_not_change_what_is_inlined() {
+    let mut random = Gen::from_size_and_seed(600, SEED);
+    for _ in 0..10 {
+        // With an exported copy of each function, every wave has work for two threads.
+        let mut text = program(&Vec::arbitrary(&mut random));
+        for number in 0..FUNCTIONS {
+            let copy = function(number, &Vec::arbitrary(&mut random));
+            text += &copy.replacen("internal i64 @f", "i64 @exported", 1);
+        }
+        let compile = |threads| Module::parse(&text).unwrap().emit_object(&Options::new().threads(threads)).unwrap();
+        assert!(compile(1).contents == compile(3).contents, "{text}");
+    }
 }
