@@ -5,7 +5,7 @@ use crate::ir::{Arena, Function, Module, Op, Settings, Symbol, SymbolId, SymbolK
 
 /// How many additions to a variable's address are followed.
 const MAX_STEPS: usize = 8;
-/// A constant takes room in the file even if it is all zeros.
+/// A constant takes room in the file even for the zeros that it ends with.
 const MAX_ZEROS: u64 = 256;
 
 pub(crate) fn find_constant_variables(module: &mut Module) {
@@ -33,7 +33,10 @@ pub(crate) fn find_constant_variables(module: &mut Module) {
 fn is_candidate(symbol: &Symbol) -> bool {
     let SymbolKind::Variable { size, constant: false, contents: Some(contents) } = &symbol.kind else { return false };
     let is_placed = symbol.section.is_some() || symbol.comdat.is_some() || symbol.settings != Settings::default();
-    symbol.is_local()
+    // One that is all zeros takes no room where it is. And a division by it still traps, which a folded one would not.
+    let has_data = !contents.addresses.is_empty() || contents.bytes.iter().any(|&byte| byte != 0);
+    has_data
+        && symbol.is_local()
         && !symbol.used
         && symbol.tls.is_none()
         && !is_placed

@@ -40,6 +40,15 @@ define i64 @both_ways(i64 %x) {
   ret i64 %r
 }
 
+@zero = internal global i64 0
+
+; x86-64 after combine @still_divides: one "sdiv"
+define i64 @still_divides() {
+  %divisor = load i64, ptr @zero
+  %r = sdiv i64 7, %divisor
+  ret i64 %r
+}
+
 ; run: @variables() -> 8
 ; x86-64 after combine @variables: no "@factor", has "@written", has "@filled_in"
 define i64 @variables() {
