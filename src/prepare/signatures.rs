@@ -7,8 +7,8 @@ use super::references::References;
 use super::remove_dead_code;
 use crate::Options;
 use crate::ir::{
-    Arena, Attributes, Function, Module, Op, Param, Passing, Setting, Signature, SymbolId, SymbolKind, Tail, Type,
-    Value,
+    Arena, Attributes, Function, MemoryEffects, Module, Op, Param, Passing, Setting, Signature, SymbolId, SymbolKind,
+    Tail, Type, Value,
 };
 
 /// A call: the place of the caller among the module's functions, and the instruction.
@@ -118,11 +118,33 @@ impl Trimmer<'_> {
             function.replace(function.blocks[Function::ENTRY].params[index], constant);
             bound.push(index);
         }
+        if bound.iter().any(|&index| functions[place].signature.params[index].ty.is_pointer()) {
+            self.widen_effects(place);
+        }
         if !bound.is_empty() {
             self.remove_params(place, &bound);
             let function = &mut self.module.functions[place];
             function.resolve_copies();
             function.is_improved = false;
+        }
+    }
+
+    /// What a function did through a pointer that it is no longer given, it now does to other memory.
+    fn widen_effects(&mut self, place: usize) {
+        fn widen(attributes: &mut Attributes) {
+            let effects = attributes.memory_effects();
+            attributes.remove(Attributes::MEMORY);
+            attributes.insert(Attributes::from(MemoryEffects { other: effects.other | effects.arguments, ..effects }));
+        }
+        let symbol = self.module.functions[place].symbol;
+        widen(&mut self.module.functions[place].attributes);
+        if let SymbolKind::Function { attributes, .. } = &mut self.module.symbols[symbol].kind {
+            widen(attributes);
+        }
+        for &(caller, site) in self.sites[symbol].iter().flatten() {
+            let caller = &mut self.module.functions[caller];
+            let call = caller[site].op.call().expect("a site stays a call");
+            widen(&mut caller.calls[call].attributes);
         }
     }
 
