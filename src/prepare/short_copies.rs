@@ -1,11 +1,15 @@
 //! Turns a copy or fill of one integer's bytes into a load and a store, which all other passes understand better.
 
 use crate::Context;
-use crate::ir::{Access, Cursor, Function, Op, Type, Value};
+use crate::ir::{Access, Attributes, Cursor, Function, Op, Type, Value};
 
 /// Says whether there was one.
 pub(crate) fn expand_short_copies(function: &mut Function, cx: &Context) -> bool {
     let Some(widest) = cx.target.widest_unaligned_load() else { return false };
+    // Bytes that are copied as an integer would hide a reference from the collector.
+    if function.attributes.contains(Attributes::GC) {
+        return false;
+    }
     let mut changed = false;
     for block in function.blocks.keys() {
         if function.blocks[block].insts.iter().all(|&value| moved_type(function, value, widest).is_none()) {

@@ -63,3 +63,19 @@ loop:
 done:
   ret void
 }
+
+; A reference that is copied as bytes stays in a slot that the collector knows.
+; x86-64 after simplify @copied: no "load i64"
+define ptr addrspace(1) @copied(ptr addrspace(1) %object) gc "statepoint-example" {
+  %first = alloca ptr addrspace(1)
+  %second = alloca ptr addrspace(1)
+  %third = alloca ptr addrspace(1)
+  store ptr addrspace(1) %object, ptr %first
+  call void @llvm.memcpy.p0.p0.i64(ptr %second, ptr %first, i64 8, i1 false)
+  call void @poll()
+  call void @llvm.memcpy.p0.p0.i64(ptr %third, ptr %second, i64 8, i1 false)
+  %moved = load ptr addrspace(1), ptr %third
+  ret ptr addrspace(1) %moved
+}
+
+declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
