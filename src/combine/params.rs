@@ -46,10 +46,12 @@ fn sole_argument(program: &Program, block: Block, incoming: &[(Block, u32)], ind
     let is_defined = |&arg: &Value| function[arg].op != Op::Undef;
     let Some(sole) = args.clone().find(is_defined) else { return args.clone().next() };
     let mut others = args.filter(|&arg| arg != sole).peekable();
-    if others.peek().is_none() {
-        return Some(sole);
-    }
     let info = program.values[sole].point;
+    if others.peek().is_none() {
+        // In a cycle with several entries, none of them taken, a value that is yet to come may be computed from the
+        // parameter, and would become its own operand.
+        return (info != Point::UNSEEN || function[sole].op.is_leaf()).then_some(sole);
+    }
     let is_above = info != Point::UNSEEN && info.block != block && program.dominators.dominates(info.block, block);
     let may_replace_undef = function[sole].op.is_leaf() || is_above && !program.target.is_reference(function[sole].ty);
     (may_replace_undef && !others.any(|arg| is_defined(&arg))).then_some(sole)
