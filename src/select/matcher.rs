@@ -30,6 +30,19 @@ impl<'a> Selector<'a, '_> {
             && self.facts.uses[load] == 1
             && self.chains_allow(load)
             && !(is_located && self.would_hide_fault(load))
+            && !(access.only_faults() && self.would_delay_fault(load))
+    }
+
+    /// Whether a plain load or a division stands between a load that is meant to fault and the instruction being
+    /// selected. No chain holds those back, and they would fault first, without the load's code.
+    fn would_delay_fault(&self, load: Value) -> bool {
+        const MAX_DISTANCE: usize = 64;
+        let function = self.function;
+        let start = self.facts.definitions[load].position as usize + 1;
+        let end = self.facts.definitions[self.current].position as usize;
+        let Some(between) = function.blocks[self.block].insts.get(start..end) else { return false };
+        between.len() > MAX_DISTANCE
+            || between.iter().any(|&value| function.may_fault(value) && function.trap_code(value).is_none())
     }
 
     /// Whether a pattern would read only a part of a load that must fault on any of its bytes.

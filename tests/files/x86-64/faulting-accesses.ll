@@ -31,6 +31,25 @@ define void @update_with_two_codes(ptr %p, i64 %n) {
   ret void
 }
 
+; The first load stands in for a check of the pointer, so it cannot wait for its user.
+; x86-64 @guards_a_load: "movl (%rdi)" before "8(%rdi)"
+define i32 @guards_a_load(ptr %p) {
+  %length = load i32, ptr %p, !chainsel.may_fault !1
+  %at = getelementptr i8, ptr %p, i64 8
+  %field = load i32, ptr %at
+  %square = mul i32 %field, %field
+  %difference = sub i32 %square, %length
+  ret i32 %difference
+}
+
+; x86-64 @before_a_division: "(%rdi)" before "divl"
+define i32 @before_a_division(ptr %p, i32 %x, i32 %y) {
+  %a = load i32, ptr %p, !chainsel.may_fault !1
+  %quotient = udiv i32 %x, %y
+  %sum = add i32 %quotient, %a
+  ret i32 %sum
+}
+
 ; x86-64 @low_bit: one "testl $1, (%rdi)"
 define i1 @low_bit(ptr %p) {
   %all = load i32, ptr %p, !chainsel.may_fault !1
