@@ -99,7 +99,12 @@ impl Loop<'_> {
         if stride.constant().is_some_and(|stride| inst.ty.signed(stride.wrapping_mul(2) as u64) == 0) {
             return None;
         }
-        Some(Variable { index, current, next, start: self.entry(function).args[index], step, stride })
+        let start = self.entry(function).args[index];
+        // Each use of `undef` may see another value, so nothing that is computed from it would agree with the loop.
+        if function[start].op == Op::Undef {
+            return None;
+        }
+        Some(Variable { index, current, next, start, step, stride })
     }
 
     /// Whether a value is the same in every trip, and could be computed before the first.

@@ -68,7 +68,7 @@ fn merge(function: &mut Function, lp: Loop, mut variables: SmallVec<[Variable; 4
         let is_same = ahead == 0 && ty == function[model.current].ty;
         // The model may have promised not to wrap only because nobody looked at it by then.
         let shared = if is_same { function[variable.next].promises } else { Promises::empty() };
-        if is_same || function[model.current].ty == ty {
+        if function[model.current].ty == ty || !is_far_from_wrapping(function, model) {
             function[model.next].promises &= shared;
         }
         let ahead = function.constant(ty.as_int(), ahead);
@@ -80,6 +80,14 @@ fn merge(function: &mut Function, lp: Loop, mut variables: SmallVec<[Variable; 4
         }
     }
     variables.len() - kept.len()
+}
+
+/// Whether a variable rises so slowly, and from so low, that no program runs long enough to see it wrap.
+fn is_far_from_wrapping(function: &Function, variable: Variable) -> bool {
+    function[variable.current].ty == Type::I64
+        && function[variable.next].op == Op::Add
+        && matches!(variable.stride.constant(), Some(1..=16))
+        && function.as_const(variable.start).is_some_and(|start| start <= u64::from(u32::MAX))
 }
 
 /// How far a variable is ahead of a model in every trip, if that is a constant.

@@ -2,6 +2,7 @@
 ; targets: interp x86-64
 
 @bytes = global [300 x i8] zeroinitializer
+@seen = global i64 0
 @records = global [3 x [3 x i64]] [[3 x i64] [i64 1, i64 0, i64 0], [3 x i64] [i64 2, i64 0, i64 0], [3 x i64] [i64 4, i64 0, i64 0]]
 
 ; The loop's own test keeps the counter from wrapping.
@@ -39,6 +40,53 @@ loop:
   %more = add i64 %sum, %wide
   %next = add i8 %i, 1
   %again = icmp ne i8 %next, %end
+  br i1 %again, label %loop, label %done
+done:
+  ret i64 %more
+}
+
+; `%wide` breaks its promise once nothing reads it any more. `%small`, which is cut from it, must not suffer.
+; run: @cut(5) -> 1
+define i32 @cut(i32 %n) {
+entry:
+  br label %loop
+loop:
+  %wide = phi i32 [ 2147483645, %entry ], [ %wide.next, %latch ]
+  %small = phi i8 [ -3, %entry ], [ %small.next, %latch ]
+  %zeros = phi i32 [ 0, %entry ], [ %more, %latch ]
+  %is_early = icmp slt i8 %small, 0
+  br i1 %is_early, label %use, label %latch
+use:
+  store volatile i32 %wide, ptr @seen
+  br label %latch
+latch:
+  %is_zero = icmp eq i8 %small, 0
+  %one = zext i1 %is_zero to i32
+  %more = add i32 %zeros, %one
+  %wide.next = add nsw i32 %wide, 1
+  %small.next = add i8 %small, 1
+  %extended = sext i8 %small to i32
+  %again = icmp ne i32 %extended, %n
+  br i1 %again, label %loop, label %done
+done:
+  ret i32 %more
+}
+
+; A variable that starts undefined cannot take over the loop's test.
+; x86-64 after simplify @unset: 3 "phi"
+; run: @unset(4) -> 81
+define i64 @unset(i64 %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %i.next, %loop ]
+  %j = phi i64 [ undef, %entry ], [ %j.next, %loop ]
+  %power = phi i64 [ 1, %entry ], [ %more, %loop ]
+  store volatile i64 %j, ptr @seen
+  %more = mul i64 %power, 3
+  %i.next = add i64 %i, 1
+  %j.next = add i64 %j, 3
+  %again = icmp ne i64 %i.next, %n
   br i1 %again, label %loop, label %done
 done:
   ret i64 %more
