@@ -138,7 +138,7 @@ impl<'a, 'b> Survey<'a, 'b> {
                 waits |= arg_waits;
             }
         }
-        if self.invariants.len() == MAX_CANDIDATES {
+        if self.invariants.len() == MAX_CANDIDATES || self.blocked.len() == MAX_CANDIDATES {
             return;
         }
         let is_reached = position.certainty == Certainty::Always;
