@@ -62,7 +62,10 @@ fn find_sites(
             || function.entry_data.is_some()
             || function.calls.items.iter().any(|call| call.tail == Tail::Must)
             || function.calls_returns_twice();
+        // Later passes add calls of these by name, with the usual arguments.
+        let is_runtime = matches!(&*symbol.name, b"memcpy" | b"memmove" | b"memset" | b"memcmp" | b"bcmp");
         if symbol.is_local()
+            && !is_runtime
             && references.calls_that_keep(function.symbol, module).is_some()
             && !is_fixed
             && !numbers_params
