@@ -243,11 +243,14 @@ pub(crate) struct Call {
     pub attributes: Attributes,
     pub tail: Tail,
     pub details: Option<Box<CallDetails>>,
+    /// It may reach memory that objects of several types have come to share, so its callee's type-based tags do not
+    /// hold in the caller.
+    pub mixes_types: bool,
 }
 
 impl Call {
     pub fn new(callee: Callee, signature: Arc<Signature>) -> Call {
-        Call { callee, signature, attributes: Attributes::empty(), tail: Tail::No, details: None }
+        Call { callee, signature, attributes: Attributes::empty(), tail: Tail::No, details: None, mixes_types: false }
     }
 
     pub fn intrinsic(&self) -> Option<Intrinsic> {

@@ -70,6 +70,7 @@ pub(super) fn splice(
         may_tail_call: site_call.tail == Tail::May && caller.slots.len() == first_slot,
         added: (site_call.attributes | callee.attributes)
             & if unwind::has_pads(callee) { PASSED_ON } else { PASSED_ON | Attributes::NO_UNWIND },
+        mixes_types: site_call.mixes_types,
         origin: site.origin,
         caller,
         callee,
@@ -116,6 +117,7 @@ struct Import<'a, 'm> {
     may_tail_call: bool,
     /// What the site promises of every call that it makes.
     added: Attributes,
+    mixes_types: bool,
     origin: Origin,
 }
 
@@ -177,10 +179,16 @@ impl Import<'_, '_> {
             Op::Call(id) | Op::Invoke(id) | Op::AsmGoto(id) => {
                 let mut call = callee.calls[*id].clone();
                 call.attributes |= self.added;
+                call.mixes_types |= self.mixes_types;
                 if !self.may_tail_call {
                     call.tail = Tail::No;
                 }
                 *id = caller.calls.push(call);
+            }
+            Op::Load(access) | Op::Store(access) | Op::MaskedLoad(access) | Op::MaskedStore(access)
+                if self.mixes_types =>
+            {
+                access.tbaa = MdId::NONE;
             }
             Op::Switch(cases) | Op::JumpTable(cases) => *cases = caller.cases.push(callee.cases[*cases].clone()),
             Op::Shuffle(mask) => *mask = caller.masks.push(callee.masks[*mask].clone()),

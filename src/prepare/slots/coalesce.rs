@@ -421,6 +421,9 @@ fn rewrite(function: &mut Function, objects: &Arena<ObjectId, Object>, needless:
                 *access = Tags::NONE.restrict(*access);
                 access.flags -= AccessFlags::INVARIANT;
             }
+            if let Some(call) = function[found.inst].op.call() {
+                function.calls[call].mixes_types = true;
+            }
         }
         if home != id || !object.keeps_markers {
             for &(block, position) in object.starts.iter().chain(&object.ends) {
