@@ -1,12 +1,13 @@
 //! Compile time by stage, its growth with a function's size, and compile time, run time and size beside `llc` and
 //! Cranelift.
 //!
-//! `cargo bench -- WORD...` runs the parts named `stages`, `growth`, `programs` or `wasm`. A word that ends in `.ll` is one
+//! `cargo bench -- WORD...` runs the parts named `stages`, `growth`, `rivals`, `programs` or `wasm`. A word that ends in `.ll` is one
 //! more input for `stages`.
 
 mod chart;
 mod inputs;
 mod programs;
+mod rivals;
 mod shapes;
 mod tools;
 mod wasm;
@@ -32,6 +33,9 @@ fn main() {
     files.iter().for_each(|file| stages(Path::new(file)));
     if wanted("growth") {
         growth();
+    }
+    if wanted("rivals") {
+        rivals::run();
     }
     if wanted("programs") {
         programs::run();

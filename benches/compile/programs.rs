@@ -90,7 +90,7 @@ impl Outcome {
     }
 }
 
-fn code_size(object: &Path) -> u64 {
+pub fn code_size(object: &Path) -> u64 {
     let bytes = std::fs::read(object).unwrap();
     let file = object::File::parse(&*bytes).unwrap();
     file.sections().filter(|section| section.kind() == SectionKind::Text).map(|section| section.size()).sum()

@@ -119,7 +119,7 @@ impl Known {
     }
 
     pub fn within(self, range: Range) -> Known {
-        self.and(u64::MAX, 0, range)
+        if self.range.both(range) == self.range { self } else { self.and(u64::MAX, 0, range) }
     }
 
     /// How the value can stand to another.

@@ -23,7 +23,7 @@ impl Range {
     /// What is left of some numbers in `width` bits.
     pub fn wrapping(width: u32, (least, greatest): Bounds) -> Range {
         let full = Range::full(width);
-        if !greatest.checked_sub(least).is_some_and(|span| span >> width == 0) {
+        if greatest.checked_sub(least).is_none_or(|span| span >> width != 0) {
             return full;
         }
         let unused = 64 - width;

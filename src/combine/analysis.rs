@@ -28,6 +28,8 @@ pub(super) struct Row {
     pub ty: Type,
     pub is_constant: bool,
     pub contest: Contest,
+    /// A bit for each form's operation, which turns most rules away without a look at the forms.
+    pub ops: u32,
     /// The class's best form, and the form that follows the node with this row's number.
     pub first: Option<Id>,
     pub next: Option<Id>,
@@ -51,6 +53,12 @@ pub(super) enum Datum {
     Update(Box<Known>),
 }
 
+/// Several operations share each bit.
+#[inline(always)]
+pub(super) fn op_bit(op: Op) -> u32 {
+    1 << (fxhash::hash64(&std::mem::discriminant(&op)) >> 59)
+}
+
 fn known(egraph: &EGraph<Node, Rows>, node: &Node) -> Known {
     let row = |index: usize| &egraph.analysis.rows[usize::from(node.args[index])];
     match node.op {
@@ -69,8 +77,16 @@ impl Analysis<Node> for Rows {
         let known = known(egraph, node);
         let is_constant = matches!(node.op, Op::Const(_));
         debug_assert_eq!(egraph.analysis.rows.len(), usize::from(id), "a node's number is that of its row");
-        let row =
-            Row { known, ty: node.ty, is_constant, contest: Contest::None, first: Some(id), next: None, value: None };
+        let row = Row {
+            known,
+            ty: node.ty,
+            is_constant,
+            contest: Contest::None,
+            ops: op_bit(node.op),
+            first: Some(id),
+            next: None,
+            value: None,
+        };
         egraph.analysis.rows.push(row);
         Datum::Row(id)
     }
@@ -98,6 +114,7 @@ impl Analysis<Node> for Rows {
         self.rows[usize::from(kept)] = Row {
             known,
             is_constant: own.is_constant || other.is_constant,
+            ops: own.ops | other.ops,
             first: own.first.or(other.first),
             value: own.value.or(other.value),
             ..self.rows[usize::from(kept)]

@@ -6,7 +6,7 @@ use std::mem::{Discriminant, discriminant};
 
 use egg::{EGraph, Id, Language};
 
-use super::analysis::{Contest, Row, Rows};
+use super::analysis::{Contest, Row, Rows, op_bit};
 use super::language::{ANY, Node};
 use super::ledger::{FOLD_CONSTANT, KEEP_RIVALS, KNOWN_CONSTANT, Ledger};
 use super::{RuleKinds, division, rules};
@@ -42,8 +42,15 @@ pub(super) struct Forms<'g> {
 impl Iterator for Forms<'_> {
     type Item = Node;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Node> {
+        self.next?;
+        self.search()
+    }
+}
+
+impl Forms<'_> {
+    fn search(&mut self) -> Option<Node> {
         loop {
             let id = self.next?;
             self.next = self.egraph.analysis.rows[usize::from(id)].next;
@@ -140,9 +147,10 @@ impl<'a> Graph<'a> {
         Forms { egraph: &self.egraph, next: self.row(class).first, op: None }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn forms_of(&self, class: Id, op: Op) -> Forms<'_> {
-        let next = self.egraph.analysis.rows[usize::from(class)].first;
+        let row = &self.egraph.analysis.rows[usize::from(class)];
+        let next = if row.ops & op_bit(op) == 0 { None } else { row.first };
         Forms { egraph: &self.egraph, next, op: Some(discriminant(&op)) }
     }
 

@@ -189,6 +189,11 @@ fn hides_patched_field(function: &Function, value: Value) -> bool {
 }
 
 fn visit_pure(program: &mut Program, memory: &mut Memory, value: Value) {
+    // What a division by zero gives is stated, but a program that has one is after the trap.
+    let inst = &program.function[value];
+    if inst.op.may_trap() && program.function.as_const(inst.args[1]) == Some(0) {
+        return;
+    }
     if let Some(folded) = fold_wide(program, value).or_else(|| defined_choice(program, value)) {
         return program.remove(value, Some(folded));
     }

@@ -164,6 +164,7 @@ impl Op {
     }
 
     /// Whether the operation must run even if its value is unused.
+    #[inline(always)]
     pub fn has_effect(self) -> bool {
         use Op::*;
         match self {
@@ -176,6 +177,7 @@ impl Op {
     }
 
     /// Whether the value depends on the operands alone. Such an operation may still trap.
+    #[inline(always)]
     pub fn is_pure(self) -> bool {
         use Op::*;
         !self.has_effect() && !matches!(self, Load(_) | MaskedLoad(_) | Param | Result(_) | Opaque | Patched(_))

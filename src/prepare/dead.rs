@@ -41,7 +41,7 @@ pub(crate) fn remove_dead_code_in(function: &mut Function, cfg: &Cfg) {
         };
         function[value].args.iter().for_each(|&arg| need(arg));
         // An argument is needed only if its parameter is, which is what lets a dead cycle go.
-        if function[value].op == Op::Param {
+        if matches!(function[value].op, Op::Param) {
             let (block, index) = places[value];
             for &(from, edge) in cfg.incoming(block) {
                 need(function.blocks[from].edges[edge as usize].args[index as usize]);

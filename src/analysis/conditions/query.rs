@@ -8,7 +8,7 @@ use crate::analysis::{Known, Orders, Range, Sign};
 use crate::ir::{Edge, Function, Op, Param, PointerFacts, Promises, StatedRange, Value};
 
 /// How many values one query may look at.
-const MAX_STEPS: u32 = 64;
+const MAX_STEPS: u32 = 32;
 /// How many levels of operands a range is worked out from, and how many links a chain of comparisons may have.
 const DEPTH: u32 = 3;
 const LINKS: u32 = 2;
@@ -74,7 +74,10 @@ impl<'q> Query<'q> {
             known = known.within(Range::wrapping(known.width(), bounds));
         }
         let goes_on = depth > 0 && self.steps > 0;
-        if goes_on && let Some(computed) = self.compute(value, depth - 1) {
+        if goes_on
+            && inst.op.is_pure()
+            && let Some(computed) = self.compute(value, depth - 1)
+        {
             known = known.both(computed);
         }
         let mut excluded = smallvec::SmallVec::<[u64; 4]>::new();

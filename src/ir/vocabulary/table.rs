@@ -138,8 +138,8 @@ const STRING_ATTRIBUTES: &[Row] = &[
 #[rustfmt::skip]
 const PARAMETER_ATTRIBUTES: &[Row] = &[
     applied("align byval elementtype nest noalias signext sret zeroext", Special),
-    applied("captures dead_on_return dead_on_unwind dereferenceable nocapture readnone readonly writeonly", Special),
-    ignored("allocalign allocptr byref dereferenceable_or_null immarg initializes nofpclass nofree nonnull noundef range
+    applied("captures dead_on_return dead_on_unwind dereferenceable nocapture nonnull readnone readonly writeonly", Special),
+    ignored("allocalign allocptr byref dereferenceable_or_null immarg initializes nofpclass nofree noundef range
              returned writable", FACT),
     ignored("inreg noext", ELSEWHERE),
     refused("alignstack inalloca preallocated swiftasync swifterror swiftself"),
@@ -210,10 +210,10 @@ const NAMED_METADATA: &[Row] = &[
 const ATTACHMENTS: &[Row] = &[
     applied("alias.scope associated dbg exclude invariant.load llvm.loop llvm.preserve.access.index noalias nontemporal
              prof tbaa unpredictable", Special),
-    applied("func_sanitize", Special),
+    applied("func_sanitize nonnull noundef range", Special),
     ignored("absolute_symbol align callback callees captures dereferenceable dereferenceable_or_null fpmath
              invariant.group llvm.access.group llvm.mem.parallel_loop_access make.implicit mmra noalias.addrspace nofree
-             nonnull noundef range tbaa.struct", FACT),
+             tbaa.struct", FACT),
     ignored("irr_loop section_prefix", TUNING),
     ignored("alloc_token annotation callsite coro.outside.frame memprof nosanitize type vcall_visibility", EARLIER),
     ignored("DIAssignID callee_type srcloc", TOOLS),

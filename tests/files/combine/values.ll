@@ -17,6 +17,12 @@ no:
   ret i32 %x
 }
 
+; x86-64 @by_zero: has "div"
+define i32 @by_zero() {
+  %quotient = sdiv i32 0, 0
+  ret i32 %quotient
+}
+
 ; run: @divisions(4294967295, -15) -> 613566754
 ; x86-64 after combine @divisions: no "udiv", no "sdiv", fires udiv-constant, fires sdiv-constant
 define i32 @divisions(i32 %x, i32 %y) {
