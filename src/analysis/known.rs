@@ -133,6 +133,14 @@ impl Known {
         if orders == Orders::EQUAL {
             return self.both(other);
         }
+        // To differ from a number says something only if that is at an end of the range.
+        if orders == !Orders::EQUAL {
+            let Some(bits) = other.value() else { return self };
+            let Range { unsigned, signed } = self.range;
+            if bits != unsigned.0 && bits != unsigned.1 && ![signed.0, signed.1].contains(&other.range.signed.0) {
+                return self;
+            }
+        }
         self.within(self.range.given(self.width(), orders & self.orders(other), other.range))
     }
 

@@ -16,7 +16,8 @@ pub(super) fn use_conditions(program: &mut Program, conditions: &Conditions, val
     }
     let inst = &program.function[value];
     let origin = inst.origin;
-    if !inst.args.first().is_some_and(|&first| is_word(program.function[first].ty)) {
+    let is_question = inst.op.is_pure() && inst.op != Op::PtrAdd || matches!(inst.op, Op::Switch(_));
+    if !is_question || !inst.args.first().is_some_and(|&first| is_word(program.function[first].ty)) {
         return false;
     }
     let Some(change) = change(program, conditions, value) else { return false };
@@ -48,6 +49,7 @@ pub(super) fn use_conditions(program: &mut Program, conditions: &Conditions, val
 }
 
 /// What an operand is here, if a branch has found it to be a constant or has decided the select that it is.
+#[inline]
 fn known_operand(program: &mut Program, conditions: &Conditions, operand: Value) -> Option<Value> {
     let inst = &program.function[operand];
     let ty = inst.ty;

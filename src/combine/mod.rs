@@ -81,6 +81,10 @@ fn combine(function: &mut Function, cx: &mut Context, phase: Phase) -> Result<bo
             memory::choose_stores(&mut program, &mut memory);
         }
         let Program { function, graph, has_news, .. } = program;
+        // What comes round a loop is settled only now.
+        if has_news && phase == Phase::Early {
+            prepare::remove_trivial_params(function, &cfg);
+        }
         memory.checker.finish(&mut cx.report)?;
         negated.into_iter().for_each(|block| function.blocks[block].edges.swap(0, 1));
         // For a verifier's sake, the early run has left the loads alone.

@@ -162,10 +162,11 @@ fn visit(program: &mut Program, memory: &mut Memory, value: Value) {
         }
     } else if program.values[value].uses == 0 {
         program.remove(value, None);
-    } else if program.function[value].args.len() <= 3 && analysis::floats(program.function, value) {
-        if program.target.phase == Phase::Early || !seen::defer(program, value) {
-            visit_pure(program, memory, value);
-        }
+    } else if program.function[value].args.len() <= 3
+        && analysis::floats(program.function, value)
+        && (program.target.phase == Phase::Early || !seen::defer(program, value))
+    {
+        visit_pure(program, memory, value);
     }
 }
 

@@ -187,6 +187,18 @@ pub(crate) struct Function {
     interned_bytes: Map<Arc<[u8]>, BytesId>,
 }
 
+/// The value behind any copies. Shortening the path to it keeps a long chain of copies linear.
+fn source_of(insts: &mut Arena<Value, Inst>, mut link: Value) -> Value {
+    let mut root = link;
+    while matches!(insts[root].op, Op::Copy) {
+        root = insts[root].args[0];
+    }
+    while link != root {
+        link = std::mem::replace(&mut insts[link].args[0], root);
+    }
+    root
+}
+
 impl Index<Value> for Function {
     type Output = Inst;
 
@@ -394,22 +406,21 @@ impl Function {
 
     /// Points every operand past copies, and takes the copies out of their blocks.
     pub fn resolve_copies(&mut self) {
-        let mut source: Arena<Value, Value> = self.insts.keys().collect();
-        for value in self.insts.keys() {
-            let root = self.resolve(value);
-            source[value] = root;
-            // Shortening the path keeps a long chain of copies linear.
-            let mut link = value;
-            while link != root {
-                link = std::mem::replace(&mut self[link].args[0], root);
-            }
-        }
-        for block in &mut self.blocks.items {
-            block.insts.retain(|&value| source[value] == value);
-            for &value in &block.insts {
-                self.insts[value].args.iter_mut().for_each(|arg| *arg = source[*arg]);
-            }
-            block.edges.iter_mut().flat_map(|edge| &mut edge.args).for_each(|arg| *arg = source[*arg]);
+        let Function { insts, blocks, .. } = self;
+        for block in &mut blocks.items {
+            block.insts.retain(|&value| {
+                if matches!(insts[value].op, Op::Copy) {
+                    return false;
+                }
+                for index in 0..insts[value].args.len() {
+                    let arg = insts[value].args[index];
+                    if matches!(insts[arg].op, Op::Copy) {
+                        insts[value].args[index] = source_of(insts, arg);
+                    }
+                }
+                true
+            });
+            block.edges.iter_mut().flat_map(|edge| &mut edge.args).for_each(|arg| *arg = source_of(insts, *arg));
         }
     }
 

@@ -6,7 +6,8 @@
 use super::{Access, BytesId, CallId, CasesId, MaskId, NameId, Ordering, PadId, RmwOp, SlotId, SymbolId};
 
 #[rustfmt::skip]
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+#[derive(Clone, Copy, Eq, PartialOrd, Ord, Hash, Debug)]
+#[expect(clippy::derived_hash_with_manual_eq, reason = "it is the derived equality, in a quicker order")]
 pub(crate) enum Op {
     // Leaves. They are in no block, and available everywhere.
     /// The bits of an integer, pointer or float of at most 64 bits, zero-extended.
@@ -139,6 +140,14 @@ pub(crate) enum Op {
     AsmGoto(CallId),
     Return,
     Unreachable,
+}
+
+/// Nearly every test is against an operation of another kind, which this answers without a call.
+impl PartialEq for Op {
+    #[inline(always)]
+    fn eq(&self, other: &Op) -> bool {
+        std::mem::discriminant(self) == std::mem::discriminant(other) && self.cmp(other).is_eq()
+    }
 }
 
 /// How a copy or fill of many bytes may be done.

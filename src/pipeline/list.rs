@@ -109,7 +109,7 @@ const IMPROVE: Step = When(
     &[
         When(moves_code, &[pass!("small-switches", |job| prepare::branch_for_small_switches(job.function))]),
         When(moves_code, &[pass!("short-copies", |job| prepare::expand_short_copies(job.function, job.cx))]),
-        pass!("join-blocks", |job| prepare::join_blocks(job.function)),
+        JOIN_BLOCKS,
         SETTLE,
         // Unrolling a loop can make those inside it countable.
         Repeat(4, &[Then(&[UNROLL], &[TIDY, SETTLE])]),
@@ -128,7 +128,8 @@ const IMPROVE: Step = When(
 
 /// Values and the graph take turns, for as long as each has news for the other. On most functions that an optimizer
 /// has seen, that is one turn. Folding may have made the indices into a slot constant.
-const SETTLE: Step = All(&[RESHAPE, COMPACT, Alternate(5, &[FOLD_VALUES, All(&[TIDY, PROMOTE_SLOTS, RESHAPE])])]);
+const SETTLE: Step =
+    All(&[RESHAPE, COMPACT, Alternate(5, &[FOLD_VALUES, All(&[JOIN_BLOCKS, PROMOTE_SLOTS, RESHAPE])])]);
 
 /// Threading a jump can decide the next.
 const RESHAPE: Step = Repeat(4, &[Then(&[ANSWERS, THREAD_JUMPS], &[TIDY])]);
@@ -234,6 +235,7 @@ const EMIT: &[Step] = &[
 // The passes that stand in several places.
 const UNREACHABLE: Step = pass!("unreachable", |job| prepare::remove_unreachable(job.function));
 const TIDY: Step = pass!("tidy", |job| prepare::tidy(job.function));
+const JOIN_BLOCKS: Step = pass!("join-blocks", |job| prepare::join_blocks(job.function));
 const COMPACT: Step = pass!("compact", |job| job.function.compact());
 const INDIRECT_JUMPS: Step = pass!("indirect-jumps", |job| prepare::funnel_indirect_jumps(job.function));
 const PROMOTE_SLOTS: Step = pass!("promote-slots", |job| prepare::promote_slots(job.function, job.target.big_endian()));

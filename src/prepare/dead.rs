@@ -1,5 +1,6 @@
 //! Removes instructions and block parameters that nothing needs. Every block must be reachable.
 
+use crate::ir::hash::Map;
 use crate::ir::{Arena, Attributes, Block, Callee, Cfg, Function, Inst, Op, Value};
 
 /// A parameter that is trivial only once one of a later block has gone takes another sweep.
@@ -22,35 +23,80 @@ pub(crate) fn remove_dead_code(function: &mut Function) {
     remove_dead_code_in(function, &Cfg::new(function));
 }
 
-/// [`remove_dead_code`], for a caller that has the graph at hand.
-pub(crate) fn remove_dead_code_in(function: &mut Function, cfg: &Cfg) {
-    let mut live = Arena::filled(function.insts.len(), false);
-    let mut places: Arena<Value, (Block, u32)> = Arena::filled(function.insts.len(), (Function::ENTRY, 0));
-    let mut work = Vec::new();
-    for (block, data) in function.blocks.iter() {
-        data.params.iter().zip(0..).for_each(|(&param, index)| places[param] = (block, index));
-        work.extend(data.insts.iter().filter(|&&value| is_needed(function, &function[value])));
-    }
-    work.extend(&function.blocks[Function::ENTRY].params);
-    work.iter().for_each(|&value: &Value| live[value] = true);
-    while let Some(value) = work.pop() {
-        let mut need = |arg: Value| {
-            if !std::mem::replace(&mut live[arg], true) {
-                work.push(arg);
-            }
-        };
-        function[value].args.iter().for_each(|&arg| need(arg));
-        // An argument is needed only if its parameter is, which is what lets a dead cycle go.
-        if matches!(function[value].op, Op::Param) {
-            let (block, index) = places[value];
-            for &(from, edge) in cfg.incoming(block) {
-                need(function.blocks[from].edges[edge as usize].args[index as usize]);
-            }
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mark {
+    Unseen,
+    Live,
+    /// The sweep has passed it, and nothing had needed it by then.
+    Passed,
+}
+
+struct Marks {
+    marks: Arena<Value, Mark>,
+    /// Those that came to be needed after the sweep had passed them.
+    revived: Vec<Value>,
+}
+
+impl Marks {
+    #[inline]
+    fn need(&mut self, value: Value) {
+        if std::mem::replace(&mut self.marks[value], Mark::Live) == Mark::Passed {
+            self.revived.push(value);
         }
     }
-    for block in function.blocks.keys() {
-        function.blocks[block].insts.retain(|&value| live[value]);
-        retain_params(function, cfg, block, |_, param| live[param]);
+
+    /// An argument is needed only if its parameter is, which is what lets a dead cycle go.
+    fn need_arguments(&mut self, function: &Function, cfg: &Cfg, block: Block, index: usize) {
+        for &(from, edge) in cfg.incoming(block) {
+            self.need(function.blocks[from].edges[edge as usize].args[index]);
+        }
+    }
+}
+
+/// [`remove_dead_code`], for a caller that has the graph at hand. One sweep backwards sees each user before its
+/// operands, save for what goes round a loop.
+pub(crate) fn remove_dead_code_in(function: &mut Function, cfg: &Cfg) {
+    let mut live = Marks { marks: Arena::filled(function.insts.len(), Mark::Unseen), revived: Vec::new() };
+    let mut passed_params = Map::default();
+    function.blocks[Function::ENTRY].params.iter().for_each(|&param| live.need(param));
+    let unreached = function.blocks.keys().filter(|&block| !cfg.is_reachable(block));
+    let mut suspects = Vec::new();
+    for block in unreached.chain(cfg.order.iter().rev().copied()) {
+        let data = &function.blocks[block];
+        let mut has_passed = false;
+        for &value in data.insts.iter().rev() {
+            let inst = &function[value];
+            if live.marks[value] == Mark::Live || is_needed(function, inst) {
+                live.marks[value] = Mark::Live;
+                inst.args.iter().for_each(|&arg| live.need(arg));
+            } else {
+                live.marks[value] = Mark::Passed;
+                has_passed = true;
+            }
+        }
+        for (index, &param) in data.params.iter().enumerate() {
+            if live.marks[param] == Mark::Live {
+                live.need_arguments(function, cfg, block, index);
+            } else {
+                live.marks[param] = Mark::Passed;
+                passed_params.insert(param, (block, index));
+                has_passed = true;
+            }
+        }
+        if has_passed {
+            suspects.push(block);
+        }
+    }
+    while let Some(value) = live.revived.pop() {
+        function[value].args.iter().for_each(|&arg| live.need(arg));
+        if function[value].op == Op::Param {
+            let (block, index) = passed_params[&value];
+            live.need_arguments(function, cfg, block, index);
+        }
+    }
+    for block in suspects {
+        function.blocks[block].insts.retain(|&value| live.marks[value] == Mark::Live);
+        retain_params(function, cfg, block, |_, param| live.marks[param] == Mark::Live);
     }
 }
 

@@ -68,23 +68,15 @@ pub(crate) fn tidy(function: &mut Function) -> bool {
     function.blocks.len() < blocks
 }
 
-/// The part of [`tidy`] that the combiner would not do.
-pub(crate) fn join_blocks(function: &mut Function) {
+/// The part of [`tidy`] that the combiner does not do. Tells whether a block has gone.
+pub(crate) fn join_blocks(function: &mut Function) -> bool {
+    let blocks = function.blocks.len();
     remove_unreachable(function);
-    skip_empty_blocks(function);
-    merge_blocks(function);
-}
-
-/// Gives every function that may be optimized the attributes that the level stands for. Passes look only at those.
-pub(crate) fn apply_size_level(module: &mut Module, options: &Options) {
-    let attributes = match options.level {
-        OptLevel::Size => Attributes::OPT_SIZE,
-        OptLevel::MinSize => Attributes::OPT_SIZE | Attributes::MIN_SIZE,
-        OptLevel::None | OptLevel::Light | OptLevel::Speed => return,
-    };
-    for function in module.functions.iter_mut().filter(|function| !function.attributes.contains(Attributes::OPT_NONE)) {
-        function.attributes |= attributes;
+    if skip_empty_blocks(function) {
+        fold_branches(function);
     }
+    merge_blocks(function);
+    function.blocks.len() < blocks
 }
 
 /// Whether a function's slots are promoted, and the function then improved.

@@ -33,7 +33,7 @@ pub(crate) fn find_constant_variables(module: &mut Module) {
 fn is_candidate(symbol: &Symbol) -> bool {
     let SymbolKind::Variable { size, constant: false, contents: Some(contents) } = &symbol.kind else { return false };
     let is_placed = symbol.section.is_some() || symbol.comdat.is_some() || symbol.settings != Settings::default();
-    // One that is all zeros takes no room where it is. And a division by it still traps, which a folded one would not.
+    // One that is all zeros takes no room where it is.
     let has_data = !contents.addresses.is_empty() || contents.bytes.iter().any(|&byte| byte != 0);
     has_data
         && symbol.is_local()

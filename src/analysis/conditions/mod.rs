@@ -201,7 +201,9 @@ impl<'a> Conditions<'a> {
         if orders == !Orders::EQUAL {
             return self.file(function, value, Claim::Not(bits));
         }
-        let range = Range::full(ty.bits()).given(ty.bits(), orders, Known::constant(ty, bits).range());
+        let number = Known::constant(ty, bits).range();
+        let range =
+            if orders == Orders::EQUAL { number } else { Range::full(ty.bits()).given(ty.bits(), orders, number) };
         self.bound(function, value, range);
     }
 

@@ -1,9 +1,11 @@
 //! Deletes a loop that has no effect and must end, if the values that it leaves can be computed without it.
+//!
+//! Only a trip count shows that it ends. `mustprogress` would not: once empty blocks have gone, an inner loop's hints may
+//! stand on the latch of an endless loop round it.
 
 use fxhash::FxHashMap;
 
 use super::expand::Expander;
-use super::hints::has_hint;
 use super::{Change, Outdated};
 use crate::Context;
 use crate::analysis::{Forest, Loop, Stride};
@@ -20,7 +22,7 @@ pub(crate) fn delete_idle_loops(function: &mut Function, forest: &Forest, cx: &m
             && !lp.has_stores
             && !lp.has_barriers
             && has_plain_edges(function, exit.0)
-            && (lp.trip_count(function, exit).is_some() || has_hint(function, lp.latch, "mustprogress", cx))
+            && lp.trip_count(function, exit).is_some()
     };
     let idle: Vec<Loop> = forest.loops().filter(is_idle).collect();
     if idle.is_empty() {
