@@ -79,6 +79,18 @@ pub(crate) fn join_blocks(function: &mut Function) -> bool {
     function.blocks.len() < blocks
 }
 
+/// Gives every function that may be optimized the attributes that the level stands for. Passes look only at those.
+pub(crate) fn apply_size_level(module: &mut Module, options: &Options) {
+    let attributes = match options.level {
+        OptLevel::Size => Attributes::OPT_SIZE,
+        OptLevel::MinSize => Attributes::OPT_SIZE | Attributes::MIN_SIZE,
+        OptLevel::None | OptLevel::Light | OptLevel::Speed => return,
+    };
+    for function in module.functions.iter_mut().filter(|function| !function.attributes.contains(Attributes::OPT_NONE)) {
+        function.attributes |= attributes;
+    }
+}
+
 /// Whether a function's slots are promoted, and the function then improved.
 pub(crate) fn optimizes(function: &Function, cx: &Context) -> bool {
     let is_asked = cx.options.optimize() && !function.attributes.contains(Attributes::OPT_NONE);

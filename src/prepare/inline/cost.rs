@@ -15,7 +15,7 @@ use crate::target::Inline;
 const NEUTRAL: i32 = 1 - CALL;
 /// The cost that is accepted for a callee that stays for others to call, for any other, and for one with `inlinehint`.
 const EXPORTED: i32 = NEUTRAL;
-const PLAIN: i32 = 30;
+const PLAIN: i32 = 24;
 const HINTED: i32 = 65;
 /// What is accepted beyond that in a loop, for the first kind and for the others.
 const EXPORTED_IN_LOOP: i32 = 12;

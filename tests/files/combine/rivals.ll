@@ -3,7 +3,7 @@
 @sink = global i64 0
 
 ; run: @shares_the_product(2) -> 42
-; x86-64 after combine @shares_the_product: one "mul", fires mul-distributes
+; x86-64 after combine @shares_the_product: one "mul", fires mul-distributes, fires keep-rivals
 ; x86-64 --explain=shares_the_product: says "the rival `add` of `mul` saves"
 define i64 @shares_the_product(i64 %x) {
   %product = mul i64 %x, 14
