@@ -9,7 +9,7 @@ use super::memory::{self, Memory};
 use super::program::{Point, Program};
 use super::{Phase, RuleKinds, extract, params, promises, seen};
 use crate::analysis::{self, Conditions, Effect};
-use crate::ir::{Arena, Attributes, Block, Function, Op, Value, eval};
+use crate::ir::{Arena, Attributes, Block, Function, Op, Type, Value, eval};
 use crate::prepare;
 
 /// How far after a remainder the division of the same operands is looked for.
@@ -141,7 +141,7 @@ fn put_quotient_first(program: &mut Program, block: Block, index: usize) {
 }
 
 fn visit(program: &mut Program, memory: &mut Memory, value: Value) {
-    if program.target.leaves_memory && is_effect_or_address(program.function, value) {
+    if program.target.leaves_memory && is_left_as_it_is(program.function, value) {
         return;
     }
     program.graph.start_instruction();
@@ -170,11 +170,15 @@ fn visit(program: &mut Program, memory: &mut Memory, value: Value) {
     }
 }
 
-/// The selector folds an address into its access whatever its form, the extension of an index included.
-fn is_effect_or_address(function: &Function, value: Value) -> bool {
+/// For input that is optimized already. The selector folds an address into its access whatever its form, the extension
+/// of an index included. What a translation adds, and the rules are for, are masks, conversions and truth values.
+fn is_left_as_it_is(function: &Function, value: Value) -> bool {
     let inst = &function[value];
     match inst.op {
         Op::PtrAdd => true,
+        Op::Add | Op::Sub | Op::Xor | Op::Or | Op::Shl | Op::LShr | Op::RotL if inst.ty != Type::I1 => {
+            !function[inst.args[0]].op.is_leaf() && function.as_const(inst.args[1]) != Some(0)
+        }
         Op::ZExt => matches!(function[inst.args[0]].op, Op::Param | Op::Load(_) | Op::Result(_) | Op::Add),
         op => !op.is_pure(),
     }

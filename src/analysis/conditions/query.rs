@@ -8,7 +8,7 @@ use crate::analysis::{Known, Orders, Range, Sign};
 use crate::ir::{Edge, Function, Op, Param, PointerFacts, Promises, StatedRange, Value};
 
 /// How many values one query may look at.
-const MAX_STEPS: u32 = 32;
+const MAX_STEPS: u32 = 24;
 /// How many levels of operands a range is worked out from, and how many links a chain of comparisons may have.
 const DEPTH: u32 = 3;
 const LINKS: u32 = 2;

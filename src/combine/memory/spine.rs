@@ -17,7 +17,9 @@ pub(in crate::combine) fn choose_stores(program: &mut Program, memory: &mut Memo
         forget_tags(program);
     }
     // Forwarding may have taken away the last load from a slot, or the last copy of its address.
-    memory.aliasing.survey(program.function);
+    if program.has_news {
+        memory.aliasing.survey(program.function);
+    }
     let mut chains = ChainBuilder::new();
     let mut changed = false;
     let mut is_ready = false;

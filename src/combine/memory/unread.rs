@@ -7,7 +7,7 @@ use super::dead::drop_store;
 use crate::analysis::{Effect, Location, Object};
 use crate::combine::ledger::STORE_DEAD_ON_ALL_PATHS;
 use crate::combine::program::Program;
-use crate::ir::{Block, Op};
+use crate::ir::{Block, Function, Op, Value};
 
 /// How many of a block's last stores are asked about, and how many instructions are searched for each.
 const MAX_STORES: usize = 6;
@@ -25,13 +25,23 @@ pub(super) fn drop_dead_across_blocks(program: &mut Program, memory: &mut Memory
     let mut changed = false;
     for index in places {
         let store = program.function.blocks[block].insts[index];
-        if let Some(location) = memory.aliasing.plain_location(program.function, store)
+        if is_promising(program.function, block, store)
+            && let Some(location) = memory.aliasing.plain_location(program.function, store)
             && is_dead(program, memory, &location, (block, index + 1), &mut MAX_STEPS.clone())
         {
             changed |= drop_store(program, store, STORE_DEAD_ON_ALL_PATHS);
         }
     }
     changed
+}
+
+/// Few stores are dead. So the search is only for one to a slot, or to an address that each next block stores to.
+fn is_promising(function: &Function, block: Block, store: Value) -> bool {
+    let address = function[store].args[0];
+    let base = if function[address].op == Op::PtrAdd { function[address].args[0] } else { address };
+    let is_again = |&later: &Value| matches!(function[later].op, Op::Store(_)) && function[later].args[0] == address;
+    matches!(function[base].op, Op::Slot(_))
+        || function.successors(block).all(|to| function.blocks[to].insts.iter().take(MAX_STEPS).any(is_again))
 }
 
 fn is_dead(

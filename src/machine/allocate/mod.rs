@@ -334,7 +334,7 @@ pub(super) fn run(body: &mut Body, registers: &Registers, backend: &dyn Backend,
         let region_rounds = if !cx.options.optimize() {
             0
         } else if cx.is_light() {
-            assign::MAX_REGION_ROUNDS / 2
+            1
         } else {
             assign::MAX_REGION_ROUNDS
         };

@@ -41,6 +41,8 @@ const LEAST_FORCED: usize = 1 << 22;
 const FORCED_PER_INSTRUCTION: usize = 512;
 /// Once a caller is simplified, a call through a pointer may have become direct, and an argument constant.
 const MAX_ROUNDS: usize = 4;
+/// Fewer instructions are not worth waking other threads for.
+const LEAST_SHARED: usize = 8192;
 /// To improve a function of up to this many instructions once more takes little time.
 const SMALL: usize = 60;
 
@@ -240,7 +242,8 @@ impl Inliner<'_> {
             idle().push(cx);
             outcome.map_err(|error| error.within(self.module, &visit.function))
         };
-        let outcomes: Vec<Result<Report>> = if self.has_threads && visits.len() > 1 {
+        let size: usize = visits.iter().map(|visit| visit.function.insts.len()).sum();
+        let outcomes: Vec<Result<Report>> = if self.has_threads && visits.len() > 1 && size >= LEAST_SHARED {
             visits.par_iter_mut().map(one).collect()
         } else {
             visits.iter_mut().map(one).collect()
