@@ -17,7 +17,7 @@ pub(in crate::combine) fn choose_stores(program: &mut Program, memory: &mut Memo
         forget_tags(program);
     }
     // Forwarding may have taken away the last load from a slot, or the last copy of its address.
-    if program.has_news {
+    if program.has_news || memory.tags_are_stale {
         memory.aliasing.survey(program.function);
     }
     let mut chains = ChainBuilder::new();
