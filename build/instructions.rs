@@ -13,9 +13,17 @@ pub const KEYWORDS: &[&str] = &["class", "register", "code", "inst", "means"];
 pub const SHARED_ROWS: usize = 5;
 const MAX_OPERANDS: usize = 6;
 
+/// The variants of `machine::Class`.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Bank {
+    Int,
+    Float,
+    Mask,
+}
+
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub struct Class {
-    pub float: bool,
+    pub bank: Bank,
     pub bits: u32,
 }
 
@@ -84,7 +92,7 @@ pub struct Row {
     pub unless: u64,
     pub cost: i64,
     pub flags: Flags,
-    pub clobbers: u64,
+    pub clobbers: u128,
     pub zeroes: Option<i64>,
     pub steps: Vec<Step>,
     /// Each meaning, with the result that it is of if that is not the first.
@@ -94,7 +102,7 @@ pub struct Row {
 #[derive(Default, Debug)]
 pub struct Machine {
     pub classes: BTreeMap<String, Class>,
-    /// Integer registers count from 0, and the others from 32.
+    /// Each bank has 32 numbers.
     pub registers: BTreeMap<String, u32>,
     pub codes: Vec<Code>,
     pub rows: Vec<Row>,
@@ -146,8 +154,13 @@ impl Row {
     }
 }
 
-fn is_float(entry: &mut Entry) -> Result<bool> {
-    if entry.eat("int") { Ok(false) } else { entry.expect("float").map(|()| true) }
+fn read_bank(entry: &mut Entry) -> Result<Bank> {
+    match entry.word()?.as_str() {
+        "int" => Ok(Bank::Int),
+        "float" => Ok(Bank::Float),
+        "mask" => Ok(Bank::Mask),
+        _ => entry.fail("expected `int`, `float` or `mask`"),
+    }
 }
 
 fn mentions_only(expr: &Expr, names: &[&str]) -> bool {
@@ -168,16 +181,16 @@ impl Machine {
             let name = entry.word()?;
             let known = match keyword.as_str() {
                 "class" => {
-                    let class = Class { float: is_float(&mut entry)?, bits: entry.number()? as u32 };
+                    let class = Class { bank: read_bank(&mut entry)?, bits: entry.number()? as u32 };
                     machine.classes.insert(name.clone(), class).is_some()
                 }
                 "register" => {
-                    let float = is_float(&mut entry)?;
+                    let bank = read_bank(&mut entry)?;
                     let number = entry.number()?;
-                    if !(0..31).contains(&number) {
-                        return entry.fail("registers are numbered from 0 to 30");
+                    if !(0..32).contains(&number) {
+                        return entry.fail("registers are numbered from 0 to 31");
                     }
-                    machine.registers.insert(name.clone(), u32::from(float) * 32 + number as u32).is_some()
+                    machine.registers.insert(name.clone(), bank as u32 * 32 + number as u32).is_some()
                 }
                 _ => {
                     let known = machine.code(&name).is_some();
@@ -430,16 +443,15 @@ impl Machine {
 
 fn row_rust(row: &Row) -> String {
     let operands = row.operands.iter().map(|operand| {
-        let Class { float, bits } = operand.class.unwrap_or(Class { float: false, bits: 0 });
+        let Class { bank, bits } = operand.class.unwrap_or(Class { bank: Bank::Int, bits: 0 });
         let place = match (operand.fixed, operand.tied) {
             (Some(number), _) => format!("Fixed(Reg({number}))"),
             (_, Some(input)) => format!("Tied({input})"),
             _ => "Free".to_owned(),
         };
         let role = operand.role;
-        let class = if float { "Float" } else { "Int" };
         let memory = operand.memory.unwrap_or(0);
-        format!("OperandSpec::new(Role::{role:?}, Class::{class}, {bits}, {memory}, Place::{place})")
+        format!("OperandSpec::new(Role::{role:?}, Class::{bank:?}, {bits}, {memory}, Place::{place})")
     });
     let steps = row.steps.iter().map(|step| {
         let fields = step.fields.iter().map(|field| match field {
@@ -450,7 +462,7 @@ fn row_rust(row: &Row) -> String {
         format!("Step {{ code: {}, fields: &[{}] }}", step.code, fields.collect::<Vec<_>>().join(", "))
     });
     let traits: String = row.traits().iter().map(|name| format!(".union(Traits::{name})")).collect();
-    let clears_upper_half = row.result().and_then(|result| result.class) == Some(Class { float: false, bits: 32 });
+    let clears_upper_half = row.result().and_then(|result| result.class) == Some(Class { bank: Bank::Int, bits: 32 });
     format!(
         "Row {{ name: {:?}, operands: &[{}], steps: &[{}], traits: Traits::empty(){traits}, needs: Features({:#x}), \
          clobbers: RegSet({:#x}), cost: {}, zeroes: {} }}",

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crate::instructions::{Machine, Operand, Role};
+use crate::instructions::{Bank, Machine, Operand, Role};
 use crate::syntax::{Entry, Position, Result};
 use crate::term::{Expr, Term};
 use crate::vocabulary::{self, TypeName};
@@ -285,8 +285,9 @@ impl Compiler<'_> {
                 else {
                     return self.fail(format!("there is no instruction `{op}` with {} inputs", args.len()));
                 };
-                let class =
-                    |operand: Option<&Operand>| operand.map(|operand| operand.class.is_some_and(|class| class.float));
+                let class = |operand: Option<&Operand>| {
+                    operand.map(|operand| operand.class.map_or(Bank::Int, |class| class.bank))
+                };
                 if operand.is_some() && class(operand) != class(row.result()) {
                     return self.fail(format!("`{op}` gives no register of the class that is needed"));
                 }

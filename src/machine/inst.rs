@@ -14,9 +14,15 @@ pub(crate) enum Class {
     Int,
     /// Floats and vectors.
     Float,
+    /// A bit for each lane of a vector.
+    Mask,
 }
 
-/// Integer registers count from 0, float registers from 32, and virtual registers from 64.
+impl Class {
+    pub const ALL: [Class; 3] = [Class::Int, Class::Float, Class::Mask];
+}
+
+/// Each class has 32 numbers, in the order of `Class`. The flags follow, and then the virtual registers.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Reg(pub u32);
 
@@ -24,8 +30,8 @@ impl Reg {
     /// No register. In an operand that may be memory, it stands for the instruction's address.
     pub const NONE: Reg = Reg(u32::MAX);
     /// The flags, in sets of live registers.
-    pub const FLAGS: Reg = Reg(63);
-    const FIRST_VIRTUAL: u32 = 64;
+    pub const FLAGS: Reg = Reg(96);
+    const FIRST_VIRTUAL: u32 = 97;
 
     pub const fn physical(class: Class, number: u8) -> Reg {
         Reg(class as u32 * 32 + number as u32)
@@ -55,7 +61,11 @@ impl Reg {
 
     /// A physical register's class.
     pub const fn class(self) -> Class {
-        if self.0 < 32 { Class::Int } else { Class::Float }
+        match self.0 {
+            0..32 => Class::Int,
+            32..64 => Class::Float,
+            _ => Class::Mask,
+        }
     }
 }
 
@@ -65,6 +75,8 @@ impl fmt::Debug for Reg {
             u32::MAX => f.write_str("-"),
             0..32 => write!(f, "r{}", self.0),
             32..64 => write!(f, "f{}", self.number()),
+            64..96 => write!(f, "k{}", self.number()),
+            96 => f.write_str("flags"),
             _ => write!(f, "v{}", self.index()),
         }
     }
@@ -72,9 +84,19 @@ impl fmt::Debug for Reg {
 
 /// A set of physical registers.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
-pub(crate) struct RegSet(pub u64);
+pub(crate) struct RegSet(pub u128);
 
 impl RegSet {
+    /// The registers of a class whose numbers are the set bits.
+    pub const fn numbered(class: Class, numbers: u32) -> RegSet {
+        RegSet((numbers as u128) << (32 * class as u32))
+    }
+
+    /// A bit for the number of each member that is of the class.
+    pub const fn numbers(self, class: Class) -> u32 {
+        (self.0 >> (32 * class as u32)) as u32
+    }
+
     pub const fn of(regs: &[Reg]) -> RegSet {
         match regs {
             [] => RegSet(0),
@@ -83,15 +105,15 @@ impl RegSet {
     }
 
     pub fn contains(self, reg: Reg) -> bool {
-        self.0.checked_shr(reg.0).is_some_and(|bits| bits & 1 != 0)
+        self.meets(reg.into())
     }
 
     pub fn insert(&mut self, reg: Reg) {
-        self.0 |= 1 << reg.0;
+        *self = self.with(reg.into());
     }
 
     pub fn remove(&mut self, reg: Reg) {
-        self.0 &= !(1 << reg.0);
+        *self = self.without(reg.into());
     }
 
     pub const fn with(self, other: RegSet) -> RegSet {
@@ -117,15 +139,27 @@ impl RegSet {
     pub fn iter(mut self) -> impl Iterator<Item = Reg> {
         std::iter::from_fn(move || {
             let reg = (self.0 != 0).then(|| Reg(self.0.trailing_zeros()))?;
-            self.remove(reg);
+            self.0 &= self.0 - 1;
             Some(reg)
         })
     }
 }
 
+/// The set is empty unless the register is a physical one.
 impl From<Reg> for RegSet {
+    #[inline]
     fn from(reg: Reg) -> RegSet {
-        RegSet(1 << reg.0)
+        // One load takes less than a shift of two words and a test of the range.
+        static ALONE: [u128; Reg::FIRST_VIRTUAL as usize + 1] = {
+            let mut sets = [0; _];
+            let mut number = 0;
+            while number < Reg::FIRST_VIRTUAL {
+                sets[number as usize] = 1 << number;
+                number += 1;
+            }
+            sets
+        };
+        RegSet(ALONE[reg.0.min(Reg::FIRST_VIRTUAL) as usize])
     }
 }
 

@@ -37,8 +37,8 @@ impl Body {
     #[inline]
     pub fn effects(&self, inst: &Inst) -> Effects {
         let row = self.row(inst);
-        let bit = |reg: Reg| 1u64.checked_shl(reg.0).unwrap_or(0);
-        let flags = |traits| u64::from(row.is(traits)) << Reg::FLAGS.0;
+        let bit = |reg: Reg| RegSet::from(reg).0;
+        let flags = |traits| u128::from(row.is(traits)) << Reg::FLAGS.0;
         let mut sets = [
             bit(inst.address.base) | bit(inst.address.index) | flags(Traits::READS_FLAGS),
             row.clobbers.0 | flags(Traits::WRITES_FLAGS),
@@ -72,7 +72,7 @@ pub(crate) fn compute(body: &mut Body) {
     body.blocks.items.iter_mut().zip(live_in.items).for_each(|(block, live)| block.live_in = live);
 }
 
-/// What is live on entry to each block, among any 64 things that instructions read and write.
+/// What is live on entry to each block, among any 128 things that instructions read and write.
 pub(crate) fn solve(body: &Body, effects: impl Fn(&Inst) -> Effects) -> Arena<Label, RegSet> {
     let blocks = body.reachable();
     let summarize = |&label: &Label| {

@@ -6,7 +6,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Body, Class, Effects, Inst, Label, Place, Reg, RegSet, Role};
+use super::{Body, Effects, Inst, Label, Place, Reg, RegSet, Role};
 use crate::Context;
 use crate::ir::{Arena, Cfg};
 
@@ -176,7 +176,7 @@ impl<'a> Webs<'a> {
 
     /// The registers that could take the place of one like this.
     fn peers(&self, reg: Reg) -> RegSet {
-        self.body.usable.within(RegSet(u64::from(u32::MAX) << if reg.class() == Class::Int { 0 } else { 32 }))
+        self.body.usable.within(RegSet::numbered(reg.class(), u32::MAX))
     }
 
     /// The web of a register at a point, unless it is pinned, or all the `wanted` registers are pinned on its way.
@@ -236,7 +236,7 @@ impl<'a> Webs<'a> {
         for &point in &web.points {
             let is_taken = self.live[point].contains(to)
                 || self.earlier(point).into_iter().any(|at| self.effects(at).writes.contains(to));
-            if is_taken && !self.relocate(to, point, RegSet(u64::MAX)) {
+            if is_taken && !self.relocate(to, point, RegSet(u128::MAX)) {
                 return false;
             }
         }

@@ -13,7 +13,7 @@ use super::obligation::{Case, Obligation, announce, discharge_all};
 use super::rows::{self, FLAGS, Flags};
 use super::solver::{Bv, Query};
 use super::tables::features::Features;
-use super::tables::instructions::{Flags as FlagsColumn, Machine, Role, Row};
+use super::tables::instructions::{Bank, Flags as FlagsColumn, Machine, Role, Row};
 use super::tables::term::Term;
 use crate::ir::{Attributes, Function, Module, Symbol, SymbolKind, Type};
 use crate::machine::{Address, Body, FrameSlot, Inst, MachineBlock, Reg, RegSet};
@@ -125,7 +125,7 @@ fn choose(source: &mut Gen, machine: &Machine, row: &Row, memory: u64) -> (Inst,
         if !(operand.memory.is_none() || bool::arbitrary(source)) {
             continue;
         }
-        inst.regs[index] = operand.fixed.map_or_else(|| fresh(source, 32 * u32::from(class.float)), Reg);
+        inst.regs[index] = operand.fixed.map_or_else(|| fresh(source, 32 * class.bank as u32), Reg);
     }
     let tied = row.operands.iter().any(|operand| operand.tied.is_some());
     for (index, result) in row.operands.iter().enumerate().filter(|(_, it)| it.role == Role::Def && it.fixed.is_none())
@@ -178,7 +178,7 @@ fn encode(inst: Inst, row: &Row) -> crate::Result<Vec<u8>> {
         rows: TABLES.rows,
         codes: TABLES.codes,
         insts: vec![inst, Inst::new(row::RET, source)],
-        usable: RegSet(u64::MAX),
+        usable: RegSet(u128::MAX),
         ..Body::default()
     };
     body.order.push(body.blocks.push(MachineBlock { end: 2, ..MachineBlock::default() }));
@@ -280,7 +280,7 @@ fn compare(
     for (at, (operand, reg)) in
         row.operands.iter().zip(inst.regs).filter(|(operand, _)| operand.is_result()).enumerate()
     {
-        let is_half = operand.class.is_some_and(|class| !class.float && class.bits == 32);
+        let is_half = operand.class.is_some_and(|class| class.bank == Bank::Int && class.bits == 32);
         let zeroes = row.zeroes.filter(|_| at == 0).or(is_half.then_some(32));
         if zeroes.is_some_and(|zeroes| after.integers[reg.0 as usize] >> zeroes != 0) {
             return Err(format!("it leaves {:#x} in `{}`", after.integers[reg.0 as usize], operand.name));

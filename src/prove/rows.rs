@@ -8,7 +8,7 @@ use super::meaning::{self, Value};
 use super::memory::Memory;
 use super::obligation::{Case, Obligation, discharge_all};
 use super::solver::{Bv, Query};
-use super::tables::instructions::{Code, Flags as FlagsColumn, Machine, Operand, Role, Row};
+use super::tables::instructions::{Bank, Code, Flags as FlagsColumn, Machine, Operand, Role, Row};
 use super::tables::term::Term;
 use super::terms::{Result, Terms};
 use crate::ir::Type;
@@ -31,7 +31,7 @@ pub fn unknown_flags(query: &mut Query) -> Flags {
 
 /// The width of the whole register that holds an operand.
 pub fn register_bits(operand: &Operand) -> u32 {
-    if operand.class.is_some_and(|class| class.float) { 256 } else { 64 }
+    if operand.class.is_some_and(|class| class.bank == Bank::Float) { 256 } else { 64 }
 }
 
 /// A register whose low bits are these, and whose others hold anything.
@@ -106,8 +106,11 @@ fn flags_of(terms: &mut Terms, term: &Term) -> Result<Flags> {
 
 /// The whole register of a result. Writing 32 bits of an integer register clears the rest.
 pub fn result_register(query: &mut Query, operand: &Operand, value: Option<&Value>) -> Bv {
-    let width =
-        if operand.class.is_some_and(|class| !class.float && class.bits == 32) { 32 } else { register_bits(operand) };
+    let width = if operand.class.is_some_and(|class| class.bank == Bank::Int && class.bits == 32) {
+        32
+    } else {
+        register_bits(operand)
+    };
     let bits = value.map_or_else(|| query.unknown("", width), |value| value.bits.clone());
     in_register(query, &bits, width).resize(register_bits(operand), false)
 }

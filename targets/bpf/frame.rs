@@ -111,17 +111,16 @@ pub(super) fn share_spill_slots(body: &mut Body) {
         return;
     }
     let set = |inst: &Inst, row| -> SpillSet { spill_slot(inst, row).map_or(0, |slot| 1 << slot) };
-    // Slots are live as registers are, and are solved for 64 at a time.
-    let [low, high] = [0, 64].map(|first| {
-        let half = |inst: &Inst, row| RegSet((set(inst, row) >> first) as u64);
-        liveness::solve(body, |inst| Effects { reads: half(inst, row::RELOAD), writes: half(inst, row::SPILL) })
+    // Slots are live as registers are.
+    let live_in = liveness::solve(body, |inst| Effects {
+        reads: RegSet(set(inst, row::RELOAD)),
+        writes: RegSet(set(inst, row::SPILL)),
     });
     let mut conflicts: Vec<SpillSet> = vec![0; count];
     let mut used: SpillSet = 0;
     for label in body.reachable() {
         let successors = body.blocks[label].successors.iter();
-        let mut live = successors
-            .fold(0, |live, edge| live | SpillSet::from(high[edge.to].0) << 64 | SpillSet::from(low[edge.to].0));
+        let mut live = successors.fold(0, |live, edge| live | live_in[edge.to].0);
         for at in body.blocks[label].range().rev() {
             let inst = body.insts[at];
             match spill_slot(&inst, row::SPILL) {

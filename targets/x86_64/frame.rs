@@ -36,7 +36,9 @@ pub(super) fn dwarf(reg: Reg) -> gimli::Register {
     const FIRST_EIGHT: [u16; 8] = [0, 2, 1, 3, 7, 6, 4, 5];
     gimli::Register(match reg.class() {
         Class::Int => FIRST_EIGHT.get(usize::from(reg.number())).copied().unwrap_or(reg.number().into()),
-        Class::Float => 17 + u16::from(reg.number()),
+        Class::Float if reg.number() < 16 => 17 + u16::from(reg.number()),
+        Class::Float => 67 - 16 + u16::from(reg.number()),
+        Class::Mask => 118 + u16::from(reg.number()),
     })
 }
 

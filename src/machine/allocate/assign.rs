@@ -10,7 +10,7 @@ use super::occupancy::Occupancy;
 use super::{
     Allocator, Assignment, Kind, NONE, Point, Segment, Segments, Use, are_in_order, has, members, segment_at, split,
 };
-use crate::machine::{Body, Class, Reg, RegSet, Registers};
+use crate::machine::{Body, Class, Reg, Registers};
 use crate::{Error, Result};
 
 /// A longer interval never evicts: looking for whom would cost too much, and it splits well.
@@ -75,10 +75,6 @@ pub(super) struct Assigner {
     pub splitter: split::Splitter,
 }
 
-fn mask(set: RegSet, class: Class) -> u32 {
-    (set.0 >> (32 * class as u32)) as u32
-}
-
 impl Assigner {
     pub fn run(
         &mut self,
@@ -89,8 +85,8 @@ impl Assigner {
         region_rounds: u8,
     ) -> Result<()> {
         self.first_register = Reg::physical(class, 0).0;
-        self.usable = mask(registers.usable, class);
-        self.saved = mask(registers.saved, class);
+        self.usable = registers.usable.numbers(class);
+        self.saved = registers.saved.numbers(class);
         self.cheap = self.usable & !self.saved;
         self.intervals.clear();
         self.queue.clear();
@@ -99,7 +95,7 @@ impl Assigner {
             return Ok(());
         }
         self.occupancy.reset(2 * all.numbering.block_at.len());
-        all.reserved.iter().for_each(|&(point, set)| self.occupancy.reserve(point, mask(set, class)));
+        all.reserved.iter().for_each(|&(point, set)| self.occupancy.reserve(point, set.numbers(class)));
         self.lengths.clear();
         let mut total = 0.0;
         for (block, &frequency) in (0..).zip(&all.numbering.frequencies) {

@@ -9,7 +9,7 @@
 //! Each block has a header before its instructions, which defines its parameters. The header or instruction with
 //! *index* `i` reads at *point* `2i` and writes at `2i + 1`. Moves go in the *gap* before an index and run in
 //! parallel. An operand that must be in a certain register, or in its result's, is copied there in the gap, so no
-//! interval is ever constrained. Integer and float registers are allocated one after the other.
+//! interval is ever constrained. The classes of registers are allocated one after the other.
 //!
 //! ```text
 //!   index    4                    5
@@ -74,8 +74,12 @@ fn has(mask: u32, reg: u8) -> bool {
     mask >> reg & 1 != 0
 }
 
-fn members(mask: u32) -> impl Iterator<Item = u8> {
-    super::RegSet(mask.into()).iter().map(Reg::number)
+fn members(mut mask: u32) -> impl Iterator<Item = u8> {
+    std::iter::from_fn(move || {
+        let number = (mask != 0).then(|| mask.trailing_zeros() as u8)?;
+        mask &= mask - 1;
+        Some(number)
+    })
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -256,7 +260,7 @@ struct Allocator {
 #[derive(Default)]
 struct Scratch {
     allocator: Allocator,
-    assigners: [assign::Assigner; 2],
+    assigners: [assign::Assigner; Class::ALL.len()],
     insts: Vec<super::Inst>,
     provenance: Vec<check::Provenance>,
 }
@@ -338,7 +342,7 @@ pub(super) fn run(body: &mut Body, registers: &Registers, backend: &dyn Backend,
         } else {
             assign::MAX_REGION_ROUNDS
         };
-        for (class, assigner) in [Class::Int, Class::Float].into_iter().zip(&mut *assigners) {
+        for (class, assigner) in Class::ALL.into_iter().zip(&mut *assigners) {
             assigner.run(allocator, body, class, registers, region_rounds)?;
             if assigner.has_evicted_too_much() {
                 cx.note_spent("evicting from registers");

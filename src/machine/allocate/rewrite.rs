@@ -39,8 +39,8 @@ impl Allocator {
         let mut stacked: Vec<_> = self.bundles.iter().enumerate().filter(needs_slot).collect();
         stacked.sort_by_key(|(_, bundle)| bundle.segments[0].from);
         let mut slots: Vec<Slot> = Vec::new();
-        // For each size from 8 bytes to 32, the slots by the point at which they fall free.
-        let mut taken: [BinaryHeap<Reverse<(u32, usize)>>; 3] = Default::default();
+        // For each size from 8 bytes to 64, the slots by the point at which they fall free.
+        let mut taken: [BinaryHeap<Reverse<(u32, usize)>>; 4] = Default::default();
         let mut slot_of = Vec::with_capacity(stacked.len());
         for &(id, bundle) in &stacked {
             let size = u32::from(bundle.bytes).max(8);
@@ -75,7 +75,7 @@ impl Allocator {
     }
 
     /// The registers that a group of moves can use as it likes.
-    fn scratch_registers(&self, group: &[Move], assigners: &[Assigner; 2], body: &Body) -> RegSet {
+    fn scratch_registers(&self, group: &[Move], assigners: &[Assigner], body: &Body) -> RegSet {
         let Move { gap, phase, .. } = group[0];
         let mut points = smallvec::SmallVec::<[u32; 4]>::from_slice(&[2 * gap - 1, 2 * gap]);
         let block = self.numbering.block_at[gap as usize];
@@ -88,15 +88,17 @@ impl Allocator {
         // Only a register that needs no further saving will do. A class without intervals may have stale occupancy.
         let free = |assigner: &Assigner| match assigner.intervals.is_empty() {
             true => 0,
-            false => u64::from(points.iter().fold(assigner.cheap, |free, &point| free & !assigner.occupancy.at(point))),
+            false => points.iter().fold(assigner.cheap, |free, &point| free & !assigner.occupancy.at(point)),
         };
-        RegSet(free(&assigners[0]) | free(&assigners[1]) << 32)
+        let of_each =
+            Class::ALL.into_iter().zip(assigners).map(|(class, assigner)| RegSet::numbered(class, free(assigner)));
+        of_each.fold(RegSet(0), RegSet::with)
     }
 
     pub(super) fn rewrite(
         &self,
         body: &mut Body,
-        assigners: &[Assigner; 2],
+        assigners: &[Assigner],
         insts: &mut Vec<Inst>,
         provenance: &mut Vec<Provenance>,
     ) {
@@ -204,6 +206,6 @@ fn move_inst(body: &Body, transfer: Transfer, source: Value) -> Inst {
     };
     let [source_bytes, destination_bytes] = transfer.bytes;
     let bytes = if row == row::RELOAD { source_bytes } else { destination_bytes }.max(4);
-    let bytes = if transfer.class == Class::Int { bytes.min(8) } else { bytes };
+    let bytes = if transfer.class == Class::Float { bytes } else { bytes.min(8) };
     Inst { number: bytes.into(), ..Inst::with(row, &[arg(transfer.to), arg(transfer.from)], source) }
 }

@@ -76,6 +76,7 @@ impl Emitter<'_> {
                     self.put(Code::VEX_Vxorps_xmm_xmm_xmmm128, &[Arg::Reg(register); 3])?
                 }
                 Class::Float => self.put(Code::Xorps_xmm_xmmm128, &[Arg::Reg(register); 2])?,
+                Class::Mask => self.put(Code::VEX_Kxorw_kr_kr_kr, &[Arg::Reg(register); 3])?,
             }
         }
         Ok(())
