@@ -8,7 +8,7 @@ use egg::Id;
 use super::RuleKinds;
 use super::graph::Graph;
 use super::language::{Node, word};
-use super::ledger::{SDIV_CONSTANT, UDIV_CONSTANT};
+use super::ledger::{SDIV_CONSTANT, TEST_REMAINDER, UDIV_CONSTANT};
 use crate::ir::{Op, Type};
 
 pub(super) fn rewrite(graph: &mut Graph, node: Node) -> Option<Id> {
@@ -95,8 +95,45 @@ pub(super) fn exact(graph: &mut Graph, op: Op, x: Id, divisor: u64) -> Id {
         Op::SDiv => (Op::AShr, (graph.ty(x).signed(divisor) >> zeros) as u64),
         _ => (Op::LShr, divisor >> zeros),
     };
-    // Each of Newton's steps doubles the number of right bits, from three.
-    let inverse = (0..5).fold(odd, |inverse, _| inverse.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse))));
     let shifted = graph.with_number(shift, x, zeros.into());
-    graph.with_number(Op::Mul, shifted, inverse)
+    graph.with_number(Op::Mul, shifted, inverse(odd))
+}
+
+/// The number whose product with this one ends in 1. Each of Newton's steps doubles the right bits, from three.
+fn inverse(odd: u64) -> u64 {
+    (0..5).fold(odd, |inverse, _| inverse.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse))))
+}
+
+/// `x % d == r` without the remainder. Multiplying by the inverse of `d`'s odd part permutes the words, and takes the
+/// multiples of that part to their quotients, which are the least. A rotation then lifts those out of range whose
+/// quotient lacks the factors of two.
+pub(super) fn test_remainder(graph: &mut Graph, node: Node) -> Option<Id> {
+    if !matches!(node.op, Op::Eq | Op::Ne) {
+        return None;
+    }
+    let [tested, wanted, _] = node.args;
+    let remainder = graph.forms_of(tested, Op::URem).chain(graph.forms_of(tested, Op::SRem)).next()?;
+    let ty = word(remainder.ty)?;
+    let wanted = graph.as_constant(wanted)?;
+    let bits = graph.as_constant(remainder.args[1])?;
+    let is_signed = remainder.op == Op::SRem;
+    let divisor = if is_signed { ty.signed(bits).unsigned_abs() } else { bits };
+    let applies = wanted < divisor && !divisor.is_power_of_two() && (wanted == 0 || !is_signed);
+    if !applies || !graph.ledger.fire(TEST_REMAINDER, RuleKinds::COMPARE) {
+        return None;
+    }
+    let zeros = divisor.trailing_zeros();
+    let factor = inverse(divisor >> zeros);
+    // The quotients of signed multiples lie on both sides of zero, and are moved up by the greatest.
+    let (offset, greatest) = if is_signed {
+        let most = (ty.lane_mask() >> 1) / divisor;
+        (most << zeros, 2 * most)
+    } else {
+        (wanted.wrapping_mul(factor).wrapping_neg(), (ty.lane_mask() - wanted) / divisor)
+    };
+    let product = graph.with_number(Op::Mul, remainder.args[0], factor);
+    let moved = graph.with_number(Op::Add, product, offset);
+    let quotient = graph.with_number(Op::RotR, moved, zeros.into());
+    let greatest = graph.constant(ty, greatest);
+    Some(graph.op(if node.op == Op::Eq { Op::Ule } else { Op::Ugt }, Type::I1, &[quotient, greatest]))
 }

@@ -66,7 +66,12 @@ pub(super) fn replace_value(program: &mut Program, class: Id, old: Value, own: O
     // old one made of the same operation.
     let is_same_op = program.function[new].op == program.function[old].op;
     let kept = if is_same_op { program.function[old].promises } else { Promises::empty() };
+    let was_select = program.function[old].op == Op::Select;
     for &value in &draft.borrowed {
+        // The select may have been what kept a count of zero bits from being used where its operand is zero.
+        if was_select {
+            program.function[value].promises.remove(Promises::NON_ZERO);
+        }
         // A load has run, and so its range holds for any user.
         if !is_near(program, value) && program.function[value].op.is_pure() {
             program.function[value].promises &= if value == new { kept } else { Promises::empty() };

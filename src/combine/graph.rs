@@ -9,7 +9,7 @@ use egg::{EGraph, Id, Language};
 use super::analysis::{Contest, Row, Rows, op_bit};
 use super::language::{ANY, Node};
 use super::ledger::{FOLD_CONSTANT, KEEP_RIVALS, KNOWN_CONSTANT, Ledger};
-use super::{RuleKinds, division, rules};
+use super::{RuleKinds, demanded, division, rules};
 use crate::analysis::{Known, is_word};
 use crate::ir::{Op, SymbolId, Type, Value, eval};
 
@@ -301,10 +301,17 @@ impl<'a> Graph<'a> {
     }
 
     fn rewrite(&mut self, node: Node, class: Id) -> Option<Id> {
-        rules::rewrite(self, node).or_else(|| division::rewrite(self, node)).or_else(|| {
-            let bits = if is_word(node.ty) { self.known(class).value()? } else { return None };
-            self.ledger.fire(KNOWN_CONSTANT, RuleKinds::MASK).then(|| self.constant(node.ty, bits))
-        })
+        // The rules would take apart the difference that a remainder has become.
+        division::test_remainder(self, node)
+            .or_else(|| rules::rewrite(self, node))
+            .or_else(|| division::rewrite(self, node))
+            .or_else(|| self.known_constant(node.ty, class))
+            .or_else(|| demanded::rewrite(self, node))
+    }
+
+    fn known_constant(&mut self, ty: Type, class: Id) -> Option<Id> {
+        let bits = if is_word(ty) { self.known(class).value()? } else { return None };
+        self.ledger.fire(KNOWN_CONSTANT, RuleKinds::MASK).then(|| self.constant(ty, bits))
     }
 
     /// States that two classes are equal on every path.

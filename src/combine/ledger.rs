@@ -16,6 +16,7 @@ macro_rules! rewrites {
 rewrites! {
     FOLD_CONSTANT = "fold-constant",
     KNOWN_CONSTANT = "known-constant",
+    DEMANDED_BITS = "demanded-bits",
     SHARE_VALUE = "share-value",
     KEEP_RIVALS = "keep-rivals",
     UNDO_EXACT = "undo-exact",
@@ -25,6 +26,7 @@ rewrites! {
     BOUNDED_OPERATION = "bounded-operation",
     UDIV_CONSTANT = "udiv-constant",
     SDIV_CONSTANT = "sdiv-constant",
+    TEST_REMAINDER = "test-remainder",
     DIVIDE_EXACT = "divide-exact",
     QUOTIENT_FIRST = "quotient-first",
     OR_AS_ADD = "or-as-add",

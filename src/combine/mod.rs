@@ -13,6 +13,7 @@
 
 mod analysis;
 mod conditions;
+mod demanded;
 mod division;
 mod extract;
 mod graph;

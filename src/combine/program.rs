@@ -284,6 +284,10 @@ impl<'a> Program<'a> {
             Op::PtrAdd if matches!(operand(1).op, Op::Const(bits) if i16::try_from(bits as i64).is_ok()) => 0,
             Op::Load(_) if self.values[value].stalls => policy.cost(inst.op, inst.ty) + policy.stall_cost(),
             op if op.is_leaf() => 0,
+            // Without an instruction, each is a dozen.
+            op @ (Op::Ctpop | Op::BitReverse) if !self.target.legal.has_op(op, inst.ty) => {
+                12 * policy.cost(op, inst.ty)
+            }
             op => policy.cost(op, inst.ty),
         }) as i32
     }

@@ -63,8 +63,8 @@ fn type_of(name: &TypeName) -> Type {
 /// Each proof passes over the entries that are not wanted, so a misspelt name would pass them all.
 #[test]
 fn the_wanted_entry_exists() {
-    let Ok(name) = std::env::var("CHAINSEL_PROVE") else { return };
-    let mut all = [
+    let Ok(wanted) = std::env::var("CHAINSEL_PROVE") else { return };
+    let all = [
         "src/combine/rules",
         "src/legalize/expansions",
         "src/legalize/promotions",
@@ -73,6 +73,12 @@ fn the_wanted_entry_exists() {
     ]
     .into_iter()
     .flat_map(entries);
-    let is_named = |mut entry: Entry| std::iter::from_fn(|| entry.word().ok()).any(|word| word == name);
-    assert!(tables::vocabulary::op(&name).is_some() || all.any(is_named), "no table has `{name}`");
+    let all: Vec<Entry> = all.collect();
+    for name in wanted.split(',') {
+        let is_named = |mut entry: Entry| {
+            entry.position.file.ends_with(&format!("/{name}"))
+                || std::iter::from_fn(|| entry.word().ok()).any(|word| word == name)
+        };
+        assert!(tables::vocabulary::op(name).is_some() || all.iter().cloned().any(is_named), "no table has `{name}`");
+    }
 }

@@ -1,7 +1,8 @@
 //! Hands claims to the solver, and reports on them.
 //!
 //! A case on which the solver gives up is no proof. It fails the test unless `unproven.txt` lists it, and every run
-//! prints that list with the cases that were proven. `CHAINSEL_PROVE=NAME` takes one entry alone, listed cases too.
+//! prints that list with the cases that were proven. `CHAINSEL_PROVE=NAME,FILE.tbl` takes only the entries
+//! with those names or in those files, listed cases too.
 
 use std::io::Write;
 
@@ -136,9 +137,12 @@ pub fn discharge_all(subject: &str, obligations: Vec<Obligation>) {
     discharge(subject, std::env::var("CHAINSEL_PROVE").ok(), obligations);
 }
 
-/// The same for the obligation that is `wanted`, if one is.
+/// The same for the obligations that are `wanted`, if only some are.
 pub fn discharge(subject: &str, wanted: Option<String>, mut obligations: Vec<Obligation>) {
-    obligations.retain(|obligation| wanted.as_ref().is_none_or(|name| *name == obligation.name));
+    if let Some(wanted) = &wanted {
+        let is_named = |it: &Obligation, word: &str| word == it.name || it.position.contains(&format!("/{word}:"));
+        obligations.retain(|it| wanted.split(',').any(|word| is_named(it, word)));
+    }
     let listed = UNPROVEN.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
     let listed: Vec<_> = listed.filter(|words| wanted.is_none() && words.first() == Some(&subject)).collect();
     let excused = |name: &str| listed.iter().find(|words| words[1] == name).map_or(&[][..], |words| &words[2..]);

@@ -177,6 +177,70 @@ fn division_by_a_constant_is_exact() {
 }
 
 #[test]
+fn a_remainder_is_tested_without_dividing() {
+    let random = &mut Random(0);
+    let mut fired = 0;
+    for _ in 0..1500 {
+        let ty = random.pick(&WIDTHS[1..]);
+        let op = random.pick(&[Op::URem, Op::SRem]);
+        let divisor = (random.next() >> random.below(64) & ty.lane_mask()).max(1);
+        let wanted = random.below(divisor) * random.below(2);
+        let mut instance = Instance::new();
+        let x = instance.param(ty);
+        let remainder = instance.cursor().binary_const(op, x, divisor);
+        let constant = instance.function.constant(ty, wanted);
+        let result = instance.cursor().compare(random.pick(&[Op::Eq, Op::Ne]), remainder, constant);
+        instance.cursor().terminate(Op::Return, &[result], []);
+        let mut combined = instance.function.clone();
+        let report = Machine::Little.combine(&instance.module, &mut combined).unwrap();
+        fired += usize::from(report.counts.contains_key("test-remainder"));
+        // The bound shows at the first and last multiples.
+        let magnitude = if op == Op::SRem { ty.signed(divisor).unsigned_abs() } else { divisor };
+        for limit in [ty.lane_mask(), ty.lane_mask() >> 1, random.number(ty), 0] {
+            let near = (limit - limit % magnitude).wrapping_add(wanted);
+            let steps = [0, 1, magnitude, magnitude / 2].into_iter().flat_map(|step| [step, step.wrapping_neg()]);
+            for x in steps.map(|step| near.wrapping_add(step)).flat_map(|x| [x, x.wrapping_neg()]) {
+                let args = [x & ty.lane_mask()];
+                let [before, after] = [&instance.function, &combined].map(|function| evaluate(function, &args));
+                assert_eq!(before, after, "{op:?} {ty} {x:#x} by {divisor:#x} against {wanted:#x}");
+            }
+        }
+    }
+    assert!(fired > 500, "only {fired} tests were rewritten");
+}
+
+#[test]
+fn bits_that_are_not_demanded_change_nothing() {
+    use Op::*;
+    fn term(instance: &mut Instance, ty: Type, depth: u32, random: &mut Random) -> Value {
+        if depth == 0 {
+            return instance.variable(ty, random);
+        }
+        let other = random.pick(&WIDTHS[1..]);
+        if other != ty && random.below(4) == 0 {
+            let operand = term(instance, other, depth - 1, random);
+            let op = if other.bits() > ty.bits() { Trunc } else { random.pick(&[ZExt, SExt]) };
+            return instance.cursor().op(op, ty, &[operand]);
+        }
+        let op = random.pick(&[And, And, Or, Xor, Add, Sub, Mul, Shl, LShr, AShr, RotL]);
+        let mut args = [term(instance, ty, depth - 1, random), instance.function.constant(ty, random.number(ty))];
+        match random.below(6) {
+            0 => args.reverse(),
+            1 | 2 => args[1] = term(instance, ty, depth - 1, random),
+            _ => {}
+        }
+        instance.cursor().op(op, ty, &args)
+    }
+    let random = &mut Random(0);
+    let fires = |_: &u32| {
+        let mut instance = Instance::new();
+        let result = term(&mut instance, random.pick(&WIDTHS[1..]), 4, random);
+        instance.check(result, random).contains(&"demanded-bits")
+    };
+    assert!((0..4000).filter(fires).count() > 400);
+}
+
+#[test]
 fn known_bits_hold() {
     use Op::*;
     let ops = [

@@ -118,3 +118,35 @@ join:
   %r = phi i32 [ 1, %entry ], [ %x, %other ]
   ret i32 %r
 }
+
+; run: @demanded(0x1234, 0xff) -> 0x35
+; x86-64 after combine @demanded: no "or i32", no "xor i32", fires demanded-bits
+define i32 @demanded(i32 %x, i32 %y) {
+  %high = shl i32 %y, 16
+  %joined = or i32 %x, %high
+  %flipped = xor i32 %joined, 4096
+  %next = add i32 %flipped, 1
+  %low = and i32 %next, 255
+  ret i32 %low
+}
+
+; run: @leap(1900) -> 1
+; run: @leap(-300) -> 1
+; run: @leap(1950) -> 0
+; x86-64 @leap: one "imul", no "sar", fires test-remainder
+define zeroext i1 @leap(i32 %year) {
+  %rest = srem i32 %year, 100
+  %is = icmp eq i32 %rest, 0
+  ret i1 %is
+}
+
+; The count promises that its operand is not zero, which holds only behind the select.
+; run: @guarded_count(0) -> 16
+; run: @guarded_count(8) -> 3
+; x86-64 @guarded_count: no "cmov"
+define i16 @guarded_count(i16 %x) {
+  %count = call i16 @llvm.cttz.i16(i16 %x, i1 true)
+  %none = icmp eq i16 %x, 0
+  %result = select i1 %none, i16 16, i16 %count
+  ret i16 %result
+}
