@@ -9,7 +9,7 @@ use crate::{Context, Error, Options, Output, Report, Result, combine, output, pi
 type Writer<T> = fn(&Module, &[Code], &dyn output::Format, &Options, &mut Report) -> Result<T>;
 
 impl Module {
-    /// Reads LLVM IR text, and verifies it.
+    /// Reads LLVM IR, as text or as bitcode, and verifies it.
     ///
     /// ```
     /// let error = chainsel::Module::parse("define i32 @f() {\n  ret i32 %x\n}").unwrap_err();

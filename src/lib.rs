@@ -12,6 +12,7 @@
 //! | `bpf` | the BPF target, and the module `bpf` |
 //! | `jit` | `Jit`, for x86-64 Linux |
 //! | `reader` | `Module::parse` |
+//! | `bitcode` | LLVM bitcode as input to `Module::parse` |
 //! | `cli` | the `chainsel` command |
 
 #![warn(missing_docs)]
@@ -61,6 +62,10 @@ pub use ir::error::{Error, ErrorKind, Position, Result};
 pub use jit::Jit;
 pub use options::{OptLevel, Options, RelocationModel};
 pub use output::Output;
+#[cfg(feature = "bitcode")]
+pub use reader::bitcode::bitcode_to_text;
+#[cfg(feature = "reader")]
+pub use reader::is_bitcode;
 pub use report::Report;
 
 use context::Context;

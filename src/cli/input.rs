@@ -11,6 +11,8 @@ const EXCERPT_RADIUS: usize = 100;
 pub struct Input {
     pub name: String,
     text: Vec<u8>,
+    /// Then the text is in no file, and the numbers of its lines would not help.
+    is_bitcode: bool,
 }
 
 impl Input {
@@ -20,7 +22,13 @@ impl Input {
         let read =
             if path == "-" { std::io::stdin().read_to_end(&mut text).map(|_| text) } else { std::fs::read(path) };
         let text = read.map_err(|error| format!("chainsel: error: cannot read {name}: {error}"))?;
-        Ok(Input { name, text })
+        let is_bitcode = chainsel::is_bitcode(&text);
+        #[cfg(feature = "bitcode")]
+        let text = match is_bitcode {
+            true => chainsel::bitcode_to_text(&text).map_err(|error| format!("{name}: error: {error}"))?.into_bytes(),
+            false => text,
+        };
+        Ok(Input { name, text, is_bitcode })
     }
 
     pub fn parse(&self, options: &Options) -> Result<Module, String> {
@@ -32,7 +40,7 @@ impl Input {
         let name = &self.name;
         let extension = Path::new(name).extension().and_then(|extension| extension.to_str());
         let (kind, command) = match (&self.text[..], extension) {
-            ([b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..], _) => ("LLVM bitcode", "llvm-dis"),
+            _ if self.is_bitcode => return None,
             (_, Some("c" | "h" | "i")) => ("C source", "clang -O2 -S -emit-llvm"),
             (_, Some("cc" | "cpp" | "cxx")) => ("C++ source", "clang++ -O2 -S -emit-llvm"),
             (_, Some("rs")) => ("Rust source", "rustc -O --emit=llvm-ir"),
@@ -62,7 +70,8 @@ impl Input {
                 let line = String::from_utf8_lossy(line.trim_ascii_end());
                 let indent = line.chars().take_while(|c| c.is_whitespace()).count();
                 let before = error.column().map_or(indent, |column| column as usize - 1);
-                format!("{}:{number}:{}: {severity}: {message}\n{}", self.name, before + 1, excerpt(&line, before))
+                let place = if self.is_bitcode { String::new() } else { format!(":{number}:{}", before + 1) };
+                format!("{}{place}: {severity}: {message}\n{}", self.name, excerpt(&line, before))
             }
         };
         if let Some(position) = error.source_position() {

@@ -1,4 +1,4 @@
-//! LLVM IR text to a [`Module`].
+//! LLVM IR to a [`Module`].
 //!
 //! A module names things before it defines them, so it is read in two passes. The first takes in the top level, and
 //! only skips over initializers and function bodies; the second reads those, with every symbol, attribute group and
@@ -8,6 +8,8 @@
 //! definitions dominate their uses, is left to the verifier.
 
 mod attributes;
+#[cfg(feature = "bitcode")]
+pub(crate) mod bitcode;
 mod body;
 mod call;
 mod comments;
@@ -85,8 +87,19 @@ struct Reader<'a> {
     label_symbols: Map<(SymbolId, Name<'a>), SymbolId>,
 }
 
+/// Whether it starts as bitcode does, or as the header that says where in a file the bitcode is.
+pub fn is_bitcode(bytes: &[u8]) -> bool {
+    matches!(bytes, [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..])
+}
+
 /// Reads a module, without verifying it. `is_big_endian` is asked about one that has no data layout.
 pub(crate) fn read(text: &[u8], is_big_endian: &dyn Fn(&Module) -> bool) -> Result<Module> {
+    if is_bitcode(text) {
+        #[cfg(feature = "bitcode")]
+        return read(bitcode::bitcode_to_text(text)?.as_bytes(), is_big_endian);
+        #[cfg(not(feature = "bitcode"))]
+        return Err(Error::unsupported("this is LLVM bitcode, which takes chainsel's Cargo feature `bitcode`"));
+    }
     if u32::try_from(text.len()).is_err() {
         return Err(Error::limit("the input is larger than 4 GiB"));
     }
