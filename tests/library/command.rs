@@ -92,7 +92,7 @@ fn a_refusal_names_the_construct_the_function_and_the_source_line() {
 fn other_kinds_of_file_get_the_command_that_converts_them() {
     let cases: [(_, &[u8], _); 2] = [
         ("it's.c", b"int main() {}", "clang -O2 -S -emit-llvm \"it's.c\""),
-        ("a.o", b"BC\xc0\xde\x35\x14", "llvm-dis a.o"),
+        ("a.rs", b"fn main() {}", "rustc -O --emit=llvm-ir a.rs"),
     ];
     for (name, contents, command) in cases {
         let (status, _, message) = Folder::with(name, contents).run(&format!("{name} -o out.o"));

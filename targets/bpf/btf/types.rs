@@ -216,7 +216,10 @@ impl<'a> Types<'a> {
         let mut count = 0;
         let mut has_bitfield = false;
         let mut is_far = false;
-        for member in listed(self.metadata, node.field("elements")).filter(is_member) {
+        // The kernel wants members in the order of their offsets, and rustc lists them as they were declared.
+        let mut members: Vec<_> = listed(self.metadata, node.field("elements")).filter(is_member).collect();
+        members.sort_by_cached_key(|member| number(member, "offset"));
+        for member in members {
             let depth = match (depth, member.field("name").0) {
                 (Depth::Map, b"\"key\"" | b"\"value\"") => Depth::Whole,
                 (Depth::Map, _) => Depth::Map,
