@@ -32,6 +32,8 @@ pub struct Code {
     pub name: String,
     pub encoding: i64,
     pub opposite: String,
+    /// The code that says the same after a comparison with its operands exchanged.
+    pub swapped: Option<String>,
     pub means: Option<Expr>,
     pub position: Position,
 }
@@ -132,6 +134,18 @@ impl Row {
         self.operands.iter().position(|operand| operand.name == name)
     }
 
+    /// If the flags are those of one operand less another: their numbers, and the width. A result can be one of them.
+    pub fn compares(&self) -> Option<([usize; 2], u32)> {
+        let Flags::Of(Term::Node { op, ty: Some(ty), args, .. }) = &self.flags else { return None };
+        let register = |term: &Term| match term {
+            Term::Variable { name, .. } => self.operand(name).filter(|&index| self.operands[index].class.is_some()),
+            _ if self.means.first()?.1 == *term => self.operands.iter().position(Operand::is_result),
+            _ => None,
+        };
+        let ("sub", [a, b]) = (op.as_str(), &args[..]) else { return None };
+        Some(([register(a)?, register(b)?], ty.strip_prefix('i')?.parse().ok()?))
+    }
+
     /// The names of the bits of `Traits`.
     fn traits(&self) -> Vec<String> {
         let mut traits: Vec<_> =
@@ -145,6 +159,10 @@ impl Row {
         if let Flags::Of(flags @ Term::Node { op, args, .. }) = &self.flags {
             if self.result().is_some() && self.means.first().is_some_and(|(_, value)| value == flags) {
                 traits.push(if matches!(op.as_str(), "and" | "or" | "xor") { "tests_result" } else { "result_flags" });
+            }
+            let is_of_result = op == "result" && self.means.first().map(|(_, value)| value) == args.first();
+            if is_of_result || matches!(op.as_str(), "adc" | "sbb") && self.result().is_some() {
+                traits.push("result_flags");
             }
             if op == "and" && self.operands.len() == 1 && args.first() == args.get(1) {
                 traits.push("tests_input");
@@ -197,11 +215,13 @@ impl Machine {
                     let encoding = entry.number()?;
                     entry.expect("not")?;
                     let opposite = entry.word()?;
+                    let swapped = entry.eat("swapped").then(|| entry.word()).transpose()?;
                     let means = entry.eat("means").then(|| Expr::parse(&mut entry)).transpose()?;
                     machine.codes.push(Code {
                         name: name.clone(),
                         encoding,
                         opposite,
+                        swapped,
                         means,
                         position: entry.position.clone(),
                     });
@@ -213,8 +233,10 @@ impl Machine {
             }
             entry.finish()?;
         }
-        if let Some(code) = machine.codes.iter().find(|code| machine.code(&code.opposite).is_none()) {
-            return code.position.fail(format!("`{}` is no code", code.opposite));
+        for code in &machine.codes {
+            if let Some(name) = code.swapped.iter().chain([&code.opposite]).find(|name| machine.code(name).is_none()) {
+                return code.position.fail(format!("`{name}` is no code"));
+            }
         }
         for mut entry in entries.iter().filter(|entry| entry.at("inst")).cloned() {
             let row = machine.read_row(&mut entry, features)?;
@@ -429,8 +451,9 @@ impl Machine {
             let of_result = code.means.as_ref().is_some_and(|means| mentions_only(means, &["zf", "sf"]));
             let _ = writeln!(
                 out,
-                "ConditionCode {{ encoding: {}, opposite: {opposite}, of_result: {of_result} }},",
-                code.encoding
+                "ConditionCode {{ encoding: {}, opposite: {opposite}, swapped: {:?}, of_result: {of_result} }},",
+                code.encoding,
+                code.swapped.as_ref().and_then(|name| self.code(name))
             );
         }
         out += "];\nstatic ROWS: &[Row] = &[\n";
@@ -465,7 +488,7 @@ fn row_rust(row: &Row) -> String {
     let clears_upper_half = row.result().and_then(|result| result.class) == Some(Class { bank: Bank::Int, bits: 32 });
     format!(
         "Row {{ name: {:?}, operands: &[{}], steps: &[{}], traits: Traits::empty(){traits}, needs: Features({:#x}), \
-         clobbers: RegSet({:#x}), cost: {}, zeroes: {} }}",
+         clobbers: RegSet({:#x}), cost: {}, zeroes: {}, compares: {:?} }}",
         row.name,
         operands.collect::<Vec<_>>().join(", "),
         steps.collect::<Vec<_>>().join(", "),
@@ -473,5 +496,6 @@ fn row_rust(row: &Row) -> String {
         row.clobbers,
         row.cost,
         row.zeroes.unwrap_or(if clears_upper_half { 32 } else { 64 }),
+        row.compares(),
     )
 }

@@ -65,6 +65,11 @@ impl Access {
         self.flags & (AccessFlags::MAY_FAULT | AccessFlags::VOLATILE | AccessFlags::PINNED) == AccessFlags::MAY_FAULT
     }
 
+    /// Whether all that sets it apart from a plain access is that it is volatile.
+    pub fn is_only_volatile(self) -> bool {
+        self.flags == AccessFlags::VOLATILE && self.order == Ordering::NotAtomic
+    }
+
     /// Whether it may go round the cache.
     pub fn is_stream(self) -> bool {
         self.flags & (AccessFlags::NON_TEMPORAL | AccessFlags::MAY_FAULT) == AccessFlags::NON_TEMPORAL

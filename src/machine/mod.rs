@@ -15,6 +15,7 @@ pub(crate) mod jumps;
 pub(crate) mod layout;
 pub(crate) mod liveness;
 mod relax;
+pub(crate) mod retarget;
 pub(crate) mod reuse;
 pub(crate) mod shrink;
 mod slots;
@@ -72,6 +73,11 @@ pub(crate) trait Backend {
     /// Whether an instruction that makes a constant may run on paths that did not ask for it.
     fn can_speculate(&self, inst: &Inst, row: &Row, _cx: &Context) -> bool {
         !inst.accesses_memory(row)
+    }
+
+    /// The least room that a spilled integer takes.
+    fn least_spill_bytes(&self) -> u32 {
+        8
     }
 
     /// What a loader would note of an instruction besides its fields.

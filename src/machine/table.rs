@@ -98,6 +98,8 @@ pub(crate) struct Row {
     pub cost: u8,
     /// The first result is zero from this bit up.
     pub zeroes: u8,
+    /// The flags are those of the first of these operands less the second, in so many bits.
+    pub compares: Option<([u8; 2], u8)>,
 }
 
 impl Row {
@@ -120,6 +122,8 @@ impl Row {
 pub(crate) struct ConditionCode {
     pub encoding: u8,
     pub opposite: u8,
+    /// The code that says the same after a comparison with its operands exchanged.
+    pub swapped: Option<u8>,
     /// It asks only whether a result is zero or negative.
     pub of_result: bool,
 }
@@ -148,6 +152,7 @@ const fn shared(name: &'static str, operands: &'static [OperandSpec], traits: Tr
         clobbers: RegSet(0),
         cost: 1,
         zeroes: 64,
+        compares: None,
     }
 }
 

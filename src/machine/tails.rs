@@ -121,19 +121,36 @@ impl Merger<'_> {
     }
 
     /// Gives the blocks, which all go on alike, a new block for the end that they share. Leaves those that took part.
-    fn merge(&mut self, group: &mut Vec<Label>) -> bool {
+    /// If that end is too short to pay for the jumps, `longer` gets the blocks that may share more, and its length.
+    fn merge(&mut self, group: &mut Vec<Label>, longer: &mut Vec<(Vec<Label>, usize)>) -> bool {
         let first = group[0];
         let backwards = |label| self.body.work_of(label).rev();
-        let shared =
-            |label| backwards(first).zip(backwards(label)).take_while(|((_, a), (_, b))| self.same(a, b)).count();
-        group.retain(|&label| label == first || shared(label) > 0);
-        let Some(length) = group[1..].iter().map(|&label| shared(label)).min() else { return false };
+        let shared = |label, most| {
+            backwards(first).zip(backwards(label)).take(most).take_while(|((_, a), (_, b))| self.same(a, b)).count()
+        };
+        group.retain(|&label| label == first || shared(label, 1) > 0);
+        if group.len() < 2 {
+            return false;
+        }
+        let length = group[1..].iter().fold(usize::MAX, |most, &label| shared(label, most));
         if self.goal == Goal::Speed {
-            let is_whole = |label| backwards(label).nth(length).is_none();
+            let is_whole = |&label: &Label| backwards(label).nth(length).is_none();
+            let frequency = |&label: &Label| self.body.blocks[label].frequency;
             let has_call = backwards(first).take(length).any(|(_, inst)| inst.extra != Inst::NO_EXTRA);
             let ends_in_jump = self.body.jumps_to(first).is_some();
-            let is_long = length >= 3 || ends_in_jump && (has_call || length * (group.len() - 1) >= 2);
-            group.retain(|&label| is_whole(label) || is_long && self.body.blocks[label].frequency < HOT);
+            if length >= 3 || ends_in_jump && (has_call || length * (group.len() - 1) >= 2) {
+                group.retain(|label| is_whole(label) || frequency(label) < HOT);
+            } else {
+                let mut others: Vec<Label> = group.extract_if(.., |label| !is_whole(label)).collect();
+                // One block can run into the shared end without a jump.
+                if let [only] = others[..]
+                    && !ends_in_jump
+                {
+                    group.push(only);
+                    others.clear();
+                }
+                longer.push((others, length + 1));
+            }
             if group.len() < 2 {
                 return false;
             }
@@ -166,14 +183,19 @@ impl Merger<'_> {
             body.reachable().into_iter().filter_map(|label| Some((successors(label)?, label))).collect();
         sources.sort_unstable();
         let groups = sources.chunk_by(|a, b| a.0 == b.0).filter(|group| group.len() > 1);
-        let mut work: Vec<Vec<Label>> = groups.map(|group| group.iter().map(|&(_, label)| label).collect()).collect();
+        // Each set of siblings, with how many of their last instructions are to be compared.
+        let mut work: Vec<(Vec<Label>, usize)> =
+            groups.map(|group| (group.iter().map(|&(_, label)| label).collect(), 1)).collect();
         let mut changed = false;
-        while let Some(siblings) = work.pop() {
+        while let Some((siblings, least)) = work.pop() {
+            if siblings.len() < 2 {
+                continue;
+            }
             if self.goal == Goal::Size && self.body.jumps_to(siblings[0]).is_some() {
                 self.line_up(&siblings);
             }
             // To share a branch alone saves nothing, so the instruction before it must agree too.
-            let compared = if self.body.ends_in_branch(siblings[0]) { 2 } else { 1 };
+            let compared = if self.body.ends_in_branch(siblings[0]) { least.max(2) } else { least };
             let ending = |label| self.body.work_of(label).rev().take(compared).map(|(_, inst)| self.key(inst));
             let mut keyed: Vec<(SmallVec<[Key; 1]>, Label)> =
                 siblings.into_iter().map(|label| (ending(label).collect(), label)).collect();
@@ -182,8 +204,12 @@ impl Merger<'_> {
             for alike in keyed.chunk_by(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1) {
                 let mut group = alike.iter().map(|&(_, label)| label).collect();
                 // Those that are merged are siblings again, and some of them may share more.
-                if self.merge(&mut group) {
-                    work.push(group);
+                // Calls may have equal keys and yet differ, and then a longer look would find the same group again.
+                let mut longer = Vec::new();
+                let is_merged = self.merge(&mut group, &mut longer);
+                work.extend(longer.into_iter().filter(|&(_, more)| more > compared));
+                if is_merged {
+                    work.push((group, 1));
                     changed = true;
                 }
             }

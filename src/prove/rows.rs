@@ -91,6 +91,19 @@ fn flags_of(terms: &mut Terms, term: &Term) -> Result<Flags> {
         "ucomis" => vec![("zf", test("fueq")), ("pf", test("funo")), ("cf", test("fult"))],
         "umulo" | "smulo" => vec![("cf", test(op)), ("of", test(op))],
         "bt" => vec![("cf", apply("lshr", args[0].ty).ok_or("`bt` takes integers")?.slice(0, 1))],
+        "result" => vec![("zf", args[0].bits.is_zero()), ("sf", args[0].bits.sign())],
+        // The third operand is the carry that comes in. Two more bits hold the exact result.
+        "adc" | "sbb" => {
+            let op = if op == "adc" { "add" } else { "sub" };
+            let width = args[0].bits.width;
+            let [unsigned, signed] = [false, true].map(|signed| {
+                let [a, b, carry] = [0, 1, 2].map(|at| args[at].bits.resize(width + 2, signed));
+                a.op(op, &b).op(op, &carry)
+            });
+            let result = unsigned.slice(0, width);
+            let overflows = result.resize(width + 2, true).equals(&signed).not();
+            vec![("cf", unsigned.slice(width, 1)), ("of", overflows), ("zf", result.is_zero()), ("sf", result.sign())]
+        }
         "add" | "sub" | "and" | "or" | "xor" => {
             let [cf, of] = ["u", "s"].map(|sign| match op.as_str() {
                 "add" | "sub" => test(&format!("{sign}{op}o")),
@@ -151,7 +164,19 @@ fn opposites(machine: &Machine, code: &Code) -> Result<Vec<Case>> {
     let flags = unknown_flags(&mut query);
     let opposite = &machine.codes[machine.code(&code.opposite).expect("the tables were checked")];
     let claim = holds(&mut query, code, &flags)?.equals(&holds(&mut query, opposite, &flags)?.not());
-    Ok(vec![Case::new("not", query, claim)])
+    let mut cases = vec![Case::new("not", query, claim)];
+    if let Some(swapped) = code.swapped.as_ref().and_then(|name| machine.code(name)) {
+        let is_comparison = |row: &&Row| row.compares().is_some() && row.result().is_none();
+        let row = machine.rows.iter().find(is_comparison).ok_or("no row compares two registers")?;
+        let mut query = Query::default();
+        let mut memory = Memory::unknown(&mut query);
+        let [a, b] = ["a", "b"].map(|name| query.unknown(name, 64));
+        let plain = effects(&mut query, &mut memory, row, &[a.clone(), b.clone()], &Flags::new())?.flags;
+        let exchanged = effects(&mut query, &mut memory, row, &[b, a], &Flags::new())?.flags;
+        let claim = holds(&mut query, code, &plain)?.equals(&holds(&mut query, &machine.codes[swapped], &exchanged)?);
+        cases.push(Case::new("swapped", query, claim));
+    }
+    Ok(cases)
 }
 
 fn prove_columns(target: &str) {

@@ -26,11 +26,18 @@ impl<'a> Selector<'a, '_> {
     pub(super) fn can_fold_load(&self, load: Value) -> bool {
         let Op::Load(access) = self.function[load].op else { return false };
         let is_located = self.cx.options.locates_faults() || access.only_faults();
-        (access.is_simple() || access.only_faults())
+        (access.is_simple() || access.only_faults() || access.is_only_volatile() && self.is_last_effect(load))
             && self.facts.uses[load] == 1
             && self.chains_allow(load)
             && !(is_located && self.would_hide_fault(load))
             && !(access.only_faults() && self.would_delay_fault(load))
+    }
+
+    /// Whether no other effect stands between this one and the instruction being selected, a little way down.
+    fn is_last_effect(&self, effect: Value) -> bool {
+        const MAX_DISTANCE: usize = 8;
+        let earlier = self.function.blocks[self.block].insts[..self.position].iter().rev().take(MAX_DISTANCE);
+        earlier.copied().find(|&value| self.function[value].op.has_effect()) == Some(effect)
     }
 
     /// Whether a plain load or a division stands between a load that is meant to fault and the instruction being
@@ -45,12 +52,12 @@ impl<'a> Selector<'a, '_> {
             || between.iter().any(|&value| function.may_fault(value) && function.trap_code(value).is_none())
     }
 
-    /// Whether a pattern would read only a part of a load that must fault on any of its bytes.
-    fn narrows_faulting_load(&self, pattern: &Pattern, found: &Match) -> bool {
+    /// Whether a pattern would read only a part of a load that is volatile, or must fault on any of its bytes.
+    fn narrows_effect(&self, pattern: &Pattern, found: &Match) -> bool {
         found.load.is_some_and(|load| {
             let bits = self.function[load].ty.bytes() * 8;
             let rows = pattern.actions.iter().map(|action| &self.tables.rows[usize::from(action.row)]);
-            self.function.trap_code(load).is_some()
+            self.function[load].op.has_effect()
                 && !rows.flat_map(|row| row.operands).any(|spec| u32::from(spec.memory_bits) == bits)
         })
     }
@@ -73,7 +80,7 @@ impl<'a> Selector<'a, '_> {
 
     /// Gives the last instruction the position and code of a load that it does, unless its own work may fault too.
     fn blame(&mut self, load: Value) {
-        if self.function.trap_code(load).is_some() {
+        if self.function[load].op.has_effect() {
             self.folded_faulting.insert(load);
         }
         if self.function.may_fault(load) && !self.function.may_fault(self.current) {
@@ -87,7 +94,7 @@ impl<'a> Selector<'a, '_> {
             && self.function.as_signed_const(value).is_some_and(|k| k.unsigned_abs() >> 32 != 0)
     }
 
-    fn is_private(&self, value: Value) -> bool {
+    pub(super) fn is_private(&self, value: Value) -> bool {
         self.facts.uses[value] == 1 && self.facts.definitions[value].block == self.block
     }
 
@@ -153,7 +160,7 @@ impl<'a> Selector<'a, '_> {
             (can_recompute || matches!(pattern.shapes[0], Shape::Any(..)))
                 && self.matches(pattern.shapes, &mut 0, value, exclusive, &mut found)
                 && pattern.guard.is_none_or(|guard| guard(&found) != 0)
-                && !self.narrows_faulting_load(pattern, &found)
+                && !self.narrows_effect(pattern, &found)
         })?;
         self.cx.count(pattern.name);
         Some((pattern, found))

@@ -115,7 +115,7 @@ pub(crate) struct Selector<'a, 'cx> {
     comes_with: FxHashMap<Value, Value>,
     by_products: FxHashMap<Value, Value>,
     named_slots: Vec<(&'static str, SlotId)>,
-    /// The loads that may fault and that a user has done. Any other is selected in its place, needed or not.
+    /// The loads that are volatile or may fault, and that a user has done. Any other is selected in its place, needed or not.
     folded_faulting: FxHashSet<Value>,
 }
 
@@ -235,7 +235,7 @@ impl Selector<'_, '_> {
 
     /// The address of the value, if it is a load that the current instruction may do itself; else its register.
     pub fn reg_or_memory(&mut self, value: Value) -> Result<Arg> {
-        match self.can_fold_load(value) && self.function.trap_code(value).is_none() {
+        match self.can_fold_load(value) && !self.function[value].op.has_effect() {
             true => self.address(self.function[value].args[0]).map(Arg::Address),
             false => self.reg(value).map(Arg::Reg),
         }

@@ -307,7 +307,11 @@ impl Selector<'_, '_> {
         last.regs[0] = own;
         self.aliases.pop();
         let written = body.virtuals.pop().map_or(0, |newest| newest.bytes);
-        body.virtuals[own.index()].bytes = written.max(body.virtuals[own.index()].bytes);
+        // The zeros above a narrow integer may be relied on, but not the other lanes beside a float.
+        let own = &mut body.virtuals[own.index()];
+        if own.class != Class::Float || written > 16 {
+            own.bytes = written.max(own.bytes);
+        }
         true
     }
 
@@ -317,9 +321,14 @@ impl Selector<'_, '_> {
         if pays { self.backend.zero_extension() } else { None }
     }
 
-    /// A load is left to the patterns, which may read just the part that is needed.
+    /// A load is left to the patterns, which may read just the part that is needed. So is arithmetic that they can fold.
     fn is_word(&self, value: Value) -> bool {
-        self.function[value].ty == Type::I64 && !matches!(self.function[value].op, Op::Load(_))
+        self.function[value].ty == Type::I64
+            && match self.function[value].op {
+                Op::Load(_) => false,
+                Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor => !self.is_private(value),
+                _ => true,
+            }
     }
 
     /// Makes a passed `i1` 0 or 1, and extends an `i32` early. Whoever defines the value from here on defines it as it was passed.

@@ -246,7 +246,8 @@ fn pass_arguments(s: &mut Selector, value: Value, signature: &Signature, argumen
     if arguments.align > 16 {
         s.new_slot(0, arguments.align.trailing_zeros() as u8);
     }
-    for (position, &((arg, param), location)) in all.iter().enumerate() {
+    // The last comes first, so that the emitter can push them.
+    for (position, &((arg, param), location)) in all.iter().enumerate().rev() {
         let Location::Stack(offset) = location else { continue };
         let to = Address::at(Anchor::Outgoing, offset as i32);
         let ty = if param.ty.is_int() && param.ty.bits() < 32 { Type::I32 } else { param.ty };

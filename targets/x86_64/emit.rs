@@ -1,5 +1,9 @@
 //! Allocated blocks to bytes: branches, moves, calls and the other rows that are no fixed sequence.
 
+mod exits;
+mod pushes;
+
+use fxhash::FxHashSet;
 use gimli::X86_64;
 use gimli::write::CallFrameInstruction as Cfi;
 use iced_x86::{Code as Encoding, Encoder};
@@ -49,6 +53,10 @@ pub(super) struct Emitter<'a> {
     pub next: Option<Label>,
     /// Whether the unwind table says at this point that the frame is built.
     pub in_frame: bool,
+    /// How far the stack pointer is above its place, while arguments are pushed.
+    pub raised: i32,
+    /// The blocks whose tail call is made by the branch that leads to them.
+    skipped: FxHashSet<Label>,
     /// The offset of each block, then of each label made here.
     labels: Arena<Label, u32>,
     gaps: Vec<Gap>,
@@ -73,6 +81,8 @@ pub(super) fn run(function: &Function, body: &Body, cx: &Context) -> Result<Code
         block: Body::ENTRY,
         next: None,
         in_frame: false,
+        raised: 0,
+        skipped: FxHashSet::default(),
         labels: Arena::filled(body.blocks.len(), 0),
         gaps: Vec::with_capacity(2 * body.order.len()),
         clears_upper: cx.features.has(AVX)
@@ -143,17 +153,20 @@ impl Emitter<'_> {
         self.note_origin(self.function.origin);
         self.entry()?;
         let overflow = self.check_stack_limit()?;
-        for (position, &label) in body.order.iter().enumerate() {
+        let may_push = body.outgoing_bytes > 0 && self.cx.options.optimize();
+        let order = self.skip_lone_jumps();
+        for (position, &label) in order.iter().enumerate() {
             self.block = label;
-            self.next = body.order.get(position + 1).copied();
+            self.next = order.get(position + 1).copied();
             if aligned[label] {
-                let align = if self.is_tight_loop(position) { 32 } else { 16 };
+                let align = if self.is_tight_loop(&order[position..]) { 32 } else { 16 };
                 self.code.align_log2 = self.code.align_log2.max(u8::ilog2(align) as u8);
                 self.gap(align - 1, Filling::Padding { align });
             }
             self.bind(label);
             self.enter_block(landings.as_ref().is_some_and(|landings| landings[label]))?;
-            for inst in body.insts_of(label).iter().filter(|inst| inst.row != shared::NOTHING) {
+            let range = body.blocks[label].range();
+            for (at, inst) in range.clone().zip(body.insts_of(label)).filter(|(_, inst)| inst.row != shared::NOTHING) {
                 let origin = self.function[inst.blamed].origin;
                 // An instruction without a position goes on with the last one, unless a fault would be blamed on that.
                 let has_own = origin.debug.present().is_some()
@@ -163,7 +176,9 @@ impl Emitter<'_> {
                     self.note_origin(origin);
                 }
                 let start = self.offset();
-                self.inst(inst).map_err(|error| error.at(origin))?;
+                if !(may_push && self.push_argument(at..range.end)?) {
+                    self.inst(inst).map_err(|error| error.at(origin))?;
+                }
                 if let Some(code) = self.trap_code(inst) {
                     self.note_trap_code(start, code);
                 }
@@ -209,14 +224,14 @@ impl Emitter<'_> {
             .collect()
     }
 
-    /// Whether the loop that starts at this place in the order is an inner one of about 17 to 32 bytes. That would lose a
+    /// Whether the loop that the first of these blocks starts is an inner one of about 17 to 32 bytes. That would lose a
     /// cycle in each trip by lying across two cache lines.
-    fn is_tight_loop(&self, position: usize) -> bool {
+    fn is_tight_loop(&self, order: &[Label]) -> bool {
         const INSTRUCTIONS: std::ops::RangeInclusive<usize> = 6..=9;
         let body = self.body;
-        let top = body.order[position];
+        let top = order[0];
         let mut count = 0;
-        for &label in body.order[position..].iter().take(*INSTRUCTIONS.end()) {
+        for &label in order.iter().take(*INSTRUCTIONS.end()) {
             count += body.insts_of(label).iter().filter(|inst| inst.row != shared::NOTHING).count();
             if body.blocks[label].successors.iter().any(|edge| edge.to == top) {
                 return INSTRUCTIONS.contains(&count) && body.blocks[top].frequency >= INNER_LOOP;
@@ -337,6 +352,7 @@ impl Emitter<'_> {
             shared::COPY | shared::SPILL | shared::RELOAD => {
                 self.transfer(self.operand(inst, 0, 0), self.operand(inst, 1, 0), inst.number)?;
             }
+            row::JCC if !self.skipped.is_empty() && self.branch_to_callee(inst) => {}
             row::JCC => {
                 let successors = &self.body.blocks[self.block].successors;
                 // If neither successor follows, the likelier one gets the first jump.

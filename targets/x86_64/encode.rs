@@ -5,6 +5,7 @@ use object::elf;
 
 use super::emit::Emitter;
 use super::lower::Mode;
+use super::table::reg;
 use crate::machine::{Address, Anchor, Arg, Class, Referent, Reg, Relocation};
 use crate::{Error, Result};
 
@@ -115,6 +116,11 @@ impl Emitter<'_> {
     }
 
     pub fn put(&mut self, code: Code, args: &[Arg]) -> Result<()> {
+        if let (Code::Lea_r64_m, &[to, Arg::Address(address)]) = (code, args)
+            && self.frame.resolve(address) == Address::of(reg::RSP, self.raised)
+        {
+            return self.put(Code::Mov_r64_rm64, &[to, Arg::Reg(reg::RSP)]);
+        }
         self.fence_around(code, args);
         let code = shortest(code, args);
         let mut instruction = Instruction::default();
@@ -165,6 +171,9 @@ impl Emitter<'_> {
 
     fn set_address(&self, instruction: &mut Instruction, address: Address, is_jump: bool) -> Option<Relocation> {
         let mut address = self.frame.resolve(address);
+        if address.base == reg::RSP {
+            address.offset = address.offset.wrapping_sub(self.raised);
+        }
         // Without a base, an index takes four bytes of displacement.
         if !address.base.is_some() && address.scale <= 2 {
             address.base = address.index;

@@ -73,6 +73,11 @@ pub(super) fn saved_or_taken(body: &Body) -> RegSet {
     body.saved.with(RegSet::from(reg::RBP).without(body.usable))
 }
 
+/// Whether there is any frame to open late.
+pub(super) fn is_needed(body: &Body) -> bool {
+    body.written.meets(body.saved) || !body.usable.contains(reg::RBP) || body.insts.iter().any(is_needed_by)
+}
+
 /// Whether an instruction must run inside the frame, whichever registers it has.
 pub(super) fn is_needed_by(inst: &Inst) -> bool {
     let in_frame = matches!(
@@ -192,7 +197,12 @@ impl Frame {
         let has_red_zone = !has(Attributes::NO_RED_ZONE) && function.signature.conv != crate::ir::CallConv::Win64;
         let is_leaf = !calls && !is_dynamic && realign == 0 && body.outgoing_bytes == 0 && stored.is_empty();
         let unprobed = probes.map_or(RED_ZONE, |probes| probes.interval.min(RED_ZONE));
-        let below = if is_leaf && has_red_zone && size <= unprobed { size } else { 0 };
+        let below = match is_leaf && has_red_zone {
+            true if size <= unprobed => size,
+            // With a part of the frame on either side of `rsp`, twice as much is within a byte's reach.
+            true if probes.is_none() && !has_pointer => RED_ZONE,
+            _ => 0,
+        };
         Ok(Frame {
             has_pointer,
             calls,
@@ -420,7 +430,14 @@ impl Emitter<'_> {
         if frame.is_dynamic || frame.realign != 0 {
             self.put(Code::Lea_r64_m, &[STACK_POINTER, Arg::Address(frame.by_pushed(0))])?;
         } else if frame.size > 0 {
-            self.put(Code::Add_rm64_imm32, &[STACK_POINTER, Arg::Number(frame.size.into())])?;
+            // A `pop` is three bytes shorter, if it has a register to spoil.
+            let taken = self.body.effects(self.body.terminator(self.block)).reads.with(self.body.saved);
+            match RegSet::of(&[reg::RCX, reg::RSI]).within(self.body.usable).without(taken).iter().next() {
+                Some(spare) if frame.size == 8 && self.cleared.is_empty() => {
+                    self.put(Code::Pop_r64, &[Arg::Reg(spare)])?
+                }
+                _ => self.put(Code::Add_rm64_imm32, &[STACK_POINTER, Arg::Number(frame.size.into())])?,
+            }
             self.depth_is(depth);
         }
         for register in frame.pushed.iter().collect::<smallvec::SmallVec<[_; 16]>>().into_iter().rev() {

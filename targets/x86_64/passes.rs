@@ -27,13 +27,20 @@ const BEFORE_LEGALIZING: &[Step] = &[
     pass!("check-features", |job| features::check_needs(job.function, job.cx.features)),
     pass!("check-signatures", |job| refusals::check_signatures(job.function, job.cx.features)),
     pass!("va-arg", |job| prepare::expand_variadic_reads(job.function, job.cx.features)),
+    When(optimizing, &[pass!("atomic-bits", |job| prepare::atomics::avoid_loops(job.function))]),
     pass!("harden", |job| hardening::prepare(job.function, job.cx)),
 ];
 
 const BEFORE_SCHEDULING: &[Step] = &[
     pass!("align-slots", |job| prepare::align_slots(job.function)),
     pass!("streaming-accesses", |job| legality::choose_streams(job.function, job.cx.features)),
-    When(optimizing, &[pass!("factor-products", |job| prepare::factor_products(job.function))]),
+    When(
+        optimizing,
+        &[
+            pass!("factor-products", |job| prepare::factor_products(job.function)),
+            pass!("join-by-adding", |job| prepare::join_by_adding(job.function)),
+        ],
+    ),
     When(
         |job| Hardening::of(job.cx).tracks_branches,
         &[pass!("disguise-constants", |job| tracking::disguise_constants(job.function))],
@@ -56,7 +63,7 @@ const AFTER_ALLOCATING: &[Step] = &[When(
                 LIVENESS,
                 Then(&[pass!("hoist-moves", |job| hoist::run(job.body, goal(job), job.target, job.cx))], &[JUMPS]),
                 When(
-                    |job| frame::may_open_late(job.function, job.body),
+                    |job| frame::may_open_late(job.function, job.body) && frame::is_needed(job.body),
                     &[pass!("shrink-wrap", |job| shrink::run(
                         job.body,
                         frame::saved_or_taken(job.body),

@@ -1,10 +1,11 @@
 //! Shorter forms that are right only once it is known which registers are the same, and whether the flags are live.
 
-use super::table::{reg, row};
-use crate::machine::{Address, Arg, Body, Inst, Reg, RegSet, Traits, row as shared};
+use super::table::{code, reg, row};
+use crate::machine::{Address, Arg, Body, Class, Inst, Reg, RegSet, Traits, retarget, row as shared};
 
-/// How far a zero is moved up to get before the instruction that sets the flags.
+/// How far a zero is moved up to get before the instruction that sets the flags, and how far up flags are looked for.
 const MAX_LIFT: usize = 4;
+const MAX_FLAGS_DISTANCE: usize = 12;
 
 /// Also drops what is dead on its way. `MachineBlock::live_in` must be up to date.
 pub(super) fn run(body: &mut Body) {
@@ -24,27 +25,20 @@ fn shorten_block(body: &mut Body, range: std::ops::Range<usize>, mut live: RegSe
             continue;
         }
         let effects = body.effects(&inst);
-        if !effects.writes.meets(live) && body.is_pure(&inst) {
+        let is_answered = || !reads_carry && tests_shifted(body, range.start, at);
+        if !effects.writes.meets(live) && body.is_pure(&inst) || is_answered() {
             body.delete(at);
             continue;
         }
         let flags_live = live.contains(Reg::FLAGS);
-        if flags_live && is_zeroing(&inst) && lift(body, range.start, at) {
-            at += 1;
-            continue;
-        }
-        if let Some(in_place) = body.insts[range.start..=at].last_chunk().and_then(|last| in_slot(last, live)) {
-            body.insts[at - 2..at].fill(Inst::new(shared::NOTHING, inst.source));
-            body.insts[at] = in_place;
-            at += 1;
-            continue;
-        }
-        let before = (range.start..at).rev().find(|&before| body.insts[before].row != shared::NOTHING);
-        if let Some((before, fused)) = before.and_then(|before| Some((before, fuse(&body.insts[before], &inst, live)?)))
+        // Whatever has come to stand at this index is looked at again.
+        if flags_live && is_zeroing(&inst) && lift(body, range.start, at)
+            || inst.row == shared::COPY && absorb(body, range.start, at, live)
+            || test_masked(body, range.start, at, live)
+            || keep_carry(body, range.start, at)
+            || fuse_with_earlier(body, range.start, at, live)
         {
-            body.delete(before);
-            body.insts[at] = fused;
-            live = body.effects(&fused).live_before(live);
+            at += 1;
             continue;
         }
         body.insts[at] = shorten(inst, flags_live, reads_carry);
@@ -68,23 +62,155 @@ fn lift(body: &mut Body, start: usize, at: usize) -> bool {
     setter.inspect(|&setter| body.insts[setter..=at].rotate_right(1)).is_some()
 }
 
-/// One instruction for a reload, a sum and a spill to the same slot, given what is live after them.
-fn in_slot([reload, sum, spill]: &[Inst; 3], live: RegSet) -> Option<Inst> {
-    let reg = reload.regs[0];
-    let is_round_trip = spill.row == shared::SPILL && reload.row == shared::RELOAD && reload.address == spill.address;
-    if !is_round_trip || reload.number != spill.number || [sum.regs[0], spill.regs[1]] != [reg; 2] || live.contains(reg)
-    {
-        return None;
+/// Not every instruction can name the upper sixteen vector registers.
+fn absorb(body: &mut Body, start: usize, at: usize, live: RegSet) -> bool {
+    let to = body.insts[at].regs[0];
+    matches!(to.class(), Class::Int | Class::Float)
+        && to.number() < 16
+        && retarget::absorb_copy(body, start, at, live, |inst, to| as_address(inst, to, inst.regs[1]))
+}
+
+/// The last instruction before an index that writes a register, unless the flags have changed since.
+fn maker_under_same_flags(body: &Body, start: usize, at: usize, reg: Reg) -> Option<&Inst> {
+    let wanted = RegSet::of(&[reg, Reg::FLAGS]);
+    let mut earlier = body.insts[start..at].iter().rev().take(MAX_FLAGS_DISTANCE);
+    earlier.find(|inst| body.effects(inst).writes.meets(wanted)).filter(|inst| inst.regs[0] == reg)
+}
+
+/// Whether the instruction tests what a shift has just made. No row can say that a shift tells whether its result is
+/// zero or negative, since one by zero leaves the flags as they were.
+fn tests_shifted(body: &Body, start: usize, at: usize) -> bool {
+    let test = &body.insts[at];
+    let shifts = match test.row {
+        row::TEST32_SELF => [row::SHL32_I, row::LSHR32_I, row::ASHR32_I],
+        row::TEST64_SELF => [row::SHL64_I, row::LSHR64_I, row::ASHR64_I],
+        _ => return false,
+    };
+    maker_under_same_flags(body, start, at, test.regs[0])
+        .is_some_and(|maker| shifts.contains(&maker.row) && maker.number != 0)
+}
+
+/// Makes a mask part of the one test that reads its result, as for a truth value of which only one bit was passed.
+fn test_masked(body: &mut Body, start: usize, at: usize, live: RegSet) -> bool {
+    let test = body.insts[at];
+    let reg = test.regs[0];
+    if test.row != row::TEST8_SELF || live.contains(reg) {
+        return false;
     }
-    let other = Some(sum.regs[2]).filter(|&other| other.is_some() && other != reg).map(Arg::Reg);
-    let (row, operand) = match (sum.row, spill.number) {
-        (row::ADD32_I, 4) => (row::ADD32_MI, Arg::Number(sum.number)),
-        (row::ADD64_I, 8) => (row::ADD64_MI, Arg::Number(sum.number)),
-        (row::ADD32, 4) => (row::ADD32_M, other?),
-        (row::ADD64, 8) => (row::ADD64_M, other?),
+    let mut reads_flags = false;
+    for earlier in (start..at).rev().take(MAX_FLAGS_DISTANCE) {
+        let inst = body.insts[earlier];
+        let effects = body.effects(&inst);
+        if inst.row == row::AND8_I && inst.regs[0] == reg && !reads_flags {
+            body.insts[at] = test.replaced_by(row::TEST8_I, &[Arg::Reg(reg), Arg::Number(inst.number)]);
+            body.delete(earlier);
+            return true;
+        }
+        if effects.touched().contains(reg) {
+            break;
+        }
+        reads_flags |= effects.reads.contains(Reg::FLAGS);
+    }
+    false
+}
+
+/// Takes a carry from the flags, if that is where its register has it from.
+fn keep_carry(body: &mut Body, start: usize, at: usize) -> bool {
+    let mut inst = body.insts[at];
+    inst.row = match inst.row {
+        row::ADC32_BIT => row::ADC32,
+        row::ADC64_BIT => row::ADC64,
+        row::SBB32_BIT => row::SBB32,
+        row::SBB64_BIT => row::SBB64,
+        row::ADC32_I_BIT => row::ADC32_I,
+        row::ADC64_I_BIT => row::ADC64_I,
+        row::SBB32_I_BIT => row::SBB32_I,
+        row::SBB64_I_BIT => row::SBB64_I,
+        _ => return false,
+    };
+    let carry = std::mem::replace(&mut inst.regs[3], Reg::NONE);
+    let is_kept = maker_under_same_flags(body, start, at, carry)
+        .is_some_and(|maker| maker.row == row::SETCC && maker.code == code::B);
+    if is_kept {
+        body.insts[at] = inst;
+    }
+    is_kept
+}
+
+/// Puts one instruction in the place of the one at an index and the one or two before it, after which `live` is live.
+fn fuse_with_earlier(body: &mut Body, start: usize, at: usize, live: RegSet) -> bool {
+    let mut earlier = (start..at).rev().filter(|&before| body.insts[before].row != shared::NOTHING);
+    let Some(second) = earlier.next() else { return false };
+    let first = earlier.next();
+    let of_three = first.and_then(|first| {
+        let three = [first, second, at].map(|at| &body.insts[at]);
+        // Either access may fault, and each has a position of its own.
+        let keeps_accesses = body.locates_faults && three[0].row != shared::RELOAD;
+        if keeps_accesses { None } else { in_memory(three, live).or_else(|| without_fetching(body, three, live)) }
+    });
+    let Some(fused) = of_three.or_else(|| fuse(&body.insts[second], &body.insts[at], live)) else { return false };
+    if let Some((first, _)) = first.zip(of_three) {
+        body.delete(first);
+    }
+    body.delete(second);
+    body.insts[at] = fused;
+    true
+}
+
+/// One instruction for a load, an operation and a store to the same place. The flags come out alike.
+fn in_memory([load, operation, store]: [&Inst; 3], live: RegSet) -> Option<Inst> {
+    let bytes = match (load.row, store.row) {
+        (shared::RELOAD, shared::SPILL) if load.number == store.number => store.number,
+        (row::LOAD8, row::STORE8) => 1,
+        (row::LOAD32, row::STORE32) => 4,
+        (row::LOAD64, row::STORE64) => 8,
         _ => return None,
     };
-    Some(Inst::with(row, &[Arg::Address(spill.address), operand], sum.source))
+    let reg = load.regs[0];
+    let is_round_trip = load.address == store.address && [operation.regs[0], store.regs[1]] == [reg; 2];
+    if !is_round_trip || live.contains(reg) || [store.address.base, store.address.index].contains(&reg) {
+        return None;
+    }
+    let (row, operand) = match (operation.row, bytes) {
+        (row::ADD8_I, 1) => (row::ADD8_MI, Arg::Number(operation.number)),
+        (row::ADD32_I, 4) => (row::ADD32_MI, Arg::Number(operation.number)),
+        (row::ADD64_I, 8) => (row::ADD64_MI, Arg::Number(operation.number)),
+        _ if !operation.regs[2].is_some() || operation.regs[2] == reg => return None,
+        (row::ADD32, 4) => (row::ADD32_M, Arg::Reg(operation.regs[2])),
+        (row::ADD64, 8) => (row::ADD64_M, Arg::Reg(operation.regs[2])),
+        (row::SUB32, 4) => (row::SUB32_M, Arg::Reg(operation.regs[2])),
+        (row::SUB64, 8) => (row::SUB64_M, Arg::Reg(operation.regs[2])),
+        _ => return None,
+    };
+    Some(store.replaced_by(row, &[Arg::Address(store.address), operand]))
+}
+
+/// An atomic sum whose old value is wanted only for flags that the sum sets too, as where a reference count is dropped.
+fn without_fetching(body: &Body, [addend, sum, test]: [&Inst; 3], live: RegSet) -> Option<Inst> {
+    let (compare, zero_test, add, subtract_locked, add_locked) = match sum.row {
+        row::XADD32 => (row::CMP32_I, row::TEST32_SELF, row::ADD32, row::LOCK_SUB32_I, row::LOCK_ADD32),
+        row::XADD64 => (row::CMP64_I, row::TEST64_SELF, row::ADD64, row::LOCK_SUB64_I, row::LOCK_ADD64),
+        _ => return None,
+    };
+    let reg = sum.regs[0];
+    let is_private = !live.contains(reg) && ![sum.address.base, sum.address.index].contains(&reg);
+    if !is_private || [addend.regs[0], test.regs[0]] != [reg; 2] {
+        return None;
+    }
+    let bits = body.row(sum).operands[0].bits;
+    let constant = match addend.row {
+        row::MOV32_I if bits == 32 => Some(i64::from(addend.number as i32)),
+        row::MOV32_I => Some(i64::from(addend.number as u32)),
+        row::MOV64_I => Some(addend.number),
+        _ => None,
+    };
+    let compared = if test.row == zero_test { 0 } else { test.number };
+    let at = Arg::Address(sum.address);
+    if [compare, zero_test].contains(&test.row) && constant == Some(-compared) {
+        return Some(sum.replaced_by(subtract_locked, &[at, Arg::Number(compared)]));
+    }
+    let is_repeated = addend.row == shared::COPY && test.row == add && test.regs[2] == addend.regs[1];
+    is_repeated.then(|| sum.replaced_by(add_locked, &[at, Arg::Reg(test.regs[2])]))
 }
 
 /// One instruction for two, given what is live after them.
@@ -111,22 +237,24 @@ fn fuse(first: &Inst, second: &Inst, live: RegSet) -> Option<Inst> {
     if first.row != shared::COPY || second.regs[0] != to || live.contains(Reg::FLAGS) {
         return None;
     }
-    let scaled = |scale| Address { index: from, scale, ..Address::NONE };
-    let address = match second.row {
-        row::ADD32_I | row::ADD64_I => Address::of(from, second.number as i32),
-        row::ADD32 | row::ADD64 if second.regs[2].is_some() => {
-            Address { index: if second.regs[2] == to { from } else { second.regs[2] }, ..Address::of(from, 0) }
+    as_address(second, to, from).filter(|lea| lea.row == row::LEA32 || first.number == 8)
+}
+
+/// A sum or a small shift as an `lea`, with its result in `to` and its first input in `from`.
+fn as_address(inst: &Inst, to: Reg, from: Reg) -> Option<Inst> {
+    let other = inst.regs[2];
+    let address = match inst.row {
+        row::ADD8_I | row::ADD32_I | row::ADD64_I => Address::of(from, inst.number as i32),
+        row::ADD8 | row::ADD32 | row::ADD64 if other.is_some() => {
+            Address { index: if other == inst.regs[1] { from } else { other }, ..Address::of(from, 0) }
         }
-        row::SHL32_I | row::SHL64_I if (1..=3).contains(&second.number) => scaled(1 << second.number),
+        row::SHL8_I | row::SHL32_I | row::SHL64_I if (1..=3).contains(&inst.number) => {
+            Address { index: from, scale: 1 << inst.number, ..Address::NONE }
+        }
         _ => return None,
     };
-    let is_wide = matches!(second.row, row::ADD64_I | row::ADD64 | row::SHL64_I);
-    let lea = Inst::with(
-        if is_wide { row::LEA64 } else { row::LEA32 },
-        &[Arg::Reg(to), Arg::Address(address)],
-        second.source,
-    );
-    (!is_wide || first.number == 8).then_some(lea)
+    let is_wide = matches!(inst.row, row::ADD64_I | row::ADD64 | row::SHL64_I);
+    Some(inst.replaced_by(if is_wide { row::LEA64 } else { row::LEA32 }, &[Arg::Reg(to), Arg::Address(address)]))
 }
 
 fn shorten(inst: Inst, flags_live: bool, reads_carry: bool) -> Inst {

@@ -1,9 +1,12 @@
 //! What the ABI asks for that is easiest to say in IR: `va_arg`, and alignment in a moving frame.
 
+pub(super) mod atomics;
+
 use super::abi::is_in_xmm;
 use super::features::AVX;
 use super::frame;
-use crate::ir::{Access, Attributes, CallConv, Cursor, Function, Intrinsic, Op, Slot, Type, Value};
+use crate::analysis::Known;
+use crate::ir::{Access, Attributes, CallConv, Cursor, Function, Intrinsic, Op, Promises, Slot, Type, Value};
 use crate::target::Features;
 use crate::{Error, Result};
 
@@ -128,6 +131,23 @@ pub(super) fn factor_products(function: &mut Function) {
                 function[value].args = args[..].into();
             }
             function.blocks[block].insts.push(value);
+        }
+    }
+}
+
+/// Writes an `or` of bits that never meet as a sum, where an `lea` can then do it and leave its operands alone.
+pub(super) fn join_by_adding(function: &mut Function) {
+    const DEPTH: u32 = 2;
+    for value in function.insts.keys() {
+        let inst = &function[value];
+        if inst.op != Op::Or || !matches!(inst.ty, Type::I8 | Type::I16 | Type::I32 | Type::I64) {
+            continue;
+        }
+        let maybe = |index: usize| Known::of_value(function, inst.args[index], DEPTH).maybe();
+        let is_variable = function.as_const(inst.args[1]).is_none();
+        if is_variable && (inst.promises.contains(Promises::DISJOINT) || maybe(0) & maybe(1) == 0) {
+            function[value].op = Op::Add;
+            function[value].promises = Promises::empty();
         }
     }
 }

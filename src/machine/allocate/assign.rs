@@ -122,6 +122,13 @@ impl Assigner {
                 all.uses_of(used.bundle).iter().for_each(|&operand| self.add_minimal(all, operand));
                 continue;
             }
+            // A constant that is only passed on is made right in the register that it is passed in.
+            if let (Some(_), &[_, only]) = (bundle.remat, all.uses_of(used.bundle))
+                && all.uses[only as usize].kind == Kind::ReadFixed
+            {
+                all.bundles[used.bundle as usize].is_split = true;
+                continue;
+            }
             let id = self.add(all, used.bundle, bundle.segments.clone(), round);
             if self.is_local(all, id) { local.push(id) } else { global.push(id) }
         }
@@ -130,7 +137,9 @@ impl Assigner {
         for id in global {
             self.allocate(all, id, false)?;
         }
-        // Intervals on a line are coloured best in the order of their starts.
+        // Intervals on a line are coloured best in the order of their starts. But one that starts earlier could take the
+        // very register that a later one is to be passed in, though any other would do.
+        local.retain(|&id| !self.take_destination(all, id));
         for id in local {
             self.allocate(all, id, true)?;
         }
@@ -293,6 +302,19 @@ impl Assigner {
         all.bundles[interval.bundle as usize].last_reg = Some(reg);
         // If it must be saved, that is paid for now.
         self.cheap |= 1 << reg;
+    }
+
+    /// Gives an interval within one block the fixed register that it ends in, if that is free all the way.
+    fn take_destination(&mut self, all: &mut Allocator, id: u32) -> bool {
+        let interval = &self.intervals[id as usize];
+        let last = all.uses_of(interval.bundle).last().map(|&at| all.uses[at as usize]);
+        let Some(Use { kind: Kind::ReadFixed, reg: Some(reg), .. }) = last else { return false };
+        let is_free = has(self.cheap, reg)
+            && interval.segments.iter().all(|segment| !has(self.occupancy.over(segment.from, segment.to), reg));
+        if is_free {
+            self.assign(all, id, reg);
+        }
+        is_free
     }
 
     /// Takes a free register, or else evicts, or else splits.

@@ -351,7 +351,7 @@ pub(super) fn run(body: &mut Body, registers: &Registers, backend: &dyn Backend,
         allocator.find_moves(body);
         let original =
             cx.options.verify.then(|| check::Original { insts: body.insts.clone(), extras: body.extras.clone() });
-        allocator.rewrite(body, assigners, insts, provenance);
+        allocator.rewrite(body, backend, assigners, insts, provenance);
         original.map_or(Ok(()), |original| check::check(body, original, provenance))
     })
 }

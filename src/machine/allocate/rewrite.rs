@@ -9,7 +9,7 @@ use super::moves::{Location, Move, Phase};
 use super::parallel::{Spare, Transfer, sequence};
 use super::{Allocator, Kind, NONE};
 use crate::ir::Value;
-use crate::machine::{Address, Anchor, Arg, Body, Class, Inst, Reg, RegSet, row};
+use crate::machine::{Address, Anchor, Arg, Backend, Body, Class, Inst, Reg, RegSet, row};
 
 fn spill_address(offset: u32) -> Address {
     Address::at(Anchor::Spills, offset as i32)
@@ -25,7 +25,7 @@ struct Slot {
 impl Allocator {
     /// The offset of each bundle's slot, and the size of all. Bundles of one size share a slot if one ends before
     /// the other starts.
-    fn lay_out_slots(&self, body: &Body) -> (Vec<u32>, u32) {
+    fn lay_out_slots(&self, body: &Body, least_bytes: u32) -> (Vec<u32>, u32) {
         if !self.moves.iter().any(|each| matches!(each.to, Location::Stack(_))) {
             return (Vec::new(), 0);
         }
@@ -39,12 +39,12 @@ impl Allocator {
         let mut stacked: Vec<_> = self.bundles.iter().enumerate().filter(needs_slot).collect();
         stacked.sort_by_key(|(_, bundle)| bundle.segments[0].from);
         let mut slots: Vec<Slot> = Vec::new();
-        // For each size from 8 bytes to 64, the slots by the point at which they fall free.
-        let mut taken: [BinaryHeap<Reverse<(u32, usize)>>; 4] = Default::default();
+        // For each size from 4 bytes to 64, the slots by the point at which they fall free.
+        let mut taken: [BinaryHeap<Reverse<(u32, usize)>>; 5] = Default::default();
         let mut slot_of = Vec::with_capacity(stacked.len());
         for &(id, bundle) in &stacked {
-            let size = u32::from(bundle.bytes).max(8);
-            let heap = &mut taken[size.ilog2() as usize - 3];
+            let size = u32::from(bundle.bytes).max(if body.virtuals[id].class == Class::Int { least_bytes } else { 8 });
+            let heap = &mut taken[size.ilog2() as usize - 2];
             let slot = match heap.peek() {
                 // The margin is for the moves in the gaps just outside a live range. After a second return, no slot may
                 // have been given away.
@@ -98,11 +98,12 @@ impl Allocator {
     pub(super) fn rewrite(
         &self,
         body: &mut Body,
+        backend: &dyn Backend,
         assigners: &[Assigner],
         insts: &mut Vec<Inst>,
         provenance: &mut Vec<Provenance>,
     ) {
-        let (offsets, spill_bytes) = self.lay_out_slots(body);
+        let (offsets, spill_bytes) = self.lay_out_slots(body, backend.least_spill_bytes());
         let placed = |location| match location {
             Location::Stack(bundle) => Location::Stack(offsets[bundle as usize]),
             other => other,

@@ -43,6 +43,10 @@ impl Cleared {
         let registers = of_kind.within(in_extent).without(abi::saved_by(function));
         Ok(Cleared { registers, x87: has_x87 && kind.is_empty() })
     }
+
+    pub fn is_empty(self) -> bool {
+        self.registers.is_empty() && !self.x87
+    }
 }
 
 /// The registers that the function's own instructions name. What a callee leaves behind is that callee's affair.

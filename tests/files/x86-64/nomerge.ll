@@ -6,7 +6,7 @@
 ; x86-64 @calls: two "callq fail"
 ; x86-64 @plain_calls: one "callq fail"
 ; x86-64 @marked_callee: two "callq report"
-; x86-64 @tail_calls: two "jmp note"
+; x86-64 @tail_calls: two "note@PLT"
 ; x86-64 @indirect: two "callq *"
 ; x86-64 @inlined: two "ud2"
 
