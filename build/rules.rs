@@ -22,6 +22,8 @@ pub struct Rule {
     pub kind: Option<String>,
     /// Whether its right side only competes with its left.
     pub is_rival: bool,
+    /// `scalar` or `vector`, if it is only for those.
+    pub only: Option<&'static str>,
     /// The names of the type variables, which in brackets stand for their widths. Unnamed ones are empty.
     pub types: Vec<String>,
     pub left: Typed,
@@ -63,6 +65,7 @@ fn parse_rule(entry: &mut Entry) -> Result<Rule> {
         entry.expect("rule")?;
     }
     let name = entry.word()?;
+    let only = ["scalar", "vector"].into_iter().find(|word| entry.eat(word));
     let kind = entry.eat("kind").then(|| entry.word()).transpose()?;
     if kind.as_ref().is_some_and(|kind| !KINDS.contains(&kind.as_str())) {
         return entry.fail(format!("the kinds are {}", KINDS.join(", ")));
@@ -87,7 +90,7 @@ fn parse_rule(entry: &mut Entry) -> Result<Rule> {
     }
     let name_of = |&slot: &usize| inference.slots[slot].1.clone().unwrap_or_default();
     let types = variables.iter().map(name_of).collect();
-    Ok(Rule { name, position: entry.position.clone(), kind, is_rival, types, left, condition, right })
+    Ok(Rule { name, position: entry.position.clone(), kind, is_rival, only, types, left, condition, right })
 }
 
 /// Finds the terms that must have one type. Until `resolve`, a `Ty::Variable` is an index into `slots`.
@@ -140,7 +143,7 @@ impl Inference<'_> {
         if is_type_variable(ty) {
             self.name(ty, written)?;
         } else if TypeName::parse(ty, self.position)?.lanes > 0 {
-            return self.position.fail("value rules are about scalars");
+            return self.position.fail("a type in a value rule is that of each lane");
         }
         self.unite(slot, written)
     }
@@ -203,26 +206,39 @@ impl Inference<'_> {
     }
 }
 
-/// `RULES`; `rewrite`, which applies the first rule that matches a node; and `rivals`, which offers all that do.
+/// `RULES`; `rewrite`, which applies the first rule that matches a node; `rivals`, which offers all that do; and the
+/// same two for vectors. Those have code of their own, so that scalars pay nothing for their loops over lanes.
 pub fn rust(entries: &[Entry]) -> Result<String> {
     let rules = parse(entries)?;
     let names: Vec<_> = rules.iter().map(|rule| &rule.name).collect();
     let mut out = format!("pub(super) const RULES: &[&str] = &{names:?};\n");
-    out += &dispatch("rewrite", rules.iter().filter(|rule| !rule.is_rival))?;
-    out += &dispatch("rivals", rules.iter().filter(|rule| rule.is_rival))?;
-    let shapes: Vec<_> = rules.iter().map(|rule| shape(&rule.left)).collect();
-    _ = writeln!(out, "#[cfg(test)]\npub(super) const LEFT_SIDES: &[Shape] = &[{}];", shapes.join(",\n"));
+    let for_scalars = rules.iter().filter(|rule| rule.only != Some("vector"));
+    let shared = rules.iter().filter(|rule| rule.only.is_none() && !has_pointers(&rule.left));
+    let for_vectors = rules.iter().filter(|rule| rule.only == Some("vector")).chain(shared);
+    for (name, is_rival) in [("rewrite", false), ("rivals", true)] {
+        let is_wanted = |rule: &&Rule| rule.is_rival == is_rival;
+        out += &dispatch(name, false, for_scalars.clone().filter(is_wanted))?;
+        out += &dispatch(&format!("vector_{name}"), true, for_vectors.clone().filter(is_wanted))?;
+    }
+    let left_side = |rule: &Rule| format!("({}, {})", rule.only == Some("vector"), shape(&rule.left));
+    let shapes: Vec<_> = rules.iter().map(left_side).collect();
+    _ = writeln!(out, "#[cfg(test)]\npub(super) const LEFT_SIDES: &[(bool, Shape)] = &[{}];", shapes.join(",\n"));
     Ok(out)
 }
 
+fn has_pointers(term: &Typed) -> bool {
+    matches!(&term.ty, Ty::Fixed(fixed) if fixed.kind == "ptr")
+        || matches!(&term.shape, Shape::Node { op, args, .. } if op == "ptradd" || args.iter().any(has_pointers))
+}
+
 /// A function that tries on a node those of some rules that have its operation at their root.
-fn dispatch<'a>(name: &str, rules: impl Iterator<Item = &'a Rule>) -> Result<String> {
+fn dispatch<'a>(name: &str, on_vectors: bool, rules: impl Iterator<Item = &'a Rule>) -> Result<String> {
     let mut by_root: BTreeMap<&str, String> = BTreeMap::new();
     for rule in rules {
         let Shape::Node { op, args, .. } = &rule.left.shape else {
             return rule.position.fail("the left side must be an operation");
         };
-        let mut matcher = Matcher::new(rule);
+        let mut matcher = Matcher::new(rule, on_vectors);
         matcher.check_type(&rule.left.ty, "node.ty");
         matcher.operands(op, args, "node")?;
         *by_root.entry(op).or_default() += &matcher.finish()?;
@@ -265,6 +281,7 @@ fn variant(op: &str) -> &'static str {
 /// Writes one rule as nested loops and tests, with the right side innermost.
 struct Matcher<'a> {
     rule: &'a Rule,
+    on_vectors: bool,
     code: String,
     open: usize,
     /// The Rust for the class of each name, and whether it is a constant.
@@ -275,9 +292,25 @@ struct Matcher<'a> {
 }
 
 impl<'a> Matcher<'a> {
-    fn new(rule: &'a Rule) -> Self {
+    fn new(rule: &'a Rule, on_vectors: bool) -> Self {
         let code = format!("// {}\n", rule.name);
-        Matcher { rule, code, open: 0, values: BTreeMap::new(), bound_types: BTreeSet::new(), numbers: Vec::new() }
+        let (values, bound_types, numbers) = Default::default();
+        Matcher { rule, on_vectors, code, open: 0, values, bound_types, numbers }
+    }
+
+    /// All vectors of a rule are as long as its root.
+    fn fixed(&self, lane: &TypeName) -> String {
+        if self.on_vectors { format!("node.ty.with_lane({})", lane.rust()) } else { lane.rust() }
+    }
+
+    fn require_constant(&mut self, class: &str) {
+        let test = if self.on_vectors { "is_vector_constant" } else { "is_constant" };
+        self.open(format!("if g.{test}({class})"));
+    }
+
+    /// Goes on if a test holds, of each lane if there are lanes.
+    fn require(&mut self, test: &str) {
+        self.open(if self.on_vectors { format!("if lanes(node).all(|_lane| {test})") } else { format!("if {test}") });
     }
 
     fn open(&mut self, head: String) {
@@ -288,8 +321,9 @@ impl<'a> Matcher<'a> {
     fn check_type(&mut self, ty: &Ty, found: &str) {
         self.open(match ty {
             Ty::Variable(index) if self.bound_types.contains(index) => format!("if {found} == t{index}"),
+            Ty::Variable(index) if self.on_vectors => format!("if let Some(t{index}) = words({found}, node.ty)"),
             Ty::Variable(index) => format!("if let Some(t{index}) = word({found})"),
-            Ty::Fixed(fixed) => format!("if {found} == {}", fixed.rust()),
+            Ty::Fixed(fixed) => format!("if {found} == {}", self.fixed(fixed)),
         });
         if let Ty::Variable(index) = ty {
             self.bound_types.insert(*index);
@@ -315,7 +349,8 @@ impl<'a> Matcher<'a> {
         for (index, arg) in order {
             self.operand(arg, format!("{list}[{index}]"))?;
         }
-        if is_test(op) || is_conversion(op) {
+        // A vector's condition may also be a scalar, or a mask of wider lanes.
+        if is_test(op) || is_conversion(op) || op == "select" && self.on_vectors {
             self.check_type(&args[0].ty, &format!("g.ty({list}[0])"));
         }
         Ok(())
@@ -325,11 +360,11 @@ impl<'a> Matcher<'a> {
         match &term.shape {
             Shape::Variable(name) => self.bind(name, class, false),
             Shape::Constant(name) => {
-                self.open(format!("if g.is_constant({class})"));
+                self.require_constant(&class);
                 self.bind(name, class, true);
             }
             Shape::Number(number) => {
-                self.open(format!("if g.is_constant({class})"));
+                self.require_constant(&class);
                 self.numbers.push((class, number));
             }
             Shape::Node { name, op, args } => {
@@ -357,10 +392,12 @@ impl<'a> Matcher<'a> {
 
     fn finish(mut self) -> Result<String> {
         for (class, number) in std::mem::take(&mut self.numbers) {
-            self.open(format!("if g.is_number({class}, {})", self.number(number)?));
+            let test = if self.on_vectors { "has_lane(" } else { "is_number(" };
+            let lane = if self.on_vectors { "_lane, " } else { "" };
+            self.require(&format!("g.{test}{class}, {lane}{})", self.number(number)?));
         }
         if let Some(condition) = &self.rule.condition {
-            self.open(format!("if {} != 0", self.number(condition)?));
+            self.require(&format!("{} != 0", self.number(condition)?));
         }
         let kind = self.rule.kind.as_ref().map_or("empty()".to_owned(), |kind| kind.to_ascii_uppercase());
         self.open(format!("if g.ledger.allows({:?}, RuleKinds::{kind})", self.rule.name));
@@ -385,10 +422,14 @@ impl<'a> Matcher<'a> {
     fn build(&self, term: &Typed) -> Result<String> {
         let ty = match &term.ty {
             Ty::Variable(index) => format!("t{index}"),
-            Ty::Fixed(fixed) => fixed.rust(),
+            Ty::Fixed(fixed) => self.fixed(fixed),
         };
         Ok(match &term.shape {
             Shape::Variable(name) | Shape::Constant(name) => self.value(name)?.0.clone(),
+            Shape::Number(number) if self.on_vectors => {
+                let each = self.number(number)?;
+                format!("{{ let k = lanes(node).map(|_lane| {each} as u64).collect(); g.vector({ty}, k) }}")
+            }
             Shape::Number(number) => format!("{{ let k = {}; g.constant({ty}, k as u64) }}", self.number(number)?),
             Shape::Node { op, args, .. } => {
                 let args = args.iter().map(|arg| self.build(arg)).collect::<Result<Vec<_>>>()?;
@@ -407,7 +448,8 @@ impl<'a> Matcher<'a> {
         Ok(match expr {
             Expr::Number(number) => format!("{number}_i64"),
             Expr::Name(name) => match self.rule.types.iter().position(|known| known == name) {
-                Some(index) => format!("i64::from(t{index}.bits())"),
+                Some(index) => format!("i64::from(t{index}.lane_bits())"),
+                None if self.value(name)?.1 && self.on_vectors => format!("g.lane({}, _lane)", self.value(name)?.0),
                 None if self.value(name)?.1 => format!("g.signed({})", self.value(name)?.0),
                 None => return fail(format!("`{name}` is no constant")),
             },

@@ -26,7 +26,9 @@ pub(super) enum Contest {
 pub(super) struct Row {
     pub known: Known,
     pub ty: Type,
+    /// Whether it is a constant that is a scalar, and one that is a vector.
     pub is_constant: bool,
+    pub is_vector_constant: bool,
     pub contest: Contest,
     /// A bit for each form's operation, which turns most rules away without a look at the forms.
     pub ops: u32,
@@ -66,6 +68,9 @@ fn known(egraph: &EGraph<Node, Rows>, node: &Node) -> Known {
         _ if node.arity > 0 && is_word(node.ty) && is_word(row(0).ty) => {
             Known::of(node.op, node.ty, row(0).ty, [0, 1, 2].map(|index| row(index).known))
         }
+        _ if node.arity > 0 && row(0).ty.is_vector() || node.op == Op::Splat => {
+            Known::of_lanes(node.op, node.ty, row(0).ty, [0, 1, 2].map(|index| row(index).known))
+        }
         _ => Known::nothing(node.ty),
     }
 }
@@ -81,6 +86,7 @@ impl Analysis<Node> for Rows {
             known,
             ty: node.ty,
             is_constant,
+            is_vector_constant: matches!(node.op, Op::Bytes(_)),
             contest: Contest::None,
             ops: op_bit(node.op),
             first: Some(id),
@@ -98,11 +104,15 @@ impl Analysis<Node> for Rows {
     /// Tells egg which side has learnt something, so that it passes that on to the users.
     fn merge(&mut self, kept: &mut Datum, other: Datum) -> DidMerge {
         let Datum::Row(kept) = *kept else { unreachable!("a class's own datum is a row") };
-        let own = self.rows[usize::from(kept)];
+        let mut own = self.rows[usize::from(kept)];
         let other = match other {
             Datum::Row(other) => self.rows[usize::from(other)],
             Datum::Update(known) => Row { known: *known, first: None, ..own },
         };
+        // A vector's lanes are found among its forms, so they are all that is kept.
+        if other.is_vector_constant && !own.is_vector_constant {
+            own.first = None;
+        }
         // The other's forms follow the last of its own, unless there are enough of those.
         let mut forms = std::iter::successors(own.first, |&form| self.rows[usize::from(form)].next);
         if let Some(last) = forms.by_ref().take(MAX_FORMS).last()
@@ -114,6 +124,7 @@ impl Analysis<Node> for Rows {
         self.rows[usize::from(kept)] = Row {
             known,
             is_constant: own.is_constant || other.is_constant,
+            is_vector_constant: own.is_vector_constant || other.is_vector_constant,
             ops: own.ops | other.ops,
             first: own.first.or(other.first),
             value: own.value.or(other.value),

@@ -18,13 +18,13 @@ const MAX_DEPTH: u32 = 4;
 pub(super) fn rewrite(graph: &mut Graph, node: Node) -> Option<Id> {
     let discards = match node.op {
         Op::Trunc | Op::Shl | Op::LShr | Op::AShr | Op::RotL | Op::RotR | Op::FShl | Op::FShr => true,
-        Op::And | Op::Or => graph.is_constant(node.args[1]),
+        Op::And | Op::Or => graph.is_constant(node.args[1]) || graph.is_vector_constant(node.args[1]),
         _ => false,
     };
     if !discards || !graph.ledger.allows(DEMANDED_BITS, RuleKinds::MASK) {
         return None;
     }
-    let simpler = with_simpler_operands(graph, node, word(node.ty)?.lane_mask(), 0)?;
+    let simpler = with_simpler_operands(graph, node, word(node.ty.lane())?.lane_mask(), 0)?;
     graph.ledger.count(DEMANDED_BITS);
     Some(simpler)
 }
@@ -36,10 +36,11 @@ fn up_to_highest(bits: u64) -> u64 {
 
 /// The bits of each operand that the demanded bits of a node depend on.
 fn demands(graph: &Graph, node: Node, demanded: u64) -> Option<[u64; 3]> {
-    let width = u64::from(node.ty.bits());
-    let count = width - 1;
+    let top = u64::from(node.ty.lane_bits()) - 1;
+    // A vector's shift is cheaper if its count is seen to be in range.
+    let count = if node.ty.is_vector() { u64::MAX } else { top };
     let [_, b, _] = node.args;
-    let shift = || graph.as_constant(b).map(|bits| bits & count);
+    let shift = || graph.known(b).value().map(|bits| bits & top);
     Some(match node.op {
         // Both operands may have a bit that decides the result alone, so only one of them may rely on the other.
         Op::And => [demanded & graph.known(b).maybe(), demanded, 0],
@@ -48,10 +49,10 @@ fn demands(graph: &Graph, node: Node, demanded: u64) -> Option<[u64; 3]> {
         Op::Add | Op::Sub | Op::Mul => [up_to_highest(demanded); 3],
         Op::Shl => [shift().map_or(up_to_highest(demanded), |shift| demanded >> shift), count, 0],
         Op::LShr => [shift().map_or(u64::MAX, |shift| demanded << shift), count, 0],
-        Op::AShr => [shift().map_or(u64::MAX, |shift| demanded << shift | 1 << count), count, 0],
+        Op::AShr => [shift().map_or(u64::MAX, |shift| demanded << shift | 1 << top), count, 0],
         Op::RotL | Op::RotR => [u64::MAX, count, 0],
         Op::FShl | Op::FShr => [u64::MAX, u64::MAX, count],
-        Op::Select => [1, demanded, demanded],
+        Op::Select => [u64::MAX, demanded, demanded],
         Op::Trunc | Op::ZExt => [demanded, 0, 0],
         _ => return None,
     })
@@ -68,9 +69,10 @@ fn with_simpler_operands(graph: &mut Graph, node: Node, demanded: u64, depth: u3
 
 /// A class that agrees with this one in the demanded bits, and takes less work.
 fn simpler(graph: &mut Graph, class: Id, demanded: u64, depth: u32) -> Option<Id> {
-    let ty = word(graph.ty(class))?;
-    let demanded = demanded & ty.lane_mask();
-    if demanded == ty.lane_mask() || depth > MAX_DEPTH || !ty.is_int() || graph.is_constant(class) {
+    let ty = graph.ty(class);
+    let demanded = demanded & word(ty.lane())?.lane_mask();
+    let is_constant = graph.is_constant(class) || graph.is_vector_constant(class);
+    if demanded == ty.lane_mask() || depth > MAX_DEPTH || !ty.is_int() || is_constant {
         return None;
     }
     let known = graph.known(class);
@@ -111,12 +113,12 @@ fn bypass(graph: &mut Graph, node: Node, demanded: u64) -> Option<Id> {
             let truncation = graph.forms_of(a, Op::Trunc).next();
             match truncation.map(|form| form.args[0]) {
                 Some(whole) if graph.ty(whole) == node.ty => Some(whole),
-                _ => (node.op == Op::SExt).then(|| graph.op(Op::ZExt, node.ty, &[a])),
+                _ => (node.op == Op::SExt && !node.ty.is_vector()).then(|| graph.op(Op::ZExt, node.ty, &[a])),
             }
         }
         // One shift undoes the other, but for the bits that the first has dropped.
         Op::Shl | Op::LShr | Op::AShr => {
-            let shift = graph.as_constant(b).filter(|&shift| shift < node.ty.bits().into())?;
+            let shift = graph.known(b).value().filter(|&shift| shift < node.ty.lane_bits().into())?;
             let all = node.ty.lane_mask();
             let (inverse, kept) = if node.op == Op::Shl { (Op::LShr, all << shift) } else { (Op::Shl, all >> shift) };
             let undone = graph.forms_of(a, inverse).find(|form| form.args[1] == b)?;

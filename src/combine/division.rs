@@ -1,7 +1,4 @@
 //! Division by a constant, as multiplication by its rounded reciprocal (Granlund and Montgomery, 1994).
-//!
-//! With `m = 2^p / d + 1`, `x * m / 2^p` exceeds `x / d` by `x * e / (d * 2^p)`, where `e = m * d - 2^p`. While
-//! `x * e < 2^p` that is under `1 / d`, so the integer parts agree.
 
 use egg::Id;
 
@@ -9,6 +6,7 @@ use super::RuleKinds;
 use super::graph::Graph;
 use super::language::{Node, word};
 use super::ledger::{SDIV_CONSTANT, TEST_REMAINDER, UDIV_CONSTANT};
+use crate::analysis::{divisibility, inverse, reciprocal};
 use crate::ir::{Op, Type};
 
 pub(super) fn rewrite(graph: &mut Graph, node: Node) -> Option<Id> {
@@ -26,15 +24,6 @@ pub(super) fn rewrite(graph: &mut Graph, node: Node) -> Option<Id> {
         return graph.ledger.fire(UDIV_CONSTANT, RuleKinds::DIVIDE).then(|| unsigned(graph, x, divisor));
     }
     graph.ledger.fire(SDIV_CONSTANT, RuleKinds::DIVIDE).then(|| signed(graph, x, divisor, ty.signed(bits) < 0))
-}
-
-/// The least `p` from `least` on, with its `m`, that is exact for dividends up to `most`.
-fn reciprocal(divisor: u64, most: u64, least: u32) -> (u32, u128) {
-    let divisor = u128::from(divisor);
-    let exact = |power: &u32| (divisor - (1 << power) % divisor) * u128::from(most) < 1 << power;
-    // The divisor is below 2^63, so 127 always serves.
-    let power = (least..127).find(exact).unwrap_or(127);
-    (power, (1 << power) / divisor + 1)
 }
 
 fn unsigned(graph: &mut Graph, x: Id, divisor: u64) -> Id {
@@ -99,14 +88,7 @@ pub(super) fn exact(graph: &mut Graph, op: Op, x: Id, divisor: u64) -> Id {
     graph.with_number(Op::Mul, shifted, inverse(odd))
 }
 
-/// The number whose product with this one ends in 1. Each of Newton's steps doubles the right bits, from three.
-fn inverse(odd: u64) -> u64 {
-    (0..5).fold(odd, |inverse, _| inverse.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse))))
-}
-
-/// `x % d == r` without the remainder. Multiplying by the inverse of `d`'s odd part permutes the words, and takes the
-/// multiples of that part to their quotients, which are the least. A rotation then lifts those out of range whose
-/// quotient lacks the factors of two.
+/// `x % d == r` without the remainder.
 pub(super) fn test_remainder(graph: &mut Graph, node: Node) -> Option<Id> {
     if !matches!(node.op, Op::Eq | Op::Ne) {
         return None;
@@ -122,18 +104,10 @@ pub(super) fn test_remainder(graph: &mut Graph, node: Node) -> Option<Id> {
     if !applies || !graph.ledger.fire(TEST_REMAINDER, RuleKinds::COMPARE) {
         return None;
     }
-    let zeros = divisor.trailing_zeros();
-    let factor = inverse(divisor >> zeros);
-    // The quotients of signed multiples lie on both sides of zero, and are moved up by the greatest.
-    let (offset, greatest) = if is_signed {
-        let most = (ty.lane_mask() >> 1) / divisor;
-        (most << zeros, 2 * most)
-    } else {
-        (wanted.wrapping_mul(factor).wrapping_neg(), (ty.lane_mask() - wanted) / divisor)
-    };
+    let [factor, offset, zeros, greatest] = divisibility(ty, is_signed, divisor, wanted);
     let product = graph.with_number(Op::Mul, remainder.args[0], factor);
     let moved = graph.with_number(Op::Add, product, offset);
-    let quotient = graph.with_number(Op::RotR, moved, zeros.into());
+    let quotient = graph.with_number(Op::RotR, moved, zeros);
     let greatest = graph.constant(ty, greatest);
     Some(graph.op(if node.op == Op::Eq { Op::Ule } else { Op::Ugt }, Type::I1, &[quotient, greatest]))
 }

@@ -11,12 +11,12 @@ use egg::{Id, Language};
 use log::trace;
 use smallvec::SmallVec;
 
-use super::RuleKinds;
 use super::analysis::Contest;
 use super::language::Node;
 use super::ledger::SHARE_VALUE;
 use super::program::{Point, Program, Undo};
 use super::promises::inherited;
+use super::{RuleKinds, vectors};
 use crate::analysis::{Address, Location};
 use crate::ir::verify::op_name;
 use crate::ir::{Access, Op, Origin, Promises, Type, Value};
@@ -258,6 +258,12 @@ impl<'e, 'a> Extractor<'e, 'a> {
         if let Some(bits) = program.graph.as_constant(class) {
             let ty = program.graph.ty(class);
             return program.target.has_constants(ty).then(|| program.constant(ty, bits));
+        }
+        if let Some(lanes) = program.graph.lanes(class) {
+            let ty = program.graph.ty(class);
+            let constant = vectors::constant(program.function, ty, lanes);
+            program.adopt(constant);
+            return program.target.has_constants(ty).then_some(constant);
         }
         self.borrow_value(draft, self.program.graph.value(class)?)
     }

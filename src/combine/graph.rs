@@ -9,6 +9,7 @@ use egg::{EGraph, Id, Language};
 use super::analysis::{Contest, Row, Rows, op_bit};
 use super::language::{ANY, Node};
 use super::ledger::{FOLD_CONSTANT, KEEP_RIVALS, KNOWN_CONSTANT, Ledger};
+use super::vectors::{self, Constants, Lanes};
 use super::{RuleKinds, demanded, division, rules};
 use crate::analysis::{Known, is_word};
 use crate::ir::{Op, SymbolId, Type, Value, eval};
@@ -22,6 +23,7 @@ const MAX_SIZE: usize = 8192;
 pub(super) struct Graph<'a> {
     egraph: EGraph<Node, Rows>,
     pub ledger: Ledger<'a>,
+    constants: Constants,
     depth: u32,
     /// The rivals of the node that is being added.
     offered: Vec<Id>,
@@ -65,7 +67,16 @@ impl Forms<'_> {
 impl<'a> Graph<'a> {
     pub fn new(ledger: Ledger<'a>) -> Self {
         let egraph = EGraph::new(Rows { rows: Vec::with_capacity(64), has_learnt: false });
-        Graph { egraph, ledger, depth: 0, offered: Vec::new(), limit: MAX_NEW_NODES, next_rebuild: 0, is_stale: false }
+        Graph {
+            egraph,
+            ledger,
+            constants: Constants::default(),
+            depth: 0,
+            offered: Vec::new(),
+            limit: MAX_NEW_NODES,
+            next_rebuild: 0,
+            is_stale: false,
+        }
     }
 
     fn size(&self) -> usize {
@@ -135,6 +146,38 @@ impl<'a> Graph<'a> {
         self.signed(class) == self.ty(class).signed(number as u64)
     }
 
+    #[inline]
+    pub fn is_vector_constant(&self, class: Id) -> bool {
+        self.egraph.analysis.rows[usize::from(class)].is_vector_constant
+    }
+
+    /// The lanes of a vector that is a constant.
+    pub fn lanes(&self, class: Id) -> Option<&[u64]> {
+        if !self.row(class).is_vector_constant {
+            return None;
+        }
+        self.forms(class)
+            .find_map(|form| if let Op::Bytes(id) = form.op { Some(&*self.constants.lanes[id]) } else { None })
+    }
+
+    /// One of those lanes, sign-extended.
+    pub fn lane(&self, class: Id, lane: usize) -> i64 {
+        self.ty(class).signed(self.lanes(class).expect("the class is a constant")[lane])
+    }
+
+    /// As `is_number`, for one of them.
+    pub fn has_lane(&self, class: Id, lane: usize, number: i64) -> bool {
+        self.lane(class, lane) == self.ty(class).signed(number as u64)
+    }
+
+    pub fn vector(&mut self, ty: Type, mut lanes: Lanes) -> Id {
+        lanes.iter_mut().for_each(|lane| *lane &= ty.lane_mask());
+        let known = Known::of_constants(ty, lanes.iter().copied());
+        let class = self.egraph.add(Node::new(Op::Bytes(self.constants.number(lanes)), ty, &[]));
+        self.learn(class, known);
+        class
+    }
+
     pub fn value(&self, class: Id) -> Option<Value> {
         self.row(class).value
     }
@@ -154,7 +197,11 @@ impl<'a> Graph<'a> {
         Forms { egraph: &self.egraph, next, op: Some(discriminant(&op)) }
     }
 
+    /// A scalar, or a vector with these bits in each lane.
     pub fn constant(&mut self, ty: Type, bits: u64) -> Id {
+        if ty.is_vector() {
+            return self.vector(ty, vec![bits; ty.lanes() as usize].into());
+        }
         self.egraph.add(Node::new(Op::Const(bits & ty.lane_mask()), ty, &[]))
     }
 
@@ -199,7 +246,7 @@ impl<'a> Graph<'a> {
     /// The node with its operands in the one order that stands for both.
     pub fn node(&self, op: Op, ty: Type, args: &[Id]) -> Node {
         let mut node = Node::new(op, ty, args).map_children(|child| self.find(child));
-        let rank = |class| (self.is_constant(class), class);
+        let rank = |class| (self.is_constant(class) | self.is_vector_constant(class), class);
         if node.arity == 2 && (op.is_commutative() || op.is_int_compare()) && rank(node.args[0]) > rank(node.args[1]) {
             node.args.swap(0, 1);
             node.op = op.swapped();
@@ -234,6 +281,13 @@ impl<'a> Graph<'a> {
         if let Some(bits) = self.fold(node) {
             return (self.constant(node.ty, bits), false);
         }
+        let is_vector = vectors::has_rules(node.ty);
+        if is_vector
+            && let Some(lanes) = vectors::fold(self, node)
+            && self.ledger.fire(FOLD_CONSTANT, RuleKinds::empty())
+        {
+            return (self.vector(node.ty, lanes), false);
+        }
         let size = self.size();
         let class = self.egraph.add(node);
         if self.size() == size {
@@ -245,14 +299,14 @@ impl<'a> Graph<'a> {
             return (class, true);
         }
         self.depth += 1;
-        let rewritten = self.rewrite(node, class);
+        let rewritten = if is_vector { self.rewrite_vector(node, class) } else { self.rewrite(node, class) };
         // Only the input's own nodes get rivals. A rival's rivals would soon be all ways to write a sum.
         if rewritten.is_none() && self.depth == 1 {
-            rules::rivals(self, node);
+            _ = if is_vector { rules::vector_rivals(self, node) } else { rules::rivals(self, node) };
         }
         self.depth -= 1;
         let Some(rewritten) = rewritten.map(|class| self.find(class)) else { return self.admit_rivals(class) };
-        if usize::from(rewritten) < size || self.is_constant(rewritten) {
+        if usize::from(rewritten) < size || self.is_constant(rewritten) || self.is_vector_constant(rewritten) {
             // Nobody wants `x + 0` as a form of `x`.
             self.egraph.analysis.rows[usize::from(class)].first = None;
         }
@@ -310,8 +364,15 @@ impl<'a> Graph<'a> {
     }
 
     fn known_constant(&mut self, ty: Type, class: Id) -> Option<Id> {
-        let bits = if is_word(ty) { self.known(class).value()? } else { return None };
+        let has_words = is_word(ty) || vectors::has_rules(ty) && ty.is_int();
+        let bits = if has_words { self.known(class).value()? } else { return None };
         self.ledger.fire(KNOWN_CONSTANT, RuleKinds::MASK).then(|| self.constant(ty, bits))
+    }
+
+    fn rewrite_vector(&mut self, node: Node, class: Id) -> Option<Id> {
+        self.known_constant(node.ty, class)
+            .or_else(|| rules::vector_rewrite(self, node))
+            .or_else(|| demanded::rewrite(self, node))
     }
 
     /// States that two classes are equal on every path.

@@ -28,6 +28,7 @@ mod seen;
 mod target;
 #[cfg(test)]
 mod tests;
+mod vectors;
 mod walk;
 
 use crate::analysis::{Aliasing, Verdicts};

@@ -6,11 +6,11 @@
 use egg::Id;
 use smallvec::SmallVec;
 
-use super::Phase;
 use super::graph::Graph;
 use super::ledger::Ledger;
 use super::memory::Version;
 use super::target::TargetInfo;
+use super::{Phase, vectors};
 use crate::analysis::{Address, Known};
 use crate::ir::{Access, Arena, Block, Cfg, Dominators, Function, Inst, Module, Op, Origin, Type, Value};
 use crate::{Context, Options, prepare};
@@ -19,6 +19,8 @@ use crate::{Context, Options, prepare};
 const MAX_COUNTED: usize = 96;
 /// How many levels of deferred instructions are entered at once.
 const MAX_DEFERRED_DEPTH: u32 = 4;
+/// The size of the vector that an operation's cost is stated for.
+const VECTOR_BITS: u32 = 128;
 
 /// A program point.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -196,6 +198,9 @@ impl<'a> Program<'a> {
             let Inst { op, ty, .. } = self.function[value];
             match (op, info.reads) {
                 (Op::Const(bits), _) => self.graph.constant(ty, bits),
+                (Op::Bytes(_), _) if let Some(lanes) = vectors::lanes_of(self.function, value) => {
+                    self.graph.vector(ty, lanes)
+                }
                 (Op::Patched(symbol), _) => self.graph.patched(symbol, ty),
                 (Op::Load(_), Some(version)) if info.is_deferred && depth > 0 => {
                     let state = self.graph.state(version);
@@ -287,6 +292,12 @@ impl<'a> Program<'a> {
             // Without an instruction, each is a dozen.
             op @ (Op::Ctpop | Op::BitReverse) if !self.target.legal.has_op(op, inst.ty) => {
                 12 * policy.cost(op, inst.ty)
+            }
+            // A vector that is yet to be split takes an instruction for each of its registers.
+            op if inst.ty.is_vector() && self.target.phase == Phase::Early && op.is_lanewise() => {
+                let bits = inst.ty.bits().max(operand(0).ty.bits());
+                let is_free = op == Op::SExt && operand(0).ty.lane() == Type::I1;
+                if is_free { 1 } else { policy.cost(op, inst.ty) * bits.div_ceil(VECTOR_BITS) }
             }
             op => policy.cost(op, inst.ty),
         }) as i32

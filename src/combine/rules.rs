@@ -14,6 +14,15 @@ use crate::ir::{Op, Type};
 
 include!(concat!(env!("OUT_DIR"), "/rules.rs"));
 
+/// The type, if it is a vector of words that is as long as `root`.
+fn words(ty: Type, root: Type) -> Option<Type> {
+    (ty.is_int() && ty == root.with_lane(word(ty.lane())?)).then_some(ty)
+}
+
+fn lanes(node: Node) -> std::ops::Range<usize> {
+    0..node.ty.lanes() as usize
+}
+
 fn maybe(known: Known) -> i64 {
     known.maybe() as i64
 }

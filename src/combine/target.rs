@@ -47,7 +47,10 @@ impl<'a> TargetInfo<'a> {
         match op {
             Op::Bitcast | Op::ExtractLane | Op::InsertLane => self.legal.has_conversion(op, ty, from),
             Op::Shuffle(_) => self.policy.has_shuffles() && self.legal.has_type(ty) && self.legal.has_type(from),
-            _ if ty.is_vector() || from.is_vector() => false,
+            _ if ty.is_vector() || from.is_vector() => {
+                let is_selected = self.legal.has_type(ty) && from == ty && self.legal.has_op(op, ty);
+                op.is_lanewise() && !ty.is_pointer() && (self.phase == Phase::Early || is_selected)
+            }
             Op::PtrAdd | Op::PtrToInt | Op::IntToPtr => true,
             Op::Select => is_legalized || self.legal.has_op(op, ty),
             _ if op.is_int_compare() || op.is_float_compare() => is_legalized || self.legal.has_op(op, from),

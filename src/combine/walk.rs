@@ -7,7 +7,7 @@ use super::language::word;
 use super::ledger::{BRANCH_NOT, FOLD_CONSTANT, QUOTIENT_FIRST};
 use super::memory::{self, Memory};
 use super::program::{Point, Program};
-use super::{Phase, RuleKinds, extract, params, promises, seen};
+use super::{Phase, RuleKinds, extract, params, promises, seen, vectors};
 use crate::analysis::{self, Conditions, Effect};
 use crate::ir::{Arena, Attributes, Block, Function, Op, Type, Value, eval};
 use crate::prepare;
@@ -220,7 +220,8 @@ fn visit_pure(program: &mut Program, memory: &mut Memory, value: Value) {
     }
     // Rules look for a constant only on the right.
     let inst = &mut program.function[value];
-    if (inst.op.is_commutative() || inst.op.is_int_compare()) && program.graph.as_constant(args[0]).is_some() {
+    let is_constant = |class| program.graph.as_constant(class).is_some() || program.graph.is_vector_constant(class);
+    if (inst.op.is_commutative() || inst.op.is_int_compare()) && is_constant(args[0]) {
         inst.args.swap(0, 1);
         args.swap(0, 1);
         inst.op = inst.op.swapped();
@@ -232,6 +233,12 @@ fn visit_pure(program: &mut Program, memory: &mut Memory, value: Value) {
     }
     let node = program.graph.node(program.function[value].op, program.function[value].ty, &args);
     let (class, is_alone) = program.graph.add(node);
+    if let Op::Shuffle(mask) = node.op
+        && is_alone
+        && let Some(known) = vectors::known_of_shuffle(&program.graph, node, &program.function.masks[mask])
+    {
+        program.graph.learn(class, known.both(program.graph.known(class)));
+    }
     let replacement = if is_alone { None } else { extract::replace_value(program, class, value, Some(node)) };
     let chosen = replacement.unwrap_or(value);
     if chosen == value {

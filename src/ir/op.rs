@@ -204,6 +204,11 @@ impl Op {
             | FpToUi | FpToSiSat | FpToUiSat | SiToFp | UiToFp)
     }
 
+    /// Whether each lane of a vector result comes from the same lane of the operands alone.
+    pub fn is_lanewise(self) -> bool {
+        self != Op::Bitcast && (Op::Add..=Op::PtrAdd).contains(&self)
+    }
+
     pub fn is_commutative(self) -> bool {
         use Op::*;
         matches!(self, Add | Mul | UMulHi | SMulHi | And | Or | Xor | SMin | SMax | UMin | UMax | UAddSat | SAddSat | UAddO

@@ -90,6 +90,7 @@ pub(crate) trait Policy {
 /// What an operation costs on most machines.
 pub(crate) fn typical_cost(op: Op, ty: Type) -> u32 {
     match op {
+        Op::Trunc | Op::ZExt | Op::SExt if ty.is_vector() => 4,
         Op::PtrToInt | Op::IntToPtr | Op::Trunc => 1,
         Op::Bitcast if ty.is_vector() => 1,
         Op::Shuffle(_) => 2 * ty.lanes(),

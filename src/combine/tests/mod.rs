@@ -11,6 +11,7 @@ mod values;
 
 pub(super) use values::Shape;
 
+use super::Phase;
 use crate::ir::{self, Function, Module, Op, Type};
 use crate::target::{Action, Features, Legality, Policy, Rule, Table, Target, Tuning, typical_cost};
 use crate::{Context, Options, Report, Result};
@@ -89,9 +90,13 @@ impl Target for Machine {
 
 impl Machine {
     fn combine(self, module: &Module, function: &mut Function) -> Result<Report> {
+        self.combine_in(Phase::Late, module, function)
+    }
+
+    fn combine_in(self, phase: Phase, module: &Module, function: &mut Function) -> Result<Report> {
         let options = Options { stats: true, verify: true, ..Options::default() };
         let mut cx = Context::new(module, &options, &self);
-        super::run(function, &mut cx)?;
+        super::combine(function, &mut cx, phase)?;
         Ok(cx.report)
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Machine, Random};
 use crate::analysis::Known;
 use crate::combine::rules::{LEFT_SIDES, RULES};
+use crate::combine::{Phase, vectors};
 use crate::ir::{Arena, Cursor, Function, Module, Op, Origin, Param, Signature, Symbol, SymbolKind, Type, Value, eval};
 
 const WIDTHS: [Type; 5] = [Type::I1, Type::I8, Type::I16, Type::I32, Type::I64];
@@ -25,6 +26,8 @@ struct Instance {
     module: Module,
     function: Function,
     names: Vec<(&'static str, Value)>,
+    /// The length of its vectors, or 0 if it has scalars.
+    lanes: u32,
 }
 
 impl Instance {
@@ -33,7 +36,7 @@ impl Instance {
         let signature = Arc::new(Signature::default());
         let kind = SymbolKind::Function { signature: signature.clone(), attributes: Default::default(), defined: true };
         let function = Function::new(module.symbols.push(Symbol::new(b"f", kind)), signature);
-        Instance { module, function, names: Vec::new() }
+        Instance { module, function, names: Vec::new(), lanes: 0 }
     }
 
     fn cursor(&mut self) -> Cursor<'_> {
@@ -48,13 +51,15 @@ impl Instance {
     /// A value of which some bits may be known.
     fn variable(&mut self, ty: Type, random: &mut Random) -> Value {
         let param = self.param(ty);
-        let number = random.number(ty);
+        let number = random.number(ty.lane());
         match random.below(6) {
-            choice @ 0..4 if ty.is_int() && ty != Type::I1 => {
+            choice @ 0..4 if ty.is_int() && ty.lane() != Type::I1 => {
                 let op = [Op::And, Op::Or, Op::AShr, Op::LShr][choice as usize];
                 let shaped = self.cursor().binary_const(op, param, number);
                 // No rule looks inside a minimum, which keeps what is known of both its operands.
-                self.cursor().binary(Op::SMin, shaped, shaped)
+                let other = self.param(ty);
+                let other = self.cursor().binary_const(op, other, number);
+                self.cursor().binary(Op::SMin, shaped, other)
             }
             _ => param,
         }
@@ -62,14 +67,19 @@ impl Instance {
 
     fn build(&mut self, shape: &Shape, types: &[Type], random: &mut Random) -> Option<Value> {
         let (Shape::Variable(ty, _) | Shape::Constant(ty, _) | Shape::Number(ty, _) | Shape::Node(ty, ..)) = shape;
-        let ty = ty.unwrap_or_else(|variable| types[variable]);
+        let ty = ty.unwrap_or_else(|variable| types[variable]).by(self.lanes);
         match *shape {
             Shape::Number(_, number) => Some(self.function.constant(ty, number as u64)),
             Shape::Variable(_, name) | Shape::Constant(_, name) => {
                 if self.names.iter().all(|(known, _)| *known != name) {
                     let value = match shape {
                         Shape::Variable(..) => self.variable(ty, random),
-                        _ => self.function.constant(ty, random.number(ty)),
+                        _ => {
+                            let first = random.number(ty.lane());
+                            let other = random.number(ty.lane());
+                            let lanes = [first, random.pick(&[first, first, other])];
+                            vectors::constant(&mut self.function, ty, &lanes[..ty.lanes() as usize])
+                        }
                     };
                     self.names.push((name, value));
                 }
@@ -86,9 +96,13 @@ impl Instance {
     fn check(mut self, result: Value, random: &mut Random) -> Vec<&'static str> {
         self.cursor().terminate(Op::Return, &[result], []);
         let mut combined = self.function.clone();
-        let report = Machine::Little.combine(&self.module, &mut combined).unwrap();
-        for _ in 0..if report.counts.is_empty() { 0 } else { 24 } {
-            let args: Vec<_> = self.function.signature.params.iter().map(|param| random.number(param.ty)).collect();
+        // Vectors of truth values are in no legal function.
+        let phase = if self.lanes == 0 { Phase::Late } else { Phase::Early };
+        let report = Machine::Little.combine_in(phase, &self.module, &mut combined).unwrap();
+        for round in 0..if report.counts.is_empty() { 0 } else { 24 } {
+            let params = self.function.signature.params.iter();
+            let args: Vec<_> = params.map(|param| random.number(param.ty.lane())).collect();
+            let evaluate = |function, args| evaluate_lane(function, args, round % 2);
             let listing = || crate::ir::print::module(&self.module, std::slice::from_ref(&self.function));
             assert_eq!(evaluate(&self.function, &args), evaluate(&combined, &args), "{args:x?}\n{}", listing());
         }
@@ -100,15 +114,19 @@ fn is_typed(op: Op, ty: Type, from: Type) -> bool {
     match op {
         Op::Trunc => ty.bits() < from.bits(),
         Op::ZExt | Op::SExt => ty.bits() > from.bits(),
-        Op::Bswap => ty.bits() >= 16,
+        Op::Bswap => ty.lane_bits() >= 16,
         Op::PtrAdd => ty.bits() == 64,
         _ => true,
     }
 }
 
 fn evaluate(function: &Function, args: &[u64]) -> u64 {
-    let mut values: Arena<Value, u64> =
-        function.insts.keys().map(|value| function.as_const(value).unwrap_or(0)).collect();
+    evaluate_lane(function, args, 0)
+}
+
+fn evaluate_lane(function: &Function, args: &[u64], lane: usize) -> u64 {
+    let constant = |value| function.as_const(value).or_else(|| Some(vectors::lanes_of(function, value)?[lane]));
+    let mut values: Arena<Value, u64> = function.insts.keys().map(|value| constant(value).unwrap_or(0)).collect();
     let entry = &function.blocks[Function::ENTRY];
     entry.params.iter().zip(args).for_each(|(&param, &arg)| values[param] = arg);
     for &value in &entry.insts {
@@ -116,7 +134,7 @@ fn evaluate(function: &Function, args: &[u64]) -> u64 {
         let args: Vec<_> = inst.args.iter().map(|&arg| values[arg]).collect();
         values[value] = match inst.op {
             Op::Return => return args[0],
-            op => eval::scalar(op, inst.ty, function[inst.args[0]].ty, &args).unwrap(),
+            op => eval::scalar(op, inst.ty.lane(), function[inst.args[0]].ty.lane(), &args).unwrap(),
         };
     }
     unreachable!("the block returns")
@@ -124,20 +142,35 @@ fn evaluate(function: &Function, args: &[u64]) -> u64 {
 
 #[test]
 fn every_value_rule_fires() {
-    let fires = |name: &str, shape: &Shape| {
+    let fires = |name: &str, (is_for_vectors, shape): &(bool, Shape)| {
         let random = &mut Random(0);
         (0..MAX_TRIES).any(|_| {
             let mut types = [(); 4].map(|()| random.pick(&WIDTHS));
             if matches!(shape, Shape::Node(Err(0), Op::PtrAdd, _)) {
                 types[0] = Type::PTR;
             }
-            let mut instance = Instance::new();
+            let mut instance = Instance { lanes: if *is_for_vectors { 2 } else { 0 }, ..Instance::new() };
             instance.build(shape, &types, random).is_some_and(|result| instance.check(result, random).contains(&name))
         })
     };
     let silent: Vec<_> =
         RULES.iter().zip(LEFT_SIDES).filter(|(name, shape)| !fires(name, shape)).map(|(name, _)| name).collect();
     assert!(silent.is_empty(), "never fire, perhaps because an earlier rule always does: {silent:?}");
+}
+
+/// The rules for both are compiled a second time for vectors.
+#[test]
+fn value_rules_keep_each_lane() {
+    let random = &mut Random(0);
+    let mut fired = 0;
+    for (_, shape) in LEFT_SIDES.iter().flat_map(|left| [left; 20]) {
+        let types = [(); 4].map(|()| random.pick(&WIDTHS));
+        let mut instance = Instance { lanes: 2, ..Instance::new() };
+        if let Some(result) = instance.build(shape, &types, random) {
+            fired += instance.check(result, random).len();
+        }
+    }
+    assert!(fired > 5 * RULES.len(), "only {fired} rewrites fired");
 }
 
 #[test]
