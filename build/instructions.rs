@@ -19,6 +19,7 @@ pub enum Bank {
     Int,
     Float,
     Mask,
+    Stack,
 }
 
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -177,7 +178,8 @@ fn read_bank(entry: &mut Entry) -> Result<Bank> {
         "int" => Ok(Bank::Int),
         "float" => Ok(Bank::Float),
         "mask" => Ok(Bank::Mask),
-        _ => entry.fail("expected `int`, `float` or `mask`"),
+        "stack" => Ok(Bank::Stack),
+        _ => entry.fail("expected `int`, `float`, `mask` or `stack`"),
     }
 }
 

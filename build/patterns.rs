@@ -208,7 +208,9 @@ impl Compiler<'_> {
                 None => return self.fail(format!("`{name}` is no constant of the left side")),
             },
             Expr::Call(function, args) => match (function.as_str(), &args[..]) {
-                ("unused" | "order" | "single_thread" | "flushed", [Expr::Name(name)]) if self.name(name).is_some() => {
+                ("unused" | "order" | "single_thread" | "flushed" | "signals", [Expr::Name(name)])
+                    if self.name(name).is_some() =>
+                {
                     format!("m.{function}({})", self.name(name).unwrap_or_default())
                 }
                 ("is_pow2" | "ctz", [k]) => format!("math::{function}({})", self.arithmetic(k)?),
@@ -273,6 +275,9 @@ impl Compiler<'_> {
                 }
                 _ => return self.fail("expected `(at NAME)`".to_owned()),
             },
+            Term::Node { op, args, .. } if op == "scratch" && args.is_empty() && takes_memory => {
+                "Input::Scratch".to_owned()
+            }
             Term::Node { op, ty, args, .. } if op == "pool" && takes_memory => match (&args[..], ty) {
                 ([Term::Variable { name, .. }], None) if self.name(name).is_some() => {
                     format!("Input::Pool({})", self.name(name).unwrap_or_default())

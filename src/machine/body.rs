@@ -94,6 +94,8 @@ pub(crate) struct Body {
     pub order: Vec<Label>,
     pub extras: Vec<Extra>,
     pub virtuals: Vec<Virtual>,
+    /// For each class, whether a virtual register is of it.
+    pub has_class: [bool; Class::ALL.len()],
     /// The IR's slots, then the target's own.
     pub slots: Arena<SlotId, FrameSlot>,
     /// The slot of `scratch` operands.
@@ -125,6 +127,7 @@ impl Body {
         self.order.clear();
         self.extras.clear();
         self.virtuals.clear();
+        self.has_class.fill(false);
         self.slots.items.clear();
         self.scratch = None;
         self.pool.clear();
@@ -197,7 +200,12 @@ impl Body {
         self.blocks[label].end = self.insts.len() as u32;
     }
 
+    pub fn uses(&self, class: Class) -> bool {
+        self.has_class[class as usize]
+    }
+
     pub fn new_virtual(&mut self, class: Class, bytes: u8) -> Reg {
+        self.has_class[class as usize] = true;
         self.virtuals.push(Virtual { class, bytes, value: None });
         Reg::virtual_at(self.virtuals.len() - 1)
     }

@@ -16,13 +16,15 @@ pub(crate) enum Class {
     Float,
     /// A bit for each lane of a vector.
     Mask,
+    /// Floats that the CPU holds on a stack. They are allocated as if it had registers, and the target sees to the rest.
+    Stack,
 }
 
 impl Class {
-    pub const ALL: [Class; 3] = [Class::Int, Class::Float, Class::Mask];
+    pub const ALL: [Class; 4] = [Class::Int, Class::Float, Class::Mask, Class::Stack];
 }
 
-/// Each class has 32 numbers, in the order of `Class`. The flags follow, and then the virtual registers.
+/// Each class has 32 numbers, in the order of `Class`. The flags take the last, and the virtual registers follow.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Reg(pub u32);
 
@@ -30,8 +32,8 @@ impl Reg {
     /// No register. In an operand that may be memory, it stands for the instruction's address.
     pub const NONE: Reg = Reg(u32::MAX);
     /// The flags, in sets of live registers.
-    pub const FLAGS: Reg = Reg(96);
-    const FIRST_VIRTUAL: u32 = 97;
+    pub const FLAGS: Reg = Reg(127);
+    const FIRST_VIRTUAL: u32 = 128;
 
     pub const fn physical(class: Class, number: u8) -> Reg {
         Reg(class as u32 * 32 + number as u32)
@@ -64,7 +66,8 @@ impl Reg {
         match self.0 {
             0..32 => Class::Int,
             32..64 => Class::Float,
-            _ => Class::Mask,
+            64..96 => Class::Mask,
+            _ => Class::Stack,
         }
     }
 }
@@ -76,7 +79,8 @@ impl fmt::Debug for Reg {
             0..32 => write!(f, "r{}", self.0),
             32..64 => write!(f, "f{}", self.number()),
             64..96 => write!(f, "k{}", self.number()),
-            96 => f.write_str("flags"),
+            96..127 => write!(f, "s{}", self.number()),
+            127 => f.write_str("flags"),
             _ => write!(f, "v{}", self.index()),
         }
     }

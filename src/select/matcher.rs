@@ -81,7 +81,7 @@ impl<'a> Selector<'a, '_> {
     /// Gives the last instruction the position and code of a load that it does, unless its own work may fault too.
     fn blame(&mut self, load: Value) {
         if self.function[load].op.has_effect() {
-            self.folded_faulting.insert(load);
+            self.folded_effects.insert(load);
         }
         if self.function.may_fault(load) && !self.function.may_fault(self.current) {
             self.last_inst().blamed = load;
@@ -176,9 +176,26 @@ impl<'a> Selector<'a, '_> {
         }))
     }
 
+    /// A strict comparison must run where it is kept. Its one user may run it instead, if no effect is between them.
+    fn take_kept_comparison(&mut self, keep: Value) -> Option<Value> {
+        const MAX_DISTANCE: usize = 8;
+        let function = self.function;
+        if function[keep].op != Op::Keep || !function[function[keep].args[0]].op.is_float_compare() {
+            return None;
+        }
+        let start = self.facts.definitions[keep].position as usize + 1;
+        let between = function.blocks[self.block].insts.get(start..self.position)?;
+        if between.len() > MAX_DISTANCE || between.iter().any(|&value| function[value].op.has_effect()) {
+            return None;
+        }
+        self.folded_effects.insert(keep);
+        Some(function[keep].args[0])
+    }
+
     /// Sets the flags for an `i1`, and gives the code that holds if it is true.
     fn condition(&mut self, value: Value, exclusive: bool) -> Result<u8> {
         let exclusive = exclusive && (value == self.current || self.is_private(value));
+        let value = if exclusive { self.take_kept_comparison(value).unwrap_or(value) } else { value };
         let (pattern, found) = self.find(value, true, exclusive).ok_or_else(|| self.refusal(value))?;
         if value == self.current && matches!(pattern.shapes[0], Shape::Any(..)) {
             return Err(self.refusal(value));
@@ -218,6 +235,7 @@ impl<'a> Selector<'a, '_> {
             Input::Code(code) => Arg::Code(code),
             Input::At(name) => Arg::Address(self.address(found.values[usize::from(name)])?),
             Input::Pool(name) => Arg::Address(self.pooled(found.values[usize::from(name)])),
+            Input::Scratch => Arg::Address(self.scratch()),
             Input::PoolOf(ty, formula) => {
                 let lane = &formula(found).to_le_bytes()[..ty.lane().bytes() as usize];
                 Arg::Address(self.pool(&lane.repeat(ty.lanes() as usize)))

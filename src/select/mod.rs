@@ -115,8 +115,8 @@ pub(crate) struct Selector<'a, 'cx> {
     comes_with: FxHashMap<Value, Value>,
     by_products: FxHashMap<Value, Value>,
     named_slots: Vec<(&'static str, SlotId)>,
-    /// The loads that are volatile or may fault, and that a user has done. Any other is selected in its place, needed or not.
-    folded_faulting: FxHashSet<Value>,
+    /// The loads with an effect, and the kept comparisons, that a user has done. Any other is selected in its place.
+    folded_effects: FxHashSet<Value>,
 }
 
 impl Selector<'_, '_> {
@@ -230,6 +230,13 @@ impl Selector<'_, '_> {
     pub fn emit_on(&mut self, row: u16, inputs: &[Value]) -> Result<Reg> {
         let mut inputs: SmallVec<[_; 6]> =
             inputs.iter().map(|&value| matcher::Pending::Value { value, exclusive: true }).collect();
+        self.emit_pending(row, &mut inputs)
+    }
+
+    /// The same for a row whose last input is a number.
+    pub fn emit_on_with_number(&mut self, row: u16, inputs: &[Value], number: i64) -> Result<Reg> {
+        let values = inputs.iter().map(|&value| matcher::Pending::Value { value, exclusive: true });
+        let mut inputs: SmallVec<[_; 6]> = values.chain([matcher::Pending::Ready(Arg::Number(number))]).collect();
         self.emit_pending(row, &mut inputs)
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fxhash::FxHashMap;
 
-use crate::ir::{Arena, Attributes, Function, Op, RmwOp, Type, Value};
+use crate::ir::{Arena, Attributes, Function, Op, Promises, RmwOp, Type, Value};
 use crate::machine::{ConditionCode, Row};
 use crate::target::Features;
 
@@ -64,6 +64,8 @@ pub(crate) enum Input {
     Pool(u8),
     /// A constant with this number in each lane.
     PoolOf(Type, Formula),
+    /// The frame's scratch slot.
+    Scratch,
 }
 
 pub(crate) struct Action {
@@ -133,6 +135,10 @@ impl Match<'_> {
     pub fn flushed(&self, name: usize) -> i64 {
         let flushes = self.function.attributes.contains(Attributes::FLUSHES_DENORMALS);
         i64::from(flushes && self.function[self.values[name]].ty.is_float())
+    }
+
+    pub fn signals(&self, name: usize) -> i64 {
+        i64::from(self.function[self.values[name]].promises.contains(Promises::SIGNALS))
     }
 
     pub fn single_thread(&self, name: usize) -> i64 {

@@ -46,7 +46,7 @@ pub(crate) fn run(
             aliases: Vec::new(),
             pooled: Default::default(),
             named_slots: Vec::new(),
-            folded_faulting: Default::default(),
+            folded_effects: Default::default(),
             hoisted: Default::default(),
             hoisted_addresses: Default::default(),
             comes_with,
@@ -175,7 +175,7 @@ impl Selector<'_, '_> {
         }
         for (position, &value) in data.insts[..remaining].iter().enumerate().rev() {
             // A value whose register nobody has asked for is dead, or has been folded by all its users.
-            if self.is_needed(value) || function[value].op.has_effect() && !self.folded_faulting.remove(&value) {
+            if self.is_needed(value) || function[value].op.has_effect() && !self.folded_effects.remove(&value) {
                 self.position = position;
                 self.current = value;
                 self.backwards(|this| this.select(value, label))?;

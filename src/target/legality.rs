@@ -12,8 +12,9 @@ pub(crate) trait Legality {
         Legal::new(self.legality_table(), features)
     }
 
-    /// Whether a legal comparison of floats can be selected so that a quiet NaN raises no flag.
-    fn compares_quietly(&self, _op: Op, _ty: Type, _features: Features) -> bool {
+    /// Whether every comparison of such floats can be selected, both so that a quiet NaN raises a flag and so that it
+    /// does not.
+    fn has_all_comparisons(&self, _ty: Type, _features: Features) -> bool {
         false
     }
 

@@ -19,8 +19,9 @@ pub(super) const WIN64_ARGUMENTS: [Reg; 4] = [RCX, RDX, R8, R9];
 const PRESERVE_NONE_ARGUMENTS: [Reg; 12] = [R12, R13, R14, R15, RDI, RSI, RDX, RCX, R8, R9, R11, RAX];
 const INTEGER_RESULTS: [Reg; 3] = [RAX, RDX, RCX];
 const FLOAT_RESULTS: [Reg; 4] = [XMM0, XMM1, XMM2, XMM3];
-/// Where results that belong on the x87's stack are held up to a return, and after a call.
-pub(super) const X87_RESULTS: [Reg; 2] = [XMM4, XMM5];
+/// The flat registers of the x87, which no convention preserves, and those that stand for results, from the top down.
+pub(super) const X87: RegSet = RegSet::of(&[ST0, ST1, ST2, ST3, ST4, ST5, ST6]);
+pub(super) const X87_RESULTS: [Reg; 2] = [ST0, ST1];
 
 const SYSTEM_V_SAVED: RegSet = RegSet::of(&[RBX, RBP, R12, R13, R14, R15]);
 const WIN64_SAVED: RegSet = SYSTEM_V_SAVED.with(RegSet::of(&[RSI, RDI])).with(RegSet(0xffc0 << 32));
@@ -69,7 +70,7 @@ pub(super) fn saved_by(function: &Function) -> RegSet {
         CallConv::Cold => ALL.without(RegSet::of(&[RAX])),
         conv => return kept_by(conv, false),
     };
-    saved.without(RegSet::of(&results(signature)).without(RegSet::of(&X87_RESULTS)))
+    saved.without(RegSet::of(&results(signature)))
 }
 
 /// Whether the caller counts on the upper halves of the YMM registers too.

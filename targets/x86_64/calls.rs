@@ -157,27 +157,22 @@ pub(super) fn ret(s: &mut Selector, value: Value) -> Result<()> {
         extra.read(s.reg(function.blocks[Function::ENTRY].params[position])?, reg::RAX);
     }
     let on_x87 = x87_results(signature);
-    prepare_x87(s, signature)?;
+    check_x87(s, signature)?;
     s.emit_with(row::RET, &[Arg::Number(on_x87 as i64)], extra);
     Ok(())
 }
 
 /// How many results are on the x87's stack.
-pub(super) fn x87_results(signature: &Signature) -> usize {
+fn x87_results(signature: &Signature) -> usize {
     signature.results.iter().filter(|result| result.ty == Type::F80).count()
 }
 
-/// Results pass through the frame on their way to and from the x87.
-fn prepare_x87(s: &mut Selector, signature: &Signature) -> Result<()> {
-    if x87_results(signature) == 0 {
-        return Ok(());
-    }
-    if !s.cx.features.has(X87) {
+fn check_x87(s: &Selector, signature: &Signature) -> Result<()> {
+    if x87_results(signature) > 0 && !s.cx.features.has(X87) {
         return Err(Error::unsupported(
             "these results are returned on the x87's stack, but the CPU feature `x87` is off",
         ));
     }
-    s.scratch();
     Ok(())
 }
 
@@ -235,7 +230,8 @@ fn copy_arguments(
     copies.into_iter().map(copy).collect()
 }
 
-/// Stores the stack arguments, and gives the operands for those in registers.
+/// Stores the stack arguments, and gives the operands for those in registers. `arguments` has no `stack_bytes` if those
+/// are where they belong already.
 fn pass_arguments(s: &mut Selector, value: Value, signature: &Signature, arguments: &Arguments) -> Result<Extra> {
     let all = || s.function[value].args.iter().copied().zip(&signature.params).zip(arguments.locations.iter().copied());
     let all: smallvec::SmallVec<[_; 8]> = all().collect();
@@ -248,7 +244,7 @@ fn pass_arguments(s: &mut Selector, value: Value, signature: &Signature, argumen
     }
     // The last comes first, so that the emitter can push them.
     for (position, &((arg, param), location)) in all.iter().enumerate().rev() {
-        let Location::Stack(offset) = location else { continue };
+        let (Location::Stack(offset), 1..) = (location, arguments.stack_bytes) else { continue };
         let to = Address::at(Anchor::Outgoing, offset as i32);
         let ty = if param.ty.is_int() && param.ty.bits() < 32 { Type::I32 } else { param.ty };
         match (
@@ -325,7 +321,13 @@ pub(super) fn call(s: &mut Selector, value: Value, call: &Call) -> Result<()> {
         extra.write(s.exception[0], reg::RAX);
         extra.write(s.exception[1], reg::RDX);
     }
-    prepare_x87(s, signature)?;
+    check_x87(s, signature)?;
+    // A result on the x87's stack has to be popped, even if nothing reads it.
+    for &register in &abi::X87_RESULTS[..x87_results(signature)] {
+        if extra.operands.iter().all(|operand| operand.place != Place::Fixed(register)) {
+            extra.write(s.temp(Class::Stack, 16), register);
+        }
+    }
     let popped = Arg::Number(arguments.popped(signature.conv).into());
     match (direct_callee(s, value, call), s.function[value].args.last()) {
         (Some(callee), _) => s.emit_with(row::CALL, &[Arg::Address(callee), popped], extra),
@@ -382,10 +384,33 @@ fn keeps_enough(function: &Function, value: Value, call: &Call, arguments: &Argu
     }
 }
 
+/// Whether each stack argument is a parameter that the function got in the same place, and never writes.
+fn hands_on_stack_arguments(function: &Function, value: Value, signature: &Signature, arguments: &Arguments) -> bool {
+    let own = &*function.signature;
+    let incoming = Arguments::of(own).locations;
+    let is_in_place = |((&arg, param), location): ((&Value, &Param), &Location)| {
+        let from = function.blocks[Function::ENTRY].params.iter().position(|&received| received == arg);
+        matches!(location, Location::Register(_))
+            || from.is_some_and(|at| {
+                let is_copy = |param: &Param| matches!(param.passing, Passing::ByVal { .. });
+                incoming[at] == *location
+                    && own.params[at].extension == param.extension
+                    && !is_copy(param)
+                    && !is_copy(&own.params[at])
+            })
+    };
+    [own.conv, signature.conv] == [CallConv::C; 2]
+        && !function.attributes.contains(Attributes::GC)
+        && function[value].args.iter().zip(&signature.params).zip(&arguments.locations).all(is_in_place)
+}
+
 pub(super) fn tail_call(s: &mut Selector, value: Value, call: &Call) -> Result<bool> {
     let own = &*s.function.signature;
     let signature = &*call.signature;
-    let arguments = Arguments::of(signature);
+    let mut arguments = Arguments::of(signature);
+    if arguments.stack_bytes > 0 && hands_on_stack_arguments(s.function, value, signature, &arguments) {
+        arguments.stack_bytes = 0;
+    }
     let keeps_enough = keeps_enough(s.function, value, call, &arguments);
     let extends_alike = own
         .results

@@ -11,7 +11,7 @@ use object::elf;
 
 use super::abi::{self, Arguments};
 use super::assembler::fill_with_nops;
-use super::calls::{unnamed_vectors, x87_results};
+use super::calls::unnamed_vectors;
 use super::features::AVX;
 use super::frame::{Frame, dwarf};
 use super::hardening::registers::Cleared;
@@ -371,6 +371,7 @@ impl Emitter<'_> {
                 self.transfer(first, third, if inst.row == row::SELECT_YMM { 32 } else { 16 })?;
                 self.bind(skip);
             }
+            row::MOVE_IF_X87 => self.move_to_top_if(inst)?,
             row::JUMP_TABLE => {
                 let number = inst.number as usize;
                 let successors = &self.body.blocks[self.block].successors;
@@ -534,10 +535,6 @@ impl Emitter<'_> {
             self.put(Encoding::Sub_rm64_imm32, &[Arg::Reg(reg::RSP), Arg::Number(inst.number)])?;
             self.depth_is(self.depth());
         }
-        for &register in &abi::X87_RESULTS[..x87_results(&call.signature)] {
-            self.put(Encoding::Fstp_m80fp, &[Arg::Address(self.scratch())])?;
-            self.transfer(Arg::Reg(register), Arg::Address(self.scratch()), 16)?;
-        }
         if is_invoke {
             self.continue_at(0);
         }
@@ -599,10 +596,6 @@ impl Emitter<'_> {
 
     fn ret(&mut self, inst: &Inst) -> Result<()> {
         let signature = &*self.function.signature;
-        for &register in abi::X87_RESULTS[..inst.number as usize].iter().rev() {
-            self.transfer(Arg::Address(self.scratch()), Arg::Reg(register), 16)?;
-            self.put(Encoding::Fld_m80fp, &[Arg::Address(self.scratch())])?;
-        }
         self.clear_upper_halves(inst)?;
         let popped = u16::try_from(Arguments::of(signature).popped(signature.conv))
             .map_err(|_| Error::limit("a `tailcc` function has over 65535 bytes of arguments"))?;

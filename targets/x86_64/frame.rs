@@ -38,6 +38,7 @@ pub(super) fn dwarf(reg: Reg) -> gimli::Register {
         Class::Int => FIRST_EIGHT.get(usize::from(reg.number())).copied().unwrap_or(reg.number().into()),
         Class::Float if reg.number() < 16 => 17 + u16::from(reg.number()),
         Class::Float => 67 - 16 + u16::from(reg.number()),
+        Class::Stack => 33 + u16::from(reg.number()),
         Class::Mask => 118 + u16::from(reg.number()),
     })
 }

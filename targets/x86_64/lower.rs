@@ -42,6 +42,7 @@ pub(super) fn avoids_plt(cx: &crate::Context) -> bool {
 /// The rows that load and store a type.
 fn memory_rows(s: &Selector, ty: Type) -> (u16, u16) {
     match (abi::is_in_xmm(ty), ty.bytes(), s.cx.features.has(AVX)) {
+        _ if ty == Type::F80 => (row::LOAD_X87, row::STORE_X87),
         (false, 1, _) => (row::LOAD8, row::STORE8),
         (false, 2, _) => (row::LOAD16, row::STORE16),
         (false, 4, _) => (row::LOAD32, row::STORE32),
@@ -122,7 +123,11 @@ impl Lowering for X86 {
     }
 
     fn class_of(&self, ty: Type) -> Class {
-        if abi::is_in_xmm(ty) { Class::Float } else { Class::Int }
+        match ty {
+            Type::F80 => Class::Stack,
+            _ if abi::is_in_xmm(ty) => Class::Float,
+            _ => Class::Int,
+        }
     }
 
     fn allows(&self, s: &Selector, mode: &select::Mode) -> bool {
@@ -232,6 +237,7 @@ impl Lowering for X86 {
             {
                 reg
             }
+            Op::Keep if function[value].ty == Type::F80 => s.emit_on(row::KEEP_X87, args)?,
             Op::Keep if !abi::is_in_xmm(function[value].ty) => s.emit_on(row::KEEP_INT, args)?,
             Op::Keep => s.emit_on(if function[value].ty.bits() > 128 { row::KEEP_YMM } else { row::KEEP_XMM }, args)?,
             Op::StackSave => s.emit(row::READ_STACK_POINTER, &[]),

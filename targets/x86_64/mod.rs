@@ -8,6 +8,7 @@ mod emit;
 mod encode;
 mod entry;
 pub(crate) mod features;
+mod float_forms;
 mod format;
 mod frame;
 mod hardening;
@@ -24,9 +25,10 @@ pub(crate) mod stack_limit;
 mod strict;
 pub(crate) mod table;
 mod tuning;
+mod x87;
 
 use crate::ir::Function;
-use crate::machine::{Address, Anchor, Backend, Body, Code, Registers};
+use crate::machine::{Address, Anchor, Backend, Body, Class, Code, Registers};
 use crate::pipeline::{ModulePass, Point, Step, TargetMachine};
 use crate::target::{Features, Target};
 use crate::{Context, Options, Result};
@@ -59,7 +61,7 @@ impl TargetMachine for X86 {
 
 impl Backend for X86 {
     fn registers(&self, function: &Function, body: &Body, cx: &Context) -> Registers {
-        let mut usable = abi::ALL;
+        let mut usable = abi::ALL.with(abi::X87);
         if frame::needs_frame_pointer(function, body, cx) {
             usable.remove(table::reg::RBP);
         }
@@ -72,6 +74,13 @@ impl Backend for X86 {
     }
 
     fn emit(&self, function: &Function, body: &mut Body, cx: &mut Context) -> Result<Code> {
+        // These leave code that no other pass could read, or rely on there being none after them.
+        if body.uses(Class::Float) && cx.options.optimize() && cx.features.has(features::AVX) {
+            float_forms::run(body);
+        }
+        if body.uses(Class::Stack) {
+            x87::run(body)?;
+        }
         emit::run(function, body, cx)
     }
 }

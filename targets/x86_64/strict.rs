@@ -7,37 +7,32 @@ use crate::ir::{Op, Promises, Type, Value};
 use crate::machine::{Arg, Reg};
 use crate::select::Selector;
 
-/// The predicates of `vcmpps` that are quiet twins of `<` and `<=`.
-const QUIET_LESS: i64 = 17;
-const QUIET_AT_MOST: i64 = 18;
+/// The predicate of `vcmpps` for each comparison, where that is quiet. Bit 4 makes it signal, or stop doing so.
+#[rustfmt::skip]
+const QUIET_PREDICATES: [(Op, i64); 14] = [
+    (Op::FOeq, 0), (Op::FOlt, 17), (Op::FOle, 18), (Op::FUno, 3), (Op::FUne, 4), (Op::FUge, 21), (Op::FUgt, 22),
+    (Op::FOrd, 7), (Op::FUeq, 8), (Op::FUlt, 25), (Op::FUle, 26), (Op::FOne, 12), (Op::FOge, 29), (Op::FOgt, 30),
+];
 
-/// Gives `None` where the pattern is right. Those for scalar comparisons are quiet; those for the order of lanes signal.
+/// Gives `None` where the pattern is right. Without AVX, the legalizer leaves only such comparisons of vectors.
 pub(super) fn select(s: &mut Selector, value: Value) -> Result<Option<Reg>> {
     let function = s.function;
     let inst = &function[value];
     let from = function[inst.args[0]].ty;
-    let signals = inst.promises.contains(Promises::SIGNALS);
     Ok(Some(match (inst.op, from, inst.ty) {
-        (Op::FOlt | Op::FOle, ..) if signals && !from.is_vector() => {
-            let [less, at_most] = match (from, s.cx.features.has(AVX)) {
-                (Type::F32, false) => [row::SIGNALLING_FOLTSS, row::SIGNALLING_FOLESS],
-                (Type::F32, true) => [row::VSIGNALLING_FOLTSS, row::VSIGNALLING_FOLESS],
-                (Type::F64, false) => [row::SIGNALLING_FOLTSD, row::SIGNALLING_FOLESD],
-                (Type::F64, true) => [row::VSIGNALLING_FOLTSD, row::VSIGNALLING_FOLESD],
-                _ => [row::SIGNALLING_FOLT_X87, row::SIGNALLING_FOLE_X87],
-            };
-            s.emit_on(if inst.op == Op::FOlt { less } else { at_most }, &inst.args)?
-        }
-        (Op::FOlt | Op::FOle, ..) if !signals && from.is_vector() => {
+        (op, ..)
+            if from.is_vector()
+                && s.cx.features.has(AVX)
+                && let Some(&(_, quiet)) = QUIET_PREDICATES.iter().find(|(known, _)| *known == op) =>
+        {
             let row = match (from.lane(), from.bits()) {
                 (Type::F32, 128) => row::CMPPS_VEX,
                 (Type::F32, _) => row::CMPPS_YMM,
                 (_, 128) => row::CMPPD_VEX,
                 _ => row::CMPPD_YMM,
             };
-            let predicate = Arg::Number(if inst.op == Op::FOlt { QUIET_LESS } else { QUIET_AT_MOST });
-            let inputs = [Arg::Reg(s.reg(inst.args[0])?), Arg::Reg(s.reg(inst.args[1])?), predicate];
-            s.emit(row, &inputs)
+            let predicate = if inst.promises.contains(Promises::SIGNALS) { quiet ^ 16 } else { quiet };
+            s.emit_on_with_number(row, &inst.args, predicate)?
         }
         (Op::FpExt, Type::F16, _) => {
             let copies = repeat_first_lane(s, row::PSHUFLW_VEX, inst.args[0])?;

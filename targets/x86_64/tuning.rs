@@ -18,7 +18,7 @@ impl Tuning for super::X86 {
     }
 
     fn has_conditional_move(&self, ty: Type) -> bool {
-        !ty.is_float() && !ty.is_vector()
+        !ty.is_float() && !ty.is_vector() || ty == Type::F80
     }
 
     fn moves_code(&self) -> bool {

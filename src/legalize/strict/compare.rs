@@ -1,7 +1,7 @@
 //! Quiet and signalling comparisons. Both raise the invalid flag for a signalling NaN; the latter for any NaN.
 //!
 //! Every target that compares floats has what C's operators need: `<` and `<=` that signal, and `==` and a test for NaNs
-//! that are quiet. The rest is made of those, unless the target has more quiet ones.
+//! that are quiet. The rest is made of those, unless the target has them all.
 
 use crate::ir::Op::*;
 use crate::ir::{Inst, Op, Promises, Value};
@@ -24,12 +24,8 @@ impl Legalizer<'_, '_> {
                 let [a, b] = [a, b].map(|operand| self.convert(FpExt, operand, lane));
                 test(self, inst.op, a, b)
             }
+            _ if self.cx.target.has_all_comparisons(self.ty(a), self.legal.features) => self.run_here(inst),
             (FOlt | FOle, true) | (FOeq | FUne | FUno, false) => self.lower_in_place(inst),
-            (op, false)
-                if action == Action::Legal && self.cx.target.compares_quietly(op, self.ty(a), self.legal.features) =>
-            {
-                self.lower_in_place(inst)
-            }
             // Where there is a NaN, 1 is compared with 0 in its place.
             (FOlt | FOle, false) => {
                 let has_nan = test(self, FUno, a, b);

@@ -1,38 +1,66 @@
 //! Conversions whose ordinary expansions raise too many flags or too few, or know only one rounding mode.
 
 use crate::ir::Op::*;
-use crate::ir::{Inst, Intrinsic, Type, Value};
+use crate::ir::{Inst, Intrinsic, Op, Promises, Type, Value};
 use crate::legalize::formats::{bias, precision};
 use crate::legalize::{Action, Legalizer};
 
 impl Legalizer<'_, '_> {
-    /// Whether an integer of this many bits holds the whole part of the value.
-    fn fits_integer(&mut self, is_signed: bool, value: Value, bits: u32) -> Value {
-        let ty = self.ty(value);
+    /// The floats just below and just above those whose whole parts an integer of this many bits holds.
+    fn bounds(&mut self, is_signed: bool, ty: Type, bits: u32) -> [Value; 2] {
         let digits = bits - u32::from(is_signed);
         // Just below the range is -1, or the least integer less 1, or the float before that if floats are further apart.
         let step = bits.saturating_sub(precision(ty));
         let below = if is_signed { self.sum_of_powers(ty, &[digits, step]) } else { self.power_of_two(ty, 0) };
-        let below = self.unary(FNeg, below);
-        let above = self.power_of_two(ty, digits);
-        let tests = [self.compare(FOgt, value, below), self.compare(FOlt, value, above)];
-        self.binary(And, tests[0], tests[1])
+        [self.unary(FNeg, below), self.power_of_two(ty, digits)]
     }
 
-    /// A scalar `FpToSi` or `FpToUi` that is no instruction. Out of range it is invalid, and else inexact if it drops a
+    /// A comparison on the way to a conversion, which is invalid for any NaN anyway. So it may raise what it likes, and
+    /// need not be kept.
+    fn compare_freely(&mut self, op: Op, a: Value, b: Value) -> Value {
+        let ty = self.ty(a);
+        if ty.is_vector() || !self.legal.has_op(op, ty) {
+            return self.op_promising(op, ty.with_lane(Type::I1), &[a, b], Promises::SIGNALS);
+        }
+        self.function.append(self.block, op, Type::I1, &[a, b], self.origin)
+    }
+
+    /// The value, or a NaN if an integer of this many bits does not hold its whole part.
+    fn nan_unless_in_range(&mut self, is_signed: bool, value: Value, bits: u32) -> Value {
+        let ty = self.ty(value);
+        let nan = self.ones(ty);
+        let [below, above] = self.bounds(is_signed, ty, bits);
+        [(FOle, below), (FOge, above)].into_iter().fold(value, |checked, (op, bound)| {
+            let is_outside = self.compare_freely(op, value, bound);
+            if !ty.is_vector() {
+                return self.select(is_outside, nan, checked);
+            }
+            let mask = self.convert(SExt, is_outside, ty.lane().as_int());
+            let bits = self.as_int(checked);
+            let bits = self.binary(Or, bits, mask);
+            self.bitcast(bits, ty)
+        })
+    }
+
+    /// An `FpToSi` or `FpToUi` that is no instruction. Out of range it is invalid, and else inexact if it drops a
     /// fraction. The signed conversion that does the work has another range, so it gets a NaN for all that is out of ours.
     pub(super) fn convert_in_range(&mut self, inst: &Inst) -> Value {
         let ty = inst.ty;
+        let bits = ty.lane_bits();
         let value = inst.args[0];
         let from = self.ty(value);
-        if from.bits() < 32 {
+        if from.lane_bits() < 32 {
             let wide = self.convert(FpExt, value, Type::F32);
             return self.op(inst.op, ty, &[wide]);
         }
-        // Whatever is too large for this type has no fraction.
-        let word = if precision(from) <= 64 { Type::I64 } else { Type::I128 };
+        // Whatever is too large for this type has no fraction. A vector is never converted to more than it holds.
+        let word = match precision(from) {
+            _ if ty.is_vector() && bits <= 32 => Type::I32,
+            ..=64 => Type::I64,
+            _ => Type::I128,
+        };
         // A library that computes with integers alone checks the range. One that has the CPU's help may not.
-        let has_floats = self.legal.has_conversion(FpToSi, word, from);
+        let has_floats = self.legal.has_conversion(FpToSi, word, from.lane());
         if !has_floats && matches!(self.legal.action(inst.op, ty, from), Action::Library(_)) {
             return self.lower(inst);
         }
@@ -40,23 +68,21 @@ impl Legalizer<'_, '_> {
             return self.refuse(&format!("this target cannot convert `{from}` to an integer"), ty);
         }
 
-        let fits = self.fits_integer(inst.op == FpToSi, value, ty.bits());
-        let nan = self.quiet_nan(from);
-        let checked = self.select(fits, value, nan);
-        if ty.bits() < word.bits() {
+        let checked = self.nan_unless_in_range(inst.op == FpToSi, value, bits);
+        if bits < word.bits() {
             let wide = self.convert(FpToSi, checked, word);
-            return self.convert(Trunc, wide, ty);
+            return self.convert(Trunc, wide, ty.lane());
         }
         let limit = self.power_of_two(from, word.bits() - 1);
         let zero = self.constant(from, 0);
-        if ty == word {
+        if bits == word.bits() {
             // Taking 2^63 from a number below 2^64 is exact.
-            let is_large = self.compare(FOge, checked, limit);
+            let is_large = self.compare_freely(FOge, checked, limit);
             let offset = self.select(is_large, limit, zero);
             let reduced = self.binary(FSub, checked, offset);
-            let low = self.convert(FpToSi, reduced, ty);
-            let top = self.convert(ZExt, is_large, ty);
-            let top = self.binary_const(Shl, top, ty.bits() - 1);
+            let low = self.convert(FpToSi, reduced, word);
+            let top = self.convert(if ty.is_vector() { SExt } else { ZExt }, is_large, word);
+            let top = self.binary_const(Shl, top, bits - 1);
             return self.binary(Xor, low, top);
         }
         let magnitude = self.unary(FAbs, checked);
@@ -78,7 +104,9 @@ impl Legalizer<'_, '_> {
         };
         if rounds {
             // This raises the inexact flag, which an invalid operation must not.
-            let fits = self.fits_integer(true, whole, ty.lane_bits());
+            let [below, above] = self.bounds(true, from, ty.lane_bits());
+            let tests = [self.compare_freely(FOgt, whole, below), self.compare_freely(FOlt, whole, above)];
+            let fits = self.binary(And, tests[0], tests[1]);
             let zero = self.constant(from, 0);
             let checked = self.select(fits, value, zero);
             self.unary(Rint, checked);

@@ -7,11 +7,12 @@
 
 mod compare;
 mod convert;
+mod vector;
 
 use super::{Action, IntrinsicCall, Legalizer};
 use crate::ir::Op::*;
 use crate::ir::constrained::{Computes, Constrained};
-use crate::ir::{Args, Attributes, Call, Inst, Intrinsic, Promises, Type, Value};
+use crate::ir::{Attributes, Call, Inst, Intrinsic, Promises, Type, Value};
 
 impl Legalizer<'_, '_> {
     pub fn is_strict(&self) -> bool {
@@ -33,6 +34,11 @@ impl Legalizer<'_, '_> {
 
     /// Does what an ordinary intrinsic does, if the target has it.
     fn call_function(&mut self, intrinsic: Intrinsic, args: &[Value], ty: Type) -> Option<Value> {
+        if intrinsic == Intrinsic::Nearbyint && ty.lane_bits() == 16 {
+            let wide = self.convert(FpExt, args[0], Type::F32);
+            let rounded = self.call_function(intrinsic, &[wide], self.ty(wide))?;
+            return Some(self.convert(FpTrunc, rounded, ty.lane()));
+        }
         Some(self.lower_listed(&IntrinsicCall { intrinsic, name: "", args, results: &[ty] })?[0])
     }
 
@@ -62,56 +68,14 @@ impl Legalizer<'_, '_> {
         if self.legal.action_of(self.function, inst) != Action::Legal {
             return self.lower(inst);
         }
+        self.run_here(inst)
+    }
+
+    /// Appends an instruction that the target can select, and that is to run even if its value is not used.
+    fn run_here(&mut self, inst: &Inst) -> Value {
         let value = self.function.insts.push(inst.clone());
         self.keep(value);
         self.unary(Keep, value)
-    }
-
-    /// Whether the operands fill one register each, and the target has the operation on those.
-    fn is_one_instruction(&self, inst: &Inst) -> bool {
-        let from = self.ty(inst.args[0]);
-        let is_listed = inst.op.is_float_compare() || self.legal.has_conversion(inst.op, inst.ty, from);
-        is_listed && self.legal.has_type(from) && self.legal.has_type(inst.ty) && from.bits() == inst.ty.bits()
-    }
-
-    fn lower_vector_strictly(&mut self, inst: &Inst) -> Value {
-        let from = self.ty(inst.args[0]);
-        let part = self.part_type(from);
-        if !self.is_in_vector_registers(from) {
-            return self.scalarize(inst);
-        }
-        if inst.op.is_float_compare() {
-            let lanes = self.on_each_register(inst, from.as_int());
-            return if inst.ty == from.as_int() { lanes } else { self.assemble(inst.ty, &[lanes]) };
-        }
-        let is_listed = from.lane_bits() == inst.ty.lane_bits()
-            && self.legal.has_conversion(inst.op, part.with_lane(inst.ty.lane()), part);
-        match inst.op {
-            FMulAdd | Minimum | Maximum if from == part => self.lower(inst),
-            FMulAdd | Minimum | Maximum => self.on_each_register(inst, inst.ty),
-            _ if is_listed => self.on_each_register(inst, inst.ty),
-            _ => self.scalarize(inst),
-        }
-    }
-
-    /// Does the operation register by register. Spare lanes repeat the others, so they raise no flag of their own.
-    fn on_each_register(&mut self, inst: &Inst, ty: Type) -> Value {
-        let part = self.part_type(ty);
-        let in_last = (ty.lanes() - 1) % part.lanes() + 1;
-        let repeating: Vec<i32> = (0..part.lanes()).map(|lane| (lane % in_last) as i32).collect();
-        let filled = |&arg: &Value| {
-            let mut parts = self.parts(arg);
-            let last = parts.len() - 1;
-            parts[last] = self.shuffle(parts[last], parts[last], &repeating);
-            parts
-        };
-        let operands: Vec<Args> = inst.args.iter().map(filled).collect();
-        let one_part = |at: usize| {
-            let args: Args = operands.iter().map(|parts| parts[at]).collect();
-            self.op_promising(inst.op, part, &args, inst.promises & Promises::SIGNALS)
-        };
-        let parts: Args = (0..operands[0].len()).map(one_part).collect();
-        self.assemble(ty, &parts)
     }
 
     /// IEEE's `minNum` and `maxNum` pass over a quiet NaN, but answer a signalling one with a NaN.

@@ -91,7 +91,7 @@ impl Assigner {
         self.intervals.clear();
         self.queue.clear();
         self.evictable_points = LEAST_EVICTED_POINTS + EVICTIONS_PER_POINT * 2 * all.numbering.block_at.len();
-        if body.virtuals.iter().all(|reg| reg.class != class) {
+        if !body.uses(class) {
             return Ok(());
         }
         self.occupancy.reset(2 * all.numbering.block_at.len());

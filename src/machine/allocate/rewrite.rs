@@ -207,6 +207,6 @@ fn move_inst(body: &Body, transfer: Transfer, source: Value) -> Inst {
     };
     let [source_bytes, destination_bytes] = transfer.bytes;
     let bytes = if row == row::RELOAD { source_bytes } else { destination_bytes }.max(4);
-    let bytes = if transfer.class == Class::Float { bytes } else { bytes.min(8) };
+    let bytes = if matches!(transfer.class, Class::Float | Class::Stack) { bytes } else { bytes.min(8) };
     Inst { number: bytes.into(), ..Inst::with(row, &[arg(transfer.to), arg(transfer.from)], source) }
 }

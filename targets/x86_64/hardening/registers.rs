@@ -36,8 +36,7 @@ impl Cleared {
         };
         let (in_extent, has_x87) = match extent {
             "all" => (abi::ALL, true),
-            // Every x87 instruction passes its operands through the scratch slot.
-            "used" => (used(body), body.scratch.is_some()),
+            "used" => (used(body), body.uses(Class::Stack)),
             _ => return Err(unknown()),
         };
         let registers = of_kind.within(in_extent).without(abi::saved_by(function));
@@ -80,6 +79,7 @@ impl Emitter<'_> {
                     self.put(Code::VEX_Vxorps_xmm_xmm_xmmm128, &[Arg::Reg(register); 3])?
                 }
                 Class::Float => self.put(Code::Xorps_xmm_xmmm128, &[Arg::Reg(register); 2])?,
+                Class::Stack => unreachable!("the x87's stack is cleared as a whole"),
                 Class::Mask => self.put(Code::VEX_Kxorw_kr_kr_kr, &[Arg::Reg(register); 3])?,
             }
         }

@@ -8,10 +8,10 @@ use super::{Operand, Plan};
 use crate::asm::inline::Direction;
 use crate::ir::{Function, InlineAsm, Op, Param, Passing, Type, Value};
 use crate::machine::{Address, Class, Reg, RegSet, Role};
-use crate::select::Selector;
-use crate::targets::x86_64::abi;
+use crate::select::{Lowering, Selector};
 use crate::targets::x86_64::lower::{load, store};
 use crate::targets::x86_64::table::{reg, row};
+use crate::targets::x86_64::{X86, abi};
 use crate::{Error, Result};
 
 const MAX_OPERANDS: usize = 256;
@@ -55,7 +55,7 @@ fn mismatch() -> Error {
 }
 
 fn class_of(ty: Type) -> Class {
-    if abi::is_in_xmm(ty) { Class::Float } else { Class::Int }
+    X86.class_of(ty)
 }
 
 /// Where there are just as many registers as parts, the lowest part has the first: `A` is `rdx:rax`.

@@ -34,8 +34,8 @@ impl Legality for super::X86 {
         &TABLE
     }
 
-    fn compares_quietly(&self, op: Op, ty: Type, features: Features) -> bool {
-        !ty.is_vector() || features.has(features::AVX) && matches!(op, Op::FOlt | Op::FOle)
+    fn has_all_comparisons(&self, ty: Type, features: Features) -> bool {
+        matches!(ty.lane(), Type::F32 | Type::F64 | Type::F80) && (!ty.is_vector() || features.has(features::AVX))
     }
 
     fn passed_as(&self, vector: Type, features: Features) -> Option<Type> {
@@ -89,7 +89,7 @@ impl Expansions for super::X86 {
             (Action::Instruction(form), _) => Vectors(legalizer).lower_instruction(form, call),
             (_, Intrinsic::Other) => Vectors(legalizer).lower_own(call),
             (_, Intrinsic::MaskedGather) => Some(Args::from_slice(&[Vectors(legalizer).lower_gather(call)?])),
-            _ => environment::lower(legalizer, call),
+            _ => Vectors(legalizer).lower_environment(call),
         }
     }
 }
