@@ -111,6 +111,7 @@ impl Error {
     /// Names the function, and places the error at its definition unless it has a place.
     pub(crate) fn within(mut self, module: &Module, function: &Function) -> Error {
         self.0.function.get_or_insert_with(|| module.symbols[function.symbol].display_name().into_owned());
+        self.0.origin.debug = function.location(self.0.origin.debug);
         self.at(function.origin).in_source(module)
     }
 

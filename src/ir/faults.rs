@@ -66,7 +66,8 @@ impl Function {
 
     /// Whether one machine instruction can stand for both, and still tell where a fault came from.
     pub fn fault_alike(&self, a: Value, b: Value) -> bool {
-        self[a].origin.debug == self[b].origin.debug && self.trap_code(a) == self.trap_code(b)
+        self.location(self[a].origin.debug) == self.location(self[b].origin.debug)
+            && self.trap_code(a) == self.trap_code(b)
             || !(self.may_fault(a) || self.may_fault(b))
     }
 

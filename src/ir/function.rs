@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::debug::{Record, Tracker};
 use super::hash::Map;
 use super::{
     Arena, Attributes, Call, EntryData, Exposure, Intrinsic, MdId, Op, RangeId, Settings, Signature, SymbolId, Type,
@@ -35,7 +36,7 @@ pub(crate) type Args = SmallVec<[Value; 4]>;
 pub(crate) struct Origin {
     /// The line of the IR text, from 1; 0 if there is none.
     pub line: u32,
-    /// The `DILocation`, or `MdId::NONE`.
+    /// The `DILocation`, or `MdId::NONE`. In a function with a tracker it may be a point: see `Function::location`.
     pub debug: MdId,
 }
 
@@ -157,6 +158,9 @@ pub(crate) struct Function {
     pub entry_data: Option<Arc<EntryData>>,
     /// The line of the definition, and the `DISubprogram`.
     pub origin: Origin,
+    /// What the input says of its variables. The first pass trades the records for a tracker.
+    pub records: Vec<Record>,
+    pub tracker: Option<Box<Tracker>>,
 
     /// Holds instructions that are no longer in any block, too.
     pub insts: Arena<Value, Inst>,
@@ -228,6 +232,8 @@ impl Function {
             personality: None,
             entry_data: None,
             origin: Origin::NONE,
+            records: Vec::new(),
+            tracker: None,
             insts: Arena::default(),
             blocks: Arena::default(),
             slots: Arena::default(),
@@ -433,6 +439,7 @@ impl Function {
             return;
         }
         self.seen.clear();
+        self.settle_names();
         let mut old = std::mem::take(&mut self.insts);
         let mut renamed = Arena::filled(old.len(), NONE);
         self.insts.items.reserve(listed + listed / 2 + self.leaves.len());
@@ -453,6 +460,7 @@ impl Function {
             }
             *arg = renamed[*arg];
         }
+        self.with_tracker(|tracker, _| tracker.renumber(|value| renamed[value]));
         self.leaves.clear();
         for leaf in leaves {
             self.leaves.insert((leaf.op, leaf.ty), self.insts.push(leaf));

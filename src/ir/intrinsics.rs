@@ -98,8 +98,8 @@ intrinsics! {
     True [READ] = "allow.runtime.check" | "allow.ubsan.check" | "experimental.widenable.condition";
     FirstArgument [READ] = "threadlocal.address" | "annotation" | "ptr.annotation" | "launder.invariant.group"
         | "strip.invariant.group" | "ssa.copy";
-    /// The argument with this number is the address of the variable that it describes.
-    Debug(usize) [READ] in "dbg." = "declare"(0) | "addr"(0) | "assign"(4) | "value"(usize::MAX) | "label"(usize::MAX);
+    /// Tells whether its first argument is the address of the variable that it describes.
+    Debug(bool) [READ] in "dbg." = "declare"(true) | "addr"(true) | "assign"(false) | "value"(false) | "label"(false);
     /// Code is right without these.
     Assume [READ] = "assume";
     Fact [READ] = "experimental.noalias.scope.decl" | "invariant.end" | "invariant.start";

@@ -6,6 +6,7 @@ mod call;
 mod cfg;
 pub(crate) mod constrained;
 mod cursor;
+pub(crate) mod debug;
 mod entity;
 mod entry;
 pub(crate) mod error;

@@ -1,9 +1,13 @@
 //! A compiled function: all that the object writer, the JIT and the assembly printer are told of it.
 
+mod described;
+
 use std::ops::Range;
 use std::sync::Arc;
 
 use gimli::write::CallFrameInstruction;
+
+pub(crate) use described::*;
 
 use crate::asm::Fragment;
 use crate::ir::safepoint::Safepoint;
@@ -32,6 +36,9 @@ pub(crate) struct Code {
     pub unwind: Vec<(u32, CallFrameInstruction)>,
     /// The offsets at which the origin changes; only if the function has debug information.
     pub origins: Vec<(u32, Origin)>,
+    /// If the function has a tracker: see `note_step`.
+    pub steps: Option<Vec<u32>>,
+    pub description: Option<Box<Description>>,
     /// The code of the traps and accesses in each range of offsets, in their order; only for the JIT.
     pub trap_codes: Vec<(Range<u32>, u8)>,
     /// In the order of their offsets; only if the function has a personality or a `gc` strategy.
@@ -123,6 +130,8 @@ impl Code {
             labels: Vec::new(),
             unwind: Vec::new(),
             origins: Vec::new(),
+            steps: function.tracker.as_ref().map(|_| Vec::new()),
+            description: None,
             trap_codes: Vec::new(),
             calls: Vec::new(),
             personality: function.personality,
@@ -134,6 +143,14 @@ impl Code {
         }
     }
 
+    /// An emitter calls this at the start of each block, before each instruction that is not deleted, and after the last.
+    #[inline]
+    pub fn note_step(&mut self, offset: u32) {
+        if let Some(steps) = &mut self.steps {
+            steps.push(offset);
+        }
+    }
+
     /// Changes every offset into the code.
     pub fn move_offsets(&mut self, mut change: impl FnMut(&mut u32)) {
         self.relocations.iter_mut().map(|relocation| &mut relocation.offset).for_each(&mut change);
@@ -141,6 +158,7 @@ impl Code {
         self.labels.iter_mut().map(|(_, offset)| offset).for_each(&mut change);
         self.unwind.iter_mut().map(|(offset, _)| offset).for_each(&mut change);
         self.origins.iter_mut().map(|(offset, _)| offset).for_each(&mut change);
+        self.steps.iter_mut().flatten().for_each(&mut change);
         self.trap_codes.iter_mut().flat_map(|(range, _)| [&mut range.start, &mut range.end]).for_each(&mut change);
         self.patches.iter_mut().map(|(offset, _)| offset).for_each(&mut change);
         for inline in &mut self.fragments {

@@ -40,6 +40,11 @@ pub(crate) trait Format: Target {
         None
     }
 
+    /// The relocation type for the 8-byte offset of a thread-local variable in its module's block, for debuggers.
+    fn thread_offset_relocation(&self) -> Option<u32> {
+        None
+    }
+
     /// The kind of section for a definition, given the usual choice.
     fn section_class(&self, _symbol: &Symbol, usual: Class) -> Class {
         usual

@@ -9,7 +9,7 @@ use object::elf;
 
 use super::Format;
 use super::fragment::{Site, resolve_aliases};
-use super::{Class, Entry, EntryId, Fixup, Group, GroupId, Image, Link, SectionId, SymbolValue, dwarf, notes, unwind};
+use super::{Class, Entry, EntryId, Fixup, Group, GroupId, Image, Link, SectionId, SymbolValue, notes, unwind};
 use crate::asm::Shape;
 use crate::ir::hash::Map;
 use crate::ir::{Address, Attributes, Initializer, Linkage, Module, Origin, Symbol, SymbolId, SymbolKind, Visibility};
@@ -77,7 +77,7 @@ pub(super) fn image<'a>(
     if layout.is_linked {
         layout.add_stack_maps(codes)?;
         notes::add_sections(module, &mut layout.image)?;
-        dwarf::add_sections(&mut layout, codes)?;
+        super::dwarf::add_sections(&mut layout.image, module, codes, target)?;
         layout.image.section(b".note.GNU-stack", Shape::UNLOADED, None);
     }
     let mut image = layout.image;

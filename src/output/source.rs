@@ -21,6 +21,8 @@ pub(crate) struct Location {
 pub(crate) struct Scope {
     pub file: Option<MdId>,
     pub subprogram: Option<MdId>,
+    /// The innermost `DILexicalBlock`, or else the subprogram.
+    pub block: Option<MdId>,
 }
 
 pub(crate) struct Sources<'a> {
@@ -61,7 +63,13 @@ impl<'a> Sources<'a> {
         location
     }
 
-    fn scope(&mut self, id: MdId) -> Scope {
+    /// The scope that a block is in.
+    pub fn scope_round(&mut self, block: MdId) -> Scope {
+        let outer = self.metadata.node(block).and_then(|node| node.field("scope").id());
+        outer.map_or(Scope::default(), |outer| self.scope(outer))
+    }
+
+    pub fn scope(&mut self, id: MdId) -> Scope {
         let mut unknown = Vec::new();
         let mut outer = Scope::default();
         let mut next = Some(id);
@@ -73,15 +81,16 @@ impl<'a> Sources<'a> {
                 break;
             }
             let Some(node) = self.metadata.node(id) else { break };
-            unknown.push((id, node.field("file").id()));
+            unknown.push((id, node.field("file").id(), node.kind != b"DILexicalBlockFile"));
             if node.kind == b"DISubprogram" {
                 outer.subprogram = Some(id);
                 break;
             }
             next = node.field("scope").id();
         }
-        for (id, file) in unknown.into_iter().rev() {
+        for (id, file, is_block) in unknown.into_iter().rev() {
             outer.file = file.or(outer.file);
+            outer.block = if is_block { Some(id) } else { outer.block };
             self.scopes.insert(id, outer);
         }
         outer

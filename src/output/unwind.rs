@@ -13,7 +13,7 @@ use object::elf;
 use super::Format;
 use super::layout::{Layout, data_relocation};
 use super::{Class, Entry, EntryId, Fixup, Group, Image, SectionId, SymbolValue, exceptions};
-use crate::asm::{Piece, Step, Steps};
+use crate::asm::{Piece, Shape, Step, Steps};
 use crate::ir::{Attributes, Entity, SymbolId};
 use crate::machine::Code;
 use crate::{Error, Result};
@@ -54,20 +54,31 @@ impl Recorder {
         Recorder { bytes: EndianVec::new(endian), relocations: Vec::new() }
     }
 
+    /// One of DWARF's sections. The linker keeps one copy of each string.
+    pub fn section(image: &mut Image, id: gimli::SectionId) -> SectionId {
+        let strings = Shape { entry_size: 1, ..Shape::new(elf::SHT_PROGBITS, elf::SHF_MERGE.0 | elf::SHF_STRINGS.0) };
+        image.section(
+            id.name().as_bytes(),
+            if id == gimli::SectionId::DebugStr { strings } else { Shape::UNLOADED },
+            None,
+        )
+    }
+
     /// Adds what was written to a section, and gives its offset.
     pub fn append_to(&self, image: &mut Image, target: &dyn Format, section: SectionId, align_log2: u8) -> Result<u64> {
         let bytes = self.bytes.slice();
         let start = image.sections[section].append(bytes, bytes.len() as u64, align_log2)?;
         for relocation in &self.relocations {
-            let to = match relocation.target {
-                RelocationTarget::Symbol(entry) => EntryId::new(entry),
+            let (to, addend) = match relocation.target {
+                RelocationTarget::Symbol(entry) => (EntryId::new(entry), relocation.addend),
+                // A string may move, so assembly must name it by a label of its own.
                 RelocationTarget::Section(other) => {
-                    let other = image.section(other.name().as_bytes(), crate::asm::Shape::UNLOADED, None);
-                    image.sections[other].start
+                    let other = Recorder::section(image, other);
+                    (image.mark(other, relocation.addend as u64), 0)
                 }
             };
             let kind = data_relocation(target, relocation.size, relocation.eh_pe.is_some())?;
-            let fixup = Fixup { offset: start + relocation.offset as u64, kind, to, addend: relocation.addend };
+            let fixup = Fixup { offset: start + relocation.offset as u64, kind, to, addend };
             image.sections[section].fixups.push(fixup);
         }
         Ok(start)

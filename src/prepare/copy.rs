@@ -2,7 +2,7 @@
 
 use fxhash::FxHashMap;
 
-use super::repair_ssa;
+use super::ssa::repair_copies;
 use crate::ir::{Block, BlockData, Function, Op, ScopesId, Value};
 
 /// An operation as a copy of it must be: alias scopes hold for one run of the original only.
@@ -83,7 +83,7 @@ impl Copier {
         if self.values.is_empty() {
             return;
         }
-        repair_ssa(function, &mut self.twins);
+        repair_copies(function, &mut self.twins);
         // An original that no edge leads to any more has not been given the arguments for the new parameters.
         super::remove_unreachable(function);
     }

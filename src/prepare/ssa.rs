@@ -201,6 +201,26 @@ enum Use {
 /// Each of `twins` is a value, a block, and what stands for that value at the end of that block. A use outside the
 /// value's own block gets whichever of them was defined last. So does any use that its definition no longer dominates.
 pub(crate) fn repair_ssa(function: &mut Function, twins: &mut [(Value, Block, Value)]) {
+    // A twin need not be the same value of the input, so a debugger is shown none.
+    twins.iter().for_each(|&(value, ..)| function.forget_value(value));
+    function.settle_names();
+    redirect_uses(function, twins, &mut Vec::new());
+}
+
+/// As [`repair_ssa`], for twins that are copies: a variable that had the value has whichever of them ran last.
+pub(super) fn repair_copies(function: &mut Function, twins: &mut [(Value, Block, Value)]) {
+    function.settle_names();
+    let mut all = Vec::new();
+    redirect_uses(function, twins, &mut all);
+    function.with_tracker(|tracker, function| {
+        all.extend_from_slice(twins);
+        all.sort_by_key(|&(value, ..)| value);
+        tracker.follow_copies(function, &all);
+    });
+}
+
+/// If the function has a tracker, adds the parameters that it makes to `joins`, in the form of twins.
+fn redirect_uses(function: &mut Function, twins: &mut [(Value, Block, Value)], joins: &mut Vec<(Value, Block, Value)>) {
     let cfg = Cfg::new(function);
     let dominators = Dominators::new(&cfg);
     let homes = function.homes();
@@ -238,6 +258,9 @@ pub(crate) fn repair_ssa(function: &mut Function, twins: &mut [(Value, Block, Va
                 Use::Operand(user, at) => function[user].args[at as usize] = current,
                 Use::Argument(edge, at) => function.blocks[block].edges[edge as usize].args[at as usize] = current,
             }
+        }
+        if function.tracker.is_some() {
+            joins.extend(updater.sites.iter().filter_map(|site| Some((value, site.block, site.param?))));
         }
     }
 }

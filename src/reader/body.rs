@@ -11,9 +11,10 @@ use super::globals::Header;
 use super::lexer::Name;
 use super::metadata::Made;
 use super::protector::Protector;
+use super::records::Records;
 use super::types::Ty;
 use crate::ir::hash::{Map, Rotated, Set};
-use crate::ir::{Arena, Args, Block, Cursor, Function, MdId, Op, Origin, SlotId, SymbolKind, Type, Value};
+use crate::ir::{Arena, Args, Block, Cursor, Function, MdId, Op, Origin, SlotId, SymbolKind, Value};
 use crate::{Error, Result};
 
 /// Its entries lie in the order of their making, so those of nearby lines share the cache.
@@ -53,6 +54,7 @@ pub(super) struct Buffers<'a> {
     /// What `llvm.expect` says of a value.
     pub expected: Map<Value, u64>,
     pub named_slots: Set<SlotId>,
+    pub records: Records<'a>,
     pub signature: crate::ir::Signature,
 }
 
@@ -320,9 +322,9 @@ impl<'a> Body<'_, 'a> {
         self.use_local(Ty::Label).map(|local| Block(local.index))
     }
 
-    pub fn slot_named(&mut self, name: Name<'a>) -> Option<SlotId> {
-        let local = self.local(name).filter(|local| local.ty == Ty::Plain(Type::PTR))?;
-        if let Op::Slot(slot) = self.op(Value(local.index)) { Some(slot) } else { None }
+    /// The value of a name that has been defined with this type.
+    pub fn value_named(&mut self, name: Name<'a>, ty: Ty) -> Option<Value> {
+        self.local(name).filter(|local| local.defined && local.ty == ty).map(|local| Value(local.index))
     }
 
     pub fn phi(&mut self, values: &mut Args) -> Result<Ty> {
@@ -358,6 +360,7 @@ impl<'a> Body<'_, 'a> {
                 return Err(self.reader.lex.invalid_at(at, format!("`%{name}` is never defined")));
             }
         }
+        self.finish_records()?;
         self.place_labels();
         self.pass_arguments()?;
         let function = &mut *self.ir.function;

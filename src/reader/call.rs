@@ -136,9 +136,9 @@ impl Body<'_, '_> {
         let written = self.reader.ty()?;
         let mut target = self.target()?;
         if let Target::Intrinsic(index) = target
-            && let Intrinsic::Debug(address) = self.reader.intrinsics[index].intrinsic
+            && let Intrinsic::Debug(is_declaration) = self.reader.intrinsics[index].intrinsic
         {
-            self.debug_operands(address)?;
+            self.debug_operands(is_declaration)?;
             return self.call_attributes().map(|_| None);
         }
 

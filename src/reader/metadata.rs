@@ -128,6 +128,7 @@ impl<'a> Reader<'a> {
                 Some(State::Applied(Effect::Number(setting))) if number.is_some() => {
                     self.module.flags.set(setting, &text);
                 }
+                _ if key == "Dwarf Version" => {}
                 _ if key == "PIE Level" => self.module.pie = text != "0",
                 _ => {
                     let at = memchr::memmem::rfind(self.lex.text, metadata.text(id)).unwrap_or(0);
@@ -207,6 +208,8 @@ impl Body<'_, '_> {
             let block = &mut function.blocks[made.block];
             let last = block.insts[made.first..].last().copied();
             match kind {
+                b"dbg" if last.is_none() => self.locate_record(node),
+                b"DIAssignID" => *self.buffers.records.assignments.entry(node).or_default() |= last.is_none(),
                 b"dbg" => block.insts[made.first..].iter().for_each(|&value| function.insts[value].origin.debug = node),
                 b"tbaa" if !self.split_access => self.change_accesses(made, |access| access.tbaa = node),
                 b"alias.scope" => scopes.member_of = Some(node),
@@ -319,46 +322,5 @@ impl Body<'_, '_> {
         for (edge, weight) in edges.zip(node.items().filter_map(|item| item.int())) {
             block.edges[edge].weight = block.edges[edge].weight.saturating_add(weight as u32);
         }
-    }
-
-    /// `#dbg_value(...)` and its kin.
-    pub(super) fn debug_record(&mut self) -> Result<()> {
-        let start = self.reader.lex;
-        match self.reader.lex.name(b'#')? {
-            Name::Text(b"dbg_value" | b"dbg_label" | b"dbg_declare_value") => drop(self.reader.lex.skip_group()?),
-            Name::Text(b"dbg_declare") => self.debug_operands(0)?,
-            Name::Text(b"dbg_assign") => self.debug_operands(4)?,
-            _ => return Err(start.expected("an instruction")),
-        }
-        Ok(())
-    }
-
-    /// Reads the operands of a debug record or intrinsic, and names the slot that is operand number `address`.
-    pub(super) fn debug_operands(&mut self, address: usize) -> Result<()> {
-        self.reader.lex.expect(b'(')?;
-        let mut slot = None;
-        let mut variable = None;
-        let mut index = 0;
-        let mut first = true;
-        while self.reader.lex.more(&mut first, b')')? {
-            self.reader.lex.eat_word("metadata");
-            if index == 1 {
-                variable = self.reader.node_number()?;
-            } else if index == address && self.reader.lex.peek() != b'!' {
-                self.reader.ty()?;
-                if self.reader.lex.peek() == b'%' {
-                    slot = self.reader.lex.name(b'%').map(|name| self.slot_named(name))?;
-                }
-            }
-            self.reader.lex.skip_item()?;
-            index += 1;
-        }
-        if let Some((slot, variable)) = slot.zip(variable)
-            && self.buffers.named_slots.insert(slot)
-            && let Some(name) = self.reader.module.metadata.node(variable).and_then(|node| node.field("name").string())
-        {
-            self.ir.function.slots[slot].name = Some(String::from_utf8_lossy(&name).into());
-        }
-        Ok(())
     }
 }

@@ -28,6 +28,7 @@ mod memory;
 mod metadata;
 mod operand;
 mod protector;
+mod records;
 mod signature;
 mod skip;
 mod types;

@@ -3,7 +3,8 @@
 use std::fmt::Display;
 
 use super::constant::{Escaped, Name, spell};
-use super::{Printer, attributes, list, put};
+use super::{Printer, attributes, list, put, records};
+use crate::ir::debug::Record;
 use crate::ir::{
     Access, AccessFlags, Arena, Attributes, Block, Clause, Exposure, Function, Op, Ordering, PadId, Promises, RmwOp,
     ScopesId, Slot, Type, Value,
@@ -45,6 +46,7 @@ impl<'p, 'm> Body<'p, 'm> {
 
     pub fn blocks(&mut self) {
         let function = self.function;
+        let records = records::of(function);
         let mut incoming: Arena<Block, Vec<(Block, usize)>> = Arena::filled(function.blocks.len(), Vec::new());
         for (block, data) in function.blocks.iter() {
             data.edges.iter().enumerate().for_each(|(index, edge)| incoming[edge.to].push((block, index)));
@@ -52,7 +54,7 @@ impl<'p, 'm> Body<'p, 'm> {
         for (block, data) in function.blocks.iter() {
             self.span(block, None, |body| put!(body.printer.text, "b{}:\n", block.0));
             if block == Function::ENTRY {
-                self.slots();
+                self.slots(&records);
             }
             let phis = if block == Function::ENTRY { &[] } else { &data.params[..] };
             for (index, &param) in phis.iter().enumerate() {
@@ -68,6 +70,7 @@ impl<'p, 'm> Body<'p, 'm> {
                 });
             }
             for &value in &data.insts {
+                self.records_before(&records, value);
                 self.current = value;
                 self.helpers = 0;
                 self.span(block, Some(value), |body| body.instruction(block, value));
@@ -99,8 +102,9 @@ impl<'p, 'm> Body<'p, 'm> {
         Some(format!("<{{ {} }}>", list(array.into_iter().chain(words).chain(bytes))))
     }
 
-    fn slots(&mut self) {
+    fn slots(&mut self, records: &[Record]) {
         let mut used = Arena::filled(self.function.slots.len(), false);
+        records::slots(self.function, records).into_iter().for_each(|slot| used[slot] = true);
         for (value, uses) in self.function.use_counts().iter() {
             match self.function[value].op {
                 Op::Slot(slot) if *uses > 0 => used[slot] = true,
@@ -220,7 +224,8 @@ impl<'p, 'm> Body<'p, 'm> {
         {
             put!(self.printer.text, ", !llvm.loop !{}", node.0);
         }
-        inst.origin.debug.present().into_iter().for_each(|node| put!(self.printer.text, ", !dbg !{}", node.0));
+        let location = self.function.location(inst.origin.debug);
+        location.present().into_iter().for_each(|node| put!(self.printer.text, ", !dbg !{}", node.0));
         self.printer.text.push('\n');
     }
 

@@ -7,6 +7,7 @@ mod attributes;
 mod body;
 mod call;
 mod constant;
+mod records;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
@@ -42,7 +43,7 @@ pub(crate) fn lines(module: &Module, function: &Function) -> Vec<Line> {
     body::Body::new(&mut printer, function).blocks();
     let line = |(range, block, value): (Range<usize>, Block, Option<Value>)| {
         let whole = printer.text[range].lines().map(str::trim).collect::<Vec<_>>().join("  ");
-        let positioned = value.is_some_and(|value| function[value].origin.debug.present().is_some());
+        let positioned = value.is_some_and(|value| function.location(function[value].origin.debug).present().is_some());
         let text = match whole.rsplit_once(", !dbg ") {
             Some((text, _)) if positioned => text.to_owned(),
             _ => whole.to_string(),

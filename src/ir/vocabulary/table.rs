@@ -186,8 +186,9 @@ const MODULE_FLAGS: &[Row] = &[
             "gives its attribute to functions that earlier passes make; those of the input have their own"),
     ignored("direct-access-external-data", "`dso_local` on each symbol says the same, and the GOT is right for all"),
     ignored("CG~Profile CSProfileSummary ProfileSummary SkipRaxSetup", TUNING),
-    ignored("DWARF64 Debug~Info~Version Dwarf~Version debug-info-assignment-tracking",
-            "line tables have one form, which debuggers read beside any other"),
+    applied("Dwarf~Version", Special),
+    ignored("DWARF64 Debug~Info~Version debug-info-assignment-tracking",
+            "debug information has one form, which debuggers read beside any other"),
     ignored("CFI~Canonical~Jump~Tables Cross-DSO~CFI EnableSplitLTOUnit ThinLTO UnifiedLTO Virtual~Function~Elim
              alloc-token-* cfi-normalize-integers nosanitize_* openmp openmp-device wchar_size", EARLIER),
     ignored("CodeView CodeViewGHash MaxTLSAlign NumRegisterParameters SDK~Version cf-branch-label-scheme cfguard
@@ -216,7 +217,8 @@ const ATTACHMENTS: &[Row] = &[
              tbaa.struct", FACT),
     ignored("irr_loop section_prefix", TUNING),
     ignored("alloc_token annotation callsite coro.outside.frame memprof nosanitize type vcall_visibility", EARLIER),
-    ignored("DIAssignID callee_type srcloc", TOOLS),
+    applied("DIAssignID", Special),
+    ignored("callee_type srcloc", TOOLS),
     ignored("heapallocsite implicit.ref", ELSEWHERE),
     refused("kcfi_type pcsections"),
 ];

@@ -63,7 +63,7 @@ pub(super) fn splice(
     caller.blocks[after].insts.splice(0..0, ends);
 
     let site_call = &caller.calls[site.op.call().expect("the site is a call")];
-    locations.enter(site.origin.debug);
+    locations.enter(caller.location(site.origin.debug));
     let mut import = Import {
         locations,
         values: Arena::filled(callee.insts.len(), None),
@@ -77,6 +77,10 @@ pub(super) fn splice(
         slots,
     };
     import.blocks(entry, after);
+    let Import { values, slots, .. } = import;
+    caller.with_tracker(|tracker, caller| {
+        tracker.inline(caller, site.origin.debug, callee, (&values, &slots), |location| locations.inlined(location));
+    });
     if let Some(unwind) = unwind {
         unwind::lead_to(caller, entry, &unwind, handlers);
     }
@@ -158,8 +162,9 @@ impl Import<'_, '_> {
                 self.caller.leaf(op, inst.ty)
             }
             op => {
-                let has_own = inst.origin.debug != MdId::NONE && self.caller.origin.debug != MdId::NONE;
-                let debug = if has_own { self.locations.inlined(inst.origin.debug) } else { self.origin.debug };
+                let location = self.callee.location(inst.origin.debug);
+                let has_own = location != MdId::NONE && self.caller.origin.debug != MdId::NONE;
+                let debug = if has_own { self.locations.inlined(location) } else { self.origin.debug };
                 let origin = Origin { debug, ..inst.origin };
                 let op = self.op(op);
                 self.caller.insts.push(Inst { op, args: Args::new(), origin, ..*inst })

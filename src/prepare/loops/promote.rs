@@ -10,7 +10,7 @@ use super::peel::{self, Certainty, Position};
 use super::{Change, Outdated};
 use crate::Context;
 use crate::analysis::{Aliasing, Effect, Forest, Location, Loop, Tags, Verdicts, is_plain_store};
-use crate::ir::{Attributes, Block, Edge, Function, Op, Type, Value};
+use crate::ir::{Attributes, Block, Edge, Function, Op, Origin, Type, Value};
 use crate::prepare::copy::Copier;
 use crate::prepare::{has_plain_edges, insert_last, repair_ssa, split_edge};
 
@@ -255,7 +255,9 @@ fn promote(
     }
     if plan.sinks_stores {
         for &exit in exits {
-            let store = function.make(Op::Store(access), Type::VOID, &[address, initial], model.origin);
+            // It is not the input's store, so a debugger must not take that one to have happened in the loop.
+            let origin = Origin { debug: function.location(model.origin.debug), ..model.origin };
+            let store = function.make(Op::Store(access), Type::VOID, &[address, initial], origin);
             insert_last(function, exit, store);
         }
     }

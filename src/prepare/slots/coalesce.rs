@@ -452,6 +452,7 @@ fn rewrite(function: &mut Function, objects: &Arena<ObjectId, Object>, needless:
             opening.push(address);
         }
         addresses.insert(object.address, address);
+        function.forget_value(host.address);
     }
     for data in &mut function.blocks.items {
         data.insts.retain(|&value| !is_gone[value]);

@@ -40,6 +40,10 @@ impl Format for super::X86 {
         (size == 4).then_some(elf::R_X86_64_PLT32.0)
     }
 
+    fn thread_offset_relocation(&self) -> Option<u32> {
+        Some(elf::R_X86_64_DTPOFF64.0)
+    }
+
     fn frame_at_entry(&self, return_column: Option<gimli::Register>) -> Option<CommonInformationEntry> {
         let encoding = Encoding { address_size: 8, format: gimli::Format::Dwarf32, version: 1 };
         let mut entry = CommonInformationEntry::new(encoding, 1, -8, return_column.unwrap_or(X86_64::RA));
