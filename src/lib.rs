@@ -13,11 +13,16 @@
 //! | `jit` | `Jit`, for x86-64 Linux |
 //! | `reader` | `Module::parse` |
 //! | `bitcode` | LLVM bitcode as input to `Module::parse` |
+//! | `link` | `Linker`, which makes one module of several |
 //! | `cli` | the `chainsel` command |
+//! | `cc`, `rust-linker`, `bpf-linker` | the command's subcommands of those names |
 
 #![warn(missing_docs)]
 // Shared code has parts that only one target, the reader or the JIT uses. A build with all of them finds what is dead.
-#![cfg_attr(not(all(feature = "bpf", feature = "jit", feature = "reader")), allow(dead_code, unused_imports))]
+#![cfg_attr(
+    not(all(feature = "bpf", feature = "jit", feature = "reader", feature = "link")),
+    allow(dead_code, unused_imports)
+)]
 
 mod analysis;
 mod asm;
@@ -37,6 +42,8 @@ pub mod ir;
 #[cfg(feature = "jit")]
 pub mod jit;
 mod legalize;
+#[cfg(feature = "link")]
+mod link;
 mod machine;
 mod options;
 mod output;
@@ -60,6 +67,8 @@ pub use ir::Module;
 pub use ir::error::{Error, ErrorKind, Position, Result};
 #[cfg(feature = "jit")]
 pub use jit::Jit;
+#[cfg(feature = "link")]
+pub use link::Linker;
 pub use options::{OptLevel, Options, RelocationModel};
 pub use output::Output;
 #[cfg(feature = "bitcode")]

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 #[rustfmt::skip]
 const LAYERS: &[&str] = &[
     "ir", "options", "report", "target", "context", "analysis", "asm", "machine", "prepare", "legalize", "dag",
-    "combine", "select", "gc", "output", "reader", "builder", "pipeline", "targets", "compile", "c_calls", "bpf",
+    "combine", "select", "gc", "output", "reader", "link", "builder", "pipeline", "targets", "compile", "c_calls", "bpf",
     "interpret", "coverage", "view", "jit", "prove",
 ];
 
@@ -21,6 +21,7 @@ fn home(name: &str) -> &str {
         "Output" => "output",
         "Interpreter" => "interpret",
         "Jit" => "jit",
+        "Linker" => "link",
         module => module,
     }
 }

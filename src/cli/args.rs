@@ -6,9 +6,11 @@ use std::path::PathBuf;
 use chainsel::{OptLevel, Options, RelocationModel};
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 
+use crate::drivers::{self, Driver};
+use crate::files::File;
 use crate::trace::Subject;
 
-/// Compiles LLVM IR text for x86-64 or BPF.
+/// Compiles LLVM IR for x86-64 or BPF.
 ///
 /// Long options may have one dash, as llc's do: -mcpu=v3, -filetype=asm.
 #[derive(Parser)]
@@ -17,9 +19,9 @@ use crate::trace::Subject;
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
-    /// The file of LLVM IR text, or - for standard input
-    #[arg(default_value = "-", hide_default_value = true)]
-    pub input: PathBuf,
+    /// LLVM IR as text or bitcode, or - for standard input. Several files, and archives, are linked into one module
+    #[arg(default_value = "-", hide_default_value = true, value_name = "INPUT")]
+    pub inputs: Vec<PathBuf>,
     /// The file to write, or - for standard output [default: the input's name, with the output's extension]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -34,6 +36,33 @@ pub struct Cli {
     pub function: Option<String>,
     #[command(flatten)]
     pub settings: Settings,
+    #[command(flatten)]
+    pub exports: Exports,
+}
+
+/// Ordered, so that the same command links the same members of an archive.
+pub type Names = std::collections::BTreeSet<Vec<u8>>;
+
+#[derive(Args)]
+pub struct Exports {
+    /// Keeps these symbols visible; all others become internal, and go unless they are needed
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', action = clap::ArgAction::Append, help_heading = "Linking")]
+    export: Vec<String>,
+    /// The same for the symbols in a file, one to a line
+    #[arg(long, value_name = "FILE", help_heading = "Linking")]
+    export_symbols: Option<PathBuf>,
+}
+
+impl Exports {
+    /// `None` if nothing was said about them.
+    pub fn names(&self) -> Result<Option<Names>, String> {
+        let file = self.export_symbols.as_deref().map(File::read).transpose()?;
+        let text =
+            file.as_ref().map_or(&[][..], |file| file.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&file.bytes));
+        let names = text.split(|&byte| byte == b'\n').chain(self.export.iter().map(String::as_bytes));
+        let names = names.map(|name| name.trim_ascii().to_vec()).filter(|name| !name.is_empty());
+        Ok((file.is_some() || !self.export.is_empty()).then(|| names.collect()))
+    }
 }
 
 #[derive(Subcommand)]
@@ -47,11 +76,13 @@ pub enum Command {
         perf_map: bool,
         #[command(flatten)]
         settings: Box<Settings>,
-        /// The file of LLVM IR text, or - for standard input
+        /// The file of LLVM IR, or - for standard input
         input: PathBuf,
         /// The program's arguments; put -- before them if any starts with a dash
         arguments: Vec<OsString>,
     },
+    #[command(flatten)]
+    Driver(Driver),
     /// Lists how a target handles each operation and type, and the patterns that another always shadows
     Coverage(Machine),
     /// Lists a target's stages and their passes, in order
@@ -169,17 +200,10 @@ pub struct Settings {
 
 impl Settings {
     pub fn options(&self) -> Options {
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let mut options = self
             .machine
             .options()
-            .level(match self.level.as_str() {
-                "0" => OptLevel::None,
-                "1" => OptLevel::Light,
-                "s" => OptLevel::Size,
-                "z" => OptLevel::MinSize,
-                _ => OptLevel::Speed,
-            })
+            .level(level_named(&self.level).unwrap_or_default())
             .relocation_model(match self.relocation_model {
                 Relocation::Pic => RelocationModel::Pic,
                 Relocation::Static => RelocationModel::Static,
@@ -200,13 +224,33 @@ impl Settings {
     }
 }
 
+/// The level for what follows `-O`.
+pub fn level_named(name: &str) -> Option<OptLevel> {
+    Some(match name {
+        "0" => OptLevel::None,
+        "" | "1" | "g" => OptLevel::Light,
+        "2" | "3" | "fast" => OptLevel::Speed,
+        "s" => OptLevel::Size,
+        "z" => OptLevel::MinSize,
+        _ => return None,
+    })
+}
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// Parses the process's arguments, after giving llc's long options their second dash.
 pub fn parse() -> Result<Cli, clap::Error> {
+    let arguments: Vec<_> = std::env::args_os().collect();
+    if let Some(arguments) = drivers::arguments(&arguments) {
+        return Cli::try_parse_from(arguments);
+    }
     let command = Cli::command();
     let names: Vec<&str> =
         command.get_arguments().filter_map(|arg| arg.get_long_and_visible_aliases()).flatten().collect();
     let mut in_options = true;
-    Cli::try_parse_from(std::env::args_os().map(|argument| {
+    Cli::try_parse_from(arguments.into_iter().map(|argument| {
         in_options &= argument != "--";
         let name = argument.to_str().and_then(|text| text.strip_prefix('-')?.split('=').next());
         if in_options && name.is_some_and(|name| names.contains(&name) || ["help", "version"].contains(&name)) {

@@ -1,38 +1,119 @@
-//! The input file, and messages that point into it.
+//! The input files, and messages that point into them.
 
-use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use chainsel::{Error, ErrorKind, Module, Options};
+use chainsel::{Error, ErrorKind, Linker, Module, Options};
+use rayon::prelude::*;
+
+use crate::args::Names;
+use crate::files::File;
 
 /// How many characters of a long line are shown on each side of the caret.
 const EXCERPT_RADIUS: usize = 100;
 
+/// All that becomes one module.
 pub struct Input {
+    /// What a message about all of it starts with.
     pub name: String,
+    sources: Vec<Source>,
+    /// If there are any, all other definitions become internal.
+    pub exports: Option<Names>,
+}
+
+/// A file or an archive's member.
+pub struct Source {
+    name: String,
     text: Vec<u8>,
     /// Then the text is in no file, and the numbers of its lines would not help.
     is_bitcode: bool,
+    is_on_demand: bool,
 }
 
 impl Input {
-    pub fn read(path: &Path) -> Result<Input, String> {
-        let name = if path == "-" { "<stdin>".to_owned() } else { path.display().to_string() };
-        let mut text = Vec::new();
-        let read =
-            if path == "-" { std::io::stdin().read_to_end(&mut text).map(|_| text) } else { std::fs::read(path) };
-        let text = read.map_err(|error| format!("chainsel: error: cannot read {name}: {error}"))?;
-        let is_bitcode = chainsel::is_bitcode(&text);
-        #[cfg(feature = "bitcode")]
-        let text = match is_bitcode {
-            true => chainsel::bitcode_to_text(&text).map_err(|error| format!("{name}: error: {error}"))?.into_bytes(),
-            false => text,
-        };
-        Ok(Input { name, text, is_bitcode })
+    /// Members of archives are linked only where they are needed, if `on_demand`.
+    pub fn read(paths: &[PathBuf], on_demand: bool) -> Result<Input, String> {
+        let mut sources = Vec::new();
+        for path in paths {
+            let file = File::read(path)?;
+            if !file.is_container() {
+                sources.push(Source::new(file.name, file.bytes, false));
+                continue;
+            }
+            for part in file.parts()? {
+                sources.extend(part.ir()?.map(|ir| Source::new(part.name, ir, on_demand && part.is_member)));
+            }
+        }
+        Input::new(sources)
+    }
+
+    pub fn new(mut sources: Vec<Source>) -> Result<Input, String> {
+        match &mut sources[..] {
+            [only] => only.decode()?,
+            several => {
+                several.par_iter_mut().map(Source::decode).collect::<Vec<_>>().into_iter().collect::<Result<(), _>>()?
+            }
+        }
+        let name = if let [only] = &sources[..] { &only.name } else { "chainsel" }.to_owned();
+        Ok(Input { name, sources, exports: None })
     }
 
     pub fn parse(&self, options: &Options) -> Result<Module, String> {
-        Module::parse_with(&self.text, options).map_err(|error| self.advice().unwrap_or_else(|| self.error(&error)))
+        let mut linker = Linker::new();
+        let linked = match (&self.sources[..], &self.exports) {
+            ([only], None) => return only.parse(options),
+            (_, None) => self.fill(linker, options)?.finish(),
+            (_, Some(exports)) => {
+                exports.iter().for_each(|name| linker.require(name));
+                self.fill(linker, options)?.finish_exporting(|name| exports.contains(name))
+            }
+        };
+        linked.map_err(|error| self.error(&error))
+    }
+
+    /// Reads each source, and adds it to the linker.
+    pub fn fill(&self, mut linker: Linker, options: &Options) -> Result<Linker, String> {
+        let modules: Vec<_> = self.sources.par_iter().map(|source| source.parse(options)).collect();
+        for (source, module) in self.sources.iter().zip(modules) {
+            let add = if source.is_on_demand { Linker::add_on_demand } else { Linker::add };
+            add(&mut linker, &source.name, module?);
+        }
+        Ok(linker)
+    }
+
+    pub fn error(&self, error: &Error) -> String {
+        with_blame(self.diagnostic("error", error), error)
+    }
+
+    pub fn diagnostic(&self, severity: &str, error: &Error) -> String {
+        match (&self.sources[..], error.input()) {
+            ([only], _) => only.diagnostic(severity, error),
+            (sources, Some(index)) => sources[index].diagnostic(severity, error),
+            _ => format!("chainsel: {severity}: {}", printable(&error.to_string())),
+        }
+    }
+}
+
+fn with_blame(message: String, error: &Error) -> String {
+    if error.kind() == ErrorKind::Internal { message + "\nnote: this is a bug in chainsel" } else { message }
+}
+
+impl Source {
+    pub fn new(name: String, bytes: Vec<u8>, is_on_demand: bool) -> Source {
+        Source { name, is_bitcode: chainsel::is_bitcode(&bytes), text: bytes, is_on_demand }
+    }
+
+    fn decode(&mut self) -> Result<(), String> {
+        if self.is_bitcode {
+            let text =
+                chainsel::bitcode_to_text(&self.text).map_err(|error| format!("{}: error: {error}", self.name))?;
+            self.text = text.into_bytes();
+        }
+        Ok(())
+    }
+
+    fn parse(&self, options: &Options) -> Result<Module, String> {
+        let failed = |error| self.advice().unwrap_or_else(|| with_blame(self.diagnostic("error", &error), &error));
+        Module::parse_with(&self.text, options).map_err(failed)
     }
 
     /// What to do with a file that is no IR text at all.
@@ -54,12 +135,7 @@ impl Input {
         ))
     }
 
-    pub fn error(&self, error: &Error) -> String {
-        let message = self.diagnostic("error", error);
-        if error.kind() == ErrorKind::Internal { message + "\nnote: this is a bug in chainsel" } else { message }
-    }
-
-    pub fn diagnostic(&self, severity: &str, error: &Error) -> String {
+    fn diagnostic(&self, severity: &str, error: &Error) -> String {
         let text = self.text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.text);
         let line =
             error.line().and_then(|number| Some((number, text.split(|&byte| byte == b'\n').nth(number as usize - 1)?)));

@@ -1,6 +1,8 @@
 //! The `chainsel` command. It uses only the library's public interface.
 
 mod args;
+mod drivers;
+mod files;
 mod input;
 mod output;
 mod progress;
@@ -35,7 +37,9 @@ fn main() -> ExitCode {
     };
     let Err(message) = outcome else { return ExitCode::SUCCESS };
     // If even this cannot be written, the exit status alone must tell.
-    let _ = say(&message);
+    if !message.is_empty() {
+        let _ = say(&message);
+    }
     ExitCode::FAILURE
 }
 
@@ -53,8 +57,9 @@ fn carry_out(mut cli: Cli) -> Result<(), String> {
         #[cfg(feature = "jit")]
         Some(Command::Run { perf_map, settings, input, arguments }) => {
             trace::start(&settings.trace);
-            Input::read(&input).and_then(|input| run::run(&input, settings.options(), arguments, perf_map))
+            Input::read(&[input], false).and_then(|input| run::run(&input, settings.options(), arguments, perf_map))
         }
+        Some(Command::Driver(driver)) => driver.run(),
         Some(Command::Coverage(machine)) => chainsel::coverage(&machine.options())
             .map_err(|error| format!("chainsel: error: {error}"))
             .and_then(|table| write(Path::new("-"), table.as_bytes())),
@@ -81,7 +86,10 @@ fn compile(cli: &Cli) -> Result<(), String> {
     }
     let destination = destination(cli)?;
     let start = Instant::now();
-    let input = Input::read(&cli.input)?;
+    let exports = cli.exports.names()?;
+    // An archive by itself is wanted whole, unless it is said for what.
+    let mut input = Input::read(&cli.inputs, exports.is_some() || cli.inputs.len() > 1)?;
+    input.exports = exports;
     trace::start(&cli.settings.trace);
     let (progress, options) = progress::Progress::start(cli.settings.options());
     let module = input.parse(&options)?;
@@ -102,22 +110,27 @@ fn compile(cli: &Cli) -> Result<(), String> {
 }
 
 fn destination(cli: &Cli) -> Result<Option<PathBuf>, String> {
+    let input = &cli.inputs[0];
     let path = match (&cli.output, cli.emit) {
         (_, Emit::Null) => return Ok(None),
         (Some(path), _) => path.clone(),
         // IR would get the input's own name.
         (None, Emit::Llvm | Emit::Machine) => "-".into(),
-        (None, _) if cli.input == Path::new("-") => "-".into(),
-        (None, Emit::Obj) => cli.input.with_extension("o"),
-        (None, Emit::Dot) => cli.input.with_extension("dot"),
-        (None, Emit::Html) => cli.input.with_extension("html"),
-        (None, Emit::Asm) => cli.input.with_extension("s"),
+        (None, _) if cli.inputs.len() > 1 => return Err("chainsel: error: several inputs need -o FILE".to_owned()),
+        (None, _) if input == Path::new("-") => "-".into(),
+        (None, Emit::Obj) => input.with_extension("o"),
+        (None, Emit::Dot) => input.with_extension("dot"),
+        (None, Emit::Html) => input.with_extension("html"),
+        (None, Emit::Asm) => input.with_extension("s"),
     };
     if path == Path::new("-") {
         if cli.emit == Emit::Obj && io::stdout().is_terminal() {
             return Err("chainsel: error: an object file is not for a terminal; use -o FILE or --emit asm".to_owned());
         }
-    } else if path.canonicalize().is_ok_and(|path| cli.input.canonicalize().is_ok_and(|input| input == path)) {
+    } else if path
+        .canonicalize()
+        .is_ok_and(|path| cli.inputs.iter().flat_map(|input| input.canonicalize()).any(|input| input == path))
+    {
         return Err(format!("chainsel: error: the output would overwrite the input, {}", path.display()));
     }
     Ok(Some(path))

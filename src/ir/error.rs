@@ -35,6 +35,8 @@ pub(crate) struct Details {
     pub function: Option<String>,
     /// What `origin.debug` says, once the error leaves the library.
     pub source: Option<Position>,
+    /// In a linked module, which input `origin.line` is in, once the error leaves the library.
+    pub input: Option<usize>,
 }
 
 /// A place in the source that the IR was made from.
@@ -81,6 +83,7 @@ impl Error {
             column: 0,
             function: None,
             source: None,
+            input: None,
         }))
     }
 
@@ -125,6 +128,12 @@ impl Error {
     /// Looks up the error's place in the source, while the module is at hand.
     pub(crate) fn in_source(mut self, module: &Module) -> Error {
         self.0.source = self.0.source.take().or_else(|| Position::of(&module.metadata, self.0.origin.debug));
+        if self.0.input.is_none()
+            && let Some(&(before, input)) = module.inputs.iter().rfind(|&&(before, _)| before < self.0.origin.line)
+        {
+            self.0.origin.line -= before;
+            self.0.input = Some(input);
+        }
         self
     }
 
@@ -141,6 +150,11 @@ impl Error {
     /// The line of the IR text, from 1.
     pub fn line(&self) -> Option<u32> {
         Some(self.0.origin.line).filter(|&line| line > 0)
+    }
+
+    /// In a linked module, which of the inputs the line is in, from 0.
+    pub fn input(&self) -> Option<usize> {
+        self.0.input
     }
 
     /// The column of the IR text, in characters from 1.

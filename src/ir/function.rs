@@ -259,6 +259,12 @@ impl Function {
         function
     }
 
+    /// Lets leaves and caught types be found again after their symbols have been renumbered.
+    pub fn reindex(&mut self) {
+        self.type_numbers.clear();
+        self.leaves = self.leaves.values().map(|&leaf| ((self[leaf].op, self[leaf].ty), leaf)).collect();
+    }
+
     pub fn add_block(&mut self) -> Block {
         self.blocks.push(BlockData::default())
     }

@@ -272,6 +272,8 @@ pub struct Module {
     pub(crate) names: super::names::Names,
     pub(crate) scopes: Arena<ScopesId, Scopes>,
     pub(crate) ranges: super::Ranges,
+    /// If it was linked: for each input, how many lines come before its own, and its number.
+    pub(crate) inputs: Vec<(u32, usize)>,
 }
 
 impl Module {

@@ -104,6 +104,23 @@ static void check_filter(const char *path)
 	check(path, "passes a short packet", verdict(object, ipv4(UDP, 1, 53), 37) == XDP_PASS);
 }
 
+static void check_aya(const char *path)
+{
+	struct { __u64 bytes; __u32 hits; __u16 port; } rule = { .port = 5353 };
+	struct bpf_object *object = load(path);
+	int index = 2;
+
+	if (!object)
+		return;
+	int rules = bpf_object__find_map_fd_by_name(object, "RULES");
+	bpf_map_update_elem(rules, &index, &rule, BPF_ANY);
+	check(path, "has types that the kernel takes", bpf_object__btf_fd(object) >= 0);
+	check(path, "drops a blocked port", verdict(object, ipv4(UDP, 1, rule.port), 60) == XDP_DROP);
+	check(path, "passes another port", verdict(object, ipv4(UDP, 1, 53), 64) == XDP_PASS);
+	check(path, "passes a short packet", verdict(object, ipv4(UDP, 1, rule.port), 37) == XDP_PASS);
+	check(path, "counts in the map", !bpf_map_lookup_elem(rules, &index, &rule) && rule.hits == 1 && rule.bytes == 60);
+}
+
 static void check_counter(const char *path)
 {
 	struct bpf_object *object = bpf_object__open(path);
@@ -182,6 +199,7 @@ int main(void)
 	for_each_build("router", check_router);
 	for_each_build("arithmetic", check_arithmetic);
 	check_filter("/filter.o");
+	check_aya("/aya.o");
 	check_counter("/counter.o");
 	check_tracing("/tracing.o");
 	puts(failures ? "\nsome checks failed" : "\nall checks passed");
