@@ -1,4 +1,7 @@
-//! `class`, `register`, `code`, `inst` and `means` entries: what the machine has.
+//! `class`, `register`, `code`, `inst`, `means` and `form` entries: what the machine has.
+
+#[path = "forms.rs"]
+mod forms;
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -7,7 +10,7 @@ use crate::features::Features;
 use crate::syntax::{Entry, Position, Result, Token};
 use crate::term::{Expr, Term};
 
-pub const KEYWORDS: &[&str] = &["class", "register", "code", "inst", "means"];
+pub const KEYWORDS: &[&str] = &["class", "register", "code", "inst", "means", "form", "field", "names"];
 
 /// The rows that `machine::row` gives every target, before its own.
 pub const SHARED_ROWS: usize = 5;
@@ -110,6 +113,7 @@ pub struct Machine {
     pub codes: Vec<Code>,
     pub rows: Vec<Row>,
     row_by_name: BTreeMap<String, usize>,
+    pub forms: forms::Forms,
 }
 
 impl Operand {
@@ -240,13 +244,22 @@ impl Machine {
                 return code.position.fail(format!("`{name}` is no code"));
             }
         }
-        for mut entry in entries.iter().filter(|entry| entry.at("inst")).cloned() {
+        for mut entry in entries.iter().filter(|entry| entry.at("field") || entry.at("names")).cloned() {
+            machine.forms.declare(&mut entry)?;
+        }
+        for mut entry in entries.iter().filter(|entry| entry.at("inst") || entry.at("form")).cloned() {
+            if entry.eat("form") {
+                machine.forms.read(&mut entry)?;
+                entry.finish()?;
+                continue;
+            }
             let row = machine.read_row(&mut entry, features)?;
             if let Some(first) = machine.row_by_name.insert(row.name.clone(), machine.rows.len()) {
                 return entry.fail(format!("`{}` is already declared at {}", row.name, machine.rows[first].position));
             }
             machine.rows.push(row);
         }
+        machine.resolve_steps()?;
         for mut entry in entries.iter().filter(|entry| entry.at("means")).cloned() {
             machine.read_meaning(&mut entry)?;
         }
@@ -313,10 +326,59 @@ impl Machine {
         Ok((operand, None))
     }
 
-    fn read_step(&self, entry: &mut Entry, row: &Row) -> Result<Step> {
+    /// A step that is written as a form. `k.0` is the lowest 16 bits of a number, and so on.
+    fn read_form(&mut self, entry: &mut Entry, row: &Row) -> Result<Step> {
+        let (number, operands) = self.forms.read(entry)?;
+        let field = |text: &String| {
+            let (name, part) = text.split_once('.').unwrap_or((text, "-1"));
+            let offset = part.parse::<i64>().ok().filter(|part| (-1..4).contains(part))? + 1;
+            (row.operand(name).map(|index| Field::Operand { index, offset }))
+                .or_else(|| self.registers.get(text).map(|&number| Field::Register(number)))
+                .or_else(|| text.parse().ok().map(Field::Number))
+        };
+        let Some(fields) = operands.iter().map(field).collect() else {
+            return entry.fail("each hole of a row names one of its operands, a register or a number");
+        };
+        Ok(Step { code: number.to_string(), fields })
+    }
+
+    /// Where there are forms, a step that has a name is the row of that name, with the given operands.
+    fn resolve_steps(&mut self) -> Result<()> {
+        for at in if self.forms.are_used() { 0..self.rows.len() } else { 0..0 } {
+            for number in 0..self.rows[at].steps.len() {
+                self.rows[at].steps[number] = self.resolved(&self.rows[at].steps[number], 0).map_or_else(
+                    || self.rows[at].position.fail("a step names no row of one step, or has the wrong operands for it"),
+                    Ok,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn resolved(&self, step: &Step, depth: u32) -> Option<Step> {
+        if step.code.parse::<usize>().is_ok() {
+            return Some(step.clone());
+        }
+        let (_, row) = self.row(&step.code).filter(|(_, row)| row.operands.len() == step.fields.len() && depth < 8)?;
+        let [only] = &row.steps[..] else { return None };
+        let mut inner = self.resolved(only, depth + 1)?;
+        for field in &mut inner.fields {
+            let Field::Operand { index, offset } = *field else { continue };
+            *field = match step.fields[index] {
+                Field::Operand { index, .. } => Field::Operand { index, offset },
+                Field::Number(number) if offset > 0 => Field::Number(number >> (16 * (offset - 1).min(3)) & 0xffff),
+                ref other => other.clone(),
+            };
+        }
+        Some(inner)
+    }
+
+    fn read_step(&mut self, entry: &mut Entry, row: &Row) -> Result<Step> {
         let code = match entry.peek() {
+            Some(Token::Text(_)) => return self.read_form(entry, row),
             Some(Token::Number(_)) => format!("{:#x}", entry.number()?),
             _ => match entry.word()? {
+                row if self.forms.are_used() => row,
                 constant if constant.bytes().all(|byte| byte.is_ascii_uppercase()) => constant,
                 variant => format!("Encoding::{variant} as u32"),
             },
@@ -339,7 +401,7 @@ impl Machine {
         Ok(Step { code, fields })
     }
 
-    fn read_row(&self, entry: &mut Entry, features: &Features) -> Result<Row> {
+    fn read_row(&mut self, entry: &mut Entry, features: &Features) -> Result<Row> {
         entry.expect("inst")?;
         let mut row = Row {
             name: entry.word()?,
@@ -393,7 +455,7 @@ impl Machine {
         Ok(row)
     }
 
-    fn read_column(&self, entry: &mut Entry, row: &mut Row, features: &Features) -> Result<()> {
+    fn read_column(&mut self, entry: &mut Entry, row: &mut Row, features: &Features) -> Result<()> {
         let column = entry.word()?;
         let marks = ["commutes", "aligned", "effect", "branch", "custom", "reads", "extends"];
         row.marks.extend(marks.into_iter().find(|&mark| mark == column));
@@ -421,7 +483,10 @@ impl Machine {
                     row.clobbers |= 1 << self.register(entry)?;
                 }
             }
-            "encode" => row.steps.push(self.read_step(entry, row)?),
+            "encode" => {
+                let step = self.read_step(entry, row)?;
+                row.steps.push(step);
+            }
             "means" => match Term::parse(entry)? {
                 Term::Variable { name, .. } if entry.eat("=") => row.means.push((Some(name), Term::parse(entry)?)),
                 term => row.means.push((None, term)),
@@ -462,7 +527,7 @@ impl Machine {
         (0..SHARED_ROWS).for_each(|index| out += &format!("SHARED_ROWS[{index}],\n"));
         // The comment shows in rustc's message if the encoder does not know a name.
         self.rows.iter().for_each(|row| out += &format!("{}, // {}\n", row_rust(row), row.position));
-        out + "];\n"
+        out + "];\n" + &self.forms.rust()
     }
 }
 

@@ -153,6 +153,8 @@ struct Compiler<'a> {
     actions: Vec<(Option<String>, String)>,
     needs: u64,
     unless: u64,
+    /// For each number that goes into the bits of a form, the test that it fits.
+    fits: Vec<String>,
 }
 
 impl Compiler<'_> {
@@ -208,9 +210,10 @@ impl Compiler<'_> {
                 None => return self.fail(format!("`{name}` is no constant of the left side")),
             },
             Expr::Call(function, args) => match (function.as_str(), &args[..]) {
-                ("unused" | "order" | "single_thread" | "flushed" | "signals", [Expr::Name(name)])
-                    if self.name(name).is_some() =>
-                {
+                (
+                    "unused" | "order" | "single_thread" | "flushed" | "signals" | "tests" | "constant",
+                    [Expr::Name(name)],
+                ) if self.name(name).is_some() => {
                     format!("m.{function}({})", self.name(name).unwrap_or_default())
                 }
                 ("is_pow2" | "ctz", [k]) => format!("math::{function}({})", self.arithmetic(k)?),
@@ -244,8 +247,12 @@ impl Compiler<'_> {
     /// The name of a function that computes `expr`.
     fn formula(&mut self, expr: &Expr) -> Result<String> {
         let rust = self.arithmetic(expr)?;
+        Ok(self.function(rust))
+    }
+
+    fn function(&mut self, body: String) -> String {
         let next = self.formulas.len();
-        Ok(format!("formula_{}", self.formulas.entry(rust).or_insert(next)))
+        format!("formula_{}", self.formulas.entry(body).or_insert(next))
     }
 
     /// What a term of the right side gives to `operand`, or as the pattern's outcome.
@@ -301,6 +308,15 @@ impl Compiler<'_> {
                     .zip(row.inputs())
                     .map(|(arg, operand)| self.input(arg, Some(operand)))
                     .collect::<Result<_>>()?;
+                let number_given = args.iter().zip(row.inputs()).find(|(_, operand)| operand.role == Role::Number);
+                if let (Some((given, _)), true) = (number_given, self.machine.forms.are_used() && !row.has("custom")) {
+                    let value = match given {
+                        Term::Variable { name, .. } => self.arithmetic(&Expr::Name(name.clone()))?,
+                        Term::Number(expr) => self.arithmetic(expr)?,
+                        _ => return self.fail(format!("`{op}` takes a number")),
+                    };
+                    self.fits.push(format!("takes({number}, {value})"));
+                }
                 self.needs |= row.needs;
                 self.unless |= row.unless;
                 self.actions
@@ -316,11 +332,16 @@ impl Compiler<'_> {
 
     fn compile(mut self, left: &Term) -> Result<String> {
         self.shape(left)?;
-        let guard = self.pattern.guard.as_ref().map(|guard| self.formula(guard)).transpose()?;
+        let mut guard = self.pattern.guard.as_ref().map(|guard| self.arithmetic(guard)).transpose()?;
         let mut outcome = String::new();
         for term in &self.pattern.right {
             outcome = self.input(term, None)?;
         }
+        if !self.fits.is_empty() {
+            let stated = guard.map_or(String::new(), |guard| format!("{guard} != 0 && "));
+            guard = Some(format!("i64::from({stated}{})", self.fits.join(" && ")));
+        }
+        let guard = guard.map(|body| self.function(body));
         if self.pattern.is_condition != outcome.starts_with("Input::Code") {
             return self.fail("a condition ends in a code, and a pattern does not".to_owned());
         }
@@ -353,8 +374,9 @@ pub fn rust(patterns: &[Pattern], machine: &Machine) -> Result<String> {
             let names = Vec::new();
             let shapes = Vec::new();
             let actions = Vec::new();
+            let formulas = &mut formulas;
             let compiler =
-                Compiler { machine, pattern, formulas: &mut formulas, names, shapes, actions, needs: 0, unless: 0 };
+                Compiler { machine, pattern, formulas, names, shapes, actions, needs: 0, unless: 0, fits: Vec::new() };
             tables[usize::from(pattern.is_condition)] += &compiler.compile(&left)?;
         }
     }

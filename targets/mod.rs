@@ -1,5 +1,7 @@
 //! The targets, and the one place that tells them apart.
 
+#[cfg(feature = "aarch64")]
+pub(crate) mod aarch64;
 #[cfg(feature = "bpf")]
 pub(crate) mod bpf;
 #[cfg(feature = "x86-64")]
@@ -16,6 +18,8 @@ const DEFAULT_TRIPLE: &str = "x86_64-unknown-linux-gnu";
 const BUILT_IN: &[&str] = &[
     #[cfg(feature = "x86-64")]
     "x86_64 (ELF)",
+    #[cfg(feature = "aarch64")]
+    "aarch64 (ELF)",
     #[cfg(feature = "bpf")]
     "bpfel, bpfeb",
 ];
@@ -48,6 +52,10 @@ fn make(triple: &Triple) -> Option<Box<dyn TargetMachine>> {
     #[cfg(feature = "x86-64")]
     if triple.architecture == target_lexicon::Architecture::X86_64 {
         return Some(Box::new(x86_64::X86));
+    }
+    #[cfg(feature = "aarch64")]
+    if triple.architecture == target_lexicon::Architecture::Aarch64(target_lexicon::Aarch64Architecture::Aarch64) {
+        return Some(Box::new(aarch64::AArch64));
     }
     #[cfg(feature = "bpf")]
     if matches!(triple.architecture, target_lexicon::Architecture::Bpfel | target_lexicon::Architecture::Bpfeb) {

@@ -48,7 +48,9 @@ impl<D: Dialect> Assembler<D> {
                 let _longest = self.optional(cursor)?;
                 self.nops(count)
             }
-            ".p2align" | ".align" | ".balign" => self.alignment(cursor, name == ".p2align"),
+            ".p2align" | ".align" | ".balign" => {
+                self.alignment(cursor, name == ".p2align" || name == ".align" && D::ALIGNS_BY_POWER)
+            }
 
             ".text" | ".data" | ".bss" => self.section(&mut Cursor::new(name)),
             ".section" => self.section(cursor),
@@ -108,7 +110,7 @@ impl<D: Dialect> Assembler<D> {
         outcome
     }
 
-    fn integers(&mut self, cursor: &mut Cursor, size: usize) -> Outcome {
+    pub fn integers(&mut self, cursor: &mut Cursor, size: usize) -> Outcome {
         self.each(cursor, |this, cursor| {
             let value = this.expression(cursor)?;
             let number = value.as_number().map_or_else(|| D::relocate_datum(this, &value, size).map(|()| 0), Ok);

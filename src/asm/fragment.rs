@@ -104,6 +104,19 @@ pub(crate) enum Step {
 /// Each step, and the offset from which it holds.
 pub(crate) type Steps = Vec<(u32, Step)>;
 
+impl Fragment {
+    /// Makes exits of those of these labels that the text names, and gives what comes with each.
+    pub fn take_exits(&mut self, exits: impl Iterator<Item = (String, u32)>) -> Vec<u32> {
+        let take = |(name, block): (String, u32)| {
+            let label = self.labels.keys().find(|&label| self.labels[label].name == name.as_bytes())?;
+            self.labels[label].name.clear();
+            self.exits.push(label);
+            Some(block)
+        };
+        exits.filter_map(take).collect()
+    }
+}
+
 impl Piece {
     pub const FIRST: PieceId = PieceId(0);
 

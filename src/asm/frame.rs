@@ -52,6 +52,7 @@ impl<D: Dialect> Assembler<D> {
             "restore" => Step::Plain(Restore(register(cursor)?)),
             "undefined" => Step::Plain(Undefined(register(cursor)?)),
             "same_value" => Step::Plain(SameValue(register(cursor)?)),
+            "negate_ra_state" => Step::Plain(NegateRaState),
             "remember_state" => Step::Plain(RememberState),
             "restore_state" => Step::Plain(RestoreState),
             _ => return Err(Fault::unsupported("this directive is not supported")),

@@ -33,6 +33,8 @@ pub(crate) trait Dialect: Sized {
     const WORD_BYTES: usize;
     /// Whether `name = value` defines a symbol, as `.set` does.
     const ASSIGNS_WITH_EQUALS: bool = true;
+    /// Whether `.align` takes a power of two, as `.p2align` does, and not a number of bytes.
+    const ALIGNS_BY_POWER: bool = false;
     /// A filler for alignment that asks for no-ops of any length.
     const NOP_BYTE: Option<i64> = None;
 

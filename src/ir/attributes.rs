@@ -32,6 +32,10 @@ bitflags::bitflags! {
         const NO_IMPLICIT_FLOAT = 1 << 14;
         const NO_JUMP_TABLES = 1 << 15;
         const FRAME_POINTER = 1 << 16;
+        /// With `FRAME_POINTER`: a function that calls none may do without.
+        const BARE_LEAF = 1 << 60;
+        /// An indirect branch may land only where the function has a mark for it.
+        const MARK_LANDINGS = 1 << 61;
         const PROBE_STACK = 1 << 17;
         const REALIGN_STACK = 1 << 18;
         const UNWIND_TABLE = 1 << 19;
@@ -141,6 +145,8 @@ pub(crate) enum Setting {
     WarnStackSize,
     /// Which scratch registers are cleared before a return.
     ZeroRegisters,
+    /// Which functions sign their return address: `none`, `non-leaf` or `all`.
+    SignReturns,
     /// On a call of a trap's intrinsic: the function that is called in its place.
     TrapFunction,
     /// The message for a call of this function that is still there after optimization.
@@ -170,6 +176,9 @@ pub(crate) enum Setting {
     RuntimeThroughGot,
     ProtectBranches,
     ProtectReturns,
+    /// All of the module's functions have `MARK_LANDINGS`, and `SignReturns`.
+    AllMarkLandings,
+    AllSignReturns,
     IndirectBranchPrefix,
     /// Where the stack protector's canary is kept.
     Guard,

@@ -54,6 +54,9 @@ pub(crate) enum Passing {
     /// A scalar that lay at this offset in an aggregate. The reader says so only where a convention may care: of an
     /// `i128` argument, and of a result that does not lie where a flat struct would have it.
     Member { offset: u32 },
+    /// The first of the `length` scalars of an array, which some conventions keep together, at this alignment if on
+    /// the stack.
+    Array { length: u16, align_log2: u8 },
 }
 
 bitflags::bitflags! {

@@ -17,6 +17,10 @@ pub(crate) enum Exposure {
 }
 
 impl Function {
+    pub fn needs_protector(&self) -> bool {
+        self.attributes & (Attributes::STACK_PROTECTOR | Attributes::NAKED) == Attributes::STACK_PROTECTOR
+    }
+
     /// The most bytes that the stack may grow by without being touched, if the function asks for probes.
     pub fn probe_interval(&self) -> Option<u64> {
         let is_probed = self.attributes.contains(Attributes::PROBE_STACK);

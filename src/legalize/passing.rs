@@ -64,7 +64,8 @@ impl Legalizer<'_, '_> {
             let first = legal.len();
             let extension = if types.len() == 1 && !param.ty.is_vector() { param.extension } else { Extension::None };
             let is_member = matches!(param.passing, Passing::Member { .. });
-            let passing = if is_member { Passing::Value } else { param.passing };
+            let is_cut_array = matches!(param.passing, Passing::Array { .. }) && types.len() > 1;
+            let passing = if is_member || is_cut_array { Passing::Value } else { param.passing };
             legal.extend(types.iter().map(|&ty| Param { ty, extension, passing, ..*param }));
             if types.len() > 1 && !param.ty.is_vector() {
                 let is_int128 = param.ty == Type::I128 && !is_member;

@@ -231,6 +231,24 @@ pub(crate) enum Arg {
     Code(u8),
 }
 
+impl From<Reg> for Arg {
+    fn from(reg: Reg) -> Arg {
+        Arg::Reg(reg)
+    }
+}
+
+impl From<Address> for Arg {
+    fn from(address: Address) -> Arg {
+        Arg::Address(address)
+    }
+}
+
+impl From<i64> for Arg {
+    fn from(number: i64) -> Arg {
+        Arg::Number(number)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub(crate) struct Inst {
     pub row: u16,

@@ -9,6 +9,7 @@ pub(crate) mod coalesce;
 mod code;
 pub(crate) mod contents;
 pub(crate) mod dispatch;
+mod emitting;
 pub(crate) mod hoist;
 mod inst;
 pub(crate) mod jumps;

@@ -9,8 +9,9 @@ use std::ops::Range;
 
 use fxhash::FxHashMap;
 
-use crate::Context;
-use crate::ir::{Arena, Block, Function, Op, SlotId};
+use super::Body;
+use crate::ir::{Arena, Attributes, Block, Exposure, Function, Op, SlotId};
+use crate::{Context, Error, Result};
 
 /// Blocks visited and ranges compared, for each instruction of the function. Slots that are left over share nothing.
 const STEPS_PER_INSTRUCTION: usize = 32;
@@ -24,6 +25,63 @@ pub(crate) struct PackedSlots {
     pub offsets: Arena<SlotId, Option<u64>>,
     pub size: u64,
     pub align_log2: u8,
+}
+
+/// Where each slot that an instruction names lies in the frame, counted from the bottom.
+pub(crate) struct PlacedSlots {
+    pub offsets: Arena<SlotId, Option<u32>>,
+    pub end: u32,
+    /// The most that any of them asks for.
+    pub align: u64,
+}
+
+impl Body {
+    /// Places the slots above the outgoing arguments and the spills: under a stack protector the most exposed last, and
+    /// otherwise the largest.
+    pub fn place_slots(&self, function: &Function, cx: &Context) -> Result<PlacedSlots> {
+        const MAX_FRAME_BYTES: u64 = 1 << 30;
+        let mut end = u64::from(self.outgoing_bytes) + u64::from(self.spill_bytes);
+        let mut align = 1;
+        let mut order: Vec<_> = self.slots.keys().filter(|&slot| self.slots[slot].used).collect();
+        let exposure = |slot| match function.slots.get(slot) {
+            Some(slot) if function.attributes.contains(Attributes::STACK_PROTECTOR) => slot.exposure,
+            _ => Exposure::None,
+        };
+        order.sort_by_key(|&slot| (exposure(slot), self.slots[slot].size));
+        let mut offsets = Arena::filled(self.slots.len(), None);
+        let shared = share_slots(function, cx);
+        order.retain(|&slot| shared.as_ref().is_none_or(|shared| shared.offsets.get(slot).is_none_or(Option::is_none)));
+        for slot in order {
+            let slot_align = 1 << self.slots[slot].align_log2.min(30);
+            end = end.next_multiple_of(slot_align);
+            offsets[slot] = Some(end as u32);
+            end = end.saturating_add(self.slots[slot].size.max(1)).min(MAX_FRAME_BYTES);
+            align = align.max(slot_align);
+        }
+        if let Some(shared) = shared {
+            align = align.max(1 << shared.align_log2.min(30));
+            let start = end.next_multiple_of(1 << shared.align_log2.min(30));
+            for (slot, offset) in shared.offsets.iter().filter_map(|(slot, &offset)| Some((slot, offset?))) {
+                offsets[slot] = Some(start.wrapping_add(offset) as u32);
+            }
+            end = start.saturating_add(shared.size);
+        }
+        if end >= MAX_FRAME_BYTES {
+            return Err(Error::limit(format!("the stack frame is over the limit of {MAX_FRAME_BYTES} bytes")));
+        }
+        Ok(PlacedSlots { offsets, end: end as u32, align })
+    }
+}
+
+/// The IR's slots in one area, if sharing by lifetime is likely to save more than the order by size does.
+fn share_slots(function: &Function, cx: &Context) -> Option<PackedSlots> {
+    const LEAST_BYTES: u64 = 256;
+    let slots = &function.slots.items;
+    let is_large =
+        slots.len() > 1 && slots.iter().fold(0u64, |total, slot| total.saturating_add(slot.size)) > LEAST_BYTES;
+    let is_plain = !function.attributes.intersects(Attributes::STACK_PROTECTOR | Attributes::GC)
+        && slots.iter().all(|slot| slot.align_log2 <= 4);
+    (cx.options.optimize() && is_large && is_plain).then(|| pack_slots(function, cx))
 }
 
 /// Sorted and disjoint.

@@ -367,6 +367,7 @@ impl<'a> Listing<'a> {
                 Restore(register) => format!("restore {}", register.0),
                 Undefined(register) => format!("undefined {}", register.0),
                 SameValue(register) => format!("same_value {}", register.0),
+                NegateRaState => "negate_ra_state".into(),
                 RememberState => "remember_state".into(),
                 RestoreState => "restore_state".into(),
                 other => return Err(Error::internal(format!("no directive says {other:?}"))),

@@ -37,3 +37,18 @@ pub(super) fn add_sections(module: &Module, image: &mut Image) -> Result<()> {
     }
     Ok(())
 }
+
+impl Image<'_> {
+    /// Adds the note that tells the linker which protections the object is ready for, if there are any.
+    pub fn add_property(&mut self, kind: elf::GnuPropertyType, features: u32) -> Result<()> {
+        if features == 0 {
+            return Ok(());
+        }
+        // A note has the sizes of its owner's name and of its contents, its type, and the name. A property has its
+        // type, the size of its value, the value, and padding.
+        let header = [4, 16, elf::NT_GNU_PROPERTY_TYPE_0.0, u32::from_le_bytes(*b"GNU\0")];
+        let bytes: Vec<u8> = header.into_iter().chain([kind.0, 4, features, 0]).flat_map(u32::to_le_bytes).collect();
+        let section = self.section(b".note.gnu.property", Shape::new(elf::SHT_NOTE, elf::SHF_ALLOC.0), None);
+        self.sections[section].append(&bytes, bytes.len() as u64, 3).map(drop)
+    }
+}

@@ -6,8 +6,9 @@ use std::time::Instant;
 
 use super::TargetMachine;
 use crate::dag::Chains;
+use crate::ir::Attributes;
 use crate::ir::{self, Function, Module};
-use crate::machine::{Body, Code};
+use crate::machine::{Body, Code, Goal};
 use crate::prepare::loops::{LoopPass, LoopPasses};
 use crate::{Context, Error, Options, Report, Result, gc};
 
@@ -143,6 +144,15 @@ pub(crate) struct Job<'a, 'cx> {
 }
 
 impl<'a, 'cx> Job<'a, 'cx> {
+    pub fn goal(&self) -> Goal {
+        if self.function.attributes.contains(Attributes::OPT_SIZE) { Goal::Size } else { Goal::Speed }
+    }
+
+    /// The stack map checker, and a second return, need each path to keep its own instructions.
+    pub fn may_share_code(&self) -> bool {
+        !self.function.attributes.contains(Attributes::GC) && !self.body.returns_twice
+    }
+
     pub(super) fn new(
         function: &'a mut Function,
         target: &'a dyn TargetMachine,

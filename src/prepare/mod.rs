@@ -9,6 +9,7 @@ mod edit;
 mod effects;
 mod flatten;
 mod forbidden;
+pub(crate) mod frames;
 mod freeze;
 mod hooks;
 mod indirect;

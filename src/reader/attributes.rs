@@ -53,11 +53,12 @@ pub(super) struct ParamAttributes {
     pub element_type: Option<Ty>,
     /// Where the value of `"chainsel-offsets"` stands in the text.
     pub offsets: Option<usize>,
+    pub stack_align_log2: Option<u8>,
 }
 
 impl ParamAttributes {
     pub fn none() -> ParamAttributes {
-        ParamAttributes { param: Param::new(Type::VOID), element_type: None, offsets: None }
+        ParamAttributes { param: Param::new(Type::VOID), element_type: None, offsets: None, stack_align_log2: None }
     }
 }
 
@@ -222,6 +223,7 @@ impl Reader<'_> {
             let start = self.lex;
             match self.lex.word() {
                 b"align" => align_log2 = Some(self.lex.alignment()?),
+                b"alignstack" => found.stack_align_log2 = Some(self.lex.alignment()?),
                 b"zeroext" => found.param.extension = Extension::Zero,
                 b"signext" => found.param.extension = Extension::Sign,
                 b"noalias" => found.param.noalias = true,
@@ -247,8 +249,10 @@ impl Reader<'_> {
                 b"elementtype" => found.element_type = Some(self.type_argument()?),
                 [] if self.lex.peek() == b'"' => {
                     let mut ahead = self.lex;
-                    if ahead.quoted()? == b"chainsel-offsets" && ahead.eat(b'=') {
-                        found.offsets = Some(ahead.at);
+                    match (ahead.quoted()?, ahead.eat(b'=')) {
+                        (b"chainsel-offsets", true) => found.offsets = Some(ahead.at),
+                        (b"chainsel-array", true) => found.param.passing = super::signature::stated_array(&ahead.string()?)?,
+                        _ => {}
                     }
                     self.string_attribute(&mut FunctionAttributes::default())?;
                 }

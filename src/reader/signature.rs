@@ -2,11 +2,12 @@
 //!
 //! The IR has no aggregates, but two things about them decide where LLVM's code looks for a value: whether an `i128`
 //! argument is part of one, and how the results are laid out if they go through memory. `Passing::Member` keeps both,
-//! and printed IR spells it as the attribute `"chainsel-offsets"`.
+//! and printed IR spells it as the attribute `"chainsel-offsets"`. Likewise `Passing::Array` and `"chainsel-array"`
+//! keep which arguments were one array.
 
 use super::Reader;
 use super::attributes::ParamAttributes;
-use super::types::Ty;
+use super::types::{Shape, Ty};
 use crate::ir::{Param, Passing, Type};
 use crate::{Error, Result};
 
@@ -15,16 +16,40 @@ fn member(ty: Type, offset: u64) -> Result<Param> {
     Ok(Param { passing: Passing::Member { offset }, ..Param::new(ty) })
 }
 
+/// The value of `"chainsel-array"`: a length and an alignment.
+pub(super) fn stated_array(text: &str) -> Result<Passing> {
+    let parse = || {
+        let (length, align) = text.split_once(',')?;
+        let length = length.parse().ok().filter(|&length| length > 0)?;
+        Some(Passing::Array { length, align_log2: align.parse::<u32>().ok()?.checked_ilog2()? as u8 })
+    };
+    parse().ok_or_else(|| Error::invalid("`chainsel-array` takes a length and an alignment"))
+}
+
 impl Reader<'_> {
     /// Appends a parameter for each scalar of the type. Only a plain value keeps its attributes.
     #[inline]
     pub(super) fn push_params(&mut self, ty: Ty, attributes: ParamAttributes, params: &mut Vec<Param>) -> Result<()> {
         match ty {
             Ty::VOID | Ty::Metadata => {}
-            Ty::Plain(ty) if attributes.offsets.is_none() => params.push(Param { ty, ..attributes.param }),
+            Ty::Plain(ty) if attributes.offsets.is_none() && attributes.stack_align_log2.is_none() => {
+                params.push(Param { ty, ..attributes.param })
+            }
             _ => {
+                let first = params.len();
                 for (ty, offset) in self.scalars(ty, attributes)? {
                     params.push(if ty == Type::I128 { member(ty, offset)? } else { Param::new(ty) });
+                }
+                let members = &mut params[first..];
+                let is_alike = members.iter().all(|member| member.ty == members[0].ty && member.ty != Type::I128);
+                let is_array = matches!(self.types.shape(ty), Some(Shape::Array { .. })) && is_alike;
+                match (u16::try_from(members.len()), attributes.stack_align_log2) {
+                    (Ok(length @ 1..), stated) if is_array => {
+                        let align_log2 = stated.unwrap_or(self.types.layout(ty)?.align.ilog2() as u8);
+                        members[0].passing = Passing::Array { length, align_log2 };
+                    }
+                    (_, Some(_)) => return Err(Error::unsupported("`alignstack` is supported only on an array")),
+                    _ => {}
                 }
             }
         }

@@ -18,22 +18,43 @@ pub(crate) struct Mode {
     pub index: Option<Value>,
     pub scale: u8,
     pub offset: i32,
+    /// The size of the access, or 0 if it is not known or there is none.
+    pub bytes: u8,
 }
 
 impl Selector<'_, '_> {
     /// The address at which a pointer is accessed.
     pub fn address(&mut self, pointer: Value) -> Result<Address> {
-        let mode = self.backend.access_mode(self.function[pointer].ty);
-        Ok(Address { mode, ..self.sum(pointer)? })
+        self.access(pointer, 0)
+    }
+
+    /// The same, for a target whose addressing modes depend on the size of the access.
+    pub fn access(&mut self, pointer: Value, bytes: u8) -> Result<Address> {
+        let address = self.fold_address(pointer, bytes)?;
+        Ok(Address { mode: address.mode | self.backend.access_mode(self.function[pointer].ty), ..address })
     }
 
     /// A value as an addressing mode.
     pub fn sum(&mut self, value: Value) -> Result<Address> {
-        let empty = Mode { anchor: Anchor::None, base: None, index: None, scale: 1, offset: 0 };
+        self.fold_address(value, 0)
+    }
+
+    fn fold_address(&mut self, value: Value, bytes: u8) -> Result<Address> {
+        let empty = Mode { anchor: Anchor::None, base: None, index: None, scale: 1, offset: 0, bytes };
         let mode = self.add(empty, value, 0).unwrap_or(Mode { base: Some(value), ..empty });
         if [mode.base, mode.index].contains(&Some(self.current)) {
             return Err(self.refusal(value));
         }
+        self.backend.address(self, mode)
+    }
+
+    /// How many live instructions and edges use a value.
+    pub fn uses(&self, value: Value) -> u32 {
+        self.facts.uses[value]
+    }
+
+    /// Gives each value of a mode its register.
+    pub fn in_registers(&mut self, mode: Mode) -> Result<Address> {
         let mut reg = |value: Option<Value>| value.map_or(Ok(Reg::NONE), |value| self.invariant_reg(value));
         let base = reg(mode.base)?;
         let index = if mode.index == mode.base { base } else { reg(mode.index)? };

@@ -321,7 +321,9 @@ impl<'a> Selector<'a, '_> {
                 (Pending::Value { value, .. }, Role::Address) if spec.memory_bits == 0 => {
                     Arg::Address(self.sum(value)?)
                 }
-                (Pending::Value { value, .. }, Role::Address) => Arg::Address(self.address(value)?),
+                (Pending::Value { value, .. }, Role::Address) => {
+                    Arg::Address(self.access(value, (spec.memory_bits / 8) as u8)?)
+                }
                 (Pending::Value { value, .. }, _) if !self.is_in_memory(input, spec, row) => {
                     // Making a constant in a register costs no more than copying it there.
                     let is_copied = spec.place != Place::Free || row.operands[0].place == Place::Tied(operand as u8);

@@ -37,6 +37,11 @@ pub(crate) trait Lowering {
     /// How an address can name this slot, symbol or patched offset without a register.
     fn anchor(&self, selector: &Selector, value: Value) -> Option<Anchor>;
 
+    /// The address for a mode that the target allows.
+    fn address(&self, selector: &mut Selector, mode: Mode) -> Result<Address> {
+        selector.in_registers(mode)
+    }
+
     /// The `Address::mode` of an access through a pointer of this type.
     fn access_mode(&self, _pointer: Type) -> u8 {
         0

@@ -141,6 +141,24 @@ impl Match<'_> {
         i64::from(self.function[self.values[name]].promises.contains(Promises::SIGNALS))
     }
 
+    #[cfg(feature = "aarch64")]
+    pub fn constant(&self, name: usize) -> i64 {
+        i64::from(number(self.function, self.values[name]).is_some())
+    }
+
+    #[cfg(feature = "aarch64")]
+    pub fn tests(&self, name: usize) -> i64 {
+        /// How many `and`s and `or`s may lie above a comparison.
+        const MAX_JOINS: u32 = 3;
+        fn is_test(found: &Match, value: Value, joins: u32) -> bool {
+            let inst = &found.function[value];
+            let is_join = matches!(inst.op, Op::And | Op::Or) && found.uses[value] == 1 && joins < MAX_JOINS;
+            (key(Op::UAddO)..=key(Op::FUno)).contains(&key(inst.op))
+                || is_join && inst.args.iter().all(|&arg| is_test(found, arg, joins + 1))
+        }
+        i64::from(is_test(self, self.values[name], 0))
+    }
+
     pub fn single_thread(&self, name: usize) -> i64 {
         i64::from(matches!(self.function[self.values[name]].op, Op::Fence { single_thread: true, .. }))
     }

@@ -1,6 +1,8 @@
 //! CPU features: sets of them, and the names by which options and attributes ask for them.
 
-use crate::{Error, Result};
+use crate::ir::hash::Set;
+use crate::ir::{Function, Module};
+use crate::{Error, Options, Result};
 
 /// A set of CPU features: a bit for each `feature` entry of the target's tables.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
@@ -63,6 +65,46 @@ impl Catalog {
             Some(name) => Err(Error::unsupported(format!("the CPU feature `{name}` is not supported"))),
             None => Ok(features),
         }
+    }
+
+    /// A function has all that the option's CPU and its own have. Its own features change that, and the option's come last.
+    pub fn of_function(&self, baseline: Features, options: &Options, function: &Function) -> Result<Features> {
+        let mut features = self.apply(baseline, &[options.host_features.as_deref()])?;
+        for name in [options.cpu.as_deref(), function.cpu.as_deref()].into_iter().flatten() {
+            features.0 |= self.cpu(name)?.unwrap_or_default().0;
+        }
+        self.apply(features, &[function.features.as_deref(), options.features.as_deref()])
+    }
+
+    /// An unknown name in the options is an error. One in an attribute may come from a front end that is newer than
+    /// these tables, and gets one warning for the module, as from llc.
+    pub fn check_names(
+        &self,
+        module: &Module,
+        options: &Options,
+        some_cpus: &str,
+        warnings: &mut Vec<Error>,
+    ) -> Result<()> {
+        self.check_options(options.cpu.as_deref(), options.features.as_deref(), some_cpus)?;
+        let mut reported = Set::default();
+        let mut previous = None;
+        for function in &module.functions {
+            let asked = (function.cpu.as_deref(), function.features.as_deref());
+            if previous.replace(asked) == Some(asked) {
+                continue;
+            }
+            let cpu = asked.0.filter(|&name| !name.is_empty() && matches!(self.cpu(name), Ok(None)));
+            let features = self.unknown_features(asked.1.unwrap_or_default());
+            for (what, name) in
+                cpu.map(|name| ("CPU", name)).into_iter().chain(features.map(|name| ("CPU feature", name)))
+            {
+                if reported.insert((what, name)) {
+                    let warning = Error::unsupported(format!("unknown {what} `{name}` is ignored"));
+                    warnings.push(warning.within(module, function));
+                }
+            }
+        }
+        Ok(())
     }
 
     pub fn unknown_features<'a>(&self, list: &'a str) -> impl Iterator<Item = &'a str> {

@@ -7,7 +7,10 @@ use crate::ir::{Attributes, CallConv, Extension, ModRef, Param, Passing, Pointer
 /// Each attribute, after a blank.
 pub(super) fn of_function(attributes: Attributes) -> String {
     let mut text = String::new();
-    for (kind, name) in (attributes - Attributes::MEMORY).iter().filter_map(|flag| spelling(Effect::Flags(flag))) {
+    let non_leaf = Attributes::FRAME_POINTER | Attributes::BARE_LEAF;
+    let joint = attributes.contains(non_leaf).then_some(non_leaf);
+    let flags = (attributes - Attributes::MEMORY - joint.unwrap_or_default()).iter().chain(joint);
+    for (kind, name) in flags.filter_map(|flag| spelling(Effect::Flags(flag))) {
         match (kind, name.split_once('=')) {
             (Kind::FunctionAttribute, _) => put!(text, " {name}"),
             (_, Some((key, value))) => put!(text, " \"{key}\"=\"{value}\""),
@@ -95,6 +98,7 @@ pub(super) fn of_param(param: &Param) -> String {
         Passing::StructRet => text += " sret(i8)",
         Passing::Nest => text += " nest",
         Passing::Member { offset } => put!(text, " \"chainsel-offsets\"=\"{offset}\""),
+        Passing::Array { length, align_log2 } => put!(text, " \"chainsel-array\"=\"{length},{}\"", 1u64 << align_log2),
         Passing::Value | Passing::Split { .. } => {}
     }
     if param.align_log2 > 0 {

@@ -83,6 +83,12 @@ const STRING_ATTRIBUTES: &[Row] = &[
     applied("min-legal-vector-width", Number(S::MinLegalVectorWidth)),
     applied("prefer-vector-width", Text(S::PreferVectorWidth)),
     applied("frame-pointer=all frame-pointer", Flags(A::FRAME_POINTER)),
+    applied("frame-pointer=non-leaf frame-pointer=non-leaf-no-reserve", Flags(A::FRAME_POINTER.union(A::BARE_LEAF))),
+    applied("branch-target-enforcement=true branch-target-enforcement", Flags(A::MARK_LANDINGS)),
+    applied("sign-return-address", Text(S::SignReturns)),
+    ignored("branch-target-enforcement=false sign-return-address-key=a_key", "is the default"),
+    ignored("guarded-control-stack", "the code keeps to it, but the object is not marked for it"),
+    refused("sign-return-address-key branch-protection-pauth-lr ptrauth-* aarch64_*"),
     ignored("frame-pointer=none", "is the default"),
     applied("stackrealign", Flags(A::REALIGN_STACK)),
     applied("probe-stack=inline-asm probe-stack=__rust_probestack", Flags(A::PROBE_STACK)),
@@ -137,12 +143,12 @@ const STRING_ATTRIBUTES: &[Row] = &[
 
 #[rustfmt::skip]
 const PARAMETER_ATTRIBUTES: &[Row] = &[
-    applied("align byval elementtype nest noalias signext sret zeroext", Special),
+    applied("align alignstack byval elementtype nest noalias signext sret zeroext", Special),
     applied("captures dead_on_return dead_on_unwind dereferenceable nocapture nonnull readnone readonly writeonly", Special),
     ignored("allocalign allocptr byref dereferenceable_or_null immarg initializes nofpclass nofree noundef range
              returned writable", FACT),
     ignored("inreg noext", ELSEWHERE),
-    refused("alignstack inalloca preallocated swiftasync swifterror swiftself"),
+    refused("inalloca preallocated swiftasync swifterror swiftself"),
 ];
 
 #[rustfmt::skip]
@@ -175,6 +181,11 @@ const MODULE_FLAGS: &[Row] = &[
     applied("RtLibUseGOT", Number(S::RuntimeThroughGot)),
     applied("cf-protection-branch", Number(S::ProtectBranches)),
     applied("cf-protection-return", Number(S::ProtectReturns)),
+    applied("branch-target-enforcement", Number(S::AllMarkLandings)),
+    applied("sign-return-address", Number(S::AllSignReturns)),
+    ignored("branch-protection-pauth-lr guarded-control-stack ptrauth-elf-got=0 ptrauth-sign-personality=0
+             sign-return-address-all sign-return-address-with-bkey", "each function's attributes say the same"),
+    refused("ptrauth-elf-got ptrauth-sign-personality"),
     applied("indirect_branch_cs_prefix", Number(S::IndirectBranchPrefix)),
     applied("stack-protector-guard", Text(S::Guard)),
     applied("stack-protector-guard-offset", Text(S::GuardOffset)),

@@ -1,0 +1,68 @@
+//! AArch64 with the AAPCS64, as on Linux.
+
+mod abi;
+mod assembler;
+mod calls;
+mod emit;
+mod features;
+mod form;
+mod format;
+mod frame;
+mod inline_asm;
+mod intrinsics;
+mod legality;
+mod lower;
+mod pairs;
+mod passes;
+mod relocation;
+mod syntax;
+pub(crate) mod table;
+mod tuning;
+
+use crate::ir::{Function, Value};
+use crate::machine::{Address, Anchor, Backend, Body, Code, Inst, Registers, Usage};
+use crate::pipeline::{ModulePass, Point, Step, TargetMachine};
+use crate::target::{Features, Target};
+use crate::{Context, Options, Result};
+
+pub(crate) struct AArch64;
+
+impl Target for AArch64 {
+    fn big_endian(&self) -> bool {
+        false
+    }
+
+    fn features(&self, options: &Options, function: &Function) -> Result<Features> {
+        features::CATALOG.of_function(features::NEON, options, function)
+    }
+}
+
+impl TargetMachine for AArch64 {
+    fn module_passes(&self) -> &'static [ModulePass] {
+        passes::MODULE
+    }
+
+    fn steps(&self, point: Point) -> &'static [Step] {
+        passes::at(point)
+    }
+}
+
+impl Backend for AArch64 {
+    fn registers(&self, function: &Function, body: &Body, cx: &Context) -> Registers {
+        frame::registers(function, body, cx)
+    }
+
+    /// Only the callee's own `byval` copies are written, and those are reached through a register.
+    fn is_constant(&self, address: &Address) -> bool {
+        matches!(address.anchor, Anchor::Pool(_) | Anchor::Incoming)
+    }
+
+    /// An access that must stay in its place cannot stand for one that may join a pair.
+    fn usage(&self, inst: &Inst, function: &Function, _: &Context) -> Usage {
+        if pairs::is_pinned(inst, function) { vec![(Value(0), 0)] } else { Usage::new() }
+    }
+
+    fn emit(&self, function: &Function, body: &mut Body, cx: &mut Context) -> Result<Code> {
+        emit::run(function, body, cx)
+    }
+}
