@@ -55,6 +55,7 @@ mod prove;
 mod reader;
 mod report;
 mod select;
+mod shuffle;
 mod target;
 #[path = "../targets/mod.rs"]
 mod targets;

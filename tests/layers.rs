@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 #[rustfmt::skip]
 const LAYERS: &[&str] = &[
     "ir", "options", "report", "target", "context", "analysis", "asm", "machine", "prepare", "legalize", "dag",
-    "combine", "select", "gc", "output", "reader", "link", "builder", "pipeline", "targets", "compile", "c_calls", "bpf",
+    "combine", "shuffle", "select", "gc", "output", "reader", "link", "builder", "pipeline", "targets", "compile", "c_calls", "bpf",
     "interpret", "coverage", "view", "jit", "prove",
 ];
 

@@ -1,6 +1,6 @@
 //! Addresses as `base + index * scale + offset`. Two with one base and index are a known distance apart on every path.
 
-use crate::ir::{Function, Module, Op, SymbolKind, Value};
+use crate::ir::{Function, Module, Op, Symbol, SymbolKind, Value};
 
 /// How many additions are looked through. The value rules keep longer chains from forming.
 const MAX_STEPS: usize = 12;
@@ -81,6 +81,26 @@ impl Address {
 
     pub fn align_log2(self, function: &Function, module: &Module) -> u8 {
         self.base_index.align_log2(function, module).min(self.offset.trailing_zeros() as u8)
+    }
+
+    /// Whether so many bytes from here lie in an object that can be read anywhere in the function.
+    pub fn is_dereferenceable(self, length: u32, function: &Function, module: &Module) -> bool {
+        let Some(base) = self.base_index.plain() else { return false };
+        let size = match function[base].op {
+            Op::Slot(slot) => function.slots[slot].size,
+            Op::Param => parameter(function, base).map_or(0, |param| param.readable_bytes().into()),
+            // Another module's definition may be smaller than it looks here.
+            Op::Symbol(symbol) => match &module.symbols[symbol] {
+                symbol @ Symbol { kind: SymbolKind::Variable { size, .. }, .. }
+                    if symbol.is_defined() && symbol.is_exact() =>
+                {
+                    *size
+                }
+                _ => 0,
+            },
+            _ => 0,
+        };
+        length != 0 && u64::try_from(self.offset).is_ok_and(|start| start + u64::from(length) <= size)
     }
 
     /// How many bytes this address lies after `start`, if that is known.

@@ -7,8 +7,8 @@ use super::address::parameter;
 use super::{Address, BaseIndex, Footprint, Tags, Verdicts};
 use crate::ir::hash::Map;
 use crate::ir::{
-    AccessFlags, Arena, Attributes, Call, Function, ModRef, Module, Op, PointerFacts, SlotId, Symbol, SymbolId,
-    SymbolKind, Value,
+    AccessFlags, Arena, Attributes, Call, Function, ModRef, Module, Op, PointerFacts, SlotId, SymbolId, SymbolKind,
+    Value,
 };
 use crate::target::Base;
 
@@ -96,22 +96,7 @@ impl Location {
 
     /// Whether it can be read wherever its address is known.
     pub fn is_dereferenceable(&self, function: &Function, module: &Module) -> bool {
-        let Some(base) = self.address.base_index.plain() else { return false };
-        let size = match function[base].op {
-            Op::Slot(slot) => function.slots[slot].size,
-            Op::Param => parameter(function, base).map_or(0, |param| param.readable_bytes().into()),
-            // Another module's definition may be smaller than it looks here.
-            Op::Symbol(symbol) => match &module.symbols[symbol] {
-                symbol @ Symbol { kind: SymbolKind::Variable { size, .. }, .. }
-                    if symbol.is_defined() && symbol.is_exact() =>
-                {
-                    *size
-                }
-                _ => 0,
-            },
-            _ => 0,
-        };
-        self.size != 0 && u64::try_from(self.address.offset).is_ok_and(|start| start + u64::from(self.size) <= size)
+        self.address.is_dereferenceable(self.size, function, module)
     }
 
     /// Whether the two lie in different parts of whatever aligned unit holds them.

@@ -8,7 +8,7 @@ use crate::context::is_light;
 use crate::ir::{Attributes, Function, Linkage};
 use crate::prepare::loops::LoopPass;
 use crate::prepare::{self, loops};
-use crate::{Context, OptLevel, Result, combine, dag, gc, legalize, machine, select};
+use crate::{Context, OptLevel, Result, combine, dag, gc, legalize, machine, select, shuffle};
 
 /// The stage `module`, after the target's own passes.
 pub(super) const MODULE: &[ModulePass] = &[
@@ -56,6 +56,10 @@ pub(super) const IR_STAGES: &[Stage] = &[
     Stage::always("legalize", &[LEGALIZE]),
     Stage::always("switches", SWITCHES),
     Stage::optimizing("combine", &[When(may_change, COMBINE)]),
+    Stage::always(
+        "shuffles",
+        &[pass!("shuffles", |job| shuffle::run(job.function, &|cpu| job.target.vector_table(cpu), job.cx))],
+    ),
     Stage::optimizing("shape", &[When(|job| may_change(job) && moves_code(job), SHAPE)]),
     Stage::always(
         "safepoints",
@@ -86,6 +90,14 @@ const SIMPLIFY: &[Step] = &[
         ],
     ),
     pass!("freeze", |job| prepare::remove_freezes(job.function)),
+    When(
+        is_optimized,
+        &[pass!("build-vectors", |job| shuffle::build_vectors(
+            job.function,
+            &|cpu| job.target.vector_table(cpu),
+            job.cx
+        ))],
+    ),
 ];
 
 /// Gives each `is.constant` and `objectsize` its last answer. The code that an answer rules out goes at any level,

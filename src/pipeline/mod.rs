@@ -21,6 +21,7 @@ use crate::legalize::Expansions;
 use crate::machine::{Backend, Body, Code};
 use crate::output::Format;
 use crate::select::Lowering;
+use crate::shuffle::VectorTable;
 use crate::target::Features;
 use crate::{Context, Error, ErrorKind, Options, Report, Result};
 use step::Stage;
@@ -30,6 +31,11 @@ pub(crate) trait TargetMachine: Format + Expansions + Lowering + Backend + Any {
     /// How C's structs are passed, if the builder can be told.
     fn c_abi(&self) -> Option<&'static dyn CAbi> {
         None
+    }
+
+    /// The instructions that the search for shuffles may use. They are needed if `shuffle` is `legal` at any type.
+    fn vector_table(&self, _features: Features) -> VectorTable {
+        VectorTable::default()
     }
 
     /// These run first of all.

@@ -24,7 +24,7 @@ pub(crate) fn remove_freezes(function: &mut Function) {
     settle(function, &frozen);
 }
 
-/// Takes promises and `undef` out of what the values are computed from.
+/// Takes promises, `undef` and open lanes out of what the values are computed from.
 fn settle(function: &mut Function, frozen: &[Value]) {
     let mut incoming: Map<Value, Vec<(Block, usize, usize)>> = Map::default();
     for (block, data) in function.blocks.iter() {
@@ -54,6 +54,13 @@ fn settle(function: &mut Function, frozen: &[Value]) {
             if !keeps_promises {
                 function[value].promises &= Promises::REASSOCIATE | Promises::UNPREDICTABLE;
             }
+            if let Op::Shuffle(mask) = function[value].op {
+                let count = function[function[value].args[0]].ty.lanes() as i32;
+                let closed =
+                    (0..).zip(&function.masks[mask]).map(|(at, &lane)| if lane < 0 { at % count } else { lane });
+                let closed = closed.collect();
+                function[value].op = Op::Shuffle(function.masks.push(closed));
+            }
             for index in 0..function[value].args.len() {
                 function[value].args[index] = defined(function, function[value].args[index]);
                 pending.push(function[value].args[index]);
@@ -62,12 +69,8 @@ fn settle(function: &mut Function, frozen: &[Value]) {
     }
 }
 
-/// The value, or zero for an undefined scalar.
+/// The value, or zero for an undefined one.
 fn defined(function: &mut Function, value: Value) -> Value {
     let ty = function[value].ty;
-    if function[value].op == Op::Undef && !ty.is_vector() && ty != Type::TOKEN {
-        function.constant(ty, 0)
-    } else {
-        value
-    }
+    if function[value].op == Op::Undef && ty != Type::TOKEN { function.constant(ty, 0) } else { value }
 }

@@ -258,7 +258,8 @@ impl Selector<'_, '_> {
                 self.by_products.insert(main, value);
                 return Ok(());
             }
-            Op::PtrToInt | Op::IntToPtr => self.reg(inst.args[0])?,
+            // The only shuffles that get here take a register for one of another size.
+            Op::PtrToInt | Op::IntToPtr | Op::Shuffle(_) => self.reg(inst.args[0])?,
             Op::Trunc
                 if let Some(extension) = self.early_extension(value)
                     && self.is_word(inst.args[0]) =>

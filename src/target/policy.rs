@@ -65,12 +65,6 @@ pub(crate) trait Policy {
         false
     }
 
-    /// For a row of the instruction table that only moves bytes: the operand, and the byte of it, that a byte of the
-    /// result is. `number` is the last operand, if that is a constant.
-    fn byte_source(&self, _row: u16, _number: usize, _at: usize) -> Option<(usize, usize)> {
-        None
-    }
-
     /// The cost of a legal operation. A load or store has the type of the value that it moves.
     fn cost(&self, op: Op, ty: Type) -> u32 {
         typical_cost(op, ty)

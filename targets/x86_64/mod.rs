@@ -50,6 +50,10 @@ impl TargetMachine for X86 {
         Some(&c_abi::SystemV)
     }
 
+    fn vector_table(&self, features: Features) -> crate::shuffle::VectorTable {
+        legality::vector_table(features)
+    }
+
     fn module_passes(&self) -> &'static [ModulePass] {
         passes::MODULE
     }

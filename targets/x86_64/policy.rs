@@ -1,6 +1,6 @@
 //! What the combiner may do on x86-64, and what pays.
 
-use super::table::{TABLES, row};
+use super::table::TABLES;
 use crate::ir::{Op, Type};
 use crate::target::{Policy, typical_cost};
 
@@ -15,16 +15,6 @@ impl Policy for super::X86 {
 
     fn has_shuffles(&self) -> bool {
         true
-    }
-
-    /// The rows with which the legalizer takes 256 bits apart and puts them together.
-    fn byte_source(&self, row: u16, half: usize, at: usize) -> Option<(usize, usize)> {
-        match row {
-            row::VINSERTF128_YMM => Some(if at / 16 == half % 2 { (1, at % 16) } else { (0, at) }),
-            row::VEXTRACTF128_YMM => Some((0, at + half % 2 * 16)),
-            row::LOW_HALF_YMM | row::AS_LOW_HALF_YMM if at < 16 => Some((0, at)),
-            _ => None,
-        }
     }
 
     fn cost(&self, op: Op, ty: Type) -> u32 {

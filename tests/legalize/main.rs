@@ -102,3 +102,8 @@ fn moves_of_lanes() {
 fn shuffles_of_registers() {
     seeded::check(4, |batch: Batch<6>| batch.agrees_on(CPUS));
 }
+
+#[test]
+fn networks_of_moves() {
+    seeded::check(8, |batch: Batch<7>| batch.agrees_on(CPUS));
+}

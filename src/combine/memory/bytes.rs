@@ -139,14 +139,6 @@ fn look_through(program: &Program, value: Value, depth: Depth, budget: &mut u32)
             let from = |at: usize| usize::try_from(program.function.masks[mask][at / lane]).ok();
             (0..size).map(|at| from(at).map_or(own(at), |index| both[index * lane + at % lane])).collect()
         }
-        Op::Machine(row) if is_whole => {
-            let last = number(inst.args.len().checked_sub(1)?).unwrap_or(0);
-            let source = |at| program.target.policy.byte_source(row, last, at);
-            let count = (0..size).filter_map(source).map(|(index, _)| index + 1).max()?;
-            let operands = (0..count).map(operand).collect::<Option<SmallVec<[_; 2]>>>()?;
-            let byte = |at| source(at).and_then(|(index, at)| operands[index].get(at).copied());
-            (0..size).map(|at| byte(at).unwrap_or(own(at))).collect()
-        }
         _ => return None,
     })
 }

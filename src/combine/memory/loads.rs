@@ -10,9 +10,9 @@ use smallvec::SmallVec;
 use super::Memory;
 use super::bytes::{Byte, Bytes, Depth, assemble, integer, joins_bits, own_bytes, sources, trace};
 use crate::analysis::{Address, Effect, Tags};
-use crate::combine::extract;
 use crate::combine::ledger::*;
 use crate::combine::program::Program;
+use crate::combine::{Phase, extract};
 use crate::ir::{Op, Type, Value};
 
 /// Neighbouring bytes of memory, and the loads that read them.
@@ -44,7 +44,7 @@ pub(in crate::combine) fn reshape_loads(program: &mut Program, memory: &mut Memo
             regather(program, memory, value)
         }
         (Op::Or | Op::Xor | Op::Add, None) if joins_bits(program, value) => regather(program, memory, value),
-        (Op::ExtractLane, _) => regather(program, memory, value),
+        (Op::ExtractLane, _) if !is_shuffled(program, first) => regather(program, memory, value),
         _ => None,
     };
     let (Some((name, term)), Some(class)) = (offer, program.values[value].class) else { return };
@@ -54,6 +54,16 @@ pub(in crate::combine) fn reshape_loads(program: &mut Program, memory: &mut Memo
         // A term that was not taken is left out of the class, since its load is dead and no other path should find it.
         program.graph.unite(term, class);
     }
+}
+
+/// Whether a vector is a shuffle, or a few steps from one. Its lanes are then left to the stage that lowers shuffles.
+fn is_shuffled(program: &Program, vector: Value) -> bool {
+    let inner = |&value: &Value| {
+        let inst = &program.function[value];
+        matches!(inst.op, Op::Bitcast | Op::InsertLane).then(|| inst.args[0])
+    };
+    let mut path = std::iter::successors(Some(vector), inner).take(4);
+    program.target.phase == Phase::Late && path.any(|value| matches!(program.function[value].op, Op::Shuffle(_)))
 }
 
 /// Whether a value is a load, or a few steps from one, that would die with its one user. Else a narrower load would

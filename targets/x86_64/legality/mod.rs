@@ -15,10 +15,11 @@ mod shuffle;
 use std::ops::{Deref, DerefMut};
 
 pub(super) use memory::choose_streams;
+pub(super) use shuffle::vector_table;
 
 use super::features;
 use super::table::row;
-use crate::ir::{Args, CallConv, Inst, Intrinsic, Op, Param, Type, Value, eval};
+use crate::ir::{Args, CallConv, Inst, Intrinsic, Op, Param, Type, Value};
 use crate::legalize::{Expansions, IntrinsicCall, Legalizer, rules::Rules};
 use crate::target::{Action, Features, Legality, Table};
 
@@ -69,10 +70,6 @@ impl Expansions for super::X86 {
     fn lower_custom(&self, legalizer: &mut Legalizer, inst: &Inst) -> Option<Value> {
         let mut vectors = Vectors(legalizer);
         match inst.op {
-            Op::Shuffle(mask) => {
-                let mask = vectors.function.masks[mask].clone();
-                Some(vectors.lower_shuffle(inst.ty, [inst.args[0], inst.args[1]], &mask))
-            }
             Op::CmpXchg(access) | Op::Load(access) | Op::Store(access) => atomic::lower(vectors.0, inst, access),
             Op::InsertLane => vectors.lower_insertion(inst),
             Op::Bitcast => vectors.lower_bitcast(inst.args[0], inst.ty),
@@ -143,59 +140,6 @@ impl Vectors<'_, '_, '_> {
         matches!(self.function[value].op, Op::Machine(row) if forms.iter().any(|form| form.contains(&Some(row))))
     }
 
-    fn broadcast(&mut self, ty: Type, lane_bits: u32, source: Value) -> Value {
-        let rows = [form::VPBROADCASTB, form::VPBROADCASTW, form::VPBROADCASTD, form::VPBROADCASTQ];
-        self.machine(rows[lane_bits.ilog2() as usize - 3], ty, &[source])
-    }
-
-    /// One half of a 256-bit register.
-    fn half(&mut self, whole: Value, upper: bool) -> Value {
-        let ty = self.ty(whole).by(self.ty(whole).lanes() / 2);
-        if let Some(bytes) = eval::constant(self.function, whole) {
-            return self.function.constant_from_bytes(ty, &bytes[16 * usize::from(upper)..][..16]);
-        }
-        let mut source = self.past_bitcast(whole);
-        let mut is_upper_known = false;
-        if self.is_made_by(source, &[form::VINSERTF128]) {
-            source = self.function[source].args[usize::from(upper)];
-            is_upper_known = upper;
-        }
-        let inst = self.function[source].clone();
-        let half = match inst.op {
-            _ if is_upper_known => source,
-            Op::Undef => self.undef(ty),
-            Op::Splat => self.op(Op::Splat, inst.ty.by(inst.ty.lanes() / 2), &inst.args),
-            _ if self.is_made_by(source, &[form::AS_LOW_HALF]) => {
-                if upper {
-                    self.undef(ty)
-                } else {
-                    inst.args[0]
-                }
-            }
-            _ if upper => self.with_number(form::VEXTRACTF128, ty, &[source], 1),
-            _ => self.machine(form::LOW_HALF, ty, &[source]),
-        };
-        self.bitcast(half, ty)
-    }
-
-    /// A 256-bit register, from its halves.
-    fn join(&mut self, ty: Type, [low, high]: [Value; 2]) -> Value {
-        if let [Some(low), Some(high)] = [low, high].map(|half| eval::constant(self.function, half)) {
-            return self.function.constant_from_bytes(ty, &[low, high].concat());
-        }
-        let low = self.past_bitcast(low);
-        let base = match self.function[low].op {
-            Op::Undef => self.undef(ty),
-            _ if self.is_made_by(low, &[form::LOW_HALF]) => self.function[low].args[0],
-            _ => self.machine(form::AS_LOW_HALF, ty, &[low]),
-        };
-        if self.is_undef(high) {
-            self.bitcast(base, ty)
-        } else {
-            self.with_number(form::VINSERTF128, ty, &[base, high], 1)
-        }
-    }
-
     /// An insertion into 256 bits is one into a half, and a byte goes in with its neighbour if there is no `pinsrb`.
     fn lower_insertion(&mut self, inst: &Inst) -> Option<Value> {
         let ty = inst.ty;
@@ -203,11 +147,11 @@ impl Vectors<'_, '_, '_> {
         let scalar = inst.args[1];
         let lane = self.function.as_const(inst.args[2]).filter(|&lane| lane < ty.lanes().into())? as u32;
         if ty.bits() == 256 {
-            let mut halves = [false, true].map(|upper| self.half(vector, upper));
             let count = ty.lanes() / 2;
+            let mut halves = [0, count].map(|start| self.slice(vector, start, count));
             let changed = &mut halves[(lane / count) as usize];
             *changed = self.insert(*changed, scalar, lane % count);
-            return Some(self.join(ty, halves));
+            return Some(self.concatenate(&halves));
         }
         let words = self.bitcast(vector, Type::I16.by(8));
         let shift = lane % 2 * 8;

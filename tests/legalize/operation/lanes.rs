@@ -68,7 +68,7 @@ impl Writer<'_> {
     }
 
     /// Masks with the regularities that instructions have, and with some lanes left open and then cleared.
-    fn shuffle(&mut self, a: &Value, b: &Value, length: usize) -> Value {
+    pub(super) fn shuffle(&mut self, a: &Value, b: &Value, length: usize) -> Value {
         let count = a.ty.lanes;
         let (span, shape, start) = (self.pick(&[count, 2 * count]), self.below(9), self.below(2 * count));
         let (half, group) = ((128 / a.ty.bits).min(count), 1 << self.below(4));

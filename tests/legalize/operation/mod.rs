@@ -1,6 +1,7 @@
 //! One random operation as IR text, with memory that holds operands for it.
 
 mod lanes;
+mod networks;
 
 use std::fmt::{self, Write};
 
@@ -21,10 +22,11 @@ pub enum Kind {
     FloatVector,
     Lanes,
     Shuffle,
+    Network,
 }
 
 impl Kind {
-    pub const ALL: [Kind; 7] = [
+    pub const ALL: [Kind; 8] = [
         Kind::Integer,
         Kind::SmallInteger,
         Kind::Float,
@@ -32,6 +34,7 @@ impl Kind {
         Kind::FloatVector,
         Kind::Lanes,
         Kind::Shuffle,
+        Kind::Network,
     ];
 }
 
@@ -121,6 +124,7 @@ impl Operation {
         let ty = if is_float { w.float_type(lanes) } else { w.int_type(lanes) };
         let result = match kind {
             Kind::Shuffle => w.shuffle_registers(),
+            Kind::Network => w.network(),
             Kind::Lanes => w.move_lanes(ty),
             _ if is_float => w.float_operation(ty),
             _ => w.integer_operation(ty),
@@ -272,7 +276,7 @@ impl Writer<'_> {
 
     fn store(&mut self, mut value: Value) {
         // Which NaN arithmetic gives is left open.
-        if value.ty.float.is_some() && self.kind != Kind::Shuffle {
+        if value.ty.float.is_some() && !matches!(self.kind, Kind::Shuffle | Kind::Network) {
             let (is_nan, zero) =
                 (self.binary("fcmp uno", &value, &value), Value { name: "zeroinitializer".into(), ..value });
             value = self.select(&is_nan, &zero, &value);
