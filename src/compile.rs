@@ -141,6 +141,10 @@ impl Module {
         let named_at =
             ir::Origin { line: if options.triple.is_none() { self.triple_line } else { 0 }, ..ir::Origin::NONE };
         let target = targets::choose(&self, options).map_err(|error| error.at(named_at))?;
+        self.code_model = options.code_model.map_or_else(|| self.stated_code_model(), Ok)?;
+        if self.code_model != ir::CodeModel::Small && !target.has_code_models() {
+            return Err(Error::unsupported("only the small code model is supported on this target"));
+        }
         if let Some(name) = &options.explain {
             self.definition(name)?;
         }

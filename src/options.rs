@@ -50,6 +50,8 @@ pub struct Options {
     /// What the CPU has that a JIT runs on. Unlike `features`, a function's own attributes can take from these.
     pub(crate) host_features: Option<String>,
     pub(crate) relocation_model: RelocationModel,
+    /// Overrides the module's.
+    pub(crate) code_model: Option<crate::ir::CodeModel>,
     /// The code goes into JIT memory, where a symbol of another module may be at any distance.
     pub(crate) jit: bool,
     pub(crate) function_sections: bool,
@@ -139,6 +141,12 @@ impl Options {
     #[must_use]
     pub fn cpu(self, cpu: impl Into<String>) -> Options {
         Options { cpu: Some(cpu.into()), ..self }
+    }
+
+    /// How far apart the linker may put code and data, in place of what the module says. A JIT does not ask.
+    #[must_use]
+    pub fn code_model(self, model: crate::ir::CodeModel) -> Options {
+        Options { code_model: Some(model), ..self }
     }
 
     /// Adds or removes CPU features, after a function's own and any that were given before: `+avx2,-bmi`.

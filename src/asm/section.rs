@@ -7,7 +7,7 @@ const WRITABLE: u64 = ALLOC | elf::SHF_WRITE.0;
 const THREAD: u64 = WRITABLE | elf::SHF_TLS.0;
 
 /// How a `.section` directive spells flags.
-pub(crate) const FLAG_LETTERS: [(char, elf::SectionFlags); 8] = [
+pub(crate) const FLAG_LETTERS: [(char, elf::SectionFlags); 9] = [
     ('a', elf::SHF_ALLOC),
     ('w', elf::SHF_WRITE),
     ('x', elf::SHF_EXECINSTR),
@@ -16,7 +16,11 @@ pub(crate) const FLAG_LETTERS: [(char, elf::SectionFlags); 8] = [
     ('T', elf::SHF_TLS),
     ('R', elf::SHF_GNU_RETAIN),
     ('e', elf::SHF_EXCLUDE),
+    ('l', elf::SectionFlags(LARGE)),
 ];
+
+/// `SHF_X86_64_LARGE`: the linker puts the section beyond those that must be near the code.
+const LARGE: u64 = 0x1000_0000;
 
 /// How a `.section` directive spells types.
 pub(crate) const TYPE_NAMES: [(&str, elf::SectionType); 6] = [
@@ -45,6 +49,9 @@ impl Shape {
     pub const READ_ONLY: Shape = Shape::new(elf::SHT_PROGBITS, ALLOC);
     pub const DATA: Shape = Shape::new(elf::SHT_PROGBITS, WRITABLE);
     pub const ZEROS: Shape = Shape::new(elf::SHT_NOBITS, WRITABLE);
+    pub const LARGE_READ_ONLY: Shape = Shape::new(elf::SHT_PROGBITS, ALLOC | LARGE);
+    pub const LARGE_DATA: Shape = Shape::new(elf::SHT_PROGBITS, WRITABLE | LARGE);
+    pub const LARGE_ZEROS: Shape = Shape::new(elf::SHT_NOBITS, WRITABLE | LARGE);
     pub const THREAD_DATA: Shape = Shape::new(elf::SHT_PROGBITS, THREAD);
     pub const THREAD_ZEROS: Shape = Shape::new(elf::SHT_NOBITS, THREAD);
     /// Contents that are not loaded.
@@ -63,6 +70,9 @@ impl Shape {
             (".rodata", Shape::READ_ONLY),
             (".data", Shape::DATA),
             (".bss", Shape::ZEROS),
+            (".lrodata", Shape::LARGE_READ_ONLY),
+            (".ldata", Shape::LARGE_DATA),
+            (".lbss", Shape::LARGE_ZEROS),
             (".tdata", Shape::THREAD_DATA),
             (".tbss", Shape::THREAD_ZEROS),
             (".init_array", Shape::new(elf::SHT_INIT_ARRAY, WRITABLE)),

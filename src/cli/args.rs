@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use chainsel::ir::CodeModel;
 use chainsel::{OptLevel, Options, RelocationModel};
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 
@@ -115,6 +116,14 @@ enum Relocation {
     Static,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Reach {
+    Small,
+    Kernel,
+    Medium,
+    Large,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum FramePointer {
     All,
@@ -154,6 +163,9 @@ pub struct Settings {
     /// Where the code may be loaded: anywhere, or at a fixed low address
     #[arg(long, value_enum, default_value = "pic", value_name = "MODEL", help_heading = "Target")]
     relocation_model: Relocation,
+    /// x86-64: how far apart code and data may lie, in place of what the module says
+    #[arg(long, value_enum, value_name = "MODEL", help_heading = "Target")]
+    code_model: Option<Reach>,
     /// Which functions keep a frame pointer, besides those that ask for one
     #[arg(long, value_enum, default_value = "none", value_name = "WHICH", help_heading = "Target")]
     frame_pointer: FramePointer,
@@ -218,6 +230,13 @@ impl Settings {
             .time_stages(self.time_passes)
             .frame_sizes(self.frame_sizes)
             .instruction_lines(self.instruction_lines);
+        let model = self.code_model.map(|model| match model {
+            Reach::Small => CodeModel::Small,
+            Reach::Kernel => CodeModel::Kernel,
+            Reach::Medium => CodeModel::Medium,
+            Reach::Large => CodeModel::Large,
+        });
+        options = model.into_iter().fold(options, Options::code_model);
         options = self.explain.iter().fold(options, Options::explain);
         options = self.disable_rule.iter().fold(options, Options::disable_rule);
         self.rewrite_limit.into_iter().fold(options, Options::rewrite_limit)

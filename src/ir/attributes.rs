@@ -174,6 +174,9 @@ pub(crate) enum Setting {
     SemanticInterposition,
     /// The calls that the compiler adds go through the GOT, not the PLT.
     RuntimeThroughGot,
+    CodeModel,
+    /// In the medium and large models, variables of more bytes are kept apart.
+    LargeDataThreshold,
     ProtectBranches,
     ProtectReturns,
     /// All of the module's functions have `MARK_LANDINGS`, and `SignReturns`.

@@ -22,6 +22,7 @@ pub(crate) mod names;
 mod op;
 pub(crate) mod print;
 mod ranges;
+mod reach;
 pub(crate) mod safepoint;
 mod types;
 pub(crate) mod verify;
@@ -31,6 +32,7 @@ pub use access::{Ordering, RmwOp};
 pub use call::{CallConv, Param, Signature};
 pub use function::{Block, Value};
 pub use module::{Linkage, Module, SymbolId, TlsModel, Visibility};
+pub use reach::CodeModel;
 pub use types::Type;
 
 pub(crate) use access::*;

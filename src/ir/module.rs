@@ -91,6 +91,8 @@ pub(crate) struct Symbol {
     pub excluded: Option<MdId>,
     pub settings: Settings,
     pub tls: Option<TlsModel>,
+    /// What its own `code_model` says, whatever the module's.
+    pub is_large: Option<bool>,
     pub address_space: u32,
     /// Always there for a variable.
     pub align_log2: Option<u8>,
@@ -179,6 +181,7 @@ impl Symbol {
             excluded: None,
             settings: Settings::default(),
             tls: None,
+            is_large: None,
             address_space: 0,
             align_log2: None,
             section: None,
@@ -258,6 +261,8 @@ pub struct Module {
     /// Whether the module's flags say that it goes into an executable.
     pub(crate) pie: bool,
     pub(crate) flags: Settings,
+    /// Set from the options or the flags when a compilation to a file starts.
+    pub(crate) code_model: super::CodeModel,
     /// Whether some function has the `error` or `warning` attribute.
     pub(crate) forbids_calls: bool,
     pub(crate) symbols: Arena<SymbolId, Symbol>,

@@ -15,7 +15,7 @@ use gimli::write::{EndianVec, Writer};
 use gimli::{LittleEndian, write};
 
 use super::layout::Layout;
-use super::unwind::{INDIRECT, Recorder, address_of};
+use super::unwind::{Recorder, address_of, indirect};
 use super::{Class, EntryId};
 use crate::Result;
 use crate::ir::{Arena, Clause, Pad, SymbolId};
@@ -105,15 +105,17 @@ pub(super) fn add_table(layout: &mut Layout, code: &Code, cells: &mut FxHashMap<
     };
     let sites = call_sites(code, &mut actions)?;
     let mut table = Recorder::new(layout.target);
+    let encoding = indirect(layout.has_far_code());
+    let width = if layout.has_far_code() { 8 } else { 4 };
     // Landing pads are counted from the start of the function.
     table.write_u8(gimli::DW_EH_PE_omit.0)?;
     let types = if actions.records.len() == 0 { &[][..] } else { &code.type_infos };
     if actions.records.len() == 0 {
         table.write_u8(gimli::DW_EH_PE_omit.0)?;
     } else {
-        table.write_u8(INDIRECT.0)?;
+        table.write_u8(encoding.0)?;
         let sites_size = 1 + uleb128_size(sites.len() as u64) + sites.len();
-        table.write_uleb128((sites_size + actions.records.len() + 4 * types.len()) as u64)?;
+        table.write_uleb128((sites_size + actions.records.len() + width * types.len()) as u64)?;
     }
     table.write_u8(gimli::DW_EH_PE_uleb128.0)?;
     table.write_uleb128(sites.len() as u64)?;
@@ -121,7 +123,7 @@ pub(super) fn add_table(layout: &mut Layout, code: &Code, cells: &mut FxHashMap<
     table.write(actions.records.slice())?;
     for &caught in types.iter().rev() {
         let Some(caught) = caught else {
-            table.write_u32(0)?;
+            table.write_udata(0, width as u8)?;
             continue;
         };
         if let Entry::Vacant(cell) = cells.entry(caught) {
@@ -129,7 +131,7 @@ pub(super) fn add_table(layout: &mut Layout, code: &Code, cells: &mut FxHashMap<
             let offset = layout.append_pointer(section, caught.into())?;
             cell.insert(layout.image.mark(section, offset));
         }
-        table.write_eh_pointer(address_of(cells[&caught]), INDIRECT, 8)?;
+        table.write_eh_pointer(address_of(cells[&caught]), encoding, 8)?;
     }
     table.write(actions.filters.slice())?;
     let section = layout.section_with(code.symbol, Class::ExceptionTable);

@@ -45,6 +45,11 @@ pub(crate) trait Format: Target {
         None
     }
 
+    /// Whether it has others than the small one.
+    fn has_code_models(&self) -> bool {
+        false
+    }
+
     /// The kind of section for a definition, given the usual choice.
     fn section_class(&self, _symbol: &Symbol, usual: Class) -> Class {
         usual

@@ -253,11 +253,22 @@ impl<'a> Layout<'a> {
         for targets in &code.jump_tables {
             tables.push(self.place_jump_table(code.symbol, targets, section, start)?);
         }
+        let mut own_pool = Vec::new();
+        if self.has_far_code() {
+            for bytes in &code.pool {
+                let size = bytes.len().next_power_of_two() as u64;
+                let offset = self.image.sections[section].append(bytes, size, size.trailing_zeros() as u8)?;
+                own_pool.push(self.image.mark(section, offset));
+            }
+            let text = &mut self.image.sections[section];
+            text.verbatim.extend(Some(start + size..text.bytes.len() as u64).filter(|data| !data.is_empty()));
+        }
         for relocation in &code.relocations {
             let to = match &relocation.to {
                 &Referent::Symbol(symbol) if self.target.needs_symbol(relocation.kind) => symbol.into(),
                 &Referent::Symbol(symbol) => self.direct_entry(symbol),
                 Referent::Named(name) => self.image.named(name.as_bytes()),
+                Referent::Pool(index) if self.has_far_code() => own_pool[*index as usize],
                 Referent::Pool(index) => self.place_constant(&code.pool[*index as usize])?,
                 Referent::JumpTable(index) => tables[*index as usize],
             };
@@ -268,9 +279,14 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
+    /// Then a function's constants and jump tables follow its code, since no other section need be within reach.
+    pub fn has_far_code(&self) -> bool {
+        self.module.code_model == crate::ir::CodeModel::Large
+    }
+
     fn place_jump_table(&mut self, owner: SymbolId, targets: &[u32], text: SectionId, start: u64) -> Result<EntryId> {
         let kind = data_relocation(self.target, 4, true)?;
-        let section = self.section_with(owner, Class::ReadOnly);
+        let section = if self.has_far_code() { text } else { self.section_with(owner, Class::ReadOnly) };
         let table = self.image.sections[section].append(&[], 4 * targets.len() as u64, 2)?;
         for (distance, &target) in (0..).step_by(4).zip(targets) {
             let to = self.image.mark(text, start + u64::from(target));
@@ -310,7 +326,9 @@ impl<'a> Layout<'a> {
             self.define(id, SymbolValue::Common { align_log2 }, size.max(1), elf::STT_OBJECT);
             return Ok(());
         }
-        let section = self.section_of(id, Class::of_variable(symbol, size, constant, contents, self.options));
+        let class = Class::of_variable(symbol, size, constant, contents, self.options);
+        let is_large = self.is_linked && self.target.has_code_models() && self.module.is_large(symbol);
+        let section = self.section_of(id, if is_large { class.large() } else { class });
         let data = &mut self.image.sections[section];
         // Two variables never share an address, except in a named section, which may be read as one array.
         let room = size.max(u64::from(symbol.section.is_none() && data.is_zeros()));

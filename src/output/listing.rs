@@ -12,7 +12,7 @@ use gimli::write::CallFrameInstruction;
 use object::elf;
 
 use super::Format;
-use super::unwind::{Frame, INDIRECT, RELATIVE};
+use super::unwind::{Frame, RELATIVE};
 use super::{Entry, EntryId, Fixup, Image, Link, Section, SectionId, SymbolValue};
 use crate::asm::{FLAG_LETTERS, TYPE_NAMES};
 use crate::ir::Arena;
@@ -347,11 +347,11 @@ impl<'a> Listing<'a> {
         if let Some(register) = frame.return_column {
             marks.push((start, Rank::Frame, format!(".cfi_return_column {}", register.0)));
         }
-        if let Some((personality, table)) = frame.handler {
+        if let Some(((encoding, personality), table)) = frame.handler {
             marks.push((
                 start,
                 Rank::Frame,
-                format!(".cfi_personality {}, {}", INDIRECT.0, self.reference(personality, "", 0)),
+                format!(".cfi_personality {}, {}", encoding.0, self.reference(personality, "", 0)),
             ));
             marks.push((start, Rank::Frame, format!(".cfi_lsda {}, {}", RELATIVE.0, self.reference(table, "", 0))));
         }

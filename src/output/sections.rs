@@ -23,6 +23,10 @@ pub(crate) enum Class {
     Relocated,
     Data,
     Zeros,
+    /// The same three, for variables that need not be near the code.
+    LargeReadOnly,
+    LargeData,
+    LargeZeros,
     ThreadData,
     ThreadZeros,
     ExceptionTable,
@@ -58,6 +62,16 @@ impl Class {
         }
     }
 
+    /// The class for a large variable. One that the loader relocates must stay where it is protected afterwards.
+    pub(super) fn large(self) -> Class {
+        match self {
+            Class::ReadOnly => Class::LargeReadOnly,
+            Class::Data => Class::LargeData,
+            Class::Zeros => Class::LargeZeros,
+            other => other,
+        }
+    }
+
     /// For bytes whose address does not matter.
     pub(super) fn of_constant(size: u64, align_log2: u8) -> Class {
         if matches!(size, 4 | 8 | 16 | 32) && 1 << align_log2 <= size {
@@ -71,10 +85,12 @@ impl Class {
     pub fn chosen_by_pragma(self, symbol: &Symbol) -> Option<&str> {
         let setting = match self {
             Class::Text | Class::ColdText => Setting::TextSection,
-            Class::ReadOnly | Class::Strings { .. } | Class::Constants { .. } => Setting::RodataSection,
+            Class::ReadOnly | Class::LargeReadOnly | Class::Strings { .. } | Class::Constants { .. } => {
+                Setting::RodataSection
+            }
             Class::Relocated => Setting::RelroSection,
-            Class::Data => Setting::DataSection,
-            Class::Zeros => Setting::BssSection,
+            Class::Data | Class::LargeData => Setting::DataSection,
+            Class::Zeros | Class::LargeZeros => Setting::BssSection,
             Class::ThreadData | Class::ThreadZeros | Class::ExceptionTable => return None,
         };
         symbol.settings.text(setting).filter(|name| !name.is_empty())
@@ -94,6 +110,9 @@ impl Class {
             Class::Relocated => ".data.rel.ro".into(),
             Class::Data => ".data".into(),
             Class::Zeros => ".bss".into(),
+            Class::LargeReadOnly => ".lrodata".into(),
+            Class::LargeData => ".ldata".into(),
+            Class::LargeZeros => ".lbss".into(),
             Class::ThreadData => ".tdata".into(),
             Class::ThreadZeros => ".tbss".into(),
             Class::ExceptionTable => ".gcc_except_table".into(),
@@ -112,6 +131,9 @@ impl Class {
             Class::Constants { size } => shared(0, size),
             Class::Relocated | Class::Data => Shape::DATA,
             Class::Zeros => Shape::ZEROS,
+            Class::LargeReadOnly => Shape::LARGE_READ_ONLY,
+            Class::LargeData => Shape::LARGE_DATA,
+            Class::LargeZeros => Shape::LARGE_ZEROS,
             Class::ThreadData => Shape::THREAD_DATA,
             Class::ThreadZeros => Shape::THREAD_ZEROS,
         }

@@ -22,8 +22,12 @@ pub(crate) const SECTION: &[u8] = b".eh_frame";
 
 /// A 32-bit distance from the field.
 pub(super) const RELATIVE: DwEhPe = DwEhPe(gimli::DW_EH_PE_pcrel.0 | gimli::DW_EH_PE_sdata4.0);
-/// The same, to a word that holds the address, so that the table needs no relocation at load time.
-pub(super) const INDIRECT: DwEhPe = DwEhPe(RELATIVE.0 | gimli::DW_EH_PE_indirect.0);
+
+/// A distance to a word that holds the address, so that the table needs no relocation at load time.
+pub(super) fn indirect(is_far: bool) -> DwEhPe {
+    let size = if is_far { gimli::DW_EH_PE_sdata8 } else { gimli::DW_EH_PE_sdata4 };
+    DwEhPe(gimli::DW_EH_PE_indirect.0 | gimli::DW_EH_PE_pcrel.0 | size.0)
+}
 
 /// Collects what gimli writes. Its symbol numbers are those of the image's entries.
 #[derive(Clone)]
@@ -104,8 +108,8 @@ pub(super) fn address_in(image: &Image, section: SectionId, offset: u64) -> Addr
 pub(super) struct Frame {
     pub section: SectionId,
     pub range: Range<u64>,
-    /// The word that holds the personality's address, and the exception table.
-    pub handler: Option<(EntryId, EntryId)>,
+    /// The word that holds the personality's address and how it is reached, and the exception table.
+    pub handler: Option<((DwEhPe, EntryId), EntryId)>,
     pub steps: Vec<(u32, CallFrameInstruction)>,
     pub is_signal_frame: bool,
     /// Only if it is not the target's usual one.
@@ -174,7 +178,8 @@ pub(super) fn describe_functions(layout: &mut Layout, codes: &[Code]) -> Result<
                 .get(&personality)
                 .map_or_else(|| personality_cell(layout, personality), |&cell| Ok(cell))?;
             personality_cells.insert(personality, cell);
-            handler = Some((cell, exceptions::add_table(layout, code, &mut type_cells)?));
+            handler =
+                Some(((indirect(layout.has_far_code()), cell), exceptions::add_table(layout, code, &mut type_cells)?));
         }
         let wanted =
             code.attributes.intersects(Attributes::UNWIND_TABLE | Attributes::GC) || code.subprogram().is_some();
@@ -200,7 +205,7 @@ pub(super) fn encode(image: &mut Image, target: &dyn Format) -> Result<()> {
             let mut common = target.frame_at_entry(return_column).expect("only a target with unwind tables has frames");
             common.fde_address_encoding = RELATIVE;
             common.signal_trampoline = is_signal_frame;
-            common.personality = personality.map(|cell| (INDIRECT, address_of(cell)));
+            common.personality = personality.map(|(encoding, cell)| (encoding, address_of(cell)));
             common.lsda_encoding = personality.map(|_| RELATIVE);
             table.add_cie(common)
         });

@@ -283,7 +283,9 @@ impl<'a> Reader<'a> {
                 self.lex.expect(b')')?;
             }
             b"comdat" => symbol.comdat = Some(self.comdat(name)),
-            b"code_model" if self.lex.quoted()? == b"small" => {}
+            b"code_model" if let model @ (b"small" | b"large") = self.lex.quoted()? => {
+                symbol.is_large = Some(model == b"large");
+            }
             b"partition" if self.lex.quoted()?.is_empty() => {}
             word => match vocabulary::state(Kind::SymbolClause, word) {
                 None => {

@@ -158,7 +158,7 @@ fn what_would_change_behaviour_is_refused_by_name() {
         ("§define void @f() \"probe-stack\"=\"probe\" {\nret void\n}", "probe-stack"),
         ("define void @f() {\ncall void @f() [ §\"kcfi\"(i32 1) ]\nret void\n}", "`kcfi`"),
         ("§target datalayout = \"e-p:32:32\"", "64-bit pointers"),
-        ("!llvm.module.flags = !{!0}\n!0 = §!{i32 1, !\"Code Model\", i32 4}", "`Code Model`"),
+        ("!llvm.module.flags = !{!0}\n!0 = §!{i32 1, !\"kcfi\", i32 1}", "`kcfi`"),
     ];
     cases.into_iter().for_each(|(text, message)| assert_refused(ErrorKind::Unsupported, text, message));
 }

@@ -87,10 +87,10 @@ fn a_wrapper_and_padding_change_nothing() {
 
 #[test]
 fn an_error_quotes_the_instruction() {
-    let source = "#![no_std]\n#[unsafe(no_mangle)]\npub fn half(x: f64) -> f64 { x / 3.0 }";
-    let folder = Folder::with(&[("half.rs", source)]);
-    folder.run("rustc -O -g --edition=2024 --crate-type=lib --emit=llvm-bc half.rs");
-    for part in ["half.bc: error: in function `half`", " = fdiv double %x", "half.rs:3:30: note"] {
-        folder.fails("chainsel -mtriple=bpfel half.bc", part);
+    let source = "#[unsafe(no_mangle)]\npub fn odd() { unsafe { std::arch::asm!(\"nonsense\") } }";
+    let folder = Folder::with(&[("odd.rs", source)]);
+    folder.run("rustc -O -g --edition=2024 --crate-type=lib --emit=llvm-bc odd.rs");
+    for part in ["odd.bc: error: in function `odd`", "call void asm sideeffect", "odd.rs:2:25: note"] {
+        folder.fails("chainsel odd.bc", part);
     }
 }

@@ -216,7 +216,7 @@ fn members_of_archives_are_linked_as_they_are_needed() {
     );
     folder.fails("chainsel main.ll f.ll", "several inputs need -o");
     folder.fails("chainsel main.ll library.o -o all.o", "library.o: error: this is machine code");
-    folder.fails("head -c 100 library.a > short.a; chainsel short.a", "short.a: error: the archive is damaged");
+    folder.fails("head -c 90 library.a > short.a; chainsel short.a", "short.a: error: the archive is damaged");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Bitcode, linking, and the command in the place of other tools.
+//! Bitcode, linking, code models, and the command in the place of other tools.
 //!
 //! The tests that are marked as ignored need clang 15 and 22, and `.ci/run` runs them.
 

@@ -218,6 +218,9 @@ impl<'m> Printer<'m> {
                 };
                 put!(self.text, "{head}{space}{} {value}", if constant { "constant" } else { "global" });
                 self.placement(symbol, contents.is_some(), ", ");
+                if let Some(is_large) = symbol.is_large {
+                    put!(self.text, ", code_model \"{}\"", if is_large { "large" } else { "small" });
+                }
                 let attachments = [
                     ("dbg", symbol.debug),
                     ("llvm.preserve.access.index", symbol.debug_type),

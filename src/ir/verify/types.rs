@@ -84,8 +84,9 @@ fn check_any(module: &Module, function: &Function, inst: &Inst) -> Result<()> {
                 && mask.iter().all(|lane| (-1..2 * a.lanes() as i32).contains(lane)))
         }
         Op::TlsAddress(symbol) => {
+            // Just before selection, a target may add the address of a neighbour.
             is_address(inst.ty)
-                && args.is_empty()
+                && args.len() <= 1
                 && module.symbols.get(symbol).is_some_and(|symbol| symbol.tls.is_some())
         }
         op => {

@@ -168,7 +168,7 @@ const CONVENTIONS: &[Row] = &[
 
 #[rustfmt::skip]
 const SYMBOL_CLAUSES: &[Row] = &[
-    applied("align comdat prefix prologue section code_model=small", Special),
+    applied("align comdat prefix prologue section code_model=large code_model=small", Special),
     ignored("no_sanitize_address no_sanitize_hwaddress sanitize_address_dyninit", EARLIER),
     refused("code_model partition sanitize_memtag"),
 ];
@@ -178,6 +178,8 @@ const MODULE_FLAGS: &[Row] = &[
     applied("PIE~Level", Special),
     ignored("PIC~Level", "the relocation model is an option, and its default suits every level"),
     applied("SemanticInterposition", Number(S::SemanticInterposition)),
+    applied("Code~Model", Number(S::CodeModel)),
+    applied("Large~Data~Threshold", Number(S::LargeDataThreshold)),
     applied("RtLibUseGOT", Number(S::RuntimeThroughGot)),
     applied("cf-protection-branch", Number(S::ProtectBranches)),
     applied("cf-protection-return", Number(S::ProtectReturns)),
@@ -191,7 +193,7 @@ const MODULE_FLAGS: &[Row] = &[
     applied("stack-protector-guard-offset", Text(S::GuardOffset)),
     applied("stack-protector-guard-reg", Text(S::GuardRegister)),
     applied("stack-protector-guard-symbol", Text(S::GuardSymbol)),
-    ignored("Code~Model=1 kcfi=0 override-stack-alignment=0 override-stack-alignment=16",
+    ignored("kcfi=0 override-stack-alignment=0 override-stack-alignment=16",
             "is the default"),
     ignored("frame-pointer function_return_thunk_extern uwtable",
             "gives its attribute to functions that earlier passes make; those of the input have their own"),
@@ -205,8 +207,8 @@ const MODULE_FLAGS: &[Row] = &[
     ignored("CodeView CodeViewGHash MaxTLSAlign NumRegisterParameters SDK~Version cf-branch-label-scheme cfguard
              darwin.* eh-asynch ehcontguard import-call-optimization min_enum_size ms-hotpatch ms-kernel target-abi
              winx64-eh-unwindv2", ELSEWHERE),
-    ignored("Large~Data~Threshold kcfi-*", "adjusts something that is refused"),
-    refused("Code~Model kcfi override-stack-alignment Objective-C~Image~Info~Section"),
+    ignored("kcfi-*", "adjusts something that is refused"),
+    refused("kcfi override-stack-alignment Objective-C~Image~Info~Section"),
 ];
 
 #[rustfmt::skip]

@@ -103,7 +103,7 @@ fn module_with(kind: Kind, name: &str) -> String {
     };
     match kind {
         Kind::SymbolClause if matches!(name, "code_model" | "partition") => {
-            format!(r#"@g = global i8 0, {name} "large""#)
+            format!(r#"@g = global i8 0, {name} "tiny""#)
         }
         Kind::SymbolClause => format!("@g = global i8 0, {name}"),
         Kind::FunctionAttribute => function("", "", name, ""),

@@ -11,6 +11,8 @@ use crate::{Error, Result};
 
 /// Bounds a walk through typedefs and qualifiers, which bad metadata may tie in a circle.
 const LONGEST_CHAIN: usize = 256;
+/// The most that kernels before 6.1 allow.
+const LONGEST_NAME: usize = 127;
 const WHOLE_DECLARATION: u32 = u32::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -102,7 +104,29 @@ impl<'a> Types<'a> {
     }
 
     fn name(&mut self, node: &Node) -> u32 {
-        node.field("name").string().map_or(0, |name| self.table.string(&name))
+        let Some(name) = node.field("name").string() else { return 0 };
+        // The kernel does not look at the name of a number's type, and C's have blanks.
+        if node.kind == b"DIBasicType" { self.table.string(&name) } else { self.identifier(&name) }
+    }
+
+    /// The kernel takes only short identifiers, and the names of C++ and Rust hold their generic arguments. Other
+    /// characters are spelled as bpf-linker does, and a hash stands for the end of a name that is too long.
+    fn identifier(&mut self, name: &[u8]) -> u32 {
+        let mut spelled = Vec::with_capacity(name.len());
+        for &byte in name {
+            match byte {
+                b'0'..=b'9' if spelled.is_empty() => spelled.extend([b'_', byte]),
+                b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | b'_' | b'.' => spelled.push(byte),
+                _ => spelled.extend(format!("_{byte:X}_").bytes()),
+            }
+        }
+        if spelled.len() > LONGEST_NAME {
+            let hash = name.iter().fold(0u64, |hash, &byte| hash.wrapping_mul(0x100_0000_01b3) ^ u64::from(byte));
+            let hash = format!("_{hash:016x}");
+            spelled.truncate(LONGEST_NAME - hash.len());
+            spelled.extend(hash.bytes());
+        }
+        self.table.string(&spelled)
     }
 
     fn describe(&mut self, node: &Node<'a>, id: TypeId, depth: Depth, before: Depth) -> Result<Record> {
@@ -291,7 +315,8 @@ impl<'a> Types<'a> {
     /// `debug` is a `DIGlobalVariableExpression`.
     pub fn variable(&mut self, name: &[u8], debug: MdId, scope: Scope, depth: Depth) -> Option<TypeId> {
         let node = self.metadata.follow(self.metadata.node(debug)?.field("var"))?;
-        let name = self.table.string(name);
+        // A loader finds any other variable's symbol by this name.
+        let name = if matches!(scope, Scope::Static) { self.identifier(name) } else { self.table.string(name) };
         let ty = self.request(node.field("type").id(), depth);
         let id = self.table.add(Record::new(Kind::Variable, name, ty).with(&[scope as u32]));
         self.declaration_tags(&node, id, WHOLE_DECLARATION);
