@@ -1,4 +1,4 @@
-//! `class`, `register`, `code`, `inst`, `means` and `form` entries: what the machine has.
+//! `class`, `register`, `code`, `inst`, `means`, `masks` and `form` entries: what the machine has.
 
 #[path = "forms.rs"]
 mod forms;
@@ -10,7 +10,7 @@ use crate::features::Features;
 use crate::syntax::{Entry, Position, Result, Token};
 use crate::term::{Expr, Term};
 
-pub const KEYWORDS: &[&str] = &["class", "register", "code", "inst", "means", "form", "field", "names"];
+pub const KEYWORDS: &[&str] = &["class", "register", "code", "inst", "means", "masks", "form", "field", "names"];
 
 /// The rows that `machine::row` gives every target, before its own.
 pub const SHARED_ROWS: usize = 5;
@@ -103,6 +103,10 @@ pub struct Row {
     pub steps: Vec<Step>,
     /// Each meaning, with the result that it is of if that is not the first.
     pub means: Vec<(Option<String>, Term)>,
+    /// How much of the result one bit of a mask stands for, if the row has masked twins; else 0.
+    pub mask_bits: u32,
+    /// For such a twin, the name of its row.
+    pub twin_of: Option<String>,
 }
 
 #[derive(Default, Debug)]
@@ -149,6 +153,31 @@ impl Row {
         };
         let ("sub", [a, b]) = (op.as_str(), &args[..]) else { return None };
         Some(([register(a)?, register(b)?], ty.strip_prefix('i')?.parse().ok()?))
+    }
+
+    /// The same with a mask as one more operand. The lanes that are off become zero, or if it `merges`, are those of the
+    /// input that the result overwrites, which is yet another operand unless the row has one.
+    fn twin(&self, merges: bool) -> Row {
+        let name = format!("{}.{}", self.name, if merges { "merge" } else { "zero" });
+        let mut twin = Row { name, means: Vec::new(), mask_bits: 0, twin_of: Some(self.name.clone()), ..self.clone() };
+        twin.marks.retain(|&mark| mark != "commutes");
+        let input = |name: &str, class| Operand {
+            name: name.into(),
+            role: Role::Use,
+            class,
+            memory: None,
+            fixed: None,
+            tied: None,
+        };
+        twin.steps[0].fields.push(Field::Operand { index: self.operands.len(), offset: 0 });
+        twin.operands.push(input("mask", Some(Class { bank: Bank::Mask, bits: 64 })));
+        if !merges {
+            twin.steps[0].fields.push(Field::Number(1));
+        } else if self.operands[0].tied.is_none() {
+            twin.operands[0].tied = Some(twin.operands.len());
+            twin.operands.push(input("otherwise", self.operands[0].class));
+        }
+        twin
     }
 
     /// The names of the bits of `Traits`.
@@ -263,7 +292,39 @@ impl Machine {
         for mut entry in entries.iter().filter(|entry| entry.at("means")).cloned() {
             machine.read_meaning(&mut entry)?;
         }
+        for mut entry in entries.iter().filter(|entry| entry.at("masks")).cloned() {
+            machine.read_masks(&mut entry)?;
+        }
+        // Each row's twins follow it. A mask that is made under another has nothing to merge with.
+        for row in std::mem::take(&mut machine.rows) {
+            let twins: Vec<Row> =
+                [false, true][..row.mask_bits.min(2) as usize].iter().map(|&merges| row.twin(merges)).collect();
+            machine.rows.extend([row].into_iter().chain(twins));
+        }
+        machine.row_by_name = machine.rows.iter().map(|row| row.name.clone()).zip(0..).collect();
         Ok(machine)
+    }
+
+    /// `masks BITS ROWS`
+    fn read_masks(&mut self, entry: &mut Entry) -> Result<()> {
+        entry.expect("masks")?;
+        let bits = entry.number()?;
+        while !entry.at_end() {
+            let name = entry.word()?;
+            let can_have_twins = |row: &&mut Row| {
+                row.steps.len() == 1
+                    && row.operands.first().is_some_and(|result| result.role == Role::Def)
+                    && row.twin(true).operands.len() <= MAX_OPERANDS
+            };
+            match self.row_by_name.get(&name).map(|&at| &mut self.rows[at]).filter(can_have_twins) {
+                Some(row) if matches!(bits, 1 | 8 | 16 | 32 | 64) => row.mask_bits = bits as u32,
+                _ => {
+                    return entry
+                        .fail(format!("`{name}` is no instruction that can have a mask for lanes of {bits} bits"));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// `means NAME TERM` is a column of the row with that name, or of each whose name has one more ending.
@@ -416,6 +477,8 @@ impl Machine {
             zeroes: None,
             steps: Vec::new(),
             means: Vec::new(),
+            mask_bits: 0,
+            twin_of: None,
         };
         let mut ties = Vec::new();
         entry.expect("(")?;
@@ -509,7 +572,7 @@ impl Machine {
             let _ = writeln!(out, "pub const {}: u8 = {number};", constant(&code.name));
         }
         out += "}\n#[allow(dead_code)]\npub(crate) mod row {\n";
-        for (number, row) in (SHARED_ROWS..).zip(&self.rows) {
+        for (number, row) in (SHARED_ROWS..).zip(&self.rows).filter(|(_, row)| row.twin_of.is_none()) {
             let _ = writeln!(out, "pub const {}: u16 = {number};", constant(&row.name));
         }
         out += "}\nstatic CODES: &[ConditionCode] = &[\n";
@@ -526,12 +589,32 @@ impl Machine {
         out += "];\nstatic ROWS: &[Row] = &[\n";
         (0..SHARED_ROWS).for_each(|index| out += &format!("SHARED_ROWS[{index}],\n"));
         // The comment shows in rustc's message if the encoder does not know a name.
-        self.rows.iter().for_each(|row| out += &format!("{}, // {}\n", row_rust(row), row.position));
-        out + "];\n" + &self.forms.rust()
+        let mut lists = Lists::default();
+        self.rows.iter().for_each(|row| out += &format!("{}, // {}\n", row_rust(row, &mut lists), row.position));
+        out + "];\n" + &lists.definitions + &self.forms.rust()
     }
 }
 
-fn row_rust(row: &Row) -> String {
+/// Many rows have the same operands and fields. Naming each list once spares rustc most of the table.
+#[derive(Default)]
+struct Lists {
+    numbers: BTreeMap<String, usize>,
+    definitions: String,
+}
+
+impl Lists {
+    fn name(&mut self, item: &str, items: impl Iterator<Item = String>) -> String {
+        let next = self.numbers.len();
+        let list = format!("&[{item}] = &[{}]", items.collect::<Vec<_>>().join(", "));
+        let number = *self.numbers.entry(list).or_insert_with_key(|list| {
+            let _ = writeln!(self.definitions, "const LIST_{next}: {list};");
+            next
+        });
+        format!("LIST_{number}")
+    }
+}
+
+fn row_rust(row: &Row, lists: &mut Lists) -> String {
     let operands = row.operands.iter().map(|operand| {
         let Class { bank, bits } = operand.class.unwrap_or(Class { bank: Bank::Int, bits: 0 });
         let place = match (operand.fixed, operand.tied) {
@@ -543,25 +626,26 @@ fn row_rust(row: &Row) -> String {
         let memory = operand.memory.unwrap_or(0);
         format!("OperandSpec::new(Role::{role:?}, Class::{bank:?}, {bits}, {memory}, Place::{place})")
     });
+    let operands = lists.name("OperandSpec", operands);
     let steps = row.steps.iter().map(|step| {
         let fields = step.fields.iter().map(|field| match field {
             Field::Operand { index, offset } => format!("Field::Operand({index}, {offset})"),
             Field::Register(number) => format!("Field::Register(Reg({number}))"),
             Field::Number(number) => format!("Field::Number({number})"),
         });
-        format!("Step {{ code: {}, fields: &[{}] }}", step.code, fields.collect::<Vec<_>>().join(", "))
+        format!("Step {{ code: {}, fields: {} }}", step.code, lists.name("Field", fields))
     });
     let traits: String = row.traits().iter().map(|name| format!(".union(Traits::{name})")).collect();
     let clears_upper_half = row.result().and_then(|result| result.class) == Some(Class { bank: Bank::Int, bits: 32 });
     format!(
-        "Row {{ name: {:?}, operands: &[{}], steps: &[{}], traits: Traits::empty(){traits}, needs: Features({:#x}), \
-         clobbers: RegSet({:#x}), cost: {}, zeroes: {}, compares: {:?} }}",
+        "Row {{ name: {:?}, operands: {operands}, steps: &[{}], traits: Traits::empty(){traits}, needs: Features({:#x}), \
+         clobbers: RegSet({:#x}), cost: {}, mask_bits: {}, zeroes: {}, compares: {:?} }}",
         row.name,
-        operands.collect::<Vec<_>>().join(", "),
         steps.collect::<Vec<_>>().join(", "),
         row.needs,
         row.clobbers,
         row.cost,
+        row.mask_bits,
         row.zeroes.unwrap_or(if clears_upper_half { 32 } else { 64 }),
         row.compares(),
     )

@@ -131,9 +131,9 @@ fn forms(entries: &[Entry], endings: &[String]) -> Result<String> {
             rows[at] = format!("Some(row::{})", constant(&name));
         }
     }
-    let mut out = "#[allow(dead_code)]\nmod form {\nuse super::row;\n".to_owned();
+    let mut out = "#[allow(dead_code)]\npub(super) mod form {\nuse super::row;\n".to_owned();
     for (stem, rows) in stems {
-        let _ = writeln!(out, "pub(super) const {stem}: &[Option<u16>] = &[{}];", rows.join(", "));
+        let _ = writeln!(out, "pub(crate) const {stem}: &[Option<u16>] = &[{}];", rows.join(", "));
     }
     Ok(out + "}\n")
 }

@@ -9,7 +9,8 @@ use chainsel::{Jit, Module, Options};
 use crate::Result;
 use crate::expression::{Operator, Step};
 
-pub const LANES: u32 = 8;
+/// One register of AVX-512, where the masked step is one instruction for each access; two of AVX, or four of SSE.
+pub const LANES: u32 = 16;
 
 pub struct Kernel {
     /// Takes the columns, the output and the number of rows.

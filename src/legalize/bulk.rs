@@ -3,7 +3,9 @@
 use smallvec::SmallVec;
 
 use super::{Action, Legalizer, calls::LIBRARY};
-use crate::ir::{Access, AccessFlags, Args, Attributes, BlockData, Function, Inst, Op, Passing, Tail, Type, Value};
+use crate::ir::{
+    Access, AccessFlags, Args, Attributes, BlockData, Function, Inst, Op, Passing, Setting, Tail, Type, Value,
+};
 
 /// The offset and type of each access.
 type Pieces = SmallVec<[(u64, Type); 8]>;
@@ -82,8 +84,14 @@ impl Legalizer<'_, '_> {
     /// At most `most` accesses that cover `length` bytes. The last may overlap the one before.
     fn bulk_pieces(&self, length: u64, access: Access, most: u64) -> Option<Pieces> {
         let may_use_vectors = !self.function.attributes.contains(Attributes::NO_IMPLICIT_FLOAT);
+        // Wider registers slow some CPUs down, so a function must ask for them.
+        let widest = self.function.settings.number(Setting::PreferVectorWidth).map_or(256, |bits| bits.max(128));
         let is_unit = |ty: &Type| {
-            if ty.is_vector() { may_use_vectors && ty.lane() == Type::I64 } else { ty.is_int() && ty.bits() >= 8 }
+            if ty.is_vector() {
+                may_use_vectors && ty.lane() == Type::I64 && u64::from(ty.bits()) <= widest
+            } else {
+                ty.is_int() && ty.bits() >= 8
+            }
         };
         let units: SmallVec<[Type; 8]> = self.legal.types().filter(is_unit).collect();
         let mut pieces = Pieces::new();

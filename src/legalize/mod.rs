@@ -51,7 +51,12 @@ const MAX_INTEGER_BITS: u32 = Type::MAX_BITS / 2 / 64 * 64;
 
 /// What a target does with the operations that its table calls `custom`.
 pub(crate) trait Expansions {
-    /// Its `expansion` entries, which are tried first.
+    /// Rewrites what some of its CPUs can do better than any entry says.
+    fn lower_first(&self, _legalizer: &mut Legalizer, _inst: &Inst) -> Option<Value> {
+        None
+    }
+
+    /// Its `expansion` entries, which are tried next.
     fn rules(&self) -> &'static rules::Rules {
         &rules::Rules { all: &[], of: |_| 0..0 }
     }
@@ -302,7 +307,9 @@ impl Legalizer<'_, '_> {
         let is_vector = inst.ty.is_vector() || inst.args.iter().any(|&arg| self.ty(arg).is_vector());
         if action == Action::Custom
             && let Some(value) = self
-                .apply(self.expansions.rules(), inst, Type::VOID)
+                .expansions
+                .lower_first(self, inst)
+                .or_else(|| self.apply(self.expansions.rules(), inst, Type::VOID))
                 .or_else(|| self.expansions.lower_custom(self, inst))
         {
             return value;

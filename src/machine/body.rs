@@ -109,6 +109,7 @@ pub(crate) struct Body {
     pub usable: RegSet,
     pub saved: RegSet,
     pub written: RegSet,
+    pub reach: Option<super::Reach>,
     /// Whether a call may return twice, so that nothing in the frame may share its place.
     pub returns_twice: bool,
     /// Whether instructions that can fault may be merged only if they have one position.
@@ -202,6 +203,11 @@ impl Body {
 
     pub fn uses(&self, class: Class) -> bool {
         self.has_class[class as usize]
+    }
+
+    /// Whether a row's encoding has room for a physical register.
+    pub fn can_name(&self, row: u16, reg: Reg) -> bool {
+        self.reach.is_none_or(|reach| reach(row).contains(reg))
     }
 
     pub fn new_virtual(&mut self, class: Class, bytes: u8) -> Reg {

@@ -168,7 +168,10 @@ impl Known {
                 && spec.place == Place::Free
                 && !is_tied()
             {
-                inst.regs[index] = self.original(inst.regs[index], spec.bits.div_ceil(8) as u8);
+                let original = self.original(inst.regs[index], spec.bits.div_ceil(8) as u8);
+                if body.can_name(inst.row, original) {
+                    inst.regs[index] = original;
+                }
             }
         }
         for reg in [&mut inst.address.base, &mut inst.address.index] {

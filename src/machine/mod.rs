@@ -54,9 +54,17 @@ pub(crate) struct Registers {
     pub saved: RegSet,
 }
 
+/// The registers that a row can name, by its number.
+pub(crate) type Reach = fn(u16) -> RegSet;
+
 /// The part of a target that makes machine code.
 pub(crate) trait Backend {
     fn registers(&self, function: &Function, body: &Body, cx: &Context) -> Registers;
+
+    /// `None` if every row can name all of those.
+    fn reach(&self, _cx: &Context) -> Option<Reach> {
+        None
+    }
 
     /// Whether the memory at an address that uses no register stays the same while the function runs.
     fn is_constant(&self, address: &Address) -> bool {
@@ -105,6 +113,7 @@ pub(crate) fn allocate(function: &Function, backend: &dyn Backend, body: &mut Bo
     let registers = backend.registers(function, body, cx);
     body.usable = registers.usable;
     body.saved = registers.saved;
+    body.reach = backend.reach(cx);
     allocate::run(body, &registers, backend, cx)?;
     body.written = body.insts.iter().fold(RegSet(0), |written, inst| written.with(body.effects(inst).writes));
     body.written.remove(Reg::FLAGS);

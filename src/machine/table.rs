@@ -96,6 +96,9 @@ pub(crate) struct Row {
     pub needs: Features,
     pub clobbers: RegSet,
     pub cost: u8,
+    /// If it is not 0, the next two rows are this one under a mask with a bit for so many of the result's: the first
+    /// zeroes the lanes that are off, and the second takes them from an input.
+    pub mask_bits: u8,
     /// The first result is zero from this bit up.
     pub zeroes: u8,
     /// The flags are those of the first of these operands less the second, in so many bits.
@@ -151,6 +154,7 @@ const fn shared(name: &'static str, operands: &'static [OperandSpec], traits: Tr
         needs: Features(0),
         clobbers: RegSet(0),
         cost: 1,
+        mask_bits: 0,
         zeroes: 64,
         compares: None,
     }

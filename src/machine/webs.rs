@@ -40,7 +40,10 @@ impl Body {
     pub fn pinned(&self, inst: &Inst) -> Effects {
         let row = self.row(inst);
         // Operands that must stay apart from each other are left as the allocator chose them.
-        if inst.extra != Inst::NO_EXTRA || row.operands.iter().any(|spec| matches!(spec.role, Role::Early | Role::Late))
+        // So are those of a row that cannot name every register.
+        if inst.extra != Inst::NO_EXTRA
+            || self.reach.is_some_and(|reach| reach(inst.row).0 != u128::MAX)
+            || row.operands.iter().any(|spec| matches!(spec.role, Role::Early | Role::Late))
         {
             return self.effects(inst);
         }

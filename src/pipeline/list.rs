@@ -231,6 +231,7 @@ const ALLOCATE: &[Step] = &[
     // The stack map checker needs to know what each register holds, which only virtual ones say.
     When(checks_stack_maps, &[pass!("mark-references", |job| job.stack_maps.mark(job.function, job.body))]),
     When(optimizing, &[pass!("reuse", |job| machine::reuse::run(job.body))]),
+    Target(Point::BeforeAllocating),
     pass!("allocate", |job| machine::allocate(job.function, job.target, job.body, job.cx)),
     Target(Point::AfterAllocating),
     pass!("jumps", |job| machine::jumps::thread(job.body)),

@@ -16,7 +16,7 @@ pub(crate) use stop::{Stop, outline};
 
 use crate::builder::c::CAbi;
 use crate::context::Buffers;
-use crate::ir::{self, Function, Module};
+use crate::ir::{self, Function, Module, Setting};
 use crate::legalize::Expansions;
 use crate::machine::{Backend, Body, Code};
 use crate::output::Format;
@@ -45,13 +45,17 @@ pub(crate) trait TargetMachine: Format + Expansions + Lowering + Backend + Any {
     fn steps(&self, point: Point) -> &'static [Step];
 }
 
-/// Functions seldom differ in their CPU and features, and a list of features is long.
+/// Functions seldom differ in their CPU, features and widths of vectors, and a list of features is long.
 #[derive(Default)]
-struct LastFeatures(Option<([Option<Arc<str>>; 2], Features)>);
+struct LastFeatures(Option<(Asked, Features)>);
+
+type Asked = ([Option<Arc<str>>; 2], [Option<u64>; 2]);
 
 impl LastFeatures {
     fn of(&mut self, function: &Function, cx: &Context) -> Result<Features> {
-        let asked = [function.cpu.clone(), function.features.clone()];
+        let widths =
+            [Setting::PreferVectorWidth, Setting::MinLegalVectorWidth].map(|width| function.settings.number(width));
+        let asked = ([function.cpu.clone(), function.features.clone()], widths);
         match self.0 {
             Some((ref known, features)) if *known == asked => Ok(features),
             _ => Ok(self.0.insert((asked, cx.target.features(cx.options, function)?)).1),

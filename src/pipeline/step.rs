@@ -63,6 +63,8 @@ pub(crate) enum Point {
     /// The token chains are built, so a pass here may add no effect and move none. In return, nothing but the selector
     /// reads what it leaves.
     BeforeSelecting,
+    /// Instructions are selected, and each virtual register has one definition.
+    BeforeAllocating,
     /// Registers are physical, and the blocks are in no order yet.
     AfterAllocating,
     /// `Body::order` is filled.

@@ -16,11 +16,16 @@ use super::tables::features::Features;
 use super::tables::instructions::{Bank, Flags as FlagsColumn, Machine, Role, Row};
 use super::tables::term::Term;
 use crate::ir::{Attributes, Function, Module, Symbol, SymbolKind, Type};
-use crate::machine::{Address, Body, FrameSlot, Inst, MachineBlock, Reg, RegSet};
+use crate::machine::{Address, Body, Class, FrameSlot, Inst, MachineBlock, Reg, RegSet};
+use crate::targets::x86_64::avx512::evex;
 use crate::targets::x86_64::table::{TABLES, row};
 use crate::{Context, Options, targets};
 
 const TRIALS: usize = 16;
+/// A row that needs AVX-512 mostly has many lanes, each of which is a trial of its own.
+const EVEX_TRIALS: usize = 4;
+/// The bytes of memory that a row may access.
+const WINDOW: usize = 64;
 const STACK_POINTER: u32 = 4;
 /// The place of each of `FLAGS` in the flags register.
 const FLAG_BITS: [u32; 5] = [0, 2, 6, 7, 11];
@@ -30,9 +35,10 @@ const FLOATS: [f64; 8] = [0.0, -0.0, 1.0, -2.5, 0.5, 1e18, f64::INFINITY, f64::N
 #[derive(Clone, Copy, PartialEq)]
 #[repr(C, align(64))]
 struct State {
-    vectors: [[u8; 32]; 16],
+    vectors: [[u8; 64]; 32],
     integers: [u64; 16],
-    memory: [u8; 64],
+    memory: [u8; 2 * WINDOW],
+    masks: [u64; 8],
     flags: u64,
 }
 
@@ -40,13 +46,28 @@ struct State {
 #[repr(C)]
 struct Trial {
     state: State,
+    has_avx512: bool,
     code: [u8; 256],
+}
+
+impl Trial {
+    fn load(&mut self, inst: Inst, row: &Row, state: State) -> Result<(), String> {
+        let code = encode(inst, row).map_err(|error| error.to_string())?;
+        self.code[..code.len()].copy_from_slice(&code);
+        self.state = state;
+        self.has_avx512 = has_avx512();
+        Ok(())
+    }
 }
 
 impl State {
     fn register(&self, reg: Reg) -> Vec<u8> {
         let number = usize::from(reg.number());
-        if reg.0 < 32 { self.integers[number].to_le_bytes().to_vec() } else { self.vectors[number].to_vec() }
+        match reg.class() {
+            Class::Int => self.integers[number].to_le_bytes().to_vec(),
+            Class::Float => self.vectors[number].to_vec(),
+            Class::Mask => u128::from(self.masks[number]).to_le_bytes().to_vec(),
+        }
     }
 
     fn flags(&self) -> Flags {
@@ -86,9 +107,10 @@ fn bytes(source: &mut Gen, length: usize, extended: bool) -> Vec<u8> {
 fn choose(source: &mut Gen, machine: &Machine, row: &Row, memory: u64) -> (Inst, State) {
     let meanings = format!("{:?} {:?}", row.means, row.flags);
     let mut state = State {
-        vectors: [(); 16].map(|()| bytes(source, 32, meanings.contains("f80")).try_into().unwrap()),
+        vectors: [(); 32].map(|()| bytes(source, 64, meanings.contains("f80")).try_into().unwrap()),
         integers: [(); 16].map(|()| word(source)),
-        memory: bytes(source, 64, false).try_into().unwrap(),
+        memory: bytes(source, 2 * WINDOW, false).try_into().unwrap(),
+        masks: [(); 8].map(|()| u64::from_le_bytes([(); 8].map(|()| u8::arbitrary(source)))),
         flags: u64::arbitrary(source) & FLAG_BITS.iter().map(|bit| 1 << bit).sum::<u64>(),
     };
     // Every other trial of a row on floats has eighths in all lanes, which tell the ways of rounding apart.
@@ -108,15 +130,23 @@ fn choose(source: &mut Gen, machine: &Machine, row: &Row, memory: u64) -> (Inst,
         .iter()
         .filter_map(|it| it.fixed)
         .fold(row.clobbers | 1 << STACK_POINTER, |set, reg| set | 1 << reg);
-    let mut fresh = |source: &mut Gen, first: u32| {
-        let reg = *source.choose(&(first..first + 16).filter(|reg| taken >> reg & 1 == 0).collect::<Vec<_>>()).unwrap();
+    let mut inst = Inst::new(machine.row(&row.name).unwrap().0 as u16, crate::ir::Value(0));
+    // In half of the trials, a row may have the registers that give it an EVEX prefix.
+    let is_high = has_avx512() && bool::arbitrary(source) && evex::reach(inst.row).contains(Reg(63));
+    let mut fresh = |source: &mut Gen, bank: Bank| {
+        let all = match bank {
+            Bank::Int => 0..16,
+            Bank::Float => 32..if is_high { 64 } else { 48 },
+            Bank::Mask => 65..72,
+        };
+        let reg = *source.choose(&all.filter(|reg| taken >> reg & 1 == 0).collect::<Vec<_>>()).unwrap();
         taken |= 1 << reg;
         Reg(reg)
     };
-    let mut inst = Inst::new(machine.row(&row.name).unwrap().0 as u16, crate::ir::Value(0));
-    inst.number = word(source) as i64;
+    // Meanings round to the nearest, which is both the current mode and the first that can be named.
+    inst.number = if row.name.contains("_r.") { *source.choose(&[4, 8]).unwrap() } else { word(source) as i64 };
     inst.code = u8::arbitrary(source) % 16;
-    inst.address = Address::of(fresh(source, 0), 8);
+    inst.address = Address::of(fresh(source, Bank::Int), 8);
     state.integers[inst.address.base.0 as usize] = memory - 8 + if row.has("aligned") { 0 } else { 3 };
     for (index, operand) in row.operands.iter().enumerate() {
         let Some(class) = operand.class else {
@@ -125,7 +155,7 @@ fn choose(source: &mut Gen, machine: &Machine, row: &Row, memory: u64) -> (Inst,
         if !(operand.memory.is_none() || bool::arbitrary(source)) {
             continue;
         }
-        inst.regs[index] = operand.fixed.map_or_else(|| fresh(source, 32 * class.bank as u32), Reg);
+        inst.regs[index] = operand.fixed.map_or_else(|| fresh(source, class.bank), Reg);
     }
     let tied = row.operands.iter().any(|operand| operand.tied.is_some());
     for (index, result) in row.operands.iter().enumerate().filter(|(_, it)| it.role == Role::Def && it.fixed.is_none())
@@ -155,11 +185,13 @@ fn choose(source: &mut Gen, machine: &Machine, row: &Row, memory: u64) -> (Inst,
             state.integers[reg.0 as usize] = state.integers[reg.0 as usize] & !4 | 2;
         }
     }
-    // A gather's indices are from -1 to 2, and its base is one step into the memory.
-    if let (true, &[base, indices, _]) = (row.name.starts_with("vpgather"), &inputs[..]) {
+    // A gather's or scatter's indices are from -1 to 2, and its base is one step into the memory.
+    if let Some(widths) = ["vpgather", "vpscatter"].iter().find_map(|stem| row.name.strip_prefix(stem))
+        && let [base, indices, ..] = inputs[..]
+    {
         inst.number = 1 << (u8::arbitrary(source) % 4);
         state.integers[base.0 as usize] = memory + 3 + inst.number as u64;
-        let size = if row.name.starts_with("vpgatherq") { 8 } else { 4 };
+        let size = if widths.starts_with('q') { 8 } else { 4 };
         for index in state.vectors[usize::from(indices.number())].chunks_mut(size) {
             index.copy_from_slice(&(i64::from(u8::arbitrary(source) % 4) - 1).to_le_bytes()[..size]);
         }
@@ -167,10 +199,14 @@ fn choose(source: &mut Gen, machine: &Machine, row: &Row, memory: u64) -> (Inst,
     (inst, state)
 }
 
+fn has_avx512() -> bool {
+    is_x86_feature_detected!("avx512vl")
+}
+
 /// The instruction and a return. The frame for a scratch operand is in the red zone, so no flags are touched.
 fn encode(inst: Inst, row: &Row) -> crate::Result<Vec<u8>> {
     let mut module = Module::default();
-    let options = Options::default().cpu("x86-64-v3");
+    let options = Options::default().cpu(if has_avx512() { "x86-64-v4" } else { "x86-64-v3" });
     let kind = SymbolKind::Function { signature: Arc::default(), attributes: Attributes::empty(), defined: true };
     let mut function = Function::new(module.symbols.push(Symbol::new(b"row", kind)), Arc::default());
     let source = function.append(Function::ENTRY, crate::ir::Op::Return, Type::VOID, &[], function.origin);
@@ -196,7 +232,12 @@ unsafe extern "sysv64" fn enter(trial: *mut Trial) {
     std::arch::naked_asm!(
         ".irp reg, rbx, rbp, r12, r13, r14, r15, rdi", "push \\reg", ".endr",
         "lea rax, [rdi + {code}]", "push rax", "push rax",
-        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15", "vmovups ymm\\n, [rdi + 32 * \\n]", ".endr",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15", "vmovups ymm\\n, [rdi + 64 * \\n]", ".endr",
+        "cmp byte ptr [rdi + {has_avx512}], 0", "je 2f",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15", "vmovups zmm\\n, [rdi + 64 * \\n]", ".endr",
+        ".irp n, 16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31", "vmovups zmm\\n, [rdi + 64 * \\n]", ".endr",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7", "kmovq k\\n, [rdi + {masks} + 8 * \\n]", ".endr",
+        "2:",
         "push qword ptr [rdi + {flags}]", "popfq",
         ".irp n, 8, 9, 10, 11, 12, 13, 14, 15", "mov r\\n, [rdi + {integers} + 8 * \\n]", ".endr",
         "mov rax, [rdi + {integers}]", "mov rcx, [rdi + {integers} + 8]", "mov rdx, [rdi + {integers} + 16]",
@@ -205,7 +246,12 @@ unsafe extern "sysv64" fn enter(trial: *mut Trial) {
         "call qword ptr [rsp]",
         "xchg rdi, [rsp + 16]",
         "pushfq", "pop qword ptr [rdi + {flags}]",
-        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15", "vmovups [rdi + 32 * \\n], ymm\\n", ".endr",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15", "vmovups [rdi + 64 * \\n], ymm\\n", ".endr",
+        "cmp byte ptr [rdi + {has_avx512}], 0", "je 3f",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15", "vmovups [rdi + 64 * \\n], zmm\\n", ".endr",
+        ".irp n, 16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31", "vmovups [rdi + 64 * \\n], zmm\\n", ".endr",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7", "kmovq [rdi + {masks} + 8 * \\n], k\\n", ".endr",
+        "3:",
         ".irp n, 8, 9, 10, 11, 12, 13, 14, 15", "mov [rdi + {integers} + 8 * \\n], r\\n", ".endr",
         "mov [rdi + {integers}], rax", "mov [rdi + {integers} + 8], rcx", "mov [rdi + {integers} + 16], rdx",
         "mov [rdi + {integers} + 24], rbx", "mov [rdi + {integers} + 40], rbp", "mov [rdi + {integers} + 48], rsi",
@@ -213,6 +259,8 @@ unsafe extern "sysv64" fn enter(trial: *mut Trial) {
         ".irp reg, r15, r14, r13, r12, rbp, rbx", "pop \\reg", ".endr",
         "ret",
         code = const std::mem::offset_of!(Trial, code),
+        has_avx512 = const std::mem::offset_of!(Trial, has_avx512),
+        masks = const std::mem::offset_of!(State, masks),
         flags = const std::mem::offset_of!(State, flags),
         integers = const std::mem::offset_of!(State, integers),
     )
@@ -245,7 +293,7 @@ fn compare(
     let results: Vec<_> =
         (0..row.operands.len()).filter(|&at| row.operands[at].is_result()).map(|at| inst.regs[at]).collect();
     let mut kept =
-        (0..16).chain(32..48).map(Reg).filter(|reg| !results.contains(reg) && row.clobbers >> reg.0 & 1 == 0);
+        (0..16).chain(32..72).map(Reg).filter(|reg| !results.contains(reg) && row.clobbers >> reg.0 & 1 == 0);
     if let Some(reg) = kept.find(|&reg| before.register(reg) != after.register(reg)) {
         return Err(format!("{inst:?} changes {reg:?}"));
     }
@@ -254,7 +302,7 @@ fn compare(
     }
     let address = before.integers[inst.address.base.0 as usize] + 8;
     let skew = address as usize % 64;
-    let mut memory = Memory::holding(query, address, &before.memory[skew..][..32]);
+    let mut memory = Memory::holding(query, address, &before.memory[skew..][..WINDOW]);
     let mut inputs = Vec::new();
     for (operand, reg) in
         row.operands.iter().zip(inst.regs).filter(|(it, _)| !it.is_result() && it.role != Role::Scratch)
@@ -286,15 +334,15 @@ fn compare(
             return Err(format!("it leaves {:#x} in `{}`", after.integers[reg.0 as usize], operand.name));
         }
     }
-    let written = skew..skew + memory.bytes_written();
+    let written = skew..skew + if memory.bytes_written() > 0 { WINDOW } else { 0 };
     if (0..before.memory.len()).any(|at| !written.contains(&at) && before.memory[at] != after.memory[at]) {
         return Err("it changes other memory".into());
     }
     if !written.is_empty() {
         // One unknown offset stands for all, since each byte's formula has every write in it.
-        let offset = query.unknown("offset", 5);
-        let found = Bv::bytes(256, &after.memory[skew..][..32]);
-        let byte = found.op("lshr", &offset.resize(256, false).op("shl", &found.like(3))).slice(0, 8);
+        let offset = query.unknown("offset", WINDOW.ilog2());
+        let found = Bv::bytes(8 * WINDOW as u32, &after.memory[skew..][..WINDOW]);
+        let byte = found.op("lshr", &offset.resize(found.width, false).op("shl", &found.like(3))).slice(0, 8);
         let place = Bv::number(64, address as i64).op("add", &offset.resize(64, false));
         claims.push(memory.byte(&place).equals(&byte));
     }
@@ -306,11 +354,10 @@ fn test_row(machine: &Machine, row: &Row, trials: &mut [Trial]) -> Result<Vec<Ca
     let mut source = Gen::from_size_and_seed(100, fxhash::hash64(&row.name));
     let mut query = Query::default();
     let mut chosen = Vec::new();
+    let trials = &mut trials[..if row.position.file.contains("avx512-") { EVEX_TRIALS } else { TRIALS }];
     for trial in trials.iter_mut() {
         let (inst, state) = choose(&mut source, machine, row, trial.state.memory.as_ptr() as u64);
-        let code = encode(inst, row).map_err(|error| error.to_string())?;
-        trial.code[..code.len()].copy_from_slice(&code);
-        trial.state = state;
+        trial.load(inst, row, state)?;
         chosen.push((inst, state));
     }
     run_in_child(trials)?;
@@ -347,6 +394,60 @@ fn shared_trials() -> &'static mut [Trial] {
     }
 }
 
+/// A test of whether this CPU has all that a row needs. It is announced what it lacks.
+fn runs_here() -> impl Fn(&&Row) -> bool {
+    let features = Features::read(&super::entries("targets/x86_64/tables")).unwrap();
+    let extras = [
+        ("sha", is_x86_feature_detected!("sha")),
+        ("aes", is_x86_feature_detected!("aes")),
+        ("pclmul", is_x86_feature_detected!("pclmulqdq")),
+        ("avx512f", has_avx512()),
+        ("avx512vnni", is_x86_feature_detected!("avx512vnni")),
+        ("avx512ifma", is_x86_feature_detected!("avx512ifma")),
+        ("avx512vbmi", is_x86_feature_detected!("avx512vbmi")),
+        ("avx512vbmi2", is_x86_feature_detected!("avx512vbmi2")),
+        ("avx512bitalg", is_x86_feature_detected!("avx512bitalg")),
+        ("avx512vpopcntdq", is_x86_feature_detected!("avx512vpopcntdq")),
+    ];
+    let lacking: Vec<&str> = extras.iter().filter(|(_, has)| !has).map(|&(name, _)| name).collect();
+    lacking.iter().for_each(|name| announce(&format!("this CPU lacks `{name}`, whose rows are skipped\n")));
+    move |row| lacking.iter().all(|name| row.needs & features.bit(name, &row.position).unwrap() == 0)
+}
+
+/// A twin means what its row does, in the lanes that are on. So the two are run from one state, and need no solver.
+#[test]
+fn masked_twins_differ_only_where_the_mask_is_off() {
+    if !has_avx512() {
+        return announce("this CPU lacks AVX-512, so the masked twins are skipped\n");
+    }
+    let machine = super::machine("x86_64");
+    let trials = shared_trials();
+    let runs_here = runs_here();
+    for twin in machine.rows.iter().filter(|row| row.twin_of.is_some()).filter(runs_here) {
+        let (number, row) = machine.row(twin.twin_of.as_ref().unwrap()).unwrap();
+        let mut source = Gen::from_size_and_seed(100, fxhash::hash64(&twin.name));
+        let mut chosen = Vec::new();
+        for [masked, plain] in trials[..2 * EVEX_TRIALS].as_chunks_mut().0 {
+            // Both read the memory of the first.
+            let (inst, state) = choose(&mut source, &machine, twin, masked.state.memory.as_ptr() as u64);
+            masked.load(inst, twin, state).unwrap();
+            plain.load(Inst { row: number as u16, ..inst }, row, state).unwrap();
+            chosen.push((inst, state));
+        }
+        run_in_child(&mut trials[..2 * EVEX_TRIALS]).unwrap();
+        for ((inst, before), [masked, plain]) in chosen.iter().zip(trials.as_chunks().0) {
+            let mask = before.masks[usize::from(inst.regs[row.operands.len()].number())];
+            let [old, whole, found] = [before, &plain.state, &masked.state].map(|state| state.register(inst.regs[0]));
+            let bit = |bytes: &[u8], at: u32| bytes[at as usize / 8] >> (at % 8) & 1 != 0;
+            for at in 0..row.operands[0].class.unwrap().bits {
+                let is_on = mask >> (at / row.mask_bits) & 1 != 0;
+                let expected = if is_on { bit(&whole, at) } else { twin.name.ends_with(".merge") && bit(&old, at) };
+                assert_eq!(bit(&found, at), expected, "bit {at} of `{}`, as {inst:?}", twin.name);
+            }
+        }
+    }
+}
+
 #[test]
 fn x86_64_rows_mean_what_this_cpu_does() {
     let machine = super::machine("x86_64");
@@ -356,18 +457,8 @@ fn x86_64_rows_mean_what_this_cpu_does() {
     let can_run = |row: &&Row| {
         if row.has("effect") { row.means.iter().any(is_store) } else { !row.has("custom") || !row.means.is_empty() }
     };
-    let features = Features::read(&super::entries("targets/x86_64/tables")).unwrap();
-    let extras = [
-        ("sha", is_x86_feature_detected!("sha")),
-        ("aes", is_x86_feature_detected!("aes")),
-        ("pclmul", is_x86_feature_detected!("pclmulqdq")),
-    ];
-    let lacking: Vec<&str> = extras.iter().filter(|(_, has)| !has).map(|&(name, _)| name).collect();
-    lacking.iter().for_each(|name| announce(&format!("this CPU lacks `{name}`, whose rows are not run\n")));
-    let has_features =
-        |row: &&Row| lacking.iter().all(|name| row.needs & features.bit(name, &row.position).unwrap() == 0);
-    let tested =
-        machine.rows.iter().filter(can_run).filter(has_features).map(|row| (row, test_row(&machine, row, trials)));
+    let rows = machine.rows.iter().filter(|row| row.twin_of.is_none());
+    let tested = rows.filter(can_run).filter(runs_here()).map(|row| (row, test_row(&machine, row, trials)));
     let open = tested.filter(|(_, cases)| !cases.as_ref().is_ok_and(Vec::is_empty));
     discharge_all("x86_64-cpu", open.map(|(row, cases)| Obligation::new(&row.name, &row.position, cases)).collect());
 }
@@ -380,6 +471,28 @@ fn vector_rows_have_meanings() {
     let approximations = ["rcpps", "rcpss", "rsqrtps", "rsqrtss"];
     let on_cpu_state = ["clflush", "ldmxcsr", "lfence", "mfence", "pause", "rdtsc", "sfence", "stmxcsr", "xgetbv"];
     assert_eq!(stems, approximations.into_iter().chain(on_cpu_state).collect());
+}
+
+#[test]
+fn avx512_rows_have_meanings() {
+    let machine = super::machine("x86_64");
+    let rows = machine.rows.iter().filter(|row| row.position.file.contains("avx512-") && row.twin_of.is_none());
+    let excused = [
+        "keep",
+        "vgetexp",
+        "vgetmant",
+        "vrcp14",
+        "vrsqrt14",
+        "vreduce",
+        "vrndscale",
+        "vrange",
+        "vfixupimm",
+        "vfpclass",
+        "vscalef",
+    ];
+    for row in rows {
+        assert_eq!(row.means.is_empty(), excused.iter().any(|stem| row.name.starts_with(stem)), "{}", row.name);
+    }
 }
 
 #[test]

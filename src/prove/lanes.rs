@@ -64,6 +64,18 @@ impl<'t, 'a> Lanes<'t, 'a> {
         {
             return self.vector(parse_type(lane), each, if op == "blocks" { 128 } else { self.width });
         }
+        if let Term::Node { op, args, .. } = term
+            && let ("lanestore", [count, address, value, is_on]) = (op.as_str(), &args[..])
+        {
+            for lane in 0..self.number(count).ok_or("`lanestore` needs a known number")? {
+                self.numbers.insert("j".into(), lane);
+                let address = self.value(address, Some(Type::I64))?.bits;
+                let value = self.value(value, None)?.bits;
+                let is_on = self.value(is_on, Some(Type::I1))?.bits;
+                self.terms.memory.write(&address, &value, &is_on);
+            }
+            return Ok(Value::int(Bv::TRUE));
+        }
         let plain = self.plain(term)?;
         let ty = match &plain {
             Term::Node { op, ty: None, .. } if op == "zext" => fallback,
@@ -110,6 +122,7 @@ impl<'t, 'a> Lanes<'t, 'a> {
                         "/" => a.checked_div(b),
                         "%" => a.checked_rem(b),
                         ">>" => (0..64).contains(&b).then(|| a >> b),
+                        "<<" => (0..64).contains(&b).then(|| a << b),
                         "&" => Some(a & b),
                         "==" => Some((a == b).into()),
                         "<" => Some((a < b).into()),

@@ -238,6 +238,11 @@ fn float_lane(query: &mut Query, op: &str, ty: Type, from: Type, args: &[Bv]) ->
                 fits.choose(&nearest, &nearest.like(1).op("shl", &nearest.like(i64::from(nearest.width) - 1))),
             );
         }
+        // Nor is this, where it gives all ones.
+        "fptouimax" => {
+            let (fits, nearest) = to_integer(query, ty, from, x, false);
+            return Some(fits.choose(&nearest, &nearest.like(-1)));
+        }
         _ if is_test(op) => {
             let ordered = match &op[2..] {
                 "eq" => format!("(fp.eq {a} {b})"),

@@ -33,8 +33,13 @@ struct Run<'a> {
     unexplained: Option<String>,
 }
 
-fn is_float_class(ty: Type) -> bool {
-    ty.is_float() || ty.is_vector()
+/// The width of the whole register that holds a value.
+fn register_width(ty: Type) -> u32 {
+    match ty.is_vector() {
+        true if ty.lane() == Type::I1 => rows::MASK_BITS,
+        false if !ty.is_float() => 64,
+        _ => rows::VECTOR_BITS,
+    }
 }
 
 fn mentions(term: &Term, test: &impl Fn(Option<&str>, Option<&String>) -> bool) -> bool {
@@ -54,8 +59,7 @@ impl Run<'_> {
         if !self.registers.contains_key(name) {
             let Value { ty, bits } = self.value(name)?;
             let bits = if ty == Type::I1 { bits.resize(8, false) } else { bits };
-            self.registers
-                .insert(name.into(), in_register(self.terms.query, &bits, if is_float_class(ty) { 256 } else { 64 }));
+            self.registers.insert(name.into(), in_register(self.terms.query, &bits, register_width(ty)));
         }
         Ok(self.registers[name].clone())
     }
@@ -171,7 +175,7 @@ fn case(machine: &Machine, pattern: &Pattern, free_type: Option<Type>) -> Result
             is_unused(name).ok_or("the right side gives no value")?
         }
         _ if outcome.width == 1 => outcome.equals(&wanted.bits),
-        _ if (outcome.width == 256) != is_float_class(wanted.ty) => return Err("the result has the wrong class".into()),
+        _ if outcome.width != register_width(wanted.ty) => return Err("the result has the wrong class".into()),
         // Any value will do, but a truth value is still a byte that is 0 or 1.
         Term::Node { op, .. } if op == "undef" && wanted.ty == Type::I1 => outcome.slice(1, 7).is_zero(),
         Term::Node { op, .. } if op == "undef" => Bv::TRUE,

@@ -17,6 +17,10 @@ use crate::ir::Type;
 pub type Flags = BTreeMap<String, Bv>;
 pub const FLAGS: [&str; 5] = ["cf", "pf", "zf", "sf", "of"];
 
+pub const VECTOR_BITS: u32 = 512;
+/// More than there are, so that a register's width tells its class.
+pub const MASK_BITS: u32 = 128;
+
 pub struct Effects {
     /// What the low bits of a result hold, by the number of its operand, and whether its NaNs are left open.
     pub results: BTreeMap<usize, (Value, bool)>,
@@ -31,7 +35,11 @@ pub fn unknown_flags(query: &mut Query) -> Flags {
 
 /// The width of the whole register that holds an operand.
 pub fn register_bits(operand: &Operand) -> u32 {
-    if operand.class.is_some_and(|class| class.bank == Bank::Float) { 256 } else { 64 }
+    match operand.class.map(|class| class.bank) {
+        Some(Bank::Float) => VECTOR_BITS,
+        Some(Bank::Mask) => MASK_BITS,
+        _ => 64,
+    }
 }
 
 /// A register whose low bits are these, and whose others hold anything.

@@ -262,6 +262,10 @@ impl<'a> Selector<'a, '_> {
             Op::Const(bits) => bits.to_le_bytes().to_vec(),
             _ => Vec::new(),
         };
+        if inst.ty.is_vector() && inst.ty.lane() == Type::I1 {
+            // What a mask register loads is a word with a bit for each lane.
+            return self.pool(&bytes.iter().rev().fold(0, |bits, &lane| bits << 1 | u64::from(lane)).to_le_bytes());
+        }
         bytes.resize(inst.ty.bytes().next_power_of_two() as usize, 0);
         self.pool(&bytes)
     }

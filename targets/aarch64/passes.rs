@@ -21,7 +21,7 @@ pub(super) fn at(point: Point) -> &'static [Step] {
         Point::BeforeLegalizing => BEFORE_LEGALIZING,
         Point::BeforeScheduling => BEFORE_SCHEDULING,
         Point::AfterAllocating => AFTER_ALLOCATING,
-        Point::BeforeSelecting | Point::BeforeEmitting => &[],
+        Point::BeforeSelecting | Point::BeforeAllocating | Point::BeforeEmitting => &[],
     }
 }
 

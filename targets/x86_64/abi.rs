@@ -11,6 +11,8 @@ use crate::target::Features;
 pub(super) const INTEGERS: RegSet = RegSet(0xffff).without(RegSet::of(&[RSP]));
 pub(super) const FLOATS: RegSet = RegSet(0xffff << 32);
 pub(super) const ALL: RegSet = INTEGERS.with(FLOATS);
+/// What a call may change, unless its convention says otherwise.
+pub(super) const CLOBBERED: RegSet = ALL.with(super::avx512::REGISTERS);
 
 pub(super) const INTEGER_ARGUMENTS: [Reg; 6] = [RDI, RSI, RDX, RCX, R8, R9];
 pub(super) const FLOAT_ARGUMENTS: [Reg; 8] = [XMM0, XMM1, XMM2, XMM3, XMM4, XMM5, XMM6, XMM7];

@@ -308,7 +308,7 @@ pub(super) fn call(s: &mut Selector, value: Value, call: &Call) -> Result<()> {
     let mut extra = pass_arguments(s, value, signature, &arguments)?;
     let has_wide_vectors = s.cx.features.has(AVX);
     let is_invoke = s.function[value].op.is_terminator();
-    extra.clobbers = abi::ALL.without(abi::kept_by_call(call, is_invoke, has_wide_vectors));
+    extra.clobbers = abi::CLOBBERED.without(abi::kept_by_call(call, is_invoke, has_wide_vectors));
     let registers = abi::results(signature);
     for (number, result) in s.results() {
         match registers[number] {

@@ -313,7 +313,7 @@ impl Emitter<'_> {
             return self.custom(inst);
         }
         for step in steps {
-            let mut args = [Arg::Number(0); 5];
+            let mut args = [Arg::Number(0); 6];
             for (arg, &field) in args.iter_mut().zip(step.fields) {
                 *arg = match field {
                     Field::Operand(index, offset) => self.operand(inst, index.into(), offset),
@@ -405,7 +405,7 @@ impl Emitter<'_> {
             row::ENTRY if inst.address.anchor != Anchor::None => self.save_unnamed_vectors(inst)?,
             row::UNREACHABLE if self.needs_trap() => self.put(Encoding::Ud2, &[])?,
             row::UNREACHABLE | row::ENTRY | row::UNDEFINED | row::UNDEFINED_XMM | row::BARRIER => {}
-            row::KEEP_INT | row::KEEP_XMM | row::KEEP_YMM => {}
+            row::KEEP_INT | row::KEEP_XMM | row::KEEP_YMM | row::KEEP_ZMM => {}
             _ => return Err(Error::internal(format!("nothing emits `{}`", self.body.row(inst).name))),
         }
         Ok(())
@@ -441,16 +441,18 @@ impl Emitter<'_> {
     /// Moves `bytes` between two registers, or a register and memory.
     pub fn transfer(&mut self, to: Arg, from: Arg, bytes: i64) -> Result<()> {
         use Encoding::*;
-        let is_float = [to, from].iter().any(|arg| matches!(arg, Arg::Reg(reg) if reg.class() == Class::Float));
+        let has = |class| [to, from].iter().any(|arg| matches!(arg, Arg::Reg(reg) if reg.class() == class));
         let has_avx = self.cx.features.has(AVX);
-        let (copy, load, store) = match (is_float, bytes, has_avx) {
+        let (copy, load, store) = match (has(Class::Float), bytes, has_avx) {
+            (false, _, true) if has(Class::Mask) => (VEX_Kmovq_kr_km64, VEX_Kmovq_kr_km64, VEX_Kmovq_m64_kr),
             (false, ..=4, _) => (Mov_r32_rm32, Mov_r32_rm32, Mov_rm32_r32),
             (false, ..) => (Mov_r64_rm64, Mov_r64_rm64, Mov_rm64_r64),
             (true, ..=8, false) => (Movaps_xmm_xmmm128, Movsd_xmm_xmmm64, Movsd_xmmm64_xmm),
             (true, ..=8, true) => (VEX_Vmovaps_xmm_xmmm128, VEX_Vmovsd_xmm_m64, VEX_Vmovsd_m64_xmm),
             (true, _, false) => (Movaps_xmm_xmmm128, Movups_xmm_xmmm128, Movups_xmmm128_xmm),
             (true, ..=16, true) => (VEX_Vmovaps_xmm_xmmm128, VEX_Vmovups_xmm_xmmm128, VEX_Vmovups_xmmm128_xmm),
-            (true, ..) => (VEX_Vmovaps_ymm_ymmm256, VEX_Vmovups_ymm_ymmm256, VEX_Vmovups_ymmm256_ymm),
+            (true, ..=32, _) => (VEX_Vmovaps_ymm_ymmm256, VEX_Vmovups_ymm_ymmm256, VEX_Vmovups_ymmm256_ymm),
+            (true, ..) => (EVEX_Vmovaps_zmm_k1z_zmmm512, EVEX_Vmovups_zmm_k1z_zmmm512, EVEX_Vmovups_zmmm512_k1z_zmm),
         };
         match (to, from) {
             (Arg::Reg(_), Arg::Reg(_)) => self.put(copy, &[to, from]),

@@ -6,6 +6,7 @@ use object::elf;
 use super::emit::Emitter;
 use super::lower::Mode;
 use super::table::reg;
+use super::{avx512, features};
 use crate::machine::{Address, Anchor, Arg, Class, Referent, Reg, Relocation};
 use crate::{Error, Result};
 
@@ -21,7 +22,9 @@ fn sized(reg: Reg, kind: Kind) -> Register {
     let number = u32::from(reg.number());
     match kind {
         mem_vsib32y | mem_vsib64y | ymm_reg | ymm_rm | ymm_vvvv | ymm_is4 | ymm_or_mem => Register::YMM0 + number,
+        mem_vsib32z | mem_vsib64z | zmm_reg | zmm_rm | zmm_vvvv | zmm_or_mem => Register::ZMM0 + number,
         _ if reg.class() == Class::Float => Register::XMM0 + number,
+        _ if reg.class() == Class::Mask => Register::K0 + number,
         // iced numbers AH to BH between BL and SPL.
         r8_reg | r8_opcode | r8_or_mem | al | cl => Register::AL + if number < 4 { number } else { number + 4 },
         r16_reg | r16_reg_mem | r16_rm | r16_opcode | r16_or_mem | ax => Register::AX + number,
@@ -103,13 +106,18 @@ impl Emitter<'_> {
             return Ok(());
         }
         let code = Code::try_from(code as usize).map_err(|_| Error::internal("a table names no instruction"))?;
+        let scattered =
+            |base, index, scale| Arg::Address(Address { index, scale: scale as u8, ..Address::of(base, 0) });
         match args {
             [rest @ .., Arg::Code(condition)] => {
                 self.put(with_condition(code, self.body.codes[usize::from(*condition)].encoding)?, rest)
             }
-            // A gather's address is written as its base, its vector of indices and their scale.
-            &[to, Arg::Reg(base), Arg::Reg(index), Arg::Number(scale), mask] => {
-                self.put(code, &[to, Arg::Address(Address { index, scale: scale as u8, ..Address::of(base, 0) }), mask])
+            // A gather's or scatter's address is written as its base, its vector of indices and their scale.
+            &[to, Arg::Reg(base), Arg::Reg(index), Arg::Number(scale), mask] if base.class() == Class::Int => {
+                self.put(code, &[to, scattered(base, index, scale), mask])
+            }
+            &[Arg::Reg(base), Arg::Reg(index), Arg::Number(scale), from, mask] if base.class() == Class::Int => {
+                self.put(code, &[scattered(base, index, scale), from, mask])
             }
             _ => self.put(code, args),
         }
@@ -125,6 +133,9 @@ impl Emitter<'_> {
         let code = shortest(code, args);
         let mut instruction = Instruction::default();
         instruction.set_code(code);
+        if self.cx.features.has(features::EVEX) {
+            avx512::evex::start(code, args, &mut instruction)?;
+        }
         let mut reference = None;
         for ((index, &kind), &arg) in (0..).zip(code.op_code().op_kinds()).zip(args) {
             match arg {

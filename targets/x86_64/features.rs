@@ -21,13 +21,22 @@ pub(super) fn of(options: &Options, function: &Function) -> Result<Features> {
     if features.has(SSE4_2) {
         features.0 |= CRC32.0;
     }
+    if features.has(AVX512F) {
+        let x86_64_v4 = Features(AVX512BW.0 | AVX512DQ.0 | AVX512VL.0);
+        let is_refused = !CATALOG.apply(x86_64_v4, &[options.features.as_deref()])?.has(x86_64_v4);
+        features = super::avx512::choose(features, function, is_refused);
+    }
     Ok(features)
 }
 
 /// An unknown name in the options is an error. One in an attribute may come from a front end that is newer than these
 /// tables, and gets one warning for the module, as from llc.
 pub(super) fn check_names(module: &Module, options: &Options, warnings: &mut Vec<Error>) -> Result<()> {
-    CATALOG.check_options(options.cpu.as_deref(), options.features.as_deref(), "x86-64, x86-64-v2 or x86-64-v3")?;
+    CATALOG.check_options(
+        options.cpu.as_deref(),
+        options.features.as_deref(),
+        "x86-64, x86-64-v2, x86-64-v3 or x86-64-v4",
+    )?;
     let mut reported = Set::default();
     let mut previous = None;
     for function in &module.functions {

@@ -72,7 +72,7 @@ pub(super) fn lower(s: &mut Selector, call: Value, intrinsic: Intrinsic) -> Resu
         // The front end has put the frame and stack pointers in words 0 and 2 of the buffer. Words 1 and 3 are ours.
         (Setjmp, _) => {
             let buffer = s.reg(args[0])?;
-            let clobbers = abi::ALL.without(RegSet::of(&[reg::RBP]));
+            let clobbers = abi::CLOBBERED.without(RegSet::of(&[reg::RBP]));
             s.emit_with(row::SET_JUMP, &[Arg::Reg(buffer)], Extra { clobbers, ..Extra::default() })
         }
         (Longjmp, _) => {

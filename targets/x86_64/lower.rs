@@ -3,7 +3,7 @@
 use super::features::AVX;
 use super::hardening::Hardening;
 use super::table::{TABLES, reg, row};
-use super::{X86, abi, calls, inline_asm, intrinsics};
+use super::{X86, abi, avx512, calls, inline_asm, intrinsics};
 use crate::ir::{Attributes, CallConv, Callee, Op, SymbolId, SymbolKind, TlsModel, Type, Value};
 use crate::machine::{Address, Anchor, Arg, Class, Extra, Reg};
 use crate::select::{self, Lowering, Selector, Tables};
@@ -21,6 +21,8 @@ impl Mode {
     /// A thread-local's distance from the thread pointer, and the table entry that holds it.
     pub const THREAD_OFFSET: u8 = 4;
     pub const GOT_THREAD_OFFSET: u8 = 5;
+    /// One lane is read, and repeated.
+    pub const BROADCAST: u8 = 16;
 }
 
 /// The small code model leaves this much room round each symbol.
@@ -53,7 +55,8 @@ fn memory_rows(s: &Selector, ty: Type) -> (u16, u16) {
         (true, 8, true) => (row::VLOAD_SD, row::VSTORE_SD),
         (true, ..=16, false) => (row::LOAD_XMM, row::STORE_XMM),
         (true, ..=16, true) => (row::VLOAD_XMM, row::VSTORE_XMM),
-        (true, ..) => (row::VLOAD_YMM, row::VSTORE_YMM),
+        (true, ..=32, _) => (row::VLOAD_YMM, row::VSTORE_YMM),
+        (true, ..) => (row::VLOAD_ZMM, row::VSTORE_ZMM),
     }
 }
 
@@ -94,7 +97,8 @@ fn thread_local(s: &mut Selector, id: SymbolId) -> Reg {
             s.emit(row::ADD64, &[Arg::Reg(base), Arg::Address(at(Mode::GOT_THREAD_OFFSET))])
         }
         _ => {
-            let extra = Extra { clobbers: abi::ALL.without(abi::kept_by(CallConv::C, false)), ..Extra::default() };
+            let extra =
+                Extra { clobbers: abi::CLOBBERED.without(abi::kept_by(CallConv::C, false)), ..Extra::default() };
             s.emit_with(row::TLS_ADDRESS, &[Arg::Address(at(Mode::PLAIN))], extra)
         }
     }
@@ -125,6 +129,7 @@ impl Lowering for X86 {
     fn class_of(&self, ty: Type) -> Class {
         match ty {
             Type::F80 => Class::Stack,
+            _ if avx512::is_mask(ty) => Class::Mask,
             _ if abi::is_in_xmm(ty) => Class::Float,
             _ => Class::Int,
         }
@@ -239,6 +244,7 @@ impl Lowering for X86 {
             }
             Op::Keep if function[value].ty == Type::F80 => s.emit_on(row::KEEP_X87, args)?,
             Op::Keep if !abi::is_in_xmm(function[value].ty) => s.emit_on(row::KEEP_INT, args)?,
+            Op::Keep if function[value].ty.bits() == 512 => s.emit_on(row::KEEP_ZMM, args)?,
             Op::Keep => s.emit_on(if function[value].ty.bits() > 128 { row::KEEP_YMM } else { row::KEEP_XMM }, args)?,
             Op::StackSave => s.emit(row::READ_STACK_POINTER, &[]),
             Op::StackRestore => s.emit_on(row::WRITE_STACK_POINTER, args)?,

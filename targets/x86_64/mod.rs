@@ -2,6 +2,7 @@
 
 mod abi;
 mod assembler;
+pub(crate) mod avx512;
 mod c_abi;
 mod calls;
 mod emit;
@@ -28,7 +29,7 @@ mod tuning;
 mod x87;
 
 use crate::ir::Function;
-use crate::machine::{Address, Anchor, Backend, Body, Class, Code, Registers};
+use crate::machine::{Address, Anchor, Backend, Body, Class, Code, Reach, Registers};
 use crate::pipeline::{ModulePass, Point, Step, TargetMachine};
 use crate::target::{Features, Target};
 use crate::{Context, Options, Result};
@@ -65,11 +66,15 @@ impl TargetMachine for X86 {
 
 impl Backend for X86 {
     fn registers(&self, function: &Function, body: &Body, cx: &Context) -> Registers {
-        let mut usable = abi::ALL.with(abi::X87);
+        let mut usable = if cx.features.has(features::EVEX) { abi::CLOBBERED } else { abi::ALL }.with(abi::X87);
         if frame::needs_frame_pointer(function, body, cx) {
             usable.remove(table::reg::RBP);
         }
         Registers { usable, saved: abi::saved_by(function) }
+    }
+
+    fn reach(&self, cx: &Context) -> Option<Reach> {
+        cx.features.has(features::EVEX).then_some(avx512::evex::reach)
     }
 
     /// Only the callee's own `byval` copies are written, and those are reached through a register.

@@ -2,7 +2,7 @@
 
 use super::hardening::{self, Hardening, tracking};
 use super::table::row;
-use super::{features, frame, legality, peephole, prepare, refusals};
+use super::{avx512, features, frame, legality, peephole, prepare, refusals};
 use crate::ir::Attributes;
 use crate::machine::{Goal, contents, dispatch, hoist, jumps, liveness, shrink, tails};
 use crate::pipeline::Step::{Then, When};
@@ -18,6 +18,7 @@ pub(super) fn at(point: Point) -> &'static [Step] {
         Point::BeforeLegalizing => BEFORE_LEGALIZING,
         Point::BeforeScheduling => BEFORE_SCHEDULING,
         Point::BeforeSelecting => &[],
+        Point::BeforeAllocating => BEFORE_ALLOCATING,
         Point::AfterAllocating => AFTER_ALLOCATING,
         Point::BeforeEmitting => BEFORE_EMITTING,
     }
@@ -42,10 +43,22 @@ const BEFORE_SCHEDULING: &[Step] = &[
         ],
     ),
     When(
+        has_evex,
+        &[
+            pass!("mask-registers", |job| avx512::masks::run(job.function)),
+            When(optimizing, &[pass!("ternary-logic", |job| avx512::logic::run(job.function))]),
+        ],
+    ),
+    When(
         |job| Hardening::of(job.cx).tracks_branches,
         &[pass!("disguise-constants", |job| tracking::disguise_constants(job.function))],
     ),
 ];
+
+const BEFORE_ALLOCATING: &[Step] = &[When(
+    |job| optimizing(job) && has_evex(job),
+    &[pass!("fold-masks", |job| avx512::fold::run(job.function, job.body))],
+)];
 
 const AFTER_ALLOCATING: &[Step] = &[When(
     optimizing,
@@ -90,6 +103,10 @@ const BEFORE_EMITTING: &[Step] = &[
 const JUMPS: Step = pass!("jumps", |job| jumps::thread(job.body));
 const LIVENESS: Step = pass!("liveness", |job| liveness::compute(job.body));
 const PEEPHOLE: Step = pass!("peephole", |job| peephole::run(job.body));
+
+fn has_evex(job: &Job) -> bool {
+    job.cx.features.has(features::EVEX)
+}
 
 fn goal(job: &Job) -> Goal {
     if job.function.attributes.contains(Attributes::OPT_SIZE) { Goal::Size } else { Goal::Speed }

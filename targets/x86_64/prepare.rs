@@ -44,7 +44,10 @@ pub(super) fn expand_variadic_reads(function: &mut Function, features: Features)
 /// Whether a call passes this type in one register or two words, or as it lies in memory.
 fn is_in_one_place(ty: Type, features: Features) -> bool {
     let has_plain_lanes = ty.lanes() == 1 || matches!(ty.lane_bits(), 8 | 16 | 32 | 64);
-    has_plain_lanes && (ty.bytes() <= 16 || ty.lanes() > 1 && ty.bytes() == 32 && features.has(AVX))
+    has_plain_lanes
+        && (ty.bytes() <= 16
+            || ty.lanes() > 1
+                && (ty.bytes() == 32 && features.has(AVX) || ty.bytes() == 64 && features.has(super::features::ZMM)))
 }
 
 /// A `va_list` holds the offsets of the next integer and float register, the next stack argument, and the saved registers.

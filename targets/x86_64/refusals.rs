@@ -1,8 +1,9 @@
 //! Signatures and calls that we cannot make agree with LLVM's code. To compile them would be to pass garbage.
 
-use super::features::{AVX512BW, AVX512F, AVX512VL};
+use super::avx512::stays_narrow;
+use super::features::{AVX512BW, AVX512F, EVEX};
 use super::table::reg;
-use crate::ir::{Attributes, Call, CallConv, Callee, Function, Origin, Setting, Signature, Type};
+use crate::ir::{Attributes, Call, CallConv, Callee, Function, Origin, Signature, Type};
 use crate::machine::Body;
 use crate::target::Features;
 use crate::{Error, Result};
@@ -12,18 +13,18 @@ pub(super) fn check_signatures(function: &Function, features: Features) -> Resul
     if features.has(AVX512F) && function.attributes.contains(Attributes::NO_CALLER_SAVED) {
         return Err(Error::unsupported("`\"no_caller_saved_registers\"` is not supported with AVX-512"));
     }
-    let has_zmm = has_zmm(function, features);
+    let lacks_zmm = features.has(AVX512F) && !features.has(EVEX) && !stays_narrow(features, function);
     let objection = |signature: &Signature| {
         // LLVM's caller puts unnamed arguments in registers that its `va_start` does not look at.
         if signature.conv == CallConv::PreserveNone && signature.fixed_params.is_some() {
             return Some(Error::unsupported("a variadic `preserve_nonecc` function is not supported"));
         }
-        if !has_zmm {
+        if !lacks_zmm {
             return None;
         }
         let wide = signature.params.iter().chain(&signature.results).find(|param| needs_zmm(param.ty, features))?;
         Some(Error::unsupported(format!(
-            "with AVX-512, `{}` is passed and returned in a 512-bit register, which is not supported",
+            "`{}` is passed and returned in a 512-bit register, which needs all of x86-64-v4",
             wide.ty
         )))
     };
@@ -55,18 +56,6 @@ fn find_call<T>(function: &Function, test: impl Fn(&Call) -> Option<T>) -> Optio
     function.calls.items.iter().find_map(test)?;
     let mut insts = function.blocks.items.iter().flat_map(|block| &block.insts).map(|&value| &function[value]);
     insts.find_map(|inst| Some((test(&function.calls[inst.op.call()?])?, inst.origin)))
-}
-
-/// Whether LLVM may give this function 512-bit registers. It does unless the function both prefers narrower vectors and
-/// says that it needs none so wide. A preference that only follows from a CPU's tuning is not known here.
-fn has_zmm(function: &Function, features: Features) -> bool {
-    let is_narrow = |setting, widths: std::ops::RangeInclusive<u64>| {
-        function.settings.number(setting).is_some_and(|bits| widths.contains(&bits))
-    };
-    let stays_narrow = features.has(AVX512VL)
-        && is_narrow(Setting::PreferVectorWidth, 1..=511)
-        && is_narrow(Setting::MinLegalVectorWidth, 0..=256);
-    features.has(AVX512F) && !stays_narrow
 }
 
 /// The rules are those of the legalizer, with one more size of register.

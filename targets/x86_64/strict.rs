@@ -1,6 +1,8 @@
 //! Selection in a `strictfp` function, for the operations whose patterns would raise the wrong exception flags.
 
+use super::avx512::{form_of_size, is_mask};
 use super::features::AVX;
+use super::legality::form;
 use super::table::row;
 use crate::Result;
 use crate::ir::{Op, Promises, Type, Value};
@@ -25,12 +27,13 @@ pub(super) fn select(s: &mut Selector, value: Value) -> Result<Option<Reg>> {
                 && s.cx.features.has(AVX)
                 && let Some(&(_, quiet)) = QUIET_PREDICATES.iter().find(|(known, _)| *known == op) =>
         {
-            let row = match (from.lane(), from.bits()) {
-                (Type::F32, 128) => row::CMPPS_VEX,
-                (Type::F32, _) => row::CMPPS_YMM,
-                (_, 128) => row::CMPPD_VEX,
-                _ => row::CMPPD_YMM,
+            let forms = match (from.lane(), is_mask(inst.ty)) {
+                (Type::F32, false) => form::CMPPS,
+                (Type::F32, true) => form::KCMPPS,
+                (_, false) => form::CMPPD,
+                (_, true) => form::KCMPPD,
             };
+            let row = forms[form_of_size(from.bits())].ok_or_else(|| s.refusal(value))?;
             let predicate = if inst.promises.contains(Promises::SIGNALS) { quiet ^ 16 } else { quiet };
             s.emit_on_with_number(row, &inst.args, predicate)?
         }

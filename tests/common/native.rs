@@ -14,10 +14,23 @@ pub fn has_cpu(cpu: Option<&str>) -> bool {
         None | Some("v1") => true,
         Some("v2") => is_x86_feature_detected!("sse4.2") && is_x86_feature_detected!("popcnt"),
         Some("sandybridge") => is_x86_feature_detected!("avx"),
+        Some("v4") => announced("v4", is_x86_feature_detected!("avx512vl")),
+        Some("znver4") => announced("znver4", is_x86_feature_detected!("avx512vbmi2")),
         Some(_) => is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2"),
     };
     #[cfg(not(target_arch = "x86_64"))]
     false
+}
+
+/// Many machines lack AVX-512, and it must be seen that they have not tested it. The harness would swallow `eprintln!`.
+#[cfg(target_arch = "x86_64")]
+fn announced(cpu: &str, is_present: bool) -> bool {
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    if !is_present {
+        let line = format!("\nthis CPU cannot run code for `{cpu}`, whose tests are skipped\n");
+        ONCE.call_once(|| std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap());
+    }
+    is_present
 }
 
 pub fn execute(program: &Program, target: Target, flags: &[&str]) -> Outcome {

@@ -156,6 +156,11 @@ impl Assigner {
         Reg(self.first_register + u32::from(number))
     }
 
+    /// The registers that a bundle may have.
+    pub fn allowed(&self, all: &Allocator, bundle: u32) -> u32 {
+        self.usable & !all.bundles[bundle as usize].barred
+    }
+
     pub fn has_evicted_too_much(&self) -> bool {
         self.evictable_points == 0
     }
@@ -319,7 +324,8 @@ impl Assigner {
 
     /// Takes a free register, or else evicts, or else splits.
     fn allocate(&mut self, all: &mut Allocator, id: u32, may_evict: bool) -> Result<()> {
-        let mut free = self.usable;
+        let allowed = self.allowed(all, self.intervals[id as usize].bundle);
+        let mut free = allowed;
         for segment in &self.intervals[id as usize].segments {
             free &= !self.occupancy.over(segment.from, segment.to);
             if free == 0 {
@@ -330,7 +336,7 @@ impl Assigner {
         // The best hint often looks taken just because an instruction reserves it to read this value.
         if let Some(&(reg, saved_moves)) = hints.first()
             && saved_moves > 0.0
-            && has(self.usable & !free, reg)
+            && has(allowed & !free, reg)
             && self.only_meets_itself(all, id, reg)
         {
             free |= 1 << reg;
@@ -342,7 +348,7 @@ impl Assigner {
         {
             free = 0;
         }
-        match self.choose(free, &hints).or_else(|| if may_evict { self.evict_for(id) } else { None }) {
+        match self.choose(free, &hints).or_else(|| if may_evict { self.evict_for(id, allowed) } else { None }) {
             Some(reg) => self.assign(all, id, reg),
             None if self.intervals[id as usize].operand != NONE => {
                 return Err(Error::unsupported(
@@ -361,7 +367,7 @@ impl Assigner {
     }
 
     /// Frees the register whose holders weigh least, if together they weigh less than the interval.
-    fn evict_for(&mut self, id: u32) -> Option<u8> {
+    fn evict_for(&mut self, id: u32, allowed: u32) -> Option<u8> {
         let interval = &self.intervals[id as usize];
         if interval.length() > MAX_EVICTING_POINTS {
             return None;
@@ -372,7 +378,7 @@ impl Assigner {
         // An equal weight must not do, or two intervals could evict each other for ever.
         let mut least_weight = interval.weight;
         let mut best = None;
-        for reg in members(self.usable & !reserved) {
+        for reg in members(allowed & !reserved) {
             let mut weight = 0.0;
             let is_lighter = holders(reg).all(|holder| {
                 weight += self.intervals[holder as usize].weight;

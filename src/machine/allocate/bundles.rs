@@ -72,6 +72,7 @@ impl Allocator {
                 trace!("coalesce v{} into v{}", roots[0], roots[1]);
                 merge(&mut many.segments, &std::mem::take(&mut few.segments));
                 many.bytes = many.bytes.max(few.bytes);
+                many.barred |= few.barred;
                 many.remat = None;
                 parents[roots[0]] = roots[1] as u32;
             }

@@ -95,7 +95,9 @@ impl Checker<'_> {
         let virtuals = || operands.iter().copied().filter(|(reg, ..)| reg.is_virtual());
         for (reg, _, place, cell) in virtuals() {
             let is_placed = match place {
-                Place::Free => !matches!(cell, Cell::Reg(reg) if !self.body.usable.contains(reg)),
+                Place::Free => {
+                    !matches!(cell, Cell::Reg(reg) if !self.body.usable.contains(reg) || !self.body.can_name(inst.row, reg))
+                }
                 Place::Fixed(fixed) => cell == Cell::Reg(fixed),
                 Place::Tied(input) => cell == operands[usize::from(input)].3,
             };

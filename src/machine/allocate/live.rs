@@ -114,8 +114,16 @@ impl Allocator {
         if !writing.is_empty() {
             self.reserved.push((2 * index + 1, writing));
         }
-        // Running an instruction again must not lengthen another value's range, so it may read none.
+        if let Some(reach) = body.reach {
+            for used in self.uses[first..].iter().filter(|used| used.reg.is_none()) {
+                let class = body.virtuals[used.bundle as usize].class;
+                self.bundles[used.bundle as usize].barred |= !reach(inst.row).numbers(class);
+            }
+        }
+        // Running an instruction again must not lengthen another value's range, so it may read none. It may then have to
+        // write any register.
         if let [only] = self.uses[first..]
+            && self.bundles[only.bundle as usize].barred == 0
             && only.kind == Kind::Write
             && backend.can_remake(inst, row)
         {

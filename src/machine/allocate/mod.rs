@@ -158,6 +158,8 @@ struct Bundle {
     first_use: u32,
     end_use: u32,
     bytes: u8,
+    /// A bit for each register that one of its instructions cannot name.
+    barred: u32,
     /// The instruction that rematerializes it, if it is a constant.
     remat: Option<u32>,
     /// The register that a part of it was last given.

@@ -293,7 +293,7 @@ impl Assigner {
         }
         let mut splitter = std::mem::take(&mut self.splitter);
         self.find_spans(all, id, &mut splitter);
-        let candidates = self.candidates(all, &splitter.spans, hints);
+        let candidates = self.candidates(all, self.allowed(all, bundle), &splitter.spans, hints);
         let mut best_saving = 0.0;
         let mut best = None;
         if !candidates.is_empty() {
@@ -332,7 +332,7 @@ impl Assigner {
     }
 
     /// The registers that are free where the value is read most, and taken least where it is not.
-    fn candidates(&self, all: &Allocator, spans: &[Span], hints: &[Hint]) -> SmallVec<[u8; 16]> {
+    fn candidates(&self, all: &Allocator, allowed: u32, spans: &[Span], hints: &[Hint]) -> SmallVec<[u8; 16]> {
         let mut scores = [0.0f32; 32];
         let mut lower = |regs: u32, by: f32| {
             for (reg, score) in scores.iter_mut().enumerate() {
@@ -346,14 +346,14 @@ impl Assigner {
                 useful |= !span.busy_head;
                 lower(span.busy_head, span.saving);
             }
-            let blocked = self.usable & span.busy;
+            let blocked = allowed & span.busy;
             // A block that takes every register says nothing about which is best.
-            if blocked != self.usable {
+            if blocked != allowed {
                 lower(blocked, 0.1 * frequency);
             }
         }
         hints.iter().for_each(|&(reg, weight)| scores[usize::from(reg)] += 0.3 * weight);
-        let mut regs: SmallVec<[u8; 16]> = members(self.usable & useful).collect();
+        let mut regs: SmallVec<[u8; 16]> = members(allowed & useful).collect();
         regs.sort_by(|&a, &b| scores[usize::from(b)].total_cmp(&scores[usize::from(a)]));
         // Registers that score the same are most likely taken in the same places, so one of them is enough to try.
         regs.dedup_by_key(|reg| (scores[usize::from(*reg)].to_bits(), has(self.cheap, *reg)));
@@ -427,7 +427,7 @@ impl Assigner {
             let (first_gap, mut to) = extent(&used);
             let from = first_gap.max(done);
             let block = all.numbering.block_of(first_gap);
-            let mut free = self.usable & !self.busy(&segments, from, to);
+            let mut free = self.allowed(all, bundle) & !self.busy(&segments, from, to);
             let mut count = 1;
             while let Some(later) = uses.get(next + count).map(|&at| &all.uses[at as usize]) {
                 let end = extent(later).1.max(to);

@@ -3,8 +3,8 @@
 use super::locations::Locations;
 use super::unwind::{self, Handlers};
 use crate::ir::{
-    Arena, Args, Attributes, Block, Bulk, Cursor, Edge, Function, Inst, MdId, Op, Origin, Passing, Slot, SlotId, Tail,
-    Type, Value,
+    Arena, Args, Attributes, Block, Bulk, Cursor, Edge, Function, Inst, MdId, Op, Origin, Passing, Setting, Slot,
+    SlotId, Tail, Type, Value,
 };
 use crate::prepare::copy::without_scopes;
 use crate::prepare::{first_free, split_block};
@@ -48,6 +48,15 @@ pub(super) fn splice(
     }
     caller.attributes |= callee.attributes & INHERITED;
     super::protections::inherit(caller, callee);
+    // The callee's vectors, and the calls that pass them, need registers as wide as they had. No setting means any width.
+    let widths = [&*caller, callee].map(|function| function.settings.number(Setting::MinLegalVectorWidth));
+    match widths {
+        [Some(own), Some(needed)] if own < needed => {
+            caller.settings.set(Setting::MinLegalVectorWidth, &needed.to_string())
+        }
+        [Some(_), None] => _ = caller.settings.remove(Setting::MinLegalVectorWidth),
+        _ => {}
+    }
 
     let first_slot = caller.slots.len();
     let live_slot = |slot: &Slot| (slot.size > 0).then(|| caller.slots.push(slot.clone()));

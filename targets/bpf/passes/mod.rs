@@ -48,7 +48,7 @@ pub(super) fn at(point: Point) -> &'static [Step] {
         Point::BeforeScheduling => BEFORE_SCHEDULING,
         Point::BeforeSelecting => BEFORE_SELECTING,
         Point::AfterAllocating => super::tidy::STEPS,
-        Point::BeforeEmitting => &[],
+        Point::BeforeAllocating | Point::BeforeEmitting => &[],
     }
 }
 

@@ -1,9 +1,11 @@
 //! Instructions: tries each form that iced lists for a mnemonic against the operands, and keeps the shortest encoding.
 
 use iced_x86::{
-    Code, ConstantOffsets, Encoder, Instruction, MemorySize, Mnemonic, OpCodeOperandKind as Kind, OpKind, Register,
+    Code, ConstantOffsets, Encoder, EncodingKind, Instruction, MemorySize, Mnemonic, OpCodeOperandKind as Kind, OpKind,
+    Register,
 };
 
+use super::decoration::{Decorations, has_later_prefix};
 use super::field::Reading;
 use super::mnemonic::{self, Sense};
 use super::operand::{Memory, Operand, register_size};
@@ -22,8 +24,7 @@ struct Candidate {
 #[derive(Clone, Copy)]
 struct Request {
     sense: Sense,
-    /// `{disp32}`
-    long_displacement: bool,
+    decorations: Decorations,
 }
 
 /// The registers that an operand of this kind takes, and whether it takes memory too.
@@ -37,7 +38,8 @@ fn accepts(kind: Kind) -> (fn(Register) -> bool, bool) {
         mm_or_mem | mm_reg | mm_rm => Register::is_mm,
         xmm_or_mem | xmm_reg | xmm_rm | xmm_vvvv | xmm_is4 | xmm_is5 => Register::is_xmm,
         ymm_or_mem | ymm_reg | ymm_rm | ymm_vvvv | ymm_is4 | ymm_is5 => Register::is_ymm,
-        k_or_mem | k_reg | k_rm | k_vvvv => Register::is_k,
+        zmm_or_mem | zmm_reg | zmm_rm | zmm_vvvv => Register::is_zmm,
+        k_or_mem | k_reg | kp1_reg | k_rm | k_vvvv => Register::is_k,
         tmm_reg | tmm_rm | tmm_vvvv => Register::is_tmm,
         seg_reg => Register::is_segment_register,
         cr_reg => Register::is_cr,
@@ -63,6 +65,7 @@ fn accepts(kind: Kind) -> (fn(Register) -> bool, bool) {
             | mm_or_mem
             | xmm_or_mem
             | ymm_or_mem
+            | zmm_or_mem
             | k_or_mem
             | mem
             | sibmem
@@ -71,6 +74,8 @@ fn accepts(kind: Kind) -> (fn(Register) -> bool, bool) {
             | mem_vsib64x
             | mem_vsib32y
             | mem_vsib64y
+            | mem_vsib32z
+            | mem_vsib64z
     );
     (registers, memory)
 }
@@ -133,12 +138,20 @@ fn immediate_kind(kind: Kind, value: &Value, wide: bool) -> Option<OpKind> {
 fn set_memory(instruction: &mut Instruction, memory: &Memory, request: Request) {
     let narrow = [memory.base, memory.index].iter().any(|register| register.is_gpr32() || *register == Register::EIP);
     let full = if narrow { 4 } else { 8 };
-    let can_shorten = memory.base.is_gpr() && !request.long_displacement;
-    instruction.set_memory_displ_size(match memory.displacement.as_settled().filter(|_| can_shorten) {
+    let can_shorten = memory.base.is_gpr() && !request.decorations.long_displacement;
+    let mut displacement = 0;
+    let size = match memory.displacement.as_settled().filter(|_| can_shorten) {
         Some(0) => 0,
+        // After EVEX, a byte counts in units of the operand's size, which only the encoder knows.
+        Some(number) if instruction.op_code().encoding() == EncodingKind::EVEX && i16::try_from(number).is_ok() => {
+            displacement = number;
+            1
+        }
         Some(-128..128) => 1,
         _ => full,
-    });
+    };
+    instruction.set_memory_displ_size(size);
+    instruction.set_memory_displacement64(displacement as u64);
     instruction.set_memory_base(memory.base);
     instruction.set_memory_index(memory.index);
     instruction.set_memory_index_scale(memory.scale);
@@ -180,7 +193,10 @@ fn set_operand(
             implied(kind).filter(|_| memory.base == expected)?
         }
         Operand::Memory(memory) if takes_memory && (kind == Kind::mem_offs) == request.sense.wide => {
-            let size = instruction.code().op_code().memory_size().size();
+            let form = instruction.code().op_code();
+            let size =
+                if request.decorations.copies.is_some() { form.broadcast_memory_size() } else { form.memory_size() }
+                    .size();
             let is_jump = matches!(instruction.mnemonic(), Mnemonic::Call | Mnemonic::Jmp);
             if memory.size.is_some_and(|stated| size != 0 && stated != size)
                 || is_jump && memory.bare
@@ -235,6 +251,7 @@ fn try_form(code: Code, operands: &[Operand], request: Request) -> Option<Candid
             _ => set_operand(&mut instruction, number, kind, given.next()?, request)?,
         }
     }
+    request.decorations.apply(&mut instruction)?;
     let mut encoder = given.next().is_none().then(|| Encoder::new(64))?;
     encoder.encode(&instruction, 0).ok()?;
     Some(Candidate {
@@ -250,23 +267,19 @@ impl Candidate {
         self.operands.iter().find_map(|operand| if let Operand::Memory(memory) = operand { Some(memory) } else { None })
     }
 
-    /// Lower for the operand and address sizes that are meant when the text states none.
-    fn rank(&self) -> (bool, bool) {
+    /// Lower for the sizes and the prefix that are meant when the text states none.
+    fn rank(&self) -> (bool, bool, bool) {
         let form = self.code.op_code();
         let unusual = if form.default_op_size64() { form.operand_size() != 64 } else { form.operand_size() == 16 };
-        (form.address_size() == 32, unusual)
+        (form.address_size() == 32, unusual, has_later_prefix(self.code))
     }
 }
 
 impl Assembler {
     pub(super) fn instruction(&mut self, mut cursor: Cursor) -> Outcome {
-        let mut long_displacement = false;
+        let mut decorations = Decorations::default();
         let name = loop {
-            if cursor.eat("{") {
-                long_displacement |= cursor.word() == "disp32";
-                cursor.expect("}")?;
-                continue;
-            }
+            decorations.read(&mut cursor)?;
             let name = cursor.word().to_ascii_lowercase();
             let Some(prefix) = mnemonic::prefix(&name) else { break name };
             self.emit(&[prefix])?;
@@ -276,8 +289,13 @@ impl Assembler {
             }
         };
         let mut operands = Vec::new();
-        while !cursor.is_empty() && (operands.is_empty() || cursor.eat(",")) {
-            operands.push(self.operand(&mut cursor)?);
+        let mut is_first = true;
+        while !cursor.is_empty() && (std::mem::take(&mut is_first) || cursor.eat(",")) {
+            // A rounding mode stands alone between two commas.
+            if !decorations.read(&mut cursor)? {
+                operands.push(self.operand(&mut cursor)?);
+                decorations.read(&mut cursor)?;
+            }
         }
         cursor.expect_end()?;
         if self.dialect.syntax == Syntax::Att && !name.starts_with("enter") {
@@ -288,8 +306,8 @@ impl Assembler {
         }
         let senses = mnemonic::senses(&name, self.dialect.syntax, &operands);
         for &sense in &senses {
-            let candidates = self.candidates(&operands, Request { sense, long_displacement });
-            if let Some(candidate) = self.choose(candidates, long_displacement)? {
+            let candidates = self.candidates(&operands, Request { sense, decorations });
+            if let Some(candidate) = self.choose(candidates, decorations.long_displacement)? {
                 return self.write(&candidate);
             }
         }
@@ -356,6 +374,9 @@ impl Assembler {
                 Operand::Memory(memory) if is_branch(kind) => {
                     let size = if kind == Kind::br64_1 { 1 } else { 4 };
                     ((bytes.len() - size, size), &memory.displacement)
+                }
+                Operand::Memory(_) if displacement.1 == 1 && code.op_code().encoding() == EncodingKind::EVEX => {
+                    continue;
                 }
                 Operand::Memory(memory) => (displacement, &memory.displacement),
                 _ => continue,

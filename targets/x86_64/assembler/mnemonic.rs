@@ -53,6 +53,9 @@ const PREDICATES: [&str; 32] = [
     "neq_os", "ge_oq", "gt_oq", "true_us",
 ];
 
+/// Those of `vpcmpd` and its kin.
+const INTEGER_PREDICATES: [&str; 8] = ["eq", "lt", "le", "false", "neq", "nlt", "nle", "true"];
+
 const STRING_OPERATIONS: [&str; 7] = ["movs", "cmps", "stos", "lods", "scas", "ins", "outs"];
 
 pub(super) fn prefix(name: &str) -> Option<u8> {
@@ -102,12 +105,16 @@ fn unsuffixed(name: &str) -> Option<Sense> {
     Some(Sense { forms, size: None, immediate: None, wide: name == "movabs", far: matches!(name, "lcall" | "ljmp") })
 }
 
-/// `cmpltps` and `pclmulhqlqdq`.
+/// `cmpltps`, `vpcmpltud` and `pclmulhqlqdq`.
 fn with_immediate(name: &str) -> Option<Sense> {
     let (vex, rest) = name.split_at(usize::from(name.starts_with('v')));
     let (stem, immediate) = if let Some(halves) = rest.strip_prefix("pclmul") {
         let at = ["lqlqdq", "hqlqdq", "lqhqdq", "hqhqdq"].iter().position(|&known| known == halves)?;
         ("pclmulqdq".to_owned(), [0x00, 0x01, 0x10, 0x11][at])
+    } else if let Some(rest) = rest.strip_prefix("pcmp") {
+        let (at, lanes) =
+            (0..).zip(INTEGER_PREDICATES).find_map(|(at, known)| Some((at, rest.strip_prefix(known)?)))?;
+        (format!("pcmp{lanes}"), at)
     } else {
         let (predicate, shape) = rest.strip_prefix("cmp")?.split_at_checked(rest.len().checked_sub(5)?)?;
         let at = PREDICATES.iter().position(|&known| known == predicate).filter(|&at| at < 8 || !vex.is_empty())?;
@@ -142,7 +149,7 @@ pub(super) fn senses(name: &str, syntax: Syntax, operands: &[Operand]) -> Vec<Se
     let suffixes: &[(&str, usize)] = match name.as_bytes() {
         [b'f', b'i', ..] => &[("s", 2), ("l", 4), ("ll", 8), ("q", 8)],
         [b'f', ..] => &[("s", 4), ("l", 8), ("t", 10), ("w", 2)],
-        [b'v', b'c', b'v', b't', .., b'x' | b'y'] => &[("x", 16), ("y", 32)],
+        [b'v', b'c' | b'f', .., b'x' | b'y' | b'z'] => &[("x", 16), ("y", 32), ("z", 64)],
         _ => &[("b", 1), ("w", 2), ("l", 4), ("q", 8)],
     };
     for &(suffix, size) in suffixes {

@@ -1,5 +1,6 @@
 //! AT&T and Intel syntax, as a dialect of the shared assembler.
 
+mod decoration;
 mod encode;
 mod field;
 mod mnemonic;

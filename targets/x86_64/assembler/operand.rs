@@ -29,9 +29,9 @@ pub(super) struct Memory {
 }
 
 #[rustfmt::skip]
-const SIZES: [(&str, usize); 11] = [
+const SIZES: [(&str, usize); 12] = [
     ("byte", 1), ("word", 2), ("dword", 4), ("fword", 6), ("qword", 8), ("mmword", 8), ("tbyte", 10), ("xword", 10),
-    ("oword", 16), ("xmmword", 16), ("ymmword", 32),
+    ("oword", 16), ("xmmword", 16), ("ymmword", 32), ("zmmword", 64),
 ];
 
 /// The name that both syntaxes give a register, but for those of the x87.

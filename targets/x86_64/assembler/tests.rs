@@ -27,7 +27,11 @@ fn encodings() -> impl Iterator<Item = Vec<u8>> {
     let prefixes: [&[u8]; 8] = [&[], &[0x48], &[0x66], &[0x66, 0x48], &[0xf2], &[0xf2, 0x48], &[0xf3], &[0xf3, 0x48]];
     let legacy = prefixes.into_iter().flat_map(move |prefix| maps.map(|map| [prefix, map].concat()));
     let vex = (1..=3).flat_map(|map| (0..16).map(move |bits| vec![0xc4, 0xe0 | map, bits >> 3 << 7 | 0x78 | bits & 7]));
-    legacy.chain(vex).flat_map(|start| {
+    // Each width and size of EVEX, under a mask or with the bit that asks for a broadcast or a rounding mode.
+    let last_bytes = [0x08, 0x28, 0x48, 0x09, 0x29, 0xc9, 0x18, 0x38, 0x59];
+    let evex = (1..=3).flat_map(|map| (0..8).map(move |bits| [0x62, 0xf0 | map, bits >> 2 << 7 | 0x7c | bits & 3]));
+    let evex = evex.flat_map(move |start| last_bytes.map(|last| [&start[..], &[last]].concat()));
+    legacy.chain(vex).chain(evex).flat_map(|start| {
         let operands = (0..8).flat_map(|group| [0xc1 | group << 3, 0x44 | group << 3]);
         let pairs = (0..=255).flat_map(move |opcode| operands.clone().map(move |modrm| [opcode, modrm]));
         pairs.map(move |pair| [&start[..], &pair, &[0x73, 0x12, 0x34, 0x56, 0x21, 0x43, 0x65, 0x07]].concat())
@@ -52,7 +56,14 @@ fn every_instruction_means_what_its_text_says() {
         let skipped = instruction.is_invalid()
             || instruction.near_branch_target() != 0
             || matches!(instruction.mnemonic(), Mnemonic::Reservednop | Mnemonic::Vpermil2ps | Mnemonic::Vpermil2pd);
-        if skipped || !seen.insert((instruction.code(), instruction.op_kinds().collect::<Vec<_>>())) {
+        if skipped
+            || !seen.insert((
+                instruction.code(),
+                instruction.op_kinds().collect::<Vec<_>>(),
+                instruction.is_broadcast(),
+                instruction.has_op_mask(),
+            ))
+        {
             continue;
         }
         let text = text_of(&instruction);

@@ -28,14 +28,14 @@ impl Cleared {
         let (extent, kind) = choice.split_at(choice.find('-').unwrap_or(choice.len()));
         let unknown = || Error::invalid(format!("`\"zero-call-used-regs\"` has no choice `{choice}`"));
         let of_kind = match kind {
-            "" => abi::ALL,
+            "" => abi::ALL.with(body.usable.within(abi::CLOBBERED)),
             "-gpr" => abi::INTEGERS,
             "-arg" => arguments,
             "-gpr-arg" => arguments.within(abi::INTEGERS),
             _ => return Err(unknown()),
         };
         let (in_extent, has_x87) = match extent {
-            "all" => (abi::ALL, true),
+            "all" => (abi::CLOBBERED, true),
             "used" => (used(body), body.uses(Class::Stack)),
             _ => return Err(unknown()),
         };

@@ -6,13 +6,14 @@ use iced_x86::Register;
 
 use crate::asm::inline::{self, Direction};
 use crate::machine::{Class, Reg, RegSet};
-use crate::targets::x86_64::abi;
 use crate::targets::x86_64::assembler::register_named;
 use crate::targets::x86_64::table::reg::*;
+use crate::targets::x86_64::{abi, avx512};
 use crate::{Error, Result};
 
 /// The frame pointer is left out, since it is not known yet whether the function needs one.
 pub(super) const GENERAL: RegSet = abi::INTEGERS.without(RegSet::of(&[RBP]));
+pub(super) const VECTORS: RegSet = abi::FLOATS.with(avx512::VECTORS);
 
 /// Where an operand may be.
 #[derive(Clone, Debug, Default)]
@@ -63,7 +64,7 @@ impl Constraints {
                 let name = codes.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).ok_or_else(unsupported)?;
                 // The rest are flags, memory, and registers in which compiled code keeps nothing.
                 let clobbered = named(name).unwrap_or_default();
-                constraints.clobbers = constraints.clobbers.with(clobbered.registers.within(abi::ALL));
+                constraints.clobbers = constraints.clobbers.with(clobbered.registers.within(abi::CLOBBERED));
                 constraints.popped |= clobbered.stack.flatten().map_or(0, |place| 1 << place);
                 continue;
             }
@@ -93,9 +94,10 @@ fn named(name: &str) -> Option<Choices> {
         _ if register.is_gpr8() => (Class::Int, place(Register::AL) - if register < Register::AH { 0 } else { 4 }),
         _ if register.is_gpr() => (Class::Int, place(Register::AX) % 16),
         _ if register.is_vector_register() => (Class::Float, place(Register::XMM0) % 32),
+        _ if register.is_k() => (Class::Mask, place(Register::K0)),
         _ => return None,
     };
-    (number < 16).then(|| Choices { registers: RegSet::of(&[Reg::physical(class, number)]), ..Choices::default() })
+    Some(Choices { registers: Reg::physical(class, number).into(), ..Choices::default() })
 }
 
 fn choices(codes: &str) -> Option<Choices> {
@@ -128,7 +130,9 @@ impl Choices {
             "a" | "b" | "c" | "d" | "S" | "D" => {
                 add(RegSet::of(&[[RAX, RBX, RCX, RDX, RSI, RDI]["abcdSD".find(code)?]]))
             }
-            "x" | "v" | "^Yi" | "^Yt" | "^Y2" => add(abi::FLOATS),
+            "x" | "^Yi" | "^Yt" | "^Y2" => add(abi::FLOATS),
+            "v" => add(VECTORS),
+            "k" | "^Yk" => add(avx512::MASKS),
             "^Yz" => add(RegSet::of(&[XMM0])),
             "t" => self.stack = Some(Some(0)),
             "u" => self.stack = Some(Some(1)),

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use super::constraint::{Choices, Constraint, Constraints, GENERAL};
+use super::constraint::{Choices, Constraint, Constraints, GENERAL, VECTORS};
 use super::registers::{self, Demand};
 use super::{Operand, Plan};
 use crate::asm::inline::Direction;
 use crate::ir::{Function, InlineAsm, Op, Param, Passing, Type, Value};
-use crate::machine::{Address, Class, Reg, RegSet, Role};
+use crate::machine::{Address, Arg, Class, Reg, RegSet, Role};
 use crate::select::{Lowering, Selector};
 use crate::targets::x86_64::lower::{load, store};
 use crate::targets::x86_64::table::{reg, row};
-use crate::targets::x86_64::{X86, abi};
+use crate::targets::x86_64::{X86, abi, avx512, features};
 use crate::{Error, Result};
 
 const MAX_OPERANDS: usize = 256;
@@ -66,7 +66,7 @@ fn for_part(allowed: RegSet, item: &Item, part: usize) -> RegSet {
 
 /// Whether this is an `__int128` that must be in one XMM register.
 fn is_joined(item: &Item, allowed: RegSet) -> bool {
-    item.types == [Type::I64; 2] && !allowed.is_empty() && allowed.without(abi::FLOATS).is_empty()
+    item.types == [Type::I64; 2] && !allowed.is_empty() && allowed.without(VECTORS).is_empty()
 }
 
 /// The number of parameters, from the first, that the legalizer made of one value.
@@ -257,13 +257,16 @@ impl Lowerer<'_, '_, '_> {
     }
 
     /// The registers for an operand: of its type's own class, if it may have those.
-    fn registers_for(item: &Item, choices: &Choices) -> Option<(RegSet, Class)> {
+    fn registers_for(&self, item: &Item, choices: &Choices) -> Option<(RegSet, Class)> {
         let own = class_of(*item.types.first()?);
-        let fits = |class: Class| {
-            class == own || item.types.len() == 1 && item.types[0].bytes() <= 8 || is_joined(item, choices.registers)
+        let is_word = item.types.len() == 1 && item.types[0].bytes() <= 8;
+        let fits = |class: Class| match class {
+            Class::Mask => is_word && own == Class::Int,
+            _ => class == own || is_word || is_joined(item, choices.registers),
         };
-        let mut sets = [(GENERAL, Class::Int), (abi::FLOATS, Class::Float)]
-            .map(|(set, class)| (choices.registers.within(set), class));
+        let present = if self.s.cx.features.has(features::EVEX) { abi::CLOBBERED } else { abi::ALL };
+        let mut sets = [(GENERAL, Class::Int), (VECTORS, Class::Float), (avx512::MASKS, Class::Mask)]
+            .map(|(set, class)| (choices.registers.within(set).within(present), class));
         sets.sort_by_key(|&(_, class)| class != own);
         sets.into_iter().find(|&(set, class)| !set.is_empty() && fits(class))
     }
@@ -272,6 +275,9 @@ impl Lowerer<'_, '_, '_> {
     fn convert(&mut self, value: Reg, ty: Type, from: Class, to: Class) -> Reg {
         if from == to {
             return value;
+        }
+        if [from, to].contains(&Class::Mask) {
+            return self.s.emit(if to == Class::Mask { row::KMOV_TO } else { row::KMOV_FROM }, &[Arg::Reg(value)]);
         }
         let held_in = |class| if class == Class::Int { Type::I64 } else { Type::F64 };
         let slot = self.slot(ty);
@@ -291,7 +297,7 @@ impl Lowerer<'_, '_, '_> {
     }
 
     fn output(&mut self, item: &Item, choices: &Choices, has_input: bool) -> Result<Operand> {
-        let registers = Self::registers_for(item, choices);
+        let registers = self.registers_for(item, choices);
         let indirect = item.constraint.indirect;
         let destination = |part: usize| match indirect {
             true => Destination::Memory(item.args[0], 8 * part as i32),
@@ -367,7 +373,7 @@ impl Lowerer<'_, '_, '_> {
         if item.constraint.indirect && choices.memory {
             return self.memory(item.args[0]);
         }
-        if let Some((allowed, class)) = Self::registers_for(item, choices) {
+        if let Some((allowed, class)) = self.registers_for(item, choices) {
             let first = self.demands.len();
             for (part, reg) in self.fetch_all(item, allowed, class)?.into_iter().enumerate() {
                 self.demand(reg, for_part(allowed, item, part), Role::Use);
@@ -386,8 +392,9 @@ impl Lowerer<'_, '_, '_> {
         match *self.plan.operands.get(output).ok_or_else(mismatch)? {
             Operand::Register(first, _) if (1..=parts).contains(&item.types.len()) => {
                 let allowed = self.demands[first].allowed;
-                let class = if allowed.within(abi::FLOATS).is_empty() { Class::Int } else { Class::Float };
-                if item.types.iter().any(|&ty| class != class_of(ty) && ty.bytes() > 8) {
+                let class = allowed.iter().next().map_or(Class::Int, Reg::class);
+                let is_misfit = |ty: Type| ty.bytes() > 8 || class == Class::Mask && abi::is_in_xmm(ty);
+                if item.types.iter().any(|&ty| class != class_of(ty) && is_misfit(ty)) {
                     return Err(mismatch());
                 }
                 for (number, reg) in (first..).zip(self.fetch_all(item, allowed, class)?) {

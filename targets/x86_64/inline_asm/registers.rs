@@ -1,6 +1,6 @@
 //! Gives the register operands of inline assembly their places.
 
-use super::constraint::GENERAL;
+use super::constraint::{GENERAL, VECTORS};
 use crate::machine::{Extra, Operand, Place, Reg, RegSet, Role};
 use crate::targets::x86_64::abi;
 use crate::{Error, Result};
@@ -25,7 +25,7 @@ pub(super) fn place(demands: &[Demand], clobbers: RegSet, is_terminator: bool) -
                 other != number && rival.tied.is_some_and(|tied| demands[tied].reg == demands[input].reg)
             })
         };
-        [GENERAL, abi::FLOATS].contains(&demand.allowed)
+        [GENERAL, abi::FLOATS, VECTORS].contains(&demand.allowed)
             && demand.role != Role::Early
             && !demand.tied.is_some_and(shared)
     };

@@ -25,9 +25,11 @@ pub(super) struct Printer<'a> {
 fn sized(reg: Reg, ty: Type, modifier: Option<char>) -> Option<Register> {
     let number = u32::from(reg.number());
     let first = match (reg.class(), modifier, ty.bytes()) {
+        (Class::Mask, None | Some('V'), _) => Register::K0,
+        (Class::Float, Some('g'), _) | (Class::Float, None | Some('V'), 33..) => Register::ZMM0,
         (Class::Float, Some('t'), _) | (Class::Float, None | Some('V'), 17..) => Register::YMM0,
         (Class::Float, None | Some('x' | 'V' | 'b' | 'w' | 'k' | 'q'), _) => Register::XMM0,
-        (Class::Float, ..) => return None,
+        (Class::Float | Class::Mask, ..) => return None,
         (_, Some('h'), _) => (number < 4).then_some(Register::AH)?,
         // iced numbers AH to BH between BL and SPL.
         (_, Some('b'), _) | (_, None, 1) => {

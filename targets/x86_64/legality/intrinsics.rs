@@ -1,7 +1,7 @@
 //! The `llvm.x86` intrinsics. One that is declared with the wrong types, or that the CPU lacks, is left to be refused.
 
 use super::super::table::TABLES;
-use super::{Form, Vectors, form};
+use super::{Form, Vectors, features, form};
 use crate::ir::Op::*;
 use crate::ir::intrinsics::goes_on_from;
 use crate::ir::{Access, Args, Op, Promises, Type, Value};
@@ -77,7 +77,7 @@ const OWN: &[(&[&str], Own)] = {
 };
 
 /// Each shift by a number, and the same by a register.
-const SHIFTS: [[Form; 2]; 8] = [
+const SHIFTS: [[Form; 2]; 9] = [
     [form::PSLLW_I, form::PSLLW],
     [form::PSLLD_I, form::PSLLD],
     [form::PSLLQ_I, form::PSLLQ],
@@ -86,13 +86,18 @@ const SHIFTS: [[Form; 2]; 8] = [
     [form::PSRLQ_I, form::PSRLQ],
     [form::PSRAW_I, form::PSRAW],
     [form::PSRAD_I, form::PSRAD],
+    [form::PSRAQ_I, form::PSRAQ],
 ];
 
 impl Vectors<'_, '_, '_> {
     /// An intrinsic whose operands are the row's inputs.
     pub(super) fn lower_instruction(&mut self, form: Form, call: &IntrinsicCall) -> Option<Args> {
         let ty = call.results.first().copied().unwrap_or(Type::VOID);
-        let widest = if form[2].is_some() { 256 } else { 128 };
+        let widest = match form {
+            [.., Some(_)] if self.has(features::ZMM) => 512,
+            [_, _, Some(_), ..] => 256,
+            _ => 128,
+        };
         if ty.is_vector() && ty.lanes() >= 4 && ty.bits() > widest && call.name.ends_with(&format!(".{}", ty.bits())) {
             return self.lower_in_pieces(form, call, widest);
         }
@@ -166,7 +171,7 @@ impl Vectors<'_, '_, '_> {
                 let template = template.replace('@', name.split('.').next()?);
                 let mut constraints = format!("{constraints},~{{memory}},~{{flags}}");
                 if template.contains("xrstor") {
-                    constraints.extend((0..16).map(|number| format!(",~{{xmm{number}}}")));
+                    constraints.extend((0..32).map(|number| format!(",~{{xmm{number}}},~{{k{}}}", number % 8)));
                 }
                 return Some(self.call_assembly(&template, &constraints, call.args, results));
             }

@@ -1,10 +1,12 @@
 //! Accesses that are rows of their own: gathers, and those that go round the cache.
 
+use super::avx512::Scattered;
 use super::{Form, Vectors, features, form};
 use crate::ir::Op::*;
 use crate::ir::{Function, Intrinsic, Type, Value};
 use crate::legalize::IntrinsicCall;
 use crate::target::Features;
+use crate::targets::x86_64::avx512::form_of_size;
 use crate::targets::x86_64::table::{TABLES, row};
 
 /// By the width of the indices, then of the lanes: 32 bits or 64.
@@ -20,7 +22,7 @@ pub(in super::super) fn choose_streams(function: &mut Function, features: Featur
             continue;
         }
         let ty = inst.args.get(1).map_or(inst.ty, |&stored| function.insts[stored].ty);
-        let vector_form = if ty.bits() == 256 { 2 } else { usize::from(features.has(features::AVX)) };
+        let vector_form = if features.has(features::AVX) { form_of_size(ty.bits()) } else { 0 };
         let row = match (inst.op, ty) {
             (Store(_), Type::I32) => Some(row::MOVNTI32_ALL),
             (Store(_), Type::I64 | Type::PTR) => Some(row::MOVNTI64_ALL),
@@ -38,8 +40,31 @@ impl Vectors<'_, '_, '_> {
     /// A gather from a vector of pointers, with a base and scaled indices if that is how they were made.
     pub(super) fn lower_gather(&mut self, call: &IntrinsicCall) -> Option<Value> {
         let (&[addresses, .., mask, other], &[ty]) = (call.args, call.results) else { return None };
+        let Scattered { base, indices, scale } = self.split_addresses(addresses, mask, other, ty)?;
+        self.gather(base, indices, scale, mask, other)
+    }
+
+    /// The other masked intrinsics that AVX-512 has instructions for.
+    pub(super) fn lower_masked_with_evex(&mut self, call: &IntrinsicCall) -> Option<Value> {
+        match (call.intrinsic, call.args, call.results) {
+            (Intrinsic::MaskedScatter, &[data, addresses, .., mask], []) => {
+                let at = self.split_addresses(addresses, mask, data, self.ty(data))?;
+                self.scatter_registers(at, mask, data)
+            }
+            (Intrinsic::MaskedExpandload, &[address, mask, other], &[ty]) if self.ty(other) == ty => {
+                self.access_packed(true, address, mask, other)
+            }
+            (Intrinsic::MaskedCompressstore, &[data, address, mask], []) => {
+                self.access_packed(false, address, mask, data)
+            }
+            _ => None,
+        }
+    }
+
+    /// The addresses of a gather or scatter that is well typed, and whose lanes an instruction can take.
+    fn split_addresses(&mut self, addresses: Value, mask: Value, data: Value, ty: Type) -> Option<Scattered> {
         let expected = [ty.with_lane(Type::PTR), ty.with_lane(Type::I1), ty];
-        if [addresses, mask, other].map(|arg| self.ty(arg)) != expected {
+        if [addresses, mask, data].map(|arg| self.ty(arg)) != expected {
             return None;
         }
         if ty.lanes() == 1 || !matches!(ty.lane_bits(), 32 | 64) || ty.address_space().is_some_and(|space| space != 0) {
@@ -62,7 +87,7 @@ impl Vectors<'_, '_, '_> {
         {
             indices = self.resize(SExt, narrow, Type::I32);
         }
-        self.gather(base, indices, scale, mask, other)
+        Some(Scattered { base, indices, scale })
     }
 
     /// Loads the lanes that `mask` has on, as many at a time as both their indices and they fit a register.
@@ -88,6 +113,10 @@ impl Vectors<'_, '_, '_> {
             let addresses = self.binary(PtrAdd, bases, offsets);
             return self.masked_intrinsic(Intrinsic::MaskedGather, &[addresses, mask, other], ty);
         }
+        if self.has(features::EVEX) {
+            let all = self.gather_or_zero(Scattered { base, indices, scale }, mask, ty.as_int())?;
+            return Some(self.or_other(all, mask, other));
+        }
         let form = GATHERS[usize::from(index.bits() == 64)][usize::from(lane.bits() == 64)];
         let step = ty.lanes().next_power_of_two().clamp(128 / wider, 256 / wider);
         let register = |lane: Type| lane.by(step.max(128 / lane.bits()));
@@ -105,7 +134,13 @@ impl Vectors<'_, '_, '_> {
         }
         let all = self.concatenate(&pieces);
         let all = self.slice(all, 0, ty.lanes());
-        let all = self.int_as(all, ty);
-        Some(if self.is_undef(other) || self.is_zero(other) { all } else { self.select(mask, all, other) })
+        Some(self.or_other(all, mask, other))
+    }
+
+    /// Gathered lanes, of which those that are off are zero, with `other` in their place.
+    pub(super) fn or_other(&mut self, gathered: Value, mask: Value, other: Value) -> Value {
+        let ty = self.ty(other);
+        let all = self.int_as(gathered, ty);
+        if self.is_undef(other) || self.is_zero(other) { all } else { self.select(mask, all, other) }
     }
 }

@@ -6,6 +6,7 @@
 
 mod arithmetic;
 mod atomic;
+mod avx512;
 mod convert;
 mod environment;
 mod intrinsics;
@@ -27,7 +28,7 @@ include!(concat!(env!("OUT_DIR"), "/x86_64_legality.rs"));
 
 static EXPANSIONS: Rules = include!(concat!(env!("OUT_DIR"), "/x86_64_expansions.rs"));
 
-/// An instruction's rows: without VEX, with VEX at 128 bits, at 256 bits, and the one of an instruction on no vectors.
+/// An instruction's rows: without VEX, with VEX at 128 bits, at 256, the one that has no size, and at 512.
 type Form = &'static [Option<u16>];
 
 impl Legality for super::X86 {
@@ -49,6 +50,10 @@ impl Legality for super::X86 {
 }
 
 impl Expansions for super::X86 {
+    fn lower_first(&self, legalizer: &mut Legalizer, inst: &Inst) -> Option<Value> {
+        if legalizer.legal.features.has(features::EVEX) { Vectors(legalizer).lower_with_evex(inst) } else { None }
+    }
+
     fn rules(&self) -> &'static Rules {
         &EXPANSIONS
     }
@@ -70,6 +75,9 @@ impl Expansions for super::X86 {
     fn lower_custom(&self, legalizer: &mut Legalizer, inst: &Inst) -> Option<Value> {
         let mut vectors = Vectors(legalizer);
         match inst.op {
+            op if !matches!(op, Op::Mul | Op::Shl | Op::LShr | Op::AShr) && vectors.is_wide(inst) => {
+                vectors.lower_wide(inst)
+            }
             Op::CmpXchg(access) | Op::Load(access) | Op::Store(access) => atomic::lower(vectors.0, inst, access),
             Op::InsertLane => vectors.lower_insertion(inst),
             Op::Bitcast => vectors.lower_bitcast(inst.args[0], inst.ty),
@@ -82,6 +90,17 @@ impl Expansions for super::X86 {
     }
 
     fn lower_intrinsic(&self, legalizer: &mut Legalizer, call: &IntrinsicCall, action: Action) -> Option<Args> {
+        if legalizer.legal.features.has(features::EVEX) {
+            let mut vectors = Vectors(legalizer);
+            let lowered = match (action, call.intrinsic) {
+                (Action::Instruction(form), _) => vectors.lower_masked_instruction(form, call),
+                (_, Intrinsic::Other) => vectors.lower_own_with_evex(call),
+                _ => vectors.lower_masked_with_evex(call).map(|value| Args::from_elem(value, call.results.len())),
+            };
+            if lowered.is_some() {
+                return lowered;
+            }
+        }
         match (action, call.intrinsic) {
             (Action::Instruction(form), _) => Vectors(legalizer).lower_instruction(form, call),
             (_, Intrinsic::Other) => Vectors(legalizer).lower_own(call),
@@ -114,11 +133,14 @@ impl Vectors<'_, '_, '_> {
     }
 
     fn row_for(&self, form: Form, ty: Type, args: &[Value]) -> Option<u16> {
-        let is_wide = args.iter().map(|&arg| self.ty(arg)).chain([ty]).any(|ty| ty.bits() == 256);
-        form[if is_wide { 2 } else { usize::from(self.has(features::AVX)) }].or(form[3])
+        let bits = args.iter().map(|&arg| self.ty(arg).bits()).fold(ty.bits(), u32::max);
+        form[if bits > 128 || self.has(features::AVX) { super::avx512::form_of_size(bits) } else { 0 }].or(form[3])
     }
 
     fn machine(&mut self, form: Form, ty: Type, args: &[Value]) -> Value {
+        if ty.bits() == 512 && self.row_for(form, ty, args).is_none() {
+            return self.machine_in_halves(form, ty, args);
+        }
         let row = self.row_for(form, ty, args).expect("the features that were checked have this form");
         // Without its bitcast, a load can be folded into the instruction.
         let args: Args = args.iter().map(|&arg| self.past_bitcast(arg)).collect();
