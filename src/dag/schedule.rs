@@ -269,7 +269,11 @@ impl Scheduler<'_, '_> {
         for &arg in function[value].args.iter().filter(|&&arg| !function[arg].op.is_leaf()) {
             held += if depth < MAX_DEPTH && self.is_movable(arg) {
                 // If the operand came along it would hold its own operands, and else it is held itself.
-                self.held(arg, target, depth + 1).map_or(1, |held| held.min(1))
+                match self.held(arg, target, depth + 1) {
+                    // A vector operation would rather stay, and read the memory itself.
+                    None if function[value].ty.is_vector() && matches!(function[arg].op, Op::Load(_)) => return None,
+                    held => held.map_or(1, |held| held.min(1)),
+                }
             } else {
                 u32::from(!self.lives_until(arg, target))
             };

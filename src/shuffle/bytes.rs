@@ -88,7 +88,7 @@ pub(super) struct Distance {
     pub sourced: usize,
     pub size: usize,
     /// For each byte, the fewer the larger the power of two that divides its way.
-    disorder: u32,
+    pub disorder: u32,
     /// A zero counts once, and any other constant twice.
     pub constants: u32,
     /// The largest power of two that divides the way of each byte. No lane of that size need be taken apart.

@@ -115,7 +115,7 @@ impl Cover<'_> {
             Op::Machine(row) => {
                 let mover = self.traces.table.movers.iter().find(|mover| mover.number == row)?;
                 let is_held = |(index, &arg): (usize, &Value)| {
-                    matches!(function[arg].op, Op::Bytes(_) | Op::Load(_)) && mover.input(index).memory_bits == 0
+                    matches!(function[arg].op, Op::Bytes(_) | Op::Load(_)) && u32::from(mover.input(index).memory_bits) != function[arg].ty.bits()
                 };
                 mover.cost + STEP * inst.args.iter().enumerate().filter(|&arg| is_held(arg)).count() as u32
             }

@@ -27,6 +27,11 @@ pub(super) fn depth(want: &Want) -> usize {
     want.chunks(BLOCK).map(|block| blocks(block).len()).max().unwrap_or(0)
 }
 
+/// Whether a want draws on so many blocks that only the steps which part them are worth their time.
+pub(super) fn is_crowded(want: &Want) -> bool {
+    depth(want) > 2
+}
+
 /// Sets of bytes that might be made apart from the others.
 pub(super) fn partitions(want: &Want, has_byte_table: bool, is_thorough: bool) -> SmallVec<[u64; 4]> {
     let set = |test: &dyn Fn(usize, u8, usize) -> bool| {

@@ -80,7 +80,7 @@ impl Traces<'_> {
             sources: smallvec![Source::Vector { is_shared: false }],
             is_float: function[root].ty.is_float(),
             widest: bytes.len().max(BLOCK),
-            effort: if self.is_inner(root) { 0 } else { 2 },
+            is_thorough: self.optimizes && !self.is_inner(root),
         };
         let mut origins: Origins = smallvec![Origin::Intermediate];
         // For each value, its source and where in that it starts.

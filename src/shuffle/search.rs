@@ -21,8 +21,15 @@ pub(super) const STEP: u32 = 8;
 const LEAST: u32 = 6;
 /// A bound that any answer meets.
 pub(super) const UNBOUNDED: u32 = 1 << 30;
-/// How many wants one round may take apart before it settles for what it has.
-const BUDGET: u32 = 300;
+/// How many wants a round may take apart before it settles for what it has: the only round of a quick search, the first
+/// of a thorough one, and each later one.
+const BUDGETS: [u32; 3] = [40, 400, 120];
+/// How many of those one part of a crowded want may take, so that the others get their turn.
+const PART_BUDGET: u32 = 24;
+/// How many steps past the budget a search may take to find any answer at all. Splitting takes far fewer.
+const OVERDRAFT: u32 = 4000;
+/// How many of the likeliest instructions are tried for a crowded want.
+const LIKELIEST: usize = 3;
 /// What one, two and three instructions cost at most. Looking for so few is quick, and often enough.
 const SHORT: [u32; 3] = [STEP + LEAST, 3 * STEP - 1, 4 * STEP];
 /// The source that stands for the first result of a `Node::Detour`.
@@ -45,8 +52,8 @@ pub(super) struct Request {
     pub is_float: bool,
     /// The size of the largest register that is in use anyway.
     pub widest: usize,
-    /// The most freedom that the search gets.
-    pub effort: u8,
+    /// Whether the search gets any freedom, and a larger budget.
+    pub is_thorough: bool,
 }
 
 pub(super) struct Plan {
@@ -77,13 +84,15 @@ pub(super) enum Node {
 /// The cheapest plan found, if it costs less than `bound`.
 pub(super) fn search(movers: &[Mover], request: &Request, bound: u32) -> Option<Arc<Plan>> {
     let has_byte_table = movers.iter().any(|mover| mover.lane == 1 && matches!(mover.control, Control::Places));
-    let mut search = Search { movers, request, has_byte_table, known: Map::default(), steps: 0 };
+    let is_crowded = detours::is_crowded(&request.want);
+    let mut search = Search { movers, request, has_byte_table, is_crowded, known: Map::default(), steps: 0, budget: 0 };
     let mut best: Option<Arc<Plan>> = None;
-    let is_crowded = detours::depth(&request.want) > 2;
-    for freedom in 0..=request.effort.min(if is_crowded && has_byte_table { 1 } else { 2 }) {
+    let is_awkward = !has_byte_table || (!is_crowded && Distance::of(&request.want).alignment >= 4);
+    for freedom in 0..=u8::from(request.is_thorough) * (1 + u8::from(is_awkward)) {
         let bound = best.as_ref().map_or(bound, |plan| plan.cost);
         if freedom == 0 || bound > (1 + u32::from(freedom)) * STEP {
             search.steps = 0;
+            search.budget = BUDGETS[usize::from(request.is_thorough) + usize::from(freedom > 0)];
             best = search.solve(&request.want, bound, freedom).or(best);
         }
     }
@@ -94,16 +103,17 @@ struct Search<'a> {
     movers: &'a [Mover],
     request: &'a Request,
     has_byte_table: bool,
+    is_crowded: bool,
     /// For a want and a freedom: the best plan, or a bound that none has met.
     known: Map<(Want, u8), Result<Arc<Plan>, u32>>,
     steps: u32,
+    budget: u32,
 }
 
 /// A want that is being solved.
 struct Goal<'w> {
     want: &'w Want,
     distance: Distance,
-    /// It draws on so many blocks that only the steps which part them are worth their time.
     is_crowded: bool,
     freedom: u8,
     /// What the next plan must cost less than.
@@ -125,7 +135,7 @@ impl Search<'_> {
 
     /// Past the budget, the search goes on only where it has no answer at all, and not for ever.
     fn gives_up(&self, bound: u32) -> bool {
-        self.steps > if bound > UNBOUNDED / 2 { 8 * BUDGET } else { BUDGET }
+        self.steps > self.budget + if bound > UNBOUNDED / 2 { OVERDRAFT } else { 0 }
     }
 
     fn solve(&mut self, want: &Want, bound: u32, freedom: u8) -> Option<Arc<Plan>> {
@@ -144,15 +154,20 @@ impl Search<'_> {
             Some(&Err(tried)) => tried,
             None => 0,
         };
-        let is_crowded = detours::depth(want) > 2;
+        let is_crowded = detours::is_crowded(want);
         let mut goal = Goal { want, distance: Distance::of(want), is_crowded, freedom, bound, best: None };
         let short = SHORT.into_iter().filter(|&short| !is_crowded && tried < short && short < bound);
+        let budget = self.budget;
+        if !is_crowded && self.is_crowded {
+            self.budget = budget.min(self.steps + PART_BUDGET);
+        }
         for bound in short.chain([bound]) {
             if goal.best.is_none() && !self.gives_up(bound) {
                 goal.bound = bound;
                 self.try_steps(&mut goal);
             }
         }
+        self.budget = budget;
         if goal.best.is_some() || !self.gives_up(bound) {
             self.known.insert(key, goal.best.clone().ok_or(bound));
         }
@@ -242,10 +257,7 @@ impl Search<'_> {
     fn attempt(&mut self, goal: &mut Goal, number: usize, choices: Choices, mut wants: [Want; 2], may_stray: bool) {
         let mover = &self.movers[number];
         let arity = mover.arity;
-        let mut cost = mover.cost + u32::from(mover.is_float == Some(!self.request.is_float));
-        if matches!(mover.control, Control::Mask | Control::Places) {
-            cost += if mover.input(arity).memory_bits == 0 { STEP } else { 2 };
-        }
+        let mut cost = self.own_cost(mover);
         let is_merged = arity == 2 && mover.input(1).class == Class::Float && merge(&mut wants);
         let mut operands: SmallVec<[Arc<Plan>; 2]> = SmallVec::new();
         let wants = &wants[..if is_merged { 1 } else { arity }];
@@ -283,12 +295,13 @@ impl Search<'_> {
 
     /// Whether a mover is worth a look.
     fn may_help(&self, mover: &Mover, goal: &Goal) -> bool {
-        mover.cost < goal.bound + 2 && mover.lane <= goal.distance.alignment && !self.gives_up(goal.bound)
+        mover.cost < goal.bound + 2 && (mover.lane <= goal.distance.alignment || matches!(mover.control, Control::None))
     }
 
     /// Instructions that take the bytes from their homes, or that treat any operands alike.
     fn permute(&mut self, goal: &mut Goal) {
         let want = goal.want;
+        let mut candidates = Vec::new();
         let reaches_up = sourced(want).any(|(_, _, offset)| offset % self.request.widest >= want.len());
         for (number, mover) in self.movers.iter().enumerate() {
             let is_wider = mover.size > want.len() && mover.size <= self.request.widest && mover.reach == mover.size;
@@ -317,9 +330,44 @@ impl Search<'_> {
                 || self.is_promising(mover, goal, &wants)
                 || (may_stray && goal.freedom > 0)
             {
+                candidates.push((self.estimate(mover, &wants), number, choices, wants, may_stray));
+            }
+        }
+        candidates.sort_by_key(|candidate| candidate.0);
+        if goal.is_crowded {
+            candidates.dedup_by(|later, earlier| later.3 == earlier.3);
+            candidates.truncate(LIKELIEST);
+        }
+        for (_, number, choices, wants, may_stray) in candidates {
+            if !self.gives_up(goal.bound) {
                 self.attempt(goal, number, choices, wants, may_stray);
             }
         }
+    }
+
+    /// A guess at the cost of a step with its operands. Among equals, the one that leaves them in better order comes
+    /// first, since other shuffles are more likely to need the same of them.
+    fn estimate(&self, mover: &Mover, wants: &[Want; 2]) -> (u32, u32) {
+        let mut cost = self.own_cost(mover);
+        let mut disorder = 0;
+        for (index, want) in wants.iter().enumerate().take(mover.arity) {
+            let distance = Distance::of(want);
+            let crosses = sourced(want).any(|(at, _, offset)| (at ^ offset) & BLOCK != 0);
+            let moves = u32::from(distance.alignment < BLOCK) + u32::from(crosses);
+            let at_hand = self.direct_operand(mover, index, want).or_else(|| self.at_hand(want));
+            cost += at_hand.map_or_else(|| STEP * (detours::depth(want) as u32 * moves.max(1)).max(1), |plan| plan.cost);
+            disorder += distance.disorder;
+        }
+        (cost, disorder)
+    }
+
+    fn own_cost(&self, mover: &Mover) -> u32 {
+        let control = match mover.control {
+            Control::Mask | Control::Places if mover.input(mover.arity).memory_bits == 0 => STEP,
+            Control::Mask | Control::Places => 2,
+            _ => 0,
+        };
+        mover.cost + control + u32::from(mover.is_float == Some(!self.request.is_float))
     }
 
     /// Whether an instruction without a control fits by more than chance: it leaves all bytes at home, or gets rid of

@@ -221,6 +221,10 @@ impl<'a> Traces<'a> {
         let (mut bytes, skipped) = match (inst.op, number) {
             (Op::ExtractLane, _) => return Some(operand()[lane_range(function, inst)?].into()),
             (Op::Bitcast | Op::Trunc | Op::ZExt, _) => (operand(), 0),
+            (Op::SExt, _) => {
+                let low = operand();
+                (low.iter().chain(&own_bytes(function, value)[low.len()..]).copied().collect(), 0)
+            }
             (Op::LShr, Some(count)) if count % 8 == 0 => (operand(), count as usize / 8 % size),
             (Op::And, Some(_)) => (masked(operand(), &own_bytes(function, inst.args[1]), 0xff)?, 0),
             _ => return None,

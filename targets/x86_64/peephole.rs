@@ -213,8 +213,38 @@ fn without_fetching(body: &Body, [addend, sum, test]: [&Inst; 3], live: RegSet) 
     is_repeated.then(|| sum.replaced_by(add_locked, &[at, Arg::Reg(test.regs[2])]))
 }
 
+/// As `fuse`, where the second moves a half of a 256-bit register, or the first has.
+fn fuse_halves(first: &Inst, second: &Inst, live: RegSet) -> Option<Inst> {
+    let [to, from, ..] = first.regs;
+    let repeats = match second.row {
+        row::VPERMQ_YMM => second.number == 0x44 && second.regs[1] == to,
+        row::VINSERTF128_YMM => second.number == 1 && second.regs[1..3] == [to; 2],
+        _ => false,
+    };
+    match (first.row, second.row) {
+        (row::VLOAD_XMM, _) if repeats && (second.regs[0] == to || !live.contains(to)) => {
+            Some(Inst { row: row::VBROADCAST128_YMM, regs: Inst::with(first.row, &[Arg::Reg(second.regs[0])], first.source).regs, ..*first })
+        }
+        (row::VEXTRACTF128_YMM, row::VSTORE_XMM) if first.number == 1 && second.regs[1] == to && !live.contains(to) => {
+            let mut store = Inst { row: row::STORE_UPPER_YMM, ..*second };
+            store.regs[1] = from;
+            Some(store)
+        }
+        // Each instruction with a VEX prefix clears what lies above its result.
+        (_, row::CLEAR_UPPER_YMM) if second.regs[0] == to => {
+            let row = &super::table::TABLES.rows[usize::from(first.row)];
+            let writes_xmm = row.result() == Some(0) && row.operands[0].bits == 128 && row.steps.len() == 1;
+            (writes_xmm && row.needs.has(super::features::AVX)).then_some(*first)
+        }
+        _ => None,
+    }
+}
+
 /// One instruction for two, given what is live after them.
 fn fuse(first: &Inst, second: &Inst, live: RegSet) -> Option<Inst> {
+    if let Some(fused) = fuse_halves(first, second, live) {
+        return Some(fused);
+    }
     let [to, from, ..] = first.regs;
     if first.row == row::MOV32_I && second.row == shared::SPILL && second.regs[1] == to && !live.contains(to) {
         let row = if second.number <= 4 { row::STORE32_I } else { row::STORE64_I };
