@@ -224,7 +224,8 @@ impl Search<'_> {
         let is_aligned = is_aligned && offset.is_multiple_of(BLOCK);
         let is_folded = folds && user.is_some_and(|mover| is_aligned || !mover.row.is(Traits::ALIGNED));
         let cost = match () {
-            () if is_folded => 1,
+            // Repeating a lane is then all the load's work.
+            () if is_folded => u32::from(user.is_some_and(|mover| mover.usage != Use::Splat)),
             () if is_shared && size >= BLOCK && offset.is_multiple_of(size) => STEP / 2,
             () => STEP,
         };

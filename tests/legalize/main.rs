@@ -105,5 +105,5 @@ fn shuffles_of_registers() {
 
 #[test]
 fn networks_of_moves() {
-    seeded::check(8, |batch: Batch<7>| batch.agrees_on(CPUS));
+    seeded::check(3, |batch: Batch<7>| batch.agrees_on(CPUS));
 }

@@ -123,7 +123,7 @@ fn shrink(
         return Some((program.graph.ledger.allowed(STORE_UNCHANGED)?, Stores::new()));
     }
     let is_update = matches!(op, Op::And | Op::Or | Op::Xor | Op::InsertLane | Op::Trunc | Op::ZExt)
-        || (ty.is_vector() && matches!(op, Op::Bitcast | Op::Machine(_)));
+        || (ty.is_vector() && matches!(op, Op::Bitcast | Op::Shuffle(_)));
     if !is_update
         || covering.is_some()
         || !program.target.has_bytes(ty)

@@ -55,7 +55,7 @@ define <2 x i64> @written_between(ptr %p) {
 }
 
 ; run: @one_of_many(@row) -> <15, 15, 15, 15>
-; x86-64/v3 @one_of_many: one "20(%rdi)", no "ymm"
+; x86-64/v3 @one_of_many: one "(%rdi)", no "ymm"
 define <4 x i32> @one_of_many(ptr %p) {
   %v = load <8 x i32>, ptr %p
   %r = shufflevector <8 x i32> %v, <8 x i32> poison, <4 x i32> splat (i32 5)
