@@ -258,8 +258,9 @@ impl Selector<'_, '_> {
                 self.by_products.insert(main, value);
                 return Ok(());
             }
-            // The only shuffles that get here take a register for one of another size.
-            Op::PtrToInt | Op::IntToPtr | Op::Shuffle(_) => self.reg(inst.args[0])?,
+            Op::PtrToInt | Op::IntToPtr => self.reg(inst.args[0])?,
+            // It takes a register for one of another size.
+            Op::Shuffle(mask) if crate::legalize::is_run(&function.masks[mask], 0) => self.reg(inst.args[0])?,
             Op::Trunc
                 if let Some(extension) = self.early_extension(value)
                     && self.is_word(inst.args[0]) =>

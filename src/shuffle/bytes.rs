@@ -103,7 +103,7 @@ impl Distance {
                 Byte::Any => {}
                 Byte::Constant(bits) => distance.constants += 1 + u32::from(bits != 0),
                 Byte::Of(_, offset) => {
-                    let order = (at ^ usize::from(offset) | MAX_SIZE).trailing_zeros();
+                    let order = ((at ^ usize::from(offset)) | MAX_SIZE).trailing_zeros();
                     distance.sourced += 1;
                     distance.disorder += MAX_SIZE.ilog2() - order;
                     distance.alignment = distance.alignment.min(1 << order);

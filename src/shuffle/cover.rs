@@ -10,8 +10,9 @@ use smallvec::SmallVec;
 
 use super::bytes::{BLOCK, Byte, Bytes, constant, is_undefined, run, sourced};
 use super::emit::Emitter;
+use super::plan::{Plan, Request, STEP};
 use super::request::{Origin, Origins};
-use super::search::{Plan, Request, STEP, UNBOUNDED, search};
+use super::search::{UNBOUNDED, search};
 use super::table::Reads;
 use super::trace::{Depth, Traces, has_bytes, lane_range, own_bytes};
 use crate::ir::hash::Map;
@@ -115,7 +116,8 @@ impl Cover<'_> {
             Op::Machine(row) => {
                 let mover = self.traces.table.movers.iter().find(|mover| mover.number == row)?;
                 let is_held = |(index, &arg): (usize, &Value)| {
-                    matches!(function[arg].op, Op::Bytes(_) | Op::Load(_)) && u32::from(mover.input(index).memory_bits) != function[arg].ty.bits()
+                    matches!(function[arg].op, Op::Bytes(_) | Op::Load(_))
+                        && u32::from(mover.input(index).memory_bits) != function[arg].ty.bits()
                 };
                 mover.cost + STEP * inst.args.iter().enumerate().filter(|&arg| is_held(arg)).count() as u32
             }

@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::bytes::{BLOCK, Byte, Want, is_undefined, require, run, sourced, trimmed};
-use super::search::INTERMEDIATE;
+use super::plan::INTERMEDIATE;
 
 type Pieces = SmallVec<[(u8, usize); 8]>;
 

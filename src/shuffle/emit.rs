@@ -1,8 +1,8 @@
 //! Turns plans into instructions, and makes none twice.
 
 use super::bytes::{BLOCK, constant, is_undefined};
+use super::plan::{INTERMEDIATE, Node, Plan};
 use super::request::{Origin, Region};
-use super::search::{INTERMEDIATE, Node, Plan};
 use super::table::{Control, Mover, Pick, Use};
 use super::trace::has_bytes;
 use crate::analysis::{Address, BaseIndex};
@@ -241,29 +241,31 @@ impl<'f> Emitter<'f> {
     }
 }
 
-/// Gives a load that is only used as another type that type, so that it can be folded into its user. Casts of casts
-/// become one, for the selector's patterns.
+/// Drops casts that end where they began, and gives a load that is only used as another type that type. The selector
+/// folds no load through a cast.
 pub(super) fn uncast_loads(function: &mut Function) {
     let uses = function.use_counts();
-    let is_vector_cast = |function: &Function, value: Value| {
+    let is_cast = |function: &Function, value: Value| {
         let inst = &function[value];
         inst.op == Op::Bitcast && [inst.ty, function[inst.args[0]].ty].iter().all(|&ty| ty.is_vector() && has_bytes(ty))
     };
-    let casts: Vec<Value> = function.instructions().filter(|&value| is_vector_cast(function, value)).collect();
-    for cast in casts {
-        let mut source = function.resolve(function[cast].args[0]);
-        let mut is_only_use = uses[function[cast].args[0]] == 1 && uses[source] == 1;
-        while is_vector_cast(function, source) {
-            is_only_use &= uses[function[source].args[0]] == 1;
-            source = function.resolve(function[source].args[0]);
-            is_only_use &= uses[source] == 1;
+    let casts: Vec<Value> = function.instructions().filter(|&value| is_cast(function, value)).collect();
+    let inner: Set<Value> = casts.iter().map(|&cast| function[cast].args[0]).filter(|&arg| uses[arg] == 1).collect();
+    let mut replaced = Vec::new();
+    for &cast in casts.iter().filter(|cast| !inner.contains(cast)) {
+        let mut chain = vec![cast];
+        let mut source = function[cast].args[0];
+        while inner.contains(&source) && is_cast(function, source) {
+            chain.push(source);
+            source = function[source].args[0];
         }
-        if is_only_use && uses[cast] == 1 && matches!(function[source].op, Op::Load(access) if access.is_simple()) {
+        if inner.contains(&source) && matches!(function[source].op, Op::Load(access) if access.is_simple()) {
             function[source].ty = function[cast].ty;
         }
         if function[source].ty == function[cast].ty {
-            function.replace(cast, source);
+            replaced.extend(chain.into_iter().map(|link| (link, source)));
         }
     }
+    replaced.into_iter().for_each(|(old, new)| function.replace(old, new));
     function.resolve_copies();
 }

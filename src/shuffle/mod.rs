@@ -13,6 +13,7 @@ mod cover;
 mod detours;
 mod emit;
 mod fit;
+mod plan;
 mod request;
 mod reshape;
 mod search;
@@ -89,6 +90,7 @@ pub(crate) fn run(function: &mut Function, table_for: TableFor, cx: &mut Context
             table: &known.table,
             module: cx.module,
             optimizes,
+            is_thorough: optimizes && !cx.is_light(),
             reshapes_loads: optimizes && !cx.options.locates_faults(),
             escaping: escaping(function),
             positions: Default::default(),

@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::bytes::{BLOCK, Byte, sourced, trimmed};
-use super::search::{Request, Source};
+use super::plan::{Request, Source};
 use super::trace::Traces;
 use crate::analysis::{Address, Tags};
 use crate::ir::{Access, Function, Value};
@@ -80,7 +80,7 @@ impl Traces<'_> {
             sources: smallvec![Source::Vector { is_shared: false }],
             is_float: function[root].ty.is_float(),
             widest: bytes.len().max(BLOCK),
-            is_thorough: self.optimizes && !self.is_inner(root),
+            is_thorough: self.is_thorough && !self.is_inner(root),
         };
         let mut origins: Origins = smallvec![Origin::Intermediate];
         // For each value, its source and where in that it starts.

@@ -9,16 +9,13 @@ use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::bytes::{BLOCK, Byte, Distance, Want, constant, extent, is_undefined, require, run, sourced};
+use super::bytes::{BLOCK, Byte, Distance, Want, is_undefined, require, run, sourced};
+use super::plan::{LEAST, Node, Plan, Request, STEP, Source};
 use super::table::{Choices, Control, Mover, Use};
 use super::{detours, fit};
 use crate::ir::hash::Map;
 use crate::machine::{Class, Traits};
 
-/// What a simple instruction costs.
-pub(super) const STEP: u32 = 8;
-/// No instruction costs less.
-const LEAST: u32 = 6;
 /// A bound that any answer meets.
 pub(super) const UNBOUNDED: u32 = 1 << 30;
 /// How many wants a round may take apart before it settles for what it has: the only round of a quick search, the first
@@ -32,54 +29,6 @@ const OVERDRAFT: u32 = 4000;
 const LIKELIEST: usize = 3;
 /// What one, two and three instructions cost at most. Looking for so few is quick, and often enough.
 const SHORT: [u32; 3] = [STEP + LEAST, 3 * STEP - 1, 4 * STEP];
-/// The source that stands for the first result of a `Node::Detour`.
-pub(super) const INTERMEDIATE: u8 = 0;
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Source {
-    /// A vector register, or a float in one. If other shuffles read it, they may have use for the same instructions.
-    Vector { is_shared: bool },
-    /// An integer register.
-    Integer,
-    /// So many readable bytes. It `folds` if an instruction can still read it where the shuffle stands.
-    Memory { size: usize, is_aligned: bool, folds: bool, is_shared: bool },
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Request {
-    pub want: Want,
-    pub sources: SmallVec<[Source; 4]>,
-    pub is_float: bool,
-    /// The size of the largest register that is in use anyway.
-    pub widest: usize,
-    /// Whether the search gets any freedom, and a larger budget.
-    pub is_thorough: bool,
-}
-
-pub(super) struct Plan {
-    pub cost: u32,
-    pub node: Node,
-}
-
-pub(super) enum Node {
-    Constant(Want),
-    Source(u8),
-    Load {
-        source: u8,
-        offset: usize,
-        size: usize,
-        class: Class,
-        is_folded: bool,
-    },
-    /// A mover, by its place in the table.
-    Step {
-        mover: usize,
-        choices: Choices,
-        operands: SmallVec<[Arc<Plan>; 2]>,
-    },
-    /// The second plan, with the result of the first as its source.
-    Detour([Arc<Plan>; 2]),
-}
 
 /// The cheapest plan found, if it costs less than `bound`.
 pub(super) fn search(movers: &[Mover], request: &Request, bound: u32) -> Option<Arc<Plan>> {
@@ -129,17 +78,13 @@ impl Goal<'_> {
 }
 
 impl Search<'_> {
-    fn source(&self, source: u8) -> Source {
-        self.request.sources[usize::from(source)]
-    }
-
     /// Past the budget, the search goes on only where it has no answer at all, and not for ever.
     fn gives_up(&self, bound: u32) -> bool {
         self.steps > self.budget + if bound > UNBOUNDED / 2 { OVERDRAFT } else { 0 }
     }
 
     fn solve(&mut self, want: &Want, bound: u32, freedom: u8) -> Option<Arc<Plan>> {
-        if let Some(plan) = self.at_hand(want) {
+        if let Some(plan) = self.request.at_hand(want) {
             return (plan.cost < bound).then(|| Arc::new(plan));
         }
         // Each instruction takes in at most one more source.
@@ -177,7 +122,7 @@ impl Search<'_> {
     fn try_steps(&mut self, goal: &mut Goal) {
         self.steps += 1;
         // The likeliest steps come first, since what they find bounds the others.
-        let is_scalars = sourced(goal.want).all(|(_, source, _)| self.source(source) == Source::Integer);
+        let is_scalars = sourced(goal.want).all(|(_, source, _)| self.request.source(source) == Source::Integer);
         if is_scalars && goal.is_crowded {
             self.insert(goal);
             self.join(goal);
@@ -201,74 +146,22 @@ impl Search<'_> {
         }
     }
 
-    /// A constant, a register as it is, or one load.
-    fn at_hand(&self, want: &Want) -> Option<Plan> {
-        let Some((source, start)) = run(want) else {
-            let is_zero = constant(want)?.iter().all(|&bits| bits == 0);
-            return Some(Plan { cost: if is_zero { LEAST } else { STEP + 1 }, node: Node::Constant(want.clone()) });
-        };
-        match self.source(source) {
-            Source::Vector { .. } if start == 0 => Some(Plan { cost: 0, node: Node::Source(source) }),
-            _ => [want.len(), 8, 4].into_iter().find_map(|size| self.load(want, size, Class::Float, None)),
-        }
-    }
-
-    /// A load of this size that gives all that is wanted, as an operand of the mover if that is possible.
-    fn load(&self, want: &Want, size: usize, class: Class, user: Option<&Mover>) -> Option<Plan> {
-        let (source, start) = run(want)?;
-        let Source::Memory { size: readable, is_aligned, folds, is_shared } = self.source(source) else { return None };
-        let offset = usize::try_from(start).ok()?;
-        if extent(want) > size || offset + size > readable || size > self.request.widest {
-            return None;
-        }
-        let is_aligned = is_aligned && offset.is_multiple_of(BLOCK);
-        let is_folded = folds && user.is_some_and(|mover| is_aligned || !mover.row.is(Traits::ALIGNED));
-        let cost = match () {
-            // Repeating a lane is then all the load's work.
-            () if is_folded => u32::from(user.is_some_and(|mover| mover.usage != Use::Splat)),
-            () if is_shared && size >= BLOCK && offset.is_multiple_of(size) => STEP / 2,
-            () => STEP,
-        };
-        // It may lie across two cache lines, or two stores.
-        let cost = cost + if size >= BLOCK && !offset.is_multiple_of(BLOCK) { 3 } else { 0 };
-        Some(Plan { cost, node: Node::Load { source, offset, size, class, is_folded } })
-    }
-
-    /// An operand that takes no search: one in memory or in an integer register.
-    fn direct_operand(&self, mover: &Mover, index: usize, want: &Want) -> Option<Plan> {
-        let spec = mover.input(index);
-        let size = if mover.usage == Use::Splat { mover.lane } else { usize::from(spec.memory_bits / 8) };
-        let class = if mover.usage == Use::Splat && size < 4 { Class::Int } else { spec.class };
-        match run(want) {
-            Some((source, 0)) if self.source(source) == Source::Integer && spec.class == Class::Int => {
-                Some(Plan { cost: 0, node: Node::Source(source) })
-            }
-            // No float is that short.
-            Some(_) if class == Class::Float && size < 4 => None,
-            Some(_) => self.load(want, size, class, Some(mover)),
-            None if size >= want.len() && constant(want)?.iter().any(|&bits| bits != 0) => {
-                Some(Plan { cost: 2, node: Node::Constant(want.clone()) })
-            }
-            None => None,
-        }
-    }
-
     /// Tries a mover as the last instruction. An operand that is no nearer to its sources uses up freedom, if the step
     /// `may_stray` at all.
     fn attempt(&mut self, goal: &mut Goal, number: usize, choices: Choices, mut wants: [Want; 2], may_stray: bool) {
         let mover = &self.movers[number];
         let arity = mover.arity;
-        let mut cost = self.own_cost(mover);
+        let mut cost = self.request.own_cost(mover);
         let is_merged = arity == 2 && mover.input(1).class == Class::Float && merge(&mut wants);
         let mut operands: SmallVec<[Arc<Plan>; 2]> = SmallVec::new();
         let wants = &wants[..if is_merged { 1 } else { arity }];
-        if goal.want.len() > BLOCK && wants.iter().all(|want| self.is_shared_register(want)) {
+        if goal.want.len() > BLOCK && wants.iter().all(|want| self.request.is_shared_register(want)) {
             cost = (cost - 2).max(LEAST);
         }
         // The second operand is the one that may be hopeless.
         for (index, want) in wants.iter().enumerate().rev() {
             let Some(bound) = goal.bound.checked_sub(cost).filter(|&bound| bound > 0) else { return };
-            let direct = if is_merged { None } else { self.direct_operand(mover, index, want) };
+            let direct = if is_merged { None } else { self.request.direct_operand(mover, index, want) };
             let plan = match direct {
                 Some(plan) => Some(Arc::new(plan)),
                 None if mover.input(index).class == Class::Int => None,
@@ -276,7 +169,7 @@ impl Search<'_> {
                 None if goal.freedom > 0 && (may_stray || want.len() > goal.want.len()) => {
                     self.solve(want, bound, goal.freedom - 1)
                 }
-                None => self.at_hand(want).map(Arc::new),
+                None => self.request.at_hand(want).map(Arc::new),
             };
             let Some(plan) = plan else { return };
             cost += plan.cost;
@@ -288,10 +181,6 @@ impl Search<'_> {
         if cost < goal.bound {
             goal.accept(cost, Node::Step { mover: number, choices, operands });
         }
-    }
-
-    fn is_shared_register(&self, want: &Want) -> bool {
-        matches!(run(want), Some((source, 0)) if self.source(source) == Source::Vector { is_shared: true })
     }
 
     /// Whether a mover is worth a look.
@@ -331,7 +220,7 @@ impl Search<'_> {
                 || self.is_promising(mover, goal, &wants)
                 || (may_stray && goal.freedom > 0)
             {
-                candidates.push((self.estimate(mover, &wants), number, choices, wants, may_stray));
+                candidates.push((self.request.estimate(mover, &wants), number, choices, wants, may_stray));
             }
         }
         candidates.sort_by_key(|candidate| candidate.0);
@@ -346,41 +235,16 @@ impl Search<'_> {
         }
     }
 
-    /// A guess at the cost of a step with its operands. Among equals, the one that leaves them in better order comes
-    /// first, since other shuffles are more likely to need the same of them.
-    fn estimate(&self, mover: &Mover, wants: &[Want; 2]) -> (u32, u32) {
-        let mut cost = self.own_cost(mover);
-        let mut disorder = 0;
-        for (index, want) in wants.iter().enumerate().take(mover.arity) {
-            let distance = Distance::of(want);
-            let crosses = sourced(want).any(|(at, _, offset)| (at ^ offset) & BLOCK != 0);
-            let moves = u32::from(distance.alignment < BLOCK) + u32::from(crosses);
-            let at_hand = self.direct_operand(mover, index, want).or_else(|| self.at_hand(want));
-            cost += at_hand.map_or_else(|| STEP * (detours::depth(want) as u32 * moves.max(1)).max(1), |plan| plan.cost);
-            disorder += distance.disorder;
-        }
-        (cost, disorder)
-    }
-
-    fn own_cost(&self, mover: &Mover) -> u32 {
-        let control = match mover.control {
-            Control::Mask | Control::Places if mover.input(mover.arity).memory_bits == 0 => STEP,
-            Control::Mask | Control::Places => 2,
-            _ => 0,
-        };
-        mover.cost + control + u32::from(mover.is_float == Some(!self.request.is_float))
-    }
-
     /// Whether an instruction without a control fits by more than chance: it leaves all bytes at home, or gets rid of
     /// some, or keeps the sources apart.
     fn is_promising(&self, mover: &Mover, goal: &Goal, wants: &[Want; 2]) -> bool {
-        let is_settled = |want: &Want| Distance::of(want).alignment >= BLOCK || self.at_hand(want).is_some();
+        let is_settled = |want: &Want| Distance::of(want).alignment >= BLOCK || self.request.at_hand(want).is_some();
         if mover.arity == 1 {
             let own = Distance::of(&wants[0]);
             return own.sourced < goal.distance.sourced
                 || own.constants < goal.distance.constants
                 || is_settled(&wants[0])
-                || self.direct_operand(mover, 0, &wants[0]).is_some();
+                || self.request.direct_operand(mover, 0, &wants[0]).is_some();
         }
         let [first, second] = wants.each_ref().map(|want| detours::blocks(want));
         let is_apart = !wants.iter().any(|want| is_undefined(want)) && !first.iter().any(|one| second.contains(one));
@@ -390,7 +254,7 @@ impl Search<'_> {
     /// Puts in the last of the pieces that are no part of a vector, with the first instruction that takes the most of it.
     fn insert(&mut self, goal: &mut Goal) {
         let want = goal.want;
-        let is_piece = |&(_, source, offset): &(usize, u8, usize)| match self.source(source) {
+        let is_piece = |&(_, source, offset): &(usize, u8, usize)| match self.request.source(source) {
             Source::Vector { .. } => false,
             Source::Integer => true,
             Source::Memory { .. } => {
@@ -404,7 +268,7 @@ impl Search<'_> {
         let fit = |(number, mover): (usize, &Mover)| {
             let choices: Choices = smallvec![(at / mover.lane) as u8; mover.lanes()];
             let wants = fit::pull_back(mover, &choices, want)?;
-            self.direct_operand(mover, 1, &wants[1]).map(|_| (number, choices, wants))
+            self.request.direct_operand(mover, 1, &wants[1]).map(|_| (number, choices, wants))
         };
         let inserts =
             self.movers.iter().enumerate().filter(|(_, own)| own.usage == Use::Insert && own.size == want.len());

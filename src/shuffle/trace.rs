@@ -51,6 +51,7 @@ pub(super) struct Traces<'a> {
     pub module: &'a Module,
     /// Without it, only shuffles are moves, and each stands alone.
     pub optimizes: bool,
+    pub is_thorough: bool,
     pub reshapes_loads: bool,
     /// The values that are used outside their block.
     pub escaping: Set<Value>,

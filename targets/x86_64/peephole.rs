@@ -222,9 +222,11 @@ fn fuse_halves(first: &Inst, second: &Inst, live: RegSet) -> Option<Inst> {
         _ => false,
     };
     match (first.row, second.row) {
-        (row::VLOAD_XMM, _) if repeats && (second.regs[0] == to || !live.contains(to)) => {
-            Some(Inst { row: row::VBROADCAST128_YMM, regs: Inst::with(first.row, &[Arg::Reg(second.regs[0])], first.source).regs, ..*first })
-        }
+        (row::VLOAD_XMM, _) if repeats && (second.regs[0] == to || !live.contains(to)) => Some(Inst {
+            row: row::VBROADCAST128_YMM,
+            regs: Inst::with(first.row, &[Arg::Reg(second.regs[0])], first.source).regs,
+            ..*first
+        }),
         (row::VEXTRACTF128_YMM, row::VSTORE_XMM) if first.number == 1 && second.regs[1] == to && !live.contains(to) => {
             let mut store = Inst { row: row::STORE_UPPER_YMM, ..*second };
             store.regs[1] = from;
