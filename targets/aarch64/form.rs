@@ -46,6 +46,8 @@ pub(super) enum Kind {
     Named(&'static [(&'static str, u16)]),
     /// The constants: 12 bits that may be moved up by 12; 16 bits in any quarter; a repeated run of ones; a short float.
     Arith, Wide, Mask, Float,
+    /// A word whose bytes are all ones or all zeros, with a bit for each.
+    Bytes,
     /// The parts of a bit-field move: the whole of a left shift; where a field goes to and its width; the width of one
     /// that is extracted.
     Lsl, Rotation, Width, Extent,
@@ -115,6 +117,10 @@ fn unpack_mask(field: u32) -> Option<u64> {
     Some((0..64).step_by(period as usize).fold(0, |word, at| word | run << at).rotate_right(field >> 6 & 63))
 }
 
+fn spread_bytes(field: u32) -> i64 {
+    i64::from_le_bytes(std::array::from_fn(|at| (field >> at & 1) as u8 * 255))
+}
+
 impl Hole {
     fn width(&self) -> u32 {
         self.runs.iter().map(|&(_, length)| u32::from(length)).sum()
@@ -162,6 +168,9 @@ impl Hole {
                 Some(unsigned((whole >> (16 * quarter)) as i64, 16)? | quarter << 16)
             }
             Kind::Mask => pack_mask(if is_wide { n as u64 } else { low_half(n)? * 0x1_0000_0001 }),
+            Kind::Bytes => {
+                Some((0..8).map(|at| (n >> (7 * at)) as u32 & 1 << at).sum()).filter(|&f| spread_bytes(f) == n)
+            }
             Kind::Lsl => unsigned(n, bits / 2).map(|n| (size - n) % size * size + (size - 1 - n)),
             Kind::Rotation => unsigned(n, bits).map(|n| (size - n) % size),
             Kind::Width => unsigned(n.checked_sub(1)?, bits).filter(|_| immr == 0 || n <= immr),
@@ -206,6 +215,7 @@ impl Hole {
             Arith => number((n & 0xfff) << (12 * (n >> 12))),
             Wide => number((n & 0xffff) << (n >> 16 << 4)),
             Mask => number((unpack_mask(field)? & u64::MAX >> (64 - size)) as i64),
+            Bytes => number(spread_bytes(field)),
             Lsl => number(size - 1 - n % size),
             Rotation => number((size - n) % size),
             Width => number(n + 1),

@@ -1,14 +1,22 @@
 //! What AArch64 can select, and the operations that only assembly can say.
 
+mod neon;
+mod shuffle;
+mod vector;
+
 use super::abi;
+use super::table::row;
 use crate::ir::Intrinsic::{
     GetFpenv, GetFpmode, GetRounding, ResetFpenv, ResetFpmode, SetFpenv, SetFpmode, SetRounding,
 };
-use crate::ir::{Access, Args, CallConv, Inst, Op, Ordering, Param, Type, Value};
+use crate::ir::{Access, Args, CallConv, Inst, Intrinsic, Op, Ordering, Param, Type, Value};
 use crate::legalize::{Expansions, IntrinsicCall, Legalizer};
 use crate::target::{Action, Features, Legality, Table};
 
 include!(concat!(env!("OUT_DIR"), "/aarch64_legality.rs"));
+
+/// An instruction's rows, one for each arrangement that it has.
+type Form = &'static [Option<u16>];
 
 impl Legality for super::AArch64 {
     fn legality_table(&self) -> &'static Table {
@@ -39,12 +47,20 @@ impl Expansions for super::AArch64 {
     fn lower_custom(&self, legalizer: &mut Legalizer, inst: &Inst) -> Option<Value> {
         match inst.op {
             Op::CmpXchg(access) if access.align() >= 16 => Some(exchange_pair(legalizer, inst, access)),
-            _ => None,
+            Op::Shuffle(mask) => shuffle::lower(legalizer, inst, &legalizer.function.masks[mask].clone()),
+            Op::Bitcast => vector::mask_to_bits(legalizer, inst.args[0], inst.ty),
+            _ if !inst.ty.is_vector() => None,
+            Op::Mul => vector::multiply_halves(legalizer, inst),
+            _ => vector::convert(legalizer, inst),
         }
     }
 
-    fn lower_intrinsic(&self, legalizer: &mut Legalizer, call: &IntrinsicCall, _: Action) -> Option<Args> {
-        environment(legalizer, call)
+    fn lower_intrinsic(&self, legalizer: &mut Legalizer, call: &IntrinsicCall, action: Action) -> Option<Args> {
+        match (action, call.intrinsic) {
+            (Action::Instruction(form), _) => Some(Args::from_slice(&[neon::instruction(legalizer, form, call)?])),
+            (_, Intrinsic::Other) => neon::other(legalizer, call),
+            _ => environment(legalizer, call),
+        }
     }
 }
 

@@ -116,7 +116,7 @@ fn number_text(kind: Kind, number: i64, symbol: Option<&str>) -> String {
         (Kind::Offset, _) => format!(", #{number}"),
         (Kind::Arith, _) if number >> 12 != 0 => format!("#{}, lsl #12", number >> 12),
         (Kind::Arith, _) => format!("#{number}"),
-        (Kind::Mask, _) => format!("{number:#x}"),
+        (Kind::Mask | Kind::Bytes, _) => format!("{number:#x}"),
         (Kind::Float, _) => format!("{:?}", short_float(number)),
         _ => number.to_string(),
     }
