@@ -9,7 +9,8 @@ use crate::syntax::{Entry, Position, Result};
 use crate::term::{Expr, Term};
 use crate::vocabulary::{self, TypeName};
 
-pub const KEYWORD: &str = "expansion";
+/// The two kinds of entry, which differ only in when they are tried.
+pub const KEYWORDS: &[&str] = &["expansion", "idiom"];
 
 /// The variables for types of lanes, in the order of `Sizes::lanes`.
 const VARIABLES: [&str; 5] = ["R", "T", "U", "W", "F"];
@@ -47,7 +48,9 @@ struct Compiler<'a> {
 impl Compiler<'_> {
     /// The variant of `Op` at the root of the left side, and the `Rule`.
     fn rule(&mut self, entry: &mut Entry) -> Result<(&'static str, String)> {
-        entry.expect(KEYWORD)?;
+        if !KEYWORDS.iter().any(|keyword| entry.eat(keyword)) {
+            return entry.expected(&KEYWORDS.join(" or "));
+        }
         let name = entry.word()?;
         let mut hints = String::new();
         while let Some(word) = ["needs", "unless"].into_iter().find(|word| entry.eat(word)) {
@@ -119,14 +122,23 @@ impl Compiler<'_> {
             return self.position.fail("nothing decides a type on the left side");
         }
         Ok(match term {
+            Term::Variable { name, .. } if let Some(index) = self.names.iter().position(|known| known == name) => {
+                format!("Same({index})")
+            }
             Term::Variable { name, .. } => format!("Name({}, {lane})", self.declare(name)?),
             Term::Constant { name, .. } => format!("Constant({}, {lane})", self.declare(name)?),
             Term::Number(number) => format!("Number({})", self.formula(number)?),
-            Term::Node { op, args, .. } => {
+            Term::Node { op, args, shared, .. } => {
                 let has_own_type = is_test || vocabulary::is_conversion(op);
                 let operand_type = if has_own_type { args.iter().find_map(written_type) } else { ty };
                 let operands = args.iter().map(|arg| self.left(arg, operand_type)).collect::<Result<Vec<_>>>()?;
-                format!("Node(Op::{}, {lane}, &[{}])", self.operation(op, Some(args.len()))?, operands.join(", "))
+                let node =
+                    format!("Node(Op::{}, {lane}, &[{}])", self.operation(op, Some(args.len()))?, operands.join(", "));
+                match (op.as_str(), &args[..]) {
+                    _ if !shared => node,
+                    ("zext" | "sext", [Term::Variable { .. }]) => format!("Fitting(&{node})"),
+                    _ => return self.position.fail("only the extension of a name takes a `*`"),
+                }
             }
         })
     }
@@ -151,6 +163,7 @@ impl Compiler<'_> {
             ("select", [Term::Number(test), arms @ ..]) => {
                 format!("Choice({}, &[{}])", self.formula(test)?, self.list(arms)?)
             }
+            ("each", [Term::Number(number)]) => format!("Each({lane}, {})", self.formula(number)?),
             ("anyext", [value]) => format!("AnyExtend({lane}, &{})", self.right(value)?),
             ("shuffle", [Term::Number(length), Term::Number(source), operands @ ..]) if self.features.is_some() => {
                 format!("Shuffle({}, {}, &[{}])", self.formula(length)?, self.formula(source)?, self.list(operands)?)

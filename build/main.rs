@@ -34,7 +34,7 @@ fn compile() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed={RULES}");
     std::fs::write(out.join("rules.rs"), rules::rust(&syntax::read_folder(Path::new(RULES))?)?)?;
     std::fs::write(out.join("keys.rs"), patterns::keys_rust())?;
-    for table in ["expansions", "promotions"] {
+    for table in ["expansions", "idioms", "promotions"] {
         let folder = Path::new(LEGALIZER).join(table);
         println!("cargo::rerun-if-changed={}", folder.display());
         std::fs::write(out.join(format!("{table}.rs")), expansions::rust(&syntax::read_folder(&folder)?, None)?)?;
@@ -48,22 +48,19 @@ fn compile() -> Result<(), Box<dyn std::error::Error>> {
         println!("cargo::rerun-if-changed={}", folder.display());
         let write = |part: &str, rust: String| std::fs::write(out.join(format!("{}_{part}.rs", name.display())), rust);
         let entries = syntax::read_folder(&folder)?;
-        let keywords = [
-            features::KEYWORDS,
-            instructions::KEYWORDS,
-            patterns::KEYWORDS,
-            legality::KEYWORDS,
-            &[expansions::KEYWORD],
-        ]
-        .concat();
+        let keywords =
+            [features::KEYWORDS, instructions::KEYWORDS, patterns::KEYWORDS, legality::KEYWORDS, expansions::KEYWORDS]
+                .concat();
         if let Some(entry) = entries.iter().find(|entry| !keywords.iter().any(|keyword| entry.at(keyword))) {
             return Ok(entry.expected(&format!("one of {}", keywords.join(", ")))?);
         }
         let features = features::Features::read(&entries)?;
         write("features", features.rust())?;
         write("legality", legality::rust(&name.to_string_lossy(), &entries, &features)?)?;
-        let own: Vec<_> = entries.iter().filter(|entry| entry.at(expansions::KEYWORD)).cloned().collect();
-        write("expansions", expansions::rust(&own, Some(&features))?)?;
+        for keyword in expansions::KEYWORDS {
+            let own: Vec<_> = entries.iter().filter(|entry| entry.at(keyword)).cloned().collect();
+            write(&format!("{keyword}s"), expansions::rust(&own, Some(&features))?)?;
+        }
         let machine = instructions::Machine::read(&entries, &features)?;
         write("table", machine.rust() + &patterns::rust(&patterns::read(&entries)?, &machine)?)?;
     }

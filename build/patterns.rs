@@ -21,6 +21,7 @@ const OTHER_OPS: &[(&str, &str, usize)] = &[
     ("constant", "Op::Const(_) | Op::Bytes(_)", 0),
     ("undef", "Op::Undef", 0),
     ("patched", "Op::Patched(_)", 0),
+    ("machine", "Op::Machine(_)", 0),
     ("load", "Op::Load(_)", 1),
     ("store", "Op::Store(_)", 2),
     ("maskedload", "Op::MaskedLoad(_)", 3),
@@ -187,6 +188,15 @@ impl Compiler<'_> {
             },
             Term::Number(Expr::Number(number)) => format!("Number({number})"),
             Term::Number(expr) => format!("Computed({})", self.formula(expr)?),
+            Term::Node { op, args, .. }
+                if key(op).is_none()
+                    && !self.shapes.is_empty()
+                    && let Some((row, _)) =
+                        self.machine.row(op).filter(|(_, row)| row.inputs().count() == args.len()) =>
+            {
+                self.shapes.push(format!("Shape::Row {{ row: {row}, arity: {} }}", args.len()));
+                return args.iter().try_for_each(|arg| self.shape(arg));
+            }
             Term::Node { name, op, shared, ty, args } => {
                 let Some((key, _)) = key(op).filter(|&(_, arity)| arity == args.len()) else {
                     return self.fail(format!("there is no operation `{op}` with {} operands", args.len()));

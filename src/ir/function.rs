@@ -65,6 +65,8 @@ bitflags::bitflags! {
         const SIGNALS = 512;
         /// The load gives a value in `Inst::range`.
         const IN_RANGE = 1024;
+        /// Each lane of a vector's shift has a count that is less than its width, or a result that does not matter.
+        const SMALL_COUNT = 2048;
     }
 }
 

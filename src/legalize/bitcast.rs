@@ -116,7 +116,7 @@ impl Legalizer<'_, '_> {
 
     fn unpack_lanes(&mut self, whole: Value, ty: Type) -> Value {
         if self.is_mask(ty) && !self.big_endian() {
-            return self.bits_to_mask(whole, ty);
+            return self.bits_to_mask(whole, self.carrier_type(ty));
         }
         let words = self.words_of(whole);
         let lane = |lane| {
@@ -131,14 +131,17 @@ impl Legalizer<'_, '_> {
     }
 
     /// Gives each lane the piece of the integer that holds its bit, and tests that bit.
-    fn bits_to_mask(&mut self, whole: Value, ty: Type) -> Value {
-        let carrier = self.carrier_type(ty);
+    pub(super) fn bits_to_mask(&mut self, whole: Value, carrier: Type) -> Value {
         let bits = carrier.lane_bits();
-        let lanes = 0..ty.lanes();
-        let count = ty.lanes().div_ceil(bits);
+        let lanes = 0..carrier.lanes();
+        let count = carrier.lanes().div_ceil(bits);
         let padded = self.widen(None, whole, Type::int(count * bits));
-        let pieces = self.bitcast(padded, carrier.by(count));
-        let spread = self.shuffle(pieces, pieces, &lanes.clone().map(|lane| (lane / bits) as i32).collect::<Vec<_>>());
+        let spread = if count == 1 {
+            self.op(Splat, carrier, &[padded])
+        } else {
+            let pieces = self.bitcast(padded, carrier.by(count));
+            self.shuffle(pieces, pieces, &lanes.clone().map(|lane| (lane / bits) as i32).collect::<Vec<_>>())
+        };
         let wanted = self.vector_constant(carrier, lanes.map(|lane| 1 << (lane % bits)));
         let found = self.binary(And, spread, wanted);
         self.compare(Eq, found, wanted)

@@ -12,11 +12,9 @@ impl Legalizer<'_, '_> {
     pub(super) fn divide_cheaply(&mut self, inst: &Inst) -> Option<Value> {
         let (UDiv | SDiv | URem | SRem, &[a, b]) = (inst.op, &*inst.args) else { return None };
         let bits = inst.ty.lane_bits();
-        if let Some(by_power) = self.expand_by_table(inst) {
-            return Some(by_power);
-        }
-        if inst.ty.is_vector() || bits <= 64 {
-            return self.divide_by_constant(inst);
+        let quick = self.divide_lanes(inst).or_else(|| self.expand_by_table(inst));
+        if quick.is_some() || inst.ty.is_vector() || bits <= 64 {
+            return quick;
         }
         let a = self.parts(a);
         let b = self.parts(b);
@@ -28,7 +26,7 @@ impl Legalizer<'_, '_> {
     }
 
     /// Negates the lanes in which `sign` is all ones; in the others it is zero.
-    fn negate_if(&mut self, sign: Value, value: Value) -> Value {
+    pub(super) fn negate_if(&mut self, sign: Value, value: Value) -> Value {
         let flipped = self.binary(Xor, value, sign);
         self.binary(Sub, flipped, sign)
     }
@@ -66,31 +64,28 @@ impl Legalizer<'_, '_> {
         self.select(by_zero, zero, last[0])
     }
 
-    /// Multiplies by a rounded-up reciprocal with one bit more than the lanes have, after Granlund and Montgomery.
+    /// Multiplies by a rounded-up reciprocal with one bit more than the type has, after Granlund and Montgomery.
     fn divide_by_constant(&mut self, inst: &Inst) -> Option<Value> {
         let ty = inst.ty;
         let a = inst.args[0];
         let bits = inst.ty.lane_bits();
         let divisor = self.uniform(inst.args[1])?;
         let is_signed = matches!(inst.op, SDiv | SRem);
-        let is_negative = is_signed && bits <= 64 && ty.signed(divisor) < 0;
-        let magnitude = if is_negative { ty.signed(divisor).unsigned_abs() } else { divisor };
         // The combiner does better with scalars that fit a register, and longer products take too much code.
-        let pays = if ty.is_vector() { bits <= 32 && self.is_in_vector_registers(ty) } else { bits == 128 };
-        if !pays || magnitude < 2 {
+        if bits != 128 || divisor < 2 {
             return None;
         }
-        let shift = (magnitude - 1).ilog2();
+        let shift = (divisor - 1).ilog2();
         let scale = BigUint::from(1u8) << (bits + shift + u32::from(!is_signed));
-        let mut lane = (scale / magnitude + 1u8).to_bytes_le();
+        let mut lane = (scale / divisor + 1u8).to_bytes_le();
         lane.resize(ty.lane().bytes() as usize, 0);
-        let reciprocal = self.function.constant_from_bytes(ty, &lane.repeat(ty.lanes() as usize));
+        let reciprocal = self.function.constant_from_bytes(ty, &lane);
         let high = self.binary(if is_signed { SMulHi } else { UMulHi }, a, reciprocal);
         let quotient = if is_signed {
             let sum = self.binary(Add, high, a);
             let floor = self.binary_const(AShr, sum, shift);
             let sign = self.sign_fill(a);
-            if is_negative { self.binary(Sub, sign, floor) } else { self.binary(Sub, floor, sign) }
+            self.binary(Sub, floor, sign)
         } else {
             let rest = self.binary(Sub, a, high);
             let half = self.binary_const(LShr, rest, 1u32);

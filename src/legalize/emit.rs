@@ -6,7 +6,7 @@ use crate::Error;
 use crate::ir::{Access, Args, Block, Edge, Entity, Inst, Op, Promises, Slot, Type, Value, eval};
 
 /// How many operations are looked through to find that a vector is the same in all lanes.
-const UNIFORM_DEPTH: u32 = 2;
+const UNIFORM_DEPTH: u32 = 3;
 
 impl Legalizer<'_, '_> {
     pub fn ty(&self, value: Value) -> Type {
@@ -45,24 +45,37 @@ impl Legalizer<'_, '_> {
         if let Some(value) = self.fold(&inst) {
             return value;
         }
-        if self.legal.accepts(self.function, &inst) {
-            let value = self.function.insts.push(inst);
-            self.keep(value);
-            return value;
-        }
-        if self.function.is_watched(inst.op) {
-            return self.lower_strictly(&inst);
-        }
         let first_new = self.function.insts.len();
-        let value = self.lower(&inst);
+        let outer = self.small_count;
+        if inst.promises.contains(Promises::SMALL_COUNT) && !self.is_constant(inst.args[1]) {
+            self.small_count = Some(inst.args[1]);
+        }
+        let value = match self.may_be_idiom(&inst).then(|| self.recognize(&inst)).flatten() {
+            Some(value) => value,
+            None if self.legal.accepts(self.function, &inst) => {
+                self.small_count = outer;
+                let value = self.function.insts.push(inst);
+                self.keep(value);
+                return value;
+            }
+            None if self.function.is_watched(inst.op) => return self.lower_strictly(&inst),
+            None => self.lower(&inst),
+        };
+        self.small_count = outer;
+        let has_vector_bits = match inst.op {
+            Op::Bitcast => self.ty(inst.args[0]).is_vector(),
+            Op::ZExt => self.sources.contains_key(&inst.args[0]),
+            _ => false,
+        };
         // An older value may be in use where this instruction's operands are not.
-        if inst.ty.is_vector() && value.index() >= first_new && !self.function[value].op.is_leaf() {
+        if (inst.ty.is_vector() || has_vector_bits) && value.index() >= first_new && !self.function[value].op.is_leaf()
+        {
             self.sources.insert(value, inst);
         }
         value
     }
 
-    /// The instruction that was asked for where this vector was made.
+    /// The instruction that was asked for where this vector, or the integer with its bits, was made.
     pub fn source(&self, value: Value) -> &Inst {
         self.sources.get(&value).unwrap_or(&self.function[value])
     }
@@ -152,27 +165,42 @@ impl Legalizer<'_, '_> {
         (fits && bytes.chunks(first.len()).all(|lane| lane == first)).then(|| eval::to_word(first))
     }
 
-    pub(super) fn is_constant(&self, value: Value) -> bool {
+    pub fn is_constant(&self, value: Value) -> bool {
         matches!(self.function[value].op, Op::Const(_) | Op::Bytes(_))
     }
 
-    /// Whether all lanes are known to be the same. A funnel shift's counts come through `And` and `Sub`.
+    /// Whether all lanes are known to be the same. A funnel shift's counts come through `And`, `Xor` and `Sub`.
     pub fn is_uniform(&self, vector: Value, depth: u32) -> bool {
         let inst = self.source(vector);
         match inst.op {
-            Op::And | Op::Sub if depth < UNIFORM_DEPTH => inst.args.iter().all(|&arg| self.is_uniform(arg, depth + 1)),
+            Op::And | Op::Xor | Op::Sub if depth < UNIFORM_DEPTH => {
+                inst.args.iter().all(|&arg| self.is_uniform(arg, depth + 1))
+            }
+            Op::Shuffle(mask) => {
+                let mut lanes = self.function.masks[mask].iter().filter(|&&lane| lane >= 0);
+                lanes.next().is_some_and(|first| lanes.all(|lane| lane == first))
+            }
             op => op == Op::Splat || self.uniform(vector).is_some(),
         }
     }
 
-    /// The scalar that is in every lane of a vector that `is_uniform`.
-    pub fn common_lane(&mut self, vector: Value) -> Value {
+    /// A vector of `length` lanes whose first is that which is in every lane of one that `is_uniform`.
+    pub fn common_lane(&mut self, vector: Value, length: u32) -> Value {
         let inst = self.source(vector).clone();
+        let ty = inst.ty.by(length);
         match inst.op {
-            _ if let Some(bits) = self.uniform(vector) => self.constant(inst.ty.lane(), bits),
-            Op::Splat => inst.args[0],
+            _ if let Some(bits) = self.uniform(vector) => self.constant(ty, bits),
+            Op::Splat => {
+                let rest = self.undef(ty);
+                self.insert(rest, inst.args[0], 0)
+            }
+            Op::Shuffle(mask) => {
+                let mut first = vec![-1; length as usize];
+                first[0] = self.function.masks[mask].iter().copied().max().unwrap_or(-1);
+                self.shuffle(inst.args[0], inst.args[1], &first)
+            }
             _ => {
-                let [a, b] = [0, 1].map(|index| self.common_lane(inst.args[index]));
+                let [a, b] = [0, 1].map(|index| self.common_lane(inst.args[index], length));
                 self.binary(inst.op, a, b)
             }
         }

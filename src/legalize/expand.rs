@@ -7,7 +7,7 @@ use crate::ir::Op::*;
 use crate::ir::{Inst, Type, Value};
 
 impl Legalizer<'_, '_> {
-    pub(super) fn expand(&mut self, inst: &Inst) -> Option<Value> {
+    pub fn expand(&mut self, inst: &Inst) -> Option<Value> {
         match (inst.op, &*inst.args) {
             (UDiv | SDiv | URem | SRem, &[a, b]) => {
                 self.divide_cheaply(inst).or_else(|| Some(self.divide(inst.op, a, b)))

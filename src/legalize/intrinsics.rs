@@ -205,10 +205,7 @@ impl Legalizer<'_, '_> {
                     && types[1].is_vector()
                     && types[1].lanes().is_multiple_of(ty.lanes()) =>
             {
-                (0..types[1].lanes()).step_by(ty.lanes() as usize).fold(sums, |sums, start| {
-                    let some = self.slice(terms, start, ty.lanes());
-                    self.binary(Add, sums, some)
-                })
+                self.add_partly(sums, terms)
             }
             (Intrinsic::SpliceRight, &[a, b, count]) if ty.is_vector() && from == ty && types[1] == ty => {
                 let count = self.function.as_const(count).filter(|&count| count <= ty.lanes().into())? as i32;

@@ -1,7 +1,7 @@
 //! Vectors of `i1`. Each is held in integer lanes as wide as those of the comparison that made it, and changes width
 //! only where a user needs another.
 
-use super::Legalizer;
+use super::{Action, Legalizer};
 use crate::ir::Op::*;
 use crate::ir::{Args, Inst, Op, Promises, Type, Value};
 
@@ -22,6 +22,14 @@ impl Legalizer<'_, '_> {
         if self.ty(carrier) == ty {
             return carrier;
         }
+        // It is quicker to spread an integer's bits again than to change the width of the lanes.
+        if let ((Bitcast, &[bits]), (Eq, _)) = (self.asked(mask), self.asked(carrier))
+            && !self.ty(bits).is_vector()
+            && ty.lanes() <= lane.bits()
+        {
+            let again = self.bits_to_mask(bits, ty);
+            return self.carrier(again);
+        }
         let op = if self.ty(carrier).lane_bits() > lane.bits() { Trunc } else { SExt };
         self.op_promising(op, ty, &[carrier], RESIZES_MASK)
     }
@@ -35,8 +43,15 @@ impl Legalizer<'_, '_> {
         match op {
             _ if ty.lane() == Type::I1 && from.lane() != Type::I1 && !self.is_in_vector_registers(from) => None,
             Trunc => {
-                let low = self.binary_const(And, a, 1u32);
-                Some(self.compare_const(Eq, low, 1))
+                let signs = self.lowest_bits_as_signs(a);
+                Some(self.compare_const(Slt, signs, 0))
+            }
+            And | Or | Xor
+                if let ((Trunc, &[x]), (Trunc, &[y])) = (self.asked(a), self.asked(inst.args[1]))
+                    && self.ty(x) == self.ty(y) =>
+            {
+                let wide = self.binary(op, x, y);
+                Some(self.op(Trunc, ty, &[wide]))
             }
             UAddO | SAddO | USubO | SSubO | UMulO | SMulO if from.lane() != Type::I1 => self.expand(inst),
             _ if (op.is_int_compare() || op.is_float_compare()) && from.lane() != Type::I1 => {
@@ -54,17 +69,77 @@ impl Legalizer<'_, '_> {
             _ if ty.lane() != Type::I1 && !self.is_in_vector_registers(ty) => None,
             SExt => Some(self.mask_as(a, lane)),
             ZExt => {
-                let wide = self.mask_as(a, lane);
+                let wide = match self.asked(a) {
+                    (Trunc, &[bits]) => self.resize(ZExt, bits, lane),
+                    _ => self.mask_as(a, lane),
+                };
                 Some(self.binary_const(And, wide, 1u32))
             }
-            Select => {
-                let mask = self.mask_as(a, lane);
-                Some(self.select(mask, inst.args[1], inst.args[2]))
-            }
+            Select => Some(self.select_lanes(a, inst.args[1], inst.args[2])),
             SiToFp | UiToFp => self.promote(inst, Type::I32),
             FpToSi | FpToUi | FpToSiSat | FpToUiSat => None,
             _ => self.promote(inst, Type::I8),
         }
+    }
+
+    /// The other bits hold anything, so bytes can be shifted in pairs, as more targets are able to.
+    fn lowest_bits_as_signs(&mut self, value: Value) -> Value {
+        let ty = self.ty(value);
+        if self.fits(value, SExt, 1) {
+            return value;
+        }
+        let is_paired = ty.lane() == Type::I8 && ty.lanes().is_multiple_of(2) && ty.lanes() > 2;
+        let whole = if is_paired { self.bitcast(value, Type::I16.by(ty.lanes() / 2)) } else { value };
+        let shifted = self.binary_const(Shl, whole, ty.lane_bits() - 1);
+        self.bitcast(shifted, ty)
+    }
+
+    /// The complement of a mask, if that takes fewer instructions than the mask does.
+    fn cheaper_opposite(&mut self, mask: Value) -> Option<Value> {
+        let Inst { op, ty, args, .. } = self.source(mask).clone();
+        if op == Xor && self.is_ones(args[1]) {
+            return Some(args[0]);
+        }
+        if !op.is_int_compare() || !self.is_in_vector_registers(self.ty(args[0])) {
+            return None;
+        }
+        let part = self.part_type(self.ty(args[0]));
+        let has = |op: Op| [op, op.swapped()].iter().any(|&op| self.legal.action(op, part, part) != Action::Expand);
+        let opposite = op.negated()?;
+        let is_cheaper = match op {
+            _ if has(op) => false,
+            Ult | Ugt => self.legal.has_op(UMin, part),
+            Ule | Uge => !self.legal.has_op(UMin, part),
+            _ => has(opposite),
+        };
+        is_cheaper.then(|| self.op(opposite, ty, &args))
+    }
+
+    /// A vector whose sign bits are a mask's lanes, and whether they are their opposites instead.
+    pub fn signs_of(&mut self, mask: Value) -> (Value, bool) {
+        let opposite = self.cheaper_opposite(mask);
+        let carrier = self.carrier(opposite.unwrap_or(mask));
+        let compared = self.with_constant(Slt, carrier).filter(|&(_, number)| number == 0);
+        (compared.map_or(carrier, |(signs, _)| signs), opposite.is_some())
+    }
+
+    fn select_lanes(&mut self, mut mask: Value, mut then: Value, mut otherwise: Value) -> Value {
+        let ty = self.ty(then);
+        if let Some(lanes) = self.constant_lanes(mask) {
+            let place = |(at, &is_on): (u32, &u64)| (if is_on == 0 { ty.lanes() + at } else { at }) as i32;
+            return self.shuffle(then, otherwise, &(0..).zip(&lanes).map(place).collect::<Vec<_>>());
+        }
+        if let Some(opposite) = self.cheaper_opposite(mask) {
+            mask = opposite;
+            std::mem::swap(&mut then, &mut otherwise);
+        }
+        let lanes = self.mask_as(mask, ty.lane().as_int());
+        if !self.is_ones(then) {
+            return self.select(lanes, then, otherwise);
+        }
+        let otherwise = self.as_int(otherwise);
+        let bits = self.binary(Or, lanes, otherwise);
+        self.int_as(bits, ty)
     }
 
     /// Does an operation that treats all bits of a lane alike, at the narrowest width that an operand has.

@@ -16,10 +16,12 @@ mod bulk;
 mod calls;
 mod convert;
 mod divide;
+mod divisors;
 mod emit;
 mod expand;
 mod fixed;
 mod formats;
+mod idioms;
 mod intrinsics;
 mod lanes;
 mod layout;
@@ -36,6 +38,7 @@ mod wide;
 
 use fxhash::FxHashMap;
 
+pub(crate) use idioms::Idioms;
 pub(crate) use intrinsics::IntrinsicCall;
 pub(crate) use lanes::is_run;
 pub(crate) use masks::RESIZES_MASK;
@@ -59,6 +62,11 @@ pub(crate) trait Expansions {
     /// Its `expansion` entries, which are tried next.
     fn rules(&self) -> &'static rules::Rules {
         &rules::Rules { all: &[], of: |_| 0..0 }
+    }
+
+    /// What it does with several vector operations at once. A target that has none gets no shared idioms either.
+    fn idioms(&self) -> Option<&'static dyn Idioms> {
+        None
     }
 
     /// Makes an instruction that one of those names, in the form that suits the types and the CPU.
@@ -94,6 +102,9 @@ pub(crate) struct Legalizer<'a, 'm> {
     mask_carriers: FxHashMap<(Block, usize), Type>,
     /// The vector instructions that were lowered to something else, by their results.
     sources: FxHashMap<Value, Inst>,
+    /// The count of the shift that is being lowered, if it is promised to be less than the width.
+    small_count: Option<Value>,
+    nested_idioms: u32,
     /// The input's use counts, if some instruction will ask.
     uses: Arena<Value, u32>,
     frame_is_unused: Option<bool>,
@@ -106,7 +117,11 @@ pub(crate) fn run(function: &mut Function, expansions: &dyn Expansions, cx: &mut
     let legal = cx.target.legal(cx.features);
     let is_legal = |block: &&BlockData| {
         block.params.iter().all(|&param| legal.holds(function[param].ty))
-            && block.insts.iter().all(|&value| legal.accepts(function, &function[value]))
+            && block
+                .insts
+                .iter()
+                .map(|&value| &function[value])
+                .all(|inst| !idioms::computes_vector(inst) && legal.accepts(function, inst))
     };
     // Most functions need no change. In the others, the blocks that have passed here are not looked up again.
     let legal_blocks = function.blocks.items.iter().take_while(is_legal).count();
@@ -136,6 +151,8 @@ pub(crate) fn run(function: &mut Function, expansions: &dyn Expansions, cx: &mut
         results: FxHashMap::default(),
         mask_carriers: FxHashMap::default(),
         sources: FxHashMap::default(),
+        small_count: None,
+        nested_idioms: 0,
         frame_is_unused: None,
         returns: results::Returns::default(),
         error: None,
@@ -261,7 +278,9 @@ impl Legalizer<'_, '_> {
                 Op::Result(index) if let Some(results) = self.results.get(&self.function[value].args[0]) => {
                     self.function.replace(value, results[usize::from(index)]);
                 }
-                _ if is_legal || self.legal.accepts(self.function, &self.function[value]) => self.keep(value),
+                _ if is_legal => self.keep(value),
+                _ if self.may_be_idiom(&self.function[value]) => self.rewrite(value),
+                _ if self.legal.accepts(self.function, &self.function[value]) => self.keep(value),
                 _ => self.rewrite(value),
             }
             if let Some(error) = self.error.take() {

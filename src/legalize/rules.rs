@@ -8,11 +8,14 @@ use std::ops::Range;
 pub(crate) use super::formats::precision;
 use super::formats::sum_of_powers;
 use super::{Legalizer, is_test};
+use crate::analysis::Known;
 use crate::ir::{Args, Attributes, Inst, Op, Type, Value, eval};
 use crate::target::Features;
 
 /// The expansions for any target.
 pub(crate) static SHARED: Rules = include!(concat!(env!("OUT_DIR"), "/expansions.rs"));
+/// What is tried for a vector operation before anything else.
+pub(crate) static IDIOMS: Rules = include!(concat!(env!("OUT_DIR"), "/idioms.rs"));
 /// How each operation is done with the wider integer lanes `W`.
 pub(crate) static PROMOTIONS: Rules = include!(concat!(env!("OUT_DIR"), "/promotions.rs"));
 
@@ -35,7 +38,7 @@ pub(crate) struct Rule {
     /// Each with the answer that it must have.
     pub hints: &'static [(bool, Hint)],
     pub left: Term,
-    /// Each is a number that must not be zero, or a test of constants that must hold in every lane.
+    /// Each is a number that must not be zero, or a test that must be known to hold in every lane.
     pub conditions: &'static [Term],
     /// They are built in order, and the last gives the value.
     pub right: &'static [Term],
@@ -89,6 +92,12 @@ pub(crate) enum Lane {
 pub(crate) enum Term {
     Name(usize, Lane),
     Constant(usize, Lane),
+    /// A name that the left side has had before.
+    Same(usize),
+    /// An extension, or whatever is known to equal one.
+    Fitting(&'static Term),
+    /// A constant as large as the result, with this number in lane `i`.
+    Each(Lane, Formula),
     /// This and the next two are constants, with the type of the operands beside them.
     Number(Formula),
     /// Ones from the first of these bits up to the second.
@@ -122,13 +131,20 @@ pub(crate) struct Bindings {
     pub sizes: Sizes,
     pub result: Type,
     values: Args,
+    /// The names whose values are yet to be truncated to these lanes.
+    too_wide: Vec<(usize, Type)>,
 }
 
 impl Bindings {
     pub fn new(result: Type) -> Bindings {
         let mut lanes = [Type::VOID; 5];
         lanes[RESULT] = result.lane();
-        Bindings { sizes: Sizes { lanes, length: result.lanes(), lane_number: 0 }, result, values: Args::new() }
+        Bindings {
+            sizes: Sizes { lanes, length: result.lanes(), lane_number: 0 },
+            result,
+            values: Args::new(),
+            too_wide: Vec::new(),
+        }
     }
 
     pub fn bind(&mut self, name: usize, value: Value) {
@@ -164,7 +180,15 @@ impl Bindings {
     pub fn build(&mut self, out: &mut impl Emit, term: &Term, ty: Type) -> Value {
         let number = |formula: Formula| formula(&self.sizes);
         match *term {
-            Term::Name(name, _) | Term::Constant(name, _) => self.values[name],
+            Term::Name(name, _) | Term::Constant(name, _) | Term::Same(name) => self.values[name],
+            Term::Fitting(extension) => self.build(out, extension, ty),
+            Term::Each(lane, formula) => {
+                let lane = self.lane(lane).expect("such a constant names its type");
+                let ty = lane.by(self.result.bits() / lane.bits());
+                let each = |lane_number| eval::from_word(lane, formula(&Sizes { lane_number, ..self.sizes }) as u64);
+                let whole = out.repeated(Type::int(ty.bits()), &(0..ty.lanes()).flat_map(each).collect::<Vec<_>>());
+                out.operation(Op::Bitcast, ty, &[whole])
+            }
             Term::Number(formula) => {
                 let number = number(formula);
                 debug_assert!(number >= 0 || ty.lane_bits() <= 64, "a wide constant is written with `bits`");
@@ -247,6 +271,9 @@ impl Legalizer<'_, '_> {
                 && rule.conditions.iter().all(|condition| self.holds(condition, &mut bindings));
             applies.then(|| {
                 log::trace!("{:?} of {} becomes `{}`", inst.op, inst.ty, rule.name);
+                for (name, lane) in std::mem::take(&mut bindings.too_wide) {
+                    bindings.values[name] = self.resize(Op::ZExt, bindings.values[name], lane);
+                }
                 bindings.build_all(self, rule.right)
             })
         })
@@ -272,6 +299,15 @@ impl Legalizer<'_, '_> {
         if let Term::Number(formula) = condition {
             return formula(&bindings.sizes) != 0;
         }
+        if let Term::Node(test, _, [Term::Name(name, _), bound]) = *condition
+            && let tested = bindings.values[*name]
+            && !self.is_constant(tested)
+        {
+            let ty = self.ty(tested);
+            let bound = bindings.build(self, bound, ty);
+            let known = [tested, bound, bound].map(|value| self.known(value));
+            return Known::of(test, Type::I1, ty.lane(), known).value() == Some(1);
+        }
         // Its operands are constants, so it folds.
         let truth = bindings.build(self, condition, Type::I1);
         self.is_ones(truth)
@@ -294,7 +330,14 @@ impl Legalizer<'_, '_> {
                 bindings.bind(name, value);
                 bindings.has_lanes(lane, ty)
             }
+            Term::Same(name) => bindings.values[name] == value,
             Term::Number(formula) => self.uniform(value) == Some(formula(&bindings.sizes) as u64),
+            Term::Fitting(&Term::Node(op, lane, &[Term::Name(name, from)])) => {
+                let Some(from) = bindings.lane(from).filter(|&from| from != Type::VOID) else { return false };
+                bindings.bind(name, value);
+                bindings.too_wide.push((name, from));
+                from.bits() < ty.lane_bits() && bindings.has_lanes(lane, ty) && self.fits(value, op, from.bits())
+            }
             Term::Node(op @ (Op::ZExt | Op::SExt), lane, [operand @ Term::Name(_, from)]) => {
                 let from = bindings.lane(*from).filter(|&from| from != Type::VOID && from.bits() < ty.lane_bits());
                 let narrow = from.and_then(|from| self.unextended(op, value, from));

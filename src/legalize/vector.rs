@@ -28,14 +28,22 @@ impl Legalizer<'_, '_> {
         lowered.or_else(|| self.move_lanes(inst)).unwrap_or_else(|| self.scalarize(inst))
     }
 
-    /// Vectors of pointers and of 16-bit floats are moved as integers, and the former also computed with.
+    /// Vectors of pointers and of 16-bit floats are moved as integers. The former are computed with as such, and the
+    /// latter as vectors of `float`.
     fn lower_on_carriers(&mut self, inst: &Inst) -> Option<Value> {
+        let lanes = [inst.ty, self.ty(inst.args[0])].map(Type::lane);
         let op = match inst.op {
             PtrAdd => Add,
             PtrToInt | IntToPtr | AddrSpaceCast => Bitcast,
             FNeg | FAbs | CopySign => return self.expand(inst),
+            FpExt | FpTrunc if [[Type::BF16, Type::F32], [Type::F32, Type::BF16]].contains(&lanes) => {
+                return self.expand(inst);
+            }
             Select | Splat | ExtractLane | InsertLane | Shuffle(_) => inst.op,
             op if op.is_int_compare() => op,
+            op if self.legal.action(op, lanes[usize::from(is_test(op))], lanes[1]) == Action::Promote(Type::F32) => {
+                return self.promote(inst, Type::F32);
+            }
             _ => return None,
         };
         let types = inst.args.iter().map(|&arg| self.ty(arg)).chain([inst.ty]);
@@ -67,7 +75,7 @@ impl Legalizer<'_, '_> {
         let operands: Vec<Args> = inst.args.iter().map(|&arg| self.parts(arg)).collect();
         let one_part = |at: usize| {
             let args: Args = operands.iter().map(|parts| parts[at]).collect();
-            self.op_promising(inst.op, ty, &args, inst.promises & Promises::NON_NEGATIVE)
+            self.op_promising(inst.op, ty, &args, inst.promises & (Promises::NON_NEGATIVE | Promises::SMALL_COUNT))
         };
         let parts: Args = (0..operands[0].len()).map(one_part).collect();
         Some(self.assemble(inst.ty, &parts))
@@ -127,6 +135,9 @@ impl Legalizer<'_, '_> {
         let is_watched = self.is_strict() && op.may_raise();
         let may_reorder = !is_watched && (start.is_empty() || promises.contains(Promises::REASSOCIATE));
         while may_reorder && length > 1 && self.part_type(self.ty(vector)).is_vector() {
+            if let Some(total) = self.reduce_at_once(op, vector) {
+                return Some(scalars.into_iter().fold(total, |total, lane| self.binary(op, total, lane)));
+            }
             if length % 2 == 1 {
                 scalars.push(self.extract(vector, length - 1));
             }

@@ -91,6 +91,10 @@ const SIMPLIFY: &[Step] = &[
     ),
     pass!("freeze", |job| prepare::remove_freezes(job.function)),
     When(
+        |job| is_optimized(job) && job.target.idioms().is_some(),
+        &[pass!("reductions", |job| prepare::find_reductions(job.function))],
+    ),
+    When(
         is_optimized,
         &[pass!("build-vectors", |job| shuffle::build_vectors(
             job.function,

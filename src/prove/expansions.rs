@@ -1,7 +1,7 @@
 //! Each expansion gives the value of its left side.
 //!
 //! The legalizer's own code builds both sides, here as formulas. An expansion that treats all lanes alike is proven for
-//! one lane, and any other on vectors of 128 and of 256 bits.
+//! one lane, one with bitcasts for the widest of its lanes, and any other on vectors of 128 and of 256 bits.
 
 use super::meaning::{self, Value};
 use super::memory::Memory;
@@ -53,6 +53,7 @@ impl Formulas<'_> {
                 }
                 operands.iter().for_each(|it| self.declare(it, if op == Op::Splat { 0 } else { length }, bindings));
             }
+            Term::Fitting(extension) => self.declare(extension, length, bindings),
             Term::Name(name, lane) | Term::Constant(name, lane) => {
                 let ty = bindings.lane(lane).expect("each name of a left side has a type").by(length);
                 let bits = self.query.unknown(&format!("name{name}"), ty.bits());
@@ -177,13 +178,15 @@ fn any_term(term: &Term, test: &impl Fn(&Term) -> bool) -> bool {
     let inner = match *term {
         Term::Node(.., operands) | Term::Instruction(_, operands) => operands,
         Term::Choice(_, operands) | Term::Shuffle(.., operands) => operands,
-        Term::Named(_, inner) | Term::AnyExtend(_, inner) => std::slice::from_ref(inner),
+        Term::Named(_, inner) | Term::AnyExtend(_, inner) | Term::Fitting(inner) => std::slice::from_ref(inner),
         _ => &[],
     };
     test(term) || inner.iter().any(|inner| any_term(inner, test))
 }
 
-fn obligation(rule: &Rule, is_promotion: bool, machine: Option<&Machine>) -> Obligation {
+fn obligation(rule: &Rule, table: &Rules, machine: Option<&Machine>) -> Obligation {
+    let is_promotion = std::ptr::eq(table, &rules::PROMOTIONS);
+    let is_idiom = std::ptr::eq(table, &rules::IDIOMS);
     let mut choices = vec![[Type::VOID; 5]];
     for index in RESULT..=FLOAT {
         let lane = if index == RESULT { Lane::Implied } else { Lane::Variable(index) };
@@ -199,7 +202,9 @@ fn obligation(rule: &Rule, is_promotion: bool, machine: Option<&Machine>) -> Obl
                 let pairs = &PROMOTED[..PROMOTED.len() - usize::from(is_hard)];
                 pairs.iter().map(|&(narrow, wide)| (Type::int(narrow), Type::int(wide))).collect()
             }
-            _ => ints(if machine.is_some() { LANE_WIDTHS } else { WIDTHS }),
+            // An idiom's `U` is what its lanes have been widened to.
+            _ if is_idiom && index == WIDE - 1 => ints(&[16, 32, 64, 128]),
+            _ => ints(if machine.is_some() || is_idiom { LANE_WIDTHS } else { WIDTHS }),
         };
         let choose = |mut lanes: [Type; 5], &(ty, wide): &(Type, Type)| {
             lanes[index] = ty;
@@ -210,23 +215,37 @@ fn obligation(rule: &Rule, is_promotion: bool, machine: Option<&Machine>) -> Obl
         };
         choices = choices.iter().flat_map(|&lanes| types.iter().map(move |it| choose(lanes, it))).collect();
     }
-    let moves_lanes =
-        |term: &Term| matches!(term, Term::Shuffle(..) | Term::Instruction(..) | Term::Node(Op::Bitcast, ..));
-    let is_whole = machine.is_some() && rule.right.iter().any(|step| any_term(step, &moves_lanes));
-    let sizes: &[u32] = if is_whole { &[128, 256] } else { &[0] };
+    let makes = |test: &dyn Fn(&Term) -> bool| machine.is_some() && rule.right.iter().any(|step| any_term(step, &test));
+    // A bitcast joins only the lanes that lie in one of the wider.
+    let casts_to =
+        |&bits: &u32| makes(&|term| matches!(term, Term::Node(Op::Bitcast, Lane::Fixed(ty), _) if ty.bits() == bits));
+    let widest = [LANE_WIDTHS.iter().copied().rfind(casts_to).unwrap_or(0)];
+    let moves_lanes = makes(&|term| matches!(term, Term::Shuffle(..) | Term::Instruction(..) | Term::Each(..)));
+    let sizes: &[u32] = if moves_lanes { &[128, 256] } else { &widest };
     let cases =
         choices.iter().flat_map(|&lanes| sizes.iter().filter_map(move |&size| case(rule, lanes, size, machine)));
     Obligation::new(rule.name, rule.position, Ok(cases.collect()))
 }
 
 fn prove(subject: &str, rules: &Rules, machine: Option<&Machine>) {
-    let is_promotion = std::ptr::eq(rules, &rules::PROMOTIONS);
-    discharge_all(subject, rules.all.iter().map(|rule| obligation(rule, is_promotion, machine)).collect());
+    discharge_all(subject, rules.all.iter().map(|rule| obligation(rule, rules, machine)).collect());
 }
 
 #[test]
 fn shared_expansions_are_right() {
     prove("expansion", &rules::SHARED, None);
+}
+
+#[test]
+fn shared_idioms_are_right() {
+    prove("idiom", &rules::IDIOMS, None);
+}
+
+#[test]
+#[cfg(feature = "x86-64")]
+fn x86_64_idioms_are_right() {
+    use crate::legalize::Idioms;
+    prove("x86_64-idiom", crate::targets::x86_64::X86.rules(), Some(&super::machine("x86_64")));
 }
 
 #[test]
@@ -251,7 +270,7 @@ fn wrong_expansions_are_refuted() {
         (&rules::PROMOTIONS, "ashr", "lshr"),
     ] {
         let mixed = Rule { left: named(rules, left).left, ..named(rules, right) };
-        let outcome = obligation(&mixed, std::ptr::eq(rules, &rules::PROMOTIONS), None).discharge();
+        let outcome = obligation(&mixed, rules, None).discharge();
         assert!(outcome.as_ref().is_err_and(|error| error.starts_with("wrong at")), "{left}: {outcome:?}");
     }
 }

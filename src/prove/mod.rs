@@ -67,6 +67,7 @@ fn the_wanted_entry_exists() {
     let all = [
         "src/combine/rules",
         "src/legalize/expansions",
+        "src/legalize/idioms",
         "src/legalize/promotions",
         "targets/x86_64/tables",
         "targets/bpf/tables",

@@ -149,6 +149,33 @@ impl Run<'_> {
     }
 }
 
+/// The term with each instruction in it replaced by what that means, which must be a term without lanes of its own.
+fn by_meanings(machine: &Machine, term: &Term) -> Term {
+    let Term::Node { op, args, .. } = term else { return term.clone() };
+    match machine.row(op).filter(|_| super::tables::vocabulary::op(op).is_none() && op.contains('.')) {
+        Some((_, row)) => {
+            let inputs: Vec<_> = row.inputs().map(|operand| &operand.name).zip(args).collect();
+            with_operands(&row.means[0].1, &inputs)
+        }
+        None => with_args(term, |arg| by_meanings(machine, arg)),
+    }
+}
+
+fn with_operands(term: &Term, inputs: &[(&String, &Term)]) -> Term {
+    match term {
+        Term::Variable { name, .. } if let Some(&(_, input)) = inputs.iter().find(|it| it.0 == name) => input.clone(),
+        _ => with_args(term, |arg| with_operands(arg, inputs)),
+    }
+}
+
+fn with_args(term: &Term, change: impl Fn(&Term) -> Term) -> Term {
+    let mut term = term.clone();
+    if let Term::Node { args, .. } = &mut term {
+        *args = args.iter().map(change).collect();
+    }
+    term
+}
+
 /// The claim with `free_type` for the values that the left side does not type, and an instruction that lacks a meaning.
 fn case(machine: &Machine, pattern: &Pattern, free_type: Option<Type>) -> Result<(Case, Option<String>)> {
     let mut query = Query::default();
@@ -156,7 +183,7 @@ fn case(machine: &Machine, pattern: &Pattern, free_type: Option<Type>) -> Result
     let mut memory = original.clone();
     let mut left = Terms::new(&mut query, &mut original);
     left.free_type = free_type;
-    let wanted = left.value(&pattern.left, pattern.is_condition.then_some(Type::I1))?;
+    let wanted = left.value(&by_meanings(machine, &pattern.left), pattern.is_condition.then_some(Type::I1))?;
     let applies = pattern.guard.as_ref().map_or(Ok(Bv::TRUE), |guard| evaluate(&mut left, guard))?.is_zero().not();
     let Terms { values, facts, constants, specified, .. } = left;
     query.assume(&applies.and(&specified));

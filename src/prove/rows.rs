@@ -97,6 +97,13 @@ fn flags_of(terms: &mut Terms, term: &Term) -> Result<Flags> {
     let mut test = |op: &str| apply(op, Type::I1).expect("every test has a formula");
     let flags = match op.as_str() {
         "ucomis" => vec![("zf", test("fueq")), ("pf", test("funo")), ("cf", test("fult"))],
+        "ptest" | "vtest" => {
+            let ty = args[0].ty;
+            let all = Bv::number(ty.lane_bits(), -1);
+            let tested = if op == "ptest" { all } else { all.op("lshr", &all.like(1)).not() };
+            let wanted = args[1].bits.and(&Value::splat(ty, &tested).bits);
+            vec![("zf", args[0].bits.and(&wanted).is_zero()), ("cf", args[0].bits.not().and(&wanted).is_zero())]
+        }
         "umulo" | "smulo" => vec![("cf", test(op)), ("of", test(op))],
         "bt" => vec![("cf", apply("lshr", args[0].ty).ok_or("`bt` takes integers")?.slice(0, 1))],
         "result" => vec![("zf", args[0].bits.is_zero()), ("sf", args[0].bits.sign())],

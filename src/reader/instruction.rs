@@ -182,7 +182,10 @@ impl<'a> Body<'_, 'a> {
             Kind::Cast(op) => self.cast(op, promises),
             Kind::Binary(op) => {
                 let [a, b] = self.pair()?;
-                Ok(self.promised(op, self.ir.ty(a), &[a, b], promises))
+                let ty = self.ir.ty(a);
+                // LLVM gives no result for a longer shift, and a vector's count would take an instruction to wrap.
+                let is_shift = ty.is_vector() && matches!(op, Op::Shl | Op::LShr | Op::AShr);
+                Ok(self.promised(op, ty, &[a, b], if is_shift { promises | Promises::SMALL_COUNT } else { promises }))
             }
             Kind::Compare { .. } => {
                 let predicate = self.predicate(kind)?;

@@ -121,6 +121,14 @@ impl Body<'_, '_> {
                 computed.push((lane, value));
             }
         }
+        // Lanes that are left open agree with the others if those are alike, as more rules then apply.
+        if !computed.is_empty() {
+            let is_given = |&lane: &u32| computed.binary_search_by_key(&lane, |it| it.0 as u32).is_err();
+            let mut given = (0..ty.lanes()).filter(is_given).map(|lane| &bytes[lane as usize * width..][..width]);
+            if let Some(first) = given.next().filter(|&first| given.all(|lane| lane == first)) {
+                bytes = first.repeat(ty.lanes() as usize);
+            }
+        }
         let mut vector = self.ir.function.constant_from_bytes(ty, &bytes);
         for (lane, value) in computed {
             if self.op(value) != Op::Undef {

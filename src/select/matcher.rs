@@ -115,6 +115,11 @@ impl<'a> Selector<'a, '_> {
             }
             Shape::Number(wanted) => return equals(wanted),
             Shape::Computed(formula) => return equals(formula(found)),
+            // It is computed again for each user, which is less work than keeping what it gives.
+            Shape::Row { row, .. } if inst.op == Op::Machine(row) => {
+                let exclusive = exclusive && self.is_private(value);
+                return inst.args.iter().all(|&arg| self.matches(shapes, at, arg, exclusive, found));
+            }
             Shape::Node { key: wanted, ty, shared, name } if wanted == key(inst.op) && fits(ty) => {
                 let private = is_root || self.is_private(value);
                 // A node that has other users is computed again by the pattern. That is right if it is pure, but must

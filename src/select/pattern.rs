@@ -45,7 +45,17 @@ pub(crate) enum Shape {
     Constant(u8, Type),
     Number(i64),
     Computed(Formula),
-    Node { key: u8, ty: Type, shared: bool, name: Option<u8> },
+    Node {
+        key: u8,
+        ty: Type,
+        shared: bool,
+        name: Option<u8>,
+    },
+    /// An instruction that the legalizer has chosen.
+    Row {
+        row: u16,
+        arity: u8,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -257,7 +267,11 @@ impl Shape {
     }
 
     fn arity(self) -> u8 {
-        if let Shape::Node { key, .. } = self { ARITIES[usize::from(key)] } else { 0 }
+        match self {
+            Shape::Node { key, .. } => ARITIES[usize::from(key)],
+            Shape::Row { arity, .. } => arity,
+            _ => 0,
+        }
     }
 }
 
@@ -286,6 +300,7 @@ impl Pattern {
     fn operand_keys(&self) -> [u8; 2] {
         let mut keys = self.operands().map(|shape| match shape {
             Shape::Node { key, .. } => key,
+            Shape::Row { row, .. } => key(Op::Machine(row)),
             Shape::Constant(..) | Shape::Number(_) | Shape::Computed(_) => key(Op::Const(0)),
             Shape::Any(..) | Shape::Same(_) => ANY,
         });

@@ -253,6 +253,12 @@ impl<'p, 'm> Body<'p, 'm> {
         let ty = inst.ty;
         let all = list(inst.args.iter().map(|&arg| self.typed(arg)));
         match (op, &inst.args[..]) {
+            // Read back, it would promise that its count is small.
+            (Shl | LShr | AShr, &[a, b]) if ty.is_vector() && !inst.promises.contains(Promises::SMALL_COUNT) => {
+                let count = format!("urem {}, splat ({} {})", self.typed(b), ty.lane(), ty.lane_bits());
+                let count = if ty.lane() == Type::I1 { "zeroinitializer".to_owned() } else { self.helper(count) };
+                format!("{}{} {}, {count}", keyword(op), self.promises(), self.typed(a))
+            }
             (Add | Sub | Mul | UDiv | SDiv | URem | SRem | And | Or | Xor | Shl | LShr | AShr, &[a, b])
             | (FAdd | FSub | FMul | FDiv | FRem, &[a, b]) => {
                 format!("{}{} {}, {}", keyword(op), self.promises(), self.typed(a), self.name(b))

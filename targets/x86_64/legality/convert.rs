@@ -4,7 +4,7 @@
 
 use super::{Form, Vectors, features, form};
 use crate::ir::Op::*;
-use crate::ir::{Args, Inst, Op, Promises, Type, Value};
+use crate::ir::{Args, Inst, Promises, Type, Value};
 use crate::legalize::RESIZES_MASK;
 
 impl Vectors<'_, '_, '_> {
@@ -26,9 +26,26 @@ impl Vectors<'_, '_, '_> {
                 let shifted = self.binary_const(AShr, whole, 16u32);
                 self.truncate(true, shifted, ty)
             }
-            (Trunc, ..) => self.truncate(is_mask || inst.promises.contains(Promises::NO_SIGNED_WRAP), a, ty),
-            (SiToFp | UiToFp, Type::I8 | Type::I16, _) | (FpToSi | FpToUi, _, Type::I8 | Type::I16) => {
-                self.promote(inst, Type::I32)?
+            (Trunc, _, Type::I8 | Type::I16)
+                if (from.bits() > 128 || !self.has(features::SSSE3))
+                    && (inst.promises.contains(Promises::NO_UNSIGNED_WRAP) || self.fits(a, ZExt, ty.lane_bits()))
+                    && let Some(packed) = self.pack_within(a, [0, ty.lane_mask() as i64], ty) =>
+            {
+                packed
+            }
+            (Trunc, ..) => {
+                let is_promised = is_mask || inst.promises.contains(Promises::NO_SIGNED_WRAP);
+                self.truncate(is_promised || from.bits() > 128 && self.fits(a, SExt, ty.lane_bits()), a, ty)
+            }
+            (SiToFp | UiToFp, Type::I8 | Type::I16, _) => self.promote(inst, Type::I32)?,
+            (UiToFp, Type::I64, _) => self.expand(inst)?,
+            // What is out of range may give anything, so packing may as well clamp it.
+            (FpToSi | FpToUi, _, Type::I8 | Type::I16) => {
+                let wide = self.convert(FpToSi, a, Type::I32);
+                let bounds =
+                    if inst.op == FpToSi { [!(ty.lane_mask() / 2), ty.lane_mask() / 2] } else { [0, ty.lane_mask()] };
+                self.pack_within(wide, bounds.map(|bound| bound as i64), ty)
+                    .unwrap_or_else(|| self.truncate(false, wide, ty))
             }
             (FpExt, ..) => self.spread(form::CVTPS2PD, a, ty),
             (SiToFp, Type::I32, Type::F64) => self.spread(form::CVTDQ2PD, a, ty),
@@ -47,27 +64,21 @@ impl Vectors<'_, '_, '_> {
         })
     }
 
-    /// The first operand and the constant second one, if this operation made the value.
-    fn with_constant(&self, op: Op, value: Value) -> Option<(Value, i64)> {
-        let inst = self.source(value);
-        if inst.op != op {
-            return None;
-        }
-        Some((inst.args[0], inst.ty.signed(self.uniform(inst.args[1])?)))
-    }
-
     /// The packing instructions clamp signed lanes to either range of the narrow type.
     fn clamped(&mut self, wide: Value, ty: Type) -> Option<Value> {
-        let (mut value, bounds) =
-            [(SMin, SMax), (UMin, SMax), (SMax, SMin)].into_iter().find_map(|(outer, inner)| {
-                let (partly, second) = self.with_constant(outer, wide)?;
-                let (value, first) = self.with_constant(inner, partly)?;
-                (outer != UMin || first == 0)
-                    .then_some((value, if inner == SMax { [first, second] } else { [second, first] }))
-            })?;
+        let (value, bounds) = [(SMin, SMax), (UMin, SMax), (SMax, SMin)].into_iter().find_map(|(outer, inner)| {
+            let (partly, second) = self.with_constant(outer, wide)?;
+            let (value, first) = self.with_constant(inner, partly)?;
+            (outer != UMin || first == 0)
+                .then_some((value, if inner == SMax { [first, second] } else { [second, first] }))
+        })?;
+        self.pack_within(value, bounds, ty)
+    }
+
+    fn pack_within(&mut self, mut value: Value, bounds: [i64; 2], ty: Type) -> Option<Value> {
         let largest = ty.lane_mask() as i64;
         let last = match (bounds == [!(largest / 2), largest / 2], bounds == [0, largest], ty.lane_bits()) {
-            _ if self.ty(wide).lane_bits() > 32 => return None,
+            _ if self.ty(value).lane_bits() > 32 => return None,
             (true, _, 8) => form::PACKSSWB,
             (true, ..) => form::PACKSSDW,
             (_, true, 8) => form::PACKUSWB,
@@ -166,7 +177,7 @@ impl Vectors<'_, '_, '_> {
     }
 
     /// Halves the width of every lane, by an instruction that packs two registers into one.
-    fn pack_registers(&mut self, row: Form, value: Value) -> Value {
+    pub(super) fn pack_registers(&mut self, row: Form, value: Value) -> Value {
         let from = self.ty(value);
         let bits = if from.bits() > 256 && self.has(features::AVX2) { 256 } else { 128 };
         let lanes = bits / from.lane_bits();
@@ -192,39 +203,6 @@ impl Vectors<'_, '_, '_> {
         if !self.is_mask(from) || ty != Type::int(from.lanes()) {
             return None;
         }
-        let mut lanes = self.carrier(value);
-        if self.ty(lanes).lane() == Type::I16 || self.parts(lanes).len() > 1 {
-            lanes = self.mask_as(value, Type::I8);
-        }
-        let bits = if self.has(features::AVX2) { self.part_type(self.ty(lanes)).bits() } else { 128 };
-        let count = bits / self.ty(lanes).lane_bits();
-        let wide = Type::int(from.lanes().next_multiple_of(32));
-        let mut whole = self.constant(wide, 0);
-        for start in (0..from.lanes()).step_by(count as usize) {
-            let register = self.slice(lanes, start, count);
-            let signs = self.signs(register);
-            let signs = self.resize(ZExt, signs, wide);
-            let placed = self.binary_const(Shl, signs, start);
-            whole = self.binary(Or, whole, placed);
-        }
-        Some(self.resize(ZExt, whole, ty))
-    }
-
-    /// The sign bits of a register's lanes.
-    fn signs(&mut self, register: Value) -> Value {
-        let inst = &self.function[register];
-        let ty = self.ty(register);
-        let (source, inverted) = match (inst.op, &*inst.args) {
-            (Slt, &[source, zero]) | (Sgt, &[zero, source]) if self.is_zero(zero) => (source, 0),
-            (Sgt, &[source, ones]) if self.is_ones(ones) => (source, (1u64 << ty.lanes()) - 1),
-            _ => (register, 0),
-        };
-        let row = match ty.lane_bits() {
-            8 => form::PMOVMSKB,
-            32 => form::MOVMSKPS,
-            _ => form::MOVMSKPD,
-        };
-        let signs = self.machine(row, Type::I32, &[source]);
-        self.binary_const(Xor, signs, inverted)
+        Some(self.bits_of_mask(value, ty))
     }
 }

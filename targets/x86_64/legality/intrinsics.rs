@@ -106,6 +106,9 @@ impl Vectors<'_, '_, '_> {
         if !self.has(row.needs) || call.results.len() > 1 || row.inputs().count() != call.args.len() {
             return None;
         }
+        if let Some(value) = self.as_operations(form, ty, call.args) {
+            return Some(Args::from_slice(&[value]));
+        }
         if let (Some(&rows), &[value, count]) = (SHIFTS.iter().find(|rows| rows[0] == form), call.args) {
             let is_well_typed =
                 ty.is_vector() && self.legal.has_type(ty) && self.ty(value) == ty && self.ty(count) == Type::I32;

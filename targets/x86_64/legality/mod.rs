@@ -9,6 +9,7 @@ mod atomic;
 mod avx512;
 mod convert;
 mod environment;
+mod idioms;
 mod intrinsics;
 mod memory;
 mod shuffle;
@@ -21,7 +22,7 @@ pub(super) use shuffle::vector_table;
 use super::features;
 use super::table::row;
 use crate::ir::{Args, CallConv, Inst, Intrinsic, Op, Param, Type, Value};
-use crate::legalize::{Expansions, IntrinsicCall, Legalizer, rules::Rules};
+use crate::legalize::{Expansions, Idioms, IntrinsicCall, Legalizer, rules::Rules};
 use crate::target::{Action, Features, Legality, Table};
 
 include!(concat!(env!("OUT_DIR"), "/x86_64_legality.rs"));
@@ -56,6 +57,10 @@ impl Expansions for super::X86 {
 
     fn rules(&self) -> &'static Rules {
         &EXPANSIONS
+    }
+
+    fn idioms(&self) -> Option<&'static dyn Idioms> {
+        Some(&super::X86)
     }
 
     fn emit_instruction(&self, legalizer: &mut Legalizer, form: Form, ty: Type, args: &[Value]) -> Value {

@@ -292,6 +292,11 @@ impl Writer<'_> {
             12 | 13 if ty.bits <= 32 => self.promoted_arithmetic(&a, &b),
             0..=2 => {
                 let op = self.word("add sub mul mul and or xor shl lshr ashr shl lshr ashr");
+                if op.contains("sh") && ty.lanes > 0 {
+                    let bits = self.constant(ty, |_| ty.bits as i64);
+                    let count = self.binary("urem", &b, &bits);
+                    return self.binary(op, &a, &count);
+                }
                 self.binary(op, &a, &b)
             }
             3 if ty.bits > 2 => {
