@@ -75,7 +75,7 @@ pub fn rust(target: &str, entries: &[Entry], features: &Features) -> Result<Stri
         entry.finish()?;
     }
 
-    let mut out = "#[allow(clippy::match_single_binding)]\npub(crate) static TABLE: crate::target::Table = {\n\
+    let mut out = "#[allow(clippy::match_single_binding, clippy::unneeded_struct_pattern)]\npub(crate) static TABLE: crate::target::Table = {\n\
                    use crate::{ir::*, target::*};\n"
         .to_owned();
     let mut types = String::new();
@@ -97,7 +97,7 @@ pub fn rust(target: &str, entries: &[Entry], features: &Features) -> Result<Stri
             let _ = writeln!(own, "({name:?}, &[{rules}]),");
         } else {
             let variant: String = words.into_iter().map(capitalized).collect();
-            let _ = writeln!(intrinsics, "Intrinsic::{variant} => const {{ &[{rules}] }},");
+            let _ = writeln!(intrinsics, "Intrinsic::{variant} {{ .. }} => const {{ &[{rules}] }},");
         }
     }
     let _ = writeln!(

@@ -58,6 +58,7 @@ impl Expansions for super::AArch64 {
     fn lower_intrinsic(&self, legalizer: &mut Legalizer, call: &IntrinsicCall, action: Action) -> Option<Args> {
         match (action, call.intrinsic) {
             (Action::Instruction(form), _) => Some(Args::from_slice(&[neon::instruction(legalizer, form, call)?])),
+            (_, Intrinsic::Reduce(op)) => Some(Args::from_slice(&[vector::reduction(legalizer, op, call)?])),
             (_, Intrinsic::Other) => neon::other(legalizer, call),
             _ => environment(legalizer, call),
         }

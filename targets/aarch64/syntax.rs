@@ -1,6 +1,9 @@
 //! How each kind of operand is written, and with that the printer: a word is shown by the form that fixes most of its
 //! bits and has operands for the rest.
 
+#[cfg(test)]
+mod tests;
+
 use std::cmp::Reverse;
 use std::sync::LazyLock;
 
@@ -64,13 +67,18 @@ pub(super) struct Decoded {
     args: Vec<Arg>,
 }
 
-pub(super) fn decode(word: u32) -> Option<Decoded> {
+/// What the holes of a form hold in this word, if each holds something.
+fn operands(form: &Form, word: u32) -> Option<Vec<Arg>> {
     let operand = |hole: &Hole| match (hole.kind, hole.decode(word)?) {
         (Kind::Named(names), Arg::Number(number)) if names.iter().all(|name| i64::from(name.1) != number) => None,
         (_, arg) => Some(arg),
     };
+    form.holes.iter().map(operand).collect()
+}
+
+pub(super) fn decode(word: u32) -> Option<Decoded> {
     let mut forms = BY_TOP_BYTE[word as usize >> 24].iter().filter(|form| word & form.mask == form.bits);
-    forms.find_map(|form| Some(Decoded { form, args: form.holes.iter().map(operand).collect::<Option<_>>()? }))
+    forms.find_map(|form| Some(Decoded { form, args: operands(form, word)? }))
 }
 
 impl Decoded {

@@ -31,7 +31,7 @@ pub(super) fn instruction(l: &mut Legalizer, form: Form, call: &IntrinsicCall) -
     let suits = |&number: &u16| {
         let row = &TABLES.rows[usize::from(number)];
         let takes_arg = |((_, spec), &arg): ((usize, &OperandSpec), &Value)| match spec.role {
-            Role::Number => l.uniform(arg).is_some_and(|k| takes(number, k as i64)),
+            Role::Number => number_in(l, arg).is_some_and(|k| takes(number, k as i64)),
             _ => is_for(spec, l.ty(arg)),
         };
         l.legal.features.has(row.needs)
@@ -44,12 +44,19 @@ pub(super) fn instruction(l: &mut Legalizer, form: Form, call: &IntrinsicCall) -
     let row = &TABLES.rows[usize::from(number)];
     for ((_, spec), arg) in row.inputs().zip(&mut args) {
         *arg = match spec.role {
-            Role::Number => l.constant(Type::I32, l.uniform(*arg)?),
+            Role::Number => l.constant(Type::I32, number_in(l, *arg)?),
             _ => l.bitcast(*arg, held_as(l, spec, l.ty(*arg))),
         };
     }
     let result = l.op(Op::Machine(number), held_as(l, &row.operands[0], ty), &args);
     Some(l.bitcast(result, ty))
+}
+
+/// A count may come as a vector, in which the lanes that nobody reads are undefined. Those are read as zeros.
+fn number_in(l: &Legalizer, constant: Value) -> Option<u64> {
+    let lanes = l.constant_lanes(constant)?;
+    let number = *lanes.iter().max()?;
+    lanes.iter().all(|&lane| lane == number || lane == 0).then_some(number)
 }
 
 /// The type with the same bits that an operand's register holds.

@@ -1,9 +1,10 @@
-//! Vector operations that take a loop over registers: changes of the lanes' width, and masks that become integers.
+//! Vector operations that take a loop over registers: changes of the lanes' width, reductions, and masks that become
+//! integers.
 
 use super::{Form, form};
 use crate::ir::Op::*;
 use crate::ir::{Inst, Op, Type, Value};
-use crate::legalize::Legalizer;
+use crate::legalize::{IntrinsicCall, Legalizer};
 
 /// Where `forms` has the rows for a register of this many bits, in lanes of that many.
 pub(super) fn arrangement(bits: u32, lane_bits: u32) -> Option<usize> {
@@ -110,6 +111,21 @@ pub(super) fn mask_to_bits(l: &mut Legalizer, mask: Value, ty: Type) -> Option<V
         bits = l.binary(Or, bits, placed);
     }
     Some(bits)
+}
+
+/// `llvm.vector.reduce` of integers that fill their registers. The registers are first joined lane by lane.
+pub(super) fn reduction(l: &mut Legalizer, op: Op, call: &IntrinsicCall) -> Option<Value> {
+    let (&[vector], &[lane]) = (call.args, call.results) else { return None };
+    let forms = [(Add, form::ADDV), (SMax, form::SMAXV), (UMax, form::UMAXV), (SMin, form::SMINV), (UMin, form::UMINV)];
+    let (_, form) = forms.into_iter().find(|&(known, _)| known == op)?;
+    let ty = l.ty(vector);
+    let part = l.part_type(ty);
+    if !ty.is_int() || ty.lane() != lane || !l.is_in_vector_registers(ty) || !ty.lanes().is_multiple_of(part.lanes()) {
+        return None;
+    }
+    row_for(form, part)?;
+    let joined = l.parts(vector).into_iter().reduce(|a, b| l.binary(op, a, b))?;
+    Some(reduce(l, form, joined))
 }
 
 /// Applies one of the instructions that leave their result in lane 0.
