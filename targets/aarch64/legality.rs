@@ -4,6 +4,8 @@ mod neon;
 mod shuffle;
 mod vector;
 
+pub(super) use vector::fold_shift_counts;
+
 use super::abi;
 use super::table::row;
 use crate::ir::Intrinsic::{

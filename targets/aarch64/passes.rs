@@ -32,7 +32,10 @@ const BEFORE_LEGALIZING: &[Step] = &[
 ];
 
 /// The stack pointer is never rounded down: a slot that needs more than its 16 bytes gets room to spare.
-const BEFORE_SCHEDULING: &[Step] = &[pass!("align-slots", |job| frames::align_slots(job.function, 4))];
+const BEFORE_SCHEDULING: &[Step] = &[
+    pass!("align-slots", |job| frames::align_slots(job.function, 4)),
+    pass!("shift-counts", |job| super::legality::fold_shift_counts(job.function)),
+];
 
 const AFTER_ALLOCATING: &[Step] = &[When(
     optimizing,

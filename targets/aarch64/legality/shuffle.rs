@@ -37,8 +37,8 @@ fn lanes_of(size: usize, lane: usize) -> Type {
 
 pub(super) fn lower(l: &mut Legalizer, inst: &Inst, mask: &[i32]) -> Option<Value> {
     let from = l.ty(inst.args[0]);
-    if !l.legal.has_type(from) {
-        return None;
+    if !l.legal.has_type(from) || !l.legal.has_type(inst.ty) {
+        return by_fours(l, inst, mask);
     }
     let lane = from.lane().bytes() as usize;
     let source = |at: usize| {
@@ -53,6 +53,28 @@ pub(super) fn lower(l: &mut Legalizer, inst: &Inst, mask: &[i32]) -> Option<Valu
     }
     let simple = resize(l, &bytes, ty).or_else(|| permute(l, &bytes, ty)).or_else(|| insert(l, &bytes, ty));
     Some(simple.or_else(|| permute_and_turn(l, &bytes, ty)).unwrap_or_else(|| look_up(l, &bytes, ty)))
+}
+
+/// To take every fourth lane, or to interleave four vectors, is to do so with every second, twice. Those steps take one
+/// instruction for each register.
+fn by_fours(l: &mut Legalizer, inst: &Inst, mask: &[i32]) -> Option<Value> {
+    let length = mask.len() as i32;
+    if length < 4 || !l.converts_in_registers(inst) {
+        return None;
+    }
+    let available = 2 * l.ty(inst.args[0]).lanes() as i32;
+    let start = mask[0];
+    let is = |place: &dyn Fn(i32) -> i32| (0..).zip(mask).all(|(i, &lane)| lane == place(i));
+    let [first, second]: [Vec<i32>; 2] = if (0..4).contains(&start) && 4 * length <= available && is(&|i| 4 * i + start)
+    {
+        [(0..2 * length).map(|i| 2 * i + start % 2).collect(), (0..length).map(|i| 2 * i + start / 2).collect()]
+    } else if length == available && length > 4 && length % 4 == 0 && is(&|i| i / 4 + i % 4 * (length / 4)) {
+        [(); 2].map(|()| (0..length).map(|i| i / 2 + i % 2 * (length / 2)).collect())
+    } else {
+        return None;
+    };
+    let between = l.shuffle(inst.args[0], inst.args[1], &first);
+    Some(l.shuffle(between, between, &second))
 }
 
 /// The operands with which an instruction that picks so gives these bytes.

@@ -3,7 +3,7 @@
 
 use super::{Form, form};
 use crate::ir::Op::*;
-use crate::ir::{Inst, Op, Type, Value};
+use crate::ir::{Function, Inst, Op, Type, Value, eval};
 use crate::legalize::{IntrinsicCall, Legalizer};
 
 /// Where `forms` has the rows for a register of this many bits, in lanes of that many.
@@ -84,6 +84,31 @@ fn unextended(l: &mut Legalizer, extension: Op, value: Value) -> Option<Value> {
     }
     let narrow = l.convert(Trunc, value, Type::I32);
     (l.convert(extension, narrow, Type::I64) == value).then_some(narrow)
+}
+
+/// The patterns mask a shift's counts, and negate those of a right shift. For a constant that is done here, once the
+/// combiner no longer needs to know the shift. One count for all lanes is a part of the instruction, and stays.
+pub(in crate::targets::aarch64) fn fold_shift_counts(function: &mut Function) {
+    if function.bytes.items.is_empty() {
+        return;
+    }
+    let is_shift = |&&value: &&Value| matches!(function[value].op, Shl | LShr | AShr) && function[value].ty.is_vector();
+    let shifts: Vec<Value> =
+        function.blocks.items.iter().flat_map(|block| &block.insts).filter(is_shift).copied().collect();
+    for value in shifts {
+        let Inst { op, ty, ref args, .. } = function[value];
+        let Bytes(counts) = function[args[1]].op else { continue };
+        let Some(row) = row_for(if op == AShr { form::SSHL } else { form::USHL }, ty) else { continue };
+        let lanes = function.bytes[counts].chunks(eval::size(ty.lane()));
+        let counts: Vec<u64> = lanes.map(|lane| eval::to_word(lane) % u64::from(ty.lane_bits())).collect();
+        if counts.iter().all(|&count| count == counts[0]) {
+            continue;
+        }
+        let signed = counts.into_iter().map(|count| if op == Shl { count } else { count.wrapping_neg() });
+        let bytes: Vec<u8> = signed.flat_map(|count| eval::from_word(ty.lane(), count & ty.lane_mask())).collect();
+        function[value].args[1] = function.constant_from_bytes(ty, &bytes);
+        function[value].op = Machine(row);
+    }
 }
 
 /// Each lane of a mask keeps the bit that it stands for, and the lanes are summed.
