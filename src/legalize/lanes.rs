@@ -3,10 +3,12 @@
 use super::Legalizer;
 use super::layout::Layout;
 use crate::ir::Op::*;
-use crate::ir::{Args, Inst, Intrinsic, Type, Value};
+use crate::ir::{Access, Args, Inst, Intrinsic, Type, Value};
 
 /// How many insertions and shuffles are looked through for the value of a lane.
 const MOVES_SEARCHED: usize = 32;
+/// How many instructions are looked through for a copy of a vector in memory.
+const COPIES_SEARCHED: usize = 256;
 
 impl Legalizer<'_, '_> {
     pub fn extract(&mut self, vector: Value, lane: u32) -> Value {
@@ -66,8 +68,10 @@ impl Legalizer<'_, '_> {
         let carrier = self.carrier_type(ty);
         let part = self.part_type(ty);
         let parts: Args = if carrier != ty {
-            let carried =
-                |&lane: &Value| if ty.is_int() { self.convert(SExt, lane, carrier.lane()) } else { self.as_int(lane) };
+            let extension = (ty.lane() == Type::I1).then_some(SExt);
+            let carried = |&lane: &Value| {
+                if ty.is_int() { self.widen(extension, lane, carrier.lane()) } else { self.as_int(lane) }
+            };
             let lanes: Vec<Value> = lanes.iter().map(carried).collect();
             Args::from_slice(&[self.build(carrier, &lanes)])
         } else if part.is_vector() {
@@ -156,7 +160,8 @@ impl Legalizer<'_, '_> {
             self.binary_const(URem, index, ty.lanes())
         };
         if self.part_type(ty).is_vector() {
-            let (slot, access) = self.spill(vector);
+            let copy = if inst.op == ExtractLane { self.recent_copy(vector) } else { None };
+            let (slot, access) = copy.unwrap_or_else(|| self.spill(vector));
             let size = ty.lane().bytes();
             let offset = self.binary_const(Shl, index, size.ilog2());
             let address = self.binary(PtrAdd, slot, offset);
@@ -176,6 +181,23 @@ impl Legalizer<'_, '_> {
             }
         }
         if inst.op == ExtractLane { lanes[0] } else { self.assemble(ty, &lanes) }
+    }
+
+    /// A slot that this register has just been stored to, with only stores to other slots since.
+    fn recent_copy(&self, vector: Value) -> Option<(Value, Access)> {
+        let recent = self.function.blocks[self.block].insts.iter().rev().take(COPIES_SEARCHED);
+        let mut written = Args::new();
+        for inst in recent.map(|&value| &self.function[value]).filter(|inst| inst.op.has_effect()) {
+            let (Store(access), &[slot, stored]) = (inst.op, &*inst.args) else { return None };
+            if !access.is_simple() || !matches!(self.function[slot].op, Slot(_)) {
+                return None;
+            }
+            if stored == vector && !written.contains(&slot) {
+                return Some((slot, Access::aligned(access.align())));
+            }
+            written.push(slot);
+        }
+        None
     }
 
     /// Makes each register of the result from the registers that it draws on, two at a time.

@@ -3,6 +3,9 @@
 use super::Legalizer;
 use crate::ir::{Args, Attributes, Block, Edge, Function, Inst, Op, Origin, Type, Value, eval};
 
+/// A vector of odd integers goes to and from memory as one integer, so only a short one is held in wider lanes.
+const MAX_ODD_LANES: u32 = 64;
+
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(super) enum Layout {
     Register,
@@ -38,11 +41,15 @@ impl Legalizer<'_, '_> {
             fitting.min_by_key(|other| (other.lanes() < ty.lanes(), other.lanes().abs_diff(ty.lanes())))
         };
         let is_reference = self.function.attributes.contains(Attributes::GC) && lane.address_space() == Some(1);
+        let rounded = Type::int(lane.bits().next_power_of_two().clamp(8, 128));
         match register(lane) {
             _ if ty.lanes() == 1 || is_reference => Layout::Parts { ty: lane, count: ty.lanes() },
             Some(part) => Layout::Parts { ty: part, count: ty.lanes().div_ceil(part.lanes()) },
             None if lane == Type::I1 && register(Type::I8).is_some() => Layout::Mask,
             None if register(lane.as_int()).is_some() => Layout::Carried(ty.as_int()),
+            None if lane.is_int() && ty.lanes() <= MAX_ODD_LANES && register(rounded).is_some() => {
+                Layout::Carried(ty.with_lane(rounded))
+            }
             None => Layout::Parts { ty: lane, count: ty.lanes() },
         }
     }
@@ -66,6 +73,11 @@ impl Legalizer<'_, '_> {
         inst.ty.is_vector()
             && [inst.ty, self.ty(inst.args[0])].iter().all(|&ty| self.is_in_vector_registers(ty))
             && inst.ty.lanes() <= Type::MAX_LANES / 16
+    }
+
+    /// Whether this is a vector of integers that wider lanes hold.
+    pub(super) fn has_odd_lanes(&self, ty: Type) -> bool {
+        ty.is_vector() && ty.is_int() && matches!(self.layout(ty), Layout::Carried(_))
     }
 
     pub fn is_mask(&self, ty: Type) -> bool {
@@ -97,7 +109,7 @@ impl Legalizer<'_, '_> {
         let Some(mut bytes) = eval::constant(self.function, value) else {
             return Args::from_elem(self.undef(ty), count);
         };
-        if layout == Layout::Mask {
+        if layout == Layout::Mask || self.has_odd_lanes(whole) {
             return Args::from_slice(&[self.op(Op::SExt, ty, &[value])]);
         }
         // Spare lanes repeat the others, so that a vector of equal constants stays one.

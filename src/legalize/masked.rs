@@ -15,7 +15,9 @@ impl Legalizer<'_, '_> {
         if !ty.lane_bits().is_multiple_of(8) {
             return self.refuse(&format!("the lanes of a masked `{ty}` are not whole bytes"), inst.ty);
         }
-        if let Layout::Carried(carrier) = self.layout(ty) {
+        if let Layout::Carried(carrier) = self.layout(ty)
+            && !ty.is_int()
+        {
             let data = self.carrier(data);
             if !is_load {
                 return self.op(inst.op, Type::VOID, &[address, data, mask]);

@@ -72,6 +72,7 @@ impl Legalizer<'_, '_> {
     fn stored_as(&self, ty: Type) -> Option<Type> {
         match self.layout(ty) {
             _ if ty.is_vector() && !ty.lane_bits().is_multiple_of(8) => Some(Type::int(ty.bits())),
+            _ if self.has_odd_lanes(ty) => Some(Type::int(ty.bits())),
             Layout::Register if ty.is_vector() => Some(Type::int(ty.bits())),
             Layout::Parts { .. } if ty.is_vector() => None,
             _ => (!ty.is_int()).then(|| ty.as_int()),

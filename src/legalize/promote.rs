@@ -48,7 +48,23 @@ impl Legalizer<'_, '_> {
         self.op(Op::FpTrunc, inst.ty, &[wide])
     }
 
-    /// A truncation or extension between scalars, of which one is not in a register.
+    /// An operation on vectors, of which the one of type `odd` is held in wider lanes.
+    pub(super) fn promote_odd_lanes(&mut self, inst: &Inst, odd: Type) -> Option<Value> {
+        let lane = self.carrier_type(odd).lane();
+        match inst.op {
+            Op::Trunc | Op::ZExt | Op::SExt => self.lower_resize(inst),
+            Op::Select | Op::Splat | Op::ExtractLane | Op::InsertLane | Op::Shuffle(_) => {
+                let widen =
+                    |&arg: &Value| if self.ty(arg).lane() == odd.lane() { self.widen(None, arg, lane) } else { arg };
+                let args: Args = inst.args.iter().map(widen).collect();
+                let wide = self.op(inst.op, inst.ty.with_lane(lane), &args);
+                Some(self.op(Op::Trunc, inst.ty, &[wide]))
+            }
+            _ => self.promote(inst, lane),
+        }
+    }
+
+    /// A truncation or extension between scalars, of which one is not in a register, or to or from odd lanes.
     pub(super) fn lower_resize(&mut self, inst: &Inst) -> Option<Value> {
         let Inst { op, ty, .. } = *inst;
         let value = inst.args[0];
@@ -56,11 +72,11 @@ impl Legalizer<'_, '_> {
         Some(match (self.layout(from), self.layout(ty)) {
             (Layout::Carried(carrier), _) => {
                 let mut wide = self.carrier(value);
-                let spare = carrier.bits() - from.bits();
+                let spare = carrier.lane_bits() - from.lane_bits();
                 if op == Op::ZExt {
-                    let low = self.bit_range(carrier, 0..from.bits());
+                    let low = self.bit_range(carrier, 0..from.lane_bits());
                     wide = self.binary(Op::And, wide, low);
-                } else if op == Op::SExt && carrier.bits() > 64 {
+                } else if op == Op::SExt && carrier.lane_bits() > 64 {
                     let mut words = self.parts(wide);
                     let top = self.convert(Op::Trunc, words.pop()?, Type::int(from.bits() % 64));
                     words.push(self.convert(Op::SExt, top, Type::I64));

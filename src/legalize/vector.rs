@@ -31,6 +31,9 @@ impl Legalizer<'_, '_> {
     /// Vectors of pointers and of 16-bit floats are moved as integers. The former are computed with as such, and the
     /// latter as vectors of `float`.
     fn lower_on_carriers(&mut self, inst: &Inst) -> Option<Value> {
+        if let Some(odd) = [self.ty(inst.args[0]), inst.ty].into_iter().find(|&ty| self.has_odd_lanes(ty)) {
+            return self.promote_odd_lanes(inst, odd);
+        }
         let lanes = [inst.ty, self.ty(inst.args[0])].map(Type::lane);
         let op = match inst.op {
             PtrAdd => Add,

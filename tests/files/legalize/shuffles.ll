@@ -163,3 +163,21 @@ define <4 x i32> @frozen(<4 x i32> %a) {
   %r = sub <4 x i32> %back, %fixed
   ret <4 x i32> %r
 }
+
+; run: @two_computed_lanes(<5, 6, 7, 8>, 3, 1) -> 2
+; x86-64/v3 @two_computed_lanes: one "xmm0"
+define i32 @two_computed_lanes(<4 x i32> %a, i64 %i, i64 %j) {
+  %x = extractelement <4 x i32> %a, i64 %i
+  %y = extractelement <4 x i32> %a, i64 %j
+  %r = sub i32 %x, %y
+  ret i32 %r
+}
+
+; run: @odd_lanes(<4095, 2047, 1, 0x7005, 0, 0, 0, 0>) -> <0, -2048, 2, 6, 1, 1, 1, 1>
+; x86-64/v3 @odd_lanes: no "extr", no "insr"
+define <8 x i16> @odd_lanes(<8 x i16> %a) {
+  %odd = trunc <8 x i16> %a to <8 x i12>
+  %next = add <8 x i12> %odd, splat (i12 1)
+  %r = sext <8 x i12> %next to <8 x i16>
+  ret <8 x i16> %r
+}
