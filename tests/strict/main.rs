@@ -25,11 +25,12 @@ const MODES: [Mode; 4] = [Mode::Nearest, Mode::Down, Mode::Up, Mode::Zero];
 /// A target, a level, and perhaps the stage after which the module is printed and read again.
 type Build = (&'static str, &'static str, Option<&'static str>);
 const QUICK: [Build; 3] = [("x86-64", "-O2", None), ("x86-64/v2", "-O0", Some("read")), ("x86-64/v3", "-O2", None)];
-const FURTHER: [Build; 4] = [
+const FURTHER: [Build; 5] = [
     ("x86-64", "-O0", None),
     ("x86-64/v2", "-O2", None),
     ("x86-64/sandybridge", "-O2", Some("read")),
     ("x86-64/v3", "-O0", None),
+    ("x86-64/v4", "-O2", None),
 ];
 
 fn is_thorough() -> bool {

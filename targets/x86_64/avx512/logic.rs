@@ -36,10 +36,11 @@ pub(in super::super) fn run(function: &mut Function) {
             continue;
         }
         // The first operand is overwritten, and the last may be memory.
-        tree.leaves.sort_by_key(|&leaf| match function[leaf].op {
+        let place = |leaf: Value| match function[leaf].op {
             op if op.is_leaf() || matches!(op, Load(_)) && uses[leaf] == 1 => 2,
             _ => usize::from(uses[leaf] > 1 || homes[leaf] != homes[root]),
-        });
+        };
+        tree.leaves.sort_by_key(|&leaf| (place(leaf), leaf));
         while tree.leaves.len() < 3 {
             tree.leaves.insert(0, tree.leaves[0]);
         }

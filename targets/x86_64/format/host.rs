@@ -20,6 +20,10 @@ impl Host for ThisMachine {
             "avx2" => "+avx2", "fma" => "+fma", "f16c" => "+f16c", "popcnt" => "+popcnt", "lzcnt" => "+lzcnt",
             "bmi1" => "+bmi", "bmi2" => "+bmi2", "movbe" => "+movbe", "cmpxchg16b" => "+cx16", "aes" => "+aes",
             "pclmulqdq" => "+pclmul", "sha" => "+sha", "adx" => "+adx", "xsave" => "+xsave",
+            "avx512f" => "+avx512f", "avx512bw" => "+avx512bw", "avx512dq" => "+avx512dq", "avx512vl" => "+avx512vl",
+            "avx512er" => "+avx512er", "avx512vnni" => "+avx512vnni", "avx512ifma" => "+avx512ifma",
+            "avx512vbmi" => "+avx512vbmi", "avx512vbmi2" => "+avx512vbmi2", "avx512bitalg" => "+avx512bitalg",
+            "avx512vpopcntdq" => "+avx512vpopcntdq",
         };
         features.into_iter().filter_map(|(present, name)| present.then_some(name)).collect::<Vec<_>>().join(",")
     }

@@ -58,7 +58,7 @@ impl Writer<'_> {
 
     pub(super) fn shuffle_registers(&mut self) -> Value {
         let lane = self.pick(&[int(8), int(16), int(32), int(64), FLOATS[0], FLOATS[1]]);
-        let [from, to] = [(); 2].map(|()| self.pick(&[128, 128, 256]) / lane.bits);
+        let [from, to] = [(); 2].map(|()| self.pick(&[128, 128, 128, 256, 256, 512]) / lane.bits);
         let (ty, length) = (lane.by(from), self.pick(&[from, from, to]));
         let mut operands = [self.load(ty), self.load(ty)];
         if self.below(3) == 0 {
