@@ -64,7 +64,7 @@ impl State {
     fn register(&self, reg: Reg) -> Vec<u8> {
         let number = usize::from(reg.number());
         match reg.class() {
-            Class::Int => self.integers[number].to_le_bytes().to_vec(),
+            Class::Int | Class::Stack => self.integers[number].to_le_bytes().to_vec(),
             Class::Float => self.vectors[number].to_vec(),
             Class::Mask => u128::from(self.masks[number]).to_le_bytes().to_vec(),
         }
@@ -138,6 +138,7 @@ fn choose(source: &mut Gen, machine: &Machine, row: &Row, memory: u64) -> (Inst,
             Bank::Int => 0..16,
             Bank::Float => 32..if is_high { 64 } else { 48 },
             Bank::Mask => 65..72,
+            Bank::Stack => 96..103,
         };
         let reg = *source.choose(&all.filter(|reg| taken >> reg & 1 == 0).collect::<Vec<_>>()).unwrap();
         taken |= 1 << reg;

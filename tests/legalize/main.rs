@@ -13,7 +13,7 @@ use quickcheck::{Arbitrary, Gen};
 
 /// Starting the compiler costs more than an operation does, so they come many to a module.
 const OPERATIONS: usize = 40;
-const CPUS: &[&str] = &["x86-64", "x86-64/v2", "x86-64/sandybridge", "x86-64/v3"];
+const CPUS: &[&str] = &["x86-64", "x86-64/v2", "x86-64/sandybridge", "x86-64/v3", "x86-64/v4"];
 
 #[derive(Clone)]
 struct Batch<const KIND: usize>(Vec<Operation>);
@@ -70,7 +70,7 @@ impl<const KIND: usize> Batch<KIND> {
 
 #[test]
 fn integers_of_any_width() {
-    seeded::check(4, |batch: Batch<0>| batch.agrees_on(&["x86-64", "x86-64/v3"]));
+    seeded::check(4, |batch: Batch<0>| batch.agrees_on(&["x86-64", "x86-64/v3", "x86-64/v4"]));
 }
 
 #[test]
@@ -80,12 +80,12 @@ fn integers_of_any_width_on_bpf() {
 
 #[test]
 fn floats_of_any_format() {
-    seeded::check(4, |batch: Batch<2>| batch.agrees_on(&["x86-64", "x86-64/v3"]));
+    seeded::check(4, |batch: Batch<2>| batch.agrees_on(&["x86-64", "x86-64/v3", "x86-64/v4"]));
 }
 
 #[test]
 fn integer_vectors() {
-    seeded::check(4, |batch: Batch<3>| batch.agrees_on(CPUS));
+    seeded::check(4, |batch: Batch<3>| batch.agrees_on(&[CPUS, &["x86-64/znver4"]].concat()));
 }
 
 #[test]

@@ -4,7 +4,7 @@
 //! for AVX2 holds here too. Once they are done, `masks` moves what it can to mask registers, and `logic` joins bitwise
 //! operations. After selection, `fold` puts masks and broadcasts into the instructions beside them.
 
-pub(super) mod evex;
+pub(crate) mod evex;
 pub(super) mod fold;
 pub(super) mod logic;
 pub(super) mod masks;
