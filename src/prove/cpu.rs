@@ -167,7 +167,10 @@ fn choose(source: &mut Gen, machine: &Machine, row: &Row, memory: u64) -> (Inst,
                 && inst.regs[*at].is_some()
                 && inst.regs[*at].class() == inst.regs[index].class()
         };
-        let shared = if !tied && bool::arbitrary(source) { (0..row.operands.len()).rfind(shares) } else { None };
+        // But it never gives two results one register.
+        let is_first = row.operands[..index].iter().all(|operand| !operand.is_result());
+        let shared =
+            if !tied && is_first && bool::arbitrary(source) { (0..row.operands.len()).rfind(shares) } else { None };
         inst.regs[index] = inst.regs[result.tied.or(shared).unwrap_or(index)];
     }
     let inputs: Vec<Reg> = (0..row.operands.len())

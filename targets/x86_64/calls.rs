@@ -151,7 +151,9 @@ pub(super) fn ret(s: &mut Selector, value: Value) -> Result<()> {
     let args = &function[value].args;
     let mut extra = Extra::default();
     for ((&arg, result), register) in args.iter().zip(&signature.results).zip(abi::results(signature)) {
-        extra.read(extended(s, arg, result)?, register);
+        // The ABI gives a `bool` result eight bits, and no caller may count on more.
+        let is_bool = result.ty == Type::I1 && result.extension == Extension::Zero;
+        extra.read(if is_bool { s.reg(arg)? } else { extended(s, arg, result)? }, register);
     }
     if let Some(position) = struct_return(signature) {
         extra.read(s.reg(function.blocks[Function::ENTRY].params[position])?, reg::RAX);

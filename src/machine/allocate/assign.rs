@@ -312,8 +312,10 @@ impl Assigner {
     /// Gives an interval within one block the fixed register that it ends in, if that is free all the way.
     fn take_destination(&mut self, all: &mut Allocator, id: u32) -> bool {
         let interval = &self.intervals[id as usize];
-        let last = all.uses_of(interval.bundle).last().map(|&at| all.uses[at as usize]);
-        let Some(Use { kind: Kind::ReadFixed, reg: Some(reg), .. }) = last else { return false };
+        let uses = all.uses_of(interval.bundle);
+        let [first, last] = [uses[0], uses[uses.len() - 1]].map(|at| all.uses[at as usize]);
+        // A chain that starts in another register needs a copy anyway, which is more easily absorbed at its end.
+        let (Kind::Write, Kind::ReadFixed, Some(reg)) = (first.kind, last.kind, last.reg) else { return false };
         let is_free = has(self.cheap, reg)
             && interval.segments.iter().all(|segment| !has(self.occupancy.over(segment.from, segment.to), reg));
         if is_free {
