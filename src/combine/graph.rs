@@ -370,8 +370,8 @@ impl<'a> Graph<'a> {
     }
 
     fn rewrite_vector(&mut self, node: Node, class: Id) -> Option<Id> {
-        self.known_constant(node.ty, class)
-            .or_else(|| rules::vector_rewrite(self, node))
+        rules::vector_rewrite(self, node)
+            .or_else(|| self.known_constant(node.ty, class))
             .or_else(|| demanded::rewrite(self, node))
     }
 
