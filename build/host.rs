@@ -6,13 +6,13 @@ fn variable(name: &str) -> String {
 
 /// Says this once, in place of the many errors that the JIT's system calls would give.
 pub fn check_jit() -> Result<(), String> {
-    let is_possible = variable("CARGO_CFG_TARGET_OS") == "linux" && variable("CARGO_CFG_TARGET_POINTER_WIDTH") == "64";
+    let is_possible = variable("CARGO_CFG_TARGET_OS") == "linux" && variable("CARGO_CFG_TARGET_POINTER_WIDTH") == "64" && ["x86_64", "aarch64"].contains(&&*variable("CARGO_CFG_TARGET_ARCH"));
     if is_possible || variable("CARGO_FEATURE_JIT").is_empty() {
         return Ok(());
     }
     Err(format!(
-        "chainsel's `jit` feature needs x86-64 Linux, and this build is for {}. All else works there: turn the default \
-         features off, and choose from `x86-64`, `bpf`, `reader` and `cli`",
+        "chainsel's `jit` feature needs x86-64 or AArch64 Linux, and this build is for {}. All else works there: turn the default \
+         features off, and choose from `x86-64`, `aarch64`, `bpf`, `reader` and `cli`",
         variable("TARGET")
     ))
 }

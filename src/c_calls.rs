@@ -25,13 +25,14 @@ fn promoted(param: Param) -> Type {
 
 /// The routes, and the signature that they amount to.
 pub(crate) fn lower(module: &Module, c: &CSignature) -> Result<(Routes, Signature)> {
-    let routes = abi(module)?.routes(c)?;
+    let abi = abi(module)?;
+    let routes = abi.routes(c)?;
     let mut signature = Signature::default();
     match &routes.result {
         None => {}
         Some(Route::Scalar(param)) => signature.results.push(*param),
         Some(Route::Pieces(types)) => signature.results.extend(types.iter().map(|&ty| Param::new(ty))),
-        Some(Route::Memory) => signature.params.push(Param::struct_return()),
+        Some(Route::Memory | Route::Reference) => signature.params.push(Param::struct_return()),
     }
     for (index, (route, ty)) in routes.params.iter().zip(&c.params).enumerate() {
         if c.is_extra(index) {
@@ -40,7 +41,12 @@ pub(crate) fn lower(module: &Module, c: &CSignature) -> Result<(Routes, Signatur
         match route {
             Route::Scalar(param) if c.is_extra(index) => signature.params.push(Param::new(promoted(*param))),
             Route::Scalar(param) => signature.params.push(*param),
-            Route::Pieces(types) => signature.params.extend(types.iter().map(|&ty| Param::new(ty))),
+            Route::Pieces(types) => {
+                let mut first = Some(abi.first_piece(ty, types));
+                let piece = |&ty| Param { passing: first.take().unwrap_or_default(), ..Param::new(ty) };
+                signature.params.extend(types.iter().map(piece));
+            }
+            Route::Reference => signature.params.push(Param::new(Type::PTR)),
             Route::Memory => signature.params.push(Param::by_value(ty.size() as u32, ty.align().max(8) as u32)),
         }
     }
@@ -113,6 +119,13 @@ impl Builder<'_> {
                 Route::Pieces(ref types) => {
                     let address = self.bytes_of("call_c", arg, &signature.params[index]);
                     passed.extend(self.load_pieces(address, &signature.params[index], types));
+                }
+                Route::Reference => {
+                    let ty = &signature.params[index];
+                    let original = self.bytes_of("call_c", arg, ty);
+                    let copy = self.slot(ty.size(), ty.align());
+                    self.memcpy(copy, original, ty.size(), 1);
+                    passed.push(copy);
                 }
                 Route::Memory => passed.push(self.bytes_of("call_c", arg, &signature.params[index])),
             }
@@ -232,9 +245,9 @@ impl Builder<'_> {
 
     /// The address and the type in memory of a piece: the last integer of a struct may be narrower than its register.
     #[track_caller]
-    fn piece(&mut self, address: Value, whole: &CType, index: usize, register: Type) -> (Value, Type) {
-        let offset = 8 * index as u64;
-        let bits = 8 * (whole.size() - offset).min(8) as u32;
+    fn piece(&mut self, address: Value, whole: &CType, end: &mut u64, register: Type) -> (Value, Type) {
+        let offset = std::mem::replace(end, *end + u64::from(register.bytes()));
+        let bits = 8 * (whole.size().min(*end) - offset) as u32;
         (
             self.offset(address, offset),
             if register.is_int() && !register.is_vector() { Type::int(bits) } else { register },
@@ -244,9 +257,10 @@ impl Builder<'_> {
     #[track_caller]
     fn load_pieces(&mut self, address: Value, whole: &CType, types: &[Type]) -> Vec<Value> {
         let mut values = Vec::new();
-        for (index, &register) in types.iter().enumerate() {
-            let (address, ty) = self.piece(address, whole, index, register);
-            let value = self.load_with(ty, address, Access::new().align(whole.align().min(8)));
+        let mut end = 0;
+        for &register in types {
+            let (address, ty) = self.piece(address, whole, &mut end, register);
+            let value = self.load_with(ty, address, Access::new().align(whole.align().min(8).min(register.bytes().into())));
             values.push(self.zext(register, value));
         }
         values
@@ -254,10 +268,11 @@ impl Builder<'_> {
 
     #[track_caller]
     fn store_pieces(&mut self, address: Value, whole: &CType, values: &[Value]) {
-        for (index, &value) in values.iter().enumerate() {
-            let (address, ty) = self.piece(address, whole, index, self.type_of(value));
+        let mut end = 0;
+        for &value in values {
+            let (address, ty) = self.piece(address, whole, &mut end, self.type_of(value));
             let value = self.trunc(ty, value);
-            self.store_with(address, value, Access::new().align(whole.align().min(8)));
+            self.store_with(address, value, Access::new().align(whole.align().min(8).min(ty.bytes().next_power_of_two().into())));
         }
     }
 }

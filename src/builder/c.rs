@@ -3,7 +3,7 @@
 use super::Builder;
 use super::c_type::CType;
 use crate::Result;
-use crate::ir::{Param, Type, Value};
+use crate::ir::{Param, Passing, Type, Value};
 
 /// The type of a C function.
 #[derive(Clone, Debug)]
@@ -42,10 +42,13 @@ impl CSignature {
 /// How one parameter or result travels.
 pub(crate) enum Route {
     Scalar(Param),
-    /// In registers of these types, each holding the next eight bytes, or all that is left.
+    /// In registers of these types, each holding the next bytes that it has room for, or all that is left.
     Pieces(Vec<Type>),
     /// A parameter as a copy on the stack, and a result through a pointer that the caller passes first.
     Memory,
+    /// A parameter by the address of a copy that the caller makes.
+    #[cfg_attr(not(feature = "aarch64"), expect(dead_code))]
+    Reference,
 }
 
 pub(crate) struct Routes {
@@ -58,6 +61,11 @@ pub(crate) struct Routes {
 /// What a target knows of C.
 pub(crate) trait CAbi {
     fn routes(&self, signature: &CSignature) -> Result<Routes>;
+
+    /// What the first piece of a parameter says of them all.
+    fn first_piece(&self, _ty: &CType, _pieces: &[Type]) -> Passing {
+        Passing::Value
+    }
 
     /// The size and alignment of a `va_list`.
     fn list_layout(&self) -> (u64, u64);

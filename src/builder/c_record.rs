@@ -115,7 +115,12 @@ impl CRecord {
             end = end.max(start + bits.map_or(8 * ty.size(), u64::from));
             CType::check_size(end.div_ceil(8))?;
             next = if self.is_union { 0 } else { end };
-            members.push(Member { bit_offset: start, bits, ty: ty.clone() });
+            let asked = match *field {
+                Field::Whole { align } => self.field_align(ty, align)?,
+                Field::Bits { width: 0, .. } => ty.align(),
+                Field::Bits { .. } => self.field_align(ty, 1)?,
+            };
+            members.push(Member { bit_offset: start, bits, align: asked, ty: ty.clone() });
         }
         CType::compound(Form::Members(members.into()), end.div_ceil(8), align)
     }

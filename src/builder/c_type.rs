@@ -43,6 +43,9 @@ pub(crate) struct Member {
     pub bit_offset: u64,
     /// The width of a bit-field.
     pub bits: Option<u32>,
+    /// What it would ask of the whole, if it had a name.
+    #[cfg_attr(not(feature = "aarch64"), expect(dead_code))]
+    pub align: u64,
     pub ty: CType,
 }
 
@@ -69,6 +72,8 @@ impl CType {
     pub const DOUBLE: CType = CType::scalar(Type::F64, Extension::None);
     /// x86-64's `long double`
     pub const LONG_DOUBLE: CType = CType::scalar(Type::F80, Extension::None);
+    /// `_Float128`, which is AArch64's `long double`
+    pub const QUAD: CType = CType::scalar(Type::F128, Extension::None);
     /// Any pointer.
     pub const POINTER: CType = CType::scalar(Type::PTR, Extension::None);
 

@@ -111,12 +111,12 @@ impl Declaration<'_> {
 }
 
 impl Module {
-    /// An empty module for x86-64 Linux.
+    /// An empty module for x86-64 Linux, or for AArch64 Linux if this program runs there.
     pub fn new() -> Module {
         Module::default()
     }
 
-    /// An empty module for a target: `x86_64-unknown-linux-gnu`, `bpfel` or `bpfeb`.
+    /// An empty module for a target: `x86_64-unknown-linux-gnu`, `aarch64-unknown-linux-gnu`, `bpfel` or `bpfeb`.
     pub fn for_target(triple: impl Into<String>) -> Module {
         Module { triple: Some(triple.into()), ..Module::default() }
     }

@@ -74,7 +74,7 @@ pub struct FunctionMap {
     pub symbol: Option<SymbolId>,
     /// Where the function starts; 0 in an object that is not linked yet.
     pub address: u64,
-    /// The frame's bytes below the return address, unless that varies at run time.
+    /// The frame's bytes below the return address (on AArch64, all of them), unless that varies at run time.
     pub frame_size: Option<u64>,
     /// In the order of their offsets.
     pub records: Vec<Record>,

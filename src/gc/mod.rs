@@ -30,12 +30,12 @@ mod safepoint;
 mod section;
 mod spill;
 mod statepoints;
-#[cfg(all(unix, target_arch = "x86_64"))]
+#[cfg(all(unix, any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod walk;
 
 pub use maps::{FunctionMap, Location, Pair, Record, StackMaps};
 pub use section::read_section;
-#[cfg(all(unix, target_arch = "x86_64"))]
+#[cfg(all(unix, any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub use walk::{Frame, Stack};
 
 pub(crate) use check::Checker;

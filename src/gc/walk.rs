@@ -1,4 +1,4 @@
-//! Finding and updating the references on a thread's stack, on x86-64.
+//! Finding and updating the references on a thread's stack, on x86-64 and AArch64.
 //!
 //! A [`Stack`] only notes where each frame is. Which of them have safepoints is looked up later, so a thread can take
 //! one, hand it to the collector's thread and park.
@@ -9,9 +9,11 @@ use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use super::{FunctionMap, Location, Record, StackMaps};
 use crate::{Error, Result};
 
-const RBX: u16 = 3;
-const RBP: u16 = 6;
-const RSP: u16 = 7;
+const IS_ARM: bool = cfg!(target_arch = "aarch64");
+/// DWARF's numbers for the registers that a frame can be addressed from. Only LLVM's code has a base pointer.
+const BASE_POINTER: u16 = if IS_ARM { 19 } else { 3 };
+const FRAME_POINTER: u16 = if IS_ARM { 29 } else { 6 };
+const STACK_POINTER: u16 = if IS_ARM { 31 } else { 7 };
 const WORD: usize = size_of::<usize>();
 
 unsafe extern "C" {
@@ -25,11 +27,23 @@ unsafe extern "C" {
 #[derive(Clone, Copy, Debug)]
 struct Registers {
     return_address: usize,
-    rsp: usize,
-    rbp: usize,
+    /// On AArch64 a frame pointer may point anywhere into its frame, so there only the unwinder knows it.
+    stack_pointer: Option<usize>,
+    frame_pointer: usize,
     /// Only the unwinder knows it.
-    rbx: Option<usize>,
+    base_pointer: Option<usize>,
 }
+
+/// A return address as it was before any signature was put in its upper bits.
+#[cfg(target_arch = "aarch64")]
+fn unsigned(mut address: usize) -> usize {
+    // SAFETY: this is `xpaclri`, which changes that register or does nothing.
+    unsafe { std::arch::asm!("hint #7", inout("lr") address, options(pure, nomem, nostack)) };
+    address
+}
+
+#[cfg(not(target_arch = "aarch64"))]
+use std::convert::identity as unsigned;
 
 /// The frames of one thread, innermost first. It can be sent to another thread.
 #[derive(Clone, Debug)]
@@ -48,9 +62,9 @@ impl Stack {
             unsafe {
                 (*frames.cast::<Vec<Registers>>()).push(Registers {
                     return_address: _Unwind_GetIP(context),
-                    rsp: _Unwind_GetCFA(context),
-                    rbp: _Unwind_GetGR(context, RBP.into()),
-                    rbx: Some(_Unwind_GetGR(context, RBX.into())),
+                    stack_pointer: Some(_Unwind_GetCFA(context)),
+                    frame_pointer: _Unwind_GetGR(context, FRAME_POINTER.into()),
+                    base_pointer: Some(_Unwind_GetGR(context, BASE_POINTER.into())),
                 });
             }
             0
@@ -74,12 +88,13 @@ impl Stack {
         let mut callee = innermost.expose_provenance();
         while callee < outermost.addr() {
             // SAFETY: a frame pointer points at the caller's, and the return address is above that.
-            let [rbp, return_address] = unsafe { with_exposed_provenance::<[usize; 2]>(callee).read() };
-            if rbp <= callee || rbp >= outermost.addr() {
+            let [frame_pointer, saved] = unsafe { with_exposed_provenance::<[usize; 2]>(callee).read() };
+            if frame_pointer <= callee || frame_pointer >= outermost.addr() {
                 break;
             }
-            frames.push(Registers { return_address, rsp: callee + 2 * WORD, rbp, rbx: None });
-            callee = rbp;
+            let stack_pointer = (!IS_ARM).then_some(callee + 2 * WORD);
+            frames.push(Registers { return_address: unsigned(saved), stack_pointer, frame_pointer, base_pointer: None });
+            callee = frame_pointer;
         }
         Stack { frames }
     }
@@ -124,14 +139,15 @@ impl<'a> Frame<'a> {
         self.record
     }
 
-    /// The stack pointer as it is at the call. The frame's own return address is [`FunctionMap::frame_size`] above it.
+    /// The stack pointer as it is at the call. On x86-64, the frame's own return address is
+    /// [`FunctionMap::frame_size`] above it. On AArch64 it is null if the frame was found by frame pointers.
     pub fn stack_pointer(&self) -> *mut u8 {
-        with_exposed_provenance_mut(self.registers.rsp)
+        with_exposed_provenance_mut(self.registers.stack_pointer.unwrap_or(0))
     }
 
     /// The frame pointer, which points at the caller's.
     pub fn frame_pointer(&self) -> *mut u8 {
-        with_exposed_provenance_mut(self.registers.rbp)
+        with_exposed_provenance_mut(self.registers.frame_pointer)
     }
 
     /// Asks `moved` for the new address of each object that the frame refers to, and updates the frame's references,
@@ -214,9 +230,9 @@ impl<'a> Frame<'a> {
 
     fn address(&self, register: u16, offset: i32) -> Result<usize> {
         let base = match register {
-            RSP => Some(self.registers.rsp),
-            RBP => Some(self.registers.rbp),
-            RBX => self.registers.rbx,
+            STACK_POINTER => self.registers.stack_pointer,
+            FRAME_POINTER => Some(self.registers.frame_pointer),
+            BASE_POINTER => self.registers.base_pointer,
             _ => None,
         };
         let base = base.ok_or_else(|| Error::unsupported(format!("the value of register {register} is not known")))?;

@@ -5,15 +5,15 @@
 //! interrupted context at code that restores those registers, and returns; so the kernel restores the signal mask and
 //! leaves the alternate stack, as it does after any handler.
 
-use std::arch::naked_asm;
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Once, OnceLock};
 
+use super::machine::{EXPLICIT_TRAP, call_saving_registers, faulting_address, restore_registers, resume_at};
 use super::{Jit, Trap};
 
-const SIGNALS: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
+const SIGNALS: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, EXPLICIT_TRAP, libc::SIGFPE];
 
 /// The handler that each of `SIGNALS` had before ours.
 static EARLIER: [OnceLock<libc::sigaction>; SIGNALS.len()] = [const { OnceLock::new() }; SIGNALS.len()];
@@ -48,8 +48,8 @@ impl Jit {
     /// access that [may fault](crate::builder::Access::may_fault). Calls may nest, and the innermost of the thread
     /// catches. Any other fault goes to the signal handler that the process had.
     ///
-    /// The first call installs handlers for `SIGSEGV`, `SIGBUS`, `SIGILL` and `SIGFPE`. A handler that is installed
-    /// later must pass these signals on, or ask [`Jit::resume_after_trap`].
+    /// The first call installs handlers for `SIGSEGV`, `SIGBUS`, `SIGFPE` and `SIGILL`, which on AArch64 is `SIGTRAP`.
+    /// A handler that is installed later must pass these signals on, or ask [`Jit::resume_after_trap`].
     ///
     /// # Safety
     /// A trap abandons every frame between here and the trap, as `longjmp` does. None of them, that of `call` included,
@@ -98,11 +98,11 @@ impl Jit {
         unsafe {
             let Some(catcher) = INNERMOST.get().as_ref() else { return false };
             let info = &*info.cast::<libc::siginfo_t>();
-            let registers = &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs;
-            let address = registers[libc::REG_RIP as usize] as usize;
+            let context = &mut *context.cast::<libc::ucontext_t>();
+            let address = faulting_address(context);
             let Some(found) = (*catcher.jit).lookup(address as *const u8) else { return false };
             let is_meant = match found.trap {
-                Trap::Explicit => info.si_signo == libc::SIGILL,
+                Trap::Explicit => info.si_signo == EXPLICIT_TRAP,
                 Trap::Division => info.si_signo == libc::SIGFPE,
                 Trap::Memory => matches!(info.si_signo, libc::SIGSEGV | libc::SIGBUS) && found.code.is_some(),
                 Trap::Breakpoint => false,
@@ -111,8 +111,7 @@ impl Jit {
                 return false;
             }
             catcher.trapped.set(Some(Trapped { trap: found.trap, code: found.code, address: Some(address) }));
-            registers[libc::REG_RDI as usize] = catcher.stack_pointer.get() as i64;
-            registers[libc::REG_RIP as usize] = restore_registers as *const () as i64;
+            resume_at(context, catcher.stack_pointer.get());
         }
         true
     }
@@ -167,33 +166,4 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: 
             handler => std::mem::transmute::<usize, unsafe extern "C" fn(c_int)>(handler)(signal),
         }
     }
-}
-
-/// Calls `function(data)`, and leaves in `saved` what `restore_registers` needs to return from here a different way.
-/// Backtraces and the collector's frame walker pass through it by its unwind table.
-#[unsafe(naked)]
-unsafe extern "C" fn call_saving_registers(data: *mut c_void, function: extern "C" fn(*mut c_void), saved: *mut usize) {
-    naked_asm!(
-        ".cfi_startproc",
-        ".irp register, rbp, rbx, r12, r13, r14, r15",
-        r"push \register",
-        ".cfi_adjust_cfa_offset 8",
-        r".cfi_rel_offset \register, 0",
-        ".endr",
-        "mov [rdx], rsp",
-        // Six pushes and the return address leave the stack 8 bytes from aligned.
-        "sub rsp, 8",
-        ".cfi_adjust_cfa_offset 8",
-        "call rsi",
-        "lea rdi, [rsp + 8]",
-        "jmp {restore}",
-        ".cfi_endproc",
-        restore = sym restore_registers,
-    )
-}
-
-/// Returns from the call of `call_saving_registers` that saved this stack pointer.
-#[unsafe(naked)]
-unsafe extern "C" fn restore_registers(stack_pointer: usize) -> ! {
-    naked_asm!("mov rsp, rdi", "pop r15", "pop r14", "pop r13", "pop r12", "pop rbx", "pop rbp", "ret")
 }

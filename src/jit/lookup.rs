@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use fxhash::FxHashMap;
 
-use super::memory::{Mapping, PAGE, SPACE_BYTES};
+use super::memory::{Mapping, SPACE_BYTES, page};
 use crate::Result;
 use crate::ir::Module;
 use crate::machine::Code;
@@ -100,19 +100,19 @@ pub(super) struct PageTable {
 
 impl PageTable {
     pub fn new(space_start: usize) -> Result<PageTable> {
-        Ok(PageTable { words: Mapping::writable(SPACE_BYTES / PAGE * size_of::<usize>())?, space_start })
+        Ok(PageTable { words: Mapping::writable(SPACE_BYTES / page() * size_of::<usize>())?, space_start })
     }
 
     fn word(&self, address: usize) -> Option<&AtomicPtr<Functions>> {
         let offset = address.checked_sub(self.space_start).filter(|&offset| offset < SPACE_BYTES)?;
         // SAFETY: the mapping has a word for every page, and is only used atomically.
-        Some(unsafe { &*(self.words.start as *const AtomicPtr<Functions>).add(offset / PAGE) })
+        Some(unsafe { &*(self.words.start as *const AtomicPtr<Functions>).add(offset / page()) })
     }
 
     /// The caller keeps `functions` where it is until it has cleared the pages.
     pub fn set(&self, pages: Range<usize>, functions: Option<&Functions>) {
         let pointer = functions.map_or(std::ptr::null(), std::ptr::from_ref).cast_mut();
-        pages.step_by(PAGE).filter_map(|page| self.word(page)).for_each(|word| word.store(pointer, Ordering::Release));
+        pages.step_by(page()).filter_map(|page| self.word(page)).for_each(|word| word.store(pointer, Ordering::Release));
     }
 
     pub fn find(&self, address: usize, host: &dyn Host) -> Option<CodeAddress<'_>> {

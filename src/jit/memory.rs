@@ -8,19 +8,25 @@ use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::ptr::null_mut;
 
+use super::machine::publish_code;
 use super::plan::{Segment, Segments};
 use crate::{Error, ErrorKind, Result};
 
-pub(super) const PAGE: usize = 4096;
 pub(super) const SPACE_BYTES: usize = (1 << 31) - (1 << 20);
 
 /// The largest segment that takes pages that were made ready before.
-const MAX_SMALL_BYTES: usize = 4 * PAGE;
-const MAX_BATCH_BYTES: usize = 64 * PAGE;
+const MAX_SMALL_PAGES: usize = 4;
+const MAX_BATCH_PAGES: usize = 64;
 
 const WRITABLE: c_int = libc::PROT_READ | libc::PROT_WRITE;
 const EXECUTABLE: c_int = libc::PROT_READ | libc::PROT_EXEC;
 const UNBACKED: c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+
+/// The size of a page. On AArch64, that is the kernel's choice.
+pub(super) fn page() -> usize {
+    // SAFETY: the C library only reads a variable for this, so a signal handler may ask too.
+    if cfg!(target_arch = "x86_64") { 4096 } else { unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize } }
+}
 
 pub(super) fn system_error(action: &str) -> Error {
     Error::new(ErrorKind::System, format!("cannot {action}: {}", std::io::Error::last_os_error()))
@@ -68,7 +74,7 @@ unsafe fn protect(pages: Range<usize>, protection: c_int) -> Result<()> {
 /// The pages come from [`Space::allocate`], and nothing writes to them again.
 pub(super) unsafe fn make_executable(pages: Range<usize>) -> Result<()> {
     // SAFETY: as the caller promises.
-    unsafe { protect(pages, EXECUTABLE) }
+    unsafe { protect(pages.clone(), EXECUTABLE) }.map(|()| publish_code(pages))
 }
 
 /// # Safety
@@ -83,19 +89,20 @@ pub(super) unsafe fn make_read_only(pages: Range<usize>) -> Result<()> {
 /// # Safety
 /// The bytes replace others on executable pages of a [`Space`], which no other thread is changing.
 pub(super) unsafe fn rewrite(address: usize, bytes: &[u8]) -> Result<()> {
-    let pages = address / PAGE * PAGE..(address + bytes.len()).next_multiple_of(PAGE);
+    let pages = address / page() * page()..(address + bytes.len()).next_multiple_of(page());
     let copy = Mapping::writable(pages.len())?;
     // SAFETY: the copy is as large as the pages, and takes their place whole.
     unsafe {
         (copy.start as *mut u8).copy_from_nonoverlapping(pages.start as *const u8, pages.len());
         ((copy.start + address - pages.start) as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-        protect(copy.start..copy.start + copy.size, EXECUTABLE)?;
+        make_executable(copy.start..copy.start + copy.size)?;
         let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
         if libc::mremap(copy.start as *mut c_void, copy.size, copy.size, flags, pages.start) == libc::MAP_FAILED {
             return Err(system_error("replace a page of code"));
         }
     }
     std::mem::forget(copy);
+    publish_code(pages);
     Ok(())
 }
 
@@ -130,8 +137,8 @@ impl Space {
 
     /// Writable pages of zeros.
     pub fn allocate(&mut self, segment: Segment, size: usize, alignment: usize) -> Result<Range<usize>> {
-        let size = size.max(1).next_multiple_of(PAGE);
-        if size > MAX_SMALL_BYTES || alignment > PAGE {
+        let size = size.max(1).next_multiple_of(page());
+        if size > MAX_SMALL_PAGES * page() || alignment > page() {
             return self.open(size, 0, alignment);
         }
         if self.stocks[segment].ready.len() < size {
@@ -147,8 +154,8 @@ impl Space {
         let rest = std::mem::take(&mut self.stocks[segment].ready);
         // SAFETY: the pages were never handed out.
         unsafe { self.release(rest) };
-        let batch = (2 * self.stocks[segment].batch).clamp(MAX_SMALL_BYTES, MAX_BATCH_BYTES);
-        let ready = self.open(size, batch - size, PAGE)?;
+        let batch = (2 * self.stocks[segment].batch).clamp(MAX_SMALL_PAGES * page(), MAX_BATCH_PAGES * page());
+        let ready = self.open(size, batch - size, page())?;
         // SAFETY: this changes no contents. If the kernel declines, each page comes when it is first written.
         unsafe { libc::madvise(ready.start as *mut c_void, ready.len(), libc::MADV_POPULATE_WRITE) };
         self.stocks[segment] = Stock { ready, batch };

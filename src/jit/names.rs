@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::memory::{self, PAGE, Space};
+use super::memory::{self, Space, page};
 use super::plan::Segment;
 use crate::Result;
 use crate::ir::Signature;
@@ -57,7 +57,7 @@ impl Stub {
 
     fn word(&self) -> &AtomicUsize {
         // SAFETY: stubs and their words last as long as the JIT, and Rust reaches the word in no other way.
-        unsafe { AtomicUsize::from_ptr((self.0 + PAGE) as *mut usize) }
+        unsafe { AtomicUsize::from_ptr((self.0 + page()) as *mut usize) }
     }
 }
 
@@ -105,13 +105,13 @@ impl Names {
     /// A stub that traps.
     pub fn new_stub(&mut self, space: &mut Space, host: &dyn Host) -> Result<Stub> {
         if self.spare_stubs.is_empty() {
-            let start = space.allocate(Segment::Code, 2 * PAGE, PAGE)?.start;
-            let stubs = (start..start + PAGE).step_by(STUB_BYTES);
-            let code = host.stub(PAGE as i32);
+            let start = space.allocate(Segment::Code, 2 * page(), page())?.start;
+            let stubs = (start..start + page()).step_by(STUB_BYTES);
+            let code = host.stub(page() as i32).expect("a stub reaches the next page");
             // SAFETY: the pages are new, and writable until the last line.
             unsafe {
                 stubs.clone().for_each(|stub| (stub as *mut [u8; STUB_BYTES]).write(code));
-                memory::make_executable(start..start + PAGE)?;
+                memory::make_executable(start..start + page())?;
             }
             self.spare_stubs.extend(stubs.rev().map(Stub));
         }

@@ -113,6 +113,9 @@ fn number_cells(image: &Image, host: &dyn Host) -> Result<(FxHashMap<EntryId, us
             Reach::ThreadPair => 2,
             Reach::Cell => 1,
             Reach::Call if image.position(fixup.to).is_none() => 1,
+            // The stub that the JIT has for such a name may be further away than a short call reaches.
+            Reach::Call if image.entries[fixup.to].binding == elf::STB_WEAK => 1,
+            Reach::Call if image.entries[fixup.to].kind == elf::STT_GNU_IFUNC => 1,
             _ => continue,
         };
         cells.entry(fixup.to).or_insert_with(|| {

@@ -14,21 +14,18 @@ pub enum Trap {
     Memory,
 }
 
-/// The size of a stub, and of the word that it jumps through.
-pub(crate) const STUB_BYTES: usize = 8;
+/// The room for a stub, and for the word that it jumps through.
+pub(crate) const STUB_BYTES: usize = if cfg!(target_arch = "aarch64") { 16 } else { 8 };
 
-/// What a relocation puts in its field.
+/// What a relocation leads to.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum Reach {
-    /// The symbol's address, in 8 bytes.
-    Address,
-    /// The distance to the symbol, in this many bytes.
-    Distance(u8),
-    /// The 32-bit distance to the symbol, or to a stub that jumps there.
+    Symbol,
+    /// The symbol, or a stub that jumps there if it is too far away.
     Call,
-    /// The 32-bit distance to a word that holds the address.
+    /// A word that holds the address.
     Cell,
-    /// The 32-bit distance to the two words that `__tls_get_addr` takes.
+    /// The two words that `__tls_get_addr` takes.
     ThreadPair,
 }
 
@@ -38,8 +35,11 @@ pub(crate) trait Host: Sync {
 
     fn reach(&self, relocation: u32) -> Option<Reach>;
 
-    /// Code that jumps through the word at this distance from its own start.
-    fn stub(&self, cell_distance: i32) -> [u8; STUB_BYTES];
+    /// Applies a relocation that has a `reach` to a field, which is in its final place. With `None`, `to` is too far away.
+    fn fill(&self, relocation: u32, field: &mut [u8], to: usize) -> Option<()>;
+
+    /// Code that jumps through the word at this distance from its own start, if that is near enough.
+    fn stub(&self, cell_distance: i32) -> Option<[u8; STUB_BYTES]>;
 
     /// The offset in a stub of an instruction that traps.
     fn stub_trap(&self) -> usize;

@@ -70,6 +70,7 @@ fn the_wanted_entry_exists() {
         "src/legalize/idioms",
         "src/legalize/promotions",
         "targets/x86_64/tables",
+        "targets/aarch64/tables",
         "targets/bpf/tables",
     ]
     .into_iter()

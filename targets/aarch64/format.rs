@@ -85,6 +85,11 @@ impl Format for super::AArch64 {
         if options.jit { Ok(()) } else { image.add_property(elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND, features) }
     }
 
+    #[cfg(all(feature = "jit", target_arch = "aarch64"))]
+    fn host(&self) -> Option<&'static dyn crate::output::host::Host> {
+        Some(&super::host::ThisMachine)
+    }
+
     /// Those that go through a table do.
     fn needs_symbol(&self, kind: u32) -> bool {
         RELOCATIONS.iter().any(|known| known.kind.0 == kind && !matches!(known.operator, "" | ":lo12:"))

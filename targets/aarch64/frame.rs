@@ -24,7 +24,7 @@ use super::intrinsics::CHECK;
 use super::lower::memory_rows;
 use super::table::{FP, LR, SCRATCH, SP, ZERO, code, reg, row};
 use crate::ir::{Arena, Attributes, CallConv, Function, Passing, Setting, SlotId, StackLimit, Type};
-use crate::machine::{Address, Anchor, Body, Class, FrameLayout, Inst, Label, Reg, RegSet, Registers};
+use crate::machine::{Address, Anchor, Body, Class, FrameLayout, Inst, Label, MachineBlock, Reg, RegSet, Registers};
 use crate::{Context, Error, Result};
 
 /// With stack probes, a function may leave so many bytes above the stack pointer untouched when it calls another.
@@ -84,6 +84,22 @@ pub(super) fn is_needed_by(inst: &Inst) -> bool {
         || is_call(inst)
         || matches!(inst.row, row::ASSEMBLY | row::READ_STACK_POINTER)
         || matches!(inst.row, row::TAIL_CALL | row::TAIL_CALL_INDIRECT) && inst.number != 0
+}
+
+/// Sends all returns from the frame through one, where taking it down is longer than two instructions.
+pub(super) fn share_epilogue(body: &mut Body) {
+    let has_locals = body.spill_bytes > 0 || body.slots.items.iter().any(|slot| slot.used);
+    if body.saved.within(body.written).0.count_ones() + 2 * u32::from(has_locals) < 3 {
+        return;
+    }
+    let mut returning = body.reachable();
+    returning.retain(|&label| body.blocks[label].has_frame && body.terminator(label).row == row::RET);
+    let [_, .., last] = returning[..] else { return };
+    let start = body.insts.len() as u32;
+    body.insts.push(*body.terminator(last));
+    let frequency = returning.iter().map(|&label| body.blocks[label].frequency).sum();
+    let shared = body.blocks.push(MachineBlock { start, end: start + 1, frequency, ..body.blocks[last].continued() });
+    returning.into_iter().for_each(|label| body.end_with_jump(label, body.blocks[label].last(), shared));
 }
 
 pub(super) struct Frame {
@@ -159,7 +175,8 @@ impl Frame {
     }
 
     pub fn layout(&self) -> FrameLayout {
-        let bottom = if self.is_dynamic { self.local(0) } else { Address::of(SP, 0) };
+        // A chain of frame pointers does not tell where each stack pointer was.
+        let bottom = if self.has_pointer { Address::of(FP, -(self.size as i32)) } else { Address::of(SP, 0) };
         FrameLayout {
             size: (!self.is_dynamic).then_some(self.depth() as u64),
             fixed_bytes: self.depth() as u64,

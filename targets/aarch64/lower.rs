@@ -130,11 +130,13 @@ fn outlined_atomic(s: &mut Selector, value: Value, order: Ordering) -> Result<Re
     Ok(calls::call_named(s, format!("__aarch64_{name}{}_{order}", inst.ty.bytes()), &args))
 }
 
-/// The 32-bit value that an index is the extension of, unless the whole one is made anyway.
+/// The 32-bit value that an index is the extension of, unless the whole one is made anyway or by a load.
 fn narrow_index(s: &Selector, index: Value) -> Option<(Value, u8)> {
     let inst = &s.function[index];
     let mode = [(Op::ZExt, Mode::UXTW), (Op::SExt, Mode::SXTW)].into_iter().find(|&(op, _)| op == inst.op)?.1;
-    (s.function[inst.args[0]].ty == Type::I32 && !s.is_needed(index)).then(|| (inst.args[0], mode))
+    let narrow = &s.function[inst.args[0]];
+    let is_free = s.is_needed(index) || matches!(narrow.op, Op::Load(_)) && s.uses(inst.args[0]) == 1;
+    (narrow.ty == Type::I32 && !is_free).then(|| (inst.args[0], mode))
 }
 
 impl Lowering for AArch64 {
@@ -160,7 +162,8 @@ impl Lowering for AArch64 {
                 is_bare && is_aligned && (0..MAX_SYMBOL_OFFSET).contains(&offset)
             }
             _ if mode.index.is_some() => offset == 0 && [1, mode.bytes].contains(&mode.scale),
-            _ => (-256..256).contains(&offset) || offset % bytes == 0 && (0..4096).contains(&(offset / bytes)),
+            // The emitter adds the upper half of a long offset to the base, which is shorter than making it.
+            _ => (-256..256).contains(&offset) || offset % bytes == 0 && (0..1 << 24).contains(&offset),
         }
     }
 
@@ -170,7 +173,7 @@ impl Lowering for AArch64 {
             Op::Slot(slot) => Some(Anchor::Slot(slot)),
             Op::Symbol(symbol) if is_near(s, symbol) => {
                 let (size, align) = extent(s, symbol)?;
-                (size <= align || s.uses(value) == 1).then_some(Anchor::Symbol(symbol))
+                (size <= 2 * align || s.uses(value) == 1).then_some(Anchor::Symbol(symbol))
             }
             _ => None,
         }

@@ -2,12 +2,15 @@
 
 mod abi;
 mod assembler;
+mod c_abi;
 mod calls;
 mod emit;
 mod features;
 mod form;
 mod format;
 mod frame;
+#[cfg(all(feature = "jit", target_arch = "aarch64"))]
+mod host;
 mod inline_asm;
 mod intrinsics;
 mod legality;
@@ -38,6 +41,10 @@ impl Target for AArch64 {
 }
 
 impl TargetMachine for AArch64 {
+    fn c_abi(&self) -> Option<&'static dyn crate::builder::c::CAbi> {
+        Some(&c_abi::Aapcs)
+    }
+
     fn module_passes(&self) -> &'static [ModulePass] {
         passes::MODULE
     }

@@ -1,9 +1,11 @@
 //! The lines that AArch64 adds to the list of passes.
 
+use super::emit::constant_steps;
 use super::table::row;
 use super::{features, frame, intrinsics};
 use crate::ir::{Function, Setting};
-use crate::machine::{Goal, contents, dispatch, hoist, jumps, liveness, shrink, tails};
+use crate::machine::contents::Constant;
+use crate::machine::{Anchor, Goal, constants, contents, dispatch, hoist, jumps, liveness, shrink, tails};
 use crate::pipeline::Step::{Then, When};
 use crate::pipeline::{ModulePass, Point, Step, module_pass, optimizing, pass};
 use crate::prepare::frames;
@@ -20,6 +22,7 @@ pub(super) fn at(point: Point) -> &'static [Step] {
     match point {
         Point::BeforeLegalizing => BEFORE_LEGALIZING,
         Point::BeforeScheduling => BEFORE_SCHEDULING,
+        Point::BeforeAllocating => BEFORE_ALLOCATING,
         Point::AfterAllocating => AFTER_ALLOCATING,
         Point::BeforeSelecting | Point::BeforeAllocating | Point::BeforeEmitting => &[],
     }
@@ -31,11 +34,15 @@ const BEFORE_LEGALIZING: &[Step] = &[
     pass!("protect-stack", |job| protect_stack(job.function, job.cx)),
 ];
 
-/// The stack pointer is never rounded down: a slot that needs more than its 16 bytes gets room to spare.
 const BEFORE_SCHEDULING: &[Step] = &[
-    pass!("align-slots", |job| frames::align_slots(job.function, 4)),
+    pass!("align-slots", |job| align_slots(job.function)),
     pass!("shift-counts", |job| super::legality::fold_shift_counts(job.function)),
 ];
+
+const BEFORE_ALLOCATING: &[Step] = &[When(
+    |job| optimizing(job) && !job.body.returns_twice,
+    &[pass!("share-constants", |job| constants::share(job.body, job.target, is_long))],
+)];
 
 const AFTER_ALLOCATING: &[Step] = &[When(
     optimizing,
@@ -57,6 +64,7 @@ const AFTER_ALLOCATING: &[Step] = &[When(
                     &[pass!("shrink-wrap", |job| shrink::run(job.body, job.body.saved, frame::is_needed_by))],
                 ),
                 pass!("dead-code", |job| liveness::remove_dead(job.body)),
+                pass!("share-epilogue", |job| frame::share_epilogue(job.body)),
             ],
         ),
         When(
@@ -67,6 +75,24 @@ const AFTER_ALLOCATING: &[Step] = &[When(
 )];
 
 const JUMPS: Step = pass!("jumps", |job| jumps::thread(job.body));
+
+/// An offset reaches furthest if it is a multiple of the access's size, so a slot is aligned for the widest that fits.
+/// The stack pointer is never rounded down: one that needs more than its 16 bytes gets room to spare.
+fn align_slots(function: &mut Function) {
+    for slot in &mut function.slots.items {
+        slot.align_log2 = slot.align_log2.max(slot.size.clamp(1, 16).ilog2() as u8);
+    }
+    frames::align_slots(function, 4);
+}
+
+/// Whether a constant takes several instructions.
+fn is_long(constant: &Constant) -> bool {
+    match (constant.row, constant.anchor) {
+        (row::MOV32_I | row::MOV64_I, _) => constant_steps(constant.number, constant.row == row::MOV64_I).len() > 1,
+        (row::PAGE, _) => false,
+        (_, anchor) => matches!(anchor, Anchor::Symbol(_) | Anchor::Runtime(_) | Anchor::Pool(_) | Anchor::JumpTable(_)),
+    }
+}
 
 fn protect_stack(function: &mut Function, cx: &Context) -> Result<()> {
     if !function.needs_protector() {

@@ -3,6 +3,7 @@
 //! The compiler and x86-64 code run in processes of their own, so a crash or an endless loop fails one test only.
 
 mod bpf;
+pub mod emulated;
 mod native;
 
 use std::io::{Seek, Write};
@@ -15,7 +16,7 @@ use chainsel::{ErrorKind, Interpreter, OptLevel, Options};
 /// Far more processor time than any test needs; it only ends endless loops.
 const PROCESSOR_SECONDS: u64 = 120;
 
-/// A target and perhaps a CPU, spelled `x86-64`, `x86-64/v3`, `bpf/v4` or `bpfeb`.
+/// A target and perhaps a CPU, spelled `x86-64`, `x86-64/v3`, `aarch64`, `bpf/v4` or `bpfeb`.
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub struct Target<'a>(pub &'a str);
 
@@ -34,6 +35,10 @@ impl Target<'_> {
         self.0.starts_with("bpf")
     }
 
+    pub fn is_aarch64(self) -> bool {
+        self.0.starts_with("aarch64")
+    }
+
     fn cpu(self) -> Option<String> {
         self.0.split_once('/').map(|(_, cpu)| cpu.to_owned())
     }
@@ -42,6 +47,7 @@ impl Target<'_> {
     pub fn aim(self, text: &str) -> String {
         let (triple, layout) = match self.0.split('/').next() {
             _ if text.lines().any(|line| line.starts_with("target ")) => return text.to_owned(),
+            Some("aarch64") => ("aarch64-unknown-linux-gnu", "e-m:e-i64:64-i128:128-n32:64-S128"),
             Some("bpf") => ("bpfel", "e-m:e-p:64:64-i64:64-i128:128-n32:64-S128"),
             Some("bpfeb") => ("bpfeb", "E-m:e-p:64:64-i64:64-i128:128-n32:64-S128"),
             _ => ("x86_64-unknown-linux-gnu", "e-m:e-i64:64-i128:128-f80:128-n8:16:32:64-S128"),
@@ -51,7 +57,7 @@ impl Target<'_> {
 
     /// Whether this machine can run the target's code.
     pub fn runs_here(self) -> bool {
-        self.is_bpf() || native::has_cpu(self.cpu().as_deref())
+        self.is_bpf() || self.is_aarch64() || native::has_cpu(self.cpu().as_deref())
     }
 
     /// The library's options for this CPU and level, with every checker on.
@@ -118,6 +124,9 @@ impl Program {
 
     /// Compiles the program and runs it.
     pub fn execute(&self, target: Target, flags: &[&str]) -> Outcome {
+        if target.is_aarch64() {
+            return emulated::execute(self, target, flags);
+        }
         if !target.is_bpf() {
             return native::execute(self, target, flags);
         }

@@ -10,7 +10,7 @@ use std::process::{Command, ExitCode};
 
 use libtest_mimic::{Arguments, Trial};
 
-use common::{Target, run_bounded, succeeded};
+use common::{Target, emulated, run_bounded, succeeded};
 use runs::Runs;
 
 const LEVELS: [&str; 2] = ["-O0", "-O2"];
@@ -32,7 +32,7 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn is_target(word: &str) -> bool {
-    matches!(word.split('/').next(), Some("x86-64" | "bpf" | "bpfeb"))
+    matches!(word.split('/').next(), Some("x86-64" | "aarch64" | "bpf" | "bpfeb"))
 }
 
 fn test(path: &Path) -> Result<(), String> {
@@ -70,7 +70,7 @@ fn test(path: &Path) -> Result<(), String> {
         for &target in targets.iter().filter(|target| !target.is_bpf() && target.runs_here()) {
             for level in LEVELS {
                 let object = target.compile(&[&[level], &flags[..]].concat(), &text);
-                let outcome = object.and_then(|object| drive(&driver, &object, &flags));
+                let outcome = object.and_then(|object| drive(target, &driver, &object, &flags));
                 outcome.map_err(|complaint| format!("{} {level} with its driver: {complaint}", target.0))?;
             }
         }
@@ -82,13 +82,13 @@ fn test(path: &Path) -> Result<(), String> {
 }
 
 /// Links the object with a C program, which must exit with status 0.
-fn drive(driver: &Path, object: &[u8], flags: &[&str]) -> Result<(), String> {
+fn drive(target: Target, driver: &Path, object: &[u8], flags: &[&str]) -> Result<(), String> {
     let folder = tempfile::tempdir().unwrap();
     let (object_path, program) = (folder.path().join("test.o"), folder.path().join("test"));
     std::fs::write(&object_path, object).unwrap();
-    let mut cc = Command::new("cc");
+    let mut cc = Command::new(if target.is_aarch64() { emulated::C_COMPILER } else { "cc" });
     cc.args(["-O1", "-fexceptions", "-pthread"]).arg(driver).arg(object_path).args(["-lm", "-o"]).arg(&program);
     cc.args(flags.contains(&"-relocation-model=static").then_some("-no-pie"));
     succeeded(run_bounded(cc))?;
-    succeeded(run_bounded(Command::new(program))).map(drop)
+    succeeded(run_bounded(if target.is_aarch64() { emulated::command(&program) } else { Command::new(program) })).map(drop)
 }

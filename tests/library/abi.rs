@@ -4,6 +4,7 @@
 //! argument of ours also goes into a variable that C looks at, so that two mistakes cannot cancel.
 
 use std::fmt::{self, Write};
+use std::path::Path;
 
 use chainsel::builder::CSignature;
 use chainsel::{Module, OptLevel, Options};
@@ -145,31 +146,43 @@ impl fmt::Debug for Functions {
     }
 }
 
-#[test]
-fn calls_go_both_ways_between_our_code_and_the_system_compilers() {
-    crate::seeded::check(6, |(functions, avx): (Functions, bool)| {
-        let avx = avx && is_x86_feature_detected!("avx");
-        let mut module = Module::new();
-        functions
-            .0
-            .iter()
-            .enumerate()
-            .try_for_each(|(n, function)| function.build(n, avx, &mut module))
-            .map_err(|error| error.to_string())?;
+impl Functions {
+    /// `run` links and runs the files that it is given, in a folder.
+    fn agree(&self, mut module: Module, avx: bool, run: impl Fn(&Path, &[&str]) -> Result<String, String>) -> Result<(), String> {
+        let built = self.0.iter().enumerate().try_for_each(|(n, function)| function.build(n, avx, &mut module));
+        built.map_err(|error| error.to_string())?;
         let folder = tempfile::tempdir().unwrap();
-        std::fs::write(folder.path().join("main.c"), format!("{functions:?}")).unwrap();
+        std::fs::write(folder.path().join("main.c"), format!("{self:?}")).unwrap();
         for level in [OptLevel::None, OptLevel::Speed] {
-            let object = module
-                .clone()
-                .emit_object(&Options::new().level(level).verify(true))
-                .map_err(|error| error.to_string())?;
-            std::fs::write(folder.path().join("relay.o"), object.contents).unwrap();
-            let output =
-                crate::link_and_run(folder.path(), &["main.c", "relay.o", if avx { "-mavx" } else { "-mno-avx" }])?;
-            if output != format!("{} calls", functions.0.len()) {
+            let object = module.clone().emit_object(&Options::new().level(level).verify(true));
+            std::fs::write(folder.path().join("relay.o"), object.map_err(|error| error.to_string())?.contents).unwrap();
+            let output = run(folder.path(), &["main.c", "relay.o"])?;
+            if output != format!("{} calls", self.0.len()) {
                 return Err(format!("at {level:?}: {output}"));
             }
         }
         Ok(())
+    }
+}
+
+#[test]
+fn calls_go_both_ways_between_our_code_and_the_system_compilers() {
+    crate::seeded::check(6, |(functions, avx): (Functions, bool)| {
+        let avx = avx && is_x86_feature_detected!("avx");
+        let flag = if avx { "-mavx" } else { "-mno-avx" };
+        functions.agree(Module::new(), avx, |folder, files| crate::link_and_run(folder, &[files, &[flag]].concat()))
+    });
+}
+
+#[cfg(feature = "aarch64")]
+#[test]
+fn calls_go_both_ways_between_our_code_and_gccs_on_aarch64() {
+    crate::seeded::check(6, |mut functions: Functions| {
+        for function in &mut functions.0 {
+            function.params.iter_mut().chain(&mut function.result).for_each(Shape::fit_aarch64);
+        }
+        functions.agree(Module::for_target("aarch64-unknown-linux-gnu"), false, |folder, files| {
+            crate::link_and_run_with(folder, files, "aarch64-linux-gnu-gcc", &["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"])
+        })
     });
 }

@@ -6,7 +6,7 @@ use chainsel::builder::{CRecord, CType};
 use quickcheck::{Arbitrary, Gen};
 
 /// The first `INTEGERS` can be bit-fields.
-const SCALARS: [(&str, CType); 12] = [
+const SCALARS: [(&str, CType); 13] = [
     ("_Bool", CType::BOOL),
     ("signed char", CType::I8),
     ("unsigned char", CType::U8),
@@ -19,6 +19,7 @@ const SCALARS: [(&str, CType); 12] = [
     ("double", CType::DOUBLE),
     ("long double", CType::LONG_DOUBLE),
     ("__int128", CType::I128),
+    ("_Float128", CType::QUAD),
 ];
 const INTEGERS: usize = 7;
 
@@ -107,6 +108,23 @@ impl Field {
 }
 
 impl Shape {
+    /// Replaces what AArch64 lays out in another way: the x87's float, wide vectors, and bit-fields without a name.
+    pub fn fit_aarch64(&mut self) {
+        match self {
+            Shape::Scalar(scalar @ 10) => *scalar = 12,
+            Shape::Scalar(_) => {}
+            Shape::Vector(vector) => *vector %= 4,
+            Shape::Record { fields, .. } => {
+                fields.retain(|field| !matches!(field, Field::Bits { is_named: false, .. }));
+                for field in fields {
+                    if let Field::Plain(shape) | Field::Array(shape, _) | Field::Aligned(shape, _) = field {
+                        shape.fit_aarch64();
+                    }
+                }
+            }
+        }
+    }
+
     /// Small types are common, since only those go in registers.
     pub fn random(g: &mut Gen, depth: usize) -> Shape {
         if depth == 0 || below(g, 5) < 4 - depth {

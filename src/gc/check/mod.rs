@@ -152,7 +152,7 @@ fn step(
     let [fresh, stale] =
         read.chain(spill).map(|home| state.get(home)).fold([false; 2], |a, b| [a[0] | b[0], a[1] | b[1]]);
     // The selector may move a comparison down to its branch. Two addresses from before compare as they did then.
-    let only_compares = row.is(Traits::WRITES_FLAGS)
+    let only_compares = row.is(Traits::WRITES_FLAGS | Traits::BRANCH)
         && !row.is(Traits::EFFECT)
         && results(body, inst).next().is_none()
         && (spill.is_some() || !inst.accesses_memory(row));
