@@ -1,4 +1,4 @@
-//! A compiler back end for x86-64 and BPF.
+//! A compiler back end for x86-64, AArch64 and BPF.
 //!
 //! Everything starts from a [`Module`]: make one with the [`builder`], or read LLVM IR text with `Module::parse`. Then
 //! compile it with some [`Options`], to an object file with [`Module::emit_object`], or into this process with `Jit`.
@@ -9,8 +9,9 @@
 //! | Cargo feature | Adds |
 //! |---|---|
 //! | `x86-64` | the x86-64 target |
+//! | `aarch64` | the AArch64 target |
 //! | `bpf` | the BPF target, and the module `bpf` |
-//! | `jit` | `Jit`, for x86-64 Linux |
+//! | `jit` | `Jit`, for Linux on x86-64 or AArch64 |
 //! | `reader` | `Module::parse` |
 //! | `bitcode` | LLVM bitcode as input to `Module::parse` |
 //! | `link` | `Linker`, which makes one module of several |
