@@ -156,7 +156,9 @@ impl Linker<'_> {
             // SAFETY: the plan has made room for the section.
             unsafe { write(start, &section.bytes) };
             for fixup in &section.fixups {
-                self.relocate(start + fixup.offset as usize, fixup)?;
+                // SAFETY: the section has just been written there, and nothing else refers to it yet.
+                let bytes = unsafe { std::slice::from_raw_parts_mut(start as *mut u8, section.bytes.len()) };
+                self.relocate(&mut bytes[fixup.offset as usize..], fixup)?;
             }
             if matches!(section.shape.kind, elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY) {
                 let suffix =
@@ -321,7 +323,7 @@ impl Linker<'_> {
         }
     }
 
-    fn relocate(&mut self, at: usize, fixup: &Fixup) -> Result<()> {
+    fn relocate(&mut self, field: &mut [u8], fixup: &Fixup) -> Result<()> {
         let location = match self.bound[fixup.to] {
             Some(location) => location,
             None => self.bind_reference(fixup.to)?,
@@ -329,33 +331,28 @@ impl Linker<'_> {
         self.bound[fixup.to] = Some(location);
         let entry = &self.image.entries[fixup.to];
         let plan = self.plan;
-        let distance = |to: usize| (to.wrapping_sub(at) as i64).wrapping_add(fixup.addend);
-        let fill_cell = |words: &[usize]| {
-            let cell = self.loaded.code().start + plan.cells[&fixup.to] * STUB_BYTES;
+        let mut fill = |to: usize| self.host.fill(fixup.kind, field, to.wrapping_add_signed(fixup.addend as isize));
+        // Writes to the entry's place among the words, or among the stubs, and gives that.
+        let fill_cell = |among: usize, bytes: &[u8]| {
+            let cell = self.loaded.code().start + among + plan.cells.get(&fixup.to)? * STUB_BYTES;
             // SAFETY: the plan has made room for the entry's stub and words.
-            unsafe {
-                for (address, word) in (cell + plan.words..).step_by(STUB_BYTES).zip(words) {
-                    write(address, &word.to_ne_bytes());
-                }
-                write(cell + plan.stubs, &self.host.stub((plan.words - plan.stubs) as i32));
-            }
-            cell
+            unsafe { write(cell, bytes) };
+            Some(cell)
         };
         let is_thread_local = entry.kind == elf::STT_TLS;
-        let (value, size) = match (reach(self.image, self.host, fixup.kind, fixup.to)?, location) {
-            (Reach::Address, Location::At(address)) => ((address as i64).wrapping_add(fixup.addend), 8),
-            (Reach::Distance(size), Location::At(address)) => (distance(address), size),
-            (Reach::Cell, Location::At(address)) => (distance(plan.words + fill_cell(&[address])), 4),
+        let filled = match (reach(self.image, self.host, fixup.kind, fixup.to)?, location) {
+            (Reach::Symbol, Location::At(address)) => fill(address),
+            (Reach::Cell, Location::At(address)) => fill_cell(plan.words, &address.to_ne_bytes()).and_then(fill),
             (Reach::Call, Location::At(address)) => match self.own_location(fixup.to) {
                 // Only a weak function is called through its stub by its own unit.
-                Some(Location::At(own)) if entry.kind == elf::STT_FUNC && entry.binding != elf::STB_WEAK => {
-                    (distance(own), 4)
-                }
-                None if i32::try_from(distance(address)).is_err() => (distance(plan.stubs + fill_cell(&[address])), 4),
-                _ => (distance(address), 4),
+                Some(Location::At(own)) if entry.kind == elf::STT_FUNC && entry.binding != elf::STB_WEAK => fill(own),
+                _ => fill(address).or_else(|| {
+                    fill_cell(plan.words, &address.to_ne_bytes())?;
+                    fill(fill_cell(plan.stubs, &self.host.stub((plan.words - plan.stubs) as i32)?)?)
+                }),
             },
             (Reach::ThreadPair, Location::PerThread(pair)) if is_thread_local => {
-                (distance(plan.words + fill_cell(&pair)), 4)
+                fill_cell(plan.words, pair.map(usize::to_ne_bytes).as_flattened()).and_then(fill)
             }
             _ => {
                 return Err(Error::invalid(format!(
@@ -364,16 +361,7 @@ impl Linker<'_> {
                 )));
             }
         };
-        let unused = 64 - 8 * u32::from(size);
-        if value << unused >> unused != value {
-            return Err(Error::unsupported(format!(
-                "`{}` is too far away for a {size}-byte distance",
-                entry.display_name()
-            )));
-        }
-        // SAFETY: the field is in a section that has been placed.
-        unsafe { write(at, &value.to_le_bytes()[..size.into()]) };
-        Ok(())
+        filled.ok_or_else(|| Error::unsupported(format!("`{}` is too far away for its relocation", entry.display_name())))
     }
 
     fn publish(mut self) -> Loaded {

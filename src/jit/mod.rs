@@ -7,6 +7,7 @@ mod catch;
 mod heap;
 mod link;
 mod lookup;
+mod machine;
 mod memory;
 mod names;
 mod plan;

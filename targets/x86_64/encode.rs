@@ -171,13 +171,7 @@ impl Emitter<'_> {
     }
 
     pub fn referent(&self, anchor: Anchor) -> Option<Referent> {
-        Some(match anchor {
-            Anchor::Symbol(symbol) => Referent::Symbol(symbol),
-            Anchor::Runtime(name) => Referent::Named(self.function.names[name].clone()),
-            Anchor::Pool(index) => Referent::Pool(index),
-            Anchor::JumpTable(index) => Referent::JumpTable(index),
-            _ => return None,
-        })
+        Referent::of(anchor, self.function)
     }
 
     fn set_address(&self, instruction: &mut Instruction, address: Address, is_jump: bool) -> Option<Relocation> {

@@ -1,19 +1,13 @@
 //! From CPU names and feature lists to a set of features.
 
-use crate::ir::hash::Set;
 use crate::ir::{Function, Module, Setting, Type};
 use crate::target::{Catalog, Feature, Features};
 use crate::{Error, Options, Result};
 
 include!(concat!(env!("OUT_DIR"), "/x86_64_features.rs"));
 
-/// A function has all that the option's CPU and its own have. Its own features change that, and the option's come last.
 pub(super) fn of(options: &Options, function: &Function) -> Result<Features> {
-    let mut features = CATALOG.apply(Features(SSE2.0 | X87.0), &[options.host_features.as_deref()])?;
-    for name in [options.cpu.as_deref(), function.cpu.as_deref()].into_iter().flatten() {
-        features.0 |= CATALOG.cpu(name)?.unwrap_or_default().0;
-    }
-    let mut features = CATALOG.apply(features, &[function.features.as_deref(), options.features.as_deref()])?;
+    let mut features = CATALOG.of_function(Features(SSE2.0 | X87.0), options, function)?;
     if !features.has(SSE2) {
         return Err(Error::unsupported("code for a CPU without SSE2 is not supported"));
     }
@@ -29,32 +23,8 @@ pub(super) fn of(options: &Options, function: &Function) -> Result<Features> {
     Ok(features)
 }
 
-/// An unknown name in the options is an error. One in an attribute may come from a front end that is newer than these
-/// tables, and gets one warning for the module, as from llc.
 pub(super) fn check_names(module: &Module, options: &Options, warnings: &mut Vec<Error>) -> Result<()> {
-    CATALOG.check_options(
-        options.cpu.as_deref(),
-        options.features.as_deref(),
-        "x86-64, x86-64-v2, x86-64-v3 or x86-64-v4",
-    )?;
-    let mut reported = Set::default();
-    let mut previous = None;
-    for function in &module.functions {
-        let asked = (function.cpu.as_deref(), function.features.as_deref());
-        if previous.replace(asked) == Some(asked) {
-            continue;
-        }
-        let cpu = asked.0.filter(|&name| !name.is_empty() && matches!(CATALOG.cpu(name), Ok(None)));
-        let features = CATALOG.unknown_features(asked.1.unwrap_or_default());
-        for (what, name) in cpu.map(|name| ("CPU", name)).into_iter().chain(features.map(|name| ("CPU feature", name)))
-        {
-            if reported.insert((what, name)) {
-                warnings
-                    .push(Error::unsupported(format!("unknown {what} `{name}` is ignored")).within(module, function));
-            }
-        }
-    }
-    Ok(())
+    CATALOG.check_names(module, options, "x86-64, x86-64-v2, x86-64-v3 or x86-64-v4", warnings)
 }
 
 /// Refuses a function that cannot do without a feature that was taken away.

@@ -7,38 +7,12 @@ use super::features::AVX;
 use super::frame;
 use crate::analysis::Known;
 use crate::ir::{Access, Attributes, CallConv, Cursor, Function, Intrinsic, Op, Promises, Slot, Type, Value};
+use crate::prepare::frames;
 use crate::target::Features;
 use crate::{Error, Result};
 
 pub(super) fn expand_variadic_reads(function: &mut Function, features: Features) -> Result<()> {
-    if !function.calls_intrinsic(Intrinsic::VaArg) {
-        return Ok(());
-    }
-    for block in function.blocks.keys() {
-        let mut insts = std::mem::take(&mut function.blocks[block].insts).into_iter().peekable();
-        while let Some(value) = insts.next() {
-            let call = function[value].op.call().map(|call| &function.calls[call]);
-            let Some(call) = call.filter(|call| call.intrinsic() == Some(Intrinsic::VaArg)) else {
-                function.blocks[block].insts.push(value);
-                continue;
-            };
-            let origin = function[value].origin;
-            let ty = match call.signature.results[..] {
-                [result] if is_in_one_place(result.ty, features) => result.ty,
-                _ => {
-                    let message = "`va_arg` of an aggregate, or of a type that is passed in pieces, is not supported";
-                    return Err(Error::unsupported(message).at(origin));
-                }
-            };
-            let list = function[value].args[0];
-            let read = next_argument(&mut Cursor::new(function, block, origin), list, ty);
-            if let Some(result) = insts.next_if(|&result| matches!(function[result].op, Op::Result(_))) {
-                function.replace(result, read);
-            }
-        }
-    }
-    function.resolve_copies();
-    Ok(())
+    frames::expand_variadic_reads(function, |at, list, ty| is_in_one_place(ty, features).then(|| next_argument(at, list, ty)))
 }
 
 /// Whether a call passes this type in one register or two words, or as it lies in memory.
@@ -104,12 +78,6 @@ fn next_argument(at: &mut Cursor, list: Value, ty: Type) -> Value {
     at.load(ty, address, word)
 }
 
-pub(super) fn at_entry(function: &mut Function, add: impl FnOnce(&mut Cursor)) {
-    let rest = std::mem::take(&mut function.blocks[Function::ENTRY].insts);
-    add(&mut Cursor::new(function, Function::ENTRY, crate::ir::Origin::NONE));
-    function.blocks[Function::ENTRY].insts.extend(rest);
-}
-
 /// Makes a product by 3, 5 or 9 times 2, 4 or 8 an `lea` and a shift, which an addressing mode can then take.
 pub(super) fn factor_products(function: &mut Function) {
     let factors = |function: &Function, value: Value| {
@@ -156,30 +124,10 @@ pub(super) fn join_by_adding(function: &mut Function) {
 }
 
 /// A frame whose stack pointer moves is addressed from the frame pointer, which is no better aligned than the caller
-/// left it. A slot that needs more gets room to spare, and its address is rounded up.
+/// left it.
 pub(super) fn align_slots(function: &mut Function) {
     let assured = if function.attributes.contains(Attributes::REALIGN_STACK) { 3 } else { 4 };
-    if function.slots.items.iter().all(|slot| slot.align_log2 <= assured) || !frame::is_dynamic(function) {
-        return;
-    }
-    let mut aligned = fxhash::FxHashMap::default();
-    at_entry(function, |at| {
-        for slot in at.function.slots.keys() {
-            let Slot { size, align_log2, exposure, .. } = at.function.slots[slot];
-            if align_log2 > assured {
-                let spare = (1 << align_log2) - 1;
-                let roomy = at.function.slots.push(Slot { exposure, ..Slot::new(size.saturating_add(spare), assured) });
-                let start = at.function.leaf(Op::Slot(roomy), Type::PTR);
-                let bits = at.op(Op::PtrToInt, Type::I64, &[start]);
-                let bits = at.binary_const(Op::Add, bits, spare);
-                let bits = at.binary_const(Op::And, bits, !spare);
-                aligned.insert(at.function.leaf(Op::Slot(slot), Type::PTR), at.op(Op::IntToPtr, Type::PTR, &[bits]));
-            }
-        }
-    });
-    let operands = function.insts.items.iter_mut().flat_map(|inst| &mut inst.args);
-    let passed = function.blocks.items.iter_mut().flat_map(|block| &mut block.edges).flat_map(|edge| &mut edge.args);
-    for arg in operands.chain(passed) {
-        *arg = aligned.get(arg).copied().unwrap_or(*arg);
+    if function.slots.items.iter().any(|slot| slot.align_log2 > assured) && frame::is_dynamic(function) {
+        frames::align_slots(function, assured);
     }
 }

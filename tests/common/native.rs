@@ -34,15 +34,18 @@ fn announced(cpu: &str, is_present: bool) -> bool {
 }
 
 pub fn execute(program: &Program, target: Target, flags: &[&str]) -> Outcome {
-    let printed = succeeded(target.chainsel(&[&["run"], flags].concat(), &with_main(program)))?;
-    let mut rest = &printed[..];
+    memories(program, &succeeded(target.chainsel(&[&["run"], flags].concat(), &with_main(program)))?)
+}
+
+/// What each call left, from all that `main` has printed.
+pub fn memories(program: &Program, mut rest: &[u8]) -> Outcome {
     let next = |(name, memory): &(String, Vec<u8>)| {
         rest.split_off(..memory.len()).map(<[u8]>::to_vec).ok_or_else(|| format!("`{name}` did not return"))
     };
     program.calls.iter().map(next).collect()
 }
 
-fn with_main(program: &Program) -> String {
+pub fn with_main(program: &Program) -> String {
     let mut text = program.text.replace("@main(", "@tested.main(");
     let mut body = format!(
         "%pages = call ptr @mmap(ptr null, i64 {}, i32 {}, i32 {}, i32 -1, i64 0)

@@ -1,17 +1,11 @@
-//! The stack protector: a secret word, the canary, lies between a function's variables and its return address. A write
-//! that runs off the end of an array changes it first, and the function stops the program rather than leave.
+//! Where the stack protector finds the program's canary.
 
-use crate::ir::{
-    Access, AccessFlags, Attributes, Block, Cursor, Edge, Exposure, Function, Op, Origin, Setting, Slot, Tail, Type,
-    Value,
-};
-use crate::prepare::split_block;
+use crate::ir::{Cursor, Function, Op, Setting, Type, Value};
+use crate::prepare::frames::{self, GLOBAL_CANARY};
 use crate::{Context, Error, Result};
 
-const VOLATILE: Access = Access { flags: AccessFlags::VOLATILE, ..Access::aligned(8) };
 /// Where Linux's C libraries keep the canary, from the thread pointer.
 const USUAL_OFFSET: i32 = 0x28;
-const GLOBAL_CANARY: &str = "__stack_chk_guard";
 
 /// Where the program keeps the canary. A segment is given by its address space.
 #[derive(Clone, Copy)]
@@ -49,63 +43,20 @@ impl<'a> Home<'a> {
         })
     }
 
-    /// Each use finds the address anew. One that waited in the frame could be overwritten along with the copy.
-    fn load(self, at: &mut Cursor) -> Value {
-        let address = match self {
+    fn address(self, at: &mut Cursor) -> Value {
+        match self {
             Home::Global => at.function.runtime(GLOBAL_CANARY),
             Home::Offset { segment, offset } => at.constant(Type::pointer(segment), i64::from(offset) as u64),
             Home::Symbol { segment, name } => {
                 let offset = at.function.runtime(name);
                 at.op(Op::AddrSpaceCast, Type::pointer(segment), &[offset])
             }
-        };
-        at.load(Type::I64, address, VOLATILE)
+        }
     }
 }
 
-/// The place in a block from which the function may be left: by a return, a jump to another function, or a throw.
-fn exit_of(function: &Function, block: Block) -> Option<usize> {
-    function.blocks[block].insts.iter().position(|&value| match function[value].op.call() {
-        Some(call) => {
-            let call = &function.calls[call];
-            let ending = call.attributes & (Attributes::NO_RETURN | Attributes::NO_UNWIND);
-            call.tail == Tail::Must || ending == Attributes::NO_RETURN
-        }
-        None => function[value].op == Op::Return,
-    })
-}
-
-/// Copies the canary into the frame, and compares the two before each exit.
 pub(crate) fn protect_stack(function: &mut Function, cx: &Context) -> Result<()> {
     let home = Home::of(cx)?;
-    function.find_addressed_slots();
-    let exits: Vec<_> = function.blocks.keys().filter_map(|block| Some((block, exit_of(function, block)?))).collect();
-    if exits.is_empty() {
-        return Ok(());
-    }
-    let slot = Slot { name: Some("stack guard".into()), exposure: Exposure::Canary, ..Slot::new(8, 3) };
-    let slot = function.slots.push(slot);
-    let copy = function.leaf(Op::Slot(slot), Type::PTR);
-    let failure = function.add_block();
-    let mut at = Cursor::new(function, failure, Origin::NONE);
-    at.call_runtime("__stack_chk_fail", &[], &[]);
-    at.terminate(Op::Unreachable, &[], []);
-    for (block, position) in exits {
-        let rest = split_block(function, block, position);
-        let mut at = Cursor::new(function, block, Origin::NONE);
-        let expected = home.load(&mut at);
-        let found = at.load(Type::I64, copy, VOLATILE);
-        let intact = at.compare(Op::Eq, expected, found);
-        // A throw is as cold as the failure, unless the weights say otherwise.
-        at.branch(
-            intact,
-            Edge { weight: 1 << 20, ..Edge::new(rest, &[]) },
-            Edge { weight: 1, ..Edge::new(failure, &[]) },
-        );
-    }
-    super::super::prepare::at_entry(function, |at| {
-        let canary = home.load(at);
-        at.store(copy, canary, VOLATILE);
-    });
+    frames::protect_stack(function, |at| home.address(at));
     Ok(())
 }

@@ -114,15 +114,8 @@ pub(super) fn emit(emitter: &mut Emitter, inst: &Inst) -> Result<()> {
         let printer =
             Printer { module: emitter.cx.module, frame: emitter.frame, registers: &registers, unique: &unique };
         let mut fragment = assembler::assemble(&plan.text(&printer)?, Syntax::Att)?;
-        let mut exits = Vec::new();
-        for (number, successor) in body.blocks[emitter.block].successors.iter().skip(1).filter(|_| jumps).enumerate() {
-            let name = printer.exit_name(number);
-            if let Some(label) = fragment.labels.keys().find(|&label| fragment.labels[label].name == name.as_bytes()) {
-                fragment.labels[label].name.clear();
-                fragment.exits.push(label);
-                exits.push(successor.to.0);
-            }
-        }
+        let successors = if jumps { &body.blocks[emitter.block].successors[1..] } else { &[] };
+        let exits = fragment.take_exits(successors.iter().enumerate().map(|(at, edge)| (printer.exit_name(at), edge.to.0)));
         emitter.before_effect();
         align(emitter, fragment.pieces[Piece::FIRST].align_log2)?;
         let offset = emitter.offset();

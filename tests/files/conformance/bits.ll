@@ -1,5 +1,5 @@
 ; Counts, rotations and overflow, which a target either has or gets from the legalizer.
-; targets: interp x86-64 x86-64/v3 bpf/v1 bpf/v3 bpf/v4 bpfeb/v4
+; targets: interp x86-64 x86-64/v3 aarch64 bpf/v1 bpf/v3 bpf/v4 bpfeb/v4
 
 ; run: @counts(0) -> 0x202000
 ; run: @counts(0x00f00100) -> 0x080805

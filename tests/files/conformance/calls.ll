@@ -1,5 +1,5 @@
 ; Arguments, results and state across calls, on every target.
-; targets: interp x86-64 x86-64/v3 bpf/v1 bpf/v3 bpf/v4 bpfeb/v4
+; targets: interp x86-64 x86-64/v3 aarch64 bpf/v1 bpf/v3 bpf/v4 bpfeb/v4
 
 @counter = global i32 40
 @table = constant [4 x i16] [i16 1, i16 -2, i16 3, i16 -4]

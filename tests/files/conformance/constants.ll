@@ -1,5 +1,5 @@
 ; Numbers at the edges of what an instruction can hold.
-; targets: interp x86-64 x86-64/v3 bpf/v1 bpf/v3 bpf/v4 bpfeb/v4
+; targets: interp x86-64 x86-64/v3 aarch64 bpf/v1 bpf/v3 bpf/v4 bpfeb/v4
 
 ; run: @add(1) -> 0x80000001
 define i64 @add(i64 %x) {

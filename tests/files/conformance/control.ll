@@ -1,5 +1,5 @@
 ; Phis are read all at once, and a switch tells every case apart.
-; targets: interp x86-64 x86-64/v3 bpf/v1 bpf/v3 bpf/v4 bpfeb/v4
+; targets: interp x86-64 x86-64/v3 aarch64 bpf/v1 bpf/v3 bpf/v4 bpfeb/v4
 
 ; run: @rotate_three(1) -> 0x123
 ; run: @rotate_three(2) -> 0x231

@@ -1,5 +1,5 @@
 ; An offset that fits no addressing mode takes a register, even if what it is added to could fill the mode alone.
-; targets: interp x86-64 x86-64/v3 bpf/v1 bpf bpf/v4 bpfeb
+; targets: interp x86-64 x86-64/v3 aarch64 bpf/v1 bpf bpf/v4 bpfeb
 
 ; run: @after_an_index(0x1000, 3) -> 0x500001028
 define i64 @after_an_index(i64 %address, i64 %index) {

@@ -1,5 +1,5 @@
 ; Accesses that overlap or are not aligned. The results are the same in both byte orders.
-; targets: interp x86-64 x86-64/v3 bpf/v1 bpf/v3 bpf/v4 bpfeb/v4
+; targets: interp x86-64 x86-64/v3 aarch64 bpf/v1 bpf/v3 bpf/v4 bpfeb/v4
 
 @bytes = global [16 x i8] c"\01\02\03\04\05\06\07\08\09\0a\0b\0c\0d\0e\0f\10", align 8
 @other = global i32 0

@@ -1,5 +1,5 @@
 ; A switch on a single bit, or on a few, compiles at both levels.
-; targets: interp x86-64 x86-64/v3 bpf/v1 bpf bpf/v4 bpfeb
+; targets: interp x86-64 x86-64/v3 aarch64 bpf/v1 bpf bpf/v4 bpfeb
 
 ; run: @on_true(3) -> 10
 ; run: @on_true(2) -> 20

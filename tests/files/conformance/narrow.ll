@@ -1,5 +1,5 @@
 ; What lies above a narrow value in its register must never show.
-; targets: interp x86-64 x86-64/v3 bpf/v1 bpf/v3 bpf/v4 bpfeb/v4
+; targets: interp x86-64 x86-64/v3 aarch64 bpf/v1 bpf/v3 bpf/v4 bpfeb/v4
 
 ; run: @halve_byte(0x1ff, 0x101) -> 0
 ; run: @halve_byte(0x7f, 0x301) -> 0x40

@@ -1,5 +1,5 @@
 ; Of an `i1` that is passed or returned with its sign extended, only the lowest bit counts.
-; targets: interp x86-64 x86-64/v3 bpf/v1 bpf bpf/v4 bpfeb
+; targets: interp x86-64 x86-64/v3 aarch64 bpf/v1 bpf bpf/v4 bpfeb
 
 define i64 @widen(i1 signext %bit) noinline {
   %wide = zext i1 %bit to i64

@@ -1,5 +1,5 @@
 ; What a register holds on all ways into a block is known there.
-; targets: interp x86-64 x86-64/v3 bpf/v1 bpf bpf/v4 bpfeb
+; targets: interp x86-64 x86-64/v3 aarch64 bpf/v1 bpf bpf/v4 bpfeb
 ; run: @after_join(5, 1) -> 20
 ; run: @after_join(5, 0) -> 20
 ; run: @changed_on_one_way(5, 1) -> 20

@@ -21,7 +21,7 @@ use random::Random;
 use types::Type;
 
 /// What a program may hold, as a set of these bits.
-pub type Features = u8;
+pub type Features = u16;
 /// Only what BPF can do.
 pub const PORTABLE: Features = 0;
 /// Signed division, atomics, many arguments, big frames and computed jumps.
@@ -37,6 +37,8 @@ pub const ONE_BLOCK: Features = 32;
 pub const LOOPS: Features = 64;
 /// Also functions that do little but compare.
 pub const COMPARISONS: Features = 128;
+/// `fp128` in place of `x86_fp80`.
+pub const NO_X87: Features = 256;
 
 // The memory of one call. The first and last 64 bytes are the ones that may lie against a faulting page.
 const MEMORY: u32 = 2048;

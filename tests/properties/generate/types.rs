@@ -107,7 +107,8 @@ pub fn palette(random: &mut Random, features: Features) -> Vec<Type> {
         palette.extend([(); 2].map(|()| Type::int(random.pick(&[128, 128, 128, 65, 72, 96, 127, 129, 192, 256]))));
     }
     if features & FLOATS != 0 {
-        palette.extend([(); 3].map(|()| Type::float(random.pick(&[32, 32, 32, 32, 64, 64, 64, 64, 16, 80, 128]))));
+        let long = if features & super::NO_X87 != 0 { 128 } else { 80 };
+        palette.extend([(); 3].map(|()| Type::float(random.pick(&[32, 32, 32, 32, 64, 64, 64, 64, 16, long, 128]))));
     }
     if features & VECTORS != 0 {
         let lanes = random.pick(&[2, 2, 4, 4, 4, 8, 8, 16, 32, 1, 3, 6]);
