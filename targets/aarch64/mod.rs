@@ -4,6 +4,7 @@ mod abi;
 mod assembler;
 mod c_abi;
 mod calls;
+mod constants;
 mod emit;
 mod features;
 mod form;

@@ -1,11 +1,9 @@
 //! The lines that AArch64 adds to the list of passes.
 
-use super::emit::constant_steps;
 use super::table::row;
-use super::{features, frame, intrinsics};
+use super::{constants, features, frame, intrinsics};
 use crate::ir::{Function, Setting};
-use crate::machine::contents::Constant;
-use crate::machine::{Anchor, Goal, constants, contents, dispatch, hoist, jumps, liveness, shrink, tails};
+use crate::machine::{Goal, contents, dispatch, hoist, jumps, liveness, shrink, tails};
 use crate::pipeline::Step::{Then, When};
 use crate::pipeline::{ModulePass, Point, Step, module_pass, optimizing, pass};
 use crate::prepare::frames;
@@ -41,7 +39,7 @@ const BEFORE_SCHEDULING: &[Step] = &[
 
 const BEFORE_ALLOCATING: &[Step] = &[When(
     |job| optimizing(job) && !job.body.returns_twice,
-    &[pass!("share-constants", |job| constants::share(job.body, job.target, is_long))],
+    &[pass!("share-constants", |job| constants::share(job.body, job.target))],
 )];
 
 const AFTER_ALLOCATING: &[Step] = &[When(
@@ -83,15 +81,6 @@ fn align_slots(function: &mut Function) {
         slot.align_log2 = slot.align_log2.max(slot.size.clamp(1, 16).ilog2() as u8);
     }
     frames::align_slots(function, 4);
-}
-
-/// Whether a constant takes several instructions.
-fn is_long(constant: &Constant) -> bool {
-    match (constant.row, constant.anchor) {
-        (row::MOV32_I | row::MOV64_I, _) => constant_steps(constant.number, constant.row == row::MOV64_I).len() > 1,
-        (row::PAGE, _) => false,
-        (_, anchor) => matches!(anchor, Anchor::Symbol(_) | Anchor::Runtime(_) | Anchor::Pool(_) | Anchor::JumpTable(_)),
-    }
 }
 
 fn protect_stack(function: &mut Function, cx: &Context) -> Result<()> {

@@ -5,9 +5,11 @@
 
 use smallvec::SmallVec;
 
-use super::contents::Constant;
-use super::{Backend, Body, Label, Place, Reg};
+use super::emit::constant_steps;
+use super::table::row;
 use crate::ir::Arena;
+use crate::machine::contents::Constant;
+use crate::machine::{Anchor, Backend, Body, Label, Place, Reg};
 
 /// The most constants that are kept in mind. The one that was used longest ago is forgotten first.
 const MAX_KNOWN: usize = 12;
@@ -27,8 +29,16 @@ fn copied_registers(body: &Body) -> Vec<bool> {
     copied
 }
 
-/// `is_long` tells whether a constant costs more than a copy.
-pub(crate) fn share(body: &mut Body, backend: &dyn Backend, is_long: impl Fn(&Constant) -> bool) {
+/// Whether a constant takes several instructions.
+fn is_long(constant: &Constant) -> bool {
+    match (constant.row, constant.anchor) {
+        (row::MOV32_I | row::MOV64_I, _) => constant_steps(constant.number, constant.row == row::MOV64_I).len() > 1,
+        (row::PAGE, _) => false,
+        (_, anchor) => matches!(anchor, Anchor::Symbol(_) | Anchor::Runtime(_) | Anchor::Pool(_) | Anchor::JumpTable(_)),
+    }
+}
+
+pub(super) fn share(body: &mut Body, backend: &dyn Backend) {
     let knob: u32 = std::env::var("KNOB").map_or(0, |it| it.parse().unwrap());
     if knob & 4 != 0 { return; }
     let predecessors = body.predecessor_counts();
@@ -45,7 +55,7 @@ pub(crate) fn share(body: &mut Body, backend: &dyn Backend, is_long: impl Fn(&Co
             let inst = &body.insts[at];
             // Across a call, a constant takes a register that has to be saved.
             if body.extras.get(inst.extra as usize).is_some_and(|extra| !extra.clobbers.is_empty()) {
-                known.retain(|(constant, _)| knob & 1 != 0 && is_long(constant) || knob & 2 != 0 && constant.anchor != super::Anchor::None && !matches!(constant.anchor, super::Anchor::Slot(_)));
+                known.retain(|(constant, _)| knob & 1 != 0 && is_long(constant) || knob & 2 != 0 && constant.anchor != Anchor::None && !matches!(constant.anchor, Anchor::Slot(_)));
             }
             let Some(constant) = Constant::made_by(inst, body, backend) else { continue };
             let own = inst.regs[0];
