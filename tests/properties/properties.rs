@@ -3,7 +3,7 @@
 use chainsel::{Error, ErrorKind, Module, RelocationModel, Report};
 
 use crate::common::{Program, Target};
-use crate::generate::{ACCESSES, COMPARISONS, FLOATS, Features, LOOPS, NATIVE, PORTABLE, Recipe, VECTORS, WIDE};
+use crate::generate::{ACCESSES, COMPARISONS, FLOATS, Features, LOOPS, NATIVE, NO_X87, PORTABLE, Recipe, VECTORS, WIDE};
 use crate::seeded;
 use crate::tally::Tally;
 
@@ -41,6 +41,8 @@ type Verdict = Result<(), String>;
 pub enum Family {
     #[value(name = "x86-64")]
     X86,
+    #[value(name = "aarch64")]
+    AArch64,
     Bpf,
 }
 
@@ -56,6 +58,7 @@ impl Family {
                 ("x86-64/v3", "-O2"),
                 ("x86-64/v4", "-O2"),
             ],
+            Family::AArch64 => &[("aarch64", "-O0"), ("aarch64", "-O2"), ("aarch64/neoverse-n1", "-O2")],
             Family::Bpf => &[
                 ("bpf", "-O0"),
                 ("bpf", "-O2"),
@@ -71,6 +74,7 @@ impl Family {
     fn other_cpus(self) -> &'static [&'static str] {
         match self {
             Family::X86 => &["x86-64/v2", "x86-64/sandybridge"],
+            Family::AArch64 => &["aarch64/neoverse-n1"],
             Family::Bpf => &["bpf/v1", "bpfeb/v2", "bpf/v4"],
         }
     }
@@ -102,10 +106,10 @@ fn property<const FEATURES: Features>(
     // instructions. BPF's last stages may too.
     let skippable_percent = match family {
         Family::Bpf => 10,
-        Family::X86 if FEATURES & VECTORS != 0 => 64,
-        Family::X86 if FEATURES & FLOATS != 0 => 43,
+        _ if FEATURES & VECTORS != 0 => 64,
+        _ if FEATURES & FLOATS != 0 => 43,
         // Now and then the combiner makes a shuffle of scalar accesses, which is legalized to machine instructions.
-        Family::X86 => 2,
+        _ => 2,
     };
     Property { name: name.to_owned(), family, skippable_percent, must_fire: &[], attempt: Box::new(attempt) }
 }
@@ -119,7 +123,7 @@ fn of_programs<const FEATURES: Features>(kind: &str, family: Family) -> [Propert
 }
 
 pub fn all() -> Vec<Property> {
-    use Family::{Bpf, X86};
+    use Family::{AArch64, Bpf, X86};
     let by_kind = [
         of_programs::<NATIVE>("integers", X86),
         of_programs::<{ NATIVE | ACCESSES }>("accesses", X86),
@@ -134,6 +138,9 @@ pub fn all() -> Vec<Property> {
         of_programs::<{ PORTABLE | ACCESSES }>("bpf_accesses", Bpf),
     ];
     let others = [
+        property::<{ NATIVE | ACCESSES }>("aarch64_accesses::code", AArch64, code_keeps_meaning),
+        property::<{ NATIVE | LOOPS | COMPARISONS }>("aarch64_loops::code", AArch64, code_keeps_meaning),
+        property::<{ EVERYTHING | NO_X87 }>("aarch64_mixed::code", AArch64, code_keeps_meaning),
         property::<EVERYTHING>("printed_ir_reads_back_with_the_same_meaning", X86, |program, family, tally| {
             reads_back(program, family, "--stop-after=simplify", tally)
         }),

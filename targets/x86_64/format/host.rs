@@ -31,11 +31,7 @@ impl Host for ThisMachine {
     fn reach(&self, relocation: u32) -> Option<Reach> {
         use elf::*;
         Some(match RelocationType(relocation) {
-            R_X86_64_64 => Reach::Address,
-            R_X86_64_PC8 => Reach::Distance(1),
-            R_X86_64_PC16 => Reach::Distance(2),
-            R_X86_64_PC32 => Reach::Distance(4),
-            R_X86_64_PC64 => Reach::Distance(8),
+            R_X86_64_64 | R_X86_64_PC8 | R_X86_64_PC16 | R_X86_64_PC32 | R_X86_64_PC64 => Reach::Symbol,
             R_X86_64_PLT32 => Reach::Call,
             R_X86_64_GOTPCREL | R_X86_64_GOTPCRELX | R_X86_64_REX_GOTPCRELX => Reach::Cell,
             R_X86_64_TLSGD => Reach::ThreadPair,
@@ -43,10 +39,22 @@ impl Host for ThisMachine {
         })
     }
 
+    fn fill(&self, relocation: u32, field: &mut [u8], to: usize) -> Option<()> {
+        let distance = to.wrapping_sub(field.as_ptr().addr()) as i64;
+        let (value, size) = match elf::RelocationType(relocation) {
+            elf::R_X86_64_64 => (to as i64, 8),
+            elf::R_X86_64_PC8 => (distance, 1),
+            elf::R_X86_64_PC16 => (distance, 2),
+            elf::R_X86_64_PC64 => (distance, 8),
+            _ => (distance, 4),
+        };
+        matches!(value >> (8 * size - 1), 0 | -1).then(|| field[..size].copy_from_slice(&value.to_le_bytes()[..size]))
+    }
+
     /// `jmp *cell(%rip); ud2`
-    fn stub(&self, cell_distance: i32) -> [u8; STUB_BYTES] {
+    fn stub(&self, cell_distance: i32) -> Option<[u8; STUB_BYTES]> {
         let [a, b, c, d] = (cell_distance - self.stub_trap() as i32).to_le_bytes();
-        [0xff, 0x25, a, b, c, d, 0x0f, 0x0b]
+        Some([0xff, 0x25, a, b, c, d, 0x0f, 0x0b])
     }
 
     fn stub_trap(&self) -> usize {
