@@ -11,7 +11,7 @@ use crate::drivers::{self, Driver};
 use crate::files::File;
 use crate::trace::Subject;
 
-/// Compiles LLVM IR for x86-64 or BPF.
+/// Compiles LLVM IR for x86-64, AArch64 or BPF.
 ///
 /// Long options may have one dash, as llc's do: -mcpu=v3, -filetype=asm.
 #[derive(Parser)]
@@ -133,7 +133,7 @@ enum FramePointer {
 
 #[derive(Args)]
 pub struct Machine {
-    /// The target, in place of the module's: x86_64-unknown-linux-gnu, bpfel or bpfeb
+    /// The target, in place of the module's: x86_64-unknown-linux-gnu, aarch64-unknown-linux-gnu, bpfel or bpfeb
     #[arg(long, visible_alias = "march", value_name = "TRIPLE", help_heading = "Target")]
     mtriple: Option<String>,
     /// x86-64, x86-64-v2 or x86-64-v3; for BPF, v1 to v4

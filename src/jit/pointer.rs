@@ -122,7 +122,7 @@ pub(super) fn fits(signature: &Signature, c: &CSignature) -> Result<bool> {
     let (routes, lowered) = c_calls::lower(&Module::default(), c)?;
     let is_piece = |route: &Route| match route {
         Route::Pieces(types) => vec![true; types.len()],
-        Route::Scalar(_) | Route::Memory => vec![false],
+        Route::Scalar(_) | Route::Memory | Route::Reference => vec![false],
     };
     let hidden = routes.result.iter().filter(|route| matches!(route, Route::Memory));
     let same = |actual: &[Param], expected: &[Param], is_piece: Vec<bool>| {

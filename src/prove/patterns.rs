@@ -144,7 +144,7 @@ impl Run<'_> {
                 self.input(&args[code], row.inputs().nth(code))?
             }
             (None, Some(code)) if row.has("branch") => inputs[code].clone(),
-            (None, _) => Bv::TRUE,
+            (None, _) => value.filter(|_| row.has("branch")).map_or(Bv::TRUE, |taken| taken.bits.clone()),
         })
     }
 }
@@ -256,6 +256,11 @@ fn prove_patterns(target: &str) {
 #[test]
 fn x86_64_patterns_are_right() {
     prove_patterns("x86_64");
+}
+
+#[test]
+fn aarch64_patterns_are_right() {
+    prove_patterns("aarch64");
 }
 
 #[test]

@@ -74,6 +74,11 @@ pub fn effects(query: &mut Query, memory: &mut Memory, row: &Row, inputs: &[Bv],
     let is_store = |term: &Term| matches!(term, Term::Node { op, .. } if op.ends_with("store"));
     let mut results = BTreeMap::new();
     for (name, term) in row.means.iter().filter(|(_, term)| !is_store(term)) {
+        // The meaning of a branch is whether it is taken.
+        if row.has("branch") {
+            results.insert(0, (terms.value(term, Some(Type::I1))?, false));
+            continue;
+        }
         let is_meant = |operand: &Operand| name.as_ref().map_or(operand.is_result(), |name| *name == operand.name);
         let index = row.operands.iter().position(is_meant).ok_or("a meaning is of no result")?;
         let whole = row.operands[index].class.map(|class| Type::int(class.bits));
@@ -92,6 +97,14 @@ pub fn picks_nan(term: &Term) -> bool {
 
 fn flags_of(terms: &mut Terms, term: &Term) -> Result<Flags> {
     let Term::Node { op, ty, args, .. } = term else { return Err("flags are those of an operation".into()) };
+    // A conditional comparison sets the flags to the low bits of a number if it is not made.
+    if let ("select", [condition, made, otherwise]) = (op.as_str(), &args[..]) {
+        let condition = terms.value(condition, Some(Type::I1))?.bits;
+        let otherwise = terms.value(otherwise, Some(Type::I64))?.bits;
+        let made = flags_of(terms, made)?;
+        let choose = |(flag, bit): (&str, u32)| (flag.to_owned(), condition.choose(&made[flag], &otherwise.slice(bit, 1)));
+        return Ok(["of", "cf", "zf", "sf"].into_iter().zip(0..).map(choose).collect());
+    }
     let args = terms.alike(args, ty.as_ref().and(terms.own_type(term)))?;
     let mut apply = |op: &str, ty: Type| meaning::apply(terms.query, op, ty, &args).map(|value| value.bits);
     let mut test = |op: &str| apply(op, Type::I1).expect("every test has a formula");
@@ -103,6 +116,12 @@ fn flags_of(terms: &mut Terms, term: &Term) -> Result<Flags> {
             let tested = if op == "ptest" { all } else { all.op("lshr", &all.like(1)).not() };
             let wanted = args[1].bits.and(&Value::splat(ty, &tested).bits);
             vec![("zf", args[0].bits.and(&wanted).is_zero()), ("cf", args[0].bits.not().and(&wanted).is_zero())]
+        }
+        "fcmp" => vec![("sf", test("folt")), ("zf", test("foeq")), ("cf", test("fuge")), ("of", test("funo"))],
+        // A subtraction whose carry says that nothing was borrowed.
+        "subc" => {
+            let sign = args[0].bits.op("sub", &args[1].bits).sign();
+            vec![("cf", test("uge")), ("of", test("ssubo")), ("zf", test("eq")), ("sf", sign)]
         }
         "umulo" | "smulo" => vec![("cf", test(op)), ("of", test(op))],
         "bt" => vec![("cf", apply("lshr", args[0].ty).ok_or("`bt` takes integers")?.slice(0, 1))],
@@ -208,6 +227,11 @@ fn prove_columns(target: &str) {
 #[test]
 fn x86_64_columns_follow_from_meanings() {
     prove_columns("x86_64");
+}
+
+#[test]
+fn aarch64_columns_follow_from_meanings() {
+    prove_columns("aarch64");
 }
 
 #[test]

@@ -28,6 +28,8 @@ impl<'a> Selector<'a, '_> {
         let is_located = self.cx.options.locates_faults() || access.only_faults();
         (access.is_simple() || access.only_faults() || access.is_only_volatile() && self.is_last_effect(load))
             && self.facts.uses[load] == 1
+            // A pattern that computes its one user again may have asked for it.
+            && !self.is_needed(load)
             && self.chains_allow(load)
             && !(is_located && self.would_hide_fault(load))
             && !(access.only_faults() && self.would_delay_fault(load))

@@ -39,8 +39,6 @@ fn is_long(constant: &Constant) -> bool {
 }
 
 pub(super) fn share(body: &mut Body, backend: &dyn Backend) {
-    let knob: u32 = std::env::var("KNOB").map_or(0, |it| it.parse().unwrap());
-    if knob & 4 != 0 { return; }
     let predecessors = body.predecessor_counts();
     let copied = copied_registers(body);
     let mut aliases = vec![Reg::NONE; body.virtuals.len()];
@@ -55,7 +53,7 @@ pub(super) fn share(body: &mut Body, backend: &dyn Backend) {
             let inst = &body.insts[at];
             // Across a call, a constant takes a register that has to be saved.
             if body.extras.get(inst.extra as usize).is_some_and(|extra| !extra.clobbers.is_empty()) {
-                known.retain(|(constant, _)| knob & 1 != 0 && is_long(constant) || knob & 2 != 0 && constant.anchor != Anchor::None && !matches!(constant.anchor, Anchor::Slot(_)));
+                known.clear();
             }
             let Some(constant) = Constant::made_by(inst, body, backend) else { continue };
             let own = inst.regs[0];

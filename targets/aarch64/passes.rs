@@ -22,7 +22,7 @@ pub(super) fn at(point: Point) -> &'static [Step] {
         Point::BeforeScheduling => BEFORE_SCHEDULING,
         Point::BeforeAllocating => BEFORE_ALLOCATING,
         Point::AfterAllocating => AFTER_ALLOCATING,
-        Point::BeforeSelecting | Point::BeforeAllocating | Point::BeforeEmitting => &[],
+        Point::BeforeSelecting | Point::BeforeEmitting => &[],
     }
 }
 

@@ -149,7 +149,7 @@ impl Emitter<'_> {
             !self.cx.options.optimize() || self.function.attributes.intersects(Attributes::OPT_SIZE | Attributes::COLD);
         self.code.align_log2 = if self.function.attributes.contains(Attributes::OPT_SIZE) { 0 } else { 4 };
         let aligned = if is_small { Arena::filled(body.blocks.len(), false) } else { self.loop_tops() };
-        let landings = self.hardening.tracks_branches.then(|| tracking::landing_blocks(body));
+        let landings = self.hardening.tracks_branches.then(|| body.landing_blocks());
         self.note_origin(self.function.origin);
         self.entry()?;
         let overflow = self.check_stack_limit()?;
@@ -168,11 +168,7 @@ impl Emitter<'_> {
             let range = body.blocks[label].range();
             for (at, inst) in range.clone().zip(body.insts_of(label)).filter(|(_, inst)| inst.row != shared::NOTHING) {
                 let origin = self.function[inst.blamed].origin;
-                // An instruction without a position goes on with the last one, unless a fault would be blamed on that.
-                let has_own = origin.debug.present().is_some()
-                    || self.code.subprogram().is_none()
-                    || body.locates_faults && self.function.may_fault(inst.blamed);
-                if has_own && inst.row != row::ENTRY {
+                if self.code.is_located(inst, self.function, body) && inst.row != row::ENTRY {
                     self.note_origin(origin);
                 }
                 let start = self.offset();
@@ -241,28 +237,12 @@ impl Emitter<'_> {
     }
 
     pub fn note_origin(&mut self, origin: crate::ir::Origin) {
-        let is_watched = self.cx.options.snapshots.is_some();
-        let differs =
-            |&(_, last): &(u32, crate::ir::Origin)| last.debug != origin.debug || is_watched && last != origin;
-        if (is_watched || self.code.subprogram().is_some()) && self.code.origins.last().is_none_or(differs) {
-            self.code.origins.push((self.offset(), origin));
-        }
+        self.code.note_origin(self.offset(), origin, self.cx.options);
     }
 
     fn finish(mut self) -> Code {
         let body = self.body;
-        let mut labelled = fxhash::FxHashMap::default();
-        for &label in &body.order {
-            labelled.extend(body.blocks[label].symbol.map(|symbol| (symbol, self.labels[label])));
-        }
-        // A labelled block that nothing can reach still needs an address.
-        let symbols = self.function.blocks.items.iter().filter_map(|block| block.label);
-        self.code.labels = symbols.map(|symbol| (symbol, labelled.get(&symbol).copied().unwrap_or(0))).collect();
-        let landings = self.code.calls.iter_mut().filter_map(|call| call.landing.as_mut().map(|(label, _)| label));
-        let exits = self.code.fragments.iter_mut().flat_map(|inline| &mut inline.exits);
-        for label in self.code.jump_tables.iter_mut().flatten().chain(landings).chain(exits) {
-            *label = self.labels[Label(*label)];
-        }
+        self.code.place_labels(self.function, body, &self.labels);
         self.code.bytes = self.encoder.take_buffer();
         for relocation in &self.code.relocations {
             self.code.bytes[relocation.offset as usize..][..4].fill(0);

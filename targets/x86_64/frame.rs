@@ -23,13 +23,12 @@ use super::abi;
 use super::emit::Emitter;
 use super::hardening::probes::Probes;
 use super::table::{TABLES, reg, row};
-use crate::ir::{Arena, Attributes, CallConv, Exposure, Function, Intrinsic, Op, SlotId};
+use crate::ir::{Arena, Attributes, CallConv, Function, Intrinsic, Op, SlotId};
 use crate::machine::{
-    Address, Anchor, Arg, Body, Class, FrameLayout, Inst, PackedSlots, Reg, RegSet, Role, pack_slots,
+    Address, Anchor, Arg, Body, Class, FrameLayout, Inst, Reg, RegSet, Role,
 };
 use crate::{Context, Error, Result};
 
-const MAX_FRAME_BYTES: u64 = 1 << 30;
 const RED_ZONE: u32 = 128;
 
 pub(super) fn dwarf(reg: Reg) -> gimli::Register {
@@ -99,17 +98,6 @@ pub(super) fn is_needed_by(inst: &Inst) -> bool {
         || inst.row == row::RET && inst.number != 0
 }
 
-/// The IR's slots in one area, if sharing by lifetime is likely to save more than the order by size does.
-fn share_slots(function: &Function, cx: &Context) -> Option<PackedSlots> {
-    const LEAST_BYTES: u64 = 256;
-    let slots = &function.slots.items;
-    let is_large =
-        slots.len() > 1 && slots.iter().fold(0u64, |total, slot| total.saturating_add(slot.size)) > LEAST_BYTES;
-    let is_plain = !function.attributes.intersects(Attributes::STACK_PROTECTOR | Attributes::GC)
-        && slots.iter().all(|slot| slot.align_log2 <= 4);
-    (cx.options.optimize() && is_large && is_plain).then(|| pack_slots(function, cx))
-}
-
 pub(super) struct Frame {
     pub has_pointer: bool,
     pub calls: bool,
@@ -153,35 +141,8 @@ impl Frame {
         }
 
         let spills = body.outgoing_bytes;
-        let mut end = u64::from(spills) + u64::from(body.spill_bytes);
-        let mut align = if calls || is_dynamic { 16 } else { 8 };
-        let mut order: Vec<_> = body.slots.keys().filter(|&slot| body.slots[slot].used).collect();
-        let exposure = |slot| match function.slots.get(slot) {
-            Some(slot) if has(Attributes::STACK_PROTECTOR) => slot.exposure,
-            _ => Exposure::None,
-        };
-        order.sort_by_key(|&slot| (exposure(slot), body.slots[slot].size));
-        let mut slots = Arena::filled(body.slots.len(), None);
-        let shared = share_slots(function, cx);
-        order.retain(|&slot| shared.as_ref().is_none_or(|shared| shared.offsets.get(slot).is_none_or(Option::is_none)));
-        for slot in order {
-            let slot_align = 1 << body.slots[slot].align_log2.min(30);
-            end = end.next_multiple_of(slot_align);
-            slots[slot] = Some(end as u32);
-            end = end.saturating_add(body.slots[slot].size.max(1)).min(MAX_FRAME_BYTES);
-            align = align.max(slot_align);
-        }
-        if let Some(shared) = shared {
-            align = align.max(1 << shared.align_log2.min(30));
-            let start = end.next_multiple_of(1 << shared.align_log2.min(30));
-            for (slot, offset) in shared.offsets.iter().filter_map(|(slot, &offset)| Some((slot, offset?))) {
-                slots[slot] = Some(start.wrapping_add(offset) as u32);
-            }
-            end = start.saturating_add(shared.size);
-        }
-        if end >= MAX_FRAME_BYTES {
-            return Err(Error::limit(format!("the stack frame is over the limit of {MAX_FRAME_BYTES} bytes")));
-        }
+        let placed = body.place_slots(function, cx)?;
+        let align = placed.align.max(if calls || is_dynamic { 16 } else { 8 });
         let stored_bytes =
             if function.signature.conv != crate::ir::CallConv::Win64 && cx.features.has(super::features::AVX) {
                 32
@@ -192,7 +153,7 @@ impl Frame {
             saved.within(abi::FLOATS).iter().zip(1..).map(|(reg, count)| (reg, stored_bytes * count)).collect();
         let pushed = saved.within(abi::INTEGERS);
         let above = 8 * (1 + u32::from(has_pointer) + pushed.0.count_ones());
-        let used = end as u32 + stored.len() as u32 * stored_bytes as u32;
+        let used = placed.end + stored.len() as u32 * stored_bytes as u32;
         let size = (above + used).next_multiple_of(align.min(16) as u32) - above;
         let realign = if align > 16 || has(Attributes::REALIGN_STACK) { align.max(16) as u32 } else { 0 };
         let has_red_zone = !has(Attributes::NO_RED_ZONE) && function.signature.conv != crate::ir::CallConv::Win64;
@@ -218,7 +179,7 @@ impl Frame {
             below,
             outgoing: body.outgoing_bytes,
             spills,
-            slots,
+            slots: placed.offsets,
         })
     }
 

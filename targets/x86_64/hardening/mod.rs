@@ -67,7 +67,7 @@ pub(super) fn prepare(function: &mut Function, cx: &Context) -> Result<()> {
     if Hardening::of(cx).jump_thunk.is_some() {
         function.attributes |= Attributes::NO_JUMP_TABLES;
     }
-    if function.attributes & (Attributes::STACK_PROTECTOR | Attributes::NAKED) == Attributes::STACK_PROTECTOR {
+    if function.needs_protector() {
         protector::protect_stack(function, cx)?;
     }
     Ok(())

@@ -113,15 +113,6 @@ pub(crate) fn disguise_constants(function: &mut Function) {
     }
 }
 
-/// The blocks that an indirect jump or the unwinder may go to.
-pub(crate) fn landing_blocks(body: &Body) -> Arena<Label, bool> {
-    let mut lands: Arena<Label, bool> = body.blocks.items.iter().map(|block| block.symbol.is_some()).collect();
-    for block in body.order.iter().map(|&label| &body.blocks[label]).filter(|block| block.pad.is_some()) {
-        lands[block.successors[1].to] = true;
-    }
-    lands
-}
-
 /// Adds the note that tells the linker what the object is ready for.
 pub(crate) fn add_note(image: &mut Image, module: &Module) -> Result<()> {
     let features = [
@@ -129,16 +120,7 @@ pub(crate) fn add_note(image: &mut Image, module: &Module) -> Result<()> {
         (Setting::ProtectReturns, elf::GNU_PROPERTY_X86_FEATURE_1_SHSTK),
     ];
     let features: u32 = features.iter().filter(|(flag, _)| module.flags.is_on(*flag)).map(|(_, bit)| bit).sum();
-    if features == 0 {
-        return Ok(());
-    }
-    // A note has the sizes of its owner's name and of its contents, its type, and the name. A property has its type,
-    // the size of its value, the value, and padding.
-    let header = [4, 16, elf::NT_GNU_PROPERTY_TYPE_0.0, u32::from_le_bytes(*b"GNU\0")];
-    let property = [elf::GNU_PROPERTY_X86_FEATURE_1_AND.0, 4, features, 0];
-    let bytes: Vec<u8> = header.into_iter().chain(property).flat_map(u32::to_le_bytes).collect();
-    let section = image.section(b".note.gnu.property", Shape::new(elf::SHT_NOTE, elf::SHF_ALLOC.0), None);
-    image.sections[section].append(&bytes, bytes.len() as u64, 3).map(drop)
+    image.add_property(elf::GNU_PROPERTY_X86_FEATURE_1_AND, features)
 }
 
 impl Emitter<'_> {
