@@ -6,7 +6,9 @@ fn variable(name: &str) -> String {
 
 /// Says this once, in place of the many errors that the JIT's system calls would give.
 pub fn check_jit() -> Result<(), String> {
-    let is_possible = variable("CARGO_CFG_TARGET_OS") == "linux" && variable("CARGO_CFG_TARGET_POINTER_WIDTH") == "64" && ["x86_64", "aarch64"].contains(&&*variable("CARGO_CFG_TARGET_ARCH"));
+    let is_possible = variable("CARGO_CFG_TARGET_OS") == "linux"
+        && variable("CARGO_CFG_TARGET_POINTER_WIDTH") == "64"
+        && ["x86_64", "aarch64"].contains(&&*variable("CARGO_CFG_TARGET_ARCH"));
     if is_possible || variable("CARGO_FEATURE_JIT").is_empty() {
         return Ok(());
     }

@@ -260,7 +260,8 @@ impl Builder<'_> {
         let mut end = 0;
         for &register in types {
             let (address, ty) = self.piece(address, whole, &mut end, register);
-            let value = self.load_with(ty, address, Access::new().align(whole.align().min(8).min(register.bytes().into())));
+            let value =
+                self.load_with(ty, address, Access::new().align(whole.align().min(8).min(register.bytes().into())));
             values.push(self.zext(register, value));
         }
         values
@@ -272,7 +273,11 @@ impl Builder<'_> {
         for &value in values {
             let (address, ty) = self.piece(address, whole, &mut end, self.type_of(value));
             let value = self.trunc(ty, value);
-            self.store_with(address, value, Access::new().align(whole.align().min(8).min(ty.bytes().next_power_of_two().into())));
+            self.store_with(
+                address,
+                value,
+                Access::new().align(whole.align().min(8).min(ty.bytes().next_power_of_two().into())),
+            );
         }
     }
 }

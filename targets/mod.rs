@@ -14,7 +14,8 @@ use crate::pipeline::TargetMachine;
 use crate::{Error, Options, Result};
 
 /// For a module that names no target. The JIT must be able to run it, so it follows the machine, as llc's does.
-const DEFAULT_TRIPLE: &str = if cfg!(target_arch = "aarch64") { "aarch64-unknown-linux-gnu" } else { "x86_64-unknown-linux-gnu" };
+const DEFAULT_TRIPLE: &str =
+    if cfg!(target_arch = "aarch64") { "aarch64-unknown-linux-gnu" } else { "x86_64-unknown-linux-gnu" };
 
 const BUILT_IN: &[&str] = &[
     #[cfg(feature = "x86-64")]

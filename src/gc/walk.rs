@@ -93,7 +93,12 @@ impl Stack {
                 break;
             }
             let stack_pointer = (!IS_ARM).then_some(callee + 2 * WORD);
-            frames.push(Registers { return_address: unsigned(saved), stack_pointer, frame_pointer, base_pointer: None });
+            frames.push(Registers {
+                return_address: unsigned(saved),
+                stack_pointer,
+                frame_pointer,
+                base_pointer: None,
+            });
             callee = frame_pointer;
         }
         Stack { frames }

@@ -361,7 +361,8 @@ impl Linker<'_> {
                 )));
             }
         };
-        filled.ok_or_else(|| Error::unsupported(format!("`{}` is too far away for its relocation", entry.display_name())))
+        filled
+            .ok_or_else(|| Error::unsupported(format!("`{}` is too far away for its relocation", entry.display_name())))
     }
 
     fn publish(mut self) -> Loaded {

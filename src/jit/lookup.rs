@@ -112,7 +112,10 @@ impl PageTable {
     /// The caller keeps `functions` where it is until it has cleared the pages.
     pub fn set(&self, pages: Range<usize>, functions: Option<&Functions>) {
         let pointer = functions.map_or(std::ptr::null(), std::ptr::from_ref).cast_mut();
-        pages.step_by(page()).filter_map(|page| self.word(page)).for_each(|word| word.store(pointer, Ordering::Release));
+        pages
+            .step_by(page())
+            .filter_map(|page| self.word(page))
+            .for_each(|word| word.store(pointer, Ordering::Release));
     }
 
     pub fn find(&self, address: usize, host: &dyn Host) -> Option<CodeAddress<'_>> {

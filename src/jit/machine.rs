@@ -27,7 +27,11 @@ mod this {
     /// Calls `function(data)`, and leaves in `saved` what `restore_registers` needs to return from here a different way.
     /// Backtraces and the collector's frame walker pass through it by its unwind table.
     #[unsafe(naked)]
-    pub unsafe extern "C" fn call_saving_registers(data: *mut c_void, function: extern "C" fn(*mut c_void), saved: *mut usize) {
+    pub unsafe extern "C" fn call_saving_registers(
+        data: *mut c_void,
+        function: extern "C" fn(*mut c_void),
+        saved: *mut usize,
+    ) {
         naked_asm!(
             ".cfi_startproc",
             ".irp register, rbp, rbx, r12, r13, r14, r15",
@@ -89,7 +93,11 @@ mod this {
     }
 
     #[unsafe(naked)]
-    pub unsafe extern "C" fn call_saving_registers(data: *mut c_void, function: extern "C" fn(*mut c_void), saved: *mut usize) {
+    pub unsafe extern "C" fn call_saving_registers(
+        data: *mut c_void,
+        function: extern "C" fn(*mut c_void),
+        saved: *mut usize,
+    ) {
         naked_asm!(
             ".cfi_startproc",
             ".irp register, d8, d9, d10, d11, d12, d13, d14, d15, x19, x20, x21, x22, x23, x24, x25, x26, x27, x28",

@@ -54,8 +54,10 @@ pub(super) fn find(name: &[u8]) -> Option<usize> {
 
 /// Whether an address that [`find`] gave is in the C library, the compiler's runtime, or the object that holds the JIT.
 pub(super) fn is_runtime(address: usize) -> bool {
-    const LOADER: &CStr = if cfg!(target_arch = "aarch64") { c"ld-linux-aarch64.so.1" } else { c"ld-linux-x86-64.so.2" };
-    const SYSTEM: [&CStr; 6] = [c"libc.so.6", c"libpthread.so.0", c"libdl.so.2", c"librt.so.1", LOADER, c"linux-vdso.so.1"];
+    const LOADER: &CStr =
+        if cfg!(target_arch = "aarch64") { c"ld-linux-aarch64.so.1" } else { c"ld-linux-x86-64.so.2" };
+    const SYSTEM: [&CStr; 6] =
+        [c"libc.so.6", c"libpthread.so.0", c"libdl.so.2", c"librt.so.1", LOADER, c"linux-vdso.so.1"];
     let object_at = |address: usize| {
         let mut info = MaybeUninit::uninit();
         // SAFETY: the loader takes any address, and fills in the rest if it knows that one.

@@ -102,7 +102,8 @@ fn flags_of(terms: &mut Terms, term: &Term) -> Result<Flags> {
         let condition = terms.value(condition, Some(Type::I1))?.bits;
         let otherwise = terms.value(otherwise, Some(Type::I64))?.bits;
         let made = flags_of(terms, made)?;
-        let choose = |(flag, bit): (&str, u32)| (flag.to_owned(), condition.choose(&made[flag], &otherwise.slice(bit, 1)));
+        let choose =
+            |(flag, bit): (&str, u32)| (flag.to_owned(), condition.choose(&made[flag], &otherwise.slice(bit, 1)));
         return Ok(["of", "cf", "zf", "sf"].into_iter().zip(0..).map(choose).collect());
     }
     let args = terms.alike(args, ty.as_ref().and(terms.own_type(term)))?;

@@ -18,7 +18,8 @@ fn homogeneous(ty: &CType) -> Option<(Type, u64)> {
         Form::Vector(vector) => Some(Type::I8.by(vector.bytes())).filter(|_| vector.bytes() <= 16)?,
         Form::Array(element, _) => homogeneous(element)?.0,
         Form::Members(members) => {
-            let mut parts = members.iter().filter(|member| member.bits != Some(0)).map(|member| homogeneous(&member.ty));
+            let mut parts =
+                members.iter().filter(|member| member.bits != Some(0)).map(|member| homogeneous(&member.ty));
             let (first, mut filled) = parts.next()??;
             let is_union = members.iter().all(|member| member.bit_offset == 0);
             for part in parts {
@@ -70,7 +71,8 @@ impl CAbi for Aapcs {
         if let Some(why) = signature.params.iter().chain(&signature.result).find_map(objection) {
             return Err(Error::unsupported(format!("on AArch64, {why}")));
         }
-        let route = |ty: &CType, large| ty.as_scalar().map(Route::Scalar).or(registers(ty).map(Route::Pieces)).unwrap_or(large);
+        let route =
+            |ty: &CType, large| ty.as_scalar().map(Route::Scalar).or(registers(ty).map(Route::Pieces)).unwrap_or(large);
         let params = signature.params.iter().map(|ty| route(ty, Route::Reference)).collect();
         Ok(Routes { params, result: signature.result.as_ref().map(|ty| route(ty, Route::Memory)), feature: None })
     }

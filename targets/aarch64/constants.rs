@@ -34,7 +34,9 @@ fn is_long(constant: &Constant) -> bool {
     match (constant.row, constant.anchor) {
         (row::MOV32_I | row::MOV64_I, _) => constant_steps(constant.number, constant.row == row::MOV64_I).len() > 1,
         (row::PAGE, _) => false,
-        (_, anchor) => matches!(anchor, Anchor::Symbol(_) | Anchor::Runtime(_) | Anchor::Pool(_) | Anchor::JumpTable(_)),
+        (_, anchor) => {
+            matches!(anchor, Anchor::Symbol(_) | Anchor::Runtime(_) | Anchor::Pool(_) | Anchor::JumpTable(_))
+        }
     }
 }
 

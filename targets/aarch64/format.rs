@@ -123,7 +123,8 @@ fn print_instruction(listing: &mut Listing, section: SectionId, at: u64) -> bool
         }
         _ => return false,
     }
-    let Some(decoded) = syntax::decode(word) else { return false };
+    let decode = if symbol.is_some() { syntax::decode_relocated } else { syntax::decode };
+    let Some(decoded) = decode(word) else { return false };
     if symbol.is_none() {
         // What was written by hand may be data, or a second encoding of the same text.
         let verbatim = &contents.verbatim[contents.verbatim.partition_point(|own| own.end <= at)..];

@@ -23,7 +23,9 @@ fn word(number: u16, operands: &[Arg]) -> u32 {
     let row = &TABLES.rows[usize::from(number)];
     let form = &FORMS[row.steps[0].code as usize];
     let fields = form.holes.iter().zip(row.steps[0].fields);
-    fields.fold(form.bits, |word, (hole, &field)| word | hole.encode(operand(&inst, row, field), word).expect("the operands fit"))
+    fields.fold(form.bits, |word, (hole, &field)| {
+        word | hole.encode(operand(&inst, row, field), word).expect("the operands fit")
+    })
 }
 
 /// The instruction at `at`, with its part of the address `to`: the page, the offset in that, or the distance.
@@ -33,7 +35,9 @@ fn aimed(word: u32, at: i64, to: i64) -> Option<u32> {
     let size_log2 = match kind {
         elf::R_AARCH64_ADR_PREL_PG_HI21 => return Some(word | relocation::split_distance((to >> 12) - (at >> 12))?),
         elf::R_AARCH64_ADD_ABS_LO12_NC | elf::R_AARCH64_LDST8_ABS_LO12_NC => 0,
-        elf::R_AARCH64_LDST16_ABS_LO12_NC | elf::R_AARCH64_LDST32_ABS_LO12_NC | elf::R_AARCH64_LDST64_ABS_LO12_NC => word >> 30,
+        elf::R_AARCH64_LDST16_ABS_LO12_NC | elf::R_AARCH64_LDST32_ABS_LO12_NC | elf::R_AARCH64_LDST64_ABS_LO12_NC => {
+            word >> 30
+        }
         elf::R_AARCH64_LDST128_ABS_LO12_NC => 4,
         _ => return relocation::with_distance(word, to - at),
     };
@@ -47,7 +51,8 @@ fn bytes_of(code: impl IntoIterator<Item = u32>) -> Vec<u8> {
 impl Host for ThisMachine {
     fn features(&self) -> String {
         use std::arch::is_aarch64_feature_detected as has;
-        let features = [(has!("lse"), "+lse"), (has!("crc"), "+crc"), (has!("dotprod"), "+dotprod"), (has!("fp16"), "+fullfp16")];
+        let features =
+            [(has!("lse"), "+lse"), (has!("crc"), "+crc"), (has!("dotprod"), "+dotprod"), (has!("fp16"), "+fullfp16")];
         features.into_iter().filter_map(|(present, name)| present.then_some(name)).collect::<Vec<_>>().join(",")
     }
 
@@ -82,7 +87,9 @@ impl Host for ThisMachine {
     /// `ldr x16, cell; br x16; brk #1`
     fn stub(&self, cell_distance: i32) -> Option<[u8; STUB_BYTES]> {
         let load = relocation::with_distance(LOAD_LITERAL, cell_distance.into())?;
-        bytes_of([load, word(row::JUMP_INDIRECT, &[SCRATCH.into()]), word(row::TRAP, &[TRAP.into()]), 0]).try_into().ok()
+        bytes_of([load, word(row::JUMP_INDIRECT, &[SCRATCH.into()]), word(row::TRAP, &[TRAP.into()]), 0])
+            .try_into()
+            .ok()
     }
 
     fn stub_trap(&self) -> usize {

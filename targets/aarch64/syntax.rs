@@ -77,7 +77,16 @@ fn operands(form: &Form, word: u32) -> Option<Vec<Arg>> {
 }
 
 pub(super) fn decode(word: u32) -> Option<Decoded> {
-    let mut forms = BY_TOP_BYTE[word as usize >> 24].iter().filter(|form| word & form.mask == form.bits);
+    decode_among(word, |_| true)
+}
+
+/// A field that a relocation fills is still zero, and must not be taken for the fixed bits of an alias.
+pub(super) fn decode_relocated(word: u32) -> Option<Decoded> {
+    decode_among(word, |form| form.holes.iter().any(|hole| hole.kind.is_relocatable()))
+}
+
+fn decode_among(word: u32, suits: fn(&Form) -> bool) -> Option<Decoded> {
+    let mut forms = BY_TOP_BYTE[word as usize >> 24].iter().filter(|form| word & form.mask == form.bits && suits(form));
     forms.find_map(|form| Some(Decoded { form, args: operands(form, word)? }))
 }
 

@@ -15,7 +15,7 @@ use super::calls::unnamed_vectors;
 use super::features::AVX;
 use super::frame::{Frame, dwarf};
 use super::hardening::registers::Cleared;
-use super::hardening::{Fences, Hardening, tracking};
+use super::hardening::{Fences, Hardening};
 use super::inline_asm;
 use super::lower::Mode;
 use super::table::{code, reg, row};

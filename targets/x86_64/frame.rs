@@ -24,10 +24,8 @@ use super::emit::Emitter;
 use super::hardening::probes::Probes;
 use super::table::{TABLES, reg, row};
 use crate::ir::{Arena, Attributes, CallConv, Function, Intrinsic, Op, SlotId};
-use crate::machine::{
-    Address, Anchor, Arg, Body, Class, FrameLayout, Inst, Reg, RegSet, Role,
-};
-use crate::{Context, Error, Result};
+use crate::machine::{Address, Anchor, Arg, Body, Class, FrameLayout, Inst, Reg, RegSet, Role};
+use crate::{Context, Result};
 
 const RED_ZONE: u32 = 128;
 

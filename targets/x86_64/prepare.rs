@@ -5,14 +5,16 @@ pub(super) mod atomics;
 use super::abi::is_in_xmm;
 use super::features::AVX;
 use super::frame;
+use crate::Result;
 use crate::analysis::Known;
 use crate::ir::{Access, Attributes, CallConv, Cursor, Function, Op, Promises, Type, Value};
 use crate::prepare::frames;
 use crate::target::Features;
-use crate::Result;
 
 pub(super) fn expand_variadic_reads(function: &mut Function, features: Features) -> Result<()> {
-    frames::expand_variadic_reads(function, |at, list, ty| is_in_one_place(ty, features).then(|| next_argument(at, list, ty)))
+    frames::expand_variadic_reads(function, |at, list, ty| {
+        is_in_one_place(ty, features).then(|| next_argument(at, list, ty))
+    })
 }
 
 /// Whether a call passes this type in one register or two words, or as it lies in memory.

@@ -90,5 +90,6 @@ fn drive(target: Target, driver: &Path, object: &[u8], flags: &[&str]) -> Result
     cc.args(["-O1", "-fexceptions", "-pthread"]).arg(driver).arg(object_path).args(["-lm", "-o"]).arg(&program);
     cc.args(flags.contains(&"-relocation-model=static").then_some("-no-pie"));
     succeeded(run_bounded(cc))?;
-    succeeded(run_bounded(if target.is_aarch64() { emulated::command(&program) } else { Command::new(program) })).map(drop)
+    succeeded(run_bounded(if target.is_aarch64() { emulated::command(&program) } else { Command::new(program) }))
+        .map(drop)
 }

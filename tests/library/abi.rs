@@ -148,7 +148,12 @@ impl fmt::Debug for Functions {
 
 impl Functions {
     /// `run` links and runs the files that it is given, in a folder.
-    fn agree(&self, mut module: Module, avx: bool, run: impl Fn(&Path, &[&str]) -> Result<String, String>) -> Result<(), String> {
+    fn agree(
+        &self,
+        mut module: Module,
+        avx: bool,
+        run: impl Fn(&Path, &[&str]) -> Result<String, String>,
+    ) -> Result<(), String> {
         let built = self.0.iter().enumerate().try_for_each(|(n, function)| function.build(n, avx, &mut module));
         built.map_err(|error| error.to_string())?;
         let folder = tempfile::tempdir().unwrap();
@@ -182,7 +187,12 @@ fn calls_go_both_ways_between_our_code_and_gccs_on_aarch64() {
             function.params.iter_mut().chain(&mut function.result).for_each(Shape::fit_aarch64);
         }
         functions.agree(Module::for_target("aarch64-unknown-linux-gnu"), false, |folder, files| {
-            crate::link_and_run_with(folder, files, "aarch64-linux-gnu-gcc", &["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"])
+            crate::link_and_run_with(
+                folder,
+                files,
+                "aarch64-linux-gnu-gcc",
+                &["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"],
+            )
         })
     });
 }

@@ -3,7 +3,9 @@
 use chainsel::{Error, ErrorKind, Module, RelocationModel, Report};
 
 use crate::common::{Program, Target};
-use crate::generate::{ACCESSES, COMPARISONS, FLOATS, Features, LOOPS, NATIVE, NO_X87, PORTABLE, Recipe, VECTORS, WIDE};
+use crate::generate::{
+    ACCESSES, COMPARISONS, FLOATS, Features, LOOPS, NATIVE, NO_X87, PORTABLE, Recipe, VECTORS, WIDE,
+};
 use crate::seeded;
 use crate::tally::Tally;
 

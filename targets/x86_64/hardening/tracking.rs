@@ -10,9 +10,8 @@ use object::elf;
 use super::super::emit::Emitter;
 use super::super::table::{code, reg};
 use crate::Result;
-use crate::asm::Shape;
 use crate::ir::{Arena, Attributes, Callee, Cursor, Function, Module, Op, Setting, SymbolId, SymbolKind, Type, Value};
-use crate::machine::{Address, Arg, Body, Label};
+use crate::machine::{Address, Arg};
 use crate::output::Image;
 
 const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];

@@ -115,7 +115,8 @@ pub(super) fn emit(emitter: &mut Emitter, inst: &Inst) -> Result<()> {
             Printer { module: emitter.cx.module, frame: emitter.frame, registers: &registers, unique: &unique };
         let mut fragment = assembler::assemble(&plan.text(&printer)?, Syntax::Att)?;
         let successors = if jumps { &body.blocks[emitter.block].successors[1..] } else { &[] };
-        let exits = fragment.take_exits(successors.iter().enumerate().map(|(at, edge)| (printer.exit_name(at), edge.to.0)));
+        let exits =
+            fragment.take_exits(successors.iter().enumerate().map(|(at, edge)| (printer.exit_name(at), edge.to.0)));
         emitter.before_effect();
         align(emitter, fragment.pieces[Piece::FIRST].align_log2)?;
         let offset = emitter.offset();

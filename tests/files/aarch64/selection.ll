@@ -143,10 +143,17 @@ define ptr @after(ptr %p, i64 %value) {
 }
 
 ; aarch64 @before: one "str x1, [x0, #-8]!"
-define ptr @before(ptr %p, i64 %value) {
+define void @before(ptr %end, i64 %value, ptr %start) {
+entry:
+  br label %loop
+loop:
+  %p = phi ptr [ %end, %entry ], [ %next, %loop ]
   %next = getelementptr i8, ptr %p, i64 -8
   store i64 %value, ptr %next
-  ret ptr %next
+  %done = icmp eq ptr %next, %start
+  br i1 %done, label %exit, label %loop
+exit:
+  ret void
 }
 
 @count = internal global i32 0
