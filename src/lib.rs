@@ -15,6 +15,9 @@
 //! | `reader` | `Module::parse` |
 //! | `bitcode` | LLVM bitcode as input to `Module::parse` |
 //! | `link` | `Linker`, which makes one module of several |
+//! | `jit-debug` | JIT code in gdb and in `perf annotate` |
+//! | `dwarf` | debug information in objects; the targets that have it turn this on |
+//! | `capi` | the functions of the C API |
 //! | `cli` | the `chainsel` command |
 //! | `cc`, `rust-linker`, `bpf-linker` | the command's subcommands of those names |
 
@@ -32,11 +35,15 @@ mod asm;
 pub mod bpf;
 pub mod builder;
 mod c_calls;
+#[cfg(feature = "capi")]
+mod capi;
 mod combine;
 mod compile;
 mod context;
 mod coverage;
 mod dag;
+#[cfg(feature = "dwarf")]
+mod debug;
 pub mod gc;
 mod interpret;
 pub mod ir;
@@ -87,4 +94,5 @@ use prove::tables::*;
 #[cfg(all(doctest, feature = "jit", feature = "reader"))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/embedding.md")]
+#[doc = include_str!("../docs/debugging.md")]
 struct Manual;

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 #[rustfmt::skip]
 const LAYERS: &[&str] = &[
     "ir", "options", "report", "target", "context", "analysis", "asm", "machine", "prepare", "legalize", "dag",
-    "combine", "shuffle", "select", "gc", "output", "reader", "link", "builder", "pipeline", "targets", "compile", "c_calls", "bpf",
-    "interpret", "coverage", "view", "jit", "prove",
+    "combine", "shuffle", "select", "gc", "output", "debug", "reader", "link", "builder", "pipeline", "targets", "compile", "c_calls", "bpf",
+    "interpret", "coverage", "view", "jit", "capi", "prove",
 ];
 
 /// The names that the crate's root takes from its modules.

@@ -57,9 +57,11 @@ mod data;
 mod exceptions;
 mod handles;
 mod hints;
+mod locals;
 mod memory;
 mod positions;
 mod shortcuts;
+mod source_types;
 mod symbols;
 mod traps;
 mod types;
@@ -77,7 +79,9 @@ pub use control::Destination;
 pub use data::Data;
 pub use exceptions::Clause;
 pub use hints::{Hint, Promise};
+pub use locals::Local;
 pub use memory::{Access, Transfer};
+pub use source_types::SourceType;
 pub use symbols::Declaration;
 pub use variables::Variable;
 
@@ -106,6 +110,7 @@ pub struct Builder<'m> {
     block: Block,
     variables: variables::Variables,
     positions: positions::Positions,
+    locals: locals::Locals,
     alias_classes: hints::AliasClasses,
     trap_blocks: traps::TrapBlocks,
     /// The values that have been given for more than one request, and so take no promises.
@@ -144,6 +149,7 @@ impl Module {
             block: Function::ENTRY,
             variables: variables::Variables::default(),
             positions: positions::Positions::default(),
+            locals: locals::Locals::default(),
             alias_classes: hints::AliasClasses::default(),
             trap_blocks: traps::TrapBlocks::default(),
             shared: ir::hash::Set::default(),
@@ -221,6 +227,7 @@ impl Builder<'_> {
             return Err(Error::invalid("a variable was made thread-local after its address was taken"));
         }
         self.close_unused_blocks()?;
+        self.locals.finish(&mut self.function);
         let cfg = (self.function.blocks.len() > 1).then(|| Cfg::new(&self.function));
         let flow = cfg.map(|cfg| (Dominators::new(&cfg), cfg));
         // The entry block knows every variable.

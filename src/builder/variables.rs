@@ -2,6 +2,7 @@
 
 use super::{Builder, NO_VALUE, Operand};
 use crate::Error;
+use crate::ir::debug::RecordKind;
 use crate::ir::hash::Map;
 use crate::ir::{Arena, Block, Cfg, Dominators, Entity, Function, Op, Origin, Type, Value, entities};
 use crate::prepare::SsaUpdater;
@@ -44,7 +45,7 @@ impl Builder<'_> {
     }
 
     #[track_caller]
-    fn variable_type(&mut self, method: &'static str, variable: Variable) -> Option<Type> {
+    pub(super) fn variable_type(&mut self, method: &'static str, variable: Variable) -> Option<Type> {
         let ty = self.variables.histories.get(self.tag.index(variable)).map(|history| history.ty);
         self.accept(method, ty.ok_or_else(|| Error::invalid("that is no variable of this function")))
     }
@@ -63,6 +64,7 @@ impl Builder<'_> {
             let value = self.tag.index(value);
             self.variables.histories[variable].writes.push((self.block, value));
             self.variables.note(variable, self.block, value);
+            self.note_variable(RecordKind::Value, variable, value);
         }
     }
 
@@ -74,6 +76,7 @@ impl Builder<'_> {
         let value = self.variables.latest(variable, self.block).unwrap_or_else(|| {
             let stand_in = self.function.make(Op::Param, ty, &[], Origin::NONE);
             self.variables.histories[variable].stand_ins.push((self.block, stand_in));
+            self.note_variable(RecordKind::Read, variable, stand_in);
             stand_in
         });
         self.variables.note(variable, self.block, value);

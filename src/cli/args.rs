@@ -72,9 +72,8 @@ pub enum Command {
     #[cfg(feature = "jit")]
     #[command(args_override_self = true)]
     Run {
-        /// Writes /tmp/perf-PID.map, so that `perf` can name the functions
-        #[arg(long)]
-        perf_map: bool,
+        #[command(flatten)]
+        tools: crate::run::Tools,
         #[command(flatten)]
         settings: Box<Settings>,
         /// The file of LLVM IR, or - for standard input

@@ -55,9 +55,9 @@ fn carry_out(mut cli: Cli) -> Result<(), String> {
     match cli.command.take() {
         None => compile(&cli),
         #[cfg(feature = "jit")]
-        Some(Command::Run { perf_map, settings, input, arguments }) => {
+        Some(Command::Run { tools, settings, input, arguments }) => {
             trace::start(&settings.trace);
-            Input::read(&[input], false).and_then(|input| run::run(&input, settings.options(), arguments, perf_map))
+            Input::read(&[input], false).and_then(|input| run::run(&input, settings.options(), arguments, &tools))
         }
         Some(Command::Driver(driver)) => driver.run(),
         Some(Command::Coverage(machine)) => chainsel::coverage(&machine.options())

@@ -9,6 +9,21 @@ use chainsel::{Jit, Options};
 use crate::input::Input;
 use crate::progress::Progress;
 
+#[derive(clap::Args)]
+pub struct Tools {
+    /// Writes /tmp/perf-PID.map, so that `perf` can name the functions
+    #[arg(long)]
+    perf_map: bool,
+    /// Writes jit-PID.dump in this folder, so that `perf annotate` can show the code
+    #[cfg(feature = "jit-debug")]
+    #[arg(long, value_name = "FOLDER")]
+    jitdump: Option<std::path::PathBuf>,
+    /// Shows the code, with its lines and variables, to a debugger that runs this command
+    #[cfg(feature = "jit-debug")]
+    #[arg(long)]
+    debugger: bool,
+}
+
 type Main = unsafe extern "C-unwind" fn(c_int, *const *mut c_char, *const *mut c_char) -> c_int;
 
 unsafe extern "C" {
@@ -38,14 +53,25 @@ unsafe fn enter(argc: c_int, argv: *const *mut c_char, envp: *const *mut c_char,
 }
 
 /// Returns only if the program cannot be started.
-pub fn run(input: &Input, options: Options, arguments: Vec<OsString>, perf_map: bool) -> Result<(), String> {
+pub fn run(input: &Input, options: Options, arguments: Vec<OsString>, tools: &Tools) -> Result<(), String> {
     let failed = |error| input.error(&error);
     let (progress, options) = Progress::start(options);
     // The code must outlive this frame, which `pthread_exit` leaves.
     let jit = ManuallyDrop::new(Jit::new(&options).map_err(failed)?);
+    #[cfg(feature = "jit-debug")]
+    {
+        tools
+            .jitdump
+            .iter()
+            .try_for_each(|folder| jit.write_jitdump(folder))
+            .map_err(|error| format!("error: {error}"))?;
+        if tools.debugger {
+            jit.show_to_debugger();
+        }
+    }
     let unit = jit.add(input.parse(&options)?).map_err(failed)?;
     drop(progress);
-    if perf_map {
+    if tools.perf_map {
         jit.write_perf_map().map_err(failed)?;
     }
     crate::show(unit.report(), input, None)?;

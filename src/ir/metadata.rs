@@ -24,6 +24,7 @@ pub(crate) struct Metadata {
     nodes: Vec<Range<u32>>,
     /// `!llvm.dbg.cu = !{...}` and the like.
     pub named: Vec<(String, Vec<MdId>)>,
+    interned: super::hash::Map<Box<str>, MdId>,
 }
 
 /// `!DIFile(filename: "a.c")`, or a tuple, whose kind and field names are empty.
@@ -52,6 +53,15 @@ impl Metadata {
         let id = MdId(self.nodes.len() as u32);
         self.define(id, text);
         id
+    }
+
+    /// As `add`, but gives the same node for the same text.
+    pub fn intern(&mut self, text: &str) -> MdId {
+        self.interned.get(text).copied().unwrap_or_else(|| {
+            let id = self.add(text.as_bytes());
+            self.interned.insert(text.into(), id);
+            id
+        })
     }
 
     pub fn ids(&self) -> impl Iterator<Item = MdId> + use<> {

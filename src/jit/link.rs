@@ -34,6 +34,8 @@ pub(super) struct Loaded {
     /// calling come last, since their new code may call the others.
     pub entries: VecDeque<(Stub, usize)>,
     pub startup: Startup,
+    #[cfg(feature = "jit-debug")]
+    pub registration: Option<super::gdb::Registration>,
 }
 
 /// The code that must run before a unit is used.
@@ -56,6 +58,11 @@ impl Loaded {
     /// The executable pages. Every unit has some, so their start also serves as its `__dso_handle`.
     pub fn code(&self) -> Range<usize> {
         self.pages[Segment::Code].clone()
+    }
+
+    /// The address of a section that is loaded.
+    pub fn start_of(&self, plan: &Plan, section: SectionId) -> Option<usize> {
+        plan.sections[section].map(|(segment, offset)| self.pages[segment].start + offset)
     }
 
     /// # Safety
@@ -139,9 +146,8 @@ impl Linker<'_> {
         Ok(())
     }
 
-    /// The address of a section that is loaded.
     fn start_of(&self, section: SectionId) -> Option<usize> {
-        self.plan.sections[section].map(|(segment, offset)| self.loaded.pages[segment].start + offset)
+        self.loaded.start_of(self.plan, section)
     }
 
     fn link(&mut self, replace: bool) -> Result<()> {

@@ -4,7 +4,11 @@
 //! runs under it, so that code may call back into the JIT.
 
 mod catch;
+#[cfg(feature = "jit-debug")]
+mod gdb;
 mod heap;
+#[cfg(feature = "jit-debug")]
+mod jitdump;
 mod link;
 mod lookup;
 mod machine;
@@ -14,6 +18,8 @@ mod plan;
 mod pointer;
 mod process;
 mod threads;
+#[cfg(feature = "jit-debug")]
+mod tools;
 
 pub use crate::output::host::Trap;
 pub use catch::Trapped;
@@ -50,6 +56,8 @@ pub struct Jit {
     host: &'static dyn Host,
     pages: PageTable,
     workspace: pipeline::Workspace,
+    #[cfg(feature = "jit-debug")]
+    tools: tools::Tools,
     state: Mutex<State>,
 }
 
@@ -135,7 +143,15 @@ impl Jit {
             stack_maps: Arc::default(),
             perf_map: None,
         };
-        Ok(Jit { options, host, pages, workspace: pipeline::Workspace::default(), state: Mutex::new(state) })
+        Ok(Jit {
+            options,
+            host,
+            pages,
+            workspace: pipeline::Workspace::default(),
+            #[cfg(feature = "jit-debug")]
+            tools: tools::Tools::default(),
+            state: Mutex::new(state),
+        })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -225,10 +241,12 @@ impl Jit {
         if let Some(Err(error)) = state.perf_map.as_mut().map(|file| list_for_perf(file, &functions)) {
             report.warnings.push(error);
         }
+        let patch_sites = codes.iter().flat_map(|code| patch_sites(code, id, base + offset_of(code.symbol))).collect();
+        #[cfg(feature = "jit-debug")]
+        report.warnings.extend(self.tools.announce((module, &codes), (image, &plan), &mut loaded, target).err());
         // Other threads can enter the code from here on, so all that describes it is in place by now.
         std::mem::take(&mut loaded.entries).into_iter().for_each(|(stub, code)| stub.aim(Some(code), self.host));
         state.units.insert(id, (loaded, functions));
-        let patch_sites = codes.iter().flat_map(|code| patch_sites(code, id, base + offset_of(code.symbol))).collect();
         Ok((id, patch_sites))
     }
 

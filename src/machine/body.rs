@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Address, Class, ConditionCode, Extra, Inst, Reg, RegSet, Role, Row, Traits, row};
+use super::{Address, Class, ConditionCode, Extra, Holders, Inst, Reg, RegSet, Role, Row, Traits, row};
 use crate::ir::{Arena, Cfg, PadId, SlotId, SymbolId, Value, entities};
 
 entities! {
@@ -116,6 +116,7 @@ pub(crate) struct Body {
     pub locates_faults: bool,
     /// Whether a barrier has been deleted, so that nothing shows which loads must stay in order.
     pub has_dropped_barrier: bool,
+    pub holders: Holders,
 }
 
 impl Body {
@@ -138,6 +139,7 @@ impl Body {
         self.written = RegSet(0);
         self.returns_twice = false;
         self.has_dropped_barrier = false;
+        self.holders = Holders::default();
     }
 
     pub fn row(&self, inst: &Inst) -> &'static Row {
@@ -245,6 +247,12 @@ impl Body {
         }
         self.extras.iter_mut().flat_map(|extra| &mut extra.operands).for_each(|operand| resolve(&mut operand.reg));
         self.blocks.items.iter_mut().flat_map(|block| &mut block.args).for_each(resolve);
+        // These are no uses, so they must not widen a register.
+        for (reg, _) in &mut self.holders.values {
+            while reg.is_virtual() && aliases[reg.index()].is_some() {
+                *reg = aliases[reg.index()];
+            }
+        }
     }
 
     /// The blocks that can run, or whose address is taken, in the order of their labels.

@@ -36,8 +36,8 @@ pub(crate) struct Code {
     pub unwind: Vec<(u32, CallFrameInstruction)>,
     /// The offsets at which the origin changes; only if the function has debug information.
     pub origins: Vec<(u32, Origin)>,
-    /// If the function has a tracker: see `note_step`.
-    pub steps: Option<Vec<u32>>,
+    /// Only if the function has a tracker.
+    pub steps: Option<Box<Steps>>,
     pub description: Option<Box<Description>>,
     /// The code of the traps and accesses in each range of offsets, in their order; only for the JIT.
     pub trap_codes: Vec<(Range<u32>, u8)>,
@@ -130,7 +130,7 @@ impl Code {
             labels: Vec::new(),
             unwind: Vec::new(),
             origins: Vec::new(),
-            steps: function.tracker.as_ref().map(|_| Vec::new()),
+            steps: function.tracker.as_ref().map(|_| Box::default()),
             description: None,
             trap_codes: Vec::new(),
             calls: Vec::new(),
@@ -143,12 +143,25 @@ impl Code {
         }
     }
 
-    /// An emitter calls this at the start of each block, before each instruction that is not deleted, and after the last.
+    /// An emitter calls this at the start of each block that it emits.
+    #[inline]
+    pub fn note_block(&mut self, label: super::Label, offset: u32) {
+        self.steps.iter_mut().for_each(|steps| steps.blocks.push(label));
+        self.note_step(offset);
+    }
+
+    /// And this before each instruction that is not deleted.
     #[inline]
     pub fn note_step(&mut self, offset: u32) {
         if let Some(steps) = &mut self.steps {
-            steps.push(offset);
+            steps.offsets.push(offset);
         }
+    }
+
+    /// And this after the last, with the distance from the frame's base register to the allocator's area.
+    pub fn note_end(&mut self, offset: u32, spill_offset: i32) {
+        self.steps.iter_mut().for_each(|steps| steps.spill_offset = spill_offset);
+        self.note_step(offset);
     }
 
     /// Changes every offset into the code.
@@ -158,7 +171,7 @@ impl Code {
         self.labels.iter_mut().map(|(_, offset)| offset).for_each(&mut change);
         self.unwind.iter_mut().map(|(offset, _)| offset).for_each(&mut change);
         self.origins.iter_mut().map(|(offset, _)| offset).for_each(&mut change);
-        self.steps.iter_mut().flatten().for_each(&mut change);
+        self.steps.iter_mut().flat_map(|steps| &mut steps.offsets).for_each(&mut change);
         self.trap_codes.iter_mut().flat_map(|(range, _)| [&mut range.start, &mut range.end]).for_each(&mut change);
         self.patches.iter_mut().map(|(offset, _)| offset).for_each(&mut change);
         for inline in &mut self.fragments {

@@ -81,7 +81,7 @@ impl Code {
 
     /// An instruction without a position goes on with the last one, unless a fault would be blamed on that.
     pub fn is_located(&self, inst: &Inst, function: &Function, body: &Body) -> bool {
-        function[inst.blamed].origin.debug.present().is_some()
+        function.location(function[inst.blamed].origin.debug).present().is_some()
             || self.subprogram().is_none()
             || body.locates_faults && function.may_fault(inst.blamed)
     }

@@ -33,7 +33,7 @@ pub(crate) use relax::{Filling, Gap, relax};
 pub(crate) use slots::{PackedSlots, pack_slots};
 pub(crate) use table::*;
 
-use crate::ir::{Function, Value};
+use crate::ir::{Function, Signature, Value};
 use crate::{Context, Result};
 
 /// What a pass that can trade one for the other aims at.
@@ -102,6 +102,19 @@ pub(crate) trait Backend {
     /// The edges that should fall through, the best first. `None` keeps the blocks in the order of their labels.
     fn fall_throughs(&self, body: &Body, reachable: &[Label], cx: &Context) -> Option<Vec<(Label, Label)>> {
         cx.options.optimize().then(|| layout::frequent_edges(body, reachable))
+    }
+
+    /// Whether debuggers are told of variables. Then the next two have answers, and `emit` calls `Code::note_step`.
+    fn describes_variables(&self) -> bool {
+        false
+    }
+
+    fn dwarf_register(&self, _reg: Reg) -> Option<u16> {
+        None
+    }
+
+    fn argument_places(&self, _signature: &Signature) -> Vec<ArgumentPlace> {
+        Vec::new()
     }
 
     /// Lays out the frame and encodes the blocks of `body.order`.

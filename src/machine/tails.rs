@@ -51,7 +51,8 @@ impl Merger<'_> {
         Key {
             fields: (inst.row, inst.regs, inst.number, inst.address, inst.code),
             call: function.must_stay_apart(inst.source).then_some(inst.source),
-            position: is_located.then(|| (function[inst.blamed].origin.debug.0, function.trap_code(inst.blamed))),
+            position: is_located
+                .then(|| (function.location(function[inst.blamed].origin.debug).0, function.trap_code(inst.blamed))),
             usage: self.backend.usage(inst, function, self.cx),
         }
     }

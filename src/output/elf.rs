@@ -234,6 +234,7 @@ impl File {
                 sh_type: section.shape.kind,
                 sh_flags: elf::SectionFlags(section.shape.flags.0 | grouped | ordered),
                 sh_link: linked_to.map_or(0, |(other, _)| numbers.sections[other]),
+                sh_addr: section.address,
                 sh_size: section.size(),
                 sh_addralign: 1 << section.align_log2,
                 sh_entsize: section.shape.entry_size.into(),

@@ -51,6 +51,8 @@ pub(crate) struct Section {
     pub group: Option<GroupId>,
     pub link: Option<Link>,
     pub align_log2: u8,
+    /// Where the JIT has loaded it, for a debugger; else 0.
+    pub address: u64,
     /// Empty in a section of zeros.
     pub bytes: Vec<u8>,
     zeros: u64,
@@ -193,6 +195,7 @@ impl<'a> Image<'a> {
                 group,
                 link,
                 align_log2: 0,
+                address: 0,
                 bytes: Vec::new(),
                 zeros: 0,
                 fixups: Vec::new(),

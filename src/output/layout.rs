@@ -77,6 +77,7 @@ pub(super) fn image<'a>(
     if layout.is_linked {
         layout.add_stack_maps(codes)?;
         notes::add_sections(module, &mut layout.image)?;
+        #[cfg(feature = "dwarf")]
         super::dwarf::add_sections(&mut layout.image, module, codes, target)?;
         layout.image.section(b".note.GNU-stack", Shape::UNLOADED, None);
     }

@@ -3,6 +3,7 @@
 //! All three start from one [`Image`]: the sections, symbols and relocations that `layout` makes of a module and its
 //! compiled functions. What differs between targets is asked of [`Format`].
 
+#[cfg(feature = "dwarf")]
 mod dwarf;
 mod elf;
 mod exceptions;
@@ -13,6 +14,7 @@ pub(crate) mod host;
 mod image;
 mod layout;
 mod listing;
+#[cfg(feature = "dwarf")]
 mod nesting;
 mod notes;
 mod sections;
@@ -23,9 +25,10 @@ pub(crate) use format::*;
 pub(crate) use image::*;
 pub(crate) use layout::{DEFAULT_PRIORITY, entry_name};
 pub(crate) use listing::{Listing, quoted};
+#[cfg(feature = "dwarf")]
 pub(crate) use nesting::Nesting;
 pub(crate) use sections::Class;
-pub(crate) use source::Sources;
+pub(crate) use source::{Location, Sources};
 pub(crate) use unwind::SECTION as UNWIND_SECTION;
 
 use crate::gc::FunctionMap;
@@ -74,6 +77,13 @@ pub(crate) fn loadable<'a>(
     }
     unwind::encode(&mut image, target)?;
     Ok(image)
+}
+
+/// An object file that describes a loaded image, whose sections have their addresses.
+#[cfg(feature = "jit-debug")]
+pub(crate) fn for_debugger(mut image: Image, module: &Module, codes: &[Code], target: &dyn Format) -> Result<Vec<u8>> {
+    dwarf::add_sections(&mut image, module, codes, target)?;
+    elf::write(image, module.source_name.as_deref(), target)
 }
 
 /// Text that assembles to an object with the same behaviour.

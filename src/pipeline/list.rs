@@ -5,13 +5,14 @@
 use super::Step::{All, Alternate, Loops, Repeat, Target, Then, When};
 use super::{Job, ModuleJob, ModulePass, Point, Stage, Step, module_pass, pass};
 use crate::context::is_light;
-use crate::ir::{Attributes, Function, Linkage};
+use crate::ir::{Attributes, Function, Linkage, Module};
 use crate::prepare::loops::LoopPass;
 use crate::prepare::{self, loops};
 use crate::{Context, OptLevel, Result, combine, dag, gc, legalize, machine, select, shuffle};
 
 /// The stage `module`, after the target's own passes.
 pub(super) const MODULE: &[ModulePass] = &[
+    module_pass!("track-variables", |job| track_variables(job)),
     module_pass!("entry-hooks", |job| job.each_function(|function, _| prepare::add_hooks_before_inlining(function))),
     module_pass!("size-level", |job| prepare::apply_size_level(job.module, job.options)),
     module_pass!("constant-variables", |job| if looks_across_calls(job) {
@@ -26,6 +27,19 @@ pub(super) const MODULE: &[ModulePass] = &[
         prepare::trim_signatures(job.module, job.options)
     }),
 ];
+
+/// If any function has variables, all get a tracker, since one without them may be inlined into it or inline it.
+fn track_variables(job: &mut ModuleJob) {
+    let Module { functions, metadata, .. } = job.module;
+    let is_wanted = job.target.describes_variables() && functions.iter().any(|function| !function.records.is_empty());
+    for function in functions {
+        if is_wanted {
+            let is_optimized = job.options.optimize() && !function.attributes.contains(Attributes::OPT_NONE);
+            function.start_tracking(metadata, is_optimized || function.attributes.contains(Attributes::GC));
+        }
+        function.records.clear();
+    }
+}
 
 /// The inliner judges a callee by what is left of it, and so has to be handed the steps that simplify one.
 fn inline(job: &mut ModuleJob) -> Result<()> {
@@ -194,6 +208,7 @@ const SWITCHES: &[Step] =
 
 const COMBINE: &[Step] = &[
     // A shuffle that the combiner makes need not be legal: only the legalizer knows which instructions one takes.
+    NAMES,
     Then(&[pass!("combine", |job| combine::run(job.function, job.cx))], &[LEGALIZE]),
     Then(&[pass!("fold-branches", |job| prepare::fold_branches(job.function))], &[TIDY]),
 ];
@@ -228,6 +243,7 @@ const SCHEDULE: &[Step] = &[
 const SELECT: &[Step] = &[
     pass!("forbidden-calls", |job| prepare::report_forbidden_calls(job.function, job.cx)),
     Target(Point::BeforeSelecting),
+    NAMES,
     pass!("select", |job| select::run(job.function, std::mem::take(&mut job.chains), job.target, job.body, job.cx)),
 ];
 
@@ -236,6 +252,8 @@ const ALLOCATE: &[Step] = &[
     When(checks_stack_maps, &[pass!("mark-references", |job| job.stack_maps.mark(job.function, job.body))]),
     When(optimizing, &[pass!("reuse", |job| machine::reuse::run(job.body))]),
     Target(Point::BeforeAllocating),
+    #[cfg(feature = "dwarf")]
+    When(has_variables, &[pass!("mark-values", |job| crate::debug::mark(job.function, job.body))]),
     pass!("allocate", |job| machine::allocate(job.function, job.target, job.body, job.cx)),
     Target(Point::AfterAllocating),
     pass!("jumps", |job| machine::jumps::thread(job.body)),
@@ -247,6 +265,14 @@ const ALLOCATE: &[Step] = &[
 const EMIT: &[Step] = &[
     Target(Point::BeforeEmitting),
     pass!("emit", |job| job.target.emit(job.function, job.body, job.cx).map(|code| job.code = Some(code))),
+    #[cfg(feature = "dwarf")]
+    When(
+        has_variables,
+        &[pass!("locate-variables", |job| {
+            let code = job.code.as_mut().expect("it has just been made");
+            crate::debug::describe(job.function, job.body, job.target, code, job.cx)
+        })],
+    ),
 ];
 
 // The passes that stand in several places.
@@ -256,7 +282,8 @@ const JOIN_BLOCKS: Step = pass!("join-blocks", |job| prepare::join_blocks(job.fu
 const COMPACT: Step = pass!("compact", |job| job.function.compact());
 const INDIRECT_JUMPS: Step = pass!("indirect-jumps", |job| prepare::funnel_indirect_jumps(job.function));
 const PROMOTE_SLOTS: Step = pass!("promote-slots", |job| prepare::promote_slots(job.function, job.target.big_endian()));
-const FOLD_VALUES: Step = pass!("fold-values", |job| combine::simplify(job.function, job.cx));
+const FOLD_VALUES: Step = All(&[NAMES, pass!("fold-values", |job| combine::simplify(job.function, job.cx))]);
+const NAMES: Step = When(has_variables, &[pass!("settle-names", |job| job.function.settle_names())]);
 const ANSWERS: Step = pass!("answers", |job| prepare::answer_queries(job.function, job.cx.module, false));
 const THREAD_JUMPS: Step = pass!("thread-jumps", |job| prepare::thread_jumps(job.function, job.cx));
 const UNROLL: Step = pass!("unroll", |job| loops::unroll_loops(job.function, job.cx));
@@ -286,6 +313,10 @@ fn is_fully_optimized(job: &Job) -> bool {
 /// A call that returns twice has an edge that the graph does not show.
 fn returns_once(job: &Job) -> bool {
     !job.function.calls_returns_twice()
+}
+
+fn has_variables(job: &Job) -> bool {
+    job.function.tracker.is_some()
 }
 
 fn has_collector(job: &Job) -> bool {

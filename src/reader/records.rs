@@ -27,6 +27,7 @@ pub(super) struct Records<'a> {
 struct Pending<'a> {
     block: Block,
     position: usize,
+    line: u32,
     record: Record,
     /// Where the operand is written.
     operand: Lexer<'a>,
@@ -76,7 +77,8 @@ impl<'a> Body<'_, 'a> {
         self.reader.lex = end;
         let block = self.ir.block;
         let position = self.ir.function.blocks[block].insts.len();
-        self.buffers.records.pending.push(Pending { block, position, record, operand, assignment });
+        let line = self.ir.origin.line;
+        self.buffers.records.pending.push(Pending { block, position, line, record, operand, assignment });
         self.buffers.records.lacks_location = location.is_none();
         Ok(())
     }
@@ -85,7 +87,7 @@ impl<'a> Body<'_, 'a> {
     pub(super) fn locate_record(&mut self, location: MdId) {
         let records = &mut self.buffers.records;
         if std::mem::take(&mut records.lacks_location)
-            && let Some(last) = records.pending.last_mut().filter(|last| last.operand.line == self.reader.lex.line)
+            && let Some(last) = records.pending.last_mut().filter(|last| last.line == self.ir.origin.line)
         {
             last.record.location = location;
         }
@@ -109,7 +111,7 @@ impl<'a> Body<'_, 'a> {
         let assignments = std::mem::take(&mut self.buffers.records.assignments);
         let mut in_memory = Set::default();
         for pending in std::mem::take(&mut self.buffers.records.pending) {
-            let Pending { block, position, mut record, mut operand, assignment } = pending;
+            let Pending { block, position, mut record, mut operand, assignment, .. } = pending;
             let mut is_known = true;
             // An assignment that is linked to an `alloca` declares the variable, and one that is linked to a store says
             // no more than the store does. Any other stands for a store that an optimizer has deleted.

@@ -55,6 +55,10 @@ pub(crate) fn run(
         for &block in facts.flow.order.iter().rev() {
             selector.select_block(block, labels[block]).map_err(|error| error.at(function[selector.current].origin))?;
         }
+        if function.tracker.is_some() {
+            let needed = selector.regs.iter().filter(|(_, reg)| reg.is_some());
+            selector.body.holders.values.extend(needed.map(|(value, &reg)| (reg, value)));
+        }
         selector.body.rename(&mut selector.aliases);
         Ok(())
     })?;

@@ -331,6 +331,7 @@ impl Emitter<'_> {
             self.block = label;
             self.next = body.order.get(position + 1).copied();
             self.bind(label);
+            self.code.note_block(label, self.offset());
             self.describe_frame(block.has_frame && !block.opens_frame);
             if lands[label] {
                 self.mark_landing(JUMPS);
@@ -338,7 +339,11 @@ impl Emitter<'_> {
             if block.opens_frame {
                 self.prologue();
             }
-            for inst in body.insts_of(label).iter().filter(|inst| !matches!(inst.row, shared::NOTHING | row::ENTRY)) {
+            for inst in body.insts_of(label).iter().filter(|inst| inst.row != shared::NOTHING) {
+                self.code.note_step(self.offset());
+                if inst.row == row::ENTRY {
+                    continue;
+                }
                 let origin = self.function[inst.blamed].origin;
                 if self.code.is_located(inst, self.function, body) {
                     self.note_origin(origin);
@@ -348,6 +353,7 @@ impl Emitter<'_> {
                 self.note_trap_code(inst, start..self.offset());
             }
         }
+        self.code.note_end(self.offset(), self.frame.spill_offset());
         if let Some((label, code)) = overflow {
             self.trap_for_stack_limit(label, code);
         }

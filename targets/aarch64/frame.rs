@@ -174,6 +174,11 @@ impl Frame {
         self.local(start.wrapping_add(address.offset))
     }
 
+    /// From the base register of `layout`.
+    pub fn spill_offset(&self) -> i32 {
+        self.local(0).offset + self.outgoing as i32
+    }
+
     pub fn layout(&self) -> FrameLayout {
         // A chain of frame pointers does not tell where each stack pointer was.
         let bottom = if self.has_pointer { Address::of(FP, -(self.size as i32)) } else { Address::of(SP, 0) };

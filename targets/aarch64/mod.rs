@@ -23,8 +23,8 @@ mod syntax;
 pub(crate) mod table;
 mod tuning;
 
-use crate::ir::{Function, Value};
-use crate::machine::{Address, Anchor, Backend, Body, Code, Inst, Registers, Usage};
+use crate::ir::{Function, Param, Passing, Signature, Value};
+use crate::machine::{Address, Anchor, ArgumentPlace, Backend, Body, Code, Inst, Reg, Registers, Usage};
 use crate::pipeline::{ModulePass, Point, Step, TargetMachine};
 use crate::target::{Features, Target};
 use crate::{Context, Options, Result};
@@ -68,6 +68,23 @@ impl Backend for AArch64 {
     /// An access that must stay in its place cannot stand for one that may join a pair.
     fn usage(&self, inst: &Inst, function: &Function, _: &Context) -> Usage {
         if pairs::is_pinned(inst, function) { vec![(Value(0), 0)] } else { Usage::new() }
+    }
+
+    fn describes_variables(&self) -> bool {
+        true
+    }
+
+    fn dwarf_register(&self, reg: Reg) -> Option<u16> {
+        Some(frame::dwarf(reg).0)
+    }
+
+    fn argument_places(&self, signature: &Signature) -> Vec<ArgumentPlace> {
+        let place = |(param, location): (&Param, abi::Location)| match (location, param.passing) {
+            (abi::Location::Register(reg), _) => ArgumentPlace::Register(reg),
+            (abi::Location::Stack(offset), Passing::ByVal { .. }) => ArgumentPlace::Copy(offset),
+            (abi::Location::Stack(offset), _) => ArgumentPlace::Stack(offset),
+        };
+        signature.params.iter().zip(abi::Arguments::of(signature).locations).map(place).collect()
     }
 
     fn emit(&self, function: &Function, body: &mut Body, cx: &mut Context) -> Result<Code> {

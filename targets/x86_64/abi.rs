@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::features::AVX512BW;
 use super::table::reg::*;
 use crate::ir::{Attributes, Call, CallConv, Function, Param, Passing, Signature, Type};
-use crate::machine::{Reg, RegSet};
+use crate::machine::{ArgumentPlace, Reg, RegSet};
 use crate::target::Features;
 
 pub(super) const INTEGERS: RegSet = RegSet(0xffff).without(RegSet::of(&[RSP]));
@@ -118,6 +118,17 @@ pub(super) struct Arguments {
 
 pub(super) fn is_in_xmm(ty: Type) -> bool {
     ty.is_float() || ty.is_vector()
+}
+
+/// For a debugger.
+pub(super) fn argument_places(signature: &Signature) -> Vec<ArgumentPlace> {
+    let place = |(param, location): (&Param, Location)| match (location, param.passing) {
+        _ if copy_for(signature.conv, param, location).is_some() => ArgumentPlace::Elsewhere,
+        (Location::Register(reg), _) => ArgumentPlace::Register(reg),
+        (Location::Stack(offset), Passing::ByVal { .. }) => ArgumentPlace::Copy(offset),
+        (Location::Stack(offset), _) => ArgumentPlace::Stack(offset),
+    };
+    signature.params.iter().zip(Arguments::of(signature).locations).map(place).collect()
 }
 
 /// The size and alignment of the caller's copy, for an argument whose address is passed in its place.

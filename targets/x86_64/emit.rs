@@ -164,6 +164,7 @@ impl Emitter<'_> {
                 self.gap(align - 1, Filling::Padding { align });
             }
             self.bind(label);
+            self.code.note_block(label, self.offset());
             self.enter_block(landings.as_ref().is_some_and(|landings| landings[label]))?;
             let range = body.blocks[label].range();
             for (at, inst) in range.clone().zip(body.insts_of(label)).filter(|(_, inst)| inst.row != shared::NOTHING) {
@@ -172,6 +173,7 @@ impl Emitter<'_> {
                     self.note_origin(origin);
                 }
                 let start = self.offset();
+                self.code.note_step(start);
                 if !(may_push && self.push_argument(at..range.end)?) {
                     self.inst(inst).map_err(|error| error.at(origin))?;
                 }
@@ -181,6 +183,7 @@ impl Emitter<'_> {
                 self.settle_loads();
             }
         }
+        self.code.note_end(self.offset(), self.frame.spill_offset());
         if let Some((label, code)) = overflow {
             self.trap_for_stack_limit(label, code);
         }

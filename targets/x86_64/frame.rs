@@ -239,6 +239,11 @@ impl Frame {
         Address { anchor: Anchor::None, base: place.base, offset: place.offset.wrapping_add(address.offset), ..address }
     }
 
+    /// From the base register of `layout`.
+    pub fn spill_offset(&self) -> i32 {
+        self.local(self.spills).offset
+    }
+
     pub fn layout(&self) -> FrameLayout {
         let size = u64::from(self.size) + self.pushed_bytes() as u64 + 8 * u64::from(self.has_pointer);
         FrameLayout {

@@ -29,7 +29,7 @@ mod tuning;
 mod x87;
 
 use crate::ir::Function;
-use crate::machine::{Address, Anchor, Backend, Body, Class, Code, Reach, Registers};
+use crate::machine::{self, Address, Anchor, Backend, Body, Class, Code, Reach, Registers};
 use crate::pipeline::{ModulePass, Point, Step, TargetMachine};
 use crate::target::{Features, Target};
 use crate::{Context, Options, Result};
@@ -80,6 +80,19 @@ impl Backend for X86 {
     /// Only the callee's own `byval` copies are written, and those are reached through a register.
     fn is_constant(&self, address: &Address) -> bool {
         matches!(address.anchor, Anchor::Pool(_) | Anchor::Incoming) || address.mode == lower::Mode::GOT
+    }
+
+    fn describes_variables(&self) -> bool {
+        true
+    }
+
+    fn dwarf_register(&self, reg: machine::Reg) -> Option<u16> {
+        // The number of an x87 register is its distance from the top of a stack that moves.
+        matches!(reg.class(), machine::Class::Int | machine::Class::Float).then(|| frame::dwarf(reg).0)
+    }
+
+    fn argument_places(&self, signature: &crate::ir::Signature) -> Vec<machine::ArgumentPlace> {
+        abi::argument_places(signature)
     }
 
     fn emit(&self, function: &Function, body: &mut Body, cx: &mut Context) -> Result<Code> {

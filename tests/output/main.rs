@@ -10,6 +10,7 @@ mod objects;
 mod runtime;
 mod traps;
 mod unwritable;
+mod variables;
 
 use std::path::PathBuf;
 use std::process::Command;

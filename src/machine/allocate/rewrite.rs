@@ -9,7 +9,7 @@ use super::moves::{Location, Move, Phase};
 use super::parallel::{Spare, Transfer, sequence};
 use super::{Allocator, Kind, NONE};
 use crate::ir::Value;
-use crate::machine::{Address, Anchor, Arg, Backend, Body, Class, Inst, Reg, RegSet, row};
+use crate::machine::{Address, Anchor, Arg, Backend, Body, Class, Inst, Reg, RegSet, Storage, row};
 
 fn spill_address(offset: u32) -> Address {
     Address::at(Anchor::Spills, offset as i32)
@@ -105,9 +105,19 @@ impl Allocator {
     ) {
         let (offsets, spill_bytes) = self.lay_out_slots(body, backend.least_spill_bytes());
         let placed = |location| match location {
-            Location::Stack(bundle) => Location::Stack(offsets[bundle as usize]),
+            Location::Stack(bundle) => Location::Stack(offsets.get(bundle as usize).copied().unwrap_or(NONE)),
             other => other,
         };
+        if !body.holders.values.is_empty() {
+            let params = body.blocks.items.iter().flat_map(|block| &block.params);
+            let homes = params.zip(self.uses.iter().filter(|used| used.kind == Kind::Param));
+            let home = |(&param, used)| match placed(self.location_of(body, used)) {
+                Location::Reg(reg) => Some((param, Storage::Register(reg))),
+                Location::Stack(offset) if offset != NONE => Some((param, Storage::Spill(offset as i32))),
+                _ => None,
+            };
+            body.holders.params = homes.filter_map(home).collect();
+        }
         let widest = body.virtuals.iter().map(|reg| reg.bytes).max().unwrap_or(0).max(8);
         // Two scratch slots follow the others. They take room only if they are written.
         let slots = [0, u32::from(widest)].map(|offset| Location::Stack(spill_bytes + offset));

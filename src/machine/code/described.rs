@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use crate::ir::debug::Word;
 use crate::ir::{MdId, SymbolId, Value};
-use crate::machine::Reg;
+use crate::machine::{Label, Reg};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub(crate) enum Storage {
@@ -23,6 +23,8 @@ pub(crate) enum ArgumentPlace {
     Elsewhere,
 }
 
+pub(crate) type Results = SmallVec<[(u8, Value); 1]>;
+
 /// Which registers hold which of the IR's values.
 #[derive(Clone, Default)]
 pub(crate) struct Holders {
@@ -31,11 +33,19 @@ pub(crate) struct Holders {
     /// Where the allocator has put each block parameter.
     pub params: Vec<(Reg, Storage)>,
     /// An instruction that makes a wanted value is blamed on a stand-in of its own. For each stand-in from the first
-    /// on: the values, each with the number of its result.
+    /// on: how many results it has, and the values, each with the number of its result.
     pub first_mark: u32,
-    pub marks: Vec<SmallVec<[(u8, Value); 1]>>,
+    pub marks: Vec<(usize, Results)>,
     /// How many blocks there were before allocation. A later one may stand for several paths of the input.
     pub blocks: usize,
+}
+
+/// What the emitter has noted by `Code::note_block` and its kin.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Steps {
+    pub blocks: Vec<Label>,
+    pub offsets: Vec<u32>,
+    pub spill_offset: i32,
 }
 
 #[derive(Clone, Debug, Default)]

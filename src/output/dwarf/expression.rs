@@ -11,8 +11,12 @@ use crate::output::{Format, Image, SectionId, SymbolValue};
 impl UnitWriter<'_, '_> {
     /// Whether an expression can name a symbol. It must not make the linker look for one that the code does not need.
     fn has_address(&self, symbol: SymbolId) -> bool {
+        // A debugger cannot find the blocks that the JIT gives to threads.
+        let is_loaded =
+            self.image.position(symbol).is_some_and(|(section, _)| self.image.sections[section].address != 0);
+        let has_offset = !is_loaded && self.target.thread_offset_relocation().is_some();
         self.image.entries[symbol.into()].value != SymbolValue::Undefined
-            && (self.module.symbols[symbol].tls.is_none() || self.target.thread_offset_relocation().is_some())
+            && (self.module.symbols[symbol].tls.is_none() || has_offset)
     }
 
     pub(super) fn expression(&self, words: &[Word]) -> Option<gimli::write::Expression> {

@@ -82,7 +82,11 @@ impl UnitWriter<'_, '_> {
         self.set_addresses(function, start, &outline.spans[Nesting::ROOT]);
         self.add_scopes(&outline, function, subprogram, start);
         if let Some(description) = &code.description {
-            let base = self.expression(&[Word::Register(code.frame.base_register)])?;
+            // The stack pointer may move for a moment, which the unwind table follows.
+            let depth = code.frame.size.map(|size| size + self.target.frame_offset_at_entry() as u64);
+            let below =
+                |depth| vec![Word::Op(gimli::DW_OP_call_frame_cfa), Word::Number(depth), Word::Op(gimli::DW_OP_minus)];
+            let base = self.expression(&depth.map_or(vec![Word::Register(code.frame.base_register)], below))?;
             self.set(function, gimli::DW_AT_frame_base, AttributeValue::Exprloc(base));
             if self.unit.version() >= 5 {
                 self.set_flag(function, gimli::DW_AT_call_all_tail_calls, true);

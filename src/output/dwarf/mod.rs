@@ -21,7 +21,7 @@ use super::{Format, Image};
 use crate::Result;
 use crate::ir::debug::{Expression, constant};
 use crate::ir::metadata::{Field, Node};
-use crate::ir::{MdId, Metadata, Module, SymbolId};
+use crate::ir::{MdId, Metadata, Module, SymbolId, SymbolKind};
 use crate::machine::Code;
 use function::Outline;
 
@@ -51,6 +51,20 @@ fn version(metadata: &Metadata) -> u16 {
     if asked.is_some_and(|version| version < 5) { 4 } else { 5 }
 }
 
+/// The `DIGlobalVariableExpression`s that only their symbols lead to, as the builder's do, by their units.
+fn unlisted_globals(module: &Module, units: impl Iterator<Item = MdId>) -> FxHashMap<MdId, Vec<MdId>> {
+    let metadata = &module.metadata;
+    let lists = units.filter_map(|unit| metadata.follow(metadata.node(unit)?.field("globals")));
+    let listed: FxHashSet<MdId> = lists.flat_map(|list| list.fields).filter_map(|(_, item)| item.id()).collect();
+    let variables = module.symbols.items.iter().filter(|symbol| matches!(symbol.kind, SymbolKind::Variable { .. }));
+    let mut unlisted: FxHashMap<MdId, Vec<MdId>> = FxHashMap::default();
+    for id in variables.filter_map(|symbol| symbol.debug).filter(|id| !listed.contains(id)) {
+        let unit = metadata.node(id).and_then(|node| metadata.follow(node.field("var"))?.field("scope").id());
+        unit.into_iter().for_each(|unit| unlisted.entry(unit).or_default().push(id));
+    }
+    unlisted
+}
+
 pub(crate) fn add_sections(image: &mut Image, module: &Module, codes: &[Code], target: &dyn Format) -> Result<()> {
     let metadata = &module.metadata;
     let listed = metadata.named.iter().filter(|(name, _)| name == "llvm.dbg.cu").flat_map(|(_, units)| units);
@@ -71,6 +85,7 @@ pub(crate) fn add_sections(image: &mut Image, module: &Module, codes: &[Code], t
     }
     let encoding = Encoding { address_size: 8, format: gimli::Format::Dwarf32, version: version(metadata) };
     let symbols = module.symbols.iter().filter_map(|(id, symbol)| Some((symbol.debug?, id))).collect();
+    let mut unlisted = unlisted_globals(module, units.iter().map(|&(unit, _)| unit));
     let mut sources = Sources::new(metadata);
     let mut dwarf = Dwarf::new();
     for (id, codes) in units {
@@ -91,7 +106,9 @@ pub(crate) fn add_sections(image: &mut Image, module: &Module, codes: &[Code], t
             inlined: FxHashSet::default(),
             callees: FxHashMap::default(),
         };
-        writer.write(&node, &codes, &symbols);
+        let listed = writer.items(node.field("globals")).into_iter().filter_map(|item| item.id());
+        let globals: Vec<MdId> = listed.chain(unlisted.remove(&id).unwrap_or_default()).collect();
+        writer.write(&node, &codes, &globals, &symbols);
         let unit = writer.unit;
         if unit.get(unit.root()).children().len() > 0 {
             dwarf.units.add(unit);
@@ -115,7 +132,7 @@ pub(crate) fn add_sections(image: &mut Image, module: &Module, codes: &[Code], t
 
 impl<'m> UnitWriter<'_, 'm> {
     /// `symbols` has the symbol that each `DIGlobalVariableExpression` is attached to.
-    fn write(&mut self, node: &Node<'m>, codes: &[&Code], symbols: &FxHashMap<MdId, SymbolId>) {
+    fn write(&mut self, node: &Node<'m>, codes: &[&Code], globals: &[MdId], symbols: &FxHashMap<MdId, SymbolId>) {
         let root = self.unit.root();
         let (directory, name) = self.sources.file(node.field("file").id());
         self.set_string(root, gimli::DW_AT_producer, text(node, "producer"));
@@ -128,7 +145,7 @@ impl<'m> UnitWriter<'_, 'm> {
         let mut seen = FxHashSet::default();
         self.inlined.extend(codes.iter().filter_map(|code| code.subprogram()).filter(|&id| !seen.insert(id)));
         self.inlined.extend(outlines.iter().flat_map(Outline::inlined));
-        self.add_globals(node.field("globals"), symbols);
+        self.add_globals(globals, symbols);
         for list in ["enums", "retainedTypes", "imports"] {
             for item in self.items(node.field(list)) {
                 self.entry(item);
@@ -144,12 +161,12 @@ impl<'m> UnitWriter<'_, 'm> {
     }
 
     /// An optimizer may have split a variable into several, each of which names a fragment of it.
-    fn add_globals(&mut self, list: Field<'m>, symbols: &FxHashMap<MdId, SymbolId>) {
+    fn add_globals(&mut self, globals: &[MdId], symbols: &FxHashMap<MdId, SymbolId>) {
         let mut parts = Vec::new();
-        for item in self.items(list) {
-            let Some(node) = self.metadata.follow(item) else { continue };
+        for id in globals {
+            let Some(node) = self.metadata.node(*id) else { continue };
             let Some(entry) = self.entry(node.field("var")) else { continue };
-            let symbol = item.id().and_then(|id| symbols.get(&id).copied());
+            let symbol = symbols.get(id).copied();
             let expression = Expression::parse(self.metadata.follow(node.field("expr")), true);
             parts.push((node.field("var").id(), entry, symbol, expression));
         }
