@@ -109,6 +109,8 @@ pub(crate) struct FrameLayout {
     pub contents: String,
     /// The DWARF number of the register that slots are addressed from.
     pub base_register: u16,
+    /// How far that register points below the caller's stack pointer, if that is fixed.
+    pub base_depth: Option<u64>,
     /// `None` for a slot that no instruction names.
     pub slot_offsets: Arena<SlotId, Option<i32>>,
 }

@@ -176,7 +176,7 @@ impl Frame {
 
     /// From the base register of `layout`.
     pub fn spill_offset(&self) -> i32 {
-        self.local(0).offset + self.outgoing as i32
+        self.outgoing as i32 - if self.has_pointer { self.size as i32 } else { 0 }
     }
 
     pub fn layout(&self) -> FrameLayout {
@@ -187,6 +187,7 @@ impl Frame {
             fixed_bytes: self.depth() as u64,
             contents: String::new(),
             base_register: dwarf(bottom.base).0,
+            base_depth: (!self.has_pointer).then_some(self.depth() as u64),
             slot_offsets: self.slots.items.iter().map(|offset| Some(bottom.offset + (*offset)? as i32)).collect(),
         }
     }

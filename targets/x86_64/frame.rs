@@ -251,6 +251,7 @@ impl Frame {
             fixed_bytes: size + u64::from(self.below),
             contents: String::new(),
             base_register: dwarf(self.local(0).base).0,
+            base_depth: (!self.is_dynamic && self.realign == 0).then_some(size + 8),
             slot_offsets: self
                 .slots
                 .items

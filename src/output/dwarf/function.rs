@@ -83,7 +83,7 @@ impl UnitWriter<'_, '_> {
         self.add_scopes(&outline, function, subprogram, start);
         if let Some(description) = &code.description {
             // The stack pointer may move for a moment, which the unwind table follows.
-            let depth = code.frame.size.map(|size| size + self.target.frame_offset_at_entry() as u64);
+            let depth = code.frame.base_depth;
             let below =
                 |depth| vec![Word::Op(gimli::DW_OP_call_frame_cfa), Word::Number(depth), Word::Op(gimli::DW_OP_minus)];
             let base = self.expression(&depth.map_or(vec![Word::Register(code.frame.base_register)], below))?;
