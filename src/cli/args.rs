@@ -60,7 +60,7 @@ impl Exports {
         let file = self.export_symbols.as_deref().map(File::read).transpose()?;
         let text =
             file.as_ref().map_or(&[][..], |file| file.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&file.bytes));
-        let names = text.split(|&byte| byte == b'\n').chain(self.export.iter().map(String::as_bytes));
+        let names = text.split(|byte| b"\r\n".contains(byte)).chain(self.export.iter().map(String::as_bytes));
         let names = names.map(|name| name.trim_ascii().to_vec()).filter(|name| !name.is_empty());
         Ok((file.is_some() || !self.export.is_empty()).then(|| names.collect()))
     }

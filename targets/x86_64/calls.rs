@@ -286,6 +286,7 @@ fn pass_arguments(s: &mut Selector, value: Value, signature: &Signature, argumen
 /// The callee's address, if the call can name it.
 fn direct_callee(s: &Selector, value: Value, call: &Call) -> Option<Address> {
     match s.function[*s.function[value].args.last()?].op {
+        _ if s.cx.module.code_model == crate::ir::CodeModel::Large => None,
         Op::Symbol(symbol) => {
             let through_got = call.attributes.contains(Attributes::NON_LAZY_BIND) && !super::lower::is_near(s, symbol);
             Some(Address {

@@ -370,16 +370,9 @@ impl Emitter<'_> {
             row::CALL | row::CALL_INDIRECT => self.call(inst)?,
             row::TAIL_CALL | row::TAIL_CALL_INDIRECT | row::TAIL_CALL_BY_R10 => self.tail_call(inst)?,
             row::RET => self.ret(inst)?,
-            row::TLS_ADDRESS => {
-                // Linkers know this very sequence, padding included, and rewrite it for the cheaper models.
-                self.relative(&[0x66, 0x48, 0x8d, 0x3d], elf::R_X86_64_TLSGD.0, self.referent(inst.address.anchor));
-                // It has no room for a thunk, so the indirect jump is then left to the PLT.
-                let (call, kind) = match super::lower::avoids_plt(self.cx) && self.hardening.call_thunk.is_none() {
-                    true => ([0x66, 0x48, 0xff, 0x15], elf::R_X86_64_GOTPCRELX),
-                    false => ([0x66, 0x66, 0x48, 0xe8], elf::R_X86_64_PLT32),
-                };
-                self.relative(&call, kind.0, Some(Referent::Named("__tls_get_addr".into())));
-            }
+            row::TLS_ADDRESS => self.find_thread_local(inst.address),
+            row::WIDE_ADDRESS => self.wide_address(inst)?,
+            row::FAR_ADDRESS => self.far_address(inst)?,
             row::SET_JUMP => self.set_jump()?,
             row::LONG_JUMP => self.long_jump()?,
             row::PROBE_DOWN_TO => self.probe_down_to(inst.regs[0])?,
@@ -445,7 +438,7 @@ impl Emitter<'_> {
     }
 
     /// An instruction that ends in a 32-bit distance to a symbol.
-    fn relative(&mut self, opcode: &[u8], kind: u32, to: Option<Referent>) {
+    pub fn relative(&mut self, opcode: &[u8], kind: u32, to: Option<Referent>) {
         self.settle_loads();
         self.bytes(opcode);
         self.code.relocations.extend(to.map(|to| Relocation { offset: self.length, kind, to, addend: -4 }));

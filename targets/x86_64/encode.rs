@@ -200,13 +200,14 @@ impl Emitter<'_> {
             return None;
         };
         instruction.set_memory_displ_size(8);
-        let is_relative = !address.base.is_some() && !address.index.is_some();
+        let is_relative = !address.base.is_some() && !address.index.is_some() && address.mode != Mode::BLOCK_OFFSET;
         if is_relative {
             instruction.set_memory_base(Register::RIP);
         }
         let kind = match address.mode {
             Mode::GOT if is_jump => elf::R_X86_64_GOTPCRELX,
             Mode::GOT => elf::R_X86_64_REX_GOTPCRELX,
+            Mode::BLOCK_OFFSET => elf::R_X86_64_DTPOFF32,
             Mode::THREAD_OFFSET => elf::R_X86_64_TPOFF32,
             Mode::GOT_THREAD_OFFSET => elf::R_X86_64_GOTTPOFF,
             _ if is_relative => elf::R_X86_64_PC32,

@@ -3,11 +3,11 @@
 use super::features::AVX;
 use super::hardening::Hardening;
 use super::table::{TABLES, reg, row};
-use super::{X86, abi, avx512, calls, inline_asm, intrinsics};
-use crate::ir::{Attributes, CallConv, Callee, Op, SymbolId, SymbolKind, TlsModel, Type, Value};
-use crate::machine::{Address, Anchor, Arg, Class, Extra, Reg};
+use super::{X86, abi, avx512, calls, inline_asm, intrinsics, reach, thread_locals};
+use crate::Result;
+use crate::ir::{Attributes, Callee, CodeModel, Op, SymbolId, SymbolKind, Type, Value};
+use crate::machine::{Address, Anchor, Arg, Class, Reg};
 use crate::select::{self, Lowering, Selector, Tables};
-use crate::{RelocationModel, Result};
 
 /// The values of `Address::mode`.
 pub(super) struct Mode;
@@ -21,6 +21,8 @@ impl Mode {
     /// A thread-local's distance from the thread pointer, and the table entry that holds it.
     pub const THREAD_OFFSET: u8 = 4;
     pub const GOT_THREAD_OFFSET: u8 = 5;
+    /// Its distance from the start of the block that has the thread-locals of its library.
+    pub const BLOCK_OFFSET: u8 = 6;
     /// One lane is read, and repeated.
     pub const BROADCAST: u8 = 16;
 }
@@ -31,6 +33,11 @@ const MAX_SLOT_OFFSET: u32 = 1 << 29;
 
 /// Whether a symbol is within 2 GiB of the code, and cannot be replaced at run time.
 pub(super) fn is_near(s: &Selector, symbol: SymbolId) -> bool {
+    is_own(s, symbol) && (s.cx.options.jit || !s.cx.module.is_far(&s.cx.module.symbols[symbol]))
+}
+
+/// Whether the linker knows a symbol's distance from the code.
+pub(super) fn is_own(s: &Selector, symbol: SymbolId) -> bool {
     let symbol = &s.cx.module.symbols[symbol];
     let is_indirect = matches!(symbol.kind, SymbolKind::IFunc { .. });
     !is_indirect && if s.cx.options.jit { symbol.is_defined() } else { symbol.is_near() }
@@ -74,36 +81,6 @@ pub(super) fn thread_pointer(s: &mut Selector) -> Reg {
     load(s, Type::I64, Address { mode: Mode::FS, ..Address::NONE })
 }
 
-fn thread_local(s: &mut Selector, id: SymbolId) -> Reg {
-    let symbol = &s.cx.module.symbols[id];
-    let in_executable = s.cx.module.pie || s.cx.options.relocation_model == RelocationModel::Static;
-    let implied = match (in_executable, symbol.is_near()) {
-        (true, true) => TlsModel::LocalExec,
-        (true, false) => TlsModel::InitialExec,
-        (false, _) => TlsModel::GeneralDynamic,
-    };
-    let at = |mode| Address { mode, ..Address::at(Anchor::Symbol(id), 0) };
-    match if s.cx.options.jit {
-        TlsModel::GeneralDynamic
-    } else {
-        symbol.tls.map_or(implied, |asked| asked.max(implied))
-    } {
-        TlsModel::LocalExec => {
-            let base = thread_pointer(s);
-            s.emit(row::LEA64, &[Arg::Address(Address { base, ..at(Mode::THREAD_OFFSET) })])
-        }
-        TlsModel::InitialExec => {
-            let base = thread_pointer(s);
-            s.emit(row::ADD64, &[Arg::Reg(base), Arg::Address(at(Mode::GOT_THREAD_OFFSET))])
-        }
-        _ => {
-            let extra =
-                Extra { clobbers: abi::CLOBBERED.without(abi::kept_by(CallConv::C, false)), ..Extra::default() };
-            s.emit_with(row::TLS_ADDRESS, &[Arg::Address(at(Mode::PLAIN))], extra)
-        }
-    }
-}
-
 /// The new space lies between the old stack pointer and the outgoing arguments, which move down below it.
 fn alloca(s: &mut Selector, size: Value, align: i64) -> Result<Reg> {
     let size = s.reg(size)?;
@@ -139,7 +116,9 @@ impl Lowering for X86 {
         match mode.anchor {
             Anchor::Slot(_) => mode.base.is_none() && mode.offset.unsigned_abs() < MAX_SLOT_OFFSET,
             Anchor::Symbol(_) => {
-                let is_absolute = s.cx.options.relocation_model == RelocationModel::Static && !s.cx.options.jit;
+                // A kernel starts at the very lowest address that 32 signed bits can give.
+                let is_absolute =
+                    reach::is_fixed(s.cx) && (mode.offset >= 0 || s.cx.module.code_model != CodeModel::Kernel);
                 (is_absolute || mode.base.is_none() && mode.index.is_none())
                     && mode.offset.unsigned_abs() < MAX_SYMBOL_OFFSET
             }
@@ -187,7 +166,7 @@ impl Lowering for X86 {
             Op::Runtime(name) => Anchor::Runtime(name),
             _ => return Err(s.refusal(leaf)),
         };
-        Ok(load(s, Type::I64, Address { mode: Mode::GOT, ..Address::at(anchor, 0) }))
+        Ok(reach::address(s, anchor))
     }
 
     fn fixed_sum(&self, s: &mut Selector, sum: Value) -> Result<Option<Reg>> {
@@ -234,7 +213,7 @@ impl Lowering for X86 {
                 let table = s.invariant_address(row::LEA64, Address::at(Anchor::JumpTable(number as u32), 0));
                 s.emit(row::JUMP_TABLE, &[Arg::Reg(table), Arg::Reg(index), Arg::Number(number as i64)])
             }
-            Op::TlsAddress(symbol) => thread_local(s, symbol),
+            Op::TlsAddress(symbol) => thread_locals::address(s, value, symbol)?,
             Op::AddrSpaceCast => s.reg(args[0])?,
             Op::Alloca { align_log2 } => alloca(s, args[0], 1 << align_log2)?,
             op if function.is_watched(op)

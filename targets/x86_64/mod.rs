@@ -21,10 +21,12 @@ mod passes;
 mod peephole;
 mod policy;
 mod prepare;
+mod reach;
 mod refusals;
 pub(crate) mod stack_limit;
 mod strict;
 pub(crate) mod table;
+mod thread_locals;
 mod tuning;
 mod x87;
 

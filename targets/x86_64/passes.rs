@@ -10,6 +10,7 @@ use crate::pipeline::{Job, ModulePass, Point, Step, module_pass, optimizing, pas
 
 pub(super) const MODULE: &[ModulePass] = &[
     module_pass!("direct-callees", |job| tracking::spare_direct_callees(job.module)),
+    module_pass!("kernel-guard", |job| super::reach::choose_guard(job.module)),
     module_pass!("check-cpu", |job| features::check_names(job.module, job.options, &mut job.report.warnings)),
 ];
 
@@ -48,6 +49,10 @@ const BEFORE_SCHEDULING: &[Step] = &[
             pass!("mask-registers", |job| avx512::masks::run(job.function)),
             When(optimizing, &[pass!("ternary-logic", |job| avx512::logic::run(job.function))]),
         ],
+    ),
+    When(
+        |job| optimizing(job) && !job.cx.module.pie,
+        &[pass!("thread-locals", |job| super::thread_locals::share_block(job.function, job.cx))],
     ),
     When(
         |job| Hardening::of(job.cx).tracks_branches,

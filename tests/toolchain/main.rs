@@ -8,6 +8,7 @@ mod bitcode;
 mod cargo;
 mod cc;
 mod linking;
+mod reach;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -30,6 +30,7 @@ pub(in super::super) const RELOCATIONS: &[Relocation] = relocations! {
     R_X86_64_PC16 "" 2 true,
     R_X86_64_PC32 "" 4 true,
     R_X86_64_PC64 "" 8 true,
+    R_X86_64_GOTPC64 "" 8 true,
     R_X86_64_PLT32 "@PLT" 4 true,
     R_X86_64_GOTPCREL "@GOTPCREL" 4 true,
     R_X86_64_GOTPCRELX "@GOTPCREL" 4 true,

@@ -36,6 +36,10 @@ impl Format for super::X86 {
         Some(if relative { relative_kind.0 } else { absolute_kind.0 })
     }
 
+    fn has_code_models(&self) -> bool {
+        true
+    }
+
     fn stub_relocation(&self, size: u8) -> Option<u32> {
         (size == 4).then_some(elf::R_X86_64_PLT32.0)
     }
