@@ -2,7 +2,7 @@
 //!
 //! Each type that the entries name gets a bit, so that a rule tests a whole list of types at once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use crate::features::Features;
@@ -52,12 +52,19 @@ struct Table<'a> {
     /// The rules of each operation's pattern, and of each intrinsic.
     ops: BTreeMap<String, String>,
     intrinsics: BTreeMap<String, String>,
+    library: BTreeSet<String>,
 }
 
 /// An intrinsic is the target's own if the word after `llvm.` starts the target's name. Any other is a variant of
 /// `Intrinsic`: `llvm.masked.gather` is `MaskedGather`.
 pub fn rust(target: &str, entries: &[Entry], features: &Features) -> Result<String> {
-    let mut table = Table { features, types: Vec::new(), ops: BTreeMap::new(), intrinsics: BTreeMap::new() };
+    let mut table = Table {
+        features,
+        types: Vec::new(),
+        ops: BTreeMap::new(),
+        intrinsics: BTreeMap::new(),
+        library: BTreeSet::new(),
+    };
     let mut held = String::new();
     let mut forms = String::new();
     let mut unaligned = 0;
@@ -90,6 +97,7 @@ pub fn rust(target: &str, entries: &[Entry], features: &Features) -> Result<Stri
     for (pattern, rules) in &table.ops {
         let _ = writeln!(ops, "{pattern} => const {{ &[{rules}] }},");
     }
+    let library: Vec<_> = table.library.iter().collect();
     let mut own = String::new();
     for (name, rules) in &table.intrinsics {
         let words: Vec<&str> = name.split('.').skip(1).collect();
@@ -103,6 +111,7 @@ pub fn rust(target: &str, entries: &[Entry], features: &Features) -> Result<Stri
     let _ = writeln!(
         out,
         "Table {{ types: &[{types}], held: &[{held}], unaligned: {unaligned:#x}, bulk_accesses: {bulk},\n\
+         library: &{library:?},\n\
          bit: |ty| match ty {{ {bits}_ => 1 << {OTHER_TYPES} }},\n\
          rules: |op| match op {{\n{ops}_ => &[] }},\n\
          intrinsics: |intrinsic| match intrinsic {{\n{intrinsics}_ => &[] }},\nown_intrinsics: &[\n{own}] }} }};"
@@ -196,7 +205,11 @@ impl Table<'_> {
                 format!("Promote({})", TypeName::parse(&entry.word()?, &entry.position)?.rust())
             }
             "instruction" => format!("Instruction(form::{})", constant(&entry.word()?)),
-            "library" => format!("Library({:?})", entry.text()?),
+            "library" => {
+                let name = entry.text()?;
+                self.library.insert(name.clone());
+                format!("Library({name:?})")
+            }
             "refuse" => format!("Refuse({:?})", entry.text()?),
             plain => capitalized(plain),
         };

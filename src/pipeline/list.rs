@@ -24,7 +24,7 @@ pub(super) const MODULE: &[ModulePass] = &[
         job.module.functions.retain(|function| symbols[function.symbol].linkage != Linkage::AvailableExternally)
     }),
     module_pass!("trim-signatures", |job| if looks_across_calls(job) {
-        prepare::trim_signatures(job.module, job.options)
+        prepare::trim_signatures(job.module, job.options, job.target.legality_table().library)
     }),
 ];
 

@@ -14,7 +14,8 @@ use crate::ir::{
 /// A call: the place of the caller among the module's functions, and the instruction.
 type Site = (usize, Value);
 
-pub(crate) fn trim_signatures(module: &mut Module, options: &Options) {
+/// `library` has the functions that the legalizer may come to call.
+pub(crate) fn trim_signatures(module: &mut Module, options: &Options, library: &[&str]) {
     if !module.functions.iter().any(|function| module.symbols[function.symbol].is_local()) {
         return;
     }
@@ -25,7 +26,7 @@ pub(crate) fn trim_signatures(module: &mut Module, options: &Options) {
     }
     let order: Vec<usize> = references.post_order().into_iter().filter_map(|symbol| places[symbol]).collect();
     let mut trimmer = Trimmer {
-        sites: find_sites(module, &references, &places),
+        sites: find_sites(module, &references, &places, library),
         has_dead_code: vec![false; module.functions.len()],
         unused_results: Arena::filled(module.symbols.len(), 0),
         module,
@@ -48,6 +49,7 @@ fn find_sites(
     module: &Module,
     references: &References,
     places: &Arena<SymbolId, Option<usize>>,
+    library: &[&str],
 ) -> Arena<SymbolId, Option<Vec<Site>>> {
     let mut sites = Arena::filled(module.symbols.len(), None);
     for function in &module.functions {
@@ -63,7 +65,9 @@ fn find_sites(
             || function.calls.items.iter().any(|call| call.tail == Tail::Must)
             || function.calls_returns_twice();
         // Later passes add calls of these by name, with the usual arguments.
-        let is_runtime = matches!(&*symbol.name, b"memcpy" | b"memmove" | b"memset" | b"memcmp" | b"bcmp");
+        let is_runtime = matches!(&*symbol.name, b"memcpy" | b"memmove" | b"memset" | b"memcmp" | b"bcmp")
+            || symbol.name.starts_with(b"__atomic_")
+            || library.iter().any(|name| name.as_bytes() == &*symbol.name);
         if symbol.is_local()
             && !is_runtime
             && references.calls_that_keep(function.symbol, module).is_some()

@@ -69,6 +69,8 @@ pub(crate) struct Table {
     pub unaligned: u64,
     /// The most stores that a copy or fill may become, if a library function could do it.
     pub bulk_accesses: u64,
+    /// The functions that its `library` entries call.
+    pub library: &'static [&'static str],
     pub bit: fn(Type) -> u64,
     pub rules: fn(Op) -> &'static [Rule],
     pub intrinsics: fn(Intrinsic) -> &'static [Rule],

@@ -97,6 +97,10 @@ impl Backend for X86 {
         abi::argument_places(signature)
     }
 
+    fn least_spill_bytes(&self) -> u32 {
+        4
+    }
+
     fn emit(&self, function: &Function, body: &mut Body, cx: &mut Context) -> Result<Code> {
         // These leave code that no other pass could read, or rely on there being none after them.
         if body.uses(Class::Float) && cx.options.optimize() && cx.features.has(features::AVX) {

@@ -42,6 +42,7 @@ const fn table(rules: fn(Op) -> &'static [Rule]) -> Table {
         rules,
         types: &[],
         bulk_accesses: 0,
+        library: &[],
         intrinsics: |_| &[],
         own_intrinsics: &[],
     }
