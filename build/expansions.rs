@@ -17,6 +17,15 @@ const VARIABLES: [&str; 5] = ["R", "T", "U", "W", "F"];
 /// The variants of `Hint` that carry no data.
 const HINTS: [&str; 7] = ["vector", "register", "registers", "uniform", "constant", "strict", "flushes"];
 
+/// The fast-math flags, and their `Promises`.
+const FLAGS: [(&str, &str); 5] = [
+    ("reassoc", "REASSOCIATE"),
+    ("nnan", "NO_NANS"),
+    ("nsz", "NO_SIGNED_ZEROS"),
+    ("arcp", "RECIPROCAL"),
+    ("contract", "CONTRACT"),
+];
+
 /// An expression of type `Rules`. Only a target's table has `features`, and may name instructions or shuffles.
 pub fn rust(entries: &[Entry], features: Option<&Features>) -> Result<String> {
     let mut by_root: BTreeMap<&str, Vec<String>> = BTreeMap::new();
@@ -81,6 +90,9 @@ impl Compiler<'_> {
     fn hint(&self, word: &str) -> Result<String> {
         match (vocabulary::op(word), self.features) {
             (Some((variant, _)), _) => Ok(format!("Legal(Op::{variant})")),
+            _ if let Some((_, promise)) = FLAGS.iter().find(|(flag, _)| *flag == word) => {
+                Ok(format!("Promised(Promises::{promise})"))
+            }
             _ if HINTS.contains(&word) => Ok(capitalized(word)),
             (_, Some(features)) => Ok(format!("Has(Features({:#x}))", features.set(word, self.position)?)),
             _ => self.position.fail(format!("`{word}` is no operation, nor one of {}", HINTS.join(", "))),

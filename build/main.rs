@@ -34,7 +34,7 @@ fn compile() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed={RULES}");
     std::fs::write(out.join("rules.rs"), rules::rust(&syntax::read_folder(Path::new(RULES))?)?)?;
     std::fs::write(out.join("keys.rs"), patterns::keys_rust())?;
-    for table in ["expansions", "idioms", "promotions"] {
+    for table in ["expansions", "idioms", "promotions", "relaxations"] {
         let folder = Path::new(LEGALIZER).join(table);
         println!("cargo::rerun-if-changed={}", folder.display());
         std::fs::write(out.join(format!("{table}.rs")), expansions::rust(&syntax::read_folder(&folder)?, None)?)?;

@@ -107,6 +107,10 @@ fn promised_term(program: &mut Program, value: Value) -> Option<Id> {
 /// The promises that a rule's result keeps from the instruction that it equals. The passes on loops need them.
 pub(super) fn inherited(function: &Function, old: Value, new: Value) -> Promises {
     let [old, new] = [&function[old], &function[new]];
+    // These give a NaN for a NaN, so what is promised of the result holds of any operands.
+    if [old.op, new.op].iter().all(|op| matches!(op, Op::FAdd | Op::FSub | Op::FMul | Op::FDiv)) {
+        return old.promises & Promises::FAST_MATH;
+    }
     let (&[x, constant], &[new_x, _]) = (&old.args[..], &new.args[..]) else { return Promises::empty() };
     let Some(number) = function.as_signed_const(constant) else { return Promises::empty() };
     let inner = &function[x];

@@ -55,7 +55,7 @@ bitflags::bitflags! {
         const NON_NEGATIVE = 16;
         /// The `PtrAdd` is a step towards an address in the object that its pointer is based on.
         const IN_BOUNDS = 32;
-        /// A float reduction may be taken in any order.
+        /// Float arithmetic may be regrouped, and a reduction taken in any order.
         const REASSOCIATE = 64;
         /// The condition of a branch or select is hard to predict.
         const UNPREDICTABLE = 128;
@@ -67,6 +67,13 @@ bitflags::bitflags! {
         const IN_RANGE = 1024;
         /// Each lane of a vector's shift has a count that is less than its width, or a result that does not matter.
         const SMALL_COUNT = 2048;
+        /// With `REASSOCIATE`, the fast-math flags: no operand or result is a NaN; the sign of a zero does not matter; a
+        /// division may be a product; a product and a sum may round once.
+        const NO_NANS = 1 << 12;
+        const NO_SIGNED_ZEROS = 1 << 13;
+        const RECIPROCAL = 1 << 14;
+        const CONTRACT = 1 << 15;
+        const FAST_MATH = Self::REASSOCIATE.bits() | 0xf << 12;
     }
 }
 

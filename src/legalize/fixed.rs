@@ -1,4 +1,4 @@
-//! Products and quotients of fixed-point numbers. They are computed exactly at twice the width, and rounded down.
+//! Products and quotients of fixed-point numbers. They are computed exactly in a wider type, and rounded down.
 
 use super::Legalizer;
 use crate::ir::Op::*;
@@ -16,10 +16,22 @@ impl Legalizer<'_, '_> {
         if bits > MAX_BITS || scale > u64::from(bits - u32::from(is_signed)) {
             return None;
         }
-        let lane = Type::int((2 * bits).next_power_of_two().max(16));
+        let is_product = matches!(op, SMulHi | UMulHi);
+        if is_product && scale == 0 && !(is_signed && saturates) {
+            let product = self.binary(Mul, a, b);
+            if !saturates {
+                return Some(product);
+            }
+            let overflows = self.compare(UMulO, a, b);
+            let greatest = self.ones(ty);
+            return Some(self.select(overflows, greatest, product));
+        }
+        // A quotient has one bit more than its dividend, where the least number is divided by -1.
+        let needed = if is_product { 2 * bits } else { bits + scale as u32 + u32::from(is_signed) };
+        let lane = Type::int(needed.next_power_of_two().max(if ty.is_vector() { 16 } else { 32 }));
         let wide = ty.with_lane(lane);
-        let [a, b] = [a, b].map(|operand| self.convert(if is_signed { SExt } else { ZExt }, operand, lane));
-        let mut exact = if matches!(op, SMulHi | UMulHi) {
+        let [a, b] = [a, b].map(|operand| self.resize(if is_signed { SExt } else { ZExt }, operand, lane));
+        let mut exact = if is_product {
             let product = self.binary(Mul, a, b);
             self.binary_const(if is_signed { AShr } else { LShr }, product, scale)
         } else {
@@ -34,7 +46,7 @@ impl Legalizer<'_, '_> {
                 exact = self.binary(SMax, exact, least);
             }
         }
-        Some(self.convert(Trunc, exact, ty.lane()))
+        Some(self.resize(ZExt, exact, ty.lane()))
     }
 
     /// Division rounds towards zero, which is one too high if the quotient is negative and not exact.

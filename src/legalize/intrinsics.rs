@@ -1,7 +1,7 @@
 //! Intrinsics that have no operation of their own. Those that nothing here knows are left to the selector.
 
 use super::calls::LIBRARY;
-use super::{Action, Legal, Legalizer, formats::fraction_bits};
+use super::{Action, Legal, Legalizer};
 use crate::ir::Op::*;
 use crate::ir::{Access, Args, Call, Callee, Inst, Intrinsic, IntrinsicTraits, Promises, Tail, Type, Value};
 
@@ -220,49 +220,5 @@ impl Legalizer<'_, '_> {
             }
             _ => self.masked_intrinsic(intrinsic, args, ty)?,
         })
-    }
-
-    /// `classes` has a bit each for signalling and quiet NaNs, then one for each class of numbers from -inf to +inf.
-    pub(super) fn is_in_classes(&mut self, value: Value, classes: u64) -> Value {
-        let bits = self.as_int(value);
-        let point = fraction_bits(self.ty(value));
-        let ty = self.ty(bits);
-        let sign = self.ty(bits).lane_bits() - 1;
-        // The x87's format stores the bit before the point.
-        let stored_point = point - u32::from(self.ty(value).lane() == Type::F80);
-        let all = self.bit_range(ty, 0..sign);
-        let magnitude = self.binary(And, bits, all);
-        let infinity = self.bit_range(ty, stored_point..sign);
-        let starts = [
-            self.constant(ty, 0),
-            self.constant(ty, 1),
-            self.bit_range(ty, stored_point..point + 1),
-            infinity,
-            self.binary_const(Or, infinity, 1u32),
-            self.bit_range(ty, stored_point - 1..sign),
-            self.sign_bit(ty),
-        ];
-        // The classes of positive and negative values in each range of magnitudes.
-        let ranges = [(6, 5), (7, 4), (8, 3), (9, 2), (0, 0), (1, 1)];
-        let signs = ranges.map(|(positive, negative)| (classes >> positive & 1 != 0, classes >> negative & 1 != 0));
-        let mut found = self.constant(ty.with_lane(Type::I1), 0);
-        let mut first = 0;
-        for run in signs.chunk_by(|a, b| a == b) {
-            let start = starts[first];
-            let end = starts[first + run.len()];
-            first += run.len();
-            if run[0] == (false, false) {
-                continue;
-            }
-            let offset = self.binary(Sub, magnitude, start);
-            let length = self.binary(Sub, end, start);
-            let mut inside = self.compare(Ult, offset, length);
-            if run[0] != (true, true) {
-                let has_sign = self.compare_const(if run[0].0 { Sge } else { Slt }, bits, 0);
-                inside = self.binary(And, inside, has_sign);
-            }
-            found = self.binary(Or, found, inside);
-        }
-        found
     }
 }

@@ -14,6 +14,7 @@ mod atomic;
 mod bitcast;
 mod bulk;
 mod calls;
+mod classes;
 mod convert;
 mod divide;
 mod divisors;
@@ -44,7 +45,7 @@ pub(crate) use lanes::is_run;
 pub(crate) use masks::RESIZES_MASK;
 
 use crate::ir::{
-    Arena, Args, Block, BlockData, Callee, Cfg, Entity, Function, Inst, Op, Ordering, Origin, Type, Value, verify,
+    Arena, Args, Block, BlockData, Callee, Cfg, Entity, Function, Inst, Op, Ordering, Origin, Promises, Type, Value, verify,
 };
 use crate::target::{Action, Legal};
 use crate::{Context, Error, Result};
@@ -115,13 +116,12 @@ pub(crate) struct Legalizer<'a, 'm> {
 
 pub(crate) fn run(function: &mut Function, expansions: &dyn Expansions, cx: &mut Context) -> Result<()> {
     let legal = cx.target.legal(cx.features);
+    let is_final = |inst: &Inst| {
+        !inst.promises.intersects(Promises::FAST_MATH) && !idioms::computes_vector(inst) && legal.accepts(function, inst)
+    };
     let is_legal = |block: &&BlockData| {
         block.params.iter().all(|&param| legal.holds(function[param].ty))
-            && block
-                .insts
-                .iter()
-                .map(|&value| &function[value])
-                .all(|inst| !idioms::computes_vector(inst) && legal.accepts(function, inst))
+            && block.insts.iter().all(|&value| is_final(&function[value]))
     };
     // Most functions need no change. In the others, the blocks that have passed here are not looked up again.
     let legal_blocks = function.blocks.items.iter().take_while(is_legal).count();
@@ -279,6 +279,7 @@ impl Legalizer<'_, '_> {
                     self.function.replace(value, results[usize::from(index)]);
                 }
                 _ if is_legal => self.keep(value),
+                _ if let Some(new) = self.relax(value) => self.function.replace(value, new),
                 _ if self.may_be_idiom(&self.function[value]) => self.rewrite(value),
                 _ if self.legal.accepts(self.function, &self.function[value]) => self.keep(value),
                 _ => self.rewrite(value),

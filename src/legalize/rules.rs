@@ -9,13 +9,15 @@ pub(crate) use super::formats::precision;
 use super::formats::sum_of_powers;
 use super::{Legalizer, is_test};
 use crate::analysis::Known;
-use crate::ir::{Args, Attributes, Inst, Op, Type, Value, eval};
+use crate::ir::{Args, Attributes, Inst, Op, Promises, Type, Value, eval};
 use crate::target::Features;
 
 /// The expansions for any target.
 pub(crate) static SHARED: Rules = include!(concat!(env!("OUT_DIR"), "/expansions.rs"));
 /// What is tried for a vector operation before anything else.
 pub(crate) static IDIOMS: Rules = include!(concat!(env!("OUT_DIR"), "/idioms.rs"));
+/// What fast-math flags allow.
+pub(crate) static RELAXATIONS: Rules = include!(concat!(env!("OUT_DIR"), "/relaxations.rs"));
 /// How each operation is done with the wider integer lanes `W`.
 pub(crate) static PROMOTIONS: Rules = include!(concat!(env!("OUT_DIR"), "/promotions.rs"));
 
@@ -63,6 +65,15 @@ pub(crate) enum Hint {
     Constant,
     Strict,
     Flushes,
+    /// Each operation of the left side that can round has this fast-math flag. The prover does see this one.
+    Promised(Promises),
+}
+
+impl Rule {
+    pub fn promises(&self) -> Promises {
+        let promise = |&(_, hint): &(bool, Hint)| if let Hint::Promised(promise) = hint { Some(promise) } else { None };
+        self.hints.iter().filter_map(promise).collect()
+    }
 }
 
 /// What brackets can speak of.
@@ -131,6 +142,8 @@ pub(crate) struct Bindings {
     pub sizes: Sizes,
     pub result: Type,
     values: Args,
+    /// What each float operation of the left side must promise.
+    promises: Promises,
     /// The names whose values are yet to be truncated to these lanes.
     too_wide: Vec<(usize, Type)>,
 }
@@ -139,12 +152,7 @@ impl Bindings {
     pub fn new(result: Type) -> Bindings {
         let mut lanes = [Type::VOID; 5];
         lanes[RESULT] = result.lane();
-        Bindings {
-            sizes: Sizes { lanes, length: result.lanes(), lane_number: 0 },
-            result,
-            values: Args::new(),
-            too_wide: Vec::new(),
-        }
+        Bindings { sizes: Sizes { lanes, length: result.lanes(), lane_number: 0 }, result, values: Args::new(), promises: Promises::empty(), too_wide: Vec::new() }
     }
 
     pub fn bind(&mut self, name: usize, value: Value) {
@@ -262,6 +270,7 @@ impl Legalizer<'_, '_> {
         rules.all[(rules.of)(inst.op)].iter().find_map(|rule| {
             let mut bindings = Bindings::new(inst.ty);
             bindings.sizes.lanes[WIDE] = wide;
+            bindings.promises = rule.promises();
             let agrees = |&(wanted, hint): &(bool, Hint)| {
                 last.take_if(|(asked, _)| *asked != hint);
                 last.get_or_insert_with(|| (hint, self.answer(hint, inst))).1 == wanted
@@ -279,6 +288,23 @@ impl Legalizer<'_, '_> {
         })
     }
 
+    /// Uses the fast-math flags of an instruction, or of what it negates.
+    pub(super) fn relax(&mut self, value: Value) -> Option<Value> {
+        let inst = &self.function[value];
+        let is_flagged = inst.op == Op::FNeg || inst.promises.intersects(Promises::FAST_MATH);
+        if !is_flagged || !inst.ty.is_float() || self.is_strict() || !self.cx.options.optimize() {
+            return None;
+        }
+        let inst = inst.clone();
+        let first_new = self.function.insts.len();
+        let new = self.apply(&RELAXATIONS, &inst, Type::VOID)?;
+        // Its users may go on from here.
+        if new.0 as usize >= first_new && matches!(self.function[new].op, Op::FAdd | Op::FSub | Op::FMul | Op::Fma) {
+            self.function[new].promises = inst.promises & Promises::FAST_MATH;
+        }
+        Some(new)
+    }
+
     fn answer(&self, hint: Hint, inst: &Inst) -> bool {
         let first = self.ty(inst.args[0]);
         let last = inst.args[inst.args.len() - 1];
@@ -290,6 +316,8 @@ impl Legalizer<'_, '_> {
             Hint::Registers => self.converts_in_registers(inst),
             Hint::Uniform => self.is_uniform(last, 0),
             Hint::Constant => self.is_constant(last),
+            // It is tested with each operation that is matched.
+            Hint::Promised(_) => true,
             Hint::Strict => self.is_strict(),
             Hint::Flushes => self.function.attributes.contains(Attributes::FLUSHES_DENORMALS),
         }
@@ -315,7 +343,7 @@ impl Legalizer<'_, '_> {
 
     fn matches_node(&mut self, term: &Term, inst: &Inst, bindings: &mut Bindings) -> bool {
         let Term::Node(op, lane, operands) = *term else { unreachable!("a leaf is matched with a value") };
-        if op != inst.op || !bindings.has_lanes(lane, inst.ty) {
+        if op != inst.op || op.may_raise() && !inst.promises.contains(bindings.promises) || !bindings.has_lanes(lane, inst.ty) {
             return false;
         }
         let mut in_order = |args: &[Value]| operands.iter().zip(args).all(|(it, &arg)| self.matches(it, arg, bindings));

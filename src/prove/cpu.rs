@@ -16,7 +16,7 @@ use super::tables::features::Features;
 use super::tables::instructions::{Bank, Flags as FlagsColumn, Machine, Role, Row};
 use super::tables::term::Term;
 use crate::ir::{Attributes, Function, Module, Symbol, SymbolKind, Type};
-use crate::machine::{Address, Body, Class, FrameSlot, Inst, MachineBlock, Reg, RegSet};
+use crate::machine::{Address, Arg, Body, Class, FrameSlot, Inst, MachineBlock, Reg, RegSet};
 use crate::targets::x86_64::avx512::evex;
 use crate::targets::x86_64::table::{TABLES, row};
 use crate::{Context, Options, targets};
@@ -39,6 +39,8 @@ struct State {
     integers: [u64; 16],
     memory: [u8; 2 * WINDOW],
     masks: [u64; 8],
+    /// The x87's flat registers, which the code itself loads and stores.
+    extended: [[u8; 16]; 7],
     flags: u64,
 }
 
@@ -66,6 +68,7 @@ impl State {
         match reg.class() {
             Class::Int | Class::Stack => self.integers[number].to_le_bytes().to_vec(),
             Class::Float => self.vectors[number].to_vec(),
+            Class::Stack => self.extended[number].to_vec(),
             Class::Mask => u128::from(self.masks[number]).to_le_bytes().to_vec(),
         }
     }
@@ -93,13 +96,16 @@ fn word(source: &mut Gen) -> u64 {
         .unwrap()
 }
 
-/// Random bytes, which start with a well-formed `x86_fp80` if `extended`.
-fn bytes(source: &mut Gen, length: usize, extended: bool) -> Vec<u8> {
-    let mut bytes: Vec<u8> = (0..length / 8).flat_map(|_| word(source).to_le_bytes()).collect();
-    if extended {
-        let widened = crate::ir::eval::value(crate::ir::Op::FpExt, Type::F80, &[(Type::F64, &bytes[..8])], &[], false);
-        bytes[..10].copy_from_slice(&widened.unwrap());
-    }
+fn bytes(source: &mut Gen, length: usize) -> Vec<u8> {
+    (0..length / 8).flat_map(|_| word(source).to_le_bytes()).collect()
+}
+
+/// A well-formed `x86_fp80`. Memory is compared bit by bit, so a row that stores gets no NaN to round.
+fn extended(source: &mut Gen, row: &Row) -> [u8; 16] {
+    let double = Some(f64::from_bits(word(source))).filter(|it| !it.is_nan() || !row.has("effect")).unwrap_or(2.5);
+    let widened = crate::ir::eval::value(crate::ir::Op::FpExt, Type::F80, &[(Type::F64, &double.to_le_bytes())], &[], false);
+    let mut bytes = [0; 16];
+    bytes[..10].copy_from_slice(&widened.unwrap());
     bytes
 }
 
@@ -107,9 +113,10 @@ fn bytes(source: &mut Gen, length: usize, extended: bool) -> Vec<u8> {
 fn choose(source: &mut Gen, machine: &Machine, row: &Row, memory: u64) -> (Inst, State) {
     let meanings = format!("{:?} {:?}", row.means, row.flags);
     let mut state = State {
-        vectors: [(); 32].map(|()| bytes(source, 64, meanings.contains("f80")).try_into().unwrap()),
+        vectors: [(); 32].map(|()| bytes(source, 64).try_into().unwrap()),
+        extended: [(); 7].map(|()| extended(source, row)),
         integers: [(); 16].map(|()| word(source)),
-        memory: bytes(source, 2 * WINDOW, false).try_into().unwrap(),
+        memory: bytes(source, 2 * WINDOW).try_into().unwrap(),
         masks: [(); 8].map(|()| u64::from_le_bytes([(); 8].map(|()| u8::arbitrary(source)))),
         flags: u64::arbitrary(source) & FLAG_BITS.iter().map(|bit| 1 << bit).sum::<u64>(),
     };
@@ -207,6 +214,22 @@ fn has_avx512() -> bool {
     is_x86_feature_detected!("avx512vl")
 }
 
+/// The instruction, between the loads of its x87 inputs from the state and the store of its result there.
+fn with_x87_operands(inst: Inst, row: &Row) -> Vec<Inst> {
+    let skew = if row.has("aligned") { 0 } else { 3 };
+    let start = std::mem::offset_of!(State, extended) as i32 - std::mem::offset_of!(State, memory) as i32 - skew;
+    let mut insts = vec![inst];
+    for (operand, reg) in row.operands.iter().zip(inst.regs).filter(|(_, reg)| reg.is_some() && reg.class() == Class::Stack) {
+        let place = Arg::Address(inst.address.plus(start + 16 * i32::from(reg.number())));
+        if operand.is_result() {
+            insts.push(Inst::with(row::STORE_X87, &[place, Arg::Reg(reg)], inst.source));
+        } else {
+            insts.insert(0, Inst::with(row::LOAD_X87, &[Arg::Reg(reg), place], inst.source));
+        }
+    }
+    insts
+}
+
 /// The instruction and a return. The frame for a scratch operand is in the red zone, so no flags are touched.
 fn encode(inst: Inst, row: &Row) -> crate::Result<Vec<u8>> {
     let mut module = Module::default();
@@ -217,11 +240,12 @@ fn encode(inst: Inst, row: &Row) -> crate::Result<Vec<u8>> {
     let mut body = Body {
         rows: TABLES.rows,
         codes: TABLES.codes,
-        insts: vec![inst, Inst::new(row::RET, source)],
+        insts: [with_x87_operands(inst, row), vec![Inst::new(row::RET, source)]].concat(),
+        has_class: Class::ALL.map(|class| class == Class::Stack),
         usable: RegSet(u128::MAX),
         ..Body::default()
     };
-    body.order.push(body.blocks.push(MachineBlock { end: 2, ..MachineBlock::default() }));
+    body.order.push(body.blocks.push(MachineBlock { end: body.insts.len() as u32, ..MachineBlock::default() }));
     let has_scratch = row.operands.iter().any(|operand| operand.role == Role::Scratch);
     body.scratch = has_scratch.then(|| body.slots.push(FrameSlot { size: 32, align_log2: 4, used: true }));
     let target = targets::choose(&module, &options)?;
@@ -459,7 +483,7 @@ fn x86_64_rows_mean_what_this_cpu_does() {
     // Calls, jumps and their kin cannot run alone, and have no meaning to test.
     let is_store = |(_, term): &(_, Term)| matches!(term, Term::Node { op, .. } if op.ends_with("store"));
     let can_run = |row: &&Row| {
-        if row.has("effect") { row.means.iter().any(is_store) } else { !row.has("custom") || !row.means.is_empty() }
+        if row.has("effect") { row.means.iter().any(is_store) } else { !row.has("custom") || !row.means.is_empty() || matches!(row.flags, FlagsColumn::Of(_)) }
     };
     let rows = machine.rows.iter().filter(|row| row.twin_of.is_none());
     let tested = rows.filter(can_run).filter(runs_here()).map(|row| (row, test_row(&machine, row, trials)));

@@ -9,7 +9,7 @@ use super::obligation::{Case, Obligation, discharge_all};
 use super::rows::{self, in_register, register_bits};
 use super::solver::{Bv, Query};
 use super::tables::instructions::{Machine, Operand, Row, SHARED_ROWS};
-use crate::ir::{self, Op, Type};
+use crate::ir::{self, Op, Promises, Type};
 use crate::legalize::rules::{self, Bindings, Emit, FLOAT, Lane, RESULT, Rule, Rules, Term, WIDE};
 
 /// The widths that are left once types are legal, and an odd one.
@@ -146,6 +146,10 @@ fn case(rule: &Rule, lanes: [Type; 5], size: u32, machine: Option<&Machine>) -> 
     if let Some(specified) = out.specified.take() {
         out.query.assume(&specified);
     }
+    let promises = rule.promises();
+    if promises.contains(Promises::NO_NANS) {
+        out.values.iter().for_each(|value| out.query.assume(&value.is_nan().not()));
+    }
     for condition in rule.conditions {
         match condition {
             Term::Number(formula) if formula(&bindings.sizes) == 0 => return None,
@@ -161,7 +165,7 @@ fn case(rule: &Rule, lanes: [Type; 5], size: u32, machine: Option<&Machine>) -> 
     let claim = match op {
         _ if out.is_ill_typed || left.ty != right.ty => Bv::number(1, 0),
         // Of two zeros, these may give either.
-        Op::MinNum | Op::MaxNum => {
+        _ if matches!(op, Op::MinNum | Op::MaxNum) || promises.contains(Promises::NO_SIGNED_ZEROS) => {
             let are_zeros = left.bits.or(&right.bits).slice(0, left.ty.bits() - 1).is_zero();
             left.same_number(&right).or(&are_zeros)
         }
@@ -196,6 +200,8 @@ fn obligation(rule: &Rule, table: &Rules, machine: Option<&Machine>) -> Obligati
             _ if !any_term(&rule.left, &has_it) => continue,
             // A test of vectors gives lanes of `i1`, or wider ones of all ones or all zeros.
             RESULT => ints(&[1, 2]),
+            // The solver cannot follow the digits of a longer sum or product through a change of signs.
+            FLOAT if !rule.promises().is_empty() => vec![(Type::F16, Type::VOID)],
             FLOAT => FLOATS.map(|ty| (ty, Type::VOID)).to_vec(),
             _ if is_promotion => {
                 let is_hard = matches!(rule.left, Term::Node(op, ..) if op.may_trap() || matches!(op, Op::UMulHi | Op::SMulHi | Op::UMulO | Op::SMulO));
@@ -246,6 +252,12 @@ fn shared_idioms_are_right() {
 fn x86_64_idioms_are_right() {
     use crate::legalize::Idioms;
     prove("x86_64-idiom", crate::targets::x86_64::X86.rules(), Some(&super::machine("x86_64")));
+}
+
+#[test]
+fn exact_relaxations_are_right() {
+    let exact = rules::RELAXATIONS.all.iter().filter(|rule| !super::reals::is_algebraic(rule));
+    discharge_all("relaxation", exact.map(|rule| obligation(rule, &rules::RELAXATIONS, None)).collect());
 }
 
 #[test]

@@ -68,7 +68,7 @@ fn lemmas_hold_for_integers() {
         let [a, b, both] = [bits, width - bits, width].map(|bits| 1u128 << bits);
         claims.push(format!("(=> (and (<= 0 a) (< a {a}) (<= 0 b) (< b {b})) (< (* a b) {both}))"));
     }
-    let scripts: Vec<Script> = claims.iter().map(|claim| Script::for_integers(&["a", "b"], claim)).collect();
+    let scripts: Vec<Script> = claims.iter().map(|claim| Script::for_numbers("Int", &["a", "b"], claim)).collect();
     for (claim, verdict) in claims.iter().zip(solve(Effort::Full, &scripts)) {
         assert_eq!(verdict, Verdict::Proven, "{claim}");
     }

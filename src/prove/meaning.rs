@@ -31,6 +31,11 @@ impl Value {
         self.bits.slice(index * self.ty.lane_bits(), self.ty.lane_bits())
     }
 
+    /// For a scalar float.
+    pub fn is_nan(&self) -> Bv {
+        Bv::truth(format_args!("(fp.isNaN {})", float(self.ty, &self.bits)))
+    }
+
     /// Whether each lane has the other's bits, or both are NaNs.
     pub fn same_number(&self, other: &Value) -> Bv {
         if !self.ty.is_float() {
@@ -72,7 +77,9 @@ pub fn apply(query: &mut Query, op: &str, ty: Type, args: &[Value]) -> Option<Va
             for at in 0..ty.lanes() {
                 let mut args: Vec<Bv> = args.iter().map(|arg| query.share(arg.lane(at))).collect();
                 // These commute, but the solver could not find that out.
-                if matches!(op, "fadd" | "fmul" | "fma" | "mul" | "umulhi" | "smulhi" | "umulo" | "smulo") {
+                if matches!(op, "fadd" | "fmul" | "fma") {
+                    args[..2].sort_by_cached_key(|arg| (query.first_unknown(arg), arg.to_string()));
+                } else if matches!(op, "mul" | "umulhi" | "smulhi" | "umulo" | "smulo") {
                     args[..2].sort_by_key(Bv::to_string);
                 }
                 let is_float = from.is_float() || op.ends_with("tofp");

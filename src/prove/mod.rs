@@ -10,6 +10,8 @@ mod blocks;
 #[cfg(all(target_arch = "x86_64", feature = "x86-64"))]
 mod cpu;
 mod expansions;
+#[cfg(feature = "reader")]
+mod finder;
 mod lanes;
 mod lemmas;
 mod meaning;
@@ -17,6 +19,7 @@ mod memory;
 mod obligation;
 mod operations;
 mod patterns;
+mod reals;
 mod rows;
 mod rules;
 mod solver;
@@ -69,6 +72,7 @@ fn the_wanted_entry_exists() {
         "src/legalize/expansions",
         "src/legalize/idioms",
         "src/legalize/promotions",
+        "src/legalize/relaxations",
         "targets/x86_64/tables",
         "targets/aarch64/tables",
         "targets/bpf/tables",

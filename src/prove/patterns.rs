@@ -29,6 +29,8 @@ struct Run<'a> {
     registers: BTreeMap<String, Bv>,
     /// The addresses of pooled constants, and their bits.
     pool: Vec<(Bv, Bv)>,
+    /// The frame's scratch slot, at address 0 of a memory of its own.
+    scratch: Memory,
     /// An instruction that gave a result and has no meaning.
     unexplained: Option<String>,
 }
@@ -38,6 +40,7 @@ fn register_width(ty: Type) -> u32 {
     match ty.is_vector() {
         true if ty.lane() == Type::I1 => rows::MASK_BITS,
         false if !ty.is_float() => 64,
+        false if ty == Type::F80 => ty.bits(),
         _ => rows::VECTOR_BITS,
     }
 }
@@ -78,6 +81,7 @@ impl Run<'_> {
                 Ok(self.value(name)?.bits)
             }
             (Term::Variable { name, .. }, _) => self.register(name),
+            (Term::Node { op, .. }, _) if op == "scratch" => Ok(Bv::number(64, 0)),
             (Term::Node { op, ty, args, .. }, _) if op == "pool" || op == "at" => {
                 let operand = operand.ok_or("an address is no outcome")?;
                 let loaded = match (op.as_str(), operand.role) {
@@ -128,6 +132,7 @@ impl Run<'_> {
                 pool.write(&address, &bits, &Bv::TRUE);
                 &mut pool
             }
+            None if args.iter().any(|arg| matches!(arg, Term::Node { op, .. } if op == "scratch")) => &mut self.scratch,
             None => &mut *self.terms.memory,
         };
         let effects = rows::effects(self.terms.query, memory, row, &inputs, &self.flags)?;
@@ -189,8 +194,9 @@ fn case(machine: &Machine, pattern: &Pattern, free_type: Option<Type>) -> Result
     query.assume(&applies.and(&specified));
 
     let flags = rows::unknown_flags(&mut query);
+    let scratch = Memory::unknown(&mut query);
     let terms = Terms { values, ..Terms::new(&mut query, &mut memory) };
-    let mut run = Run { machine, terms, flags, registers: BTreeMap::new(), pool: Vec::new(), unexplained: None };
+    let mut run = Run { machine, terms, flags, registers: BTreeMap::new(), pool: Vec::new(), scratch, unexplained: None };
     let outcome = pattern.right.iter().try_fold(Bv::TRUE, |_, term| run.input(term, None))?;
     let unexplained = run.unexplained;
     let specified = run.terms.specified;
@@ -216,7 +222,7 @@ fn case(machine: &Machine, pattern: &Pattern, free_type: Option<Type>) -> Result
     Ok((Case { constants, ..Case::new(free_type.unwrap_or(wanted.ty), query, claim) }, unexplained))
 }
 
-fn obligation(machine: &Machine, pattern: &Pattern) -> Option<Obligation> {
+pub fn obligation(machine: &Machine, pattern: &Pattern) -> Option<Obligation> {
     let is_vector = mentions(&pattern.left, &|_, ty| ty.is_some_and(|ty| ty.starts_with('v')));
     let is_float = mentions(&pattern.left, &|op, _| op.is_some_and(|op| op.starts_with("fo") || op.starts_with("fu")));
     let is_bitcast = matches!(&pattern.left, Term::Node { op, .. } if op == "bitcast");

@@ -38,6 +38,7 @@ pub fn register_bits(operand: &Operand) -> u32 {
     match operand.class.map(|class| class.bank) {
         Some(Bank::Float) => VECTOR_BITS,
         Some(Bank::Mask) => MASK_BITS,
+        Some(Bank::Stack) => Type::F80.bits(),
         _ => 64,
     }
 }

@@ -165,6 +165,24 @@ impl Query {
         Bv::new(value.width, format_args!("t{number}"))
     }
 
+    /// The number of the first unknown that a formula depends on. Unlike its spelling, that is the same for a value and
+    /// for the register that holds it.
+    pub fn first_unknown(&self, value: &Bv) -> Option<usize> {
+        let mut pending = vec![&*value.text];
+        let mut seen = fxhash::FxHashSet::default();
+        let mut first = None;
+        while let Some(text) = pending.pop() {
+            for word in text.split([' ', '(', ')']).filter(|&word| seen.insert(word)) {
+                let unknown = word.strip_suffix('|').and_then(|name| name.rsplit_once('.')?.1.parse().ok());
+                first = first.into_iter().chain(unknown).min();
+                if let Some(shared) = word.strip_prefix('t').and_then(|digits| digits.parse::<usize>().ok()) {
+                    pending.extend(self.shared.iter().find(|(_, number)| **number == shared).map(|(text, _)| &**text));
+                }
+            }
+        }
+        first
+    }
+
     /// A function from addresses to bytes: an unknown one, or a formula in `address` that uses nothing shared.
     pub fn memory(&mut self, byte: Option<Bv>) -> String {
         self.count += 1;
@@ -211,10 +229,12 @@ impl Query {
 pub struct Script(String);
 
 impl Script {
-    /// The script that looks for integers of which a formula of sort `Bool` is false.
-    pub fn for_integers(names: &[&str], claim: &str) -> Script {
-        let unknowns: String = names.iter().map(|name| format!("(declare-const {name} Int)\n")).collect();
-        Script(format!("{unknowns}(assert (not {claim}))\n(check-sat-using smt)\n(get-value ({}))", names.join(" ")))
+    /// The script that looks for numbers, of the sort `Int` or `Real`, of which a formula of sort `Bool` is false.
+    pub fn for_numbers(sort: &str, names: &[&str], claim: &str) -> Script {
+        let unknowns: String = names.iter().map(|name| format!("(declare-const {name} {sort})\n")).collect();
+        let tactic = if sort == "Real" { "qfnra-nlsat" } else { "smt" };
+        let values = names.join(" ");
+        Script(format!("{unknowns}(assert (not {claim}))\n(check-sat-using {tactic})\n(get-value ({values}))"))
     }
 }
 

@@ -62,7 +62,7 @@ impl Scope for Terms<'_> {
 
     fn fact(&mut self, function: &str, name: &str) -> Option<Bv> {
         let width = match function {
-            "unused" | "tests" | "constant" | "single_thread" | "flushed" => 1,
+            "unused" | "tests" | "constant" | "single_thread" | "flushed" | "signals" => 1,
             "order" | "align" => 32,
             _ => return None,
         };

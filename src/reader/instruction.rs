@@ -4,7 +4,7 @@ use super::Reader;
 use super::body::Body;
 use super::lexer::{Name, shown};
 use super::types::Ty;
-use crate::ir::{Args, Op, Promises, Tail, Type, Value};
+use crate::ir::{Attributes, eval, Args, Op, Promises, Tail, Type, Value};
 use crate::{Error, Result};
 
 /// The instructions that can also be constant expressions.
@@ -99,8 +99,13 @@ impl Reader<'_> {
                 b"exact" => Promises::EXACT,
                 b"disjoint" => Promises::DISJOINT,
                 b"nneg" => Promises::NON_NEGATIVE,
-                b"fast" | b"reassoc" => Promises::REASSOCIATE,
-                b"samesign" | b"nnan" | b"ninf" | b"nsz" | b"arcp" | b"contract" | b"afn" | b"inrange" => {
+                b"fast" => Promises::FAST_MATH,
+                b"reassoc" => Promises::REASSOCIATE,
+                b"nnan" => Promises::NO_NANS,
+                b"nsz" => Promises::NO_SIGNED_ZEROS,
+                b"arcp" => Promises::RECIPROCAL,
+                b"contract" => Promises::CONTRACT,
+                b"samesign" | b"ninf" | b"afn" | b"inrange" => {
                     Promises::empty()
                 }
                 _ => break,
@@ -154,9 +159,9 @@ impl<'a> Body<'_, 'a> {
             b"atomicrmw" => self.atomic_update()?,
             b"va_arg" => self.next_variadic_argument()?,
             b"fneg" => {
-                self.reader.promises()?;
+                let promises = self.reader.promises()?;
                 let operand = self.typed_scalar()?;
-                self.ir.op(Op::FNeg, self.ir.ty(operand), &[operand])
+                self.promised(Op::FNeg, self.ir.ty(operand), &[operand], promises)
             }
             b"catchswitch" | b"catchpad" | b"cleanuppad" | b"catchret" | b"cleanupret" => {
                 return Err(start.unsupported_at(start.at, &format!("`{}`, from Windows exceptions,", shown(word))));
@@ -182,6 +187,9 @@ impl<'a> Body<'_, 'a> {
             Kind::Cast(op) => self.cast(op, promises),
             Kind::Binary(op) => {
                 let [a, b] = self.pair()?;
+                if op == Op::FSub && self.negates(a) {
+                    return Ok(self.promised(Op::FNeg, self.ir.ty(b), &[b], promises));
+                }
                 let ty = self.ir.ty(a);
                 // LLVM gives no result for a longer shift, and a vector's count would take an instruction to wrap.
                 let is_shift = ty.is_vector() && matches!(op, Op::Shl | Op::LShr | Op::AShr);
@@ -194,6 +202,14 @@ impl<'a> Body<'_, 'a> {
             }
             _ => self.lane_operation(kind),
         }
+    }
+
+    /// Whether a difference from this is a negation. LLVM once had no other, and lets the two differ on signalling NaNs.
+    fn negates(&self, first: Value) -> bool {
+        let ty = self.ir.ty(first).lane();
+        let is_minus_zero = |lane: &[u8]| lane.split_last().is_some_and(|(&top, rest)| top == 0x80 && rest.iter().all(|&byte| byte == 0));
+        !self.ir.function.attributes.intersects(Attributes::STRICT_FP | Attributes::FLUSHES_DENORMALS)
+            && eval::constant(self.ir.function, first).is_some_and(|bits| bits.chunks(eval::size(ty)).all(is_minus_zero))
     }
 
     /// Two operands after one type.

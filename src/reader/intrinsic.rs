@@ -84,7 +84,9 @@ impl Body<'_, '_> {
                 promises.set(Promises::NON_ZERO, op != Op::Abs && self.op(flag) == Op::Const(1));
                 self.promised(op, result, &[operand], promises)
             }
-            (Operation(op, count), operands) if operands.len() == count => self.ir.op(op, result, operands),
+            (Operation(op, count), operands) if operands.len() == count => {
+                self.promised(op, result, operands, site.promises & Promises::FAST_MATH)
+            }
             (Expect, &[value, expected, ref probability @ ..]) => {
                 let constant = |value| self.ir.function.as_const(value);
                 let likely = probability

@@ -5,6 +5,7 @@ use crate::machine::{Body, Inst, Label, Reg, row as shared};
 
 /// The rows of `fused-multiply-add.tbl` come in threes: the forms 231, 213 and 132 of one instruction.
 const FUSED: std::ops::RangeInclusive<u16> = row::VFMADD231SS32..=row::VFNMSUB132PD256;
+const _: () = assert!(*FUSED.end() - *FUSED.start() + 1 == 4 * 6 * 3, "no other row may come between them");
 
 /// `MachineBlock::live_in` must be up to date.
 pub(super) fn run(body: &mut Body) {

@@ -238,6 +238,13 @@ impl<'p, 'm> Body<'p, 'm> {
                 &[(Promises::NO_UNSIGNED_WRAP, " nuw"), (Promises::NO_SIGNED_WRAP, " nsw")]
             }
             UDiv | SDiv | LShr | AShr => &[(Promises::EXACT, " exact")],
+            FAdd | FSub | FMul | FDiv | FRem => &[
+                (Promises::REASSOCIATE, " reassoc"),
+                (Promises::NO_NANS, " nnan"),
+                (Promises::NO_SIGNED_ZEROS, " nsz"),
+                (Promises::RECIPROCAL, " arcp"),
+                (Promises::CONTRACT, " contract"),
+            ],
             Or => &[(Promises::DISJOINT, " disjoint")],
             ZExt | UiToFp => &[(Promises::NON_NEGATIVE, " nneg")],
             PtrAdd => &[(Promises::IN_BOUNDS, " inbounds"), (Promises::NO_UNSIGNED_WRAP, " nuw")],
