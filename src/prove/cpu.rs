@@ -66,7 +66,7 @@ impl State {
     fn register(&self, reg: Reg) -> Vec<u8> {
         let number = usize::from(reg.number());
         match reg.class() {
-            Class::Int | Class::Stack => self.integers[number].to_le_bytes().to_vec(),
+            Class::Int => self.integers[number].to_le_bytes().to_vec(),
             Class::Float => self.vectors[number].to_vec(),
             Class::Stack => self.extended[number].to_vec(),
             Class::Mask => u128::from(self.masks[number]).to_le_bytes().to_vec(),
