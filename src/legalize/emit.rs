@@ -140,10 +140,6 @@ impl Legalizer<'_, '_> {
         self.bit_range(ty, 0..ty.lane_bits())
     }
 
-    pub fn sign_bit(&mut self, ty: Type) -> Value {
-        self.bit_range(ty, ty.lane_bits() - 1..ty.lane_bits())
-    }
-
     /// A vector of these lanes, each of at most 64 bits.
     pub fn vector_constant(&mut self, ty: Type, lanes: impl IntoIterator<Item = u64>) -> Value {
         let bytes: Vec<u8> = lanes.into_iter().flat_map(|lane| eval::from_word(ty.lane(), lane)).collect();

@@ -45,7 +45,8 @@ pub(crate) use lanes::is_run;
 pub(crate) use masks::RESIZES_MASK;
 
 use crate::ir::{
-    Arena, Args, Block, BlockData, Callee, Cfg, Entity, Function, Inst, Op, Ordering, Origin, Promises, Type, Value, verify,
+    Arena, Args, Block, BlockData, Callee, Cfg, Entity, Function, Inst, Op, Ordering, Origin, Promises, Type, Value,
+    verify,
 };
 use crate::target::{Action, Legal};
 use crate::{Context, Error, Result};
@@ -117,7 +118,9 @@ pub(crate) struct Legalizer<'a, 'm> {
 pub(crate) fn run(function: &mut Function, expansions: &dyn Expansions, cx: &mut Context) -> Result<()> {
     let legal = cx.target.legal(cx.features);
     let is_final = |inst: &Inst| {
-        !inst.promises.intersects(Promises::FAST_MATH) && !idioms::computes_vector(inst) && legal.accepts(function, inst)
+        !inst.promises.intersects(Promises::FAST_MATH)
+            && !idioms::computes_vector(inst)
+            && legal.accepts(function, inst)
     };
     let is_legal = |block: &&BlockData| {
         block.params.iter().all(|&param| legal.holds(function[param].ty))

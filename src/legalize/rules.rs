@@ -152,7 +152,13 @@ impl Bindings {
     pub fn new(result: Type) -> Bindings {
         let mut lanes = [Type::VOID; 5];
         lanes[RESULT] = result.lane();
-        Bindings { sizes: Sizes { lanes, length: result.lanes(), lane_number: 0 }, result, values: Args::new(), promises: Promises::empty(), too_wide: Vec::new() }
+        Bindings {
+            sizes: Sizes { lanes, length: result.lanes(), lane_number: 0 },
+            result,
+            values: Args::new(),
+            promises: Promises::empty(),
+            too_wide: Vec::new(),
+        }
     }
 
     pub fn bind(&mut self, name: usize, value: Value) {
@@ -343,7 +349,10 @@ impl Legalizer<'_, '_> {
 
     fn matches_node(&mut self, term: &Term, inst: &Inst, bindings: &mut Bindings) -> bool {
         let Term::Node(op, lane, operands) = *term else { unreachable!("a leaf is matched with a value") };
-        if op != inst.op || op.may_raise() && !inst.promises.contains(bindings.promises) || !bindings.has_lanes(lane, inst.ty) {
+        if op != inst.op
+            || op.may_raise() && !inst.promises.contains(bindings.promises)
+            || !bindings.has_lanes(lane, inst.ty)
+        {
             return false;
         }
         let mut in_order = |args: &[Value]| operands.iter().zip(args).all(|(it, &arg)| self.matches(it, arg, bindings));

@@ -103,7 +103,8 @@ fn bytes(source: &mut Gen, length: usize) -> Vec<u8> {
 /// A well-formed `x86_fp80`. Memory is compared bit by bit, so a row that stores gets no NaN to round.
 fn extended(source: &mut Gen, row: &Row) -> [u8; 16] {
     let double = Some(f64::from_bits(word(source))).filter(|it| !it.is_nan() || !row.has("effect")).unwrap_or(2.5);
-    let widened = crate::ir::eval::value(crate::ir::Op::FpExt, Type::F80, &[(Type::F64, &double.to_le_bytes())], &[], false);
+    let widened =
+        crate::ir::eval::value(crate::ir::Op::FpExt, Type::F80, &[(Type::F64, &double.to_le_bytes())], &[], false);
     let mut bytes = [0; 16];
     bytes[..10].copy_from_slice(&widened.unwrap());
     bytes
@@ -219,7 +220,9 @@ fn with_x87_operands(inst: Inst, row: &Row) -> Vec<Inst> {
     let skew = if row.has("aligned") { 0 } else { 3 };
     let start = std::mem::offset_of!(State, extended) as i32 - std::mem::offset_of!(State, memory) as i32 - skew;
     let mut insts = vec![inst];
-    for (operand, reg) in row.operands.iter().zip(inst.regs).filter(|(_, reg)| reg.is_some() && reg.class() == Class::Stack) {
+    for (operand, reg) in
+        row.operands.iter().zip(inst.regs).filter(|(_, reg)| reg.is_some() && reg.class() == Class::Stack)
+    {
         let place = Arg::Address(inst.address.plus(start + 16 * i32::from(reg.number())));
         if operand.is_result() {
             insts.push(Inst::with(row::STORE_X87, &[place, Arg::Reg(reg)], inst.source));
@@ -483,7 +486,11 @@ fn x86_64_rows_mean_what_this_cpu_does() {
     // Calls, jumps and their kin cannot run alone, and have no meaning to test.
     let is_store = |(_, term): &(_, Term)| matches!(term, Term::Node { op, .. } if op.ends_with("store"));
     let can_run = |row: &&Row| {
-        if row.has("effect") { row.means.iter().any(is_store) } else { !row.has("custom") || !row.means.is_empty() || matches!(row.flags, FlagsColumn::Of(_)) }
+        if row.has("effect") {
+            row.means.iter().any(is_store)
+        } else {
+            !row.has("custom") || !row.means.is_empty() || matches!(row.flags, FlagsColumn::Of(_))
+        }
     };
     let rows = machine.rows.iter().filter(|row| row.twin_of.is_none());
     let tested = rows.filter(can_run).filter(runs_here()).map(|row| (row, test_row(&machine, row, trials)));

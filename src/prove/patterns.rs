@@ -196,7 +196,8 @@ fn case(machine: &Machine, pattern: &Pattern, free_type: Option<Type>) -> Result
     let flags = rows::unknown_flags(&mut query);
     let scratch = Memory::unknown(&mut query);
     let terms = Terms { values, ..Terms::new(&mut query, &mut memory) };
-    let mut run = Run { machine, terms, flags, registers: BTreeMap::new(), pool: Vec::new(), scratch, unexplained: None };
+    let mut run =
+        Run { machine, terms, flags, registers: BTreeMap::new(), pool: Vec::new(), scratch, unexplained: None };
     let outcome = pattern.right.iter().try_fold(Bv::TRUE, |_, term| run.input(term, None))?;
     let unexplained = run.unexplained;
     let specified = run.terms.specified;

@@ -4,7 +4,7 @@ use super::Reader;
 use super::body::Body;
 use super::lexer::{Name, shown};
 use super::types::Ty;
-use crate::ir::{Attributes, eval, Args, Op, Promises, Tail, Type, Value};
+use crate::ir::{Args, Attributes, Op, Promises, Tail, Type, Value, eval};
 use crate::{Error, Result};
 
 /// The instructions that can also be constant expressions.
@@ -105,9 +105,7 @@ impl Reader<'_> {
                 b"nsz" => Promises::NO_SIGNED_ZEROS,
                 b"arcp" => Promises::RECIPROCAL,
                 b"contract" => Promises::CONTRACT,
-                b"samesign" | b"ninf" | b"afn" | b"inrange" => {
-                    Promises::empty()
-                }
+                b"samesign" | b"ninf" | b"afn" | b"inrange" => Promises::empty(),
                 _ => break,
             };
             self.lex.advance(word.len());
@@ -207,9 +205,12 @@ impl<'a> Body<'_, 'a> {
     /// Whether a difference from this is a negation. LLVM once had no other, and lets the two differ on signalling NaNs.
     fn negates(&self, first: Value) -> bool {
         let ty = self.ir.ty(first).lane();
-        let is_minus_zero = |lane: &[u8]| lane.split_last().is_some_and(|(&top, rest)| top == 0x80 && rest.iter().all(|&byte| byte == 0));
+        let is_minus_zero = |lane: &[u8]| {
+            lane.split_last().is_some_and(|(&top, rest)| top == 0x80 && rest.iter().all(|&byte| byte == 0))
+        };
         !self.ir.function.attributes.intersects(Attributes::STRICT_FP | Attributes::FLUSHES_DENORMALS)
-            && eval::constant(self.ir.function, first).is_some_and(|bits| bits.chunks(eval::size(ty)).all(is_minus_zero))
+            && eval::constant(self.ir.function, first)
+                .is_some_and(|bits| bits.chunks(eval::size(ty)).all(is_minus_zero))
     }
 
     /// Two operands after one type.

@@ -75,7 +75,13 @@ impl Model<'_> {
                     Op::Sub => [Op::USubO, Op::SSubO].map(|test| apply(test, Type::I1)),
                     _ => [0; 2],
                 };
-                let flags = [carry ^ u64::from(*inverts), noise & 1, u64::from(result == 0), result >> (ty.bits() - 1), overflow];
+                let flags = [
+                    carry ^ u64::from(*inverts),
+                    noise & 1,
+                    u64::from(result == 0),
+                    result >> (ty.bits() - 1),
+                    overflow,
+                ];
                 flags.iter().rev().fold(0, |all, flag| all << 1 | flag)
             }
         }
@@ -103,7 +109,8 @@ fn number(expr: &Expr, flags: u64) -> Option<i64> {
 
 /// A bit for each state of the flags in which the code holds.
 pub fn truth_table(code: &Code) -> Option<u32> {
-    (0..1 << FLAGS.len()).try_fold(0, |table, flags| Some(table | (number(code.means.as_ref()?, flags)? as u32) << flags))
+    (0..1 << FLAGS.len())
+        .try_fold(0, |table, flags| Some(table | (number(code.means.as_ref()?, flags)? as u32) << flags))
 }
 
 fn operation(name: &str) -> Option<Op> {
@@ -115,7 +122,9 @@ fn own_type(term: &Term) -> Option<Type> {
     match term {
         Term::Variable { ty: Some(ty), .. } | Term::Node { ty: Some(ty), .. } => Some(parse_type(ty)),
         Term::Node { op, .. } if is_test(op) => Some(Type::I1),
-        Term::Node { op, args, .. } if !is_conversion(op) => args.iter().skip((op == "select").into()).find_map(own_type),
+        Term::Node { op, args, .. } if !is_conversion(op) => {
+            args.iter().skip((op == "select").into()).find_map(own_type)
+        }
         _ => None,
     }
 }
@@ -127,7 +136,8 @@ fn formula(row: &Row, term: &Term, expected: Option<Type>) -> Option<(Formula, T
         Term::Variable { name, .. } => Some(Type::int(operand(name)?.1.class.map_or(64, |class| class.bits))),
         _ => None,
     };
-    let ty = own_type(term).or(expected).or_else(whole).filter(|ty| ty.is_int() && !ty.is_vector() && ty.bits() <= 64)?;
+    let ty =
+        own_type(term).or(expected).or_else(whole).filter(|ty| ty.is_int() && !ty.is_vector() && ty.bits() <= 64)?;
     let made = match term {
         Term::Number(expr) => Formula::Number(number(expr, 0)? as u64 & ty.lane_mask()),
         Term::Variable { name, .. } => match operand(name) {
@@ -156,7 +166,8 @@ fn value_of(row: &Row) -> Option<Output> {
 fn flags_of(row: &Row) -> Option<Output> {
     let Flags::Of(term @ Term::Node { op, args, .. }) = &row.flags else { return None };
     let inverts = op == "subc";
-    let op = operation(if inverts { "sub" } else { op }).filter(|op| matches!(op, Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor))?;
+    let op = operation(if inverts { "sub" } else { op })
+        .filter(|op| matches!(op, Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor))?;
     let ty = own_type(term)?;
     let operand = |index: usize| Some(formula(row, args.get(index)?, Some(ty))?.0);
     Some(Output::Flags(op, ty, [operand(0)?, operand(1)?], inverts))

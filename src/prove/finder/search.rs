@@ -7,9 +7,9 @@
 use fxhash::FxHashSet;
 use smallvec::SmallVec;
 
+use super::super::tables::instructions::Machine;
 use super::harvest::{Expression, Tree, variable_name};
 use super::model::{Input, Model, truth_table};
-use super::super::tables::instructions::Machine;
 use crate::ir::Type;
 
 /// Pieces are told apart by the first few samples, and one that seems right is tried on all.
@@ -200,7 +200,10 @@ impl<P: Fn(&str) -> bool> Search<'_, P> {
         self.tries += 1;
         let is_flags = self.models[model].gives_flags();
         let agrees = |read: &dyn Fn(u64) -> u64| {
-            self.samples.iter().enumerate().all(|(sample, &(_, wanted))| read(self.run(model, choices, sample)) == wanted)
+            self.samples
+                .iter()
+                .enumerate()
+                .all(|(sample, &(_, wanted))| read(self.run(model, choices, sample)) == wanted)
         };
         let ending = match (self.expression.is_condition, is_flags) {
             (false, false) => {
