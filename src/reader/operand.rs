@@ -123,7 +123,7 @@ impl Body<'_, '_> {
         }
         // Lanes that are left open agree with the others if those are alike, as more rules then apply.
         if !computed.is_empty() {
-            let is_given = |&lane: &u32| computed.binary_search_by_key(&lane, |it| it.0 as u32).is_err();
+            let is_given = |&lane: &u32| computed.binary_search_by_key(&lane, |it| it.0).is_err();
             let mut given = (0..ty.lanes()).filter(is_given).map(|lane| &bytes[lane as usize * width..][..width]);
             if let Some(first) = given.next().filter(|&first| given.all(|lane| lane == first)) {
                 bytes = first.repeat(ty.lanes() as usize);

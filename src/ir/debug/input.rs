@@ -265,7 +265,7 @@ impl Freezer<'_> {
             }
             self.site += 1;
             let sources = cfg.incoming(block).iter().filter(|&&(from, _)| cfg.is_reachable(from));
-            let predecessors = sources.map(|&(from, _)| cfg.rank(from) as u32).collect();
+            let predecessors = sources.map(|&(from, _)| cfg.rank(from)).collect();
             self.input.blocks.push(InputBlock { sites: first..self.site, predecessors });
         }
     }

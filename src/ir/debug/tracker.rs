@@ -8,6 +8,9 @@ use super::{Input, Operand};
 use crate::ir::hash::{Map, Set};
 use crate::ir::{Arena, Entity, Function, MdId, Op, SlotId, Type, Value, entities};
 
+/// What each entity has become, if anything.
+type Images<K> = Arena<K, Option<K>>;
+
 entities! {
     /// A value of the input, whatever has become of it.
     pub(crate) Name;
@@ -176,7 +179,7 @@ impl Tracker {
         caller: &mut Function,
         call: MdId,
         callee: &Function,
-        (values, slots): (&Arena<Value, Option<Value>>, &Arena<SlotId, Option<SlotId>>),
+        (values, slots): (&Images<Value>, &Images<SlotId>),
         mut inlined: impl FnMut(MdId) -> MdId,
     ) {
         let (Some(call), Some(mut other)) = (self.point(call), callee.tracker.clone()) else { return };

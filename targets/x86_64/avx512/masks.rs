@@ -101,10 +101,10 @@ impl Masks<'_> {
             {
                 self.twins.insert(value, twin);
             }
-            (Select, &[condition, then, otherwise]) if self.function[condition].ty.is_vector() => {
-                if has_twin(&condition) || inst.ty.bits() == 512 {
-                    self.select(value, condition, then, otherwise);
-                }
+            (Select, &[condition, then, otherwise])
+                if self.function[condition].ty.is_vector() && (has_twin(&condition) || inst.ty.bits() == 512) =>
+            {
+                self.select(value, condition, then, otherwise);
             }
             (MaskedLoad(_), &[address, mask, other]) => {
                 let other = if self.function[other].op == Undef { self.function.constant(inst.ty, 0) } else { other };
