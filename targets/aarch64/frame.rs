@@ -24,7 +24,9 @@ use super::intrinsics::CHECK;
 use super::lower::memory_rows;
 use super::table::{FP, LR, SCRATCH, SP, ZERO, code, reg, row};
 use crate::ir::{Arena, Attributes, CallConv, Function, Passing, Setting, SlotId, StackLimit, Type};
-use crate::machine::{Address, Anchor, Body, Class, FrameLayout, Inst, Label, MachineBlock, Reg, RegSet, Registers};
+use crate::machine::{
+    Address, Anchor, Body, Class, FrameLayout, Inst, Label, MachineBlock, Place, Reg, RegSet, Registers,
+};
 use crate::{Context, Error, Result};
 
 /// With stack probes, a function may leave so many bytes above the stack pointer untouched when it calls another.
@@ -66,6 +68,25 @@ pub(super) fn registers(function: &Function, body: &Body, cx: &Context) -> Regis
         usable = usable.without(abi::KEPT_FLOATS);
     }
     Registers { usable, saved: abi::saved_by(function.signature.conv) }
+}
+
+/// Inline assembly can put 128 bits in a register that `registers` has withheld. Calls then count as overwriting it.
+pub(super) fn clobber_named_floats(body: &mut Body) {
+    let mut named = RegSet(0);
+    for operand in body.extras.iter().flat_map(|extra| &extra.operands) {
+        if let Place::Fixed(register) = operand.place {
+            named.insert(register);
+        }
+    }
+    let named = named.within(abi::KEPT_FLOATS);
+    if named.is_empty() {
+        return;
+    }
+    for inst in body.insts.iter().filter(|inst| is_call(inst)) {
+        if let Some(extra) = body.extras.get_mut(inst.extra as usize) {
+            extra.clobbers = extra.clobbers.with(named);
+        }
+    }
 }
 
 /// Whether the prologue may come after the first blocks.

@@ -37,10 +37,13 @@ const BEFORE_SCHEDULING: &[Step] = &[
     pass!("shift-counts", |job| super::legality::fold_shift_counts(job.function)),
 ];
 
-const BEFORE_ALLOCATING: &[Step] = &[When(
-    |job| optimizing(job) && !job.body.returns_twice,
-    &[pass!("share-constants", |job| constants::share(job.body, job.target))],
-)];
+const BEFORE_ALLOCATING: &[Step] = &[
+    pass!("named-floats", |job| frame::clobber_named_floats(job.body)),
+    When(
+        |job| optimizing(job) && !job.body.returns_twice,
+        &[pass!("share-constants", |job| constants::share(job.body, job.target))],
+    ),
+];
 
 const AFTER_ALLOCATING: &[Step] = &[When(
     optimizing,

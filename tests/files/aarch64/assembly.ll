@@ -77,3 +77,17 @@ define i32 @rounding(i32 %mode) {
   call void @llvm.reset.fpenv()
   ret i32 %back
 }
+
+define void @overwrites_v8() noinline {
+  call void asm sideeffect "movi v8.2d, #0", "~{v8}"()
+  ret void
+}
+
+; A callee restores only the low half of v8.
+; run: @whole_after_call(7) -> 7
+define i64 @whole_after_call(i64 %a) {
+  %both = call <2 x i64> asm sideeffect "dup $0.2d, $1", "={v8},r"(i64 %a)
+  call void @overwrites_v8()
+  %high = extractelement <2 x i64> %both, i32 1
+  ret i64 %high
+}
