@@ -6,7 +6,7 @@ use std::path::Path;
 
 use object::read::archive::ArchiveFile;
 use object::read::elf::ElfFile64;
-use object::{Endianness, Object, ObjectSection, ObjectSymbol};
+use object::{Endianness, Object, ObjectSection, ObjectSymbol, SectionKind};
 
 pub struct File {
     pub name: String,
@@ -73,7 +73,12 @@ impl Part<'_> {
     pub fn ir(&self) -> Result<Option<Vec<u8>>, String> {
         let Some(object) = self.object() else { return Ok(Some(self.bytes.to_vec())) };
         let embedded = [".llvmbc", ".llvm.lto"].into_iter().find_map(|name| object.section_by_name(name)?.data().ok());
-        if embedded.is_none() && object.symbols().any(|symbol| symbol.is_global() && !symbol.is_undefined()) {
+        // `-fembed-bitcode=marker` makes the section, and puts nothing in it.
+        let embedded = embedded.filter(|bytes| chainsel::is_bitcode(bytes));
+        let has_names = object.symbols().any(|symbol| symbol.is_global() && !symbol.is_undefined());
+        // A constructor needs no name.
+        let has_code = object.sections().any(|section| section.kind() == SectionKind::Text && section.size() > 0);
+        if embedded.is_none() && (has_names || has_code) {
             return Err(format!(
                 "{}: error: this is machine code, not LLVM IR; give it to the system's linker",
                 self.name

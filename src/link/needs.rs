@@ -155,7 +155,10 @@ impl<'a> Search<'a> {
         body.names.items.iter().for_each(|name| self.need_by_name(unit, name.as_bytes()));
         for call in &body.calls.items {
             if let Callee::Asm(asm) = &call.callee {
-                words(&asm.template).for_each(|name| self.need_by_name(unit, name));
+                // A statement starts with a mnemonic, such as `lock`, which may well be a variable's name too.
+                for statement in asm.template.split(['\n', ';']) {
+                    words(statement).skip(1).for_each(|name| self.need_by_name(unit, name));
+                }
             }
         }
     }

@@ -220,6 +220,28 @@ fn members_of_archives_are_linked_as_they_are_needed() {
 }
 
 #[test]
+fn machine_code_is_never_left_out_in_silence() {
+    let folder = Folder::with(&[
+        ("main.ll", CALLS_F),
+        ("nameless.s", "start: ret\n.section .init_array, \"aw\"\n.quad start\n"),
+        ("marked.s", ".globl f\nf: ret\n.section .llvmbc\n"),
+    ]);
+    for name in ["nameless", "marked"] {
+        folder.fails(&format!("cc -c {name}.s; chainsel main.ll {name}.o -o all.o"), "this is machine code");
+    }
+}
+
+#[test]
+fn a_mnemonic_names_no_symbol() {
+    let unit = |name: &str| {
+        let body = "call void asm sideeffect \"lock; incl (%rsp)\", \"\"()\nret ptr @lock";
+        format!("@lock = internal global i32 0\ndefine ptr @{name}() {{\n{body}\n}}")
+    };
+    let folder = Folder::with(&[("f.ll", unit("f").as_str()), ("g.ll", unit("g").as_str())]);
+    assert_eq!(folder.run("chainsel f.ll g.ll -o all.o; nm -j all.o"), "f\ng\nlock\nlock.1\n");
+}
+
+#[test]
 fn an_error_after_linking_points_into_its_own_input() {
     let second = "\ndefine i32 @f() {\n  %r = call i32 @llvm.nothing.known()\n  ret i32 %r\n}";
     let folder = Folder::with(&[("a.ll", CALLS_F), ("b.ll", second)]);
