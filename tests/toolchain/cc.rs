@@ -54,6 +54,20 @@ fn every_way_to_machine_code_is_ours() {
 
 #[test]
 #[ignore = "needs clang"]
+fn bitcode_comes_out_of_an_archive_only_if_it_is_missing() {
+    let folder = Folder::with(&[
+        ("main.c", "int main(void) { return 0; }"),
+        ("spare.c", "int main(void) { return 1; }"),
+        ("asked.c", "int asked(void) { return 2; }"),
+    ]);
+    folder.run("clang-22 -flto -c spare.c asked.c; ar rcS library.a spare.o asked.o");
+    for option in ["-u asked", "-Wl,--undefined=asked"] {
+        assert!(folder.run(&format!("chainsel cc main.c library.a {option}; ./a.out; nm a.out")).contains("T asked"));
+    }
+}
+
+#[test]
+#[ignore = "needs clang"]
 fn the_cxx_driver_links_the_runtime() {
     let folder = Folder::with(&[("sample.cpp", include_str!("sample.cpp"))]);
     assert_eq!(folder.run("chainsel c++ -O1 sample.cpp; ./a.out"), "thrown 1, 3 2.5 -3\n");

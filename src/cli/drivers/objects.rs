@@ -9,7 +9,7 @@ use std::process::Command;
 
 use chainsel::{Linker, Options};
 use fxhash::FxHashSet;
-use object::{Object, ObjectSymbol};
+use object::{Object, ObjectKind, ObjectSymbol};
 
 use super::process;
 use crate::files::{File, Part};
@@ -27,6 +27,40 @@ struct Named {
 fn linker_words(argument: &OsStr) -> impl Iterator<Item = &str> {
     let text = argument.to_str().unwrap_or_default();
     text.strip_prefix("-Wl,").unwrap_or(text).split(',')
+}
+
+/// The symbols that options ask for, as `-u NAME` and `--entry=NAME` do.
+fn asked_for(arguments: &[OsString]) -> Vec<&str> {
+    let asks = |option: &str| matches!(option, "-u" | "--undefined" | "--require-defined" | "-e" | "--entry");
+    let mut names = Vec::new();
+    let mut previous = "";
+    for word in arguments.iter().flat_map(|argument| linker_words(argument)) {
+        if asks(previous) {
+            names.push(word);
+        } else if let Some((option, name)) = word.split_once('=')
+            && asks(option)
+        {
+            names.push(name);
+        }
+        previous = word;
+    }
+    names
+}
+
+/// The names that objects outside archives define for good, so that no member of an archive is needed for them.
+fn settled_names(natives: &[Part]) -> FxHashSet<Vec<u8>> {
+    let mut names = FxHashSet::default();
+    let objects = natives.iter().filter(|part| !part.is_member).filter_map(Part::object);
+    for object in objects.filter(|object| object.kind() == ObjectKind::Relocatable) {
+        for symbol in object.symbols().filter(|symbol| symbol.is_global() && !symbol.is_weak()) {
+            if !symbol.is_undefined()
+                && let Ok(name) = symbol.name_bytes()
+            {
+                names.insert(name.to_vec());
+            }
+        }
+    }
+    names
 }
 
 fn named_files(arguments: &[OsString]) -> Result<Vec<Named>, String> {
@@ -97,15 +131,18 @@ fn repack(members: &[Part], folder: &Path) -> Result<Vec<OsString>, String> {
 fn compile(input: &Input, natives: &[Part], arguments: &[OsString], options: Options) -> Result<Vec<u8>, String> {
     let options = options.function_sections(true).data_sections(true).threads(crate::args::cores());
     let mut linker = Linker::new();
-    linker.require("main");
-    let mut wanted = FxHashSet::default();
+    let mut names: Vec<&[u8]> = vec![b"main".as_slice()];
+    names.extend(asked_for(arguments).into_iter().map(str::as_bytes));
     let objects: Vec<_> = natives.iter().filter_map(Part::object).collect();
     for object in &objects {
         let missing = object.symbols().chain(object.dynamic_symbols()).filter(ObjectSymbol::is_undefined);
-        for name in missing.filter_map(|symbol| symbol.name_bytes().ok()) {
-            if wanted.insert(name) {
-                linker.require(name);
-            }
+        names.extend(missing.filter_map(|symbol| symbol.name_bytes().ok()));
+    }
+    let settled = settled_names(natives);
+    let mut wanted = FxHashSet::default();
+    for name in names {
+        if wanted.insert(name) && !settled.contains(name) {
+            linker.require(name);
         }
     }
     let linker = input.fill(linker, &options)?;
