@@ -37,7 +37,9 @@ impl Target for AArch64 {
     }
 
     fn features(&self, options: &Options, function: &Function) -> Result<Features> {
-        features::CATALOG.of_function(features::NEON, options, function)
+        let asked = features::CATALOG.of_function(features::NEON, options, function)?;
+        // The helpers are only in a static library, where the JIT cannot find them.
+        if options.jit { features::CATALOG.apply(asked, &[Some("-outline-atomics")]) } else { Ok(asked) }
     }
 }
 
