@@ -70,8 +70,11 @@ impl chainsel_module {
     }
 
     fn check_idle(&mut self) -> Result<()> {
-        self.misuse.take().map_or(Ok(()), Err)?;
-        if self.builder.is_some() { Err(Error::invalid("a function has been begun and not finished")) } else { Ok(()) }
+        // A misuse within a function stays for `chainsel_finish`, since the steps after it were not taken.
+        if self.builder.is_some() {
+            return Err(Error::invalid("a function has been begun and not finished"));
+        }
+        self.misuse.take().map_or(Ok(()), Err)
     }
 
     /// Leaves an empty module behind.

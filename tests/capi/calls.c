@@ -70,6 +70,7 @@ static void misuse(void) {
     FAILS(chainsel_module_emit_object(m, NULL, &bytes), "not finished");
     chainsel_value stale = chainsel_param(m, 0);
     chainsel_binary(m, "plus", stale, stale);
+    FAILS(chainsel_module_print(m, &bytes), "not finished");
     FAILS(chainsel_finish(m), "no operation `plus`");
     OK(chainsel_begin(m, f));
     chainsel_return(m, &stale, 1);
