@@ -135,7 +135,7 @@ pub struct Machine {
     /// The target, in place of the module's: x86_64-unknown-linux-gnu, aarch64-unknown-linux-gnu, bpfel or bpfeb
     #[arg(long, visible_alias = "march", value_name = "TRIPLE", help_heading = "Target")]
     mtriple: Option<String>,
-    /// x86-64, x86-64-v2 or x86-64-v3; for BPF, v1 to v4
+    /// x86-64, x86-64-v2 to x86-64-v4, or a model such as skylake or neoverse-n1; for BPF, v1 to v4
     #[arg(long, value_name = "CPU", help_heading = "Target")]
     mcpu: Option<String>,
     /// Features to add or remove: +avx2,-bmi

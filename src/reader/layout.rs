@@ -15,7 +15,7 @@ pub(super) struct DataLayout {
     pub named_spaces: Vec<(String, u32)>,
 }
 
-/// What both targets use.
+/// What all targets use.
 impl Default for DataLayout {
     fn default() -> DataLayout {
         DataLayout {
