@@ -256,6 +256,8 @@ impl Jit {
     /// # Safety
     /// That code must be sound to run, at those times.
     pub unsafe fn initialize(&self, unit: &Unit) -> Result<()> {
+        // On AArch64 a resolver takes the CPU's capabilities, one bit of which would promise a second argument.
+        type Resolver = unsafe extern "C" fn(libc::c_ulong) -> usize;
         type Constructor = unsafe extern "C-unwind" fn(c_int, *const *const c_char, *const *const c_char);
         let (startup, owner) = {
             let mut state = self.state();
@@ -266,7 +268,7 @@ impl Jit {
         // SAFETY: these are addresses of functions with such signatures, and the caller vouches for their code.
         unsafe {
             for IndirectFunction { stub, resolver, name } in startup.indirect {
-                let code = std::mem::transmute::<usize, unsafe extern "C" fn() -> usize>(resolver)();
+                let code = std::mem::transmute::<usize, Resolver>(resolver)(libc::getauxval(libc::AT_HWCAP));
                 let state = self.state();
                 // A later unit may have redefined it.
                 let definer = |name: Box<[u8]>| Some(state.names.get(&name)?.definition.as_ref()?.unit);
