@@ -22,6 +22,8 @@ enum Passed {
     Widened(Type),
     /// As the start of this longer vector.
     Padded(Type),
+    /// As this other vector of the same size.
+    Cast(Type),
     Lanes,
 }
 
@@ -34,6 +36,9 @@ impl Legalizer<'_, '_> {
         let bits = ty.lane_bits();
         let mut registers = self.legal.types().filter(|other| other.is_vector() && other.is_int());
         if let Some(other) = self.cx.target.passed_as(ty, self.legal.features) {
+            if other.bits() == ty.bits() {
+                return Passed::Cast(other);
+            }
             if other.lanes() == lanes { Passed::Widened(other.lane()) } else { Passed::Padded(other) }
         } else if lanes == 1 {
             Passed::Whole
@@ -52,7 +57,7 @@ impl Legalizer<'_, '_> {
         match self.passed(ty) {
             Passed::Whole => self.register_types(ty),
             Passed::Widened(lane) => self.register_types(ty.with_lane(lane)),
-            Passed::Padded(longer) => self.register_types(longer),
+            Passed::Padded(other) | Passed::Cast(other) => self.register_types(other),
             Passed::Lanes => self.register_types(ty.lane()).repeat(ty.lanes() as usize),
         }
     }
@@ -112,6 +117,10 @@ impl Legalizer<'_, '_> {
                     continue;
                 }
                 (Passed::Widened(lane), _) => self.convert(Op::SExt, value, lane),
+                (Passed::Cast(other), _) => {
+                    let bits = self.as_int(value);
+                    self.bitcast(bits, other)
+                }
                 (Passed::Padded(longer), _) => self.slice(value, 0, longer.lanes()),
                 (_, Layout::Carried(carrier)) if ty.is_int() && extension != Extension::None => {
                     self.resize(if extension == Extension::Sign { Op::SExt } else { Op::ZExt }, value, carrier)
@@ -134,6 +143,11 @@ impl Legalizer<'_, '_> {
             Passed::Padded(longer) => {
                 let long = self.unflatten(longer, registers);
                 self.slice(long, 0, ty.lanes())
+            }
+            Passed::Cast(other) => {
+                let bits = self.unflatten(other, registers);
+                let bits = self.bitcast(bits, ty.as_int());
+                self.int_as(bits, ty)
             }
             Passed::Lanes => {
                 let lanes: Vec<Value> = (0..ty.lanes()).map(|_| self.unflatten(ty.lane(), registers)).collect();

@@ -502,7 +502,7 @@ fn x86_64_rows_mean_what_this_cpu_does() {
 fn vector_rows_have_meanings() {
     let machine = super::machine("x86_64");
     let rows = machine.rows.iter().filter(|row| row.position.file.contains("vector-") && row.means.is_empty());
-    let rows = rows.filter(|row| !matches!(row.flags, FlagsColumn::Of(_)));
+    let rows = rows.filter(|row| row.twin_of.is_none() && !matches!(row.flags, FlagsColumn::Of(_)));
     let stems: std::collections::BTreeSet<_> = rows.filter_map(|row| row.name.split('.').next()).collect();
     let approximations = ["rcpps", "rcpss", "rsqrtps", "rsqrtss"];
     let on_cpu_state = ["clflush", "ldmxcsr", "lfence", "mfence", "pause", "rdtsc", "sfence", "stmxcsr", "xgetbv"];

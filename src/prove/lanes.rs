@@ -34,7 +34,7 @@ pub fn picks_nan(term: &Term) -> bool {
     fn computes(term: &Term) -> bool {
         matches!(term, Term::Node { op, args, .. } if meaning::picks_nan(op) || op == "round" || args.iter().any(computes))
     }
-    matches!(term, Term::Node { op, .. } if op == "lanes" || op == "blocks") && computes(term)
+    matches!(term, Term::Node { op, .. } if matches!(op.as_str(), "lanes" | "blocks" | "insertlane")) && computes(term)
 }
 
 fn constant(bits: &Bv) -> Option<u128> {

@@ -33,7 +33,7 @@ impl Legality for super::AArch64 {
     fn passed_as(&self, vector: Type, features: Features) -> Option<Type> {
         match (vector.lanes(), vector.lane_bits()) {
             _ if !features.has(super::features::NEON) => None,
-            (1, 64) => Some(vector.by(2)),
+            (1, 64) => Some(Type::I32.by(2)),
             (1, bits @ (8 | 16 | 32)) => Some(vector.by(64 / bits)),
             (lanes @ (2 | 4), 8 | 16) if vector.is_int() && vector.bits() < 64 => Some(Type::int(64 / lanes).by(lanes)),
             _ => None,
