@@ -7,7 +7,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Body, Inst, Reg, RegSet, Traits, row};
+use super::{Body, Inst, Place, Reg, RegSet, Traits, row};
 
 /// How many instructions above a copy are looked at.
 const MAX_DISTANCE: usize = 16;
@@ -103,7 +103,9 @@ impl Search<'_> {
             return true;
         }
         let other = inst.regs[2];
-        let commutes = row.is(Traits::COMMUTES) && inst.regs[1] == from && other.is_some() && other != from;
+        // A fused sum commutes too, but overwrites a third input.
+        let is_pair = row.operands[0].place == Place::Tied(1) && other.is_some() && !inst.regs[3..].contains(&other);
+        let commutes = row.is(Traits::COMMUTES) && is_pair && other != from;
         if commutes && (other == to || !reads_to && !live.contains(other) && self.moves(other, at, before)) {
             made.regs[1..3].copy_from_slice(&[to, from]);
             // A conditional move commutes if its condition is turned round.

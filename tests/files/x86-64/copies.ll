@@ -74,3 +74,11 @@ more:
 done:
   ret void
 }
+
+; A fused sum overwrites its addend, so exchanging its factors does not move its result.
+; run: @factor_is_addend(2.0, 3.0) -> 9.0
+; x86-64/v3 @factor_is_addend: one "vfmadd", no "vfmadd231ss %xmm1, %xmm0, %xmm0"
+define float @factor_is_addend(float %y, float %x) {
+  %r = call float @llvm.fma.f32(float %x, float %y, float %x)
+  ret float %r
+}
