@@ -217,6 +217,8 @@ fn without_fetching(body: &Body, [addend, sum, test]: [&Inst; 3], live: RegSet) 
 fn fuse_halves(first: &Inst, second: &Inst, live: RegSet) -> Option<Inst> {
     let [to, from, ..] = first.regs;
     let repeats = match second.row {
+        // `vbroadcastf128` cannot name the upper sixteen registers.
+        _ if super::avx512::VECTORS.contains(second.regs[0]) => false,
         row::VPERMQ_YMM => second.number == 0x44 && second.regs[1] == to,
         row::VINSERTF128_YMM => second.number == 1 && second.regs[1..3] == [to; 2],
         _ => false,

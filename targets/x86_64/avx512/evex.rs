@@ -96,7 +96,11 @@ pub(in super::super) fn start(code: Code, args: &[Arg], instruction: &mut Instru
         ) if a == b => {
             instruction.set_op3_kind(iced_x86::OpKind::Immediate8);
             instruction.set_immediate8(0xff);
-            Code::EVEX_Vpternlogd_ymm_k1z_ymm_ymmm256b32_imm8
+            if code == Code::VEX_Vpcmpeqd_xmm_xmm_xmmm128 {
+                Code::EVEX_Vpternlogd_xmm_k1z_xmm_xmmm128b32_imm8
+            } else {
+                Code::EVEX_Vpternlogd_ymm_k1z_ymm_ymmm256b32_imm8
+            }
         }
         _ => twin(code).ok_or_else(|| Error::internal(format!("{code:?} has no form with an EVEX prefix")))?,
     };

@@ -205,3 +205,12 @@ define i16 @mask_by_hand(<16 x i32> %x, <16 x i32> %y) {
   %r = call i16 asm inteldialect "vpcmpltd $0, $1, $2", "=k,v,v"(<16 x i32> %x, <16 x i32> %y)
   ret i16 %r
 }
+
+; `vbroadcastf128` cannot name such a register.
+; x86-64/v4 @both_halves_high: has "%ymm20", no "vbroadcastf128...%ymm20"
+define void @both_halves_high(ptr %p) {
+  %half = load <2 x i64>, ptr %p
+  %both = shufflevector <2 x i64> %half, <2 x i64> poison, <4 x i32> <i32 0, i32 1, i32 0, i32 1>
+  call void asm sideeffect "", "{ymm20}"(<4 x i64> %both)
+  ret void
+}
