@@ -103,12 +103,12 @@ fn other_kinds_of_file_get_the_command_that_converts_them() {
 #[test]
 fn mistakes_in_the_command_are_explained() {
     let folder = Folder::with("in.ll", SAMPLE);
-    fs::write(folder.0.path().join("arm.ll"), "\ntarget triple = \"aarch64-linux-gnu\"").unwrap();
+    fs::write(folder.0.path().join("riscv.ll"), "\ntarget triple = \"riscv64-linux-gnu\"").unwrap();
     let cases = [
         ("missing.ll", "cannot read missing.ll"),
         ("in.ll -o nowhere/a.o", "cannot write nowhere/a.o"),
         ("in.ll -o ./in.ll", "would overwrite the input"),
-        ("arm.ll", "arm.ll:2:1: error: unknown target `aarch64-linux-gnu`"),
+        ("riscv.ll", "riscv.ll:2:1: error: unknown target `riscv64-linux-gnu`"),
         ("in.ll -mcpu=z80", "unknown CPU `z80`"),
         ("in.ll --emit llvm --stop-after lunch", "no stage `lunch`"),
         ("in.ll --explain mian", "no function `mian`"),

@@ -44,7 +44,7 @@ fn typed_pointers_and_debug_intrinsics_read_as_their_successors_do() {
         @root = global %node { i32 1, %node* @root }
         @bytes = global i8* bitcast (%node** getelementptr (%node, %node* @root, i64 0, i32 1) to i8*)
         define i32 @f(%node* %n, i32 (i8*, ...)* %g) {
-          call void @llvm.dbg.value(metadata %node* %n, metadata !0, metadata !DIExpression(DW_OP_plus_uconst, 1))
+          call void @llvm.dbg.value(metadata %node* %n, metadata !0, metadata !DIExpression(DW_OP_plus_uconst, 1)), !dbg !0
           %p = bitcast %node* %n to i8*
           %r = call i32 (i8*, ...) %g(i8* %p, i32 1)
           ret i32 %r
@@ -55,7 +55,7 @@ fn typed_pointers_and_debug_intrinsics_read_as_their_successors_do() {
         @root = global { i32, ptr } { i32 1, ptr @root }
         @bytes = global ptr getelementptr (i8, ptr @root, i64 8)
         define i32 @f(ptr %n, ptr %g) {
-            #dbg_value(ptr %n, !0, !DIExpression(), !0)
+            #dbg_value(ptr %n, !0, !DIExpression(DW_OP_plus_uconst, 1), !0)
           %r = call i32 (ptr, ...) %g(ptr %n, i32 1)
           ret i32 %r
         }

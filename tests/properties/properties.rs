@@ -104,14 +104,14 @@ fn property<const FEATURES: Features>(
             holds(&Program { text: recipe.text(), calls: recipe.calls() }, family, &mut tally).map(|()| tally)
         })
     };
-    // From `legalize` on, which is seven stages of eleven, most vector code and some float code names machine
+    // From `legalize` on, which is eight stages of twelve, most vector code and some float code names machine
     // instructions. BPF's last stages may too.
     let skippable_percent = match family {
         Family::Bpf => 10,
-        _ if FEATURES & VECTORS != 0 => 64,
-        _ if FEATURES & FLOATS != 0 => 43,
-        // Now and then the combiner makes a shuffle of scalar accesses, which is legalized to machine instructions.
-        _ => 2,
+        _ if FEATURES & VECTORS != 0 => 67,
+        _ if FEATURES & FLOATS != 0 => 52,
+        // Now and then the combiner makes a vector of scalar accesses, whose shuffles become machine instructions.
+        _ => 15,
     };
     Property { name: name.to_owned(), family, skippable_percent, must_fire: &[], attempt: Box::new(attempt) }
 }

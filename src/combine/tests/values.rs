@@ -133,7 +133,12 @@ fn evaluate_lane(function: &Function, args: &[u64], lane: usize) -> u64 {
         let inst = &function[value];
         let args: Vec<_> = inst.args.iter().map(|&arg| values[arg]).collect();
         values[value] = match inst.op {
-            Op::Return => return args[0],
+            // Which NaN an operation gives is left open.
+            Op::Return => {
+                let lane = function[inst.args[0]].ty.lane();
+                let is_nan = lane.is_float() && eval::scalar(Op::FUno, Type::I1, lane, &[args[0]; 2]) == Some(1);
+                return if is_nan { u64::MAX } else { args[0] };
+            }
             op => eval::scalar(op, inst.ty.lane(), function[inst.args[0]].ty.lane(), &args).unwrap(),
         };
     }
