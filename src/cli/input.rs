@@ -13,8 +13,6 @@ const EXCERPT_RADIUS: usize = 100;
 
 /// All that becomes one module.
 pub struct Input {
-    /// What a message about all of it starts with.
-    pub name: String,
     sources: Vec<Source>,
     /// If there are any, all other definitions become internal.
     pub exports: Option<Names>,
@@ -53,8 +51,13 @@ impl Input {
                 several.par_iter_mut().map(Source::decode).collect::<Vec<_>>().into_iter().collect::<Result<(), _>>()?
             }
         }
-        let name = if let [only] = &sources[..] { &only.name } else { "chainsel" }.to_owned();
-        Ok(Input { name, sources, exports: None })
+        Ok(Input { sources, exports: None })
+    }
+
+    /// What a message about all of it starts with.
+    #[cfg(feature = "jit")]
+    pub fn name(&self) -> &str {
+        if let [only] = &self.sources[..] { &only.name } else { "chainsel" }
     }
 
     pub fn parse(&self, options: &Options) -> Result<Module, String> {

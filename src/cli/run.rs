@@ -76,9 +76,10 @@ pub fn run(input: &Input, options: Options, arguments: Vec<OsString>, tools: &To
     }
     crate::show(unit.report(), input, None)?;
     let main =
-        jit.address("main").ok_or_else(|| format!("{}: error: there is no function `main` to run", input.name))?;
+        jit.address("main").ok_or_else(|| format!("{}: error: there is no function `main` to run", input.name()))?;
 
-    let words = std::iter::once(input.name.clone().into_bytes()).chain(arguments.into_iter().map(OsString::into_vec));
+    let words =
+        std::iter::once(input.name().to_owned().into_bytes()).chain(arguments.into_iter().map(OsString::into_vec));
     let mut argv: Vec<_> = words.map(|word| CString::new(word).unwrap_or_default().into_raw()).collect();
     let argc = argv.len() as c_int;
     argv.push(std::ptr::null_mut());

@@ -41,7 +41,7 @@ define i64 @local_all() {
   ret i64 %xmm4
 }
 
-define internal void @everything() noinline "no_caller_saved_registers" {
+define internal void @everything() noinline "no_caller_saved_registers" "target-features"="-avx512f" {
   call void @scribbles()
   ret void
 }
