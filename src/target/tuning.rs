@@ -23,6 +23,11 @@ pub(crate) trait Tuning {
         false
     }
 
+    /// How many of a switch's cases may be tested one after the other.
+    fn longest_case_chain(&self) -> usize {
+        3
+    }
+
     /// Whether a switch may test a range by a subtraction and one comparison.
     fn fuses_range_checks(&self) -> bool {
         false

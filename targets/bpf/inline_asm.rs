@@ -12,7 +12,7 @@ use super::insn::FP;
 use super::table::row;
 use crate::asm::inline::{self, Constraint, Direction};
 use crate::ir::{InlineAsm, Op, SymbolId, Value};
-use crate::machine::{Class, Extra, Operand, Place, Reg, Role};
+use crate::machine::{Class, Extra, Operand, Place, Reg, RegSet, Role};
 use crate::select::Selector;
 use crate::{Error, Result};
 
@@ -30,6 +30,8 @@ enum Text {
 /// What the emitter needs besides the registers.
 pub(super) struct Template {
     assembly: Arc<InlineAsm>,
+    /// The bytes at the start of the template whose work the allocator does.
+    skipped: usize,
     operands: Vec<Text>,
     /// For assembly that jumps but ends no block, how many labels it has. Its last output tells which it took.
     numbered_exits: usize,
@@ -75,6 +77,29 @@ fn immediate(s: &Selector, value: Value) -> Option<Text> {
     }
 }
 
+/// The moves of register inputs into clobbered registers that a template opens with, as that of a tail call does, and
+/// the length of their text. Such an input may as well be there from the start.
+fn opening_moves(template: &str, constraints: &[Constraint], clobbers: RegSet) -> (Vec<(usize, Reg)>, usize) {
+    let mut moves: Vec<(usize, Reg)> = Vec::new();
+    let mut length = 0;
+    for line in template.split_inclusive('\n') {
+        let parsed = line.split_once('=').and_then(|(to, from)| {
+            let input: usize = from.trim().strip_prefix('$')?.parse().ok()?;
+            Some((input, Reg::physical(Class::Int, to.trim().strip_prefix('r')?.parse().ok().filter(|&n| n < FP)?)))
+        });
+        let Some((input, to)) = parsed else { break };
+        let rest = &template[length + line.len()..];
+        let is_read_again = [format!("${input}"), format!("${{{input}")].iter().any(|name| rest.contains(name));
+        let is_plain = constraints.get(input).is_some_and(|constraint| constraint.text == "r");
+        if !is_plain || is_read_again || !clobbers.contains(to) || moves.iter().any(|&(_, other)| other == to) {
+            break;
+        }
+        moves.push((input, to));
+        length += line.len();
+    }
+    (moves, length)
+}
+
 pub(super) fn lower(s: &mut Selector, value: Value, assembly: &Arc<InlineAsm>) -> Result<()> {
     let function = s.function;
     let (clobbers, constraints): (Vec<_>, Vec<_>) =
@@ -82,6 +107,7 @@ pub(super) fn lower(s: &mut Selector, value: Value, assembly: &Arc<InlineAsm>) -
     let mut extra = Extra::default();
     clobbers.iter().filter_map(|clobber| named(clobber.codes)).for_each(|reg| extra.clobbers.insert(reg));
     let is_crowded = !extra.clobbers.is_empty() || constraints.iter().any(|constraint| constraint.early);
+    let (moves, skipped) = opening_moves(&assembly.template, &constraints, extra.clobbers);
     let mut args = function[value].args.iter().copied();
     let results = s.results();
     let mut operands = Vec::new();
@@ -133,6 +159,8 @@ pub(super) fn lower(s: &mut Selector, value: Value, assembly: &Arc<InlineAsm>) -
                 Some(text) => (text, None),
                 None => {
                     let (letter, place) = register(code).ok_or_else(|| bad(constraint))?;
+                    let place =
+                        moves.iter().find(|&&(input, _)| input == number).map_or(place, |&(_, to)| Place::Fixed(to));
                     (Text::Register(index, letter), Some(input(s.reg(arg)?, place)))
                 }
             }
@@ -151,7 +179,7 @@ pub(super) fn lower(s: &mut Selector, value: Value, assembly: &Arc<InlineAsm>) -
         return Err(bad("!i"));
     }
     let order = if s.cx.target.big_endian() { Endianness::Big } else { Endianness::Little };
-    extra.detail = Some(Arc::new(Template { assembly: assembly.clone(), operands, numbered_exits, order }));
+    extra.detail = Some(Arc::new(Template { assembly: assembly.clone(), skipped, operands, numbered_exits, order }));
     s.emit_with(row::ASSEMBLY, &[], extra);
     Ok(())
 }
@@ -193,8 +221,13 @@ impl Template {
             // In `$0ll` the letters make the load wide, and are no suffix of a number.
             Ok(if rest.starts_with("ll") { text + " " } else { text })
         };
-        let mut text =
-            inline::expand::<Syntax, _>(&self.assembly.template, &self.operands, &piece.to_string(), 0, print)?;
+        let mut text = inline::expand::<Syntax, _>(
+            &self.assembly.template[self.skipped..],
+            &self.operands,
+            &piece.to_string(),
+            0,
+            print,
+        )?;
         if let (1.., Some(taken)) = (self.numbered_exits, extra.operands.last()) {
             let register = taken.reg.number();
             let end = label_name(piece, self.numbered_exits);

@@ -17,6 +17,11 @@ impl Tuning for super::Bpf {
         if may { Inline::IfItPays } else { Inline::Never }
     }
 
+    /// A search tree needs a further comparison at each fork.
+    fn longest_case_chain(&self) -> usize {
+        7
+    }
+
     /// A context may be indexed only by constants.
     fn must_unroll(&self, function: &Function, blocks: &[Block]) -> bool {
         blocks.iter().flat_map(|&block| &function.blocks[block].insts).any(|&value| is_marker(function, value))

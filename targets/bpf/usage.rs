@@ -6,15 +6,14 @@
 
 use super::data::plain_section;
 use super::passes::addresses::split;
+use super::prototypes::{LOOKUP, WITH_CALLBACK};
 use super::table::{TABLES, row};
 use crate::ir::{Function, Module, Op, Value};
 use crate::machine::{Inst, Usage, row as shared};
 
-/// `bpf_map_lookup_elem`, which is specialized for its map alone.
-pub(super) const LOOKUP: u64 = 1;
-/// The other helpers that are specialized for a call site: tail call, for each element, timer callback, find area,
-/// loop, pointer exchange, and user ring buffer.
-const SPECIALIZED_HELPERS: [u64; 7] = [12, 164, 170, 180, 181, 194, 209];
+/// A lookup is specialized for its map alone. Beside those with a callback, these are specialized for all of a call
+/// site: tail call, timer callback and pointer exchange.
+const SPECIALIZED_HELPERS: [u64; 3] = [12, 170, 194];
 /// How many additions and copies are looked through.
 const LONGEST_CHAIN: usize = 8;
 
@@ -47,7 +46,7 @@ fn of_call(function: &Function, module: &Module, call: Value) -> Usage {
     let callee = if function[callee].op == Op::IntToPtr { function[callee].args[0] } else { callee };
     let noted = match function[callee].op {
         Op::Const(LOOKUP) => 1,
-        Op::Const(helper) if !SPECIALIZED_HELPERS.contains(&helper) => 0,
+        Op::Const(helper) if !SPECIALIZED_HELPERS.contains(&helper) && !WITH_CALLBACK.contains(&helper) => 0,
         Op::Symbol(symbol) if module.symbols[symbol].is_defined() => 0,
         _ => args.len(),
     };

@@ -12,8 +12,6 @@ use crate::analysis::Known;
 use crate::ir::{Attributes, Block, Case, CasesId, Cursor, Edge, Function, Op, Type, Value};
 use clusters::{Cluster, Kind, Run};
 
-/// So many clusters are tested one after the other.
-const MAX_CHAIN: usize = 3;
 /// A table grows by up to this many entries to save a subtraction or its bounds check.
 const MAX_PADDING: u64 = 64;
 
@@ -51,11 +49,13 @@ fn lower(function: &mut Function, block: Block, cases: CasesId, cx: &Context) {
     let tables = cx.target.has_jump_tables() && !attributes.contains(Attributes::NO_JUMP_TABLES);
     let sparseness = if attributes.contains(Attributes::OPT_SIZE) { 3 } else { 10 };
     let cursor = Cursor::new(function, block, origin);
-    let mut tree = Tree { cursor, value, edges, weighted, exhaustive, fuses_ranges: cx.target.fuses_range_checks() };
+    let fuses_ranges = cx.target.fuses_range_checks();
+    let longest_chain = cx.target.longest_case_chain();
+    let mut tree = Tree { cursor, value, edges, weighted, exhaustive, fuses_ranges, longest_chain };
     let total = runs.iter().map(|run| run.weight).sum::<u64>() + default_weight;
     let dominant = runs.iter().position(|run| weighted && run.weight * 3 > total * 2);
     if let Some(index) = dominant
-        && runs.len() > MAX_CHAIN
+        && runs.len() > longest_chain
     {
         let run = runs.remove(index);
         let rest = Edge::new(tree.cursor.function.add_block(), &[]);
@@ -115,6 +115,7 @@ struct Tree<'f> {
     /// Whether the default edge is never taken.
     exhaustive: bool,
     fuses_ranges: bool,
+    longest_chain: usize,
 }
 
 impl Tree<'_> {
@@ -144,7 +145,7 @@ impl Tree<'_> {
         let mut work = vec![(self.cursor.block, 0..clusters.len(), bounds, default_weight)];
         while let Some((block, range, (low, high), default_weight)) = work.pop() {
             self.cursor.block = block;
-            if range.len() <= MAX_CHAIN {
+            if range.len() <= self.longest_chain {
                 self.chain(runs, &clusters[range], (low, high), default_weight);
                 continue;
             }
@@ -171,7 +172,7 @@ impl Tree<'_> {
 
     /// Tests the clusters one after the other, the likeliest first.
     fn chain(&mut self, runs: &[Run], clusters: &[Cluster], mut bounds: (i64, i64), default_weight: u64) {
-        let mut order: smallvec::SmallVec<[&Cluster; MAX_CHAIN]> = clusters.iter().collect();
+        let mut order: smallvec::SmallVec<[&Cluster; 4]> = clusters.iter().collect();
         order.sort_by_key(|cluster| std::cmp::Reverse(cluster.weight));
         let mut left = clusters.iter().map(|cluster| cluster.weight).sum::<u64>() + default_weight;
         if order.is_empty() {

@@ -4,9 +4,9 @@
 //! machine that is strict about it, the verifier takes a packet to start at an even address, and a map's value at a
 //! multiple of eight. A lookup can also give a socket, whose fields are read four bytes at a time, so no more is taken.
 
-use super::super::usage::LOOKUP;
+use super::super::regions::{is_lookup, is_packet};
 use super::addresses::split;
-use crate::ir::{Callee, Function, Op, Type, Value};
+use crate::ir::{Function, Op, Value};
 
 pub(super) fn raise(function: &mut Function) {
     for value in function.instructions().collect::<Vec<_>>() {
@@ -33,27 +33,12 @@ fn known_log2(function: &Function, address: Value) -> u8 {
     let (base, offset) = split(function, address);
     let of_base = if is_packet(function, base) {
         1
-    } else if is_map_value(function, base) {
+    } else if is_lookup(function, base) {
         2
     } else {
         0
     };
     offset.trailing_zeros().min(of_base) as u8
-}
-
-/// A context's packet fields are the only 32 bits that the verifier lets a program use as an address.
-fn is_packet(function: &Function, pointer: Value) -> bool {
-    let below = |value: Value, op: Op| (function[value].op == op).then(|| function[value].args[0]);
-    let field = below(pointer, Op::IntToPtr).and_then(|number| below(number, Op::ZExt));
-    function[pointer].ty == Type::PTR
-        && field.is_some_and(|field| matches!(function[field].op, Op::Load(_)) && function[field].ty == Type::I32)
-}
-
-fn is_map_value(function: &Function, pointer: Value) -> bool {
-    let (Op::Result(0), &[call]) = (function[pointer].op, &function[pointer].args[..]) else { return false };
-    let is_direct = function[call].op.call().is_some_and(|id| matches!(function.calls[id].callee, Callee::Pointer));
-    let callee = if is_direct { function[call].args.last() } else { None };
-    callee.is_some_and(|&callee| function.as_const(callee) == Some(LOOKUP))
 }
 
 /// The stack must be accessed at natural alignment, so this is what lets narrow accesses merge.

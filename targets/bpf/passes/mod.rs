@@ -10,7 +10,9 @@ mod conditions;
 mod helpers;
 mod initializers;
 mod intrinsics;
+mod lending;
 mod limits;
+mod literals;
 mod params;
 pub(super) mod placeholders;
 mod signatures;
@@ -39,6 +41,9 @@ pub(super) const MODULE: &[ModulePass] = &[
     module_pass!("store-outputs", |job| job.each_function(|function, _| intrinsics::store_outputs(function))),
     module_pass!("intrinsics", |job| job.each_function(intrinsics::lower)),
     module_pass!("check-recursion", |job| limits::refuse_recursion(job.module)),
+    module_pass!("literals", |job| if job.options.optimize() {
+        literals::read_in_place(job.module)
+    }),
     module_pass!("survey-variables", |job| job.own_target::<Bpf>().survey_variables(job.module, job.options)),
 ];
 
@@ -67,6 +72,7 @@ const BEFORE_LEGALIZING: &[Step] = &[
     pass!("align-accesses", |job| alignment::raise(job.function)),
     pass!("compare-bools", |job| conditions::compare_bools(job.function)),
     pass!("widen-switches", |job| conditions::widen_switches(job.function, job.cx.features)),
+    When(optimizing, &[pass!("lend-slots", |job| lending::declare(job.function))]),
     pass!("align-slots", |job| alignment::align_slots(job.function)),
     pass!("initializers", |job| initializers::store_numbers(job.function, job.cx.module)),
 ];

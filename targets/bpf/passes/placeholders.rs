@@ -60,7 +60,7 @@ impl<'a> Question<'a> {
 
     /// Whether the answer may need all 64 bits.
     pub fn is_wide(self) -> bool {
-        self.is_type_id() || matches!(self.kind, ENUMERATOR_EXISTS | ENUMERATOR_VALUE)
+        self.kind == ENUMERATOR_VALUE
     }
 }
 

@@ -11,11 +11,12 @@ mod cursors;
 mod results;
 mod rules;
 mod settle;
+mod stores;
 
 use super::{Bpf, frame, layout};
 use crate::machine::{Goal, coalesce, contents, hoist, jumps, liveness, spare, tails};
 use crate::pipeline::Step::{All, Repeat, Smallest, Then, When};
-use crate::pipeline::{Job, Step, pass};
+use crate::pipeline::{Job, Step, optimizing, pass};
 use rules::Constants;
 
 /// The most instructions in a function that is shortened in several ways.
@@ -23,6 +24,7 @@ const MOST_TRIED: usize = 400;
 
 pub(super) const STEPS: &[Step] = &[
     pass!("settle-rows", |job| settle::run(job.body, job.function, job.cx.module)),
+    When(optimizing, &[pass!("store-numbers", |job| stores::run(job.body, job.function, job.cx.module))]),
     pass!("place-variables", |job| frame::place_variables(job.body, job.function, job.cx)),
     JUMPS,
     Smallest(|job| layout::size(job.body, job.cx.features), &[SHORTEN, HOIST_FIRST, COPY_EXITS_FIRST]),

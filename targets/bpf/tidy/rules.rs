@@ -8,9 +8,9 @@ use super::settle::number_row;
 use crate::machine::contents::{Constant, Fact, Known, Rules};
 use crate::machine::{Anchor, Arg, Body, Inst, Label, Reg, Row, Traits, row as shared};
 
-/// The helpers whose result is a pointer that stays one where it is found to be null: local storage, this CPU's
-/// variable, the current task and a task's registers.
-const NEVER_NULL: [i64; 4] = [81, 154, 158, 175];
+/// The helpers whose result is a pointer that stays one where it is found to be null: local storage, a CPU's
+/// part of a variable or an object, the current task and a task's registers.
+const NEVER_NULL: [i64; 5] = [81, 153, 154, 158, 175];
 
 /// How a register gets a constant, where the way makes no difference to the size at once.
 #[derive(Clone, Copy)]
@@ -50,6 +50,21 @@ fn distance(places: &Places, from: Constant, to: Constant) -> Option<i32> {
     if from_section == to_section { (to - from).try_into().ok() } else { None }
 }
 
+/// Leaves an addition of a number to the next instruction if that is another, and drops one of zero. Moving a packet
+/// cursor leaves both.
+fn add_once(insts: &mut [Inst]) {
+    let inst = insts[0];
+    let is_second = |next: &&mut Inst| (next.row, next.regs) == (inst.row, inst.regs);
+    let next = insts.get_mut(1).filter(is_second);
+    let sum = next.and_then(|next| Some(((next.number as i32).checked_add(inst.number as i32)?, next)));
+    match sum {
+        Some((sum, next)) => next.number = sum.into(),
+        None if inst.number as i32 != 0 => return,
+        None => {}
+    }
+    insts[0] = inst.as_copy(inst.regs[0], inst.regs[1], 8);
+}
+
 impl Rules for Constants<'_> {
     /// An extension or a mask that changes no bit is a copy. The verifier would lose a lower bound in it.
     fn reduce(&self, insts: &mut [Inst], known: &Known) {
@@ -58,6 +73,9 @@ impl Rules for Constants<'_> {
         let undone_by = |right: u16| {
             insts.get(1).is_some_and(|next| (next.row, next.regs, next.number) == (right, inst.regs, inst.number))
         };
+        if inst.row == row::ADD64_I {
+            return add_once(insts);
+        }
         // How many instructions it takes, and how many low bits they leave as they are.
         let shift = inst.number as u32 % 64;
         let (count, kept_bits) = match inst.row {

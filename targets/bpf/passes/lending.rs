@@ -1,0 +1,22 @@
+//! Tells the shared passes what helpers do with a slot, so that they need not take every call to read and write it.
+
+use std::sync::Arc;
+
+use super::super::prototypes::{self, Use};
+use crate::ir::{Function, Op, PointerFacts};
+
+pub(super) fn declare(function: &mut Function) {
+    for value in function.instructions().collect::<Vec<_>>() {
+        let (Op::Call(id), Some(helper)) = (function[value].op, prototypes::helper(function, value)) else { continue };
+        // Copies of a call share its record, and may have come to call different helpers.
+        let mut call = function.calls[id].clone();
+        for (position, param) in Arc::make_mut(&mut call.signature).params.iter_mut().enumerate() {
+            param.facts |= match prototypes::use_of(helper, position) {
+                Some(Use::Reads) if param.ty.is_pointer() => PointerFacts::NO_CAPTURE | PointerFacts::NO_WRITE,
+                Some(_) if param.ty.is_pointer() => PointerFacts::NO_CAPTURE,
+                _ => PointerFacts::empty(),
+            };
+        }
+        function[value].op = Op::Call(function.calls.push(call));
+    }
+}
