@@ -2,6 +2,7 @@
 //! The edges then need no block of their own, and so no jump.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
@@ -122,6 +123,46 @@ pub(crate) fn run(body: &mut Body, goal: Goal, backend: &dyn Backend, cx: &Conte
         jumps[side.join] -= 1;
     }
     has_side.items.contains(&true)
+}
+
+/// Where a tree of tests of one register chooses a constant for that very register, the constants get another one, and
+/// the block where they meet a copy. Renaming cannot do that if the two values have a use in common later.
+pub(crate) fn part_results(body: &mut Body, backend: &dyn Backend, cx: &Context) -> bool {
+    /// Half of them can be hoisted, which must pay for the copy.
+    const LEAST_SIDES: usize = 6;
+    let (sides, _) = find_sides(body, Goal::Size, backend, cx);
+    let mut blocked: BTreeMap<Label, Vec<&Side>> = BTreeMap::new();
+    for side in &sides {
+        if body.effects(body.terminator(side.sources[0].0)).reads.meets(side.writes(body)) {
+            blocked.entry(side.join).or_default().push(side);
+        }
+    }
+    blocked.retain(|_, sides| sides.len() >= LEAST_SIDES);
+    if blocked.is_empty() {
+        return false;
+    }
+    let cfg = body.cfg();
+    let mut changed = false;
+    for (join, sides) in blocked {
+        let Some(reg) = sides[0].writes(body).iter().next() else { continue };
+        let setter = |&(from, _): &(Label, u32)| {
+            let (at, inst) = body.work_of(from).next_back()?;
+            let sets_it = Constant::made_by(inst, body, backend).is_some() && inst.regs[0] == reg;
+            (sets_it && body.jumps_to(from).is_some()).then_some(at)
+        };
+        let Some(setters) = cfg.incoming(join).iter().map(setter).collect::<Option<Vec<_>>>() else { continue };
+        let tested = sides.iter().map(|side| body.effects(body.terminator(side.sources[0].0)).reads);
+        let busy = tested.fold(body.blocks[join].live_in, RegSet::with);
+        let free = body.usable.within(RegSet::numbered(reg.class(), u32::MAX)).without(busy).without(reg.into());
+        let Some(other) = free.iter().next() else { continue };
+        setters.into_iter().for_each(|at| body.insts[at].regs[0] = other);
+        let start = body.blocks[join].start as usize;
+        body.insert(join, [(start, body.insts[start].as_copy(reg, other, 8))]);
+        body.blocks[join].live_in.insert(other);
+        body.written.insert(other);
+        changed = true;
+    }
+    changed
 }
 
 /// Renames the registers that would keep `run` from hoisting a side. Leaves too many registers marked as live.

@@ -12,7 +12,9 @@
 use std::fmt::Write;
 
 use super::insn::SLOT;
-use crate::ir::{Function, SlotId};
+use super::prototypes::{is_kfunc, is_program};
+use super::table;
+use crate::ir::{Function, Module, SlotId, SymbolKind};
 use crate::machine::{Anchor, Body, Effects, FrameSlot, Inst, PackedSlots, RegSet, liveness, pack_slots, row};
 use crate::{Context, Error, Result};
 
@@ -59,6 +61,20 @@ impl Frame {
 
     pub fn size(&self) -> u64 {
         self.variable_bytes.saturating_add(self.spill_bytes)
+    }
+
+    /// By how much it can grow without harm to a chain of calls. The kernel counts each frame in units of 16 bytes or 32.
+    pub fn spare_bytes(&self, body: &Body, function: &Function, module: &Module) -> u64 {
+        let names_function = |inst: &Inst| match inst.address.anchor {
+            Anchor::Symbol(id) => {
+                matches!(module.symbols[id].kind, SymbolKind::Function { .. }) && !is_kfunc(&module.symbols[id])
+            }
+            _ => false,
+        };
+        let is_alone = is_program(&module.symbols[function.symbol])
+            && !body.insts.iter().any(|inst| names_function(inst) || inst.row == table::row::ASSEMBLY);
+        let limit = if is_alone { MOST_BYTES } else { self.size().next_multiple_of(16) };
+        limit.saturating_sub(self.size())
     }
 
     /// From `r10`, given the offset among the spills.

@@ -1,6 +1,7 @@
 //! Selection that no table can say: addressing, the addresses of slots and symbols, and what ends a function.
 
 use super::data::plain_section;
+use super::passes::addresses::split;
 use super::passes::placeholders::{FIELD_OFFSET, Question};
 use super::table::{TABLES, row};
 use super::{Bpf, calls, inline_asm};
@@ -64,11 +65,9 @@ impl Lowering for Bpf {
 
     /// Loaders agree on an offset in a wide load only for a static variable, and the kernel only if it is inside.
     fn fixed_sum(&self, s: &mut Selector, sum: Value) -> Result<Option<Reg>> {
-        let args = &s.function[sum].args;
-        let Some(offset) = s.function.as_signed_const(args[1]).and_then(|offset| i32::try_from(offset).ok()) else {
-            return Ok(None);
-        };
-        Ok(match s.function[args[0]].op {
+        let (base, offset) = split(s.function, sum);
+        let Ok(offset) = i32::try_from(offset) else { return Ok(None) };
+        Ok(match s.function[base].op {
             Op::Slot(slot) if offset.unsigned_abs() < MAX_SLOT_OFFSET => Some(address(s, Anchor::Slot(slot), offset)),
             Op::Symbol(id) => {
                 let symbol = &s.cx.module.symbols[id];

@@ -3,7 +3,7 @@
 //! A helper is called by its number, so the input knows nothing of it. The kernel's own prototypes say which pointers
 //! it only reads. None of those that are listed here keeps a pointer, or runs code of the program's with it.
 
-use crate::ir::{Callee, Function, Module, Op, Value};
+use crate::ir::{Callee, Function, Module, Op, Symbol, Value};
 
 pub(super) const LOOKUP: u64 = 1;
 /// The helpers that hand a pointer on to a function of the program: for each element, find area, loop, and user ring
@@ -80,5 +80,14 @@ pub(super) fn use_of(helper: u64, position: usize) -> Option<Use> {
 
 /// Whether an instruction calls a function of the kernel by its name.
 pub(super) fn calls_kfunc(function: &Function, module: &Module, value: Value) -> bool {
-    function.callee(value).is_some_and(|callee| module.symbols[callee].section.as_deref() == Some(".ksyms"))
+    function.callee(value).is_some_and(|callee| is_kfunc(&module.symbols[callee]))
+}
+
+pub(super) fn is_kfunc(function: &Symbol) -> bool {
+    function.section.as_deref() == Some(".ksyms")
+}
+
+/// Whether it is the kernel that calls a function, with a context.
+pub(super) fn is_program(function: &Symbol) -> bool {
+    function.section.as_deref().is_some_and(|name| name != ".text") && !function.is_local()
 }

@@ -40,8 +40,7 @@ impl<'a> Regions<'a> {
     /// memory.
     pub fn is_plain(&self, pointer: Value) -> bool {
         let function = self.function;
-        let own = &self.module.symbols[function.symbol];
-        let is_program = own.section.as_deref().is_some_and(|name| name != ".text") && !own.is_local();
+        let is_program = prototypes::is_program(&self.module.symbols[function.symbol]);
         // Each value, and whether it may be the context: it may if the pointer was only loaded from it.
         let mut traced: SmallVec<[(Value, bool); 8]> = smallvec![(pointer, false)];
         let mut next = 0;

@@ -179,7 +179,6 @@ fn classify(
         Op::MemCopy(_) if index == 0 => {
             function.as_const(inst.args[2]).and_then(bytes).map_or(Event::Scribble, Event::Kill)
         }
-        op if op.is_int_compare() => return (Holder::Nobody, None),
         Op::Call(_) => {
             let helper = prototypes::helper(function, value);
             let known = helper.and_then(|helper| prototypes::use_of(helper, index));

@@ -15,6 +15,7 @@ mod limits;
 mod literals;
 mod params;
 pub(super) mod placeholders;
+mod scratch;
 mod signatures;
 pub(super) mod static_offset;
 
@@ -97,6 +98,7 @@ const BEFORE_SCHEDULING: &[Step] = &[
     pass!("truth-values", |job| conditions::select_truth_values(job.function)),
     pass!("truth-selects", |job| prepare::selects_to_branches(job.function, |_, _| true)),
     pass!("split-chosen-fields", |job| choices::split_accesses(job.function)),
+    When(optimizing, &[pass!("share-scratch", |job| scratch::share(job.function, job.cx.module))]),
     pass!("update-in-place", |job| params::update_in_place(job.function)),
 ];
 

@@ -11,6 +11,7 @@ mod cursors;
 mod results;
 mod rules;
 mod settle;
+mod spills;
 mod stores;
 
 use super::{Bpf, frame, layout};
@@ -29,6 +30,7 @@ pub(super) const STEPS: &[Step] = &[
     JUMPS,
     Smallest(|job| layout::size(job.body, job.cx.features), &[SHORTEN, HOIST_FIRST, COPY_EXITS_FIRST]),
     pass!("share-spill-slots", |job| frame::share_spill_slots(job.body)),
+    When(optimizing, &[pass!("spill-addresses", |job| spills::keep_addresses(job.body, job.function, job.cx.module))]),
     pass!("clear-result", |job| results::clear(job.body, job.function)),
 ];
 
@@ -66,6 +68,7 @@ const COALESCE: Step =
 const HOIST: Step = When(
     has_branches,
     &[
+        Then(&[pass!("part-results", |job| hoist::part_results(job.body, job.target, job.cx))], &[LIVENESS]),
         pass!("make-room", |job| hoist::make_room(job.body, Goal::Size, job.target, job.cx)),
         LIVENESS,
         Then(&[pass!("hoist-moves", |job| hoist::run(job.body, Goal::Size, job.target, job.cx))], &[JUMPS]),

@@ -2,7 +2,7 @@
 ; targets: interp bpf bpf/v4 bpfeb
 ; run: @reorder() -> -1
 ; run: @accumulate(3, 4) -> 6
-; run: @zero_twice(5) -> 5
+; run: @number_twice(0x100000005) -> 5
 ; run: @is_set(0) -> 0
 ; run: @is_set(0x700000000) -> 0
 ; run: @is_set(0x700000002) -> 1
@@ -24,7 +24,7 @@
 ; bpf @swap_volatile: "+ 0)" before "+ 8)"
 ; bpf @swap_ordered: "+ 0)" before "+ 8)"
 ; bpf @accumulate: no "r0 = r"
-; bpf @zero_twice: one "= 0"
+; bpf @number_twice: one "4294967296"
 ; bpf @is_set: one "exit"
 ; bpf @pick: one " ll"
 ; bpf @bump: one "+= 1"
@@ -86,9 +86,9 @@ define i64 @accumulate(i64 %a, i64 %b) {
   ret i64 %sum
 }
 
-define i64 @zero_twice(i64 %x) {
-  store volatile i64 0, ptr getelementptr (i8, ptr @pair, i64 8)
-  %result = call i64 @minus(i64 %x, i64 0)
+define i64 @number_twice(i64 %x) {
+  store volatile i64 4294967296, ptr getelementptr (i8, ptr @pair, i64 8)
+  %result = call i64 @minus(i64 %x, i64 4294967296)
   ret i64 %result
 }
 
