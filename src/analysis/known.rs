@@ -122,6 +122,20 @@ impl Known {
         if self.range.both(range) == self.range { self } else { self.and(u64::MAX, 0, range) }
     }
 
+    /// What is known if at most the first bits are set, and at least the second.
+    #[cfg(feature = "bpf")]
+    pub fn with_bits(self, maybe: u64, ones: u64) -> Known {
+        let is_new = self.maybe & !maybe != 0 || ones & low_ones(self.width()) & !self.ones != 0;
+        if is_new { self.and(maybe, ones, self.range) } else { self }
+    }
+
+    /// What is known of the value at another width, to which it is cut or else extended in this way.
+    #[cfg(feature = "bpf")]
+    pub fn resized(self, extension: Op, width: u32) -> Known {
+        let op = if width < self.width() { Op::Trunc } else { extension };
+        if width == self.width() { self } else { Known::of(op, Type::int(width), Type::int(self.width()), [self; 3]) }
+    }
+
     /// How the value can stand to another.
     pub fn orders(self, other: Known) -> Orders {
         let differs = self.ones & !other.maybe | other.ones & !self.maybe != 0;

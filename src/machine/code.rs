@@ -11,7 +11,7 @@ pub(crate) use described::*;
 
 use crate::asm::Fragment;
 use crate::ir::safepoint::Safepoint;
-use crate::ir::{Arena, Attributes, Contents, MdId, Origin, Pad, PadId, SlotId, SymbolId};
+use crate::ir::{Arena, Attributes, Contents, MdId, Origin, Pad, PadId, SlotId, SymbolId, Value};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Code {
@@ -49,6 +49,8 @@ pub(crate) struct Code {
     pub frame: FrameLayout,
     /// The offset of each instruction that holds an `Op::Patched` constant.
     pub patches: Vec<(u32, SymbolId)>,
+    /// For a target with a `Mender`, the IR instruction that each unit of the code was made for.
+    pub sources: Vec<Value>,
     /// In the order of their offsets. Their bytes are among the function's; their symbols and relocations are not.
     pub fragments: Vec<Inline>,
 }
@@ -141,6 +143,7 @@ impl Code {
             type_infos: function.type_infos.clone(),
             frame: FrameLayout::default(),
             patches: Vec::new(),
+            sources: Vec::new(),
             fragments: Vec::new(),
         }
     }

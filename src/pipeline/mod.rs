@@ -43,6 +43,18 @@ pub(crate) trait TargetMachine: Format + Expansions + Lowering + Backend + Any {
 
     /// What runs on each function at a point of the list.
     fn steps(&self, point: Point) -> &'static [Step];
+
+    fn mender(&self) -> Option<&dyn Mender> {
+        None
+    }
+}
+
+/// Takes a function from `schedule` to its code.
+pub(crate) type Finish<'a> = &'a dyn Fn(&mut Function, &mut Context) -> Result<Code>;
+
+/// The part of a target that looks at finished code, and may change the function and have it made again.
+pub(crate) trait Mender {
+    fn compile(&self, function: &mut Function, cx: &mut Context, finish: Finish) -> Result<Code>;
 }
 
 /// Functions seldom differ in their CPU, features and widths of vectors, and a list of features is long.
@@ -79,15 +91,23 @@ pub(crate) fn transform(
 }
 
 fn run_ir_stages(job: &mut Job, stop: Option<Stop>) -> Result<()> {
-    let options = job.cx.options;
     choose_features(job.function, job.cx)?;
-    let name = &*job.cx.module.symbols[job.function.symbol].name;
     log::trace!(target: "chainsel::function", "{}", job.cx.module.symbols[job.function.symbol].display_name());
-    let is_watched = options.snapshots.as_ref().is_some_and(|wanted| wanted.is_empty() || wanted.as_bytes() == name);
-    if is_watched {
+    if is_watched(job) {
         job.cx.report.snapshots.push(("input", job.function.clone()));
     }
-    for (stage, last_pass) in stages_up_to(list::IR_STAGES, options, stop) {
+    run_watched(job, list::IR_STAGES, stop)
+}
+
+fn is_watched(job: &Job) -> bool {
+    let name = &*job.cx.module.symbols[job.function.symbol].name;
+    job.cx.options.snapshots.as_ref().is_some_and(|wanted| wanted.is_empty() || wanted.as_bytes() == name)
+}
+
+/// Runs stages that work on IR, and keeps the function after each if that is asked for.
+fn run_watched(job: &mut Job, stages: &'static [Stage], stop: Option<Stop>) -> Result<()> {
+    let is_watched = is_watched(job);
+    for (stage, last_pass) in stages_up_to(stages, job.cx.options, stop) {
         job.run_stage(stage, last_pass)?;
         if is_watched {
             job.cx.report.snapshots.push((stage.name, job.function.clone()));
@@ -126,9 +146,29 @@ pub(crate) fn lower(
     Ok(job.code)
 }
 
+/// As `lower`, but the stages from the last that works on IR run as often as the target wants.
+fn lower_and_mend(function: &mut Function, target: &dyn TargetMachine, mender: &dyn Mender, cx: &mut Context) -> Result<Code> {
+    let (once, again) = list::IR_STAGES.split_at(list::IR_STAGES.len() - 1);
+    transform(function, target, cx, once.last().map(|stage| Stop { stage: stage.name, pass: None }))?;
+    mender.compile(function, cx, &|function, cx| {
+        cx.with_buffers(|cx, body: &mut Body| {
+            body.clear();
+            let mut job = Job::new(function, target, cx, body);
+            run_watched(&mut job, again, None)?;
+            list::MACHINE_STAGES.iter().try_for_each(|stage| job.run_stage(stage, None))?;
+            Ok(job.code.expect("the last pass makes the code"))
+        })
+    })
+}
+
 fn compile_function(function: &mut Function, target: &dyn TargetMachine, cx: &mut Context) -> Result<Code> {
-    let code = cx.with_buffers(|cx, body: &mut Body| lower(function, target, cx, body, None))?;
-    let code = code.expect("the last pass makes the code");
+    let code = match target.mender() {
+        Some(mender) => lower_and_mend(function, target, mender, cx)?,
+        None => {
+            let code = cx.with_buffers(|cx, body: &mut Body| lower(function, target, cx, body, None))?;
+            code.expect("the last pass makes the code")
+        }
+    };
     let bytes = code.frame.fixed_bytes;
     if cx.options.frame_sizes {
         let name = cx.module.symbols[function.symbol].display_name();

@@ -62,24 +62,30 @@ fn arena_section(symbol: &Symbol) -> Option<&str> {
 
 /// Gives each variable the alignment that its place has anyway, so that it can be accessed in wider pieces.
 pub(super) fn raise_alignments(module: &mut Module, options: &Options) {
-    for (place, symbol) in Places::new(module, options).0.items.into_iter().zip(&mut module.symbols.items) {
-        if let Some((_, at)) = place {
+    let places = Places::new(module, options);
+    for (id, symbol) in module.symbols.keys().zip(&mut module.symbols.items) {
+        if let Some((_, at)) = places.of(id) {
             symbol.align_log2 = symbol.align_log2.max(Some(at.trailing_zeros().min(3) as u8));
         }
     }
 }
 
 /// For each variable that no linker can replace, the first of its section and the distance from that one.
-pub(super) struct Places(Arena<SymbolId, Option<(SymbolId, i64)>>);
+pub(super) struct Places {
+    places: Arena<SymbolId, Option<(SymbolId, i64)>>,
+    /// The size of each section, by its first variable.
+    sizes: Map<SymbolId, u64>,
+    /// Whether code may count on the distances.
+    is_used: bool,
+}
 
 impl Places {
-    /// Knows no place unless the code is optimized, and variables share their sections.
+    /// Knows no place unless variables share their sections.
     pub fn new(module: &Module, options: &Options) -> Places {
-        let is_used = options.optimize() && !options.data_sections;
         let mut sections: Map<&str, (SymbolId, u64)> = Map::default();
         let place = |(id, symbol)| {
             let name = plain_section(symbol).or_else(|| arena_section(symbol))?;
-            if !is_used {
+            if options.data_sections {
                 return None;
             }
             let Symbol { kind: SymbolKind::Variable { size, .. }, align_log2, .. } = *symbol else { return None };
@@ -88,11 +94,18 @@ impl Places {
             *end = start.saturating_add(size.max(u64::from(class(symbol) == Class::Zeros)));
             (symbol.is_local() || symbol.linkage == Linkage::External).then_some((*first, start as i64))
         };
-        Places(module.symbols.iter().map(place).collect())
+        let places = module.symbols.iter().map(place).collect();
+        Places { places, sizes: sections.into_values().collect(), is_used: options.optimize() }
     }
 
     pub fn of(&self, symbol: SymbolId) -> Option<(SymbolId, i64)> {
-        self.0[symbol]
+        if self.is_used { self.places[symbol] } else { None }
+    }
+
+    /// Where a variable is in its section, and the size of that.
+    pub fn extent(&self, symbol: SymbolId) -> Option<(i64, u32)> {
+        let (first, at) = self.places[symbol]?;
+        Some((at, self.sizes[&first].try_into().ok()?))
     }
 
     pub fn check(&self, image: &Image) -> Result<()> {
@@ -101,7 +114,7 @@ impl Places {
                 image.position(id) == image.position(first).map(|(home, _)| (home, at as u64))
             })
         };
-        if self.0.iter().all(holds) {
+        if !self.is_used || self.places.iter().all(holds) {
             Ok(())
         } else {
             Err(Error::internal("a variable is not where the code expects it"))

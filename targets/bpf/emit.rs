@@ -13,7 +13,7 @@ use super::insn::*;
 use super::layout::jump_along;
 use super::passes::placeholders::Question;
 use super::table::row;
-use crate::ir::{Arena, Function, Origin, SymbolId};
+use crate::ir::{Arena, Function, Origin, SymbolId, Value};
 use crate::machine::{Anchor, Body, Code, Field, Inst, Label, Referent, Relocation, Role, Step, row as shared};
 use crate::{Context, Error, Result};
 
@@ -38,7 +38,7 @@ struct Emitter<'a> {
     cx: &'a Context<'a>,
     frame: Frame,
     order: Endianness,
-    insns: Vec<(Insn, Fixup<'a>, Origin)>,
+    insns: Vec<(Insn, Fixup<'a>, Value)>,
     /// The place of each block among `insns`.
     starts: Arena<Label, usize>,
 }
@@ -63,7 +63,7 @@ pub(super) fn run(function: &Function, body: &Body, order: Endianness, cx: &Cont
 
 impl<'a> Emitter<'a> {
     fn put(&mut self, inst: &Inst, insn: Insn, fixup: Fixup<'a>) {
-        self.insns.push((insn, fixup, self.function[inst.blamed].origin));
+        self.insns.push((insn, fixup, inst.blamed));
     }
 
     fn blocks(&mut self) -> Result<()> {
@@ -219,10 +219,10 @@ impl<'a> Emitter<'a> {
         let short = self.offsets(false);
         let mut insns = self.insns.iter().enumerate();
         let far = insns.find(|&(at, insn)| matches!(insn.1, Fixup::Jump(to) if is_far(&short, at, to)));
-        let Some((_, &(.., origin))) = far else { return Ok(short) };
+        let Some((_, &(.., source))) = far else { return Ok(short) };
         if !self.cx.features.has(V4) {
             let message = "a jump is longer than 32767 instructions, which needs BPF level v4; or split the function";
-            return Err(Error::limit(message).at(origin));
+            return Err(Error::limit(message).at(self.function[source].origin));
         }
         // A jump that reaches when all the others are long always does, so one round settles them.
         let worst = self.offsets(true);
@@ -239,8 +239,9 @@ impl<'a> Emitter<'a> {
     /// The labels that inline assembly defines or jumps to.
     fn labels(&self, offsets: &[i64]) -> Result<Labels> {
         let mut labels = Labels::default();
-        for (&(_, fixup, origin), &offset) in self.insns.iter().zip(offsets) {
+        for (&(_, fixup, source), &offset) in self.insns.iter().zip(offsets) {
             let Fixup::Assembly(piece) = fixup else { continue };
+            let origin = self.function[source].origin;
             for (name, distance) in &piece.labels {
                 labels.define(name, offset as usize * SLOT + distance).map_err(|error| error.at(origin))?;
             }
@@ -258,7 +259,9 @@ impl<'a> Emitter<'a> {
         let order = self.order;
         let is_watched = self.cx.options.snapshots.is_some();
         let labels = self.labels(offsets)?;
-        for (at, &(mut insn, fixup, origin)) in self.insns.iter().enumerate() {
+        for (at, &(mut insn, fixup, source)) in self.insns.iter().enumerate() {
+            let origin = self.function[source].origin;
+            code.sources.resize(offsets[at + 1] as usize, source);
             let offset = code.bytes.len() as u32;
             debug_assert_eq!(i64::from(offset), offsets[at] * SLOT as i64);
             let is_new =

@@ -1,7 +1,8 @@
 //! BPF, in both byte orders and at levels v1 to v4.
 //!
 //! Right code is not enough here: the kernel's verifier must be able to see that it is. `passes` and `policy` keep the
-//! forms that it follows, and `btf` describes the result to the loader. The folder `api` is the crate's module
+//! forms that it follows, `verifier` is a model of it, `repair` mends what that objects to, and `btf` describes the
+//! result to the loader. The folder `api` is the crate's module
 //! `bpf`: it uses the compiler as an embedder does, and so lies above it.
 
 mod assembler;
@@ -24,11 +25,13 @@ mod print;
 mod prototypes;
 mod regions;
 mod slot_uses;
+mod repair;
 mod sources;
 pub(crate) mod table;
 mod tidy;
 mod tuning;
 mod usage;
+mod verifier;
 
 use std::sync::OnceLock;
 
@@ -36,7 +39,7 @@ use object::Endianness;
 
 use crate::ir::{Arena, Function, Module, SymbolId};
 use crate::machine::{Anchor, Backend, Body, Code, Inst, Label, RegSet, Registers, Row, Usage};
-use crate::pipeline::{ModulePass, Point, Step, TargetMachine};
+use crate::pipeline::{Mender, ModulePass, Point, Step, TargetMachine};
 use crate::target::{Features, Target};
 use crate::{Context, Options, Result};
 
@@ -84,6 +87,10 @@ impl TargetMachine for Bpf {
 
     fn steps(&self, point: Point) -> &'static [Step] {
         passes::at(point)
+    }
+
+    fn mender(&self) -> Option<&dyn Mender> {
+        Some(self)
     }
 }
 

@@ -1,0 +1,130 @@
+//! States a true bound again where the verifier has lost it, on the very register that is then used.
+//!
+//! A mask does that in one instruction if the verifier still knows enough, and else the number is clamped. Neither ever
+//! changes it. An access that the program does not bound stays as it is, and is refused as it should be.
+
+use super::truth::{Truth, is_number};
+use crate::analysis::Known;
+use crate::ir::{Arena, Block, Cursor, Function, Loops, Op, Type, Value};
+use crate::prepare::split_edge;
+use crate::target::Features;
+use crate::targets::bpf::features::V3;
+use crate::targets::bpf::table::row;
+use crate::targets::bpf::verifier::{Buffer, FARTHEST, Number, Verdict};
+
+/// An operand that is to be passed through some rows, each with its number.
+struct Restatement {
+    user: Value,
+    operand: usize,
+    rows: Vec<(u16, i64)>,
+    /// The edge into a loop, if it is that loop's limit. Else it goes just before the user.
+    edge: Option<(Block, u32)>,
+}
+
+/// Tells whether anything was found to say.
+pub(super) fn restate(function: &mut Function, verdict: &Verdict, features: Features) -> bool {
+    if verdict.suspects.is_empty() {
+        return false;
+    }
+    let homes = function.homes();
+    let mut truth = Truth::new(function);
+    let loops = Loops::new(&truth.cfg, &truth.dominators);
+    let mut restatements = Vec::new();
+    for (&suspect, &reading) in verdict.suspects.iter().filter(|&(&suspect, _)| homes.get(suspect).is_some()) {
+        let block = homes[suspect];
+        if !function.blocks[block].insts.contains(&suspect) {
+            continue;
+        }
+        let is_test = function[suspect].op == Op::Branch;
+        let user = if is_test { function[suspect].args[0] } else { suspect };
+        for operand in variables(function, user) {
+            let value = function[user].args[operand];
+            let edge = if is_test { entry_edge(&truth, &loops, &homes, block, value) } else { None };
+            if !is_number(function[value].ty) || function[value].op.is_leaf() || is_test && (edge.is_none() || homes[user] != block) {
+                continue;
+            }
+            let known = match edge {
+                Some((from, edge)) => truth.known_along(value, from, edge),
+                None => truth.known(value, block),
+            };
+            let needs_both_ends = function[user].op.call().is_some() || is_test;
+            let rows = rows_for(known.resized(Op::ZExt, 64), reading, needs_both_ends, features);
+            restatements.extend((!rows.is_empty()).then_some(Restatement { user, operand, rows, edge }));
+        }
+    }
+    let changed = !restatements.is_empty();
+    restatements.into_iter().for_each(|restatement| insert(function, homes[restatement.user], restatement));
+    changed
+}
+
+/// The operands that may be the offset of a sum, the size of a helper's buffer or a loop's limit.
+fn variables(function: &Function, user: Value) -> std::ops::Range<usize> {
+    let inst = &function[user];
+    match inst.op {
+        Op::PtrAdd | Op::Sub => 1..2,
+        op if op == Op::Add || op.is_int_compare() => 0..2,
+        Op::Call(_) => {
+            let callee = inst.args.last().map(|&callee| match function[callee].op {
+                Op::IntToPtr => function[callee].args[0],
+                _ => callee,
+            });
+            let buffer = callee.and_then(|callee| Buffer::of(function.as_signed_const(callee)?));
+            buffer.map_or(0..0, |buffer| usize::from(buffer.size) - 1..usize::from(buffer.size).min(inst.args.len() - 1))
+        }
+        _ => 0..0,
+    }
+}
+
+/// The one edge into the loop round a block, if the value is made before that loop.
+fn entry_edge(truth: &Truth, loops: &Loops, homes: &Arena<Value, Block>, block: Block, value: Value) -> Option<(Block, u32)> {
+    let header = loops.innermost(block)?;
+    let mut entries = truth.cfg.incoming(header).iter().filter(|&&(from, _)| !loops.contains(header, from));
+    let entry = *entries.next()?;
+    (entries.next().is_none() && !loops.contains(header, homes[value])).then_some(entry)
+}
+
+/// What brings the verifier from its reading of a number to the truth. The lower end of an offset mostly does not
+/// matter, so that waits until the upper end has not helped.
+fn rows_for(truth: Known, reading: Number, needs_both_ends: bool, features: Features) -> Vec<(u16, i64)> {
+    let (least, greatest) = truth.range().signed;
+    let mut rows = Vec::new();
+    if least <= -FARTHEST || greatest >= FARTHEST {
+        return rows;
+    }
+    let mut lowest = reading.least();
+    if least < 0 {
+        rows.extend((reading.whole.range().signed.1 > greatest).then_some((row::RESTATE_MOST_SIGNED, greatest)));
+    } else if reading.greatest() > greatest as u64 {
+        let (mask, part) =
+            if features.has(V3) { (row::RESTATE_BITS32, reading.low) } else { (row::RESTATE_BITS64, reading.whole) };
+        let masked = part.range().unsigned.1.min(truth.maybe());
+        rows.push(if masked <= greatest as u64 { (mask, truth.maybe() as i64) } else { (row::RESTATE_MOST, greatest) });
+        lowest = 0;
+    }
+    if lowest < least && (least < 0 || needs_both_ends || rows.is_empty()) {
+        rows.push((row::RESTATE_LEAST, least));
+    }
+    rows
+}
+
+fn insert(function: &mut Function, home: Block, Restatement { user, operand, rows, edge }: Restatement) {
+    let block = edge.map_or(home, |(from, edge)| split_edge(function, from, edge as usize));
+    let insts = &mut function.blocks[block].insts;
+    let rest = insts.split_off(insts.iter().position(|&value| value == user).unwrap_or(0));
+    let value = function[user].args[operand];
+    let mut cursor = Cursor::new(function, block, function[user].origin);
+    let mut wide = cursor.resize(Op::ZExt, value, Type::I64);
+    for (row, number) in rows {
+        let number = cursor.constant(Type::I64, number as u64);
+        wide = cursor.op(Op::Machine(row), Type::I64, &[wide, number]);
+    }
+    // A helper takes all 64 bits, and an extension after this would lose the lower end again on an old kernel.
+    let ty = if cursor.function[user].op.call().is_some() { Type::I64 } else { cursor.ty(value) };
+    function[user].args[operand] = cursor.resize(Op::ZExt, wide, ty);
+    function.blocks[block].insts.extend(rest);
+    if let Op::Call(id) = function[user].op {
+        let mut call = function.calls[id].clone();
+        std::sync::Arc::make_mut(&mut call.signature).params[operand] = crate::ir::Param::new(Type::I64);
+        function[user].op = Op::Call(function.calls.push(call));
+    }
+}

@@ -1,0 +1,109 @@
+//! Makes a packet's check and its access count from the same sum.
+//!
+//! Each addition of a variable gives a pointer that the verifier takes for a new one, of which nothing has been
+//! checked. So `p + (n + 4)` against the end says nothing of `p + n`. Here both become a constant from one `p + n`.
+
+use super::truth::{Truth, is_number, restated};
+use crate::analysis::{Range, Sign};
+use crate::ir::hash::Map;
+use crate::ir::{Arena, Block, Cursor, Function, Op, Type, Value};
+use crate::prepare::remove_dead_code;
+
+/// How many levels of a sum are taken apart.
+const DEPTH: u32 = 6;
+
+/// A variable of a sum, and how it is extended to 64 bits.
+#[derive(Clone, Copy)]
+struct Term {
+    value: Value,
+    extension: Op,
+}
+
+/// `pointer + terms + constant`
+#[derive(Clone)]
+struct Sum {
+    pointer: Value,
+    terms: Vec<Term>,
+    constant: i64,
+}
+
+impl Sum {
+    /// Adds an offset, whose own sums are taken apart unless they might wrap before they are extended.
+    fn add(&mut self, function: &Function, truth: &Truth, block: Block, term: Term, depth: u32) {
+        let Term { value, extension } = term;
+        let inst = &function[value];
+        let sign = if extension == Op::SExt { Sign::Signed } else { Sign::Unsigned };
+        let stays_whole = || {
+            let [a, b] = [0, 1].map(|side| truth.known(inst.args[side], block));
+            let is_sum = inst.op == Op::Add || a.maybe() & b.maybe() == 0;
+            is_sum && (inst.ty == Type::I64 || Range::overflows(Op::Add, sign, a.width(), a.range(), b.range()) == Some(false))
+        };
+        let mut add = |value, extension| self.add(function, truth, block, Term { value, extension }, depth - 1);
+        match inst.op {
+            Op::Const(bits) => {
+                let number = if sign == Sign::Signed { inst.ty.signed(bits) } else { bits as i64 };
+                self.constant = self.constant.wrapping_add(number);
+            }
+            _ if depth == 0 => self.terms.push(term),
+            _ if let Some(operand) = restated(function, value) => add(operand, extension),
+            Op::ZExt | Op::SExt
+                if is_number(function[inst.args[0]].ty) && (inst.ty == Type::I64 || inst.op == extension || inst.op == Op::ZExt) =>
+            {
+                add(inst.args[0], inst.op)
+            }
+            Op::Add | Op::Or if stays_whole() => inst.args.iter().for_each(|&arg| add(arg, extension)),
+            _ => {
+                let is_plain = inst.ty == Type::I64 || truth.known(value, block).range().signed.0 >= 0;
+                self.terms.push(Term { value, extension: if is_plain { Op::ZExt } else { extension } });
+            }
+        }
+    }
+}
+
+/// Tells whether any sums had their variables in common.
+pub(super) fn share(function: &mut Function) -> bool {
+    let truth = Truth::new(function);
+    let mut sums: Arena<Value, Option<Sum>> = Arena::filled(function.insts.len(), None);
+    // For each pointer and set of variables, the first sum of them, and then each sum with the one that it counts from.
+    let mut firsts: Map<_, (Block, Value)> = Map::default();
+    let mut leaders: Map<Value, Value> = Map::default();
+    for &block in &truth.cfg.order {
+        for &value in function.blocks[block].insts.iter().filter(|&&value| function[value].op == Op::PtrAdd) {
+            let [pointer, offset] = [0, 1].map(|side| function[value].args[side]);
+            let inner = sums[pointer].clone().filter(|sum| sum.terms.len() < DEPTH as usize);
+            let mut sum = inner.unwrap_or(Sum { pointer, terms: Vec::new(), constant: 0 });
+            let count = sum.terms.len();
+            sum.add(function, &truth, block, Term { value: offset, extension: Op::ZExt }, DEPTH);
+            if sum.terms.len() > count && sum.constant >= 0 {
+                let mut terms: Vec<_> = sum.terms.iter().map(|term| (truth.twin(term.value), term.extension == Op::SExt)).collect();
+                terms.sort_unstable();
+                let first = firsts.entry((truth.twin(sum.pointer), terms)).or_insert((block, value));
+                if !truth.dominators.dominates(first.0, block) {
+                    *first = (block, value);
+                } else if first.1 != value {
+                    leaders.extend([(first.1, first.1), (value, first.1)]);
+                }
+            }
+            sums[value] = Some(sum);
+        }
+    }
+    let mut bases: Map<Value, Value> = Map::default();
+    for block in truth.cfg.order {
+        for value in std::mem::take(&mut function.blocks[block].insts) {
+            let mut cursor = Cursor::new(function, block, function[value].origin);
+            if let (Some(&leader), Some(sum)) = (leaders.get(&value), &sums[value]) {
+                let base = *bases.entry(leader).or_insert_with(|| {
+                    sum.terms.iter().fold(sum.pointer, |pointer, term| {
+                        let offset = cursor.resize(term.extension, term.value, Type::I64);
+                        cursor.binary(Op::PtrAdd, pointer, offset)
+                    })
+                });
+                let constant = cursor.constant(Type::I64, sum.constant as u64);
+                cursor.function[value].args = [base, constant][..].into();
+            }
+            cursor.keep(value);
+        }
+    }
+    remove_dead_code(function);
+    !leaders.is_empty()
+}

@@ -1,0 +1,247 @@
+//! The true range of an integer in a block, by the branches above it. It rests on no promise of the input.
+//!
+//! An optimizer tests one form of a number and uses another: its low byte, a sum with it, or the same sum made again.
+//! So facts are about the low 8, 16, 32 or 64 bits of an expression, and are pushed down to its operands. That is more
+//! than `analysis::Conditions` can afford for every branch of every function.
+
+use smallvec::SmallVec;
+
+use crate::analysis::{Known, Orders, Range};
+use crate::ir::hash::Map;
+use crate::ir::{Arena, Args, Block, Cfg, Dominators, Function, Op, Type, Value};
+use crate::targets::bpf::table::row;
+
+const WIDTHS: [u32; 4] = [8, 16, 32, 64];
+/// How many levels of operands are looked at, and how many of the latest facts about one value.
+const DEPTH: u32 = 7;
+const MOST_FACTS: usize = 16;
+
+/// What holds of the low bits of a value in a block, and in all that it dominates.
+#[derive(Clone, Copy)]
+struct Fact {
+    block: Block,
+    known: Known,
+}
+
+pub(super) struct Truth<'a> {
+    function: &'a Function,
+    pub cfg: Cfg,
+    pub dominators: Dominators,
+    /// The first value that is computed in the same way as each.
+    twins: Arena<Value, Value>,
+    facts: Map<Value, Vec<Fact>>,
+    /// The values of the facts, in the order of their filing.
+    filed: Vec<Value>,
+}
+
+/// The operand of an instruction that only states a bound again.
+pub(super) fn restated(function: &Function, value: Value) -> Option<Value> {
+    use row::*;
+    let is_restatement = matches!(
+        function[value].op,
+        Op::Machine(RESTATE_BITS64 | RESTATE_BITS32 | RESTATE_MOST | RESTATE_MOST_SIGNED | RESTATE_LEAST)
+    );
+    is_restatement.then(|| function[value].args[0])
+}
+
+pub(super) fn is_number(ty: Type) -> bool {
+    ty.is_int() && WIDTHS.contains(&ty.bits())
+}
+
+impl<'a> Truth<'a> {
+    pub fn new(function: &'a Function) -> Self {
+        let cfg = Cfg::new(function);
+        let dominators = Dominators::new(&cfg);
+        let mut twins: Arena<Value, Value> = function.insts.keys().collect();
+        let mut firsts: Map<(Op, Type, Args), Value> = Map::default();
+        for &value in cfg.order.iter().flat_map(|&block| &function.blocks[block].insts) {
+            let inst = &function[value];
+            if let Some(operand) = restated(function, value) {
+                twins[value] = twins[operand];
+            } else if inst.op.is_pure() && !inst.args.is_empty() && inst.args.iter().all(|&arg| function[arg].op != Op::Undef) {
+                let args = inst.args.iter().map(|&arg| twins[arg]).collect();
+                twins[value] = *firsts.entry((inst.op, inst.ty, args)).or_insert(value);
+            }
+        }
+        let mut truth = Truth { function, cfg, dominators, twins, facts: Map::default(), filed: Vec::new() };
+        // In the second sweep, something is known on the edges that lead back.
+        for _ in 0..2 {
+            truth.cfg.order.clone().into_iter().skip(1).for_each(|block| truth.enter(block));
+        }
+        truth
+    }
+
+    pub fn twin(&self, value: Value) -> Value {
+        self.twins[value]
+    }
+
+    /// Of a value that `is_number`, in a block that its definition dominates.
+    pub fn known(&self, value: Value, block: Block) -> Known {
+        self.low(value, self.function[value].ty.bits(), block, DEPTH)
+    }
+
+    /// The same along an edge.
+    pub fn known_along(&mut self, value: Value, from: Block, edge: u32) -> Known {
+        self.along(from, edge, |truth| truth.known(value, from))
+    }
+
+    fn along<T>(&mut self, from: Block, edge: u32, ask: impl FnOnce(&Self) -> T) -> T {
+        let count = self.filed.len();
+        self.take_edge(from, edge, from);
+        let answer = ask(self);
+        for value in self.filed.drain(count..) {
+            self.facts.get_mut(&value).map(Vec::pop);
+        }
+        answer
+    }
+
+    fn enter(&mut self, block: Block) {
+        let function = self.function;
+        let incoming: SmallVec<[_; 4]> = self.cfg.incoming(block).into();
+        for (index, &param) in function.blocks[block].params.iter().enumerate() {
+            let ty = function[param].ty;
+            // Below v3 the high bits of a parameter are often rubbish, and its low ones are bounded.
+            for width in WIDTHS.into_iter().filter(|&width| is_number(ty) && width <= ty.bits()) {
+                let passed = |&(from, edge): &(Block, u32)| {
+                    let arg = function.blocks[from].edges[edge as usize].args[index];
+                    self.along(from, edge, |truth| truth.low(arg, width, from, DEPTH))
+                };
+                if let Some(known) = incoming.iter().map(passed).reduce(Known::either) {
+                    self.file(param, known, block);
+                }
+            }
+        }
+        let mut entries = incoming.iter().filter(|&&(from, _)| !self.dominators.dominates(block, from));
+        if let (Some(&(from, edge)), None) = (entries.next(), entries.next()) {
+            self.take_edge(from, edge, block);
+        }
+    }
+
+    /// Files under a block what holds on an edge.
+    fn take_edge(&mut self, from: Block, edge: u32, block: Block) {
+        let function = self.function;
+        let branch = &function[function.terminator(from)];
+        if branch.op != Op::Branch {
+            return;
+        }
+        let test = &function[branch.args[0]];
+        if let (Some(orders), &[a, b]) = (Orders::of(test.op), &test.args[..])
+            && is_number(function[a].ty)
+        {
+            let orders = if edge == 0 { orders } else { !orders };
+            let [first, second] = [a, b].map(|side| self.known(side, from));
+            self.assume(a, first.given(orders, second), block, DEPTH);
+            self.assume(b, second.given(orders.swapped(), first), block, DEPTH);
+        }
+    }
+
+    fn file(&mut self, value: Value, known: Known, block: Block) {
+        if known != Known::nothing(Type::int(known.width())) {
+            self.facts.entry(value).or_default().push(Fact { block, known });
+            self.filed.push(value);
+        }
+    }
+
+    /// If a value is the low bits of another, extended: that one, how many bits, and the extension.
+    fn extension(&self, value: Value) -> Option<(Value, u32, Op)> {
+        let function = self.function;
+        let inst = &function[value];
+        let operand = *inst.args.first()?;
+        let constant = inst.args.get(1).and_then(|&arg| function.as_const(arg));
+        let (source, bits, op) = match inst.op {
+            Op::ZExt | Op::SExt => (operand, function[operand].ty.bits(), inst.op),
+            Op::And if constant?.wrapping_add(1).is_power_of_two() => (operand, constant?.count_ones(), Op::ZExt),
+            Op::LShr | Op::AShr if function[operand].op == Op::Shl && function[operand].args[1] == inst.args[1] => {
+                let bits = u64::from(inst.ty.bits()).checked_sub(constant?)? as u32;
+                (function[operand].args[0], bits, if inst.op == Op::LShr { Op::ZExt } else { Op::SExt })
+            }
+            _ => return None,
+        };
+        WIDTHS.contains(&bits).then_some((source, bits, op))
+    }
+
+    /// Files what is known of the low bits of a value, and what follows for its operands.
+    fn assume(&mut self, value: Value, known: Known, block: Block, depth: u32) {
+        let function = self.function;
+        let value = self.twins[value];
+        let inst = &function[value];
+        let width = known.width();
+        let ty = Type::int(width);
+        if inst.op.is_leaf() || depth == 0 || known == Known::nothing(ty) {
+            return;
+        }
+        self.file(value, known, block);
+        if let Some((source, bits, _)) = self.extension(value) {
+            return self.assume(source, known.resized(Op::Trunc, bits.min(width)), block, depth - 1);
+        }
+        let constant = inst.args.get(1).and_then(|&arg| function.as_const(arg));
+        let of_operand = match (inst.op, constant) {
+            (Op::Trunc, _) if is_number(function[inst.args[0]].ty) => known,
+            (Op::Add | Op::Sub, _) => {
+                let inverse = if inst.op == Op::Add { Op::Sub } else { Op::Add };
+                let other = self.low(inst.args[1], width, block, depth - 1);
+                Known::of(inverse, ty, ty, [known, other, other])
+            }
+            (Op::And, Some(mask)) => Known::nothing(ty).with_bits(known.maybe() | !mask, known.ones()),
+            (Op::Or, _) => {
+                let part = Known::nothing(ty).with_bits(known.maybe(), 0);
+                self.assume(inst.args[1], part, block, depth - 1);
+                part
+            }
+            (Op::LShr, Some(count)) if width == inst.ty.bits() && count < width.into() => {
+                let (least, greatest) = known.range().unsigned;
+                let bounds = (i128::from(least) << count, ((i128::from(greatest) + 1) << count) - 1);
+                Known::nothing(ty).within(Range::wrapping(width, bounds))
+            }
+            _ => return,
+        };
+        self.assume(inst.args[0], of_operand, block, depth - 1);
+    }
+
+    /// What is known of so many low bits of a value.
+    fn low(&self, value: Value, width: u32, block: Block, depth: u32) -> Known {
+        let value = self.twins[value];
+        let ty = Type::int(width);
+        if let Some(bits) = self.function.as_const(value) {
+            return Known::constant(ty, bits);
+        }
+        let computed = if depth > 0 { self.compute(value, width, block, depth - 1) } else { None };
+        let latest = self.facts.get(&value).into_iter().flat_map(|facts| facts.iter().rev().take(MOST_FACTS));
+        let holding = latest.filter(|fact| self.dominators.dominates(fact.block, block));
+        holding.fold(computed.unwrap_or(Known::nothing(ty)), |known, fact| match fact.known.width() {
+            bits if bits >= width => known.both(fact.known.resized(Op::Trunc, width)),
+            bits if known.maybe() >> bits == 0 => known.both(fact.known.resized(Op::ZExt, width)),
+            bits if known.signs() > width - bits => known.both(fact.known.resized(Op::SExt, width)),
+            _ => known,
+        })
+    }
+
+    /// What follows for those bits from the value's operation.
+    fn compute(&self, value: Value, width: u32, block: Block, depth: u32) -> Option<Known> {
+        let function = self.function;
+        let inst = &function[value];
+        if let Some((source, bits, op)) = self.extension(value) {
+            return Some(self.low(source, bits.min(width), block, depth).resized(op, width));
+        }
+        let from = function[*inst.args.first()?].ty;
+        if from == Type::I1 && matches!(inst.op, Op::ZExt | Op::SExt) {
+            return Some(Known::nothing(from).resized(inst.op, width));
+        }
+        if !is_number(from) {
+            return None;
+        }
+        let count = inst.args.get(1).and_then(|&count| function.as_const(count));
+        let needed = match inst.op {
+            Op::Trunc => return Some(self.low(inst.args[0], width, block, depth)),
+            // The low bits of these depend only on those of the operands.
+            Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor => width,
+            Op::Shl if count.is_some_and(|count| count < width.into()) => width,
+            Op::Shl | Op::LShr | Op::AShr | Op::UDiv | Op::URem | Op::SDiv | Op::SRem | Op::Bswap => from.bits(),
+            _ => return None,
+        };
+        let a = self.low(inst.args[0], needed, block, depth);
+        let b = inst.args.get(1).map_or(a, |&arg| self.low(arg, needed, block, depth));
+        let ty = Type::int(needed);
+        Some(Known::of(inst.op, ty, ty, [a, b, b]).resized(Op::Trunc, width))
+    }
+}

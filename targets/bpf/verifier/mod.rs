@@ -1,0 +1,126 @@
+//! A model of the kernel's verifier, which reads a function's finished code and says what would be refused.
+//!
+//! It knows what the verifier knows, and above all forgets what the verifier forgets: the bits and ranges of numbers,
+//! which registers are copies of each other, what a spill keeps, what each pointer leads into, and how much of a packet
+//! has been checked. It judges bounds and null pointers, and no locks, references or kernel types.
+//!
+//! It sees one function, and so not all that the verifier will. What rests on a caller's arguments or on a loader's
+//! constants is *not sure*: it is worth a repair, but no warning. The code is right whatever the model says.
+
+mod branches;
+mod calls;
+mod machine;
+mod number;
+mod objects;
+mod program;
+mod state;
+mod walk;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+pub(super) use calls::Buffer;
+pub(super) use machine::FARTHEST;
+pub(super) use number::Number;
+
+use super::Bpf;
+use crate::Context;
+use crate::ir::{Function, Value};
+use crate::machine::Code;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kernel {
+    /// Linux 6.1, for which code is repaired.
+    Old,
+    /// Linux 6.12, for which warnings are given.
+    New,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fault {
+    Unbounded,
+    Outside { byte: i64, size: u32 },
+    OutsideFrame,
+    Unchecked,
+    UnboundedSize,
+    Empty,
+    Null,
+    NoPointer,
+    Arithmetic,
+    MovedContext,
+    /// A loop's limit has no bound.
+    Endless,
+    /// A variable in the stack is followed exactly through a loop that must come back to an earlier state.
+    Counter,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Fault::Outside { byte, size } => return write!(f, "it may reach byte {byte} of memory that has {size}"),
+            Fault::Unbounded => "the offset needs a test against a lower and an upper bound",
+            Fault::OutsideFrame => "it may reach outside the stack frame",
+            Fault::Unchecked => "no comparison of this pointer with the packet's end covers these bytes",
+            Fault::UnboundedSize => "the size needs a test against a lower and an upper bound",
+            Fault::Empty => "the size may be zero",
+            Fault::Null => "the pointer may be null",
+            Fault::NoPointer => "the address is a plain number, or points into a packet that a helper may have moved",
+            Fault::Arithmetic => "this arithmetic is not allowed on such a pointer",
+            Fault::MovedContext => "a context may be accessed only at a constant offset from its start",
+            Fault::Endless | Fault::Counter => "it cannot see that the loop ends",
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Objection {
+    pub fault: Fault,
+    pub is_sure: bool,
+}
+
+/// What one kernel has against a function, by the IR instructions that the code was made for.
+#[derive(Default)]
+pub(super) struct Verdict {
+    pub objections: BTreeMap<Value, Objection>,
+    /// The sums, calls and loop tests that led to those, with what was known of the variable that each read.
+    pub suspects: BTreeMap<Value, Number>,
+}
+
+impl Verdict {
+    fn object(&mut self, source: Value, fault: Fault, is_sure: bool) {
+        let objection = self.objections.entry(source).or_insert(Objection { fault, is_sure });
+        if is_sure && !objection.is_sure {
+            *objection = Objection { fault, is_sure };
+        }
+    }
+
+    pub fn sure(&self) -> impl Iterator<Item = (Value, Fault)> {
+        let sure = self.objections.iter().filter(|(_, objection)| objection.is_sure);
+        sure.map(|(&source, objection)| (source, objection.fault))
+    }
+}
+
+/// The verdicts of an old kernel and of a new one, which is asked only if the old one is sure of an objection.
+pub(super) fn judge(target: &Bpf, function: &Function, code: &Code, cx: &Context) -> [Verdict; 2] {
+    let Some(program) = program::Program::decode(function, code, target.order) else { return Default::default() };
+    let objects = objects::Objects::new(cx.module, target.places(cx));
+    let ask = |kernel| {
+        let mut machine = machine::Machine {
+            function,
+            program: &program,
+            objects: &objects,
+            kernel,
+            at: 0,
+            is_silent: false,
+            terms: Vec::new(),
+            last_id: 0,
+            lowest_escaped: 0,
+            verdict: Verdict::default(),
+        };
+        walk::Walk::run(&mut machine, objects.entry(function));
+        machine.verdict
+    };
+    let old = ask(Kernel::Old);
+    let new = if old.sure().next().is_some() { ask(Kernel::New) } else { Verdict::default() };
+    [old, new]
+}

@@ -1,0 +1,167 @@
+//! Chooses which paths are followed.
+//!
+//! The verifier follows all, and may take a million steps. Here paths advance side by side, so that all which meet in a
+//! block can be compared, and only a few that differ go on. A path that is dropped can hide an objection, but never
+//! makes one up. A loop is gone round as the verifier does for a while, and then what still changes in it is given up.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::Fault;
+use super::machine::{LONGEST_PACKET, Machine};
+use super::program::is_jump;
+use super::state::{Content, Locations, State, each};
+use crate::ir::{Arena, Block};
+
+/// How many paths go on from one block at a time, and how many are remembered at the head of a loop.
+const MOST_PATHS: usize = 8;
+/// The steps in which a function gets that many paths: so many, and so many more for each instruction. Then one goes on.
+const FREE_STEPS: usize = 2048;
+const STEPS_PER_INSTRUCTION: usize = 4;
+/// How often a loop is gone round at most, and how many steps all loops of a function get for that.
+const MOST_TRIPS: u32 = 66;
+const LOOP_STEPS: usize = 1024;
+
+/// What is remembered at the head of a loop.
+#[derive(Clone, Default)]
+struct Head {
+    trips: u32,
+    states: Vec<State>,
+}
+
+pub(super) struct Walk<'m, 'a> {
+    machine: &'m mut Machine<'a>,
+    /// The paths that have come to each block. Inner loops are first, so that their exits gather.
+    waiting: BTreeMap<(Reverse<u32>, u32), Vec<Box<State>>>,
+    heads: Arena<Block, Head>,
+    steps: usize,
+    loop_steps: usize,
+}
+
+fn covers(state: &State, other: &State, live: Locations) -> bool {
+    each(live).all(|location| state.covers_at(other, location))
+}
+
+impl<'m, 'a> Walk<'m, 'a> {
+    pub fn run(machine: &'m mut Machine<'a>, entry: State) {
+        let program = machine.program;
+        let budget = FREE_STEPS + STEPS_PER_INSTRUCTION * program.steps.len();
+        let heads = Arena::filled(program.blocks.len(), Head::default());
+        let mut walk = Walk { machine, waiting: BTreeMap::new(), heads, steps: 0, loop_steps: 0 };
+        walk.arrive(Block(0), Box::new(entry));
+        while let Some(((_, rank), states)) = walk.waiting.pop_first()
+            && walk.steps < 2 * budget
+        {
+            let block = program.cfg.order[rank as usize];
+            let incoming = program.cfg.incoming(block);
+            let mut states = match incoming.len() {
+                0 | 1 => states,
+                _ => choose(states, program.blocks[block].live, if walk.steps < budget { MOST_PATHS } else { 1 }),
+            };
+            if incoming.iter().any(|&(from, _)| program.cfg.rank(from) >= rank) {
+                walk.enter_loop(block, &mut states);
+            }
+            states.into_iter().for_each(|state| walk.follow(block, state));
+        }
+    }
+
+    fn arrive(&mut self, block: Block, state: Box<State>) {
+        let program = self.machine.program;
+        self.waiting.entry((Reverse(program.loops.depth(block)), program.cfg.rank(block))).or_default().push(state);
+    }
+
+    fn follow(&mut self, block: Block, mut state: Box<State>) {
+        let program = self.machine.program;
+        let node = &program.blocks[block];
+        self.steps += node.end - node.start;
+        let depth = program.loops.depth(block);
+        if depth > 0 {
+            self.loop_steps += node.end - node.start;
+        }
+        // The first trips have shown what is wrong with a loop. Now it is only gone through to reach what follows.
+        state.given_up.take_if(|given_up| depth < *given_up);
+        self.machine.is_silent = state.given_up.is_some();
+        for at in program.slots(block) {
+            self.machine.at = at;
+            if !is_jump(program.steps[at].insn) {
+                self.machine.step(&mut state, &program.steps[at]);
+            }
+        }
+        let [next, target] = node.successors[..] else {
+            return node.successors.first().map_or((), |&next| self.arrive(next, state));
+        };
+        let insn = program.steps[node.end - 1].insn;
+        if let Some(is_taken) = self.machine.decide(&state, insn) {
+            return self.arrive(if is_taken { target } else { next }, state);
+        }
+        for (mut state, to, is_taken) in [(state.clone(), next, false), (state, target, true)] {
+            self.machine.follow(&mut state, insn, is_taken);
+            self.arrive(to, state);
+        }
+    }
+
+    /// Leaves the paths that bring something new to the head of a loop.
+    fn enter_loop(&mut self, block: Block, states: &mut Vec<Box<State>>) {
+        let live = self.machine.program.blocks[block].live;
+        let mut head = std::mem::take(&mut self.heads[block]);
+        head.trips += 1;
+        let gives_up = head.trips > MOST_TRIPS || head.trips > 2 && self.loop_steps > LOOP_STEPS;
+        states.retain_mut(|state| {
+            if let Some(last) = head.states.last().filter(|_| gives_up) {
+                self.give_up(state, last, live);
+                state.given_up = state.given_up.or(Some(self.machine.program.loops.depth(block)));
+            }
+            let is_new = !head.states.iter().any(|seen| covers(seen, state, live));
+            if is_new {
+                head.states.drain(..head.states.len().saturating_sub(MOST_PATHS - 1));
+                head.states.push((**state).clone());
+            }
+            is_new
+        });
+        self.heads[block] = head;
+    }
+
+    /// Forgets what differs from the last time round, and objects if the verifier might go on for ever.
+    fn give_up(&mut self, state: &mut State, last: &State, live: Locations) {
+        let machine = &mut *self.machine;
+        machine.is_silent = state.given_up.is_some();
+        let changes = |&location: &usize| !last.covers_at(state, location) || !state.covers_at(last, location);
+        let changed: Locations = each(live).filter(changes).fold(0, |set, location| set | 1 << location);
+        if let Some(limit) = state.limit.take()
+            && machine.terms[limit as usize].number.greatest() >= LONGEST_PACKET as u64
+        {
+            machine.at = machine.terms[limit as usize].at;
+            machine.object(Fault::Endless, false, Some(limit));
+        }
+        for spill in state.spills.iter().filter(|spill| state.has_iterated && spill.bits < 64) {
+            let is_exact = matches!(spill.content, Content::Scalar(scalar) if scalar.number.value().is_some());
+            if is_exact && changed >> (super::state::REGISTERS + spill.word) & 1 != 0 {
+                machine.at = spill.store;
+                machine.object(Fault::Counter, false, None);
+            }
+        }
+        state.update(|location, _| (changed >> location & 1 != 0).then(Content::vague));
+    }
+}
+
+/// At most so many of the paths that meet in a block, none within another. The first to be dropped is one that has
+/// nothing in any location that no other has there.
+fn choose(states: Vec<Box<State>>, live: Locations, most: usize) -> Vec<Box<State>> {
+    let mut chosen: Vec<Box<State>> = Vec::new();
+    for state in states {
+        if chosen.iter().any(|other| covers(other, &state, live)) {
+            continue;
+        }
+        chosen.retain(|other| !covers(&state, other, live));
+        chosen.push(state);
+        if chosen.len() > most {
+            let adds_nothing = |&at: &usize| {
+                let others = || chosen[..at].iter().chain(&chosen[at + 1..]);
+                each(live).all(|location| others().any(|other| other.covers_at(&chosen[at], location)))
+            };
+            let dropped = (0..chosen.len()).rev().find(adds_nothing).unwrap_or(most);
+            chosen.remove(dropped);
+        }
+    }
+    chosen
+}
