@@ -147,7 +147,12 @@ pub(crate) fn lower(
 }
 
 /// As `lower`, but the stages from the last that works on IR run as often as the target wants.
-fn lower_and_mend(function: &mut Function, target: &dyn TargetMachine, mender: &dyn Mender, cx: &mut Context) -> Result<Code> {
+fn lower_and_mend(
+    function: &mut Function,
+    target: &dyn TargetMachine,
+    mender: &dyn Mender,
+    cx: &mut Context,
+) -> Result<Code> {
     let (once, again) = list::IR_STAGES.split_at(list::IR_STAGES.len() - 1);
     transform(function, target, cx, once.last().map(|stage| Stop { stage: stage.name, pass: None }))?;
     mender.compile(function, cx, &|function, cx| {

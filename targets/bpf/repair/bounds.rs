@@ -40,7 +40,10 @@ pub(super) fn restate(function: &mut Function, verdict: &Verdict, features: Feat
         for operand in variables(function, user) {
             let value = function[user].args[operand];
             let edge = if is_test { entry_edge(&truth, &loops, &homes, block, value) } else { None };
-            if !is_number(function[value].ty) || function[value].op.is_leaf() || is_test && (edge.is_none() || homes[user] != block) {
+            if !is_number(function[value].ty)
+                || function[value].op.is_leaf()
+                || is_test && (edge.is_none() || homes[user] != block)
+            {
                 continue;
             }
             let known = match edge {
@@ -69,14 +72,21 @@ fn variables(function: &Function, user: Value) -> std::ops::Range<usize> {
                 _ => callee,
             });
             let buffer = callee.and_then(|callee| Buffer::of(function.as_signed_const(callee)?));
-            buffer.map_or(0..0, |buffer| usize::from(buffer.size) - 1..usize::from(buffer.size).min(inst.args.len() - 1))
+            buffer
+                .map_or(0..0, |buffer| usize::from(buffer.size) - 1..usize::from(buffer.size).min(inst.args.len() - 1))
         }
         _ => 0..0,
     }
 }
 
 /// The one edge into the loop round a block, if the value is made before that loop.
-fn entry_edge(truth: &Truth, loops: &Loops, homes: &Arena<Value, Block>, block: Block, value: Value) -> Option<(Block, u32)> {
+fn entry_edge(
+    truth: &Truth,
+    loops: &Loops,
+    homes: &Arena<Value, Block>,
+    block: Block,
+    value: Value,
+) -> Option<(Block, u32)> {
     let header = loops.innermost(block)?;
     let mut entries = truth.cfg.incoming(header).iter().filter(|&&(from, _)| !loops.contains(header, from));
     let entry = *entries.next()?;

@@ -81,7 +81,9 @@ impl Mender for Bpf {
         for (source, fault) in best.new.sure() {
             let origin = best.function[source].origin;
             if !cx.report.warnings.iter().any(|warning| warning.0.origin == origin) {
-                cx.report.warnings.push(Error::unsupported(format!("the verifier will probably refuse this: {fault}")).at(origin));
+                cx.report
+                    .warnings
+                    .push(Error::unsupported(format!("the verifier will probably refuse this: {fault}")).at(origin));
             }
         }
         Ok(best.code)
@@ -91,7 +93,9 @@ impl Mender for Bpf {
 /// Moves each narrow variable that the verifier would count with to the high half of a word, where it follows no value.
 fn hide_counters(function: &mut Function, verdict: &Verdict) -> bool {
     let stores = verdict.objections.iter().filter(|(_, objection)| objection.fault == Fault::Counter);
-    let address = |store: &Value| function.insts.get(*store).filter(|inst| matches!(inst.op, Op::Store(_))).map(|inst| inst.args[0]);
+    let address = |store: &Value| {
+        function.insts.get(*store).filter(|inst| matches!(inst.op, Op::Store(_))).map(|inst| inst.args[0])
+    };
     let mut changed = false;
     for address in stores.filter_map(|(store, _)| address(store)).collect::<Vec<_>>() {
         let Op::Slot(slot) = function[address].op else { continue };
@@ -108,7 +112,13 @@ fn hide_counters(function: &mut Function, verdict: &Verdict) -> bool {
         function.blocks[Function::ENTRY].insts.extend(rest);
         let replace = |arg: &mut Value| *arg = if *arg == address { moved } else { *arg };
         users.into_iter().for_each(|user| function[user].args.iter_mut().for_each(replace));
-        function.blocks.items.iter_mut().flat_map(|block| &mut block.edges).flat_map(|edge| &mut edge.args).for_each(replace);
+        function
+            .blocks
+            .items
+            .iter_mut()
+            .flat_map(|block| &mut block.edges)
+            .flat_map(|edge| &mut edge.args)
+            .for_each(replace);
         changed = true;
     }
     changed

@@ -36,7 +36,9 @@ impl Sum {
         let stays_whole = || {
             let [a, b] = [0, 1].map(|side| truth.known(inst.args[side], block));
             let is_sum = inst.op == Op::Add || a.maybe() & b.maybe() == 0;
-            is_sum && (inst.ty == Type::I64 || Range::overflows(Op::Add, sign, a.width(), a.range(), b.range()) == Some(false))
+            is_sum
+                && (inst.ty == Type::I64
+                    || Range::overflows(Op::Add, sign, a.width(), a.range(), b.range()) == Some(false))
         };
         let mut add = |value, extension| self.add(function, truth, block, Term { value, extension }, depth - 1);
         match inst.op {
@@ -47,7 +49,8 @@ impl Sum {
             _ if depth == 0 => self.terms.push(term),
             _ if let Some(operand) = restated(function, value) => add(operand, extension),
             Op::ZExt | Op::SExt
-                if is_number(function[inst.args[0]].ty) && (inst.ty == Type::I64 || inst.op == extension || inst.op == Op::ZExt) =>
+                if is_number(function[inst.args[0]].ty)
+                    && (inst.ty == Type::I64 || inst.op == extension || inst.op == Op::ZExt) =>
             {
                 add(inst.args[0], inst.op)
             }
@@ -75,7 +78,8 @@ pub(super) fn share(function: &mut Function) -> bool {
             let count = sum.terms.len();
             sum.add(function, &truth, block, Term { value: offset, extension: Op::ZExt }, DEPTH);
             if sum.terms.len() > count && sum.constant >= 0 {
-                let mut terms: Vec<_> = sum.terms.iter().map(|term| (truth.twin(term.value), term.extension == Op::SExt)).collect();
+                let mut terms: Vec<_> =
+                    sum.terms.iter().map(|term| (truth.twin(term.value), term.extension == Op::SExt)).collect();
                 terms.sort_unstable();
                 let first = firsts.entry((truth.twin(sum.pointer), terms)).or_insert((block, value));
                 if !truth.dominators.dominates(first.0, block) {

@@ -58,7 +58,10 @@ impl<'a> Truth<'a> {
             let inst = &function[value];
             if let Some(operand) = restated(function, value) {
                 twins[value] = twins[operand];
-            } else if inst.op.is_pure() && !inst.args.is_empty() && inst.args.iter().all(|&arg| function[arg].op != Op::Undef) {
+            } else if inst.op.is_pure()
+                && !inst.args.is_empty()
+                && inst.args.iter().all(|&arg| function[arg].op != Op::Undef)
+            {
                 let args = inst.args.iter().map(|&arg| twins[arg]).collect();
                 twins[value] = *firsts.entry((inst.op, inst.ty, args)).or_insert(value);
             }

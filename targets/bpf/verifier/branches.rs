@@ -48,13 +48,20 @@ impl Machine<'_> {
                 (a.orders(b), test)
             }
             (Content::Pointer(pointer), Content::Scalar(b)) => {
-                let is_there = matches!(pointer.region, Region::Memory { .. } | Region::Stack | Region::Context(_) | Region::Map(_));
+                let is_there = matches!(
+                    pointer.region,
+                    Region::Memory { .. } | Region::Stack | Region::Context(_) | Region::Map(_)
+                );
                 let differs = is_there && !pointer.may_be_null && b.number.value() == Some(0);
                 (if differs { !Orders::EQUAL } else { Orders::all() }, orders_of(insn)?)
             }
             (Content::Pointer(a), Content::Pointer(b)) => match (a.region, b.region) {
-                (Region::Packet { checked: PAST_THE_END }, Region::PacketEnd) => (Orders::of(Op::Ugt)?, orders_of(insn)?),
-                (Region::PacketEnd, Region::Packet { checked: PAST_THE_END }) => (Orders::of(Op::Ult)?, orders_of(insn)?),
+                (Region::Packet { checked: PAST_THE_END }, Region::PacketEnd) => {
+                    (Orders::of(Op::Ugt)?, orders_of(insn)?)
+                }
+                (Region::PacketEnd, Region::Packet { checked: PAST_THE_END }) => {
+                    (Orders::of(Op::Ult)?, orders_of(insn)?)
+                }
                 _ => return None,
             },
             _ => return None,
@@ -116,7 +123,8 @@ impl Machine<'_> {
 fn compare_pointer(state: &mut State, register: u8, own: Content, other: Content, orders: Orders) {
     let Content::Pointer(own) = own else { return };
     if own.may_be_null {
-        let is_null = orders == Orders::EQUAL && matches!(other, Content::Scalar(zero) if zero.number.value() == Some(0));
+        let is_null =
+            orders == Orders::EQUAL && matches!(other, Content::Scalar(zero) if zero.number.value() == Some(0));
         return state.update_pointers(|pointer| {
             (pointer.may_be_null && pointer.id == own.id).then(|| match is_null {
                 true => Content::number(Number::constant(0), pointer.is_sure),

@@ -62,7 +62,8 @@ impl Machine<'_> {
         let call = call.filter(|call| matches!(call.callee, Callee::Pointer));
         let ty = call.and_then(|call| call.signature.results.first()).map_or(Type::I64, |result| result.ty);
         // The verifier walks through a static function.
-        let is_opaque = helper != 0 && !KNOWN_BETTER.contains(&helper) || callee.is_some_and(|callee| !callee.is_local());
+        let is_opaque =
+            helper != 0 && !KNOWN_BETTER.contains(&helper) || callee.is_some_and(|callee| !callee.is_local());
         let mut result = Self::unknown(ty, Number::any(), is_opaque && call.is_some());
         // These write nothing but their own state.
         let is_iterator = callee.is_some_and(|callee| callee.name.starts_with(b"bpf_iter_"));

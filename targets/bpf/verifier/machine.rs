@@ -116,7 +116,10 @@ impl Machine<'_> {
                 if changes_nothing && insn.has_source() && self.kernel == Kernel::New {
                     return self.share(state, insn.src);
                 }
-                Content::number(if bits == 0 { Number::from_low(number.low) } else { number.sign_extended(bits, ty) }, is_sure)
+                Content::number(
+                    if bits == 0 { Number::from_low(number.low) } else { number.sign_extended(bits, ty) },
+                    is_sure,
+                )
             }
             (Content::Pointer(pointer), 0) => {
                 Content::number(Number::of_width(32, Op::ZExt), pointer.region != Region::Unknown)
@@ -147,8 +150,13 @@ impl Machine<'_> {
                 let kernel = if b.is_sure { self.kernel } else { Kernel::New };
                 let step = b.number.value().and_then(|step| i32::try_from(step).ok()).filter(|&step| step >= 0);
                 let stays_linked = (op, ty, self.kernel) == (Op::Add, Type::I64, Kernel::New) && a.link.added.is_none();
-                let link = if stays_linked && step.is_some() { Link { added: step, ..a.link } } else { Link::default() };
-                Content::Scalar(Scalar { number: a.number.apply(op, ty, b.number, kernel), link, is_sure: a.is_sure && b.is_sure })
+                let link =
+                    if stays_linked && step.is_some() { Link { added: step, ..a.link } } else { Link::default() };
+                Content::Scalar(Scalar {
+                    number: a.number.apply(op, ty, b.number, kernel),
+                    link,
+                    is_sure: a.is_sure && b.is_sure,
+                })
             }
             (Content::Pointer(_), _) if step.is_patched => Content::Pointer(Pointer::to(Region::Unknown)),
             // What is taken away may be a pointer too.
@@ -157,7 +165,9 @@ impl Machine<'_> {
             {
                 Content::vague()
             }
-            (Content::Pointer(pointer), Content::Scalar(term)) if ty == Type::I64 && matches!(op, Op::Add | Op::Sub) => {
+            (Content::Pointer(pointer), Content::Scalar(term))
+                if ty == Type::I64 && matches!(op, Op::Add | Op::Sub) =>
+            {
                 self.advance(pointer, op, term)
             }
             (Content::Scalar(term), Content::Pointer(pointer)) if ty == Type::I64 && op == Op::Add => {
@@ -189,7 +199,8 @@ impl Machine<'_> {
             return Content::Pointer(pointer);
         }
         pointer.term = self.new_term(term.number, pointer.term);
-        pointer.variable = Known::of(op, Type::I64, Type::I64, [pointer.variable, term.number.whole, term.number.whole]);
+        pointer.variable =
+            Known::of(op, Type::I64, Type::I64, [pointer.variable, term.number.whole, term.number.whole]);
         if pointer.region != Region::Unknown && term.number.least().unsigned_abs() >= FARTHEST as u64 {
             self.object(Fault::Unbounded, pointer.is_sure, pointer.term);
             return Content::vague();
@@ -214,7 +225,8 @@ impl Machine<'_> {
         };
         let Some(fault) = fault_of(&pointer, offset, bytes) else { return Some(pointer) };
         // An offset that is constant and yet too large is most often a counter's, which some branch was to stop.
-        let may_be_stopped = state.has_guessed && pointer.term.is_none() && matches!(fault, Fault::Outside { .. } | Fault::OutsideFrame);
+        let may_be_stopped =
+            state.has_guessed && pointer.term.is_none() && matches!(fault, Fault::Outside { .. } | Fault::OutsideFrame);
         let is_sure = pointer.is_sure && pointer.region != Region::Unknown && !may_be_stopped;
         self.object(fault, is_sure, pointer.term.or(state.limit));
         if base != FP {
@@ -243,7 +255,8 @@ impl Machine<'_> {
         let bits = insn.bits();
         let is_signed = insn.mode() == MEMSX;
         let ty = self.function[step.source].ty;
-        let any = |is_sure| Self::unknown(ty, Number::of_width(bits, if is_signed { Op::SExt } else { Op::ZExt }), is_sure);
+        let any =
+            |is_sure| Self::unknown(ty, Number::of_width(bits, if is_signed { Op::SExt } else { Op::ZExt }), is_sure);
         let Some(pointer) = self.check_access(state, step, insn.src) else { return any(false) };
         match pointer.region {
             Region::Stack if pointer.variable.value() == Some(0) => {
@@ -258,7 +271,9 @@ impl Machine<'_> {
             Region::Context(Some(start)) if bits == 32 => match insn.offset.wrapping_sub(start) {
                 0 => Content::Pointer(Pointer::to(Region::Packet { checked: 0 })),
                 4 => Content::Pointer(Pointer::to(Region::PacketEnd)),
-                _ if super::objects::is_metadata_field(start, insn.offset) => Content::Pointer(Pointer::to(Region::Unknown)),
+                _ if super::objects::is_metadata_field(start, insn.offset) => {
+                    Content::Pointer(Pointer::to(Region::Unknown))
+                }
                 _ => any(true),
             },
             Region::Context(None) if bits == 32 => any(!super::objects::may_be_packet_field(insn.offset)),
@@ -274,7 +289,8 @@ impl Machine<'_> {
         let insn = step.insn;
         let bits = insn.bits();
         let is_atomic = insn.mode() == ATOMIC;
-        let (base, other) = if is_atomic && insn.imm == LOAD_ACQUIRE { (insn.src, insn.dst) } else { (insn.dst, insn.src) };
+        let (base, other) =
+            if is_atomic && insn.imm == LOAD_ACQUIRE { (insn.src, insn.dst) } else { (insn.dst, insn.src) };
         let pointer = self.check_access(state, step, base);
         let mut content = match insn.class() {
             _ if is_atomic => Content::vague(),
@@ -301,7 +317,9 @@ impl Machine<'_> {
         if let Content::Scalar(scalar) = content {
             // An old kernel keeps a link that there is, unless the number has no bound, but makes none.
             content = match self.kernel {
-                Kernel::New if scalar.number.fits(bits) && insn.class() == STX && !is_atomic => self.share(state, other),
+                Kernel::New if scalar.number.fits(bits) && insn.class() == STX && !is_atomic => {
+                    self.share(state, other)
+                }
                 Kernel::Old if scalar.number.fits(bits) && scalar.number != Number::any() => content,
                 _ => Content::number(scalar.number, scalar.is_sure),
             };

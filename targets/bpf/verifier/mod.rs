@@ -39,7 +39,10 @@ pub(super) enum Kernel {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Fault {
     Unbounded,
-    Outside { byte: i64, size: u32 },
+    Outside {
+        byte: i64,
+        size: u32,
+    },
     OutsideFrame,
     Unchecked,
     UnboundedSize,

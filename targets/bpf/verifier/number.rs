@@ -51,7 +51,8 @@ impl Number {
     }
 
     pub fn between(bounds: (i128, i128)) -> Number {
-        let [whole, low] = [Type::I64, Type::I32].map(|ty| Known::nothing(ty).within(Range::wrapping(ty.bits(), bounds)));
+        let [whole, low] =
+            [Type::I64, Type::I32].map(|ty| Known::nothing(ty).within(Range::wrapping(ty.bits(), bounds)));
         Number { whole, low }
     }
 
@@ -99,7 +100,8 @@ impl Number {
             let (least, greatest) = low.range().unsigned;
             let splice = |first: u64, last: u64| (first & HIGH_HALF | least, last & HIGH_HALF | greatest);
             let (first, last) = splice(signed.0 as u64, signed.1 as u64);
-            whole = whole.within(Range { unsigned: splice(unsigned.0, unsigned.1), signed: (first as i64, last as i64) });
+            whole =
+                whole.within(Range { unsigned: splice(unsigned.0, unsigned.1), signed: (first as i64, last as i64) });
             if low.range().signed.0 >= 0 && whole.signs() > 32 {
                 whole = whole.both(low.resized(Op::ZExt, 64));
             }
@@ -153,8 +155,11 @@ impl Number {
     pub fn sign_extended(self, bits: u32, ty: Type) -> Number {
         let narrow = self.part(ty).resized(Op::Trunc, bits);
         let (least, greatest) = narrow.range().bounds(Sign::Signed);
-        let whole =
-            if (least < 0) == (greatest < 0) { Number::between((least, greatest)) } else { Number::of_width(bits, Op::SExt) };
+        let whole = if (least < 0) == (greatest < 0) {
+            Number::between((least, greatest))
+        } else {
+            Number::of_width(bits, Op::SExt)
+        };
         if ty == Type::I64 { whole } else { Number::from_low(whole.low) }
     }
 

@@ -116,7 +116,8 @@ impl<'a> Objects<'a> {
         let (_, definition) = unqualified(metadata, variable.field("type").id()?, true)?;
         let members: Vec<Node> = listed(metadata, definition.field("elements")).collect();
         let field = |name: &str| {
-            let member = members.iter().find(|member| member.field("name").string().as_deref() == Some(name.as_bytes()))?;
+            let member =
+                members.iter().find(|member| member.field("name").string().as_deref() == Some(name.as_bytes()))?;
             self.pointee(member.field("baseType").id()?)
         };
         // A number is written as the length of an array.

@@ -90,9 +90,10 @@ impl Program {
         let mut steps = Vec::with_capacity(code.sources.len());
         for (at, &source) in code.sources.iter().enumerate() {
             let insn = Insn::decode(code.bytes.get(at * SLOT..)?, order).filter(|insn| insn.dst.max(insn.src) <= FP)?;
-            let is_call = function[source].op.call().is_some_and(|call| {
-                matches!(function.calls[call].callee, crate::ir::Callee::Pointer)
-            });
+            let is_call = function[source]
+                .op
+                .call()
+                .is_some_and(|call| matches!(function.calls[call].callee, crate::ir::Callee::Pointer));
             let arguments = if is_call { (function[source].args.len() - 1).min(5) } else { 5 };
             steps.push(Step { insn, source, symbol: None, is_patched: false, arguments, is_loop_test: false });
         }
@@ -106,7 +107,11 @@ impl Program {
         code.patches.iter().for_each(|&(offset, _)| steps[offset as usize / SLOT].is_patched = true);
 
         let blocks = split(&steps)?;
-        let cfg = Cfg::of_graph(blocks.len(), |block| blocks[block].successors.len(), |block, edge| blocks[block].successors[edge]);
+        let cfg = Cfg::of_graph(
+            blocks.len(),
+            |block| blocks[block].successors.len(),
+            |block, edge| blocks[block].successors[edge],
+        );
         let loops = Loops::new(&cfg, &Dominators::new(&cfg));
         for (block, node) in blocks.iter().filter(|(_, node)| node.successors.len() == 2) {
             let last = &mut steps[node.end - 1];

@@ -38,9 +38,14 @@ pub(super) enum Region {
     Context(Option<i16>),
     Map(SymbolId),
     /// A map's value, a section of variables or a ring buffer's record.
-    Memory { size: u32, is_constant: bool },
+    Memory {
+        size: u32,
+        is_constant: bool,
+    },
     /// With the bytes from the variable part of the offset on that a comparison has shown to be there.
-    Packet { checked: i32 },
+    Packet {
+        checked: i32,
+    },
     PacketEnd,
     /// Anything else, which may even be a number to the verifier.
     Unknown,
@@ -151,7 +156,15 @@ impl State {
     pub fn new() -> State {
         let mut registers = [Content::vague(); REGISTERS];
         registers[usize::from(FP)] = Content::Pointer(Pointer::to(Region::Stack));
-        State { registers, spills: Rc::default(), vague_bytes: [0; _], limit: None, has_iterated: false, has_guessed: false, given_up: None }
+        State {
+            registers,
+            spills: Rc::default(),
+            vague_bytes: [0; _],
+            limit: None,
+            has_iterated: false,
+            has_guessed: false,
+            given_up: None,
+        }
     }
 
     fn spill(&self, word: usize) -> Option<&Spill> {
