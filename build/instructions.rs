@@ -637,9 +637,13 @@ fn row_rust(row: &Row, lists: &mut Lists) -> String {
     });
     let traits: String = row.traits().iter().map(|name| format!(".union(Traits::{name})")).collect();
     let clears_upper_half = row.result().and_then(|result| result.class) == Some(Class { bank: Bank::Int, bits: 32 });
+    let compares = match row.compares() {
+        Some((operands, bits)) => format!("Some(({operands:?}, std::num::NonZeroU8::new({bits}).unwrap()))"),
+        None => "None".to_owned(),
+    };
     format!(
         "Row {{ name: {:?}, operands: {operands}, steps: &[{}], traits: Traits::empty(){traits}, needs: Features({:#x}), \
-         clobbers: RegSet({:#x}), cost: {}, mask_bits: {}, zeroes: {}, compares: {:?} }}",
+         clobbers: RegSet({:#x}), cost: {}, mask_bits: {}, zeroes: {}, compares: {compares} }}",
         row.name,
         steps.collect::<Vec<_>>().join(", "),
         row.needs,
@@ -647,6 +651,5 @@ fn row_rust(row: &Row, lists: &mut Lists) -> String {
         row.cost,
         row.mask_bits,
         row.zeroes.unwrap_or(if clears_upper_half { 32 } else { 64 }),
-        row.compares(),
     )
 }

@@ -2,9 +2,12 @@
 //!
 //! They are compiled to data, which `src/select` runs; only the arithmetic in brackets becomes code.
 
-use std::collections::BTreeMap;
+#[path = "parts.rs"]
+mod parts;
+
 use std::fmt::Write;
 
+use self::parts::Parts;
 use crate::instructions::{Bank, Machine, Operand, Role};
 use crate::syntax::{Entry, Position, Result};
 use crate::term::{Expr, Term};
@@ -145,8 +148,7 @@ fn occurrences(term: &Term, wanted: &str) -> usize {
 struct Compiler<'a> {
     machine: &'a Machine,
     pattern: &'a Pattern,
-    /// The number of each distinct piece of arithmetic.
-    formulas: &'a mut BTreeMap<String, usize>,
+    parts: &'a mut Parts,
     /// The left side's names, and whether each is a constant.
     names: Vec<(String, bool)>,
     shapes: Vec<String>,
@@ -186,7 +188,7 @@ impl Compiler<'_> {
                 }
                 None => format!("Any({}, {})", self.bind(name, false), self.ty(ty)?),
             },
-            Term::Number(Expr::Number(number)) => format!("Number({number})"),
+            Term::Number(Expr::Number(number)) if i32::try_from(*number).is_ok() => format!("Number({number})"),
             Term::Number(expr) => format!("Computed({})", self.formula(expr)?),
             Term::Node { op, args, .. }
                 if key(op).is_none()
@@ -201,9 +203,9 @@ impl Compiler<'_> {
                 let Some((key, _)) = key(op).filter(|&(_, arity)| arity == args.len()) else {
                     return self.fail(format!("there is no operation `{op}` with {} operands", args.len()));
                 };
-                let name = name.as_ref().map(|name| self.bind(name, false));
+                let name = name.as_ref().map_or("NAMELESS".to_owned(), |name| self.bind(name, false).to_string());
                 let node =
-                    format!("Shape::Node {{ key: {key}, ty: {}, shared: {shared}, name: {name:?} }}", self.ty(ty)?);
+                    format!("Shape::Node {{ key: {key}, ty: {}, shared: {shared}, name: {name} }}", self.ty(ty)?);
                 self.shapes.push(node);
                 return args.iter().try_for_each(|arg| self.shape(arg));
             }
@@ -254,15 +256,14 @@ impl Compiler<'_> {
         })
     }
 
-    /// The name of a function that computes `expr`.
+    /// The `Formula` that computes `expr`.
     fn formula(&mut self, expr: &Expr) -> Result<String> {
         let rust = self.arithmetic(expr)?;
         Ok(self.function(rust))
     }
 
     fn function(&mut self, body: String) -> String {
-        let next = self.formulas.len();
-        format!("formula_{}", self.formulas.entry(body).or_insert(next))
+        format!("Formula({})", self.parts.formulas.start(vec![format!("|m| {body}")]))
     }
 
     /// What a term of the right side gives to `operand`, or as the pattern's outcome.
@@ -329,8 +330,8 @@ impl Compiler<'_> {
                 }
                 self.needs |= row.needs;
                 self.unless |= row.unless;
-                self.actions
-                    .push((name.clone(), format!("Action {{ row: {number}, inputs: &[{}] }}", inputs.join(", "))));
+                let inputs = self.parts.inputs.span(inputs);
+                self.actions.push((name.clone(), format!("Action {{ row: {number}, inputs: {inputs} }}")));
                 format!("Input::Result({})", self.actions.len() - 1)
             }
             _ => {
@@ -358,43 +359,39 @@ impl Compiler<'_> {
         if self.names.len() > MAX_NAMES || self.actions.len() > MAX_ACTIONS {
             return self.fail(format!("a pattern has at most {MAX_NAMES} names and {MAX_ACTIONS} instructions"));
         }
-        let actions: Vec<_> = self.actions.iter().map(|(_, action)| action.as_str()).collect();
+        let name = self.parts.name(&self.pattern.name);
+        let key = root_key(left);
+        let shapes = self.parts.shapes.span(self.shapes);
+        let guard = guard.map_or("None".to_owned(), |guard| format!("Some({guard})"));
+        let actions = self.parts.actions.span(self.actions.into_iter().map(|(_, action)| action).collect());
+        let cpus = format!("Cpus {{ needs: Features({:#x}), unless: Features({:#x}) }}", self.needs, self.unless);
+        let cpus = self.parts.cpus.start(vec![cpus]);
         Ok(format!(
-            "Pattern {{ name: {:?}, key: {}, shapes: &[{}], guard: {}, actions: &[{}], outcome: {outcome}, \
-             needs: Features({:#x}), unless: Features({:#x}) }},\n",
-            self.pattern.name,
-            root_key(left),
-            self.shapes.join(", "),
-            guard.map_or("None".to_owned(), |guard| format!("Some({guard})")),
-            actions.join(", "),
-            self.needs,
-            self.unless,
+            "Pattern {{ name: {name}, key: {key}, shapes: {shapes}, guard: {guard}, actions: {actions}, \
+             outcome: {outcome}, cpus: {cpus} }},\n"
         ))
     }
 }
 
-/// The tables `PATTERNS` and `CONDITIONS`, each in the order in which it is tried.
+/// The tables `PATTERNS` and `CONDITIONS`, each in the order in which it is tried, and their `PARTS`.
 pub fn rust(patterns: &[Pattern], machine: &Machine) -> Result<String> {
     let mut sorted: Vec<_> = patterns.iter().collect();
     sorted.sort_by_key(|pattern| (root_key(&pattern.left), std::cmp::Reverse(size(&pattern.left))));
-    let mut formulas = BTreeMap::new();
+    let mut parts = Parts::default();
     let mut tables = [String::new(), String::new()];
     for pattern in sorted {
         for left in commuted(&pattern.left) {
             let names = Vec::new();
             let shapes = Vec::new();
             let actions = Vec::new();
-            let formulas = &mut formulas;
+            let parts = &mut parts;
             let compiler =
-                Compiler { machine, pattern, formulas, names, shapes, actions, needs: 0, unless: 0, fits: Vec::new() };
+                Compiler { machine, pattern, parts, names, shapes, actions, needs: 0, unless: 0, fits: Vec::new() };
             tables[usize::from(pattern.is_condition)] += &compiler.compile(&left)?;
         }
     }
     let [patterns, conditions] = tables;
-    let mut out =
+    let tables =
         format!("static PATTERNS: &[Pattern] = &[\n{patterns}];\nstatic CONDITIONS: &[Pattern] = &[\n{conditions}];\n");
-    for (rust, number) in formulas {
-        let _ = writeln!(out, "#[allow(unused, clippy::all)]\nfn formula_{number}(m: &Match) -> i64 {{ {rust} }}");
-    }
-    Ok(out)
+    Ok(tables + &parts.rust())
 }

@@ -284,6 +284,8 @@ struct Matcher<'a> {
     on_vectors: bool,
     code: String,
     open: usize,
+    /// Whether an operation below the root has been asked for.
+    has_descended: bool,
     /// The Rust for the class of each name, and whether it is a constant.
     values: BTreeMap<&'a str, (String, bool)>,
     bound_types: BTreeSet<usize>,
@@ -295,7 +297,7 @@ impl<'a> Matcher<'a> {
     fn new(rule: &'a Rule, on_vectors: bool) -> Self {
         let code = format!("// {}\n", rule.name);
         let (values, bound_types, numbers) = Default::default();
-        Matcher { rule, on_vectors, code, open: 0, values, bound_types, numbers }
+        Matcher { rule, on_vectors, code, open: 0, has_descended: false, values, bound_types, numbers }
     }
 
     /// All vectors of a rule are as long as its root.
@@ -304,8 +306,8 @@ impl<'a> Matcher<'a> {
     }
 
     fn require_constant(&mut self, class: &str) {
-        let test = if self.on_vectors { "is_vector_constant" } else { "is_constant" };
-        self.open(format!("if g.{test}({class})"));
+        let test = if self.on_vectors { "is_vector_constant(g, " } else { "g.is_constant(" };
+        self.open(format!("if {test}{class})"));
     }
 
     /// Goes on if a test holds, of each lane if there are lanes.
@@ -351,7 +353,7 @@ impl<'a> Matcher<'a> {
         }
         // A vector's condition may also be a scalar, or a mask of wider lanes.
         if is_test(op) || is_conversion(op) || op == "select" && self.on_vectors {
-            self.check_type(&args[0].ty, &format!("g.ty({list}[0])"));
+            self.check_type(&args[0].ty, &format!("type_of(g, {list}[0])"));
         }
         Ok(())
     }
@@ -369,7 +371,12 @@ impl<'a> Matcher<'a> {
             }
             Shape::Node { name, op, args } => {
                 let node = format!("n{}", self.open);
-                self.open(format!("for {node} in g.forms_of({class}, Op::{})", variant(op)));
+                // Most rules fail at the first operation below their root, so that test is made without a call.
+                if !self.has_descended && !self.on_vectors {
+                    self.open(format!("if g.may_have({class}, Op::{})", variant(op)));
+                }
+                self.has_descended = true;
+                self.open(format!("for {node} in forms_of(g, {class}, Op::{})", variant(op)));
                 if let Some(name) = name {
                     self.bind(name, class, false);
                 }
@@ -392,16 +399,16 @@ impl<'a> Matcher<'a> {
 
     fn finish(mut self) -> Result<String> {
         for (class, number) in std::mem::take(&mut self.numbers) {
-            let test = if self.on_vectors { "has_lane(" } else { "is_number(" };
+            let test = if self.on_vectors { "has_lane" } else { "is_number" };
             let lane = if self.on_vectors { "_lane, " } else { "" };
-            self.require(&format!("g.{test}{class}, {lane}{})", self.number(number)?));
+            self.require(&format!("{test}(g, {class}, {lane}{})", self.number(number)?));
         }
         if let Some(condition) = &self.rule.condition {
             self.require(&format!("{} != 0", self.number(condition)?));
         }
         let kind = self.rule.kind.as_ref().map_or("empty()".to_owned(), |kind| kind.to_ascii_uppercase());
-        self.open(format!("if g.ledger.allows({:?}, RuleKinds::{kind})", self.rule.name));
-        _ = writeln!(self.code, "g.ledger.count({:?});", self.rule.name);
+        self.open(format!("if allows(g, {:?}, RuleKinds::{kind})", self.rule.name));
+        _ = writeln!(self.code, "count(g, {:?});", self.rule.name);
         let result = self.build(&self.rule.right)?;
         let closing = "}".repeat(self.open);
         let mut code = if self.rule.is_rival {
@@ -428,12 +435,13 @@ impl<'a> Matcher<'a> {
             Shape::Variable(name) | Shape::Constant(name) => self.value(name)?.0.clone(),
             Shape::Number(number) if self.on_vectors => {
                 let each = self.number(number)?;
-                format!("{{ let k = lanes(node).map(|_lane| {each} as u64).collect(); g.vector({ty}, k) }}")
+                let graph = if each.contains("(g, ") { "g" } else { "_" };
+                format!("vector(g, {ty}, &|{graph}, _lane| {each})")
             }
-            Shape::Number(number) => format!("{{ let k = {}; g.constant({ty}, k as u64) }}", self.number(number)?),
+            Shape::Number(number) => format!("{{ let k = {}; constant(g, {ty}, k) }}", self.number(number)?),
             Shape::Node { op, args, .. } => {
                 let args = args.iter().map(|arg| self.build(arg)).collect::<Result<Vec<_>>>()?;
-                format!("{{ let args = [{}]; g.op(Op::{}, {ty}, &args) }}", args.join(", "), variant(op))
+                format!("{{ let args = [{}]; operation(g, Op::{}, {ty}, &args) }}", args.join(", "), variant(op))
             }
         })
     }
@@ -449,13 +457,13 @@ impl<'a> Matcher<'a> {
             Expr::Number(number) => format!("{number}_i64"),
             Expr::Name(name) => match self.rule.types.iter().position(|known| known == name) {
                 Some(index) => format!("i64::from(t{index}.lane_bits())"),
-                None if self.value(name)?.1 && self.on_vectors => format!("g.lane({}, _lane)", self.value(name)?.0),
-                None if self.value(name)?.1 => format!("g.signed({})", self.value(name)?.0),
+                None if self.value(name)?.1 && self.on_vectors => format!("lane(g, {}, _lane)", self.value(name)?.0),
+                None if self.value(name)?.1 => format!("signed(g, {})", self.value(name)?.0),
                 None => return fail(format!("`{name}` is no constant")),
             },
             Expr::Call(function, args) => match &args[..] {
                 [Expr::Name(name)] if FACTS.contains(&function.as_str()) => {
-                    format!("{function}(g.known({}))", self.value(name)?.0)
+                    format!("{function}(g, {})", self.value(name)?.0)
                 }
                 _ if FUNCTIONS.contains(&(function.as_str(), args.len())) => {
                     let args = args.iter().map(|arg| self.number(arg)).collect::<Result<Vec<_>>>()?;

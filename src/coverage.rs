@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::ir::{
     Access, Attributes, Function, Module, Op, Ordering, Origin, Param, RmwOp, Signature, Symbol, SymbolKind, Type,
 };
-use crate::select::{Pattern, Shape};
+use crate::select::{Parts, Pattern, Shape};
 use crate::{Error, ErrorKind, OptLevel, Options, Result, targets};
 
 const SCALARS: [Type; 11] = [
@@ -131,7 +131,7 @@ pub fn coverage(options: &Options) -> Result<String> {
         }
     }
     let tables = target.tables();
-    for (hidden, by) in [tables.patterns, tables.conditions].into_iter().flat_map(shadowed) {
+    for (hidden, by) in [tables.patterns, tables.conditions].into_iter().flat_map(|all| shadowed(&tables.parts, all)) {
         let _ = writeln!(text, "`{hidden}` is shadowed by `{by}`");
     }
     Ok(text)
@@ -171,20 +171,20 @@ fn alone(op: Op, ty: Type, operands: &[Type]) -> (Module, Type) {
 }
 
 /// The names of the patterns that can never be chosen, each with one that is chosen in its place.
-fn shadowed(patterns: &[Pattern]) -> Vec<(&'static str, &'static str)> {
+fn shadowed(parts: &Parts, patterns: &[Pattern]) -> Vec<(&'static str, &'static str)> {
     // The forms of one entry, with its operands exchanged, follow each other.
     let mut start = 0;
     let entries = patterns.chunk_by(|a, b| a.name == b.name).filter_map(|forms| {
         let earlier = &patterns[..start];
         start += forms.len();
-        let hiders: Option<Vec<_>> = forms.iter().map(|form| earlier.iter().find(|it| hides(it, form))).collect();
-        Some((forms[0].name, hiders?[0].name))
+        let hiders: Option<Vec<_>> = forms.iter().map(|form| earlier.iter().find(|it| hides(parts, it, form))).collect();
+        Some((parts.name(&forms[0]), parts.name(hiders?[0])))
     });
     entries.collect()
 }
 
 /// Larger patterns come first, so one that matches all that a later one does has the same outline.
-fn hides(first: &Pattern, second: &Pattern) -> bool {
+fn hides(parts: &Parts, first: &Pattern, second: &Pattern) -> bool {
     let covers = |wide: Type, narrow: Type| wide == Type::VOID || wide == narrow;
     let covers_shape = |shapes: (&Shape, &Shape)| match shapes {
         (&Shape::Any(_, wide), &Shape::Any(_, narrow)) | (&Shape::Constant(_, wide), &Shape::Constant(_, narrow)) => {
@@ -199,10 +199,10 @@ fn hides(first: &Pattern, second: &Pattern) -> bool {
         _ => false,
     };
     first.guard.is_none()
-        && second.needs.has(first.needs)
-        && second.unless.has(first.unless)
-        && first.shapes.len() == second.shapes.len()
-        && first.shapes.iter().zip(second.shapes).all(covers_shape)
+        && parts.cpus(second).needs.has(parts.cpus(first).needs)
+        && parts.cpus(second).unless.has(parts.cpus(first).unless)
+        && parts.shapes(first).len() == parts.shapes(second).len()
+        && parts.shapes(first).iter().zip(parts.shapes(second)).all(covers_shape)
 }
 
 #[cfg(all(test, feature = "x86-64"))]
@@ -232,11 +232,12 @@ mod tests {
 
     #[test]
     fn a_repeated_pattern_is_shadowed_unless_the_first_has_a_condition() {
-        let repeated = |name: &str| {
-            let pattern = TABLES.patterns.iter().find(|pattern| pattern.name == name).unwrap();
-            shadowed(&[Pattern { name: "first", ..*pattern }, Pattern { name: "second", ..*pattern }])
+        let named = |name| TABLES.patterns.iter().find(|pattern| TABLES.parts.name(pattern) == name).unwrap();
+        let repeated = |name| {
+            let copy = Pattern { name: named("sub32").name, ..*named(name) };
+            shadowed(&TABLES.parts, &[Pattern { ..*named(name) }, copy])
         };
-        assert_eq!(repeated("add32"), [("second", "first")]);
+        assert_eq!(repeated("add32"), [("sub32", "add32")]);
         assert_eq!(repeated("add64-imm"), []);
     }
 }

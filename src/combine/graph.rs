@@ -160,16 +160,6 @@ impl<'a> Graph<'a> {
             .find_map(|form| if let Op::Bytes(id) = form.op { Some(&*self.constants.lanes[id]) } else { None })
     }
 
-    /// One of those lanes, sign-extended.
-    pub fn lane(&self, class: Id, lane: usize) -> i64 {
-        self.ty(class).signed(self.lanes(class).expect("the class is a constant")[lane])
-    }
-
-    /// As `is_number`, for one of them.
-    pub fn has_lane(&self, class: Id, lane: usize, number: i64) -> bool {
-        self.lane(class, lane) == self.ty(class).signed(number as u64)
-    }
-
     pub fn vector(&mut self, ty: Type, mut lanes: Lanes) -> Id {
         lanes.iter_mut().for_each(|lane| *lane &= ty.lane_mask());
         let known = Known::of_constants(ty, lanes.iter().copied());
@@ -190,10 +180,15 @@ impl<'a> Graph<'a> {
         Forms { egraph: &self.egraph, next: self.row(class).first, op: None }
     }
 
+    /// False only if no form of the class has this operation.
+    #[inline(always)]
+    pub fn may_have(&self, class: Id, op: Op) -> bool {
+        self.egraph.analysis.rows[usize::from(class)].ops & op_bit(op) != 0
+    }
+
     #[inline(always)]
     pub fn forms_of(&self, class: Id, op: Op) -> Forms<'_> {
-        let row = &self.egraph.analysis.rows[usize::from(class)];
-        let next = if row.ops & op_bit(op) == 0 { None } else { row.first };
+        let next = if self.may_have(class, op) { self.egraph.analysis.rows[usize::from(class)].first } else { None };
         Forms { egraph: &self.egraph, next, op: Some(discriminant(&op)) }
     }
 

@@ -5,34 +5,95 @@ use std::ops::{BitAnd, BitOr, BitXor, Not};
 use egg::Id;
 
 use super::RuleKinds;
-use super::graph::Graph;
-use super::language::{Node, word};
+use super::graph::{Forms, Graph};
+use super::language::{self, Node};
 #[cfg(test)]
 use super::tests::Shape;
-use crate::analysis::Known;
 use crate::ir::{Op, Type};
 
 include!(concat!(env!("OUT_DIR"), "/rules.rs"));
 
-/// The type, if it is a vector of words that is as long as `root`.
-fn words(ty: Type, root: Type) -> Option<Type> {
-    (ty.is_int() && ty == root.with_lane(word(ty.lane())?)).then_some(ty)
+/// Functions of which each rule would otherwise get its own copy. That would double the size of the rules' code.
+macro_rules! out_of_line {
+    ($($function:item)*) => { $(#[inline(never)] $function)* };
+}
+
+out_of_line! {
+    fn word(ty: Type) -> Option<Type> {
+        language::word(ty)
+    }
+
+    /// The type, if it is a vector of words that is as long as `root`.
+    fn words(ty: Type, root: Type) -> Option<Type> {
+        (ty.is_int() && ty == root.with_lane(language::word(ty.lane())?)).then_some(ty)
+    }
+
+    fn type_of(g: &Graph, class: Id) -> Type {
+        g.ty(class)
+    }
+
+    fn forms_of<'g>(g: &'g Graph, class: Id, op: Op) -> Forms<'g> {
+        g.forms_of(class, op)
+    }
+
+    fn is_vector_constant(g: &Graph, class: Id) -> bool {
+        g.is_vector_constant(class)
+    }
+
+    fn signed(g: &Graph, class: Id) -> i64 {
+        g.signed(class)
+    }
+
+    fn is_number(g: &Graph, class: Id, number: i64) -> bool {
+        g.is_number(class, number)
+    }
+
+    /// One lane of a constant, sign-extended.
+    fn lane(g: &Graph, class: Id, at: usize) -> i64 {
+        g.ty(class).signed(g.lanes(class).expect("the class is a constant")[at])
+    }
+
+    /// Whether that lane has the low bits of `number`.
+    fn has_lane(g: &Graph, class: Id, at: usize, number: i64) -> bool {
+        lane(g, class, at) == g.ty(class).signed(number as u64)
+    }
+
+    fn maybe(g: &Graph, class: Id) -> i64 {
+        g.known(class).maybe() as i64
+    }
+
+    fn ones(g: &Graph, class: Id) -> i64 {
+        g.known(class).ones() as i64
+    }
+
+    fn signs(g: &Graph, class: Id) -> i64 {
+        g.known(class).signs().into()
+    }
+
+    fn allows(g: &Graph, name: &str, kind: RuleKinds) -> bool {
+        g.ledger.allows(name, kind)
+    }
+
+    fn count(g: &mut Graph, name: &'static str) {
+        g.ledger.count(name)
+    }
+
+    fn constant(g: &mut Graph, ty: Type, number: i64) -> Id {
+        g.constant(ty, number as u64)
+    }
+
+    fn vector(g: &mut Graph, ty: Type, lane: &dyn Fn(&Graph, usize) -> i64) -> Id {
+        let lanes = (0..ty.lanes() as usize).map(|at| lane(g, at) as u64).collect();
+        g.vector(ty, lanes)
+    }
+
+    fn operation(g: &mut Graph, op: Op, ty: Type, args: &[Id]) -> Id {
+        g.op(op, ty, args)
+    }
 }
 
 fn lanes(node: Node) -> std::ops::Range<usize> {
     0..node.ty.lanes() as usize
-}
-
-fn maybe(known: Known) -> i64 {
-    known.maybe() as i64
-}
-
-fn ones(known: Known) -> i64 {
-    known.ones() as i64
-}
-
-fn signs(known: Known) -> i64 {
-    known.signs().into()
 }
 
 fn shl(bits: i64, count: i64) -> i64 {

@@ -39,7 +39,8 @@ impl<B: Entity> Cfg<B> {
         let mut rank = Arena::filled(count, UNREACHED);
         let mut order = Vec::with_capacity(count);
         let mut starts = vec![0u32; count + 1];
-        let mut path = vec![(B::new(0), edge_count(B::new(0)))];
+        let mut path = Vec::with_capacity(count);
+        path.push((B::new(0), edge_count(B::new(0))));
         rank[B::new(0)] = 0;
         // Taking edges from the last puts a block's first successor first in the order.
         while let Some((block, left)) = path.last_mut() {

@@ -85,18 +85,27 @@ impl<K, V> FromIterator<V> for Arena<K, V> {
     }
 }
 
+/// Only a debug build says where. In any other, all of a function's checks can then share one call without arguments.
+#[cold]
+#[cfg_attr(debug_assertions, track_caller)]
+fn stray_key() -> ! {
+    panic!("an arena has no item for a key")
+}
+
 impl<K: Entity, V> Index<K> for Arena<K, V> {
     type Output = V;
 
     #[inline]
     fn index(&self, key: K) -> &V {
-        &self.items[key.index()]
+        let Some(item) = self.items.get(key.index()) else { stray_key() };
+        item
     }
 }
 
 impl<K: Entity, V> IndexMut<K> for Arena<K, V> {
     #[inline]
     fn index_mut(&mut self, key: K) -> &mut V {
-        &mut self.items[key.index()]
+        let Some(item) = self.items.get_mut(key.index()) else { stray_key() };
+        item
     }
 }

@@ -112,7 +112,7 @@ fn retests(body: &Body, earlier: &Inst, rest: Range<usize>) -> bool {
 fn compared(body: &Body, inst: &Inst) -> Option<([Reg; 2], u8)> {
     let (operands, bits) = body.row(inst).compares?;
     let regs = operands.map(|operand| inst.regs[usize::from(operand)]);
-    regs.iter().all(|reg| reg.is_some()).then_some((regs, bits))
+    regs.iter().all(|reg| reg.is_some()).then_some((regs, bits.get()))
 }
 
 /// Lets the readers of the first of `rest` read the flags of `other` instead, if the two compare the same registers.

@@ -1,5 +1,7 @@
 //! A row of an instruction table, as `build/` writes it. `docs/tables.md` gives the meaning of each column.
 
+use std::num::NonZeroU8;
+
 use super::{Class, Reg, RegSet};
 use crate::target::Features;
 
@@ -102,7 +104,7 @@ pub(crate) struct Row {
     /// The first result is zero from this bit up.
     pub zeroes: u8,
     /// The flags are those of the first of these operands less the second, in so many bits.
-    pub compares: Option<([u8; 2], u8)>,
+    pub compares: Option<([u8; 2], NonZeroU8)>,
 }
 
 impl Row {

@@ -25,6 +25,7 @@ pub(crate) fn remove_unreachable(function: &mut Function) {
         return;
     }
     let old = std::mem::take(&mut function.blocks);
+    function.blocks.items.reserve(old.len());
     let mut renamed = Arena::filled(old.len(), Function::ENTRY);
     for (block, data) in old.keys().zip(old.items) {
         if reached[block] {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Selector;
-use super::pattern::{ANY, Input, Match, Pattern, Root, Shape, key, number, plain};
+use super::pattern::{ANY, Candidate, Input, Match, NAMELESS, Pattern, Root, Shape, key, number, plain};
 use crate::ir::{Op, Type, Value};
 use crate::machine::{Address, Anchor, Arg, Class, OperandSpec, Place, Reg, Role, Row, Traits};
 use crate::{Error, Result};
@@ -58,7 +58,7 @@ impl<'a> Selector<'a, '_> {
     fn narrows_effect(&self, pattern: &Pattern, found: &Match) -> bool {
         found.load.is_some_and(|load| {
             let bits = self.function[load].ty.bytes() * 8;
-            let rows = pattern.actions.iter().map(|action| &self.tables.rows[usize::from(action.row)]);
+            let rows = self.tables.parts.actions(pattern).iter().map(|action| &self.tables.rows[usize::from(action.row)]);
             self.function[load].op.has_effect()
                 && !rows.flat_map(|row| row.operands).any(|spec| u32::from(spec.memory_bits) == bits)
         })
@@ -80,12 +80,14 @@ impl<'a> Selector<'a, '_> {
             && (divides || !function.fault_alike(load, self.current))
     }
 
-    /// Gives the last instruction the position and code of a load that it does, unless its own work may fault too.
+    /// Lets the last instruction stand for a load that it does, unless its own work may fault too. That gives it the
+    /// load's position and code, and tells later passes if it is volatile.
     fn blame(&mut self, load: Value) {
-        if self.function[load].op.has_effect() {
+        let has_effect = self.function[load].op.has_effect();
+        if has_effect {
             self.folded_effects.insert(load);
         }
-        if self.function.may_fault(load) && !self.function.may_fault(self.current) {
+        if (has_effect || self.function.may_fault(load)) && !self.function.may_fault(self.current) {
             self.last_inst().blamed = load;
         }
     }
@@ -115,8 +117,8 @@ impl<'a> Selector<'a, '_> {
                 found.exclusive &= !(1 << name);
                 return found.values[usize::from(name)] == value;
             }
-            Shape::Number(wanted) => return equals(wanted),
-            Shape::Computed(formula) => return equals(formula(found)),
+            Shape::Number(wanted) => return equals(wanted.into()),
+            Shape::Computed(formula) => return equals(self.tables.parts.compute(formula, found)),
             // It is computed again for each user, which is less work than keeping what it gives.
             Shape::Row { row, .. } if inst.op == Op::Machine(row) => {
                 let exclusive = exclusive && self.is_private(value);
@@ -135,7 +137,7 @@ impl<'a> Selector<'a, '_> {
                 if !is_root && matches!(inst.op, Op::Load(_)) {
                     found.load = Some(value);
                 }
-                if let Some(name) = name {
+                if name != NAMELESS {
                     found.values[usize::from(name)] = value;
                     found.exclusive |= u16::from(exclusive) << name;
                 }
@@ -160,16 +162,19 @@ impl<'a> Selector<'a, '_> {
         // The candidates come with the best first, and each is right on its own, so the first that matches is taken.
         let range = self.index.find(self.tables, root);
         let operands = [0, 1].map(|at| inst.args.get(at).map_or(ANY, |&arg| key(self.function[arg].op)));
-        let admitted = self.index.candidates[range].iter().filter(|candidate| candidate.admits(operands));
-        let pattern = admitted.map(|candidate| candidate.pattern).find(|pattern| {
+        let mut admitted = self.index.candidates[range].iter().filter(|candidate| candidate.admits(operands));
+        let parts = &self.tables.parts;
+        let &Candidate { pattern, .. } = admitted.find(|&&Candidate { pattern, shapes, .. }| {
             found.exclusive = 0;
             found.load = None;
-            (can_recompute || matches!(pattern.shapes[0], Shape::Any(..)))
-                && self.matches(pattern.shapes, &mut 0, value, exclusive, &mut found)
-                && pattern.guard.is_none_or(|guard| guard(&found) != 0)
+            (can_recompute || matches!(shapes[0], Shape::Any(..)))
+                && self.matches(shapes, &mut 0, value, exclusive, &mut found)
+                && pattern.guard.is_none_or(|guard| parts.compute(guard, &found) != 0)
                 && !self.narrows_effect(pattern, &found)
         })?;
-        self.cx.count(pattern.name);
+        if self.cx.options.stats {
+            self.cx.count(parts.name(pattern));
+        }
         Some((pattern, found))
     }
 
@@ -204,20 +209,21 @@ impl<'a> Selector<'a, '_> {
         let exclusive = exclusive && (value == self.current || self.is_private(value));
         let value = if exclusive { self.take_kept_comparison(value).unwrap_or(value) } else { value };
         let (pattern, found) = self.find(value, true, exclusive).ok_or_else(|| self.refusal(value))?;
-        if value == self.current && matches!(pattern.shapes[0], Shape::Any(..)) {
+        if value == self.current && matches!(self.tables.parts.shapes(pattern)[0], Shape::Any(..)) {
             return Err(self.refusal(value));
         }
         match self.run(pattern, &found)? {
             Pending::Ready(Arg::Code(code)) => Ok(code),
-            _ => Err(Error::internal(format!("the condition `{}` gives no code", pattern.name))),
+            _ => Err(Error::internal(format!("the condition `{}` gives no code", self.tables.parts.name(pattern)))),
         }
     }
 
     fn run(&mut self, pattern: &Pattern, found: &Match) -> Result<Pending> {
         let mut results = [Reg::NONE; 16];
-        for (index, action) in pattern.actions.iter().enumerate() {
+        let parts = &self.tables.parts;
+        for (index, action) in parts.actions(pattern).iter().enumerate() {
             let mut inputs: SmallVec<[_; 6]> = SmallVec::new();
-            for &input in action.inputs {
+            for &input in parts.inputs(action) {
                 inputs.push(self.pending(input, found, &results)?);
             }
             results[index] = self.emit_pending(action.row, &mut inputs)?;
@@ -238,13 +244,13 @@ impl<'a> Selector<'a, '_> {
                 return Ok(Pending::Value { value: found.values[usize::from(name)], exclusive });
             }
             Input::Result(action) => Arg::Reg(results[usize::from(action)]),
-            Input::Number(formula) => Arg::Number(formula(found)),
+            Input::Number(formula) => Arg::Number(self.tables.parts.compute(formula, found)),
             Input::Code(code) => Arg::Code(code),
             Input::At(name) => Arg::Address(self.address(found.values[usize::from(name)])?),
             Input::Pool(name) => Arg::Address(self.pooled(found.values[usize::from(name)])),
             Input::Scratch => Arg::Address(self.scratch()),
             Input::PoolOf(ty, formula) => {
-                let lane = &formula(found).to_le_bytes()[..ty.lane().bytes() as usize];
+                let lane = &self.tables.parts.compute(formula, found).to_le_bytes()[..ty.lane().bytes() as usize];
                 Arg::Address(self.pool(&lane.repeat(ty.lanes() as usize)))
             }
         }))

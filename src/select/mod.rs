@@ -17,7 +17,7 @@ use fxhash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 pub(crate) use address::Mode;
-pub(crate) use pattern::{Action, Input, Match, Pattern, Shape, Tables, math};
+pub(crate) use pattern::{Action, Cpus, Formula, Input, NAMELESS, Parts, Pattern, Shape, Span, Tables, math};
 pub(crate) use walk::run;
 
 use crate::ir::hash::Map;

@@ -15,18 +15,72 @@ pub(crate) struct Tables {
     pub codes: &'static [ConditionCode],
     pub patterns: &'static [Pattern],
     pub conditions: &'static [Pattern],
+    pub parts: Parts,
+}
+
+/// What patterns are made of. There are thousands, so they refer to their parts by number. Pointers would take three
+/// times the room, and the loader would have to adjust each of them.
+pub(crate) struct Parts {
+    pub names: &'static str,
+    pub shapes: &'static [Shape],
+    pub actions: &'static [Action],
+    pub inputs: &'static [Input],
+    pub formulas: &'static [fn(&Match) -> i64],
+    pub cpus: &'static [Cpus],
+}
+
+/// Some neighbours in one of the `Parts`: where they start, and in the low byte how many they are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Span(u32);
+
+impl Span {
+    pub const fn new(start: u32, length: u8) -> Span {
+        Span(start * 256 + length as u32)
+    }
+
+    fn range(self) -> Range<usize> {
+        let start = self.0 as usize / 256;
+        start..start + self.0 as usize % 256
+    }
+}
+
+impl Parts {
+    pub fn name(&self, pattern: &Pattern) -> &'static str {
+        &self.names[pattern.name.range()]
+    }
+
+    pub fn shapes(&self, pattern: &Pattern) -> &'static [Shape] {
+        &self.shapes[pattern.shapes.range()]
+    }
+
+    pub fn actions(&self, pattern: &Pattern) -> &'static [Action] {
+        &self.actions[pattern.actions.range()]
+    }
+
+    pub fn inputs(&self, action: &Action) -> &'static [Input] {
+        &self.inputs[action.inputs.range()]
+    }
+
+    pub fn cpus(&self, pattern: &Pattern) -> Cpus {
+        self.cpus[usize::from(pattern.cpus)]
+    }
+
+    pub fn compute(&self, formula: Formula, found: &Match) -> i64 {
+        self.formulas[usize::from(formula.0)](found)
+    }
 }
 
 impl Tables {
     /// The cost of the rows that select an operation on its own, if a pattern does.
     pub fn cost(&self, op: Op, ty: Type) -> Option<u32> {
         let is_plain = |pattern: &&Pattern| {
-            pattern.shapes[0].ty() == ty
+            let shapes = self.parts.shapes(pattern);
+            shapes[0].ty() == ty
                 && pattern.guard.is_none()
-                && pattern.shapes[1..].iter().all(|shape| matches!(shape, Shape::Any(..)))
+                && shapes[1..].iter().all(|shape| matches!(shape, Shape::Any(..)))
         };
         let pattern = with_key(self.patterns, key(op)).iter().rfind(is_plain)?;
-        Some(pattern.actions.iter().map(|action| u32::from(self.rows[usize::from(action.row)].cost)).sum())
+        Some(self.parts.actions(pattern).iter().map(|action| u32::from(self.rows[usize::from(action.row)].cost)).sum())
     }
 }
 
@@ -35,7 +89,19 @@ fn with_key(patterns: &'static [Pattern], key: u8) -> &'static [Pattern] {
         [patterns.partition_point(|pattern| pattern.key < key)..patterns.partition_point(|pattern| pattern.key <= key)]
 }
 
-pub(crate) type Formula = fn(&Match) -> i64;
+/// The arithmetic in a pair of brackets.
+#[derive(Clone, Copy)]
+pub(crate) struct Formula(pub u16);
+
+/// The CPUs on which a pattern applies.
+#[derive(Clone, Copy)]
+pub(crate) struct Cpus {
+    pub needs: Features,
+    pub unless: Features,
+}
+
+/// In the place of a node's name.
+pub(crate) const NAMELESS: u8 = u8::MAX;
 
 /// One term of a left side; a node's operands follow it. A type of `VOID` matches any.
 #[derive(Clone, Copy)]
@@ -43,13 +109,13 @@ pub(crate) enum Shape {
     Any(u8, Type),
     Same(u8),
     Constant(u8, Type),
-    Number(i64),
+    Number(i32),
     Computed(Formula),
     Node {
         key: u8,
         ty: Type,
         shared: bool,
-        name: Option<u8>,
+        name: u8,
     },
     /// An instruction that the legalizer has chosen.
     Row {
@@ -80,19 +146,18 @@ pub(crate) enum Input {
 
 pub(crate) struct Action {
     pub row: u16,
-    pub inputs: &'static [Input],
+    pub inputs: Span,
 }
 
 pub(crate) struct Pattern {
-    pub name: &'static str,
+    pub name: Span,
     /// The root's. A table is sorted by it.
     pub key: u8,
-    pub shapes: &'static [Shape],
+    pub shapes: Span,
     pub guard: Option<Formula>,
-    pub actions: &'static [Action],
+    pub actions: Span,
     pub outcome: Input,
-    pub needs: Features,
-    pub unless: Features,
+    pub cpus: u16,
 }
 
 /// The values that a left side's names stand for.
@@ -224,15 +289,24 @@ pub(super) struct Root {
 #[derive(Clone, Copy)]
 pub(super) struct Candidate {
     pub pattern: &'static Pattern,
-    operands: [u8; 2],
+    pub shapes: &'static [Shape],
+    operands: u16,
+    /// Ones in the place of each key that matters.
+    mask: u16,
 }
 
 /// The key of no operation; in a candidate it allows any.
 pub(super) const ANY: u8 = u8::MAX;
 
 impl Candidate {
+    fn new(pattern: &'static Pattern, shapes: &'static [Shape]) -> Candidate {
+        let keys = operand_keys(shapes);
+        let mask = u16::from_le_bytes(keys.map(|key| if key == ANY { 0 } else { u8::MAX }));
+        Candidate { pattern, shapes, operands: u16::from_le_bytes(keys) & mask, mask }
+    }
+
     pub fn admits(&self, operands: [u8; 2]) -> bool {
-        self.operands.iter().zip(operands).all(|(&wanted, key)| wanted == ANY || wanted == key)
+        u16::from_le_bytes(operands) & self.mask == self.operands
     }
 }
 
@@ -250,8 +324,8 @@ impl Index {
             let all = if root.is_condition { tables.conditions } else { tables.patterns };
             let own = if root.key == ANY { &[] } else { with_key(all, root.key) };
             let patterns = own.iter().chain(with_key(all, ANY));
-            let candidate = |pattern: &'static Pattern| Candidate { pattern, operands: pattern.operand_keys() };
-            self.candidates.extend(patterns.filter(|pattern| pattern.can_match(root)).map(candidate));
+            let candidate = |pattern| Candidate::new(pattern, tables.parts.shapes(pattern));
+            self.candidates.extend(patterns.filter(|pattern| pattern.can_match(&tables.parts, root)).map(candidate));
             (start, self.candidates.len() as u32)
         });
         start as usize..end as usize
@@ -276,34 +350,38 @@ impl Shape {
 }
 
 impl Pattern {
-    fn can_match(&self, root: Root) -> bool {
+    fn can_match(&self, parts: &Parts, root: Root) -> bool {
+        let shapes = parts.shapes(self);
         let fits = |shape: Shape, ty: Type| shape.ty() == Type::VOID || shape.ty() == ty;
+        if !fits(shapes[0], root.ty) {
+            return false;
+        }
+        let Cpus { needs, unless } = parts.cpus(self);
         // Both operands of a comparison have one type, which either may state.
         let is_comparison = (key(Op::UAddO)..=key(Op::FUno)).contains(&self.key);
-        let unchecked = if is_comparison { 0 } else { self.shapes[0].arity().saturating_sub(1) };
-        fits(self.shapes[0], root.ty)
-            && root.features.has(self.needs)
-            && root.features.0 & self.unless.0 == 0
-            && self.operands().skip(unchecked.into()).all(|shape| fits(shape, root.operand))
+        let unchecked = if is_comparison { 0 } else { shapes[0].arity().saturating_sub(1) };
+        root.features.has(needs)
+            && root.features.0 & unless.0 == 0
+            && operands(shapes).skip(unchecked.into()).all(|shape| fits(shape, root.operand))
     }
+}
 
-    /// The first shape of each of the root's operands.
-    fn operands(&self) -> impl Iterator<Item = Shape> {
-        let mut open = 0;
-        self.shapes[1..].iter().copied().filter(move |shape| {
-            let is_first = open == 0;
-            open = open.max(1) - 1 + shape.arity();
-            is_first
-        })
-    }
+/// The first shape of each of the root's operands.
+fn operands(shapes: &[Shape]) -> impl Iterator<Item = Shape> {
+    let mut open = 0;
+    shapes[1..].iter().copied().filter(move |shape| {
+        let is_first = open == 0;
+        open = open.max(1) - 1 + shape.arity();
+        is_first
+    })
+}
 
-    fn operand_keys(&self) -> [u8; 2] {
-        let mut keys = self.operands().map(|shape| match shape {
-            Shape::Node { key, .. } => key,
-            Shape::Row { row, .. } => key(Op::Machine(row)),
-            Shape::Constant(..) | Shape::Number(_) | Shape::Computed(_) => key(Op::Const(0)),
-            Shape::Any(..) | Shape::Same(_) => ANY,
-        });
-        [keys.next().unwrap_or(ANY), keys.next().unwrap_or(ANY)]
-    }
+fn operand_keys(shapes: &[Shape]) -> [u8; 2] {
+    let mut keys = operands(shapes).map(|shape| match shape {
+        Shape::Node { key, .. } => key,
+        Shape::Row { row, .. } => key(Op::Machine(row)),
+        Shape::Constant(..) | Shape::Number(_) | Shape::Computed(_) => key(Op::Const(0)),
+        Shape::Any(..) | Shape::Same(_) => ANY,
+    });
+    [keys.next().unwrap_or(ANY), keys.next().unwrap_or(ANY)]
 }

@@ -5,12 +5,12 @@ use crate::ir::Type;
 use crate::machine::{
     Class, ConditionCode, Field, OperandSpec, Place, Reg, RegSet, Role, Row, SHARED_ROWS, Step, Traits,
 };
-use crate::select::{Action, Input, Match, Pattern, Shape, Tables, math};
+use crate::select::{Action, Cpus, Formula, Input, NAMELESS, Parts, Pattern, Shape, Span, Tables, math};
 use crate::target::Features;
 
 include!(concat!(env!("OUT_DIR"), "/aarch64_table.rs"));
 
-pub(crate) static TABLES: Tables = Tables { rows: ROWS, codes: CODES, patterns: PATTERNS, conditions: CONDITIONS };
+pub(crate) static TABLES: Tables = Tables { rows: ROWS, codes: CODES, patterns: PATTERNS, conditions: CONDITIONS, parts: PARTS };
 
 /// Register 31 is one or the other, as the field that holds it says.
 pub(super) const SP: Reg = reg::X31;
