@@ -101,3 +101,12 @@ fn questions_and_mistakes_are_answered_as_by_clang() {
 fn a_missing_clang_is_explained() {
     Folder::with(&[]).fails("PATH=bin chainsel cc a.c", "there is no clang on the path");
 }
+
+#[test]
+fn a_signal_leaves_no_temporary_folder() {
+    // In the place of clang, this stops the driver and waits until it has gone.
+    let stopper = "#!/bin/sh\ntouch \"$TMPDIR/part\"; kill -TERM $PPID; while kill -0 $PPID; do sleep 0.01; done";
+    let folder = Folder::with(&[("stopper", stopper)]);
+    let driver = "TMPDIR=tmp CHAINSEL_CLANG=./stopper chainsel cc a.c";
+    assert_eq!(folder.run(&format!("mkdir tmp; chmod +x stopper; {driver} || echo $?; ls tmp")), "143\n");
+}

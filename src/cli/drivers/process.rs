@@ -1,8 +1,12 @@
 //! Running the other programs of a toolchain.
 
 use std::io;
+use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
+use std::sync::Mutex;
 
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 use tempfile::TempDir;
 
 pub fn cannot_run(command: &Command, error: &io::Error) -> String {
@@ -23,7 +27,32 @@ pub fn run(command: &mut Command) -> Result<(), String> {
     check(command, status)
 }
 
+/// A folder that goes when it is dropped, or when a signal ends the process.
 pub fn temporary_folder() -> Result<TempDir, String> {
-    TempDir::with_prefix("chainsel-")
-        .map_err(|error| format!("chainsel: error: cannot make a temporary folder: {error}"))
+    static FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+    let failure = |error| format!("chainsel: error: cannot make a temporary folder: {error}");
+    let mut folders = FOLDERS.lock().unwrap();
+    if folders.is_empty() {
+        let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP].into_iter().filter(is_fatal)).map_err(failure)?;
+        let watch = move || {
+            for signal in &mut signals {
+                let folders = FOLDERS.lock().unwrap();
+                folders.iter().for_each(|folder| _ = std::fs::remove_dir_all(folder));
+                _ = signal_hook::low_level::emulate_default_handler(signal);
+            }
+        };
+        std::thread::Builder::new().spawn(watch).map_err(failure)?;
+    }
+    let folder = TempDir::with_prefix("chainsel-").map_err(failure)?;
+    folders.push(folder.path().into());
+    Ok(folder)
+}
+
+/// Under `nohup`, or in a shell's background, a signal is ignored and must stay so.
+fn is_fatal(&signal: &i32) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_DFL
+    }
 }
