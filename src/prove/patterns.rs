@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use super::arithmetic::evaluate;
 use super::meaning::Value;
 use super::memory::Memory;
-use super::obligation::{Case, Obligation, discharge_all};
+use super::obligation::{Case, Obligation, announce, discharge_all};
 use super::rows::{self, Flags, in_register, register_bits};
 use super::solver::{Bv, Query};
 use super::tables::instructions::{Flags as FlagsColumn, Machine, Operand, Role};
@@ -223,19 +223,21 @@ fn case(machine: &Machine, pattern: &Pattern, free_type: Option<Type>) -> Result
     Ok((Case { constants, ..Case::new(free_type.unwrap_or(wanted.ty), query, claim) }, unexplained))
 }
 
-pub fn obligation(machine: &Machine, pattern: &Pattern) -> Option<Obligation> {
+/// Fails, with the reason, for a vector pattern of which no claim can be made.
+pub fn obligation(machine: &Machine, pattern: &Pattern) -> Result<Obligation> {
     let is_vector = mentions(&pattern.left, &|_, ty| ty.is_some_and(|ty| ty.starts_with('v')));
     let is_float = mentions(&pattern.left, &|op, _| op.is_some_and(|op| op.starts_with("fo") || op.starts_with("fu")));
     let is_bitcast = matches!(&pattern.left, Term::Node { op, .. } if op == "bitcast");
     // The right side may choose the lanes of an undefined operand, which one query cannot say.
     if is_vector && mentions(&pattern.left, &|op, _| op == Some("undef")) {
-        return None;
+        return Err("they have an undefined operand".into());
     }
     let cases = match case(machine, pattern, None) {
         // A register's bits stay as they are under another type.
         Err(error) if error == UNDECIDED && is_bitcast => {
             let bits = Terms::new(&mut Query::default(), &mut Memory::unknown(&mut Query::default()))
-                .own_type(&pattern.left)?
+                .own_type(&pattern.left)
+                .expect("a bitcast states its type")
                 .bits();
             case(machine, pattern, Some(Type::I8.by(bits / 8))).map(|case| vec![case])
         }
@@ -246,17 +248,27 @@ pub fn obligation(machine: &Machine, pattern: &Pattern) -> Option<Obligation> {
         }
         only => only.map(|case| vec![case]),
     };
-    if is_vector && cases.as_ref().map_or(true, |cases| cases.iter().any(|(_, unexplained)| unexplained.is_some())) {
-        return None;
+    if is_vector && cases.iter().flatten().any(|(_, unexplained)| unexplained.is_some()) {
+        return Err("they use a row that has no meaning".into());
     }
     let cases = cases.map(|cases| cases.into_iter().map(|(case, _)| case).collect());
-    Some(Obligation::new(&pattern.name, &pattern.position, cases))
+    Ok(Obligation::new(&pattern.name, &pattern.position, cases))
 }
 
 fn prove_patterns(target: &str) {
     let machine = super::machine(target);
     let entries = super::entries(&format!("targets/{target}/tables"));
-    let obligations = patterns::read(&entries).unwrap().iter().filter_map(|it| obligation(&machine, it)).collect();
+    let mut obligations = Vec::new();
+    let mut untried = BTreeMap::<String, Vec<String>>::new();
+    for pattern in patterns::read(&entries).unwrap() {
+        match obligation(&machine, &pattern) {
+            Ok(obligation) => obligations.push(obligation),
+            Err(reason) => untried.entry(reason).or_default().push(pattern.name),
+        }
+    }
+    for (reason, names) in untried {
+        announce(&format!("{target}-pattern: {} are not proven, since {reason}: {}\n", names.len(), names.join(" ")));
+    }
     discharge_all(&format!("{target}-pattern"), obligations);
 }
 
