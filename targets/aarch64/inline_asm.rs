@@ -6,12 +6,13 @@ use super::abi::{self, class_of};
 use super::assembler::{self, A64, NOP};
 use super::emit::Emitter;
 use super::form::{Kind, takes};
+use super::lower::memory_rows;
 use super::syntax::any_register;
 use super::table::{FP, SP, row};
 use crate::asm::Piece;
 use crate::asm::inline::{self, Constraint, Direction};
 use crate::ir::{Call, InlineAsm, Op, Passing, SymbolId, Type, Value};
-use crate::machine::{Arg, Class, Extra, Inline, Inst, Operand, Place, Reg, RegSet, Role};
+use crate::machine::{Address, Arg, Class, Extra, Inline, Inst, Operand, Place, Reg, RegSet, Role};
 use crate::output::{entry_name, quoted};
 use crate::select::Selector;
 use crate::{Error, Result};
@@ -45,6 +46,18 @@ fn named(codes: &str) -> Option<Reg> {
 /// The letters of a constraint, without those of names.
 fn letters(codes: &str) -> &str {
     if codes.starts_with(['{', '@']) { "" } else { codes }
+}
+
+fn allows_memory(codes: &str) -> bool {
+    letters(codes).contains(['m', 'o', 'Q', 'X', 'g', 'V'])
+}
+
+/// A type for the register that stands in for so much memory.
+fn type_of_size(bytes: u64) -> Option<Type> {
+    match bytes {
+        1 | 2 | 4 | 8 => Some(Type::int(8 * bytes as u32)),
+        _ => (bytes == 16).then_some(Type::F128),
+    }
 }
 
 fn immediate(s: &Selector, value: Value, letters: &str) -> Option<Text> {
@@ -118,13 +131,18 @@ pub(super) fn lower(s: &mut Selector, value: Value, call: &Call, assembly: &Inli
     let mut plan = Plan { template: assembly.template.clone(), operands: Vec::new() };
     let mut args = function[value].args.iter().copied();
     let mut results = signature.results.iter();
+    let mut pointees = call.details.iter().flat_map(|details| &details.pointee_sizes);
     let mut outputs = Vec::new();
+    let mut stored = Vec::new();
     let mut exits = 0;
     // `x` and `y` ask for one of the first 16 or 8 registers, which the allocator knows only as fixed ones.
     let named_floats: RegSet = constraints.iter().filter_map(|constraint| named(constraint.codes)).collect();
     let mut low_floats = RegSet::numbered(Class::Float, 0xffff).without(clobbers).without(named_floats).iter();
     for (number, &Constraint { text, direction, early, indirect, codes }) in constraints.iter().enumerate() {
         let index = extra.operands.len();
+        let is_tied = constraints.iter().any(|other| other.codes.parse() == Ok(number));
+        let pointee = if indirect { pointees.next() } else { None };
+        let output = |reg, place| Operand { reg, role: if early && !is_tied { Role::Early } else { Role::Def }, place };
         let mut next_arg = || args.next().ok_or_else(|| unmet(text));
         let mut register = |ty| match register(codes, ty).ok_or_else(|| unmet(text))? {
             (Class::Float, Place::Free) if !codes.contains(['w', 'X', 'g']) => {
@@ -136,8 +154,15 @@ pub(super) fn lower(s: &mut Selector, value: Value, call: &Call, assembly: &Inli
         let (operand, spelled) = if direction == Direction::Exit {
             exits += 1;
             (None, Text::Exit(exits - 1))
+        } else if direction == Direction::Output && indirect && (is_tied || !allows_memory(codes)) {
+            let pointer = next_arg()?;
+            let ty = pointee.and_then(|&(_, bytes)| type_of_size(bytes)).ok_or_else(|| unmet(text))?;
+            let (class, place) = register(ty)?;
+            let reg = s.temp(class, ty.bytes().max(8) as u8);
+            stored.push((pointer, reg, ty.bytes()));
+            (Some(output(reg, place)), Text::Register(index))
         } else if indirect {
-            if !letters(codes).contains(['m', 'o', 'Q', 'X', 'g', 'V']) {
+            if !allows_memory(codes) {
                 return Err(unmet(text));
             }
             (Some(input(s.reg(next_arg()?)?, Place::Free)), Text::Memory(index))
@@ -149,11 +174,7 @@ pub(super) fn lower(s: &mut Selector, value: Value, call: &Call, assembly: &Inli
                 plan.template += &format!("\ncset ${number}, {condition}");
             }
             outputs.push((reg, ty));
-            let is_tied = constraints.iter().any(|other| other.codes.parse() == Ok(number));
-            (
-                Some(Operand { reg, role: if early && !is_tied { Role::Early } else { Role::Def }, place }),
-                Text::Register(index),
-            )
+            (Some(output(reg, place)), Text::Register(index))
         } else if let Ok(output) = codes.parse::<usize>() {
             let Some(&Text::Register(tied)) = plan.operands.get(output) else { return Err(unmet(text)) };
             let own = s.reg(next_arg()?)?;
@@ -201,6 +222,15 @@ pub(super) fn lower(s: &mut Selector, value: Value, call: &Call, assembly: &Inli
     }
     extra.detail = Some(Arc::new(plan));
     s.emit_with(row::ASSEMBLY, &[], extra);
+    for (pointer, reg, bytes) in stored {
+        if ends_block {
+            return Err(Error::unsupported("an output of `asm goto` cannot be stored from a register"));
+        }
+        let reg = if bytes == 1 { to_class(s, reg, Class::Int) } else { reg };
+        let (_, store) = memory_rows(s.body.virtuals[reg.index()].class, bytes);
+        let to = Address::of(s.reg(pointer)?, 0);
+        s.emit(store, &[Arg::Address(to), Arg::Reg(reg)]);
+    }
     for (number, result) in s.results() {
         let (mut reg, ty) = outputs[number];
         if ends_block && (ty == Type::I1 || class_of(ty) != s.body.virtuals[reg.index()].class) {

@@ -91,3 +91,30 @@ define i64 @whole_after_call(i64 %a) {
   %high = extractelement <2 x i64> %both, i32 1
   ret i64 %high
 }
+
+; An output that may be memory, but has an input tied to it, is a register that is stored afterwards.
+; run: @tied_to_memory(5) -> 0x1111111100000006
+define i64 @tied_to_memory(i32 %a) {
+  %slot = alloca i64
+  store i64 u0x1111111111111111, ptr %slot
+  call void asm "add ${0:w}, ${1:w}, #1", "=*imr,0"(ptr elementtype(i32) %slot, i32 %a)
+  %result = load i64, ptr %slot
+  ret i64 %result
+}
+
+; run: @beside_memory(5) -> 0x0605
+define i16 @beside_memory(i8 %a) {
+  %low = alloca i16
+  %high = getelementptr i8, ptr %low, i64 1
+  call void asm "strb ${2:w}, $0; add ${1:w}, ${2:w}, #1", "=*m,=*&imr,1"(ptr elementtype(i8) %low, ptr elementtype(i8) %high, i8 %a)
+  %result = load i16, ptr %low
+  ret i16 %result
+}
+
+; run: @stored_float() -> 0.25
+define float @stored_float() {
+  %slot = alloca float
+  call void asm "fmov ${0:s}, #0.25", "=*w"(ptr elementtype(float) %slot)
+  %result = load float, ptr %slot
+  ret float %result
+}

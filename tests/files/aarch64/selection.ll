@@ -166,3 +166,17 @@ define i32 @next_count() {
   store i32 %new, ptr @count
   ret i32 %new
 }
+
+; run: @volatile_neighbours(0x00000002fffffff8) -> -4
+; aarch64 @volatile_neighbours: two "ldrsw", no "ldpsw"
+define i64 @volatile_neighbours(i64 %both) {
+  %first = alloca i64
+  %second = getelementptr i8, ptr %first, i64 4
+  store volatile i64 %both, ptr %first
+  %a = load volatile i32, ptr %first
+  %wide.a = sext i32 %a to i64
+  %b = load volatile i32, ptr %second
+  %wide.b = sext i32 %b to i64
+  %quotient = sdiv i64 %wide.a, %wide.b
+  ret i64 %quotient
+}
