@@ -61,11 +61,7 @@ pub(super) fn saved_by(function: &Function) -> RegSet {
     let saved = match signature.conv {
         _ if function.attributes.contains(Attributes::NO_CALLEE_SAVED) => return RegSet(0),
         _ if function.attributes.contains(Attributes::NO_CALLER_SAVED) => {
-            if struct_return(signature).is_some() {
-                ALL.without(RegSet::of(&[RAX]))
-            } else {
-                ALL
-            }
+            CLOBBERED.without(if struct_return(signature).is_some() { RAX.into() } else { RegSet(0) })
         }
         CallConv::PreserveMost => INTEGERS.without(RegSet::of(&[R11])),
         CallConv::PreserveAll => ALL.without(RegSet::of(&[R11])),

@@ -1,6 +1,6 @@
 //! From CPU names and feature lists to a set of features.
 
-use crate::ir::{Attributes, Function, Module, Setting, Type};
+use crate::ir::{Function, Module, Setting, Type};
 use crate::target::{Catalog, Feature, Features};
 use crate::{Error, Options, Result};
 
@@ -14,13 +14,6 @@ pub(super) fn of(options: &Options, function: &Function) -> Result<Features> {
     // `crc32` is part of SSE4.2. That is no `implies`, or `-crc32` would take AVX away.
     if features.has(SSE4_2) {
         features.0 |= CRC32.0;
-    }
-    // Such a function cannot save AVX-512's registers, and is refused if it asks for them. A JIT's host is no such request.
-    if features.has(AVX512F) && function.attributes.contains(Attributes::NO_CALLER_SAVED) {
-        let unhosted = Options { host_features: None, ..options.clone() };
-        if !CATALOG.of_function(Features(0), &unhosted, function)?.has(AVX512F) {
-            features = CATALOG.apply(features, &[Some("-avx512f")])?;
-        }
     }
     if features.has(AVX512F) {
         let x86_64_v4 = Features(AVX512BW.0 | AVX512DQ.0 | AVX512VL.0);

@@ -5,7 +5,7 @@
 //! return address
 //! saved rbp             <- rbp, if there is a frame pointer
 //! pushed registers
-//! saved XMM registers
+//! saved vector and mask registers
 //! the stack protector's canary
 //! slots: under a protector the most exposed first, and then the largest
 //! spills
@@ -19,10 +19,11 @@
 use gimli::write::CallFrameInstruction as Cfi;
 use iced_x86::Code;
 
-use super::abi;
 use super::emit::Emitter;
+use super::features::{AVX, EVEX};
 use super::hardening::probes::Probes;
 use super::table::{TABLES, reg, row};
+use super::{abi, avx512};
 use crate::ir::{Arena, Attributes, CallConv, Function, Intrinsic, Op, SlotId};
 use crate::machine::{Address, Anchor, Arg, Body, Class, FrameLayout, Inst, Reg, RegSet, Role};
 use crate::{Context, Result};
@@ -96,6 +97,34 @@ pub(super) fn is_needed_by(inst: &Inst) -> bool {
         || inst.row == row::RET && inst.number != 0
 }
 
+/// A saved register that cannot be pushed.
+struct Stored {
+    register: Reg,
+    bytes: i32,
+    /// How far below the pushed registers it starts.
+    distance: i32,
+}
+
+fn stored_registers(function: &Function, saved: RegSet, cx: &Context) -> Vec<Stored> {
+    let mut registers = saved.within(abi::FLOATS);
+    let mut vector_bytes = if function.signature.conv != CallConv::Win64 && cx.features.has(AVX) { 32 } else { 16 };
+    if cx.features.has(EVEX) && function.attributes.contains(Attributes::NO_CALLER_SAVED) {
+        vector_bytes = 64;
+        registers = saved.without(abi::INTEGERS);
+        // The allocator does not know of `k0`, but what overwrites the other masks may overwrite it too.
+        if saved.meets(avx512::MASKS) {
+            registers.insert(Reg::physical(Class::Mask, 0));
+        }
+    }
+    let mut distance = 0;
+    let place = |register: Reg| {
+        let bytes = if register.class() == Class::Mask { 8 } else { vector_bytes };
+        distance += bytes;
+        Stored { register, bytes, distance }
+    };
+    registers.iter().map(place).collect()
+}
+
 pub(super) struct Frame {
     pub has_pointer: bool,
     pub calls: bool,
@@ -105,9 +134,7 @@ pub(super) struct Frame {
     /// What `rsp` is rounded down to, or 0.
     realign: u32,
     pushed: RegSet,
-    /// Each saved XMM register, and its distance below the pushed registers.
-    stored: Vec<(Reg, i32)>,
-    stored_bytes: i64,
+    stored: Vec<Stored>,
     /// The bytes that the prologue takes from `rsp` after the pushes.
     size: u32,
     /// The bytes of the frame that lie below `rsp`.
@@ -141,17 +168,10 @@ impl Frame {
         let spills = body.outgoing_bytes;
         let placed = body.place_slots(function, cx)?;
         let align = placed.align.max(if calls || is_dynamic { 16 } else { 8 });
-        let stored_bytes =
-            if function.signature.conv != crate::ir::CallConv::Win64 && cx.features.has(super::features::AVX) {
-                32
-            } else {
-                16
-            };
-        let stored: Vec<_> =
-            saved.within(abi::FLOATS).iter().zip(1..).map(|(reg, count)| (reg, stored_bytes * count)).collect();
+        let stored = stored_registers(function, saved, cx);
         let pushed = saved.within(abi::INTEGERS);
         let above = 8 * (1 + u32::from(has_pointer) + pushed.0.count_ones());
-        let used = placed.end + stored.len() as u32 * stored_bytes as u32;
+        let used = placed.end + stored.last().map_or(0, |last| last.distance as u32);
         let size = (above + used).next_multiple_of(align.min(16) as u32) - above;
         let realign = if align > 16 || has(Attributes::REALIGN_STACK) { align.max(16) as u32 } else { 0 };
         let has_red_zone = !has(Attributes::NO_RED_ZONE) && function.signature.conv != crate::ir::CallConv::Win64;
@@ -172,7 +192,6 @@ impl Frame {
             realign,
             pushed,
             stored,
-            stored_bytes: stored_bytes.into(),
             size: size - below,
             below,
             outgoing: body.outgoing_bytes,
@@ -356,8 +375,8 @@ impl Emitter<'_> {
             }
             _ => self.put(Code::And_rm64_imm32, &[STACK_POINTER, mask])?,
         }
-        for &(register, distance) in &frame.stored {
-            self.transfer(Arg::Address(frame.by_pushed(-distance)), Arg::Reg(register), frame.stored_bytes)?;
+        for &Stored { register, bytes, distance } in &frame.stored {
+            self.transfer(Arg::Address(frame.by_pushed(-distance)), Arg::Reg(register), bytes.into())?;
         }
         Ok(())
     }
@@ -365,8 +384,8 @@ impl Emitter<'_> {
     fn reload_stored_registers(&mut self) -> Result<()> {
         let frame = self.frame;
         let mut stored = frame.stored.iter();
-        stored.try_for_each(|&(register, distance)| {
-            self.transfer(Arg::Reg(register), Arg::Address(frame.by_pushed(-distance)), frame.stored_bytes)
+        stored.try_for_each(|&Stored { register, bytes, distance }| {
+            self.transfer(Arg::Reg(register), Arg::Address(frame.by_pushed(-distance)), bytes.into())
         })
     }
 

@@ -10,8 +10,10 @@ use crate::{Error, Result};
 
 /// Runs before the legalizer, while vectors are still whole.
 pub(super) fn check_signatures(function: &Function, features: Features) -> Result<()> {
-    if features.has(AVX512F) && function.attributes.contains(Attributes::NO_CALLER_SAVED) {
-        return Err(Error::unsupported("`\"no_caller_saved_registers\"` is not supported with AVX-512"));
+    if features.has(AVX512F) && !features.has(EVEX) && function.attributes.contains(Attributes::NO_CALLER_SAVED) {
+        return Err(Error::unsupported(
+            "`\"no_caller_saved_registers\"` is not supported with only a part of x86-64-v4",
+        ));
     }
     let lacks_zmm = features.has(AVX512F) && !features.has(EVEX) && !stays_narrow(features, function);
     let objection = |signature: &Signature| {

@@ -41,7 +41,7 @@ define i64 @local_all() {
   ret i64 %xmm4
 }
 
-define internal void @everything() noinline "no_caller_saved_registers" "target-features"="-avx512f" {
+define internal void @everything() noinline "no_caller_saved_registers" {
   call void @scribbles()
   ret void
 }
@@ -50,6 +50,12 @@ define internal void @everything() noinline "no_caller_saved_registers" "target-
 define { i64, i64, i64 } @no_caller_saved() {
   %all = call { i64, i64, i64 } @survivors(ptr @everything)
   ret { i64, i64, i64 } %all
+}
+
+; x86-64/v3 @with_avx512: 2 "%zmm0", 2 "%zmm31", 2 "%k0", 2 "%k7", no "vzeroupper"
+define void @with_avx512(ptr %function) "no_caller_saved_registers" "target-features"="+avx512f,+avx512bw,+avx512dq,+avx512vl" {
+  call void %function()
+  ret void
 }
 
 ; x86-64/v3 @whole_vectors: no "vzeroupper"
