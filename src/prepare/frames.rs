@@ -1,15 +1,19 @@
-//! What a frame asks for that is easiest to say in IR: `va_arg`, slots that are aligned by arithmetic, and the stack
-//! protector. A target lists these among its own passes, and says what its ABI decides.
+//! What a frame asks for that is easiest to say in IR: `va_arg`, slots that are aligned by arithmetic, the stack
+//! protector, and the way back from a `tailcc` call that throws.
+//!
+//! A target lists these among its own passes, and says what its ABI decides.
 
 use super::split_block;
 use crate::ir::{
-    Access, AccessFlags, Attributes, Block, Cursor, Edge, Exposure, Function, Intrinsic, Op, Origin, Slot, Tail, Type,
-    Value,
+    Access, AccessFlags, Arena, Attributes, Block, Call, CallConv, Cursor, Edge, Exposure, Function, Intrinsic, Op,
+    Origin, Slot, Tail, Type, Value,
 };
 use crate::{Error, Result};
 
 /// The variable that holds the canary, where no register leads to it.
 pub(crate) const GLOBAL_CANARY: &str = "__stack_chk_guard";
+
+const VOLATILE: Access = Access { flags: AccessFlags::VOLATILE, ..Access::aligned(8) };
 
 /// Replaces each `va_arg` by what `read` makes for its list and its type. `None` refuses the type.
 pub(crate) fn expand_variadic_reads(
@@ -44,10 +48,10 @@ pub(crate) fn expand_variadic_reads(
     Ok(())
 }
 
-fn at_entry(function: &mut Function, add: impl FnOnce(&mut Cursor)) {
-    let rest = std::mem::take(&mut function.blocks[Function::ENTRY].insts);
-    add(&mut Cursor::new(function, Function::ENTRY, Origin::NONE));
-    function.blocks[Function::ENTRY].insts.extend(rest);
+fn insert(function: &mut Function, block: Block, position: usize, add: impl FnOnce(&mut Cursor)) {
+    let rest = function.blocks[block].insts.split_off(position);
+    add(&mut Cursor::new(function, block, Origin::NONE));
+    function.blocks[block].insts.extend(rest);
 }
 
 /// A slot that needs more alignment than the frame is assured of gets room to spare, and its address is rounded up.
@@ -56,7 +60,7 @@ pub(crate) fn align_slots(function: &mut Function, assured_log2: u8) {
         return;
     }
     let mut aligned = fxhash::FxHashMap::default();
-    at_entry(function, |at| {
+    insert(function, Function::ENTRY, 0, |at| {
         for slot in at.function.slots.keys() {
             let Slot { size, align_log2, exposure, .. } = at.function.slots[slot];
             if align_log2 > assured_log2 {
@@ -96,7 +100,6 @@ fn exit_of(function: &Function, block: Block) -> Option<usize> {
 /// `home` finds the program's own canary, anew for each use: an address that waited in the frame could be overwritten
 /// along with the copy.
 pub(crate) fn protect_stack(function: &mut Function, home: impl Fn(&mut Cursor) -> Value) {
-    const VOLATILE: Access = Access { flags: AccessFlags::VOLATILE, ..Access::aligned(8) };
     let load_canary = |at: &mut Cursor| {
         let address = home(at);
         at.load(Type::I64, address, VOLATILE)
@@ -126,8 +129,72 @@ pub(crate) fn protect_stack(function: &mut Function, home: impl Fn(&mut Cursor) 
             Edge { weight: 1, ..Edge::new(failure, &[]) },
         );
     }
-    at_entry(function, |at| {
+    insert(function, Function::ENTRY, 0, |at| {
         let canary = load_canary(at);
         at.store(copy, canary, VOLATILE);
     });
+}
+
+/// Whether a call is what its `tailcc` function ends with, and so becomes a jump.
+fn is_jump(function: &Function, block: Block, position: usize, call: &Call) -> bool {
+    let insts = &function.blocks[block].insts[position..];
+    let last = &function[function.terminator(block)];
+    let is_result = |value: Value| matches!(function[value].op, Op::Result(_)) && function[value].args[0] == insts[0];
+    let is_wanted = call.tail == Tail::May && !function.attributes.contains(Attributes::NO_TAIL_CALLS);
+    call.tail == Tail::Must
+        || is_wanted
+            && function.signature.conv == CallConv::Tail
+            && last.op == Op::Return
+            && insts[1..insts.len() - 1].iter().all(|&value| is_result(value))
+            && last.args.iter().zip(0..).all(|(&arg, number)| is_result(arg) && function[arg].op == Op::Result(number))
+}
+
+/// A `tailcc` callee may jump to one that has more or fewer arguments on the stack. If that one throws, the unwinder
+/// gets the caller's stack pointer wrong by the difference. So the caller must be found by its frame pointer, and its
+/// landing pads put the stack pointer right.
+pub(crate) fn survive_tail_callees(function: &mut Function) {
+    let is_risky =
+        |call: &Call| call.signature.conv == CallConv::Tail && !call.attributes.contains(Attributes::NO_UNWIND);
+    if !function.calls.items.iter().any(is_risky) {
+        return;
+    }
+    let mut pads = Arena::filled(function.blocks.len(), false);
+    let mut is_exposed = false;
+    for (block, data) in function.blocks.iter() {
+        for (position, &value) in data.insts.iter().enumerate() {
+            match function[value].op {
+                Op::Invoke(call) if is_risky(&function.calls[call]) => pads[data.edges[1].to] = true,
+                Op::Call(call) if is_risky(&function.calls[call]) => {
+                    is_exposed |= !is_jump(function, block, position, &function.calls[call]);
+                }
+                _ => {}
+            }
+        }
+    }
+    if is_exposed && !function.attributes.contains(Attributes::NO_UNWIND) {
+        function.attributes |= Attributes::FRAME_POINTER;
+    }
+    if !pads.items.contains(&true) {
+        return;
+    }
+    // A function that sets its stack pointer has a frame pointer anyway.
+    let slot = function.slots.push(Slot::new(8, 3));
+    let kept = function.leaf(Op::Slot(slot), Type::PTR);
+    for block in function.blocks.keys() {
+        if pads[block] {
+            let is_opening = |&&value: &&Value| matches!(function[value].op, Op::LandingPad(_) | Op::Result(_));
+            let position = function.blocks[block].insts.iter().take_while(is_opening).count();
+            insert(function, block, position, |at| {
+                let pointer = at.load(Type::PTR, kept, VOLATILE);
+                at.op(Op::StackRestore, Type::VOID, &[pointer]);
+            });
+        }
+        let data = &function.blocks[block];
+        if matches!(function[function.terminator(block)].op, Op::Invoke(_)) && pads[data.edges[1].to] {
+            insert(function, block, data.insts.len() - 1, |at| {
+                let pointer = at.op(Op::StackSave, Type::PTR, &[]);
+                at.store(kept, pointer, VOLATILE);
+            });
+        }
+    }
 }

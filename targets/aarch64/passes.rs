@@ -29,6 +29,7 @@ pub(super) fn at(point: Point) -> &'static [Step] {
 const BEFORE_LEGALIZING: &[Step] = &[
     pass!("check-function", |job| features::check_function(job.function, job.cx.features)),
     pass!("va-arg", |job| frames::expand_variadic_reads(job.function, intrinsics::next_argument)),
+    pass!("tail-callees", |job| frames::survive_tail_callees(job.function)),
     pass!("protect-stack", |job| protect_stack(job.function, job.cx)),
 ];
 

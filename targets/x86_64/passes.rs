@@ -7,6 +7,7 @@ use crate::ir::Attributes;
 use crate::machine::{Goal, contents, dispatch, hoist, jumps, liveness, shrink, tails};
 use crate::pipeline::Step::{Then, When};
 use crate::pipeline::{Job, ModulePass, Point, Step, module_pass, optimizing, pass};
+use crate::prepare::frames;
 
 pub(super) const MODULE: &[ModulePass] = &[
     module_pass!("direct-callees", |job| tracking::spare_direct_callees(job.module)),
@@ -30,6 +31,7 @@ const BEFORE_LEGALIZING: &[Step] = &[
     pass!("check-signatures", |job| refusals::check_signatures(job.function, job.cx.features)),
     pass!("va-arg", |job| prepare::expand_variadic_reads(job.function, job.cx.features)),
     When(optimizing, &[pass!("atomic-bits", |job| prepare::atomics::avoid_loops(job.function))]),
+    pass!("tail-callees", |job| frames::survive_tail_callees(job.function)),
     pass!("harden", |job| hardening::prepare(job.function, job.cx)),
 ];
 
