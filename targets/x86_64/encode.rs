@@ -1,10 +1,11 @@
 //! One instruction to bytes, through iced-x86, in its shortest form and with its relocation.
 
-use iced_x86::{Code, Instruction, OpCodeOperandKind as Kind, OpKind, Register};
+use iced_x86::{Code, Instruction, OpKind, Register};
 use object::elf;
 
 use super::emit::Emitter;
 use super::lower::Mode;
+use super::operands::{self, Kind};
 use super::table::reg;
 use super::{avx512, features};
 use crate::machine::{Address, Anchor, Arg, Class, Referent, Reg, Relocation};
@@ -18,17 +19,14 @@ pub(super) const MOVSB: u32 = BYTE | 0xa4;
 
 /// The register of the size that an operand of this kind has.
 fn sized(reg: Reg, kind: Kind) -> Register {
-    use Kind::*;
     let number = u32::from(reg.number());
     match kind {
-        mem_vsib32y | mem_vsib64y | ymm_reg | ymm_rm | ymm_vvvv | ymm_is4 | ymm_or_mem => Register::YMM0 + number,
-        mem_vsib32z | mem_vsib64z | zmm_reg | zmm_rm | zmm_vvvv | zmm_or_mem => Register::ZMM0 + number,
+        Kind::Register(first @ (Register::YMM0 | Register::ZMM0)) => first + number,
         _ if reg.class() == Class::Float => Register::XMM0 + number,
         _ if reg.class() == Class::Mask => Register::K0 + number,
         // iced numbers AH to BH between BL and SPL.
-        r8_reg | r8_opcode | r8_or_mem | al | cl => Register::AL + if number < 4 { number } else { number + 4 },
-        r16_reg | r16_reg_mem | r16_rm | r16_opcode | r16_or_mem | ax => Register::AX + number,
-        r32_reg | r32_reg_mem | r32_rm | r32_opcode | r32_vvvv | r32_or_mem | eax => Register::EAX + number,
+        Kind::Register(Register::AL) => Register::AL + if number < 4 { number } else { number + 4 },
+        Kind::Register(first @ (Register::AX | Register::EAX)) => first + number,
         _ => Register::RAX + number,
     }
 }
@@ -137,10 +135,11 @@ impl Emitter<'_> {
             avx512::evex::start(code, args, &mut instruction)?;
         }
         let mut reference = None;
-        for ((index, &kind), &arg) in (0..).zip(code.op_code().op_kinds()).zip(args) {
+        for ((index, kind), &arg) in (0..).zip(operands::of(code)).zip(args) {
+            let Some(kind) = kind else { break };
             match arg {
                 Arg::Reg(reg) => instruction.set_op_register(index, sized(reg, kind)),
-                Arg::Number(number) if matches!(kind, Kind::st0 | Kind::sti_opcode) => {
+                Arg::Number(number) if kind == Kind::Register(Register::ST0) => {
                     instruction.set_op_register(index, Register::ST0 + number as u32);
                 }
                 Arg::Number(number) => set_number(&mut instruction, index, kind, number),
@@ -185,7 +184,7 @@ impl Emitter<'_> {
             address.index = if address.scale == 2 { address.index } else { Reg::NONE };
             address.scale = 1;
         }
-        let full = |reg: Reg| if reg.is_some() { sized(reg, Kind::r64_reg) } else { Register::None };
+        let full = |reg: Reg| if reg.is_some() { sized(reg, Kind::Register(Register::RAX)) } else { Register::None };
         instruction.set_memory_base(full(address.base));
         instruction.set_memory_index(full(address.index));
         instruction.set_memory_index_scale(address.scale.into());
@@ -218,16 +217,7 @@ impl Emitter<'_> {
 }
 
 fn set_number(instruction: &mut Instruction, index: u32, kind: Kind, number: i64) {
-    let (kind, bits) = match kind {
-        Kind::imm8sex16 => (OpKind::Immediate8to16, number as i8 as u64),
-        Kind::imm8sex32 => (OpKind::Immediate8to32, number as i8 as u64),
-        Kind::imm8sex64 => (OpKind::Immediate8to64, number as i8 as u64),
-        Kind::imm16 => (OpKind::Immediate16, number as u64),
-        Kind::imm32 => (OpKind::Immediate32, number as u64),
-        Kind::imm32sex64 => (OpKind::Immediate32to64, number as u64),
-        Kind::imm64 => (OpKind::Immediate64, number as u64),
-        _ => (OpKind::Immediate8, number as u64),
-    };
+    let kind = if let Kind::Number(kind) = kind { kind } else { OpKind::Immediate8 };
     instruction.set_op_kind(index, kind);
-    instruction.set_immediate_u64(index, bits);
+    instruction.set_immediate_u64(index, number as u64);
 }
