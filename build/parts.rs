@@ -45,7 +45,8 @@ impl Parts {
     }
 
     pub fn rust(&self) -> String {
-        let mut out = format!("#[allow(unused, clippy::all)]\nconst PARTS: Parts = Parts {{\nnames: {:?},\n", self.names);
+        let mut out =
+            format!("#[allow(unused, clippy::all)]\nconst PARTS: Parts = Parts {{\nnames: {:?},\n", self.names);
         for (field, pool) in [
             ("shapes", &self.shapes),
             ("actions", &self.actions),

@@ -177,7 +177,8 @@ fn shadowed(parts: &Parts, patterns: &[Pattern]) -> Vec<(&'static str, &'static 
     let entries = patterns.chunk_by(|a, b| a.name == b.name).filter_map(|forms| {
         let earlier = &patterns[..start];
         start += forms.len();
-        let hiders: Option<Vec<_>> = forms.iter().map(|form| earlier.iter().find(|it| hides(parts, it, form))).collect();
+        let hiders: Option<Vec<_>> =
+            forms.iter().map(|form| earlier.iter().find(|it| hides(parts, it, form))).collect();
         Some((parts.name(&forms[0]), parts.name(hiders?[0])))
     });
     entries.collect()

@@ -4,6 +4,8 @@
 pub(crate) mod aarch64;
 #[cfg(feature = "bpf")]
 pub(crate) mod bpf;
+#[cfg(any(feature = "x86-64", feature = "aarch64"))]
+mod native;
 #[cfg(feature = "x86-64")]
 pub(crate) mod x86_64;
 

@@ -2,7 +2,7 @@
 
 use super::constants::check_fit;
 use super::memory::align_log2;
-use crate::ir::{Address, Contents, Module, Symbol, SymbolId, SymbolKind, Type};
+use crate::ir::{Address, Contents, Module, Symbol, SymbolId, SymbolKind, Type, sort_by_key};
 use crate::{Error, Result};
 
 /// The contents of a variable. They are writable and aligned to 16 bytes, unless stated otherwise.
@@ -88,7 +88,7 @@ impl Module {
         let Data { size, align, constant, mut contents } = data;
         let align_log2 = align_log2(align)?;
         let mut free_from = 0;
-        contents.addresses.sort_by_key(|address| address.offset);
+        sort_by_key(&mut contents.addresses, |address| address.offset);
         for address in &mut contents.addresses {
             address.symbol = self.index(address.symbol)?;
             address.minus = address.minus.map(|minus| self.index(minus)).transpose()?;

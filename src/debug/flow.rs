@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use crate::ir::debug::{Binding, Change, Fragment, Input, Name, Operand, Site, Tracker, Variable, WriteKind, overlap};
 use crate::ir::hash::Map;
-use crate::ir::{Function, Op, SlotId, Value};
+use crate::ir::{Function, Op, SlotId, Value, sort_by_key};
 
 /// A problem that has not settled after so many sweeps has no answer.
 const MAX_SWEEPS: usize = 24;
@@ -120,7 +120,7 @@ impl<'a> Track<'a> {
         let clip = |fragment: &Fragment| fragment.start..fragment.end.min(size.unwrap_or(u32::MAX));
         let known = variable.changes.iter().filter(|(.., change)| !matches!(change, Change::Lost));
         let mut fragments: Vec<Fragment> = known.map(|(_, fragment, _)| clip(fragment)).collect();
-        fragments.sort_by_key(|fragment| (fragment.start, std::cmp::Reverse(fragment.end)));
+        sort_by_key(&mut fragments, |fragment| (fragment.start, std::cmp::Reverse(fragment.end)));
         fragments.dedup();
         fragments.truncate(MAX_TRACKS);
         let track = |fragment: Fragment| {
@@ -212,7 +212,7 @@ impl<'a> Memory<'a> {
             }
         }
         memory.events.retain(|_, events| events.iter().any(|&(_, (lost, _))| lost != 0));
-        memory.events.values_mut().for_each(|events| events.sort_by_key(|&(site, _)| site));
+        memory.events.values_mut().for_each(|events| sort_by_key(events, |&(site, _)| site));
         memory
     }
 
@@ -255,7 +255,7 @@ impl<'a> Memory<'a> {
             _ => meant.clone(),
         };
         let mut written: SmallVec<[Range<i64>; 4]> = survivors.iter().map(bytes_of).collect();
-        written.sort_by_key(|bytes| bytes.start);
+        sort_by_key(&mut written, |bytes| bytes.start);
         let mut effect = (0, 0);
         let mut run = i64::MIN..i64::MIN;
         for bytes in written.into_iter().chain(std::iter::once(i64::MAX..i64::MAX)) {

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::spans::emitted;
 use crate::ir::debug::Operand;
 use crate::ir::hash::{Map, Set};
-use crate::ir::{Arena, Function, Value};
+use crate::ir::{Arena, Function, Value, sort_by_key};
 use crate::machine::{Anchor, ArgumentPlace, Body, Inst, Label, Reg, RegSet, Storage, Traits, liveness, row};
 
 /// The most places that are followed at once.
@@ -134,7 +134,7 @@ fn choose_longest(ranges: &mut Vec<(Range<u32>, Storage)>) {
         earlier.0.end = if touches { earlier.0.end.max(later.0.end) } else { earlier.0.end };
         touches
     });
-    ranges.sort_by_key(|(range, _)| range.start);
+    sort_by_key(ranges, |(range, _)| range.start);
     let mut rest = std::mem::take(ranges).into_iter().peekable();
     let mut done = 0;
     while let Some(first) = rest.peek() {

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::holders::Held;
 use super::spans::Span;
 use crate::ir::debug::{Binding, Expression, Fragment, Gives, Name, Operand, Point, Tracker, Word};
-use crate::ir::{Function, Op, Type, Value};
+use crate::ir::{Function, Op, Type, Value, sort_by_key};
 use crate::machine::{ArgumentPlace, Backend, Class, DescribedCall, FrameLayout, Storage};
 
 /// A value that takes more words than this to compute is left out.
@@ -55,7 +55,7 @@ fn in_callers_frame(offset: u32) -> [Word; 2] {
 
 /// One expression for the disjoint pieces of a variable of `size` bits.
 pub(super) fn join(mut pieces: Vec<(Fragment, Vec<Word>)>, size: Option<u32>) -> Option<Vec<Word>> {
-    pieces.sort_by_key(|(fragment, _)| fragment.start);
+    sort_by_key(&mut pieces, |(fragment, _)| fragment.start);
     if pieces.first()?.0 == (0..size.unwrap_or(u32::MAX)) {
         return pieces.pop().map(|(_, words)| words);
     }

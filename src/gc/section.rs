@@ -13,8 +13,8 @@
 //! the pairs, and the regions. A linker puts the tables of several objects end to end.
 
 use super::{FunctionMap, Location, Pair, Record};
-use crate::ir::SymbolId;
 use crate::ir::hash::Map;
+use crate::ir::{SymbolId, sort_by_key};
 use crate::{Error, Result};
 
 const VERSION: u8 = 3;
@@ -167,7 +167,7 @@ impl Reader<'_> {
         }
         let function = |(address, frame_size, count)| {
             let mut records = self.repeat(count, Reader::record)?;
-            records.sort_by_key(|record| record.offset);
+            sort_by_key(&mut records, |record| record.offset);
             let frame_size = (frame_size != VARYING_FRAME).then_some(frame_size);
             Ok(FunctionMap { symbol: None, address, frame_size, records })
         };

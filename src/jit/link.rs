@@ -15,7 +15,7 @@ use super::names::{Definition, Location, Stub};
 use super::plan::{Plan, Segment, Segments, Template, reach};
 use super::threads::{self, ThreadBlock};
 use super::{State, memory, process};
-use crate::ir::{Arena, Linkage, Module, Signature, Symbol, SymbolId, SymbolKind};
+use crate::ir::{Arena, Linkage, Module, Signature, Symbol, SymbolId, SymbolKind, sort_by_key};
 use crate::output::host::{Host, Reach, STUB_BYTES};
 use crate::output::{DEFAULT_PRIORITY, EntryId, Fixup, Image, SectionId, SymbolValue, UNWIND_SECTION};
 use crate::{Error, Result};
@@ -176,7 +176,7 @@ impl Linker<'_> {
                 ));
             }
         }
-        arrays.sort_by_key(|&(priority, ..)| priority);
+        sort_by_key(&mut arrays, |&(priority, ..)| priority);
         for (_, start, section) in arrays {
             let Startup { constructors, destructors, .. } = &mut self.loaded.startup;
             let list = if section.shape.kind == elf::SHT_INIT_ARRAY { constructors } else { destructors };

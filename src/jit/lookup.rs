@@ -10,7 +10,7 @@ use fxhash::FxHashMap;
 
 use super::memory::{Mapping, SPACE_BYTES, page};
 use crate::Result;
-use crate::ir::Module;
+use crate::ir::{Module, sort_by_key};
 use crate::machine::Code;
 use crate::output::Sources;
 use crate::output::host::{Host, Trap};
@@ -81,7 +81,7 @@ impl Functions {
             }
         };
         let mut functions: Vec<_> = codes.iter().map(describe).collect();
-        functions.sort_by_key(|function| (function.code.start, function.code.end));
+        sort_by_key(&mut functions, |function| (function.code.start, function.code.end));
         Functions(functions)
     }
 

@@ -10,7 +10,7 @@ use super::contents::Constant;
 use super::webs::Webs;
 use super::{Backend, Body, Goal, Inst, Label, RegSet, row};
 use crate::Context;
-use crate::ir::Arena;
+use crate::ir::{Arena, sort_by_key};
 
 /// The most instructions that are moved above a branch.
 const MAX_HOISTED: usize = 4;
@@ -60,7 +60,7 @@ fn find_sides(body: &Body, goal: Goal, backend: &dyn Backend, cx: &Context) -> (
         // One jump to each block costs nothing, as it can fall through.
         jumps.items.iter_mut().for_each(|count| *count = count.saturating_sub(1));
     }
-    edges.sort_by_key(|&(side, ..)| side);
+    sort_by_key(&mut edges, |&(side, ..)| side);
     let mut sides = Vec::new();
     for own in edges.chunk_by(|a, b| a.0 == b.0) {
         let (label, join, .., is_rarer) = own[0];
@@ -72,7 +72,7 @@ fn find_sides(body: &Body, goal: Goal, backend: &dyn Backend, cx: &Context) -> (
             sides.push((Reverse(own.len()), is_rarer, side));
         }
     }
-    sides.sort_by_key(|&(count, is_rarer, _)| (count, is_rarer));
+    sort_by_key(&mut sides, |&(count, is_rarer, _)| (count, is_rarer));
     (sides.into_iter().map(|(.., side)| side).collect(), jumps)
 }
 

@@ -10,7 +10,7 @@ use std::ops::Range;
 use fxhash::FxHashMap;
 
 use super::Body;
-use crate::ir::{Arena, Attributes, Block, Exposure, Function, Op, SlotId};
+use crate::ir::{Arena, Attributes, Block, Exposure, Function, Op, SlotId, sort_by_key};
 use crate::{Context, Error, Result};
 
 /// Blocks visited and ranges compared, for each instruction of the function. Slots that are left over share nothing.
@@ -47,7 +47,7 @@ impl Body {
             Some(slot) if function.attributes.contains(Attributes::STACK_PROTECTOR) => slot.exposure,
             _ => Exposure::None,
         };
-        order.sort_by_key(|&slot| (exposure(slot), self.slots[slot].size));
+        sort_by_key(&mut order, |&slot| (exposure(slot), self.slots[slot].size));
         let mut offsets = Arena::filled(self.slots.len(), None);
         let shared = share_slots(function, cx);
         order.retain(|&slot| shared.as_ref().is_none_or(|shared| shared.offsets.get(slot).is_none_or(Option::is_none)));
@@ -98,7 +98,9 @@ pub(crate) fn pack_slots(function: &Function, cx: &Context) -> PackedSlots {
         _ => None,
     });
     let mut slots: Vec<SlotId> = named.collect();
-    slots.sort_by_key(|&slot| (Reverse(function.slots[slot].align_log2), Reverse(function.slots[slot].size), slot));
+    sort_by_key(&mut slots, |&slot| {
+        (Reverse(function.slots[slot].align_log2), Reverse(function.slots[slot].size), slot)
+    });
     slots.dedup();
     let mut lifetimes = Lifetimes::new(function, slots.len() > 1 && !function.calls_returns_twice());
     // By offset. Slots that have the very same bytes are one entry, so a long row of temporaries stays cheap.

@@ -9,7 +9,7 @@ use super::contents::Constant;
 use super::webs::Webs;
 use super::{Backend, Body, Label, row};
 use crate::Context;
-use crate::ir::Dominators;
+use crate::ir::{Dominators, sort_by_key};
 
 /// How far the readers of a constant are looked for.
 const LOOKAHEAD: usize = 16;
@@ -68,7 +68,7 @@ pub(crate) fn share_constants(body: &mut Body, backend: &dyn Backend, cx: &Conte
         added.push((home, start, maker.made_for(webs.body.insts[start].source)));
     }
     drop(webs);
-    added.sort_by_key(|&(_, at, _)| at);
+    sort_by_key(&mut added, |&(_, at, _)| at);
     for group in added.chunk_by(|a, b| a.0 == b.0) {
         body.insert(group[0].0, group.iter().map(|&(_, at, inst)| (at, inst)));
     }

@@ -36,6 +36,11 @@ struct Numbers {
 pub(super) fn write(mut image: Image, source_name: Option<&str>, target: &dyn Format) -> Result<Vec<u8>> {
     let conventions = target.conventions();
     settle_fixups(&mut image, target)?;
+    if let Some(name) = conventions.code_mark {
+        for (id, _) in image.sections.iter().filter(|(_, section)| section.shape.has(elf::SHF_EXECINSTR)) {
+            image.entries.push(Entry { listed: true, ..Entry::new(name.as_bytes(), SymbolValue::In(id, 0)) });
+        }
+    }
     let endian = if target.big_endian() { Endianness::Big } else { Endianness::Little };
     let encoder = Encoder::new(endian, true, conventions.machine);
     let contents: usize =

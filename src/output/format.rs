@@ -22,6 +22,8 @@ pub(crate) struct Conventions {
     pub system_linker: bool,
     /// The byte that fills the gaps between functions.
     pub code_padding: u8,
+    /// The name of the local symbol that must stand where code starts, if the ABI has such mapping symbols.
+    pub code_mark: Option<&'static str>,
 }
 
 /// A target's part in objects and assembly text. A `field` starts at a relocation's offset and ends with the section.

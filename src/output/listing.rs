@@ -15,7 +15,7 @@ use super::Format;
 use super::unwind::{Frame, RELATIVE};
 use super::{Entry, EntryId, Fixup, Image, Link, Section, SectionId, SymbolValue};
 use crate::asm::{FLAG_LETTERS, TYPE_NAMES};
-use crate::ir::Arena;
+use crate::ir::{Arena, sort_by_key};
 use crate::{Error, Result};
 
 const BYTES_PER_LINE: usize = 16;
@@ -100,7 +100,7 @@ pub(super) fn write(mut image: Image, source_name: Option<&str>, target: &dyn Fo
         text += &header;
         let mut marks = std::mem::take(&mut marks[id]);
         marks.extend(listing.labels[id].iter().map(|&offset| (offset, Rank::Label, listing.label_name(id, offset))));
-        marks.sort_by_key(|&(offset, rank, _)| (offset, rank));
+        sort_by_key(&mut marks, |&(offset, rank, _)| (offset, rank));
         merge(&mut text, &listing.lines[id], marks, section.size());
     }
     Ok(text + &trailer)
@@ -121,7 +121,7 @@ pub(super) fn of_functions(
         let label = |&offset: &u64| (offset, listing.label_name(section, offset) + ":");
         let mut lines: Vec<_> = listing.labels[section].range(range).map(label).collect();
         lines.append(&mut listing.lines[section]);
-        lines.sort_by_key(|&(offset, _)| offset);
+        sort_by_key(&mut lines, |&(offset, _)| offset);
         Ok(lines.into_iter().map(|(offset, line)| ((offset - start) as u32, line)).collect())
     };
     functions.map(lines_of).collect()
@@ -129,8 +129,8 @@ pub(super) fn of_functions(
 
 fn sort_by_offset(image: &mut Image) {
     for section in &mut image.sections.items {
-        section.fixups.sort_by_key(|fixup| fixup.offset);
-        section.verbatim.sort_by_key(|range| (range.start, range.end));
+        sort_by_key(&mut section.fixups, |fixup| fixup.offset);
+        sort_by_key(&mut section.verbatim, |range| (range.start, range.end));
     }
 }
 

@@ -14,7 +14,7 @@ use super::Format;
 use super::layout::{Layout, data_relocation};
 use super::{Class, Entry, EntryId, Fixup, Group, Image, SectionId, SymbolValue, exceptions};
 use crate::asm::{Piece, Shape, Step, Steps};
-use crate::ir::{Attributes, Entity, SymbolId};
+use crate::ir::{Attributes, Entity, SymbolId, sort_by_key};
 use crate::machine::Code;
 use crate::{Error, Result};
 
@@ -158,7 +158,7 @@ fn steps_of(code: &Code) -> Steps {
     });
     let mut steps: Vec<_> =
         code.unwind.iter().map(|(offset, step)| (*offset, Step::Plain(step.clone()))).chain(written).collect();
-    steps.sort_by_key(|&(offset, _)| offset);
+    sort_by_key(&mut steps, |&(offset, _)| offset);
     steps
 }
 

@@ -6,7 +6,7 @@
 use fxhash::FxHashMap;
 
 use super::repair_ssa;
-use crate::ir::{Arena, Args, Block, Cursor, Edge, Function, Op, Type, Value};
+use crate::ir::{Arena, Args, Block, Cursor, Edge, Function, Op, Type, Value, sort_by_key};
 
 /// The sources that pass one parameter of one target, by their number, and what each passes.
 type Column = Vec<(usize, Value)>;
@@ -16,7 +16,7 @@ pub(crate) fn funnel_indirect_jumps(function: &mut Function) {
     let sources: Vec<Block> = function.blocks.keys().filter(jumps).collect();
     for &source in &sources {
         let edges = &mut function.blocks[source].edges;
-        edges.sort_by_key(|edge| edge.to);
+        sort_by_key(edges, |edge| edge.to);
         edges.dedup_by_key(|edge| edge.to);
     }
     let dispatch = match sources[..] {

@@ -58,7 +58,8 @@ impl<'a> Selector<'a, '_> {
     fn narrows_effect(&self, pattern: &Pattern, found: &Match) -> bool {
         found.load.is_some_and(|load| {
             let bits = self.function[load].ty.bytes() * 8;
-            let rows = self.tables.parts.actions(pattern).iter().map(|action| &self.tables.rows[usize::from(action.row)]);
+            let rows =
+                self.tables.parts.actions(pattern).iter().map(|action| &self.tables.rows[usize::from(action.row)]);
             self.function[load].op.has_effect()
                 && !rows.flat_map(|row| row.operands).any(|spec| u32::from(spec.memory_bits) == bits)
         })

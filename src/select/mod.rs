@@ -6,6 +6,8 @@
 
 mod address;
 mod by_products;
+#[cfg(any(feature = "x86-64", feature = "aarch64"))]
+mod control;
 mod facts;
 mod matcher;
 mod pattern;
@@ -21,7 +23,7 @@ pub(crate) use pattern::{Action, Cpus, Formula, Input, NAMELESS, Parts, Pattern,
 pub(crate) use walk::run;
 
 use crate::ir::hash::Map;
-use crate::ir::{Arena, Block, Callee, Function, Op, SlotId, Type, Value};
+use crate::ir::{Arena, Block, Call, Callee, Function, Op, SlotId, Type, Value};
 use crate::machine::{Address, Anchor, Arg, Body, Class, Extra, FrameSlot, Inst, Reg, Role};
 use crate::{Context, Error, Result};
 
@@ -87,7 +89,7 @@ pub(crate) trait Lowering {
     fn lower(&self, selector: &mut Selector, value: Value) -> Result<bool>;
 
     /// Ends the block with a jump to the callee, if that is possible. All of its results are returned as they are.
-    fn lower_tail_call(&self, _selector: &mut Selector, _call: Value) -> Result<bool> {
+    fn lower_tail_call(&self, _selector: &mut Selector, _value: Value, _call: &Call) -> Result<bool> {
         Ok(false)
     }
 }

@@ -6,7 +6,9 @@ use super::facts::Facts;
 use super::pattern::Index;
 use super::{Lowering, Selector, by_products};
 use crate::dag::Chains;
-use crate::ir::{Arena, Attributes, Block, CallConv, Edge, Extension, Function, Op, Param, Tail, Type, Value};
+use crate::ir::{
+    Arena, Attributes, Block, Call, CallConv, Callee, Edge, Extension, Function, Op, Param, Tail, Type, Value,
+};
 use crate::machine::{Arg, Body, Class, FrameSlot, Label, MachineBlock, Reg, Successor, row};
 use crate::{Context, Error, Result};
 
@@ -126,7 +128,7 @@ fn make_blocks(function: &Function, facts: &Facts, body: &mut Body) -> Arena<Blo
     labels
 }
 
-impl Selector<'_, '_> {
+impl<'a> Selector<'a, '_> {
     /// Runs `emit`, and turns what it emitted round: the whole function is turned back at the end.
     fn backwards<R>(&mut self, emit: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
         let start = self.body.insts.len();
@@ -171,9 +173,9 @@ impl Selector<'_, '_> {
         let mut remaining = data.insts.len();
         let mut hoisted = self.hoisted.remove(&block).unwrap_or_default();
         let mut addresses = self.hoisted_addresses.remove(&block).unwrap_or_default();
-        if let Some(position) = self.tail_call(block) {
+        if let Some((position, call)) = self.tail_call(block) {
             (self.position, self.current) = (position, data.insts[position]);
-            if self.backwards(|this| this.backend.lower_tail_call(this, this.current))? {
+            if self.backwards(|this| this.backend.lower_tail_call(this, this.current, call))? {
                 remaining = position;
             }
         }
@@ -209,7 +211,7 @@ impl Selector<'_, '_> {
     }
 
     /// The place of a call whose results the block returns, with nothing else left to do.
-    fn tail_call(&self, block: Block) -> Option<usize> {
+    fn tail_call(&self, block: Block) -> Option<(usize, &'a Call)> {
         let function = self.function;
         let (&last, rest) = function.blocks[block].insts.split_last()?;
         if function[last].op != Op::Return {
@@ -234,7 +236,8 @@ impl Selector<'_, '_> {
         };
         let is_safepoint =
             call.details.as_ref().is_some_and(|details| details.safepoint.is_some() || details.patch_bytes > 0);
-        (wanted && passes_on && !is_safepoint && !self.body.returns_twice).then_some(position)
+        let is_plain = matches!(call.callee, Callee::Pointer) && !is_safepoint;
+        (wanted && passes_on && is_plain && !self.body.returns_twice).then_some((position, call))
     }
 
     fn select(&mut self, value: Value, label: Label) -> Result<()> {

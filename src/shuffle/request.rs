@@ -6,7 +6,7 @@ use super::bytes::{BLOCK, Byte, sourced, trimmed};
 use super::plan::{Request, Source};
 use super::trace::Traces;
 use crate::analysis::{Address, Tags};
-use crate::ir::{Access, Function, Value};
+use crate::ir::{Access, Function, Value, sort_by_key};
 
 /// Memory between two loads cannot fault if it is this short.
 const MAX_GAP: i64 = 8;
@@ -73,7 +73,7 @@ impl Traces<'_> {
             values.extend((!values.contains(&value)).then_some(value));
         }
         // In the order of the program, like shuffles of the same values are split alike and can share the parts.
-        values.sort_by_key(|value| (self.positions.get(value), *value));
+        sort_by_key(&mut values, |value| (self.positions.get(value), *value));
         let is_shared = |value: Value| self.fact(value).is_none_or(|fact| fact.is_shared);
         let mut request = Request {
             want: smallvec![Byte::Any; bytes.len()],
@@ -131,7 +131,7 @@ impl Traces<'_> {
         let epoch = |load: Value| self.fact(load).map(|fact| fact.epoch);
         let mut loads: SmallVec<[(Value, Address); 8]> =
             loads.iter().map(|&load| (load, Address::of(function, function[load].args[0]))).collect();
-        loads.sort_by_key(|&(load, address)| (epoch(load), address.base_index, address.offset));
+        sort_by_key(&mut loads, |&(load, address)| (epoch(load), address.base_index, address.offset));
         let is_near = |&(a, first): &(Value, Address), &(b, second): &(Value, Address)| {
             let reach = i64::from(function[a].ty.bytes()) + MAX_GAP;
             epoch(a) == epoch(b) && second.after(first).is_some_and(|distance| (0..=reach).contains(&distance))

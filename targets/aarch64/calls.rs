@@ -167,19 +167,7 @@ pub(super) fn call(s: &mut Selector, value: Value, call: &Call) -> Result<()> {
     let arguments = Arguments::of(signature);
     let mut extra = pass_arguments(s, value, signature, &arguments)?;
     extra.clobbers = abi::ALL.without(abi::kept_by(signature.conv));
-    let is_invoke = s.function[value].op.is_terminator();
-    let registers = abi::results(signature);
-    for (number, result) in s.results() {
-        match registers[number] {
-            reg::X0 if is_invoke => s.define(result, s.exception[0]),
-            reg::X1 if is_invoke => s.define(result, s.exception[1]),
-            register => extra.write(s.own_reg(result), register),
-        }
-    }
-    if is_invoke {
-        extra.write(s.exception[0], reg::X0);
-        extra.write(s.exception[1], reg::X1);
-    }
+    s.take_results(&mut extra, &abi::results(signature), [reg::X0, reg::X1]);
     let callee = callee(s, value, call)?;
     let row = if matches!(callee, Arg::Reg(_)) { row::CALL_INDIRECT } else { row::CALL };
     s.emit_with(row, &[callee, Arg::Number(arguments.popped(signature.conv).into())], extra);

@@ -25,9 +25,15 @@ pub(super) fn data_relocation(size: u8, relative: bool) -> Option<u32> {
 }
 
 impl Format for super::AArch64 {
-    /// A word of zeros is an undefined instruction.
+    /// A word of zeros is an undefined instruction. Linkers work round the errata of CPUs only in what `$x` marks.
     fn conventions(&self) -> Conventions {
-        Conventions { machine: elf::EM_AARCH64, explicit_addends: true, system_linker: true, code_padding: 0 }
+        Conventions {
+            machine: elf::EM_AARCH64,
+            explicit_addends: true,
+            system_linker: true,
+            code_padding: 0,
+            code_mark: Some("$x"),
+        }
     }
 
     fn data_relocation(&self, size: u8, relative: bool) -> Option<u32> {

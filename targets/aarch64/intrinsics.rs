@@ -74,13 +74,7 @@ pub(super) fn lower(s: &mut Selector, call: Value, intrinsic: Intrinsic) -> Resu
         (ReadCycleCounter, _) => s.emit(row::READ_SYSTEM, &[Arg::Number(VIRTUAL_COUNTER)]),
         _ => return Ok(false),
     };
-    for (_, value) in s.results() {
-        if !result.is_some() {
-            return Ok(false);
-        }
-        s.define(value, result);
-    }
-    Ok(true)
+    Ok(s.give_result(result))
 }
 
 /// The address in the frame pointer, `depth` frames up.

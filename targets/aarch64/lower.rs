@@ -3,7 +3,7 @@
 use super::form::{Mode, takes};
 use super::table::{TABLES, row};
 use super::{AArch64, abi, calls, inline_asm, intrinsics};
-use crate::ir::{Attributes, Callee, Op, Ordering, RmwOp, SymbolId, SymbolKind, TlsModel, Type, Value};
+use crate::ir::{Attributes, Call, Callee, Op, Ordering, RmwOp, SymbolId, SymbolKind, TlsModel, Type, Value};
 use crate::machine::{Address, Anchor, Arg, Class, Reg};
 use crate::select::{self, Lowering, Selector, Tables};
 use crate::{RelocationModel, Result};
@@ -254,13 +254,7 @@ impl Lowering for AArch64 {
             Op::Return => return calls::ret(s, value).map(|()| true),
             Op::Unreachable => s.emit(row::UNREACHABLE, &[]),
             Op::IndirectJump => s.emit_on(row::JUMP_INDIRECT, args)?,
-            Op::JumpTable(cases) => {
-                let index = s.reg(args[0])?;
-                let number = s.body.jump_tables.len();
-                s.body.jump_tables.push(function.cases[cases].iter().map(|case| case.edge).collect());
-                let table = s.invariant_address(row::ADDRESS, Address::at(Anchor::JumpTable(number as u32), 0));
-                s.emit(row::JUMP_TABLE, &[Arg::Reg(table), Arg::Reg(index), Arg::Number(number as i64)])
-            }
+            Op::JumpTable(cases) => s.jump_by_table(cases, args[0], row::ADDRESS, row::JUMP_TABLE)?,
             Op::TlsAddress(symbol) => thread_local(s, symbol),
             Op::AddrSpaceCast => s.reg(args[0])?,
             Op::Alloca { align_log2 } => alloca(s, args[0], 1 << align_log2)?,
@@ -275,10 +269,7 @@ impl Lowering for AArch64 {
         Ok(true)
     }
 
-    fn lower_tail_call(&self, s: &mut Selector, value: Value) -> Result<bool> {
-        match s.function[value].op.call().map(|id| &s.function.calls[id]) {
-            Some(call) if matches!(call.callee, Callee::Pointer) => calls::tail_call(s, value, call),
-            _ => Ok(false),
-        }
+    fn lower_tail_call(&self, s: &mut Selector, value: Value, call: &Call) -> Result<bool> {
+        calls::tail_call(s, value, call)
     }
 }

@@ -9,12 +9,13 @@ use std::sync::LazyLock;
 
 use super::form::{Form, Hole, Kind, Mode};
 use super::table::FORMS;
+use crate::ir::sort_by_key;
 use crate::machine::{Address, Arg, Class, Reg};
 
 /// For each value of an instruction's top byte, the forms that allow it, the most specific first.
 static BY_TOP_BYTE: LazyLock<Vec<Vec<&Form>>> = LazyLock::new(|| {
     let mut forms: Vec<&Form> = FORMS.iter().collect();
-    forms.sort_by_key(|form| Reverse(form.mask.count_ones()));
+    sort_by_key(&mut forms, |form| Reverse(form.mask.count_ones()));
     let allowing =
         |top: u32| forms.iter().copied().filter(|form| (top << 24 & form.mask ^ form.bits) >> 24 == 0).collect();
     (0..256).map(allowing).collect()

@@ -10,7 +10,8 @@ use crate::target::Features;
 
 include!(concat!(env!("OUT_DIR"), "/aarch64_table.rs"));
 
-pub(crate) static TABLES: Tables = Tables { rows: ROWS, codes: CODES, patterns: PATTERNS, conditions: CONDITIONS, parts: PARTS };
+pub(crate) static TABLES: Tables =
+    Tables { rows: ROWS, codes: CODES, patterns: PATTERNS, conditions: CONDITIONS, parts: PARTS };
 
 /// Register 31 is one or the other, as the field that holds it says.
 pub(super) const SP: Reg = reg::X31;

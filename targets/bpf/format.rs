@@ -19,7 +19,7 @@ pub(super) const R_BPF_64_NODYLD32: u32 = 4;
 
 impl Format for Bpf {
     fn conventions(&self) -> Conventions {
-        Conventions { machine: elf::EM_BPF, explicit_addends: false, system_linker: false, code_padding: 0 }
+        Conventions { machine: elf::EM_BPF, explicit_addends: false, system_linker: false, ..Conventions::default() }
     }
 
     fn data_relocation(&self, size: u8, relative: bool) -> Option<u32> {

@@ -9,4 +9,5 @@ use crate::target::Features;
 
 include!(concat!(env!("OUT_DIR"), "/bpf_table.rs"));
 
-pub(crate) static TABLES: Tables = Tables { rows: ROWS, codes: CODES, patterns: PATTERNS, conditions: CONDITIONS, parts: PARTS };
+pub(crate) static TABLES: Tables =
+    Tables { rows: ROWS, codes: CODES, patterns: PATTERNS, conditions: CONDITIONS, parts: PARTS };

@@ -312,18 +312,7 @@ pub(super) fn call(s: &mut Selector, value: Value, call: &Call) -> Result<()> {
     let has_wide_vectors = s.cx.features.has(AVX);
     let is_invoke = s.function[value].op.is_terminator();
     extra.clobbers = abi::CLOBBERED.without(abi::kept_by_call(call, is_invoke, has_wide_vectors));
-    let registers = abi::results(signature);
-    for (number, result) in s.results() {
-        match registers[number] {
-            reg::RAX if is_invoke => s.define(result, s.exception[0]),
-            reg::RDX if is_invoke => s.define(result, s.exception[1]),
-            register => extra.write(s.own_reg(result), register),
-        }
-    }
-    if is_invoke {
-        extra.write(s.exception[0], reg::RAX);
-        extra.write(s.exception[1], reg::RDX);
-    }
+    s.take_results(&mut extra, &abi::results(signature), [reg::RAX, reg::RDX]);
     check_x87(s, signature)?;
     // A result on the x87's stack has to be popped, even if nothing reads it.
     for &register in &abi::X87_RESULTS[..x87_results(signature)] {

@@ -81,13 +81,7 @@ pub(super) fn lower(s: &mut Selector, call: Value, intrinsic: Intrinsic) -> Resu
         }
         _ => return Ok(false),
     };
-    for (_, value) in s.results() {
-        if !result.is_some() {
-            return Ok(false);
-        }
-        s.define(value, result);
-    }
-    Ok(true)
+    Ok(s.give_result(result))
 }
 
 fn start_list(s: &mut Selector, list: Address) -> Result<()> {

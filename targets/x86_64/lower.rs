@@ -5,7 +5,7 @@ use super::hardening::Hardening;
 use super::table::{TABLES, reg, row};
 use super::{X86, abi, avx512, calls, inline_asm, intrinsics, reach, thread_locals};
 use crate::Result;
-use crate::ir::{Attributes, Callee, CodeModel, Op, SymbolId, SymbolKind, Type, Value};
+use crate::ir::{Attributes, Call, Callee, CodeModel, Op, SymbolId, SymbolKind, Type, Value};
 use crate::machine::{Address, Anchor, Arg, Class, Reg};
 use crate::select::{self, Lowering, Selector, Tables};
 
@@ -206,13 +206,7 @@ impl Lowering for X86 {
             Op::Unreachable => s.emit(row::UNREACHABLE, &[]),
             Op::IndirectJump if Hardening::of(s.cx).jump_thunk.is_some() => s.emit_on(row::JUMP_BY_THUNK, args)?,
             Op::IndirectJump => s.emit_on(row::JUMP_INDIRECT, args)?,
-            Op::JumpTable(cases) => {
-                let index = s.reg(args[0])?;
-                let number = s.body.jump_tables.len();
-                s.body.jump_tables.push(function.cases[cases].iter().map(|case| case.edge).collect());
-                let table = s.invariant_address(row::LEA64, Address::at(Anchor::JumpTable(number as u32), 0));
-                s.emit(row::JUMP_TABLE, &[Arg::Reg(table), Arg::Reg(index), Arg::Number(number as i64)])
-            }
+            Op::JumpTable(cases) => s.jump_by_table(cases, args[0], row::LEA64, row::JUMP_TABLE)?,
             Op::TlsAddress(symbol) => thread_locals::address(s, value, symbol)?,
             Op::AddrSpaceCast => s.reg(args[0])?,
             Op::Alloca { align_log2 } => alloca(s, args[0], 1 << align_log2)?,
@@ -233,11 +227,8 @@ impl Lowering for X86 {
         Ok(true)
     }
 
-    fn lower_tail_call(&self, s: &mut Selector, value: Value) -> Result<bool> {
-        match s.function[value].op.call().map(|id| &s.function.calls[id]) {
-            Some(call) if matches!(call.callee, Callee::Pointer) => calls::tail_call(s, value, call),
-            _ => Ok(false),
-        }
+    fn lower_tail_call(&self, s: &mut Selector, value: Value, call: &Call) -> Result<bool> {
+        calls::tail_call(s, value, call)
     }
 }
 

@@ -12,4 +12,5 @@ use crate::target::Features;
 
 include!(concat!(env!("OUT_DIR"), "/x86_64_table.rs"));
 
-pub(crate) static TABLES: Tables = Tables { rows: ROWS, codes: CODES, patterns: PATTERNS, conditions: CONDITIONS, parts: PARTS };
+pub(crate) static TABLES: Tables =
+    Tables { rows: ROWS, codes: CODES, patterns: PATTERNS, conditions: CONDITIONS, parts: PARTS };

@@ -13,7 +13,7 @@ use crate::analysis::{Address, Effect, Tags};
 use crate::combine::ledger::*;
 use crate::combine::program::Program;
 use crate::combine::{Phase, extract};
-use crate::ir::{Op, Type, Value};
+use crate::ir::{Op, Type, Value, sort_by_key};
 
 /// Neighbouring bytes of memory, and the loads that read them.
 pub(super) struct Span {
@@ -189,7 +189,7 @@ pub(super) fn span(program: &Program, bytes: &[Byte], accepts: impl Fn(Value) ->
     }
     offsets.sort_unstable();
     offsets.dedup_by_key(|(offset, ..)| *offset);
-    loads.sort_by_key(|&load| program.values[load].point.position);
+    sort_by_key(&mut loads, |&load| program.values[load].point.position);
     // The offsets are now distinct and in order, so there is no gap if the last is as far from the first as their
     // number says.
     let &(start, lowest, within) = offsets.first()?;

@@ -14,7 +14,7 @@ use smallvec::{SmallVec, smallvec};
 use super::tracker::{Instance, Named};
 use super::{Expression, Fragment, Gives, Name, Operand, Point, Record, RecordKind, Site, Tracker, WHOLE, Word};
 use crate::ir::hash::{Map, Set};
-use crate::ir::{Cfg, Function, MdId, Metadata, Op, SlotId, Type, Value};
+use crate::ir::{Cfg, Function, MdId, Metadata, Op, SlotId, Type, Value, sort_by_key};
 
 #[derive(Debug, Default)]
 pub(crate) struct Input {
@@ -128,7 +128,7 @@ impl Function {
             freezer.find_residents(self);
         }
         records.retain(|record| record.kind != RecordKind::Declare);
-        records.sort_by_key(|record| record.before);
+        sort_by_key(&mut records, |record| record.before);
         freezer.walk(self, &records);
         let Freezer { mut tracker, input, locations, site, .. } = freezer;
         tracker.sites = site;

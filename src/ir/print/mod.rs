@@ -18,6 +18,7 @@ use super::{
     Block, Contents, Function, Initializer, Linkage, Module, Symbol, SymbolId, SymbolKind, TlsModel, Type, Value,
     Visibility,
 };
+use crate::ir::sort_by_key;
 pub(crate) use constant::Escaped;
 use constant::Name;
 
@@ -254,7 +255,7 @@ impl<'m> Printer<'m> {
         };
         let mut addresses = contents.addresses.clone();
         let mut done = 0;
-        addresses.sort_by_key(|address| address.offset);
+        sort_by_key(&mut addresses, |address| address.offset);
         for address in addresses {
             run(done, address.offset, &mut fields);
             let mut value = format!("ptrtoint ({} to i64)", self.address(address.symbol, address.addend));

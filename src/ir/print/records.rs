@@ -4,7 +4,7 @@ use super::body::Body;
 use super::constant::spell;
 use super::{list, put};
 use crate::ir::debug::{Gives, Operand, Record, RecordKind, WHOLE, Word};
-use crate::ir::{Function, MdId, Op, SlotId, Type, Value};
+use crate::ir::{Function, MdId, Op, SlotId, Type, Value, sort_by_key};
 
 /// Sorted by the instructions that they stand before.
 pub(super) fn of(function: &Function) -> Vec<Record> {
@@ -31,7 +31,7 @@ pub(super) fn of(function: &Function) -> Vec<Record> {
             }
         }
     }
-    records.sort_by_key(|record| record.before);
+    sort_by_key(&mut records, |record| record.before);
     records
 }
 

@@ -8,7 +8,7 @@ use super::check::Provenance;
 use super::moves::{Location, Move, Phase};
 use super::parallel::{Spare, Transfer, sequence};
 use super::{Allocator, Kind, NONE};
-use crate::ir::Value;
+use crate::ir::{Value, sort_by_key};
 use crate::machine::{Address, Anchor, Arg, Backend, Body, Class, Inst, Reg, RegSet, Storage, row};
 
 fn spill_address(offset: u32) -> Address {
@@ -37,7 +37,7 @@ impl Allocator {
         }
         let needs_slot = |(id, bundle): &(usize, &super::Bundle)| mentions[*id] > 0 && !bundle.segments.is_empty();
         let mut stacked: Vec<_> = self.bundles.iter().enumerate().filter(needs_slot).collect();
-        stacked.sort_by_key(|(_, bundle)| bundle.segments[0].from);
+        sort_by_key(&mut stacked, |(_, bundle)| bundle.segments[0].from);
         let mut slots: Vec<Slot> = Vec::new();
         // For each size from 4 bytes to 64, the slots by the point at which they fall free.
         let mut taken: [BinaryHeap<Reverse<(u32, usize)>>; 5] = Default::default();
@@ -63,7 +63,7 @@ impl Allocator {
         }
         // The largest come first, so that each offset is a multiple of its size; then those that are used most.
         let mut order: Vec<&mut Slot> = slots.iter_mut().collect();
-        order.sort_by_key(|slot| Reverse((slot.size, slot.mentions)));
+        sort_by_key(&mut order, |slot| Reverse((slot.size, slot.mentions)));
         let mut end = 0;
         for slot in order {
             slot.offset = end;

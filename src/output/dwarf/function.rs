@@ -5,7 +5,7 @@ use gimli::write::{Address, AttributeValue, LocationList, Range, RangeList, Unit
 
 use super::UnitWriter;
 use crate::ir::debug::Word;
-use crate::ir::{MdId, SymbolId};
+use crate::ir::{MdId, SymbolId, sort_by_key};
 use crate::machine::{Code, DescribedCall, Whereabouts};
 use crate::output::Nesting;
 use crate::output::source::{Location, Sources, number};
@@ -150,7 +150,7 @@ impl UnitWriter<'_, '_> {
                 _ => {}
             }
         }
-        locals.iter_mut().for_each(|locals| locals.sort_by_key(|local| local.rank));
+        locals.iter_mut().for_each(|locals| sort_by_key(locals, |local| local.rank));
         locals
     }
 

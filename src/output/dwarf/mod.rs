@@ -21,7 +21,7 @@ use super::{Format, Image};
 use crate::Result;
 use crate::ir::debug::{Expression, constant};
 use crate::ir::metadata::{Field, Node};
-use crate::ir::{MdId, Metadata, Module, SymbolId, SymbolKind};
+use crate::ir::{MdId, Metadata, Module, SymbolId, SymbolKind, sort_by_key};
 use crate::machine::Code;
 use function::Outline;
 
@@ -170,7 +170,7 @@ impl<'m> UnitWriter<'_, 'm> {
             let expression = Expression::parse(self.metadata.follow(node.field("expr")), true);
             parts.push((node.field("var").id(), entry, symbol, expression));
         }
-        parts.sort_by_key(|(variable, .., expression)| (*variable, expression.fragment.start));
+        sort_by_key(&mut parts, |(variable, .., expression)| (*variable, expression.fragment.start));
         for parts in parts.chunk_by(|a, b| a.1 == b.1) {
             let words = self.global_location(parts.iter().map(|(.., symbol, expression)| (*symbol, expression)));
             if let Some(location) = self.expression(&words).filter(|_| !words.is_empty()) {

@@ -10,7 +10,7 @@ use super::peel::{self, Certainty, Position};
 use super::{Change, Outdated};
 use crate::Context;
 use crate::analysis::{Aliasing, Effect, Forest, Location, Loop, Tags, Verdicts, is_plain_store};
-use crate::ir::{Attributes, Block, Edge, Function, Op, Origin, Type, Value};
+use crate::ir::{Attributes, Block, Edge, Function, Op, Origin, Type, Value, sort_by_key};
 use crate::prepare::copy::Copier;
 use crate::prepare::{has_plain_edges, insert_last, repair_ssa, split_edge};
 
@@ -223,7 +223,7 @@ fn promote(
     insert_last(function, preheader, initial);
 
     let mut sites: Vec<(Value, Position)> = accesses.iter().chain(&plan.clobbers).copied().collect();
-    sites.sort_by_key(|site| site.1.index);
+    sort_by_key(&mut sites, |site| site.1.index);
     for group in sites.chunk_by(|a, b| a.1.index == b.1.index) {
         let block = group[0].1.block;
         let mut current = initial;

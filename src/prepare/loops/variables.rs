@@ -7,7 +7,7 @@ use super::Change;
 use super::expand::{Expander, addition, redefine_param};
 use crate::Context;
 use crate::analysis::{Forest, Loop, Variable};
-use crate::ir::{Function, Op, Promises, Type, Value};
+use crate::ir::{Function, Op, Promises, Type, Value, sort_by_key};
 
 pub(crate) fn remove_redundant_variables(function: &mut Function, forest: &Forest, cx: &mut Context) -> Change {
     let mut changed = false;
@@ -56,7 +56,7 @@ fn compute_exit_values(function: &mut Function, lp: Loop, variables: &[Variable]
 
 fn merge(function: &mut Function, lp: Loop, mut variables: SmallVec<[Variable; 4]>) -> usize {
     // A narrow variable can be cut from a wide one.
-    variables.sort_by_key(|variable| std::cmp::Reverse(function[variable.current].ty.bits()));
+    sort_by_key(&mut variables, |variable| std::cmp::Reverse(function[variable.current].ty.bits()));
     let mut kept: SmallVec<[Variable; 4]> = SmallVec::new();
     for &variable in &variables {
         let Some((model, ahead)) = kept.iter().find_map(|&model| Some((model, distance(function, model, variable)?)))

@@ -7,6 +7,7 @@ use super::text::{Flags, Name, Piece, Quoted, numbered, put, when};
 use super::types::{Shape, Ty};
 use super::{Decoder, block, damaged, unknown};
 use crate::Result;
+use crate::ir::sort_by_key;
 
 const VARIABLE: u64 = 7;
 const FUNCTION_HEADER: u64 = 8;
@@ -103,7 +104,7 @@ impl<'a> Decoder<'a> {
                 _ => return Err(unknown("a record", code)),
             }
         }
-        symbols.all.sort_by_key(|symbol| [VARIABLE, ALIAS, IFUNC].map(|kind| symbol.kind != kind));
+        sort_by_key(&mut symbols.all, |symbol| [VARIABLE, ALIAS, IFUNC].map(|kind| symbol.kind != kind));
         let mut unnamed = 0;
         let mut length = 0;
         for symbol in &symbols.all {

@@ -11,6 +11,7 @@ use super::mnemonic::{self, Sense};
 use super::operand::{Memory, Operand, register_size};
 use super::{Assembler, Syntax};
 use crate::asm::{Cursor, Outcome, Value};
+use crate::ir::sort_by_key;
 
 /// A form that fits, and its bytes. The fields that hold values are filled in afterwards.
 struct Candidate {
@@ -395,7 +396,7 @@ impl Assembler {
             };
             fields.extend((size != 0).then_some((start, size, value, reading)));
         }
-        fields.sort_by_key(|&(start, ..)| start);
+        sort_by_key(&mut fields, |&(start, ..)| start);
         let mut done = 0;
         let mut outcome = Ok(());
         for (start, size, value, reading) in fields {

@@ -7,6 +7,7 @@ use iced_x86::Register;
 use super::{Assembler, Syntax};
 use crate::asm::{Cursor, Outcome, Value};
 use crate::ir::hash::Map;
+use crate::ir::sort_by_key;
 
 #[derive(Clone, Debug)]
 pub(super) enum Operand {
@@ -157,7 +158,7 @@ impl Memory {
         let terms = self.displacement.registers.drain(..);
         let mut registers: Vec<_> = terms.map(|(number, factor)| (Register::None + number as u32, factor)).collect();
         // The stack pointer cannot be an index.
-        registers.sort_by_key(|&(register, _)| !matches!(register, Register::RSP | Register::ESP));
+        sort_by_key(&mut registers, |&(register, _)| !matches!(register, Register::RSP | Register::ESP));
         for (register, factor) in registers {
             if factor == 1 && self.base == Register::None && !register.is_vector_register() {
                 self.base = register;

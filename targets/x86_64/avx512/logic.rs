@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::super::legality::form;
 use super::{form_of_size, is_mask};
 use crate::ir::Op::*;
-use crate::ir::{Arena, Block, Function, Type, Value, eval};
+use crate::ir::{Arena, Block, Function, Type, Value, eval, sort_by_key};
 use crate::prepare::remove_dead_code;
 
 /// Each operand's column of the truth table.
@@ -40,7 +40,7 @@ pub(in super::super) fn run(function: &mut Function) {
             op if op.is_leaf() || matches!(op, Load(_)) && uses[leaf] == 1 => 2,
             _ => usize::from(uses[leaf] > 1 || homes[leaf] != homes[root]),
         };
-        tree.leaves.sort_by_key(|&leaf| (place(leaf), leaf));
+        sort_by_key(&mut tree.leaves, |&leaf| (place(leaf), leaf));
         while tree.leaves.len() < 3 {
             tree.leaves.insert(0, tree.leaves[0]);
         }

@@ -22,7 +22,13 @@ const INT3: u8 = 0xcc;
 
 impl Format for super::X86 {
     fn conventions(&self) -> Conventions {
-        Conventions { machine: elf::EM_X86_64, explicit_addends: true, system_linker: true, code_padding: INT3 }
+        Conventions {
+            machine: elf::EM_X86_64,
+            explicit_addends: true,
+            system_linker: true,
+            code_padding: INT3,
+            code_mark: None,
+        }
     }
 
     fn data_relocation(&self, size: u8, relative: bool) -> Option<u32> {

@@ -14,6 +14,7 @@ use iced_x86::{
 
 use crate::Result;
 use crate::asm::Piece;
+use crate::ir::sort_by_key;
 use crate::output::{Listing, SectionId};
 use crate::targets::x86_64::assembler::{RELOCATIONS, Syntax, assemble};
 
@@ -133,7 +134,7 @@ impl Printer<'_, '_> {
         // The holes are found before either is filled, since a name may contain anything.
         let mut holes: Vec<_> =
             HOLES.iter().zip(fills).filter_map(|(hole, fill)| Some((text.find(hole)?, hole.len(), fill?))).collect();
-        holes.sort_by_key(|&(at, ..)| std::cmp::Reverse(at));
+        sort_by_key(&mut holes, |&(at, ..)| std::cmp::Reverse(at));
         holes.into_iter().for_each(|(at, length, fill)| text.replace_range(at..at + length, &fill));
         if complete && (same || prefixes.is_some()) {
             let skipped = if same { 0 } else { prefixes.map_or(0, <[u8]>::len) as u64 };

@@ -6,7 +6,7 @@ use super::constraint::{Choices, Constraint, Constraints, GENERAL, VECTORS};
 use super::registers::{self, Demand};
 use super::{Operand, Plan};
 use crate::asm::inline::Direction;
-use crate::ir::{Function, InlineAsm, Op, Param, Passing, Type, Value};
+use crate::ir::{Function, InlineAsm, Op, Param, Passing, Type, Value, sort_by_key};
 use crate::machine::{Address, Arg, Class, Reg, RegSet, Role};
 use crate::select::{Lowering, Selector};
 use crate::targets::x86_64::lower::{load, store};
@@ -228,7 +228,7 @@ impl Lowerer<'_, '_, '_> {
                 }
                 wanted.push((place, number));
             }
-            wanted.sort_by_key(|&(place, _)| place.unwrap_or(u8::MAX));
+            sort_by_key(&mut wanted, |&(place, _)| place.unwrap_or(u8::MAX));
             for (position, (place, number)) in wanted.into_iter().enumerate() {
                 if position >= 8 || place.is_some_and(|place| usize::from(place) != position) {
                     return Err(Error::invalid("the x87 operands of inline assembly must fill the stack from its top"));
@@ -267,7 +267,7 @@ impl Lowerer<'_, '_, '_> {
         let present = if self.s.cx.features.has(features::EVEX) { abi::CLOBBERED } else { abi::ALL };
         let mut sets = [(GENERAL, Class::Int), (VECTORS, Class::Float), (avx512::MASKS, Class::Mask)]
             .map(|(set, class)| (choices.registers.within(set).within(present), class));
-        sets.sort_by_key(|&(_, class)| class != own);
+        sort_by_key(&mut sets, |&(_, class)| class != own);
         sets.into_iter().find(|&(set, class)| !set.is_empty() && fits(class))
     }
 

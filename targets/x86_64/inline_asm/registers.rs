@@ -1,6 +1,7 @@
 //! Gives the register operands of inline assembly their places.
 
 use super::constraint::{GENERAL, VECTORS};
+use crate::ir::sort_by_key;
 use crate::machine::{Extra, Operand, Place, Reg, RegSet, Role};
 use crate::targets::x86_64::abi;
 use crate::{Error, Result};
@@ -55,7 +56,7 @@ pub(super) fn place(demands: &[Demand], clobbers: RegSet, is_terminator: bool) -
 fn assign(demands: &[Demand], clobbers: RegSet) -> Result<Vec<Reg>> {
     let is_tied = |input: usize| demands.iter().any(|demand| demand.tied == Some(input));
     let mut order: Vec<usize> = (0..demands.len()).filter(|&number| !is_tied(number)).collect();
-    order.sort_by_key(|&number| demands[number].allowed.0.count_ones());
+    sort_by_key(&mut order, |&number| demands[number].allowed.0.count_ones());
     let mut chosen = vec![Reg::NONE; demands.len()];
     let mut read = RegSet(0);
     let mut written = RegSet(0);
