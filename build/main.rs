@@ -10,6 +10,9 @@ mod rules;
 mod syntax;
 mod term;
 mod vocabulary;
+#[cfg(feature = "x86-64")]
+#[path = "../targets/x86_64/plain/build.rs"]
+mod x86_64;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -34,6 +37,8 @@ fn compile() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed={RULES}");
     std::fs::write(out.join("rules.rs"), rules::rust(&syntax::read_folder(Path::new(RULES))?)?)?;
     std::fs::write(out.join("keys.rs"), patterns::keys_rust())?;
+    #[cfg(feature = "x86-64")]
+    std::fs::write(out.join("x86_64_forms.rs"), x86_64::forms())?;
     for table in ["expansions", "idioms", "promotions", "relaxations"] {
         let folder = Path::new(LEGALIZER).join(table);
         println!("cargo::rerun-if-changed={}", folder.display());

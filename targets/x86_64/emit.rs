@@ -45,9 +45,8 @@ pub(super) struct Emitter<'a> {
     pub fences: Fences,
     pub cleared: Cleared,
     pub code: Code,
-    /// Holds the bytes, of which there are `length`.
-    pub encoder: Encoder,
-    pub length: u32,
+    /// For the instructions that are not plain, once there is one.
+    pub encoder: Option<Encoder>,
     /// The block being emitted, and the one that will follow it.
     pub block: Label,
     pub next: Option<Label>,
@@ -75,9 +74,7 @@ pub(super) fn run(function: &Function, body: &Body, cx: &Context) -> Result<Code
         fences: Fences::new(cx.features),
         cleared: Cleared::of(function, body)?,
         code: Code::new(function),
-        encoder: Encoder::try_with_capacity(64, 6 * body.insts.len())
-            .map_err(|error| Error::internal(error.to_string()))?,
-        length: 0,
+        encoder: None,
         block: Body::ENTRY,
         next: None,
         in_frame: false,
@@ -89,6 +86,7 @@ pub(super) fn run(function: &Function, body: &Body, cx: &Context) -> Result<Code
             && body.virtuals.iter().any(|reg| reg.bytes > 16)
             && !abi::preserves_ymm(function),
     };
+    emitter.code.bytes.reserve(6 * body.insts.len());
     emitter.code.jump_tables = vec![Vec::new(); body.jump_tables.len()];
     emitter.blocks()?;
     Ok(emitter.finish())
@@ -96,7 +94,7 @@ pub(super) fn run(function: &Function, body: &Body, cx: &Context) -> Result<Code
 
 impl Emitter<'_> {
     pub fn offset(&self) -> u32 {
-        self.length
+        self.code.bytes.len() as u32
     }
 
     /// A label that `bind` places later.
@@ -246,10 +244,6 @@ impl Emitter<'_> {
     fn finish(mut self) -> Code {
         let body = self.body;
         self.code.place_labels(self.function, body, &self.labels);
-        self.code.bytes = self.encoder.take_buffer();
-        for relocation in &self.code.relocations {
-            self.code.bytes[relocation.offset as usize..][..4].fill(0);
-        }
         machine::relax(&mut self.code, &self.gaps, &self.labels, |bytes, filling, length, distance| {
             match (filling, length) {
                 (Filling::Padding { .. }, _) => {
@@ -441,7 +435,8 @@ impl Emitter<'_> {
     pub fn relative(&mut self, opcode: &[u8], kind: u32, to: Option<Referent>) {
         self.settle_loads();
         self.bytes(opcode);
-        self.code.relocations.extend(to.map(|to| Relocation { offset: self.length, kind, to, addend: -4 }));
+        let offset = self.offset();
+        self.code.relocations.extend(to.map(|to| Relocation { offset, kind, to, addend: -4 }));
         self.bytes(&[0; 4]);
     }
 

@@ -1,13 +1,12 @@
-//! One instruction to bytes, through iced-x86, in its shortest form and with its relocation.
+//! One instruction to bytes, in its shortest form and with its relocation.
 
-use iced_x86::{Code, Instruction, OpKind, Register};
+use iced_x86::{Code, Encoder, Instruction, OpCodeOperandKind as Kind, OpKind, Register};
 use object::elf;
 
 use super::emit::Emitter;
 use super::lower::Mode;
-use super::operands::{self, Kind};
 use super::table::reg;
-use super::{avx512, features};
+use super::{avx512, features, plain};
 use crate::machine::{Address, Anchor, Arg, Class, Referent, Reg, Relocation};
 use crate::{Error, Result};
 
@@ -17,16 +16,32 @@ pub(super) const LOCK: u32 = BYTE | 0xf0;
 pub(super) const REP: u32 = BYTE | 0xf3;
 pub(super) const MOVSB: u32 = BYTE | 0xa4;
 
+/// An address as the CPU takes it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Memory {
+    pub base: Reg,
+    pub index: Reg,
+    pub scale: u8,
+    pub offset: i32,
+    pub mode: u8,
+    /// Whether the linker fills in four bytes of displacement, and whether they count from the next instruction.
+    pub is_relocated: bool,
+    pub is_relative: bool,
+}
+
 /// The register of the size that an operand of this kind has.
 fn sized(reg: Reg, kind: Kind) -> Register {
+    use Kind::*;
     let number = u32::from(reg.number());
     match kind {
-        Kind::Register(first @ (Register::YMM0 | Register::ZMM0)) => first + number,
+        mem_vsib32y | mem_vsib64y | ymm_reg | ymm_rm | ymm_vvvv | ymm_is4 | ymm_or_mem => Register::YMM0 + number,
+        mem_vsib32z | mem_vsib64z | zmm_reg | zmm_rm | zmm_vvvv | zmm_or_mem => Register::ZMM0 + number,
         _ if reg.class() == Class::Float => Register::XMM0 + number,
         _ if reg.class() == Class::Mask => Register::K0 + number,
         // iced numbers AH to BH between BL and SPL.
-        Kind::Register(Register::AL) => Register::AL + if number < 4 { number } else { number + 4 },
-        Kind::Register(first @ (Register::AX | Register::EAX)) => first + number,
+        r8_reg | r8_opcode | r8_or_mem | al | cl => Register::AL + if number < 4 { number } else { number + 4 },
+        r16_reg | r16_reg_mem | r16_rm | r16_opcode | r16_or_mem | ax => Register::AX + number,
+        r32_reg | r32_reg_mem | r32_rm | r32_opcode | r32_vvvv | r32_or_mem | eax => Register::EAX + number,
         _ => Register::RAX + number,
     }
 }
@@ -89,8 +104,7 @@ fn with_condition(code: Code, encoding: u8) -> Result<Code> {
 
 impl Emitter<'_> {
     pub fn bytes(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.encoder.write_u8(byte));
-        self.length += bytes.len() as u32;
+        self.code.bytes.extend_from_slice(bytes);
     }
 
     /// One step of a row.
@@ -129,81 +143,60 @@ impl Emitter<'_> {
         }
         self.fence_around(code, args);
         let code = shortest(code, args);
+        let is_jump = matches!(code, Code::Call_rm64 | Code::Jmp_rm64);
+        let address = args.iter().find_map(|arg| if let Arg::Address(address) = arg { Some(address) } else { None });
+        let (memory, relocation) = address.map(|&address| self.locate(address, is_jump)).unzip();
+        let displacement = match plain::encode(code, args, memory.as_ref(), &mut self.code.bytes) {
+            Some(displacement) => displacement,
+            None => self.put_rare(code, args, memory.as_ref())?,
+        };
+        if let Some(mut relocation) = relocation.flatten() {
+            // The CPU counts from the end of the instruction.
+            if memory.is_some_and(|memory| memory.is_relative) {
+                relocation.addend -= (self.code.bytes.len() - displacement) as i64;
+            }
+            self.code.bytes[displacement..][..4].fill(0);
+            self.code.relocations.push(Relocation { offset: displacement as u32, ..relocation });
+        }
+        Ok(())
+    }
+
+    /// As `plain::encode`, for any instruction.
+    fn put_rare(&mut self, code: Code, args: &[Arg], memory: Option<&Memory>) -> Result<usize> {
         let mut instruction = Instruction::default();
         instruction.set_code(code);
         if self.cx.features.has(features::EVEX) {
             avx512::evex::start(code, args, &mut instruction)?;
         }
-        let mut reference = None;
-        for ((index, kind), &arg) in (0..).zip(operands::of(code)).zip(args) {
-            let Some(kind) = kind else { break };
-            match arg {
-                Arg::Reg(reg) => instruction.set_op_register(index, sized(reg, kind)),
-                Arg::Number(number) if kind == Kind::Register(Register::ST0) => {
-                    instruction.set_op_register(index, Register::ST0 + number as u32);
-                }
-                Arg::Number(number) => set_number(&mut instruction, index, kind, number),
-                Arg::Address(address) => {
-                    instruction.set_op_kind(index, OpKind::Memory);
-                    reference =
-                        self.set_address(&mut instruction, address, matches!(code, Code::Call_rm64 | Code::Jmp_rm64));
-                    if address.index.is_some() && address.index.class() == Class::Float {
-                        instruction.set_memory_index(sized(address.index, kind));
-                    }
-                }
-                Arg::Code(_) => return Err(Error::internal("a condition must be an encoding's last operand")),
-            }
-        }
-        let length = self
-            .encoder
-            .encode(&instruction, 0)
-            .map_err(|error| Error::internal(format!("cannot encode {code:?}: {error}")))?;
-        if let Some(mut relocation) = reference {
-            let at = self.encoder.get_constant_offsets().displacement_offset();
-            if instruction.is_ip_rel_memory_operand() {
-                relocation.addend -= (length - at) as i64;
-            }
-            self.code.relocations.push(Relocation { offset: self.length + at as u32, ..relocation });
-        }
-        self.length += length as u32;
-        Ok(())
+        set_operands(&mut instruction, code, args, memory)?;
+        let start = self.code.bytes.len();
+        let encoder = self.encoder.get_or_insert_with(|| Encoder::new(64));
+        encoder.set_buffer(std::mem::take(&mut self.code.bytes));
+        let encoded = encoder.encode(&instruction, 0);
+        self.code.bytes = encoder.take_buffer();
+        encoded.map_err(|error| Error::internal(format!("cannot encode {code:?}: {error}")))?;
+        Ok(start + encoder.get_constant_offsets().displacement_offset())
     }
 
     pub fn referent(&self, anchor: Anchor) -> Option<Referent> {
         Referent::of(anchor, self.function)
     }
 
-    fn set_address(&self, instruction: &mut Instruction, address: Address, is_jump: bool) -> Option<Relocation> {
-        let mut address = self.frame.resolve(address);
-        if address.base == reg::RSP {
-            address.offset = address.offset.wrapping_sub(self.raised);
+    fn locate(&self, address: Address, is_jump: bool) -> (Memory, Option<Relocation>) {
+        let Address { anchor, mut base, mut index, mut offset, mut scale, mode } = self.frame.resolve(address);
+        if base == reg::RSP {
+            offset = offset.wrapping_sub(self.raised);
         }
         // Without a base, an index takes four bytes of displacement.
-        if !address.base.is_some() && address.scale <= 2 {
-            address.base = address.index;
-            address.index = if address.scale == 2 { address.index } else { Reg::NONE };
-            address.scale = 1;
+        if !base.is_some() && scale <= 2 {
+            base = index;
+            index = if scale == 2 { index } else { Reg::NONE };
+            scale = 1;
         }
-        let full = |reg: Reg| if reg.is_some() { sized(reg, Kind::Register(Register::RAX)) } else { Register::None };
-        instruction.set_memory_base(full(address.base));
-        instruction.set_memory_index(full(address.index));
-        instruction.set_memory_index_scale(address.scale.into());
-        match address.mode {
-            Mode::FS => instruction.set_segment_prefix(Register::FS),
-            Mode::GS => instruction.set_segment_prefix(Register::GS),
-            _ => {}
-        }
-        let Some(to) = self.referent(address.anchor) else {
-            instruction.set_memory_displacement64(i64::from(address.offset) as u64);
-            instruction.set_memory_displ_size(if address.base.is_some() { u32::from(address.offset != 0) } else { 8 });
-            return None;
-        };
-        instruction.set_memory_displ_size(8);
-        let is_relative = !address.base.is_some() && !address.index.is_some() && address.mode != Mode::BLOCK_OFFSET;
-        if is_relative {
-            instruction.set_memory_base(Register::RIP);
-        }
-        let kind = match address.mode {
+        let memory = Memory { base, index, scale, offset, mode, is_relocated: false, is_relative: false };
+        let Some(to) = self.referent(anchor) else { return (memory, None) };
+        let is_relative = !base.is_some() && !index.is_some() && mode != Mode::BLOCK_OFFSET;
+        let kind = match mode {
             Mode::GOT if is_jump => elf::R_X86_64_GOTPCRELX,
             Mode::GOT => elf::R_X86_64_REX_GOTPCRELX,
             Mode::BLOCK_OFFSET => elf::R_X86_64_DTPOFF32,
@@ -212,12 +205,58 @@ impl Emitter<'_> {
             _ if is_relative => elf::R_X86_64_PC32,
             _ => elf::R_X86_64_32S,
         };
-        Some(Relocation { offset: 0, kind: kind.0, to, addend: address.offset.into() })
+        let relocation = Relocation { offset: 0, kind: kind.0, to, addend: offset.into() };
+        (Memory { offset: 0, is_relocated: true, is_relative, ..memory }, Some(relocation))
     }
 }
 
+pub(super) fn set_operands(instruction: &mut Instruction, code: Code, args: &[Arg], memory: Option<&Memory>) -> Result<()> {
+    for ((index, &kind), &arg) in (0..).zip(code.op_code().op_kinds()).zip(args) {
+        match (arg, memory) {
+            (Arg::Reg(reg), _) => instruction.set_op_register(index, sized(reg, kind)),
+            (Arg::Number(number), _) if matches!(kind, Kind::st0 | Kind::sti_opcode) => {
+                instruction.set_op_register(index, Register::ST0 + number as u32);
+            }
+            (Arg::Number(number), _) => set_number(instruction, index, kind, number),
+            (Arg::Address(_), Some(memory)) => {
+                instruction.set_op_kind(index, OpKind::Memory);
+                set_memory(instruction, kind, memory);
+            }
+            _ => return Err(Error::internal("a condition must be an encoding's last operand")),
+        }
+    }
+    Ok(())
+}
+
+fn set_memory(instruction: &mut Instruction, kind: Kind, memory: &Memory) {
+    let full = |reg: Reg| match reg {
+        Reg::NONE => Register::None,
+        _ => sized(reg, if reg.class() == Class::Float { kind } else { Kind::r64_reg }),
+    };
+    instruction.set_memory_base(if memory.is_relative { Register::RIP } else { full(memory.base) });
+    instruction.set_memory_index(full(memory.index));
+    instruction.set_memory_index_scale(memory.scale.into());
+    match memory.mode {
+        Mode::FS => instruction.set_segment_prefix(Register::FS),
+        Mode::GS => instruction.set_segment_prefix(Register::GS),
+        _ => {}
+    }
+    instruction.set_memory_displacement64(i64::from(memory.offset) as u64);
+    let is_long = memory.is_relocated || !memory.base.is_some();
+    instruction.set_memory_displ_size(if is_long { 8 } else { u32::from(memory.offset != 0) });
+}
+
 fn set_number(instruction: &mut Instruction, index: u32, kind: Kind, number: i64) {
-    let kind = if let Kind::Number(kind) = kind { kind } else { OpKind::Immediate8 };
+    let (kind, bits) = match kind {
+        Kind::imm8sex16 => (OpKind::Immediate8to16, number as i8 as u64),
+        Kind::imm8sex32 => (OpKind::Immediate8to32, number as i8 as u64),
+        Kind::imm8sex64 => (OpKind::Immediate8to64, number as i8 as u64),
+        Kind::imm16 => (OpKind::Immediate16, number as u64),
+        Kind::imm32 => (OpKind::Immediate32, number as u64),
+        Kind::imm32sex64 => (OpKind::Immediate32to64, number as u64),
+        Kind::imm64 => (OpKind::Immediate64, number as u64),
+        _ => (OpKind::Immediate8, number as u64),
+    };
     instruction.set_op_kind(index, kind);
-    instruction.set_immediate_u64(index, number as u64);
+    instruction.set_immediate_u64(index, bits);
 }

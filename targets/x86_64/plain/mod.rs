@@ -1,0 +1,183 @@
+//! Encodes the plain instructions, which are nearly all that a program has: no EVEX prefix, no x87, no gathers.
+//!
+//! iced-x86 can encode anything, but takes five times as long, and milliseconds to set up its tables. So the build
+//! script takes each instruction's form from it, and a test holds the two encoders against each other.
+//!
+//! ```text
+//! | segment | 66 | F2, F3 | REX | 0F, 0F 38, 0F 3A | opcode | ModRM | SIB | displacement | immediate |
+//!                \------ or a VEX prefix ---------/
+//! ```
+
+#[cfg(test)]
+mod tests;
+
+use iced_x86::Code;
+
+use super::encode::Memory;
+use super::lower::Mode;
+use crate::machine::{self, Arg};
+use Field::*;
+
+/// Where an operand goes.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+enum Field {
+    Absent,
+    /// The `reg` field of ModRM.
+    Reg,
+    ByteReg,
+    /// Its `rm` field, for a register or memory, or for only one of the two.
+    Rm,
+    ByteRm,
+    RmRegister,
+    RmMemory,
+    /// The register field of a VEX prefix.
+    Vvvv,
+    InOpcode,
+    ByteInOpcode,
+    /// These three are implied.
+    Accumulator,
+    Counter,
+    One,
+    Imm8,
+    Imm16,
+    Imm32,
+    Imm64,
+}
+
+struct Form {
+    fields: [Field; 4],
+    opcode: u8,
+    /// What the `reg` field holds if no operand does.
+    digit: u8,
+    /// The escape bytes and the mandatory prefix, numbered as VEX does.
+    map: u8,
+    prefix: u8,
+    /// Whether it works on 16 bits, and whether it has the bit W.
+    is_short: bool,
+    is_wide: bool,
+    /// The bit L, if it has a VEX prefix.
+    vex: Option<bool>,
+}
+
+static FORMS: &[Option<Form>] = &include!(concat!(env!("OUT_DIR"), "/x86_64_forms.rs"));
+
+/// The bit of REX that makes registers 4 to 7 stand for their low bytes, and not for AH to BH.
+const REX: u8 = 0x40;
+
+/// The operands, each in its field.
+#[derive(Default)]
+struct Operands {
+    reg: u8,
+    /// `None` for memory, or if there is no ModRM byte.
+    rm: Option<u8>,
+    vvvv: u8,
+    in_opcode: u8,
+    has_low_byte: bool,
+    immediate: i64,
+    immediate_bytes: usize,
+}
+
+fn sort_operands(form: &Form, args: &[Arg]) -> Option<Operands> {
+    if args.len() > form.fields.len() || form.fields.get(args.len()).is_some_and(|&field| field != Absent) {
+        return None;
+    }
+    let mut sorted = Operands { reg: form.digit, ..Operands::default() };
+    for (&field, &arg) in form.fields.iter().zip(args) {
+        match (field, arg) {
+            (_, Arg::Reg(reg)) if reg.number() < 16 => {
+                let number = reg.number();
+                sorted.has_low_byte |= matches!(field, ByteReg | ByteRm | ByteInOpcode) && number >= 4;
+                match (field, number) {
+                    (Reg | ByteReg, _) => sorted.reg = number,
+                    (Rm | ByteRm | RmRegister, _) => sorted.rm = Some(number),
+                    (Vvvv, _) => sorted.vvvv = number,
+                    (InOpcode | ByteInOpcode, _) => sorted.in_opcode = number,
+                    (Accumulator, 0) | (Counter, 1) => {}
+                    _ => return None,
+                }
+            }
+            (Rm | ByteRm | RmMemory, Arg::Address(address)) if address.mode != Mode::BROADCAST => {}
+            (One, Arg::Number(1)) => {}
+            (Imm8 | Imm16 | Imm32 | Imm64, Arg::Number(number)) if sorted.immediate_bytes == 0 => {
+                sorted.immediate = number;
+                sorted.immediate_bytes = 1 << (field as u8 - Imm8 as u8);
+            }
+            _ => return None,
+        }
+    }
+    Some(sorted)
+}
+
+/// Appends the instruction if it is plain, and gives the index at which its displacement starts. `memory` stands for
+/// the address among the arguments.
+pub(super) fn encode(code: Code, args: &[Arg], memory: Option<&Memory>, bytes: &mut Vec<u8>) -> Option<usize> {
+    let form = FORMS[code as usize].as_ref()?;
+    let operands = sort_operands(form, args)?;
+    let is_high = |reg: machine::Reg| u8::from(reg.is_some() && reg.number() >= 8);
+    let r = operands.reg >> 3;
+    let x = memory.map_or(0, |memory| is_high(memory.index));
+    let b = memory.map_or(operands.rm.unwrap_or(operands.in_opcode) >> 3, |memory| is_high(memory.base));
+    let w = u8::from(form.is_wide);
+    bytes.extend(memory.and_then(|memory| match memory.mode {
+        Mode::FS => Some(0x64),
+        Mode::GS => Some(0x65),
+        _ => None,
+    }));
+    if let Some(is_long) = form.vex {
+        // VEX holds the register bits inverted.
+        let last = (!operands.vvvv & 15) << 3 | u8::from(is_long) << 2 | form.prefix;
+        if x | b | w == 0 && form.map == 1 {
+            bytes.extend([0xc5, !r << 7 | last]);
+        } else {
+            bytes.extend([0xc4, !(r << 2 | x << 1 | b) << 5 | form.map, w << 7 | last]);
+        }
+    } else {
+        let rex = w << 3 | r << 2 | x << 1 | b;
+        bytes.extend(form.is_short.then_some(0x66));
+        bytes.extend([None, Some(0x66), Some(0xf3), Some(0xf2)][usize::from(form.prefix)]);
+        bytes.extend((rex != 0 || operands.has_low_byte).then_some(REX | rex));
+        bytes.extend((form.map >= 1).then_some(0x0f));
+        bytes.extend([None, None, Some(0x38), Some(0x3a)][usize::from(form.map)]);
+    }
+    bytes.push(form.opcode | operands.in_opcode & 7);
+    bytes.extend(operands.rm.map(|rm| fields(3, operands.reg, rm)));
+    let displacement = memory.map_or(0, |memory| put_memory(operands.reg, memory, bytes));
+    if operands.immediate_bytes > 0 {
+        let end = bytes.len() + operands.immediate_bytes;
+        bytes.extend(operands.immediate.to_le_bytes());
+        bytes.truncate(end);
+    }
+    Some(displacement)
+}
+
+/// ModRM and SIB both have two bits, three and three.
+fn fields(high: u8, middle: u8, low: u8) -> u8 {
+    high << 6 | (middle & 7) << 3 | low & 7
+}
+
+fn put_memory(reg: u8, memory: &Memory, bytes: &mut Vec<u8>) -> usize {
+    // The number of `rsp` asks for a SIB byte, and there means no index. That of `rbp` means no base in mode 0.
+    const ESCAPE: u8 = 4;
+    const NO_BASE: u8 = 5;
+    let base = if memory.base.is_some() { memory.base.number() & 7 } else { NO_BASE };
+    let mode = match memory.offset {
+        _ if !memory.base.is_some() => 0,
+        _ if memory.is_relocated => 2,
+        0 if base != NO_BASE => 0,
+        -128..=127 => 1,
+        _ => 2,
+    };
+    if memory.is_relative || memory.base.is_some() && !memory.index.is_some() && base != ESCAPE {
+        bytes.push(fields(mode, reg, base));
+    } else {
+        let index = if memory.index.is_some() { memory.index.number() } else { ESCAPE };
+        bytes.extend([fields(mode, reg, ESCAPE), fields(memory.scale.trailing_zeros() as u8, index, base)]);
+    }
+    let start = bytes.len();
+    match mode {
+        0 if base != NO_BASE => {}
+        1 => bytes.push(memory.offset as u8),
+        _ => bytes.extend(memory.offset.to_le_bytes()),
+    }
+    start
+}
