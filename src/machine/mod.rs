@@ -127,8 +127,5 @@ pub(crate) fn allocate(function: &Function, backend: &dyn Backend, body: &mut Bo
     body.usable = registers.usable;
     body.saved = registers.saved;
     body.reach = backend.reach(cx);
-    allocate::run(body, &registers, backend, cx)?;
-    body.written = body.insts.iter().fold(RegSet(0), |written, inst| written.with(body.effects(inst).writes));
-    body.written.remove(Reg::FLAGS);
-    Ok(())
+    allocate::run(body, &registers, backend, cx)
 }

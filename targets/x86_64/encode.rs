@@ -210,7 +210,12 @@ impl Emitter<'_> {
     }
 }
 
-pub(super) fn set_operands(instruction: &mut Instruction, code: Code, args: &[Arg], memory: Option<&Memory>) -> Result<()> {
+pub(super) fn set_operands(
+    instruction: &mut Instruction,
+    code: Code,
+    args: &[Arg],
+    memory: Option<&Memory>,
+) -> Result<()> {
     for ((index, &kind), &arg) in (0..).zip(code.op_code().op_kinds()).zip(args) {
         match (arg, memory) {
             (Arg::Reg(reg), _) => instruction.set_op_register(index, sized(reg, kind)),

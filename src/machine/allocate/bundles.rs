@@ -66,7 +66,9 @@ impl Allocator {
         let mut parents: Vec<u32> = (0..self.bundles.len() as u32).collect();
         for Affinity { from, to, .. } in affinities {
             let mut roots = [from, to].map(|reg| find(&mut parents, reg) as usize);
-            roots.sort_by_key(|&reg| self.bundles[reg].segments.len());
+            if self.bundles[roots[0]].segments.len() > self.bundles[roots[1]].segments.len() {
+                roots.swap(0, 1);
+            }
             let Ok([few, many]) = self.bundles.get_disjoint_mut(roots) else { continue };
             if should_merge(few, many) {
                 trace!("coalesce v{} into v{}", roots[0], roots[1]);
@@ -84,10 +86,12 @@ impl Allocator {
                 let segments = &mut self.bundles[used.bundle as usize].segments;
                 if let Some(at) = segment_at(segments, 2 * used.index + 1) {
                     segments[at].from += 1;
+                    if segments[at].from == segments[at].to {
+                        segments.remove(at);
+                    }
                 }
             }
         }
-        self.bundles.iter_mut().for_each(|bundle| bundle.segments.retain(|segment| segment.from < segment.to));
         debug_assert!(self.bundles.iter().all(|bundle| are_in_order(&bundle.segments)));
         self.group_uses();
     }

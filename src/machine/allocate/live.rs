@@ -48,7 +48,7 @@ impl Allocator {
             let header = self.numbering.headers[label.0 as usize];
             self.uses.extend(body.blocks[label].params.iter().map(|&param| Use::new(header, param, Kind::Param)));
             for (index, at) in (header + 1..).zip(body.blocks[label].range()) {
-                if body.insts[at].row != row::NOTHING {
+                if body.insts[at].row > row::JUMP {
                     self.collect_operands(body, at, index, backend);
                 }
             }
@@ -74,12 +74,12 @@ impl Allocator {
         let mut writing = inst.clobbers(row, &body.extras);
         // A tie names its input by the operand's position, and physical operands have positions but no uses.
         let mut ties = SmallVec::<[(usize, u8); 2]>::new();
-        let mut use_of_operand = SmallVec::<[u32; 16]>::new();
+        let mut physical = SmallVec::<[usize; 4]>::new();
         let first = self.uses.len();
         inst.visit_regs(row, &mut body.extras, |&mut reg, role, place| {
-            use_of_operand.push(self.uses.len() as u32);
+            let position = self.uses.len() - first + physical.len();
             if !reg.is_virtual() {
-                return;
+                return physical.push(position);
             }
             let mut used = Use::new(index, reg, Kind::Read);
             used.kind = match (role, place) {
@@ -100,13 +100,14 @@ impl Allocator {
                 (Role::Def, _) => Kind::Write,
                 (Role::Early, _) => Kind::WriteEarly,
                 (Role::Late, _) => Kind::ReadLate,
-                _ if memory_operand == Some(use_of_operand.len() - 1) => Kind::ReadAnywhere,
+                _ if memory_operand == Some(position) => Kind::ReadAnywhere,
                 _ => Kind::Read,
             };
             self.uses.push(used);
         });
         for (result, input) in ties {
-            self.uses[result].partner = use_of_operand[usize::from(input)];
+            let input = usize::from(input);
+            self.uses[result].partner = (first + input - physical.partition_point(|&at| at < input)) as u32;
         }
         if !reading.is_empty() {
             self.reserved.push((2 * index, reading));

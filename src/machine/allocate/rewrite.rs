@@ -7,7 +7,7 @@ use super::assign::Assigner;
 use super::check::Provenance;
 use super::moves::{Location, Move, Phase};
 use super::parallel::{Spare, Transfer, sequence};
-use super::{Allocator, Kind, NONE};
+use super::{Allocator, Kind, NONE, Use};
 use crate::ir::{Value, sort_by_key};
 use crate::machine::{Address, Anchor, Arg, Backend, Body, Class, Inst, Reg, RegSet, Storage, row};
 
@@ -126,6 +126,7 @@ impl Allocator {
         // The uses are in the order in which the operands are visited below.
         let mut uses = self.uses.iter().filter(|used| !matches!(used.kind, Kind::Param | Kind::Argument));
         let mut transfers = Vec::new();
+        let mut written = RegSet(0);
         let mut extras = std::mem::take(&mut body.extras);
         insts.clear();
         insts.reserve(body.insts.len() + self.moves.len());
@@ -144,8 +145,9 @@ impl Allocator {
                             self.bundles[if let Location::Stack(own) = side { own } else { each.bundle } as usize].bytes
                         }),
                     }));
-                    let mut spare =
-                        Spare { free: self.scratch_registers(group, assigners, body), usable: body.usable, slots };
+                    let is_one_step = matches!(group, [Move { to: Location::Reg(_), .. }]);
+                    let free = if is_one_step { RegSet(0) } else { self.scratch_registers(group, assigners, body) };
+                    let mut spare = Spare { free, usable: body.usable, slots };
                     sequence(&mut transfers, &mut spare, &mut |transfer| {
                         if let Location::Stack(offset) = transfer.to
                             && slots.contains(&transfer.to)
@@ -154,7 +156,12 @@ impl Allocator {
                         }
                         let is_spare = slots.contains(&transfer.from) || slots.contains(&transfer.to);
                         let bytes = if is_spare { [widest; 2] } else { transfer.bytes };
-                        insts.push(move_inst(body, Transfer { bytes, ..transfer }, inst.source));
+                        let moved = move_inst(body, Transfer { bytes, ..transfer }, inst.source);
+                        written = written.with(match transfer.to {
+                            Location::Reg(to) => body.row(&moved).clobbers.with(to.into()),
+                            _ => RegSet(0),
+                        });
+                        insts.push(moved);
                         provenance.push(if let Location::Remat(at) = transfer.from {
                             Provenance::Remat(at)
                         } else {
@@ -164,12 +171,9 @@ impl Allocator {
                 }
                 let mut is_dead = inst.row == row::NOTHING;
                 let mut in_memory = None;
-                inst.visit_regs(body.row(&inst), &mut extras, |reg, _, _| {
-                    if !reg.is_virtual() {
-                        return;
-                    }
-                    let Some(used) = uses.next() else { return };
-                    *reg = match placed(self.location_of(body, used)) {
+                let row = body.row(&inst);
+                let mut place = |used: &Use| {
+                    match placed(self.location_of(body, used)) {
                         Location::Reg(reg) => reg,
                         Location::Stack(offset) => {
                             debug_assert!(used.kind == Kind::ReadAnywhere && in_memory.is_none());
@@ -182,10 +186,20 @@ impl Allocator {
                             is_dead = true;
                             Reg::NONE
                         }
-                    };
+                    }
+                };
+                let mut results = inst.clobbers(row, &extras);
+                inst.visit_regs(row, &mut extras, |reg, role, _| {
+                    if reg.is_virtual() {
+                        *reg = uses.next().map_or(*reg, &mut place);
+                    }
+                    if role.is_result() {
+                        results.insert(*reg);
+                    }
                 });
                 inst.address = in_memory.unwrap_or(inst.address);
                 if !is_dead {
+                    written = written.with(results);
                     insts.push(inst);
                     provenance.push(Provenance::Selected(at as u32));
                 }
@@ -196,6 +210,7 @@ impl Allocator {
         debug_assert!(groups.next().is_none() && uses.next().is_none(), "a move or a use has no instruction");
         std::mem::swap(&mut body.insts, insts);
         body.extras = extras;
+        body.written = written.without(Reg::FLAGS.into());
         body.spill_bytes = end_of_slots;
     }
 }

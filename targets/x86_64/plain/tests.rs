@@ -48,7 +48,8 @@ fn every_plain_form_has_the_bytes_that_iced_gives() {
     for (code, form) in Code::values().zip(FORMS).filter_map(|(code, form)| Some((code, form.as_ref()?))) {
         for turn in 0..2 * NUMBERS.len() {
             let fields = form.fields.iter().zip(code.op_code().op_kinds()).zip(0usize..);
-            let choose = |((&field, &kind), at): (_, usize)| operand(field, kind, NUMBERS[(turn + 3 * at) % 8], turn >= 8);
+            let choose =
+                |((&field, &kind), at): (_, usize)| operand(field, kind, NUMBERS[(turn + 3 * at) % 8], turn >= 8);
             let args: Vec<Arg> = fields.map(choose).collect();
             let memory = if args.iter().any(|arg| matches!(arg, Arg::Address(_))) { turns.next() } else { None };
             let mut ours = Vec::new();
