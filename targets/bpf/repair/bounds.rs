@@ -3,17 +3,21 @@
 //! A mask does that in one instruction if the verifier still knows enough, and else the number is clamped. Neither ever
 //! changes it. An access that the program does not bound stays as it is, and is refused as it should be.
 
+use std::sync::Arc;
+
 use super::truth::{Truth, is_number};
 use crate::analysis::Known;
-use crate::ir::{Arena, Block, Cursor, Function, Loops, Op, Type, Value};
+use crate::ir::{Block, Cursor, Function, Op, Param, Type, Value};
 use crate::prepare::split_edge;
 use crate::target::Features;
 use crate::targets::bpf::features::V3;
+use crate::targets::bpf::prototypes;
 use crate::targets::bpf::table::row;
 use crate::targets::bpf::verifier::{Buffer, FARTHEST, Number, Verdict};
 
 /// An operand that is to be passed through some rows, each with its number.
 struct Restatement {
+    block: Block,
     user: Value,
     operand: usize,
     rows: Vec<(u16, i64)>,
@@ -26,12 +30,11 @@ pub(super) fn restate(function: &mut Function, verdict: &Verdict, features: Feat
     if verdict.suspects.is_empty() {
         return false;
     }
-    let homes = function.homes();
     let mut truth = Truth::new(function);
-    let loops = Loops::new(&truth.cfg, &truth.dominators);
     let mut restatements = Vec::new();
-    for (&suspect, &reading) in verdict.suspects.iter().filter(|&(&suspect, _)| homes.get(suspect).is_some()) {
-        let block = homes[suspect];
+    for (&suspect, &reading) in &verdict.suspects {
+        // Selection has made some instructions of its own.
+        let Some(&block) = truth.homes.get(suspect) else { continue };
         if !function.blocks[block].insts.contains(&suspect) {
             continue;
         }
@@ -39,10 +42,10 @@ pub(super) fn restate(function: &mut Function, verdict: &Verdict, features: Feat
         let user = if is_test { function[suspect].args[0] } else { suspect };
         for operand in variables(function, user) {
             let value = function[user].args[operand];
-            let edge = if is_test { entry_edge(&truth, &loops, &homes, block, value) } else { None };
+            let edge = if is_test { truth.entry_edge(block, value) } else { None };
             if !is_number(function[value].ty)
                 || function[value].op.is_leaf()
-                || is_test && (edge.is_none() || homes[user] != block)
+                || is_test && (edge.is_none() || truth.homes[user] != block)
             {
                 continue;
             }
@@ -52,11 +55,11 @@ pub(super) fn restate(function: &mut Function, verdict: &Verdict, features: Feat
             };
             let needs_both_ends = function[user].op.call().is_some() || is_test;
             let rows = rows_for(known.resized(Op::ZExt, 64), reading, needs_both_ends, features);
-            restatements.extend((!rows.is_empty()).then_some(Restatement { user, operand, rows, edge }));
+            restatements.extend((!rows.is_empty()).then_some(Restatement { block, user, operand, rows, edge }));
         }
     }
     let changed = !restatements.is_empty();
-    restatements.into_iter().for_each(|restatement| insert(function, homes[restatement.user], restatement));
+    restatements.into_iter().for_each(|restatement| insert(function, restatement));
     changed
 }
 
@@ -67,30 +70,11 @@ fn variables(function: &Function, user: Value) -> std::ops::Range<usize> {
         Op::PtrAdd | Op::Sub => 1..2,
         op if op == Op::Add || op.is_int_compare() => 0..2,
         Op::Call(_) => {
-            let callee = inst.args.last().map(|&callee| match function[callee].op {
-                Op::IntToPtr => function[callee].args[0],
-                _ => callee,
-            });
-            let buffer = callee.and_then(|callee| Buffer::of(function.as_signed_const(callee)?));
-            buffer
-                .map_or(0..0, |buffer| usize::from(buffer.size) - 1..usize::from(buffer.size).min(inst.args.len() - 1))
+            let buffer = prototypes::helper(function, user).and_then(Buffer::of);
+            buffer.map_or(0..0, |buffer| buffer.size - 1..buffer.size.min(inst.args.len() - 1))
         }
         _ => 0..0,
     }
-}
-
-/// The one edge into the loop round a block, if the value is made before that loop.
-fn entry_edge(
-    truth: &Truth,
-    loops: &Loops,
-    homes: &Arena<Value, Block>,
-    block: Block,
-    value: Value,
-) -> Option<(Block, u32)> {
-    let header = loops.innermost(block)?;
-    let mut entries = truth.cfg.incoming(header).iter().filter(|&&(from, _)| !loops.contains(header, from));
-    let entry = *entries.next()?;
-    (entries.next().is_none() && !loops.contains(header, homes[value])).then_some(entry)
 }
 
 /// What brings the verifier from its reading of a number to the truth. The lower end of an offset mostly does not
@@ -117,8 +101,8 @@ fn rows_for(truth: Known, reading: Number, needs_both_ends: bool, features: Feat
     rows
 }
 
-fn insert(function: &mut Function, home: Block, Restatement { user, operand, rows, edge }: Restatement) {
-    let block = edge.map_or(home, |(from, edge)| split_edge(function, from, edge as usize));
+fn insert(function: &mut Function, Restatement { block, user, operand, rows, edge }: Restatement) {
+    let block = edge.map_or(block, |(from, edge)| split_edge(function, from, edge as usize));
     let insts = &mut function.blocks[block].insts;
     let rest = insts.split_off(insts.iter().position(|&value| value == user).unwrap_or(0));
     let value = function[user].args[operand];
@@ -134,7 +118,7 @@ fn insert(function: &mut Function, home: Block, Restatement { user, operand, row
     function.blocks[block].insts.extend(rest);
     if let Op::Call(id) = function[user].op {
         let mut call = function.calls[id].clone();
-        std::sync::Arc::make_mut(&mut call.signature).params[operand] = crate::ir::Param::new(Type::I64);
+        Arc::make_mut(&mut call.signature).params[operand] = Param::new(Type::I64);
         function[user].op = Op::Call(function.calls.push(call));
     }
 }

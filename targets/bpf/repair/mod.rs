@@ -5,6 +5,7 @@
 //! the objection comes from, and compiled again. The best attempt is kept, and what is still wrong with it is a warning.
 
 mod bounds;
+mod loops;
 mod sums;
 mod truth;
 
@@ -12,10 +13,10 @@ use std::time::Instant;
 
 use super::Bpf;
 use super::verifier::{self, Fault, Verdict};
-use crate::ir::{Attributes, Cursor, Function, Op, Type, Value};
+use crate::ir::{Attributes, Function};
 use crate::machine::Code;
 use crate::pipeline::{Finish, Mender};
-use crate::{Context, Error, Report, Result};
+use crate::{Context, Error, ErrorKind, Report, Result};
 
 /// How often a function is compiled again.
 const MOST_REPAIRS: usize = 5;
@@ -58,8 +59,9 @@ impl Mender for Bpf {
         for _ in 0..MOST_REPAIRS {
             let verdict = &latest.as_ref().unwrap_or(&best).old;
             let has = |fault| verdict.objections.values().any(|objection| objection.fault == fault);
-            let is_mended = has(Fault::Counter) && hide_counters(function, verdict)
-                || bounds::restate(function, verdict, cx.features)
+            let is_mended = loops::hide_counters(function, verdict)
+| loops::order_exit_tests(function, verdict)
+| bounds::restate(function, verdict, cx.features)
                 || has(Fault::Unchecked) && !std::mem::replace(&mut has_shared, true) && sums::share(function);
             if !is_mended {
                 break;
@@ -73,7 +75,7 @@ impl Mender for Bpf {
                 }
                 Ok(attempt) => latest = Some(attempt),
                 // A repair may need a register too many for the frame.
-                Err(error) if error.kind() == crate::ErrorKind::Limit => break,
+                Err(error) if error.kind() == ErrorKind::Limit => break,
                 Err(error) => return Err(error),
             }
         }
@@ -88,38 +90,4 @@ impl Mender for Bpf {
         }
         Ok(best.code)
     }
-}
-
-/// Moves each narrow variable that the verifier would count with to the high half of a word, where it follows no value.
-fn hide_counters(function: &mut Function, verdict: &Verdict) -> bool {
-    let stores = verdict.objections.iter().filter(|(_, objection)| objection.fault == Fault::Counter);
-    let address = |store: &Value| {
-        function.insts.get(*store).filter(|inst| matches!(inst.op, Op::Store(_))).map(|inst| inst.args[0])
-    };
-    let mut changed = false;
-    for address in stores.filter_map(|(store, _)| address(store)).collect::<Vec<_>>() {
-        let Op::Slot(slot) = function[address].op else { continue };
-        if function.slots[slot].size > 4 || function.slots[slot].align_log2 > 2 {
-            continue;
-        }
-        function.slots[slot].size = 8;
-        function.slots[slot].align_log2 = 3;
-        let users: Vec<Value> = function.instructions().collect();
-        let rest = std::mem::take(&mut function.blocks[Function::ENTRY].insts);
-        let mut cursor = Cursor::new(function, Function::ENTRY, function.origin);
-        let half = cursor.constant(Type::I64, 4);
-        let moved = cursor.binary(Op::PtrAdd, address, half);
-        function.blocks[Function::ENTRY].insts.extend(rest);
-        let replace = |arg: &mut Value| *arg = if *arg == address { moved } else { *arg };
-        users.into_iter().for_each(|user| function[user].args.iter_mut().for_each(replace));
-        function
-            .blocks
-            .items
-            .iter_mut()
-            .flat_map(|block| &mut block.edges)
-            .flat_map(|edge| &mut edge.args)
-            .for_each(replace);
-        changed = true;
-    }
-    changed
 }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::analysis::{Known, Orders, Range};
 use crate::ir::hash::Map;
-use crate::ir::{Arena, Args, Block, Cfg, Dominators, Function, Op, Type, Value};
+use crate::ir::{Arena, Args, Block, Cfg, Dominators, Function, Loops, Op, Type, Value};
 use crate::targets::bpf::table::row;
 
 const WIDTHS: [u32; 4] = [8, 16, 32, 64];
@@ -27,6 +27,8 @@ pub(super) struct Truth<'a> {
     function: &'a Function,
     pub cfg: Cfg,
     pub dominators: Dominators,
+    pub loops: Loops,
+    pub homes: Arena<Value, Block>,
     /// The first value that is computed in the same way as each.
     twins: Arena<Value, Value>,
     facts: Map<Value, Vec<Fact>>,
@@ -52,6 +54,7 @@ impl<'a> Truth<'a> {
     pub fn new(function: &'a Function) -> Self {
         let cfg = Cfg::new(function);
         let dominators = Dominators::new(&cfg);
+        let loops = Loops::new(&cfg, &dominators);
         let mut twins: Arena<Value, Value> = function.insts.keys().collect();
         let mut firsts: Map<(Op, Type, Args), Value> = Map::default();
         for &value in cfg.order.iter().flat_map(|&block| &function.blocks[block].insts) {
@@ -66,7 +69,7 @@ impl<'a> Truth<'a> {
                 twins[value] = *firsts.entry((inst.op, inst.ty, args)).or_insert(value);
             }
         }
-        let mut truth = Truth { function, cfg, dominators, twins, facts: Map::default(), filed: Vec::new() };
+        let mut truth = Truth { function, cfg, dominators, loops, homes: function.homes(), twins, facts: Map::default(), filed: Vec::new() };
         // In the second sweep, something is known on the edges that lead back.
         for _ in 0..2 {
             truth.cfg.order.clone().into_iter().skip(1).for_each(|block| truth.enter(block));
@@ -76,6 +79,14 @@ impl<'a> Truth<'a> {
 
     pub fn twin(&self, value: Value) -> Value {
         self.twins[value]
+    }
+
+    /// The one edge into the loop round a block, if the value is made before that loop.
+    pub fn entry_edge(&self, block: Block, value: Value) -> Option<(Block, u32)> {
+        let header = self.loops.innermost(block)?;
+        let mut entries = self.cfg.incoming(header).iter().filter(|&&(from, _)| !self.loops.contains(header, from));
+        let entry = *entries.next()?;
+        (entries.next().is_none() && !self.loops.contains(header, self.homes[value])).then_some(entry)
     }
 
     /// Of a value that `is_number`, in a block that its definition dominates.
@@ -120,18 +131,19 @@ impl<'a> Truth<'a> {
         }
     }
 
-    /// Files under a block what holds on an edge.
-    fn take_edge(&mut self, from: Block, edge: u32, block: Block) {
+    /// The two numbers that a block's branch compares, and the orders that they stand in on an edge.
+    fn condition(&self, from: Block, edge: u32) -> Option<(Value, Orders, Value)> {
         let function = self.function;
         let branch = &function[function.terminator(from)];
-        if branch.op != Op::Branch {
-            return;
-        }
-        let test = &function[branch.args[0]];
-        if let (Some(orders), &[a, b]) = (Orders::of(test.op), &test.args[..])
-            && is_number(function[a].ty)
-        {
-            let orders = if edge == 0 { orders } else { !orders };
+        let (Op::Branch, &[test]) = (branch.op, &branch.args[..]) else { return None };
+        let orders = Orders::of(function[test].op)?;
+        let &[a, b] = &function[test].args[..] else { return None };
+        is_number(function[a].ty).then_some((a, if edge == 0 { orders } else { !orders }, b))
+    }
+
+    /// Files under a block what holds on an edge.
+    fn take_edge(&mut self, from: Block, edge: u32, block: Block) {
+        if let Some((a, orders, b)) = self.condition(from, edge) {
             let [first, second] = [a, b].map(|side| self.known(side, from));
             self.assume(a, first.given(orders, second), block, DEPTH);
             self.assume(b, second.given(orders.swapped(), first), block, DEPTH);
@@ -146,7 +158,7 @@ impl<'a> Truth<'a> {
     }
 
     /// If a value is the low bits of another, extended: that one, how many bits, and the extension.
-    fn extension(&self, value: Value) -> Option<(Value, u32, Op)> {
+    pub fn extension(&self, value: Value) -> Option<(Value, u32, Op)> {
         let function = self.function;
         let inst = &function[value];
         let operand = *inst.args.first()?;
@@ -185,7 +197,17 @@ impl<'a> Truth<'a> {
                 let other = self.low(inst.args[1], width, block, depth - 1);
                 Known::of(inverse, ty, ty, [known, other, other])
             }
-            (Op::And, Some(mask)) => Known::nothing(ty).with_bits(known.maybe() | !mask, known.ones()),
+            (Op::And, Some(mask)) => {
+                // With only low bits masked off, the rest keep their range.
+                let dropped = mask.wrapping_sub(1) & !mask;
+                let bits = (mask | dropped).trailing_ones().min(inst.ty.bits());
+                if mask.checked_shr(bits).unwrap_or(0) == 0 && bits <= width && WIDTHS.contains(&bits) {
+                    let (least, greatest) = known.resized(Op::Trunc, bits).range().unsigned;
+                    let range = Range::wrapping(bits, (least.into(), (greatest | dropped).into()));
+                    self.assume(inst.args[0], Known::nothing(Type::int(bits)).within(range), block, depth - 1);
+                }
+                Known::nothing(ty).with_bits(known.maybe() | !mask, known.ones())
+            }
             (Op::Or, _) => {
                 let part = Known::nothing(ty).with_bits(known.maybe(), 0);
                 self.assume(inst.args[1], part, block, depth - 1);
@@ -226,6 +248,14 @@ impl<'a> Truth<'a> {
         if let Some((source, bits, op)) = self.extension(value) {
             return Some(self.low(source, bits.min(width), block, depth).resized(op, width));
         }
+        if inst.op == Op::Param {
+            return self.chosen(value, width, block, depth.checked_sub(1)?);
+        }
+        if let Some((source, bits, op, count)) = self.scaled_extension(value) {
+            let whole = self.low(source, bits, block, depth).resized(op, inst.ty.bits());
+            let count = Known::constant(inst.ty, count);
+            return Some(Known::of(Op::Shl, inst.ty, inst.ty, [whole, count, count]).resized(Op::Trunc, width));
+        }
         let from = function[*inst.args.first()?].ty;
         if from == Type::I1 && matches!(inst.op, Op::ZExt | Op::SExt) {
             return Some(Known::nothing(from).resized(inst.op, width));
@@ -236,6 +266,8 @@ impl<'a> Truth<'a> {
         let count = inst.args.get(1).and_then(|&count| function.as_const(count));
         let needed = match inst.op {
             Op::Trunc => return Some(self.low(inst.args[0], width, block, depth)),
+            // A mask needs no more bits than it keeps.
+            Op::And if let Some(mask) = count => WIDTHS.into_iter().find(|&bits| bits == width || mask >> bits == 0)?,
             // The low bits of these depend only on those of the operands.
             Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor => width,
             Op::Shl if count.is_some_and(|count| count < width.into()) => width,
@@ -245,6 +277,48 @@ impl<'a> Truth<'a> {
         let a = self.low(inst.args[0], needed, block, depth);
         let b = inst.args.get(1).map_or(a, |&arg| self.low(arg, needed, block, depth));
         let ty = Type::int(needed);
-        Some(Known::of(inst.op, ty, ty, [a, b, b]).resized(Op::Trunc, width))
+        Some(Known::of(inst.op, ty, ty, [a, b, b]).resized(Op::ZExt, width))
+    }
+
+    /// As `extension`, if that is then shifted left, and an optimizer has made one of the two. Also gives the count.
+    fn scaled_extension(&self, value: Value) -> Option<(Value, u32, Op, u64)> {
+        let function = self.function;
+        let inst = &function[value];
+        let &[shifted, constant] = &inst.args[..] else { return None };
+        let constant = function.as_const(constant)?;
+        let (Op::Shl, &[source, left]) = (function[shifted].op, &function[shifted].args[..]) else { return None };
+        let left = function.as_const(left).filter(|&left| left < inst.ty.bits().into())?;
+        let rest = inst.ty.bits() - left as u32;
+        let (bits, op, count) = match inst.op {
+            Op::AShr => (rest, Op::SExt, left.checked_sub(constant)?),
+            Op::LShr => (rest, Op::ZExt, left.checked_sub(constant)?),
+            Op::And if (constant >> left).wrapping_add(1).is_power_of_two() => ((constant >> left).count_ones(), Op::ZExt, left),
+            _ => return None,
+        };
+        WIDTHS.contains(&bits).then_some((source, bits, op, count))
+    }
+
+    /// What is known in a later block of the parameter where two ways join. A test since may have ruled one of them out.
+    fn chosen(&self, param: Value, width: u32, block: Block, depth: u32) -> Option<Known> {
+        let function = self.function;
+        let join = self.homes[param];
+        let edges: &[(Block, u32); 2] = self.cfg.incoming(join).try_into().ok()?;
+        // On an edge that leads back, a value is that of the trip before.
+        if edges.iter().any(|&(from, _)| self.cfg.rank(from) >= self.cfg.rank(join)) || !self.dominators.dominates(join, block) {
+            return None;
+        }
+        let position = function.blocks[join].params.iter().position(|&other| other == param)?;
+        let is_possible = |&&(from, edge): &&(Block, u32)| {
+            let (from, edge) = match (self.cfg.incoming(from), function.blocks[from].edges.len()) {
+                (&[before], 1) => before,
+                _ => (from, edge),
+            };
+            self.condition(from, edge).is_none_or(|(a, orders, b)| {
+                let [a, b] = [a, b].map(|side| self.low(side, function[side].ty.bits(), block, depth));
+                a.orders(b).intersects(orders)
+            })
+        };
+        let passed = |&(from, edge): &(Block, u32)| function.blocks[from].edges[edge as usize].args[position];
+        edges.iter().filter(is_possible).map(|edge| self.low(passed(edge), width, block, depth)).reduce(Known::either)
     }
 }

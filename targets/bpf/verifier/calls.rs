@@ -6,56 +6,51 @@ use super::state::{Content, Pointer, Region, Scalar, State};
 use super::{Fault, Number};
 use crate::ir::{Callee, Type};
 use crate::targets::bpf::insn::CALL;
+use crate::targets::bpf::prototypes::{LOOKUP, Use, use_of};
 
-const LOOKUPS: [i64; 2] = [1, 195];
-/// These only read through their arguments: a map's update and deletion.
-const READERS: [i64; 2] = [2, 3];
-const RESERVE_RECORD: i64 = 131;
+const LOOKUPS: [u64; 2] = [LOOKUP, 195];
+const RESERVE_RECORD: u64 = 131;
 /// These are declared to give a number, but the verifier knows more: the CPU's number, and a task's registers.
-const KNOWN_BETTER: [i64; 2] = [8, 175];
+const KNOWN_BETTER: [u64; 2] = [8, 175];
 /// These give an error or a length that is at most their size: strings and stack traces.
-const MEASURERS: [i64; 5] = [45, 67, 114, 115, 141];
+const MEASURERS: [u64; 5] = [45, 67, 114, 115, 141];
 const GREATEST_ERROR: i128 = 4095;
 /// After these, no pointer into the packet is one any more.
-const PACKET_MOVERS: [i64; 17] = [9, 10, 11, 13, 18, 19, 31, 38, 39, 43, 44, 50, 54, 65, 73, 74, 75];
+const PACKET_MOVERS: [u64; 17] = [9, 10, 11, 13, 18, 19, 31, 38, 39, 43, 44, 50, 54, 65, 73, 74, 75];
 
 /// Memory that a helper is handed as a pointer and a size.
 #[derive(Clone, Copy)]
 pub(in super::super) struct Buffer {
     /// The register of the size. The pointer is in the one before.
-    pub size: u8,
+    pub size: usize,
     may_be_empty: bool,
-    is_written: bool,
 }
 
 impl Buffer {
-    pub fn of(helper: i64) -> Option<Buffer> {
-        let (size, may_be_empty, is_written) = match helper {
+    pub fn of(helper: u64) -> Option<Buffer> {
+        let (size, may_be_empty) = match helper {
             // The `probe_read` family, `copy_from_user`, `copy_from_user_task` and `dynptr_read`.
-            4 | 45 | 112..=115 | 148 | 191 | 201 => (2, true, true),
+            4 | 45 | 112..=115 | 148 | 191 | 201 => (2, true),
             // `get_current_comm`.
-            16 => (2, false, true),
-            // `get_stack`, `get_task_stack` and `d_path`.
-            67 | 141 | 147 => (3, true, true),
-            // `seq_write` and `ringbuf_output`.
-            127 | 130 => (3, true, false),
-            // The three that load bytes of a packet, and the two that store them.
-            26 | 68 | 189 => (4, false, true),
-            9 | 190 => (4, false, false),
+            16 => (2, false),
+            // `get_stack`, `seq_write`, `ringbuf_output`, `get_task_stack` and `d_path`.
+            67 | 127 | 130 | 141 | 147 => (3, true),
+            // Those that load and store bytes of a packet.
+            9 | 26 | 68 | 189 | 190 => (4, false),
             // `dynptr_write`.
-            202 => (4, true, false),
+            202 => (4, true),
             // `perf_event_output`, `skb_output` and `xdp_output`.
-            25 | 111 | 121 => (5, true, false),
+            25 | 111 | 121 => (5, true),
             _ => return None,
         };
-        Some(Buffer { size, may_be_empty, is_written })
+        Some(Buffer { size, may_be_empty })
     }
 }
 
 impl Machine<'_> {
     /// Also does the old loads from a packet, which act as calls.
     pub fn call(&mut self, state: &mut State, step: &Step) {
-        let helper = if step.insn.code == CALL && step.insn.src == 0 { step.insn.imm } else { 0 };
+        let helper = if step.insn.code == CALL && step.insn.src == 0 { step.insn.imm as u64 } else { 0 };
         let callee = step.symbol.map(|(symbol, _)| &self.objects.module.symbols[symbol]);
         let call = self.function[step.source].op.call().map(|call| &self.function.calls[call]);
         // Inline assembly does not say what its calls give.
@@ -71,7 +66,7 @@ impl Machine<'_> {
 
         let arguments = state.registers;
         if let Some(buffer) = Buffer::of(helper) {
-            if let Some(size) = self.pass_buffer(state, buffer)
+            if let Some(size) = self.pass_buffer(state, helper, buffer)
                 && MEASURERS.contains(&helper)
             {
                 let number = Number::between((-GREATEST_ERROR, size.number.greatest().into()));
@@ -91,10 +86,11 @@ impl Machine<'_> {
             } else {
                 result = Content::Pointer(Pointer::to(Region::Unknown));
             }
-        } else if !READERS.contains(&helper) && !is_iterator {
-            let passed = arguments[1..=step.arguments].iter();
-            if passed.fold(false, |any, &argument| self.note_escape(argument) | any) {
-                state.overwrite(self.lowest_escaped, 0, false);
+        } else if !is_iterator {
+            for (position, &argument) in arguments[1..=step.arguments].iter().enumerate() {
+                if use_of(helper, position) != Some(Use::Reads) && self.note_escape(argument) {
+                    state.overwrite(self.lowest_escaped, 0, false);
+                }
             }
         }
         if PACKET_MOVERS.contains(&helper) {
@@ -108,8 +104,8 @@ impl Machine<'_> {
     }
 
     /// Gives the size, unless there is an objection to it.
-    fn pass_buffer(&mut self, state: &mut State, buffer: Buffer) -> Option<Scalar> {
-        let register = usize::from(buffer.size);
+    fn pass_buffer(&mut self, state: &mut State, helper: u64, buffer: Buffer) -> Option<Scalar> {
+        let register = buffer.size;
         let Content::Scalar(size) = state.registers[register] else { return None };
         let pointer = match state.registers[register - 1] {
             Content::Pointer(pointer) => pointer,
@@ -130,7 +126,7 @@ impl Machine<'_> {
             self.object(fault, is_sure, term);
             return None;
         }
-        if buffer.is_written && pointer.region == Region::Stack {
+        if use_of(helper, register - 2) != Some(Use::Reads) && pointer.region == Region::Stack {
             let (least, greatest) = pointer.variable.range().signed;
             state.overwrite(pointer.fixed + least, pointer.fixed + greatest + bytes, true);
         }

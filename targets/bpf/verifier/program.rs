@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::state::{Locations, REGISTERS, word_of};
-use crate::ir::{Arena, Block, Cfg, Dominators, Function, Loops, Op, SymbolId, Value};
+use crate::ir::{Arena, Block, Callee, Cfg, Dominators, Function, Loops, Op, SymbolId, Value};
 use crate::machine::{Code, Referent};
 use crate::targets::bpf::insn::*;
 
@@ -93,7 +93,7 @@ impl Program {
             let is_call = function[source]
                 .op
                 .call()
-                .is_some_and(|call| matches!(function.calls[call].callee, crate::ir::Callee::Pointer));
+                .is_some_and(|call| matches!(function.calls[call].callee, Callee::Pointer));
             let arguments = if is_call { (function[source].args.len() - 1).min(5) } else { 5 };
             steps.push(Step { insn, source, symbol: None, is_patched: false, arguments, is_loop_test: false });
         }

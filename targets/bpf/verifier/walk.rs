@@ -8,10 +8,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::Fault;
-use super::machine::{LONGEST_PACKET, Machine};
+use super::machine::{LONGEST_PACKET, Machine, Term};
 use super::program::is_jump;
-use super::state::{Content, Locations, State, each};
+use super::state::{Content, Locations, REGISTERS, State, each};
 use crate::ir::{Arena, Block};
+use crate::targets::bpf::insn::{JEQ, JNE};
 
 /// How many paths go on from one block at a time, and how many are remembered at the head of a loop.
 const MOST_PATHS: usize = 8;
@@ -127,15 +128,17 @@ impl<'m, 'a> Walk<'m, 'a> {
         machine.is_silent = state.given_up.is_some();
         let changes = |&location: &usize| !last.covers_at(state, location) || !state.covers_at(last, location);
         let changed: Locations = each(live).filter(changes).fold(0, |set, location| set | 1 << location);
-        if let Some(limit) = state.limit.take()
-            && machine.terms[limit as usize].number.greatest() >= LONGEST_PACKET as u64
-        {
-            machine.at = machine.terms[limit as usize].at;
-            machine.object(Fault::Endless, false, Some(limit));
+        if let Some(limit) = state.limit.take() {
+            let Term { at, number, .. } = machine.terms[limit as usize];
+            let is_equality = matches!(machine.program.steps[at].insn.operation(), JEQ | JNE);
+            if is_equality || number.greatest() >= LONGEST_PACKET as u64 {
+                machine.at = at;
+                machine.object(Fault::Endless, false, Some(limit));
+            }
         }
         for spill in state.spills.iter().filter(|spill| state.has_iterated && spill.bits < 64) {
             let is_exact = matches!(spill.content, Content::Scalar(scalar) if scalar.number.value().is_some());
-            if is_exact && changed >> (super::state::REGISTERS + spill.word) & 1 != 0 {
+            if is_exact && changed >> (REGISTERS + spill.word) & 1 != 0 {
                 machine.at = spill.store;
                 machine.object(Fault::Counter, false, None);
             }

@@ -142,6 +142,9 @@ impl Bench {
                 let failure = findings.failures.entry(number).or_default();
                 *failure += &format!("\n    at {level} on Linux {kernel}, {what}");
             };
+            let mut note = |(number, level): Build, what: &str| {
+                findings.summary += &format!("Program {number} at {level} on Linux {kernel}: {what}\n");
+            };
             let mut refused = BTreeMap::new();
             for (&build, verdict) in all.iter().zip(self.verdicts(kernel, &all, "chainsel")) {
                 match &*verdict {
@@ -149,6 +152,9 @@ impl Bench {
                         fail(build, "it loads despite a warning")
                     }
                     "loads" => {}
+                    // Linux 6.1 can take a branch for dead that is so only on the first of two paths, and remove it.
+                    // The same bytes then tell on the new kernel whose fault a difference is.
+                    "differs" if levels < LEVELS.len() => note(build, "the kernel runs it differently"),
                     "differs" => fail(build, "it returns something else than its native build"),
                     _ => drop(refused.insert(build, verdict)),
                 }
@@ -161,6 +167,9 @@ impl Bench {
                 if !verdict.starts_with("refused") {
                     fail(build, &format!("clang's object loads, and ours is {}", refused[&build]));
                 }
+            }
+            for (&build, verdict) in refused.iter().filter(|(build, _)| safe.contains(build) || !warned.contains(build)) {
+                note(build, &format!("{}, {verdict}", if safe.contains(&build) { "safe" } else { "no warning" }));
             }
             findings.refused = refused.len();
             findings.warned = refused.keys().filter(|build| warned.contains(build)).count();
