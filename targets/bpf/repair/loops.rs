@@ -22,7 +22,10 @@ pub(super) fn order_exit_tests(function: &mut Function, verdict: &Verdict) -> bo
         let block = truth.homes[branch];
         let test = function[branch].args[0];
         let counts_up = |&side: &usize| counts_up(function, &mut truth, block, side) == Some(true);
-        if function.terminator(block) == branch && uses[test] == 1 && let Some(side) = (0..2).find(counts_up) {
+        if function.terminator(block) == branch
+            && uses[test] == 1
+            && let Some(side) = (0..2).find(counts_up)
+        {
             let op = if function[test].op == Op::Eq { Op::Uge } else { Op::Ult };
             changes.push((test, if side == 0 { op } else { op.swapped() }));
         }
@@ -60,12 +63,7 @@ impl Count {
 }
 
 /// Whether one side of the test that ends a block starts at or below the other, and leaves the loop on reaching it.
-fn counts_up(
-    function: &Function,
-    truth: &mut Truth,
-    block: Block,
-    side: usize,
-) -> Option<bool> {
+fn counts_up(function: &Function, truth: &mut Truth, block: Block, side: usize) -> Option<bool> {
     let test = &function[function[function.terminator(block)].args[0]];
     let limit = test.args[1 - side];
     let header = truth.loops.innermost(block)?;
@@ -74,21 +72,30 @@ fn counts_up(
     let position = function.blocks[header].params.iter().position(|&param| param == tested.base)?;
     let passed = |from: Block, edge: u32| function.blocks[from].edges[edge as usize].args[position];
     let start = function.as_const(passed(from, edge))?.checked_add(tested.added)?;
-    let (least, greatest) = is_number(function[limit].ty).then(|| truth.known_along(limit, from, edge))?.range().unsigned;
+    let (least, greatest) =
+        is_number(function[limit].ty).then(|| truth.known_along(limit, from, edge))?.range().unsigned;
     let steps_by_one = |&(latch, edge): &(Block, u32)| {
         let next = Count::of(function, truth, passed(latch, edge));
-        truth.dominators.dominates(block, latch) && (next.base, next.added) == (tested.base, 1) && greatest <= next.greatest
+        truth.dominators.dominates(block, latch)
+            && (next.base, next.added) == (tested.base, 1)
+            && greatest <= next.greatest
     };
     let equal_edge = &function.blocks[block].edges[usize::from(test.op == Op::Ne)];
     let mut latches = truth.cfg.incoming(header).iter().filter(|&&(latch, _)| truth.loops.contains(header, latch));
-    Some(start <= least && greatest <= tested.greatest && !truth.loops.contains(header, equal_edge.to) && latches.all(steps_by_one))
+    Some(
+        start <= least
+            && greatest <= tested.greatest
+            && !truth.loops.contains(header, equal_edge.to)
+            && latches.all(steps_by_one),
+    )
 }
 
 /// Moves each narrow variable that the verifier would count with to the high half of a word, where it follows no value.
 /// A loop over an iterator must come back to a state that it has been in.
 pub(super) fn hide_counters(function: &mut Function, verdict: &Verdict) -> bool {
     let stores = verdict.objections.iter().filter(|(_, objection)| objection.fault == Fault::Counter);
-    let stores = stores.filter_map(|(&store, _)| function.insts.get(store)).filter(|inst| matches!(inst.op, Op::Store(_)));
+    let stores =
+        stores.filter_map(|(&store, _)| function.insts.get(store)).filter(|inst| matches!(inst.op, Op::Store(_)));
     let mut changed = false;
     for address in stores.map(|store| store.args[0]).collect::<Vec<_>>() {
         let Op::Slot(slot) = function[address].op else { continue };

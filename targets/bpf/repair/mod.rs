@@ -6,7 +6,7 @@
 
 mod bounds;
 mod loops;
-mod sums;
+mod packets;
 mod truth;
 
 use std::time::Instant;
@@ -19,7 +19,7 @@ use crate::pipeline::{Finish, Mender};
 use crate::{Context, Error, ErrorKind, Report, Result};
 
 /// How often a function is compiled again.
-const MOST_REPAIRS: usize = 5;
+const MOST_REPAIRS: usize = 6;
 
 struct Attempt {
     /// As it was selected.
@@ -60,9 +60,11 @@ impl Mender for Bpf {
             let verdict = &latest.as_ref().unwrap_or(&best).old;
             let has = |fault| verdict.objections.values().any(|objection| objection.fault == fault);
             let is_mended = loops::hide_counters(function, verdict)
-| loops::order_exit_tests(function, verdict)
-| bounds::restate(function, verdict, cx.features)
-                || has(Fault::Unchecked) && !std::mem::replace(&mut has_shared, true) && sums::share(function);
+                | loops::order_exit_tests(function, verdict)
+                | bounds::restate(function, verdict, cx.features)
+                || has(Fault::Unchecked)
+                    && (!std::mem::replace(&mut has_shared, true) && packets::share(function)
+                        || packets::check_again(function, verdict));
             if !is_mended {
                 break;
             }

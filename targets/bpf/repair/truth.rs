@@ -6,15 +6,18 @@
 
 use smallvec::SmallVec;
 
-use crate::analysis::{Known, Orders, Range};
+use crate::analysis::{Known, Orders, Range, Sign};
 use crate::ir::hash::Map;
 use crate::ir::{Arena, Args, Block, Cfg, Dominators, Function, Loops, Op, Type, Value};
 use crate::targets::bpf::table::row;
 
 const WIDTHS: [u32; 4] = [8, 16, 32, 64];
-/// How many levels of operands are looked at, and how many of the latest facts about one value.
-const DEPTH: u32 = 7;
+/// How many levels of operands are looked at, and how many more one counts for that has two variables.
+const DEPTH: u32 = 24;
+const FORK: u32 = 3;
+/// How many of the latest facts about one value are.
 const MOST_FACTS: usize = 16;
+const MOST_BLOCKS_ABOVE: usize = 256;
 
 /// What holds of the low bits of a value in a block, and in all that it dominates.
 #[derive(Clone, Copy)]
@@ -69,7 +72,16 @@ impl<'a> Truth<'a> {
                 twins[value] = *firsts.entry((inst.op, inst.ty, args)).or_insert(value);
             }
         }
-        let mut truth = Truth { function, cfg, dominators, loops, homes: function.homes(), twins, facts: Map::default(), filed: Vec::new() };
+        let mut truth = Truth {
+            function,
+            cfg,
+            dominators,
+            loops,
+            homes: function.homes(),
+            twins,
+            facts: Map::default(),
+            filed: Vec::new(),
+        };
         // In the second sweep, something is known on the edges that lead back.
         for _ in 0..2 {
             truth.cfg.order.clone().into_iter().skip(1).for_each(|block| truth.enter(block));
@@ -125,25 +137,43 @@ impl<'a> Truth<'a> {
                 }
             }
         }
-        let mut entries = incoming.iter().filter(|&&(from, _)| !self.dominators.dominates(block, from));
-        if let (Some(&(from, edge)), None) = (entries.next(), entries.next()) {
+        if let Some((from, edge)) = self.only_entry(block) {
             self.take_edge(from, edge, block);
         }
     }
 
-    /// The two numbers that a block's branch compares, and the orders that they stand in on an edge.
+    /// The two values that a block's branch compares, and the orders that they stand in on an edge.
     fn condition(&self, from: Block, edge: u32) -> Option<(Value, Orders, Value)> {
         let function = self.function;
         let branch = &function[function.terminator(from)];
         let (Op::Branch, &[test]) = (branch.op, &branch.args[..]) else { return None };
         let orders = Orders::of(function[test].op)?;
         let &[a, b] = &function[test].args[..] else { return None };
-        is_number(function[a].ty).then_some((a, if edge == 0 { orders } else { !orders }, b))
+        Some((a, if edge == 0 { orders } else { !orders }, b))
+    }
+
+    /// The one edge by which a block is first entered, if there is only one.
+    fn only_entry(&self, block: Block) -> Option<(Block, u32)> {
+        let mut entries = self.cfg.incoming(block).iter().filter(|&&(from, _)| !self.dominators.dominates(block, from));
+        let first = *entries.next()?;
+        entries.next().is_none().then_some(first)
+    }
+
+    /// The comparisons that hold in a block, from the nearest.
+    pub fn conditions_above(&self, block: Block) -> impl Iterator<Item = (Value, Orders, Value)> {
+        let above = std::iter::successors(Some(block), |&block| {
+            (block != Function::ENTRY).then(|| self.dominators.parent(block))
+        });
+        above
+            .take(MOST_BLOCKS_ABOVE)
+            .filter_map(|block| self.only_entry(block).and_then(|(from, edge)| self.condition(from, edge)))
     }
 
     /// Files under a block what holds on an edge.
     fn take_edge(&mut self, from: Block, edge: u32, block: Block) {
-        if let Some((a, orders, b)) = self.condition(from, edge) {
+        if let Some((a, orders, b)) = self.condition(from, edge)
+            && is_number(self.function[a].ty)
+        {
             let [first, second] = [a, b].map(|side| self.known(side, from));
             self.assume(a, first.given(orders, second), block, DEPTH);
             self.assume(b, second.given(orders.swapped(), first), block, DEPTH);
@@ -166,10 +196,6 @@ impl<'a> Truth<'a> {
         let (source, bits, op) = match inst.op {
             Op::ZExt | Op::SExt => (operand, function[operand].ty.bits(), inst.op),
             Op::And if constant?.wrapping_add(1).is_power_of_two() => (operand, constant?.count_ones(), Op::ZExt),
-            Op::LShr | Op::AShr if function[operand].op == Op::Shl && function[operand].args[1] == inst.args[1] => {
-                let bits = u64::from(inst.ty.bits()).checked_sub(constant?)? as u32;
-                (function[operand].args[0], bits, if inst.op == Op::LShr { Op::ZExt } else { Op::SExt })
-            }
             _ => return None,
         };
         WIDTHS.contains(&bits).then_some((source, bits, op))
@@ -204,19 +230,29 @@ impl<'a> Truth<'a> {
                 if mask.checked_shr(bits).unwrap_or(0) == 0 && bits <= width && WIDTHS.contains(&bits) {
                     let (least, greatest) = known.resized(Op::Trunc, bits).range().unsigned;
                     let range = Range::wrapping(bits, (least.into(), (greatest | dropped).into()));
-                    self.assume(inst.args[0], Known::nothing(Type::int(bits)).within(range), block, depth - 1);
+                    Known::nothing(Type::int(bits)).within(range)
+                } else {
+                    Known::nothing(ty).with_bits(known.maybe() | !mask, known.ones())
                 }
-                Known::nothing(ty).with_bits(known.maybe() | !mask, known.ones())
             }
             (Op::Or, _) => {
                 let part = Known::nothing(ty).with_bits(known.maybe(), 0);
-                self.assume(inst.args[1], part, block, depth - 1);
-                part
+                return inst.args.iter().for_each(|&arg| self.assume(arg, part, block, depth.saturating_sub(1 + FORK)));
             }
-            (Op::LShr, Some(count)) if width == inst.ty.bits() && count < width.into() => {
-                let (least, greatest) = known.range().unsigned;
-                let bounds = (i128::from(least) << count, ((i128::from(greatest) + 1) << count) - 1);
-                Known::nothing(ty).within(Range::wrapping(width, bounds))
+            (Op::LShr | Op::AShr, Some(count)) if count < inst.ty.bits().into() => {
+                let sign = if inst.op == Op::AShr { Sign::Signed } else { Sign::Unsigned };
+                let (least, greatest) = self.low(value, inst.ty.bits(), block, depth).range().bounds(sign);
+                let bounds = (least << count, ((greatest + 1) << count) - 1);
+                Known::nothing(inst.ty).within(Range::wrapping(inst.ty.bits(), bounds))
+            }
+            (Op::Shl, Some(count))
+                if let Some(kept) =
+                    WIDTHS.into_iter().find(|&kept| count.checked_add(kept.into()) == Some(width.into())) =>
+            {
+                let count = Known::constant(ty, count);
+                let [unsigned, signed] = [Op::LShr, Op::AShr]
+                    .map(|op| Known::of(op, ty, ty, [known, count, count]).resized(Op::Trunc, kept));
+                unsigned.both(signed)
             }
             _ => return,
         };
@@ -249,12 +285,7 @@ impl<'a> Truth<'a> {
             return Some(self.low(source, bits.min(width), block, depth).resized(op, width));
         }
         if inst.op == Op::Param {
-            return self.chosen(value, width, block, depth.checked_sub(1)?);
-        }
-        if let Some((source, bits, op, count)) = self.scaled_extension(value) {
-            let whole = self.low(source, bits, block, depth).resized(op, inst.ty.bits());
-            let count = Known::constant(inst.ty, count);
-            return Some(Known::of(Op::Shl, inst.ty, inst.ty, [whole, count, count]).resized(Op::Trunc, width));
+            return self.chosen(value, width, block, depth.checked_sub(2 * FORK)?);
         }
         let from = function[*inst.args.first()?].ty;
         if from == Type::I1 && matches!(inst.op, Op::ZExt | Op::SExt) {
@@ -266,36 +297,43 @@ impl<'a> Truth<'a> {
         let count = inst.args.get(1).and_then(|&count| function.as_const(count));
         let needed = match inst.op {
             Op::Trunc => return Some(self.low(inst.args[0], width, block, depth)),
+            Op::Shl if let Some(count) = count.filter(|&count| count < width.into()).map(|count| count as u32) => {
+                return Some(self.shifted(inst.args[0], count, width - count, width, block, depth));
+            }
+            Op::And if let Some(known) = self.masked_product(value, width, block, depth) => return Some(known),
             // A mask needs no more bits than it keeps.
             Op::And if let Some(mask) = count => WIDTHS.into_iter().find(|&bits| bits == width || mask >> bits == 0)?,
             // The low bits of these depend only on those of the operands.
             Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor => width,
-            Op::Shl if count.is_some_and(|count| count < width.into()) => width,
             Op::Shl | Op::LShr | Op::AShr | Op::UDiv | Op::URem | Op::SDiv | Op::SRem | Op::Bswap => from.bits(),
             _ => return None,
         };
+        let depth = if count.is_some() { depth } else { depth.checked_sub(FORK)? };
         let a = self.low(inst.args[0], needed, block, depth);
         let b = inst.args.get(1).map_or(a, |&arg| self.low(arg, needed, block, depth));
         let ty = Type::int(needed);
         Some(Known::of(inst.op, ty, ty, [a, b, b]).resized(Op::ZExt, width))
     }
 
-    /// As `extension`, if that is then shifted left, and an optimizer has made one of the two. Also gives the count.
-    fn scaled_extension(&self, value: Value) -> Option<(Value, u32, Op, u64)> {
+    /// Of a product with a power of two. If only a narrower type's bits stay in it, their range counts.
+    fn shifted(&self, operand: Value, count: u32, kept: u32, width: u32, block: Block, depth: u32) -> Known {
+        let ty = Type::int(width);
+        let count = Known::constant(ty, count.into());
+        let narrow = self.low(operand, if WIDTHS.contains(&kept) { kept } else { width }, block, depth);
+        let [unsigned, signed] =
+            [Op::ZExt, Op::SExt].map(|op| Known::of(Op::Shl, ty, ty, [narrow.resized(op, width), count, count]));
+        if narrow.width() + count.ones() as u32 >= width { unsigned.both(signed) } else { unsigned }
+    }
+
+    /// Of `x << 2 & 0x3fc`, which is what an optimizer makes of a byte that is scaled.
+    fn masked_product(&self, value: Value, width: u32, block: Block, depth: u32) -> Option<Known> {
         let function = self.function;
-        let inst = &function[value];
-        let &[shifted, constant] = &inst.args[..] else { return None };
-        let constant = function.as_const(constant)?;
-        let (Op::Shl, &[source, left]) = (function[shifted].op, &function[shifted].args[..]) else { return None };
-        let left = function.as_const(left).filter(|&left| left < inst.ty.bits().into())?;
-        let rest = inst.ty.bits() - left as u32;
-        let (bits, op, count) = match inst.op {
-            Op::AShr => (rest, Op::SExt, left.checked_sub(constant)?),
-            Op::LShr => (rest, Op::ZExt, left.checked_sub(constant)?),
-            Op::And if (constant >> left).wrapping_add(1).is_power_of_two() => ((constant >> left).count_ones(), Op::ZExt, left),
-            _ => return None,
-        };
-        WIDTHS.contains(&bits).then_some((source, bits, op, count))
+        let &[product, mask] = &function[value].args[..] else { return None };
+        let (Op::Shl, &[operand, count]) = (function[product].op, &function[product].args[..]) else { return None };
+        let count = function.as_const(count).filter(|&count| count < width.into())? as u32;
+        let mask = function.as_const(mask)? >> count;
+        let kept = WIDTHS.into_iter().find(|&bits| bits + count < width && mask == (1 << bits) - 1)?;
+        Some(self.shifted(operand, count, kept, width, block, depth))
     }
 
     /// What is known in a later block of the parameter where two ways join. A test since may have ruled one of them out.
@@ -304,7 +342,9 @@ impl<'a> Truth<'a> {
         let join = self.homes[param];
         let edges: &[(Block, u32); 2] = self.cfg.incoming(join).try_into().ok()?;
         // On an edge that leads back, a value is that of the trip before.
-        if edges.iter().any(|&(from, _)| self.cfg.rank(from) >= self.cfg.rank(join)) || !self.dominators.dominates(join, block) {
+        if edges.iter().any(|&(from, _)| self.cfg.rank(from) >= self.cfg.rank(join))
+            || !self.dominators.dominates(join, block)
+        {
             return None;
         }
         let position = function.blocks[join].params.iter().position(|&other| other == param)?;
@@ -313,7 +353,7 @@ impl<'a> Truth<'a> {
                 (&[before], 1) => before,
                 _ => (from, edge),
             };
-            self.condition(from, edge).is_none_or(|(a, orders, b)| {
+            self.condition(from, edge).filter(|&(a, ..)| is_number(function[a].ty)).is_none_or(|(a, orders, b)| {
                 let [a, b] = [a, b].map(|side| self.low(side, function[side].ty.bits(), block, depth));
                 a.orders(b).intersects(orders)
             })

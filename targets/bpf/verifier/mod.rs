@@ -51,7 +51,7 @@ pub(super) enum Fault {
     NoPointer,
     Arithmetic,
     MovedContext,
-    /// A loop's limit has no bound, or is only tested for equality.
+    /// A loop with a variable for its limit has been gone round many times, and has not ended.
     Endless,
     /// A variable in the stack is followed exactly through a loop that must come back to an earlier state.
     Counter,

@@ -90,10 +90,8 @@ impl Program {
         let mut steps = Vec::with_capacity(code.sources.len());
         for (at, &source) in code.sources.iter().enumerate() {
             let insn = Insn::decode(code.bytes.get(at * SLOT..)?, order).filter(|insn| insn.dst.max(insn.src) <= FP)?;
-            let is_call = function[source]
-                .op
-                .call()
-                .is_some_and(|call| matches!(function.calls[call].callee, Callee::Pointer));
+            let is_call =
+                function[source].op.call().is_some_and(|call| matches!(function.calls[call].callee, Callee::Pointer));
             let arguments = if is_call { (function[source].args.len() - 1).min(5) } else { 5 };
             steps.push(Step { insn, source, symbol: None, is_patched: false, arguments, is_loop_test: false });
         }

@@ -1,27 +1,32 @@
 //! Chooses which paths are followed.
 //!
 //! The verifier follows all, and may take a million steps. Here paths advance side by side, so that all which meet in a
-//! block can be compared, and only a few that differ go on. A path that is dropped can hide an objection, but never
-//! makes one up. A loop is gone round as the verifier does for a while, and then what still changes in it is given up.
+//! block can be compared, and only a few that differ go on. A path that is dropped can hide a warning, but never makes
+//! one up. A loop is gone round as the verifier does for a while, and then what still changes in it is given up.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::Fault;
-use super::machine::{LONGEST_PACKET, Machine, Term};
+use super::machine::Machine;
 use super::program::is_jump;
-use super::state::{Content, Locations, REGISTERS, State, each};
+use super::state::{Content, Locations, REGISTERS, Scalar, State, each};
 use crate::ir::{Arena, Block};
-use crate::targets::bpf::insn::{JEQ, JNE};
 
 /// How many paths go on from one block at a time, and how many are remembered at the head of a loop.
 const MOST_PATHS: usize = 8;
-/// The steps in which a function gets that many paths: so many, and so many more for each instruction. Then one goes on.
-const FREE_STEPS: usize = 2048;
-const STEPS_PER_INSTRUCTION: usize = 4;
-/// How often a loop is gone round at most, and how many steps all loops of a function get for that.
-const MOST_TRIPS: u32 = 66;
-const LOOP_STEPS: usize = 1024;
+/// How many may wait there, which the exit of a loop can reach.
+const MOST_WAITING: usize = 32;
+/// The steps for code outside loops: so many, and so many more for each instruction. They decide the number of paths.
+const FREE_STEPS: usize = 4096;
+const STEPS_PER_INSTRUCTION: usize = 3;
+/// How often a loop is gone round at most, and how many steps all loops of a function get for that. One whose limit is
+/// a variable gets more, since it may run past the end of an array.
+const COUNTED_LOOP: (u32, usize) = (34, 1024);
+const LIMITED_LOOP: (u32, usize) = (258, 6144);
+/// After so many trips, fewer paths go round.
+const FIRST_TRIPS: u32 = 2;
+const PATHS_ROUND: usize = 2;
 
 /// What is remembered at the head of a loop.
 #[derive(Clone, Default)]
@@ -50,15 +55,18 @@ impl<'m, 'a> Walk<'m, 'a> {
         let heads = Arena::filled(program.blocks.len(), Head::default());
         let mut walk = Walk { machine, waiting: BTreeMap::new(), heads, steps: 0, loop_steps: 0 };
         walk.arrive(Block(0), Box::new(entry));
+        // Loops that have been given up settle within a few trips, unless they are nested very deeply.
         while let Some(((_, rank), states)) = walk.waiting.pop_first()
-            && walk.steps < 2 * budget
+            && walk.steps + walk.loop_steps < 3 * budget + LIMITED_LOOP.1
         {
             let block = program.cfg.order[rank as usize];
+            let node = &program.blocks[block];
             let incoming = program.cfg.incoming(block);
-            let mut states = match incoming.len() {
-                0 | 1 => states,
-                _ => choose(states, program.blocks[block].live, if walk.steps < budget { MOST_PATHS } else { 1 }),
-            };
+            let affordable = budget.saturating_sub(walk.steps) / (program.steps.len() - node.start);
+            let is_repeated = walk.heads[block].trips >= FIRST_TRIPS;
+            let most = affordable.clamp(1, if is_repeated { PATHS_ROUND } else { MOST_PATHS });
+            let mut states =
+                if incoming.len() > 1 || states.len() > most { choose(states, node.live, most) } else { states };
             if incoming.iter().any(|&(from, _)| program.cfg.rank(from) >= rank) {
                 walk.enter_loop(block, &mut states);
             }
@@ -68,16 +76,20 @@ impl<'m, 'a> Walk<'m, 'a> {
 
     fn arrive(&mut self, block: Block, state: Box<State>) {
         let program = self.machine.program;
-        self.waiting.entry((Reverse(program.loops.depth(block)), program.cfg.rank(block))).or_default().push(state);
+        let waiting = self.waiting.entry((Reverse(program.loops.depth(block)), program.cfg.rank(block))).or_default();
+        waiting.truncate(MOST_WAITING - 1);
+        waiting.push(state);
     }
 
     fn follow(&mut self, block: Block, mut state: Box<State>) {
         let program = self.machine.program;
         let node = &program.blocks[block];
-        self.steps += node.end - node.start;
         let depth = program.loops.depth(block);
         if depth > 0 {
             self.loop_steps += node.end - node.start;
+        } else {
+            self.steps += node.end - node.start;
+            state.limit = None;
         }
         // The first trips have shown what is wrong with a loop. Now it is only gone through to reach what follows.
         state.given_up.take_if(|given_up| depth < *given_up);
@@ -106,9 +118,13 @@ impl<'m, 'a> Walk<'m, 'a> {
         let live = self.machine.program.blocks[block].live;
         let mut head = std::mem::take(&mut self.heads[block]);
         head.trips += 1;
-        let gives_up = head.trips > MOST_TRIPS || head.trips > 2 && self.loop_steps > LOOP_STEPS;
         states.retain_mut(|state| {
-            if let Some(last) = head.states.last().filter(|_| gives_up) {
+            let (trips, steps) = if state.limit.is_some() { LIMITED_LOOP } else { COUNTED_LOOP };
+            let is_spent = head.trips > trips || self.loop_steps > steps || state.given_up.is_some();
+            if is_spent
+                && head.trips > FIRST_TRIPS
+                && let Some(last) = head.states.last()
+            {
                 self.give_up(state, last, live);
                 state.given_up = state.given_up.or(Some(self.machine.program.loops.depth(block)));
             }
@@ -129,12 +145,8 @@ impl<'m, 'a> Walk<'m, 'a> {
         let changes = |&location: &usize| !last.covers_at(state, location) || !state.covers_at(last, location);
         let changed: Locations = each(live).filter(changes).fold(0, |set, location| set | 1 << location);
         if let Some(limit) = state.limit.take() {
-            let Term { at, number, .. } = machine.terms[limit as usize];
-            let is_equality = matches!(machine.program.steps[at].insn.operation(), JEQ | JNE);
-            if is_equality || number.greatest() >= LONGEST_PACKET as u64 {
-                machine.at = at;
-                machine.object(Fault::Endless, false, Some(limit));
-            }
+            machine.at = machine.terms[limit as usize].at;
+            machine.object(Fault::Endless, false, Some(limit));
         }
         for spill in state.spills.iter().filter(|spill| state.has_iterated && spill.bits < 64) {
             let is_exact = matches!(spill.content, Content::Scalar(scalar) if scalar.number.value().is_some());
@@ -163,8 +175,23 @@ fn choose(states: Vec<Box<State>>, live: Locations, most: usize) -> Vec<Box<Stat
                 each(live).all(|location| others().any(|other| other.covers_at(&chosen[at], location)))
             };
             let dropped = (0..chosen.len()).rev().find(adds_nothing).unwrap_or(most);
-            chosen.remove(dropped);
+            let dropped = chosen.remove(dropped);
+            absorb(&mut chosen, &dropped, live);
         }
     }
     chosen
+}
+
+/// Lets the last path that goes on take the numbers that only a dropped one had. No real path may have that mixture, so
+/// it is not sure, but a bound that was lost on the dropped path is still repaired.
+fn absorb(chosen: &mut [Box<State>], dropped: &State, live: Locations) {
+    let is_new = |&location: &usize| !chosen.iter().any(|state| state.covers_at(dropped, location));
+    let new: Locations = each(live).filter(is_new).fold(0, |set, location| set | 1 << location);
+    let Some(last) = chosen.last_mut() else { return };
+    last.update(|location, own| match (own, dropped.at(location)?) {
+        (Content::Scalar(own), Content::Scalar(other)) if new >> location & 1 != 0 => {
+            Some(Content::Scalar(Scalar { number: own.number.either(other.number), link: other.link, is_sure: false }))
+        }
+        _ => None,
+    });
 }

@@ -168,7 +168,8 @@ impl Bench {
                     fail(build, &format!("clang's object loads, and ours is {}", refused[&build]));
                 }
             }
-            for (&build, verdict) in refused.iter().filter(|(build, _)| safe.contains(build) || !warned.contains(build)) {
+            for (&build, verdict) in refused.iter().filter(|(build, _)| safe.contains(build) || !warned.contains(build))
+            {
                 note(build, &format!("{}, {verdict}", if safe.contains(&build) { "safe" } else { "no warning" }));
             }
             findings.refused = refused.len();

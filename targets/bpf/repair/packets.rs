@@ -1,13 +1,15 @@
-//! Makes a packet's check and its access count from the same sum.
+//! Lets the verifier see that a packet's check covers an access.
 //!
 //! Each addition of a variable gives a pointer that the verifier takes for a new one, of which nothing has been
-//! checked. So `p + (n + 4)` against the end says nothing of `p + n`. Here both become a constant from one `p + n`.
+//! checked. So `p + (n + 4)` against the end says nothing of `p + n`, and `p + 32` says nothing of `p + (n & 15)`.
 
 use super::truth::{Truth, is_number, restated};
-use crate::analysis::{Range, Sign};
+use crate::analysis::{Orders, Range, Sign};
 use crate::ir::hash::Map;
 use crate::ir::{Arena, Block, Cursor, Function, Op, Type, Value};
-use crate::prepare::remove_dead_code;
+use crate::prepare::{remove_dead_code, selects_to_branches};
+use crate::targets::bpf::passes::addresses::split;
+use crate::targets::bpf::verifier::{Fault, Verdict};
 
 /// How many levels of a sum are taken apart.
 const DEPTH: u32 = 6;
@@ -63,7 +65,7 @@ impl Sum {
     }
 }
 
-/// Tells whether any sums had their variables in common.
+/// Makes the sums that have the same variables constants from one of them. Tells whether there were any.
 pub(super) fn share(function: &mut Function) -> bool {
     let truth = Truth::new(function);
     let mut sums: Arena<Value, Option<Sum>> = Arena::filled(function.insts.len(), None);
@@ -110,4 +112,65 @@ pub(super) fn share(function: &mut Function) -> bool {
     }
     remove_dead_code(function);
     !leaders.is_empty()
+}
+
+/// Tests the address of an access again, if the bytes that have been checked from a pointer cover it for any offset.
+/// That test cannot fail. If it did, the access would be to that pointer, which the verifier allows.
+pub(super) fn check_again(function: &mut Function, verdict: &Verdict) -> bool {
+    let truth = Truth::new(function);
+    let mut checks = Vec::new();
+    for (&access, _) in verdict.objections.iter().filter(|(_, objection)| objection.fault == Fault::Unchecked) {
+        let Some(&block) = truth.homes.get(access) else { continue };
+        let bytes = match (function[access].op, &function[access].args[..]) {
+            (Op::Load(_), _) => function[access].ty.bytes(),
+            (Op::Store(_), &[_, value]) => function[value].ty.bytes(),
+            _ => continue,
+        };
+        let cover = covering_check(function, &truth, block, function[access].args[0], bytes);
+        checks.extend(cover.map(|(pointer, end)| (block, access, bytes, pointer, end)));
+    }
+    for (block, access, bytes, pointer, end) in checks {
+        let insts = &mut function.blocks[block].insts;
+        let Some(at) = insts.iter().position(|&value| value == access) else { continue };
+        let rest = insts.split_off(at);
+        let address = function[access].args[0];
+        let mut cursor = Cursor::new(function, block, function[access].origin);
+        let past = cursor.offset(address, bytes.into());
+        let is_outside = cursor.compare(Op::Ugt, past, end);
+        function[access].args[0] = cursor.select(is_outside, pointer, address);
+        function.blocks[block].insts.extend(rest);
+    }
+    selects_to_branches(function, |_, _| true)
+}
+
+/// A pointer that an address is a variable offset from, and the end that enough bytes from it have been found to be within.
+fn covering_check(
+    function: &Function,
+    truth: &Truth,
+    block: Block,
+    address: Value,
+    bytes: u32,
+) -> Option<(Value, Value)> {
+    let mut pointer = address;
+    let mut nearest = 0;
+    let mut farthest = i128::from(bytes);
+    while function[pointer].op == Op::PtrAdd {
+        let (least, greatest) = truth.known(function[pointer].args[1], block).range().bounds(Sign::Signed);
+        pointer = function[pointer].args[0];
+        nearest += least;
+        farthest += greatest;
+        let covers = |(past, orders, end): (Value, Orders, Value)| {
+            let (base, checked) = split(function, past);
+            let is_enough = truth.twin(base) == truth.twin(pointer) && farthest <= checked.into();
+            (is_enough && orders.implies(Sign::Unsigned.at_most())).then_some((pointer, end))
+        };
+        if nearest >= 0 && farthest - nearest > bytes.into() {
+            let mut tests =
+                truth.conditions_above(block).flat_map(|(a, orders, b)| [(a, orders, b), (b, orders.swapped(), a)]);
+            if let Some(found) = tests.find_map(covers) {
+                return Some(found);
+            }
+        }
+    }
+    None
 }
