@@ -286,8 +286,10 @@ impl<'e, 'a> Extractor<'e, 'a> {
         let dominates = if defined.block == self.point.block {
             defined.position <= self.point.position
         } else {
-            // A verifier may know more of the value that is computed here than of an equal one from before a branch.
+            // A verifier may know more of the value that is computed here than of an equal one from before a branch,
+            // unless the branch was on that one.
             let may_share = is_near(program, value)
+                || program.values[value].is_tested
                 || program.target.policy.shares_across_blocks()
                 || !program.function[self.old[0]].op.is_pure();
             may_share && program.dominators.dominates(defined.block, self.point.block)
@@ -402,7 +404,8 @@ impl<'e, 'a> Extractor<'e, 'a> {
     /// What it costs to keep a value in a register until here.
     fn price_of_keeping(&self, value: Value) -> i32 {
         let info = &self.program.values[value];
-        if is_near(self.program, value) {
+        let keeps_bound = info.is_tested && self.program.function[self.old[0]].op.is_pure();
+        if is_near(self.program, value) || keeps_bound || self.program.values[self.old[0]].is_in_small_frame {
             0
         } else if info.point.call_region != self.point.call_region {
             CALL_PENALTY

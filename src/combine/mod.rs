@@ -89,7 +89,7 @@ fn combine(function: &mut Function, cx: &mut Context, phase: Phase) -> Result<bo
         }
         memory.checker.finish(&mut cx.report)?;
         negated.into_iter().for_each(|block| function.blocks[block].edges.swap(0, 1));
-        // For a verifier's sake, the early run has left the loads alone.
+        // For a verifier's sake, markers and barriers have held the early run back.
         if phase == Phase::Early && !cx.target.has_verifier() {
             seen::remember(function);
         }

@@ -58,6 +58,10 @@ pub(super) struct ValueInfo {
     pub faults: u32,
     /// Whether it is a load of what several stores have just written.
     pub stalls: bool,
+    /// Whether a branch has compared it, which tells a verifier more of it than of an equal value.
+    pub is_tested: bool,
+    /// Whether it is a load from a slot that could go, on a target that has little room for slots.
+    pub is_in_small_frame: bool,
     /// See [`super::seen`].
     pub has_changed: bool,
     pub is_deferred: bool,
@@ -72,6 +76,8 @@ const UNUSED: ValueInfo = ValueInfo {
     clock: 0,
     faults: 0,
     stalls: false,
+    is_tested: false,
+    is_in_small_frame: false,
     has_changed: false,
     is_deferred: false,
 };

@@ -15,6 +15,9 @@ use crate::prepare;
 /// How far after a remainder the division of the same operands is looked for.
 const QUOTIENT_DISTANCE: usize = 16;
 
+/// How many instructions lie between a branch and the values that it is taken to test, at most.
+const TESTED_DEPTH: u32 = 6;
+
 /// How a block ends, as far as the walk knows.
 #[derive(Clone, Copy)]
 enum End {
@@ -38,6 +41,7 @@ pub(super) fn walk(program: &mut Program, memory: &mut Memory) -> Vec<Block> {
     // A verifier has to see each check that it needs, however true that is.
     let mut conditions = (is_early && program.target.policy.rule_kinds().contains(RuleKinds::COMPARE))
         .then(|| Conditions::new(program.function, program.module, cfg, dominators));
+    let has_verifier = program.target.policy.has_verifier();
     let mut ends = Arena::filled(program.function.blocks.len(), End::Unseen);
     let mut regions = 0;
     let mut incoming = Vec::new();
@@ -68,7 +72,7 @@ pub(super) fn walk(program: &mut Program, memory: &mut Memory) -> Vec<Block> {
         if is_forward {
             memory.history.start_block(block, &incoming, dominator);
         } else {
-            let writes = if conditions.is_some() { memory::writes_of_loop(program, memory, block) } else { None };
+            let writes = if is_early { memory::writes_of_loop(program, memory, block) } else { None };
             may_call |= writes.iter().flatten().any(|write| !matches!(write, Effect::Write(_))) || writes.is_none();
             memory.history.start_loop(&incoming, dominator, writes);
         }
@@ -98,11 +102,28 @@ pub(super) fn walk(program: &mut Program, memory: &mut Memory) -> Vec<Block> {
             }
         }
         resolve_arguments(program.function, block);
+        if is_early && has_verifier {
+            mark_tested(program, program.function.terminator(block), TESTED_DEPTH);
+        }
         memory.history.end_block(block);
         let only = if is_early { only_edge(program.function, block) } else { None };
         ends[block] = End::At { point, regions, only };
     }
     program.function.blocks.keys().filter(|&block| drop_negation(program, block)).collect()
+}
+
+/// Marks the numbers and addresses that a branch compares, and the addresses that those are a step away from.
+fn mark_tested(program: &mut Program, value: Value, depth: u32) {
+    let inst = &program.function[value];
+    let operands = match inst.op {
+        Op::Branch | Op::PtrAdd | Op::PtrToInt | Op::IntToPtr => 1,
+        op if op.is_pure() && inst.ty == Type::I1 => inst.args.len(),
+        _ => 0,
+    };
+    program.values[value].is_tested = inst.ty != Type::I1;
+    for index in 0..if depth > 0 { operands } else { 0 } {
+        mark_tested(program, program.function[value].args[index], depth - 1);
+    }
 }
 
 /// Leaves a block that never runs as it is, but for the copies in it.

@@ -146,8 +146,10 @@ const IMPROVE: Step = When(
         Then(
             &[
                 PROMOTE_SLOTS,
-                When(moves_code, &[pass!("coalesce-slots", |job| prepare::coalesce_slots(job.function, job.cx))]),
+                pass!("coalesce-slots", |job| prepare::coalesce_slots(job.function, job.cx)),
                 When(reshapes_loops, &[IMPROVE_LOOPS]),
+                // These keep a loop's form, and leave a verifier less to walk.
+                When(|job| !reshapes_loops(job), &[Loops(&[WIDEN, DELETE_LOOPS])]),
             ],
             &[TIDY, SETTLE],
         ),
@@ -162,7 +164,7 @@ const SETTLE: Step =
     All(&[RESHAPE, COMPACT, Alternate(5, &[FOLD_VALUES, All(&[JOIN_BLOCKS, PROMOTE_SLOTS, RESHAPE])])]);
 
 /// Threading a jump can decide the next.
-const RESHAPE: Step = Repeat(4, &[Then(&[ANSWERS, THREAD_JUMPS], &[TIDY])]);
+const RESHAPE: Step = Repeat(4, &[Then(&[STRINGS, ANSWERS, THREAD_JUMPS], &[TIDY])]);
 
 const FLATTEN: Step = All(&[
     Then(&[pass!("assumptions", |job| prepare::drop_assumptions(job.function))], &[TIDY]),
@@ -285,6 +287,10 @@ const PROMOTE_SLOTS: Step = pass!("promote-slots", |job| prepare::promote_slots(
 const FOLD_VALUES: Step = All(&[NAMES, pass!("fold-values", |job| combine::simplify(job.function, job.cx))]);
 const NAMES: Step = When(has_variables, &[pass!("settle-names", |job| job.function.settle_names())]);
 const ANSWERS: Step = pass!("answers", |job| prepare::answer_queries(job.function, job.cx.module, false));
+const STRINGS: Step = When(
+    |job| !job.cx.target.has_c_library(),
+    &[pass!("strings", |job| prepare::fold_string_calls(job.function, job.cx.module))],
+);
 const THREAD_JUMPS: Step = pass!("thread-jumps", |job| prepare::thread_jumps(job.function, job.cx));
 const UNROLL: Step = pass!("unroll", |job| loops::unroll_loops(job.function, job.cx));
 pub(crate) const SPLIT_CONDITIONS: Step = pass!("split-conditions", |job| prepare::split_conditions(job.function));

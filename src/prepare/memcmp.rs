@@ -1,6 +1,7 @@
 //! Compares a few bytes of memory without calling `memcmp` or `bcmp`.
 
 use super::split_block;
+use super::strings::{library_name, literal_length};
 use crate::Context;
 use crate::ir::{Access, Arena, Attributes, Call, Cursor, Edge, Function, Module, Op, Type, Value};
 
@@ -53,7 +54,8 @@ pub(crate) fn expand_comparisons_bytewise(function: &mut Function, module: &Modu
         // From the last, so that each split moves only what has been seen.
         for at in (0..function.blocks[block].insts.len()).rev() {
             let call = function.blocks[block].insts[at];
-            let Some((length, _)) = comparison(function, module, call, most_bytes) else { continue };
+            let of_memory = comparison(function, module, call, most_bytes).map(|(length, _)| length);
+            let Some(length) = of_memory.or_else(|| with_literal(function, module, call, most_bytes)) else { continue };
             let join = split_block(function, block, at + 1);
             function.blocks[block].insts.pop();
             let order = function.add_param(join, Type::I32);
@@ -88,12 +90,26 @@ pub(crate) fn expand_comparisons_bytewise(function: &mut Function, module: &Modu
 /// For a call of the C library that compares at most so many bytes, their number, and whether it gives their order.
 fn comparison(function: &Function, module: &Module, value: Value, most_bytes: u64) -> Option<(u64, bool)> {
     let (Op::Call(call), &[a, b, length, _]) = (function[value].op, &function[value].args[..]) else { return None };
-    let callee = &module.symbols[function.callee(value)?];
-    let is_library = matches!(&*callee.name, b"memcmp" | b"bcmp") && !callee.is_defined() && callee.section.is_none();
-    let fits = [a, b].iter().all(|&side| function[side].ty == Type::PTR)
-        && matches!(function.calls[call].signature.results[..], [result] if result.ty == Type::I32);
+    let name = library_name(function, module, value).filter(|&name| matches!(name, b"memcmp" | b"bcmp"))?;
     let length = function.as_const(length)?;
-    (is_library && fits && length <= most_bytes).then_some((length, &*callee.name == b"memcmp"))
+    (compares(function, &function.calls[call], [a, b]) && length <= most_bytes).then_some((length, name == b"memcmp"))
+}
+
+/// For a `strcmp` or `strncmp` with a literal, the most bytes that it reads. The other string ends at a difference.
+fn with_literal(function: &Function, module: &Module, value: Value, most_bytes: u64) -> Option<u64> {
+    let Op::Call(call) = function[value].op else { return None };
+    let (sides, limit) = match (library_name(function, module, value)?, &function[value].args[..]) {
+        (b"strcmp", &[a, b, _]) => ([a, b], u64::MAX),
+        (b"strncmp", &[a, b, limit, _]) => ([a, b], function.as_const(limit)?),
+        _ => return None,
+    };
+    let length = limit.min(1 + sides.iter().filter_map(|&side| literal_length(function, module, side)).min()?);
+    (compares(function, &function.calls[call], sides) && length <= most_bytes).then_some(length)
+}
+
+fn compares(function: &Function, call: &Call, sides: [Value; 2]) -> bool {
+    sides.iter().all(|&side| function[side].ty == Type::PTR)
+        && matches!(call.signature.results[..], [result] if result.ty == Type::I32)
 }
 
 /// Whether the input lets a call be taken for what the library does.

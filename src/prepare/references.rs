@@ -71,8 +71,12 @@ fn is_disposable(symbol: &Symbol) -> bool {
 }
 
 fn is_plain(symbol: &Symbol) -> bool {
-    match symbol.kind {
+    match &symbol.kind {
         SymbolKind::Function { .. } => !symbol.used,
+        // A table would keep all the functions in it.
+        SymbolKind::Variable { constant: true, contents: Some(contents), .. } if !contents.addresses.is_empty() => {
+            !symbol.used && symbol.section.is_none()
+        }
         // A loader may find a variable by its section or its debug information.
         SymbolKind::Variable { .. } => !symbol.used && symbol.section.is_none() && symbol.debug.is_none(),
         _ => false,

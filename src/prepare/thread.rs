@@ -87,7 +87,7 @@ fn find_threads(function: &Function, cx: &Context, cfg: &Cfg) -> Vec<(Block, Thr
                 bits = conditions.along(function, from, edge, reason);
             }
             let taken = bits.and_then(|bits| edge_taken(function, terminator.op, bits));
-            if taken.is_some() || may_reason && passes_comparison(function, from, data) {
+            if taken.is_some() || passes_comparison(function, from, data) {
                 threads.push((data.to, Thread { from, edge, taken }));
             }
         }

@@ -7,6 +7,8 @@ use crate::ir::{Arena, Function, Module, Op, Settings, Symbol, SymbolId, SymbolK
 const MAX_STEPS: usize = 8;
 /// A constant takes room in the file even for the zeros that it ends with.
 const MAX_ZEROS: u64 = 256;
+/// The most bytes of one that has nothing else. Those are flags and settings, whose values decide branches.
+const MAX_BLANK: u64 = 64;
 
 pub(crate) fn find_constant_variables(module: &mut Module) {
     let mut is_constant: Arena<SymbolId, bool> = module.symbols.items.iter().map(is_candidate).collect();
@@ -35,7 +37,7 @@ fn is_candidate(symbol: &Symbol) -> bool {
     let is_placed = symbol.section.is_some() || symbol.comdat.is_some() || symbol.settings != Settings::default();
     // One that is all zeros takes no room where it is.
     let has_data = !contents.addresses.is_empty() || contents.bytes.iter().any(|&byte| byte != 0);
-    has_data
+    (has_data || *size <= MAX_BLANK)
         && symbol.is_local()
         && !symbol.used
         && symbol.tls.is_none()

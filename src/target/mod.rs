@@ -11,7 +11,7 @@ mod tuning;
 pub(crate) use cpu::{Catalog, Feature, Features};
 pub(crate) use legality::{Action, Legal, Legality, Rule, Table};
 pub(crate) use policy::{Base, Policy, RuleKinds, typical_cost};
-pub(crate) use tuning::{Inline, Tuning};
+pub(crate) use tuning::{Inline, Tuning, Unroll};
 
 use crate::ir::Function;
 use crate::{Options, Result};

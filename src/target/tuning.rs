@@ -12,6 +12,16 @@ pub(crate) enum Inline {
     Always,
 }
 
+/// Whether a counted loop is replaced by copies of its body.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Unroll {
+    IfNoLarger,
+    IfItPays,
+    /// Wherever C compilers do, since programs count on that.
+    IfShort,
+    Always,
+}
+
 pub(crate) trait Tuning {
     /// Whether `JumpTable` can be selected.
     fn has_jump_tables(&self) -> bool {
@@ -68,9 +78,9 @@ pub(crate) trait Tuning {
         false
     }
 
-    /// Whether a counted loop with these blocks is unrolled in full, as if it asked for that.
-    fn must_unroll(&self, _function: &Function, _blocks: &[Block]) -> bool {
-        false
+    /// Whether a counted loop with these blocks is unrolled in full, though it does not ask for that.
+    fn unrolling(&self, _module: &Module, _function: &Function, _blocks: &[Block]) -> Unroll {
+        if self.reshapes_loops() { Unroll::IfItPays } else { Unroll::IfNoLarger }
     }
 
     /// Whether a branch on the `and` or `or` of two comparisons is better as two branches.
@@ -91,5 +101,10 @@ pub(crate) trait Tuning {
     /// What is done with calls of a function that is not marked `alwaysinline`. `Always` overrides `noinline`.
     fn inlining(&self, _module: &Module, _callee: &Function, _options: &Options) -> Inline {
         Inline::Never
+    }
+
+    /// Whether a verifier may refuse the function unless the calls in it and of it are inlined as C compilers do.
+    fn counts_on_inlining(&self, _module: &Module, _function: &Function) -> bool {
+        false
     }
 }

@@ -2,13 +2,19 @@
 
 use super::features::V3;
 use super::table::{reg, row};
-use crate::ir::{Attributes, Extension, Function, Op, Signature, Value};
+use crate::ir::{Attributes, Extension, Function, Module, Op, Signature, Value};
 use crate::machine::{Address, Anchor, Arg, Class, Extra, Reg, RegSet};
+use crate::prepare::library_name;
 use crate::select::Selector;
 use crate::{Error, Result};
 
 const ARGUMENTS: [Reg; 5] = [reg::R1, reg::R2, reg::R3, reg::R4, reg::R5];
 pub(super) const LOST_IN_CALLS: RegSet = RegSet::of(&ARGUMENTS).with(RegSet::of(&[reg::R0]));
+
+/// What compilers take for the C library's, and call on their own or for a builtin.
+const C_LIBRARY: &str = "abort bcmp bzero calloc free malloc memchr memcmp memcpy memmove mempcpy memset printf putchar \
+    puts realloc snprintf sprintf stpcpy strcasecmp strcat strchr strcmp strcpy strcspn strlen strncasecmp strncat \
+    strncmp strncpy strnlen strpbrk strrchr strspn strstr __stack_chk_fail";
 
 pub(super) fn entry(s: &mut Selector) {
     let mut extra = Extra::default();
@@ -72,11 +78,31 @@ pub(super) fn call(s: &mut Selector, value: Value, signature: &Signature) -> Res
     let (row, target) = match function[callee].op {
         Op::Const(number) if i32::try_from(number).is_ok() => (row::CALL_HELPER, Arg::Number(number as i64)),
         Op::Const(number) => return Err(Error::invalid(format!("{number} is no helper's number"))),
-        Op::Symbol(symbol) => (row::CALL, Arg::Address(Address::at(Anchor::Symbol(symbol), 0))),
-        _ => (row::CALL_REGISTER, Arg::Reg(s.reg(callee)?)),
+        Op::Symbol(symbol) => {
+            refuse_library(function, s.cx.module, value)?;
+            (row::CALL, Arg::Address(Address::at(Anchor::Symbol(symbol), 0)))
+        }
+        Op::Runtime(name) => return Err(no_library(&function.names[name])),
+        _ => return Err(Error::unsupported("BPF has no indirect calls, and it is not known which function this is")),
     };
     s.emit_with(row, &[target], extra);
     Ok(())
+}
+
+pub(super) fn no_library(name: &str) -> Error {
+    Error::unsupported(format!("BPF has no library, and so no `{name}`"))
+}
+
+/// Any other function that is not defined may be the kernel's, or come from another object. So may these, if the input
+/// says that they are not the library's, as with `-fno-builtin`.
+fn refuse_library(function: &Function, module: &Module, site: Value) -> Result<()> {
+    let is_own =
+        function[site].op.call().is_some_and(|call| function.calls[call].attributes.contains(Attributes::NO_BUILTIN));
+    let name = library_name(function, module, site);
+    match name.and_then(|name| C_LIBRARY.split_whitespace().find(|known| known.as_bytes() == name)) {
+        Some(name) if !is_own => Err(no_library(name)),
+        _ => Ok(()),
+    }
 }
 
 fn exit(s: &mut Selector, result: Option<Reg>) {

@@ -5,10 +5,10 @@ use super::passes::addresses::split;
 use super::passes::placeholders::{FIELD_OFFSET, Question};
 use super::table::{TABLES, row};
 use super::{Bpf, calls, inline_asm};
+use crate::Result;
 use crate::ir::{Callee, Op, SymbolKind, Type, Value};
 use crate::machine::{Address, Anchor, Arg, Class, Reg};
 use crate::select::{Lowering, Mode, Selector, Tables};
-use crate::{Error, Result};
 
 /// Leaves room for the slot's own offset in the 16 bits of an access.
 const MAX_SLOT_OFFSET: u32 = 1 << 14;
@@ -56,9 +56,7 @@ impl Lowering for Bpf {
         match s.function[leaf].op {
             Op::Slot(slot) => Ok(address(s, Anchor::Slot(slot), 0)),
             Op::Symbol(symbol) => Ok(address(s, Anchor::Symbol(symbol), 0)),
-            Op::Runtime(name) => {
-                Err(Error::unsupported(format!("BPF has no library, and so no `{}`", s.function.names[name])))
-            }
+            Op::Runtime(name) => Err(calls::no_library(&s.function.names[name])),
             _ => Err(s.refusal(leaf)),
         }
     }

@@ -20,7 +20,7 @@ const LONGEST_CHAIN: usize = 8;
 /// Equal for instructions that are used alike, and empty for those of which the verifier notes nothing.
 pub(super) fn of(inst: &Inst, function: &Function, module: &Module) -> Usage {
     match inst.row {
-        row::CALL | row::CALL_HELPER | row::CALL_REGISTER => of_call(function, module, inst.source),
+        row::CALL | row::CALL_HELPER => of_call(function, module, inst.source),
         shared::SPILL | shared::RELOAD => Usage::new(),
         row if inst.accesses_memory(&TABLES.rows[usize::from(row)]) => of_access(function, module, inst.source),
         _ => Usage::new(),

@@ -3,6 +3,7 @@
 mod assembler;
 mod loader;
 mod refusals;
+mod types;
 
 use chainsel::{Module, Options};
 

@@ -66,3 +66,16 @@ fn assembly_needs_a_constraint_for_each_register() {
         assert!(error.contains("do not match"), "{call} gives: {error}");
     }
 }
+
+#[test]
+fn a_call_that_no_loader_can_resolve_is_refused_with_its_line() {
+    let text = |call: &str| {
+        format!("declare i64 @strlen(ptr)\ndefine i64 @f(ptr %p) {{\n %n = call i64 {call}\n ret i64 %n\n}}")
+    };
+    for (call, message) in [("%p()", "no indirect calls"), ("@strlen(ptr %p)", "no `strlen`")] {
+        let error = parse(&text(call)).emit_object(&options("bpfel")).unwrap_err();
+        assert!(error.to_string().contains(message) && error.line() == Some(3), "{error}");
+    }
+    // This one is the program's own, and may come from another object.
+    assert!(parse(&text("@strlen(ptr %p) nobuiltin")).emit_object(&options("bpfel")).is_ok());
+}

@@ -47,10 +47,10 @@ pub(super) fn load_constant(program: &mut Program, load: Value, location: &Locat
     true
 }
 
-/// Whether code can have the symbol's address as cheaply as from a table. A verifier knows the two apart.
+/// Whether code can have the symbol's address as cheaply as from a table.
 fn is_plain_address(program: &Program, symbol: SymbolId) -> bool {
     let symbol = &program.module.symbols[symbol];
-    !program.target.policy.has_verifier() && symbol.tls.is_none() && !matches!(symbol.kind, SymbolKind::Label { .. })
+    symbol.tls.is_none() && !matches!(symbol.kind, SymbolKind::Label { .. })
 }
 
 /// The constant that a location lies in, and its bytes there.

@@ -29,9 +29,9 @@ use super::ledger::INFER_ALIGNMENT;
 use super::program::Program;
 use super::{Phase, RuleKinds};
 use crate::Options;
-use crate::analysis::{Address, Aliasing, Effect, Location};
+use crate::analysis::{Address, Aliasing, Effect, Location, may_write};
 use crate::dag::Checker;
-use crate::ir::{Access, AccessFlags, Arena, Block, Function, Op, Ordering, Value};
+use crate::ir::{Access, AccessFlags, Arena, Block, Function, Intrinsic, Op, Ordering, Value};
 use forward::{enter_load, visit_load};
 use masked::unmask;
 use retype::retype_volatile;
@@ -62,13 +62,16 @@ fn is_plain(access: Access) -> bool {
     access.is_simple() && !access.flags.contains(AccessFlags::PINNED)
 }
 
+/// Whether a location is a field with `preserve_static_offset`, which need not give back what is stored in it.
+fn is_below_marker(function: &Function, location: &Location) -> bool {
+    let base = &function[location.address.base_index.parts()[0]];
+    base.op == Op::Result(0) && function.intrinsic(base.args[0]) == Some(Intrinsic::StaticOffset)
+}
+
 /// Enters an instruction that is not pure.
 pub(super) fn visit_effect(program: &mut Program, memory: &mut Memory, value: Value) {
     let is_late = program.target.phase == Phase::Late;
-    // Such a target has yet to mark the accesses that its verifier wants as they are.
-    if !is_late && program.target.policy.has_verifier() {
-        return;
-    }
+    let has_verifier = program.target.policy.has_verifier();
     if is_late
         && matches!(program.function[value].op, Op::MaskedLoad(access) | Op::MaskedStore(access) if is_plain(access))
         && unmask(program, value)
@@ -84,10 +87,29 @@ pub(super) fn visit_effect(program: &mut Program, memory: &mut Memory, value: Va
     infer_alignment(program, value, &effect);
     match (program.function[value].op, effect) {
         (Op::Load(_), Effect::Read(_)) if program.values[value].uses == 0 => program.remove(value, None),
-        (Op::Load(access), Effect::Read(location)) if is_plain(access) => visit_load(program, memory, value, &location),
+        (Op::Load(access), Effect::Read(location)) if is_plain(access) => {
+            program.values[value].is_in_small_frame = has_verifier && location.is_private();
+            visit_load(program, memory, value, &location);
+        }
+        // It has yet to be pinned.
+        (Op::Store(_), Effect::Write(location)) if has_verifier && is_below_marker(program.function, &location) => {
+            memory.history.write(effect, None, program.function[value].origin);
+        }
         (Op::Store(access), Effect::Write(location)) if is_plain(access) => {
             visit_store(program, memory, value, access, location);
         }
+        // A verifier knows nothing of a value that is loaded again, so there it pays to look closer at what writes.
+        (Op::Load(_), Effect::Read(location)) if has_verifier => {
+            let version = earliest(program, memory, value, &location);
+            enter_load(program, memory, value, &location, version);
+        }
+        (Op::Load(access), _) if has_verifier && access.order == Ordering::NotAtomic => memory.faults += 1,
+        (Op::Store(access), Effect::Barrier(_)) if has_verifier && access.order == Ordering::NotAtomic => {
+            memory.faults += 1;
+            let location = memory.aliasing.location(program.function, value);
+            memory.history.write(Effect::Write(location), None, program.function[value].origin);
+        }
+        (op @ Op::Call(_), _) if has_verifier && !may_write(program.function, op) => memory.faults += 1,
         (Op::Store(access), Effect::Barrier(_)) if is_late && access.order == Ordering::NotAtomic => {
             retype_volatile(program, value, access);
             memory.history.write(effect, None, program.function[value].origin);

@@ -17,6 +17,8 @@ const NEUTRAL: i32 = 1 - CALL;
 const EXPORTED: i32 = NEUTRAL;
 const PLAIN: i32 = 24;
 const HINTED: i32 = 65;
+/// The same where a program may count on it, which is somewhat more than clang accepts.
+const EXPECTED: i32 = 70;
 /// What is accepted beyond that in a loop, for the first kind and for the others.
 const EXPORTED_IN_LOOP: i32 = 12;
 const IN_LOOP: i32 = 40;
@@ -50,12 +52,15 @@ pub(super) struct Site<'a> {
     pub calls: u32,
     pub is_removable: bool,
     pub is_exported: bool,
+    /// Whether the program may count on a C compiler's inlining it, if it is small.
+    pub is_expected: bool,
 }
 
 /// What is kept of a function that can be inlined.
 pub(super) struct Candidate {
     /// The number of instructions to copy.
     pub length: usize,
+    pub counts_on_inlining: bool,
     /// The cost if nothing is known of the arguments.
     full: Cost,
     /// The blocks in reverse post-order, unless there are too many for an estimate.
@@ -117,11 +122,16 @@ fn cost_of(function: &Function, value: Value) -> Cost {
 }
 
 impl Candidate {
-    pub fn of(function: &Function, policy: Inline) -> Option<Candidate> {
+    pub fn of(function: &Function, policy: Inline, counts_on_inlining: bool) -> Option<Candidate> {
         let length = super::length(function);
         let frame = function.slots.items.iter().fold(0, |bytes, slot| slot.size.saturating_add(bytes));
         if policy == Inline::Always {
-            return fit::is_movable(function).then(|| Candidate { length, full: Cost::default(), order: Vec::new() });
+            return fit::is_movable(function).then(|| Candidate {
+                length,
+                counts_on_inlining,
+                full: Cost::default(),
+                order: Vec::new(),
+            });
         }
         if length > MAX_LENGTH || frame > MAX_FRAME || !fit::is_movable(function) {
             return None;
@@ -132,7 +142,7 @@ impl Candidate {
             function.blocks[block].insts.iter().for_each(|&value| full.add(cost_of(function, value), is_cold));
         }
         let order = if length <= MAX_ESTIMATED { Cfg::new(function).order } else { Vec::new() };
-        Some(Candidate { length, full, order })
+        Some(Candidate { length, counts_on_inlining, full, order })
     }
 
     pub fn pays(&self, callee: &Function, site: &Site) -> bool {
@@ -150,6 +160,13 @@ impl Candidate {
             && i64::from(self.full.for_size() - call.for_size()) * i64::from(site.calls)
                 <= i64::from(self.full.for_size() + FUNCTION)
             && (wants_size || !is_marked_cold && (site.frequency)() >= COLD_FREQUENCY)
+        {
+            return true;
+        }
+        if site.is_expected
+            && !wants_size
+            && !is_marked_cold
+            && self.estimate(callee, site, weigh, weigh(call) + EXPECTED).is_some()
         {
             return true;
         }

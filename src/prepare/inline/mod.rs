@@ -307,9 +307,11 @@ impl Inliner<'_> {
             let indirect = indirect_calls(function);
             (self.simplifier.improve)(function, cx)?;
             self.inform_calls(function);
-            // Another round means another run of the optimizer, which a large function is worth only for a new callee.
+            // Another round means another run of the optimizer, which a large function is worth only for a new callee,
+            // or for a verifier's sake.
             let is_small = length(function) <= SMALL;
-            visit.has_news = is_small || indirect > 0 && indirect_calls(function) < indirect;
+            visit.has_news =
+                is_small || self.target.has_verifier() || indirect > 0 && indirect_calls(function) < indirect;
         }
         visit.mentions = Some(Mentions::of(function));
         Ok(())
@@ -339,15 +341,18 @@ impl Inliner<'_> {
         if !self.references.is_named(symbol) {
             return Ok(());
         }
-        // Another copy of an ODR function may have been compiled to do more, and a JIT replaces exported functions.
+        // Another copy of an ODR function may have been compiled to do more. A JIT replaces exported functions, and so
+        // does a kernel.
         let declared = &self.module.symbols[symbol];
+        let is_replaced = self.options.jit || self.target.has_verifier();
         let is_this_body =
-            declared.is_local() || declared.linkage == Linkage::External && declared.is_exact() && !self.options.jit;
+            declared.is_local() || declared.linkage == Linkage::External && declared.is_exact() && !is_replaced;
         if is_this_body && optimizes(function, cx) && self.target.looks_across_calls() {
             visit.summary = Summary::of(function, self.module);
         }
         if self.policies[symbol] != Inline::Never && !self.references.names_itself(symbol) {
-            visit.candidate = Candidate::of(function, self.policies[symbol]);
+            let counts_on_inlining = self.target.counts_on_inlining(self.module, function);
+            visit.candidate = Candidate::of(function, self.policies[symbol], counts_on_inlining);
         }
         if visit.summary.is_some() {
             Summary::bind(&mut visit.function);
@@ -392,6 +397,10 @@ impl Inliner<'_> {
         }
         let may_choose = optimizes(caller, &Context::new(self.module, self.options, self.target));
         let flow = LazyCell::new(|| Flow::new(caller));
+        let has_verifier = self.target.has_verifier();
+        let counts_on_inlining = LazyCell::new(|| self.target.counts_on_inlining(self.module, caller));
+        // Each copy of the caller would have the callee, so it is too early to tell whether this is its last call.
+        let will_be_copied = has_verifier && self.policies[caller.symbol] == Inline::Always;
         let mut caller_length = length(caller);
         for (block, data) in caller.blocks.iter() {
             for &value in &data.insts {
@@ -408,8 +417,13 @@ impl Inliner<'_> {
                     value,
                     frequency: &|| flow.frequencies[block],
                     calls: self.references.calls(symbol),
-                    is_removable: self.references.calls_that_keep(symbol, self.module).is_some(),
+                    is_removable: !will_be_copied && self.references.calls_that_keep(symbol, self.module).is_some(),
                     is_exported: matches!(self.module.symbols[symbol].linkage, Linkage::External | Linkage::WeakOdr),
+                    // A verifier checks an exported function by itself, and knows its arguments by their types alone.
+                    is_expected: has_verifier
+                        && (!self.module.symbols[symbol].is_local()
+                            || candidate.counts_on_inlining
+                            || *counts_on_inlining),
                 };
                 let is_wanted = is_forced
                     || may_choose

@@ -12,12 +12,16 @@ use crate::analysis::Nest;
 use crate::ir::{Arena, Attributes, Block, Function, Inst, Op, Value, eval};
 use crate::prepare::copy::{Copier, can_copy};
 use crate::prepare::{edge_taken, has_plain_edges};
+use crate::target::Unroll;
 
 /// The most instructions that are copied if unrolling was asked for, and if not.
 const ASKED_SIZE: usize = 1 << 15;
 const FREE_SIZE: usize = 400;
 /// How many of them may be left once constants are folded, if it was not asked for.
 const FREE_REMAINDER: usize = 120;
+/// The same two for a loop that a C compiler would find short.
+const SHORT_SIZE: usize = 1200;
+const SHORT_REMAINDER: usize = 250;
 /// A function may grow to this size, or else by a quarter.
 const MAX_FUNCTION_SIZE: usize = 1 << 20;
 
@@ -35,11 +39,10 @@ pub(crate) fn unroll_loops(function: &mut Function, cx: &Context) -> bool {
             continue;
         }
         let size: usize = blocks.iter().map(|&block| function.blocks[block].insts.len()).sum();
-        let allowed = allowed_size(function, &nest, header, cx);
+        let (allowed, most_left) = allowance(function, &nest, header, size, cx);
         if allowed > room {
             cx.note_spent("unrolling");
         }
-        let most_left = if allowed == ASKED_SIZE { None } else { Some(FREE_REMAINDER) };
         if let Some(trips) = count_trips(function, &nest, header, allowed.min(room) / size, most_left) {
             room -= trips * size;
             touched[header] = true;
@@ -67,18 +70,19 @@ pub(crate) fn unroll_loops(function: &mut Function, cx: &Context) -> bool {
     !plans.is_empty()
 }
 
-fn allowed_size(function: &Function, nest: &Nest, header: Block, cx: &Context) -> usize {
+/// The most instructions that may be copied for a loop of `size`, and how many of them may be left.
+fn allowance(function: &Function, nest: &Nest, header: Block, size: usize, cx: &Context) -> (usize, Option<usize>) {
     let has = |name| nest.back_edges(header).any(|(latch, _)| has_hint(function, latch, name, cx));
     if has("unroll.disable") {
-        0
-    } else if has("unroll.full") || has("unroll.enable") || cx.target.must_unroll(function, nest.blocks(header)) {
-        ASKED_SIZE
-    } else if has("unroll.count") {
-        0
-    } else if cx.target.reshapes_loops() && !function.attributes.contains(Attributes::OPT_SIZE) {
-        FREE_SIZE
-    } else {
-        0
+        return (0, None);
+    }
+    match cx.target.unrolling(cx.module, function, nest.blocks(header)) {
+        Unroll::Always => (ASKED_SIZE, None),
+        _ if has("unroll.full") || has("unroll.enable") => (ASKED_SIZE, None),
+        Unroll::IfShort => (SHORT_SIZE, Some(SHORT_REMAINDER)),
+        _ if has("unroll.count") || function.attributes.contains(Attributes::OPT_SIZE) => (0, None),
+        Unroll::IfItPays => (FREE_SIZE, Some(FREE_REMAINDER)),
+        Unroll::IfNoLarger => (FREE_SIZE, Some(size)),
     }
 }
 

@@ -81,6 +81,12 @@ pub(crate) fn coalesce_slots(function: &mut Function, cx: &Context) -> bool {
     }
     let cfg = Cfg::new(function);
     let mut coalescer = Coalescer::new(function, &cfg, cx.module, &copies);
+    // To a verifier the stack is a kind of memory of its own, which a program may have chosen for a reason.
+    if cx.target.has_verifier() {
+        let others =
+            coalescer.objects.items.iter_mut().filter(|object| !matches!(function[object.address].op, Op::Slot(_)));
+        others.for_each(|object| object.allowed = ModRef::empty());
+    }
     let joined = copies.iter().filter(|&&copy| coalescer.join(copy, 0) || coalescer.join(copy, 1)).count();
     if coalescer.steps == 0 {
         cx.note_spent("coalescing slots");

@@ -20,7 +20,7 @@ pub use map::{Map, MapKind};
 pub use types::BtfType;
 
 use crate::builder::{Attribute, Data};
-use crate::ir::{Linkage, Module, Param, Signature, SymbolId};
+use crate::ir::{Linkage, Module, Param, Signature, SymbolId, SymbolKind};
 use crate::{Error, Options, Output, Result};
 use describe::{Describer, Nodes};
 use hook::Context;
@@ -71,7 +71,11 @@ impl Object {
         } else {
             Data::new([start, &vec![0; size - start.len()]].concat())
         };
-        let symbol = self.module.define_data(name, adjust(data.align(ty.align().into())))?;
+        self.define_data(name, ty, adjust(data))
+    }
+
+    fn define_data(&mut self, name: &str, ty: &BtfType, data: Data) -> Result<SymbolId> {
+        let symbol = self.module.define_data(name, data.align(ty.align().into()))?;
         self.module.symbol_mut(symbol)?.debug = Some(self.describer().variable(name, ty));
         self.module.declaration(symbol)?.dso_local();
         Ok(symbol)
@@ -79,8 +83,16 @@ impl Object {
 
     /// Adds a map. Helpers take its [`address`](crate::builder::Builder::address).
     pub fn map(&mut self, name: &str, map: &Map) -> Result<SymbolId> {
-        check_name(name)?;
-        let symbol = self.variable(name, &map.definition(name)?, &[], |data| data)?;
+        self.check_new(name)?;
+        let ty = map.definition(name)?;
+        let mut data = Data::zeroed(u64::from(ty.size()) + 8 * map.held.len() as u64);
+        for (offset, &held) in (u64::from(ty.size())..).step_by(8).zip(&map.held) {
+            if self.module.symbol_mut(held)?.section.as_deref() != Some(".maps") {
+                return Err(Error::invalid(format!("the map `{name}` can hold only maps")));
+            }
+            data = data.address(offset, held, 0);
+        }
+        let symbol = self.define_data(name, &ty, data)?;
         self.module.declaration(symbol)?.section(".maps").used();
         Ok(symbol)
     }
@@ -93,6 +105,36 @@ impl Object {
     /// Adds a read-only variable that the loader may set first. The verifier knows its value, and drops dead code by it.
     pub fn setting(&mut self, name: &str, ty: &BtfType, default: &[u8]) -> Result<Global> {
         Ok(Global { symbol: self.variable(name, ty, default, Data::constant)?, is_setting: true })
+    }
+
+    /// Declares a read-only value that libbpf takes from the running kernel: an option such as `CONFIG_HZ`, or
+    /// `LINUX_KERNEL_VERSION`. The verifier knows it, as it knows a [`setting`](Self::setting).
+    ///
+    /// The type is an integer, or an array of bytes for a string. A byte gets `y`, `m` or `n` from such an option.
+    /// Loading fails if the kernel lacks the option.
+    pub fn kernel_config(&mut self, name: &str, ty: &BtfType) -> Result<Global> {
+        self.check_new(name)?;
+        if !name.starts_with("CONFIG_") && !name.starts_with("LINUX_") {
+            return Err(Error::invalid(format!("`{name}` starts with neither `CONFIG_` nor `LINUX_`")));
+        }
+        let is_integer = |ty: &BtfType| matches!(ty.form, Form::Integer { .. });
+        if !is_integer(ty) && !matches!(&ty.form, Form::Array(byte, 1..) if is_integer(byte) && byte.size() == 1) {
+            return Err(Error::invalid(format!("`{name}` must be an integer or an array of bytes")));
+        }
+        let id = self.module.declare_data(name)?;
+        let debug = self.describer().variable(name, ty);
+        let symbol = self.module.symbol_mut(id)?;
+        symbol.kind = SymbolKind::Variable { size: ty.size().into(), constant: true, contents: None };
+        symbol.debug = Some(debug);
+        self.module.declaration(id)?.section(".kconfig").dso_local().align(ty.align().into())?;
+        Ok(Global { symbol: id, is_setting: false })
+    }
+
+    /// Like [`kernel_config`](Self::kernel_config), but the value is 0 on a kernel that lacks the option.
+    pub fn optional_kernel_config(&mut self, name: &str, ty: &BtfType) -> Result<Global> {
+        let global = self.kernel_config(name, ty)?;
+        self.module.declaration(global.symbol)?.linkage(Linkage::ExternWeak);
+        Ok(global)
     }
 
     fn declare(&mut self, name: &str, params: &[BtfType], result: &BtfType) -> Result<SymbolId> {

@@ -4,6 +4,7 @@
 //! its functions and variables, the externs that it refers to, the roots of its relocations, and what those lead to.
 
 mod ext;
+mod names;
 mod table;
 mod types;
 
@@ -92,6 +93,8 @@ fn describe_symbols(types: &mut Types, image: &Image, module: &Module) -> BTreeM
         let debug = if symbol.linkage != Linkage::Private { symbol.debug } else { None };
         let (ty, size) = match symbol.kind {
             _ if position.is_none() && !referred[id.into()] => continue,
+            // The kernel refuses a section that lists a variable of no bytes.
+            SymbolKind::Variable { size: 0, .. } if position.is_some() && name != Some(MAPS.as_bytes()) => continue,
             SymbolKind::Variable { size, .. } => {
                 let depth = if name == Some(MAPS.as_bytes()) { Depth::Map } else { Depth::Whole };
                 (debug.and_then(|debug| types.variable(&symbol.name, debug, scope(symbol), depth)), size)

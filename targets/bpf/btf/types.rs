@@ -4,6 +4,7 @@
 //! for with a depth, and a named struct that is only ever behind a member's pointer stays a forward declaration.
 //! A type has its number from the first request on, and is described again if a later request is deeper.
 
+use super::names;
 use super::table::{Kind, Record, Scope, Table, TypeId};
 use crate::ir::metadata::{Field, Node};
 use crate::ir::{MdId, Metadata};
@@ -11,8 +12,6 @@ use crate::{Error, Result};
 
 /// Bounds a walk through typedefs and qualifiers, which bad metadata may tie in a circle.
 const LONGEST_CHAIN: usize = 256;
-/// The most that kernels before 6.1 allow.
-const LONGEST_NAME: usize = 127;
 const WHOLE_DECLARATION: u32 = u32::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,6 +77,9 @@ impl<'a> Types<'a> {
                 None => break,
             }
         }
+        if depth == Depth::Map {
+            id = id.map(|id| unwrapped(self.metadata, id));
+        }
         let Some((id, known)) = id.and_then(|id| Some((id, self.known.get_mut(id.0 as usize)?))) else { return 0 };
         if known.1 == Depth::Unseen {
             known.0 = self.table.add(Record::default());
@@ -106,27 +108,11 @@ impl<'a> Types<'a> {
     fn name(&mut self, node: &Node) -> u32 {
         let Some(name) = node.field("name").string() else { return 0 };
         // The kernel does not look at the name of a number's type, and C's have blanks.
-        if node.kind == b"DIBasicType" { self.table.string(&name) } else { self.identifier(&name) }
-    }
-
-    /// The kernel takes only short identifiers, and the names of C++ and Rust hold their generic arguments. Other
-    /// characters are spelled as bpf-linker does, and a hash stands for the end of a name that is too long.
-    fn identifier(&mut self, name: &[u8]) -> u32 {
-        let mut spelled = Vec::with_capacity(name.len());
-        for &byte in name {
-            match byte {
-                b'0'..=b'9' if spelled.is_empty() => spelled.extend([b'_', byte]),
-                b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | b'_' | b'.' => spelled.push(byte),
-                _ => spelled.extend(format!("_{byte:X}_").bytes()),
-            }
+        if node.kind == b"DIBasicType" {
+            self.table.string(&name)
+        } else {
+            self.table.string(&names::identifier(&name))
         }
-        if spelled.len() > LONGEST_NAME {
-            let hash = name.iter().fold(0u64, |hash, &byte| hash.wrapping_mul(0x100_0000_01b3) ^ u64::from(byte));
-            let hash = format!("_{hash:016x}");
-            spelled.truncate(LONGEST_NAME - hash.len());
-            spelled.extend(hash.bytes());
-        }
-        self.table.string(&spelled)
     }
 
     fn describe(&mut self, node: &Node<'a>, id: TypeId, depth: Depth, before: Depth) -> Result<Record> {
@@ -150,6 +136,7 @@ impl<'a> Types<'a> {
             (_, b"array_type") => self.array(node, depth),
             (_, b"enumeration_type") => self.enumeration(node)?,
             (_, b"structure_type" | b"class_type" | b"union_type") => self.aggregate(node, id, depth, before)?,
+            (_, b"variant_part") => self.variants(node)?,
             _ => self.bytes(number(node, "size")),
         })
     }
@@ -217,6 +204,9 @@ impl<'a> Types<'a> {
         let base = node.field("baseType").id().and_then(|base| unqualified(self.metadata, base, true));
         let signed = base.is_some_and(|(_, base)| base.field("encoding").0.starts_with(b"DW_ATE_signed"));
         let bits = node.field("size").int().unwrap_or(32) as u32;
+        if ![8, 16, 32, 64].contains(&bits) {
+            return Ok(self.bytes(bits.into()));
+        }
         let mut record = Record::new(if bits > 32 { Kind::Enum64 } else { Kind::Enum }, self.name(node), bits / 8);
         let mut count = 0;
         for enumerator in listed(self.metadata, node.field("elements")) {
@@ -242,6 +232,8 @@ impl<'a> Types<'a> {
         let mut is_far = false;
         // The kernel wants members in the order of their offsets, and rustc lists them as they were declared.
         let mut members: Vec<_> = listed(self.metadata, node.field("elements")).filter(is_member).collect();
+        // A loader takes each member of a map's definition for a setting, and Rust's markers are none.
+        members.retain(|member| depth != Depth::Map || !is_marker(self.metadata, member));
         members.sort_by_cached_key(|member| number(member, "offset"));
         for member in members {
             let depth = match (depth, member.field("name").0) {
@@ -260,6 +252,13 @@ impl<'a> Types<'a> {
             }
             count += 1;
         }
+        for (_, element) in self.metadata.follow(node.field("elements")).map(|list| list.fields).unwrap_or_default() {
+            // rustc gives an enum with data no other element, so this one does not upset the order.
+            if count == 0 && element.id().is_some_and(|id| is_variant_part(self.metadata, id)) {
+                record.0.extend([0, self.request(element.id(), Depth::Member), 0]);
+                count += 1;
+            }
+        }
         if has_bitfield && is_far {
             return Err(Error::limit("BTF cannot describe a struct with bitfields that is over 2 MiB"));
         }
@@ -267,6 +266,28 @@ impl<'a> Types<'a> {
             self.declaration_tags(node, id, WHOLE_DECLARATION);
         }
         Ok(record.counting(within_limit(count)?).flagged(has_bitfield))
+    }
+
+    /// The inside of a Rust enum with data is a union of its discriminant and its variants.
+    fn variants(&mut self, node: &Node<'a>) -> Result<Record> {
+        let discriminant = self.metadata.follow(node.field("discriminator"));
+        let discriminant = discriminant.map(|member| (self.table.string(b"discriminant"), member));
+        let variants = listed(self.metadata, node.field("elements")).filter(is_member);
+        let members: Vec<_> =
+            discriminant.into_iter().chain(variants.map(|member| (self.name(&member), member))).collect();
+        let size = (number(node, "size") / 8) as u32;
+        let mut record = Record::new(Kind::Union, 0, size);
+        for (name, member) in &members {
+            let ty = self.request(member.field("baseType").id(), Depth::Member);
+            record.0.extend(match number(member, "offset") as u32 {
+                0 => [*name, ty, 0],
+                // The discriminant may lie in a niche of a variant, but the members of a union have no offsets.
+                offset => {
+                    [0, self.table.add(Record::new(Kind::Struct, 0, size).with(&[*name, ty, offset]).counting(1)), 0]
+                }
+            });
+        }
+        Ok(record.counting(within_limit(members.len())?))
     }
 
     /// The kernel wants the parameters of a function that has code to be named.
@@ -303,7 +324,9 @@ impl<'a> Types<'a> {
         let prototype = self.table.add(prototype);
         // The symbol of a static function may have a suffix that is no part of an identifier.
         let source_name = if matches!(scope, Scope::Static) { node.as_ref().map(|node| self.name(node)) } else { None };
-        let name = source_name.filter(|&name| name != 0).unwrap_or_else(|| self.table.string(name));
+        // A loader looks an extern up by its name, and knows the others by their places.
+        let name = if matches!(scope, Scope::Extern) { name.into() } else { names::identifier(name) };
+        let name = source_name.filter(|&name| name != 0).unwrap_or_else(|| self.table.string(&name));
         let id = self.table.add(Record::new(Kind::Function, name, prototype).counting(scope as usize));
         for parameter in &parameters {
             self.declaration_tags(parameter, id, number(parameter, "arg") as u32 - 1);
@@ -315,8 +338,10 @@ impl<'a> Types<'a> {
     /// `debug` is a `DIGlobalVariableExpression`.
     pub fn variable(&mut self, name: &[u8], debug: MdId, scope: Scope, depth: Depth) -> Option<TypeId> {
         let node = self.metadata.follow(self.metadata.node(debug)?.field("var"))?;
-        // A loader finds any other variable's symbol by this name.
-        let name = if matches!(scope, Scope::Static) { self.identifier(name) } else { self.table.string(name) };
+        // A loader finds the symbol of any but a static variable by its name. So one that has to be renamed is static.
+        let is_renamed = matches!(scope, Scope::Global) && depth != Depth::Map && !names::has_plain_characters(name);
+        let scope = if is_renamed { Scope::Static } else { scope };
+        let name = self.table.string(&if matches!(scope, Scope::Static) { names::variable(name) } else { name.into() });
         let ty = self.request(node.field("type").id(), depth);
         let id = self.table.add(Record::new(Kind::Variable, name, ty).with(&[scope as u32]));
         self.declaration_tags(&node, id, WHOLE_DECLARATION);
@@ -326,6 +351,33 @@ impl<'a> Types<'a> {
 
 fn is_member(node: &Node) -> bool {
     tag(node) == b"member" && !node.field("flags").has("DIFlagStaticMember")
+}
+
+fn is_variant_part(metadata: &Metadata, id: MdId) -> bool {
+    let text = metadata.text(id);
+    text.strip_prefix(b"distinct ").unwrap_or(text).starts_with(b"!DICompositeType(tag: DW_TAG_variant_part")
+}
+
+/// The struct that a member is, if it is one.
+fn struct_of<'a>(metadata: &'a Metadata, member: &Node) -> Option<(MdId, Node<'a>)> {
+    unqualified(metadata, member.field("baseType").id()?, true).filter(|(_, node)| tag(node) == b"structure_type")
+}
+
+/// Whether a member is a struct of no bytes, such as a `PhantomData`.
+fn is_marker(metadata: &Metadata, member: &Node) -> bool {
+    struct_of(metadata, member).is_some_and(|(_, node)| number(&node, "size") == 0)
+}
+
+/// A map's definition without the structs that only hold it, such as an `UnsafeCell`. libbpf knows no wrappers.
+fn unwrapped(metadata: &Metadata, outer: MdId) -> MdId {
+    let inner = |&id: &MdId| {
+        let (_, node) = unqualified(metadata, id, true).filter(|(_, node)| tag(node) == b"structure_type")?;
+        let mut members =
+            listed(metadata, node.field("elements")).filter(|member| is_member(member) && !is_marker(metadata, member));
+        let (inner, _) = struct_of(metadata, &members.next()?)?;
+        members.next().is_none().then_some(inner)
+    };
+    std::iter::successors(Some(outer), inner).take(LONGEST_CHAIN).last().unwrap_or(outer)
 }
 
 pub(super) fn within_limit(count: usize) -> Result<usize> {

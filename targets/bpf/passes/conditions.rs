@@ -11,10 +11,13 @@ use crate::prepare::insert_last;
 use crate::target::Features;
 
 /// Compares a `bool` with zero in place of taking its low bit, since a jump on a bit has no opposite.
-pub(super) fn compare_bools(function: &mut Function) {
+pub(super) fn compare_bools(function: &mut Function, module: &Module) {
     let is_bool = |&value: &Value| {
         let inst = &function[value];
-        inst.op == Op::Trunc && inst.ty == Type::I1 && inst.promises.contains(Promises::NO_UNSIGNED_WRAP)
+        inst.op == Op::Trunc
+            && inst.ty == Type::I1
+            && (inst.promises.contains(Promises::NO_UNSIGNED_WRAP)
+                || module.ranges.of(&function[inst.args[0]]).is_some_and(|range| (range.first, range.last) == (0, 1)))
     };
     for value in function.instructions().filter(is_bool).collect::<Vec<_>>() {
         let zero = function.constant(function[function[value].args[0]].ty, 0);

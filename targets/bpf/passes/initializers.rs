@@ -1,18 +1,27 @@
-//! Turns a copy of constant data into a slot into stores of numbers.
+//! Turns a copy of constant data into a slot into stores of numbers and addresses.
 //!
 //! C initializes a local array or struct so. The constant may have no alignment, which would leave a load and a store
-//! for each byte, and the verifier knows the numbers that were stored.
+//! for each byte, and the verifier knows the numbers that were stored. No loader fills in the addresses in a constant.
 
 use super::addresses::split;
 use super::{Fate, rewrite};
 use crate::Result;
-use crate::ir::{Access, Function, Module, Op, SymbolKind, Type, Value};
+use crate::ir::{Access, Address, Function, Module, Op, SymbolKind, Type, Value};
 
 /// No frame holds more.
 const MOST_BYTES: usize = 512;
 
-/// The bytes that a copy reads, the alignment of the slot that it writes, and its offset there.
-fn constant_copy(function: &Function, module: &Module, value: Value) -> Option<(Vec<u8>, u64, u64)> {
+/// What a copy reads, and where it writes.
+struct Initializer {
+    bytes: Vec<u8>,
+    /// With their offsets in `bytes`.
+    addresses: Vec<Address>,
+    /// The alignment of the slot, and the offset in it.
+    align: u64,
+    skipped: u64,
+}
+
+fn constant_copy(function: &Function, module: &Module, value: Value) -> Option<Initializer> {
     let (Op::MemCopy(bulk) | Op::MemMove(bulk), &[to, from, length]) = (function[value].op, &function[value].args[..])
     else {
         return None;
@@ -24,11 +33,22 @@ fn constant_copy(function: &Function, module: &Module, value: Value) -> Option<(
     };
     let symbol = Some(&module.symbols[symbol]).filter(|symbol| symbol.is_exact())?;
     let SymbolKind::Variable { constant: true, contents: Some(contents), .. } = &symbol.kind else { return None };
-    let length =
-        function.as_const(length).filter(|&length| length <= MOST_BYTES as u64 && contents.addresses.is_empty())?;
-    let known = contents.bytes.iter().copied().skip(usize::try_from(start).ok()?);
+    let length = function.as_const(length).filter(|&length| length <= MOST_BYTES as u64)?;
+    let start = u64::try_from(start).ok()?;
+    let known = contents.bytes.iter().copied().skip(start as usize);
     let bytes = known.chain(std::iter::repeat(0)).take(length as usize).collect();
-    Some((bytes, 1 << function.slots[slot].align_log2.min(3), skipped as u64))
+    let align = 1 << function.slots[slot].align_log2.min(3);
+    let skipped = skipped as u64;
+    let copied =
+        contents.addresses.iter().filter(|at| at.offset < start + length && start < at.offset + u64::from(at.size));
+    // Only a whole, aligned word can hold a pointer.
+    let as_word = |address: &Address| {
+        let offset = address.offset.checked_sub(start).filter(|offset| offset + 8 <= length)?;
+        let target = &module.symbols[address.symbol];
+        let is_plain = address.size == 8 && address.minus.is_none() && target.address_space == 0;
+        (is_plain && (align | skipped.wrapping_add(offset)).is_multiple_of(8)).then_some(Address { offset, ..*address })
+    };
+    Some(Initializer { bytes, addresses: copied.map(as_word).collect::<Option<_>>()?, align, skipped })
 }
 
 pub(super) fn store_numbers(function: &mut Function, module: &Module) -> Result<()> {
@@ -36,7 +56,8 @@ pub(super) fn store_numbers(function: &mut Function, module: &Module) -> Result<
         return Ok(());
     }
     rewrite(function, |cursor, value| {
-        let Some((bytes, align, skipped)) = constant_copy(cursor.function, module, value) else {
+        let Some(Initializer { bytes, addresses, align, skipped }) = constant_copy(cursor.function, module, value)
+        else {
             return Ok(Fate::Stays);
         };
         let to = cursor.function[value].args[0];
@@ -49,8 +70,14 @@ pub(super) fn store_numbers(function: &mut Function, module: &Module) -> Result<
                 piece.reverse();
             }
             let address = cursor.offset(to, done as i64);
-            let number = cursor.function.constant_from_bytes(Type::int(8 * size as u32), &piece);
-            cursor.store(address, number, Access::aligned(size as u64));
+            let stored = match addresses.iter().find(|held| held.offset == done as u64) {
+                Some(held) => {
+                    let symbol = cursor.function.leaf(Op::Symbol(held.symbol), Type::PTR);
+                    cursor.offset(symbol, held.addend)
+                }
+                None => cursor.function.constant_from_bytes(Type::int(8 * size as u32), &piece),
+            };
+            cursor.store(address, stored, Access::aligned(size as u64));
             done += size;
         }
         Ok(Fate::Becomes(to))

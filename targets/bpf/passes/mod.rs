@@ -7,9 +7,13 @@ mod arenas;
 mod bounds;
 mod choices;
 mod conditions;
+mod fills;
+mod halves;
 mod helpers;
 mod initializers;
 mod intrinsics;
+mod iterators;
+mod joins;
 mod lending;
 mod limits;
 mod literals;
@@ -29,6 +33,7 @@ use crate::{Result, prepare};
 
 pub(super) const MODULE: &[ModulePass] = &[
     module_pass!("check-cpu", |job| features::check_names(job.options)),
+    module_pass!("forget-host", |job| features::forget_host(job.module)),
     module_pass!("simplify-symbols", |job| data::simplify_symbols(job.module, job.own_target::<Bpf>().big_endian())),
     module_pass!("arena-variables", |job| arenas::place_variables(job.module)),
     module_pass!("constant-helpers", |job| helpers::make_constant(job.module)),
@@ -45,6 +50,7 @@ pub(super) const MODULE: &[ModulePass] = &[
     module_pass!("literals", |job| if job.options.optimize() {
         literals::read_in_place(job.module)
     }),
+    module_pass!("lend-slots", |job| job.each_function(|function, _| lending::declare(function))),
     module_pass!("survey-variables", |job| job.own_target::<Bpf>().survey_variables(job.module, job.options)),
 ];
 
@@ -67,18 +73,26 @@ const BEFORE_LEGALIZING: &[Step] = &[
     pass!("copy-by-value", |job| signatures::copy_by_value(job.function)),
     pass!("arena-casts", |job| arenas::cast_addresses(job.function, places(job))),
     pass!("split-limits", |job| bounds::split_hoisted_limits(job.function)),
+    pass!("hoist-addresses", |job| iterators::hoist_addresses(job.function, job.cx.module)),
     pass!("add-to-pointers", |job| bounds::add_to_pointers(job.function)),
     pass!("subtract-first", |job| bounds::subtract_first(job.function)),
     pass!("bytewise-memcmp", |job| prepare::expand_comparisons_bytewise(job.function, job.cx.module, MOST_COMPARED)),
     pass!("align-accesses", |job| alignment::raise(job.function)),
-    pass!("compare-bools", |job| conditions::compare_bools(job.function)),
+    pass!("compare-bools", |job| conditions::compare_bools(job.function, job.cx.module)),
     pass!("widen-switches", |job| conditions::widen_switches(job.function, job.cx.features)),
-    When(optimizing, &[pass!("lend-slots", |job| lending::declare(job.function))]),
     pass!("align-slots", |job| alignment::align_slots(job.function)),
     pass!("initializers", |job| initializers::store_numbers(job.function, job.cx.module)),
 ];
 
 const BEFORE_SCHEDULING: &[Step] = &[
+    When(
+        optimizing,
+        &[
+            pass!("fill-in-place", |job| fills::fill_in_place(job.function, job.cx.module)),
+            pass!("sink-stores", |job| joins::sink_stores(job.function)),
+            pass!("test-halves", |job| halves::narrow_tests(job.function, job.cx.features)),
+        ],
+    ),
     pass!("fit-signatures", |job| signatures::fit_registers(job.function, job.cx.module)),
     pass!("remove-barriers", |job| intrinsics::finish(job.function)),
     pass!("extend-once", |job| bounds::extend_once(job.function, job.cx.features)),

@@ -42,7 +42,7 @@ define i64 @both_ways(i64 %x) {
 
 @zero = internal global i64 0
 
-; x86-64 after combine @still_divides: one "sdiv"
+; x86-64 after combine @still_divides: one "div i64 7, 0"
 define i64 @still_divides() {
   %divisor = load i64, ptr @zero
   %r = sdiv i64 7, %divisor

@@ -1,0 +1,43 @@
+; Types as rustc describes them.
+@last = global [8 x i8] zeroinitializer, align 4, !dbg !2
+@"_ZN5$LT$T4NONE" = global [8 x i8] zeroinitializer, align 4, !dbg !14
+@flows = global [32 x i8] zeroinitializer, section ".maps", align 8, !dbg !30
+
+!llvm.dbg.cu = !{!0}
+!llvm.module.flags = !{!20}
+!0 = distinct !DICompileUnit(language: DW_LANG_Rust, file: !1, emissionKind: FullDebug)
+!1 = !DIFile(filename: "lib.rs", directory: "")
+!2 = !DIGlobalVariableExpression(var: !3, expr: !DIExpression())
+!3 = distinct !DIGlobalVariable(name: "last", type: !4, isDefinition: true)
+!4 = !DICompositeType(tag: DW_TAG_structure_type, name: "Option<Port>", size: 64, elements: !{!5})
+!5 = distinct !DICompositeType(tag: DW_TAG_variant_part, size: 64, elements: !{!7, !8}, discriminator: !6)
+!6 = !DIDerivedType(tag: DW_TAG_member, baseType: !12, size: 32, offset: 32, flags: DIFlagArtificial)
+!7 = !DIDerivedType(tag: DW_TAG_member, name: "None", baseType: !9, size: 64, extraData: i32 0)
+!8 = !DIDerivedType(tag: DW_TAG_member, name: "Some", baseType: !10, size: 64)
+!9 = !DICompositeType(tag: DW_TAG_structure_type, name: "None", size: 64, elements: !{})
+!10 = !DICompositeType(tag: DW_TAG_structure_type, name: "Some", size: 64, elements: !{!11})
+!11 = !DIDerivedType(tag: DW_TAG_member, name: "__0", baseType: !12, size: 32)
+!12 = !DIBasicType(name: "u32", size: 32, encoding: DW_ATE_unsigned)
+!14 = !DIGlobalVariableExpression(var: !15, expr: !DIExpression())
+!15 = distinct !DIGlobalVariable(name: "NONE", type: !4, isDefinition: true)
+!20 = !{i32 2, !"Debug Info Version", i32 3}
+
+!30 = !DIGlobalVariableExpression(var: !31, expr: !DIExpression())
+!31 = distinct !DIGlobalVariable(name: "flows", type: !32, isDefinition: true)
+!32 = !DICompositeType(tag: DW_TAG_structure_type, name: "HashMap<u32>", size: 256, elements: !{!33, !34})
+!33 = !DIDerivedType(tag: DW_TAG_member, name: "__0", baseType: !36, size: 256)
+!34 = !DIDerivedType(tag: DW_TAG_member, name: "marker", baseType: !35, offset: 256)
+!35 = !DICompositeType(tag: DW_TAG_structure_type, name: "PhantomData<u32>", elements: !{})
+!36 = !DICompositeType(tag: DW_TAG_structure_type, name: "UnsafeCell<Def>", size: 256, elements: !{!37})
+!37 = !DIDerivedType(tag: DW_TAG_member, name: "value", baseType: !38, size: 256)
+!38 = !DICompositeType(tag: DW_TAG_structure_type, name: "Def", size: 256, elements: !{!39, !40, !41, !42, !34})
+!39 = !DIDerivedType(tag: DW_TAG_member, name: "type", baseType: !43, size: 64)
+!40 = !DIDerivedType(tag: DW_TAG_member, name: "max_entries", baseType: !43, size: 64, offset: 64)
+!41 = !DIDerivedType(tag: DW_TAG_member, name: "key", baseType: !45, size: 64, offset: 128)
+!42 = !DIDerivedType(tag: DW_TAG_member, name: "value", baseType: !46, size: 64, offset: 192)
+!43 = !DIDerivedType(tag: DW_TAG_pointer_type, name: "*const [u32; 1]", baseType: !44, size: 64)
+!44 = !DICompositeType(tag: DW_TAG_array_type, baseType: !12, size: 32, elements: !{!DISubrange(count: 1)})
+!45 = !DIDerivedType(tag: DW_TAG_pointer_type, baseType: !12, size: 64)
+!46 = !DIDerivedType(tag: DW_TAG_pointer_type, baseType: !47, size: 64)
+!47 = !DICompositeType(tag: DW_TAG_structure_type, name: "Flow", size: 96, elements: !{!48})
+!48 = !DIDerivedType(tag: DW_TAG_member, name: "last", baseType: !4, size: 64, offset: 32)
