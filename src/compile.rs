@@ -24,9 +24,7 @@ impl Module {
     #[cfg(feature = "reader")]
     pub fn parse_with(text: impl AsRef<[u8]>, options: &Options) -> Result<Module> {
         let is_big_endian = |module: &Module| targets::choose(module, options).is_ok_and(|target| target.big_endian());
-        let module = crate::reader::read(text.as_ref(), &is_big_endian)?;
-        ir::verify::module(&module)?;
-        Ok(module)
+        crate::reader::read(text.as_ref(), &is_big_endian)
     }
 
     /// Compiles to an ELF object file.

@@ -1,6 +1,11 @@
 //! The input files, and messages that point into them.
+//!
+//! A module's text takes about half as much memory as its functions, and is needed again only if there is something to
+//! say. So it is not kept where it can be had again: from its file, or from bitcode.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::SystemTime;
 
 use chainsel::{Error, ErrorKind, Linker, Module, Options};
 use rayon::prelude::*;
@@ -21,7 +26,12 @@ pub struct Input {
 /// A file or an archive's member.
 pub struct Source {
     name: String,
-    text: Vec<u8>,
+    /// Text or bitcode. `None` once they have been left to `file`.
+    bytes: Option<Vec<u8>>,
+    /// The regular file that holds just those bytes, and when that was written.
+    file: Option<(PathBuf, SystemTime)>,
+    /// The text for messages, once one has needed it.
+    recovered: OnceLock<Option<Vec<u8>>>,
     /// Then the text is in no file, and the numbers of its lines would not help.
     is_bitcode: bool,
     is_on_demand: bool,
@@ -32,26 +42,21 @@ impl Input {
     pub fn read(paths: &[PathBuf], on_demand: bool) -> Result<Input, String> {
         let mut sources = Vec::new();
         for path in paths {
+            let stamp = last_written(path).map(|time| (path.clone(), time));
             let file = File::read(path)?;
             if !file.is_container() {
-                sources.push(Source::new(file.name, file.bytes, false));
+                sources.push(Source { file: stamp, ..Source::new(file.name, file.bytes, false) });
                 continue;
             }
             for part in file.parts()? {
                 sources.extend(part.ir()?.map(|ir| Source::new(part.name, ir, on_demand && part.is_member)));
             }
         }
-        Input::new(sources)
+        Ok(Input::new(sources))
     }
 
-    pub fn new(mut sources: Vec<Source>) -> Result<Input, String> {
-        match &mut sources[..] {
-            [only] => only.decode()?,
-            several => {
-                several.par_iter_mut().map(Source::decode).collect::<Vec<_>>().into_iter().collect::<Result<(), _>>()?
-            }
-        }
-        Ok(Input { sources, exports: None })
+    pub fn new(sources: Vec<Source>) -> Input {
+        Input { sources, exports: None }
     }
 
     /// What a message about all of it starts with.
@@ -83,6 +88,11 @@ impl Input {
         Ok(linker)
     }
 
+    /// Frees what can be read again, once it has been parsed.
+    pub fn release(&mut self) {
+        self.sources.iter_mut().filter(|source| source.file.is_some()).for_each(|source| source.bytes = None);
+    }
+
     pub fn error(&self, error: &Error) -> String {
         with_blame(self.diagnostic("error", error), error)
     }
@@ -96,34 +106,53 @@ impl Input {
     }
 }
 
+fn last_written(path: &Path) -> Option<SystemTime> {
+    let metadata = path.metadata().ok()?;
+    if path != "-" && metadata.is_file() { metadata.modified().ok() } else { None }
+}
+
 fn with_blame(message: String, error: &Error) -> String {
     if error.kind() == ErrorKind::Internal { message + "\nnote: this is a bug in chainsel" } else { message }
 }
 
 impl Source {
     pub fn new(name: String, bytes: Vec<u8>, is_on_demand: bool) -> Source {
-        Source { name, is_bitcode: chainsel::is_bitcode(&bytes), text: bytes, is_on_demand }
-    }
-
-    fn decode(&mut self) -> Result<(), String> {
-        if self.is_bitcode {
-            let text =
-                chainsel::bitcode_to_text(&self.text).map_err(|error| format!("{}: error: {error}", self.name))?;
-            self.text = text.into_bytes();
-        }
-        Ok(())
+        let is_bitcode = chainsel::is_bitcode(&bytes);
+        Source { name, bytes: Some(bytes), file: None, recovered: OnceLock::new(), is_bitcode, is_on_demand }
     }
 
     fn parse(&self, options: &Options) -> Result<Module, String> {
-        let failed = |error| self.advice().unwrap_or_else(|| with_blame(self.diagnostic("error", &error), &error));
-        Module::parse_with(&self.text, options).map_err(failed)
+        let bytes = self.bytes.as_ref().expect("an input is parsed before it is released");
+        let decoded = self.is_bitcode.then(|| chainsel::bitcode_to_text(bytes)).transpose();
+        let decoded = decoded.map_err(|error| format!("{}: error: {error}", self.name))?;
+        let text = decoded.as_ref().map_or(&bytes[..], String::as_bytes);
+        let failed = |error| self.advice(text).unwrap_or_else(|| with_blame(self.diagnostic("error", &error), &error));
+        Module::parse_with(text, options).map_err(failed)
+    }
+
+    /// The text that was parsed, unless its file has changed since.
+    fn recover(&self) -> Option<Vec<u8>> {
+        let bytes = self.bytes.clone().or_else(|| {
+            let (path, time) = self.file.as_ref()?;
+            if last_written(path)? == *time { std::fs::read(path).ok() } else { None }
+        })?;
+        if self.is_bitcode { chainsel::bitcode_to_text(&bytes).ok().map(String::into_bytes) } else { Some(bytes) }
+    }
+
+    fn line(&self, number: u32) -> Option<&[u8]> {
+        let text = match &self.bytes {
+            Some(text) if !self.is_bitcode => text,
+            _ => self.recovered.get_or_init(|| self.recover()).as_ref()?,
+        };
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+        text.split(|&byte| byte == b'\n').nth(number as usize - 1)
     }
 
     /// What to do with a file that is no IR text at all.
-    fn advice(&self) -> Option<String> {
+    fn advice(&self, text: &[u8]) -> Option<String> {
         let name = &self.name;
         let extension = Path::new(name).extension().and_then(|extension| extension.to_str());
-        let (kind, command) = match (&self.text[..], extension) {
+        let (kind, command) = match (text, extension) {
             _ if self.is_bitcode => return None,
             (_, Some("c" | "h" | "i")) => ("C source", "clang -O2 -S -emit-llvm"),
             (_, Some("cc" | "cpp" | "cxx")) => ("C++ source", "clang++ -O2 -S -emit-llvm"),
@@ -139,9 +168,7 @@ impl Source {
     }
 
     fn diagnostic(&self, severity: &str, error: &Error) -> String {
-        let text = self.text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.text);
-        let line =
-            error.line().and_then(|number| Some((number, text.split(|&byte| byte == b'\n').nth(number as usize - 1)?)));
+        let line = error.line().and_then(|number| Some((number, self.line(number)?)));
         let message = printable(&error.to_string());
         let mut report = match line {
             None => format!("{}: {severity}: {message}", self.name),

@@ -93,6 +93,7 @@ fn compile(cli: &Cli) -> Result<(), String> {
     trace::start(&cli.settings.trace);
     let (progress, options) = progress::Progress::start(cli.settings.options());
     let module = input.parse(&options)?;
+    input.release();
     let reading = cli.settings.time_passes.then(|| start.elapsed());
     let text = |output: Output<String>| (output.contents.into_bytes(), output.report);
     let compiled = match cli.emit {

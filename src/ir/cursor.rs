@@ -103,7 +103,9 @@ impl<'f> Cursor<'f> {
     /// Ends the block. Edges that it still had are dropped.
     pub fn terminate(&mut self, op: Op, args: &[Value], edges: impl IntoIterator<Item = Edge>) {
         self.op(op, Type::VOID, args);
-        self.function.blocks[self.block].edges = edges.into_iter().collect();
+        let list = &mut self.function.blocks[self.block].edges;
+        list.clear();
+        edges.into_iter().for_each(|edge| list.push(edge));
     }
 
     /// Ends the block by going on with the unwinding of an exception.

@@ -196,8 +196,33 @@ pub(crate) struct Function {
 
     /// The numbers of the first so many `type_infos`, which others may add to.
     type_numbers: Map<Option<SymbolId>, u32>,
-    leaves: Map<(Op, Type), Value>,
+    leaves: Map<LeafKey, Value>,
     interned_bytes: Map<Arc<[u8]>, BytesId>,
+}
+
+/// What tells leaves apart, in two thirds of the room that an `Op` and a `Type` take, and quicker to hash.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+struct LeafKey {
+    kind: u32,
+    low: u32,
+    high: u32,
+    ty: Type,
+}
+
+impl LeafKey {
+    #[inline]
+    fn of(op: Op, ty: Type) -> LeafKey {
+        let (kind, low, high) = match op {
+            Op::Const(bits) => (0, bits as u32, (bits >> 32) as u32),
+            Op::Bytes(bytes) => (1, bytes.0, 0),
+            Op::Undef => (2, 0, 0),
+            Op::Symbol(symbol) => (3, symbol.0, 0),
+            Op::Runtime(name) => (4, name.0, 0),
+            Op::Slot(slot) => (5, slot.0, 0),
+            _ => unreachable!("only leaves are shared"),
+        };
+        LeafKey { kind, low, high, ty }
+    }
 }
 
 /// The value behind any copies. Shortening the path to it keeps a long chain of copies linear.
@@ -271,7 +296,7 @@ impl Function {
     /// Lets leaves and caught types be found again after their symbols have been renumbered.
     pub fn reindex(&mut self) {
         self.type_numbers.clear();
-        self.leaves = self.leaves.values().map(|&leaf| ((self[leaf].op, self[leaf].ty), leaf)).collect();
+        self.leaves = self.leaves.values().map(|&leaf| (LeafKey::of(self[leaf].op, self[leaf].ty), leaf)).collect();
     }
 
     pub fn add_block(&mut self) -> Block {
@@ -286,14 +311,14 @@ impl Function {
 
     /// A new instruction that is in no block yet.
     pub fn make(&mut self, op: Op, ty: Type, args: &[Value], origin: Origin) -> Value {
-        self.insts.push(Inst {
-            op,
-            ty,
-            args: Args::from_slice(args),
-            promises: Promises::empty(),
-            range: RangeId::NONE,
-            origin,
-        })
+        // A copy of unknown length would be a call.
+        let args = match *args {
+            [] => Args::new(),
+            [a] => Args::from_buf_and_len([a; 4], 1),
+            [a, b] => Args::from_buf_and_len([a, b, b, b], 2),
+            _ => Args::from_slice(args),
+        };
+        self.insts.push(Inst { op, ty, args, promises: Promises::empty(), range: RangeId::NONE, origin })
     }
 
     pub fn append(&mut self, block: Block, op: Op, ty: Type, args: &[Value], origin: Origin) -> Value {
@@ -304,8 +329,7 @@ impl Function {
 
     /// The one value for this leaf. Leaves are shared, so they are never changed or replaced.
     pub fn leaf(&mut self, op: Op, ty: Type) -> Value {
-        debug_assert!(op.is_leaf());
-        *self.leaves.entry((op, ty)).or_insert_with(|| {
+        *self.leaves.entry(LeafKey::of(op, ty)).or_insert_with(|| {
             self.insts.push(Inst {
                 op,
                 ty,
@@ -318,7 +342,12 @@ impl Function {
     }
 
     pub fn has_leaf(&self, op: Op, ty: Type) -> bool {
-        self.leaves.contains_key(&(op, ty))
+        self.leaves.contains_key(&LeafKey::of(op, ty))
+    }
+
+    #[cfg(feature = "reader")]
+    pub fn reserve_leaves(&mut self, count: usize) {
+        self.leaves.reserve(count);
     }
 
     /// A constant of any type, each lane holding `bits` cut or zero-extended to its width.
@@ -478,7 +507,7 @@ impl Function {
         self.with_tracker(|tracker, _| tracker.renumber(|value| renamed[value]));
         self.leaves.clear();
         for leaf in leaves {
-            self.leaves.insert((leaf.op, leaf.ty), self.insts.push(leaf));
+            self.leaves.insert(LeafKey::of(leaf.op, leaf.ty), self.insts.push(leaf));
         }
     }
 

@@ -133,13 +133,17 @@ impl Reader<'_> {
             {
                 groups.push((number, self.lex.at));
                 self.lex.advance(length);
-            } else if !matches!(self.lex.peek(), b'a'..=b'z' | b'"')
-                || self.lex.at_label()
-                || !self.function_attribute(into)?
-            {
+            } else if self.is_past_attributes() || !self.function_attribute(into)? {
                 return Ok(());
             }
         }
+    }
+
+    /// Nothing marks the end of a call, so the first word of the next line might be one more attribute.
+    fn is_past_attributes(&self) -> bool {
+        !matches!(self.lex.peek(), b'a'..=b'z' | b'"')
+            || matches!(self.lex.peek_word(), b"br" | b"call" | b"ret" | b"store" | b"tail")
+            || self.lex.at_label()
     }
 
     fn function_attribute(&mut self, into: &mut FunctionAttributes) -> Result<bool> {
@@ -206,10 +210,19 @@ impl Reader<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
+    fn may_be_at_attribute(&self) -> bool {
+        matches!(self.lex.peek(), b'a'..=b'z' | b'"') && !self.lex.at_common_type()
+    }
+
+    #[inline(always)]
     pub(super) fn param_attributes(&mut self) -> Result<ParamAttributes> {
         let mut found = ParamAttributes::none();
-        if matches!(self.lex.peek(), b'a'..=b'z' | b'"') {
+        // The vocabulary ignores it, and nearly every argument has it.
+        if self.lex.eat_phrase("noundef ") && self.lex.peek() == b'(' {
+            self.lex.parenthesized()?;
+        }
+        if self.may_be_at_attribute() {
             self.some_param_attributes(&mut found)?;
         }
         Ok(found)
@@ -219,7 +232,7 @@ impl Reader<'_> {
     fn some_param_attributes(&mut self, found: &mut ParamAttributes) -> Result<()> {
         let mut by_value = None;
         let mut align_log2 = None;
-        loop {
+        while self.may_be_at_attribute() {
             let start = self.lex;
             match self.lex.word() {
                 b"align" => align_log2 = Some(self.lex.alignment()?),
@@ -286,6 +299,9 @@ impl Reader<'_> {
     }
 
     pub(super) fn calling_convention(&mut self) -> Result<CallConv> {
+        if self.lex.at_common_type() {
+            return Ok(CallConv::C);
+        }
         let start = self.lex;
         let mut name = Cow::Borrowed(self.lex.word());
         if *name == *b"cc" {

@@ -1,8 +1,7 @@
-//! A function's body: its names, its blocks and its phis.
+//! A function's body: its names and its blocks.
 //!
 //! A value that is used before its definition gets a stand-in, which later becomes a copy of it. A block is made when
-//! it is first named, and all are put into the text's order at the end. Only then are all edges known, and phis
-//! become their arguments.
+//! it is first named, and all are put into the text's order at the end.
 
 use std::ops::Range;
 
@@ -10,15 +9,21 @@ use super::Reader;
 use super::globals::Header;
 use super::lexer::Name;
 use super::metadata::Made;
+use super::phi::Incoming;
 use super::protector::Protector;
 use super::records::Records;
 use super::types::Ty;
 use crate::ir::hash::{Map, Rotated, Set};
-use crate::ir::{Arena, Args, Block, Cursor, Function, MdId, Op, Origin, SlotId, SymbolKind, Value};
+use crate::ir::{
+    Arena, Args, Block, BlockData, Cursor, Function, Inst, MdId, Op, Origin, SlotId, SymbolKind, Type, Value,
+};
 use crate::{Error, Result};
 
 /// Its entries lie in the order of their making, so those of nearby lines share the cache.
 type DenseMap<K, V> = indexmap::IndexMap<K, V, std::hash::BuildHasherDefault<Rotated>>;
+
+/// A guess that is seldom too high, for a first size of the table of constants and symbols.
+const LINES_PER_LEAF: usize = 10;
 
 /// What `%name` stands for.
 #[derive(Clone, Copy)]
@@ -27,15 +32,6 @@ pub(super) struct Local {
     /// A value, a block, or where an aggregate's values start in `Buffers::parts`.
     pub index: u32,
     defined: bool,
-}
-
-/// One `[ value, %from ]` of a phi.
-struct Incoming {
-    to: Block,
-    from: Block,
-    param: u32,
-    value: Value,
-    at: usize,
 }
 
 /// What is kept from one function to the next, to save allocations.
@@ -47,10 +43,14 @@ pub(super) struct Buffers<'a> {
     early_uses: Vec<(Name<'a>, usize)>,
     pub parts: Vec<Value>,
     /// The blocks in the text's order, each with the block of the input that it is part of.
-    order: Vec<(Block, Block)>,
-    incoming: Vec<Incoming>,
+    pub order: Vec<(Block, Block)>,
+    /// A function grows in these, and then moves to vectors that fit: a module holds all its functions at once.
+    insts: Vec<Inst>,
+    blocks: Vec<BlockData>,
+    block_insts: Vec<Value>,
+    pub incoming: Vec<Incoming>,
     /// The instructions that compute a phi's constant, and the predecessor that they belong in.
-    phi_constants: Vec<(Block, Value)>,
+    pub phi_constants: Vec<(Block, Value)>,
     /// What `llvm.expect` says of a value.
     pub expected: Map<Value, u64>,
     pub named_slots: Set<SlotId>,
@@ -66,9 +66,11 @@ pub(super) struct Body<'r, 'a> {
     /// The block that the current label names. An instruction may end it early, and go on in others.
     pub source_block: Block,
     next_number: u32,
-    has_stand_ins: bool,
+    /// How many names have been used, and not yet defined.
+    undefined: usize,
+    /// Whether an instruction may have a stand-in for an operand. Mostly only phis have.
+    pub uses_stand_ins: bool,
     pub has_asm_goto: bool,
-    /// The slot that the operands of strict floating-point operations pass through.
     /// Whether the current instruction accesses an aggregate, whose type-based tag fits none of its pieces.
     pub split_access: bool,
     /// Whether some lifetime marker could not be traced to its slot, so that none can be trusted.
@@ -87,7 +89,10 @@ pub(super) fn read<'a>(reader: &mut Reader<'a>, header: &Header<'a>, buffers: &m
     function.cpu.clone_from(&header.attributes.cpu);
     function.features.clone_from(&header.attributes.features);
     function.origin = Origin { line: header.start.line, debug: symbol.debug.unwrap_or(MdId::NONE) };
-    function.insts.items.reserve(lines);
+    function.reserve_leaves(lines / LINES_PER_LEAF);
+    buffers.insts.reserve(lines);
+    move_into(&mut function.insts.items, &mut buffers.insts);
+    move_into(&mut function.blocks.items, &mut buffers.blocks);
 
     buffers.numbered.clear();
     buffers.numbered.resize(lines + header.params.len() + 1, None);
@@ -105,7 +110,8 @@ pub(super) fn read<'a>(reader: &mut Reader<'a>, header: &Header<'a>, buffers: &m
         result: header.result,
         source_block: Function::ENTRY,
         next_number: 0,
-        has_stand_ins: false,
+        undefined: 0,
+        uses_stand_ins: false,
         has_asm_goto: false,
         split_access: false,
         lost_marker: false,
@@ -120,6 +126,18 @@ pub(super) fn read<'a>(reader: &mut Reader<'a>, header: &Header<'a>, buffers: &m
         Ok(()) => Ok(function),
         Err(error) => Err(reader.lex.place(header.start.at, error).within(&reader.module, &function)),
     }
+}
+
+/// Lets a list grow in the room of an empty buffer.
+fn move_into<T>(list: &mut Vec<T>, buffer: &mut Vec<T>) {
+    buffer.append(list);
+    *list = std::mem::take(buffer);
+}
+
+/// Gives the buffer its room back, and the list just as much as it needs.
+fn move_out<T>(list: &mut Vec<T>, buffer: &mut Vec<T>) {
+    *buffer = std::mem::replace(list, Vec::with_capacity(list.len()));
+    list.append(buffer);
 }
 
 impl<'a> Body<'_, 'a> {
@@ -145,6 +163,7 @@ impl<'a> Body<'_, 'a> {
         loop {
             let at = self.reader.lex.at;
             self.open_block().map_err(|error| self.reader.lex.place(at, error))?;
+            self.ir.function.blocks[self.source_block].insts = std::mem::take(&mut self.buffers.block_insts);
             while self.ir.function.blocks[self.source_block]
                 .insts
                 .last()
@@ -153,6 +172,7 @@ impl<'a> Body<'_, 'a> {
                 let at = self.reader.lex.at;
                 self.statement().map_err(|error| self.reader.lex.place(at, error))?;
             }
+            move_out(&mut self.ir.function.blocks[self.source_block].insts, &mut self.buffers.block_insts);
             while self.reader.lex.eat_word("uselistorder") {
                 self.reader.lex.skip_item()?;
                 self.reader.lex.expect(b',')?;
@@ -179,7 +199,10 @@ impl<'a> Body<'_, 'a> {
         let name = self.name_or_number(label);
         let known = *self.local(name);
         let block = match known {
-            Some(Local { ty: Ty::Label, index, defined: false }) => Block(index),
+            Some(Local { ty: Ty::Label, index, defined: false }) => {
+                self.undefined -= 1;
+                Block(index)
+            }
             Some(_) => return Err(Error::invalid(format!("`%{name}` is already in use"))),
             None if self.buffers.order.is_empty() => Function::ENTRY,
             None => self.ir.function.add_block(),
@@ -196,6 +219,7 @@ impl<'a> Body<'_, 'a> {
         self.buffers.order.push((block, self.source_block));
     }
 
+    #[inline(always)]
     fn statement(&mut self) -> Result<()> {
         let lex = &mut self.reader.lex;
         self.ir.origin.line = lex.line;
@@ -240,7 +264,7 @@ impl<'a> Body<'_, 'a> {
         name
     }
 
-    #[inline]
+    #[inline(always)]
     fn store(&mut self, ty: Ty, values: &[Value], defined: bool) -> Local {
         if let (Ty::Plain(_), [value]) = (ty, values) {
             return Local { ty, index: value.0, defined };
@@ -254,7 +278,7 @@ impl<'a> Body<'_, 'a> {
         Ok(local.index as usize..local.index as usize + self.reader.types.count(local.ty)?)
     }
 
-    #[inline]
+    #[inline(always)]
     fn define(&mut self, name: Option<Name<'a>>, ty: Ty, values: &[Value]) -> Result<()> {
         let name = self.name_or_number(name);
         let local = self.store(ty, values, true);
@@ -273,6 +297,7 @@ impl<'a> Body<'_, 'a> {
             let at = self.buffers.early_uses.iter().find(|(used, _)| *used == name).map_or(0, |&(_, at)| at);
             return Err(self.reader.mismatch(at, &format!("`%{name}`"), ty, earlier.ty));
         }
+        self.undefined -= 1;
         for (offset, &value) in values.iter().enumerate() {
             let stand_in = match ty {
                 Ty::Plain(_) => Value(earlier.index),
@@ -288,16 +313,38 @@ impl<'a> Body<'_, 'a> {
         Ok(())
     }
 
+    /// What a `%N` that comes next stands for so far, and its length.
+    #[inline(always)]
+    fn peek_numbered(&self) -> Option<(Local, usize)> {
+        if self.reader.lex.window::<8>()?[0] != b'%' {
+            return None;
+        }
+        let (number, length) = self.reader.lex.few_digits(1)?;
+        Some(((*self.buffers.numbered.get(number as usize)?)?, length))
+    }
+
+    /// Takes a `%N` that has been defined with this type, as most operands are.
+    #[inline(never)]
+    pub fn known_value(&mut self, ty: Type) -> Option<Value> {
+        let (local, length) = self.peek_numbered()?;
+        if !local.defined || local.ty != Ty::Plain(ty) {
+            return None;
+        }
+        self.reader.lex.advance(length);
+        Some(Value(local.index))
+    }
+
     /// `%name`, which must have this type.
-    #[inline]
     pub fn use_local(&mut self, ty: Ty) -> Result<Local> {
         let at = self.reader.lex.at;
         let name = self.reader.lex.name(b'%')?;
-        match *self.local(name) {
-            Some(local) if local.ty == ty => Ok(local),
-            Some(local) => Err(self.reader.mismatch(at, &format!("`%{name}`"), local.ty, ty)),
-            None => self.use_early(name, ty, at),
-        }
+        let local = match *self.local(name) {
+            Some(local) if local.ty == ty => local,
+            Some(local) => return Err(self.reader.mismatch(at, &format!("`%{name}`"), local.ty, ty)),
+            None => self.use_early(name, ty, at)?,
+        };
+        self.uses_stand_ins |= !local.defined && ty != Ty::Label;
+        Ok(local)
     }
 
     #[inline(never)]
@@ -305,12 +352,12 @@ impl<'a> Body<'_, 'a> {
         let local = if ty == Ty::Label {
             Local { ty, index: self.ir.function.add_block().0, defined: false }
         } else {
-            self.has_stand_ins = true;
             let scalars = self.reader.types.flatten(ty)?;
             let values: Args =
                 scalars.iter().map(|&(ty, _)| self.ir.function.make(Op::Param, ty, &[], Origin::NONE)).collect();
             self.store(ty, &values, false)
         };
+        self.undefined += 1;
         self.buffers.early_uses.push((name, at));
         *self.local(name) = Some(local);
         Ok(local)
@@ -319,6 +366,14 @@ impl<'a> Body<'_, 'a> {
     /// `label %name`
     pub fn label(&mut self) -> Result<Block> {
         self.reader.lex.expect_word("label")?;
+        self.block_name()
+    }
+
+    pub fn block_name(&mut self) -> Result<Block> {
+        if let Some((Local { ty: Ty::Label, index, .. }, length)) = self.peek_numbered() {
+            self.reader.lex.advance(length);
+            return Ok(Block(index));
+        }
         self.use_local(Ty::Label).map(|local| Block(local.index))
     }
 
@@ -327,48 +382,19 @@ impl<'a> Body<'_, 'a> {
         self.local(name).filter(|local| local.defined && local.ty == ty).map(|local| Value(local.index))
     }
 
-    pub fn phi(&mut self, values: &mut Args) -> Result<Ty> {
-        let to = self.ir.block;
-        if to == Function::ENTRY || !self.ir.function.blocks[to].insts.is_empty() {
-            return Err(Error::invalid("phis come first in their block, which is not the entry"));
-        }
-        self.reader.promises()?;
-        let ty = self.reader.ty()?;
-        let first_param = self.ir.function.blocks[to].params.len() as u32;
-        values.extend(self.reader.types.flatten(ty)?.iter().map(|&(ty, _)| self.ir.function.add_param(to, ty)));
-        let mut more = self.reader.lex.peek() == b'[';
-        while more {
-            let at = self.reader.lex.at;
-            let mut inputs = Args::new();
-            self.reader.lex.expect(b'[')?;
-            self.value(ty, &mut inputs)?;
-            self.reader.lex.expect(b',')?;
-            let from = Block(self.use_local(Ty::Label)?.index);
-            self.reader.lex.expect(b']')?;
-            self.buffers.phi_constants.extend(self.ir.function.blocks[to].insts.drain(..).map(|value| (from, value)));
-            let incoming = (first_param..).zip(inputs).map(|(param, value)| Incoming { to, from, param, value, at });
-            self.buffers.incoming.extend(incoming);
-            more = self.reader.lex.eat_operand_comma();
-        }
-        Ok(ty)
-    }
-
     fn finish(&mut self) -> Result<()> {
-        for index in 0..self.buffers.early_uses.len() {
-            let (name, at) = self.buffers.early_uses[index];
-            if !self.local(name).is_some_and(|local| local.defined) {
-                return Err(self.reader.lex.invalid_at(at, format!("`%{name}` is never defined")));
+        if self.undefined > 0 {
+            for (name, at) in std::mem::take(&mut self.buffers.early_uses) {
+                if !self.local(name).is_some_and(|local| local.defined) {
+                    return Err(self.reader.lex.invalid_at(at, format!("`%{name}` is never defined")));
+                }
             }
         }
         self.finish_records()?;
         self.place_labels();
         self.pass_arguments()?;
         let function = &mut *self.ir.function;
-        for (from, value) in self.buffers.phi_constants.drain(..) {
-            let insts = &mut function.blocks[from].insts;
-            insts.insert(insts.len() - 1, value);
-        }
-        if self.has_stand_ins {
+        if self.uses_stand_ins {
             function.resolve_copies();
         }
         if self.has_asm_goto {
@@ -382,6 +408,7 @@ impl<'a> Body<'_, 'a> {
             }
         }
         self.protector.decide(function);
+        move_out(&mut function.insts.items, &mut self.buffers.insts);
         self.order_blocks();
         Ok(())
     }
@@ -397,46 +424,13 @@ impl<'a> Body<'_, 'a> {
         self.reader.labels.insert(self.ir.function.symbol, labels);
     }
 
-    /// Turns the inputs of phis into the arguments of edges.
-    fn pass_arguments(&mut self) -> Result<()> {
-        let function = &mut *self.ir.function;
-        let incoming = &self.buffers.incoming;
-        let mut inputs: Map<_, _> = Map::with_capacity_and_hasher(incoming.len(), Default::default());
-        for input in incoming {
-            inputs.entry((input.to, input.from, input.param)).or_insert((input.value, false));
-        }
-        for &(block, from) in &self.buffers.order {
-            for edge in 0..function.blocks[block].edges.len() {
-                let to = function.blocks[block].edges[edge].to;
-                // The verifier refuses an edge to the entry, whose parameters are no phis.
-                let phis = if to == Function::ENTRY { 0 } else { function.blocks[to].params.len() as u32 };
-                for param in 0..phis {
-                    let Some((value, used)) = inputs.get_mut(&(to, from, param)) else {
-                        let line = function[function.terminator(block)].origin.line;
-                        let error = Error::invalid(format!("this phi has no value for the branch on line {line}"));
-                        return Err(match incoming.iter().find(|input| (input.to, input.param) == (to, param)) {
-                            Some(input) => self.reader.lex.place(input.at, error),
-                            None => error,
-                        });
-                    };
-                    *used = true;
-                    function.blocks[block].edges[edge].args.push(*value);
-                }
-            }
-        }
-        if inputs.values().any(|(_, used)| !used)
-            && let Some(stray) = incoming.iter().find(|input| !inputs[&(input.to, input.from, input.param)].1)
-        {
-            return Err(self.reader.lex.invalid_at(stray.at, "this block is not a predecessor"));
-        }
-        Ok(())
-    }
-
     fn order_blocks(&mut self) {
         let blocks = &mut self.ir.function.blocks;
         let mut place = Arena::filled(blocks.len(), Function::ENTRY);
         (0..).zip(&self.buffers.order).for_each(|(index, &(block, _))| place[block] = Block(index));
-        *blocks = self.buffers.order.iter().map(|&(block, _)| std::mem::take(&mut blocks[block])).collect();
+        let ordered = self.buffers.order.iter().map(|&(block, _)| std::mem::take(&mut blocks[block])).collect();
+        self.buffers.blocks = std::mem::replace(blocks, ordered).items;
+        self.buffers.blocks.clear();
         blocks.items.iter_mut().flat_map(|block| &mut block.edges).for_each(|edge| edge.to = place[edge.to]);
     }
 }

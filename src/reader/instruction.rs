@@ -21,7 +21,7 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    #[inline]
+    #[inline(always)]
     pub fn of(word: &[u8]) -> Option<Kind> {
         Some(match word {
             b"getelementptr" => Kind::ElementAddress,
@@ -85,12 +85,23 @@ pub(super) fn predicate(float: bool, word: &[u8]) -> Option<Op> {
 
 impl Reader<'_> {
     /// The flags after an instruction's name. Those that only allow more than we do are dropped.
-    #[inline]
+    #[inline(always)]
     pub(super) fn promises(&mut self) -> Result<Promises> {
+        if self.may_be_at_promise() { self.some_promises() } else { Ok(Promises::empty()) }
+    }
+
+    #[inline(always)]
+    fn may_be_at_promise(&self) -> bool {
+        matches!(self.lex.window(), Some([b'a' | b'c'..=b'f' | b'i' | b'n' | b'r' | b's', b'a'..=b'z']))
+    }
+
+    #[inline(never)]
+    fn some_promises(&mut self) -> Result<Promises> {
         let mut promises = Promises::empty();
-        while matches!(self.lex.peek(), b'a' | b'c'..=b'f' | b'i' | b'n' | b'r' | b's')
-            && !self.lex.ahead(1).is_ascii_digit()
-        {
+        if self.lex.eat_phrase("inbounds nuw ") {
+            promises = Promises::IN_BOUNDS | Promises::NO_UNSIGNED_WRAP;
+        }
+        while self.may_be_at_promise() {
             let word = self.lex.peek_word();
             promises |= match word {
                 b"nsw" | b"nusw" => Promises::NO_SIGNED_WRAP,
@@ -222,7 +233,7 @@ impl<'a> Body<'_, 'a> {
         Ok([first, self.scalar(ty)?])
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn promised(&mut self, op: Op, ty: Type, args: &[Value], promises: Promises) -> Value {
         let value = self.ir.op(op, ty, args);
         self.ir.function[value].promises = promises;

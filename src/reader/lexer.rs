@@ -1,4 +1,7 @@
 //! A position in the text, and the small steps that move it. It always rests on the first byte of a token.
+//!
+//! Most tokens are short. Each common step first tries a *window* of the next few bytes, whose bounds are checked once
+//! and whose loop is unrolled, and leaves long tokens and the end of the text to a general loop.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -32,15 +35,27 @@ fn long_number(digits: &[u8]) -> Option<u64> {
     str::from_utf8(digits).ok()?.parse().ok()
 }
 
-static IN_WORD: [bool; 256] = {
-    let mut table = [false; 256];
-    let mut byte = 0;
-    while byte < 128 {
-        table[byte as usize] = matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'.' | b'$' | b'-');
-        byte += 1u8;
-    }
-    table
-};
+/// A table that tells which bytes match a pattern.
+macro_rules! byte_set {
+    ($pattern:pat) => {{
+        let mut table = [false; 256];
+        let mut byte = 0;
+        while byte < table.len() {
+            table[byte] = matches!(byte as u8, $pattern);
+            byte += 1;
+        }
+        table
+    }};
+}
+
+static IN_WORD: [bool; 256] = byte_set!(b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'.' | b'$' | b'-');
+
+/// Whether a byte is neither blank nor the start of a comment.
+#[inline(always)]
+pub(super) fn starts_token(byte: u8) -> bool {
+    static STARTS_TOKEN: [bool; 256] = byte_set!(b'!'..=b':' | b'<'..);
+    STARTS_TOKEN[usize::from(byte)]
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Lexer<'a> {
@@ -75,22 +90,42 @@ impl<'a> Lexer<'a> {
         self.text.get(self.at + distance).copied().unwrap_or(0)
     }
 
+    /// The next bytes, unless the text ends among them.
+    #[inline(always)]
+    pub fn window<const LENGTH: usize>(&self) -> Option<&'a [u8; LENGTH]> {
+        self.next_bytes(LENGTH)?.first_chunk()
+    }
+
+    #[inline(always)]
+    fn next_bytes(&self, count: usize) -> Option<&'a [u8]> {
+        // No text is longer, and saying so saves a check for overflow.
+        let at = self.at as u32 as usize;
+        self.text.get(at..at + count)
+    }
+
     /// Steps over `length` bytes that hold no line break, and over the blanks and comments after them.
     #[inline(always)]
     pub fn advance(&mut self, length: usize) {
         self.at += length;
-        let mut next = self.peek();
-        if next == b' ' {
-            self.at += 1;
-            next = self.peek();
-        }
-        if next <= b' ' || next == b';' {
-            self.skip_blanks();
+        match self.window() {
+            Some(&[next, _]) if starts_token(next) => {}
+            Some(&[b' ', next]) if starts_token(next) => self.at += 1,
+            _ => self.skip_blanks(),
         }
     }
 
     #[inline(never)]
     fn skip_blanks(&mut self) {
+        match self.window() {
+            Some(&[b'\n', b' ', b' ', next]) if starts_token(next) => {
+                (self.at, self.line) = (self.at + 3, self.line + 1)
+            }
+            _ => self.skip_any_blanks(),
+        }
+    }
+
+    #[inline(never)]
+    fn skip_any_blanks(&mut self) {
         let mut at = self.at;
         loop {
             // Indentation, and the padding before a block's comment, are most of all blanks.
@@ -145,20 +180,29 @@ impl<'a> Lexer<'a> {
     }
 
     /// Whether another item of a list follows. Takes the comma before it, or else the closing bracket.
-    #[inline]
+    #[inline(always)]
     pub fn more(&mut self, first: &mut bool, close: u8) -> Result<bool> {
         if self.eat(close) {
             return Ok(false);
         }
         if !std::mem::take(first) && !self.eat(b',') {
-            return Err(self.expected(&format!("`,` or `{}`", char::from(close))));
+            return Err(self.expected_more(close));
         }
         Ok(true)
     }
 
+    #[cold]
+    fn expected_more(&self, close: u8) -> Error {
+        self.expected(&format!("`,` or `{}`", char::from(close)))
+    }
+
     /// The keyword, number or bare name that starts here; empty if there is none.
-    #[inline]
     pub fn peek_word(&self) -> &'a [u8] {
+        if let Some(window) = self.window::<16>()
+            && let Some(length) = window.iter().position(|&byte| !IN_WORD[usize::from(byte)])
+        {
+            return &window[..length];
+        }
         let rest = self.rest();
         &rest[..rest.iter().position(|&byte| !IN_WORD[usize::from(byte)]).unwrap_or(rest.len())]
     }
@@ -172,8 +216,8 @@ impl<'a> Lexer<'a> {
 
     #[inline(always)]
     pub fn eat_word(&mut self, word: &str) -> bool {
-        let found = self.text.get(self.at..self.at + word.len()) == Some(word.as_bytes())
-            && !IN_WORD[usize::from(self.ahead(word.len()))];
+        let found =
+            self.next_bytes(word.len()) == Some(word.as_bytes()) && !IN_WORD[usize::from(self.ahead(word.len()))];
         if found {
             self.advance(word.len());
         }
@@ -182,7 +226,22 @@ impl<'a> Lexer<'a> {
 
     #[inline(always)]
     pub fn expect_word(&mut self, word: &str) -> Result<()> {
-        if self.eat_word(word) { Ok(()) } else { Err(self.expected(&format!("`{word}`"))) }
+        if self.eat_word(word) { Ok(()) } else { Err(self.expected_word(word)) }
+    }
+
+    #[cold]
+    fn expected_word(&self, word: &str) -> Error {
+        self.expected(&format!("`{word}`"))
+    }
+
+    /// Takes several tokens at once, if they are spaced just so. The phrase ends in a blank.
+    #[inline(always)]
+    pub fn eat_phrase(&mut self, phrase: &str) -> bool {
+        let found = self.next_bytes(phrase.len()) == Some(phrase.as_bytes());
+        if found {
+            self.advance(phrase.len());
+        }
+        found
     }
 
     /// Takes `, word`, if that comes next.
@@ -197,19 +256,41 @@ impl<'a> Lexer<'a> {
     }
 
     /// Takes a comma that leads to another operand, not to metadata.
-    #[inline]
+    #[inline(always)]
     pub fn eat_operand_comma(&mut self) -> bool {
-        let mut ahead = *self;
-        let found = ahead.eat(b',') && ahead.peek() != b'!';
-        if found {
-            *self = ahead;
+        let before = (self.at, self.line);
+        let found = self.eat(b',') && self.peek() != b'!';
+        if !found {
+            (self.at, self.line) = before;
         }
         found
+    }
+
+    /// As `digits`, but it may overlook a number that is long or at the end of the text.
+    #[inline(always)]
+    pub fn few_digits(&self, skip: usize) -> Option<(u32, usize)> {
+        let mut value = 0;
+        for (length, &byte) in self.window::<8>()?.iter().enumerate().skip(skip) {
+            if !byte.is_ascii_digit() {
+                return (length > skip && !IN_WORD[usize::from(byte)]).then_some((value, length));
+            }
+            value = value * 10 + u32::from(byte - b'0');
+        }
+        None
     }
 
     /// The value and length of the decimal number `skip` bytes on, if that is a whole word and fits.
     #[inline(always)]
     pub fn digits(&self, skip: usize) -> Option<(u64, usize)> {
+        match self.few_digits(skip) {
+            Some((value, length)) => Some((value.into(), length)),
+            None if self.ahead(skip).is_ascii_digit() => self.any_digits(skip),
+            None => None,
+        }
+    }
+
+    #[inline(never)]
+    fn any_digits(&self, skip: usize) -> Option<(u64, usize)> {
         let start = self.at + skip;
         let mut value = 0u64;
         let mut end = start;
@@ -223,8 +304,7 @@ impl<'a> Lexer<'a> {
         };
         match end - start {
             _ if IN_WORD[usize::from(after)] => None,
-            0 => None,
-            1..=19 => Some((value, end - self.at)),
+            ..=19 => Some((value, end - self.at)),
             _ => Some((long_number(&self.text[start..end])?, end - self.at)),
         }
     }
@@ -262,8 +342,19 @@ impl<'a> Lexer<'a> {
     }
 
     /// An alignment in bytes, as its logarithm.
-    #[inline]
+    #[inline(always)]
     pub fn alignment(&mut self) -> Result<u8> {
+        match self.window() {
+            Some(&[digit @ (b'1' | b'2' | b'4' | b'8'), after]) if !IN_WORD[usize::from(after)] => {
+                self.advance(1);
+                Ok((digit - b'0').trailing_zeros() as u8)
+            }
+            _ => self.any_alignment(),
+        }
+    }
+
+    #[inline(never)]
+    fn any_alignment(&mut self) -> Result<u8> {
         let at = self.at;
         let bytes = if self.peek() == b'(' { self.parenthesized_number()? } else { self.number()? };
         if !bytes.is_power_of_two() || bytes > 1 << 32 {

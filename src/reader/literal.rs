@@ -32,10 +32,12 @@ impl<'a> Lexer<'a> {
         if !ty.is_int() || ty.is_vector() || ty.bits() > 64 {
             return None;
         }
-        let negative = self.peek() == b'-';
-        let (magnitude, length) = self.digits(usize::from(negative))?;
+        let (bits, length) = match self.peek() {
+            b'-' => self.digits(1).map(|(magnitude, length)| (magnitude.wrapping_neg(), length))?,
+            _ => self.digits(0)?,
+        };
         self.advance(length);
-        Some(if negative { magnitude.wrapping_neg() } else { magnitude } & ty.lane_mask())
+        Some(bits & ty.lane_mask())
     }
 
     /// Any scalar that is written as one token, if one comes next.

@@ -169,7 +169,7 @@ impl<'a> Body<'_, 'a> {
     }
 
     /// What follows the operands of an access: a scope and this many orderings, then the alignment.
-    #[inline]
+    #[inline(always)]
     fn access(&mut self, ty: Ty, flags: AccessFlags, orderings: u32) -> Result<Access> {
         let mut access = Access { flags, ..Access::aligned(1) };
         if orderings > 0 {
@@ -182,7 +182,7 @@ impl<'a> Body<'_, 'a> {
                 (success, failure) => success.max(failure),
             };
         }
-        access.align_log2 = if self.reader.lex.eat_clause("align") {
+        access.align_log2 = if self.reader.lex.eat_phrase(", align ") || self.reader.lex.eat_clause("align") {
             self.reader.lex.alignment()?
         } else {
             self.reader.types.layout(ty)?.align.trailing_zeros() as u8

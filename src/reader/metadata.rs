@@ -19,19 +19,23 @@ impl<'a> Reader<'a> {
     }
 
     /// `!N`, if that comes next.
-    #[inline]
+    #[inline(always)]
     pub(super) fn node_number(&mut self) -> Result<Option<MdId>> {
-        let Some((number, length)) = self.lex.digits(1) else { return Ok(None) };
         if self.lex.peek() != b'!' {
             return Ok(None);
         }
-        let limit = self.highest_node_number();
-        if number > limit {
-            let message = format!("metadata numbers in a file of this size may go up to {limit}");
-            return Err(self.lex.place(self.lex.at, Error::limit(message)));
+        let Some((number, length)) = self.lex.digits(1) else { return Ok(None) };
+        if number > self.highest_node_number() {
+            return Err(self.too_high_a_number());
         }
         self.lex.advance(length);
         Ok(Some(MdId(number as u32)))
+    }
+
+    #[cold]
+    fn too_high_a_number(&self) -> Error {
+        let message = format!("metadata numbers in a file of this size may go up to {}", self.highest_node_number());
+        self.lex.place(self.lex.at, Error::limit(message))
     }
 
     pub(super) fn metadata_definition(&mut self) -> Result<()> {
@@ -166,6 +170,18 @@ impl<'a> Reader<'a> {
         self.lex.invalid_at(at, format!("there is no metadata node `!{}`", id.0))
     }
 
+    /// `!kind`. One that is a number means nothing, and is given as empty.
+    #[inline(always)]
+    fn attachment_kind(&mut self) -> Result<&'a [u8]> {
+        if self.lex.eat_phrase("!tbaa ") {
+            return Ok(b"tbaa");
+        }
+        if self.lex.eat_phrase("!dbg ") {
+            return Ok(b"dbg");
+        }
+        Ok(if let Name::Text(kind) = self.lex.name(b'!')? { kind } else { b"" })
+    }
+
     /// A node that is named by its number, or written in place.
     #[inline]
     fn node(&mut self) -> Result<MdId> {
@@ -201,9 +217,8 @@ impl Body<'_, '_> {
         let mut is_not_null = false;
         let mut is_defined = false;
         while self.reader.lex.eat(b',') {
-            let kind = self.reader.lex.name(b'!')?;
+            let kind = self.reader.attachment_kind()?;
             let node = self.reader.node()?;
-            let Name::Text(kind) = kind else { continue };
             let function = &mut *self.ir.function;
             let block = &mut function.blocks[made.block];
             let last = block.insts[made.first..].last().copied();

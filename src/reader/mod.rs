@@ -5,7 +5,7 @@
 //! metadata node known. Both work on the bytes, with no tokens in between.
 //!
 //! The reader checks that each value is used at its own type. Whether an operation suits those types, and whether
-//! definitions dominate their uses, is left to the verifier.
+//! definitions dominate their uses, is left to the verifier, which sees each function while that is still in the cache.
 
 mod attributes;
 #[cfg(feature = "bitcode")]
@@ -27,6 +27,7 @@ mod literal;
 mod memory;
 mod metadata;
 mod operand;
+mod phi;
 mod protector;
 mod records;
 mod signature;
@@ -37,7 +38,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::ir::hash::{Map, Set};
-use crate::ir::{ComdatId, Module, Scopes, ScopesId, Signature, SymbolId};
+use crate::ir::{ComdatId, Function, Module, Scopes, ScopesId, Signature, SymbolId, verify};
 use crate::{Error, Result};
 use attributes::FunctionAttributes;
 use lexer::{Lexer, Name};
@@ -93,7 +94,7 @@ pub fn is_bitcode(bytes: &[u8]) -> bool {
     matches!(bytes, [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..])
 }
 
-/// Reads a module, without verifying it. `is_big_endian` is asked about one that has no data layout.
+/// Reads and verifies a module. `is_big_endian` is asked about one that has no data layout.
 pub(crate) fn read(text: &[u8], is_big_endian: &dyn Fn(&Module) -> bool) -> Result<Module> {
     if is_bitcode(text) {
         #[cfg(feature = "bitcode")]
@@ -133,16 +134,22 @@ pub(crate) fn read(text: &[u8], is_big_endian: &dyn Fn(&Module) -> bool) -> Resu
         reader.initialize(variable)?;
     }
     outline.functions.retain(|header| header.body.is_some());
-    reader.bodies(&outline.functions)?;
+    let verdicts = reader.bodies(&outline.functions)?;
+    verify::symbols(&reader.module)?;
+    verdicts.into_iter().collect::<Result<()>>()?;
     reader.module.issue_handles();
     Ok(reader.module)
 }
 
 impl<'a> Reader<'a> {
-    fn bodies(&mut self, headers: &[globals::Header<'a>]) -> Result<()> {
+    /// Gives the verifier's verdict on each, which counts only if nothing else is wrong with the text.
+    fn bodies(&mut self, headers: &[globals::Header<'a>]) -> Result<Vec<Result<()>>> {
         let mut buffers = body::Buffers::default();
+        let mut verdicts = Vec::with_capacity(headers.len());
+        self.module.functions.reserve(headers.len());
         for header in headers {
             let function = body::read(self, header, &mut buffers)?;
+            verdicts.push(self.verdict(&function));
             self.module.functions.push(function);
         }
         // A function may take the address of a block of an earlier one, which is then read again.
@@ -150,12 +157,17 @@ impl<'a> Reader<'a> {
             let labels = self.labels.get(&header.symbol());
             if labels.is_some_and(|labels| labels.iter().any(|label| !label.placed)) {
                 self.module.functions[index] = body::read(self, header, &mut buffers)?;
+                verdicts[index] = self.verdict(&self.module.functions[index]);
             }
         }
         let missing = self.labels.values().flatten().filter(|label| !label.placed).min_by_key(|label| label.symbol);
-        missing.map_or(Ok(()), |label| {
+        missing.map_or(Ok(verdicts), |label| {
             Err(self.lex.invalid_at(label.mentioned_at, format!("that function has no block `%{}`", label.block)))
         })
+    }
+
+    fn verdict(&self, function: &Function) -> Result<()> {
+        verify::function(&self.module, function).map_err(|error| error.within(&self.module, function))
     }
 
     fn enter(&mut self) -> Result<()> {

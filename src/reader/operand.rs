@@ -7,21 +7,26 @@ use crate::Result;
 use crate::ir::{Args, Op, SymbolId, Type, Value};
 
 impl Body<'_, '_> {
-    #[inline]
+    #[inline(always)]
     pub fn typed_scalar(&mut self) -> Result<Value> {
         let ty = self.reader.plain_type()?;
         self.scalar(ty)
     }
 
     /// A comma, a type and a value.
-    #[inline]
     pub fn next_scalar(&mut self) -> Result<Value> {
         self.reader.lex.expect(b',')?;
         self.typed_scalar()
     }
 
     /// A value of any type but an aggregate.
+    #[inline(always)]
     pub fn scalar(&mut self, ty: Type) -> Result<Value> {
+        self.known_value(ty).map_or_else(|| self.any_scalar(ty), Ok)
+    }
+
+    #[inline(never)]
+    fn any_scalar(&mut self, ty: Type) -> Result<Value> {
         if self.reader.lex.peek() == b'%' {
             return self.use_local(Ty::Plain(ty)).map(|local| Value(local.index));
         }
@@ -32,7 +37,7 @@ impl Body<'_, '_> {
     }
 
     /// Appends the scalars of a value of any type.
-    #[inline]
+    #[inline(always)]
     pub fn value(&mut self, ty: Ty, into: &mut Args) -> Result<()> {
         match ty {
             Ty::Plain(ty) if ty != Type::VOID => self.scalar(ty).map(|value| into.push(value)),

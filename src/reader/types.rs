@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::layout::DataLayout;
-use super::lexer::{Name, shown};
+use super::lexer::{Lexer, Name, shown, starts_token};
 use super::{MAX_NESTING, Reader, too_deep};
 use crate::ir::hash::Map;
 use crate::ir::{Arena, Slot, Type, entities};
@@ -283,6 +283,34 @@ impl<'a> Types<'a> {
     }
 }
 
+impl Lexer<'_> {
+    /// Takes one of the few types that most values have, if it is plain to see that no suffix follows.
+    #[inline(never)]
+    fn common_type(&mut self) -> Option<Type> {
+        let (ty, length, after, next) = match *self.window()? {
+            [b'p', b't', b'r', after, next] => (Type::PTR, 3, after, next),
+            [b'i', b'3', b'2', after, next] => (Type::I32, 3, after, next),
+            [b'i', b'6', b'4', after, next] => (Type::I64, 3, after, next),
+            [b'i', b'1', b'6', after, next] => (Type::I16, 3, after, next),
+            [b'i', b'8', after, next, _] => (Type::I8, 2, after, next),
+            [b'i', b'1', after, next, _] => (Type::I1, 2, after, next),
+            _ => return None,
+        };
+        self.at += match after {
+            b',' => length,
+            b' ' if next == b'%' || starts_token(next) && !matches!(next, b'*' | b'(' | b'a') => length + 1,
+            _ => return None,
+        };
+        Some(ty)
+    }
+
+    /// Whether it is plain to see that a type comes next, which saves asking the vocabulary if it is a keyword.
+    #[inline]
+    pub fn at_common_type(&self) -> bool {
+        matches!(self.window::<5>(), Some([b'i', b'0'..=b'9', ..] | [b'p', b't', b'r', b' ', _] | b"void "))
+    }
+}
+
 impl<'a> Reader<'a> {
     /// `%name = type ...`
     pub(super) fn type_definition(&mut self) -> Result<()> {
@@ -307,18 +335,14 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn ty(&mut self) -> Result<Ty> {
-        let ty = if self.lex.peek() == b'i'
-            && let Some((bits @ 1..=128, length)) = self.lex.digits(1)
-        {
-            self.lex.advance(length);
-            Ty::Plain(Type::int(bits as u32))
-        } else if self.lex.eat_word("ptr") {
-            Ty::Plain(Type::PTR)
-        } else {
-            self.rarer_type()?
-        };
+        self.lex.common_type().map_or_else(|| self.any_type(), |ty| Ok(Ty::Plain(ty)))
+    }
+
+    #[inline(never)]
+    fn any_type(&mut self) -> Result<Ty> {
+        let ty = self.type_without_suffixes()?;
         match (self.lex.peek(), self.lex.ahead(1)) {
             (b'*' | b'(', _) | (b'a', b'd') => self.type_suffixes(ty),
             _ => Ok(ty),
@@ -326,10 +350,15 @@ impl<'a> Reader<'a> {
     }
 
     /// A type that the IR has too, other than `void`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn plain_type(&mut self) -> Result<Type> {
+        self.lex.common_type().map_or_else(|| self.any_plain_type(), Ok)
+    }
+
+    #[inline(never)]
+    fn any_plain_type(&mut self) -> Result<Type> {
         let at = self.lex.at;
-        match self.ty()? {
+        match self.any_type()? {
             Ty::Plain(ty) if ty != Type::VOID => Ok(ty),
             ty => {
                 Err(self.lex.invalid_at(at, format!("expected a scalar or vector, not `{}`", self.types.describe(ty))))
@@ -397,8 +426,7 @@ impl<'a> Reader<'a> {
         Ok((types, variadic))
     }
 
-    #[inline(never)]
-    fn rarer_type(&mut self) -> Result<Ty> {
+    fn type_without_suffixes(&mut self) -> Result<Ty> {
         let start = self.lex;
         if self.lex.peek() == b'%' {
             return self.lex.name(b'%').map(|name| self.types.by_name(name));
@@ -415,6 +443,7 @@ impl<'a> Reader<'a> {
             return self.sequence_type(start.at, angled);
         }
         Ok(Ty::Plain(match self.lex.word() {
+            b"ptr" => Type::PTR,
             b"void" => Type::VOID,
             b"float" => Type::F32,
             b"double" => Type::F64,
@@ -428,6 +457,7 @@ impl<'a> Reader<'a> {
             word @ (b"ppc_fp128" | b"x86_mmx" | b"x86_amx" | b"target") => {
                 return Err(start.unsupported_at(start.at, &format!("the type `{}`", shown(word))));
             }
+            [b'i', b'0', ..] if let Some((bits @ 1..=128, _)) = start.digits(1) => Type::int(bits as u32),
             [b'i', b'1'..=b'9', ..] => match start.digits(1) {
                 Some((bits, _)) if bits <= u64::from(Type::MAX_BITS) => Type::int(bits as u32),
                 _ => {

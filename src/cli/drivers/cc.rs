@@ -163,7 +163,7 @@ fn compile(mut job: Job, action: usize) -> Result<(), String> {
     let made = front_end.output().map_err(|error| process::cannot_run(&front_end, &error))?;
     process::check(&front_end, made.status)?;
 
-    let input = Input::new(vec![Source::new(words[words.len() - 1].clone(), made.stdout, false)])?;
+    let input = Input::new(vec![Source::new(words[words.len() - 1].clone(), made.stdout, false)]);
     let module = input.parse(&options)?;
     let compiled = match words[action].as_str() {
         "-S" => module.emit_assembly(&options).map(|output| (output.contents.into_bytes(), output.report)),

@@ -106,7 +106,7 @@ pub fn link(linker: &OsStr, arguments: &[OsString], options: Options) -> Result<
     }
     if let Some(first) = first {
         let object = folder.path().join("bitcode.o");
-        write(&object, &compile(&Input::new(sources)?, &natives, arguments, options)?)?;
+        write(&object, &compile(&Input::new(sources), &natives, arguments, options)?)?;
         replaced[first].insert(0, object.into());
     }
     process::run(Command::new(linker).args(replaced.concat()))

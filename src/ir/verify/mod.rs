@@ -11,13 +11,8 @@ pub(crate) use types::check as instruction;
 #[cfg(all(test, feature = "prove"))]
 pub(crate) use types::fits;
 
-use super::{Arena, Block, BlockData, Cfg, Dominators, Function, Module, Op, Type, Value};
+use super::{Arena, Block, BlockData, Cfg, Dominators, Function, Inst, Module, Op, Type, Value};
 use crate::{Error, Result};
-
-pub(crate) fn module(module: &Module) -> Result<()> {
-    symbols::check(module)?;
-    module.functions.iter().try_for_each(|body| function(module, body).map_err(|error| error.within(module, body)))
-}
 
 pub(crate) fn function(module: &Module, function: &Function) -> Result<()> {
     let positions = positions(function)?;
@@ -44,25 +39,13 @@ const NOWHERE: Position = Position { block: Block(u32::MAX), position: 0 };
 fn positions(function: &Function) -> Result<Arena<Value, Position>> {
     let mut positions = Arena::filled(function.insts.len(), NOWHERE);
     for (block, data) in function.blocks.iter() {
-        let params = data.params.iter().map(|&param| (0, param));
-        for (position, value) in params.chain((1..).zip(data.insts.iter().copied())) {
-            let inst = &function[value];
-            let problem = if std::mem::replace(&mut positions[value], Position { block, position }) != NOWHERE {
-                "is listed twice"
-            } else if (position == 0) != matches!(inst.op, Op::Param)
-                || inst.op.is_leaf()
-                || matches!(inst.op, Op::Copy)
-            {
-                "cannot stand in this place of a block"
-            } else if inst.op.is_terminator() && position as usize != data.insts.len() {
-                "ends its block, but more follows"
-            } else if position == 0 && (inst.ty == Type::VOID || inst.ty == Type::TOKEN) {
-                "needs a type that fits a register"
-            } else {
-                continue;
-            };
-            return Err(Error::invalid(format!("{} {problem}", describe(function, value))).at(inst.origin));
-        }
+        let mut enter = |value: Value, position: u32| {
+            let is_new = std::mem::replace(&mut positions[value], Position { block, position }) == NOWHERE;
+            let problem = if is_new { misplacement(&function[value], position, data) } else { Some("is listed twice") };
+            problem.map_or(Ok(()), |problem| Err(misplaced(function, value, problem)))
+        };
+        data.params.iter().try_for_each(|&param| enter(param, 0))?;
+        (1..).zip(&data.insts).try_for_each(|(position, &value)| enter(value, position))?;
         let Some(last) = data.insts.last().map(|&last| &function[last]).filter(|last| last.op.is_terminator()) else {
             return Err(Error::invalid(format!("block b{} does not end in a terminator", block.0)));
         };
@@ -73,6 +56,22 @@ fn positions(function: &Function) -> Result<Arena<Value, Position>> {
         }
     }
     Ok(positions)
+}
+
+#[inline(always)]
+fn misplacement(inst: &Inst, position: u32, data: &BlockData) -> Option<&'static str> {
+    if (position == 0) != matches!(inst.op, Op::Param) || inst.op.is_leaf() || matches!(inst.op, Op::Copy) {
+        Some("cannot stand in this place of a block")
+    } else if position == 0 {
+        (inst.ty == Type::VOID || inst.ty == Type::TOKEN).then_some("needs a type that fits a register")
+    } else {
+        (inst.op.is_terminator() && position as usize != data.insts.len()).then_some("ends its block, but more follows")
+    }
+}
+
+#[cold]
+fn misplaced(function: &Function, value: Value, problem: &str) -> Error {
+    Error::invalid(format!("{} {problem}", describe(function, value))).at(function[value].origin)
 }
 
 /// An operation's name, as the tables spell it.
@@ -136,14 +135,17 @@ impl Checker<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn available(&self, value: Value, user: Position, reachable: bool) -> Result<()> {
         let place = self.positions[value];
+        if place.block == user.block && place.position < user.position {
+            return Ok(());
+        }
         let dominates = match &self.flow {
-            _ if place == NOWHERE => return self.leaf(value),
+            _ if place.block == NOWHERE.block => return self.leaf(value),
             _ if !reachable => true,
             Some((dominators, _)) if place.block != user.block => dominators.dominates(place.block, user.block),
-            _ => place.position < user.position,
+            _ => false,
         };
         if dominates { Ok(()) } else { Err(self.unavailable(value)) }
     }
@@ -168,13 +170,18 @@ impl Checker<'_> {
             Op::Undef => inst.ty != Type::VOID,
             Op::Symbol(symbol) if self.module.symbols.get(symbol).is_none() => false,
             Op::Symbol(_) | Op::Runtime(_) | Op::Slot(_) => inst.ty.is_pointer() && !inst.ty.is_vector(),
-            _ => return Err(Error::invalid(format!("{} is used, but is in no block", describe(self.function, value)))),
+            _ => false,
         };
-        if well_formed {
-            Ok(())
-        } else {
-            Err(Error::invalid(format!("{:?} cannot have the type `{}`", inst.op, inst.ty)))
+        if well_formed { Ok(()) } else { Err(self.malformed(value)) }
+    }
+
+    #[cold]
+    fn malformed(&self, value: Value) -> Error {
+        let inst = &self.function[value];
+        if inst.op.is_leaf() {
+            return Error::invalid(format!("{:?} cannot have the type `{}`", inst.op, inst.ty));
         }
+        Error::invalid(format!("{} is used, but is in no block", describe(self.function, value)))
     }
 
     fn result_follows(&self, call: Value, result: Position) -> Result<()> {

@@ -30,14 +30,20 @@ fn is_mask(mask: Type, of: Type) -> bool {
 }
 
 /// Checks one instruction, whose operands exist.
+#[inline(always)]
 pub(crate) fn check(module: &Module, function: &Function, inst: &Inst) -> Result<()> {
     let ty = |value: Value| function[value].ty;
     let is_plain = match inst.args[..] {
+        [] => matches!(inst.op, Op::Jump) && inst.ty == Type::VOID,
         [a] => fits(inst.op, inst.ty, &[ty(a)]),
         [a, b] => fits(inst.op, inst.ty, &[ty(a), ty(b)]),
         _ => false,
     };
-    if is_plain { check_ordering(inst.op) } else { check_any(module, function, inst) }
+    let is_ordered = match inst.op {
+        Op::Load(access) | Op::Store(access) => !access.is_simple(),
+        op => matches!(op, Op::AtomicRmw(..)),
+    };
+    if is_plain && !is_ordered { Ok(()) } else { check_any(module, function, inst) }
 }
 
 #[inline(never)]
@@ -101,7 +107,7 @@ fn check_any(module: &Module, function: &Function, inst: &Inst) -> Result<()> {
     Err(Error::invalid(format!("there is no `{}` that takes ({}){gives}", op_name(inst.op), spell(args.into_iter()))))
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn fits(op: Op, ty: Type, args: &[Type]) -> bool {
     use Op::*;
     let uniform = |count: usize| args.len() == count && args.iter().all(|&arg| arg == ty);
