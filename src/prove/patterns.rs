@@ -1,24 +1,26 @@
 //! Each selection pattern computes its left side, whatever the registers hold above its narrow values.
 //!
 //! The right side runs on symbolic registers, flags and memory. It must leave the left side's value and memory, and
-//! touch no other bytes. A vector pattern is proven if all of its instructions have a meaning.
+//! touch no other bytes. Each instruction of a vector pattern must have a meaning.
 
 use std::collections::BTreeMap;
 
 use super::arithmetic::evaluate;
 use super::meaning::Value;
 use super::memory::Memory;
-use super::obligation::{Case, Obligation, announce, discharge_all};
+use super::obligation::{Case, Obligation, discharge_all};
 use super::rows::{self, Flags, in_register, register_bits};
 use super::solver::{Bv, Query};
 use super::tables::instructions::{Flags as FlagsColumn, Machine, Operand, Role};
 use super::tables::patterns::{self, Pattern};
-use super::tables::term::Term;
+use super::tables::term::{Expr, Term};
 use super::terms::{ILL_TYPED, Result, Terms, UNDECIDED, parse_type};
 use crate::ir::Type;
 
 const INTEGERS: [Type; 5] = [Type::I1, Type::I8, Type::I16, Type::I32, Type::I64];
 const FLOATS: [Type; 3] = [Type::F32, Type::F64, Type::F80];
+/// No table can spell this name.
+const UNDEFINED: &str = "the undefined";
 
 /// Runs a right side.
 struct Run<'a> {
@@ -70,6 +72,8 @@ impl Run<'_> {
     /// What a term gives to an operand, or without one, the pattern's outcome.
     fn input(&mut self, term: &Term, operand: Option<&Operand>) -> Result<Bv> {
         match (term, operand.map(|operand| operand.role)) {
+            // It gets no name, so that a meaning can see which number it is.
+            (&Term::Number(Expr::Number(number)), _) => Ok(Bv::number(64, number)),
             (Term::Number(number), _) => evaluate(&mut self.terms, number),
             (Term::Variable { name, .. }, Some(Role::Number)) => Ok(self.value(name)?.lane(0).resize(64, true)),
             (Term::Variable { name, .. }, _) if let Some(code) = self.machine.code(name) => {
@@ -181,6 +185,15 @@ fn with_args(term: &Term, change: impl Fn(&Term) -> Term) -> Term {
     term
 }
 
+/// The left side with a name for its operand that is undefined, if it has one. That has the type of the result.
+fn name_undefined(left: &Term) -> Term {
+    let Term::Node { ty, .. } = left else { return left.clone() };
+    with_args(left, |arg| match arg {
+        Term::Node { op, .. } if op == "undef" => Term::Variable { name: UNDEFINED.into(), ty: ty.clone() },
+        _ => arg.clone(),
+    })
+}
+
 /// The claim with `free_type` for the values that the left side does not type, and an instruction that lacks a meaning.
 fn case(machine: &Machine, pattern: &Pattern, free_type: Option<Type>) -> Result<(Case, Option<String>)> {
     let mut query = Query::default();
@@ -188,7 +201,8 @@ fn case(machine: &Machine, pattern: &Pattern, free_type: Option<Type>) -> Result
     let mut memory = original.clone();
     let mut left = Terms::new(&mut query, &mut original);
     left.free_type = free_type;
-    let wanted = left.value(&by_meanings(machine, &pattern.left), pattern.is_condition.then_some(Type::I1))?;
+    let wanted =
+        left.value(&name_undefined(&by_meanings(machine, &pattern.left)), pattern.is_condition.then_some(Type::I1))?;
     let applies = pattern.guard.as_ref().map_or(Ok(Bv::TRUE), |guard| evaluate(&mut left, guard))?.is_zero().not();
     let Terms { values, facts, constants, specified, .. } = left;
     query.assume(&applies.and(&specified));
@@ -199,8 +213,15 @@ fn case(machine: &Machine, pattern: &Pattern, free_type: Option<Type>) -> Result
     let mut run =
         Run { machine, terms, flags, registers: BTreeMap::new(), pool: Vec::new(), scratch, unexplained: None };
     let outcome = pattern.right.iter().try_fold(Bv::TRUE, |_, term| run.input(term, None))?;
-    let unexplained = run.unexplained;
-    let specified = run.terms.specified;
+    let unexplained = match &pattern.left {
+        Term::Node { op, .. } if op == "undef" => None,
+        _ => run.unexplained,
+    };
+    let Terms { values, specified, .. } = run.terms;
+    // The right side may choose an undefined operand. If any choice suits it, its own result does.
+    if let Some(Value { ty, bits }) = values.get(UNDEFINED) {
+        query.assume(&bits.equals(&outcome.slice(0, ty.bits())));
+    }
 
     let is_unused = |name: &String| facts.get(&("unused".to_owned(), name.clone())).cloned();
     let claim = match &pattern.left {
@@ -223,15 +244,10 @@ fn case(machine: &Machine, pattern: &Pattern, free_type: Option<Type>) -> Result
     Ok((Case { constants, ..Case::new(free_type.unwrap_or(wanted.ty), query, claim) }, unexplained))
 }
 
-/// Fails, with the reason, for a vector pattern of which no claim can be made.
-pub fn obligation(machine: &Machine, pattern: &Pattern) -> Result<Obligation> {
+pub fn obligation(machine: &Machine, pattern: &Pattern) -> Obligation {
     let is_vector = mentions(&pattern.left, &|_, ty| ty.is_some_and(|ty| ty.starts_with('v')));
     let is_float = mentions(&pattern.left, &|op, _| op.is_some_and(|op| op.starts_with("fo") || op.starts_with("fu")));
     let is_bitcast = matches!(&pattern.left, Term::Node { op, .. } if op == "bitcast");
-    // The right side may choose the lanes of an undefined operand, which one query cannot say.
-    if is_vector && mentions(&pattern.left, &|op, _| op == Some("undef")) {
-        return Err("they have an undefined operand".into());
-    }
     let cases = match case(machine, pattern, None) {
         // A register's bits stay as they are under another type.
         Err(error) if error == UNDECIDED && is_bitcast => {
@@ -248,27 +264,18 @@ pub fn obligation(machine: &Machine, pattern: &Pattern) -> Result<Obligation> {
         }
         only => only.map(|case| vec![case]),
     };
-    if is_vector && cases.iter().flatten().any(|(_, unexplained)| unexplained.is_some()) {
-        return Err("they use a row that has no meaning".into());
-    }
-    let cases = cases.map(|cases| cases.into_iter().map(|(case, _)| case).collect());
-    Ok(Obligation::new(&pattern.name, &pattern.position, cases))
+    let explained = |(case, unexplained)| match unexplained {
+        Some(row) if is_vector => Err(format!("`{row}` has no meaning")),
+        _ => Ok(case),
+    };
+    let cases = cases.and_then(|cases| cases.into_iter().map(explained).collect());
+    Obligation::new(&pattern.name, &pattern.position, cases)
 }
 
 fn prove_patterns(target: &str) {
     let machine = super::machine(target);
     let entries = super::entries(&format!("targets/{target}/tables"));
-    let mut obligations = Vec::new();
-    let mut untried = BTreeMap::<String, Vec<String>>::new();
-    for pattern in patterns::read(&entries).unwrap() {
-        match obligation(&machine, &pattern) {
-            Ok(obligation) => obligations.push(obligation),
-            Err(reason) => untried.entry(reason).or_default().push(pattern.name),
-        }
-    }
-    for (reason, names) in untried {
-        announce(&format!("{target}-pattern: {} are not proven, since {reason}: {}\n", names.len(), names.join(" ")));
-    }
+    let obligations = patterns::read(&entries).unwrap().iter().map(|it| obligation(&machine, it)).collect();
     discharge_all(&format!("{target}-pattern"), obligations);
 }
 
@@ -296,10 +303,12 @@ fn wrong_patterns_are_refuted() {
         "pattern wide-read: (load:i8 a) => (load32 a)",
         "pattern no-truth: (trunc:i1 x:i8) => x",
         "pattern stale-flags: (umin:i32 x y) => (cmp32 x y); (cmov32 (add32_i x 0) y A)",
+        "pattern other-test: (folt:v4i32 x:v4f32 y) => (cmpps.sse x y 2)",
+        "pattern other-lane: (insertlane:v4f32 (undef) x:f32 1) => x",
         "condition unordered: (folt x:f64 y) => (ucomisd x y); B",
     ] {
         let patterns = patterns::read(&super::tables::syntax::parse("test", text).unwrap()).unwrap();
-        let outcome = obligation(&machine, &patterns[0]).unwrap().discharge();
+        let outcome = obligation(&machine, &patterns[0]).discharge();
         assert!(outcome.as_ref().is_err_and(|error| error.starts_with("wrong at")), "{text}: {outcome:?}");
     }
 }

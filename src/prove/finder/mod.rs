@@ -46,7 +46,7 @@ fn machine_of(tables: &Tables) -> Machine {
 
 fn is_proven(machine: &Machine, entry: &str) -> bool {
     let read = patterns::read(&syntax::parse("found", entry).unwrap()).unwrap();
-    super::patterns::obligation(machine, &read[0]).is_ok_and(|obligation| obligation.discharge().is_ok())
+    super::patterns::obligation(machine, &read[0]).discharge().is_ok()
 }
 
 /// Searches the most frequent `shapes`, and gives what is proven, the largest saving first.
