@@ -242,7 +242,7 @@ fn a_pragma_chooses_the_section_by_the_kind_of_variable() {
 fn each_section_of_aarch64_code_has_a_mapping_symbol() {
     let text = "@data = global i8 1\ndefine void @a() { ret void }\ndefine void @b() { ret void }";
     let options = Options::new().triple("aarch64-linux-gnu").function_sections(true);
-    let bytes = chainsel::Module::parse(text, &options).unwrap().emit_object(&options).unwrap().contents;
+    let bytes = parse(text).emit_object(&options).unwrap().contents;
     let file = ElfFile64::<Endianness>::parse(&*bytes).unwrap();
     let marks = file.symbols().filter(|symbol| symbol.name() == Ok("$x") && symbol.is_local() && symbol.address() == 0);
     let sections = marks.map(|mark| file.section_by_index(mark.section_index().unwrap()).unwrap());
