@@ -7,6 +7,7 @@ mod arenas;
 mod bounds;
 mod choices;
 mod conditions;
+mod conversions;
 mod fills;
 mod halves;
 mod helpers;
@@ -46,6 +47,10 @@ pub(super) const MODULE: &[ModulePass] = &[
     module_pass!("pin-static-offsets", |job| job.each_function(|function, _| static_offset::pin_early(function))),
     module_pass!("store-outputs", |job| job.each_function(|function, _| intrinsics::store_outputs(function))),
     module_pass!("intrinsics", |job| job.each_function(intrinsics::lower)),
+    module_pass!("compare-unconverted", |job| {
+        let options = job.options;
+        job.each_function(|function, _| conversions::compare_unconverted(function, options))
+    }),
     module_pass!("check-recursion", |job| limits::refuse_recursion(job.module)),
     module_pass!("literals", |job| if job.options.optimize() {
         literals::read_in_place(job.module)
