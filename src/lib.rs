@@ -67,6 +67,7 @@ mod shuffle;
 mod target;
 #[path = "../targets/mod.rs"]
 mod targets;
+mod threads;
 mod view;
 
 pub use compile::passes;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 /// From the bottom up. `docs/architecture.md` says what each holds.
 #[rustfmt::skip]
 const LAYERS: &[&str] = &[
-    "ir", "options", "report", "target", "context", "analysis", "asm", "machine", "prepare", "legalize", "dag",
+    "ir", "options", "report", "target", "context", "threads", "analysis", "asm", "machine", "prepare", "legalize", "dag",
     "combine", "shuffle", "select", "gc", "output", "debug", "reader", "link", "builder", "pipeline", "targets", "compile", "c_calls", "bpf",
     "interpret", "coverage", "view", "jit", "capi", "prove",
 ];

@@ -511,6 +511,20 @@ impl Function {
         }
     }
 
+    /// Gives back the room that its longest lists have to spare, before it waits for other functions.
+    pub fn shrink(&mut self) {
+        // An allocator may ignore `shrink_to_fit` for a vector that is half full.
+        fn fit<T>(list: &mut Vec<T>) {
+            if list.capacity() - list.len() > list.len() / 8 {
+                let mut old = std::mem::replace(list, Vec::with_capacity(list.len()));
+                list.append(&mut old);
+            }
+        }
+        fit(&mut self.insts.items);
+        fit(&mut self.blocks.items);
+        fit(&mut self.calls.items);
+    }
+
     /// Whether it calls `setjmp` or another function that may return more than once.
     pub fn calls_returns_twice(&self) -> bool {
         self.calls.items.iter().any(|call| call.attributes.contains(Attributes::RETURNS_TWICE))

@@ -54,9 +54,7 @@ fn inline(job: &mut ModuleJob) -> Result<()> {
     // At `-O1` it does what it does at `-O0`.
     let on_demand = is_light(job.options, target).then(|| job.options.clone().level(OptLevel::None));
     let options = on_demand.as_ref().unwrap_or(job.options);
-    let threads = if options.optimize() { options.threads.min(job.module.functions.len()) } else { 1 };
-    let mut work = || prepare::inline(job.module, options, target, &simplifier, threads > 1, job.report);
-    if threads > 1 { super::on_threads(threads, work)? } else { work() }
+    prepare::inline(job.module, options, target, &simplifier, job.report)
 }
 
 /// The stages that change a function's IR. From `legalize` on, a pass makes only what the target can select.

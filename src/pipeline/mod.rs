@@ -8,8 +8,6 @@ use std::any::Any;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use rayon::prelude::*;
-
 pub(crate) use list::{SPLIT_CONDITIONS, optimizing};
 pub(crate) use step::{Job, ModuleJob, ModulePass, Outcome, Point, Step, module_pass, pass};
 pub(crate) use stop::{Stop, outline};
@@ -23,7 +21,7 @@ use crate::output::Format;
 use crate::select::Lowering;
 use crate::shuffle::VectorTable;
 use crate::target::Features;
-use crate::{Context, Error, ErrorKind, Options, Report, Result};
+use crate::{Context, Error, Options, Report, Result, threads};
 use step::Stage;
 
 /// A whole target: its part in every shared pass, and its own passes.
@@ -251,22 +249,5 @@ pub(crate) fn compile(
         idle().extend(is_small.then_some(cx.buffers));
         return codes;
     }
-    let work = || functions.into_par_iter().map_init(context, one).collect();
-    let results: Vec<_> = on_threads(options.threads.min(total), work)?;
-    results.into_iter().map(gather).collect()
-}
-
-/// Runs parallel work on new threads, and waits until they are gone. One that lingered could end up the last thread of a
-/// program that the JIT runs, and exit in that program's place.
-fn on_threads<R: Send>(count: usize, work: impl FnOnce() -> R + Send) -> Result<R> {
-    let mut threads = Vec::new();
-    let spawn = |worker: rayon::ThreadBuilder| {
-        threads.push(std::thread::Builder::new().spawn(|| worker.run())?);
-        Ok(())
-    };
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(count).spawn_handler(spawn).build();
-    // Dropping the pool tells its threads to end.
-    let result = pool.map(|pool| pool.install(work));
-    threads.into_iter().for_each(|thread| _ = thread.join());
-    result.map_err(|error| Error::new(ErrorKind::System, format!("cannot start threads: {error}")))
+    threads::map(options.threads, functions.into_iter(), context, one)?.map(gather).collect()
 }

@@ -18,8 +18,6 @@ mod unwind;
 use std::cell::LazyCell;
 use std::sync::{Mutex, PoisonError};
 
-use rayon::prelude::*;
-
 use super::effects::Summary;
 use super::references::{Mentions, References};
 use super::{merge_blocks, optimizes, remove_unreachable, simplify_calls, tidy};
@@ -27,7 +25,7 @@ use crate::analysis::Flow;
 use crate::ir::hash::Set;
 use crate::ir::{Arena, Attributes, Function, Linkage, Module, SymbolId, Value};
 use crate::target::{Inline, Target};
-use crate::{Context, Error, Options, Report, Result};
+use crate::{Context, Error, Options, Report, Result, threads};
 use cost::{Candidate, Site};
 use locations::Locations;
 
@@ -41,8 +39,8 @@ const LEAST_FORCED: usize = 1 << 22;
 const FORCED_PER_INSTRUCTION: usize = 512;
 /// Once a caller is simplified, a call through a pointer may have become direct, and an argument constant.
 const MAX_ROUNDS: usize = 4;
-/// Fewer instructions are not worth waking other threads for.
-const LEAST_SHARED: usize = 8192;
+/// Fewer instructions are not worth a thread.
+const LEAST_PER_THREAD: usize = 2048;
 /// To improve a function of up to this many instructions once more takes little time.
 const SMALL: usize = 60;
 
@@ -57,13 +55,12 @@ pub(crate) struct Simplifier<'a> {
 }
 
 /// Inlines calls, tells the others what their callees do, and removes the local functions and variables that nothing
-/// needs. `has_threads` says that it runs in a pool, and may use that.
+/// needs.
 pub(crate) fn inline(
     module: &mut Module,
     options: &Options,
     target: &dyn Target,
     simplifier: &Simplifier,
-    has_threads: bool,
     report: &mut Report,
 ) -> Result<()> {
     let policy = |function: &Function| policy(module, function, options, target);
@@ -86,7 +83,6 @@ pub(crate) fn inline(
         options,
         target,
         simplifier,
-        has_threads,
         idle_contexts: Mutex::default(),
         locations: Locations::new(&module.metadata),
         summaries: module.symbols.keys().map(|_| None).collect(),
@@ -156,7 +152,6 @@ struct Inliner<'a> {
     options: &'a Options,
     target: &'a dyn Target,
     simplifier: &'a Simplifier<'a>,
-    has_threads: bool,
     idle_contexts: Mutex<Vec<Context<'a>>>,
     locations: Locations<'a>,
     references: References,
@@ -190,7 +185,8 @@ impl Inliner<'_> {
         }
         done.extend(visits);
         self.side_by_side(&mut done, report, Self::sum_up)?;
-        for visit in done {
+        for mut visit in done {
+            visit.function.shrink();
             let symbol = visit.function.symbol;
             self.summaries[symbol] = visit.summary;
             self.candidates[symbol] = visit.candidate;
@@ -235,7 +231,7 @@ impl Inliner<'_> {
         work: impl Fn(&Self, &mut Visit, &mut Context) -> Result<()> + Sync,
     ) -> Result<()> {
         let idle = || self.idle_contexts.lock().unwrap_or_else(PoisonError::into_inner);
-        let one = |visit: &mut Visit| {
+        let one = |_: &mut (), visit: &mut Visit| {
             let kept = idle().pop();
             let mut cx = kept.unwrap_or_else(|| Context::new(self.module, self.options, self.target));
             let outcome = work(self, visit, &mut cx).map(|()| cx.take_report());
@@ -243,11 +239,8 @@ impl Inliner<'_> {
             outcome.map_err(|error| error.within(self.module, &visit.function))
         };
         let size: usize = visits.iter().map(|visit| visit.function.insts.len()).sum();
-        let outcomes: Vec<Result<Report>> = if self.has_threads && visits.len() > 1 && size >= LEAST_SHARED {
-            visits.par_iter_mut().map(one).collect()
-        } else {
-            visits.iter_mut().map(one).collect()
-        };
+        let threads = if self.options.optimize() { self.options.threads.min(size / LEAST_PER_THREAD) } else { 1 };
+        let outcomes: Vec<Result<Report>> = threads::map(threads, visits.iter_mut(), || (), one)?.collect();
         for (visit, outcome) in visits.iter_mut().zip(outcomes) {
             report.absorb(outcome?);
             if let Some(mentions) = visit.mentions.take() {
