@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::truth::{Truth, is_number};
 use crate::analysis::Known;
-use crate::ir::{Block, Cursor, Function, Op, Param, Type, Value};
+use crate::ir::{Block, Cursor, Function, Inst, Op, Param, Type, Value};
 use crate::prepare::split_edge;
 use crate::target::Features;
 use crate::targets::bpf::features::V3;
@@ -23,6 +23,8 @@ struct Restatement {
     rows: Vec<(u16, i64)>,
     /// The edge into a loop, if it is that loop's limit. Else it goes just before the user.
     edge: Option<(Block, u32)>,
+    /// The conversions that make such a limit inside the loop, from the last. They are made again on the edge.
+    conversions: Vec<Value>,
 }
 
 /// Tells whether anything was found to say.
@@ -42,7 +44,13 @@ pub(super) fn restate(function: &mut Function, verdict: &Verdict, features: Feat
         let user = if is_test { function[suspect].args[0] } else { suspect };
         for operand in variables(function, user) {
             let value = function[user].args[operand];
-            let edge = if is_test { truth.entry_edge(block, value) } else { None };
+            let mut conversions = Vec::new();
+            let mut source = value;
+            while is_test && truth.entry_edge(block, source).is_none() && is_conversion(function, source) {
+                conversions.push(source);
+                source = function[source].args[0];
+            }
+            let edge = if is_test { truth.entry_edge(block, source) } else { None };
             if !is_number(function[value].ty)
                 || function[value].op.is_leaf()
                 || is_test && (edge.is_none() || truth.homes[user] != block)
@@ -55,12 +63,21 @@ pub(super) fn restate(function: &mut Function, verdict: &Verdict, features: Feat
             };
             let needs_both_ends = function[user].op.call().is_some() || is_test;
             let rows = rows_for(known.resized(Op::ZExt, 64), reading, needs_both_ends, features);
-            restatements.extend((!rows.is_empty()).then_some(Restatement { block, user, operand, rows, edge }));
+            if !rows.is_empty() {
+                restatements.push(Restatement { block, user, operand, rows, edge, conversions });
+            }
         }
     }
     let changed = !restatements.is_empty();
     restatements.into_iter().for_each(|restatement| insert(function, restatement));
     changed
+}
+
+/// Whether a value is a function of its first operand alone.
+fn is_conversion(function: &Function, value: Value) -> bool {
+    let inst = &function[value];
+    matches!(inst.op, Op::ZExt | Op::SExt | Op::Trunc | Op::And | Op::Shl | Op::LShr | Op::AShr | Op::Add)
+        && inst.args[1..].iter().all(|&arg| function.as_const(arg).is_some())
 }
 
 /// The operands that may be the offset of a sum, the size of a helper's buffer or a loop's limit.
@@ -101,12 +118,18 @@ fn rows_for(truth: Known, reading: Number, needs_both_ends: bool, features: Feat
     rows
 }
 
-fn insert(function: &mut Function, Restatement { block, user, operand, rows, edge }: Restatement) {
+fn insert(function: &mut Function, restatement: Restatement) {
+    let Restatement { block, user, operand, rows, edge, conversions } = restatement;
     let block = edge.map_or(block, |(from, edge)| split_edge(function, from, edge as usize));
     let insts = &mut function.blocks[block].insts;
     let rest = insts.split_off(insts.iter().position(|&value| value == user).unwrap_or(0));
-    let value = function[user].args[operand];
+    let mut value = conversions.last().map_or(function[user].args[operand], |&first| function[first].args[0]);
     let mut cursor = Cursor::new(function, block, function[user].origin);
+    for &conversion in conversions.iter().rev() {
+        let Inst { op, ty, mut args, .. } = cursor.function[conversion].clone();
+        args[0] = value;
+        value = cursor.op(op, ty, &args);
+    }
     let mut wide = cursor.resize(Op::ZExt, value, Type::I64);
     for (row, number) in rows {
         let number = cursor.constant(Type::I64, number as u64);

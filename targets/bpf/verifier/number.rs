@@ -153,13 +153,10 @@ impl Number {
 
     /// Its low bits, sign-extended to a width. The range survives only if it is all on one side of zero.
     pub fn sign_extended(self, bits: u32, ty: Type) -> Number {
-        let narrow = self.part(ty).resized(Op::Trunc, bits);
-        let (least, greatest) = narrow.range().bounds(Sign::Signed);
-        let whole = if (least < 0) == (greatest < 0) {
-            Number::between((least, greatest))
-        } else {
-            Number::of_width(bits, Op::SExt)
-        };
+        let (least, greatest) = self.part(ty).range().signed;
+        let [first, last] = [least, greatest].map(|end| Type::int(bits).signed(end as u64).into());
+        let is_kept = least >> (bits - 1) == greatest >> (bits - 1);
+        let whole = if is_kept { Number::between((first, last)) } else { Number::of_width(bits, Op::SExt) };
         if ty == Type::I64 { whole } else { Number::from_low(whole.low) }
     }
 
