@@ -4,6 +4,7 @@ mod assembler;
 mod loader;
 mod refusals;
 mod types;
+mod warnings;
 
 use chainsel::{Module, Options};
 

@@ -32,7 +32,11 @@ fn indexed(index: &str) -> String {
 
 #[test]
 fn an_index_must_be_within_its_section() {
-    let below = |limit| indexed(&format!("%index = add i64 %any, 0; %fits = icmp ult i64 %index, {limit}; br i1 %fits, label %in, label %out; in:"));
+    let below = |limit| {
+        indexed(&format!(
+            "%index = add i64 %any, 0; %fits = icmp ult i64 %index, {limit}; br i1 %fits, label %in, label %out; in:"
+        ))
+    };
     assert_eq!(warnings(&below(10)), [""; 0]);
     assert_warns(&below(11), 6, "it may reach byte 43 of memory that has 40");
     assert_warns(&indexed("%index = add i64 %any, 1"), 2, "the offset needs a test against a lower and an upper bound");

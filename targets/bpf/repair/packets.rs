@@ -12,7 +12,7 @@ use crate::targets::bpf::passes::addresses::split;
 use crate::targets::bpf::verifier::{Fault, Verdict};
 
 /// How many levels of a sum are taken apart.
-const DEPTH: u32 = 6;
+const DEPTH: u32 = 8;
 
 /// A variable of a sum, and how it is extended to 64 bits.
 #[derive(Clone, Copy)]
@@ -42,6 +42,12 @@ impl Sum {
                 && (inst.ty == Type::I64
                     || Range::overflows(Op::Add, sign, a.width(), a.range(), b.range()) == Some(false))
         };
+        // Whether a truncation or a mask drops no bit.
+        let is_idle = || {
+            let kept = if inst.op == Op::Trunc { Some(inst.ty.lane_mask()) } else { function.as_const(inst.args[1]) };
+            let kept = kept.unwrap_or(0) & inst.ty.lane_mask() >> 1;
+            is_number(function[inst.args[0]].ty) && truth.known(inst.args[0], block).maybe() & !kept == 0
+        };
         let mut add = |value, extension| self.add(function, truth, block, Term { value, extension }, depth - 1);
         match inst.op {
             Op::Const(bits) => {
@@ -56,6 +62,7 @@ impl Sum {
             {
                 add(inst.args[0], inst.op)
             }
+            Op::Trunc | Op::And if is_idle() => add(inst.args[0], Op::ZExt),
             Op::Add | Op::Or if stays_whole() => inst.args.iter().for_each(|&arg| add(arg, extension)),
             _ => {
                 let is_plain = inst.ty == Type::I64 || truth.known(value, block).range().signed.0 >= 0;

@@ -2,7 +2,7 @@
 ; targets: bpf
 ; bpf @one_sum: one "+= r"
 ; bpf @checked_again: two "if r... > r"
-; bpf @counter: has "*(u32 *)(r10 - 12)", no "*(u32 *)(r10 - 16)"
+; bpf @counter: has "*(u32 *)(r10 - 4)", no "*(u32 *)(r10 - 8)"
 
 ; The check and the access add the offset to the packet in different orders.
 define i32 @one_sum(ptr %context, i8 zeroext %offset) section "xdp" {

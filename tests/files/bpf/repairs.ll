@@ -3,7 +3,7 @@
 ; bpf @quotient: one "&= 124"
 ; bpf @remainder: one "if r... > 24 goto", one "= 24"
 ; bpf @sum_was_tested: one "> 24 goto"
-; bpf @around_zero: one "s> 3 goto", one "s>= -4 goto"
+; bpf @around_zero: one "s> 4 goto", one "s>= -4 goto"
 ; bpf @counts_up: no "!=", no "if r... == r"
 ; bpf @needs_nothing: one "if ", no "&="
 ; run: @quotient(19999) -> 20
@@ -14,7 +14,7 @@
 ; run: @sum_was_tested(24) -> 25
 ; run: @sum_was_tested(25) -> 0
 ; run: @around_zero(0) -> 1
-; run: @around_zero(7) -> 8
+; run: @around_zero(8) -> 9
 ; run: @counts_up(1) -> 1
 ; run: @counts_up(25) -> 325
 ; run: @counts_up(26) -> 0
@@ -55,7 +55,7 @@ full:
 }
 
 define i8 @around_zero(i64 %number) {
-  %rest = urem i64 %number, 8
+  %rest = urem i64 %number, 9
   %index = add i64 %rest, -4
   %middle = getelementptr i8, ptr @bytes, i64 4
   %place = getelementptr i8, ptr %middle, i64 %index

@@ -43,3 +43,11 @@ static long load_bytes(struct xdp_md *context, u32 offset, void *to, u32 size)
 	return 0;
 }
 #endif
+
+const volatile u32 setting = LENGTH;
+
+#define FOR_EACH_WIDTH(type) \
+	static __attribute__((noinline, unused)) type clamp_##type(type number) { return number < LENGTH ? number : 0; } \
+	static __attribute__((noinline, unused)) u32 count_##type(type index) { return ++halves[index]; }
+FOR_EACH_WIDTH(u32)
+FOR_EACH_WIDTH(u64)

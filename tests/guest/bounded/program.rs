@@ -46,6 +46,14 @@ enum Guard {
     Sum,
     /// A test against another number, which has been clamped.
     Variable,
+    /// The test sets a flag, which the use is under.
+    Flag,
+    /// A test against a constant that the loader may set.
+    Setting,
+    /// A test after an empty piece of assembly, as in libbpf's `barrier_var`.
+    Barrier,
+    /// A static function clamps it.
+    Callee,
 }
 
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -58,9 +66,24 @@ enum Use {
     Packet,
     /// The check adds the header's length to the number, and not to the pointer.
     PacketHeader,
+    /// A length that leads to a header with another length.
+    PacketChain,
+    /// A loop over options, of which the first is at the number.
+    Options,
     Size,
     Limit,
+    /// A static function indexes with it.
+    Argument,
 }
+
+const GUARDS: [Guard; 14] = {
+    use Guard::*;
+    [Return, Return, Enclose, Enclose, Clamp, Clamp, Mask, Remainder, Sum, Variable, Flag, Setting, Barrier, Callee]
+};
+const USES: [Use; 12] = {
+    use Use::*;
+    [Halves, Records, MapBytes, MapWords, Stack, Packet, PacketHeader, PacketChain, Options, Size, Limit, Argument]
+};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 enum Flaw {
@@ -99,17 +122,16 @@ fn pick<T: Copy>(random: &mut Gen, choices: &[T]) -> T {
 
 impl Arbitrary for Access {
     fn arbitrary(random: &mut Gen) -> Self {
-        use {Guard::*, Use::*};
         Access {
             field: pick(random, &["u8", "u16", "u32", "u64"]),
             offset: pick(random, &[0, 8, 16]),
             source: pick(random, &SOURCES),
             ty: pick(random, &TYPES),
-            guard: pick(random, &[Return, Return, Enclose, Enclose, Clamp, Clamp, Mask, Remainder, Sum, Variable]),
+            guard: pick(random, &GUARDS),
             limit: pick(random, &[20, 64, LENGTH, LENGTH]),
             is_early: bool::arbitrary(random),
             filler: pick(random, &FILLERS),
-            usage: pick(random, &[Halves, Records, MapBytes, MapWords, Stack, Packet, PacketHeader, Size, Limit]),
+            usage: pick(random, &USES),
             flaw: None,
         }
     }
@@ -151,6 +173,13 @@ impl Access {
                 condition = format!("!({negative}{x} >= {limit})");
                 String::new()
             }
+            Guard::Flag => {
+                condition = format!("fits_{x}");
+                format!("int fits_{x} = 0;\n\tif (!({negative}{x} >= {limit})) {{ fits_{x} = 1; pause_briefly(); }}")
+            }
+            Guard::Setting if limit <= LENGTH => format!("if ({negative}{x} >= setting) return sum;"),
+            Guard::Barrier => format!("asm volatile(\"\" : \"+r\"({x}));\n\tif ({negative}{x} >= {limit}) return sum;"),
+            Guard::Callee if limit <= LENGTH => format!("{x} = clamp_{wide}({x});"),
             Guard::Clamp => format!("if ({x} < 0) {x} = 0;\n\tif ({x} >= {limit}) {x} = {limit} - 1;"),
             Guard::Mask => format!("{x} &= {};", if limit > LENGTH { 127 } else { (1 << limit.ilog2()) - 1 }),
             Guard::Remainder => format!("{x} = (u32){x} % {limit};"),
@@ -161,7 +190,7 @@ impl Access {
             Guard::Variable => format!(
                 "{ty} most_{x} = data[16] < {limit} ? data[16] : {limit};\n\tif ({negative}{x} >= most_{x}) return sum;"
             ),
-            Guard::Return | Guard::Sum => format!("if ({negative}{x} >= {limit}) return sum;"),
+            _ => format!("if ({negative}{x} >= {limit}) return sum;"),
         };
         text.push_str(&guard);
         (text + "\n", condition)
@@ -182,6 +211,15 @@ impl Access {
             Use::Stack => format!("stack[{x}] += {x} + 1; sum += stack[{x}] + stack[3];"),
             Use::Packet => format!("{}sum += data[{x}];", test(&format!("data + {x} + 1 <= end"))),
             Use::PacketHeader => format!("{}sum += data[{x} + 14];", test(&format!("data + ({x} + 18) <= end"))),
+            Use::PacketChain => format!(
+                "u8 *inner = data + 14 + {x}; if (inner + 2 <= end) {{ inner += (inner[0] & 15) * 4; {}sum += inner[3]; }}",
+                test("inner + 8 <= end")
+            ),
+            Use::Options => format!(
+                "u8 *option = data + {x};\n\t\tfor (int i = 0; i < 3; i++) {}{{ sum += option[0]; option += option[1] & 7; }}",
+                test("option + 2 <= end")
+            ),
+            Use::Argument => format!("sum += count_{}({x});", if self.ty.ends_with("64") { "u64" } else { "u32" }),
             Use::Size => format!("{}sum += !load_bytes(context, 8, stack, {x}) + stack[5];", test(&format!("{x} > 0"))),
             Use::Limit => format!("for ({} i = 0; i < {x}; i++) sum = sum * 3 + halves[i];", self.ty),
         }
