@@ -21,10 +21,14 @@ impl Mentions {
             for &value in &data.insts {
                 let inst = &function[value];
                 let callee = function.callee(value);
-                mentions.called.extend(callee);
-                mentions
-                    .taken
-                    .extend(inst.args[..inst.args.len() - usize::from(callee.is_some())].iter().filter_map(symbol));
+                if let Some(callee) = callee {
+                    mentions.called.push(callee);
+                }
+                for arg in &inst.args[..inst.args.len() - usize::from(callee.is_some())] {
+                    if let Some(symbol) = symbol(arg) {
+                        mentions.taken.push(symbol);
+                    }
+                }
                 if let Op::TlsAddress(symbol) | Op::Patched(symbol) = inst.op {
                     mentions.taken.push(symbol);
                 }
