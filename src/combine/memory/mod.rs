@@ -91,7 +91,7 @@ pub(super) fn visit_effect(program: &mut Program, memory: &mut Memory, value: Va
             program.values[value].is_in_small_frame = has_verifier && location.is_private();
             visit_load(program, memory, value, &location);
         }
-        // It has yet to be pinned.
+        // Such a store is pinned later if it was inlined, and no load may take its value until then.
         (Op::Store(_), Effect::Write(location)) if has_verifier && is_below_marker(program.function, &location) => {
             memory.history.write(effect, None, program.function[value].origin);
         }

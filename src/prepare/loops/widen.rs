@@ -134,6 +134,15 @@ fn widen(function: &mut Function, lp: Loop, variable: Variable) -> bool {
     for &block in lp.blocks() {
         widening.rewrite(function, block);
     }
+    // A path that leaves early often indexes once more, and its address should be seen to be the same.
+    for &(from, edge) in &lp.exits {
+        for value in function.blocks[function.blocks[from].edges[edge].to].insts.clone() {
+            if function[value].args.first() == Some(&variable.current) && narrow.replaces(function, lp, value).is_some()
+            {
+                function.replace(value, widening.current);
+            }
+        }
+    }
     // Whoever still needs the narrow increment takes it from the wide one, so that only one variable is left.
     function[variable.next].op = Op::Trunc;
     function[variable.next].args = [widening.next][..].into();
