@@ -5,6 +5,7 @@ mod step;
 mod stop;
 
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
@@ -52,6 +53,9 @@ pub(crate) type Finish<'a> = &'a dyn Fn(&mut Function, &mut Context) -> Result<C
 
 /// The part of a target that looks at finished code, and may change the function and have it made again.
 pub(crate) trait Mender {
+    /// A number for each function. It is compiled after all that have a lower one, whose code it may then look at.
+    fn waves(&self, module: &Module) -> Vec<u32>;
+
     fn compile(&self, function: &mut Function, cx: &mut Context, finish: Finish) -> Result<Code>;
 }
 
@@ -224,6 +228,7 @@ pub(crate) fn compile(
     report: &mut Report,
 ) -> Result<Vec<Code>> {
     prepare_module(module, options, target, report, None)?;
+    let waves = target.mender().map(|mender| mender.waves(module));
     let functions = std::mem::take(&mut module.functions);
     let module = &*module;
     let done = std::sync::atomic::AtomicUsize::new(0);
@@ -236,18 +241,26 @@ pub(crate) fn compile(
         options.progress(done.fetch_add(1, std::sync::atomic::Ordering::Relaxed) + 1, total);
         (code.map_err(|error| error.within(module, &function)), report)
     };
-    let gather = |(code, part)| {
+    let mut gather = |(code, part)| {
         report.absorb(part);
         code
     };
-    if options.threads <= 1 || total <= 1 {
+    let mut all = |functions: Vec<Function>| -> Result<Vec<Code>> {
+        if options.threads > 1 && functions.len() > 1 {
+            return threads::map(options.threads, functions.into_iter(), context, one)?.map(&mut gather).collect();
+        }
         let idle = || workspace.0.lock().unwrap_or_else(PoisonError::into_inner);
         let is_small = functions.iter().all(|function| function.insts.len() <= MAX_KEPT_INSTRUCTIONS);
         let mut cx = context();
         cx.buffers = idle().pop().unwrap_or_default();
-        let codes = functions.into_iter().map(|function| one(&mut cx, function)).map(gather).collect();
+        let codes = functions.into_iter().map(|function| one(&mut cx, function)).map(&mut gather).collect();
         idle().extend(is_small.then_some(cx.buffers));
-        return codes;
-    }
-    threads::map(options.threads, functions.into_iter(), context, one)?.map(gather).collect()
+        codes
+    };
+    let Some(waves) = waves else { return all(functions) };
+    let mut by_wave: BTreeMap<u32, Vec<Function>> = BTreeMap::new();
+    waves.iter().zip(functions).for_each(|(&wave, function)| by_wave.entry(wave).or_default().push(function));
+    let compiled = by_wave.into_iter().map(|(wave, functions)| Ok((wave, all(functions)?.into_iter())));
+    let mut compiled = compiled.collect::<Result<BTreeMap<_, _>>>()?;
+    Ok(waves.iter().filter_map(|wave| compiled.get_mut(wave)?.next()).collect())
 }

@@ -50,12 +50,13 @@ pub(crate) struct Bpf {
     is_plain: OnceLock<Arena<SymbolId, bool>>,
     /// Made on first use, when the variables that stay are known.
     places: OnceLock<data::Places>,
+    callees: verifier::Callees,
 }
 
 impl Bpf {
     pub fn new(big_endian: bool) -> Bpf {
         let order = if big_endian { Endianness::Big } else { Endianness::Little };
-        Bpf { order, is_plain: OnceLock::new(), places: OnceLock::new() }
+        Bpf { order, is_plain: OnceLock::new(), places: OnceLock::new(), callees: verifier::Callees::default() }
     }
 
     /// Notes what the combiner and the emitter will ask of the module's variables.

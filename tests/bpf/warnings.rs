@@ -6,6 +6,11 @@ use super::{options, parse};
 fn warnings(body: &str) -> Vec<String> {
     const START: &str = "@table = global [10 x i32] zeroinitializer
         @setting = constant i64 0
+        define internal i32 @entry(i64 %index) noinline {
+        %place = getelementptr i32, ptr @table, i64 %index
+        %word = load i32, ptr %place
+        ret i32 %word
+        }
         define i32 @program(ptr %context) section \"xdp\" {
         %start = load i32, ptr %context
         %start.wide = zext i32 %start to i64
@@ -89,4 +94,16 @@ fn a_record_may_be_null() {
     assert_warns(&format!("{reserved}; store i64 1, ptr %record; ret i32 1"), 2, "the pointer may be null");
     let tested = "%none = icmp eq ptr %record, null; br i1 %none, label %out, label %in; in:";
     assert_eq!(warnings(&format!("{reserved}; {tested}; store i64 1, ptr %record; ret i32 1")), [""; 0]);
+}
+
+#[test]
+fn a_static_function_is_judged_with_its_arguments() {
+    let call =
+        |mask| warnings(&format!("%index = and i64 %any, {mask}; %word = call i32 @entry(i64 %index); ret i32 %word"));
+    assert_eq!(call(7), [""; 0]);
+    let what = "an access in the function that this calls";
+    assert_eq!(
+        call(15),
+        [format!("2: the verifier will probably refuse {what}: it may reach byte 63 of memory that has 40")]
+    );
 }

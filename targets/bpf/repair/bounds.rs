@@ -7,91 +7,127 @@ use std::sync::Arc;
 
 use super::truth::{Truth, is_number};
 use crate::analysis::Known;
-use crate::ir::{Block, Cursor, Function, Inst, Op, Param, Type, Value};
+use crate::ir::{Block, Cursor, Extension, Function, Inst, Op, Param, Type, Value};
 use crate::prepare::split_edge;
 use crate::target::Features;
 use crate::targets::bpf::features::V3;
-use crate::targets::bpf::prototypes;
 use crate::targets::bpf::table::row;
-use crate::targets::bpf::verifier::{Buffer, FARTHEST, Number, Verdict};
+use crate::targets::bpf::verifier::{Callees, FARTHEST, Number, Verdict};
 
-/// An operand that is to be passed through some rows, each with its number.
+/// An operand that is made anew: a source goes through some conversions, the rows that state a bound, and more conversions.
 struct Restatement {
-    block: Block,
     user: Value,
     operand: usize,
-    rows: Vec<(u16, i64)>,
     /// The edge into a loop, if it is that loop's limit. Else it goes just before the user.
     edge: Option<(Block, u32)>,
-    /// The conversions that make such a limit inside the loop, from the last. They are made again on the edge.
-    conversions: Vec<Value>,
+    source: Value,
+    before: Vec<Value>,
+    rows: Vec<(u16, i64)>,
+    after: Vec<Value>,
 }
 
 /// Tells whether anything was found to say.
-pub(super) fn restate(function: &mut Function, verdict: &Verdict, features: Features) -> bool {
+pub(super) fn restate(function: &mut Function, verdict: &Verdict, callees: &Callees, features: Features) -> bool {
     if verdict.suspects.is_empty() {
         return false;
     }
-    let mut truth = Truth::new(function);
+    let mut truth = Truth::new(function, Some(callees));
     let mut restatements = Vec::new();
-    for (&suspect, &reading) in &verdict.suspects {
+    for (&(reader, argument), &reading) in &verdict.suspects {
         // Selection has made some instructions of its own.
-        let Some(&block) = truth.homes.get(suspect) else { continue };
-        if !function.blocks[block].insts.contains(&suspect) {
+        let Some(&block) = truth.homes.get(reader) else { continue };
+        let is_test = function[reader].op == Op::Branch;
+        let user = if is_test { function[reader].args[0] } else { reader };
+        if !function.blocks[block].insts.contains(&user) {
             continue;
         }
-        let is_test = function[suspect].op == Op::Branch;
-        let user = if is_test { function[suspect].args[0] } else { suspect };
-        for operand in variables(function, user) {
-            let value = function[user].args[operand];
-            let mut conversions = Vec::new();
-            let mut source = value;
-            while is_test && truth.entry_edge(block, source).is_none() && is_conversion(function, source) {
-                conversions.push(source);
-                source = function[source].args[0];
+        let operands = match (function[user].op, argument) {
+            (Op::PtrAdd | Op::Sub, _) => 1..2,
+            (Op::Call(call), Some(position)) if function.calls[call].signature.params.len() > position => {
+                position..position + 1
             }
-            let edge = if is_test { truth.entry_edge(block, source) } else { None };
-            if !is_number(function[value].ty)
-                || function[value].op.is_leaf()
-                || is_test && (edge.is_none() || truth.homes[user] != block)
-            {
+            (op, _) if op == Op::Add || op.is_int_compare() => 0..2,
+            _ => continue,
+        };
+        for operand in operands {
+            let source = function[user].args[operand];
+            if !is_number(function[source].ty) || function[source].op.is_leaf() {
                 continue;
             }
-            let known = match edge {
-                Some((from, edge)) => truth.known_along(value, from, edge),
-                None => truth.known(value, block),
+            let plain = Restatement {
+                user,
+                operand,
+                edge: None,
+                source,
+                before: Vec::new(),
+                rows: Vec::new(),
+                after: Vec::new(),
             };
-            let needs_both_ends = function[user].op.call().is_some() || is_test;
-            let rows = rows_for(known.resized(Op::ZExt, 64), reading, needs_both_ends, features);
-            if !rows.is_empty() {
-                restatements.push(Restatement { block, user, operand, rows, edge, conversions });
-            }
+            let found = match is_test {
+                true => of_limit(function, &mut truth, plain, reading, features),
+                false => of_operand(function, &truth, plain, reading, features),
+            };
+            restatements.extend(found.filter(|found| !found.rows.is_empty()).map(|found| (block, found)));
         }
     }
     let changed = !restatements.is_empty();
-    restatements.into_iter().for_each(|restatement| insert(function, restatement));
+    restatements.into_iter().for_each(|(block, restatement)| insert(function, block, restatement));
     changed
 }
 
 /// Whether a value is a function of its first operand alone.
 fn is_conversion(function: &Function, value: Value) -> bool {
     let inst = &function[value];
-    matches!(inst.op, Op::ZExt | Op::SExt | Op::Trunc | Op::And | Op::Shl | Op::LShr | Op::AShr | Op::Add)
+    matches!(inst.op, Op::ZExt | Op::SExt | Op::Trunc | Op::And | Op::Shl | Op::LShr | Op::AShr | Op::Add | Op::Mul)
         && inst.args[1..].iter().all(|&arg| function.as_const(arg).is_some())
 }
 
-/// The operands that may be the offset of a sum, the size of a helper's buffer or a loop's limit.
-fn variables(function: &Function, user: Value) -> std::ops::Range<usize> {
-    let inst = &function[user];
-    match inst.op {
-        Op::PtrAdd | Op::Sub => 1..2,
-        op if op == Op::Add || op.is_int_compare() => 0..2,
-        Op::Call(_) => {
-            let buffer = prototypes::helper(function, user).and_then(Buffer::of);
-            buffer.map_or(0..0, |buffer| buffer.size - 1..buffer.size.min(inst.args.len() - 1))
-        }
-        _ => 0..0,
+/// How an operand fills its register.
+fn extension(function: &Function, user: Value, operand: usize) -> Op {
+    let param = function[user].op.call().map(|call| &function.calls[call].signature.params[operand]);
+    if param.is_some_and(|param| param.extension == Extension::Sign) { Op::SExt } else { Op::ZExt }
+}
+
+/// A loop's limit is bounded once, on the way in. So are any conversions of it.
+fn of_limit(
+    function: &Function,
+    truth: &mut Truth,
+    mut plan: Restatement,
+    reading: Number,
+    features: Features,
+) -> Option<Restatement> {
+    let block = truth.homes[plan.user];
+    let limit = plan.source;
+    while truth.entry_edge(block, plan.source).is_none() && is_conversion(function, plan.source) {
+        plan.before.insert(0, plan.source);
+        plan.source = function[plan.source].args[0];
     }
+    let (from, edge) = truth.entry_edge(block, plan.source)?;
+    let rows = rows_for(truth.known_along(limit, from, edge).resized(Op::ZExt, 64), reading, true, features);
+    Some(Restatement { edge: Some((from, edge)), rows, ..plan })
+}
+
+/// Of an offset, a size or an argument.
+fn of_operand(
+    function: &Function,
+    truth: &Truth,
+    mut plan: Restatement,
+    reading: Number,
+    features: Features,
+) -> Option<Restatement> {
+    let block = truth.homes[plan.user];
+    let known = truth.known(plan.source, block).resized(extension(function, plan.user, plan.operand), 64);
+    plan.rows = rows_for(known, reading, function[plan.user].op.call().is_some(), features);
+    if !plan.rows.is_empty() || reading.least() > -FARTHEST || !features.has(V3) {
+        return Some(plan);
+    }
+    // No bound is known here, but the verifier may have one for the low half: from the loader, or on each path by itself.
+    while function[plan.source].op != Op::ZExt && is_conversion(function, plan.source) {
+        plan.after.insert(0, plan.source);
+        plan.source = function[plan.source].args[0];
+    }
+    let is_extension = function[plan.source].op == Op::ZExt && function[plan.source].ty == Type::I64;
+    is_extension.then(|| Restatement { rows: vec![(row::RESTATE_BITS32, -1)], ..plan })
 }
 
 /// What brings the verifier from its reading of a number to the truth. The lower end of an offset mostly does not
@@ -100,6 +136,11 @@ fn rows_for(truth: Known, reading: Number, needs_both_ends: bool, features: Feat
     let (least, greatest) = truth.range().signed;
     let mut rows = Vec::new();
     if least <= -FARTHEST || greatest >= FARTHEST {
+        // The verifier may have the upper end from elsewhere, and only need to know that a size is not zero.
+        let may_be_zero = |known: Known| known.range().unsigned.0 == 0;
+        if needs_both_ends && may_be_zero(reading.whole) && !may_be_zero(truth) {
+            rows.push((row::RESTATE_NOT_ZERO, 1));
+        }
         return rows;
     }
     let mut lowest = reading.least();
@@ -118,28 +159,33 @@ fn rows_for(truth: Known, reading: Number, needs_both_ends: bool, features: Feat
     rows
 }
 
-fn insert(function: &mut Function, restatement: Restatement) {
-    let Restatement { block, user, operand, rows, edge, conversions } = restatement;
-    let block = edge.map_or(block, |(from, edge)| split_edge(function, from, edge as usize));
+fn insert(function: &mut Function, home: Block, restatement: Restatement) {
+    let Restatement { user, operand, edge, source, before, rows, after } = restatement;
+    let block = edge.map_or(home, |(from, edge)| split_edge(function, from, edge as usize));
     let insts = &mut function.blocks[block].insts;
     let rest = insts.split_off(insts.iter().position(|&value| value == user).unwrap_or(0));
-    let mut value = conversions.last().map_or(function[user].args[operand], |&first| function[first].args[0]);
+    let extension = extension(function, user, operand);
     let mut cursor = Cursor::new(function, block, function[user].origin);
-    for &conversion in conversions.iter().rev() {
-        let Inst { op, ty, mut args, .. } = cursor.function[conversion].clone();
-        args[0] = value;
-        value = cursor.op(op, ty, &args);
-    }
-    let mut wide = cursor.resize(Op::ZExt, value, Type::I64);
+    let convert = |cursor: &mut Cursor, value, conversions: &[Value]| {
+        conversions.iter().fold(value, |value, &conversion| {
+            let Inst { op, ty, mut args, .. } = cursor.function[conversion].clone();
+            args[0] = value;
+            cursor.op(op, ty, &args)
+        })
+    };
+    let mut value = convert(&mut cursor, source, &before);
+    value = cursor.resize(extension, value, Type::I64);
     for (row, number) in rows {
         let number = cursor.constant(Type::I64, number as u64);
-        wide = cursor.op(Op::Machine(row), Type::I64, &[wide, number]);
+        value = cursor.op(Op::Machine(row), Type::I64, &[value, number]);
     }
-    // A helper takes all 64 bits, and an extension after this would lose the lower end again on an old kernel.
-    let ty = if cursor.function[user].op.call().is_some() { Type::I64 } else { cursor.ty(value) };
-    function[user].args[operand] = cursor.resize(Op::ZExt, wide, ty);
+    value = convert(&mut cursor, value, &after);
+    // A callee gets all 64 bits, since an extension after this would lose the lower end again on an old kernel.
+    let call = cursor.function[user].op.call();
+    let ty = if call.is_some() { Type::I64 } else { cursor.ty(cursor.function[user].args[operand]) };
+    function[user].args[operand] = cursor.resize(extension, value, ty);
     function.blocks[block].insts.extend(rest);
-    if let Op::Call(id) = function[user].op {
+    if let Some(id) = call {
         let mut call = function.calls[id].clone();
         Arc::make_mut(&mut call.signature).params[operand] = Param::new(Type::I64);
         function[user].op = Op::Call(function.calls.push(call));

@@ -2,21 +2,22 @@
 
 use super::truth::{Truth, is_number};
 use crate::ir::{Block, Cursor, Function, Op, Value};
-use crate::targets::bpf::verifier::{Fault, Verdict};
+use crate::targets::bpf::verifier::{Callees, Fault, Verdict};
 
 /// Turns a test of `i != n` into `i < n`, where `i` counts up to `n` in steps of one. An optimizer likes the first,
 /// but an old verifier learns nothing from it, and lets `i` run past every `n`.
-pub(super) fn order_exit_tests(function: &mut Function, verdict: &Verdict) -> bool {
+pub(super) fn order_exit_tests(function: &mut Function, verdict: &Verdict, callees: &Callees) -> bool {
     let is_equality = |branch: Value| {
         let test = function.insts.get(branch).filter(|inst| inst.op == Op::Branch);
         test.is_some_and(|branch| matches!(function[branch.args[0]].op, Op::Eq | Op::Ne))
     };
-    let branches: Vec<Value> = verdict.suspects.keys().copied().filter(|&branch| is_equality(branch)).collect();
+    let branches: Vec<Value> =
+        verdict.suspects.keys().map(|&(reader, _)| reader).filter(|&branch| is_equality(branch)).collect();
     if branches.is_empty() {
         return false;
     }
     let uses = function.use_counts();
-    let mut truth = Truth::new(function);
+    let mut truth = Truth::new(function, Some(callees));
     let mut changes = Vec::new();
     for branch in branches {
         let block = truth.homes[branch];

@@ -12,8 +12,8 @@ mod truth;
 use std::time::Instant;
 
 use super::Bpf;
-use super::verifier::{self, Fault, Verdict};
-use crate::ir::{Attributes, Function};
+use super::verifier::{self, FARTHEST, Fault, Program, Verdict};
+use crate::ir::{Attributes, Function, Module};
 use crate::machine::Code;
 use crate::pipeline::{Finish, Mender};
 use crate::{Context, Error, ErrorKind, Report, Result};
@@ -25,6 +25,7 @@ struct Attempt {
     /// As it was selected.
     function: Function,
     code: Code,
+    program: Option<Program>,
     report: Report,
     old: Verdict,
     new: Verdict,
@@ -37,18 +38,25 @@ impl Attempt {
         let report = std::mem::replace(&mut cx.report, earlier);
         let code = code?;
         let start = cx.options.time_stages.then(Instant::now);
-        let [old, new] = verifier::judge(target, &function, &code, cx);
+        let program = Program::decode(&function, &code, target.order, &target.callees);
+        let judge = |program| verifier::judge(&function, program, cx.module, target.places(cx));
+        let [old, new] = program.as_ref().map(judge).unwrap_or_default();
         start.inspect(|start| cx.report.add_time("verifier", None, start.elapsed()));
-        Ok(Attempt { function, code, report, old, new })
+        Ok(Attempt { function, code, program, report, old, new })
     }
 
     /// The lower the better.
-    fn score(&self) -> [usize; 3] {
-        [self.new.sure().count(), self.old.sure().count(), self.old.objections.len()]
+    fn score(&self) -> [usize; 4] {
+        let unbounded = self.old.suspects.values().filter(|reading| reading.least() <= -FARTHEST);
+        [self.new.sure().count(), self.old.sure().count(), self.old.objections.len(), unbounded.count()]
     }
 }
 
 impl Mender for Bpf {
+    fn waves(&self, module: &Module) -> Vec<u32> {
+        self.callees.plan(module)
+    }
+
     fn compile(&self, function: &mut Function, cx: &mut Context, finish: Finish) -> Result<Code> {
         if function.attributes.contains(Attributes::NAKED) {
             return finish(function, cx);
@@ -60,11 +68,11 @@ impl Mender for Bpf {
             let verdict = &latest.as_ref().unwrap_or(&best).old;
             let has = |fault| verdict.objections.values().any(|objection| objection.fault == fault);
             let is_mended = loops::hide_counters(function, verdict)
-                | loops::order_exit_tests(function, verdict)
-                | bounds::restate(function, verdict, cx.features)
+                | loops::order_exit_tests(function, verdict, &self.callees)
+                | bounds::restate(function, verdict, &self.callees, cx.features)
                 || has(Fault::Unchecked)
-                    && (!std::mem::replace(&mut has_shared, true) && packets::share(function)
-                        || packets::check_again(function, verdict));
+                    && (!std::mem::replace(&mut has_shared, true) && packets::share(function, &self.callees)
+                        || packets::check_again(function, verdict, &self.callees));
             if !is_mended {
                 break;
             }
@@ -82,13 +90,16 @@ impl Mender for Bpf {
             }
         }
         cx.report.absorb(best.report);
-        for (source, fault) in best.new.sure() {
+        for (&source, objection) in best.new.sure() {
             let origin = best.function[source].origin;
             if !cx.report.warnings.iter().any(|warning| warning.0.origin == origin) {
-                cx.report
-                    .warnings
-                    .push(Error::unsupported(format!("the verifier will probably refuse this: {fault}")).at(origin));
+                cx.report.warnings.push(Error::unsupported(objection.to_string()).at(origin));
             }
+        }
+        if cx.module.symbols[function.symbol].is_local()
+            && let Some(program) = best.program
+        {
+            self.callees.add(best.function, program);
         }
         Ok(best.code)
     }

@@ -9,7 +9,7 @@ use crate::ir::hash::Map;
 use crate::ir::{Arena, Block, Cursor, Function, Op, Type, Value};
 use crate::prepare::{remove_dead_code, selects_to_branches};
 use crate::targets::bpf::passes::addresses::split;
-use crate::targets::bpf::verifier::{Fault, Verdict};
+use crate::targets::bpf::verifier::{Callees, Fault, Verdict};
 
 /// How many levels of a sum are taken apart.
 const DEPTH: u32 = 8;
@@ -73,8 +73,8 @@ impl Sum {
 }
 
 /// Makes the sums that have the same variables constants from one of them. Tells whether there were any.
-pub(super) fn share(function: &mut Function) -> bool {
-    let truth = Truth::new(function);
+pub(super) fn share(function: &mut Function, callees: &Callees) -> bool {
+    let truth = Truth::new(function, Some(callees));
     let mut sums: Arena<Value, Option<Sum>> = Arena::filled(function.insts.len(), None);
     // For each pointer and set of variables, the first sum of them, and then each sum with the one that it counts from.
     let mut firsts: Map<_, (Block, Value)> = Map::default();
@@ -123,8 +123,8 @@ pub(super) fn share(function: &mut Function) -> bool {
 
 /// Tests the address of an access again, if the bytes that have been checked from a pointer cover it for any offset.
 /// That test cannot fail. If it did, the access would be to that pointer, which the verifier allows.
-pub(super) fn check_again(function: &mut Function, verdict: &Verdict) -> bool {
-    let truth = Truth::new(function);
+pub(super) fn check_again(function: &mut Function, verdict: &Verdict, callees: &Callees) -> bool {
+    let truth = Truth::new(function, Some(callees));
     let mut checks = Vec::new();
     for (&access, _) in verdict.objections.iter().filter(|(_, objection)| objection.fault == Fault::Unchecked) {
         let Some(&block) = truth.homes.get(access) else { continue };

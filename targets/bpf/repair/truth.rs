@@ -8,8 +8,9 @@ use smallvec::SmallVec;
 
 use crate::analysis::{Known, Orders, Range, Sign};
 use crate::ir::hash::Map;
-use crate::ir::{Arena, Args, Block, Cfg, Dominators, Function, Loops, Op, Type, Value};
+use crate::ir::{Arena, Args, Block, Cfg, Dominators, Function, Loops, Op, SymbolId, Type, Value};
 use crate::targets::bpf::table::row;
+use crate::targets::bpf::verifier::Callees;
 
 const WIDTHS: [u32; 4] = [8, 16, 32, 64];
 /// How many levels of operands are looked at, and how many more one counts for that has two variables.
@@ -44,7 +45,9 @@ pub(super) fn restated(function: &Function, value: Value) -> Option<Value> {
     use row::*;
     let is_restatement = matches!(
         function[value].op,
-        Op::Machine(RESTATE_BITS64 | RESTATE_BITS32 | RESTATE_MOST | RESTATE_MOST_SIGNED | RESTATE_LEAST)
+        Op::Machine(
+            RESTATE_BITS64 | RESTATE_BITS32 | RESTATE_MOST | RESTATE_MOST_SIGNED | RESTATE_LEAST | RESTATE_NOT_ZERO
+        )
     );
     is_restatement.then(|| function[value].args[0])
 }
@@ -54,7 +57,8 @@ pub(super) fn is_number(ty: Type) -> bool {
 }
 
 impl<'a> Truth<'a> {
-    pub fn new(function: &'a Function) -> Self {
+    /// With the callees, it also knows the ranges of their results.
+    pub fn new(function: &'a Function, callees: Option<&Callees>) -> Self {
         let cfg = Cfg::new(function);
         let dominators = Dominators::new(&cfg);
         let loops = Loops::new(&cfg, &dominators);
@@ -82,11 +86,39 @@ impl<'a> Truth<'a> {
             facts: Map::default(),
             filed: Vec::new(),
         };
+        callees.inspect(|callees| truth.ask_callees(callees));
         // In the second sweep, something is known on the edges that lead back.
         for _ in 0..2 {
             truth.cfg.order.clone().into_iter().skip(1).for_each(|block| truth.enter(block));
         }
         truth
+    }
+
+    fn ask_callees(&mut self, callees: &Callees) {
+        let function = self.function;
+        let mut results: Map<SymbolId, Option<Known>> = Map::default();
+        for value in function.instructions().filter(|&value| function[value].op == Op::Result(0)) {
+            let Some(symbol) = function.callee(function[value].args[0]) else { continue };
+            let ask = || Truth::new(&callees.get(function, symbol)?.function, None).result();
+            if let Some(known) = *results.entry(symbol).or_insert_with(ask)
+                && Type::int(known.width()) == function[value].ty
+            {
+                self.file(value, known, self.homes[value]);
+            }
+        }
+    }
+
+    /// What is known of the number that the function returns.
+    fn result(&self) -> Option<Known> {
+        let function = self.function;
+        let mut result = None;
+        for &block in self.cfg.order.iter().filter(|&&block| function[function.terminator(block)].op == Op::Return) {
+            let value =
+                *function[function.terminator(block)].args.first().filter(|&&value| is_number(function[value].ty))?;
+            let known = self.known(value, block);
+            result = Some(known.either(result.unwrap_or(known)));
+        }
+        result
     }
 
     pub fn twin(&self, value: Value) -> Value {

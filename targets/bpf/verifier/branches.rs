@@ -1,6 +1,7 @@
 //! Which ways the verifier takes at a conditional jump, and what it learns on each.
 
 use super::machine::{LONGEST_PACKET, Machine};
+use super::program::Step;
 use super::state::{Content, Pointer, Region, Scalar, State};
 use super::{Kernel, Number};
 use crate::analysis::Orders;
@@ -70,7 +71,8 @@ impl Machine<'_> {
     }
 
     /// Makes a state that of one way out of a jump that was not decided.
-    pub fn follow(&mut self, state: &mut State, insn: Insn, is_taken: bool) {
+    pub fn follow(&mut self, state: &mut State, step: &Step, is_taken: bool) {
+        let insn = step.insn;
         if insn.code == MAY_GOTO {
             state.has_iterated = true;
             return;
@@ -78,7 +80,7 @@ impl Machine<'_> {
         let ty = width_of(insn);
         let orders = orders_of(insn).map(|orders| if is_taken { orders } else { !orders });
         match (state.registers[usize::from(insn.dst)], Self::operand(state, insn), orders) {
-            (Content::Scalar(a), Content::Scalar(b), Some(orders)) => self.compare(state, insn, [a, b], orders),
+            (Content::Scalar(a), Content::Scalar(b), Some(orders)) => self.compare(state, step, [a, b], orders),
             (Content::Scalar(a), Content::Scalar(b), None) => {
                 let number = match b.number.part(ty).value() {
                     Some(mask) if !is_taken => a.number.given_clear(mask, ty, self.kernel),
@@ -99,13 +101,14 @@ impl Machine<'_> {
         }
     }
 
-    fn compare(&mut self, state: &mut State, insn: Insn, [a, b]: [Scalar; 2], orders: Orders) {
+    fn compare(&mut self, state: &mut State, step: &Step, [a, b]: [Scalar; 2], orders: Orders) {
+        let insn = step.insn;
         let ty = width_of(insn);
         state.has_guessed |= !a.is_sure || !b.is_sure;
         let is_constant = |scalar: Scalar| scalar.number.part(ty).value().is_some();
-        if self.program.steps[self.at].is_loop_test && is_constant(a) != is_constant(b) && insn.has_source() {
+        if step.is_loop_test && is_constant(a) != is_constant(b) && insn.has_source() {
             let limit = if is_constant(a) { b.number } else { a.number };
-            state.limit = self.new_term(if ty == Type::I32 { Number::from_low(limit.low) } else { limit }, None);
+            state.limit = self.new_term(if ty == Type::I32 { Number::from_low(limit.low) } else { limit }, None, None);
         }
         let given = |own: Scalar, orders, other: Scalar| {
             let kernel = if other.is_sure { self.kernel } else { Kernel::New };

@@ -20,14 +20,14 @@ const PACKET_MOVERS: [u64; 17] = [9, 10, 11, 13, 18, 19, 31, 38, 39, 43, 44, 50,
 
 /// Memory that a helper is handed as a pointer and a size.
 #[derive(Clone, Copy)]
-pub(in super::super) struct Buffer {
+struct Buffer {
     /// The register of the size. The pointer is in the one before.
-    pub size: usize,
+    size: usize,
     may_be_empty: bool,
 }
 
 impl Buffer {
-    pub fn of(helper: u64) -> Option<Buffer> {
+    fn of(helper: u64) -> Option<Buffer> {
         let (size, may_be_empty) = match helper {
             // The `probe_read` family, `copy_from_user`, `copy_from_user_task` and `dynptr_read`.
             4 | 45 | 112..=115 | 148 | 191 | 201 => (2, true),
@@ -122,7 +122,7 @@ impl Machine<'_> {
             }
         };
         if let Some((fault, is_sure)) = fault {
-            let term = self.new_term(size.number, pointer.term);
+            let term = self.new_term(size.number, Some(register - 1), pointer.term);
             self.object(fault, is_sure, term);
             return None;
         }

@@ -6,9 +6,9 @@ use super::number::Number;
 use super::objects::Objects;
 use super::program::{Program, Step};
 use super::state::{Content, Link, Pointer, REGISTERS, Region, STACK_BYTES, Scalar, Spill, State, word_of};
-use super::{Fault, Kernel, Verdict};
+use super::{Fault, Kernel, Objection, Reader, Verdict};
 use crate::analysis::Known;
-use crate::ir::{Function, Op, Type};
+use crate::ir::{Function, Op, Type, Value};
 use crate::targets::bpf::insn::*;
 
 /// No offset or size may reach this.
@@ -16,12 +16,23 @@ pub(in super::super) const FARTHEST: i64 = 1 << 29;
 /// A comparison with the packet's end counts only if the pointer is at most this far in.
 pub(super) const LONGEST_PACKET: i64 = 0xffff;
 
-/// A variable that an instruction has read as an offset, a size or a loop's limit.
+/// A variable that has been read as an offset, a size, a loop's limit or an argument.
 pub(super) struct Term {
-    pub at: usize,
+    /// The instruction that read it, unless that is a callee's.
+    pub reader: Option<Reader>,
     pub number: Number,
     /// The one that was added to the same pointer before.
     pub earlier: Option<u32>,
+}
+
+/// What lasts through all calls.
+#[derive(Default)]
+pub(super) struct Findings {
+    pub verdict: Verdict,
+    pub terms: Vec<Term>,
+    last_id: u32,
+    /// How many steps callees have taken.
+    pub steps_in_callees: usize,
 }
 
 /// All that the paths through a function share.
@@ -30,39 +41,47 @@ pub(super) struct Machine<'a> {
     pub program: &'a Program,
     pub objects: &'a Objects<'a>,
     pub kernel: Kernel,
-    /// The current instruction.
-    pub at: usize,
+    pub findings: &'a mut Findings,
+    /// In a callee, the call that is blamed for it and the last term of its arguments.
+    pub caller: Option<(Value, Option<u32>)>,
+    /// The IR instruction of the current step.
+    pub source: Value,
     /// Whether the current path knows too little to object.
     pub is_silent: bool,
-    pub terms: Vec<Term>,
-    pub last_id: u32,
     /// The lowest address in the stack that a callee may have got. The spills of the allocator are below all such.
     pub lowest_escaped: i64,
-    pub verdict: Verdict,
 }
 
 impl Machine<'_> {
     pub fn new_id(&mut self) -> u32 {
-        self.last_id += 1;
-        self.last_id
+        self.findings.last_id += 1;
+        self.findings.last_id
     }
 
-    pub fn new_term(&mut self, number: Number, earlier: Option<u32>) -> Option<u32> {
-        self.terms.push(Term { at: self.at, number, earlier });
-        Some(self.terms.len() as u32 - 1)
+    /// Notes that the current instruction reads a variable, as the argument at this position if it is a call.
+    pub fn new_term(&mut self, number: Number, argument: Option<usize>, earlier: Option<u32>) -> Option<u32> {
+        let reader = self.caller.is_none().then_some((self.source, argument));
+        self.findings.terms.push(Term { reader, number, earlier });
+        Some(self.findings.terms.len() as u32 - 1)
     }
 
     /// Objects to the current instruction, and suspects a term and those before it.
-    pub fn object(&mut self, fault: Fault, is_sure: bool, mut term: Option<u32>) {
+    pub fn object(&mut self, fault: Fault, is_sure: bool, term: Option<u32>) {
         if self.is_silent {
             return;
         }
-        self.verdict.object(self.program.steps[self.at].source, fault, is_sure);
-        // Each is suspected once, so that a long chain is not walked again.
-        while let Some(Term { at, number, earlier }) = term.map(|term| &mut self.terms[term as usize]) {
-            let reading = self.verdict.suspects.entry(self.program.steps[*at].source).or_insert(*number);
-            *reading = reading.either(*number);
-            term = earlier.take();
+        let Findings { verdict, terms, .. } = self.findings;
+        let (source, arguments) = self.caller.unwrap_or((self.source, None));
+        verdict.object(source, Objection { fault, is_sure, is_in_callee: self.caller.is_some() });
+        for mut next in [term, arguments] {
+            // Each is suspected once, so that a long chain is not walked again.
+            while let Some(Term { reader, number, earlier }) = next.map(|term| &mut terms[term as usize]) {
+                if let Some(reader) = *reader {
+                    let reading = verdict.suspects.entry(reader).or_insert(*number);
+                    *reading = reading.either(*number);
+                }
+                next = earlier.take();
+            }
         }
     }
 
@@ -198,7 +217,7 @@ impl Machine<'_> {
             pointer.fixed += if op == Op::Add { step } else { -step };
             return Content::Pointer(pointer);
         }
-        pointer.term = self.new_term(term.number, pointer.term);
+        pointer.term = self.new_term(term.number, None, pointer.term);
         pointer.variable =
             Known::of(op, Type::I64, Type::I64, [pointer.variable, term.number.whole, term.number.whole]);
         if pointer.region != Region::Unknown && term.number.least().unsigned_abs() >= FARTHEST as u64 {
@@ -324,7 +343,7 @@ impl Machine<'_> {
                 _ => Content::number(scalar.number, scalar.is_sure),
             };
         }
-        Rc::make_mut(&mut state.spills).push(Spill { word, bits, content, store: self.at });
+        Rc::make_mut(&mut state.spills).push(Spill { word, bits, content, store: step.source });
     }
 
     /// Tells whether it is an address in the stack.

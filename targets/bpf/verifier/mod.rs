@@ -4,10 +4,11 @@
 //! which registers are copies of each other, what a spill keeps, what each pointer leads into, and how much of a packet
 //! has been checked. It judges bounds and null pointers, and no locks, references or kernel types.
 //!
-//! It sees one function, and so not all that the verifier will. What rests on a caller's arguments or on a loader's
+//! It sees a function and its static callees, and so not all that the verifier will. What rests on a caller's arguments or on a loader's
 //! constants is *not sure*: it is worth a repair, but no warning. The code is right whatever the model says.
 
 mod branches;
+mod callees;
 mod calls;
 mod machine;
 mod number;
@@ -19,14 +20,13 @@ mod walk;
 use std::collections::BTreeMap;
 use std::fmt;
 
-pub(super) use calls::Buffer;
+pub(super) use callees::Callees;
 pub(super) use machine::FARTHEST;
 pub(super) use number::Number;
+pub(super) use program::Program;
 
-use super::Bpf;
-use crate::Context;
-use crate::ir::{Function, Value};
-use crate::machine::Code;
+use super::data::Places;
+use crate::ir::{Function, Module, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kernel {
@@ -79,49 +79,59 @@ impl fmt::Display for Fault {
 pub(super) struct Objection {
     pub fault: Fault,
     pub is_sure: bool,
+    /// Whether it is to what a static function does when it is called here.
+    pub is_in_callee: bool,
 }
+
+impl fmt::Display for Objection {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let what = if self.is_in_callee { "an access in the function that this calls" } else { "this" };
+        write!(f, "the verifier will probably refuse {what}: {}", self.fault)
+    }
+}
+
+/// A sum, a loop's test, or a call with the position of an argument.
+pub(super) type Reader = (Value, Option<usize>);
 
 /// What one kernel has against a function, by the IR instructions that the code was made for.
 #[derive(Default)]
 pub(super) struct Verdict {
     pub objections: BTreeMap<Value, Objection>,
-    /// The sums, calls and loop tests that led to those, with what was known of the variable that each read.
-    pub suspects: BTreeMap<Value, Number>,
+    /// The readers of the variables that led to those, with what was known of each.
+    pub suspects: BTreeMap<Reader, Number>,
 }
 
 impl Verdict {
-    fn object(&mut self, source: Value, fault: Fault, is_sure: bool) {
-        let objection = self.objections.entry(source).or_insert(Objection { fault, is_sure });
-        if is_sure && !objection.is_sure {
-            *objection = Objection { fault, is_sure };
+    fn object(&mut self, source: Value, new: Objection) {
+        let objection = self.objections.entry(source).or_insert(new);
+        if new.is_sure && !objection.is_sure {
+            *objection = new;
         }
     }
 
-    pub fn sure(&self) -> impl Iterator<Item = (Value, Fault)> {
-        let sure = self.objections.iter().filter(|(_, objection)| objection.is_sure);
-        sure.map(|(&source, objection)| (source, objection.fault))
+    pub fn sure(&self) -> impl Iterator<Item = (&Value, &Objection)> {
+        self.objections.iter().filter(|(_, objection)| objection.is_sure)
     }
 }
 
 /// The verdicts of an old kernel and of a new one, which is asked only if the old one is sure of an objection.
-pub(super) fn judge(target: &Bpf, function: &Function, code: &Code, cx: &Context) -> [Verdict; 2] {
-    let Some(program) = program::Program::decode(function, code, target.order) else { return Default::default() };
-    let objects = objects::Objects::new(cx.module, target.places(cx));
+pub(super) fn judge(function: &Function, program: &Program, module: &Module, places: &Places) -> [Verdict; 2] {
+    let objects = objects::Objects::new(module, places);
     let ask = |kernel| {
+        let mut findings = machine::Findings::default();
         let mut machine = machine::Machine {
             function,
-            program: &program,
+            program,
             objects: &objects,
             kernel,
-            at: 0,
+            findings: &mut findings,
+            caller: None,
+            source: program.steps[0].source,
             is_silent: false,
-            terms: Vec::new(),
-            last_id: 0,
             lowest_escaped: 0,
-            verdict: Verdict::default(),
         };
         walk::Walk::run(&mut machine, objects.entry(function));
-        machine.verdict
+        findings.verdict
     };
     let old = ask(Kernel::Old);
     let new = if old.sure().next().is_some() { ask(Kernel::New) } else { Verdict::default() };

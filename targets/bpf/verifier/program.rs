@@ -1,9 +1,12 @@
 //! A function's finished bytes as a graph of blocks. Inline assembly is no different from other code here.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
+use super::callees::{Callee, Callees};
 use super::state::{Locations, REGISTERS, word_of};
-use crate::ir::{Arena, Block, Callee, Cfg, Dominators, Function, Loops, Op, SymbolId, Value};
+use crate::ir::{self, Arena, Block, Cfg, Dominators, Function, Loops, Op, SymbolId, Value};
 use crate::machine::{Code, Referent};
 use crate::targets::bpf::insn::*;
 
@@ -35,13 +38,15 @@ pub(super) struct Node {
     /// Of two, the second is where the jump is taken.
     pub successors: SmallVec<[Block; 2]>,
     pub live: Locations,
+    /// The static function that it ends with a call of.
+    pub callee: Option<Arc<Callee>>,
 }
 
-pub(super) struct Program {
+pub(in super::super) struct Program {
     /// One for each slot.
-    pub steps: Vec<Step>,
+    pub(super) steps: Vec<Step>,
     /// The first is empty, so that no edge leads to it.
-    pub blocks: Arena<Block, Node>,
+    pub(super) blocks: Arena<Block, Node>,
     pub cfg: Cfg,
     pub loops: Loops,
     /// The words of the stack that are ever loaded through `r10`.
@@ -78,7 +83,8 @@ fn effects(step: &Step) -> (Locations, Locations) {
         ST => (dst, word(insn.dst)),
         STX => (dst | src, word(insn.dst)),
         _ if insn.code == WIDE => (0, dst),
-        _ if matches!(insn.code, EXIT | GOTO | GOTOL | MAY_GOTO) => (0, 0),
+        _ if insn.code == EXIT => (1, 0),
+        _ if matches!(insn.code, GOTO | GOTOL | MAY_GOTO) => (0, 0),
         _ if is_jump(insn) => (dst | operand, 0),
         _ => (((1 << step.arguments) - 1) << 1, CALL_REGISTERS),
     }
@@ -86,12 +92,14 @@ fn effects(step: &Step) -> (Locations, Locations) {
 
 impl Program {
     /// Gives nothing if inline assembly has left what is no instruction, or jumps out of the function.
-    pub fn decode(function: &Function, code: &Code, order: object::Endianness) -> Option<Program> {
+    pub fn decode(function: &Function, code: &Code, order: object::Endianness, callees: &Callees) -> Option<Program> {
         let mut steps = Vec::with_capacity(code.sources.len());
         for (at, &source) in code.sources.iter().enumerate() {
             let insn = Insn::decode(code.bytes.get(at * SLOT..)?, order).filter(|insn| insn.dst.max(insn.src) <= FP)?;
-            let is_call =
-                function[source].op.call().is_some_and(|call| matches!(function.calls[call].callee, Callee::Pointer));
+            let is_call = function[source]
+                .op
+                .call()
+                .is_some_and(|call| matches!(function.calls[call].callee, ir::Callee::Pointer));
             let arguments = if is_call { (function[source].args.len() - 1).min(5) } else { 5 };
             steps.push(Step { insn, source, symbol: None, is_patched: false, arguments, is_loop_test: false });
         }
@@ -104,7 +112,15 @@ impl Program {
         }
         code.patches.iter().for_each(|&(offset, _)| steps[offset as usize / SLOT].is_patched = true);
 
-        let blocks = split(&steps)?;
+        let calls = steps.iter().enumerate().filter(|(_, step)| step.insn.code == CALL);
+        let calls: Vec<_> = calls
+            .filter_map(|(at, step)| Some((at + 1, callees.get(function, function.callee(step.source)?)?)))
+            .collect();
+        let mut blocks = split(&steps, calls.iter().map(|&(end, _)| end))?;
+        for (end, callee) in calls {
+            let block = blocks.items.partition_point(|node| node.end < end);
+            blocks.items[block].callee = Some(callee);
+        }
         let cfg = Cfg::of_graph(
             blocks.len(),
             |block| blocks[block].successors.len(),
@@ -148,8 +164,9 @@ impl Program {
     }
 }
 
-fn split(steps: &[Step]) -> Option<Arena<Block, Node>> {
+fn split(steps: &[Step], after_calls: impl Iterator<Item = usize>) -> Option<Arena<Block, Node>> {
     let mut starts = vec![0, steps.len()];
+    starts.extend(after_calls);
     for (at, step) in steps.iter().enumerate().filter(|(_, step)| is_jump(step.insn)) {
         starts.extend(onward(step.insn, at).into_iter().chain([at + 1]));
     }
@@ -164,7 +181,7 @@ fn split(steps: &[Step]) -> Option<Arena<Block, Node>> {
     for pair in starts.windows(2) {
         let last = pair[1] - 1;
         let successors = onward(steps[last].insn, last).into_iter().map(block_at).collect::<Option<_>>()?;
-        blocks.push(Node { start: pair[0], end: pair[1], successors, live: 0 });
+        blocks.push(Node { start: pair[0], end: pair[1], successors, live: 0, callee: None });
     }
     Some(blocks)
 }

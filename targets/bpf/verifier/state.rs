@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::Kernel;
 use super::number::Number;
 use crate::analysis::Known;
-use crate::ir::{Op, SymbolId, Type};
+use crate::ir::{Op, SymbolId, Type, Value};
 use crate::targets::bpf::insn::FP;
 
 pub(super) const STACK_BYTES: i64 = 512;
@@ -13,6 +13,8 @@ pub(super) const REGISTERS: usize = FP as usize + 1;
 
 /// A set of registers, and above those of the words of the stack from `r10` down.
 pub(super) type Locations = u128;
+/// A location that is never live.
+const NOWHERE: usize = Locations::BITS as usize - 1;
 
 /// Numbers with one `id` are copies of each other, so that a test of one bounds all. With 0 it has no copies.
 #[derive(Clone, Copy, PartialEq, Default)]
@@ -88,6 +90,15 @@ impl Content {
         Content::number(Number::any(), false)
     }
 
+    pub fn is_in_stack(&self) -> bool {
+        matches!(self, Content::Pointer(Pointer { region: Region::Stack, .. }))
+    }
+
+    /// Only the current frame is followed.
+    fn in_another_frame(self) -> Content {
+        if self.is_in_stack() { Content::Pointer(Pointer::to(Region::Unknown)) } else { self }
+    }
+
     pub fn is_sure(&self) -> bool {
         match self {
             Content::Scalar(scalar) => scalar.is_sure,
@@ -123,13 +134,15 @@ pub(super) struct Spill {
     pub bits: u32,
     pub content: Content,
     /// The instruction that stored it.
-    pub store: usize,
+    pub store: Value,
 }
 
 #[derive(Clone)]
 pub(super) struct State {
     pub registers: [Content; REGISTERS],
     pub spills: Rc<Vec<Spill>>,
+    /// What the callers' registers and spills hold, by their locations. A comparison may tell about those too.
+    suspended: Rc<Vec<(usize, Content)>>,
     /// For each word, the bytes that are in no spill, but of which the verifier may know something.
     vague_bytes: [u8; STACK_BYTES as usize / 8],
     /// The last variable that a counter was compared with, as a place in `Machine::terms`.
@@ -159,6 +172,7 @@ impl State {
         State {
             registers,
             spills: Rc::default(),
+            suspended: Rc::default(),
             vague_bytes: [0; _],
             limit: None,
             has_iterated: false,
@@ -186,6 +200,11 @@ impl State {
         for at in 0..self.spills.len() {
             if let Some(new) = change(REGISTERS + self.spills[at].word, &self.spills[at].content) {
                 Rc::make_mut(&mut self.spills)[at].content = new;
+            }
+        }
+        for at in 0..self.suspended.len() {
+            if let Some(new) = change(NOWHERE, &self.suspended[at].1) {
+                Rc::make_mut(&mut self.suspended)[at].1 = new;
             }
         }
     }
@@ -246,6 +265,38 @@ impl State {
             content if is_kept => content,
             content => any(content.is_sure()),
         }
+    }
+
+    /// The state in which a static function starts that is called with so many arguments.
+    pub fn in_callee(&self, arguments: usize) -> State {
+        let mut callee = State { has_guessed: self.has_guessed, given_up: self.given_up.and(Some(0)), ..State::new() };
+        (1..=arguments).for_each(|register| callee.registers[register] = self.registers[register].in_another_frame());
+        let registers = (6..usize::from(FP)).map(|register| (register, self.registers[register]));
+        let spills = self.spills.iter().map(|spill| (REGISTERS + spill.word, spill.content));
+        callee.suspended = Rc::new(self.suspended.iter().copied().chain(registers).chain(spills).collect());
+        callee
+    }
+
+    /// Takes the result of that function, and what it has found out.
+    pub fn resume(&mut self, exit: &State) {
+        let (outer, own) = exit.suspended.split_at(self.suspended.len());
+        self.update(|location, _| own.iter().find(|&&(other, _)| other == location).map(|&(_, content)| content));
+        self.suspended = Rc::new(outer.to_vec());
+        self.registers[0] = exit.registers[0].in_another_frame();
+        self.has_guessed |= exit.has_guessed;
+    }
+
+    /// For where the verifier may have seen comparisons that the model has not.
+    pub fn doubt_copies(&mut self) {
+        self.update(|_, content| match *content {
+            Content::Scalar(scalar) if scalar.link.id != 0 => {
+                Some(Content::Scalar(Scalar { is_sure: false, ..scalar }))
+            }
+            Content::Pointer(pointer) if pointer.may_be_null || matches!(pointer.region, Region::Packet { .. }) => {
+                Some(Content::Pointer(Pointer { is_sure: false, ..pointer }))
+            }
+            _ => None,
+        });
     }
 
     /// Whether this holds no more than the other in one location.

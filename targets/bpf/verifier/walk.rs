@@ -8,10 +8,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::Fault;
+use super::callees::Callee;
 use super::machine::Machine;
-use super::program::is_jump;
+use super::program::{Step, is_jump};
 use super::state::{Content, Locations, REGISTERS, Scalar, State, each};
 use crate::ir::{Arena, Block};
+use crate::targets::bpf::insn::EXIT;
 
 /// How many paths go on from one block at a time, and how many are remembered at the head of a loop.
 const MOST_PATHS: usize = 8;
@@ -24,6 +26,11 @@ const STEPS_PER_INSTRUCTION: usize = 3;
 /// a variable gets more, since it may run past the end of an array.
 const COUNTED_LOOP: (u32, usize) = (34, 1024);
 const LIMITED_LOOP: (u32, usize) = (258, 6144);
+/// The steps for all the callees of a function, and how many paths go on from a call.
+const STEPS_IN_CALLEES: usize = 4096;
+const MOST_EXITS: usize = 3;
+/// What is live when a function ends.
+const RESULT: Locations = 1;
 /// After so many trips, fewer paths go round.
 const FIRST_TRIPS: u32 = 2;
 const PATHS_ROUND: usize = 2;
@@ -38,8 +45,9 @@ struct Head {
 pub(super) struct Walk<'m, 'a> {
     machine: &'m mut Machine<'a>,
     /// The paths that have come to each block. Inner loops are first, so that their exits gather.
-    waiting: BTreeMap<(Reverse<u32>, u32), Vec<Box<State>>>,
+    waiting: BTreeMap<(Reverse<u32>, u32), Vec<State>>,
     heads: Arena<Block, Head>,
+    exits: Vec<State>,
     steps: usize,
     loop_steps: usize,
 }
@@ -49,12 +57,13 @@ fn covers(state: &State, other: &State, live: Locations) -> bool {
 }
 
 impl<'m, 'a> Walk<'m, 'a> {
-    pub fn run(machine: &'m mut Machine<'a>, entry: State) {
+    /// Gives the states in which the function may end.
+    pub fn run(machine: &'m mut Machine<'a>, entry: State) -> Vec<State> {
         let program = machine.program;
         let budget = FREE_STEPS + STEPS_PER_INSTRUCTION * program.steps.len();
         let heads = Arena::filled(program.blocks.len(), Head::default());
-        let mut walk = Walk { machine, waiting: BTreeMap::new(), heads, steps: 0, loop_steps: 0 };
-        walk.arrive(Block(0), Box::new(entry));
+        let mut walk = Walk { machine, waiting: BTreeMap::new(), heads, exits: Vec::new(), steps: 0, loop_steps: 0 };
+        walk.arrive(Block(0), entry);
         // Loops that have been given up settle within a few trips, unless they are nested very deeply.
         while let Some(((_, rank), states)) = walk.waiting.pop_first()
             && walk.steps + walk.loop_steps < 3 * budget + LIMITED_LOOP.1
@@ -72,16 +81,20 @@ impl<'m, 'a> Walk<'m, 'a> {
             }
             states.into_iter().for_each(|state| walk.follow(block, state));
         }
+        if walk.machine.caller.is_some() {
+            walk.machine.findings.steps_in_callees += walk.steps + walk.loop_steps;
+        }
+        choose(walk.exits, RESULT, MOST_EXITS)
     }
 
-    fn arrive(&mut self, block: Block, state: Box<State>) {
+    fn arrive(&mut self, block: Block, state: State) {
         let program = self.machine.program;
         let waiting = self.waiting.entry((Reverse(program.loops.depth(block)), program.cfg.rank(block))).or_default();
         waiting.truncate(MOST_WAITING - 1);
         waiting.push(state);
     }
 
-    fn follow(&mut self, block: Block, mut state: Box<State>) {
+    fn follow(&mut self, block: Block, mut state: State) {
         let program = self.machine.program;
         let node = &program.blocks[block];
         let depth = program.loops.depth(block);
@@ -95,26 +108,68 @@ impl<'m, 'a> Walk<'m, 'a> {
         state.given_up.take_if(|given_up| depth < *given_up);
         self.machine.is_silent = state.given_up.is_some();
         for at in program.slots(block) {
-            self.machine.at = at;
-            if !is_jump(program.steps[at].insn) {
-                self.machine.step(&mut state, &program.steps[at]);
+            let step = &program.steps[at];
+            self.machine.source = step.source;
+            match (&node.callee, &node.successors[..]) {
+                (Some(callee), &[next]) if at + 1 == node.end => {
+                    return self.call(state, step, callee, next);
+                }
+                _ if step.insn.code == EXIT && self.machine.caller.is_some() && self.exits.len() < MOST_WAITING => {
+                    return self.exits.push(state);
+                }
+                _ if is_jump(step.insn) => {}
+                _ => self.machine.step(&mut state, step),
             }
         }
         let [next, target] = node.successors[..] else {
             return node.successors.first().map_or((), |&next| self.arrive(next, state));
         };
-        let insn = program.steps[node.end - 1].insn;
-        if let Some(is_taken) = self.machine.decide(&state, insn) {
+        let jump = &program.steps[node.end - 1];
+        if let Some(is_taken) = self.machine.decide(&state, jump.insn) {
             return self.arrive(if is_taken { target } else { next }, state);
         }
         for (mut state, to, is_taken) in [(state.clone(), next, false), (state, target, true)] {
-            self.machine.follow(&mut state, insn, is_taken);
+            self.machine.follow(&mut state, jump, is_taken);
             self.arrive(to, state);
         }
     }
 
+    /// Walks through a static function, for as long as there are steps for that.
+    fn call(&mut self, mut state: State, step: &Step, callee: &Callee, next: Block) {
+        let machine = &mut *self.machine;
+        let arguments = &state.registers[1..=step.arguments];
+        let mut exits = Vec::new();
+        if machine.findings.steps_in_callees + callee.program.steps.len() < STEPS_IN_CALLEES {
+            let terms = arguments.iter().enumerate().fold(None, |earlier, (position, argument)| match argument {
+                Content::Scalar(Scalar { number, .. }) if number.value().is_none() => {
+                    machine.new_term(*number, Some(position), earlier)
+                }
+                _ => earlier,
+            });
+            let mut inner = Machine {
+                function: &callee.function,
+                program: &callee.program,
+                caller: machine.caller.or(Some((step.source, terms))),
+                findings: &mut *machine.findings,
+                lowest_escaped: 0,
+                ..*machine
+            };
+            exits = Walk::run(&mut inner, state.in_callee(step.arguments));
+        }
+        let is_seen_whole = !exits.is_empty() && !arguments.iter().any(Content::is_in_stack);
+        machine.step(&mut state, step);
+        for exit in exits.iter().map(Some).chain(exits.is_empty().then_some(None)) {
+            let mut state = state.clone();
+            exit.inspect(|exit| state.resume(exit));
+            if !is_seen_whole {
+                state.doubt_copies();
+            }
+            self.arrive(next, state);
+        }
+    }
+
     /// Leaves the paths that bring something new to the head of a loop.
-    fn enter_loop(&mut self, block: Block, states: &mut Vec<Box<State>>) {
+    fn enter_loop(&mut self, block: Block, states: &mut Vec<State>) {
         let live = self.machine.program.blocks[block].live;
         let mut head = std::mem::take(&mut self.heads[block]);
         head.trips += 1;
@@ -131,7 +186,7 @@ impl<'m, 'a> Walk<'m, 'a> {
             let is_new = !head.states.iter().any(|seen| covers(seen, state, live));
             if is_new {
                 head.states.drain(..head.states.len().saturating_sub(MOST_PATHS - 1));
-                head.states.push((**state).clone());
+                head.states.push(state.clone());
             }
             is_new
         });
@@ -145,13 +200,13 @@ impl<'m, 'a> Walk<'m, 'a> {
         let changes = |&location: &usize| !last.covers_at(state, location) || !state.covers_at(last, location);
         let changed: Locations = each(live).filter(changes).fold(0, |set, location| set | 1 << location);
         if let Some(limit) = state.limit.take() {
-            machine.at = machine.terms[limit as usize].at;
+            machine.source = machine.findings.terms[limit as usize].reader.map_or(machine.source, |(source, _)| source);
             machine.object(Fault::Endless, false, Some(limit));
         }
         for spill in state.spills.iter().filter(|spill| state.has_iterated && spill.bits < 64) {
             let is_exact = matches!(spill.content, Content::Scalar(scalar) if scalar.number.value().is_some());
             if is_exact && changed >> (REGISTERS + spill.word) & 1 != 0 {
-                machine.at = spill.store;
+                machine.source = spill.store;
                 machine.object(Fault::Counter, false, None);
             }
         }
@@ -161,8 +216,8 @@ impl<'m, 'a> Walk<'m, 'a> {
 
 /// At most so many of the paths that meet in a block, none within another. The first to be dropped is one that has
 /// nothing in any location that no other has there.
-fn choose(states: Vec<Box<State>>, live: Locations, most: usize) -> Vec<Box<State>> {
-    let mut chosen: Vec<Box<State>> = Vec::new();
+fn choose(states: Vec<State>, live: Locations, most: usize) -> Vec<State> {
+    let mut chosen: Vec<State> = Vec::new();
     for state in states {
         if chosen.iter().any(|other| covers(other, &state, live)) {
             continue;
@@ -184,7 +239,7 @@ fn choose(states: Vec<Box<State>>, live: Locations, most: usize) -> Vec<Box<Stat
 
 /// Lets the last path that goes on take the numbers that only a dropped one had. No real path may have that mixture, so
 /// it is not sure, but a bound that was lost on the dropped path is still repaired.
-fn absorb(chosen: &mut [Box<State>], dropped: &State, live: Locations) {
+fn absorb(chosen: &mut [State], dropped: &State, live: Locations) {
     let is_new = |&location: &usize| !chosen.iter().any(|state| state.covers_at(dropped, location));
     let new: Locations = each(live).filter(is_new).fold(0, |set, location| set | 1 << location);
     let Some(last) = chosen.last_mut() else { return };

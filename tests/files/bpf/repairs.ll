@@ -6,6 +6,11 @@
 ; bpf @around_zero: one "s> 4 goto", one "s>= -4 goto"
 ; bpf @counts_up: no "!=", no "if r... == r"
 ; bpf @needs_nothing: one "if ", no "&="
+; bpf @passed: "> 24 goto" before "call byte_at"
+; bpf @byte_at: no "if "
+; bpf @returned: "call reduced" before "> 24 goto"
+; run: @passed(49) -> 25
+; run: @returned(49) -> 25
 ; run: @quotient(19999) -> 20
 ; run: @quotient(4000000000) -> 20
 ; run: @quotient(3000) -> 4
@@ -96,3 +101,28 @@ outside:
 }
 
 declare i32 @llvm.umin.i32(i32, i32)
+
+; The bound is lost in the caller, and needed in the callee.
+define i8 @passed(i64 %number) {
+  %index = urem i64 %number, 25
+  %byte = call i8 @byte_at(i64 %index)
+  ret i8 %byte
+}
+
+define internal i8 @byte_at(i64 %index) noinline {
+  %place = getelementptr i8, ptr @bytes, i64 %index
+  %byte = load i8, ptr %place
+  ret i8 %byte
+}
+
+define i8 @returned(i64 %number) {
+  %index = call i64 @reduced(i64 %number)
+  %place = getelementptr i8, ptr @bytes, i64 %index
+  %byte = load i8, ptr %place
+  ret i8 %byte
+}
+
+define internal i64 @reduced(i64 %number) noinline {
+  %index = urem i64 %number, 25
+  ret i64 %index
+}
