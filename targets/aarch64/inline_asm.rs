@@ -151,6 +151,11 @@ pub(super) fn lower(s: &mut Selector, value: Value, call: &Call, assembly: &Inli
             }
             other => Ok::<_, Error>(other),
         };
+        if direction == Direction::Output
+            && let Some(condition) = codes.strip_prefix("{@cc").and_then(|rest| rest.strip_suffix('}'))
+        {
+            plan.template += &format!("\ncset ${number}, {condition}");
+        }
         let (operand, spelled) = if direction == Direction::Exit {
             exits += 1;
             (None, Text::Exit(exits - 1))
@@ -170,9 +175,6 @@ pub(super) fn lower(s: &mut Selector, value: Value, call: &Call, assembly: &Inli
             let ty = results.next().ok_or_else(|| unmet(text))?.ty;
             let (class, place) = register(ty)?;
             let reg = s.temp(class, ty.bytes().next_power_of_two().max(8) as u8);
-            if let Some(condition) = codes.strip_prefix("{@cc").and_then(|rest| rest.strip_suffix('}')) {
-                plan.template += &format!("\ncset ${number}, {condition}");
-            }
             outputs.push((reg, ty));
             (Some(output(reg, place)), Text::Register(index))
         } else if let Ok(output) = codes.parse::<usize>() {

@@ -118,3 +118,12 @@ define float @stored_float() {
   %result = load float, ptr %slot
   ret float %result
 }
+
+; run: @stored_flag(1, 2) -> 1
+; run: @stored_flag(2, 1) -> 0
+define i32 @stored_flag(i64 %a, i64 %b) {
+  %slot = alloca i32
+  call void asm "cmp $1, $2", "=*{@cclo},r,r"(ptr elementtype(i32) %slot, i64 %a, i64 %b)
+  %result = load i32, ptr %slot
+  ret i32 %result
+}
