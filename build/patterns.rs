@@ -156,8 +156,8 @@ struct Compiler<'a> {
     actions: Vec<(Option<String>, String)>,
     needs: u64,
     unless: u64,
-    /// For each number that goes into the bits of a form, the test that it fits.
-    fits: Vec<String>,
+    /// Whether a number goes into the bits of a form, and so must fit them.
+    has_holes: bool,
 }
 
 impl Compiler<'_> {
@@ -320,13 +320,11 @@ impl Compiler<'_> {
                     .map(|(arg, operand)| self.input(arg, Some(operand)))
                     .collect::<Result<_>>()?;
                 let number_given = args.iter().zip(row.inputs()).find(|(_, operand)| operand.role == Role::Number);
-                if let (Some((given, _)), true) = (number_given, self.machine.forms.are_used() && !row.has("custom")) {
-                    let value = match given {
-                        Term::Variable { name, .. } => self.arithmetic(&Expr::Name(name.clone()))?,
-                        Term::Number(expr) => self.arithmetic(expr)?,
-                        _ => return self.fail(format!("`{op}` takes a number")),
-                    };
-                    self.fits.push(format!("takes({number}, {value})"));
+                if let Some((given, _)) = number_given {
+                    if !matches!(given, Term::Variable { .. } | Term::Number(_)) {
+                        return self.fail(format!("`{op}` takes a number"));
+                    }
+                    self.has_holes |= self.machine.forms.are_used() && !row.has("custom");
                 }
                 self.needs |= row.needs;
                 self.unless |= row.unless;
@@ -343,14 +341,10 @@ impl Compiler<'_> {
 
     fn compile(mut self, left: &Term) -> Result<String> {
         self.shape(left)?;
-        let mut guard = self.pattern.guard.as_ref().map(|guard| self.arithmetic(guard)).transpose()?;
+        let guard = self.pattern.guard.as_ref().map(|guard| self.arithmetic(guard)).transpose()?;
         let mut outcome = String::new();
         for term in &self.pattern.right {
             outcome = self.input(term, None)?;
-        }
-        if !self.fits.is_empty() {
-            let stated = guard.map_or(String::new(), |guard| format!("{guard} != 0 && "));
-            guard = Some(format!("i64::from({stated}{})", self.fits.join(" && ")));
         }
         let guard = guard.map(|body| self.function(body));
         if self.pattern.is_condition != outcome.starts_with("Input::Code") {
@@ -368,7 +362,8 @@ impl Compiler<'_> {
         let cpus = self.parts.cpus.start(vec![cpus]);
         Ok(format!(
             "Pattern {{ name: {name}, key: {key}, shapes: {shapes}, guard: {guard}, actions: {actions}, \
-             outcome: {outcome}, cpus: {cpus} }},\n"
+             outcome: {outcome}, cpus: {cpus}, has_holes: {} }},\n",
+            self.has_holes
         ))
     }
 }
@@ -386,7 +381,7 @@ pub fn rust(patterns: &[Pattern], machine: &Machine) -> Result<String> {
             let actions = Vec::new();
             let parts = &mut parts;
             let compiler =
-                Compiler { machine, pattern, parts, names, shapes, actions, needs: 0, unless: 0, fits: Vec::new() };
+                Compiler { machine, pattern, parts, names, shapes, actions, needs: 0, unless: 0, has_holes: false };
             tables[usize::from(pattern.is_condition)] += &compiler.compile(&left)?;
         }
     }

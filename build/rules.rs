@@ -340,7 +340,9 @@ impl<'a> Matcher<'a> {
         let repeats = matches!(args, [Typed { shape: Shape::Variable(a), .. }, Typed { shape: Shape::Variable(b), .. }]
             if a == b);
         if vocabulary::is_commutative(op) && !is_constant(&args[1]) && !repeats {
-            self.open(format!("for {list} in {node}.both_ways()"));
+            let is_hot = node == "node" && !self.on_vectors && !self.rule.is_rival;
+            let orders = if is_hot { format!("{node}.both_ways()") } else { format!("BothWays::of({node})") };
+            self.open(format!("for {list} in {orders}"));
         } else {
             self.open(format!("{{ let {list} = {node}.args;"));
             self.open += 1;

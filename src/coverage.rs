@@ -199,7 +199,7 @@ fn hides(parts: &Parts, first: &Pattern, second: &Pattern) -> bool {
         }
         _ => false,
     };
-    first.guard.is_none()
+    first.is_unconditional()
         && parts.cpus(second).needs.has(parts.cpus(first).needs)
         && parts.cpus(second).unless.has(parts.cpus(first).unless)
         && parts.shapes(first).len() == parts.shapes(second).len()

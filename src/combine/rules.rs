@@ -92,6 +92,29 @@ out_of_line! {
     }
 }
 
+/// As `Node::both_ways`, but the compiler cannot see that they are two, and so does not write the rule out twice.
+struct BothWays {
+    args: [Id; 2],
+    left: u32,
+}
+
+impl BothWays {
+    fn of(node: Node) -> BothWays {
+        BothWays { args: [node.args[1], node.args[0]], left: 2 }
+    }
+}
+
+impl Iterator for BothWays {
+    type Item = [Id; 2];
+
+    #[inline(never)]
+    fn next(&mut self) -> Option<[Id; 2]> {
+        self.left = self.left.checked_sub(1)?;
+        self.args.reverse();
+        Some(self.args)
+    }
+}
+
 fn lanes(node: Node) -> std::ops::Range<usize> {
     0..node.ty.lanes() as usize
 }

@@ -2,7 +2,7 @@
 //! work, and a verifier need not follow it there.
 
 use crate::analysis::{floats, may_write};
-use crate::ir::{Arena, Block, Cfg, Function, Op, Value};
+use crate::ir::{Arena, Block, Cfg, Function, Op, Value, sort_by_key};
 use crate::prepare::{first_free, split_edge};
 
 /// How many branches a value may pass.
@@ -89,7 +89,7 @@ pub(super) fn across_blocks(function: &mut Function, passes_effects: bool) {
     }
     // The sort is stable, so in each new home a value stays behind its operands.
     sunk.reverse();
-    sunk.sort_by_key(|&(home, _)| home);
+    sort_by_key(&mut sunk, |&(home, _)| home);
     for group in sunk.chunk_by(|a, b| a.0 == b.0) {
         let block = match group[0].0 {
             Users::Edge(from, side) => split_edge(function, from, side.into()),

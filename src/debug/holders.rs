@@ -128,7 +128,7 @@ pub(super) fn follow(function: &Function, body: &Body, emitted: &[Label], places
 
 /// Of the places that hold a value at once, keeps to the one that lasts longest, so that lists are short.
 fn choose_longest(ranges: &mut Vec<(Range<u32>, Storage)>) {
-    ranges.sort_unstable_by_key(|(range, storage)| (*storage, range.start));
+    sort_by_key(ranges, |(range, storage)| (*storage, range.start));
     ranges.dedup_by(|later, earlier| {
         let touches = later.1 == earlier.1 && later.0.start <= earlier.0.end;
         earlier.0.end = if touches { earlier.0.end.max(later.0.end) } else { earlier.0.end };

@@ -216,7 +216,7 @@ impl<'f> Lifetimes<'f> {
                 }
             }
         }
-        ranges.sort_unstable_by_key(|range| range.start);
+        sort_by_key(&mut ranges, |range| range.start);
         ranges.dedup_by(|later, earlier| {
             let touches = later.start <= earlier.end;
             earlier.end = if touches { earlier.end.max(later.end) } else { earlier.end };

@@ -5,7 +5,7 @@
 //! distance between the two. Nor does it grow with the depth of the nest round them, since the frontier is followed only
 //! below the last definition that dominates all uses.
 
-use crate::ir::{Arena, Block, Cfg, Dominators, Function, Op, Type, Value};
+use crate::ir::{Arena, Block, Cfg, Dominators, Function, Op, Type, Value, sort_by_key};
 
 /// A block where the current variable is set, or where its values meet.
 struct Site {
@@ -214,7 +214,7 @@ pub(super) fn repair_copies(function: &mut Function, twins: &mut [(Value, Block,
     redirect_uses(function, twins, &mut all);
     function.with_tracker(|tracker, function| {
         all.extend_from_slice(twins);
-        all.sort_by_key(|&(value, ..)| value);
+        sort_by_key(&mut all, |&(value, ..)| value);
         tracker.follow_copies(function, &all);
     });
 }
@@ -243,8 +243,8 @@ fn redirect_uses(function: &mut Function, twins: &mut [(Value, Block, Value)], j
     if uses.is_empty() {
         return;
     }
-    uses.sort_by_key(|&(value, ..)| value);
-    twins.sort_by_key(|&(value, ..)| value);
+    sort_by_key(&mut uses, |&(value, ..)| value);
+    sort_by_key(twins, |&(value, ..)| value);
     let mut updater = SsaUpdater::new(function, &cfg, &dominators);
     for group in uses.chunk_by(|a, b| a.0 == b.0) {
         let value = group[0].0;

@@ -65,6 +65,18 @@ impl<'a> Selector<'a, '_> {
         })
     }
 
+    fn numbers_fit(&self, pattern: &Pattern, found: &Match) -> bool {
+        let parts = &self.tables.parts;
+        parts.actions(pattern).iter().all(|action| {
+            let mut inputs = parts.inputs(action).iter().zip(self.tables.rows[usize::from(action.row)].inputs());
+            match inputs.find(|(_, (_, spec))| spec.role == Role::Number) {
+                Some((&Input::Number(formula), _)) => self.backend.takes(action.row, parts.compute(formula, found)),
+                Some((&Input::Value { name, .. }, _)) => self.backend.takes(action.row, found.number(name.into())),
+                _ => true,
+            }
+        })
+    }
+
     /// Whether nothing that hangs on a load's token comes before the instruction being selected.
     fn chains_allow(&self, load: Value) -> bool {
         let definitions = &self.facts.definitions;
@@ -171,6 +183,7 @@ impl<'a> Selector<'a, '_> {
             (can_recompute || matches!(shapes[0], Shape::Any(..)))
                 && self.matches(shapes, &mut 0, value, exclusive, &mut found)
                 && pattern.guard.is_none_or(|guard| parts.compute(guard, &found) != 0)
+                && (!pattern.has_holes || self.numbers_fit(pattern, &found))
                 && !self.narrows_effect(pattern, &found)
         })?;
         if self.cx.options.stats {

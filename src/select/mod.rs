@@ -59,6 +59,11 @@ pub(crate) trait Lowering {
         None
     }
 
+    /// On a target with forms, whether a number fits the bits that a row has for it.
+    fn takes(&self, _row: u16, _number: i64) -> bool {
+        true
+    }
+
     /// Whether constants are made before the loops that read them.
     fn hoists_constants(&self, _cx: &Context) -> bool {
         false

@@ -76,7 +76,7 @@ impl Tables {
         let is_plain = |pattern: &&Pattern| {
             let shapes = self.parts.shapes(pattern);
             shapes[0].ty() == ty
-                && pattern.guard.is_none()
+                && pattern.is_unconditional()
                 && shapes[1..].iter().all(|shape| matches!(shape, Shape::Any(..)))
         };
         let pattern = with_key(self.patterns, key(op)).iter().rfind(is_plain)?;
@@ -158,6 +158,8 @@ pub(crate) struct Pattern {
     pub actions: Span,
     pub outcome: Input,
     pub cpus: u16,
+    /// Whether it applies only if the target `takes` its numbers.
+    pub has_holes: bool,
 }
 
 /// The values that a left side's names stand for.
@@ -350,6 +352,10 @@ impl Shape {
 }
 
 impl Pattern {
+    pub fn is_unconditional(&self) -> bool {
+        self.guard.is_none() && !self.has_holes
+    }
+
     fn can_match(&self, parts: &Parts, root: Root) -> bool {
         let shapes = parts.shapes(self);
         let fits = |shape: Shape, ty: Type| shape.ty() == Type::VOID || shape.ty() == ty;

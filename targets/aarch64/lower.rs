@@ -197,6 +197,10 @@ impl Lowering for AArch64 {
         Ok(address)
     }
 
+    fn takes(&self, row: u16, number: i64) -> bool {
+        takes(row, number)
+    }
+
     fn hoists_constants(&self, cx: &crate::Context) -> bool {
         cx.options.optimize()
     }

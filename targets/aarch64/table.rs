@@ -1,6 +1,6 @@
 //! The instruction and pattern tables, as `build/` compiles them from `tables/`.
 
-use super::form::{Form, Hole, Kind, takes};
+use super::form::{Form, Hole, Kind};
 use crate::ir::Type;
 use crate::machine::{
     Class, ConditionCode, Field, OperandSpec, Place, Reg, RegSet, Role, Row, SHARED_ROWS, Step, Traits,

@@ -14,7 +14,7 @@ use std::fmt::Write;
 use super::insn::SLOT;
 use super::prototypes::{is_kfunc, is_program};
 use super::table;
-use crate::ir::{Function, Module, SlotId, SymbolKind};
+use crate::ir::{Function, Module, SlotId, SymbolKind, sort_by_key};
 use crate::machine::{Anchor, Body, Effects, FrameSlot, Inst, PackedSlots, RegSet, liveness, pack_slots, row};
 use crate::{Context, Error, Result};
 
@@ -106,7 +106,7 @@ impl Frame {
         if self.spill_bytes > 0 {
             parts.push((self.spill_bytes, format!("{} spilled registers", self.spill_bytes / SLOT as u64)));
         }
-        parts.sort_by_key(|&(size, _)| std::cmp::Reverse(size));
+        sort_by_key(&mut parts, |&(size, _)| std::cmp::Reverse(size));
         parts.into_iter().fold(String::new(), |mut text, (size, what)| {
             let _ = write!(text, "\n{size:>7} bytes: {what}");
             text

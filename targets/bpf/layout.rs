@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::features::V2;
 use super::table::{code, row};
-use crate::ir::Arena;
+use crate::ir::{Arena, sort_by_key};
 use crate::machine::{Body, Inst, Label, row as shared};
 use crate::target::Features;
 
@@ -40,7 +40,7 @@ pub(super) fn fall_throughs(body: &Body, reachable: &[Label], features: Features
     followers.items.iter().flatten().for_each(|&to| suitors[to] += 1);
     let edges = followers.iter().rev().flat_map(|(from, followers)| followers.iter().map(move |&to| (from, to)));
     let mut edges: Vec<_> = edges.collect();
-    edges.sort_by_key(|&(from, to)| if suitors[to] == 1 { 0 } else { followers[from].len() });
+    sort_by_key(&mut edges, |&(from, to)| if suitors[to] == 1 { 0 } else { followers[from].len() });
     edges
 }
 
@@ -64,7 +64,7 @@ fn possible_followers(body: &Body, label: Label, features: Features) -> SmallVec
     }
     let edges = (0..2).filter(|&edge| jump_along(body, label, 1 - edge, features).is_some());
     let mut followers: SmallVec<[Label; 2]> = edges.map(|edge| successors[edge].to).collect();
-    followers.sort_unstable_by_key(|&to| (exactness(body, label, to), to));
+    sort_by_key(&mut followers, |&to| (exactness(body, label, to), to));
     followers
 }
 

@@ -8,7 +8,7 @@ use std::ops::Range;
 use fxhash::FxHashMap;
 
 use super::prototypes::{self, Use, WITH_CALLBACK};
-use crate::ir::{Arena, Block, Cfg, Function, Module, Op, SlotId, Value};
+use crate::ir::{Arena, Block, Cfg, Function, Module, Op, SlotId, Value, sort_by_key};
 
 /// Blocks and events that all searches together may visit, for each instruction of the function.
 const STEPS_PER_INSTRUCTION: usize = 64;
@@ -96,7 +96,7 @@ impl<'f> SlotUses<'f> {
         for slot in function.slots.keys() {
             let uses = &mut slots[slot];
             // Of a call's operands, those that are read come first.
-            uses.events.sort_by_key(|(place, _, event)| (*place, matches!(event, Event::Kill(_))));
+            sort_by_key(&mut uses.events, |(place, _, event)| (*place, matches!(event, Event::Kill(_))));
             for (index, (_, value, event)) in uses.events.iter().enumerate() {
                 if matches!((event, function[*value].op), (Event::Kill(_) | Event::Scribble, Op::Store(_))) {
                     stores.insert(*value, (slot, index));

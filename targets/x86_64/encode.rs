@@ -174,7 +174,7 @@ impl Emitter<'_> {
         encoder.set_buffer(std::mem::take(&mut self.code.bytes));
         let encoded = encoder.encode(&instruction, 0);
         self.code.bytes = encoder.take_buffer();
-        encoded.map_err(|error| Error::internal(format!("cannot encode {code:?}: {error}")))?;
+        encoded.map_err(|error| Error::internal(format!("cannot encode `{}`: {error}", code.op_code())))?;
         Ok(start + encoder.get_constant_offsets().displacement_offset())
     }
 

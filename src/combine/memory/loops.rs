@@ -3,7 +3,7 @@
 use super::Memory;
 use crate::analysis::{BaseIndex, Effect, Footprint};
 use crate::combine::program::{Point, Program};
-use crate::ir::Block;
+use crate::ir::{Block, sort_by_key};
 
 /// The most instructions of a loop that are looked at, and the most writes that it may have.
 const MAX_INSTRUCTIONS: usize = 600;
@@ -72,6 +72,6 @@ fn blocks_of_loop(program: &Program, memory: &mut Memory, header: Block) -> Opti
             }
         }
     }
-    blocks.sort_unstable_by_key(|&block| program.cfg.rank(block));
+    sort_by_key(&mut blocks, |&block| program.cfg.rank(block));
     Some(blocks)
 }

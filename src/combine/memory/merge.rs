@@ -16,7 +16,7 @@ use crate::combine::extract::{self, Window};
 use crate::combine::ledger::{MERGE_CONSTANTS, MERGE_COPIES, MERGE_LANES, MERGE_PIECES};
 use crate::combine::program::Program;
 use crate::dag::{ChainBuilder, EffectId};
-use crate::ir::{Access, AccessFlags, Attributes, Op, Type, Value};
+use crate::ir::{Access, AccessFlags, Attributes, Op, Type, Value, sort_by_key};
 
 /// How many stores from a run's first are looked at for its members.
 const MAX_SCANNED: usize = 64;
@@ -158,7 +158,7 @@ fn merge_run(
         return false;
     }
     let lowest = members[0].store;
-    members.sort_unstable_by_key(|member| member.id);
+    sort_by_key(members, |member| member.id);
     if !members.iter().all(|member| may_sink(program, memory, chains, member.id, members[members.len() - 1].id)) {
         return false;
     }

@@ -1,7 +1,7 @@
 //! Products that take no wide multiplication: those by numbers next to a power of two, and sums of two narrow ones.
 
 use crate::ir::Op::*;
-use crate::ir::{Op, Type, Value};
+use crate::ir::{Op, Type, Value, sort_by_key};
 use crate::legalize::Legalizer;
 
 /// The longest sum whose lanes are followed.
@@ -74,7 +74,7 @@ impl Legalizer<'_, '_> {
             },
             _ => return None,
         };
-        factors.sort();
+        sort_by_key(&mut factors, Clone::clone);
         Some(factors)
     }
 
@@ -112,7 +112,7 @@ impl Legalizer<'_, '_> {
         let mut sides = [Vec::new(), Vec::new()];
         for at in 0..self.ty(terms[0]).lanes() {
             let mut products = [self.factors(terms[0], at)?, self.factors(terms[1], at)?];
-            products.sort();
+            sort_by_key(&mut products, Clone::clone);
             for [a, b] in products {
                 sides[0].push(a);
                 sides[1].push(b);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::pieces::Piece;
 use crate::analysis::Known;
-use crate::ir::{Arena, Cfg, Function, Inst, Op, Promises, SlotId, Value};
+use crate::ir::{Arena, Cfg, Function, Inst, Op, Promises, SlotId, Value, sort_by_key};
 
 /// How many levels of an index's instructions are looked at to bound it.
 const INDEX_DEPTH: u32 = 4;
@@ -193,7 +193,7 @@ pub(super) struct Bytes(Vec<Range<u64>>);
 impl Bytes {
     pub fn new<'a>(ranges: impl IntoIterator<Item = &'a Range<u64>>) -> Bytes {
         let mut ranges: Vec<Range<u64>> = ranges.into_iter().filter(|range| !range.is_empty()).cloned().collect();
-        ranges.sort_unstable_by_key(|range| range.start);
+        sort_by_key(&mut ranges, |range| range.start);
         ranges.dedup_by(|later, earlier| {
             let touches = later.start <= earlier.end;
             if touches {

@@ -9,7 +9,7 @@ use fxhash::FxHashMap;
 
 use crate::Context;
 use crate::analysis::Known;
-use crate::ir::{Attributes, Block, Case, CasesId, Cursor, Edge, Function, Op, Type, Value};
+use crate::ir::{Attributes, Block, Case, CasesId, Cursor, Edge, Function, Op, Type, Value, sort_by_key};
 use clusters::{Cluster, Kind, Run};
 
 /// A table grows by up to this many entries to save a subtraction or its bounds check.
@@ -86,7 +86,7 @@ fn runs(function: &Function, cases: &[Case], edges: &[Edge], ty: Type, bounds: (
     };
     let mut runs: Vec<Run> =
         cases.iter().map(run).filter(|run| run.edge != 0 && (bounds.0..=bounds.1).contains(&run.low)).collect();
-    runs.sort_by_key(|run| run.low);
+    sort_by_key(&mut runs, |run| run.low);
     runs.dedup_by(|next, run| {
         let joins = next.edge == run.edge && run.high.checked_add(1) == Some(next.low);
         if joins {
@@ -173,7 +173,7 @@ impl Tree<'_> {
     /// Tests the clusters one after the other, the likeliest first.
     fn chain(&mut self, runs: &[Run], clusters: &[Cluster], mut bounds: (i64, i64), default_weight: u64) {
         let mut order: smallvec::SmallVec<[&Cluster; 4]> = clusters.iter().collect();
-        order.sort_by_key(|cluster| std::cmp::Reverse(cluster.weight));
+        sort_by_key(&mut order, |cluster| std::cmp::Reverse(cluster.weight));
         let mut left = clusters.iter().map(|cluster| cluster.weight).sum::<u64>() + default_weight;
         if order.is_empty() {
             self.jump(0);
@@ -308,7 +308,7 @@ impl Tree<'_> {
                 None => masks.push((run.edge, bits, run.weight)),
             }
         }
-        masks.sort_by_key(|&(.., weight)| std::cmp::Reverse(weight));
+        sort_by_key(&mut masks, |&(.., weight)| std::cmp::Reverse(weight));
         let covered = masks.iter().map(|(_, mask, _)| mask.count_ones()).sum::<u32>() > (high - low) as u32;
         let fallback = if covered || self.exhaustive { masks.pop().map_or(0, |(edge, ..)| edge) } else { 0 };
         let mut left = weight + 1;

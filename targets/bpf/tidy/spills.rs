@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use super::super::frame::Frame;
 use super::super::insn::SLOT;
 use super::super::table::row;
-use crate::ir::{Dominators, Function, Module};
+use crate::ir::{Dominators, Function, Module, sort_by_key};
 use crate::machine::contents::Constant;
 use crate::machine::{Address, Anchor, Body, Inst, Label, Reg, row as shared};
 
@@ -46,7 +46,9 @@ pub(super) fn keep_addresses(body: &mut Body, function: &Function, module: &Modu
     let mut addresses: Vec<Vec<Family>> = addresses.into_values().collect();
     addresses.iter_mut().for_each(|families| families.retain(|family| family.others.len() > 1));
     addresses.retain(|families| !families.is_empty());
-    addresses.sort_by_key(|families| Reverse(families.iter().map(|family| family.others.len() - 1).sum::<usize>()));
+    sort_by_key(&mut addresses, |families| {
+        Reverse(families.iter().map(|family| family.others.len() - 1).sum::<usize>())
+    });
     let mut spills = Vec::new();
     for families in addresses.into_iter().take(room.min(MOST_KEPT)) {
         let address = Address::at(Anchor::Spills, body.spill_bytes as i32);
@@ -61,7 +63,7 @@ pub(super) fn keep_addresses(body: &mut Body, function: &Function, module: &Modu
             }
         }
     }
-    spills.sort_by_key(|&(_, at, _)| at);
+    sort_by_key(&mut spills, |&(_, at, _)| at);
     for own in spills.chunk_by(|a, b| a.0 == b.0) {
         body.insert(own[0].0, own.iter().map(|&(_, at, spill)| (at, spill)));
     }

@@ -102,7 +102,8 @@ pub(in super::super) fn start(code: Code, args: &[Arg], instruction: &mut Instru
                 Code::EVEX_Vpternlogd_ymm_k1z_ymm_ymmm256b32_imm8
             }
         }
-        _ => twin(code).ok_or_else(|| Error::internal(format!("{code:?} has no form with an EVEX prefix")))?,
+        _ => twin(code)
+            .ok_or_else(|| Error::internal(format!("`{}` has no form with an EVEX prefix", code.op_code())))?,
     };
     instruction.set_code(code);
     instruction.set_is_broadcast(args.iter().any(|arg| matches!(arg, Arg::Address(at) if at.mode == Mode::BROADCAST)));
