@@ -168,11 +168,12 @@ impl Source {
     }
 
     fn diagnostic(&self, severity: &str, error: &Error) -> String {
-        let line = error.line().and_then(|number| Some((number, self.line(number)?)));
+        let line = error.line().map(|number| (number, self.line(number)));
         let message = printable(&error.to_string());
         let mut report = match line {
-            None => format!("{}: {severity}: {message}", self.name),
-            Some((number, line)) => {
+            Some((number, None)) if !self.is_bitcode => format!("{}:{number}: {severity}: {message}", self.name),
+            None | Some((_, None)) => format!("{}: {severity}: {message}", self.name),
+            Some((number, Some(line))) => {
                 let line = String::from_utf8_lossy(line.trim_ascii_end());
                 let indent = line.chars().take_while(|c| c.is_whitespace()).count();
                 let before = error.column().map_or(indent, |column| column as usize - 1);

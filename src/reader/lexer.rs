@@ -30,11 +30,6 @@ pub(super) fn shown(text: &[u8]) -> Cow<'_, str> {
     String::from_utf8_lossy(&text[..text.len().min(200)])
 }
 
-#[cold]
-fn long_number(digits: &[u8]) -> Option<u64> {
-    str::from_utf8(digits).ok()?.parse().ok()
-}
-
 /// A table that tells which bytes match a pattern.
 macro_rules! byte_set {
     ($pattern:pat) => {{
@@ -48,7 +43,7 @@ macro_rules! byte_set {
     }};
 }
 
-static IN_WORD: [bool; 256] = byte_set!(b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'.' | b'$' | b'-');
+pub(super) static IN_WORD: [bool; 256] = byte_set!(b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'.' | b'$' | b'-');
 
 /// Whether a byte is neither blank nor the start of a comment.
 #[inline(always)]
@@ -264,103 +259,6 @@ impl<'a> Lexer<'a> {
             (self.at, self.line) = before;
         }
         found
-    }
-
-    /// As `digits`, but it may overlook a number that is long or at the end of the text.
-    #[inline(always)]
-    pub fn few_digits(&self, skip: usize) -> Option<(u32, usize)> {
-        let mut value = 0;
-        for (length, &byte) in self.window::<8>()?.iter().enumerate().skip(skip) {
-            if !byte.is_ascii_digit() {
-                return (length > skip && !IN_WORD[usize::from(byte)]).then_some((value, length));
-            }
-            value = value * 10 + u32::from(byte - b'0');
-        }
-        None
-    }
-
-    /// The value and length of the decimal number `skip` bytes on, if that is a whole word and fits.
-    #[inline(always)]
-    pub fn digits(&self, skip: usize) -> Option<(u64, usize)> {
-        match self.few_digits(skip) {
-            Some((value, length)) => Some((value.into(), length)),
-            None if self.ahead(skip).is_ascii_digit() => self.any_digits(skip),
-            None => None,
-        }
-    }
-
-    #[inline(never)]
-    fn any_digits(&self, skip: usize) -> Option<(u64, usize)> {
-        let start = self.at + skip;
-        let mut value = 0u64;
-        let mut end = start;
-        let after = loop {
-            match self.text.get(end).copied().unwrap_or(0) {
-                digit @ b'0'..=b'9' => {
-                    (value, end) = (value.wrapping_mul(10).wrapping_add(u64::from(digit - b'0')), end + 1)
-                }
-                other => break other,
-            }
-        };
-        match end - start {
-            _ if IN_WORD[usize::from(after)] => None,
-            ..=19 => Some((value, end - self.at)),
-            _ => Some((long_number(&self.text[start..end])?, end - self.at)),
-        }
-    }
-
-    #[inline]
-    pub fn number(&mut self) -> Result<u64> {
-        let (value, length) = self.digits(0).map_or_else(|| self.hexadecimal(), Ok)?;
-        self.advance(length);
-        Ok(value)
-    }
-
-    #[cold]
-    fn hexadecimal(&self) -> Result<(u64, usize)> {
-        let word = self.peek_word();
-        let value = super::literal::big_integer(word).and_then(|value| u64::try_from(value).ok());
-        Ok((value.ok_or_else(|| self.expected("a number below 2^64"))?, word.len()))
-    }
-
-    /// The `N x` of an array or a vector, where the blank may be missing.
-    pub fn length(&mut self) -> Result<u64> {
-        let word = self.peek_word();
-        if let Some(length) = word.strip_suffix(b"x").and_then(long_number) {
-            self.advance(word.len());
-            return Ok(length);
-        }
-        let length = self.number()?;
-        self.expect_word("x").map(|()| length)
-    }
-
-    pub fn parenthesized_number(&mut self) -> Result<u64> {
-        self.expect(b'(')?;
-        let number = self.number()?;
-        self.expect(b')')?;
-        Ok(number)
-    }
-
-    /// An alignment in bytes, as its logarithm.
-    #[inline(always)]
-    pub fn alignment(&mut self) -> Result<u8> {
-        match self.window() {
-            Some(&[digit @ (b'1' | b'2' | b'4' | b'8'), after]) if !IN_WORD[usize::from(after)] => {
-                self.advance(1);
-                Ok((digit - b'0').trailing_zeros() as u8)
-            }
-            _ => self.any_alignment(),
-        }
-    }
-
-    #[inline(never)]
-    fn any_alignment(&mut self) -> Result<u8> {
-        let at = self.at;
-        let bytes = if self.peek() == b'(' { self.parenthesized_number()? } else { self.number()? };
-        if !bytes.is_power_of_two() || bytes > 1 << 32 {
-            return Err(self.invalid_at(at, "an alignment is a power of two, up to 2^32"));
-        }
-        Ok(bytes.trailing_zeros() as u8)
     }
 
     /// The position of the quote that closes the one at `open`.

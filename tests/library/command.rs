@@ -79,6 +79,23 @@ fn an_error_shows_the_line_and_leaves_the_output_alone() {
 }
 
 #[test]
+fn a_message_quotes_no_line_from_a_file_that_has_changed() {
+    use std::io::Write;
+    use std::process::Stdio;
+
+    let text = "define void @f() {\n  call void @llvm.unheard.of()\n  ret void\n}\n";
+    let folder = Folder::with("in.ll", text);
+    let mut child = folder.command("in.ll - -o out.o").stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // More than a pipe holds, so that the first input has been read when this returns.
+    child.stdin.as_mut().unwrap().write_all(&vec![b' '; 1 << 21]).unwrap();
+    let mut file = fs::File::create(folder.0.path().join("in.ll")).unwrap();
+    file.write_all(b"one\nanother\n").unwrap();
+    file.set_modified(std::time::UNIX_EPOCH).unwrap();
+    let message = String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap();
+    assert!(message.starts_with("in.ll:2: error: in function `f`") && !message.contains("another"), "{message}");
+}
+
+#[test]
 fn a_refusal_names_the_construct_the_function_and_the_source_line() {
     let text = SAMPLE.replace("@choose(i32 1)", "@llvm.unheard.of(i32 1)");
     let (status, _, message) = Folder::with("in.ll", text).run("in.ll");

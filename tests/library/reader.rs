@@ -38,6 +38,29 @@ fn line_ends_and_blanks_change_nothing() {
 }
 
 #[test]
+fn the_usual_spacing_reads_as_any_other_does() {
+    let text = "define i64 @f(ptr noundef %0, i1 %1) {
+  %3 = getelementptr inbounds nuw i8, ptr %0, i64 -8
+  %4 = load i64, ptr %3, align 4, !tbaa !0
+  %x = tail call noundef i64 @f(ptr noundef nonnull %3, i1 %1)
+  store i8 addrspace(1)* null, i64 * %0, align 16
+  br i1 %1, label %5, label %5
+5:
+  %6 = phi i64 [ %4, %2 ], [ %4, %2 ], [ %7, %5 ]
+  %7 = add nsw i64 %6, %x
+  br i1 %1, label %5, label %8
+8:
+  ret i64 %7
+}
+!0 = !{}";
+    for part in ["i64 -8", "align 4, !tbaa !0", "align 16", "add nsw i64", "inbounds nuw"] {
+        assert!(printed(text).contains(part), "{}", printed(text));
+    }
+    assert_eq!(printed(&text.replace(' ', "\t").replace(',', " ,")), printed(text));
+    assert_eq!(printed(&text.replace("%7", "%1234567890")), printed(text));
+}
+
+#[test]
 fn typed_pointers_and_debug_intrinsics_read_as_their_successors_do() {
     let old = r#"
         %node = type { i32, %node* }
@@ -115,6 +138,9 @@ fn malformed_bodies_are_pointed_at() {
         ("§call void @llvm.memset.p0.i64(ptr null)", "not the arguments and result of `llvm.memset.p0.i64`"),
         ("br label %b\nb: %y = phi i32 [ 0, %0 ], §[ 1, %b ]\nret i32 %y", "not a predecessor"),
         ("br label %b\nb: %y = phi i32 §[ 0, %0 ]\nbr label %b", "no value for the branch on line 4"),
+        ("br label %b\nb: %y = phi i32 §[ 0, %b ]\n%z = phi i32 [ 0, %0 ], [ 0, %b ]\nbr label %b", "branch on line 2"),
+        ("%y = fadd i32 %x, %x\nret i32 %y\n}\ndefine void @g() {\n§nothing", "expected an instruction"),
+        ("§ %y = atomicrmw add ptr null, i32 1 unordered\nret i32 %y", "ordering Unordered"),
         ("§ %y = fadd i32 %x, %x\nret i32 %y", "no `fadd` that takes (i32, i32)"),
         ("§ %y = trunc i32 %x to i32\nret i32 %y", "no `trunc`"),
         ("§ %y = add i32 %z, 1\n%z = add i32 %x, 1\nret i32 %y", "the `add` of line 3"),
