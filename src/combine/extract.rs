@@ -52,6 +52,9 @@ pub(super) fn replace_value(program: &mut Program, class: Id, old: Value, own: O
         program.remove(old, Some(twin));
         return Some(twin);
     }
+    if !has_other_way(program, class, old, own) {
+        return None;
+    }
     let draft = Extractor::new(program, &[old], None).cheapest(class, own)?;
     let new = draft.result?;
     // To take a value from elsewhere and make nothing is value numbering, which has a name of its own.
@@ -83,6 +86,18 @@ pub(super) fn replace_value(program: &mut Program, class: Id, old: Value, own: O
     draft.accept(program);
     program.remove(old, Some(new));
     Some(new)
+}
+
+/// Whether there is anything to draft. Often a class is known only because another path has the same instruction.
+fn has_other_way(program: &Program, class: Id, old: Value, own: Option<Node>) -> bool {
+    let graph = &program.graph;
+    let class = graph.find(class);
+    // A leaf counts as the entry's.
+    let block_of = |value: Value| program.values[program.function.resolve(value)].point.block;
+    graph.is_constant(class)
+        || graph.is_vector_constant(class)
+        || graph.value(class).is_some_and(|value| program.dominators.dominates(block_of(value), block_of(old)))
+        || graph.forms(class).ne(own)
 }
 
 /// The same pure instruction, if it is live a little way up. No form is cheaper, and in raw IR that is the usual case,

@@ -1,5 +1,7 @@
 //! The late run need not enter what the early one has seen, since the rules have said all that they can of it. Such an
 //! instruction is *deferred*: it gets a class only if a new instruction, or a late rewrite, asks for one.
+//!
+//! A function that came optimized has no early run. There, what is deferred is what no rule is likely to match.
 
 use std::hash::{Hash, Hasher};
 
@@ -26,12 +28,33 @@ pub(super) fn remember(function: &mut Function) {
 /// Defers a pure instruction or a load, if it and its operands are as they were.
 pub(super) fn defer(program: &mut Program, value: Value) -> bool {
     let function = &*program.function;
-    let is_old = function.seen.get(value.0 as usize) == Some(&fingerprint(function, value));
-    let is_new = |&arg: &Value| program.values[arg].has_changed || arg.0 as usize >= function.seen.len();
+    let (count, is_old) = match function.seen.get(value.0 as usize) {
+        Some(&seen) => (function.seen.len(), seen == fingerprint(function, value)),
+        None => {
+            let count = function.optimized_values;
+            (count, (value.0 as usize) < count && is_plain(function, value))
+        }
+    };
+    let is_new = |&arg: &Value| program.values[arg].has_changed || arg.0 as usize >= count;
     let is_deferred = is_old && !function[value].args.iter().any(is_new) && !has_late_rewrites(function, value);
     program.values[value].has_changed = !is_old;
     program.values[value].is_deferred = is_deferred;
     is_deferred
+}
+
+/// Whether it is an access, an address, or a simple operation on values that have no structure for a rule to look into.
+/// The products that the reader makes of an index are none of these, and have their equals to find.
+fn is_plain(function: &Function, value: Value) -> bool {
+    let inst = &function[value];
+    let is_opaque = |arg: Value| matches!(function[arg].op, Op::Param | Op::Load(_) | Op::Result(_));
+    match inst.op {
+        _ if inst.ty.is_vector() => false,
+        Op::Load(_) | Op::PtrAdd => true,
+        op if op.is_int_compare() || matches!(op, Op::Add | Op::Sub | Op::ZExt | Op::SExt) => {
+            is_opaque(inst.args[0]) && inst.args[1..].iter().all(|&arg| is_opaque(arg) || function[arg].op.is_leaf())
+        }
+        _ => false,
+    }
 }
 
 /// Whether it may be a division, use a promise, or take a load apart or put several together.

@@ -186,6 +186,8 @@ pub(crate) struct Function {
     /// What landing pads catch; `None` catches everything.
     pub type_infos: Vec<Option<SymbolId>>,
 
+    /// The first so many values are as LLVM's optimizer left them, and ours is spared. Whoever makes work for it clears this.
+    pub optimized_values: usize,
     /// Whether the optimizer is done with it. Whoever changes it afterwards, and wants that to run again, clears this.
     pub is_improved: bool,
     /// How many rewrites the combiner has made in all its runs, and what it has to say of each line.
@@ -278,6 +280,7 @@ impl Function {
             names: Arena::default(),
             pads: Arena::default(),
             type_infos: Vec::new(),
+            optimized_values: 0,
             is_improved: false,
             rewrites: 0,
             notes: Vec::new(),
@@ -291,6 +294,11 @@ impl Function {
             function.add_param(entry, param.ty);
         }
         function
+    }
+
+    /// See `optimized_values`.
+    pub fn came_optimized(&self) -> bool {
+        self.optimized_values > 0
     }
 
     /// Lets leaves and caught types be found again after their symbols have been renumbered.
@@ -458,18 +466,14 @@ impl Function {
     pub fn resolve_copies(&mut self) {
         let Function { insts, blocks, .. } = self;
         for block in &mut blocks.items {
-            block.insts.retain(|&value| {
-                if matches!(insts[value].op, Op::Copy) {
-                    return false;
+            block.insts.retain(|&value| !matches!(insts[value].op, Op::Copy));
+            for &value in &block.insts {
+                if insts[value].args.iter().any(|&arg| matches!(insts[arg].op, Op::Copy)) {
+                    let mut args = std::mem::take(&mut insts[value].args);
+                    args.iter_mut().for_each(|arg| *arg = source_of(insts, *arg));
+                    insts[value].args = args;
                 }
-                for index in 0..insts[value].args.len() {
-                    let arg = insts[value].args[index];
-                    if matches!(insts[arg].op, Op::Copy) {
-                        insts[value].args[index] = source_of(insts, arg);
-                    }
-                }
-                true
-            });
+            }
             block.edges.iter_mut().flat_map(|edge| &mut edge.args).for_each(|arg| *arg = source_of(insts, *arg));
         }
     }
@@ -483,6 +487,7 @@ impl Function {
             return;
         }
         self.seen.clear();
+        self.optimized_values = 0;
         self.settle_names();
         let mut old = std::mem::take(&mut self.insts);
         let mut renamed = Arena::filled(old.len(), NONE);

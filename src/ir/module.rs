@@ -80,6 +80,8 @@ pub(crate) struct Symbol {
     pub dso_local: bool,
     /// Whether only the contents matter, so that equal constants may share an address.
     pub unnamed_addr: bool,
+    /// Whether LLVM's optimizer has seen its module, and it had the linkage then that it has now.
+    pub was_optimized: bool,
     /// Whether it is in `llvm.used` or `llvm.compiler.used`.
     pub used: bool,
     /// Whether it is only in `llvm.compiler.used`, which does not bind the linker.
@@ -174,6 +176,7 @@ impl Symbol {
             visibility: Visibility::Default,
             dso_local: false,
             unnamed_addr: false,
+            was_optimized: false,
             used: false,
             linker_may_drop: false,
             associated: None,

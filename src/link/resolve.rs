@@ -138,4 +138,5 @@ pub(super) fn make_internal(symbol: &mut Symbol) {
     symbol.linkage = Linkage::Internal;
     symbol.visibility = Visibility::Default;
     symbol.interposable = false;
+    symbol.was_optimized = false;
 }

@@ -15,6 +15,11 @@ pub(super) const MODULE: &[ModulePass] = &[
     module_pass!("track-variables", |job| track_variables(job)),
     module_pass!("entry-hooks", |job| job.each_function(|function, _| prepare::add_hooks_before_inlining(function))),
     module_pass!("size-level", |job| prepare::apply_size_level(job.module, job.options)),
+    // What suits a verifier is not what LLVM's optimizer leaves.
+    module_pass!("optimized-input", |job| {
+        let may_rely = looks_across_calls(job) && !job.target.has_verifier();
+        prepare::rely_on_optimized_input(job.module, may_rely)
+    }),
     module_pass!("constant-variables", |job| if looks_across_calls(job) {
         prepare::find_constant_variables(job.module)
     }),
@@ -94,7 +99,10 @@ const SIMPLIFY: &[Step] = &[
         is_optimized,
         &[
             // The inliner has improved what it had to judge.
-            When(|job| !job.function.is_improved, &[PROMOTE_SLOTS, When(is_fully_optimized, &[IMPROVE])]),
+            When(
+                |job| !job.function.is_improved,
+                &[PROMOTE_SLOTS, When(|job| is_fully_optimized(job) && is_new_to_optimizers(job), &[IMPROVE])],
+            ),
             // Until nothing more is inlined, a branch may yet be threaded, or decide another.
             When(|job| is_fully_optimized(job) && moves_code(job) && returns_once(job), &[FLATTEN]),
             When(|job| is_fully_optimized(job) && reshapes_loops(job) && returns_once(job), &[FINISH_LOOPS]),
@@ -131,7 +139,7 @@ const SETTLE_QUERIES: Step = When(
     ],
 );
 
-/// The optimizer. Every function gets the same, wherever it came from.
+/// The optimizer.
 const IMPROVE: Step = When(
     returns_once,
     &[
@@ -166,7 +174,10 @@ const RESHAPE: Step = Repeat(4, &[Then(&[STRINGS, ANSWERS, THREAD_JUMPS], &[TIDY
 
 const FLATTEN: Step = All(&[
     Then(&[pass!("assumptions", |job| prepare::drop_assumptions(job.function))], &[TIDY]),
-    Repeat(3, &[Then(&[pass!("if-convert", |job| prepare::flatten_branches(job.function, job.cx))], &[TIDY])]),
+    When(
+        is_new_to_optimizers,
+        &[Repeat(3, &[Then(&[pass!("if-convert", |job| prepare::flatten_branches(job.function, job.cx))], &[TIDY])])],
+    ),
 ]);
 
 /// What makes a loop simpler, and so may as well happen before it is inlined.
@@ -183,20 +194,35 @@ const IMPROVE_LOOPS: Step = Loops(&[
 
 /// What trades size for speed, or hides a loop's form from other passes. It runs once, and before `freeze` goes, since
 /// no promise holds of a frozen value.
-const FINISH_LOOPS: Step = Loops(&[
-    ("unswitch", loops::unswitch_loops),
+const FINISH_LOOPS: Step = All(&[
     // Folding values has made more of them invariant or affine, and so may unswitching have.
-    HOIST,
-    PROMOTE_LOCATIONS,
-    WIDEN,
-    ("range-checks", loops::move_range_checks),
-    IDIOMS,
-    DELETE_LOOPS,
-    ("reduce-strength", loops::reduce_strength),
-    ("exit-tests", loops::replace_exit_tests),
-    ("unroll-partly", loops::unroll_partly),
+    When(
+        is_new_to_optimizers,
+        &[Loops(&[
+            UNSWITCH,
+            HOIST,
+            PROMOTE_LOCATIONS,
+            WIDEN,
+            RANGE_CHECKS,
+            IDIOMS,
+            DELETE_LOOPS,
+            REDUCE_STRENGTH,
+            EXIT_TESTS,
+            UNROLL_PARTLY,
+        ])],
+    ),
+    // LLVM's optimizer leaves these to a back end, or does them only in part.
+    When(
+        |job| !is_new_to_optimizers(job),
+        &[Loops(&[UNSWITCH, HOIST, RANGE_CHECKS, REDUCE_STRENGTH, EXIT_TESTS, UNROLL_PARTLY])],
+    ),
 ]);
 
+const UNSWITCH: (&str, LoopPass) = ("unswitch", loops::unswitch_loops);
+const RANGE_CHECKS: (&str, LoopPass) = ("range-checks", loops::move_range_checks);
+const REDUCE_STRENGTH: (&str, LoopPass) = ("reduce-strength", loops::reduce_strength);
+const EXIT_TESTS: (&str, LoopPass) = ("exit-tests", loops::replace_exit_tests);
+const UNROLL_PARTLY: (&str, LoopPass) = ("unroll-partly", loops::unroll_partly);
 const HOIST: (&str, LoopPass) = ("hoist", loops::hoist_invariants);
 const PROMOTE_LOCATIONS: (&str, LoopPass) = ("promote-locations", loops::promote_locations);
 const WIDEN: (&str, LoopPass) = ("widen", loops::widen_variables);
@@ -308,6 +334,10 @@ fn may_change(job: &Job) -> bool {
 
 fn is_optimized(job: &Job) -> bool {
     prepare::optimizes(job.function, job.cx)
+}
+
+fn is_new_to_optimizers(job: &Job) -> bool {
+    !job.function.came_optimized()
 }
 
 fn is_fully_optimized(job: &Job) -> bool {

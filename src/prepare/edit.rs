@@ -10,7 +10,8 @@ use crate::ir::{Arena, Args, Block, BlockData, Cursor, Edge, Function, Op, Origi
 /// A labelled block stays, since its address is needed, but holds only `Unreachable`.
 pub(crate) fn remove_unreachable(function: &mut Function) {
     let mut reached = Arena::filled(function.blocks.len(), false);
-    let mut work = vec![Function::ENTRY];
+    let mut work = Vec::with_capacity(function.blocks.len());
+    work.push(Function::ENTRY);
     let mut count = 1;
     reached[Function::ENTRY] = true;
     while let Some(block) = work.pop() {
@@ -21,20 +22,31 @@ pub(crate) fn remove_unreachable(function: &mut Function) {
             }
         }
     }
-    if count == function.blocks.len() {
-        return;
+    if count < function.blocks.len() {
+        retain_blocks(function, |block| reached[block]);
     }
-    let old = std::mem::take(&mut function.blocks);
-    function.blocks.items.reserve(old.len());
-    let mut renamed = Arena::filled(old.len(), Function::ENTRY);
-    for (block, data) in old.keys().zip(old.items) {
-        if reached[block] {
-            renamed[block] = function.blocks.push(data);
-        } else if data.label.is_some() {
-            let stub = function.blocks.push(BlockData { label: data.label, ..BlockData::default() });
-            Cursor::new(function, stub, Origin::NONE).terminate(Op::Unreachable, &[], []);
+}
+
+/// The second half of [`remove_unreachable`], for a caller that knows which blocks are reached.
+fn retain_blocks(function: &mut Function, is_reached: impl Fn(Block) -> bool) {
+    let mut renamed = Arena::filled(function.blocks.len(), Function::ENTRY);
+    let mut next = Function::ENTRY;
+    for block in function.blocks.keys() {
+        let label = function.blocks[block].label;
+        if !is_reached(block) {
+            if label.is_none() {
+                continue;
+            }
+            function.blocks[block] = BlockData { label, ..BlockData::default() };
+            Cursor::new(function, block, Origin::NONE).terminate(Op::Unreachable, &[], []);
         }
+        if next != block {
+            function.blocks.items.swap(next.0 as usize, block.0 as usize);
+        }
+        renamed[block] = next;
+        next.0 += 1;
     }
+    function.blocks.items.truncate(next.0 as usize);
     function.blocks.items.iter_mut().flat_map(|data| &mut data.edges).for_each(|edge| edge.to = renamed[edge.to]);
 }
 
@@ -144,7 +156,7 @@ pub(crate) fn merge_blocks(function: &mut Function) -> bool {
         }
     }
     if changed {
-        remove_unreachable(function);
+        retain_blocks(function, |block| !absorbed[block]);
     }
     if made_copies {
         function.resolve_copies();

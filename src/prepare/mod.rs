@@ -96,6 +96,14 @@ pub(crate) fn apply_size_level(module: &mut Module, options: &Options) {
     }
 }
 
+/// Forgets what LLVM's optimizer has seen, unless `may_rely`. A function that the linker has hidden since is forgotten too.
+pub(crate) fn rely_on_optimized_input(module: &mut Module, may_rely: bool) {
+    module.symbols.items.iter_mut().for_each(|symbol| symbol.was_optimized &= may_rely);
+    for function in module.functions.iter_mut().filter(|function| !module.symbols[function.symbol].was_optimized) {
+        function.optimized_values = 0;
+    }
+}
+
 /// Whether a function's slots are promoted, and the function then improved.
 pub(crate) fn optimizes(function: &Function, cx: &Context) -> bool {
     let is_asked = cx.options.optimize() && !function.attributes.contains(Attributes::OPT_NONE);

@@ -7,8 +7,8 @@ use super::references::References;
 use super::remove_dead_code;
 use crate::Options;
 use crate::ir::{
-    Arena, Attributes, Function, MemoryEffects, Module, Op, Param, Passing, Setting, Signature, SymbolId, SymbolKind,
-    Tail, Type, Value,
+    Arena, Attributes, Function, MemoryEffects, Module, Op, Param, Passing, Setting, Signature, Symbol, SymbolId,
+    SymbolKind, Tail, Type, Value,
 };
 
 /// A call: the place of the caller among the module's functions, and the instruction.
@@ -16,7 +16,7 @@ type Site = (usize, Value);
 
 /// `library` has the functions that the legalizer may come to call.
 pub(crate) fn trim_signatures(module: &mut Module, options: &Options, library: &[&str]) {
-    if !module.functions.iter().any(|function| module.symbols[function.symbol].is_local()) {
+    if !module.functions.iter().any(|function| may_gain(&module.symbols[function.symbol])) {
         return;
     }
     let references = References::new(module, options);
@@ -44,6 +44,11 @@ pub(crate) fn trim_signatures(module: &mut Module, options: &Options, library: &
     order.into_iter().for_each(|place| trimmer.sweep(place));
 }
 
+/// An optimizer that has seen all the calls of a function has trimmed it.
+fn may_gain(symbol: &Symbol) -> bool {
+    symbol.is_local() && !symbol.was_optimized
+}
+
 /// The calls of each function whose signature is ours to change.
 fn find_sites(
     module: &Module,
@@ -68,7 +73,7 @@ fn find_sites(
         let is_runtime = matches!(&*symbol.name, b"memcpy" | b"memmove" | b"memset" | b"memcmp" | b"bcmp")
             || symbol.name.starts_with(b"__atomic_")
             || library.iter().any(|name| name.as_bytes() == &*symbol.name);
-        if symbol.is_local()
+        if may_gain(symbol)
             && !is_runtime
             && references.calls_that_keep(function.symbol, module).is_some()
             && !is_fixed

@@ -39,6 +39,7 @@ fn is_candidate(symbol: &Symbol) -> bool {
     let has_data = !contents.addresses.is_empty() || contents.bytes.iter().any(|&byte| byte != 0);
     (has_data || *size <= MAX_BLANK)
         && symbol.is_local()
+        && !symbol.was_optimized
         && !symbol.used
         && symbol.tls.is_none()
         && !is_placed

@@ -35,6 +35,8 @@ pub(super) struct Header<'a> {
     pub params: Vec<(Ty, Option<Name<'a>>)>,
     pub personality: Option<Lexer<'a>>,
     pub entry: EntryClauses<'a>,
+    /// Its `!prof`.
+    profile: Option<crate::ir::MdId>,
     /// Its opening brace, and its number of lines.
     pub body: Option<(Lexer<'a>, usize)>,
 }
@@ -240,14 +242,10 @@ impl<'a> Reader<'a> {
                 b"protected" => symbol.visibility = Visibility::Protected,
                 b"dso_local" => symbol.dso_local = true,
                 b"unnamed_addr" => symbol.unnamed_addr = true,
+                b"local_unnamed_addr" => symbol.was_optimized = true,
                 b"addrspace" => symbol.address_space = self.address_space()?,
                 b"thread_local" => symbol.tls = Some(self.tls_model()?),
-                b"appending"
-                | b"default"
-                | b"dso_preemptable"
-                | b"local_unnamed_addr"
-                | b"dllimport"
-                | b"dllexport" => {}
+                b"appending" | b"default" | b"dso_preemptable" | b"dllimport" | b"dllexport" => {}
                 _ => {
                     self.lex = start;
                     return Ok(external);
@@ -388,6 +386,7 @@ impl<'a> Reader<'a> {
         let mut personality = None;
         self.function_attributes(&mut attributes, &mut groups)?;
         let mut entry = EntryClauses::default();
+        let mut profile = None;
         loop {
             if self.lex.eat_word("gc") {
                 let at = self.lex.at;
@@ -398,6 +397,8 @@ impl<'a> Reader<'a> {
             } else if self.lex.eat_word("personality") {
                 personality = Some(self.lex);
                 self.skip_personality()?;
+            } else if let Some(node) = self.profile()? {
+                profile = Some(node);
             } else if !self.entry_clause(&mut entry)? && !self.placement(name, &mut symbol)? {
                 break;
             }
@@ -422,7 +423,8 @@ impl<'a> Reader<'a> {
                 self.declare(name, symbol, outline)?.map(Global::Symbol)
             }
         };
-        let header = |global| Header { global, start, attributes, groups, result, params, personality, entry, body };
+        let header =
+            |global| Header { global, start, attributes, groups, result, params, personality, entry, profile, body };
         outline.functions.extend(global.map(header));
         Ok(())
     }
@@ -455,6 +457,9 @@ impl<'a> Reader<'a> {
     pub(super) fn apply_groups(&mut self, header: &mut Header) -> Result<()> {
         for &group in &header.groups {
             header.attributes.merge(self.group(group)?);
+        }
+        if header.profile.is_some_and(|node| self.never_ran(node)) {
+            header.attributes.flags |= Attributes::COLD;
         }
         match header.global {
             Global::Intrinsic(index) => self.intrinsics[index].attributes = header.attributes.flags,

@@ -112,6 +112,22 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// Reads a function's `!prof`, if that comes next.
+    pub(super) fn profile(&mut self) -> Result<Option<MdId>> {
+        let mut ahead = self.lex;
+        if !self.at_attachment() || !matches!(ahead.name(b'!')?, Name::Text(b"prof")) {
+            return Ok(None);
+        }
+        self.lex = ahead;
+        self.early_node().map(Some)
+    }
+
+    /// Whether it says that the function was not entered while the profile was taken.
+    pub(super) fn never_ran(&self, profile: MdId) -> bool {
+        let node = self.module.metadata.node(profile);
+        node.is_some_and(|node| node.item(0).0 == b"!\"function_entry_count\"" && node.item(1).int() == Some(0))
+    }
+
     pub(super) fn module_flags(&mut self) -> Result<()> {
         let metadata = &self.module.metadata;
         let lists = metadata.named.iter().filter(|(name, _)| name == "llvm.module.flags");

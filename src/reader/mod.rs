@@ -27,6 +27,7 @@ mod literal;
 mod memory;
 mod metadata;
 mod operand;
+mod optimized;
 mod phi;
 mod protector;
 mod records;
@@ -137,6 +138,7 @@ pub(crate) fn read(text: &[u8], is_big_endian: &dyn Fn(&Module) -> bool) -> Resu
     let verdicts = reader.bodies(&outline.functions)?;
     verify::symbols(&reader.module)?;
     verdicts.into_iter().collect::<Result<()>>()?;
+    optimized::recognize(&mut reader.module);
     reader.module.issue_handles();
     Ok(reader.module)
 }

@@ -4,6 +4,8 @@
 //! callee at this very call: constant arguments fold its branches, and a slot whose address it only accesses will be
 //! promoted. How much cost is accepted depends on how often the call runs.
 
+use std::sync::OnceLock;
+
 use super::fit;
 use crate::ir::hash::Map;
 use crate::ir::{Arena, Attributes, Block, Cfg, Function, Intrinsic, Op, Value, eval};
@@ -63,8 +65,23 @@ pub(super) struct Candidate {
     pub counts_on_inlining: bool,
     /// The cost if nothing is known of the arguments.
     full: Cost,
-    /// The blocks in reverse post-order, unless there are too many for an estimate.
+    /// Worked out for the first estimate.
+    shape: OnceLock<Shape>,
+}
+
+struct Shape {
+    /// The blocks in reverse post-order.
     order: Vec<Block>,
+    /// Whether each has an edge into it from one that is not earlier.
+    looping: Arena<Block, bool>,
+}
+
+impl Shape {
+    fn of(function: &Function) -> Shape {
+        let cfg = Cfg::new(function);
+        let is_looping = |block| cfg.incoming(block).last().is_some_and(|&(from, _)| cfg.rank(from) >= cfg.rank(block));
+        Shape { looping: function.blocks.keys().map(is_looping).collect(), order: cfg.order }
+    }
 }
 
 /// The cost of code, in its parts.
@@ -130,7 +147,7 @@ impl Candidate {
                 length,
                 counts_on_inlining,
                 full: Cost::default(),
-                order: Vec::new(),
+                shape: OnceLock::new(),
             });
         }
         if length > MAX_LENGTH || frame > MAX_FRAME || !fit::is_movable(function) {
@@ -141,8 +158,7 @@ impl Candidate {
             let is_cold = ends_in_error(function, block);
             function.blocks[block].insts.iter().for_each(|&value| full.add(cost_of(function, value), is_cold));
         }
-        let order = if length <= MAX_ESTIMATED { Cfg::new(function).order } else { Vec::new() };
-        Some(Candidate { length, counts_on_inlining, full, order })
+        Some(Candidate { length, counts_on_inlining, full, shape: OnceLock::new() })
     }
 
     pub fn pays(&self, callee: &Function, site: &Site) -> bool {
@@ -185,6 +201,9 @@ impl Candidate {
         let in_loop = if wants_size { 0 } else { bonus.min((IN_ALL_LOOPS / site.calls.max(1)) as i32) };
         let Some(left) = self.estimate(callee, site, weigh, weigh(call) + usual + in_loop) else { return false };
         let cost = left - weigh(call);
+        if cost <= NEUTRAL {
+            return true;
+        }
         let accepted = match (site.frequency)() {
             frequency if frequency < COLD_FREQUENCY && !wants_size => NEUTRAL,
             frequency if frequency < SELDOM_FREQUENCY => usual.min(SELDOM),
@@ -201,7 +220,7 @@ impl Candidate {
         let known: Map<Value, Fact> = args
             .filter_map(|(index, (&param, &arg))| Some((param, Fact::of_argument(site.caller, arg, index)?)))
             .collect();
-        if known.is_empty() || self.order.is_empty() {
+        if known.is_empty() || self.length > MAX_ESTIMATED {
             return Some(weigh(self.full)).filter(|&cost| cost <= limit);
         }
         let mut estimate = Estimate {
@@ -212,10 +231,10 @@ impl Candidate {
             cost: Cost::default(),
         };
         estimate.reached[Function::ENTRY] = true;
-        let looping = looping_blocks(callee, &self.order);
-        for &block in &self.order {
+        let Shape { order, looping } = self.shape.get_or_init(|| Shape::of(callee));
+        for &block in order {
             if estimate.reached[block] {
-                estimate.block(block, &looping);
+                estimate.block(block, looping);
             }
             if weigh(estimate.cost) > limit + DIRECT_CALL {
                 return None;
@@ -223,17 +242,6 @@ impl Candidate {
         }
         Some(weigh(estimate.cost)).filter(|&cost| cost <= limit)
     }
-}
-
-/// Whether each block has an edge into it from one that is not earlier in the order.
-fn looping_blocks(function: &Function, order: &[Block]) -> Arena<Block, bool> {
-    let mut seen = Arena::filled(function.blocks.len(), false);
-    let mut looping = seen.clone();
-    for &block in order {
-        seen[block] = true;
-        function.successors(block).for_each(|to| looping[to] |= seen[to]);
-    }
-    looping
 }
 
 /// What is known of one of the callee's values at a call.

@@ -141,6 +141,8 @@ struct Visit {
     /// Whether it may have calls that have not been judged as they now stand.
     has_news: bool,
     was_spliced: bool,
+    /// Whether LLVM's optimizer has seen all its calls, and has declined to inline those that are left.
+    is_judged: bool,
     /// What it names now, if the module's counts are yet to learn of that.
     mentions: Option<Mentions>,
     summary: Option<Summary>,
@@ -202,6 +204,7 @@ impl Inliner<'_> {
             max_length: MAX_CALLER,
             has_news: false,
             was_spliced: false,
+            is_judged: false,
             mentions: None,
             summary: None,
             candidate: None,
@@ -274,6 +277,9 @@ impl Inliner<'_> {
                 simplify_calls(function);
             }
         }
+        visit.is_judged = function.came_optimized()
+            && self.module.symbols[function.symbol].is_local()
+            && self.policies[function.symbol] != Inline::Always;
         visit.max_length = MAX_CALLER.max(2 * length(function));
         Ok(())
     }
@@ -294,7 +300,15 @@ impl Inliner<'_> {
         if visit.was_spliced {
             (self.simplifier.promote_slots)(function, cx)?;
         }
-        if self.can_wait(function) {
+        if function.came_optimized() {
+            // What one optimized function gains from standing in another, the combiner's last run finds.
+            function.is_improved = true;
+            if !visit.was_spliced {
+                return Ok(());
+            }
+            self.inform_calls(function);
+            tidy(function);
+        } else if self.can_wait(function) {
             tidy(function);
         } else {
             let indirect = indirect_calls(function);
@@ -331,7 +345,7 @@ impl Inliner<'_> {
     fn sum_up(&self, visit: &mut Visit, cx: &mut Context) -> Result<()> {
         let function = &*visit.function;
         let symbol = function.symbol;
-        if !self.references.is_named(symbol) {
+        if !self.references.is_named(symbol) || visit.is_judged {
             return Ok(());
         }
         // Another copy of an ODR function may have been compiled to do more. A JIT replaces exported functions, and so
@@ -371,6 +385,9 @@ impl Inliner<'_> {
             // Going backwards keeps the earlier calls of the block in their places.
             for at in (0..caller.blocks[block].insts.len()).rev() {
                 if let Some(callee) = body_at(caller, caller.blocks[block].insts[at]) {
+                    if !callee.came_optimized() {
+                        caller.optimized_values = 0;
+                    }
                     splice::splice(caller, block, at, callee, &handlers, &mut self.locations);
                 }
             }

@@ -79,6 +79,10 @@ fn promote(function: &mut Function, big_endian: bool, wanted: Option<&dyn Fn(Typ
         }
         remove_dead_code_in(function, &cfg);
     }
+    if changed {
+        // No optimizer has seen what was in the slots.
+        function.optimized_values = 0;
+    }
     changed
 }
 

@@ -1,0 +1,21 @@
+//! Tells whether LLVM's optimizer has been over the input, since most of ours would then search in vain.
+//!
+//! The IR does not say so, but shows it: no front end calls a definition `local_unnamed_addr`, and the optimizer calls
+//! nearly all that. A wrong guess costs some speed, of the compiler or of its code, and is never a fault.
+
+use crate::ir::{Module, Tail};
+
+/// So far, `Symbol::was_optimized` is set for the symbols that are `local_unnamed_addr`.
+pub(super) fn recognize(module: &mut Module) {
+    let Module { symbols, functions, .. } = module;
+    let was_optimized = symbols.items.iter().any(|symbol| symbol.was_optimized && symbol.is_defined());
+    // `llvm-link` may have joined optimized modules with others, so each function needs a sign of its own.
+    for function in functions {
+        let symbol = &symbols[function.symbol];
+        let has_tail_call = || function.calls.items.iter().any(|call| call.tail == Tail::May);
+        if was_optimized && (symbol.was_optimized || symbol.unnamed_addr || has_tail_call()) {
+            function.optimized_values = function.insts.len();
+        }
+    }
+    symbols.items.iter_mut().for_each(|symbol| symbol.was_optimized = was_optimized);
+}

@@ -1,0 +1,107 @@
+; What LLVM's optimizer has seen is spared ours, unless something has changed since.
+; targets: interp x86-64 aarch64 bpf
+
+; It has declined to inline this one, and to drop its parameter. A verifier wants it inlined all the same.
+define internal fastcc i32 @declined(i32 %n, i32 %unused) unnamed_addr {
+  %next = add i32 %n, 1
+  ret i32 %next
+}
+
+; run: @keeps_call(3) -> 8
+; x86-64 after simplify @keeps_call: one "call ... @declined(i32 %... i32 7)"
+; bpf @keeps_call: no "call"
+define i32 @keeps_call(i32 %n) local_unnamed_addr {
+  %next = tail call fastcc i32 @declined(i32 %n, i32 7)
+  %twice = shl i32 %next, 1
+  ret i32 %twice
+}
+
+; An exported function may have come from another file, and is judged. The combiner's last run folds what is left.
+define i32 @exported(i32 %n) local_unnamed_addr {
+  %small = icmp ult i32 %n, 10
+  %chosen = select i1 %small, i32 %n, i32 10
+  ret i32 %chosen
+}
+
+; run: @across_files() -> 9
+; x86-64 @across_files: no "exported", no "cmp", has "9"
+define i32 @across_files() local_unnamed_addr {
+  %limited = tail call i32 @exported(i32 4)
+  %sum = add i32 %limited, 5
+  ret i32 %sum
+}
+
+; Only the early run finds that the second test is needless. No optimizer would really have left it.
+; run: @spared(3) -> 1
+; x86-64 after simplify @spared: two "icmp"
+define i32 @spared(i32 %n) local_unnamed_addr {
+  %small = icmp ult i32 %n, 10
+  br i1 %small, label %again, label %large
+again:
+  %still = icmp ult i32 %n, 20
+  %flag = zext i1 %still to i32
+  ret i32 %flag
+large:
+  ret i32 %n
+}
+
+; A function with no sign of an optimizer may have been linked in.
+; run: @unmarked(3) -> 1
+; x86-64 after simplify @unmarked: one "icmp"
+define i32 @unmarked(i32 %n) {
+  %small = icmp ult i32 %n, 10
+  br i1 %small, label %again, label %large
+again:
+  %still = icmp ult i32 %n, 20
+  %flag = zext i1 %still to i32
+  ret i32 %flag
+large:
+  ret i32 %n
+}
+
+; So may one with a slot to promote.
+; run: @with_slot(3) -> 1
+; x86-64 after simplify @with_slot: one "icmp", no "load"
+define i32 @with_slot(i32 %n) unnamed_addr {
+  %slot = alloca i32
+  store i32 %n, ptr %slot
+  %small = icmp ult i32 %n, 10
+  br i1 %small, label %again, label %large
+again:
+  %kept = load i32, ptr %slot
+  %still = icmp ult i32 %kept, 20
+  %flag = zext i1 %still to i32
+  ret i32 %flag
+large:
+  ret i32 %n
+}
+
+define internal i32 @below_twenty(i32 %n) {
+  %below = icmp ult i32 %n, 20
+  %flag = zext i1 %below to i32
+  ret i32 %flag
+}
+
+; Its caller is no longer what the optimizer saw.
+; run: @takes_unmarked(3) -> 1
+; x86-64 after simplify @takes_unmarked: one "icmp", no "call"
+define i32 @takes_unmarked(i32 %n) local_unnamed_addr {
+  %small = icmp ult i32 %n, 10
+  br i1 %small, label %again, label %large
+again:
+  %flag = call i32 @below_twenty(i32 %n)
+  ret i32 %flag
+large:
+  ret i32 %n
+}
+
+; The reader makes a product of each index, which are shared. Stores are still forwarded and merged.
+; x86-64 after combine @fields: one "mul", one "store", no "load"
+define i32 @fields(ptr %rows, i64 %row) local_unnamed_addr {
+  %first = getelementptr [6 x i32], ptr %rows, i64 %row, i64 0
+  store i32 1, ptr %first
+  %second = getelementptr [6 x i32], ptr %rows, i64 %row, i64 1
+  store i32 0, ptr %second
+  %again = load i32, ptr %first
+  ret i32 %again
+}
