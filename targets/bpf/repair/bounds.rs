@@ -14,7 +14,8 @@ use crate::targets::bpf::features::V3;
 use crate::targets::bpf::table::row;
 use crate::targets::bpf::verifier::{Callees, FARTHEST, Number, Verdict};
 
-/// An operand that is made anew: a source goes through some conversions, the rows that state a bound, and more conversions.
+/// An operand that is made anew: a source goes through some conversions, the rows that state a bound, and more
+/// conversions.
 struct Restatement {
     user: Value,
     operand: usize,
@@ -118,16 +119,21 @@ fn of_operand(
     let block = truth.homes[plan.user];
     let known = truth.known(plan.source, block).resized(extension(function, plan.user, plan.operand), 64);
     plan.rows = rows_for(known, reading, function[plan.user].op.call().is_some(), features);
-    if !plan.rows.is_empty() || reading.least() > -FARTHEST || !features.has(V3) {
+    if !plan.rows.is_empty() || reading.least() > -FARTHEST {
         return Some(plan);
     }
-    // No bound is known here, but the verifier may have one for the low half: from the loader, or on each path by itself.
+    // Selection subtracts in place of adding a negation, which may be what was tested.
+    if function[plan.source].op == Op::Sub && function.as_const(function[plan.source].args[0]) == Some(0) {
+        return Some(Restatement { rows: vec![(row::RESTATE_BITS64, -1)], ..plan });
+    }
+    // No bound is known here, but the verifier may have one for the low half: from the loader, or on each path by
+    // itself.
     while function[plan.source].op != Op::ZExt && is_conversion(function, plan.source) {
         plan.after.insert(0, plan.source);
         plan.source = function[plan.source].args[0];
     }
     let is_extension = function[plan.source].op == Op::ZExt && function[plan.source].ty == Type::I64;
-    is_extension.then(|| Restatement { rows: vec![(row::RESTATE_BITS32, -1)], ..plan })
+    (is_extension && features.has(V3)).then(|| Restatement { rows: vec![(row::RESTATE_BITS32, -1)], ..plan })
 }
 
 /// What brings the verifier from its reading of a number to the truth. The lower end of an offset mostly does not

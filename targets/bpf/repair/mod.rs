@@ -1,8 +1,9 @@
 //! Compiles a function until the verifier would take it.
 //!
 //! Any rewrite, placement or choice of a register may hide a bound from the verifier, and so may the input's own form.
-//! No pass has to know when. The model reads the finished code, and only if it objects is the function's IR mended where
-//! the objection comes from, and compiled again. The best attempt is kept, and what is still wrong with it is a warning.
+//! No pass has to know when. The model reads the finished code, and only if it objects is the function's IR mended
+//! where the objection comes from, and compiled again. The best attempt is kept, and what is still wrong with it is a
+//! warning.
 
 mod bounds;
 mod loops;

@@ -150,7 +150,8 @@ pub(super) fn check_again(function: &mut Function, verdict: &Verdict, callees: &
     selects_to_branches(function, |_, _| true)
 }
 
-/// A pointer that an address is a variable offset from, and the end that enough bytes from it have been found to be within.
+/// A pointer that an address is a variable offset from, and the end that enough bytes from it have been found to be
+/// within.
 fn covering_check(
     function: &Function,
     truth: &Truth,

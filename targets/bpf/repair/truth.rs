@@ -145,7 +145,7 @@ impl<'a> Truth<'a> {
 
     fn along<T>(&mut self, from: Block, edge: u32, ask: impl FnOnce(&Self) -> T) -> T {
         let count = self.filed.len();
-        self.take_edge(from, edge, from);
+        self.take_edge(from, edge, from, DEPTH);
         let answer = ask(self);
         for value in self.filed.drain(count..) {
             self.facts.get_mut(&value).map(Vec::pop);
@@ -170,7 +170,7 @@ impl<'a> Truth<'a> {
             }
         }
         if let Some((from, edge)) = self.only_entry(block) {
-            self.take_edge(from, edge, block);
+            self.take_edge(from, edge, block, DEPTH);
         }
     }
 
@@ -202,14 +202,48 @@ impl<'a> Truth<'a> {
     }
 
     /// Files under a block what holds on an edge.
-    fn take_edge(&mut self, from: Block, edge: u32, block: Block) {
+    fn take_edge(&mut self, from: Block, edge: u32, block: Block, depth: u32) {
+        let branch = &self.function[self.function.terminator(from)];
         if let Some((a, orders, b)) = self.condition(from, edge)
             && is_number(self.function[a].ty)
         {
             let [first, second] = [a, b].map(|side| self.known(side, from));
-            self.assume(a, first.given(orders, second), block, DEPTH);
-            self.assume(b, second.given(orders.swapped(), first), block, DEPTH);
+            self.assume(a, first.given(orders, second), block, depth);
+            self.assume(b, second.given(orders.swapped(), first), block, depth);
+        } else if branch.op == Op::Branch {
+            self.assume_flag(branch.args[0], Known::constant(Type::I1, (edge == 0).into()), block, depth);
         }
+    }
+
+    /// The edges into the block of a parameter, unless one leads back: there a value is that of the trip before.
+    fn choices(&self, param: Value) -> Option<impl Iterator<Item = (Block, u32, Value)>> {
+        let function = self.function;
+        let join = self.homes[param];
+        let position = function.blocks[join].params.iter().position(|&other| other == param)?;
+        let edges = self.cfg.incoming(join);
+        let passed =
+            move |&(from, edge): &(Block, u32)| (from, edge, function.blocks[from].edges[edge as usize].args[position]);
+        edges.iter().all(|&(from, _)| self.cfg.rank(from) < self.cfg.rank(join)).then(|| edges.iter().map(passed))
+    }
+
+    /// If a value is a flag that only one way to its block can have set like this, the last tests on that way hold.
+    fn assume_flag(&mut self, flag: Value, known: Known, block: Block, depth: u32) {
+        let function = self.function;
+        if function[flag].op != Op::Param || depth < 3 * FORK {
+            return;
+        }
+        let depth = depth - 3 * FORK;
+        let ty = Type::int(known.width());
+        let may_be = |arg| {
+            function.as_const(arg).is_none_or(|bits| known.orders(Known::constant(ty, bits)).contains(Orders::EQUAL))
+        };
+        let possible: SmallVec<[_; 2]> =
+            self.choices(flag).into_iter().flatten().filter(|&(.., arg)| may_be(arg)).collect();
+        let [(from, edge, arg)] = possible[..] else { return };
+        let before = |&(from, _): &(Block, u32)| self.only_entry(from);
+        let way: SmallVec<[_; 4]> = std::iter::successors(Some((from, edge)), before).take(4).collect();
+        way.into_iter().rev().for_each(|(from, edge)| self.take_edge(from, edge, block, depth));
+        self.assume_flag(arg, known, block, depth);
     }
 
     fn file(&mut self, value: Value, known: Known, block: Block) {
@@ -249,6 +283,7 @@ impl<'a> Truth<'a> {
         }
         let constant = inst.args.get(1).and_then(|&arg| function.as_const(arg));
         let of_operand = match (inst.op, constant) {
+            (Op::Param, _) => return self.assume_flag(value, known, block, depth),
             (Op::Trunc, _) if is_number(function[inst.args[0]].ty) => known,
             (Op::Add | Op::Sub, _) => {
                 let inverse = if inst.op == Op::Add { Op::Sub } else { Op::Add };
@@ -368,19 +403,14 @@ impl<'a> Truth<'a> {
         Some(self.shifted(operand, count, kept, width, block, depth))
     }
 
-    /// What is known in a later block of the parameter where two ways join. A test since may have ruled one of them out.
+    /// What is known in a later block of the parameter where two ways join. A test since may have ruled one out.
     fn chosen(&self, param: Value, width: u32, block: Block, depth: u32) -> Option<Known> {
         let function = self.function;
         let join = self.homes[param];
-        let edges: &[(Block, u32); 2] = self.cfg.incoming(join).try_into().ok()?;
-        // On an edge that leads back, a value is that of the trip before.
-        if edges.iter().any(|&(from, _)| self.cfg.rank(from) >= self.cfg.rank(join))
-            || !self.dominators.dominates(join, block)
-        {
+        if self.cfg.incoming(join).len() != 2 || !self.dominators.dominates(join, block) {
             return None;
         }
-        let position = function.blocks[join].params.iter().position(|&other| other == param)?;
-        let is_possible = |&&(from, edge): &&(Block, u32)| {
+        let is_possible = |&(from, edge, _): &(Block, u32, Value)| {
             let (from, edge) = match (self.cfg.incoming(from), function.blocks[from].edges.len()) {
                 (&[before], 1) => before,
                 _ => (from, edge),
@@ -390,7 +420,9 @@ impl<'a> Truth<'a> {
                 a.orders(b).intersects(orders)
             })
         };
-        let passed = |&(from, edge): &(Block, u32)| function.blocks[from].edges[edge as usize].args[position];
-        edges.iter().filter(is_possible).map(|edge| self.low(passed(edge), width, block, depth)).reduce(Known::either)
+        self.choices(param)?
+            .filter(is_possible)
+            .map(|(.., arg)| self.low(arg, width, block, depth))
+            .reduce(Known::either)
     }
 }

@@ -4,8 +4,9 @@
 //! which registers are copies of each other, what a spill keeps, what each pointer leads into, and how much of a packet
 //! has been checked. It judges bounds and null pointers, and no locks, references or kernel types.
 //!
-//! It sees a function and its static callees, and so not all that the verifier will. What rests on a caller's arguments or on a loader's
-//! constants is *not sure*: it is worth a repair, but no warning. The code is right whatever the model says.
+//! It sees a function and its static callees, and so not all that the verifier will. What rests on a caller's arguments
+//! or on a loader's constants is *not sure*: it is worth a repair, but no warning. The code is right whatever the model
+//! says.
 
 mod branches;
 mod callees;

@@ -9,6 +9,8 @@
 ; bpf @passed: "> 24 goto" before "call byte_at"
 ; bpf @byte_at: no "if "
 ; bpf @returned: "call reduced" before "> 24 goto"
+; bpf @negation: no "-= r"
+; run: @negation(-3) -> 4
 ; run: @passed(49) -> 25
 ; run: @returned(49) -> 25
 ; run: @quotient(19999) -> 20
@@ -125,4 +127,20 @@ define i8 @returned(i64 %number) {
 define internal i64 @reduced(i64 %number) noinline {
   %index = urem i64 %number, 25
   ret i64 %index
+}
+
+@limit = constant i64 25
+
+define i8 @negation(i64 %number) {
+  %index = sub i64 0, %number
+  %limit = load volatile i64, ptr @limit
+  %narrow = and i64 %limit, 4294967295
+  %fits = icmp ult i64 %index, %narrow
+  br i1 %fits, label %read, label %outside
+read:
+  %place = getelementptr i8, ptr @bytes, i64 %index
+  %byte = load i8, ptr %place
+  ret i8 %byte
+outside:
+  ret i8 0
 }

@@ -3,8 +3,8 @@
 //!     guest_bounded CHAINSEL FOLDER
 //!
 //! On each kernel and at each level that it has, a program must load if clang's own object does, and return what its
-//! native build returns. One that gets a warning must be refused, and nine in ten of those that are refused must get one.
-//! `CHAINSEL_SEED` and `CHAINSEL_CASES` choose the programs. `tests/guest/run` prepares what this needs.
+//! native build returns. One that gets a warning must be refused, and nine in ten of those that are refused must get
+//! one. `CHAINSEL_SEED` and `CHAINSEL_CASES` choose the programs. `tests/guest/run` prepares what this needs.
 
 mod program;
 
@@ -152,8 +152,7 @@ impl Bench {
                         fail(build, "it loads despite a warning")
                     }
                     "loads" => {}
-                    // Linux 6.1 can take a branch for dead that is so only on the first of two paths, and remove it.
-                    // The same bytes then tell on the new kernel whose fault a difference is.
+                    // Linux 6.1 runs a few right programs wrongly, LLVM's too. The new kernel judges the same bytes.
                     "differs" if levels < LEVELS.len() => note(build, "the kernel runs it differently"),
                     "differs" => fail(build, "it returns something else than its native build"),
                     _ => drop(refused.insert(build, verdict)),
