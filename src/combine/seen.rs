@@ -43,13 +43,13 @@ pub(super) fn defer(program: &mut Program, value: Value) -> bool {
 }
 
 /// Whether it is an access, an address, or a simple operation on values that have no structure for a rule to look into.
-/// The products that the reader makes of an index are none of these, and have their equals to find.
+/// But the reader makes the product of an index, and the address in a constant expression, anew at each use.
 fn is_plain(function: &Function, value: Value) -> bool {
     let inst = &function[value];
     let is_opaque = |arg: Value| matches!(function[arg].op, Op::Param | Op::Load(_) | Op::Result(_));
     match inst.op {
-        _ if inst.ty.is_vector() => false,
-        Op::Load(_) | Op::PtrAdd => true,
+        Op::Load(_) => true,
+        Op::PtrAdd => !matches!(function[inst.args[0]].op, Op::Symbol(_)),
         op if op.is_int_compare() || matches!(op, Op::Add | Op::Sub | Op::ZExt | Op::SExt) => {
             is_opaque(inst.args[0]) && inst.args[1..].iter().all(|&arg| is_opaque(arg) || function[arg].op.is_leaf())
         }

@@ -105,3 +105,23 @@ define i32 @fields(ptr %rows, i64 %row) local_unnamed_addr {
   %again = load i32, ptr %first
   ret i32 %again
 }
+
+@counts = internal global [4 x i32] zeroinitializer
+
+; So are the addresses that it makes of a constant expression, or the update would take three instructions.
+; x86-64 @count: one "counts"
+define void @count(i32 %n) local_unnamed_addr {
+  %old = load i32, ptr getelementptr (i8, ptr @counts, i64 8)
+  %new = add i32 %old, %n
+  store i32 %new, ptr getelementptr (i8, ptr @counts, i64 8)
+  ret void
+}
+
+; Vector code has more to gain, and takes the whole way.
+; x86-64 after simplify @lanes: no "add"
+define void @lanes(ptr %to, ptr %from) local_unnamed_addr {
+  %v = load <8 x i32>, ptr %from
+  %same = add <8 x i32> %v, zeroinitializer
+  store <8 x i32> %same, ptr %to
+  ret void
+}
