@@ -70,7 +70,8 @@ mod tests {
     fn the_tail_touches_nothing_past_the_last_row() {
         let steps = expression::parse("(a + 1) / b - (a < b)", &["a", "b"]).unwrap();
         // The host's own instructions, the same without AVX-512, and plain SSE2, which has no masked access.
-        for options in [Options::new(), Options::new().features("-avx512f"), Options::new().cpu("x86-64")] {
+        let all = [Options::new(), Options::new().features("-avx512f"), Options::new().cpu("x86-64")];
+        for options in all.into_iter().take(if cfg!(target_arch = "x86_64") { 3 } else { 1 }) {
             let kernel = Kernel::new(&steps, &options.verify(true)).unwrap();
             for rows in 0..=3 * kernel::LANES as usize {
                 let [a, b, output] = [rows; 3].map(before_a_guard);

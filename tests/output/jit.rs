@@ -83,6 +83,7 @@ fn a_function_pointer_must_have_the_functions_type() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn a_function_pointer_can_pass_structs_and_callbacks() {
     #[repr(C)]
     #[derive(Clone, Copy, PartialEq, Debug)]
@@ -157,6 +158,7 @@ fn a_late_initialization_does_not_undo_a_redefinition() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn code_can_ask_the_runtime_what_the_cpu_has() {
     let jit = new_jit();
     add(
@@ -292,6 +294,7 @@ const PATCHED: &str = r#"
     define i64 @near(i64 %a) { %r = add i64 %a, 1  ret i64 %r }"#;
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn a_patch_site_is_refilled_while_it_runs() {
     extern "C" fn far(a: i64) -> i64 {
         a + 100
@@ -326,6 +329,7 @@ fn a_patch_site_is_refilled_while_it_runs() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn freeing_runs_destructors_and_gives_everything_back() {
     let (jit, log) = (new_jit(), AtomicI64::new(0));
     jit.define_symbol("log", log.as_ptr().cast());
@@ -425,6 +429,7 @@ fn an_exception_selects_the_clause_for_its_type() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn a_signal_handler_learns_where_and_why_code_trapped() {
     static JIT: std::sync::LazyLock<Jit> = std::sync::LazyLock::new(new_jit);
     /// Exits with the line, or with 0 if anything else is not as it should be.

@@ -1,15 +1,23 @@
 //! Objects, assembly text, debug information and the JIT.
 
-#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#![cfg(target_os = "linux")]
+// On an Arm host only the tests of the JIT run.
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code, unused_imports))]
 
+#[cfg(target_arch = "x86_64")]
 mod debug;
+#[cfg(target_arch = "x86_64")]
 mod faults;
+#[cfg(target_arch = "x86_64")]
 mod hardening;
 mod jit;
+#[cfg(target_arch = "x86_64")]
 mod objects;
 mod runtime;
 mod traps;
+#[cfg(target_arch = "x86_64")]
 mod unwritable;
+#[cfg(target_arch = "x86_64")]
 mod variables;
 
 use std::path::PathBuf;

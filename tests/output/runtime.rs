@@ -145,6 +145,7 @@ const LAST_WORDS: &str = r#"
     }"#;
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn thread_locals_outlive_key_destructors_and_exit_handlers() {
     let folder = Folder::new();
     folder.write("in.ll", LAST_WORDS);
