@@ -8,7 +8,9 @@ use crate::ir::{Inst, Module, Tail};
 /// So far, `Symbol::was_optimized` is set for the symbols that are `local_unnamed_addr`.
 pub(super) fn recognize(module: &mut Module) {
     let Module { symbols, functions, .. } = module;
-    let was_optimized = symbols.items.iter().any(|symbol| symbol.was_optimized && symbol.is_defined());
+    // A variable proves nothing. rustc joins raw code with the optimized data of its library, and calls every function
+    // `unnamed_addr`.
+    let was_optimized = functions.iter().any(|function| symbols[function.symbol].was_optimized);
     // `llvm-link` may have joined optimized modules with others, so each function needs a sign of its own.
     for function in functions {
         let symbol = &symbols[function.symbol];
