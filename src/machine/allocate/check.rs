@@ -21,8 +21,14 @@ type State = BTreeMap<Cell, SmallVec<[(Reg, u8); 2]>>;
 
 /// The body as it was selected, once commutative operands have their final order.
 pub(super) struct Original {
-    pub insts: Vec<Inst>,
-    pub extras: Vec<Extra>,
+    insts: Vec<Inst>,
+    extras: Vec<Extra>,
+}
+
+impl Original {
+    pub fn of(body: &Body) -> Original {
+        Original { insts: body.insts.clone(), extras: body.extras.clone() }
+    }
 }
 
 /// What an instruction of the allocated body stands for.

@@ -2,28 +2,15 @@
 
 use smallvec::SmallVec;
 
+use super::operands::{self, Field, Operand};
 use super::{Allocator, Bundle, Kind, NONE, Point, Segment, Segments, Use};
-use crate::machine::{Backend, Body, Class, Inst, Place, Reg, RegSet, Role, Traits, row};
+use crate::machine::{Backend, Body, Reg, RegSet, row};
 use crate::{Context, Error, Result};
 
 /// The edges that may be followed for each use of a value, and how many more all the values of a function share.
 const STEPS_PER_USE: usize = 16;
 const LEAST_SHARED_STEPS: usize = 1 << 20;
 const SHARED_STEPS_PER_INDEX: usize = 8;
-
-/// Which of an instruction's registers it could read from a spill slot, counted as `Inst::visit_regs` goes.
-fn memory_operand(body: &Body, inst: &Inst) -> Option<usize> {
-    let row = body.row(inst);
-    let mut registers = row.operands.iter().zip(inst.regs).filter(|(_, reg)| reg.is_some());
-    registers.position(|(spec, reg)| {
-        // A slot need not be aligned, and a float's is no larger than its value.
-        spec.memory_bits != 0
-            && spec.role == Role::Use
-            && !row.is(Traits::ALIGNED)
-            && reg.is_virtual()
-            && (spec.class == Class::Int || spec.memory_bits <= 8 * u16::from(body.virtuals[reg.index()].bytes))
-    })
-}
 
 #[derive(Clone, Copy)]
 struct Marks {
@@ -33,15 +20,16 @@ struct Marks {
 
 impl Use {
     fn new(index: u32, reg: Reg, kind: Kind) -> Use {
-        Use { index, bundle: reg.index() as u32, partner: NONE, kind, reg: None }
+        Use { index, bundle: reg.index() as u32, partner: NONE, kind, reg: None, field: Field::NONE }
     }
 }
 
 impl Allocator {
-    pub(super) fn collect_uses(&mut self, body: &mut Body, backend: &dyn Backend) {
+    pub(super) fn collect_uses(&mut self, body: &Body, backend: &dyn Backend) {
         self.uses.clear();
         self.uses.reserve(3 * body.insts.len());
         self.reserved.clear();
+        self.changed = RegSet(0);
         self.bundles.clear();
         self.bundles.extend(body.virtuals.iter().map(|reg| Bundle { bytes: reg.bytes, ..Bundle::default() }));
         for label in body.blocks.keys() {
@@ -58,62 +46,30 @@ impl Allocator {
         self.group_uses();
     }
 
-    fn collect_operands(&mut self, body: &mut Body, at: usize, index: u32, backend: &dyn Backend) {
-        let memory_operand = memory_operand(body, &body.insts[at]);
-        let inst = &mut body.insts[at];
-        let row = &body.rows[usize::from(inst.row)];
-        // A move must carry all that an instruction reads, the zeros above a 32-bit result included.
-        for (spec, reg) in row.operands.iter().zip(inst.regs) {
-            if reg.is_virtual() && spec.class == Class::Int {
-                let bytes = &mut self.bundles[reg.index()].bytes;
-                *bytes = (spec.bits as u8 / 8).max(*bytes);
-            }
-        }
-        // The registers that the instruction takes for itself while it reads, and while it writes.
-        let mut reading = RegSet(0);
-        let mut writing = inst.clobbers(row, &body.extras);
-        // A tie names its input by the operand's position, and physical operands have positions but no uses.
-        let mut ties = SmallVec::<[(usize, u8); 2]>::new();
-        let mut physical = SmallVec::<[usize; 4]>::new();
+    fn collect_operands(&mut self, body: &Body, at: usize, index: u32, backend: &dyn Backend) {
+        let inst = &body.insts[at];
         let first = self.uses.len();
-        inst.visit_regs(row, &mut body.extras, |&mut reg, role, place| {
-            let position = self.uses.len() - first + physical.len();
-            if !reg.is_virtual() {
-                return physical.push(position);
+        let mut ties = SmallVec::<[(usize, Field); 2]>::new();
+        let reserved = operands::visit(body, inst, |Operand { value, kind, field, fixed, tied_to, bytes }| {
+            // A move must carry all that an instruction reads, the zeros above a 32-bit result included.
+            let bundle = &mut self.bundles[value as usize];
+            bundle.bytes = bundle.bytes.max(bytes);
+            if tied_to != Field::NONE {
+                ties.push((self.uses.len(), tied_to));
             }
-            let mut used = Use::new(index, reg, Kind::Read);
-            used.kind = match (role, place) {
-                (_, Place::Fixed(fixed)) => {
-                    used.reg = Some(fixed.number());
-                    if role != Role::Def {
-                        reading.insert(fixed);
-                    }
-                    if role != Role::Use {
-                        writing.insert(fixed);
-                    }
-                    if role.is_result() { Kind::WriteFixed } else { Kind::ReadFixed }
-                }
-                (_, Place::Tied(input)) => {
-                    ties.push((self.uses.len(), input));
-                    Kind::WriteEarly
-                }
-                (Role::Def, _) => Kind::Write,
-                (Role::Early, _) => Kind::WriteEarly,
-                (Role::Late, _) => Kind::ReadLate,
-                _ if memory_operand == Some(position) => Kind::ReadAnywhere,
-                _ => Kind::Read,
-            };
-            self.uses.push(used);
+            let reg = matches!(kind, Kind::ReadFixed | Kind::WriteFixed).then_some(fixed);
+            self.uses.push(Use { index, bundle: value, partner: NONE, kind, reg, field });
         });
-        for (result, input) in ties {
-            let input = usize::from(input);
-            self.uses[result].partner = (first + input - physical.partition_point(|&at| at < input)) as u32;
+        for &(result, tied_to) in &ties {
+            let input = self.uses[first..].iter().position(|used| used.field == tied_to);
+            self.uses[result].partner = (first + input.expect("a tied input is a virtual register")) as u32;
         }
-        if !reading.is_empty() {
-            self.reserved.push((2 * index, reading));
+        self.changed = self.changed.with(reserved.changed);
+        if reserved.reading.meets(body.usable) {
+            self.reserved.push((2 * index, reserved.reading));
         }
-        if !writing.is_empty() {
-            self.reserved.push((2 * index + 1, writing));
+        if reserved.writing.meets(body.usable) {
+            self.reserved.push((2 * index + 1, reserved.writing));
         }
         if let Some(reach) = body.reach {
             for used in self.uses[first..].iter().filter(|used| used.reg.is_none()) {
@@ -126,7 +82,7 @@ impl Allocator {
         if let [only] = self.uses[first..]
             && self.bundles[only.bundle as usize].barred == 0
             && only.kind == Kind::Write
-            && backend.can_remake(inst, row)
+            && backend.can_remake(inst, body.row(inst))
         {
             self.bundles[only.bundle as usize].remat = Some(at as u32);
         }

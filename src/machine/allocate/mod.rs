@@ -29,11 +29,14 @@ macro_rules! trace {
 mod assign;
 mod bundles;
 mod check;
+mod linear;
 mod live;
 mod moves;
 mod occupancy;
+mod operands;
 mod parallel;
 mod rewrite;
+mod spills;
 mod split;
 mod stores;
 
@@ -103,7 +106,13 @@ enum Kind {
     Param,
 }
 
-/// One operand. They are listed in program order, and those of an instruction in the order of `Inst::visit_regs`.
+impl Kind {
+    fn is_write(self) -> bool {
+        matches!(self, Kind::Write | Kind::WriteEarly | Kind::WriteFixed | Kind::Param)
+    }
+}
+
+/// One operand. They are listed in program order, and those of an instruction in the order of their fields.
 #[derive(Clone, Copy, Debug)]
 struct Use {
     index: u32,
@@ -114,6 +123,7 @@ struct Use {
     kind: Kind,
     /// The fixed register, or the one borrowed for this operand alone.
     reg: Option<u8>,
+    field: operands::Field,
 }
 
 impl Use {
@@ -131,7 +141,7 @@ impl Use {
     }
 
     fn is_write(&self) -> bool {
-        matches!(self.kind, Kind::Write | Kind::WriteEarly | Kind::WriteFixed | Kind::Param)
+        self.kind.is_write()
     }
 
     fn is_tied_result(&self) -> bool {
@@ -256,6 +266,8 @@ struct Allocator {
     bundles: Vec<Bundle>,
     /// The points at which an instruction takes a register for itself.
     reserved: Vec<(Point, super::RegSet)>,
+    /// What the instructions change besides their virtual results.
+    changed: super::RegSet,
     moves: Vec<moves::Move>,
 }
 
@@ -327,6 +339,18 @@ fn block(body: &Body, block: u32) -> &super::MachineBlock {
 }
 
 pub(super) fn run(body: &mut Body, registers: &Registers, backend: &dyn Backend, cx: &mut Context) -> Result<()> {
+    // A verifier loses track of what it knows of a value that is spilled, so there the registers are worth the time.
+    if cx.options.optimize() || cx.target.has_verifier() {
+        return by_priority(body, registers, backend, cx);
+    }
+    cx.with_buffers(|cx, (walk, insts): &mut (linear::Walk, Vec<super::Inst>)| {
+        let mut checked = cx.options.verify.then(|| (check::Original::of(body), Vec::new()));
+        walk.run(body, registers, insts, checked.as_mut().map(|(_, provenance)| provenance))?;
+        checked.map_or(Ok(()), |(original, provenance)| check::check(body, original, &provenance))
+    })
+}
+
+fn by_priority(body: &mut Body, registers: &Registers, backend: &dyn Backend, cx: &mut Context) -> Result<()> {
     cx.with_buffers(|cx, Scratch { allocator, assigners, insts, provenance }| {
         allocator.numbering.fill(body);
         if log::log_enabled!(target: LOG_TARGET, log::Level::Trace) {
@@ -351,8 +375,7 @@ pub(super) fn run(body: &mut Body, registers: &Registers, backend: &dyn Backend,
             }
         }
         allocator.find_moves(body);
-        let original =
-            cx.options.verify.then(|| check::Original { insts: body.insts.clone(), extras: body.extras.clone() });
+        let original = cx.options.verify.then(|| check::Original::of(body));
         allocator.rewrite(body, backend, assigners, insts, provenance);
         original.map_or(Ok(()), |original| check::check(body, original, provenance))
     })

@@ -6,7 +6,9 @@
 use fxhash::FxHashMap;
 
 use super::moves::Location;
-use crate::machine::{Class, Reg, RegSet};
+use super::spills;
+use crate::ir::Value;
+use crate::machine::{Arg, Body, Class, Inst, Reg, RegSet, row};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Transfer {
@@ -15,6 +17,30 @@ pub(super) struct Transfer {
     pub class: Class,
     /// The size of the value at its source and at its destination. A slot is always read and written whole.
     pub bytes: [u8; 2],
+}
+
+impl Transfer {
+/// The instruction that makes it, once slots are named by their offsets.
+pub fn inst(self, body: &Body, source: Value) -> Inst {
+    let arg = |location| match location {
+        Location::Reg(reg) => Arg::Reg(reg),
+        Location::Stack(offset) | Location::Remat(offset) => Arg::Address(spills::address(offset)),
+    };
+    let row = match (self.to, self.from) {
+        (Location::Reg(to), Location::Remat(at)) => {
+            let mut inst = body.insts[at as usize].made_for(source);
+            inst.regs[body.row(&inst).result().unwrap_or(0)] = to;
+            return inst;
+        }
+        (Location::Reg(_), Location::Reg(_)) => row::COPY,
+        (Location::Reg(_), _) => row::RELOAD,
+        _ => row::SPILL,
+    };
+    let [source_bytes, destination_bytes] = self.bytes;
+    let bytes = if row == row::RELOAD { source_bytes } else { destination_bytes }.max(4);
+    let bytes = if matches!(self.class, Class::Float | Class::Stack) { bytes } else { bytes.min(8) };
+    Inst { number: bytes.into(), ..Inst::with(row, &[arg(self.to), arg(self.from)], source) }
+}
 }
 
 /// What a sequence may use besides its own locations.

@@ -1,30 +1,16 @@
 //! Lays out the stack slots, and writes the instructions again with physical registers and with the moves between them.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use super::assign::Assigner;
 use super::check::Provenance;
 use super::moves::{Location, Move, Phase};
+use super::operands::Field;
 use super::parallel::{Spare, Transfer, sequence};
-use super::{Allocator, Kind, NONE, Use};
-use crate::ir::{Value, sort_by_key};
-use crate::machine::{Address, Anchor, Arg, Backend, Body, Class, Inst, Reg, RegSet, Storage, row};
-
-fn spill_address(offset: u32) -> Address {
-    Address::at(Anchor::Spills, offset as i32)
-}
-
-struct Slot {
-    size: u32,
-    /// How many moves name it.
-    mentions: u32,
-    offset: u32,
-}
+use super::spills::{self, Tenant};
+use super::{Allocator, Bundle, Kind, NONE, Segment};
+use crate::machine::{Backend, Body, Class, Inst, Reg, RegSet, Storage, row};
 
 impl Allocator {
-    /// The offset of each bundle's slot, and the size of all. Bundles of one size share a slot if one ends before
-    /// the other starts.
+    /// The offset of each bundle's slot, and the size of all.
     fn lay_out_slots(&self, body: &Body, least_bytes: u32) -> (Vec<u32>, u32) {
         if !self.moves.iter().any(|each| matches!(each.to, Location::Stack(_))) {
             return (Vec::new(), 0);
@@ -35,42 +21,15 @@ impl Allocator {
                 mentions[bundle as usize] += 1;
             }
         }
-        let needs_slot = |(id, bundle): &(usize, &super::Bundle)| mentions[*id] > 0 && !bundle.segments.is_empty();
-        let mut stacked: Vec<_> = self.bundles.iter().enumerate().filter(needs_slot).collect();
-        sort_by_key(&mut stacked, |(_, bundle)| bundle.segments[0].from);
-        let mut slots: Vec<Slot> = Vec::new();
-        // For each size from 4 bytes to 64, the slots by the point at which they fall free.
-        let mut taken: [BinaryHeap<Reverse<(u32, usize)>>; 5] = Default::default();
-        let mut slot_of = Vec::with_capacity(stacked.len());
-        for &(id, bundle) in &stacked {
-            let size = u32::from(bundle.bytes).max(if body.virtuals[id].class == Class::Int { least_bytes } else { 8 });
-            let heap = &mut taken[size.ilog2() as usize - 2];
-            let slot = match heap.peek() {
-                // The margin is for the moves in the gaps just outside a live range. After a second return, no slot may
-                // have been given away.
-                Some(&Reverse((end, slot))) if end + 2 < bundle.segments[0].from && !body.returns_twice => {
-                    heap.pop();
-                    slot
-                }
-                _ => {
-                    slots.push(Slot { size, mentions: 0, offset: 0 });
-                    slots.len() - 1
-                }
-            };
-            heap.push(Reverse((bundle.segments[bundle.segments.len() - 1].to, slot)));
-            slots[slot].mentions += mentions[id];
-            slot_of.push((id, slot));
-        }
-        // The largest come first, so that each offset is a multiple of its size; then those that are used most.
-        let mut order: Vec<&mut Slot> = slots.iter_mut().collect();
-        sort_by_key(&mut order, |slot| Reverse((slot.size, slot.mentions)));
-        let mut end = 0;
-        for slot in order {
-            slot.offset = end;
-            end += slot.size;
-        }
+        let tenant = |((value, bundle), mentions): ((u32, &Bundle), u32)| {
+            let life = Segment { from: bundle.segments.first()?.from, to: bundle.segments.last()?.to };
+            let least = if super::class_of(body, value) == Class::Int { least_bytes } else { 8 };
+            Some(Tenant { value, size: u32::from(bundle.bytes).max(least), life, mentions })
+        };
+        let mentioned = (0..).zip(&self.bundles).zip(mentions).filter(|&(_, mentions)| mentions > 0);
+        let mut tenants: Vec<_> = mentioned.filter_map(tenant).collect();
         let mut offsets = vec![NONE; self.bundles.len()];
-        slot_of.into_iter().for_each(|(id, slot)| offsets[id] = slots[slot].offset);
+        let end = spills::lay_out(&mut tenants, body.returns_twice, &mut |id, offset| offsets[id as usize] = offset);
         (offsets, end)
     }
 
@@ -123,10 +82,9 @@ impl Allocator {
         let slots = [0, u32::from(widest)].map(|offset| Location::Stack(spill_bytes + offset));
         let mut end_of_slots = spill_bytes;
         let mut groups = self.moves.chunk_by(|a, b| (a.gap, a.phase) == (b.gap, b.phase)).peekable();
-        // The uses are in the order in which the operands are visited below.
-        let mut uses = self.uses.iter().filter(|used| !matches!(used.kind, Kind::Param | Kind::Argument));
+        let mut uses = self.uses.iter().filter(|used| used.field != Field::NONE).peekable();
         let mut transfers = Vec::new();
-        let mut written = RegSet(0);
+        let mut written = self.changed;
         let mut extras = std::mem::take(&mut body.extras);
         insts.clear();
         insts.reserve(body.insts.len() + self.moves.len());
@@ -156,7 +114,7 @@ impl Allocator {
                         }
                         let is_spare = slots.contains(&transfer.from) || slots.contains(&transfer.to);
                         let bytes = if is_spare { [widest; 2] } else { transfer.bytes };
-                        let moved = move_inst(body, Transfer { bytes, ..transfer }, inst.source);
+                        let moved = Transfer { bytes, ..transfer }.inst(body, inst.source);
                         written = written.with(match transfer.to {
                             Location::Reg(to) => body.row(&moved).clobbers.with(to.into()),
                             _ => RegSet(0),
@@ -170,14 +128,12 @@ impl Allocator {
                     });
                 }
                 let mut is_dead = inst.row == row::NOTHING;
-                let mut in_memory = None;
-                let row = body.row(&inst);
-                let mut place = |used: &Use| {
-                    match placed(self.location_of(body, used)) {
+                while let Some(used) = uses.next_if(|used| used.index == index) {
+                    let reg = match placed(self.location_of(body, used)) {
                         Location::Reg(reg) => reg,
                         Location::Stack(offset) => {
-                            debug_assert!(used.kind == Kind::ReadAnywhere && in_memory.is_none());
-                            in_memory = Some(spill_address(offset));
+                            debug_assert!(used.kind == Kind::ReadAnywhere);
+                            inst.address = spills::address(offset);
                             Reg::NONE
                         }
                         // A constant that has no register where it is defined is made only where it is read.
@@ -186,20 +142,13 @@ impl Allocator {
                             is_dead = true;
                             Reg::NONE
                         }
+                    };
+                    *used.field.of(&mut inst, &mut extras) = reg;
+                    if used.is_write() {
+                        written.insert(reg);
                     }
-                };
-                let mut results = inst.clobbers(row, &extras);
-                inst.visit_regs(row, &mut extras, |reg, role, _| {
-                    if reg.is_virtual() {
-                        *reg = uses.next().map_or(*reg, &mut place);
-                    }
-                    if role.is_result() {
-                        results.insert(*reg);
-                    }
-                });
-                inst.address = in_memory.unwrap_or(inst.address);
+                }
                 if !is_dead {
-                    written = written.with(results);
                     insts.push(inst);
                     provenance.push(Provenance::Selected(at as u32));
                 }
@@ -213,25 +162,4 @@ impl Allocator {
         body.written = written.without(Reg::FLAGS.into());
         body.spill_bytes = end_of_slots;
     }
-}
-
-fn move_inst(body: &Body, transfer: Transfer, source: Value) -> Inst {
-    let arg = |location| match location {
-        Location::Reg(reg) => Arg::Reg(reg),
-        Location::Stack(offset) | Location::Remat(offset) => Arg::Address(spill_address(offset)),
-    };
-    let row = match (transfer.to, transfer.from) {
-        (Location::Reg(to), Location::Remat(at)) => {
-            let mut inst = body.insts[at as usize].made_for(source);
-            inst.regs[body.row(&inst).result().unwrap_or(0)] = to;
-            return inst;
-        }
-        (Location::Reg(_), Location::Reg(_)) => row::COPY,
-        (Location::Reg(_), _) => row::RELOAD,
-        _ => row::SPILL,
-    };
-    let [source_bytes, destination_bytes] = transfer.bytes;
-    let bytes = if row == row::RELOAD { source_bytes } else { destination_bytes }.max(4);
-    let bytes = if matches!(transfer.class, Class::Float | Class::Stack) { bytes } else { bytes.min(8) };
-    Inst { number: bytes.into(), ..Inst::with(row, &[arg(transfer.to), arg(transfer.from)], source) }
 }
