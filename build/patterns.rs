@@ -82,10 +82,14 @@ fn key(op: &str) -> Option<(usize, usize)> {
 
 /// `fn key`, which gives an `Op` the number that patterns know it by.
 pub fn keys_rust() -> String {
-    let mut out = String::from("#[inline]\npub(crate) fn key(op: Op) -> u8 {\nmatch op {\n");
+    // A match that looks at nothing but the kind of an operation becomes a table.
+    let mut out = String::from("#[inline]\npub(crate) fn key(op: Op) -> u8 {\n");
+    let mut plain = String::new();
+    out += "if matches!(op, Op::AtomicRmw(..)) {\nreturn match op {\n";
     for (number, (_, rust, _)) in OTHER_OPS.iter().enumerate() {
-        let _ = writeln!(out, "{rust} => {number},");
+        let _ = writeln!(if rust.contains("RmwOp") { &mut out } else { &mut plain }, "{rust} => {number},");
     }
+    out += &format!("_ => u8::MAX,\n}};\n}}\nmatch op {{\n{plain}");
     for (name, _) in vocabulary::ops() {
         let number = key(if name == "PtrAdd" { "Add" } else { name }).unwrap_or_default().0;
         let _ = writeln!(out, "Op::{name} => {number},");

@@ -1,9 +1,7 @@
 //! How often each block is expected to run: from the input's weights where it has some, and else from its shape.
 
-use smallvec::SmallVec;
-
 use super::Nest;
-use crate::ir::{Arena, Attributes, Block, Cfg, Function, Loops, Op};
+use crate::ir::{Arena, Attributes, Block, BlockData, Cfg, Function, Loops, Op};
 
 /// The most times that a loop is expected to go round, and the deepest loops that are expected to go round at all.
 const MAX_TRIPS: f32 = 64.0;
@@ -17,31 +15,57 @@ pub(crate) struct Flow {
     pub frequencies: Arena<Block, f32>,
     /// The block before its loop, if that runs much less often.
     pub hoist_to: Arena<Block, Option<Block>>,
-    /// For each edge of each block.
-    pub probabilities: Arena<Block, SmallVec<[f32; 4]>>,
+    /// For each edge of each block, with where a block's start.
+    probabilities: Vec<f32>,
+    first_edges: Arena<Block, u32>,
 }
 
 impl Flow {
     pub fn new(function: &Function) -> Flow {
-        let nest = Nest::of(function, Cfg::new(function));
-        let Nest { cfg, dominators, loops, order, .. } = &nest;
-        let mut cold = Arena::filled(function.blocks.len(), false);
-        let mut probabilities = Arena::filled(function.blocks.len(), SmallVec::new());
-        for &block in order.iter().rev() {
-            let mut successors = function.successors(block);
-            cold[block] = is_cold(function, block) || successors.len() > 0 && successors.all(|to| cold[to]);
-            probabilities[block] = edge_probabilities(function, block, loops, &cold);
-        }
-        let mut flow = Flow {
+        with_graph(function, |cfg, nest| Flow::unweighed(function, cfg, nest).weighed(function, cfg, nest))
+    }
+
+    /// Takes every block to run once, and every edge to be certain.
+    pub fn even(function: &Function) -> Flow {
+        with_graph(function, |cfg, nest| Flow::unweighed(function, cfg, nest))
+    }
+
+    fn unweighed(function: &Function, cfg: &Cfg, nest: Option<&Nest>) -> Flow {
+        let mut edges = 0;
+        let first_edge = |data: &BlockData| {
+            edges += data.edges.len() as u32;
+            edges - data.edges.len() as u32
+        };
+        let first_edges = function.blocks.items.iter().map(first_edge).collect();
+        Flow {
+            order: nest.map_or(&cfg.order, |nest| &nest.order).clone(),
             predecessors: function.blocks.keys().map(|block| cfg.incoming(block).len() as u32).collect(),
-            depths: function.blocks.keys().map(|block| loops.depth(block)).collect(),
-            frequencies: Arena::filled(function.blocks.len(), 0.0),
+            depths: function.blocks.keys().map(|block| nest.map_or(0, |nest| nest.loops.depth(block))).collect(),
+            frequencies: Arena::filled(function.blocks.len(), 1.0),
             hoist_to: Arena::filled(function.blocks.len(), None),
-            probabilities,
-            order: order.clone(),
+            probabilities: vec![1.0; edges as usize],
+            first_edges,
+        }
+    }
+
+    fn weighed(self, function: &Function, cfg: &Cfg, nest: Option<&Nest>) -> Flow {
+        let mut flow = self;
+        flow.frequencies.items.fill(0.0);
+        let mut cold = Arena::filled(function.blocks.len(), false);
+        for &block in flow.order.iter().rev() {
+            let mut successors = function.successors(block);
+            let probabilities = &mut flow.probabilities[flow.first_edges[block] as usize..][..successors.len()];
+            cold[block] = is_cold(function, block) || successors.len() > 0 && successors.all(|to| cold[to]);
+            if probabilities.len() > 1 {
+                weigh_edges(function, block, nest.map(|nest| &nest.loops), &cold, probabilities);
+            }
+        }
+        let mut trips = Arena::filled(function.blocks.len(), 1.0);
+        let Some(nest @ Nest { dominators, loops, .. }) = nest else {
+            flow.spread(cfg, &trips, 0..flow.order.len());
+            return flow;
         };
         // Inner loops first: what flows back to a header when it runs once tells how often it goes round.
-        let mut trips = Arena::filled(function.blocks.len(), 1.0);
         for start in (0..flow.order.len()).rev() {
             let header = flow.order[start];
             if loops.is_header(header) && loops.depth(header) <= MAX_LOOP_DEPTH {
@@ -58,12 +82,17 @@ impl Flow {
         flow
     }
 
+    /// Those of a block's edges, and then those of other blocks.
+    pub fn probabilities(&self, block: Block) -> &[f32] {
+        &self.probabilities[self.first_edges[block] as usize..]
+    }
+
     /// Sets the frequencies of a run of blocks whose first is entered once, and gives what flows back to that one.
     fn spread(&mut self, cfg: &Cfg, trips: &Arena<Block, f32>, run: std::ops::Range<usize>) -> f32 {
         let inflow = |flow: &Flow, block: Block, backwards: bool| -> f32 {
             let edges =
                 cfg.incoming(block).iter().filter(|&&(from, _)| (cfg.rank(from) >= cfg.rank(block)) == backwards);
-            edges.map(|&(from, edge)| flow.frequencies[from] * flow.probabilities[from][edge as usize]).sum()
+            edges.map(|&(from, edge)| flow.frequencies[from] * flow.probabilities(from)[edge as usize]).sum()
         };
         let first = self.order[run.start];
         self.frequencies[first] = 1.0;
@@ -75,6 +104,16 @@ impl Flow {
     }
 }
 
+/// Most functions have no cycle, and need no dominators or nest.
+fn with_graph(function: &Function, make: impl FnOnce(&Cfg, Option<&Nest>) -> Flow) -> Flow {
+    let cfg = Cfg::new(function);
+    if !Nest::has_cycle(function, &cfg) {
+        return make(&cfg, None);
+    }
+    let nest = Nest::of(function, cfg);
+    make(&nest.cfg, Some(&nest))
+}
+
 pub(super) fn is_cold(function: &Function, block: Block) -> bool {
     function.blocks[block].insts.iter().any(|&value| match function[value].op {
         Op::Unreachable | Op::LandingPad(_) => true,
@@ -82,16 +121,19 @@ pub(super) fn is_cold(function: &Function, block: Block) -> bool {
     })
 }
 
-fn edge_probabilities(
+/// Fills in the probabilities of a block's edges.
+fn weigh_edges(
     function: &Function,
     block: Block,
-    loops: &Loops,
+    loops: Option<&Loops>,
     cold: &Arena<Block, bool>,
-) -> SmallVec<[f32; 4]> {
+    weights: &mut [f32],
+) {
     let edges = &function.blocks[block].edges;
-    let mut weights: SmallVec<[f32; 4]> = edges.iter().map(|edge| edge.weight as f32).collect();
+    weights.iter_mut().zip(edges).for_each(|(weight, edge)| *weight = edge.weight as f32);
     if weights.iter().all(|&weight| weight == 0.0) {
-        let leaves_loop = |to| loops.innermost(block).is_some_and(|header| !loops.contains(header, to));
+        let leaves_loop =
+            |to| loops.is_some_and(|loops| loops.innermost(block).is_some_and(|header| !loops.contains(header, to)));
         for (weight, edge) in weights.iter_mut().zip(edges) {
             *weight = match edge.to {
                 to if cold[to] => 1.0,
@@ -113,7 +155,7 @@ fn edge_probabilities(
         }
     }
     let total: f32 = weights.iter().map(|weight| weight.max(0.01)).sum();
-    weights.iter().map(|weight| weight.max(0.01) / total).collect()
+    weights.iter_mut().for_each(|weight| *weight = weight.max(0.01) / total);
 }
 
 /// How much likelier a condition is true than false. Pointers are seldom equal, and numbers seldom zero or negative.

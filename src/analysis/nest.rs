@@ -32,7 +32,7 @@ impl Nest {
         Nest::has_cycle(function, &cfg).then_some(cfg)
     }
 
-    fn has_cycle(function: &Function, cfg: &Cfg) -> bool {
+    pub fn has_cycle(function: &Function, cfg: &Cfg) -> bool {
         cfg.order.iter().any(|&block| function.successors(block).any(|to| cfg.rank(to) <= cfg.rank(block)))
     }
 

@@ -212,6 +212,7 @@ impl Body {
         self.reach.is_none_or(|reach| reach(row).contains(reg))
     }
 
+    #[inline]
     pub fn new_virtual(&mut self, class: Class, bytes: u8) -> Reg {
         self.has_class[class as usize] = true;
         self.virtuals.push(Virtual { class, bytes, value: None });
@@ -219,40 +220,39 @@ impl Body {
     }
 
     /// Replaces each virtual register by the end of its chain in `aliases`, where `Reg::NONE` ends a chain.
-    pub fn rename(&mut self, aliases: &mut [Reg]) {
-        let virtuals = &mut self.virtuals;
-        let mut resolve = |reg: &mut Reg| {
-            if !aliases.get(reg.0.wrapping_sub(Reg::virtual_at(0).0) as usize).is_some_and(|alias| alias.is_some()) {
-                return;
-            }
-            let mut root = *reg;
+    pub fn rename(&mut self, aliases: &[Reg]) {
+        // With a name for every register, physical ones and none too, the walk over the instructions has no branches.
+        let mut names: Vec<Reg> = (0..Reg::virtual_at(self.virtuals.len()).0).map(Reg).chain([Reg::NONE]).collect();
+        let mut has_changed = false;
+        for index in (0..aliases.len()).filter(|&index| aliases[index].is_some()) {
+            let mut link = Reg::virtual_at(index);
+            let mut root = link;
             while root.is_virtual() && aliases[root.index()].is_some() {
-                root = aliases[root.index()];
+                root = if names[root.0 as usize] == root { aliases[root.index()] } else { names[root.0 as usize] };
             }
-            while *reg != root {
+            while link.is_virtual() && link != root && names[link.0 as usize] == link {
                 if root.is_virtual() {
-                    let old = virtuals[reg.index()];
-                    let new = &mut virtuals[root.index()];
+                    let old = self.virtuals[link.index()];
+                    let new = &mut self.virtuals[root.index()];
                     (new.bytes, new.value) = (new.bytes.max(old.bytes), new.value.or(old.value));
                 }
-                *reg = std::mem::replace(&mut aliases[reg.index()], root);
+                names[link.0 as usize] = root;
+                link = aliases[link.index()];
             }
-        };
+            has_changed = true;
+        }
+        if !has_changed {
+            return;
+        }
+        let rename = |reg: &mut Reg| *reg = names[(reg.0 as usize).min(names.len() - 1)];
         for inst in &mut self.insts {
-            for reg in &mut inst.regs[..self.rows[usize::from(inst.row)].operands.len()] {
-                resolve(reg);
-            }
-            resolve(&mut inst.address.base);
-            resolve(&mut inst.address.index);
+            inst.regs.iter_mut().for_each(rename);
+            rename(&mut inst.address.base);
+            rename(&mut inst.address.index);
         }
-        self.extras.iter_mut().flat_map(|extra| &mut extra.operands).for_each(|operand| resolve(&mut operand.reg));
-        self.blocks.items.iter_mut().flat_map(|block| &mut block.args).for_each(resolve);
-        // These are no uses, so they must not widen a register.
-        for (reg, _) in &mut self.holders.values {
-            while reg.is_virtual() && aliases[reg.index()].is_some() {
-                *reg = aliases[reg.index()];
-            }
-        }
+        self.extras.iter_mut().flat_map(|extra| &mut extra.operands).for_each(|operand| rename(&mut operand.reg));
+        self.blocks.items.iter_mut().flat_map(|block| &mut block.args).for_each(rename);
+        self.holders.values.iter_mut().for_each(|(reg, _)| rename(reg));
     }
 
     /// The blocks that can run, or whose address is taken, in the order of their labels.

@@ -79,6 +79,11 @@ impl Code {
         }
     }
 
+    /// Whether anybody will ask where its instructions are, or what they were made for.
+    pub fn is_described(&self, options: &Options) -> bool {
+        self.subprogram().is_some() || self.steps.is_some() || options.snapshots.is_some()
+    }
+
     /// An instruction without a position goes on with the last one, unless a fault would be blamed on that.
     pub fn is_located(&self, inst: &Inst, function: &Function, body: &Body) -> bool {
         function.location(function[inst.blamed].origin.debug).present().is_some()

@@ -17,10 +17,10 @@ const MAX_TESTS: usize = 8;
 pub(crate) fn run(body: &mut Body) {
     let mut aliases = vec![Reg::NONE; body.virtuals.len()];
     if drop_extensions(body, &mut aliases) {
-        body.rename(&mut aliases);
+        body.rename(&aliases);
     }
     if reuse_flags(body, &mut aliases) {
-        body.rename(&mut aliases);
+        body.rename(&aliases);
     }
 }
 

@@ -27,8 +27,8 @@ pub(super) struct Facts {
 
 impl Facts {
     /// Also moves constants to the right, where patterns expect them.
-    pub fn new(function: &mut Function, chains: Chains) -> Facts {
-        let flow = Flow::new(function);
+    pub fn new(function: &mut Function, chains: Chains, is_thorough: bool) -> Facts {
+        let flow = if is_thorough { Flow::new(function) } else { Flow::even(function) };
         let unseen = Definition {
             block: Function::ENTRY,
             position: 0,
@@ -49,34 +49,33 @@ impl Facts {
             }
             data.params.iter().for_each(|&param| definitions[param].block = block);
             for (position, &value) in data.insts.iter().enumerate().rev() {
-                let op = function.insts[value].op;
-                definitions[value].block = block;
-                definitions[value].position = position as u32;
+                let definition = &mut definitions[value];
+                (definition.block, definition.position) = (block, position as u32);
+                let inst = &function.insts[value];
+                let op = inst.op;
                 if uses[value] == 0 && !op.has_effect() {
                     continue;
                 }
-                let is_constant = |arg: Value| matches!(function.insts[arg].op, Op::Const(_) | Op::Bytes(_));
-                if let [a, b] = function.insts[value].args[..]
-                    && (op.is_commutative() || op.is_int_compare())
-                    && is_constant(a)
-                    && !is_constant(b)
-                {
-                    function.insts[value].args.swap(0, 1);
-                    function.insts[value].op = op.swapped();
+                let feeds_address = matches!(op, Op::PtrAdd | Op::Add) && definition.is_address_only;
+                let mut is_address = feeds_address || op.access().is_some();
+                for &arg in &inst.args {
+                    uses[arg] += 1;
+                    definitions[arg].is_address_only &= is_address;
+                    is_address = feeds_address;
                 }
-                if op == Op::ZExt && function.insts[value].ty == Type::I64 {
-                    let narrow = function.insts[value].args[0];
-                    if function.insts[narrow].ty == Type::I32 {
+                let is_constant = |arg: Value| matches!(function.insts[arg].op, Op::Const(_) | Op::Bytes(_));
+                match inst.args[..] {
+                    [a, b] if is_constant(a) && !is_constant(b) && (op.is_commutative() || op.is_int_compare()) => {
+                        function.insts[value].args.swap(0, 1);
+                        function.insts[value].op = op.swapped();
+                    }
+                    [narrow] if op == Op::ZExt && inst.ty == Type::I64 && function.insts[narrow].ty == Type::I32 => {
                         definitions[narrow].is_extended = true;
-                        if function.insts[narrow].op == Op::Param {
+                        if function.insts[narrow].op == Op::Param && is_thorough {
                             extended_params.push(narrow);
                         }
                     }
-                }
-                let feeds_address = matches!(op, Op::PtrAdd | Op::Add) && definitions[value].is_address_only;
-                for (index, &arg) in function.insts[value].args.iter().enumerate() {
-                    uses[arg] += 1;
-                    definitions[arg].is_address_only &= feeds_address || index == 0 && op.access().is_some();
+                    _ => {}
                 }
             }
         }

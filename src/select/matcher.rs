@@ -1,16 +1,15 @@
 //! Finds the first pattern that matches a node, and emits its right side.
 
+use std::slice::Iter;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::Selector;
-use super::pattern::{ANY, Candidate, Input, Match, NAMELESS, Pattern, Root, Shape, key, number, plain};
+use super::pattern::{Candidate, Input, Match, NAMELESS, Pattern, Root, Shape, key, number, plain};
 use crate::ir::{Op, Type, Value};
-use crate::machine::{Address, Anchor, Arg, Class, OperandSpec, Place, Reg, Role, Row, Traits};
+use crate::machine::{Address, Anchor, Class, Inst, OperandSpec, Place, Reg, Role, Row, Traits};
 use crate::{Error, Result};
 
-/// An input of a row, before it is made a register, an address, a number or a code.
+/// An input of a row, before it has its place in the instruction.
 #[derive(Clone, Copy)]
 pub(super) enum Pending {
     /// If `exclusive`, nothing else will need the value on behalf of the same user.
@@ -18,7 +17,11 @@ pub(super) enum Pending {
         value: Value,
         exclusive: bool,
     },
-    Ready(Arg),
+    Reg(Reg),
+    Code(u8),
+    /// An instruction has one number and one address, so these two are in it already.
+    Number,
+    Address,
 }
 
 impl<'a> Selector<'a, '_> {
@@ -107,25 +110,39 @@ impl<'a> Selector<'a, '_> {
 
     /// Whether the value is a number that is worth keeping in a register through a loop.
     fn is_long_constant(&self, value: Value) -> bool {
-        self.facts.flow.hoist_to[self.block].is_some()
-            && self.function.as_signed_const(value).is_some_and(|k| k.unsigned_abs() >> 32 != 0)
+        self.before_loop.is_some() && self.function.as_signed_const(value).is_some_and(|k| k.unsigned_abs() >> 32 != 0)
     }
 
     pub(super) fn is_private(&self, value: Value) -> bool {
         self.facts.uses[value] == 1 && self.facts.definitions[value].block == self.block
     }
 
-    /// Matches the term at `shapes[*at]`, and steps past it.
-    fn matches(&self, shapes: &[Shape], at: &mut usize, value: Value, exclusive: bool, found: &mut Match) -> bool {
+    /// Matches the next term of a left side, and steps past it. Most terms have no operands, and take no call.
+    #[inline(always)]
+    fn matches(&self, shapes: &mut Iter<Shape>, value: Value, exclusive: bool, found: &mut Match) -> bool {
+        let Some(shape) = shapes.next() else { return false };
+        let fits = |ty: Type| ty == Type::VOID || ty == plain(self.function[value].ty);
+        match *shape {
+            Shape::Any(name, ty) => fits(ty) && found.bind(name, value, exclusive),
+            Shape::Constant(name, ty) => {
+                fits(ty) && number(self.function, value).is_some() && found.bind(name, value, exclusive)
+            }
+            _ => self.matches_other(shape, shapes, value, exclusive, found),
+        }
+    }
+
+    fn matches_other(
+        &self,
+        shape: &Shape,
+        shapes: &mut Iter<Shape>,
+        value: Value,
+        exclusive: bool,
+        found: &mut Match,
+    ) -> bool {
         let inst = &self.function[value];
-        let fits = |ty: Type| ty == Type::VOID || ty == plain(inst.ty);
         let equals =
             |wanted: i64| number(self.function, value).is_some_and(|k| (k ^ wanted) as u64 & inst.ty.lane_mask() == 0);
-        let is_root = *at == 0;
-        *at += 1;
-        let name = match shapes[*at - 1] {
-            Shape::Any(name, ty) if fits(ty) => name,
-            Shape::Constant(name, ty) if fits(ty) && number(self.function, value).is_some() => name,
+        match *shape {
             Shape::Same(name) => {
                 found.exclusive &= !(1 << name);
                 return found.values[usize::from(name)] == value;
@@ -133,72 +150,84 @@ impl<'a> Selector<'a, '_> {
             Shape::Number(wanted) => return equals(wanted.into()),
             Shape::Computed(formula) => return equals(self.tables.parts.compute(formula, found)),
             // It is computed again for each user, which is less work than keeping what it gives.
-            Shape::Row { row, .. } if inst.op == Op::Machine(row) => {
-                let exclusive = exclusive && self.is_private(value);
-                return inst.args.iter().all(|&arg| self.matches(shapes, at, arg, exclusive, found));
-            }
-            Shape::Node { key: wanted, ty, shared, name } if wanted == key(inst.op) && fits(ty) => {
-                let private = is_root || self.is_private(value);
+            Shape::Row { row, .. } if inst.op == Op::Machine(row) => {}
+            Shape::Node { key: wanted, ty, shared, name }
+                if wanted == key(inst.op) && (ty == Type::VOID || ty == plain(inst.ty)) =>
+            {
                 // A node that has other users is computed again by the pattern. That is right if it is pure, but must
                 // never repeat a load.
                 let foldable = match inst.op {
-                    _ if is_root => true,
-                    Op::Load(_) => exclusive && self.can_fold_load(value),
+                    Op::Load(_) => {
+                        found.load = Some(value);
+                        exclusive && self.can_fold_load(value)
+                    }
                     Op::Patched(_) => true,
-                    op => op.is_leaf() || op.is_pure() && !op.may_trap() && (private || shared),
+                    op => op.is_leaf() || (shared || self.is_private(value)) && op.is_pure() && !op.may_trap(),
                 };
-                if !is_root && matches!(inst.op, Op::Load(_)) {
-                    found.load = Some(value);
+                if !(foldable && found.bind(name, value, exclusive)) {
+                    return false;
                 }
-                if name != NAMELESS {
-                    found.values[usize::from(name)] = value;
-                    found.exclusive |= u16::from(exclusive) << name;
-                }
-                return foldable
-                    && inst.args.iter().all(|&arg| self.matches(shapes, at, arg, exclusive && private, found));
             }
             _ => return false,
-        };
-        found.values[usize::from(name)] = value;
-        found.exclusive |= u16::from(exclusive) << name;
-        true
+        }
+        let exclusive = exclusive && self.is_private(value);
+        inst.args.iter().all(|&arg| self.matches(shapes, arg, exclusive, found))
     }
 
-    fn find(&mut self, value: Value, is_condition: bool, exclusive: bool) -> Option<(&'static Pattern, Match<'a>)> {
+    fn no_match(&self) -> Match<'a> {
+        Match { function: self.function, uses: &self.facts.uses, values: [self.current; 12], exclusive: 0, load: None }
+    }
+
+    fn find(
+        &mut self,
+        value: Value,
+        is_condition: bool,
+        exclusive: bool,
+        found: &mut Match,
+    ) -> Option<&'static Pattern> {
         let inst = &self.function[value];
-        let operand = inst.args.last().map_or(Type::VOID, |&arg| plain(self.function[arg].ty));
-        let root = Root { key: key(inst.op), is_condition, ty: plain(inst.ty), operand, features: self.cx.features };
-        let mut found =
-            Match { function: self.function, uses: &self.facts.uses, values: [value; 12], exclusive: 0, load: None };
+        let args = &inst.args[..];
         // A condition may be far from its user, and only what is pure can be computed again there.
         let can_recompute = !is_condition || inst.op.is_pure();
-        // The candidates come with the best first, and each is right on its own, so the first that matches is taken.
-        let range = self.index.find(self.tables, root);
-        let operands = [0, 1].map(|at| inst.args.get(at).map_or(ANY, |&arg| key(self.function[arg].op)));
-        let mut admitted = self.index.candidates[range].iter().filter(|candidate| candidate.admits(operands));
+        let range = self.index.find(self.tables, self.cx.features, Root::of(self.function, inst, is_condition));
         let parts = &self.tables.parts;
-        let &Candidate { pattern, .. } = admitted.find(|&&Candidate { pattern, shapes, .. }| {
-            found.exclusive = 0;
-            found.load = None;
-            (can_recompute || matches!(shapes[0], Shape::Any(..)))
-                && self.matches(shapes, &mut 0, value, exclusive, &mut found)
-                && pattern.guard.is_none_or(|guard| parts.compute(guard, &found) != 0)
-                && (!pattern.has_holes || self.numbers_fit(pattern, &found))
-                && !self.narrows_effect(pattern, &found)
-        })?;
+        // The candidates come with the best first, and each is right on its own, so the first that matches is taken.
+        let &Candidate { pattern, .. } =
+            self.index.candidates[range].iter().find(|&&Candidate { pattern, shapes, .. }| {
+                found.exclusive = 0;
+                found.load = None;
+                let mut rest = shapes[1..].iter();
+                let is_alike = match shapes[0] {
+                    // The index has seen to its key and type.
+                    Shape::Node { name, .. } => {
+                        can_recompute
+                            && found.bind(name, value, exclusive)
+                            && args.iter().all(|&arg| self.matches(&mut rest, arg, exclusive, found))
+                    }
+                    root => {
+                        (can_recompute || matches!(root, Shape::Any(..)))
+                            && self.matches(&mut shapes.iter(), value, exclusive, found)
+                    }
+                };
+                is_alike
+                    && pattern.guard.is_none_or(|guard| parts.compute(guard, found) != 0)
+                    && (!pattern.has_holes || self.numbers_fit(pattern, found))
+                    && !self.narrows_effect(pattern, found)
+            })?;
         if self.cx.options.stats {
             self.cx.count(parts.name(pattern));
         }
-        Some((pattern, found))
+        Some(pattern)
     }
 
     /// Selects `value` by a pattern, if one matches. The register is `Reg::NONE` if the pattern gives none.
     pub(super) fn apply_pattern(&mut self, value: Value) -> Result<Option<Reg>> {
-        let Some((pattern, found)) = self.find(value, false, true) else { return Ok(None) };
+        let mut found = self.no_match();
+        let Some(pattern) = self.find(value, false, true, &mut found) else { return Ok(None) };
         Ok(Some(match self.run(pattern, &found)? {
-            Pending::Ready(Arg::Reg(reg)) => reg,
+            Pending::Reg(reg) => reg,
             Pending::Value { value, .. } => self.reg(value)?,
-            Pending::Ready(_) => Reg::NONE,
+            _ => Reg::NONE,
         }))
     }
 
@@ -222,12 +251,13 @@ impl<'a> Selector<'a, '_> {
     fn condition(&mut self, value: Value, exclusive: bool) -> Result<u8> {
         let exclusive = exclusive && (value == self.current || self.is_private(value));
         let value = if exclusive { self.take_kept_comparison(value).unwrap_or(value) } else { value };
-        let (pattern, found) = self.find(value, true, exclusive).ok_or_else(|| self.refusal(value))?;
+        let mut found = self.no_match();
+        let pattern = self.find(value, true, exclusive, &mut found).ok_or_else(|| self.refusal(value))?;
         if value == self.current && matches!(self.tables.parts.shapes(pattern)[0], Shape::Any(..)) {
             return Err(self.refusal(value));
         }
         match self.run(pattern, &found)? {
-            Pending::Ready(Arg::Code(code)) => Ok(code),
+            Pending::Code(code) => Ok(code),
             _ => Err(Error::internal(format!("the condition `{}` gives no code", self.tables.parts.name(pattern)))),
         }
     }
@@ -236,11 +266,23 @@ impl<'a> Selector<'a, '_> {
         let mut results = [Reg::NONE; 16];
         let parts = &self.tables.parts;
         for (index, action) in parts.actions(pattern).iter().enumerate() {
-            let mut inputs: SmallVec<[_; 6]> = SmallVec::new();
-            for &input in parts.inputs(action) {
-                inputs.push(self.pending(input, found, &results)?);
+            let mut inst = Inst::new(action.row, self.current);
+            let mut room = [Pending::Number; 6];
+            let inputs = &mut room[..parts.inputs(action).len()];
+            for (pending, input) in inputs.iter_mut().zip(parts.inputs(action)) {
+                *pending = match *input {
+                    Input::Number(formula) => {
+                        inst.number = parts.compute(formula, found);
+                        Pending::Number
+                    }
+                    _ if let Some(pending) = found.operand(input, &results) => pending,
+                    _ => {
+                        inst.address = self.memory(input, found)?;
+                        Pending::Address
+                    }
+                };
             }
-            results[index] = self.emit_pending(action.row, &mut inputs)?;
+            results[index] = self.emit_pending(&mut inst, inputs)?;
             if let Some(load) = found.load {
                 let last = *self.last_inst();
                 if last.blamed == last.source && last.accesses_memory(self.body.row(&last)) {
@@ -248,26 +290,19 @@ impl<'a> Selector<'a, '_> {
                 }
             }
         }
-        self.pending(pattern.outcome, found, &results)
+        Ok(found.operand(&pattern.outcome, &results).expect("a pattern ends in a register or a code"))
     }
 
-    fn pending(&mut self, input: Input, found: &Match, results: &[Reg]) -> Result<Pending> {
-        Ok(Pending::Ready(match input {
-            Input::Value { name, once } => {
-                let exclusive = once && found.exclusive >> name & 1 != 0;
-                return Ok(Pending::Value { value: found.values[usize::from(name)], exclusive });
-            }
-            Input::Result(action) => Arg::Reg(results[usize::from(action)]),
-            Input::Number(formula) => Arg::Number(self.tables.parts.compute(formula, found)),
-            Input::Code(code) => Arg::Code(code),
-            Input::At(name) => Arg::Address(self.address(found.values[usize::from(name)])?),
-            Input::Pool(name) => Arg::Address(self.pooled(found.values[usize::from(name)])),
-            Input::Scratch => Arg::Address(self.scratch()),
+    fn memory(&mut self, input: &Input, found: &Match) -> Result<Address> {
+        Ok(match *input {
+            Input::At(name) => self.address(found.values[usize::from(name)])?,
+            Input::Pool(name) => self.pooled(found.values[usize::from(name)]),
             Input::PoolOf(ty, formula) => {
                 let lane = &self.tables.parts.compute(formula, found).to_le_bytes()[..ty.lane().bytes() as usize];
-                Arg::Address(self.pool(&lane.repeat(ty.lanes() as usize)))
+                self.pool(&lane.repeat(ty.lanes() as usize))
             }
-        }))
+            _ => self.scratch(),
+        })
     }
 
     /// The address of these bytes in read-only memory.
@@ -298,8 +333,9 @@ impl<'a> Selector<'a, '_> {
     }
 
     /// Whether an operand that may be memory can take this input without a register.
+    #[inline]
     fn is_in_memory(&self, input: Pending, spec: &OperandSpec, row: &Row) -> bool {
-        let Pending::Value { value, exclusive } = input else { return false };
+        let (Pending::Value { value, exclusive }, 1..) = (input, spec.memory_bits) else { return false };
         let inst = &self.function[value];
         let bits = u32::from(spec.memory_bits);
         match inst.op {
@@ -322,71 +358,99 @@ impl<'a> Selector<'a, '_> {
         let Some((_, spec)) = row.inputs().nth(1) else { return false };
         let dies = |input| match input {
             Pending::Value { value, .. } => !self.is_long_constant(value) && !self.is_needed(value),
-            Pending::Ready(_) => true,
+            _ => true,
         };
-        !matches!(second, Pending::Ready(Arg::Address(_)))
+        !matches!(second, Pending::Address)
             && !self.is_in_memory(second, spec, row)
             && (self.is_in_memory(first, spec, row) || !dies(first) && dies(second))
     }
 
-    pub(super) fn emit_pending(&mut self, number: u16, inputs: &mut [Pending]) -> Result<Reg> {
-        let row = &self.tables.rows[usize::from(number)];
+    /// Completes an instruction with its inputs and new registers for its results, emits it, and gives the first of those.
+    pub(super) fn emit_pending(&mut self, inst: &mut Inst, inputs: &mut [Pending]) -> Result<Reg> {
+        let row = &self.tables.rows[usize::from(inst.row)];
         let exchanged = row.is(Traits::COMMUTES) && self.prefers_exchanged(row, inputs[0], inputs[1]);
         if exchanged {
             inputs.swap(0, 1);
         }
-        let mut args = [Arg::Number(0); 6];
         let mut condition = None;
         let mut folded = None;
-        for (index, (&input, (operand, spec))) in inputs.iter().zip(row.inputs()).enumerate() {
-            args[index] = match (input, spec.role) {
-                (Pending::Ready(Arg::Reg(reg)), Role::Address) => Arg::Address(Address::of(reg, 0)),
-                (Pending::Ready(arg), _) => arg,
-                (Pending::Value { value, exclusive }, Role::Code) => {
-                    condition = Some((index, value, exclusive));
+        for (&input, (operand, spec)) in inputs.iter().zip(row.inputs()) {
+            let value = match input {
+                Pending::Value { value, exclusive } if spec.role == Role::Code => {
+                    condition = Some((value, exclusive));
                     continue;
                 }
-                (Pending::Value { value, .. }, Role::Number) => {
-                    Arg::Number(super::pattern::number(self.function, value).ok_or_else(|| self.refusal(self.current))?)
+                Pending::Value { value, .. } => value,
+                ready => {
+                    match ready {
+                        Pending::Reg(reg) if spec.role == Role::Address => inst.address = Address::of(reg, 0),
+                        Pending::Reg(reg) => inst.regs[operand] = reg,
+                        Pending::Code(code) => inst.code = code,
+                        _ => {}
+                    }
+                    continue;
                 }
-                (Pending::Value { value, .. }, Role::Address) if spec.memory_bits == 0 => {
-                    Arg::Address(self.sum(value)?)
+            };
+            match spec.role {
+                Role::Number => inst.number = number(self.function, value).ok_or_else(|| self.refusal(self.current))?,
+                Role::Address if spec.memory_bits == 0 => inst.address = self.sum(value)?,
+                Role::Address => inst.address = self.access(value, (spec.memory_bits / 8) as u8)?,
+                _ if self.is_in_memory(input, spec, row) => {
+                    inst.address = match self.function[value].args.first() {
+                        Some(&address) => {
+                            folded = Some(value);
+                            self.address(address)?
+                        }
+                        None => self.pooled(value),
+                    }
                 }
-                (Pending::Value { value, .. }, Role::Address) => {
-                    Arg::Address(self.access(value, (spec.memory_bits / 8) as u8)?)
-                }
-                (Pending::Value { value, .. }, _) if !self.is_in_memory(input, spec, row) => {
+                _ if self.has_own_reg(value) => inst.regs[operand] = self.own_reg(value),
+                _ => {
                     // Making a constant in a register costs no more than copying it there.
                     let is_copied = spec.place != Place::Free || row.operands[0].place == Place::Tied(operand as u8);
-                    Arg::Reg(if is_copied && spec.class == Class::Int && !self.is_long_constant(value) {
-                        self.reg(value)?
-                    } else {
-                        self.invariant_reg(value)?
-                    })
+                    let is_made_here = is_copied && spec.class == Class::Int && !self.is_long_constant(value);
+                    inst.regs[operand] = if is_made_here { self.reg(value)? } else { self.invariant_reg(value)? };
                 }
-                (Pending::Value { value, .. }, _) => Arg::Address(match self.function[value].args.first() {
-                    Some(&address) => {
-                        folded = Some(value);
-                        self.address(address)?
-                    }
-                    None => self.pooled(value),
-                }),
-            };
-        }
-        // The flags are set last, so that nothing comes between them and their reader.
-        if let Some((index, value, exclusive)) = condition {
-            args[index] = Arg::Code(self.condition(value, exclusive)?);
-        }
-        for arg in &mut args {
-            // A conditional move whose inputs were exchanged asks for the opposite.
-            if let (Arg::Code(code), true) = (arg, exchanged) {
-                *code = self.tables.codes[usize::from(*code)].opposite;
             }
         }
-        let result = self.emit(number, &args[..inputs.len()]);
+        // The flags are set last, so that nothing comes between them and their reader.
+        if let Some((value, exclusive)) = condition {
+            inst.code = self.condition(value, exclusive)?;
+        }
+        // A conditional move whose inputs were exchanged asks for the opposite.
+        if exchanged && row.operands.iter().any(|spec| spec.role == Role::Code) {
+            inst.code = self.tables.codes[usize::from(inst.code)].opposite;
+        }
+        let result = self.push(inst, row);
         if let Some(load) = folded {
             self.blame(load);
         }
         Ok(result)
+    }
+}
+
+impl Match<'_> {
+    /// It always succeeds.
+    #[inline]
+    fn bind(&mut self, name: u8, value: Value, exclusive: bool) -> bool {
+        if name != NAMELESS {
+            self.values[usize::from(name)] = value;
+            self.exclusive |= u16::from(exclusive) << name;
+        }
+        true
+    }
+
+    /// An input that is no number and no memory.
+    #[inline]
+    fn operand(&self, input: &Input, results: &[Reg]) -> Option<Pending> {
+        match *input {
+            Input::Value { name, once } => {
+                let exclusive = once && self.exclusive >> name & 1 != 0;
+                Some(Pending::Value { value: self.values[usize::from(name)], exclusive })
+            }
+            Input::Result(action) => Some(Pending::Reg(results[usize::from(action)])),
+            Input::Code(code) => Some(Pending::Code(code)),
+            _ => None,
+        }
     }
 }

@@ -24,7 +24,7 @@ pub(crate) use walk::run;
 
 use crate::ir::hash::Map;
 use crate::ir::{Arena, Block, Call, Callee, Function, Op, SlotId, Type, Value};
-use crate::machine::{Address, Anchor, Arg, Body, Class, Extra, FrameSlot, Inst, Reg, Role};
+use crate::machine::{Address, Anchor, Arg, Body, Class, Extra, FrameSlot, Inst, Reg, Role, Row};
 use crate::{Context, Error, Result};
 
 /// The part of selection that no table can say.
@@ -112,6 +112,8 @@ pub(crate) struct Selector<'a, 'cx> {
     tables: &'static Tables,
     facts: &'a facts::Facts,
     index: &'a mut pattern::Index,
+    /// The block before the current one's loop, if that runs much less often.
+    before_loop: Option<Block>,
     /// The current instruction's place in its block.
     position: usize,
     /// `Reg::NONE` until someone needs the value.
@@ -132,6 +134,7 @@ pub(crate) struct Selector<'a, 'cx> {
 }
 
 impl Selector<'_, '_> {
+    #[inline]
     pub fn temp(&mut self, class: Class, bytes: u8) -> Reg {
         self.aliases.push(Reg::NONE);
         self.body.new_virtual(class, bytes)
@@ -142,15 +145,33 @@ impl Selector<'_, '_> {
         self.regs[value].is_some()
     }
 
+    /// Whether the value is computed once, in its place, and not again for each user.
+    #[inline]
+    fn has_own_reg(&self, value: Value) -> bool {
+        let op = self.function[value].op;
+        !op.is_leaf() && !matches!(op, Op::Patched(_) | Op::PtrAdd)
+    }
+
     /// The register of a value that is no leaf.
+    #[inline]
     pub fn own_reg(&mut self, value: Value) -> Reg {
         if !self.is_needed(value) {
-            let ty = self.function[value].ty;
-            let reg = self.temp(self.backend.class_of(ty), ty.bytes().next_power_of_two() as u8);
-            self.body.virtuals[reg.index()].value = Some(value);
-            self.regs[value] = reg;
+            self.regs[value] = self.temp_for(value);
         }
         self.regs[value]
+    }
+
+    fn temp_for(&mut self, value: Value) -> Reg {
+        let ty = self.function[value].ty;
+        // All targets agree on most values.
+        let (class, bytes) = match ty {
+            Type::PTR | Type::I64 => (Class::Int, 8),
+            Type::I32 => (Class::Int, 4),
+            _ => (self.backend.class_of(ty), ty.bytes().next_power_of_two() as u8),
+        };
+        let reg = self.temp(class, bytes);
+        self.body.virtuals[reg.index()].value = Some(value);
+        reg
     }
 
     /// A register that holds the value from here on.
@@ -169,12 +190,10 @@ impl Selector<'_, '_> {
     fn invariant_reg(&mut self, value: Value) -> Result<Reg> {
         const MAX_HOISTED: usize = 24;
         let is_constant = matches!(self.function[value].op, Op::Const(_) | Op::Bytes(_) | Op::Symbol(_));
-        let before_loop = if is_constant && self.backend.hoists_constants(self.cx) {
-            self.facts.flow.hoist_to[self.block]
-        } else {
-            None
+        let before_loop = match self.before_loop {
+            Some(before_loop) if is_constant && self.backend.hoists_constants(self.cx) => before_loop,
+            _ => return self.reg(value),
         };
-        let Some(before_loop) = before_loop else { return self.reg(value) };
         let hoisted = self.hoisted.entry(before_loop).or_default();
         if let Some(&(_, reg)) = hoisted.iter().find(|(known, _)| *known == value) {
             return Ok(reg);
@@ -190,7 +209,7 @@ impl Selector<'_, '_> {
 
     /// Emits a row that puts a fixed address in a register. For a loop, that is done before it.
     pub fn invariant_address(&mut self, row: u16, address: Address) -> Reg {
-        match self.facts.flow.hoist_to[self.block] {
+        match self.before_loop {
             Some(before_loop) if self.backend.hoists_constants(self.cx) => {
                 let reg = self.temp(self.backend.class_of(Type::PTR), 8);
                 self.hoisted_addresses.entry(before_loop).or_default().push((row, address, reg));
@@ -210,19 +229,24 @@ impl Selector<'_, '_> {
     /// Emits a row with these inputs and new registers for its results, and gives the first of those.
     pub fn emit(&mut self, row: u16, inputs: &[Arg]) -> Reg {
         let mut inst = Inst::new(row, self.current);
-        let mut inputs = inputs.iter();
+        let row = &self.tables.rows[usize::from(row)];
+        row.inputs().zip(inputs).for_each(|((operand, _), &arg)| inst.set(operand, arg));
+        self.push(&mut inst, row)
+    }
+
+    /// Emits an instruction that lacks only its results.
+    #[inline]
+    fn push(&mut self, inst: &mut Inst, row: &Row) -> Reg {
         let mut first = Reg::NONE;
-        for (index, spec) in self.tables.rows[usize::from(row)].operands.iter().enumerate() {
+        for (spec, reg) in row.operands.iter().zip(&mut inst.regs) {
             if spec.role.is_result() {
-                inst.regs[index] = self.temp(spec.class, (spec.bits / 8) as u8);
-                first = first.min(inst.regs[index]);
+                *reg = self.temp(spec.class, (spec.bits / 8) as u8);
+                first = first.min(*reg);
             } else if spec.role == Role::Scratch {
                 self.scratch();
-            } else if let Some(&arg) = inputs.next() {
-                inst.set(index, arg);
             }
         }
-        self.body.insts.push(inst);
+        self.body.insts.push(*inst);
         first
     }
 
@@ -242,14 +266,14 @@ impl Selector<'_, '_> {
     pub fn emit_on(&mut self, row: u16, inputs: &[Value]) -> Result<Reg> {
         let mut inputs: SmallVec<[_; 6]> =
             inputs.iter().map(|&value| matcher::Pending::Value { value, exclusive: true }).collect();
-        self.emit_pending(row, &mut inputs)
+        self.emit_pending(&mut Inst::new(row, self.current), &mut inputs)
     }
 
     /// The same for a row whose last input is a number.
     pub fn emit_on_with_number(&mut self, row: u16, inputs: &[Value], number: i64) -> Result<Reg> {
         let values = inputs.iter().map(|&value| matcher::Pending::Value { value, exclusive: true });
-        let mut inputs: SmallVec<[_; 6]> = values.chain([matcher::Pending::Ready(Arg::Number(number))]).collect();
-        self.emit_pending(row, &mut inputs)
+        let mut inputs: SmallVec<[_; 6]> = values.chain([matcher::Pending::Number]).collect();
+        self.emit_pending(&mut Inst { number, ..Inst::new(row, self.current) }, &mut inputs)
     }
 
     /// The address of the value, if it is a load that the current instruction may do itself; else its register.

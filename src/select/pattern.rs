@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fxhash::FxHashMap;
 
-use crate::ir::{Arena, Attributes, Function, Op, Promises, RmwOp, Type, Value};
+use crate::ir::{Arena, Attributes, Function, Inst, Op, Promises, RmwOp, Type, Value};
 use crate::machine::{ConditionCode, Row};
 use crate::target::Features;
 
@@ -175,22 +175,24 @@ pub(crate) struct Match<'a> {
 
 /// Pointers are integers by now.
 pub(crate) fn plain(ty: Type) -> Type {
-    if ty.is_pointer() { ty.as_int() } else { ty }
+    if ty.is_pointer() { ty.with_lane(Type::I64) } else { ty }
 }
 
 /// The sign-extended value of a constant of up to 64 bits, or of each lane of a vector of equal ones.
+#[inline]
 pub(super) fn number(function: &Function, value: Value) -> Option<i64> {
     let inst = &function[value];
-    let bits = match inst.op {
-        Op::Const(bits) => bits,
-        Op::Bytes(bytes) if inst.ty.lane_bits() <= 64 => {
-            let mut lanes = function.bytes[bytes].chunks(inst.ty.lane().bytes() as usize);
-            let first = lanes.next().filter(|&first| lanes.all(|lane| lane == first))?;
-            first.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
-        }
-        _ => return None,
-    };
-    Some(inst.ty.signed(bits))
+    match inst.op {
+        Op::Const(bits) => Some(inst.ty.signed(bits)),
+        Op::Bytes(bytes) => repeated_lane(&function.bytes[bytes], inst.ty),
+        _ => None,
+    }
+}
+
+fn repeated_lane(bytes: &[u8], ty: Type) -> Option<i64> {
+    let mut lanes = bytes.chunks(ty.lane().bytes() as usize);
+    let first = lanes.next().filter(|&first| ty.lane_bits() <= 64 && lanes.all(|lane| lane == first))?;
+    Some(ty.signed(first.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))))
 }
 
 impl Match<'_> {
@@ -279,40 +281,44 @@ pub(crate) mod math {
 /// What the index tells nodes apart by.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Root {
-    pub key: u8,
-    pub is_condition: bool,
-    pub ty: Type,
+    /// Its key, those of its first two operands, and what is wanted of it, in one word for quick hashing.
+    kinds: u32,
+    ty: Type,
     /// The type of the last operand, or `VOID`.
-    pub operand: Type,
-    pub features: Features,
+    operand: Type,
 }
 
-/// A pattern, with the keys that the root's first two operands must have.
+/// The key of no operation; in a candidate it allows any.
+const ANY: u8 = u8::MAX;
+
+impl Root {
+    const IS_CONDITION: u8 = 1;
+    /// It stands for the roots with any operands.
+    const IS_GENERAL: u8 = 2;
+
+    #[inline]
+    pub fn of(function: &Function, inst: &Inst, is_condition: bool) -> Root {
+        let (operands, last) = match inst.args[..] {
+            [] => ([ANY; 2], Type::VOID),
+            [only] => ([key(function[only].op), ANY], function[only].ty),
+            [first, second, ..] => {
+                ([key(function[first].op), key(function[second].op)], function[inst.args[inst.args.len() - 1]].ty)
+            }
+        };
+        let kinds = u32::from_le_bytes([key(inst.op), operands[0], operands[1], is_condition.into()]);
+        Root { kinds, ty: plain(inst.ty), operand: plain(last) }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Candidate {
     pub pattern: &'static Pattern,
     pub shapes: &'static [Shape],
-    operands: u16,
-    /// Ones in the place of each key that matters.
-    mask: u16,
+    /// The keys that the root's first two operands must have.
+    operands: [u8; 2],
 }
 
-/// The key of no operation; in a candidate it allows any.
-pub(super) const ANY: u8 = u8::MAX;
-
-impl Candidate {
-    fn new(pattern: &'static Pattern, shapes: &'static [Shape]) -> Candidate {
-        let keys = operand_keys(shapes);
-        let mask = u16::from_le_bytes(keys.map(|key| if key == ANY { 0 } else { u8::MAX }));
-        Candidate { pattern, shapes, operands: u16::from_le_bytes(keys) & mask, mask }
-    }
-
-    pub fn admits(&self, operands: [u8; 2]) -> bool {
-        u16::from_le_bytes(operands) & self.mask == self.operands
-    }
-}
-
-/// For each kind of root met so far, the patterns that it can match.
+/// For each kind of root met so far, the patterns that it can match on one CPU, in the order of the table.
 #[derive(Default)]
 pub(super) struct Index {
     ranges: FxHashMap<Root, (u32, u32)>,
@@ -320,17 +326,38 @@ pub(super) struct Index {
 }
 
 impl Index {
-    pub fn find(&mut self, tables: &Tables, root: Root) -> Range<usize> {
-        let &mut (start, end) = self.ranges.entry(root).or_insert_with(|| {
-            let start = self.candidates.len() as u32;
-            let all = if root.is_condition { tables.conditions } else { tables.patterns };
-            let own = if root.key == ANY { &[] } else { with_key(all, root.key) };
-            let patterns = own.iter().chain(with_key(all, ANY));
-            let candidate = |pattern| Candidate::new(pattern, tables.parts.shapes(pattern));
-            self.candidates.extend(patterns.filter(|pattern| pattern.can_match(&tables.parts, root)).map(candidate));
-            (start, self.candidates.len() as u32)
-        });
+    #[inline]
+    pub fn find(&mut self, tables: &Tables, features: Features, root: Root) -> Range<usize> {
+        let (start, end) = self.ranges.get(&root).copied().unwrap_or_else(|| self.add(tables, features, root));
         start as usize..end as usize
+    }
+
+    /// The patterns are sifted in two steps, of which the first is the slower and serves many roots.
+    #[cold]
+    fn add(&mut self, tables: &Tables, features: Features, root: Root) -> (u32, u32) {
+        let [key, first, second, flags] = root.kinds.to_le_bytes();
+        let start;
+        if flags & Root::IS_GENERAL != 0 {
+            start = self.candidates.len();
+            let all = if flags & Root::IS_CONDITION != 0 { tables.conditions } else { tables.patterns };
+            let own = if key == ANY { &[] } else { with_key(all, key) };
+            let patterns = own.iter().chain(with_key(all, ANY));
+            for pattern in patterns.filter(|pattern| pattern.can_match(&tables.parts, features, root)) {
+                let shapes = tables.parts.shapes(pattern);
+                self.candidates.push(Candidate { pattern, shapes, operands: operand_keys(shapes) });
+            }
+        } else {
+            let kinds = u32::from_le_bytes([key, ANY, ANY, flags | Root::IS_GENERAL]);
+            let general = self.find(tables, features, Root { kinds, ..root });
+            start = self.candidates.len();
+            for at in general {
+                let candidate @ Candidate { operands, .. } = self.candidates[at];
+                if [ANY, first].contains(&operands[0]) && [ANY, second].contains(&operands[1]) {
+                    self.candidates.push(candidate);
+                }
+            }
+        }
+        *self.ranges.entry(root).or_insert((start as u32, self.candidates.len() as u32))
     }
 }
 
@@ -356,7 +383,7 @@ impl Pattern {
         self.guard.is_none() && !self.has_holes
     }
 
-    fn can_match(&self, parts: &Parts, root: Root) -> bool {
+    fn can_match(&self, parts: &Parts, features: Features, root: Root) -> bool {
         let shapes = parts.shapes(self);
         let fits = |shape: Shape, ty: Type| shape.ty() == Type::VOID || shape.ty() == ty;
         if !fits(shapes[0], root.ty) {
@@ -366,8 +393,8 @@ impl Pattern {
         // Both operands of a comparison have one type, which either may state.
         let is_comparison = (key(Op::UAddO)..=key(Op::FUno)).contains(&self.key);
         let unchecked = if is_comparison { 0 } else { shapes[0].arity().saturating_sub(1) };
-        root.features.has(needs)
-            && root.features.0 & unless.0 == 0
+        features.has(needs)
+            && features.0 & unless.0 == 0
             && operands(shapes).skip(unchecked.into()).all(|shape| fits(shape, root.operand))
     }
 }

@@ -1,6 +1,6 @@
 //! The walk over a function: blocks, edges, and the instructions that every target treats alike.
 
-use smallvec::SmallVec;
+use fxhash::FxHashMap;
 
 use super::facts::Facts;
 use super::pattern::Index;
@@ -9,7 +9,8 @@ use crate::dag::Chains;
 use crate::ir::{
     Arena, Attributes, Block, Call, CallConv, Callee, Edge, Extension, Function, Op, Param, Tail, Type, Value,
 };
-use crate::machine::{Arg, Body, Class, FrameSlot, Label, MachineBlock, Reg, Successor, row};
+use crate::machine::{Arg, Body, Class, FrameSlot, Inst, Label, MachineBlock, Reg, Successor, row};
+use crate::target::Features;
 use crate::{Context, Error, Result};
 
 pub(crate) fn run(
@@ -20,7 +21,7 @@ pub(crate) fn run(
     cx: &mut Context,
 ) -> Result<()> {
     let comes_with = if cx.options.optimize() { by_products::pair(function, backend) } else { Default::default() };
-    let facts = Facts::new(function, chains);
+    let facts = Facts::new(function, chains, cx.options.optimize() || cx.target.has_verifier());
     let function = &*function;
     let tables = backend.tables();
     body.rows = tables.rows;
@@ -31,7 +32,8 @@ pub(crate) fn run(
     body.locates_faults = cx.options.locates_faults();
     body.insts.reserve(function.insts.len() + 2 * function.blocks.len());
     let labels = make_blocks(function, &facts, body);
-    cx.with_buffers(|cx, index: &mut Index| -> Result<()> {
+    cx.with_buffers(|cx, indices: &mut FxHashMap<Features, Index>| -> Result<()> {
+        let index = indices.entry(cx.features).or_default();
         let mut selector = Selector {
             function,
             cx,
@@ -43,9 +45,10 @@ pub(crate) fn run(
             tables,
             facts: &facts,
             index,
+            before_loop: None,
             position: 0,
             regs: Arena::filled(function.insts.len(), Reg::NONE),
-            aliases: Vec::new(),
+            aliases: Vec::with_capacity(function.insts.len()),
             pooled: Default::default(),
             named_slots: Vec::new(),
             folded_effects: Default::default(),
@@ -55,13 +58,13 @@ pub(crate) fn run(
             by_products: Default::default(),
         };
         for &block in facts.flow.order.iter().rev() {
-            selector.select_block(block, labels[block]).map_err(|error| error.at(function[selector.current].origin))?;
+            selector.select_block(block, &labels).map_err(|error| error.at(function[selector.current].origin))?;
         }
         if function.tracker.is_some() {
             let needed = selector.regs.iter().filter(|(_, reg)| reg.is_some());
             selector.body.holders.values.extend(needed.map(|(value, &reg)| (reg, value)));
         }
-        selector.body.rename(&mut selector.aliases);
+        selector.body.rename(&selector.aliases);
         Ok(())
     })?;
     body.insts.reverse();
@@ -72,6 +75,8 @@ pub(crate) fn run(
     Ok(())
 }
 
+const UNLABELLED: Label = Label(u32::MAX);
+
 fn landing_pad(function: &Function, block: Block) -> Option<crate::ir::PadId> {
     match function[function.blocks[block].insts[0]].op {
         Op::LandingPad(pad) => Some(pad),
@@ -80,8 +85,8 @@ fn landing_pad(function: &Function, block: Block) -> Option<crate::ir::PadId> {
 }
 
 /// Whether an edge gets a block of its own, where the allocator can put moves.
-fn is_split(function: &Function, facts: &Facts, from: Block, edge: &Edge) -> bool {
-    function[function.terminator(from)].op != Op::Jump
+fn is_split(function: &Function, facts: &Facts, terminator: Op, edge: &Edge) -> bool {
+    !matches!(terminator, Op::Jump)
         && (facts.flow.predecessors[edge.to] > 1 || !edge.args.is_empty() || landing_pad(function, edge.to).is_some())
 }
 
@@ -89,90 +94,91 @@ fn is_split(function: &Function, facts: &Facts, from: Block, edge: &Edge) -> boo
 fn make_blocks(function: &Function, facts: &Facts, body: &mut Body) -> Arena<Block, Label> {
     let flow = &facts.flow;
     let mut labels = Arena::filled(function.blocks.len(), Body::ENTRY);
-    let mut count = 0;
-    for &block in &flow.order {
-        labels[block] = Label(count);
-        count += 1 + function.blocks[block].edges.iter().filter(|edge| is_split(function, facts, block, edge)).count()
-            as u32;
-    }
-    body.blocks.items.reserve(count as usize);
+    let blocks = &mut body.blocks;
+    let add = |blocks: &mut Arena<Label, MachineBlock>, frequency, loop_depth| {
+        let rank = blocks.len() as u32;
+        let opens_frame = rank == 0;
+        blocks.push(MachineBlock { frequency, loop_depth, rank, has_frame: true, opens_frame, ..Default::default() })
+    };
     for &block in &flow.order {
         let data = &function.blocks[block];
         let frequency = flow.frequencies[block];
-        let loop_depth = flow.depths[block];
-        let unwinds = matches!(function[function.terminator(block)].op, Op::Invoke(_));
-        let pad = if unwinds { landing_pad(function, data.edges[1].to) } else { None };
-        let label = body.blocks.push(MachineBlock {
-            frequency,
-            loop_depth,
-            symbol: data.label,
-            pad,
-            ..MachineBlock::default()
-        });
-        for (edge, &probability) in data.edges.iter().zip(&flow.probabilities[block]) {
-            let mut to = labels[edge.to];
-            if is_split(function, facts, block, edge) {
-                to = body.blocks.push(MachineBlock {
-                    successors: SmallVec::from_slice(&[Successor { to, probability: 1.0 }]),
-                    frequency: frequency * probability,
-                    loop_depth: loop_depth.min(flow.depths[edge.to]),
-                    ..MachineBlock::default()
-                });
-            }
-            body.blocks[label].successors.push(Successor { to, probability });
+        let label = add(blocks, frequency, flow.depths[block]);
+        labels[block] = label;
+        let terminator = function[function.terminator(block)].op;
+        blocks[label].symbol = data.label;
+        if let Op::Invoke(_) = terminator {
+            blocks[label].pad = landing_pad(function, data.edges[1].to);
         }
-    }
-    for (rank, block) in (0..).zip(&mut body.blocks.items) {
-        (block.rank, block.has_frame, block.opens_frame) = (rank, true, rank == 0);
+        for (edge, &probability) in data.edges.iter().zip(flow.probabilities(block)) {
+            // The target may have no label yet. `select_block` fills that in.
+            let mut to = UNLABELLED;
+            if is_split(function, facts, terminator, edge) {
+                let between = add(blocks, frequency * probability, flow.depths[block].min(flow.depths[edge.to]));
+                blocks[between].successors.push(Successor { to, probability: 1.0 });
+                to = between;
+            }
+            blocks[label].successors.push(Successor { to, probability });
+        }
     }
     labels
 }
 
 impl<'a> Selector<'a, '_> {
     /// Runs `emit`, and turns what it emitted round: the whole function is turned back at the end.
+    #[inline]
     fn backwards<R>(&mut self, emit: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
         let start = self.body.insts.len();
         let result = emit(self)?;
-        self.body.insts[start..].reverse();
+        if self.body.insts.len() > start + 1 {
+            self.body.insts[start..].reverse();
+        }
         Ok(result)
     }
 
     fn jump(&mut self, from: Label, edge: &Edge) -> Result<()> {
-        let mut args = edge.args.iter().map(|&arg| self.reg(arg)).collect::<Result<SmallVec<_>>>()?;
-        if landing_pad(self.function, edge.to).is_some() {
-            args.extend(self.exception);
+        for &arg in &edge.args {
+            let reg = self.reg(arg)?;
+            self.body.blocks[from].args.push(reg);
         }
-        self.body.blocks[from].args = args;
-        self.emit(row::JUMP, &[]);
+        if landing_pad(self.function, edge.to).is_some() {
+            self.body.blocks[from].args.extend(self.exception);
+        }
+        self.body.insts.push(Inst::new(row::JUMP, self.current));
         Ok(())
     }
 
-    fn select_block(&mut self, block: Block, label: Label) -> Result<()> {
+    fn select_block(&mut self, block: Block, labels: &Arena<Block, Label>) -> Result<()> {
+        let label = labels[block];
         let function = self.function;
         let data = &function.blocks[block];
         (self.block, self.current) = (block, function.terminator(block));
+        self.before_loop = self.facts.flow.hoist_to[block];
         if self.body.blocks[label].pad.is_some() {
             self.exception = [self.temp(Class::Int, 8), self.temp(Class::Int, 8)];
         }
         // The blocks on its edges come after it, and so are selected before it.
         for (number, edge) in data.edges.iter().enumerate().rev() {
-            if is_split(function, self.facts, block, edge) {
-                if function[self.current].op == Op::IndirectJump {
-                    return Err(Error::internal("the target of an indirect jump has another predecessor"));
-                }
-                let between = self.body.blocks[label].successors[number].to;
-                self.body.blocks[between].start = self.body.insts.len() as u32;
-                self.backwards(|this| this.jump(between, edge))?;
-                self.body.blocks[between].end = self.body.insts.len() as u32;
+            let between = self.body.blocks[label].successors[number].to;
+            if between == UNLABELLED {
+                self.body.blocks[label].successors[number].to = labels[edge.to];
+                continue;
             }
+            if function[self.current].op == Op::IndirectJump {
+                return Err(Error::internal("the target of an indirect jump has another predecessor"));
+            }
+            self.body.blocks[between].successors[0].to = labels[edge.to];
+            self.body.blocks[between].start = self.body.insts.len() as u32;
+            self.backwards(|this| this.jump(between, edge))?;
+            self.body.blocks[between].end = self.body.insts.len() as u32;
         }
         self.body.blocks[label].start = self.body.insts.len() as u32;
-        if block != Function::ENTRY {
-            self.body.blocks[label].params = data.params.iter().map(|&param| self.own_reg(param)).collect();
+        for &param in if block == Function::ENTRY { &[] } else { &data.params[..] } {
+            let reg = self.own_reg(param);
+            self.body.blocks[label].params.push(reg);
         }
         let mut remaining = data.insts.len();
-        let mut hoisted = self.hoisted.remove(&block).unwrap_or_default();
-        let mut addresses = self.hoisted_addresses.remove(&block).unwrap_or_default();
+        let mut has_hoisted = !self.hoisted.is_empty() || !self.hoisted_addresses.is_empty();
         if let Some((position, call)) = self.tail_call(block) {
             (self.position, self.current) = (position, data.insts[position]);
             if self.backwards(|this| this.backend.lower_tail_call(this, this.current, call))? {
@@ -181,18 +187,13 @@ impl<'a> Selector<'a, '_> {
         }
         for (position, &value) in data.insts[..remaining].iter().enumerate().rev() {
             // A value whose register nobody has asked for is dead, or has been folded by all its users.
-            if self.is_needed(value) || function[value].op.has_effect() && !self.folded_effects.remove(&value) {
+            if self.is_needed(value) || function[value].op.has_effect() && !self.has_folded(value) {
                 self.position = position;
                 self.current = value;
                 self.backwards(|this| this.select(value, label))?;
             }
-            // These are there only at the terminator, so the constants of the loop that follows are made just before
-            // it.
-            for (leaf, reg) in hoisted.drain(..) {
-                self.aliases[reg.index()] = self.backwards(|this| this.reg(leaf))?;
-            }
-            for (row, address, reg) in addresses.drain(..) {
-                self.aliases[reg.index()] = self.backwards(|this| Ok(this.emit(row, &[Arg::Address(address)])))?;
+            if std::mem::take(&mut has_hoisted) {
+                self.make_hoisted()?;
             }
         }
         if block == Function::ENTRY {
@@ -207,6 +208,21 @@ impl<'a> Selector<'a, '_> {
             self.backwards(|this| this.backend.lower_entry(this))?;
         }
         self.body.blocks[label].end = self.body.insts.len() as u32;
+        Ok(())
+    }
+
+    fn has_folded(&mut self, effect: Value) -> bool {
+        !self.folded_effects.is_empty() && self.folded_effects.remove(&effect)
+    }
+
+    /// Makes the constants of the loop that follows, just before the terminator.
+    fn make_hoisted(&mut self) -> Result<()> {
+        for (leaf, reg) in self.hoisted.remove(&self.block).unwrap_or_default() {
+            self.aliases[reg.index()] = self.backwards(|this| this.reg(leaf))?;
+        }
+        for (row, address, reg) in self.hoisted_addresses.remove(&self.block).unwrap_or_default() {
+            self.aliases[reg.index()] = self.backwards(|this| Ok(this.emit(row, &[Arg::Address(address)])))?;
+        }
         Ok(())
     }
 

@@ -81,5 +81,5 @@ pub(super) fn share(body: &mut Body, backend: &dyn Backend) {
             *arrived += 1;
         }
     }
-    body.rename(&mut aliases);
+    body.rename(&aliases);
 }

@@ -101,7 +101,7 @@ pub(super) enum Location {
 
 #[derive(Default)]
 pub(super) struct Arguments {
-    pub locations: SmallVec<[Location; 8]>,
+    pub locations: SmallVec<[Location; 6]>,
     pub stack_bytes: u32,
     /// How many of the argument registers of each class are taken. For win64, `integers` counts all positions.
     pub integers: usize,
@@ -110,6 +110,8 @@ pub(super) struct Arguments {
     pub align: u32,
     /// The registers that hold arguments.
     pub taken: RegSet,
+    /// Whether `copy_for` has an answer for any.
+    pub has_copies: bool,
 }
 
 pub(super) fn is_in_xmm(ty: Type) -> bool {
@@ -145,30 +147,43 @@ pub(super) fn popped_by_tail(bytes: u32) -> u32 {
 impl Arguments {
     pub fn of(signature: &Signature) -> Arguments {
         let mut arguments = Arguments { align: 16, ..Arguments::default() };
-        if signature.conv == CallConv::Win64 {
-            arguments.assign_win64(&signature.params);
-            return arguments;
+        let params = &signature.params[..];
+        let is_word = |param: &Param| param.passing == Passing::Value && !is_in_xmm(param.ty);
+        match signature.conv {
+            CallConv::Win64 => arguments.assign_win64(params),
+            // Most functions take a few integers and pointers, and nothing else.
+            CallConv::C | CallConv::Fast if params.len() <= INTEGER_ARGUMENTS.len() && params.iter().all(is_word) => {
+                arguments.locations =
+                    SmallVec::from_buf_and_len(INTEGER_ARGUMENTS.map(Location::Register), params.len());
+                arguments.taken = INTEGER_ARGUMENTS[..params.len()].iter().copied().collect();
+                arguments.integers = params.len();
+                return arguments;
+            }
+            _ => arguments.assign_system_v(signature),
         }
+        let is_copied = |(param, &location)| copy_for(signature.conv, param, location).is_some();
+        arguments.has_copies = params.iter().zip(&arguments.locations).any(is_copied);
+        arguments
+    }
+
+    fn assign_system_v(&mut self, signature: &Signature) {
         let integers =
             if signature.conv == CallConv::PreserveNone { &PRESERVE_NONE_ARGUMENTS[..] } else { &INTEGER_ARGUMENTS };
         let mut params = signature.params.iter();
         while let Some(param) = params.next() {
             // An `__int128` goes whole into registers or onto the stack. No other value has such a rule.
-            if matches!(param.passing, Passing::Split { is_int128: true, .. })
-                && arguments.free(integers).nth(1).is_none()
-            {
-                let words = [arguments.stack(8, 16), arguments.stack(8, 8)];
-                arguments.locations.extend(words);
+            if matches!(param.passing, Passing::Split { is_int128: true, .. }) && self.free(integers).nth(1).is_none() {
+                let words = [self.stack(8, 16), self.stack(8, 8)];
+                self.locations.extend(words);
                 params.next();
                 continue;
             }
-            let location = arguments.assign(param, signature);
-            arguments.locations.push(location);
+            let location = self.assign(param, signature);
+            self.locations.push(location);
         }
-        let count = |registers: &[Reg]| arguments.taken.within(RegSet::of(registers)).0.count_ones() as usize;
-        arguments.integers = count(&INTEGER_ARGUMENTS);
-        arguments.floats = count(&FLOAT_ARGUMENTS);
-        arguments
+        let count = |registers: &[Reg]| self.taken.within(RegSet::of(registers)).0.count_ones() as usize;
+        self.integers = count(&INTEGER_ARGUMENTS);
+        self.floats = count(&FLOAT_ARGUMENTS);
     }
 
     fn free(&self, registers: &[Reg]) -> impl Iterator<Item = Reg> {
@@ -265,5 +280,9 @@ pub(super) fn fit_results(conv: CallConv, mut results: Vec<Param>) -> Option<Vec
 
 /// The register of each result of a legal signature.
 pub(super) fn results(signature: &Signature) -> SmallVec<[Reg; 4]> {
-    assign_results(signature.conv, &signature.results).expect("the legalizer has moved other results to memory")
+    match &signature.results[..] {
+        [] => SmallVec::new(),
+        [only] if !is_in_xmm(only.ty) => SmallVec::from_buf_and_len([RAX; 4], 1),
+        all => assign_results(signature.conv, all).expect("the legalizer has moved other results to memory"),
+    }
 }

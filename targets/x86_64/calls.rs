@@ -1,5 +1,7 @@
 //! Parameters, calls and returns.
 
+use smallvec::SmallVec;
+
 use super::abi::{self, Arguments, Location, struct_return};
 use super::features::{AVX, X87};
 use super::lower::{Mode, load, store};
@@ -53,7 +55,7 @@ pub(super) fn entry(s: &mut Selector) -> Result<()> {
     let signature = &*function.signature;
     let arguments = Arguments::of(signature);
     let params = || function.blocks[s.block].params.iter().copied().zip(&signature.params).zip(&arguments.locations);
-    let params: Vec<_> = params().filter(|&((value, _), _)| s.is_needed(value)).collect();
+    let params: SmallVec<[_; 8]> = params().filter(|&((value, _), _)| s.is_needed(value)).collect();
     let mut extra = Extra::default();
     let is_indirect =
         |param: &Param, location| abi::copy_for(signature.conv, param, location).is_some() && !param.ty.is_pointer();
@@ -127,6 +129,9 @@ pub(super) fn entry(s: &mut Selector) -> Result<()> {
 
 /// The value's register, with a narrow integer extended as the signature asks.
 fn extended(s: &mut Selector, value: Value, param: &Param) -> Result<Reg> {
+    if param.extension == Extension::None {
+        return s.reg(value);
+    }
     if let (Some(bits), Extension::Sign, true) =
         (s.function.as_signed_const(value), param.extension, param.ty.bits() < 32)
     {
@@ -159,7 +164,7 @@ pub(super) fn ret(s: &mut Selector, value: Value) -> Result<()> {
         extra.read(s.reg(function.blocks[Function::ENTRY].params[position])?, reg::RAX);
     }
     let on_x87 = x87_results(signature);
-    check_x87(s, signature)?;
+    check_x87(s, on_x87)?;
     s.emit_with(row::RET, &[Arg::Number(on_x87 as i64)], extra);
     Ok(())
 }
@@ -169,8 +174,8 @@ fn x87_results(signature: &Signature) -> usize {
     signature.results.iter().filter(|result| result.ty == Type::F80).count()
 }
 
-fn check_x87(s: &Selector, signature: &Signature) -> Result<()> {
-    if x87_results(signature) > 0 && !s.cx.features.has(X87) {
+fn check_x87(s: &Selector, on_x87: usize) -> Result<()> {
+    if on_x87 > 0 && !s.cx.features.has(X87) {
         return Err(Error::unsupported(
             "these results are returned on the x87's stack, but the CPU feature `x87` is off",
         ));
@@ -235,52 +240,58 @@ fn copy_arguments(
 /// Stores the stack arguments, and gives the operands for those in registers. `arguments` has no `stack_bytes` if those
 /// are where they belong already.
 fn pass_arguments(s: &mut Selector, value: Value, signature: &Signature, arguments: &Arguments) -> Result<Extra> {
-    let all = || s.function[value].args.iter().copied().zip(&signature.params).zip(arguments.locations.iter().copied());
-    let all: smallvec::SmallVec<[_; 8]> = all().collect();
-    let copies = copy_arguments(s, &s.function[value].args, signature, arguments)?;
+    let args = &s.function[value].args[..];
+    let all = || args.iter().zip(&signature.params).zip(&arguments.locations[..]).enumerate();
+    let copies = if arguments.has_copies { copy_arguments(s, args, signature, arguments)? } else { Vec::new() };
     let copy_at = |position| copies.binary_search_by_key(&position, |&(at, _)| at).ok().map(|at| copies[at].1);
     let bytes = arguments.stack_bytes.max(arguments.popped(signature.conv));
     s.body.outgoing_bytes = s.body.outgoing_bytes.max(bytes.next_multiple_of(16));
     if arguments.align > 16 {
         s.new_slot(0, arguments.align.trailing_zeros() as u8);
     }
-    // The last comes first, so that the emitter can push them.
-    for (position, &((arg, param), location)) in all.iter().enumerate().rev() {
-        let (Location::Stack(offset), 1..) = (location, arguments.stack_bytes) else { continue };
-        let to = Address::at(Anchor::Outgoing, offset as i32);
-        let ty = if param.ty.is_int() && param.ty.bits() < 32 { Type::I32 } else { param.ty };
-        match (
-            param.passing,
-            s.function.as_signed_const(arg).filter(|&k| param.ty.bits() >= 32 && i32::try_from(k).is_ok()),
-        ) {
-            _ if let Some(address) = copy_at(position) => store(s, Type::I64, to, address),
-            (Passing::ByVal { size, .. }, _) => copy_argument(s, to, arg, size)?,
-            (_, Some(number)) => {
-                s.emit(
-                    if ty.bits() == 32 { row::STORE32_I } else { row::STORE64_I },
-                    &[Arg::Address(to), Arg::Number(number)],
-                );
-            }
-            _ => {
-                let reg = extended(s, arg, param)?;
-                store(s, ty, to, reg);
+    if arguments.stack_bytes > 0 {
+        // The last comes first, so that the emitter can push them.
+        for (position, ((&arg, param), &location)) in all().rev() {
+            let Location::Stack(offset) = location else { continue };
+            let to = Address::at(Anchor::Outgoing, offset as i32);
+            match copy_at(position) {
+                Some(address) => store(s, Type::I64, to, address),
+                None => store_argument(s, arg, param, to)?,
             }
         }
     }
+    let is_variadic = signature.fixed_params.is_some();
     let mut extra = Extra::default();
-    for (position, ((arg, param), location)) in all.into_iter().enumerate() {
+    for (position, ((&arg, param), &location)) in all() {
         let Location::Register(register) = location else { continue };
         let reg = copy_at(position).map_or_else(|| extended(s, arg, param), Ok)?;
         extra.read(reg, register);
-        if signature.conv == CallConv::Win64 && signature.fixed_params.is_some() && register.class() == Class::Float {
+        if is_variadic && signature.conv == CallConv::Win64 && register.class() == Class::Float {
             let to_integer = if s.cx.features.has(AVX) { row::VMOVQ_FROM_XMM } else { row::MOVQ_FROM_XMM };
             extra.read(s.emit(to_integer, &[Arg::Reg(reg)]), abi::WIN64_ARGUMENTS[usize::from(register.number())]);
         }
     }
-    if signature.fixed_params.is_some() && signature.conv != CallConv::Win64 {
+    if is_variadic && signature.conv != CallConv::Win64 {
         extra.read(s.emit(row::MOV32_I, &[Arg::Number(arguments.floats as i64)]), reg::RAX);
     }
     Ok(extra)
+}
+
+fn store_argument(s: &mut Selector, arg: Value, param: &Param, to: Address) -> Result<()> {
+    let ty = if param.ty.is_int() && param.ty.bits() < 32 { Type::I32 } else { param.ty };
+    let number = s.function.as_signed_const(arg).filter(|&k| param.ty.bits() >= 32 && i32::try_from(k).is_ok());
+    match (param.passing, number) {
+        (Passing::ByVal { size, .. }, _) => copy_argument(s, to, arg, size)?,
+        (_, Some(number)) => {
+            let row = if ty.bits() == 32 { row::STORE32_I } else { row::STORE64_I };
+            s.emit(row, &[Arg::Address(to), Arg::Number(number)]);
+        }
+        _ => {
+            let reg = extended(s, arg, param)?;
+            store(s, ty, to, reg);
+        }
+    }
+    Ok(())
 }
 
 /// The callee's address, if the call can name it.
@@ -313,9 +324,10 @@ pub(super) fn call(s: &mut Selector, value: Value, call: &Call) -> Result<()> {
     let is_invoke = s.function[value].op.is_terminator();
     extra.clobbers = abi::CLOBBERED.without(abi::kept_by_call(call, is_invoke, has_wide_vectors));
     s.take_results(&mut extra, &abi::results(signature), [reg::RAX, reg::RDX]);
-    check_x87(s, signature)?;
+    let on_x87 = x87_results(signature);
+    check_x87(s, on_x87)?;
     // A result on the x87's stack has to be popped, even if nothing reads it.
-    for &register in &abi::X87_RESULTS[..x87_results(signature)] {
+    for &register in &abi::X87_RESULTS[..on_x87] {
         if extra.operands.iter().all(|operand| operand.place != Place::Fixed(register)) {
             extra.write(s.temp(Class::Stack, 16), register);
         }
@@ -425,12 +437,10 @@ pub(super) fn tail_call(s: &mut Selector, value: Value, call: &Call) -> Result<b
         }
     };
     let is_win64_thunk = call.tail == Tail::Must && own.fixed_params.is_some() && own.conv == CallConv::Win64;
-    let has_copies = signature
-        .params
-        .iter()
-        .zip(&arguments.locations)
-        .any(|(param, &at)| abi::copy_for(signature.conv, param, at).is_some());
-    if !(keeps_enough && extends_alike && returns_alike && same_pointer && stack_fits) || is_win64_thunk || has_copies {
+    if !(keeps_enough && extends_alike && returns_alike && same_pointer && stack_fits)
+        || is_win64_thunk
+        || arguments.has_copies
+    {
         return Ok(false);
     }
     let direct = direct_callee(s, value, call);

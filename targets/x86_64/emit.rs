@@ -19,7 +19,7 @@ use super::hardening::{Fences, Hardening};
 use super::inline_asm;
 use super::lower::Mode;
 use super::table::{code, reg, row};
-use crate::ir::{Arena, Attributes, Function, Op};
+use crate::ir::{Arena, Attributes, Function, Op, Value};
 use crate::machine::{
     self, Address, Anchor, Arg, Body, CallSite, Class, Code, Field, Filling, Gap, Inst, Label, Referent, Relocation,
     Role, row as shared,
@@ -86,7 +86,7 @@ pub(super) fn run(function: &Function, body: &Body, cx: &Context) -> Result<Code
             && body.virtuals.iter().any(|reg| reg.bytes > 16)
             && !abi::preserves_ymm(function),
     };
-    emitter.code.bytes.reserve(6 * body.insts.len());
+    emitter.code.bytes.reserve(6 * body.insts.len() + 64);
     emitter.code.jump_tables = vec![Vec::new(); body.jump_tables.len()];
     emitter.blocks()?;
     Ok(emitter.finish())
@@ -110,6 +110,7 @@ impl Emitter<'_> {
         self.labels.push(self.offset())
     }
 
+    #[inline(always)]
     pub fn gap(&mut self, room: u8, filling: Filling) {
         self.gaps.push(Gap { at: self.offset(), room, filling });
         self.bytes(&[0; 128][..room.into()]);
@@ -152,6 +153,7 @@ impl Emitter<'_> {
         self.entry()?;
         let overflow = self.check_stack_limit()?;
         let may_push = body.outgoing_bytes > 0 && self.cx.options.optimize();
+        let is_described = self.code.is_described(self.cx.options);
         let order = self.skip_lone_jumps();
         for (position, &label) in order.iter().enumerate() {
             self.block = label;
@@ -166,14 +168,12 @@ impl Emitter<'_> {
             self.enter_block(landings.as_ref().is_some_and(|landings| landings[label]))?;
             let range = body.blocks[label].range();
             for (at, inst) in range.clone().zip(body.insts_of(label)).filter(|(_, inst)| inst.row != shared::NOTHING) {
-                let origin = self.function[inst.blamed].origin;
-                if self.code.is_located(inst, self.function, body) && inst.row != row::ENTRY {
-                    self.note_origin(origin);
-                }
                 let start = self.offset();
-                self.code.note_step(start);
+                if is_described {
+                    self.describe(inst);
+                }
                 if !(may_push && self.push_argument(at..range.end)?) {
-                    self.inst(inst).map_err(|error| error.at(origin))?;
+                    self.inst(inst).map_err(|error| error.at(self.function[inst.blamed].origin))?;
                 }
                 if let Some(code) = self.trap_code(inst) {
                     self.note_trap_code(start, code);
@@ -186,6 +186,14 @@ impl Emitter<'_> {
             self.trap_for_stack_limit(label, code);
         }
         Ok(())
+    }
+
+    /// Tells debuggers where the instruction starts, and what it was made for.
+    fn describe(&mut self, inst: &Inst) {
+        if self.code.is_located(inst, self.function, self.body) && inst.row != row::ENTRY {
+            self.note_origin(self.function[inst.blamed].origin);
+        }
+        self.code.note_step(self.offset());
     }
 
     /// The code that a fault of this instruction has. Spills are made for an access too, and a fault there is not its.
@@ -254,10 +262,12 @@ impl Emitter<'_> {
                 (Filling::Branch { kind: JUMP, .. }, 2) => bytes.extend([0xeb, distance as u8]),
                 (Filling::Branch { kind, .. }, 2) => bytes.extend([0x70 + kind, distance as u8]),
                 (Filling::Branch { kind: JUMP, .. }, _) => {
-                    bytes.extend([0xe9].into_iter().chain(distance.to_le_bytes()))
+                    bytes.push(JMP);
+                    bytes.extend(distance.to_le_bytes());
                 }
                 (Filling::Branch { kind, .. }, _) => {
-                    bytes.extend([0x0f, 0x80 + kind].into_iter().chain(distance.to_le_bytes()))
+                    bytes.extend([0x0f, 0x80 + kind]);
+                    bytes.extend(distance.to_le_bytes());
                 }
             }
         });
@@ -272,8 +282,10 @@ impl Emitter<'_> {
 
     /// One of the row's operands.
     fn operand(&self, inst: &Inst, index: usize, offset: i8) -> Arg {
+        if inst.regs[index].is_some() {
+            return Arg::Reg(inst.regs[index]);
+        }
         match self.body.row(inst).operands[index].role {
-            _ if inst.regs[index].is_some() => Arg::Reg(inst.regs[index]),
             Role::Number => Arg::Number(inst.number),
             Role::Code => Arg::Code(inst.code),
             Role::Scratch => Arg::Address(self.scratch().plus(offset.into())),
@@ -323,7 +335,7 @@ impl Emitter<'_> {
     }
 
     fn custom(&mut self, inst: &Inst) -> Result<()> {
-        let [first, second, third, ..] = inst.regs.map(Arg::Reg);
+        let register = |operand: usize| Arg::Reg(inst.regs[operand]);
         match inst.row {
             shared::JUMP => self.continue_at(0),
             shared::COPY | shared::SPILL | shared::RELOAD => {
@@ -345,7 +357,7 @@ impl Emitter<'_> {
             row::SELECT_XMM | row::SELECT_YMM => {
                 let skip = self.new_label();
                 self.branch(Some(self.body.codes[usize::from(inst.code)].opposite), skip);
-                self.transfer(first, third, if inst.row == row::SELECT_YMM { 32 } else { 16 })?;
+                self.transfer(register(0), register(2), if inst.row == row::SELECT_YMM { 32 } else { 16 })?;
                 self.bind(skip);
             }
             row::MOVE_IF_X87 => self.move_to_top_if(inst)?,
@@ -355,10 +367,10 @@ impl Emitter<'_> {
                 self.code.jump_tables[number] =
                     self.body.jump_tables[number].iter().map(|&edge| successors[edge as usize].to.0).collect();
                 let entry = Address { index: inst.regs[2], scale: 4, ..Address::of(inst.regs[1], 0) };
-                self.put(Encoding::Movsxd_r64_rm32, &[first, Arg::Address(entry)])?;
-                self.put(Encoding::Add_r64_rm64, &[first, second])?;
+                self.put(Encoding::Movsxd_r64_rm32, &[register(0), Arg::Address(entry)])?;
+                self.put(Encoding::Add_r64_rm64, &[register(0), register(1)])?;
                 // The table is read-only and its index is checked, so its targets go without landing marks.
-                self.branch_through(Encoding::Jmp_rm64, first, false)?;
+                self.branch_through(Encoding::Jmp_rm64, register(0), false)?;
             }
             row::JUMP_INDIRECT | row::JUMP_BY_THUNK => self.jump_through(self.operand(inst, 0, 0))?,
             row::CALL | row::CALL_INDIRECT => self.call(inst)?,
@@ -475,8 +487,11 @@ impl Emitter<'_> {
 
     /// Code without AVX runs slowly while the upper halves of the YMM registers hold anything.
     fn clear_upper_halves(&mut self, inst: &Inst) -> Result<()> {
-        let passes_wide_vector = self.function[inst.source].args.iter().any(|&arg| self.function[arg].ty.bytes() > 16);
-        if self.clears_upper && !passes_wide_vector { self.put(Encoding::VEX_Vzeroupper, &[]) } else { Ok(()) }
+        let is_wide = |&arg: &Value| self.function[arg].ty.bytes() > 16;
+        if self.clears_upper && !self.function[inst.source].args.iter().any(is_wide) {
+            self.put(Encoding::VEX_Vzeroupper, &[])?;
+        }
+        Ok(())
     }
 
     fn call(&mut self, inst: &Inst) -> Result<()> {

@@ -103,18 +103,20 @@ fn with_condition(code: Code, encoding: u8) -> Result<Code> {
 }
 
 impl Emitter<'_> {
+    #[inline]
     pub fn bytes(&mut self, bytes: &[u8]) {
         self.code.bytes.extend_from_slice(bytes);
     }
 
     /// One step of a row.
+    #[inline]
     pub fn put_step(&mut self, code: u32, args: &[Arg]) -> Result<()> {
-        if matches!(code, LOCK | REP) {
-            self.prefix(code as u8);
-            return Ok(());
-        }
         if code & BYTE != 0 {
-            self.bytes(&[code as u8]);
+            if matches!(code, LOCK | REP) {
+                self.prefix(code as u8)
+            } else {
+                self.bytes(&[code as u8])
+            }
             return Ok(());
         }
         let code = Code::try_from(code as usize).map_err(|_| Error::internal("a table names no instruction"))?;
@@ -136,32 +138,45 @@ impl Emitter<'_> {
     }
 
     pub fn put(&mut self, code: Code, args: &[Arg]) -> Result<()> {
-        if let (Code::Lea_r64_m, &[to, Arg::Address(address)]) = (code, args)
-            && self.frame.resolve(address) == Address::of(reg::RSP, self.raised)
-        {
-            return self.put(Code::Mov_r64_rm64, &[to, Arg::Reg(reg::RSP)]);
+        let address = args.iter().find_map(|arg| if let Arg::Address(address) = arg { Some(address) } else { None });
+        let address = address.map(|&address| self.frame.resolve(address));
+        if code == Code::Lea_r64_m && address == Some(Address::of(reg::RSP, self.raised)) {
+            return self.put(Code::Mov_r64_rm64, &[args[0], Arg::Reg(reg::RSP)]);
         }
         self.fence_around(code, args);
         let code = shortest(code, args);
-        let is_jump = matches!(code, Code::Call_rm64 | Code::Jmp_rm64);
-        let address = args.iter().find_map(|arg| if let Arg::Address(address) = arg { Some(address) } else { None });
-        let (memory, relocation) = address.map(|&address| self.locate(address, is_jump)).unzip();
+        let memory = address.map(|address| self.locate(address));
         let displacement = match plain::encode(code, args, memory.as_ref(), &mut self.code.bytes) {
             Some(displacement) => displacement,
             None => self.put_rare(code, args, memory.as_ref())?,
         };
-        if let Some(mut relocation) = relocation.flatten() {
-            // The CPU counts from the end of the instruction.
-            if memory.is_some_and(|memory| memory.is_relative) {
-                relocation.addend -= (self.code.bytes.len() - displacement) as i64;
-            }
-            self.code.bytes[displacement..][..4].fill(0);
-            self.code.relocations.push(Relocation { offset: displacement as u32, ..relocation });
+        if let (Some(address), Some(Memory { is_relocated: true, is_relative, .. })) = (address, memory) {
+            self.relocate(code, address, is_relative, displacement);
         }
         Ok(())
     }
 
+    /// Has the linker fill in the displacement of the instruction that was just encoded.
+    fn relocate(&mut self, code: Code, address: Address, is_relative: bool, displacement: usize) {
+        let kind = match address.mode {
+            Mode::GOT if matches!(code, Code::Call_rm64 | Code::Jmp_rm64) => elf::R_X86_64_GOTPCRELX,
+            Mode::GOT => elf::R_X86_64_REX_GOTPCRELX,
+            Mode::BLOCK_OFFSET => elf::R_X86_64_DTPOFF32,
+            Mode::THREAD_OFFSET => elf::R_X86_64_TPOFF32,
+            Mode::GOT_THREAD_OFFSET => elf::R_X86_64_GOTTPOFF,
+            _ if is_relative => elf::R_X86_64_PC32,
+            _ => elf::R_X86_64_32S,
+        };
+        // The CPU counts from the end of the instruction.
+        let rest = if is_relative { self.code.bytes.len() - displacement } else { 0 };
+        let addend = i64::from(address.offset) - rest as i64;
+        self.code.bytes[displacement..][..4].fill(0);
+        let to = self.referent(address.anchor).expect("only what is outside the frame is relocated");
+        self.code.relocations.push(Relocation { offset: displacement as u32, kind: kind.0, to, addend });
+    }
+
     /// As `plain::encode`, for any instruction.
+    #[cold]
     fn put_rare(&mut self, code: Code, args: &[Arg], memory: Option<&Memory>) -> Result<usize> {
         let mut instruction = Instruction::default();
         instruction.set_code(code);
@@ -182,8 +197,9 @@ impl Emitter<'_> {
         Referent::of(anchor, self.function)
     }
 
-    fn locate(&self, address: Address, is_jump: bool) -> (Memory, Option<Relocation>) {
-        let Address { anchor, mut base, mut index, mut offset, mut scale, mode } = self.frame.resolve(address);
+    /// For an address whose place in the frame has been resolved.
+    fn locate(&self, address: Address) -> Memory {
+        let Address { anchor, mut base, mut index, mut offset, mut scale, mode } = address;
         if base == reg::RSP {
             offset = offset.wrapping_sub(self.raised);
         }
@@ -194,19 +210,11 @@ impl Emitter<'_> {
             scale = 1;
         }
         let memory = Memory { base, index, scale, offset, mode, is_relocated: false, is_relative: false };
-        let Some(to) = self.referent(anchor) else { return (memory, None) };
+        if matches!(anchor, Anchor::None | Anchor::Patched(_)) {
+            return memory;
+        }
         let is_relative = !base.is_some() && !index.is_some() && mode != Mode::BLOCK_OFFSET;
-        let kind = match mode {
-            Mode::GOT if is_jump => elf::R_X86_64_GOTPCRELX,
-            Mode::GOT => elf::R_X86_64_REX_GOTPCRELX,
-            Mode::BLOCK_OFFSET => elf::R_X86_64_DTPOFF32,
-            Mode::THREAD_OFFSET => elf::R_X86_64_TPOFF32,
-            Mode::GOT_THREAD_OFFSET => elf::R_X86_64_GOTTPOFF,
-            _ if is_relative => elf::R_X86_64_PC32,
-            _ => elf::R_X86_64_32S,
-        };
-        let relocation = Relocation { offset: 0, kind: kind.0, to, addend: offset.into() };
-        (Memory { offset: 0, is_relocated: true, is_relative, ..memory }, Some(relocation))
+        Memory { offset: 0, is_relocated: true, is_relative, ..memory }
     }
 }
 

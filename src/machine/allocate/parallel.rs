@@ -20,27 +20,27 @@ pub(super) struct Transfer {
 }
 
 impl Transfer {
-/// The instruction that makes it, once slots are named by their offsets.
-pub fn inst(self, body: &Body, source: Value) -> Inst {
-    let arg = |location| match location {
-        Location::Reg(reg) => Arg::Reg(reg),
-        Location::Stack(offset) | Location::Remat(offset) => Arg::Address(spills::address(offset)),
-    };
-    let row = match (self.to, self.from) {
-        (Location::Reg(to), Location::Remat(at)) => {
-            let mut inst = body.insts[at as usize].made_for(source);
-            inst.regs[body.row(&inst).result().unwrap_or(0)] = to;
-            return inst;
-        }
-        (Location::Reg(_), Location::Reg(_)) => row::COPY,
-        (Location::Reg(_), _) => row::RELOAD,
-        _ => row::SPILL,
-    };
-    let [source_bytes, destination_bytes] = self.bytes;
-    let bytes = if row == row::RELOAD { source_bytes } else { destination_bytes }.max(4);
-    let bytes = if matches!(self.class, Class::Float | Class::Stack) { bytes } else { bytes.min(8) };
-    Inst { number: bytes.into(), ..Inst::with(row, &[arg(self.to), arg(self.from)], source) }
-}
+    /// The instruction that makes it, once slots are named by their offsets.
+    pub fn inst(self, body: &Body, source: Value) -> Inst {
+        let arg = |location| match location {
+            Location::Reg(reg) => Arg::Reg(reg),
+            Location::Stack(offset) | Location::Remat(offset) => Arg::Address(spills::address(offset)),
+        };
+        let row = match (self.to, self.from) {
+            (Location::Reg(to), Location::Remat(at)) => {
+                let mut inst = body.insts[at as usize].made_for(source);
+                inst.regs[body.row(&inst).result().unwrap_or(0)] = to;
+                return inst;
+            }
+            (Location::Reg(_), Location::Reg(_)) => row::COPY,
+            (Location::Reg(_), _) => row::RELOAD,
+            _ => row::SPILL,
+        };
+        let [source_bytes, destination_bytes] = self.bytes;
+        let bytes = if row == row::RELOAD { source_bytes } else { destination_bytes }.max(4);
+        let bytes = if matches!(self.class, Class::Float | Class::Stack) { bytes } else { bytes.min(8) };
+        Inst { number: bytes.into(), ..Inst::with(row, &[arg(self.to), arg(self.from)], source) }
+    }
 }
 
 /// What a sequence may use besides its own locations.

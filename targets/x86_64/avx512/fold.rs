@@ -69,7 +69,7 @@ fn share_low_pieces(body: &mut Body) {
             *inst = Inst::new(shared::NOTHING, inst.source);
         }
     }
-    body.rename(&mut aliases);
+    body.rename(&aliases);
 }
 
 /// The bytes that a row can repeat from memory, in place of its whole operand.

@@ -77,6 +77,7 @@ struct Operands {
     immediate_bytes: usize,
 }
 
+#[inline]
 fn sort_operands(form: &Form, args: &[Arg]) -> Option<Operands> {
     if args.len() > form.fields.len() || form.fields.get(args.len()).is_some_and(|&field| field != Absent) {
         return None;
@@ -108,45 +109,66 @@ fn sort_operands(form: &Form, args: &[Arg]) -> Option<Operands> {
     Some(sorted)
 }
 
+/// Room for one instruction. A byte that may be absent is written all the same, and counted only if it is present: a
+/// branch on that could not be predicted.
+struct Room<'a> {
+    bytes: &'a mut [u8; 32],
+    length: usize,
+}
+
+impl Room<'_> {
+    fn put_if(&mut self, is_present: bool, byte: u8) {
+        self.put_first(is_present.into(), [byte]);
+    }
+
+    fn put(&mut self, byte: u8) {
+        self.put_if(true, byte);
+    }
+
+    fn put_first<const N: usize>(&mut self, count: usize, bytes: [u8; N]) {
+        self.bytes[self.length % 16..][..N].copy_from_slice(&bytes);
+        self.length += count;
+    }
+}
+
 /// Appends the instruction if it is plain, and gives the index at which its displacement starts. `memory` stands for
 /// the address among the arguments.
+#[inline]
 pub(super) fn encode(code: Code, args: &[Arg], memory: Option<&Memory>, bytes: &mut Vec<u8>) -> Option<usize> {
     let form = FORMS[code as usize].as_ref()?;
     let operands = sort_operands(form, args)?;
-    let is_high = |reg: machine::Reg| u8::from(reg.is_some() && reg.number() >= 8);
+    let is_high = |reg: machine::Reg| u8::from(reg.is_some() & (reg.number() >= 8));
     let r = operands.reg >> 3;
     let x = memory.map_or(0, |memory| is_high(memory.index));
     let b = memory.map_or(operands.rm.unwrap_or(operands.in_opcode) >> 3, |memory| is_high(memory.base));
     let w = u8::from(form.is_wide);
-    bytes.extend(memory.and_then(|memory| match memory.mode {
-        Mode::FS => Some(0x64),
-        Mode::GS => Some(0x65),
-        _ => None,
-    }));
+    let start = bytes.len();
+    bytes.extend([0; 32]);
+    let mut room = Room { bytes: bytes.last_chunk_mut()?, length: 0 };
+    if let Some(&Memory { mode: mode @ (Mode::FS | Mode::GS), .. }) = memory {
+        room.put(if mode == Mode::FS { 0x64 } else { 0x65 });
+    }
     if let Some(is_long) = form.vex {
         // VEX holds the register bits inverted.
         let last = (!operands.vvvv & 15) << 3 | u8::from(is_long) << 2 | form.prefix;
         if x | b | w == 0 && form.map == 1 {
-            bytes.extend([0xc5, !r << 7 | last]);
+            room.put_first(2, [0xc5, !r << 7 | last]);
         } else {
-            bytes.extend([0xc4, !(r << 2 | x << 1 | b) << 5 | form.map, w << 7 | last]);
+            room.put_first(3, [0xc4, !(r << 2 | x << 1 | b) << 5 | form.map, w << 7 | last]);
         }
     } else {
         let rex = w << 3 | r << 2 | x << 1 | b;
-        bytes.extend(form.is_short.then_some(0x66));
-        bytes.extend([None, Some(0x66), Some(0xf3), Some(0xf2)][usize::from(form.prefix)]);
-        bytes.extend((rex != 0 || operands.has_low_byte).then_some(REX | rex));
-        bytes.extend((form.map >= 1).then_some(0x0f));
-        bytes.extend([None, None, Some(0x38), Some(0x3a)][usize::from(form.map)]);
+        room.put_if(form.is_short, 0x66);
+        room.put_if(form.prefix != 0, [0, 0x66, 0xf3, 0xf2][usize::from(form.prefix % 4)]);
+        room.put_if((rex != 0) | operands.has_low_byte, REX | rex);
+        room.put_first(form.map.min(2).into(), [0x0f, if form.map == 2 { 0x38 } else { 0x3a }]);
     }
-    bytes.push(form.opcode | operands.in_opcode & 7);
-    bytes.extend(operands.rm.map(|rm| fields(3, operands.reg, rm)));
-    let displacement = memory.map_or(0, |memory| put_memory(operands.reg, memory, bytes));
-    if operands.immediate_bytes > 0 {
-        let end = bytes.len() + operands.immediate_bytes;
-        bytes.extend(operands.immediate.to_le_bytes());
-        bytes.truncate(end);
-    }
+    room.put(form.opcode | operands.in_opcode & 7);
+    room.put_if(operands.rm.is_some(), fields(3, operands.reg, operands.rm.unwrap_or(0)));
+    let displacement = memory.map_or(0, |memory| start + put_memory(operands.reg, memory, &mut room));
+    room.put_first(operands.immediate_bytes, operands.immediate.to_le_bytes());
+    let end = start + room.length;
+    bytes.truncate(end);
     Some(displacement)
 }
 
@@ -155,29 +177,24 @@ fn fields(high: u8, middle: u8, low: u8) -> u8 {
     high << 6 | (middle & 7) << 3 | low & 7
 }
 
-fn put_memory(reg: u8, memory: &Memory, bytes: &mut Vec<u8>) -> usize {
+/// Gives the length up to the displacement.
+fn put_memory(reg: u8, memory: &Memory, room: &mut Room) -> usize {
     // The number of `rsp` asks for a SIB byte, and there means no index. That of `rbp` means no base in mode 0.
     const ESCAPE: u8 = 4;
     const NO_BASE: u8 = 5;
     let base = if memory.base.is_some() { memory.base.number() & 7 } else { NO_BASE };
-    let mode = match memory.offset {
-        _ if !memory.base.is_some() => 0,
-        _ if memory.is_relocated => 2,
-        0 if base != NO_BASE => 0,
-        -128..=127 => 1,
-        _ => 2,
+    let (mode, displacement_bytes) = match memory.offset {
+        _ if !memory.base.is_some() => (0, 4),
+        _ if memory.is_relocated => (2, 4),
+        0 if base != NO_BASE => (0, 0),
+        -128..=127 => (1, 1),
+        _ => (2, 4),
     };
-    if memory.is_relative || memory.base.is_some() && !memory.index.is_some() && base != ESCAPE {
-        bytes.push(fields(mode, reg, base));
-    } else {
-        let index = if memory.index.is_some() { memory.index.number() } else { ESCAPE };
-        bytes.extend([fields(mode, reg, ESCAPE), fields(memory.scale.trailing_zeros() as u8, index, base)]);
-    }
-    let start = bytes.len();
-    match mode {
-        0 if base != NO_BASE => {}
-        1 => bytes.push(memory.offset as u8),
-        _ => bytes.extend(memory.offset.to_le_bytes()),
-    }
+    let has_sib = !memory.is_relative & (!memory.base.is_some() | memory.index.is_some() | (base == ESCAPE));
+    let index = if memory.index.is_some() { memory.index.number() } else { ESCAPE };
+    room.put(fields(mode, reg, if has_sib { ESCAPE } else { base }));
+    room.put_if(has_sib, fields(memory.scale.trailing_zeros() as u8, index, base));
+    let start = room.length;
+    room.put_first(displacement_bytes, memory.offset.to_le_bytes());
     start
 }

@@ -45,7 +45,12 @@ impl Walk {
         spills::lay_out(&mut tenants, body.returns_twice, &mut |value, offset| self.life(value).offset = offset)
     }
 
-    pub(super) fn finish(&mut self, body: &mut Body, insts: &mut Vec<Inst>, mut provenance: Option<&mut Vec<Provenance>>) {
+    pub(super) fn finish(
+        &mut self,
+        body: &mut Body,
+        insts: &mut Vec<Inst>,
+        mut provenance: Option<&mut Vec<Provenance>>,
+    ) {
         let first_store = self.moves.len();
         self.add_stores(body);
         let spill_bytes = self.lay_out_slots(body);
