@@ -78,7 +78,7 @@ bitflags::bitflags! {
 }
 
 /// A parameter or a result.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Param {
     pub(crate) ty: Type,
     pub(crate) extension: Extension,
@@ -89,6 +89,15 @@ pub struct Param {
     pub(crate) facts: PointerFacts,
     /// So many bytes can be read there for as long as the function runs. Only a definition has use for it.
     pub(crate) dereferenceable: u32,
+}
+
+/// The reader looks up the signature of every call, so this takes only what mostly tells two apart.
+impl std::hash::Hash for Param {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        let size = self.readable_bytes();
+        self.ty.hash(state);
+        state.write_u64(u64::from(size) << 16 | u64::from(self.align_log2) << 8 | u64::from(self.facts.bits()));
+    }
 }
 
 impl Param {

@@ -8,7 +8,9 @@ use super::lexer::shown;
 use super::protector::Protection;
 use super::types::Ty;
 use crate::ir::vocabulary::{self, Effect, Kind, State};
-use crate::ir::{Attributes, CallConv, Extension, MemoryEffects, ModRef, Param, Passing, PointerFacts, Settings, Type};
+use crate::ir::{
+    Attributes, CallConv, Extension, MemoryEffects, ModRef, Param, Passing, PointerFacts, Setting, Settings, Type,
+};
 use crate::{Error, Result};
 
 /// What is said of a function or a call, in place or in a group.
@@ -28,6 +30,12 @@ pub(super) struct FunctionAttributes {
 }
 
 impl FunctionAttributes {
+    /// The flags, if nothing else is said that matters to a call.
+    pub fn flags_alone(&self) -> Option<Attributes> {
+        let has_details = self.statepoint_id.is_some() || self.patch_bytes.is_some();
+        (!has_details && self.settings.text(Setting::TrapFunction).is_none()).then_some(self.flags)
+    }
+
     pub fn merge(&mut self, other: &FunctionAttributes) {
         self.flags |= other.flags;
         self.settings.inherit(&other.settings);
@@ -215,7 +223,6 @@ impl Reader<'_> {
         matches!(self.lex.peek(), b'a'..=b'z' | b'"') && !self.lex.at_common_type()
     }
 
-    #[inline(always)]
     pub(super) fn param_attributes(&mut self) -> Result<ParamAttributes> {
         let mut found = ParamAttributes::none();
         // The vocabulary ignores it, and nearly every argument has it.

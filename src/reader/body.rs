@@ -12,6 +12,7 @@ use super::metadata::Made;
 use super::phi::Incoming;
 use super::protector::Protector;
 use super::records::Records;
+use super::screen::Screen;
 use super::types::Ty;
 use crate::ir::hash::{Map, Rotated, Set};
 use crate::ir::{
@@ -22,8 +23,8 @@ use crate::{Error, Result};
 /// Its entries lie in the order of their making, so those of nearby lines share the cache.
 type DenseMap<K, V> = indexmap::IndexMap<K, V, std::hash::BuildHasherDefault<Rotated>>;
 
-/// A guess that is seldom too high, for a first size of the table of constants and symbols.
-const LINES_PER_LEAF: usize = 10;
+/// A guess, for a first size of the table of constants and symbols.
+const LINES_PER_LEAF: usize = 5;
 
 /// What `%name` stands for.
 #[derive(Clone, Copy)]
@@ -55,7 +56,9 @@ pub(super) struct Buffers<'a> {
     pub expected: Map<Value, u64>,
     pub named_slots: Set<SlotId>,
     pub records: Records<'a>,
+    /// That of the call which is being read.
     pub signature: crate::ir::Signature,
+    pub screen: Screen,
 }
 
 pub(super) struct Body<'r, 'a> {
@@ -103,6 +106,7 @@ pub(super) fn read<'a>(reader: &mut Reader<'a>, header: &Header<'a>, buffers: &m
     buffers.parts.clear();
     buffers.order.clear();
     buffers.incoming.clear();
+    buffers.screen.clear();
     let mut body = Body {
         reader,
         buffers,
@@ -164,14 +168,13 @@ impl<'a> Body<'_, 'a> {
             let at = self.reader.lex.at;
             self.open_block().map_err(|error| self.reader.lex.place(at, error))?;
             self.ir.function.blocks[self.source_block].insts = std::mem::take(&mut self.buffers.block_insts);
-            while self.ir.function.blocks[self.source_block]
-                .insts
-                .last()
-                .is_none_or(|&last| !self.op(last).is_terminator())
-            {
+            while !self.usual_statements()? {
                 let at = self.reader.lex.at;
-                self.statement().map_err(|error| self.reader.lex.place(at, error))?;
+                if self.statement().map_err(|error| self.reader.lex.place(at, error))? {
+                    break;
+                }
             }
+            self.buffers.screen.close_block(self.source_block, self.ir.function);
             move_out(&mut self.ir.function.blocks[self.source_block].insts, &mut self.buffers.block_insts);
             while self.reader.lex.eat_word("uselistorder") {
                 self.reader.lex.skip_item()?;
@@ -188,14 +191,26 @@ impl<'a> Body<'_, 'a> {
         self.ir.function[value].op
     }
 
-    fn open_block(&mut self) -> Result<()> {
-        let mut ahead = self.reader.lex;
-        let label =
-            matches!(ahead.peek(), b'%' | b'#' | b'}').then_some(None).unwrap_or_else(|| ahead.bare_name().ok());
-        let label = if ahead.eat(b':') { label } else { None };
-        if label.is_some() {
-            self.reader.lex = ahead;
+    /// `name:`, if that comes next.
+    fn defined_label(&mut self) -> Option<Name<'a>> {
+        let mut line = self.reader.lex.scan();
+        if let Some(name) = line.label() {
+            self.reader.lex.follow(line);
+            return Some(name);
         }
+        let mut ahead = self.reader.lex;
+        if matches!(ahead.peek(), b'%' | b'#' | b'}') {
+            return None;
+        }
+        let name = ahead.bare_name().ok()?;
+        ahead.eat(b':').then(|| {
+            self.reader.lex = ahead;
+            name
+        })
+    }
+
+    fn open_block(&mut self) -> Result<()> {
+        let label = self.defined_label();
         let name = self.name_or_number(label);
         let known = *self.local(name);
         let block = match known {
@@ -219,24 +234,34 @@ impl<'a> Body<'_, 'a> {
         self.buffers.order.push((block, self.source_block));
     }
 
-    #[inline(always)]
-    fn statement(&mut self) -> Result<()> {
+    /// Tells whether it ends the block of the input.
+    #[inline(never)]
+    fn statement(&mut self) -> Result<bool> {
         let lex = &mut self.reader.lex;
-        self.ir.origin.line = lex.line;
         let name = match lex.peek() {
-            b'#' => return self.debug_record(),
+            b'#' => return self.debug_record().map(|()| false),
             b'%' => Some(lex.name(b'%').and_then(|name| lex.expect(b'=').map(|()| name))?),
             _ => None,
         };
         let made = Made { block: self.ir.block, first: self.ir.function.blocks[self.ir.block].insts.len() };
+        let first = Value(self.ir.function.insts.len() as u32);
         let mut values = Args::new();
         self.split_access = false;
-        match self.instruction(name, &mut values)? {
-            Ty::VOID if name.is_some() => return Err(Error::invalid("this instruction has no value to name")),
-            Ty::VOID => {}
-            ty => self.define(name, ty, &values)?,
+        let ty = self.instruction(name, &mut values)?;
+        self.name_result(name, ty, &values)?;
+        self.attachments(made)?;
+        self.screen_since(first);
+        self.buffers.screen.has_doubt |= self.ir.block != made.block;
+        Ok(self.ir.function.blocks[made.block].insts.last().is_some_and(|&last| self.op(last).is_terminator()))
+    }
+
+    #[inline(never)]
+    pub fn name_result(&mut self, name: Option<Name<'a>>, ty: Ty, values: &[Value]) -> Result<()> {
+        match ty {
+            Ty::VOID if name.is_some() => Err(Error::invalid("this instruction has no value to name")),
+            Ty::VOID => Ok(()),
+            _ => self.define(name, ty, values),
         }
-        if self.reader.lex.peek() == b',' { self.attachments(made) } else { Ok(()) }
     }
 
     #[inline(always)]
@@ -278,6 +303,15 @@ impl<'a> Body<'_, 'a> {
         Ok(local.index as usize..local.index as usize + self.reader.types.count(local.ty)?)
     }
 
+    /// Defines a number that has not been used, as most have not.
+    #[inline(always)]
+    pub fn define_fresh(&mut self, number: u32, ty: Type, value: Value) -> bool {
+        let Some(local @ None) = self.buffers.numbered.get_mut(number as usize) else { return false };
+        *local = Some(Local { ty: Ty::Plain(ty), index: value.0, defined: true });
+        self.next_number = number + 1;
+        true
+    }
+
     #[inline(always)]
     fn define(&mut self, name: Option<Name<'a>>, ty: Ty, values: &[Value]) -> Result<()> {
         let name = self.name_or_number(name);
@@ -295,7 +329,7 @@ impl<'a> Body<'_, 'a> {
         }
         if earlier.ty != ty {
             let at = self.buffers.early_uses.iter().find(|(used, _)| *used == name).map_or(0, |&(_, at)| at);
-            return Err(self.reader.mismatch(at, &format!("`%{name}`"), ty, earlier.ty));
+            return Err(self.misused_name(name, ty, earlier.ty, at));
         }
         self.undefined -= 1;
         for (offset, &value) in values.iter().enumerate() {
@@ -313,38 +347,27 @@ impl<'a> Body<'_, 'a> {
         Ok(())
     }
 
-    /// What a `%N` that comes next stands for so far, and its length.
-    #[inline(always)]
-    fn peek_numbered(&self) -> Option<(Local, usize)> {
-        if self.reader.lex.window::<8>()?[0] != b'%' {
-            return None;
-        }
-        let (number, length) = self.reader.lex.few_digits(1)?;
-        Some(((*self.buffers.numbered.get(number as usize)?)?, length))
-    }
-
-    /// Takes a `%N` that has been defined with this type, as most operands are.
-    #[inline(never)]
-    pub fn known_value(&mut self, ty: Type) -> Option<Value> {
-        let (local, length) = self.peek_numbered()?;
-        if !local.defined || local.ty != Ty::Plain(ty) {
-            return None;
-        }
-        self.reader.lex.advance(length);
-        Some(Value(local.index))
-    }
-
     /// `%name`, which must have this type.
     pub fn use_local(&mut self, ty: Ty) -> Result<Local> {
         let at = self.reader.lex.at;
         let name = self.reader.lex.name(b'%')?;
-        let local = match *self.local(name) {
-            Some(local) if local.ty == ty => local,
-            Some(local) => return Err(self.reader.mismatch(at, &format!("`%{name}`"), local.ty, ty)),
-            None => self.use_early(name, ty, at)?,
-        };
+        let local = self.local_named(name, ty, at)?;
         self.uses_stand_ins |= !local.defined && ty != Ty::Label;
         Ok(local)
+    }
+
+    #[inline(always)]
+    pub fn local_named(&mut self, name: Name<'a>, ty: Ty, at: usize) -> Result<Local> {
+        match *self.local(name) {
+            Some(local) if local.ty == ty => Ok(local),
+            Some(local) => Err(self.misused_name(name, local.ty, ty, at)),
+            None => self.use_early(name, ty, at),
+        }
+    }
+
+    #[cold]
+    fn misused_name(&self, name: Name, found: Ty, expected: Ty, at: usize) -> Error {
+        self.reader.mismatch(at, &format!("`%{name}`"), found, expected)
     }
 
     #[inline(never)]
@@ -366,18 +389,17 @@ impl<'a> Body<'_, 'a> {
     /// `label %name`
     pub fn label(&mut self) -> Result<Block> {
         self.reader.lex.expect_word("label")?;
-        self.block_name()
+        let block = self.block_name()?;
+        self.buffers.screen.has_doubt |= block == Function::ENTRY;
+        Ok(block)
     }
 
     pub fn block_name(&mut self) -> Result<Block> {
-        if let Some((Local { ty: Ty::Label, index, .. }, length)) = self.peek_numbered() {
-            self.reader.lex.advance(length);
-            return Ok(Block(index));
-        }
         self.use_local(Ty::Label).map(|local| Block(local.index))
     }
 
     /// The value of a name that has been defined with this type.
+    #[inline(always)]
     pub fn value_named(&mut self, name: Name<'a>, ty: Ty) -> Option<Value> {
         self.local(name).filter(|local| local.defined && local.ty == ty).map(|local| Value(local.index))
     }
@@ -394,6 +416,7 @@ impl<'a> Body<'_, 'a> {
         self.place_labels();
         self.pass_arguments()?;
         let function = &mut *self.ir.function;
+        self.buffers.screen.has_doubt = !self.buffers.screen.passes(function, self.uses_stand_ins);
         if self.uses_stand_ins {
             function.resolve_copies();
         }

@@ -9,8 +9,8 @@ use super::types::{Shape, Ty};
 use super::{Global, GlobalName};
 use crate::ir::Intrinsic::{self, Memcpy, MemcpyInline, Memmove, Memset, MemsetInline};
 use crate::ir::{
-    Args, Attributes, Block, Bundle, Call, CallId, Callee, Edge, Extension, InlineAsm, Op, Ordering, Param, Passing,
-    Promises, Setting, Signature, SymbolId, SymbolKind, Tail, Type, Value,
+    Args, Attributes, Block, Bundle, Call, CallConv, CallId, Callee, Edge, Extension, InlineAsm, Op, Ordering, Param,
+    Passing, Promises, Setting, Signature, SymbolId, SymbolKind, Tail, Type, Value,
 };
 use crate::{Error, Result};
 
@@ -26,9 +26,9 @@ pub(super) struct Site {
     pub metadata: Option<usize>,
 }
 
-enum Target {
+pub(super) enum Target {
     Intrinsic(usize),
-    Asm(InlineAsm),
+    Asm(Arc<InlineAsm>),
     Address(Value),
 }
 
@@ -58,7 +58,7 @@ impl Body<'_, '_> {
         Ok(result)
     }
 
-    fn make_call(&mut self, mut site: Site, values: &mut Args) -> Result<Ty> {
+    pub fn make_call(&mut self, mut site: Site, values: &mut Args) -> Result<Ty> {
         let result = site.result;
         if !self.resolve_intrinsic(&mut site, values)? {
             let call = self.ir.function.calls.push(site.call);
@@ -142,38 +142,21 @@ impl Body<'_, '_> {
             return self.call_attributes().map(|_| None);
         }
 
-        let mut signature = std::mem::take(&mut self.buffers.signature);
-        signature.conv = conv;
-        signature.fixed_params = None;
-        signature.params.clear();
-        signature.results.clear();
+        self.start_signature(conv);
         let result =
             if let Some(&Shape::Function { result, .. }) = self.reader.types.shape(written) { result } else { written };
-        self.reader.push_results(result, result_attributes, &mut signature.results)?;
+        self.reader.push_results(result, result_attributes, &mut self.buffers.signature.results)?;
         let mut operands = Args::new();
         let mut element_types = Vec::new();
-        let metadata = self.arguments(written, &mut signature, &mut operands, &mut element_types)?;
+        let metadata = self.arguments(written, &mut operands, &mut element_types)?;
         let mut stated = self.call_attributes()?;
         if let Some(handler) = self.trap_handler(&target, &stated) {
             target = Target::Address(handler);
             stated.flags |= Attributes::NO_UNWIND | Attributes::GC_LEAF;
-            signature.params.iter_mut().for_each(|check| check.extension = Extension::Zero);
+            self.buffers.signature.params.iter_mut().for_each(|check| check.extension = Extension::Zero);
         }
 
-        let (callee, inherited, address) = match target {
-            Target::Intrinsic(index) => {
-                let declaration = &self.reader.intrinsics[index];
-                (Callee::Intrinsic(declaration.intrinsic, declaration.name.clone()), declaration.attributes, None)
-            }
-            Target::Asm(asm) => (Callee::Asm(Arc::new(asm)), Attributes::empty(), None),
-            Target::Address(address) => match self.op(address) {
-                Op::Symbol(symbol) => (Callee::Pointer, self.inherit(symbol, &mut signature), Some(address)),
-                _ => (Callee::Pointer, Attributes::empty(), Some(address)),
-            },
-        };
-        let mut call = Call::new(callee, self.reader.intern(&signature));
-        self.buffers.signature = signature;
-        call.attributes = stated.flags | inherited;
+        let (mut call, address) = self.call_of(target, stated.flags);
         if stated.statepoint_id.is_some() || stated.patch_bytes.is_some() {
             let details = call.details.get_or_insert_default();
             details.statepoint_id = stated.statepoint_id;
@@ -192,6 +175,31 @@ impl Body<'_, '_> {
         }
         operands.extend(address);
         Ok(Some(Site { call, operands, result, promises, element_types, metadata }))
+    }
+
+    pub fn start_signature(&mut self, conv: CallConv) {
+        let signature = &mut self.buffers.signature;
+        signature.conv = conv;
+        signature.fixed_params = None;
+        signature.params.clear();
+        signature.results.clear();
+    }
+
+    /// A call with the signature that has been read, and its last operand if that is the callee.
+    pub fn call_of(&mut self, target: Target, stated: Attributes) -> (Call, Option<Value>) {
+        let (callee, inherited, address) = match target {
+            Target::Intrinsic(index) => {
+                let declaration = &self.reader.intrinsics[index];
+                (Callee::Intrinsic(declaration.intrinsic, declaration.name.clone()), declaration.attributes, None)
+            }
+            Target::Asm(asm) => (Callee::Asm(asm), Attributes::empty(), None),
+            Target::Address(address) => match self.op(address) {
+                Op::Symbol(symbol) => (Callee::Pointer, self.inherit(symbol), Some(address)),
+                _ => (Callee::Pointer, Attributes::empty(), Some(address)),
+            },
+        };
+        let call = Call::new(callee, self.reader.intern(&self.buffers.signature));
+        (Call { attributes: stated | inherited, ..call }, address)
     }
 
     /// The function that `-ftrap-function` calls in place of a trap. A front end names it on every call.
@@ -241,7 +249,8 @@ impl Body<'_, '_> {
         }
         let template = lex.string()?;
         lex.expect(b',')?;
-        Ok(Target::Asm(InlineAsm { template, constraints: lex.string()?, side_effects, align_stack, intel_syntax }))
+        let constraints = lex.string()?;
+        Ok(Target::Asm(Arc::new(InlineAsm { template, constraints, side_effects, align_stack, intel_syntax })))
     }
 
     /// Reads the arguments, and holds them against the function type if one is `written`. Gives the place of the first
@@ -249,7 +258,6 @@ impl Body<'_, '_> {
     fn arguments(
         &mut self,
         written: Ty,
-        signature: &mut Signature,
         operands: &mut Args,
         element_types: &mut Vec<(u32, Ty)>,
     ) -> Result<Option<usize>> {
@@ -279,7 +287,7 @@ impl Body<'_, '_> {
                 attributes.param.dereferenceable = 0;
                 element_types.extend(attributes.element_type.map(|ty| (operands.len() as u32, ty)));
                 self.value(ty, operands)?;
-                self.reader.push_params(ty, attributes, &mut signature.params)?;
+                self.reader.push_params(ty, attributes, &mut self.buffers.signature.params)?;
             }
             match declared.as_ref().and_then(|(params, _)| params.get(count)) {
                 Some(&expected) if expected != ty => return Err(self.reader.mismatch(at, "this", ty, expected)),
@@ -289,7 +297,7 @@ impl Body<'_, '_> {
             count += 1;
         }
         match declared {
-            Some((params, true)) if count >= params.len() => signature.fixed_params = Some(fixed),
+            Some((params, true)) if count >= params.len() => self.buffers.signature.fixed_params = Some(fixed),
             Some((params, _)) if count != params.len() => {
                 return Err(Error::invalid(format!(
                     "this call passes {count} arguments for {} parameters",
@@ -312,7 +320,8 @@ impl Body<'_, '_> {
     }
 
     /// A direct call passes its arguments as the callee's declaration says, even if it does not repeat that.
-    fn inherit(&self, callee: SymbolId, site: &mut Signature) -> Attributes {
+    fn inherit(&mut self, callee: SymbolId) -> Attributes {
+        let site = &mut self.buffers.signature;
         let SymbolKind::Function { signature, attributes, .. } = &self.reader.module.symbols[callee].kind else {
             return Attributes::empty();
         };

@@ -80,6 +80,14 @@ pub(super) fn global_name(name: Name<'_>) -> GlobalName<'_> {
     }
 }
 
+/// As `global_name`, for a name that is known to have no escapes.
+pub(super) fn plain_name(name: Name<'_>) -> GlobalName<'_> {
+    match name {
+        Name::Number(number) => GlobalName::Number(number),
+        Name::Text(text) => GlobalName::Text(text.into()),
+    }
+}
+
 /// An error in a header may come before the function's name, which is then looked for on the same line.
 fn naming_function(mut header: Lexer, error: Error) -> Error {
     let Some(distance) = memchr::memchr2(b'@', b'\n', header.rest()) else { return error };

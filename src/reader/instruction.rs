@@ -3,6 +3,7 @@
 use super::Reader;
 use super::body::Body;
 use super::lexer::{Name, shown};
+use super::scan::Keywords;
 use super::types::Ty;
 use crate::ir::{Args, Attributes, Op, Promises, Tail, Type, Value, eval};
 use crate::{Error, Result};
@@ -21,7 +22,6 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    #[inline(always)]
     pub fn of(word: &[u8]) -> Option<Kind> {
         Some(match word {
             b"getelementptr" => Kind::ElementAddress,
@@ -68,13 +68,36 @@ impl Kind {
 }
 
 #[rustfmt::skip]
-#[inline]
+pub(super) static INTEGER_PREDICATES: Keywords<Op, 32> = Keywords::new(&[
+    ("eq", Op::Eq), ("ne", Op::Ne), ("ult", Op::Ult), ("ule", Op::Ule), ("ugt", Op::Ugt), ("uge", Op::Uge),
+    ("slt", Op::Slt), ("sle", Op::Sle), ("sgt", Op::Sgt), ("sge", Op::Sge),
+]);
+
+/// The flags after an instruction's name. Those that only allow more than we do are dropped.
+pub(super) static PROMISES: Keywords<Promises, 64> = Keywords::new(&[
+    ("nsw", Promises::NO_SIGNED_WRAP),
+    ("nusw", Promises::NO_SIGNED_WRAP),
+    ("nuw", Promises::NO_UNSIGNED_WRAP),
+    ("inbounds", Promises::IN_BOUNDS),
+    ("exact", Promises::EXACT),
+    ("disjoint", Promises::DISJOINT),
+    ("nneg", Promises::NON_NEGATIVE),
+    ("fast", Promises::FAST_MATH),
+    ("reassoc", Promises::REASSOCIATE),
+    ("nnan", Promises::NO_NANS),
+    ("nsz", Promises::NO_SIGNED_ZEROS),
+    ("arcp", Promises::RECIPROCAL),
+    ("contract", Promises::CONTRACT),
+    ("samesign", Promises::empty()),
+    ("ninf", Promises::empty()),
+    ("afn", Promises::empty()),
+]);
+
+#[rustfmt::skip]
 pub(super) fn predicate(float: bool, word: &[u8]) -> Option<Op> {
     use Op::*;
     Some(match (float, word) {
-        (false, b"eq") => Eq, (false, b"ne") => Ne,
-        (false, b"ult") => Ult, (false, b"ule") => Ule, (false, b"ugt") => Ugt, (false, b"uge") => Uge,
-        (false, b"slt") => Slt, (false, b"sle") => Sle, (false, b"sgt") => Sgt, (false, b"sge") => Sge,
+        (false, _) => INTEGER_PREDICATES.get(word)?,
         (true, b"oeq") => FOeq, (true, b"one") => FOne, (true, b"ueq") => FUeq, (true, b"une") => FUne,
         (true, b"olt") => FOlt, (true, b"ole") => FOle, (true, b"ogt") => FOgt, (true, b"oge") => FOge,
         (true, b"ult") => FUlt, (true, b"ule") => FUle, (true, b"ugt") => FUgt, (true, b"uge") => FUge,
@@ -84,47 +107,19 @@ pub(super) fn predicate(float: bool, word: &[u8]) -> Option<Op> {
 }
 
 impl Reader<'_> {
-    /// The flags after an instruction's name. Those that only allow more than we do are dropped.
-    #[inline(always)]
     pub(super) fn promises(&mut self) -> Result<Promises> {
-        if self.may_be_at_promise() { self.some_promises() } else { Ok(Promises::empty()) }
-    }
-
-    #[inline(always)]
-    fn may_be_at_promise(&self) -> bool {
-        matches!(self.lex.window(), Some([b'a' | b'c'..=b'f' | b'i' | b'n' | b'r' | b's', b'a'..=b'z']))
-    }
-
-    #[inline(never)]
-    fn some_promises(&mut self) -> Result<Promises> {
         let mut promises = Promises::empty();
-        if self.lex.eat_phrase("inbounds nuw ") {
-            promises = Promises::IN_BOUNDS | Promises::NO_UNSIGNED_WRAP;
-        }
-        while self.may_be_at_promise() {
+        loop {
             let word = self.lex.peek_word();
-            promises |= match word {
-                b"nsw" | b"nusw" => Promises::NO_SIGNED_WRAP,
-                b"nuw" => Promises::NO_UNSIGNED_WRAP,
-                b"inbounds" => Promises::IN_BOUNDS,
-                b"exact" => Promises::EXACT,
-                b"disjoint" => Promises::DISJOINT,
-                b"nneg" => Promises::NON_NEGATIVE,
-                b"fast" => Promises::FAST_MATH,
-                b"reassoc" => Promises::REASSOCIATE,
-                b"nnan" => Promises::NO_NANS,
-                b"nsz" => Promises::NO_SIGNED_ZEROS,
-                b"arcp" => Promises::RECIPROCAL,
-                b"contract" => Promises::CONTRACT,
-                b"samesign" | b"ninf" | b"afn" | b"inrange" => Promises::empty(),
-                _ => break,
-            };
-            self.lex.advance(word.len());
-            if word == b"inrange" {
+            if let Some(promise) = PROMISES.get(word) {
+                promises |= promise;
+                self.lex.advance(word.len());
+            } else if self.lex.eat_word("inrange") {
                 self.lex.parenthesized()?;
+            } else {
+                return Ok(promises);
             }
         }
-        Ok(promises)
     }
 }
 
@@ -225,7 +220,6 @@ impl<'a> Body<'_, 'a> {
     }
 
     /// Two operands after one type.
-    #[inline]
     fn pair(&mut self) -> Result<[Value; 2]> {
         let ty = self.reader.plain_type()?;
         let first = self.scalar(ty)?;
@@ -233,7 +227,6 @@ impl<'a> Body<'_, 'a> {
         Ok([first, self.scalar(ty)?])
     }
 
-    #[inline(always)]
     pub fn promised(&mut self, op: Op, ty: Type, args: &[Value], promises: Promises) -> Value {
         let value = self.ir.op(op, ty, args);
         self.ir.function[value].promises = promises;

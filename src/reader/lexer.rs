@@ -1,7 +1,4 @@
 //! A position in the text, and the small steps that move it. It always rests on the first byte of a token.
-//!
-//! Most tokens are short. Each common step first tries a *window* of the next few bytes, whose bounds are checked once
-//! and whose loop is unrolled, and leaves long tokens and the end of the text to a general loop.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -44,6 +41,8 @@ macro_rules! byte_set {
 }
 
 pub(super) static IN_WORD: [bool; 256] = byte_set!(b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'.' | b'$' | b'-');
+
+pub(super) static STARTS_STATEMENT: [bool; 256] = byte_set!(b'%' | b'a'..=b'z' | b'0'..=b'9');
 
 /// Whether a byte is neither blank nor the start of a comment.
 #[inline(always)]
@@ -99,28 +98,18 @@ impl<'a> Lexer<'a> {
     }
 
     /// Steps over `length` bytes that hold no line break, and over the blanks and comments after them.
-    #[inline(always)]
+    #[inline(never)]
     pub fn advance(&mut self, length: usize) {
         self.at += length;
-        match self.window() {
-            Some(&[next, _]) if starts_token(next) => {}
-            Some(&[b' ', next]) if starts_token(next) => self.at += 1,
+        match *self.rest() {
+            [next, ..] if starts_token(next) => {}
+            [b' ', next, ..] if starts_token(next) => self.at += 1,
             _ => self.skip_blanks(),
         }
     }
 
     #[inline(never)]
     fn skip_blanks(&mut self) {
-        match self.window() {
-            Some(&[b'\n', b' ', b' ', next]) if starts_token(next) => {
-                (self.at, self.line) = (self.at + 3, self.line + 1)
-            }
-            _ => self.skip_any_blanks(),
-        }
-    }
-
-    #[inline(never)]
-    fn skip_any_blanks(&mut self) {
         let mut at = self.at;
         loop {
             // Indentation, and the padding before a block's comment, are most of all blanks.
@@ -175,7 +164,6 @@ impl<'a> Lexer<'a> {
     }
 
     /// Whether another item of a list follows. Takes the comma before it, or else the closing bracket.
-    #[inline(always)]
     pub fn more(&mut self, first: &mut bool, close: u8) -> Result<bool> {
         if self.eat(close) {
             return Ok(false);
@@ -219,7 +207,6 @@ impl<'a> Lexer<'a> {
         found
     }
 
-    #[inline(always)]
     pub fn expect_word(&mut self, word: &str) -> Result<()> {
         if self.eat_word(word) { Ok(()) } else { Err(self.expected_word(word)) }
     }
@@ -240,7 +227,6 @@ impl<'a> Lexer<'a> {
     }
 
     /// Takes `, word`, if that comes next.
-    #[inline(always)]
     pub fn eat_clause(&mut self, word: &str) -> bool {
         let mut ahead = *self;
         let found = ahead.eat(b',') && ahead.eat_word(word);
@@ -251,7 +237,6 @@ impl<'a> Lexer<'a> {
     }
 
     /// Takes a comma that leads to another operand, not to metadata.
-    #[inline(always)]
     pub fn eat_operand_comma(&mut self) -> bool {
         let before = (self.at, self.line);
         let found = self.eat(b',') && self.peek() != b'!';
@@ -285,7 +270,6 @@ impl<'a> Lexer<'a> {
     }
 
     /// A name with this sigil before it.
-    #[inline(always)]
     pub fn name(&mut self, sigil: u8) -> Result<Name<'a>> {
         if self.peek() != sigil {
             return Err(self.expected_byte(sigil));
@@ -294,7 +278,6 @@ impl<'a> Lexer<'a> {
         self.bare_name()
     }
 
-    #[inline(always)]
     pub fn bare_name(&mut self) -> Result<Name<'a>> {
         if let Some((number, length)) = self.digits(0)
             && number < u64::from(u32::MAX)

@@ -19,31 +19,11 @@ fn long_number(digits: &[u8]) -> Option<u64> {
 }
 
 impl<'a> Lexer<'a> {
-    /// As `digits`, but it may overlook a number that is long or at the end of the text.
-    #[inline(always)]
-    pub fn few_digits(&self, skip: usize) -> Option<(u32, usize)> {
-        let mut value = 0;
-        for (length, &byte) in self.window::<8>()?.iter().enumerate().skip(skip) {
-            if !byte.is_ascii_digit() {
-                return (length > skip && !IN_WORD[usize::from(byte)]).then_some((value, length));
-            }
-            value = value * 10 + u32::from(byte - b'0');
-        }
-        None
-    }
-
     /// The value and length of the decimal number `skip` bytes on, if that is a whole word and fits.
-    #[inline(always)]
     pub fn digits(&self, skip: usize) -> Option<(u64, usize)> {
-        match self.few_digits(skip) {
-            Some((value, length)) => Some((value.into(), length)),
-            None if self.ahead(skip).is_ascii_digit() => self.any_digits(skip),
-            None => None,
+        if !self.ahead(skip).is_ascii_digit() {
+            return None;
         }
-    }
-
-    #[inline(never)]
-    fn any_digits(&self, skip: usize) -> Option<(u64, usize)> {
         let start = self.at + skip;
         let mut value = 0u64;
         let mut end = start;
@@ -95,19 +75,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// An alignment in bytes, as its logarithm.
-    #[inline(always)]
     pub fn alignment(&mut self) -> Result<u8> {
-        match self.window() {
-            Some(&[digit @ (b'1' | b'2' | b'4' | b'8'), after]) if !IN_WORD[usize::from(after)] => {
-                self.advance(1);
-                Ok((digit - b'0').trailing_zeros() as u8)
-            }
-            _ => self.any_alignment(),
-        }
-    }
-
-    #[inline(never)]
-    fn any_alignment(&mut self) -> Result<u8> {
         let at = self.at;
         let bytes = if self.peek() == b'(' { self.parenthesized_number()? } else { self.number()? };
         if !bytes.is_power_of_two() || bytes > 1 << 32 {

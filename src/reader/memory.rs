@@ -20,8 +20,17 @@ impl Path {
     }
 
     /// Takes one index. If it is not known, returns what to multiply it by; else 0.
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self, types: &mut Types, index: Option<i64>) -> Result<u64> {
+        if self.inside || self.ty != Ty::Plain(Type::I8) {
+            return self.step_by_layout(types, index);
+        }
+        self.inside = true;
+        self.offset = index.unwrap_or(0);
+        Ok(index.is_none().into())
+    }
+
+    fn step_by_layout(&mut self, types: &mut Types, index: Option<i64>) -> Result<u64> {
         if std::mem::replace(&mut self.inside, true) {
             self.ty = match (self.ty, types.shape(self.ty), index) {
                 (_, Some(&Shape::Array { element, .. }), _) => element,
@@ -62,15 +71,12 @@ impl<'a> Body<'_, 'a> {
     }
 
     /// The constant part is added last, where an addressing mode can take it.
-    pub fn element_address(&mut self, mut promises: Promises) -> Result<Value> {
+    pub fn element_address(&mut self, promises: Promises) -> Result<Value> {
         let mut path = Path::new(self.reader.ty()?);
         let mut address = self.next_scalar()?;
         if !self.ir.ty(address).is_pointer() {
             return Err(Error::invalid(format!("expected a pointer, not `{}`", self.ir.ty(address))));
         }
-        let mut scaling = promises & Promises::NO_UNSIGNED_WRAP;
-        scaling.set(Promises::NO_SIGNED_WRAP, promises.intersects(Promises::IN_BOUNDS | Promises::NO_SIGNED_WRAP));
-        promises -= Promises::NO_SIGNED_WRAP;
         while self.reader.lex.eat_operand_comma() {
             self.reader.lex.eat_word("inrange");
             let ty = self.reader.plain_type()?;
@@ -82,24 +88,30 @@ impl<'a> Body<'_, 'a> {
             address = self.spread(address, ty);
             let known = self.known_index(index);
             let stride = path.step(&mut self.reader.types, known)?;
-            if stride == 0 {
-                continue;
+            if stride > 0 {
+                let index = self.resized(Op::SExt, index, Type::I64)?;
+                address = self.add_scaled(address, index, stride, promises);
             }
-            let mut offset = self.resized(Op::SExt, index, Type::I64)?;
-            if stride > 1 {
-                let (op, factor) =
-                    if stride.is_power_of_two() { (Op::Shl, stride.ilog2().into()) } else { (Op::Mul, stride) };
-                let factor = self.ir.constant(self.ir.ty(offset), factor);
-                offset = self.promised(op, self.ir.ty(offset), &[offset, factor], scaling);
-            }
-            offset = self.spread(offset, self.ir.ty(address));
-            address = self.promised(Op::PtrAdd, self.ir.ty(address), &[address, offset], promises);
         }
         if path.offset != 0 {
             address = self.ir.offset(address, path.offset);
-            self.ir.function[address].promises = promises;
+            self.ir.function[address].promises = promises - Promises::NO_SIGNED_WRAP;
         }
         Ok(address)
+    }
+
+    /// `address + offset * stride`, with what follows from the promises of a `getelementptr`.
+    pub fn add_scaled(&mut self, address: Value, mut offset: Value, stride: u64, promises: Promises) -> Value {
+        if stride > 1 {
+            let mut scaling = promises & Promises::NO_UNSIGNED_WRAP;
+            scaling.set(Promises::NO_SIGNED_WRAP, promises.intersects(Promises::IN_BOUNDS | Promises::NO_SIGNED_WRAP));
+            let (op, factor) =
+                if stride.is_power_of_two() { (Op::Shl, stride.ilog2().into()) } else { (Op::Mul, stride) };
+            let factor = self.ir.constant(self.ir.ty(offset), factor);
+            offset = self.promised(op, self.ir.ty(offset), &[offset, factor], scaling);
+        }
+        offset = self.spread(offset, self.ir.ty(address));
+        self.promised(Op::PtrAdd, self.ir.ty(address), &[address, offset], promises - Promises::NO_SIGNED_WRAP)
     }
 
     pub fn alloca(&mut self, name: Option<Name<'a>>) -> Result<Value> {
@@ -169,7 +181,6 @@ impl<'a> Body<'_, 'a> {
     }
 
     /// What follows the operands of an access: a scope and this many orderings, then the alignment.
-    #[inline(always)]
     fn access(&mut self, ty: Ty, flags: AccessFlags, orderings: u32) -> Result<Access> {
         let mut access = Access { flags, ..Access::aligned(1) };
         if orderings > 0 {
@@ -182,7 +193,7 @@ impl<'a> Body<'_, 'a> {
                 (success, failure) => success.max(failure),
             };
         }
-        access.align_log2 = if self.reader.lex.eat_phrase(", align ") || self.reader.lex.eat_clause("align") {
+        access.align_log2 = if self.reader.lex.eat_clause("align") {
             self.reader.lex.alignment()?
         } else {
             self.reader.types.layout(ty)?.align.trailing_zeros() as u8

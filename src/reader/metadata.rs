@@ -19,7 +19,6 @@ impl<'a> Reader<'a> {
     }
 
     /// `!N`, if that comes next.
-    #[inline(always)]
     pub(super) fn node_number(&mut self) -> Result<Option<MdId>> {
         if self.lex.peek() != b'!' {
             return Ok(None);
@@ -187,14 +186,7 @@ impl<'a> Reader<'a> {
     }
 
     /// `!kind`. One that is a number means nothing, and is given as empty.
-    #[inline(always)]
     fn attachment_kind(&mut self) -> Result<&'a [u8]> {
-        if self.lex.eat_phrase("!tbaa ") {
-            return Ok(b"tbaa");
-        }
-        if self.lex.eat_phrase("!dbg ") {
-            return Ok(b"dbg");
-        }
         Ok(if let Name::Text(kind) = self.lex.name(b'!')? { kind } else { b"" })
     }
 
@@ -239,9 +231,8 @@ impl Body<'_, '_> {
             let block = &mut function.blocks[made.block];
             let last = block.insts[made.first..].last().copied();
             match kind {
-                b"dbg" if last.is_none() => self.locate_record(node),
+                b"dbg" => self.locate(made, node),
                 b"DIAssignID" => *self.buffers.records.assignments.entry(node).or_default() |= last.is_none(),
-                b"dbg" => block.insts[made.first..].iter().for_each(|&value| function.insts[value].origin.debug = node),
                 b"tbaa" if !self.split_access => self.change_accesses(made, |access| access.tbaa = node),
                 b"alias.scope" => scopes.member_of = Some(node),
                 b"noalias" => scopes.apart_from = Some(node),
@@ -277,6 +268,14 @@ impl Body<'_, '_> {
             self.change_accesses(made, |access| access.scopes = id);
         }
         Ok(())
+    }
+
+    pub(super) fn locate(&mut self, made: Made, location: MdId) {
+        let function = &mut *self.ir.function;
+        match &function.blocks[made.block].insts[made.first..] {
+            [] => self.locate_record(location),
+            values => values.iter().for_each(|&value| function.insts[value].origin.debug = location),
+        }
     }
 
     /// Of a load. Several intervals count as the one from the start of the first to the end of the last.
@@ -324,7 +323,7 @@ impl Body<'_, '_> {
         Ok(())
     }
 
-    fn change_accesses(&mut self, made: Made, change: impl Fn(&mut Access)) {
+    pub(super) fn change_accesses(&mut self, made: Made, change: impl Fn(&mut Access)) {
         let function = &mut *self.ir.function;
         for &value in &function.blocks[made.block].insts[made.first..] {
             if let Op::Load(access) | Op::Store(access) | Op::MaskedLoad(access) | Op::MaskedStore(access) =

@@ -5,7 +5,7 @@
 //! metadata node known. Both work on the bytes, with no tokens in between.
 //!
 //! The reader checks that each value is used at its own type. Whether an operation suits those types, and whether
-//! definitions dominate their uses, is left to the verifier, which sees each function while that is still in the cache.
+//! definitions dominate their uses, is for the verifier to say, if a function does not pass the `screen`.
 
 mod attributes;
 #[cfg(feature = "bitcode")]
@@ -31,9 +31,12 @@ mod optimized;
 mod phi;
 mod protector;
 mod records;
+mod scan;
+mod screen;
 mod signature;
 mod skip;
 mod types;
+mod usual;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -151,7 +154,7 @@ impl<'a> Reader<'a> {
         self.module.functions.reserve(headers.len());
         for header in headers {
             let function = body::read(self, header, &mut buffers)?;
-            verdicts.push(self.verdict(&function));
+            verdicts.push(self.verdict(&function, &buffers));
             self.module.functions.push(function);
         }
         // A function may take the address of a block of an earlier one, which is then read again.
@@ -159,7 +162,7 @@ impl<'a> Reader<'a> {
             let labels = self.labels.get(&header.symbol());
             if labels.is_some_and(|labels| labels.iter().any(|label| !label.placed)) {
                 self.module.functions[index] = body::read(self, header, &mut buffers)?;
-                verdicts[index] = self.verdict(&self.module.functions[index]);
+                verdicts[index] = self.verdict(&self.module.functions[index], &buffers);
             }
         }
         let missing = self.labels.values().flatten().filter(|label| !label.placed).min_by_key(|label| label.symbol);
@@ -168,7 +171,11 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn verdict(&self, function: &Function) -> Result<()> {
+    fn verdict(&self, function: &Function, buffers: &body::Buffers) -> Result<()> {
+        if !buffers.screen.has_doubt {
+            debug_assert!(verify::function(&self.module, function).is_ok(), "the screen has missed a fault");
+            return Ok(());
+        }
         verify::function(&self.module, function).map_err(|error| error.within(&self.module, function))
     }
 

@@ -7,7 +7,6 @@ use crate::Result;
 use crate::ir::{Args, Op, SymbolId, Type, Value};
 
 impl Body<'_, '_> {
-    #[inline(always)]
     pub fn typed_scalar(&mut self) -> Result<Value> {
         let ty = self.reader.plain_type()?;
         self.scalar(ty)
@@ -20,13 +19,7 @@ impl Body<'_, '_> {
     }
 
     /// A value of any type but an aggregate.
-    #[inline(always)]
     pub fn scalar(&mut self, ty: Type) -> Result<Value> {
-        self.known_value(ty).map_or_else(|| self.any_scalar(ty), Ok)
-    }
-
-    #[inline(never)]
-    fn any_scalar(&mut self, ty: Type) -> Result<Value> {
         if self.reader.lex.peek() == b'%' {
             return self.use_local(Ty::Plain(ty)).map(|local| Value(local.index));
         }
@@ -37,7 +30,6 @@ impl Body<'_, '_> {
     }
 
     /// Appends the scalars of a value of any type.
-    #[inline(always)]
     pub fn value(&mut self, ty: Ty, into: &mut Args) -> Result<()> {
         match ty {
             Ty::Plain(ty) if ty != Type::VOID => self.scalar(ty).map(|value| into.push(value)),
@@ -50,7 +42,6 @@ impl Body<'_, '_> {
         self.value(ty, into).map(|()| ty)
     }
 
-    #[inline(never)]
     fn aggregate(&mut self, ty: Ty, into: &mut Args) -> Result<()> {
         self.reader.types.layout(ty)?;
         self.reader.types.count(ty)?;
@@ -87,7 +78,6 @@ impl Body<'_, '_> {
         }
     }
 
-    #[inline(never)]
     fn constant(&mut self, ty: Type) -> Result<Value> {
         if let Some(symbol) = self.reader.address_constant(ty)? {
             return Ok(self.address_of(symbol));

@@ -3,7 +3,7 @@
 
 use super::body::Body;
 use super::types::Ty;
-use crate::ir::{Arena, Args, Block, Function, Value};
+use crate::ir::{Arena, Args, Block, Function, Op, Value};
 use crate::{Error, Result};
 
 /// One `[ value, %from ]` of a phi.
@@ -55,17 +55,30 @@ fn phis(function: &Function, block: Block) -> usize {
 }
 
 impl Body<'_, '_> {
+    pub fn takes_phis(&self) -> bool {
+        self.ir.block != Function::ENTRY && self.ir.function.blocks[self.ir.block].insts.is_empty()
+    }
+
     pub fn phi(&mut self, values: &mut Args) -> Result<Ty> {
-        let to = self.ir.block;
-        if to == Function::ENTRY || !self.ir.function.blocks[to].insts.is_empty() {
+        if !self.takes_phis() {
             return Err(Error::invalid("phis come first in their block, which is not the entry"));
         }
+        let to = self.ir.block;
         self.reader.promises()?;
         let ty = self.reader.ty()?;
         let first_param = self.ir.function.blocks[to].params.len() as u32;
         for &(ty, _) in &self.reader.types.flatten(ty)? {
             values.push(self.ir.function.add_param(to, ty));
         }
+        self.phi_inputs(ty, first_param).map(|()| ty)
+    }
+
+    pub fn add_input(&mut self, param: u32, value: Value, from: Block, at: usize) {
+        self.buffers.incoming.push(Incoming { to: self.ir.block, from, param, value, at });
+    }
+
+    pub fn phi_inputs(&mut self, ty: Ty, first_param: u32) -> Result<()> {
+        let to = self.ir.block;
         let uses_stand_ins = self.uses_stand_ins;
         let mut inputs = Args::new();
         let mut more = self.reader.lex.peek() == b'[';
@@ -78,17 +91,18 @@ impl Body<'_, '_> {
             self.reader.lex.expect(b']')?;
             let computed = &mut self.ir.function.blocks[to].insts;
             if !computed.is_empty() {
+                self.buffers.screen.has_doubt = true;
                 self.buffers.phi_constants.extend(computed.drain(..).map(|value| (from, value)));
             }
             for (param, &value) in (first_param..).zip(&inputs) {
-                self.buffers.incoming.push(Incoming { to, from, param, value, at });
+                self.add_input(param, value, from, at);
             }
             inputs.clear();
             more = self.reader.lex.eat_operand_comma();
         }
         // An input that is a stand-in is resolved as it is passed.
         self.uses_stand_ins = uses_stand_ins || !self.buffers.phi_constants.is_empty();
-        Ok(ty)
+        Ok(())
     }
 
     /// Turns the inputs of phis into the arguments of edges.
@@ -109,6 +123,10 @@ impl Body<'_, '_> {
                     stray.get_or_insert(input.at);
                 }
                 let value = if self.uses_stand_ins { input.value } else { function.resolve(input.value) };
+                let source = if function[value].op == Op::Copy { function[value].args[0] } else { value };
+                if !function[source].op.is_leaf() {
+                    self.buffers.screen.note_use(source, input.from);
+                }
                 for (_, arrival) in arrivals.back_from(leaving[input.from]) {
                     let args = &mut function.blocks[arrival.block].edges[arrival.edge as usize].args;
                     // Only the first of several inputs from one block counts, and none after a gap.

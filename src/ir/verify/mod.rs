@@ -1,6 +1,6 @@
 //! Checks that a module or a function is well-formed.
 //!
-//! Every input passes through here, so that no stage has to doubt what it is given, and so does each stage's output
+//! Every input passes through here or through the reader's screen, so that no stage has to doubt what it is given, and so does each stage's output
 //! under `--verify`. Code that the entry does not reach is checked for everything but dominance.
 
 mod symbols;
@@ -72,6 +72,19 @@ fn misplacement(inst: &Inst, position: u32, data: &BlockData) -> Option<&'static
 #[cold]
 fn misplaced(function: &Function, value: Value, problem: &str) -> Error {
     Error::invalid(format!("{} {problem}", describe(function, value))).at(function[value].origin)
+}
+
+pub(crate) fn is_well_formed_leaf(module: &Module, function: &Function, inst: &Inst) -> bool {
+    match inst.op {
+        Op::Const(bits) => {
+            !inst.ty.is_vector() && (1..=64).contains(&inst.ty.bits()) && bits & !inst.ty.lane_mask() == 0
+        }
+        Op::Bytes(bytes) => function.bytes[bytes].len() == (inst.ty.lane().bytes() * inst.ty.lanes()) as usize,
+        Op::Undef => inst.ty != Type::VOID,
+        Op::Symbol(symbol) if module.symbols.get(symbol).is_none() => false,
+        Op::Symbol(_) | Op::Runtime(_) | Op::Slot(_) => inst.ty.is_pointer() && !inst.ty.is_vector(),
+        _ => false,
+    }
 }
 
 /// An operation's name, as the tables spell it.
@@ -161,17 +174,7 @@ impl Checker<'_> {
     }
 
     fn leaf(&self, value: Value) -> Result<()> {
-        let inst = &self.function[value];
-        let well_formed = match inst.op {
-            Op::Const(bits) => {
-                !inst.ty.is_vector() && (1..=64).contains(&inst.ty.bits()) && bits & !inst.ty.lane_mask() == 0
-            }
-            Op::Bytes(bytes) => self.function.bytes[bytes].len() == (inst.ty.lane().bytes() * inst.ty.lanes()) as usize,
-            Op::Undef => inst.ty != Type::VOID,
-            Op::Symbol(symbol) if self.module.symbols.get(symbol).is_none() => false,
-            Op::Symbol(_) | Op::Runtime(_) | Op::Slot(_) => inst.ty.is_pointer() && !inst.ty.is_vector(),
-            _ => false,
-        };
+        let well_formed = is_well_formed_leaf(self.module, self.function, &self.function[value]);
         if well_formed { Ok(()) } else { Err(self.malformed(value)) }
     }
 

@@ -97,6 +97,10 @@ impl<'a> Types<'a> {
         self.intern(Shape::Struct { fields: [first, second].map(Ty::Plain).into_iter().collect(), packed: false })
     }
 
+    pub fn find(&self, name: Name<'a>) -> Option<Ty> {
+        self.named.get(&name).copied()
+    }
+
     fn by_name(&mut self, name: Name<'a>) -> Ty {
         self.named.get(&name).copied().unwrap_or_else(|| {
             let ty = Ty::Compound(self.add(Shape::Opaque, Some(name)));

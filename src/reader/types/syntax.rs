@@ -10,7 +10,6 @@ use crate::{Error, Result};
 
 impl Lexer<'_> {
     /// Takes one of the few types that most values have, if it is plain to see that no suffix follows.
-    #[inline(never)]
     fn common_type(&mut self) -> Option<Type> {
         let (ty, length, after, next) = match *self.window()? {
             [b'p', b't', b'r', after, next] => (Type::PTR, 3, after, next),
@@ -60,13 +59,10 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    #[inline(always)]
     pub fn ty(&mut self) -> Result<Ty> {
-        self.lex.common_type().map_or_else(|| self.any_type(), |ty| Ok(Ty::Plain(ty)))
-    }
-
-    #[inline(never)]
-    fn any_type(&mut self) -> Result<Ty> {
+        if let Some(ty) = self.lex.common_type() {
+            return Ok(Ty::Plain(ty));
+        }
         let ty = self.type_without_suffixes()?;
         match (self.lex.peek(), self.lex.ahead(1)) {
             (b'*' | b'(', _) | (b'a', b'd') => self.type_suffixes(ty),
@@ -75,15 +71,9 @@ impl<'a> Reader<'a> {
     }
 
     /// A type that the IR has too, other than `void`.
-    #[inline(always)]
     pub fn plain_type(&mut self) -> Result<Type> {
-        self.lex.common_type().map_or_else(|| self.any_plain_type(), Ok)
-    }
-
-    #[inline(never)]
-    fn any_plain_type(&mut self) -> Result<Type> {
         let at = self.lex.at;
-        match self.any_type()? {
+        match self.ty()? {
             Ty::Plain(ty) if ty != Type::VOID => Ok(ty),
             ty => {
                 Err(self.lex.invalid_at(at, format!("expected a scalar or vector, not `{}`", self.types.describe(ty))))
