@@ -326,12 +326,14 @@ impl Inst {
     }
 
     /// An instruction with all of the row's operands, results included.
+    #[inline]
     pub fn with(row: u16, args: &[Arg], source: Value) -> Inst {
         let mut inst = Inst::new(row, source);
         args.iter().enumerate().for_each(|(index, &arg)| inst.set(index, arg));
         inst
     }
 
+    #[inline]
     pub fn set(&mut self, operand: usize, arg: Arg) {
         match arg {
             Arg::Reg(reg) => self.regs[operand] = reg,

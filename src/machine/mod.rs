@@ -54,7 +54,7 @@ pub(crate) struct Registers {
     pub saved: RegSet,
 }
 
-/// The registers that a row can name, by its number.
+/// The registers that a row can name, by its number. Only floats may be out of its reach.
 pub(crate) type Reach = fn(u16) -> RegSet;
 
 /// The part of a target that makes machine code.

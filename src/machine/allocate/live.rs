@@ -50,16 +50,21 @@ impl Allocator {
         let inst = &body.insts[at];
         let first = self.uses.len();
         let mut ties = SmallVec::<[(usize, Field); 2]>::new();
-        let reserved = operands::visit(body, inst, |Operand { value, kind, field, fixed, tied_to, bytes }| {
-            // A move must carry all that an instruction reads, the zeros above a 32-bit result included.
-            let bundle = &mut self.bundles[value as usize];
-            bundle.bytes = bundle.bytes.max(bytes);
-            if tied_to != Field::NONE {
-                ties.push((self.uses.len(), tied_to));
-            }
-            let reg = matches!(kind, Kind::ReadFixed | Kind::WriteFixed).then_some(fixed);
-            self.uses.push(Use { index, bundle: value, partner: NONE, kind, reg, field });
-        });
+        let reserved = operands::visit(
+            body,
+            inst,
+            #[inline(always)]
+            |Operand { value, kind, field, fixed, tied_to, bytes }| {
+                // A move must carry all that an instruction reads, the zeros above a 32-bit result included.
+                let bundle = &mut self.bundles[value as usize];
+                bundle.bytes = bundle.bytes.max(bytes);
+                if tied_to != Field::NONE {
+                    ties.push((self.uses.len(), tied_to));
+                }
+                let reg = matches!(kind, Kind::ReadFixed | Kind::WriteFixed).then_some(fixed);
+                self.uses.push(Use { index, bundle: value, partner: NONE, kind, reg, field });
+            },
+        );
         for &(result, tied_to) in &ties {
             let input = self.uses[first..].iter().position(|used| used.field == tied_to);
             self.uses[result].partner = (first + input.expect("a tied input is a virtual register")) as u32;

@@ -13,11 +13,34 @@ fn indices(range: &Range<u32>) -> Range<usize> {
 }
 
 impl Walk {
+    /// A third of all blocks are there to hold the moves of a branch's edge. If that is all, they end as the branch does.
+    pub(super) fn pass_through(&mut self, body: &Body, label: Label) -> bool {
+        let block = &body.blocks[label];
+        let (Some(from), Some(to)) = (self.blocks[label].entered_from, body.jumps_to(label)) else { return false };
+        let is_bare = block.range().len() == 1 && block.args.is_empty() && block.params.is_empty();
+        if !is_bare || to <= label || body.jumps_to(from).is_some() {
+            return false;
+        }
+        self.blocks[label].exit = self.blocks[from].exit.clone();
+        self.blocks[label].earlier_jump = self.blocks[to].entered_from.replace(label);
+        true
+    }
+
     pub(super) fn enter(&mut self, body: &Body, label: Label) {
         let Some(last) = self.blocks[label].entered_from else { return };
         let block = &body.blocks[label];
         let loop_end = self.blocks[label].loop_end;
         let is_join = self.blocks[last].earlier_jump.is_some();
+        let has_no_moves = !is_join && loop_end.is_none() && block.params.is_empty();
+        let goes_on = has_no_moves && self.resident == Some(last);
+        for reg in self.occupied.iter() {
+            if !goes_on || self.lives[self.holder(reg) as usize].end < block.start {
+                self.release(reg);
+            }
+        }
+        if goes_on {
+            return;
+        }
         let others = if is_join { self.count_votes(last, 1) } else { 0 };
         for index in indices(&self.blocks[last].exit) {
             let (reg, value) = self.held[index];
@@ -28,7 +51,7 @@ impl Walk {
                 self.occupy(reg, value);
             }
         }
-        if !is_join && loop_end.is_none() && block.params.is_empty() {
+        if has_no_moves {
             return;
         }
         if is_join {
@@ -107,7 +130,9 @@ impl Walk {
 
     fn save(&mut self) -> Range<u32> {
         let start = self.held.len() as u32;
-        self.held.extend(self.occupied.iter().map(|reg| (reg, self.holders[reg.0 as usize])));
+        for reg in self.occupied.iter() {
+            self.held.push((reg, self.holder(reg)));
+        }
         start..self.held.len() as u32
     }
 
@@ -125,10 +150,8 @@ impl Walk {
                 self.close_loop(body, label, edge.to);
             }
         }
-        let exit = self.save();
-        self.held[indices(&exit)].iter().for_each(|&(_, value)| self.lives[value as usize].reg = Reg::NONE);
-        self.blocks[label].exit = exit;
-        self.occupied = RegSet(0);
+        self.blocks[label].exit = self.save();
+        self.resident = Some(label);
     }
 
     fn close_loop(&mut self, body: &Body, latch: Label, header: Label) {

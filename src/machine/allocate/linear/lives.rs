@@ -82,21 +82,26 @@ impl Walk {
         let inst = &body.insts[at as usize];
         let [first_read, first_write] = [self.reads.len(), self.writes.len()];
         let mut has_tie = false;
-        let reserved = operands::visit(body, inst, |operand| {
-            let operands::Operand { value, kind, field, tied_to, fixed, .. } = operand;
-            if kind.is_write() {
-                self.define(value, label, at);
-                let next_use = self.life(value).next_use;
-                self.writes.push(Use { at, value, next_use, partner: fixed.into(), field, tied_to, kind });
-                has_tie |= tied_to != Field::NONE;
-            } else {
-                self.list_read(at, value, kind, field, fixed.into());
-                if kind == Kind::ReadFixed {
-                    let life = self.life(value);
-                    life.hint = Reg::physical(life.class, fixed);
+        let reserved = operands::visit(
+            body,
+            inst,
+            #[inline(always)]
+            |operand| {
+                let operands::Operand { value, kind, field, tied_to, fixed, .. } = operand;
+                if kind.is_write() {
+                    self.define(value, label, at);
+                    let next_use = self.life(value).next_use;
+                    self.writes.push(Use { at, value, next_use, partner: fixed.into(), field, tied_to, kind });
+                    has_tie |= tied_to != Field::NONE;
+                } else {
+                    self.list_read(at, value, kind, field, fixed.into());
+                    if kind == Kind::ReadFixed {
+                        let life = self.life(value);
+                        life.hint = Reg::physical(life.class, fixed);
+                    }
                 }
-            }
-        });
+            },
+        );
         for result in if has_tie { &self.writes[first_write..] } else { &[] } {
             if let Some(input) = self.reads[first_read..].iter_mut().find(|input| input.field == result.tied_to) {
                 input.kind = Kind::ReadTied;

@@ -101,6 +101,8 @@ pub(super) struct Walk {
     occupied: RegSet,
     /// The value in each register. It means something only where that is occupied.
     holders: Vec<u32>,
+    /// The block at whose end they are so.
+    resident: Option<Label>,
     held: Vec<(Reg, u32)>,
     arguments: Vec<Location>,
     /// For each value, how many of the blocks before the current one leave it in a register.
@@ -130,6 +132,7 @@ impl Walk {
         self.saved = registers.saved;
         self.written = RegSet(0);
         self.occupied = RegSet(0);
+        self.resident = None;
         self.holders.resize(Reg::FLAGS.0 as usize + 1, NONE);
         self.held.clear();
         self.arguments.clear();
@@ -137,8 +140,12 @@ impl Walk {
         self.folded.clear();
         self.find_lives(body)?;
         for label in body.blocks.keys() {
+            if self.pass_through(body, label) {
+                continue;
+            }
             self.enter(body, label);
-            for at in body.blocks[label].start..body.blocks[label].end {
+            let block = &body.blocks[label];
+            for at in block.start..block.end - u32::from(body.jumps_to(label).is_some()) {
                 self.step(body, at)?;
             }
             self.leave(body, label);
@@ -191,12 +198,15 @@ impl Walk {
     }
 
     /// Frees one of the allowed registers for a value.
+    #[inline]
     fn take(&mut self, value: u32, allowed: RegSet, hint: Reg) -> Option<Reg> {
-        self.choose(value, allowed.without(self.occupied), hint).or_else(|| {
-            let reg = allowed.iter().max_by_key(|&reg| self.lives[self.holder(reg) as usize].next_use)?;
-            self.release(reg);
-            Some(reg)
-        })
+        self.choose(value, allowed.without(self.occupied), hint).or_else(|| self.evict(allowed))
+    }
+
+    fn evict(&mut self, occupied: RegSet) -> Option<Reg> {
+        let reg = occupied.iter().max_by_key(|&reg| self.lives[self.holder(reg) as usize].next_use)?;
+        self.release(reg);
+        Some(reg)
     }
 
     /// A move of a value, which is read from its slot if it comes from there.

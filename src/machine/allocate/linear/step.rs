@@ -2,13 +2,14 @@
 
 use super::super::operands::{Field, Reserved};
 use super::{Kind, Life, Location, NONE, Use, Walk};
-use crate::machine::{Body, Reg, RegSet};
+use crate::machine::{Body, Class, Reach, Reg, RegSet};
 use crate::{Error, Result};
 
 /// A value that is read again within so many instructions is loaded, even if it could be read from its slot.
 const NEAR: u32 = 16;
 
 /// The registers that an instruction's operands can no longer have.
+#[derive(Clone, Copy)]
 struct Taken {
     at: u32,
     reserved: Reserved,
@@ -27,13 +28,29 @@ impl Walk {
     #[inline]
     pub(super) fn step(&mut self, body: &mut Body, at: u32) -> Result<()> {
         let reserved = self.reserved.pop_if(|&mut (next, _)| next == at).map(|(_, reserved)| reserved);
-        let mut taken = Taken {
-            at,
-            reserved: reserved.unwrap_or_default(),
-            read: RegSet(0),
-            kept: RegSet(0),
-            barred: RegSet(body.reach.map_or(0, |reach| !reach(body.insts[at as usize].row).0)),
-        };
+        let reach = if body.uses(Class::Float) { body.reach } else { None };
+        match (reserved, reach) {
+            // Most instructions take any registers, and get a copy of the code that knows it.
+            (None, None) => self.serve(body, at, None, RegSet(0)),
+            _ => self.serve_constrained(body, at, reserved, reach),
+        }
+    }
+
+    #[inline(never)]
+    fn serve_constrained(
+        &mut self,
+        body: &mut Body,
+        at: u32,
+        reserved: Option<Reserved>,
+        reach: Option<Reach>,
+    ) -> Result<()> {
+        let barred = RegSet(reach.map_or(0, |reach| !reach(body.insts[at as usize].row).0));
+        self.serve(body, at, reserved, barred)
+    }
+
+    #[inline(always)]
+    fn serve(&mut self, body: &mut Body, at: u32, reserved: Option<Reserved>, barred: RegSet) -> Result<()> {
+        let mut taken = Taken { at, reserved: reserved.unwrap_or_default(), read: RegSet(0), kept: RegSet(0), barred };
         while let Some(input) = self.reads.pop_if(|input| input.at == at && input.kind != Kind::Argument) {
             let reg = self.read(&input, &mut taken)?;
             *input.field.of(&mut body.insts[at as usize], &mut body.extras) = reg;
@@ -111,7 +128,7 @@ impl Walk {
     }
 
     /// The register in which the instruction finds an input, or `Reg::NONE` for its slot.
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, input: &Use, taken: &mut Taken) -> Result<Reg> {
         let is_kept = matches!(input.kind, Kind::ReadLate | Kind::ReadTied);
         let mut forbidden = taken.barred.with(taken.reserved.reading);
@@ -121,7 +138,7 @@ impl Walk {
         let own = self.lives[input.value as usize].reg;
         let suits = own.is_some() && !forbidden.contains(own);
         let reg = match input.kind {
-            Kind::ReadFixed => self.read_fixed(input, taken),
+            Kind::ReadFixed => self.read_fixed(input, *taken),
             Kind::ReadTied if suits && self.is_last(input) && !taken.read.contains(own) => own,
             Kind::ReadTied => {
                 let from = self.location(input.value);
@@ -158,7 +175,7 @@ impl Walk {
         Ok(reg)
     }
 
-    fn read_fixed(&mut self, input: &Use, taken: &Taken) -> Reg {
+    fn read_fixed(&mut self, input: &Use, taken: Taken) -> Reg {
         let reg = Reg::physical(self.life(input.value).class, input.partner as u8);
         if self.occupied.contains(reg) && self.holder(reg) != input.value {
             let other = self.holder(reg);
@@ -191,7 +208,7 @@ impl Walk {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn find_for_result(&mut self, result: &Use, taken: &Taken) -> Result<Reg> {
         let mut forbidden = taken.barred.with(taken.reserved.writing).with(taken.kept);
         if result.kind == Kind::WriteEarly {
