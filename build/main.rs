@@ -11,6 +11,9 @@ mod syntax;
 mod term;
 mod vocabulary;
 #[cfg(feature = "x86-64")]
+#[path = "../targets/x86_64/avx512/build.rs"]
+mod x86_64_evex;
+#[cfg(feature = "x86-64")]
 #[path = "../targets/x86_64/plain/build.rs"]
 mod x86_64;
 
@@ -39,6 +42,8 @@ fn compile() -> Result<(), Box<dyn std::error::Error>> {
     std::fs::write(out.join("keys.rs"), patterns::keys_rust())?;
     #[cfg(feature = "x86-64")]
     std::fs::write(out.join("x86_64_forms.rs"), x86_64::forms())?;
+    #[cfg(feature = "x86-64")]
+    std::fs::write(out.join("x86_64_twins.rs"), x86_64_evex::twins())?;
     for table in ["expansions", "idioms", "promotions", "relaxations"] {
         let folder = Path::new(LEGALIZER).join(table);
         println!("cargo::rerun-if-changed={}", folder.display());

@@ -5,52 +5,17 @@
 
 use std::sync::LazyLock;
 
-use iced_x86::{Code, EncodingKind, Instruction, Mnemonic, OpCodeOperandKind as Kind, RoundingControl};
+use iced_x86::{Code, EncodingKind, Instruction, RoundingControl};
 
 use super::super::lower::Mode;
 use super::super::table::{TABLES, row};
-use crate::ir::hash::Map;
 use crate::machine::{Arg, Class, Field, Reg, RegSet, Row, row as shared};
 use crate::{Error, Result};
 
-/// What tells the forms of all instructions apart. Where VEX takes only a register, EVEX may take memory too.
-fn shape(mnemonic: Mnemonic, code: Code) -> (Mnemonic, Vec<Kind>) {
-    let widened = |&kind: &Kind| match kind {
-        Kind::xmm_rm if code.op_code().op0_kind() == Kind::xmm_vvvv => Kind::xmm_or_mem,
-        Kind::ymm_rm if code.op_code().op0_kind() == Kind::ymm_vvvv => Kind::ymm_or_mem,
-        other => other,
-    };
-    (mnemonic, code.op_code().op_kinds().iter().map(widened).collect())
-}
-
-/// The instruction of x86-64-v4 that does the same as one with a VEX prefix. Its name may tell the lanes of its mask.
-fn twin_mnemonic(mnemonic: Mnemonic) -> Option<Mnemonic> {
-    use Mnemonic::*;
-    Some(match mnemonic {
-        Vpand => Vpandd,
-        Vpandn => Vpandnd,
-        Vpor => Vpord,
-        Vpxor => Vpxord,
-        Vmovdqa => Vmovdqa32,
-        Vmovdqu => Vmovdqu32,
-        Vinsertf128 => Vinsertf32x4,
-        Vinserti128 => Vinserti32x4,
-        Vextractf128 => Vextractf32x4,
-        Vextracti128 => Vextracti32x4,
-        Vaesenc | Vaesenclast | Vaesdec | Vaesdeclast | Vpclmulqdq => return None,
-        same => same,
-    })
-}
-
 /// The form of an instruction that has an EVEX prefix.
 pub(in super::super) fn twin(code: Code) -> Option<Code> {
-    static TWINS: LazyLock<Map<Code, Code>> = LazyLock::new(|| {
-        let with = |encoding| Code::values().filter(move |code| code.op_code().encoding() == encoding);
-        let by_shape: Map<_, _> = with(EncodingKind::EVEX).map(|code| (shape(code.mnemonic(), code), code)).collect();
-        let pair = |code: Code| Some((code, *by_shape.get(&shape(twin_mnemonic(code.mnemonic())?, code))?));
-        with(EncodingKind::VEX).filter_map(pair).collect()
-    });
-    if code.op_code().encoding() == EncodingKind::EVEX { Some(code) } else { TWINS.get(&code).copied() }
+    static TWINS: &[Option<Code>] = &include!(concat!(env!("OUT_DIR"), "/x86_64_twins.rs"));
+    TWINS[code as usize]
 }
 
 /// The registers that a row can name.
