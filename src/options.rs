@@ -48,7 +48,7 @@ pub struct Options {
     /// `+avx2,-bmi`
     pub(crate) features: Option<String>,
     /// What the CPU has that a JIT runs on. Unlike `features`, a function's own attributes can take from these.
-    pub(crate) host_features: Option<String>,
+    pub(crate) host_features: u64,
     pub(crate) relocation_model: RelocationModel,
     /// Overrides the module's.
     pub(crate) code_model: Option<crate::ir::CodeModel>,

@@ -10,8 +10,7 @@ use super::process;
 use crate::{Error, Result};
 
 /// The functions that a program replaces to have its own heap.
-const C_ALLOCATOR: &str = "malloc calloc realloc reallocarray free free_sized free_aligned_sized aligned_alloc \
-    posix_memalign memalign valloc pvalloc malloc_usable_size";
+const C_ALLOCATOR: [&str; 13] = ["malloc", "calloc", "realloc", "reallocarray", "free", "free_sized", "free_aligned_sized", "aligned_alloc", "posix_memalign", "memalign", "valloc", "pvalloc", "malloc_usable_size"];
 
 /// The other functions of the C and C++ libraries that give their caller a block of `malloc`, or take one.
 const C_TRADERS: &str = "strdup strndup wcsdup __strdup __strndup asprintf vasprintf __asprintf __asprintf_chk \
@@ -32,6 +31,10 @@ const OPERATORS: [&str; 4] = ["_Znw", "_Zna", "_Zdl", "_Zda"];
 
 fn is_listed(list: &str, name: &[u8]) -> bool {
     list.split(' ').any(|listed| listed.as_bytes() == name)
+}
+
+fn is_c_allocator(name: &[u8]) -> bool {
+    C_ALLOCATOR.iter().any(|listed| listed.as_bytes() == name)
 }
 
 fn is_operator(name: &[u8]) -> bool {
@@ -85,7 +88,7 @@ impl Import {
                 name.starts_with(b"_Z") && !only_throws && !stands_by
             }
             (false, false) => {
-                is_listed(C_ALLOCATOR, name)
+                is_c_allocator(name)
                     || is_listed(C_TRADERS, name)
                     || name.starts_with(b"argz_")
                     || name.starts_with(b"envz_")
@@ -107,7 +110,7 @@ pub(super) struct Dealings {
 impl Dealings {
     /// Notes a definition that a linker would show to the libraries.
     pub fn define(&mut self, name: &[u8]) {
-        if is_operator(name) || is_listed(C_ALLOCATOR, name) {
+        if is_operator(name) || is_c_allocator(name) {
             self.allocators.push(name.into());
         }
     }

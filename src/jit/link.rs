@@ -1,4 +1,4 @@
-//! Loads an image: copies it to its pages, binds its symbols and applies its relocations.
+//! Loads an image: copies it to its place, binds its symbols and applies its relocations.
 //!
 //! Whatever can fail comes before the unit's definitions are published, so a failure leaves the JIT as it was.
 
@@ -10,11 +10,12 @@ use std::sync::Arc;
 
 use object::elf;
 
+use super::blocks::Draft;
 use super::heap::{self, Dealings, Import};
 use super::names::{Definition, Location, Stub};
 use super::plan::{Plan, Segment, Segments, Template, reach};
 use super::threads::{self, ThreadBlock};
-use super::{State, memory, process};
+use super::{State, process};
 use crate::ir::{Arena, Linkage, Module, Signature, Symbol, SymbolId, SymbolKind, sort_by_key};
 use crate::output::host::{Host, Reach, STUB_BYTES};
 use crate::output::{DEFAULT_PRIORITY, EntryId, Fixup, Image, SectionId, SymbolValue, UNWIND_SECTION};
@@ -24,7 +25,7 @@ use crate::{Error, Result};
 #[derive(Default)]
 pub(super) struct Loaded {
     pub id: u64,
-    pages: Segments<Range<usize>>,
+    blocks: Segments<Range<usize>>,
     names: Vec<Box<[u8]>>,
     private_stubs: Vec<Stub>,
     thread_block: Option<Box<ThreadBlock>>,
@@ -55,14 +56,14 @@ pub(super) struct IndirectFunction {
 }
 
 impl Loaded {
-    /// The executable pages. Every unit has some, so their start also serves as its `__dso_handle`.
+    /// The executable block. Every unit has one, so its start also serves as its `__dso_handle`.
     pub fn code(&self) -> Range<usize> {
-        self.pages[Segment::Code].clone()
+        self.blocks[Segment::Code].clone()
     }
 
     /// The address of a section that is loaded.
     pub fn start_of(&self, plan: &Plan, section: SectionId) -> Option<usize> {
-        plan.sections[section].map(|(segment, offset)| self.pages[segment].start + offset)
+        plan.sections[section].map(|(segment, offset)| self.blocks[segment].start + offset)
     }
 
     /// # Safety
@@ -71,10 +72,12 @@ impl Loaded {
         self.names.iter().for_each(|name| state.names.release(name, self.id, &self.code(), host));
         state.heap.remove(self.id);
         self.private_stubs.iter().for_each(|&stub| state.names.return_stub(stub));
-        // SAFETY: the table was registered, and the pages are this unit's.
+        // SAFETY: the table was registered, and the blocks are this unit's.
         unsafe {
             self.unwind_table.into_iter().for_each(|table| process::__deregister_frame(table as *const u8));
-            Segment::ALL.into_iter().for_each(|segment| state.space.release(self.pages[segment].clone()));
+            for segment in Segment::ALL {
+ state.blocks.release(&mut state.space, segment, self.blocks[segment].clone());
+}
         }
     }
 }
@@ -86,6 +89,7 @@ struct Linker<'a> {
     image: &'a Image<'a>,
     plan: &'a Plan,
     loaded: Loaded,
+    drafts: Segments<Draft>,
     /// What a reference to each entry means, once that is known.
     bound: Arena<EntryId, Option<Location>>,
     /// The entries whose definitions other units will see.
@@ -104,7 +108,7 @@ pub(super) fn load(
     let loaded = Loaded { id, ..Loaded::default() };
     let bound = Arena::filled(image.entries.len(), None);
     let mut linker =
-        Linker { state, host, module, image, plan, loaded, bound, exports: Vec::new(), dealings: Dealings::default() };
+        Linker { state, host, module, image, plan, loaded, drafts: Segments::default(), bound, exports: Vec::new(), dealings: Dealings::default() };
     match linker.link(replace) {
         Ok(()) => Ok(linker.publish()),
         Err(error) => {
@@ -124,23 +128,17 @@ fn same_types(first: &Signature, second: &Signature) -> bool {
     passed(first) == passed(second)
 }
 
-/// # Safety
-/// The bytes are in a unit that is being linked, so they are writable and nobody else refers to them.
-unsafe fn write(address: usize, bytes: &[u8]) {
-    // SAFETY: as the caller promises.
-    unsafe { (address as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }
-}
-
 impl Linker<'_> {
     fn allocate(&mut self) -> Result<()> {
         for segment in Segment::ALL {
             if let Some(extent) = self.plan.extents[segment] {
-                self.loaded.pages[segment] = self.state.space.allocate(segment, extent.size, extent.alignment)?;
+                self.drafts[segment] = self.state.blocks.allocate(&mut self.state.space, segment, extent)?;
+self.loaded.blocks[segment] = self.drafts[segment].block.clone();
             }
         }
         if let Some(Template { offsets, alignment }) = &self.plan.template {
             let layout = Layout::from_size_align(offsets.len(), *alignment).expect("the template has been allocated");
-            let template = self.loaded.pages[Segment::Constants].start + offsets.start;
+            let template = self.loaded.blocks[Segment::Constants].start + offsets.start;
             self.loaded.thread_block = Some(ThreadBlock::new(template, layout));
         }
         Ok(())
@@ -158,38 +156,36 @@ impl Linker<'_> {
         }
         let mut arrays = Vec::new();
         for (id, section) in image.sections.iter() {
-            let Some(start) = self.start_of(id) else { continue };
-            // SAFETY: the plan has made room for the section.
-            unsafe { write(start, &section.bytes) };
+            let Some((segment, offset)) = self.plan.sections[id] else { continue };
+            let start = self.loaded.blocks[segment].start + offset;
+            self.drafts[segment].write(start, &section.bytes);
             for fixup in &section.fixups {
-                // SAFETY: the section has just been written there, and nothing else refers to it yet.
-                let bytes = unsafe { std::slice::from_raw_parts_mut(start as *mut u8, section.bytes.len()) };
-                self.relocate(&mut bytes[fixup.offset as usize..], fixup)?;
+                self.relocate(segment, start + fixup.offset as usize, fixup)?;
             }
             if matches!(section.shape.kind, elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY) {
                 let suffix =
                     section.name.rsplit(|&byte| byte == b'.').next().and_then(|suffix| str::from_utf8(suffix).ok());
                 arrays.push((
                     suffix.and_then(|suffix| suffix.parse().ok()).unwrap_or(DEFAULT_PRIORITY),
+                    segment,
                     start,
                     section,
                 ));
             }
         }
         sort_by_key(&mut arrays, |&(priority, ..)| priority);
-        for (_, start, section) in arrays {
+        for (_, segment, start, section) in arrays {
             let Startup { constructors, destructors, .. } = &mut self.loaded.startup;
             let list = if section.shape.kind == elf::SHT_INIT_ARRAY { constructors } else { destructors };
-            // SAFETY: the section has been written there.
-            let words = unsafe { std::slice::from_raw_parts(start as *const u8, section.bytes.len()) }.as_chunks().0;
+            let words = self.drafts[segment].bytes_from(start)[..section.bytes.len()].as_chunks().0;
             list.extend(words.iter().map(|&word| usize::from_ne_bytes(word)).filter(|&function| function != 0));
         }
         self.state.heap.add(self.loaded.id, std::mem::take(&mut self.dealings))?;
-        // SAFETY: the last write is done.
-        unsafe {
-            memory::make_read_only(self.loaded.pages[Segment::Constants].clone())?;
-            memory::make_executable(self.loaded.code())
+        for segment in Segment::ALL {
+            // SAFETY: the block is this unit's, and the JIT's lock is held.
+            unsafe { std::mem::take(&mut self.drafts[segment]).finish(segment)? };
         }
+        Ok(())
     }
 
     fn symbol(&self, id: EntryId) -> Option<&Symbol> {
@@ -329,7 +325,15 @@ impl Linker<'_> {
         }
     }
 
-    fn relocate(&mut self, field: &mut [u8], fixup: &Fixup) -> Result<()> {
+    /// Writes to an entry's place among the words, or among the stubs, and gives that.
+    fn fill_cell(&mut self, among: usize, entry: EntryId, bytes: &[u8]) -> Option<usize> {
+        let cell = self.loaded.code().start + among + self.plan.cells.get(&entry)? * STUB_BYTES;
+        self.drafts[Segment::Code].write(cell, bytes);
+        Some(cell)
+    }
+
+    /// Applies a relocation to the field at the address `at`.
+    fn relocate(&mut self, segment: Segment, at: usize, fixup: &Fixup) -> Result<()> {
         let location = match self.bound[fixup.to] {
             Some(location) => location,
             None => self.bind_reference(fixup.to)?,
@@ -337,28 +341,31 @@ impl Linker<'_> {
         self.bound[fixup.to] = Some(location);
         let entry = &self.image.entries[fixup.to];
         let plan = self.plan;
-        let mut fill = |to: usize| self.host.fill(fixup.kind, field, to.wrapping_add_signed(fixup.addend as isize));
-        // Writes to the entry's place among the words, or among the stubs, and gives that.
-        let fill_cell = |among: usize, bytes: &[u8]| {
-            let cell = self.loaded.code().start + among + plan.cells.get(&fixup.to)? * STUB_BYTES;
-            // SAFETY: the plan has made room for the entry's stub and words.
-            unsafe { write(cell, bytes) };
-            Some(cell)
+        let fill = |this: &mut Self, to: usize| {
+            let to = to.wrapping_add_signed(fixup.addend as isize);
+            this.host.fill(fixup.kind, this.drafts[segment].bytes_from(at), at, to)
+        };
+        let fill_through = |this: &mut Self, among: usize, bytes: &[u8]| {
+            let cell = this.fill_cell(among, fixup.to, bytes)?;
+            fill(this, cell)
         };
         let is_thread_local = entry.kind == elf::STT_TLS;
         let filled = match (reach(self.image, self.host, fixup.kind, fixup.to)?, location) {
-            (Reach::Symbol, Location::At(address)) => fill(address),
-            (Reach::Cell, Location::At(address)) => fill_cell(plan.words, &address.to_ne_bytes()).and_then(fill),
+            (Reach::Symbol, Location::At(address)) => fill(self, address),
+            (Reach::Cell, Location::At(address)) => fill_through(self, plan.words, &address.to_ne_bytes()),
             (Reach::Call, Location::At(address)) => match self.own_location(fixup.to) {
                 // Only a weak function is called through its stub by its own unit.
-                Some(Location::At(own)) if entry.kind == elf::STT_FUNC && entry.binding != elf::STB_WEAK => fill(own),
-                _ => fill(address).or_else(|| {
-                    fill_cell(plan.words, &address.to_ne_bytes())?;
-                    fill(fill_cell(plan.stubs, &self.host.stub((plan.words - plan.stubs) as i32)?)?)
+                Some(Location::At(own)) if entry.kind == elf::STT_FUNC && entry.binding != elf::STB_WEAK => {
+                    fill(self, own)
+                }
+                _ => fill(self, address).or_else(|| {
+                    self.fill_cell(plan.words, fixup.to, &address.to_ne_bytes())?;
+                    let stub = self.host.stub((plan.words - plan.stubs) as i32)?;
+                    fill_through(self, plan.stubs, &stub)
                 }),
             },
             (Reach::ThreadPair, Location::PerThread(pair)) if is_thread_local => {
-                fill_cell(plan.words, pair.map(usize::to_ne_bytes).as_flattened()).and_then(fill)
+                fill_through(self, plan.words, pair.map(usize::to_ne_bytes).as_flattened())
             }
             _ => {
                 return Err(Error::invalid(format!(

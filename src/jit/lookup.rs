@@ -1,13 +1,15 @@
 //! From an address to its function and source position, without locks or allocation.
 //!
 //! A table has a word for each page of the JIT's space, which points at the description of the unit whose code is there.
+//! A page that units share has such a word for each of its parts.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use fxhash::FxHashMap;
 
+use super::blocks::{PARTS, is_shared, part};
 use super::memory::{Mapping, SPACE_BYTES, page};
 use crate::Result;
 use crate::ir::{Module, sort_by_key};
@@ -93,34 +95,58 @@ impl Functions {
     }
 }
 
+type Word = AtomicPtr<Functions>;
+
+/// Zeros are a page without code.
+struct Page {
+    whole: Word,
+    parts: AtomicPtr<[Word; PARTS]>,
+}
+
 pub(super) struct PageTable {
-    words: Mapping,
+    pages: Mapping,
     space_start: usize,
+    /// A page keeps its `parts` when it is freed, since a lookup may be reading them.
+    parts: Mutex<Vec<Arc<[Word; PARTS]>>>,
 }
 
 impl PageTable {
     pub fn new(space_start: usize) -> Result<PageTable> {
-        Ok(PageTable { words: Mapping::writable(SPACE_BYTES / page() * size_of::<usize>())?, space_start })
+        let pages = Mapping::writable(SPACE_BYTES / page() * size_of::<Page>())?;
+        Ok(PageTable { pages, space_start, parts: Mutex::default() })
     }
 
-    fn word(&self, address: usize) -> Option<&AtomicPtr<Functions>> {
+    fn page(&self, address: usize) -> Option<&Page> {
         let offset = address.checked_sub(self.space_start).filter(|&offset| offset < SPACE_BYTES)?;
-        // SAFETY: the mapping has a word for every page, and is only used atomically.
-        Some(unsafe { &*(self.words.start as *const AtomicPtr<Functions>).add(offset / page()) })
+        // SAFETY: the mapping has an entry for every page, and is only used atomically.
+        Some(unsafe { &*(self.pages.start as *const Page).add(offset / page()) })
     }
 
-    /// The caller keeps `functions` where it is until it has cleared the pages.
-    pub fn set(&self, pages: Range<usize>, functions: Option<&Functions>) {
+    fn word_of_part(&self, address: usize) -> Option<&Word> {
+        // SAFETY: the words last as long as the table.
+        let parts = unsafe { self.page(address)?.parts.load(Ordering::Acquire).as_ref() }?;
+        Some(&parts[address / part() % PARTS])
+    }
+
+    /// The caller holds the JIT's lock, and keeps `functions` where it is until it has cleared the block.
+    pub fn set(&self, block: Range<usize>, functions: Option<&Functions>) {
         let pointer = functions.map_or(std::ptr::null(), std::ptr::from_ref).cast_mut();
-        pages
-            .step_by(page())
-            .filter_map(|page| self.word(page))
-            .for_each(|word| word.store(pointer, Ordering::Release));
+        let store = |word: &Word| word.store(pointer, Ordering::Release);
+        if !is_shared(&block) {
+            return block.step_by(page()).filter_map(|address| self.page(address)).for_each(|page| store(&page.whole));
+        }
+        if let Some(page) = self.page(block.start).filter(|page| page.parts.load(Ordering::Relaxed).is_null()) {
+            let parts = Arc::new([const { Word::new(std::ptr::null_mut()) }; PARTS]);
+            page.parts.store(Arc::as_ptr(&parts).cast_mut(), Ordering::Release);
+            self.parts.lock().unwrap_or_else(PoisonError::into_inner).push(parts);
+        }
+        block.step_by(part()).filter_map(|address| self.word_of_part(address)).for_each(store);
     }
 
     pub fn find(&self, address: usize, host: &dyn Host) -> Option<CodeAddress<'_>> {
         // SAFETY: whoever frees a unit promises that none of its addresses is being looked up.
-        let functions = &unsafe { self.word(address)?.load(Ordering::Acquire).as_ref() }?.0;
+        let read = |word: &Word| unsafe { word.load(Ordering::Acquire).as_ref() };
+        let functions = &read(&self.page(address)?.whole).or_else(|| read(self.word_of_part(address)?))?.0;
         let function = functions[..functions.partition_point(|function| function.code.start <= address)].last()?;
         let rest = function.code.end.checked_sub(address).filter(|&rest| rest != 0)?;
         let offset = address - function.code.start;

@@ -1,13 +1,14 @@
 //! The JIT's address space: one reservation under 2 GiB, so that all its code and data are in reach of each other.
 //!
 //! No page is ever writable and executable at once, under any address. Code is written before it becomes executable,
-//! and is changed by moving an edited copy of its pages over it, which other threads see as one step.
+//! or else by the kernel. It is changed by moving an edited copy of its pages over it, which other threads see as one step.
 
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::ptr::null_mut;
 
+use super::kernel;
 use super::machine::publish_code;
 use super::plan::{Segment, Segments};
 use crate::{Error, ErrorKind, Result};
@@ -70,35 +71,55 @@ unsafe fn protect(pages: Range<usize>, protection: c_int) -> Result<()> {
     if failed { Err(system_error("change the protection of memory")) } else { Ok(()) }
 }
 
-/// # Safety
-/// The pages come from [`Space::allocate`], and nothing writes to them again.
-pub(super) unsafe fn make_executable(pages: Range<usize>) -> Result<()> {
-    // SAFETY: as the caller promises.
-    unsafe { protect(pages.clone(), EXECUTABLE) }.map(|()| publish_code(pages))
-}
-
-/// # Safety
-/// As for [`make_executable`].
-pub(super) unsafe fn make_read_only(pages: Range<usize>) -> Result<()> {
-    // SAFETY: as the caller promises.
-    unsafe { protect(pages, libc::PROT_READ) }
-}
-
-/// Changes code that other threads may be running.
+/// Gives writable pages the protection that a kind of segment has.
 ///
 /// # Safety
-/// The bytes replace others on executable pages of a [`Space`], which no other thread is changing.
-pub(super) unsafe fn rewrite(address: usize, bytes: &[u8]) -> Result<()> {
+/// The pages are the caller's, and nothing writes to code or constants again.
+pub(super) unsafe fn seal(pages: Range<usize>, segment: Segment) -> Result<()> {
+    // SAFETY: as the caller promises.
+    unsafe {
+        match segment {
+            Segment::Code => protect(pages.clone(), EXECUTABLE).map(|()| publish_code(pages)),
+            Segment::Constants => protect(pages, libc::PROT_READ),
+            Segment::Variables => Ok(()),
+        }
+    }
+}
+
+/// Writes unused bytes of a sealed page, whose other bytes may be in use.
+///
+/// The kernel does that without changing the page's protection. Hardened systems refuse, and there the page is replaced,
+/// which takes ten times as long.
+///
+/// # Safety
+/// As for [`rewrite`].
+pub(super) unsafe fn fill_protected(address: usize, bytes: &[u8], segment: Segment) -> Result<()> {
+    // SAFETY: as the caller promises.
+    if unsafe { kernel::write(address, bytes) }.is_err() {
+        // SAFETY: as the caller promises.
+        return unsafe { rewrite(address, bytes, segment) };
+    }
+    if segment == Segment::Code {
+        publish_code(address..address + bytes.len());
+    }
+    Ok(())
+}
+
+/// Changes bytes that other threads may be running or reading.
+///
+/// # Safety
+/// The bytes replace others on sealed pages of this kind in a [`Space`], which no other thread is changing.
+pub(super) unsafe fn rewrite(address: usize, bytes: &[u8], segment: Segment) -> Result<()> {
     let pages = address / page() * page()..(address + bytes.len()).next_multiple_of(page());
     let copy = Mapping::writable(pages.len())?;
     // SAFETY: the copy is as large as the pages, and takes their place whole.
     unsafe {
         (copy.start as *mut u8).copy_from_nonoverlapping(pages.start as *const u8, pages.len());
         ((copy.start + address - pages.start) as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-        make_executable(copy.start..copy.start + copy.size)?;
+        seal(copy.start..copy.start + copy.size, segment)?;
         let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
         if libc::mremap(copy.start as *mut c_void, copy.size, copy.size, flags, pages.start) == libc::MAP_FAILED {
-            return Err(system_error("replace a page of code"));
+            return Err(system_error("replace a page"));
         }
     }
     std::mem::forget(copy);

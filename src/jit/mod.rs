@@ -3,12 +3,14 @@
 //! A module is compiled and laid out with no lock held. Only linking takes the JIT's one lock, and compiled code never
 //! runs under it, so that code may call back into the JIT.
 
+mod blocks;
 mod catch;
 #[cfg(feature = "jit-debug")]
 mod gdb;
 mod heap;
 #[cfg(feature = "jit-debug")]
 mod jitdump;
+mod kernel;
 mod link;
 mod lookup;
 mod machine;
@@ -41,12 +43,13 @@ use crate::machine::Code;
 use crate::output::{self, host::Host};
 use crate::pipeline::TargetMachine;
 use crate::{Error, ErrorKind, Options, Output, RelocationModel, Report, Result, pipeline, targets};
+use blocks::Blocks;
 use heap::Heap;
 use link::{IndirectFunction, Loaded};
 use lookup::{Functions, PageTable};
 use memory::Space;
 use names::{Location, Names};
-use plan::Plan;
+use plan::{Plan, Segment};
 
 /// Compiles modules and links them, with each other and with this process. It can be shared between threads.
 ///
@@ -63,6 +66,7 @@ pub struct Jit {
 
 struct State {
     space: Space,
+    blocks: Blocks,
     names: Names,
     heap: Heap,
     host_symbols: Map<Box<[u8]>, usize>,
@@ -130,12 +134,13 @@ impl Jit {
         options.data_sections = false;
         let host = host_of(&*targets::choose(&Module::default(), &options)?)?;
         if options.cpu.is_none() {
-            options.host_features = Some(host.features());
+            options.host_features = host.features()?.0;
         }
         let space = Space::new()?;
         let pages = PageTable::new(space.start())?;
         let state = State {
             space,
+            blocks: Blocks::default(),
             names: Names::default(),
             heap: Heap::default(),
             host_symbols: Map::default(),
@@ -348,7 +353,7 @@ impl Jit {
             return Err(Error::invalid(format!("the patch site has {} bytes, not {}", site.size, code.len())));
         }
         // SAFETY: the site is in the code of a loaded unit, and the lock keeps other writers out.
-        unsafe { memory::rewrite(site.start, code) }
+        unsafe { memory::rewrite(site.start, code, Segment::Code) }
     }
 
     /// Fills a patch site with a call that returns to the safepoint. That takes 5 bytes for a function of this JIT, and

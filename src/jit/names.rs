@@ -111,7 +111,7 @@ impl Names {
             // SAFETY: the pages are new, and writable until the last line.
             unsafe {
                 stubs.clone().for_each(|stub| (stub as *mut [u8; STUB_BYTES]).write(code));
-                memory::make_executable(start..start + page())?;
+                memory::seal(start..start + page(), Segment::Code)?;
             }
             self.spare_stubs.extend(stubs.rev().map(Stub));
         }

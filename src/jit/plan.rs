@@ -1,4 +1,4 @@
-//! Where the parts of an image go within a unit's three segments. Each segment has pages of its own.
+//! Where the parts of an image go within a unit's three segments. A page holds segments of one kind only.
 //!
 //! ```text
 //! code       | functions, unwind table | stubs | words |    readable and executable
@@ -7,7 +7,7 @@
 //! ```
 //!
 //! The unwind table and the words hold nothing that the program chose. They stay with the code, so that a unit without
-//! data takes one page and one system call.
+//! data has only one segment to put in place.
 
 use std::ops::{Index, IndexMut, Range};
 

@@ -1,5 +1,8 @@
 //! What the JIT asks of the target that it runs on.
 
+use crate::Result;
+use crate::target::Features;
+
 /// Why an instruction would stop the program.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 #[non_exhaustive]
@@ -30,13 +33,13 @@ pub(crate) enum Reach {
 }
 
 pub(crate) trait Host: Sync {
-    /// This CPU's features, as a list such as `+avx2,+bmi`.
-    fn features(&self) -> String;
+    /// This CPU's features.
+    fn features(&self) -> Result<Features>;
 
     fn reach(&self, relocation: u32) -> Option<Reach>;
 
-    /// Applies a relocation that has a `reach` to a field, which is in its final place. With `None`, `to` is too far away.
-    fn fill(&self, relocation: u32, field: &mut [u8], to: usize) -> Option<()>;
+    /// Applies a relocation that has a `reach` to a field that will be at the address `at`. With `None`, `to` is too far away.
+    fn fill(&self, relocation: u32, field: &mut [u8], at: usize, to: usize) -> Option<()>;
 
     /// Code that jumps through the word at this distance from its own start, if that is near enough.
     fn stub(&self, cell_distance: i32) -> Option<[u8; STUB_BYTES]>;

@@ -69,7 +69,7 @@ impl Catalog {
 
     /// A function has all that the option's CPU and its own have. Its own features change that, and the option's come last.
     pub fn of_function(&self, baseline: Features, options: &Options, function: &Function) -> Result<Features> {
-        let mut features = self.apply(baseline, &[options.host_features.as_deref()])?;
+        let mut features = Features(baseline.0 | options.host_features);
         for name in [options.cpu.as_deref(), function.cpu.as_deref()].into_iter().flatten() {
             features.0 |= self.cpu(name)?.unwrap_or_default().0;
         }

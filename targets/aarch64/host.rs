@@ -10,6 +10,9 @@ use super::relocation::{self, RELOCATIONS};
 use super::table::{FORMS, SCRATCH, TABLES, row};
 use crate::ir::Value;
 use crate::machine::{Arg, Inst};
+use super::features::CATALOG;
+use crate::Result;
+use crate::target::Features;
 use crate::output::host::{Host, Reach, STUB_BYTES, Trap};
 
 /// `ldr x16, .`
@@ -49,11 +52,11 @@ fn bytes_of(code: impl IntoIterator<Item = u32>) -> Vec<u8> {
 }
 
 impl Host for ThisMachine {
-    fn features(&self) -> String {
+    fn features(&self) -> Result<Features> {
         use std::arch::is_aarch64_feature_detected as has;
         let features =
             [(has!("lse"), "+lse"), (has!("crc"), "+crc"), (has!("dotprod"), "+dotprod"), (has!("fp16"), "+fullfp16")];
-        features.into_iter().filter_map(|(present, name)| present.then_some(name)).collect::<Vec<_>>().join(",")
+        CATALOG.apply(Features::default(), &features.map(|(present, name)| present.then_some(name)))
     }
 
     fn reach(&self, kind: u32) -> Option<Reach> {
@@ -69,8 +72,7 @@ impl Host for ThisMachine {
         }
     }
 
-    fn fill(&self, kind: u32, field: &mut [u8], to: usize) -> Option<()> {
-        let at = field.as_ptr().addr();
+    fn fill(&self, kind: u32, field: &mut [u8], at: usize, to: usize) -> Option<()> {
         let distance = to.wrapping_sub(at) as i64;
         match elf::RelocationType(kind) {
             elf::R_AARCH64_ABS64 => *field.first_chunk_mut()? = to.to_le_bytes(),

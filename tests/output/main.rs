@@ -13,6 +13,7 @@ mod hardening;
 mod jit;
 #[cfg(target_arch = "x86_64")]
 mod objects;
+mod pages;
 mod runtime;
 mod traps;
 #[cfg(target_arch = "x86_64")]

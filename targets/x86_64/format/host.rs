@@ -2,6 +2,9 @@
 
 use object::elf;
 
+use crate::targets::x86_64::features::CATALOG;
+use crate::Result;
+use crate::target::Features;
 use crate::output::host::{Host, Reach, STUB_BYTES, Trap};
 use crate::targets::x86_64::assembler::fill_with_nops;
 
@@ -14,7 +17,7 @@ macro_rules! detected {
 }
 
 impl Host for ThisMachine {
-    fn features(&self) -> String {
+    fn features(&self) -> Result<Features> {
         let features = detected! {
             "sse3" => "+sse3", "ssse3" => "+ssse3", "sse4.1" => "+sse4.1", "sse4.2" => "+sse4.2", "avx" => "+avx",
             "avx2" => "+avx2", "fma" => "+fma", "f16c" => "+f16c", "popcnt" => "+popcnt", "lzcnt" => "+lzcnt",
@@ -25,7 +28,7 @@ impl Host for ThisMachine {
             "avx512vbmi" => "+avx512vbmi", "avx512vbmi2" => "+avx512vbmi2", "avx512bitalg" => "+avx512bitalg",
             "avx512vpopcntdq" => "+avx512vpopcntdq",
         };
-        features.into_iter().filter_map(|(present, name)| present.then_some(name)).collect::<Vec<_>>().join(",")
+        CATALOG.apply(Features::default(), &features.map(|(present, name)| present.then_some(name)))
     }
 
     fn reach(&self, relocation: u32) -> Option<Reach> {
@@ -39,8 +42,8 @@ impl Host for ThisMachine {
         })
     }
 
-    fn fill(&self, relocation: u32, field: &mut [u8], to: usize) -> Option<()> {
-        let distance = to.wrapping_sub(field.as_ptr().addr()) as i64;
+    fn fill(&self, relocation: u32, field: &mut [u8], at: usize, to: usize) -> Option<()> {
+        let distance = to.wrapping_sub(at) as i64;
         let (value, size) = match elf::RelocationType(relocation) {
             elf::R_X86_64_64 => (to as i64, 8),
             elf::R_X86_64_PC8 => (distance, 1),
