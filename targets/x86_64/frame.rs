@@ -137,6 +137,8 @@ pub(super) struct Frame {
     stored: Vec<Stored>,
     /// The bytes that the prologue takes from `rsp` after the pushes.
     size: u32,
+    /// Whether those hold nothing, and only align the stack.
+    is_padding: bool,
     /// The bytes of the frame that lie below `rsp`.
     below: u32,
     outgoing: u32,
@@ -193,6 +195,7 @@ impl Frame {
             pushed,
             stored,
             size: size - below,
+            is_padding: used == 0,
             below,
             outgoing: body.outgoing_bytes,
             spills,
@@ -415,10 +418,11 @@ impl Emitter<'_> {
         if frame.is_dynamic || frame.realign != 0 {
             self.put(Code::Lea_r64_m, &[STACK_POINTER, Arg::Address(frame.by_pushed(0))])?;
         } else if frame.size > 0 {
-            // A `pop` is three bytes shorter, if it has a register to spoil.
+            // A `pop` is three bytes shorter, if it has a register to spoil. But a load of a whole word waits long
+            // for a recent store to a part of it, so the word must be mere padding.
             let taken = self.body.effects(self.body.terminator(self.block)).reads.with(self.body.saved);
             match RegSet::of(&[reg::RCX, reg::RSI]).within(self.body.usable).without(taken).iter().next() {
-                Some(spare) if frame.size == 8 && self.cleared.is_empty() => {
+                Some(spare) if frame.size == 8 && frame.is_padding && self.cleared.is_empty() => {
                     self.put(Code::Pop_r64, &[Arg::Reg(spare)])?
                 }
                 _ => self.put(Code::Add_rm64_imm32, &[STACK_POINTER, Arg::Number(frame.size.into())])?,

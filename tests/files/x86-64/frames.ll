@@ -72,3 +72,18 @@ define i64 @sibling(i64 %x) {
 
 declare void @llvm.lifetime.start.p0(ptr)
 declare void @llvm.lifetime.end.p0(ptr)
+
+; A `pop` would wait for the store to half of its word.
+; x86-64 @half_a_word: has "addq $8, %rsp", no "popq %rcx"
+define void @half_a_word(ptr %f) {
+  %slot = alloca i32
+  store i32 1, ptr %slot
+  call void %f(ptr %slot)
+  ret void
+}
+
+; x86-64 @only_padding: one "popq %rcx"
+define i32 @only_padding(ptr %f) {
+  call void %f()
+  ret i32 0
+}
