@@ -37,17 +37,19 @@ pub(crate) fn run(body: &mut Body, jump: u16) {
             && insts.clone().all(|inst| inst.extra == Inst::NO_EXTRA)
     };
     // The second sweep serves the blocks that lead to a source of the first.
-    for is_first in [true, false] {
+    let first_copy = Label(body.blocks.len() as u32);
+    for _ in 0..2 {
         for source in body.reachable() {
             let last = *body.terminator(source);
-            let is_branch = is_first && body.row(&last).is(Traits::BRANCH);
+            let is_branch = body.row(&last).is(Traits::BRANCH);
+            let may_copy = |to: Label| (is_branch && to < first_copy || last.row == row::JUMP) && is_dispatch(body, to);
             let likeliest = body.blocks[source]
                 .successors
                 .iter()
                 .enumerate()
                 .max_by(|a, b| a.1.probability.total_cmp(&b.1.probability));
             let Some((at, &edge)) =
-                likeliest.filter(|(_, edge)| (is_branch || last.row == row::JUMP) && is_dispatch(body, edge.to))
+                likeliest.filter(|(_, edge)| may_copy(edge.to))
             else {
                 continue;
             };

@@ -2,30 +2,49 @@
 //!
 //! Blocks are linked into chains along those edges, best first, as Pettis and Hansen do. The target ranks the edges.
 
-use super::{Backend, Body, Label};
+use super::{Backend, Body, Label, Successor};
 use crate::Context;
 use crate::ir::Arena;
 
 /// A chain of blocks that runs less often than this, for each call, goes to the end of the function.
 const COLD: f32 = 0.004;
+/// This keeps the body of an `if` in line unless it is skipped about four times in five.
+const EARLY: f32 = 0.4;
+
+/// The edges of a block that can fall through.
+fn candidates(body: &Body, from: Label) -> &[Successor] {
+    let block = &body.blocks[from];
+    let count = if body.ends_in_branch(from) { 2 } else { usize::from(block.successors.len() == 1 || block.pad.is_some()) };
+    &block.successors[..count]
+}
 
 /// The edges that can fall through, first those that save most time by it.
 pub(crate) fn frequent_edges(body: &Body, reachable: &[Label]) -> Vec<(Label, Label)> {
+    let place = |label: Label| (body.blocks[label].rank, label);
+    // For each block, the place of the last one before it that could fall into it.
+    let mut last_source = Arena::filled(body.blocks.len(), place(Body::ENTRY));
+    for &from in reachable {
+        for edge in candidates(body, from).iter().filter(|edge| place(from) < place(edge.to)) {
+            last_source[edge.to] = last_source[edge.to].max(place(from));
+        }
+    }
     let mut edges = Vec::with_capacity(2 * reachable.len());
     for &from in reachable {
         let block = &body.blocks[from];
-        let is_branch = body.ends_in_branch(from);
-        let can_fall = if is_branch { 2 } else { usize::from(block.successors.len() == 1 || block.pad.is_some()) };
-        for edge in block.successors.iter().take(can_fall) {
+        let own = candidates(body, from);
+        for edge in own {
+            let leads_back = body.blocks[edge.to].rank <= block.rank && edge.to <= from;
             // A jump that does not fall through is a whole instruction more. A loop that is closed by a branch has
             // the best shape already, and turning it costs a jump to enter it.
-            let worth = match (is_branch, body.blocks[edge.to].rank <= block.rank && edge.to <= from) {
+            let worth = match (own.len() == 2, leads_back) {
                 (false, false) => 1.5,
                 (false, true) => 1.1,
                 (true, false) => 1.0,
                 (true, true) => 0.2,
             };
-            edges.push((block.frequency * edge.probability * worth, from, edge.to));
+            // To fall into a join early puts the other way there out of line, where it needs two jumps, both long.
+            let share = if last_source[edge.to] > place(from) { EARLY } else { 1.0 };
+            edges.push((block.frequency * edge.probability * worth * share, from, edge.to));
         }
     }
     edges.sort_by(|a, b| b.0.total_cmp(&a.0));

@@ -168,6 +168,22 @@ impl Merger<'_> {
         true
     }
 
+    /// Leads the jumps to these empty blocks past them, and gives the blocks that have become siblings by that.
+    fn skip(&mut self, empty: &[Label], sources: &[([Option<Label>; 2], Label)]) -> Vec<Label> {
+        let mut siblings = Vec::new();
+        for &label in empty {
+            let Some(onward) = self.body.jumps_to(label) else { continue };
+            let first = sources.partition_point(|&(successors, _)| successors < [Some(label), None]);
+            for &(_, source) in sources[first..].iter().take_while(|&&(successors, _)| successors[0] == Some(label)) {
+                if self.body.jumps_to(source) == Some(label) {
+                    self.body.blocks[source].successors[0].to = onward;
+                    siblings.push(source);
+                }
+            }
+        }
+        siblings
+    }
+
     fn merge_tails(mut self) -> bool {
         let body = &*self.body;
         // Siblings are the blocks that leave the function, or that go on at the same successors.
@@ -188,7 +204,10 @@ impl Merger<'_> {
         let mut work: Vec<(Vec<Label>, usize)> =
             groups.map(|group| (group.iter().map(|&(_, label)| label).collect(), 1)).collect();
         let mut changed = false;
-        while let Some((siblings, least)) = work.pop() {
+        // Sets of blocks that have become nothing but a jump to the same place.
+        let mut emptied: Vec<Vec<Label>> = Vec::new();
+        // Those wait until no other work is left, since a block may be in only one set of siblings at a time.
+        while let Some((siblings, least)) = work.pop().or_else(|| Some((self.skip(&emptied.pop()?, &sources), 1))) {
             if siblings.len() < 2 {
                 continue;
             }
@@ -210,6 +229,10 @@ impl Merger<'_> {
                 let is_merged = self.merge(&mut group, &mut longer);
                 work.extend(longer.into_iter().filter(|&(_, more)| more > compared));
                 if is_merged {
+                    let is_empty = |&&label: &&Label| self.body.work_of(label).next().is_none();
+                    if self.goal == Goal::Speed && group.iter().filter(is_empty).count() > 1 {
+                        emptied.push(group.iter().filter(is_empty).copied().collect());
+                    }
                     work.push((group, 1));
                     changed = true;
                 }

@@ -21,3 +21,36 @@ outer:
 done:
   ret i32 %added
 }
+
+; Once the two joins are one, the blocks that lead to them are seen to be alike too.
+; run: @ends_in_two_steps(0, 0) -> 2
+; run: @ends_in_two_steps(0, 1) -> 7
+; run: @ends_in_two_steps(1, 0) -> 1
+; run: @ends_in_two_steps(1, 1) -> 7
+; x86-64 @ends_in_two_steps: one "$77"
+@cell = global i32 0
+@other = global i32 0
+define i32 @ends_in_two_steps(i1 %side, i1 %rare) {
+entry:
+  br i1 %side, label %left, label %right
+left:
+  store volatile i32 1, ptr @cell
+  br i1 %rare, label %left_rare, label %left_join
+left_rare:
+  store volatile i32 77, ptr @other
+  store volatile i32 7, ptr @cell
+  br label %left_join
+left_join:
+  %a = load volatile i32, ptr @cell
+  ret i32 %a
+right:
+  store volatile i32 2, ptr @cell
+  br i1 %rare, label %right_rare, label %right_join
+right_rare:
+  store volatile i32 77, ptr @other
+  store volatile i32 7, ptr @cell
+  br label %right_join
+right_join:
+  %b = load volatile i32, ptr @cell
+  ret i32 %b
+}
