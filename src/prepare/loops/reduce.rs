@@ -10,7 +10,7 @@ use super::Change;
 use super::expand::{Expander, addition};
 use crate::Context;
 use crate::analysis::{Forest, Loop, Stride, Variable};
-use crate::ir::{Arena, Block, Function, Op, Promises, Type, Value};
+use crate::ir::{Arena, Block, Function, Inst, Op, Promises, Type, Value};
 use crate::prepare::insert_last;
 
 /// A larger loop is short of registers, and would hardly notice the gain.
@@ -28,6 +28,12 @@ struct Reduction<'a> {
     scales: &'a [i64],
 }
 
+/// A variable that has been made, and the instruction that it stands for.
+struct Reduced {
+    original: Inst,
+    variable: Value,
+}
+
 pub(crate) fn reduce_strength(function: &mut Function, forest: &Forest, cx: &mut Context) -> Change {
     let mut uses = None;
     let mut changed = false;
@@ -41,12 +47,13 @@ pub(crate) fn reduce_strength(function: &mut Function, forest: &Forest, cx: &mut
         let uses = &*uses.get_or_insert_with(|| function.use_counts());
         let reduction = Reduction { lp, uses, scales: cx.target.index_scales() };
         let mut rewrites = 0;
+        let mut made = SmallVec::new();
         // Later values first: once an address is rewritten, the products in it are dead.
         let mut dead: SmallVec<[Value; 16]> = SmallVec::new();
         for (value, block) in reduction.candidates(function).into_iter().rev() {
             if rewrites < MAX_REWRITES
                 && !dead.contains(&value)
-                && let Some(name) = reduction.reduce(function, value, block, &mut dead)
+                && let Some(name) = reduction.reduce(function, value, block, &mut dead, &mut made)
             {
                 cx.count(name);
                 rewrites += 1;
@@ -115,6 +122,7 @@ impl Reduction<'_> {
         value: Value,
         block: Block,
         dead: &mut SmallVec<[Value; 16]>,
+        made: &mut SmallVec<[Reduced; 4]>,
     ) -> Option<&'static str> {
         let lp = self.lp;
         let is_address = function[value].op == Op::PtrAdd;
@@ -123,14 +131,23 @@ impl Reduction<'_> {
         let own_cost = if is_address { 0 } else { self.own_cost(function, value) };
         let saved =
             own_cost + function[value].args.iter().map(|&arg| self.cost(function, arg, &mut dying)).sum::<usize>();
-        let name = if is_address
+        let near = |known: &Reduced| Some((known.variable, distance(function, &function[value], &known.original, 0)?));
+        let name = if let Some((variable, offset)) = made.iter().find_map(near) {
+            let offset = function.constant(Type::I64, offset);
+            let inst = &mut function[value];
+            inst.op = addition(inst.ty);
+            inst.args.copy_from_slice(&[variable, offset]);
+            inst.promises = Promises::empty();
+            "share-variable"
+        } else if is_address
             && saved > 0
             && let Some((variable, scale)) = self.scaled_variable(function, value)
         {
             rebase(function, lp, value, block, variable, scale);
             "rebase-address"
         } else if saved > 1 && lp.runs_every_trip(block) && self.can_afford_variable(function, value) {
-            make_variable(function, lp, value);
+            let original = function[value].clone();
+            made.push(Reduced { original, variable: make_variable(function, lp, value) });
             "reduce-strength"
         } else {
             return None;
@@ -167,6 +184,36 @@ impl Reduction<'_> {
     }
 }
 
+/// `a - b`, if the two are words that are computed alike but for some constants, as in an unrolled loop.
+fn distance(function: &Function, a: &Inst, b: &Inst, depth: u32) -> Option<u64> {
+    const MAX_DEPTH: u32 = 4;
+    if a.op != b.op || a.ty != b.ty || !matches!(a.ty, Type::I64 | Type::PTR) || depth == MAX_DEPTH {
+        return None;
+    }
+    let of_operands = |index: usize| {
+        let [(x, first), (y, second)] = [a, b].map(|inst| without_offset(function, inst.args[index]));
+        let rest = if x == y { 0 } else { distance(function, &function[x?], &function[y?], depth + 1)? };
+        Some(rest.wrapping_add(first).wrapping_sub(second))
+    };
+    let factor = || if a.args[1] == b.args[1] { function.as_const(a.args[1]) } else { None };
+    match a.op {
+        Op::Add | Op::PtrAdd => Some(of_operands(0)?.wrapping_add(of_operands(1)?)),
+        Op::Mul => Some(factor()?.wrapping_mul(of_operands(0)?)),
+        Op::Shl => Some(of_operands(0)?.wrapping_shl(factor().filter(|&count| count < 64)? as u32)),
+        _ => None,
+    }
+}
+
+/// A value as the sum of another, unless it is a constant, and a number.
+fn without_offset(function: &Function, value: Value) -> (Option<Value>, u64) {
+    let inst = &function[value];
+    match (inst.op, inst.args.get(1).and_then(|&arg| function.as_const(arg))) {
+        (Op::Const(number), _) => (None, number),
+        (Op::Add | Op::PtrAdd, Some(number)) => (Some(inst.args[0]), number),
+        _ => (Some(value), 0),
+    }
+}
+
 /// Computes an address as `base + variable * scale`.
 fn rebase(function: &mut Function, lp: Loop, address: Value, block: Block, variable: Variable, scale: i64) {
     let mut before = Expander::new(function, lp);
@@ -184,7 +231,7 @@ fn rebase(function: &mut Function, lp: Loop, address: Value, block: Block, varia
 }
 
 /// Gives an affine value a parameter of the header.
-fn make_variable(function: &mut Function, lp: Loop, value: Value) {
+fn make_variable(function: &mut Function, lp: Loop, value: Value) -> Value {
     let ty = function[value].ty;
     let mut before = Expander::new(function, lp);
     let start = before.first(value);
@@ -195,4 +242,5 @@ fn make_variable(function: &mut Function, lp: Loop, value: Value) {
     function.blocks[lp.preheader].edges[0].args.push(start);
     function.blocks[lp.latch].edges[lp.back_edge].args.push(next);
     function.replace(value, current);
+    current
 }
