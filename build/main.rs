@@ -11,11 +11,11 @@ mod syntax;
 mod term;
 mod vocabulary;
 #[cfg(feature = "x86-64")]
-#[path = "../targets/x86_64/avx512/build.rs"]
-mod x86_64_evex;
-#[cfg(feature = "x86-64")]
 #[path = "../targets/x86_64/plain/build.rs"]
 mod x86_64;
+#[cfg(feature = "x86-64")]
+#[path = "../targets/x86_64/avx512/build.rs"]
+mod x86_64_evex;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;

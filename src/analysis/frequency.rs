@@ -3,7 +3,8 @@
 use super::Nest;
 use crate::ir::{Arena, Attributes, Block, BlockData, Cfg, Function, Loops, Op};
 
-/// The most times that a loop is expected to go round, and the deepest loops that are expected to go round at all.
+/// The most times that a loop is expected to go round unless the input says more, and the deepest loops that are
+/// expected to go round at all.
 const MAX_TRIPS: f32 = 64.0;
 const MAX_LOOP_DEPTH: u32 = 12;
 
@@ -70,7 +71,11 @@ impl Flow {
             let header = flow.order[start];
             if loops.is_header(header) && loops.depth(header) <= MAX_LOOP_DEPTH {
                 let returning = flow.spread(cfg, &trips, start..start + nest.blocks(header).len());
-                trips[header] = 1.0 / (1.0 - returning).max(1.0 / MAX_TRIPS);
+                let leaving = match 1.0 - returning {
+                    leaving if leaving >= 1.0 / MAX_TRIPS => leaving,
+                    _ => flow.stated_outflow(function, nest, &cold, header).unwrap_or(1.0 / MAX_TRIPS),
+                };
+                trips[header] = 1.0 / leaving;
             }
         }
         flow.spread(cfg, &trips, 0..flow.order.len());
@@ -85,6 +90,28 @@ impl Flow {
     /// Those of a block's edges, and then those of other blocks.
     pub fn probabilities(&self, block: Block) -> &[f32] {
         &self.probabilities[self.first_edges[block] as usize..]
+    }
+
+    /// What flows out of a long loop whose header runs once, if the input has weighed a proper way out. Were such a loop
+    /// given fewer trips than it has, all that follows it would seem cold.
+    fn stated_outflow(
+        &self,
+        function: &Function,
+        nest: &Nest,
+        cold: &Arena<Block, bool>,
+        header: Block,
+    ) -> Option<f32> {
+        let mut outflow = 0.0;
+        let mut is_stated = false;
+        for &block in nest.blocks(header) {
+            for (edge, probability) in function.blocks[block].edges.iter().zip(self.probabilities(block)) {
+                if !nest.contains(header, edge.to) {
+                    outflow += self.frequencies[block] * probability;
+                    is_stated |= edge.weight > 0 && !cold[edge.to];
+                }
+            }
+        }
+        is_stated.then_some(outflow.max(1e-9))
     }
 
     /// Sets the frequencies of a run of blocks whose first is entered once, and gives what flows back to that one.

@@ -73,6 +73,9 @@ bitflags::bitflags! {
         const NO_SIGNED_ZEROS = 1 << 13;
         const RECIPROCAL = 1 << 14;
         const CONTRACT = 1 << 15;
+        /// The condition of a select is nearly always true, or false. These borrow bits that mean nothing on a select.
+        const LIKELY = Self::NON_ZERO.bits();
+        const UNLIKELY = Self::SIGNALS.bits();
         const FAST_MATH = Self::REASSOCIATE.bits() | 0xf << 12;
     }
 }
@@ -86,6 +89,18 @@ pub(crate) struct Inst {
     /// Means something only beside `Promises::IN_RANGE`.
     pub range: RangeId,
     pub origin: Origin,
+}
+
+impl Inst {
+    /// The weights of a select's two sides, if one of them is nearly always chosen.
+    pub fn select_weights(&self) -> Option<[u32; 2]> {
+        const USUAL: u32 = 1000;
+        match self.op {
+            Op::Select if self.promises.contains(Promises::LIKELY) => Some([USUAL, 1]),
+            Op::Select if self.promises.contains(Promises::UNLIKELY) => Some([1, USUAL]),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -10,7 +10,21 @@ use super::process;
 use crate::{Error, Result};
 
 /// The functions that a program replaces to have its own heap.
-const C_ALLOCATOR: [&str; 13] = ["malloc", "calloc", "realloc", "reallocarray", "free", "free_sized", "free_aligned_sized", "aligned_alloc", "posix_memalign", "memalign", "valloc", "pvalloc", "malloc_usable_size"];
+const C_ALLOCATOR: [&str; 13] = [
+    "malloc",
+    "calloc",
+    "realloc",
+    "reallocarray",
+    "free",
+    "free_sized",
+    "free_aligned_sized",
+    "aligned_alloc",
+    "posix_memalign",
+    "memalign",
+    "valloc",
+    "pvalloc",
+    "malloc_usable_size",
+];
 
 /// The other functions of the C and C++ libraries that give their caller a block of `malloc`, or take one.
 const C_TRADERS: &str = "strdup strndup wcsdup __strdup __strndup asprintf vasprintf __asprintf __asprintf_chk \

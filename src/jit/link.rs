@@ -76,8 +76,8 @@ impl Loaded {
         unsafe {
             self.unwind_table.into_iter().for_each(|table| process::__deregister_frame(table as *const u8));
             for segment in Segment::ALL {
- state.blocks.release(&mut state.space, segment, self.blocks[segment].clone());
-}
+                state.blocks.release(&mut state.space, segment, self.blocks[segment].clone());
+            }
         }
     }
 }
@@ -107,8 +107,18 @@ pub(super) fn load(
 ) -> Result<Loaded> {
     let loaded = Loaded { id, ..Loaded::default() };
     let bound = Arena::filled(image.entries.len(), None);
-    let mut linker =
-        Linker { state, host, module, image, plan, loaded, drafts: Segments::default(), bound, exports: Vec::new(), dealings: Dealings::default() };
+    let mut linker = Linker {
+        state,
+        host,
+        module,
+        image,
+        plan,
+        loaded,
+        drafts: Segments::default(),
+        bound,
+        exports: Vec::new(),
+        dealings: Dealings::default(),
+    };
     match linker.link(replace) {
         Ok(()) => Ok(linker.publish()),
         Err(error) => {
@@ -133,7 +143,7 @@ impl Linker<'_> {
         for segment in Segment::ALL {
             if let Some(extent) = self.plan.extents[segment] {
                 self.drafts[segment] = self.state.blocks.allocate(&mut self.state.space, segment, extent)?;
-self.loaded.blocks[segment] = self.drafts[segment].block.clone();
+                self.loaded.blocks[segment] = self.drafts[segment].block.clone();
             }
         }
         if let Some(Template { offsets, alignment }) = &self.plan.template {

@@ -4,8 +4,8 @@
 //! A page that units share has such a word for each of its parts.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
 use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use fxhash::FxHashMap;
 

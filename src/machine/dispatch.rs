@@ -48,9 +48,7 @@ pub(crate) fn run(body: &mut Body, jump: u16) {
                 .iter()
                 .enumerate()
                 .max_by(|a, b| a.1.probability.total_cmp(&b.1.probability));
-            let Some((at, &edge)) =
-                likeliest.filter(|(_, edge)| may_copy(edge.to))
-            else {
+            let Some((at, &edge)) = likeliest.filter(|(_, edge)| may_copy(edge.to)) else {
                 continue;
             };
             let target = &body.blocks[edge.to];

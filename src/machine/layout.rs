@@ -14,7 +14,8 @@ const EARLY: f32 = 0.4;
 /// The edges of a block that can fall through.
 fn candidates(body: &Body, from: Label) -> &[Successor] {
     let block = &body.blocks[from];
-    let count = if body.ends_in_branch(from) { 2 } else { usize::from(block.successors.len() == 1 || block.pad.is_some()) };
+    let count =
+        if body.ends_in_branch(from) { 2 } else { usize::from(block.successors.len() == 1 || block.pad.is_some()) };
     &block.successors[..count]
 }
 

@@ -3,7 +3,7 @@
 use fxhash::FxHashMap;
 
 use crate::Context;
-use crate::ir::{Arena, Args, Block, Cursor, Edge, Function, Op, Promises, Type, Value};
+use crate::ir::{Arena, Args, Attributes, Block, Cursor, Edge, Function, Op, Promises, Type, Value};
 
 /// The most selects that share one branch.
 const MAX_SHARING: usize = 32;
@@ -11,10 +11,11 @@ const MAX_SHARING: usize = 32;
 /// The cost from which an operand is better computed only if it is chosen.
 const DEAR: u32 = 40;
 
-/// Makes a branch of each select that the target has no conditional move for, or that would wait for a slow operand
-/// which nothing else needs. The scheduler then sinks that operand into its arm.
+/// Makes a branch of each select that the target has no conditional move for, that would wait for a slow operand
+/// which nothing else needs, or that the CPU is sure to predict. The scheduler then sinks the operands into their arms.
 pub(crate) fn branch_for_dear_selects(function: &mut Function, cx: &Context) -> bool {
     let uses = std::cell::OnceCell::new();
+    let wants_size = function.attributes.contains(Attributes::OPT_SIZE);
     selects_to_branches(function, |function, select| {
         let inst = &function[select];
         // A comparison of floats gives a mask in the registers where the floats are.
@@ -25,8 +26,10 @@ pub(crate) fn branch_for_dear_selects(function: &mut Function, cx: &Context) -> 
                 && cx.target.cost(operand.op, operand.ty) >= DEAR
                 && uses.get_or_init(|| function.use_counts())[arg] == 1
         };
+        // A select of truth values is a condition, which `split_conditions` sees to.
+        let is_predicted = inst.select_weights().is_some() && inst.ty != Type::I1 && !wants_size;
         !has_mask && !cx.target.has_conditional_move(inst.ty)
-            || inst.args[1..].iter().any(is_slow) && !inst.promises.contains(Promises::UNPREDICTABLE)
+            || (is_predicted || inst.args[1..].iter().any(is_slow)) && !inst.promises.contains(Promises::UNPREDICTABLE)
     })
 }
 
@@ -66,9 +69,10 @@ pub(crate) fn selects_to_branches(function: &mut Function, wanted: impl Fn(&Func
                 None if starts(function, value) => {
                     let condition = inst.args[0];
                     let origin = inst.origin;
+                    let weights = inst.select_weights().unwrap_or_default();
                     let join = function.add_block();
-                    let edge = Edge::new(join, &[]);
-                    Cursor::new(function, parts[last], origin).branch(condition, edge.clone(), edge);
+                    let [yes, no] = weights.map(|weight| Edge { weight, ..Edge::new(join, &[]) });
+                    Cursor::new(function, parts[last], origin).branch(condition, yes, no);
                     branches.insert(condition, last);
                     parts.push(join);
                     last
@@ -98,6 +102,7 @@ fn into_param(function: &mut Function, select: Value, fork: Block, join: Block) 
         passed.push(sibling.map_or(arg, |at| passed[at]));
     }
     function[select].op = Op::Param;
+    function[select].promises.remove(Promises::LIKELY | Promises::UNLIKELY);
     function.blocks[join].params.push(select);
 }
 

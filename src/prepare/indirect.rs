@@ -40,8 +40,10 @@ pub(crate) fn funnel_indirect_jumps(function: &mut Function) {
 /// Makes the sources jump to one new indirect jump, whose parameters carry the address and the edges' arguments.
 fn join(function: &mut Function, sources: &[Block]) -> Block {
     let mut columns: Arena<Block, Option<Vec<Column>>> = Arena::filled(function.blocks.len(), None);
+    let mut weights = Arena::filled(function.blocks.len(), 0u32);
     for (row, &source) in sources.iter().enumerate() {
         for edge in &function.blocks[source].edges {
+            weights[edge.to] = weights[edge.to].saturating_add(edge.weight);
             let columns = columns[edge.to].get_or_insert_with(|| vec![Vec::new(); edge.args.len()]);
             columns.iter_mut().zip(&edge.args).for_each(|(column, &arg)| column.push((row, arg)));
         }
@@ -64,7 +66,7 @@ fn join(function: &mut Function, sources: &[Block]) -> Block {
                 function.add_param(dispatch, ty)
             })
         };
-        edges.push(Edge { to, args: columns.into_iter().map(carry).collect(), weight: 0 });
+        edges.push(Edge { to, args: columns.into_iter().map(carry).collect(), weight: weights[to] });
     }
     let origin = function[function.terminator(sources[0])].origin;
     Cursor::new(function, dispatch, origin).terminate(Op::IndirectJump, &[address], edges);

@@ -467,7 +467,7 @@ impl<'a> Reader<'a> {
             header.attributes.merge(self.group(group)?);
         }
         if header.profile.is_some_and(|node| self.never_ran(node)) {
-            header.attributes.flags |= Attributes::COLD;
+            header.attributes.flags |= Attributes::COLD | Attributes::OPT_SIZE;
         }
         match header.global {
             Global::Intrinsic(index) => self.intrinsics[index].attributes = header.attributes.flags,

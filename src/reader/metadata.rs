@@ -1,12 +1,15 @@
 //! Metadata: nodes are stored as text, and the few attachments and module flags that matter are picked out.
 
+use smallvec::SmallVec;
+
 use super::body::Body;
 use super::globals::global_name;
 use super::lexer::{Lexer, Name, shown};
 use super::{Global, Reader};
 use crate::ir::vocabulary::{self, Effect, Kind, State};
 use crate::ir::{
-    Access, AccessFlags, Associated, Block, MdId, Op, Promises, RangeId, Scopes, Setting, StatedRange, Symbol, SymbolId,
+    Access, AccessFlags, Associated, Block, MdId, Op, Promises, RangeId, Scopes, Setting, StatedRange, Symbol,
+    SymbolId, Value,
 };
 use crate::{Error, Result};
 
@@ -244,7 +247,7 @@ impl Body<'_, '_> {
                 b"nonnull" => is_not_null = true,
                 b"noundef" => is_defined = true,
                 b"llvm.loop" => block.loop_hints = Some(node),
-                b"prof" => self.branch_weights(made.block, node),
+                b"prof" => self.weigh(made.block, last, node),
                 b"unpredictable" => {
                     last.into_iter().for_each(|last| function[last].promises |= Promises::UNPREDICTABLE)
                 }
@@ -334,23 +337,33 @@ impl Body<'_, '_> {
         }
     }
 
-    /// The weights of a switch are its default's, then each case's.
-    fn branch_weights(&mut self, block: Block, node: MdId) {
+    /// Applies the `branch_weights` of an instruction, if that is what the node holds.
+    fn weigh(&mut self, block: Block, last: Option<Value>, node: MdId) {
+        /// A select whose weights are further apart than this is as good as certain.
+        const CERTAIN: u64 = 100;
+        let node = self.reader.module.metadata.node(node).filter(|node| node.item(0).0 == b"!\"branch_weights\"");
+        let Some((node, last)) = node.zip(last) else { return };
+        let weights: SmallVec<[u32; 8]> = node.items().filter_map(|item| Some(item.int()? as u32)).collect();
         let function = &mut *self.ir.function;
-        let block = &mut function.blocks[block];
-        let cases = match block.insts.last().map(|&last| function.insts[last].op) {
-            Some(Op::Branch) if self.ir.block == self.source_block => &[crate::ir::Case { value: 0, edge: 1 }][..],
-            Some(Op::Switch(cases)) => &function.cases[cases],
-            _ => return,
-        };
-        let Some(node) = self.reader.module.metadata.node(node).filter(|node| node.item(0).0 == b"!\"branch_weights\"")
-        else {
-            return;
-        };
-        block.edges.iter_mut().for_each(|edge| edge.weight = 0);
-        let edges = std::iter::once(0).chain(cases.iter().map(|case| case.edge as usize));
-        for (edge, weight) in edges.zip(node.items().filter_map(|item| item.int())) {
-            block.edges[edge].weight = block.edges[edge].weight.saturating_add(weight as u32);
+        let edges = &mut function.blocks[block].edges;
+        let inst = &mut function.insts[last];
+        match (inst.op, &weights[..]) {
+            (Op::Select, &[yes, no]) if u64::from(yes) > CERTAIN * u64::from(no) => inst.promises |= Promises::LIKELY,
+            (Op::Select, &[yes, no]) if u64::from(no) > CERTAIN * u64::from(yes) => inst.promises |= Promises::UNLIKELY,
+            (Op::Branch | Op::IndirectJump, _)
+                if self.ir.block == self.source_block && weights.len() == edges.len() =>
+            {
+                edges.iter_mut().zip(weights).for_each(|(edge, weight)| edge.weight = weight);
+            }
+            // The default's comes first, then each case's.
+            (Op::Switch(cases), _) => {
+                edges.iter_mut().for_each(|edge| edge.weight = 0);
+                let taken = std::iter::once(0).chain(function.cases[cases].iter().map(|case| case.edge as usize));
+                for (edge, weight) in taken.zip(weights) {
+                    edges[edge].weight = edges[edge].weight.saturating_add(weight);
+                }
+            }
+            _ => {}
         }
     }
 }

@@ -4,16 +4,16 @@ use object::elf;
 
 use super::assembler::NOP;
 use super::emit::constant_steps;
+use super::features::CATALOG;
 use super::form::operand;
 use super::intrinsics::{BREAKPOINT, TRAP};
 use super::relocation::{self, RELOCATIONS};
 use super::table::{FORMS, SCRATCH, TABLES, row};
+use crate::Result;
 use crate::ir::Value;
 use crate::machine::{Arg, Inst};
-use super::features::CATALOG;
-use crate::Result;
-use crate::target::Features;
 use crate::output::host::{Host, Reach, STUB_BYTES, Trap};
+use crate::target::Features;
 
 /// `ldr x16, .`
 const LOAD_LITERAL: u32 = 0x5800_0010;

@@ -56,7 +56,8 @@ fn a_page_holds_many_units_and_goes_with_the_last() {
 fn a_unit_that_is_refused_leaves_no_page_writable() {
     let jit = new_jit();
     for n in 0..40 {
-        let unlinkable = "@c = constant i8 1\n declare void @absent()\n define void @g() { call void @absent()  ret void }";
+        let unlinkable =
+            "@c = constant i8 1\n declare void @absent()\n define void @g() { call void @absent()  ret void }";
         assert!(refusal(&jit, unlinkable).contains("`absent` is not defined"));
         small(&jit, n);
         assert_eq!(addresses(&jit, n).map(permissions), ["r-x", "r--", "rw-"]);
@@ -102,7 +103,10 @@ fn a_forked_child_fills_its_own_pages_even_if_it_cannot_open_files() {
         let name = "pages::a_forked_child_fills_its_own_pages_even_if_it_cannot_open_files";
         let mut alone = std::process::Command::new(std::env::current_exe().unwrap());
         let output = alone.args(["--exact", name]).env("CHAINSEL_ALONE", "1").output().unwrap();
-        return assert!(output.status.success() && String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
+        return assert!(
+            output.status.success() && String::from_utf8_lossy(&output.stdout).contains("1 passed"),
+            "{output:?}"
+        );
     }
     let jit = new_jit();
     (0..2).for_each(|n| _ = small(&jit, n));
@@ -114,7 +118,8 @@ fn a_forked_child_fills_its_own_pages_even_if_it_cannot_open_files() {
                 assert!(!has_memory_open());
                 if !may_open {
                     // SAFETY: the limit is a valid one.
-                    let failure = unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+                    let failure =
+                        unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
                     assert_eq!(failure, 0);
                 }
                 add_beside_running_code(&jit, 2);

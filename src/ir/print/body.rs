@@ -288,7 +288,10 @@ impl<'p, 'm> Body<'p, 'm> {
             (Copy, _) => format!("bitcast {all} to {ty}"),
             (FNeg, _) => format!("fneg {all}"),
             (Freeze, _) => format!("freeze {all}"),
-            (Select, &[mask, a, b]) => format!("select {}, {}, {}", self.condition(mask), self.typed(a), self.typed(b)),
+            (Select, &[mask, a, b]) => {
+                let weights = inst.select_weights().map_or(String::new(), |weights| spell_weights(&weights));
+                format!("select {}, {}, {}{weights}", self.condition(mask), self.typed(a), self.typed(b))
+            }
             (PtrAdd, _) => format!("getelementptr{} i8, {all}", self.promises()),
             (ExtractLane, _) => format!("extractelement {all}"),
             (InsertLane, _) => format!("insertelement {all}"),
@@ -402,10 +405,7 @@ impl<'p, 'm> Body<'p, 'm> {
         let inst = &self.function[self.current];
         let edges = &self.function.blocks[block].edges;
         let weights = |weights: Vec<u32>| match edges.iter().any(|edge| edge.weight > 0) {
-            true => format!(
-                ", !prof !{{!\"branch_weights\", {}}}",
-                list(weights.iter().map(|weight| format!("i32 {weight}")))
-            ),
+            true => spell_weights(&weights),
             false => String::new(),
         };
         match (inst.op, &inst.args[..]) {
@@ -432,7 +432,8 @@ impl<'p, 'm> Body<'p, 'm> {
                 format!("{text}\n  ]{}", weights(shares))
             }
             (Op::IndirectJump, &[address]) => {
-                format!("indirectbr {}, [{}]", self.typed(address), self.labels(block, 0))
+                let weights = weights(edges.iter().map(|edge| edge.weight).collect());
+                format!("indirectbr {}, [{}]{weights}", self.typed(address), self.labels(block, 0))
             }
             (Op::Return, []) => "ret void".to_owned(),
             (Op::Return, &[value]) => format!("ret {}", self.typed(value)),
@@ -447,4 +448,8 @@ impl<'p, 'm> Body<'p, 'm> {
             _ => "unreachable".to_owned(),
         }
     }
+}
+
+fn spell_weights(weights: &[u32]) -> String {
+    format!(", !prof !{{!\"branch_weights\", {}}}", list(weights.iter().map(|weight| format!("i32 {weight}"))))
 }

@@ -2,11 +2,11 @@
 
 use object::elf;
 
-use crate::targets::x86_64::features::CATALOG;
 use crate::Result;
-use crate::target::Features;
 use crate::output::host::{Host, Reach, STUB_BYTES, Trap};
+use crate::target::Features;
 use crate::targets::x86_64::assembler::fill_with_nops;
+use crate::targets::x86_64::features::CATALOG;
 
 pub(super) struct ThisMachine;
 
