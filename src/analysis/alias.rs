@@ -156,14 +156,35 @@ pub(crate) struct Aliasing<'a> {
     objects: Vec<Option<Object>>,
     slots: Arena<SlotId, Usage>,
     exclusive: Map<Value, Usage>,
+    /// Whether any object may be exclusive, and whether any may be that or a slot.
+    has_exclusive: bool,
+    has_own_objects: bool,
 }
 
 impl<'a> Aliasing<'a> {
     pub fn new(module: &'a Module, verdicts: &'a mut Verdicts, function: &Function) -> Self {
-        let mut aliasing =
-            Aliasing { module, verdicts, objects: Vec::new(), slots: Arena::default(), exclusive: Map::default() };
+        let mut aliasing = Aliasing::on_demand(module, verdicts);
         aliasing.survey(function);
         aliasing
+    }
+
+    /// For a pass that may have no question. Before its first, it calls `survey_once`.
+    pub fn on_demand(module: &'a Module, verdicts: &'a mut Verdicts) -> Self {
+        Aliasing {
+            module,
+            verdicts,
+            objects: Vec::new(),
+            slots: Arena::default(),
+            exclusive: Map::default(),
+            has_exclusive: false,
+            has_own_objects: false,
+        }
+    }
+
+    pub fn survey_once(&mut self, function: &Function) {
+        if self.objects.is_empty() {
+            self.survey(function);
+        }
     }
 
     /// Finds out anew where the addresses of slots and exclusive objects go.
@@ -175,9 +196,10 @@ impl<'a> Aliasing<'a> {
         let all_leak = function.attributes.contains(Attributes::GC) || function.calls_returns_twice();
         self.slots = Arena::filled(function.slots.len(), if all_leak { Usage::all() } else { Usage::empty() });
         let has_slots = function.slots.items.iter().any(|slot| slot.size != 0);
-        let has_exclusive = function.signature.params.iter().any(|param| param.noalias)
+        self.has_exclusive = function.signature.params.iter().any(|param| param.noalias)
             || function.calls.items.iter().any(|call| allocates(function, call));
-        if !has_slots && !has_exclusive {
+        self.has_own_objects = has_slots || self.has_exclusive;
+        if !self.has_own_objects {
             self.slots.items.fill(Usage::all());
             return;
         }
@@ -188,7 +210,7 @@ impl<'a> Aliasing<'a> {
                 let first = match inst.op {
                     Op::Load(access) | Op::MaskedLoad(access) if access.is_simple() => Usage::READ,
                     Op::Store(access) | Op::MaskedStore(access) if access.is_simple() => Usage::empty(),
-                    Op::PtrAdd => Usage::empty(),
+                    Op::PtrAdd | Op::Jump | Op::Branch | Op::Result(_) => continue,
                     op if op.is_int_compare() => continue,
                     Op::MemCopy(bulk) | Op::MemMove(bulk) | Op::MemSet(bulk) if !bulk.volatile => {
                         self.note(function, inst.args[0], Usage::LENT);
@@ -197,7 +219,7 @@ impl<'a> Aliasing<'a> {
                     }
                     Op::Call(call) | Op::Invoke(call) => {
                         for (index, &arg) in inst.args.iter().enumerate() {
-                            if function[arg].ty.is_pointer() {
+                            if self.may_be_own(function, arg) {
                                 self.note(function, arg, usage_by_call(&function.calls[call], index));
                             }
                         }
@@ -213,10 +235,26 @@ impl<'a> Aliasing<'a> {
         }
     }
 
-    fn note(&mut self, function: &Function, value: Value, usage: Usage) {
-        if usage.is_empty() || !function[value].ty.is_pointer() {
-            return;
+    /// False for most values that lead into no slot and no exclusive object.
+    #[inline]
+    fn may_be_own(&self, function: &Function, value: Value) -> bool {
+        let inst = &function[value];
+        let root = if matches!(inst.op, Op::PtrAdd) { &function[inst.args[0]] } else { inst };
+        match root.op {
+            Op::Slot(_) | Op::PtrAdd | Op::Copy => true,
+            Op::Param | Op::Result(_) => self.has_exclusive,
+            _ => false,
         }
+    }
+
+    #[inline]
+    fn note(&mut self, function: &Function, value: Value, usage: Usage) {
+        if !usage.is_empty() && function[value].ty.is_pointer() && self.may_be_own(function, value) {
+            self.note_object(function, value, usage);
+        }
+    }
+
+    fn note_object(&mut self, function: &Function, value: Value, usage: Usage) {
         match self.object(function, value) {
             Object::Slot(slot) => self.slots[slot] |= usage,
             Object::Exclusive(root) if usage != Usage::READ => *self.exclusive.entry(root).or_default() |= usage,
@@ -229,7 +267,8 @@ impl<'a> Aliasing<'a> {
         self.slots[slot].contains(Usage::READ)
     }
 
-    fn object(&mut self, function: &Function, pointer: Value) -> Object {
+    /// What a pointer leads into.
+    pub fn object(&mut self, function: &Function, pointer: Value) -> Object {
         if self.objects.len() < function.insts.len() {
             self.objects.resize(function.insts.len(), None);
         }
@@ -360,6 +399,9 @@ impl<'a> Aliasing<'a> {
             _ => return Footprint::EVERYTHING,
         };
         let mut footprint = Footprint::new(call.map_or(ModRef::empty(), |call| call.attributes.memory_effects().other));
+        if !self.has_own_objects && footprint.is_unbounded() {
+            return footprint;
+        }
         for (index, &arg) in inst.args.iter().enumerate() {
             let is_callee = call.is_some_and(|call| index >= call.signature.params.len());
             if function[arg].ty.is_pointer() && !is_callee {

@@ -37,6 +37,11 @@ impl Footprint {
         }
     }
 
+    /// Whether it may do anything to the objects whose address anybody can have.
+    pub(super) fn is_unbounded(&self) -> bool {
+        self.exposed.is_all()
+    }
+
     /// Adds what another may write.
     pub fn join(&mut self, other: &Footprint) {
         self.exposed |= other.exposed;

@@ -63,7 +63,7 @@ pub(crate) fn is_barrier(op: Op) -> bool {
 }
 
 /// Whether an instruction is likely to be a call in the machine code too.
-fn becomes_call(function: &Function, value: Value) -> bool {
+pub(crate) fn becomes_call(function: &Function, value: Value) -> bool {
     const LONGEST_INLINE_COPY: u64 = 128;
     let inst = &function[value];
     match inst.op {
@@ -82,7 +82,7 @@ fn becomes_call(function: &Function, value: Value) -> bool {
 
 impl Forest {
     /// Leaves out the loops that do not have the form of a [`Summary`], those that hold a cycle with two entries, and
-    /// large ones that make calls.
+    /// those that make calls, if they are large or came optimized.
     pub fn new(function: &Function, nest: Nest) -> Forest {
         let mut forest = Forest {
             homes: function.homes().items.into_iter().map(Cell::new).collect(),
@@ -136,7 +136,7 @@ impl Forest {
                     summary.has_calls |= becomes_call(function, value) && !self.is_rare_in(header, block);
                 }
             }
-            if summary.has_calls && summary.size > MAX_CALLING_SIZE {
+            if summary.has_calls && (summary.size > MAX_CALLING_SIZE || function.came_optimized()) {
                 return None;
             }
             for (index, edge) in data.edges.iter().enumerate() {

@@ -65,8 +65,9 @@ fn known(egraph: &EGraph<Node, Rows>, node: &Node) -> Known {
     let row = |index: usize| &egraph.analysis.rows[usize::from(node.args[index])];
     match node.op {
         Op::Const(bits) => Known::constant(node.ty, bits),
+        Op::Param | Op::PtrAdd | Op::Load(_) | Op::Store(_) => Known::nothing(node.ty),
         _ if node.arity > 0 && is_word(node.ty) && is_word(row(0).ty) => {
-            Known::of(node.op, node.ty, row(0).ty, [0, 1, 2].map(|index| row(index).known))
+            Known::of(node.op, node.ty, row(0).ty, [row(0).known, row(1).known, row(2).known])
         }
         _ if node.arity > 0 && row(0).ty.is_vector() || node.op == Op::Splat => {
             Known::of_lanes(node.op, node.ty, row(0).ty, [0, 1, 2].map(|index| row(index).known))

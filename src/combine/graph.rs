@@ -65,8 +65,9 @@ impl Forms<'_> {
 }
 
 impl<'a> Graph<'a> {
-    pub fn new(ledger: Ledger<'a>) -> Self {
-        let egraph = EGraph::new(Rows { rows: Vec::with_capacity(64), has_learnt: false });
+    /// `room` is a guess at the number of nodes.
+    pub fn new(ledger: Ledger<'a>, room: usize) -> Self {
+        let egraph = EGraph::new(Rows { rows: Vec::with_capacity(room.min(MAX_SIZE)), has_learnt: false });
         Graph {
             egraph,
             ledger,

@@ -21,6 +21,7 @@ mod language;
 mod ledger;
 mod memory;
 mod params;
+mod plain;
 mod program;
 mod promises;
 mod rules;
@@ -32,7 +33,7 @@ mod vectors;
 mod walk;
 
 use crate::analysis::{Aliasing, Verdicts};
-use crate::ir::{Cfg, Dominators, Function, Op};
+use crate::ir::{Dominators, Function, Op};
 use crate::target::RuleKinds;
 use crate::{Context, Result, prepare};
 use memory::Memory;
@@ -68,11 +69,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<bool> {
 }
 
 fn combine(function: &mut Function, cx: &mut Context, phase: Phase) -> Result<bool> {
-    let mut cfg = Cfg::new(function);
-    if cfg.order.len() < function.blocks.len() {
-        prepare::remove_unreachable(function);
-        cfg = Cfg::new(function);
-    }
+    let cfg = prepare::reachable_graph(function);
     cx.with_scratch(|cx, verdicts: &mut Verdicts| {
         let dominators = Dominators::new(&cfg);
         let mut memory = Memory::new(function, Aliasing::new(cx.module, verdicts, function), cx.options);

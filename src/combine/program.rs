@@ -10,7 +10,7 @@ use super::graph::Graph;
 use super::ledger::Ledger;
 use super::memory::Version;
 use super::target::TargetInfo;
-use super::{Phase, vectors};
+use super::{Phase, seen, vectors};
 use crate::analysis::{Address, Known};
 use crate::ir::{Access, Arena, Block, Cfg, Dominators, Function, Inst, Module, Op, Origin, Type, Value};
 use crate::{Context, Options, prepare};
@@ -18,7 +18,7 @@ use crate::{Context, Options, prepare};
 /// How many use counts one change may follow.
 const MAX_COUNTED: usize = 96;
 /// How many levels of deferred instructions are entered at once.
-const MAX_DEFERRED_DEPTH: u32 = 4;
+const MAX_DEFERRED_DEPTH: u32 = 2;
 /// The size of the vector that an operation's cost is stated for.
 const VECTOR_BITS: u32 = 128;
 
@@ -50,7 +50,8 @@ pub(super) struct ValueInfo {
     pub uses: u32,
     /// The last extraction in which it was in the operand tree of what was to be replaced.
     pub near_in: u32,
-    /// For a load that may change its shape, the version of memory that it reads.
+    /// For a load that may change its shape, the version of memory that it reads. If the load is deferred, there may be
+    /// an earlier one.
     pub reads: Option<Version>,
     /// For such a load, the history's clock when it runs.
     pub clock: Version,
@@ -64,6 +65,7 @@ pub(super) struct ValueInfo {
     pub is_in_small_frame: bool,
     /// See [`super::seen`].
     pub has_changed: bool,
+    pub has_new_operand: bool,
     pub is_deferred: bool,
 }
 
@@ -79,6 +81,7 @@ const UNUSED: ValueInfo = ValueInfo {
     is_tested: false,
     is_in_small_frame: false,
     has_changed: false,
+    has_new_operand: false,
     is_deferred: false,
 };
 
@@ -100,6 +103,8 @@ pub(super) struct Program<'a> {
     pub inserted: Vec<Value>,
     /// New instructions that the walk has yet to enter, and only then to insert.
     pub unvisited: Vec<Value>,
+    /// See [`super::seen`].
+    pub old_values: usize,
     /// How many extractions there have been.
     pub extractions: u32,
     /// Whether a change may have given other passes something to do: a load has gone, or a value is now a constant.
@@ -118,12 +123,14 @@ impl<'a> Program<'a> {
         let mut values = Arena::default();
         values.items.reserve(2 * function.insts.len() + 16);
         count_uses(function, &mut values);
+        let room = function.insts.len();
         Program {
             module: cx.module,
             options: cx.options,
             target: TargetInfo::new(function, cx, phase),
-            graph: Graph::new(Ledger::new(function, cx, phase)),
-            entered: Vec::with_capacity(function.insts.len()),
+            graph: Graph::new(Ledger::new(function, cx, phase), room),
+            entered: Vec::with_capacity(room),
+            old_values: seen::old_values(function, phase, cx.is_light()),
             function,
             cfg,
             dominators,
@@ -137,7 +144,7 @@ impl<'a> Program<'a> {
 
     /// Starts an empty e-graph, in which each value so far is opaque.
     fn forget_classes(&mut self) {
-        self.graph = Graph::new(std::mem::take(&mut self.graph.ledger));
+        self.graph = Graph::new(std::mem::take(&mut self.graph.ledger), self.entered.len());
         for value in self.entered.drain(..) {
             self.values[value].class = None;
             self.values[value].reads = None;
@@ -199,30 +206,34 @@ impl<'a> Program<'a> {
     }
 
     fn enter_within(&mut self, value: Value, depth: u32) -> Id {
-        let info = self.values[value];
-        let class = info.class.unwrap_or_else(|| {
+        let ValueInfo { class, is_deferred, .. } = self.values[value];
+        let class = class.unwrap_or_else(|| {
             let Inst { op, ty, .. } = self.function[value];
-            match (op, info.reads) {
-                (Op::Const(bits), _) => self.graph.constant(ty, bits),
-                (Op::Bytes(_), _) if let Some(lanes) = vectors::lanes_of(self.function, value) => {
+            match op {
+                Op::Const(bits) => self.graph.constant(ty, bits),
+                Op::Bytes(_) if let Some(lanes) = vectors::lanes_of(self.function, value) => {
                     self.graph.vector(ty, lanes)
                 }
-                (Op::Patched(symbol), _) => self.graph.patched(symbol, ty),
-                (Op::Load(_), Some(version)) if info.is_deferred && depth > 0 => {
-                    let state = self.graph.state(version);
-                    let address = self.enter_within(self.function[value].args[0], depth - 1);
-                    self.graph.load(state, address, ty)
-                }
-                _ if info.is_deferred && depth > 0 && op.is_pure() => {
-                    let args = self.function[value].args.clone();
-                    let args: SmallVec<[Id; 3]> = args.iter().map(|&arg| self.enter_within(arg, depth - 1)).collect();
-                    self.graph.add_as_it_is(self.graph.node(op, ty, &args))
+                Op::Patched(symbol) => self.graph.patched(symbol, ty),
+                _ if is_deferred && depth > 0 && op.is_pure() => {
+                    let (args, arity) = self.enter_operands(value, depth - 1);
+                    self.graph.add_as_it_is(self.graph.node(op, ty, &args[..arity]))
                 }
                 _ => self.graph.opaque(value, ty),
             }
         });
         self.stand_for(class, value);
         class
+    }
+
+    /// The classes of at most three operands, and their number.
+    fn enter_operands(&mut self, value: Value, depth: u32) -> ([Id; 3], usize) {
+        let mut classes = [Id::default(); 3];
+        let arity = self.function[value].args.len();
+        for (index, class) in classes[..arity].iter_mut().enumerate() {
+            *class = self.enter_within(self.function[value].args[index], depth);
+        }
+        (classes, arity)
     }
 
     /// Makes a value the one that extraction borrows for its class.
@@ -250,7 +261,15 @@ impl<'a> Program<'a> {
     }
 
     /// Leads each operand past the copies that replaced instructions have left.
+    #[inline]
     pub fn resolve_operands(&mut self, value: Value) {
+        if self.function[value].args.iter().any(|&arg| matches!(self.function[arg].op, Op::Copy)) {
+            self.pass_copies(value);
+        }
+    }
+
+    fn pass_copies(&mut self, value: Value) {
+        self.values[value].has_new_operand = true;
         for index in 0..self.function[value].args.len() {
             self.function[value].args[index] = self.function.resolve(self.function[value].args[index]);
         }
@@ -259,6 +278,7 @@ impl<'a> Program<'a> {
     /// Changes one operand, and the counts with it.
     pub fn set_operand(&mut self, value: Value, index: usize, operand: Value) {
         let old = std::mem::replace(&mut self.function[value].args[index], operand);
+        self.values[value].has_new_operand = true;
         self.count(&[operand], 1, None);
         self.count(&[old], -1, None);
     }

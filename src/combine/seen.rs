@@ -1,10 +1,13 @@
-//! The late run need not enter what the early one has seen, since the rules have said all that they can of it. Such an
+//! A run need not enter what an earlier one has seen, since the rules have said all that they can of it. Such an
 //! instruction is *deferred*: it gets a class only if a new instruction, or a late rewrite, asks for one.
 //!
-//! A function that came optimized has no early run. There, what is deferred is what no rule is likely to match.
+//! A function that came optimized has no early run, and at `-O1` none has. There, what is [plain](super::plain) is
+//! deferred.
 
 use std::hash::{Hash, Hasher};
 
+use super::Phase;
+use super::plain::is_plain;
 use super::program::Program;
 use crate::ir::{Function, Op, Promises, Value};
 
@@ -25,36 +28,52 @@ pub(super) fn remember(function: &mut Function) {
     function.seen = seen;
 }
 
-/// Defers a pure instruction or a load, if it and its operands are as they were.
-pub(super) fn defer(program: &mut Program, value: Value) -> bool {
+/// Whether an optimizer has seen an instruction, with the operands that it has now.
+#[inline]
+pub(super) fn is_old(program: &Program, value: Value) -> bool {
     let function = &*program.function;
-    let (count, is_old) = match function.seen.get(value.0 as usize) {
-        Some(&seen) => (function.seen.len(), seen == fingerprint(function, value)),
-        None => {
-            let count = function.optimized_values;
-            (count, (value.0 as usize) < count && is_plain(function, value))
-        }
-    };
-    let is_new = |&arg: &Value| program.values[arg].has_changed || arg.0 as usize >= count;
-    let is_deferred = is_old && !function[value].args.iter().any(is_new) && !has_late_rewrites(function, value);
-    program.values[value].has_changed = !is_old;
-    program.values[value].is_deferred = is_deferred;
-    is_deferred
+    let is_new = |&arg: &Value| program.values[arg].has_changed || arg.0 as usize >= program.old_values;
+    (value.0 as usize) < program.old_values
+        && !program.values[value].has_new_operand
+        && !function[value].args.iter().any(is_new)
+        && is_as_it_was(function, value)
 }
 
-/// Whether it is an access, an address, or a simple operation on values that have no structure for a rule to look into.
-/// But the reader makes the product of an index, and the address in a constant expression, anew at each use.
-fn is_plain(function: &Function, value: Value) -> bool {
-    let inst = &function[value];
-    let is_opaque = |arg: Value| matches!(function[arg].op, Op::Param | Op::Load(_) | Op::Result(_));
-    match inst.op {
-        Op::Load(_) => true,
-        Op::PtrAdd => !matches!(function[inst.args[0]].op, Op::Symbol(_)),
-        op if op.is_int_compare() || matches!(op, Op::Add | Op::Sub | Op::ZExt | Op::SExt) => {
-            is_opaque(inst.args[0]) && inst.args[1..].iter().all(|&arg| is_opaque(arg) || function[arg].op.is_leaf())
-        }
-        _ => false,
+#[inline]
+fn is_as_it_was(function: &Function, value: Value) -> bool {
+    function.seen.get(value.0 as usize).is_none_or(|&seen| seen == fingerprint(function, value))
+}
+
+/// The number of values that an optimizer has seen, and that this run may therefore pass over.
+pub(super) fn old_values(function: &Function, phase: Phase, is_light: bool) -> usize {
+    match phase {
+        _ if !function.seen.is_empty() => function.seen.len(),
+        Phase::Early => 0,
+        Phase::Late if is_light => function.insts.len(),
+        Phase::Late => function.optimized_values,
     }
+}
+
+/// Defers a pure instruction or a load, if it and its operands are as they were.
+#[inline]
+pub(super) fn defer(program: &mut Program, value: Value) -> bool {
+    program.old_values > 0 && defer_if_old(program, value)
+}
+
+fn defer_if_old(program: &mut Program, value: Value) -> bool {
+    let function = &*program.function;
+    let inst = &function[value];
+    let is_deferred = if function.seen.is_empty() {
+        // The selector folds an address into its access whatever its form.
+        program.target.leaves_memory && inst.op == Op::PtrAdd && !inst.ty.is_vector()
+            || is_old(program, value) && is_plain(program, value)
+    } else {
+        is_old(program, value) && (program.target.phase == Phase::Early || !has_late_rewrites(function, value))
+    };
+    let info = &mut program.values[value];
+    info.has_changed |= !is_deferred && !is_as_it_was(function, value);
+    info.is_deferred = is_deferred;
+    is_deferred
 }
 
 /// Whether it may be a division, use a promise, or take a load apart or put several together.

@@ -15,6 +15,7 @@ pub(super) struct TargetInfo<'a> {
     pub policy: &'a dyn Policy,
     pub legal: Legal,
     pub big_endian: bool,
+    pub has_verifier: bool,
     pub phase: Phase,
     /// Whether accesses and their addresses are left as they are, as at `-O1`.
     pub leaves_memory: bool,
@@ -27,6 +28,7 @@ impl<'a> TargetInfo<'a> {
             policy: cx.target,
             legal: cx.target.legal(cx.features),
             big_endian: cx.target.big_endian(),
+            has_verifier: cx.target.has_verifier(),
             phase,
             leaves_memory: cx.is_light() && phase == Phase::Late,
             has_collector: function.attributes.contains(Attributes::GC),

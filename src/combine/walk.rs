@@ -41,7 +41,7 @@ pub(super) fn walk(program: &mut Program, memory: &mut Memory) -> Vec<Block> {
     // A verifier has to see each check that it needs, however true that is.
     let mut conditions = (is_early && program.target.policy.rule_kinds().contains(RuleKinds::COMPARE))
         .then(|| Conditions::new(program.function, program.module, cfg, dominators));
-    let has_verifier = program.target.policy.has_verifier();
+    let has_verifier = program.target.has_verifier;
     let mut ends = Arena::filled(program.function.blocks.len(), End::Unseen);
     let mut regions = 0;
     let mut incoming = Vec::new();
@@ -87,11 +87,14 @@ pub(super) fn walk(program: &mut Program, memory: &mut Memory) -> Vec<Block> {
             conditions.learn_counters(program.function, block, Some(&|value| program.known(value)));
         }
         for index in 0..program.function.blocks[block].insts.len() {
-            put_quotient_first(program, block, index);
-            let value = program.function.blocks[block].insts[index];
-            if program.function[value].op.call().is_some() {
-                regions += 1;
-                point.call_region = regions;
+            let mut value = program.function.blocks[block].insts[index];
+            match program.function[value].op {
+                Op::URem | Op::SRem => value = put_quotient_first(program, block, index),
+                Op::Call(_) | Op::Invoke(_) | Op::AsmGoto(_) => {
+                    regions += 1;
+                    point.call_region = regions;
+                }
+                _ => {}
             }
             point.position += 2;
             program.values[value].point = point;
@@ -140,16 +143,13 @@ fn only_edge(function: &Function, block: Block) -> Option<u32> {
     prepare::edge_taken(function, terminator.op, bits).map(|edge| edge as u32)
 }
 
-/// A remainder can be had from a quotient that comes before it. The two trap alike, so they can change places.
-fn put_quotient_first(program: &mut Program, block: Block, index: usize) {
+/// A remainder can be had from a quotient that comes before it. The two trap alike, so they can change places. Gives
+/// the one that now comes first.
+fn put_quotient_first(program: &mut Program, block: Block, index: usize) -> Value {
     let function = &*program.function;
     let insts = &function.blocks[block].insts;
     let remainder = &function[insts[index]];
-    let wanted = match remainder.op {
-        Op::URem => Op::UDiv,
-        Op::SRem => Op::SDiv,
-        _ => return,
-    };
+    let wanted = if remainder.op == Op::URem { Op::UDiv } else { Op::SDiv };
     let is_quotient = |&value: &Value| function[value].op == wanted && function[value].args == remainder.args;
     if let Some(distance) = insts[index..].iter().take(QUOTIENT_DISTANCE).position(is_quotient)
         && program.graph.ledger.fire(QUOTIENT_FIRST, RuleKinds::DIVIDE)
@@ -159,62 +159,52 @@ fn put_quotient_first(program: &mut Program, block: Block, index: usize) {
         program.function[quotient].origin.debug = remainder.origin.debug;
         program.function.blocks[block].insts[index..=index + distance].rotate_right(1);
     }
+    program.function.blocks[block].insts[index]
 }
 
+#[inline]
 fn visit(program: &mut Program, memory: &mut Memory, value: Value) {
-    if program.target.leaves_memory && is_left_as_it_is(program.function, value) {
-        return;
-    }
-    program.graph.start_instruction();
-    if hides_patched_field(program.function, value) {
-        visit_pure(program, memory, value);
-    } else if !program.function[value].op.is_pure() {
-        memory::visit_effect(program, memory, value);
-        // A memory rewrite may have put other instructions in its place, or given it a new operand.
-        if !program.unvisited.is_empty() {
-            for new in std::mem::take(&mut program.unvisited) {
-                // All of them share one point, as does what they are rewritten to. So each is inserted after the new
-                // operands that it gets, and before the next, which may use it.
-                program.resolve_operands(new);
-                visit(program, memory, new);
-                program.inserted.push(new);
+    let inst = &program.function[value];
+    match inst.op {
+        Op::Jump | Op::Branch | Op::Result(_) => {}
+        op if op.is_pure() => {
+            if program.values[value].uses == 0 {
+                program.remove(value, None);
+            } else if inst.args.len() <= 3 && analysis::floats(program.function, value) && !seen::defer(program, value)
+            {
+                visit_pure(program, memory, value);
             }
-            program.resolve_operands(value);
         }
-    } else if program.values[value].uses == 0 {
-        program.remove(value, None);
-    } else if program.function[value].args.len() <= 3
-        && analysis::floats(program.function, value)
-        && (program.target.phase == Phase::Early || !seen::defer(program, value))
-    {
-        visit_pure(program, memory, value);
+        _ if program.target.leaves_memory => {}
+        Op::Opaque if hides_patched_field(program.function, value) => visit_pure(program, memory, value),
+        _ => visit_effect(program, memory, value),
     }
 }
 
-/// For input that is optimized already. The selector folds an address into its access whatever its form, the extension
-/// of an index included. What a translation adds, and the rules are for, are masks, conversions and truth values.
-fn is_left_as_it_is(function: &Function, value: Value) -> bool {
-    let inst = &function[value];
-    match inst.op {
-        Op::PtrAdd => true,
-        Op::Add | Op::Sub | Op::Xor | Op::Or | Op::Shl | Op::LShr | Op::RotL if inst.ty != Type::I1 => {
-            !function[inst.args[0]].op.is_leaf() && function.as_const(inst.args[1]) != Some(0)
+fn visit_effect(program: &mut Program, memory: &mut Memory, value: Value) {
+    memory::visit_effect(program, memory, value);
+    // A memory rewrite may have put other instructions in its place, or given it a new operand.
+    if !program.unvisited.is_empty() {
+        for new in std::mem::take(&mut program.unvisited) {
+            // All of them share one point, as does what they are rewritten to. So each is inserted after the new
+            // operands that it gets, and before the next, which may use it.
+            program.resolve_operands(new);
+            visit(program, memory, new);
+            program.inserted.push(new);
         }
-        Op::ZExt => matches!(function[inst.args[0]].op, Op::Param | Op::Load(_) | Op::Result(_) | Op::Add),
-        op => !op.is_pure(),
+        program.resolve_operands(value);
     }
 }
 
 /// A front end puts each address with a patched offset behind its own barrier, so that none is taken apart. No rule
 /// looks into the barrier, but two of them round one address can be one, and so can the loads from them.
 fn hides_patched_field(function: &Function, value: Value) -> bool {
-    function[value].op == Op::Opaque && {
-        let sum = &function[function[value].args[0]];
-        sum.op == Op::PtrAdd && matches!(function[sum.args[1]].op, Op::Patched(_))
-    }
+    let sum = &function[function[value].args[0]];
+    sum.op == Op::PtrAdd && matches!(function[sum.args[1]].op, Op::Patched(_))
 }
 
 fn visit_pure(program: &mut Program, memory: &mut Memory, value: Value) {
+    program.graph.start_instruction();
     // What a division by zero gives is stated, but a program that has one is after the trap.
     let inst = &program.function[value];
     if inst.op.may_trap() && program.function.as_const(inst.args[1]) == Some(0) {
@@ -303,9 +293,14 @@ fn fold_wide(program: &mut Program, value: Value) -> Option<Value> {
 }
 
 fn resolve_arguments(function: &mut Function, block: Block) {
-    let mut edges = std::mem::take(&mut function.blocks[block].edges);
-    edges.iter_mut().flat_map(|edge| &mut edge.args).for_each(|arg| *arg = function.resolve(*arg));
-    function.blocks[block].edges = edges;
+    let Function { insts, blocks, .. } = function;
+    for edge in &mut blocks[block].edges {
+        for arg in &mut edge.args {
+            while matches!(insts[*arg].op, Op::Copy) {
+                *arg = insts[*arg].args[0];
+            }
+        }
+    }
 }
 
 /// Makes a branch on `!x` one on `x`, if the block ends in that.

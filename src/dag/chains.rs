@@ -52,6 +52,6 @@ fn is_faulting_load(op: Op) -> bool {
 }
 
 /// A plain load may pass a volatile or atomic one, even one that acquires: that only holds back what follows it.
-pub(super) fn orders_loads(op: Op) -> bool {
+fn orders_loads(op: Op) -> bool {
     op.has_effect() && !matches!(op, Op::Load(_))
 }

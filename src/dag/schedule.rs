@@ -5,7 +5,6 @@
 //! move, and a load stops at the first effect that hangs on it. The chains start in source order. Only where a load
 //! would gain by passing a write are better ones found for its block, and the selector gets those too.
 
-use super::chains::orders_loads;
 use super::{ChainBuilder, Chains, Checker, sink};
 use crate::analysis::{Aliasing, Verdicts, floats};
 use crate::ir::{AccessFlags, Arena, Attributes, Block, Function, Module, Op, Type, Value};
@@ -32,9 +31,7 @@ pub(crate) fn schedule(function: &mut Function, cx: &mut Context) -> Result<Chai
             lives: lives(function),
             chains: &mut chains,
             block: Function::ENTRY,
-            anchors: Vec::new(),
-            writes: Vec::new(),
-            barriers: Vec::new(),
+            places: Vec::new(),
             better: BetterChains {
                 module: cx.module,
                 verdicts: Some(verdicts),
@@ -52,9 +49,42 @@ pub(crate) fn schedule(function: &mut Function, cx: &mut Context) -> Result<Chai
     Ok(chains)
 }
 
+/// What an instruction may do to the order of its block.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    /// These two may sink.
+    Floating,
+    Load,
+    /// It stays, and holds nothing back.
+    Fixed,
+    /// It may write memory.
+    Write,
+    /// A volatile or atomic load.
+    OrderedLoad,
+    /// A call, a fence, a terminator or the like.
+    Barrier,
+}
+
+impl Kind {
+    fn of(function: &Function, value: Value) -> Kind {
+        match function[value].op {
+            Op::Load(access) if access.is_simple() && !access.flags.contains(AccessFlags::PINNED) => Kind::Load,
+            Op::Load(access) if access.is_simple() || access.only_faults() => Kind::Fixed,
+            Op::Load(_) => Kind::OrderedLoad,
+            Op::Store(access) if access.is_simple() || access.only_faults() => Kind::Write,
+            Op::MaskedStore(access) if access.is_simple() => Kind::Write,
+            Op::LifetimeStart(_) | Op::LifetimeEnd(_) => Kind::Write,
+            op if op.has_effect() => Kind::Barrier,
+            op if !op.may_trap() && floats(function, value) => Kind::Floating,
+            _ => Kind::Fixed,
+        }
+    }
+}
+
 /// Where a value is defined and used. Places are indices into its block as that was before it was scheduled.
 #[derive(Clone, Copy)]
 struct Life {
+    kind: Kind,
     block: Block,
     /// `NONE` for a parameter or leaf.
     index: u32,
@@ -71,6 +101,7 @@ struct Life {
 fn lives(function: &Function) -> Arena<Value, Life> {
     let nowhere = Block(NONE);
     let unused = Life {
+        kind: Kind::Fixed,
         block: nowhere,
         index: NONE,
         uses: 0,
@@ -83,17 +114,22 @@ fn lives(function: &Function) -> Arena<Value, Life> {
     let mut lives = Arena::filled(function.insts.len(), unused);
     for (block, data) in function.blocks.iter() {
         data.params.iter().for_each(|&param| lives[param].block = block);
-        for (index, &value) in (0..).zip(&data.insts) {
-            lives[value].block = block;
-            lives[value].index = index;
-            let edges = if index as usize + 1 == data.insts.len() { &data.edges[..] } else { &[] };
-            for &arg in function[value].args.iter().chain(edges.iter().flat_map(|edge| &edge.args)) {
-                let life: &mut Life = &mut lives[arg];
+        let note_uses = |lives: &mut Arena<Value, Life>, args: &[Value], user: u32| {
+            for &arg in args {
+                let life = &mut lives[arg];
                 life.uses += 1;
-                life.user = index;
+                life.user = user;
                 life.is_used_elsewhere |= life.block != block;
             }
+        };
+        for (index, &value) in (0..).zip(&data.insts) {
+            let life = &mut lives[value];
+            life.kind = Kind::of(function, value);
+            life.block = block;
+            life.index = index;
+            note_uses(&mut lives, &function[value].args, index);
         }
+        data.edges.iter().for_each(|edge| note_uses(&mut lives, &edge.args, data.insts.len() as u32 - 1));
     }
     lives
 }
@@ -133,11 +169,17 @@ struct Scheduler<'a, 'm> {
     better: BetterChains<'m>,
     checker: &'a mut Checker,
     block: Block,
-    /// For each instruction, the one that stays in place and before which it now stands.
-    anchors: Vec<u32>,
-    /// For each, the next that may write memory, and the next call, fence or the like. The terminator counts as both.
-    writes: Vec<u32>,
-    barriers: Vec<u32>,
+    places: Vec<Place>,
+}
+
+/// What lies ahead of an instruction in its block.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    /// The instruction that stays in place, and before which it now stands.
+    anchor: u32,
+    /// The next that may write memory, and the next call, fence or the like. The terminator counts as both.
+    write: u32,
+    barrier: u32,
 }
 
 impl Scheduler<'_, '_> {
@@ -148,34 +190,37 @@ impl Scheduler<'_, '_> {
         let data = &function.blocks[block];
         let last = data.insts.len() as u32 - 1;
         self.start_block(block);
-        data.edges.iter().flat_map(|edge| &edge.args).for_each(|&arg| self.note_need(arg, last));
+        for edge in &data.edges {
+            edge.args.iter().for_each(|&arg| self.note_need(arg, last));
+        }
         let mut has_moved = false;
         let mut next_fixed = last;
         for (index, &value) in data.insts.iter().enumerate().rev() {
             let is_movable = self.is_movable(value);
             let is_early_update = self.is_early_update(value);
-            if is_movable && matches!(function[value].op, Op::Load(_)) {
+            if is_movable && self.lives[value].kind == Kind::Load {
                 self.find_better_chain(value);
             }
             let life = &self.lives[value];
             let target = if life.needed_in == block { life.first_need } else { last };
             if (is_movable || is_early_update) && target == next_fixed {
                 // It stays where it is, but its operands may now sink past what stands between.
-                self.anchors[index] = target;
-            } else if is_early_update && (self.passes_calls || target <= self.barriers[index])
+                self.places[index].anchor = target;
+            } else if is_early_update && (self.passes_calls || target <= self.places[index].barrier)
                 || is_movable && self.pays(value, target)
             {
-                self.anchors[index] = target;
+                self.places[index].anchor = target;
                 has_moved = true;
             } else {
                 next_fixed = index as u32;
             }
-            function[value].args.iter().for_each(|&arg| self.note_need(arg, self.anchors[index]));
+            let anchor = self.places[index].anchor;
+            function[value].args.iter().for_each(|&arg| self.note_need(arg, anchor));
         }
         has_moved.then(|| {
             // The sort is stable, so those with one anchor keep their order, and each stays behind its operands.
             let mut insts = data.insts.clone();
-            insts.sort_by_key(|&value| self.anchors[self.lives[value].index as usize]);
+            insts.sort_by_key(|&value| self.places[self.lives[value].index as usize].anchor);
             insts
         })
     }
@@ -184,30 +229,22 @@ impl Scheduler<'_, '_> {
         let insts = &self.function.blocks[block].insts;
         self.block = block;
         self.better.ids.clear();
-        self.anchors.clear();
-        self.anchors.extend(0..insts.len() as u32);
-        self.writes.clear();
-        self.barriers.clear();
-        for (index, &value) in insts.iter().enumerate() {
-            let op = self.function[value].op;
-            if !op.has_effect() {
-                continue;
+        self.places.resize(insts.len(), Place::default());
+        let mut write = NONE;
+        let mut barrier = NONE;
+        for (index, (place, &value)) in self.places.iter_mut().zip(insts).enumerate().rev() {
+            let anchor = index as u32;
+            match self.lives[value].kind {
+                Kind::Write => write = anchor,
+                Kind::OrderedLoad => barrier = anchor,
+                Kind::Barrier => (write, barrier) = (anchor, anchor),
+                Kind::Floating | Kind::Load | Kind::Fixed => {}
             }
-            let is_barrier = match op {
-                Op::Load(access) | Op::Store(access) if access.only_faults() => false,
-                Op::Store(access) | Op::MaskedStore(access) => !access.is_simple(),
-                Op::LifetimeStart(_) | Op::LifetimeEnd(_) => false,
-                _ => true,
-            };
-            if orders_loads(op) {
-                self.writes.resize(index + 1, index as u32);
-            }
-            if is_barrier {
-                self.barriers.resize(index + 1, index as u32);
-            }
+            *place = Place { anchor, write, barrier };
         }
     }
 
+    #[inline]
     fn note_need(&mut self, value: Value, anchor: u32) {
         let life = &mut self.lives[value];
         let is_first = std::mem::replace(&mut life.needed_in, self.block) != self.block;
@@ -218,16 +255,18 @@ impl Scheduler<'_, '_> {
     /// Whether a value has one use, in this block, and could be computed there.
     fn is_movable(&self, value: Value) -> bool {
         let life = &self.lives[value];
-        (life.uses == 1 && life.block == self.block && !life.is_used_elsewhere)
-            && match self.function[value].op {
-                Op::Load(access) => access.is_simple() && !access.flags.contains(AccessFlags::PINNED),
-                op => !op.may_trap() && floats(self.function, value),
-            }
+        life.uses == 1
+            && life.block == self.block
+            && !life.is_used_elsewhere
+            && matches!(life.kind, Kind::Floating | Kind::Load)
     }
 
     /// Whether a value is an update, such as `x + 1`, of an integer that is still read further down. Past the last of
     /// those readers it can take that one's register without a copy, and on the way it holds no register more.
     fn is_early_update(&self, value: Value) -> bool {
+        if self.lives[value].kind != Kind::Floating {
+            return false;
+        }
         let function = self.function;
         let inst = &function[value];
         let Some((&variable, rest)) = inst.args.split_first() else { return false };
@@ -237,8 +276,6 @@ impl Scheduler<'_, '_> {
             && rest.iter().all(|&arg| function[arg].op.is_leaf())
             && is_word(inst.ty)
             && is_word(function[variable].ty)
-            && !inst.op.may_trap()
-            && floats(function, value)
     }
 
     /// Whether a value with one use can sink to `target`, and should. A load that may then fold is worth one register.
@@ -259,7 +296,7 @@ impl Scheduler<'_, '_> {
     fn held(&mut self, value: Value, target: u32, depth: u32) -> Option<u32> {
         let function = self.function;
         // Its operands would have to outlive a call, and there are few registers that do.
-        if target > self.barriers[self.lives[value].index as usize] {
+        if target > self.places[self.lives[value].index as usize].barrier {
             return None;
         }
         if matches!(function[value].op, Op::Load(_)) && self.furthest(value, target) < target {
@@ -290,9 +327,9 @@ impl Scheduler<'_, '_> {
     /// How far towards `target` a load can go before it meets what may write its bytes.
     fn furthest(&mut self, load: Value, target: u32) -> u32 {
         let index = self.lives[load].index as usize;
-        let by_source = self.writes[index];
+        let by_source = self.places[index].write;
         // Only a slot's load could pass a barrier, and to find that out seldom pays.
-        if target <= by_source || by_source == self.barriers[index] {
+        if target <= by_source || by_source == self.places[index].barrier {
             return target.min(by_source);
         }
         self.better.build(self.function, self.block);
@@ -304,6 +341,10 @@ impl Scheduler<'_, '_> {
 
     /// Takes a load off the chains of the writes that cannot alias it, as far as an instruction that might fold it.
     fn find_better_chain(&mut self, load: Value) {
+        let Place { write, barrier, .. } = self.places[self.lives[load].index as usize];
+        if write == barrier {
+            return;
+        }
         let insts = &self.function.blocks[self.block].insts;
         let mut root = self.lives[load].user;
         for _ in 0..MAX_DEPTH {
@@ -313,14 +354,14 @@ impl Scheduler<'_, '_> {
             }
             root = self.lives[user].user;
         }
-        let furthest = self.furthest(load, self.anchors[root as usize]);
-        if furthest <= self.writes[self.lives[load].index as usize] {
+        let furthest = self.furthest(load, self.places[root as usize].anchor);
+        if furthest <= write {
             return;
         }
         let BetterChains { aliasing: Some(aliasing), builder, ids, .. } = &mut self.better else { return };
         let way = [self.lives[load].index, furthest].map(|index| ids[index as usize] as usize);
         if self.checker.allows_sinking(self.function, aliasing, &builder.effects, way.into()) {
-            self.chains.relax(load, insts[self.writes[furthest as usize] as usize]);
+            self.chains.relax(load, insts[self.places[furthest as usize].write as usize]);
         }
     }
 }

@@ -565,9 +565,11 @@ impl Function {
     pub fn use_counts(&self) -> Arena<Value, u32> {
         let mut counts = Arena::filled(self.insts.len(), 0);
         for block in &self.blocks.items {
-            let operands = block.insts.iter().flat_map(|&value| &self[value].args);
-            for &arg in operands.chain(block.edges.iter().flat_map(|edge| &edge.args)) {
-                counts[arg] += 1;
+            for &value in &block.insts {
+                self[value].args.iter().for_each(|&arg| counts[arg] += 1);
+            }
+            for edge in &block.edges {
+                edge.args.iter().for_each(|&arg| counts[arg] += 1);
             }
         }
         counts

@@ -142,11 +142,11 @@ pub(crate) enum Op {
     Unreachable,
 }
 
-/// Nearly every test is against an operation of another kind, which this answers without a call.
+/// Nearly every test is against an operation that is named in the code and has no field, and so comes to one comparison.
 impl PartialEq for Op {
     #[inline(always)]
     fn eq(&self, other: &Op) -> bool {
-        std::mem::discriminant(self) == std::mem::discriminant(other) && self.cmp(other).is_eq()
+        std::mem::discriminant(self) == std::mem::discriminant(other) && (other.is_bare() || self.cmp(other).is_eq())
     }
 }
 
@@ -162,6 +162,16 @@ pub(crate) struct Bulk {
 
 #[rustfmt::skip]
 impl Op {
+    /// Holds of the commonest operations that have no field.
+    #[inline(always)]
+    fn is_bare(&self) -> bool {
+        use Op::*;
+        matches!(self, Undef | Param | Copy | Add | Sub | Mul | UDiv | SDiv | URem | SRem | And | Or | Xor | Shl | LShr | AShr
+            | Eq | Ne | Ult | Ule | Ugt | Uge | Slt | Sle | Sgt | Sge | Select | Trunc | ZExt | SExt | Bitcast | PtrToInt
+            | IntToPtr | PtrAdd | Splat | ExtractLane | InsertLane | Opaque | Freeze | Jump | Branch | IndirectJump | Return
+            | Unreachable)
+    }
+
     pub fn is_leaf(self) -> bool {
         use Op::*;
         matches!(self, Const(_) | Bytes(_) | Undef | Symbol(_) | Runtime(_) | Slot(_))

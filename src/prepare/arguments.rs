@@ -8,14 +8,23 @@ use crate::ir::{Block, Cfg, Function, Op, Value};
 const MAX_PARAMS: usize = 16;
 
 pub(crate) fn simplify_arguments(function: &mut Function) {
-    if function.blocks.items[1..].iter().all(|block| block.params.is_empty()) {
-        return;
+    let mut may_derive = false;
+    for block in function.blocks.keys() {
+        if function.blocks[block].edges.iter().any(|edge| !edge.args.is_empty()) {
+            pass_tested_values(function, block);
+            may_derive |= function.blocks[block].edges.iter().any(|edge| passes_sum_and_operand(function, &edge.args));
+        }
     }
-    let cfg = Cfg::new(function);
-    for &block in &cfg.order {
-        pass_tested_values(function, block);
-        derive_params(function, &cfg, block);
+    if may_derive {
+        let cfg = Cfg::new(function);
+        cfg.order.iter().for_each(|&block| derive_params(function, &cfg, block));
     }
+}
+
+fn passes_sum_and_operand(function: &Function, args: &[Value]) -> bool {
+    let is_derived =
+        |&arg: &Value| matches!(function[arg].op, Op::Add | Op::PtrAdd) && args.contains(&function[arg].args[0]);
+    (2..=MAX_PARAMS).contains(&args.len()) && args.iter().any(is_derived)
 }
 
 /// On an edge where a variable has just been found equal to a constant, passes the variable in place of the constant.

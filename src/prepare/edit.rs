@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 pub(crate) use crate::ir::edge_taken;
-use crate::ir::{Arena, Args, Block, BlockData, Cursor, Edge, Function, Op, Origin, Value};
+use crate::ir::{Arena, Args, Block, BlockData, Cfg, Cursor, Edge, Function, Op, Origin, Value};
 
 /// Deletes the blocks that the entry does not reach, and renumbers the rest.
 ///
@@ -25,6 +25,16 @@ pub(crate) fn remove_unreachable(function: &mut Function) {
     if count < function.blocks.len() {
         retain_blocks(function, |block| reached[block]);
     }
+}
+
+/// [`remove_unreachable`], for a caller that needs the graph afterwards.
+pub(crate) fn reachable_graph(function: &mut Function) -> Cfg {
+    let cfg = Cfg::new(function);
+    if cfg.order.len() == function.blocks.len() {
+        return cfg;
+    }
+    retain_blocks(function, |block| cfg.is_reachable(block));
+    Cfg::new(function)
 }
 
 /// The second half of [`remove_unreachable`], for a caller that knows which blocks are reached.
@@ -166,9 +176,17 @@ pub(crate) fn merge_blocks(function: &mut Function) -> bool {
 
 /// Leads edges past blocks that only jump on.
 pub(crate) fn skip_empty_blocks(function: &mut Function) -> bool {
-    let only_jumps =
-        |data: &BlockData| data.label.is_none() && matches!(data.insts[..], [last] if function[last].op == Op::Jump);
-    let mut empty: Arena<Block, bool> = function.blocks.items.iter().map(only_jumps).collect();
+    function.blocks.items.iter().any(|data| only_jumps(function, data))
+        && skip_empty_blocks_in(function, &Cfg::new(function))
+}
+
+fn only_jumps(function: &Function, data: &BlockData) -> bool {
+    matches!(data.insts[..], [last] if function[last].op == Op::Jump) && data.label.is_none()
+}
+
+/// The same, for a caller that has the graph at hand.
+pub(super) fn skip_empty_blocks_in(function: &mut Function, cfg: &Cfg) -> bool {
+    let mut empty: Arena<Block, bool> = function.blocks.items.iter().map(|data| only_jumps(function, data)).collect();
     if !empty.items.contains(&true) {
         return false;
     }
@@ -185,7 +203,7 @@ pub(crate) fn skip_empty_blocks(function: &mut Function) -> bool {
     }
     let mut changed = false;
     // Later blocks first, so that a whole chain of empty blocks is passed in one step.
-    for block in crate::ir::Cfg::new(function).order.into_iter().rev() {
+    for &block in cfg.order.iter().rev() {
         if !has_plain_edges(function, block) {
             continue;
         }

@@ -55,18 +55,17 @@ pub(crate) use switch::lower_switches;
 pub(crate) use thread::thread_jumps;
 pub(crate) use variables::find_constant_variables;
 
-use crate::ir::{Attributes, Cfg, Function, Module};
+use crate::ir::{Attributes, Function, Module};
 use crate::{Context, OptLevel, Options};
 
 /// Removes constant branches, needless blocks and parameters, and dead code. Tells whether a block has gone.
 pub(crate) fn tidy(function: &mut Function) -> bool {
     let blocks = function.blocks.len();
-    remove_unreachable(function);
-    fold_branches(function);
-    let cfg = Cfg::new(function);
+    function.blocks.keys().for_each(|block| _ = fold_branch(function, block));
+    let cfg = reachable_graph(function);
     remove_trivial_params(function, &cfg);
     remove_dead_code_in(function, &cfg);
-    if skip_empty_blocks(function) {
+    if skip_empty_blocks_in(function, &cfg) {
         fold_branches(function);
     }
     merge_blocks(function);

@@ -168,6 +168,10 @@ impl References {
         self.uses[symbol].calls
     }
 
+    pub fn callees(&self, symbol: SymbolId) -> &[SymbolId] {
+        &self.mentions[symbol].called
+    }
+
     /// The number of calls of a function, if they are all that makes the module emit it.
     pub fn calls_that_keep(&self, symbol: SymbolId, module: &Module) -> Option<u32> {
         let uses = self.uses[symbol];

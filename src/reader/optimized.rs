@@ -3,7 +3,7 @@
 //! The IR does not say so, but shows it: no front end calls a definition `local_unnamed_addr`, and the optimizer calls
 //! nearly all that. A wrong guess costs some speed, of the compiler or of its code, and is never a fault.
 
-use crate::ir::{Inst, Module, Tail};
+use crate::ir::{Inst, Module, Promises, Tail};
 
 /// So far, `Symbol::was_optimized` is set for the symbols that are `local_unnamed_addr`.
 pub(super) fn recognize(module: &mut Module) {
@@ -15,9 +15,11 @@ pub(super) fn recognize(module: &mut Module) {
     for function in functions {
         let symbol = &symbols[function.symbol];
         let has_tail_call = || function.calls.items.iter().any(|call| call.tail == Tail::May);
+        let has_inference = || function.insts.items.iter().any(|inst| inst.promises.contains(Promises::NON_NEGATIVE));
+        let has_sign = || symbol.was_optimized || symbol.unnamed_addr || has_tail_call() || has_inference();
         // The rules for vectors find most before the legalizer has split them.
         let has_vectors = || function.insts.items.iter().any(computes_vector);
-        if was_optimized && (symbol.was_optimized || symbol.unnamed_addr || has_tail_call()) && !has_vectors() {
+        if was_optimized && has_sign() && !has_vectors() {
             function.optimized_values = function.insts.len();
         }
     }

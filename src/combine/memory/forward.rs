@@ -16,7 +16,40 @@ use crate::analysis::Location;
 use crate::combine::ledger::{FORWARD_PIECE, FORWARD_SEVERAL, FORWARD_STORE, REPEATED_LOAD};
 use crate::combine::program::Program;
 use crate::combine::{Phase, extract, seen};
-use crate::ir::{Op, Type, Value};
+use crate::ir::{Inst, Op, Type, Value};
+use crate::target::Base;
+
+/// Passes over a load for which an optimizer has found no value, if nothing has come up since that could give it one.
+pub(super) fn defer_load(program: &mut Program, memory: &mut Memory, load: Value) -> bool {
+    let function = &*program.function;
+    let Inst { ty, origin, .. } = function[load];
+    let address = &function[function[load].args[0]];
+    let base = if address.op == Op::PtrAdd { &function[address.args[0]] } else { address };
+    // Linking may have brought a constant's contents.
+    let may_gain = memory.has_new_store || matches!(base.op, Op::Symbol(_)) || ty.is_vector();
+    if may_gain || program.target.has_verifier || program.values[load].uses == 0 || !seen::defer(program, load) {
+        return false;
+    }
+    program.graph.ledger.note(origin, || {
+        let location = memory.aliasing.location(program.function, load);
+        let version = memory.history.earliest(&mut memory.aliasing, &location);
+        memory.history.obstacle(&location, version)
+    });
+    if program.target.has_bytes(ty) && program.target.policy.may_reshape(Base::Unknown, ty) {
+        allow_reshaping(program, memory, load, memory.history.now());
+    }
+    true
+}
+
+/// Lets a load's users narrow it, or join it to others.
+fn allow_reshaping(program: &mut Program, memory: &Memory, load: Value, version: Version) {
+    if program.target.phase == Phase::Late {
+        let info = &mut program.values[load];
+        info.reads = Some(version);
+        info.clock = memory.history.clock();
+        info.faults = memory.faults;
+    }
+}
 
 pub(super) fn visit_load(program: &mut Program, memory: &mut Memory, load: Value, location: &Location) {
     if load_constant(program, load, location) {
@@ -28,12 +61,8 @@ pub(super) fn visit_load(program: &mut Program, memory: &mut Memory, load: Value
         return;
     }
     let reads_memory = enter_load(program, memory, load, location, version);
-    // Its users may still narrow such a load, or join it to others.
-    let is_late = program.target.phase == Phase::Late;
-    if is_late && reads_memory && program.target.has_bytes(ty) && program.target.may_reshape(location, ty) {
-        program.values[load].reads = Some(version);
-        program.values[load].clock = memory.history.clock();
-        program.values[load].faults = memory.faults;
+    if reads_memory && program.target.has_bytes(ty) && program.target.may_reshape(location, ty) {
+        allow_reshaping(program, memory, load, version);
     }
 }
 
@@ -49,7 +78,7 @@ pub(super) fn enter_load(
     let origin = program.function[load].origin;
     let stores = memory.history.covering(&mut memory.aliasing, location, version);
     let is_late = program.target.phase == Phase::Late;
-    if is_late && stores.is_none() && seen::defer(program, load) {
+    if stores.is_none() && seen::defer(program, load) {
         program.graph.ledger.note(origin, || memory.history.obstacle(location, version));
         return true;
     }

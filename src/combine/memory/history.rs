@@ -1,7 +1,7 @@
 //! The states of memory, and the earliest one on which an access can be entered.
 //!
-//! Each write makes a state, and a block with one predecessor goes on from that block's last. Within a block the chains
-//! lead straight to the last write that matters. Above it, the writes are tested one by one. Where that takes too
+//! Each write makes a state, and a block with one predecessor goes on from that block's last. Within a block of many
+//! writes, the chains lead straight to the last that matters. Above it, the writes are tested one by one. Where that takes too
 //! long, chains over the writes of all paths lead past those that came after the last which matters on any.
 
 use smallvec::SmallVec;
@@ -12,6 +12,8 @@ use crate::ir::{Arena, Block, Function, Origin, Value};
 
 /// How many writes one climb may test. The unit tests have small programs, which must also get beyond it.
 const MAX_TESTS: u32 = if cfg!(test) { 4 } else { 48 };
+/// To test up to this many writes of the current block is quicker than to file them in chains.
+const MAX_UNFILED: u32 = MAX_TESTS / 4;
 /// The most stores that a load is assembled from.
 const MAX_PIECES: usize = 8;
 
@@ -54,7 +56,9 @@ pub(in crate::combine) struct History {
     clock_at_start: Version,
     /// The state in which each block ends, and the number of states by then.
     ends: Arena<Block, (Version, Version)>,
+    /// The writes of the current block before this version.
     chains: ChainBuilder,
+    filed: Version,
     all_paths: Option<Box<AllPaths>>,
 }
 
@@ -68,7 +72,8 @@ struct AllPaths {
 
 impl History {
     pub fn new(function: &Function) -> History {
-        let states = vec![State { before: 0, event: Event::Unknown, origin: function.origin }];
+        let mut states = Vec::with_capacity(function.calls.len() + 2 * function.blocks.len());
+        states.push(State { before: 0, event: Event::Unknown, origin: function.origin });
         let ends = Arena::filled(function.blocks.len(), (0, 0));
         History {
             states,
@@ -77,6 +82,7 @@ impl History {
             all_paths: None,
             start: 0,
             clock_at_start: 1,
+            filed: 1,
             ends,
             chains: ChainBuilder::new(),
         }
@@ -117,7 +123,7 @@ impl History {
     fn open(&mut self) {
         self.start = self.now;
         self.clock_at_start = self.clock();
-        self.chains.start_block();
+        self.filed = self.clock();
     }
 
     pub fn end_block(&mut self, block: Block) {
@@ -126,7 +132,6 @@ impl History {
 
     pub(super) fn write(&mut self, effect: Effect, stored: Option<[Value; 2]>, origin: Origin) {
         self.push(Event::Effect(effect, stored), origin);
-        self.chains.record(&effect, self.now);
     }
 
     /// The earliest state that is known to have the location's present contents.
@@ -134,9 +139,9 @@ impl History {
         if location.invariant {
             return 0;
         }
-        // Within the block no test is needed.
-        let last = self.chains.last_write(aliasing, location);
-        let (version, is_final) = self.climb(aliasing, location, last.unwrap_or(self.start));
+        let is_short = self.clock() - self.clock_at_start <= MAX_UNFILED;
+        let last = if is_short { self.now } else { self.last_write_in_block(aliasing, location) };
+        let (version, is_final) = self.climb(aliasing, location, last);
         if is_final {
             return version;
         }
@@ -145,6 +150,29 @@ impl History {
         let last = self.last_write_on_any_path(aliasing, location);
         let reached = self.path[self.path.partition_point(|&version| self.first_of(version) <= last) - 1];
         if reached < version { self.climb(aliasing, location, reached).0 } else { version }
+    }
+
+    /// The state that the block's last write to a location has made, or else that in which the block starts.
+    fn last_write_in_block(&mut self, aliasing: &mut Aliasing, location: &Location) -> Version {
+        if self.filed == self.clock_at_start {
+            self.chains.start_block();
+        }
+        for version in self.filed..self.clock() {
+            if let Event::Effect(effect, _) = &self.states[version as usize].event {
+                self.chains.record(effect, version);
+            }
+        }
+        self.filed = self.clock();
+        self.chains.last_write(aliasing, location).unwrap_or(self.start)
+    }
+
+    pub(super) fn now(&self) -> Version {
+        self.now
+    }
+
+    /// As `earliest`, for the contents that the location had in some state.
+    pub(super) fn earliest_from(&self, aliasing: &mut Aliasing, location: &Location, version: Version) -> Version {
+        if location.invariant { 0 } else { self.climb(aliasing, location, version).0 }
     }
 
     /// The same for the end of a block that has ended.

@@ -7,8 +7,8 @@
 use egg::Id;
 use smallvec::SmallVec;
 
-use super::Memory;
 use super::bytes::{Byte, Bytes, Depth, assemble, integer, joins_bits, own_bytes, sources, trace};
+use super::{Memory, version_read};
 use crate::analysis::{Address, Effect, Tags};
 use crate::combine::ledger::*;
 use crate::combine::program::Program;
@@ -68,7 +68,7 @@ fn is_shuffled(program: &Program, vector: Value) -> bool {
 
 /// Whether a value is a load, or a few steps from one, that would die with its one user. Else a narrower load would
 /// only come on top.
-fn comes_from_load(program: &Program, value: Value) -> bool {
+pub(in crate::combine) fn comes_from_load(program: &Program, value: Value) -> bool {
     let inner = |&value: &Value| {
         let inst = &program.function[value];
         matches!(inst.op, Op::Trunc | Op::ZExt | Op::LShr | Op::AShr | Op::Shl | Op::And).then(|| inst.args[0])
@@ -211,6 +211,7 @@ pub(super) fn reload(
     bytes: &[Byte],
     ty: Type,
 ) -> Option<Bytes> {
+    span.loads.iter().for_each(|&load| _ = version_read(program, memory, load));
     let first = span.loads[0];
     let info = program.values[span.loads[0]];
     let differs = |&&load: &&Value| {

@@ -21,18 +21,18 @@ mod vectors;
 pub(super) use bytes::Bytes;
 use history::History;
 pub(super) use history::Version;
-pub(super) use loads::reshape_loads;
+pub(super) use loads::{comes_from_load, reshape_loads};
 pub(super) use loops::writes_of_loop;
 pub(super) use spine::choose_stores;
 
 use super::ledger::INFER_ALIGNMENT;
 use super::program::Program;
-use super::{Phase, RuleKinds};
+use super::{Phase, RuleKinds, seen};
 use crate::Options;
 use crate::analysis::{Address, Aliasing, Effect, Location, may_write};
 use crate::dag::Checker;
 use crate::ir::{Access, AccessFlags, Arena, Block, Function, Intrinsic, Op, Ordering, Value};
-use forward::{enter_load, visit_load};
+use forward::{defer_load, enter_load, visit_load};
 use masked::unmask;
 use retype::retype_volatile;
 use update::visit_store;
@@ -48,13 +48,23 @@ pub(super) struct Memory<'a> {
     last_loop: Arena<Block, Block>,
     /// How many accesses that may fault have been entered.
     faults: u32,
+    /// Whether a store that no optimizer has seen has been entered since the last call.
+    has_new_store: bool,
 }
 
 impl<'a> Memory<'a> {
     pub fn new(function: &Function, aliasing: Aliasing<'a>, options: &Options) -> Self {
         let checker = Checker::new(function, options);
         let last_loop = Arena::filled(function.blocks.len(), Function::ENTRY);
-        Memory { last_loop, aliasing, history: History::new(function), checker, tags_are_stale: false, faults: 0 }
+        Memory {
+            last_loop,
+            aliasing,
+            history: History::new(function),
+            checker,
+            tags_are_stale: false,
+            faults: 0,
+            has_new_store: false,
+        }
     }
 }
 
@@ -71,7 +81,15 @@ fn is_below_marker(function: &Function, location: &Location) -> bool {
 /// Enters an instruction that is not pure.
 pub(super) fn visit_effect(program: &mut Program, memory: &mut Memory, value: Value) {
     let is_late = program.target.phase == Phase::Late;
-    let has_verifier = program.target.policy.has_verifier();
+    let has_verifier = program.target.has_verifier;
+    let op = program.function[value].op;
+    match op {
+        Op::Load(access) if is_plain(access) && defer_load(program, memory, value) => return,
+        Op::Store(_) => memory.has_new_store |= !seen::is_old(program, value),
+        Op::Call(_) => memory.has_new_store = false,
+        _ => {}
+    }
+    program.graph.start_instruction();
     if is_late
         && matches!(program.function[value].op, Op::MaskedLoad(access) | Op::MaskedStore(access) if is_plain(access))
         && unmask(program, value)
@@ -147,6 +165,18 @@ fn earliest(program: &mut Program, memory: &mut Memory, access: Value, location:
         memory.checker.allows(&mut memory.aliasing, moved, memory.history.since(version));
     }
     version
+}
+
+/// The earliest state that a load reads, if it may change its shape. That of a deferred one is only now looked for.
+fn version_read(program: &mut Program, memory: &mut Memory, load: Value) -> Option<Version> {
+    let info = &mut program.values[load];
+    let mut version = info.reads?;
+    if info.is_deferred {
+        let location = memory.aliasing.location(program.function, load);
+        version = memory.history.earliest_from(&mut memory.aliasing, &location, version);
+        info.reads = Some(version);
+    }
+    Some(version)
 }
 
 fn infer_alignment(program: &mut Program, value: Value, effect: &Effect) {

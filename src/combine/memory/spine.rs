@@ -7,10 +7,10 @@ use super::Memory;
 use super::dead::prune;
 use super::merge::merge;
 use super::unread::drop_dead_across_blocks;
-use crate::analysis::{Object, Tags};
+use crate::analysis::{Address, Object, Tags};
 use crate::combine::program::Program;
 use crate::dag::ChainBuilder;
-use crate::ir::{Block, Op};
+use crate::ir::{Block, Function, Op, Value};
 
 pub(in crate::combine) fn choose_stores(program: &mut Program, memory: &mut Memory) {
     if memory.tags_are_stale {
@@ -25,7 +25,7 @@ pub(in crate::combine) fn choose_stores(program: &mut Program, memory: &mut Memo
     let mut is_ready = false;
     for block in program.function.blocks.keys() {
         // A verifier may insist that the stack is written on paths which never read it.
-        changed |= !program.target.policy.has_verifier() && drop_dead_across_blocks(program, memory, block);
+        changed |= !program.target.has_verifier && drop_dead_across_blocks(program, memory, block);
         if !has_stores_to_choose(program, memory, block) {
             continue;
         }
@@ -50,18 +50,74 @@ fn forget_tags(program: &mut Program) {
     }
 }
 
-/// Whether the block has a store to a slot, or two stores at a known distance.
-fn has_stores_to_choose(program: &mut Program, memory: &mut Memory, block: Block) -> bool {
-    const MAX_COMPARED: usize = 8;
-    let mut seen = smallvec::SmallVec::<[_; MAX_COMPARED]>::new();
-    for &value in &program.function.blocks[block].insts {
-        if matches!(program.function[value].op, Op::Store(_) | Op::MaskedStore(_)) {
-            let location = memory.aliasing.location(program.function, value);
-            let base_index = location.address.base_index;
-            if matches!(location.object, Object::Slot(_)) || seen.contains(&base_index) || seen.len() == MAX_COMPARED {
-                return true;
+/// What a store must have in common with its neighbour to become one with it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    Constant,
+    /// A load, or what may be a piece of another value.
+    Part,
+    Whole,
+}
+
+#[derive(Clone, Copy)]
+struct Stored {
+    address: Address,
+    size: u32,
+    source: Source,
+}
+
+impl Stored {
+    fn of(function: &Function, store: Value) -> Stored {
+        let args = &function[store].args;
+        let value = &function[args[1]];
+        let source = match value.op {
+            Op::Const(_) | Op::Bytes(_) => Source::Constant,
+            _ if value.ty.is_vector() => Source::Part,
+            Op::Load(_) | Op::Trunc | Op::LShr | Op::AShr | Op::ZExt | Op::SExt | Op::Bitcast | Op::ExtractLane => {
+                Source::Part
             }
-            seen.push(base_index);
+            _ => Source::Whole,
+        };
+        Stored { address: Address::of(function, args[0]), size: value.ty.bytes(), source }
+    }
+
+    /// Whether one of the two may overwrite the other, or both may merge.
+    fn meets(&self, other: &Stored) -> bool {
+        let Some(ahead) = other.address.after(self.address) else { return false };
+        if ahead != self.size.into() && ahead != -i64::from(other.size) {
+            return ahead < self.size.into() && ahead > -i64::from(other.size);
+        }
+        match (self.source, other.source) {
+            (Source::Constant, Source::Constant) | (Source::Part, Source::Part) => true,
+            (Source::Whole, Source::Whole) => false,
+            _ => self.size + other.size <= 8,
+        }
+    }
+}
+
+/// Whether the block has two stores that meet, or one to a slot that may never be read again. Chains take long to build.
+fn has_stores_to_choose(program: &mut Program, memory: &mut Memory, block: Block) -> bool {
+    const MAX_COMPARED: usize = 24;
+    let function = &*program.function;
+    let mut seen = smallvec::SmallVec::<[Stored; MAX_COMPARED]>::new();
+    let mut writes_slot = false;
+    for &value in &function.blocks[block].insts {
+        match function[value].op {
+            Op::Store(_) | Op::MaskedStore(_) => {
+                let stored = Stored::of(function, value);
+                if seen.len() == MAX_COMPARED || seen.iter().any(|earlier| earlier.meets(&stored)) {
+                    return true;
+                }
+                seen.push(stored);
+                if let Object::Slot(slot) = memory.aliasing.object(function, function[value].args[0]) {
+                    if !memory.aliasing.is_read(slot) {
+                        return true;
+                    }
+                    writes_slot = true;
+                }
+            }
+            Op::LifetimeEnd(_) | Op::Return if writes_slot => return true,
+            _ => {}
         }
     }
     false

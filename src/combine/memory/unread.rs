@@ -19,9 +19,14 @@ pub(super) fn drop_dead_across_blocks(program: &mut Program, memory: &mut Memory
     if data.edges.is_empty() {
         return false;
     }
-    let insts = data.insts.iter().map(|&value| program.function[value].op).enumerate().rev();
-    let stores = insts.take_while(|(_, op)| op.call().is_none()).filter(|(_, op)| matches!(op, Op::Store(_)));
-    let places: SmallVec<[usize; MAX_STORES]> = stores.take(MAX_STORES).map(|(index, _)| index).collect();
+    let mut places = SmallVec::<[usize; MAX_STORES]>::new();
+    for (index, &value) in data.insts.iter().enumerate().rev() {
+        match program.function[value].op {
+            Op::Store(_) if places.len() < MAX_STORES => places.push(index),
+            Op::Store(_) | Op::Call(_) | Op::Invoke(_) | Op::AsmGoto(_) => break,
+            _ => {}
+        }
+    }
     let mut changed = false;
     for index in places {
         let store = program.function.blocks[block].insts[index];

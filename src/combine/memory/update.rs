@@ -3,14 +3,14 @@
 
 use egg::Id;
 
-use super::bytes::{Byte, Depth, assemble, integer, trace};
+use super::bytes::{Byte, Depth, assemble, integer, sources, trace};
 use super::forward::state_of;
 use super::history::Stored;
 use super::lanes::store_indexed_lane;
 use super::loads::{narrow, offset_of};
 use super::masked::store_selected;
 use super::retype::retype;
-use super::{Memory, Version, earliest};
+use super::{Memory, Version, earliest, version_read};
 use crate::analysis::{Address, Effect, Location};
 use crate::combine::Phase;
 use crate::combine::extract::{self, Window};
@@ -110,6 +110,12 @@ fn shrink(
     };
     let is_unchanged = match covering {
         Some(stores) => stores[0].value == old.value && stores[0].location.address == old.location.address,
+        None if matches!(op, Op::Load(_))
+            && is_in_place(program, old.value, 0)
+            && program.values[old.value].is_deferred =>
+        {
+            version_read(program, memory, old.value) == Some(version)
+        }
         None if matches!(op, Op::Load(_)) && is_in_place(program, old.value, 0) => {
             let state = program.graph.state(version);
             let address = program.enter(old.address);
@@ -134,6 +140,10 @@ fn shrink(
 
     // A byte stays as it is if it was loaded from where it goes, with no write to it since.
     let bytes = program.target.in_memory_order(trace(program, old.value, Depth::Whole));
+    let mut last = None;
+    for source in sources(&bytes).filter(|&source| last.replace(source) != Some(source)) {
+        version_read(program, memory, source);
+    }
     let is_changed = |&at: &usize| match bytes[at] {
         Byte::Of(load, index) if program.values[load].reads == Some(version) => !(at as u32)
             .checked_sub(offset_of(program, load, index))

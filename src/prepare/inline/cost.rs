@@ -50,6 +50,8 @@ pub(super) struct Site<'a> {
     pub value: Value,
     /// How often it runs for each call of the caller. That is dear to find out, and often not needed.
     pub frequency: &'a dyn Fn() -> f32,
+    /// False only if it is in no loop, which is quicker to tell.
+    pub may_repeat: &'a dyn Fn() -> bool,
     /// How many calls the callee has, and whether it goes once they are all inlined.
     pub calls: u32,
     pub is_removable: bool,
@@ -203,6 +205,9 @@ impl Candidate {
         let cost = left - weigh(call);
         if cost <= NEUTRAL {
             return true;
+        }
+        if cost > usual && !(site.may_repeat)() {
+            return false;
         }
         let accepted = match (site.frequency)() {
             frequency if frequency < COLD_FREQUENCY && !wants_size => NEUTRAL,

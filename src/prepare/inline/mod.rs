@@ -23,7 +23,7 @@ use super::references::{Mentions, References};
 use super::{merge_blocks, optimizes, remove_unreachable, simplify_calls, tidy};
 use crate::analysis::Flow;
 use crate::ir::hash::Set;
-use crate::ir::{Arena, Attributes, Function, Linkage, Module, SymbolId, Value};
+use crate::ir::{Arena, Attributes, Block, Function, Linkage, Module, SymbolId, Value};
 use crate::target::{Inline, Target};
 use crate::{Context, Error, Options, Report, Result, threads};
 use cost::{Candidate, Site};
@@ -43,6 +43,11 @@ const MAX_ROUNDS: usize = 4;
 const LEAST_PER_THREAD: usize = 2048;
 /// To improve a function of up to this many instructions once more takes little time.
 const SMALL: usize = 60;
+/// An exported function that came optimized is a candidate only if it has no more values. It stays for others to call,
+/// so a larger one seldom pays.
+const MAX_OPTIMIZED_VALUES: usize = 40;
+/// A function with a slot for each so many values may be raw after all, whatever its attributes say.
+const VALUES_PER_RAW_SLOT: usize = 48;
 
 /// Some steps of the list of passes, which tell whether they found work.
 type Steps<'a> = &'a (dyn Fn(&mut Function, &mut Context) -> Result<bool> + Sync);
@@ -94,7 +99,8 @@ pub(crate) fn inline(
         forced: 0,
         max_forced: LEAST_FORCED + FORCED_PER_INSTRUCTION * instructions,
     };
-    for wave in waves {
+    for mut wave in waves {
+        wave.retain(|&symbol| inliner.needs_visit(symbol));
         inliner.visit(&wave, report)?;
     }
     let functions = inliner.finish(&order, report)?;
@@ -131,6 +137,17 @@ fn indirect_calls(function: &Function) -> usize {
             && function.callee(value).is_none()
     };
     function.instructions().filter(is_indirect).count()
+}
+
+/// For each block, whether an edge leads from it or a later one to it or an earlier one. Any cycle through it has one.
+fn spanned_by_way_back(function: &Function) -> Arena<Block, bool> {
+    let mut spanned = Arena::filled(function.blocks.len(), false);
+    let mut earliest = Block(u32::MAX);
+    for block in function.blocks.keys().rev() {
+        earliest = function.successors(block).fold(earliest, Block::min);
+        spanned[block] = earliest <= block;
+    }
+    spanned
 }
 
 /// A function whose wave is under way.
@@ -170,6 +187,29 @@ struct Inliner<'a> {
 }
 
 impl Inliner<'_> {
+    /// Most functions that came optimized are nothing to their callers, and have nothing to learn of their callees.
+    fn needs_visit(&self, symbol: SymbolId) -> bool {
+        let Some(function) = &self.bodies[symbol] else { return false };
+        let has_news = |callee: &SymbolId| self.candidates[*callee].is_some() || self.summaries[*callee].is_some();
+        !self.is_judged(function)
+            || function.slots.len() * VALUES_PER_RAW_SLOT > function.optimized_values
+            || self.references.callees(symbol).iter().any(has_news)
+    }
+
+    /// Whether LLVM's optimizer has declined to inline a function. An exported one may have callers in other files.
+    fn is_judged(&self, function: &Function) -> bool {
+        let symbol = function.symbol;
+        let is_tempting = function.optimized_values <= MAX_OPTIMIZED_VALUES
+            && !self.module.symbols[symbol].is_local()
+            && self.references.calls(symbol) > 0;
+        function.came_optimized()
+            && match self.policies[symbol] {
+                Inline::Never => true,
+                Inline::Always => false,
+                _ => !is_tempting,
+            }
+    }
+
     fn visit(&mut self, wave: &[SymbolId], report: &mut Report) -> Result<()> {
         let mut visits = self.take_out(wave);
         self.side_by_side(&mut visits, report, Self::prepare)?;
@@ -277,9 +317,7 @@ impl Inliner<'_> {
                 simplify_calls(function);
             }
         }
-        visit.is_judged = function.came_optimized()
-            && self.module.symbols[function.symbol].is_local()
-            && self.policies[function.symbol] != Inline::Always;
+        visit.is_judged = self.is_judged(function);
         visit.max_length = MAX_CALLER.max(2 * length(function));
         Ok(())
     }
@@ -354,7 +392,8 @@ impl Inliner<'_> {
         let is_replaced = self.options.jit || self.target.has_verifier();
         let is_this_body =
             declared.is_local() || declared.linkage == Linkage::External && declared.is_exact() && !is_replaced;
-        if is_this_body && optimizes(function, cx) && self.target.looks_across_calls() {
+        // Of a function that came optimized, its attributes say it all.
+        if is_this_body && !function.came_optimized() && optimizes(function, cx) && self.target.looks_across_calls() {
             visit.summary = Summary::of(function, self.module);
         }
         if self.policies[symbol] != Inline::Never && !self.references.names_itself(symbol) {
@@ -407,6 +446,7 @@ impl Inliner<'_> {
         }
         let may_choose = optimizes(caller, &Context::new(self.module, self.options, self.target));
         let flow = LazyCell::new(|| Flow::new(caller));
+        let spanned = LazyCell::new(|| spanned_by_way_back(caller));
         let has_verifier = self.target.has_verifier();
         let counts_on_inlining = LazyCell::new(|| self.target.counts_on_inlining(self.module, caller));
         // Each copy of the caller would have the callee, so it is too early to tell whether this is its last call.
@@ -426,6 +466,7 @@ impl Inliner<'_> {
                     caller,
                     value,
                     frequency: &|| flow.frequencies[block],
+                    may_repeat: &|| spanned[block],
                     calls: self.references.calls(symbol),
                     is_removable: !will_be_copied && self.references.calls_that_keep(symbol, self.module).is_some(),
                     is_exported: matches!(self.module.symbols[symbol].linkage, Linkage::External | Linkage::WeakOdr),

@@ -15,8 +15,8 @@ pub(super) struct SimpleForm {
 }
 
 impl SimpleForm {
-    /// `None` if the function has no cycle.
-    pub fn new(function: &mut Function) -> Option<SimpleForm> {
+    /// `None` if the function has no cycle whose header is wanted. Other loops may be left without the form.
+    pub fn new(function: &mut Function, is_wanted: fn(&Function, &Cfg, Block) -> bool) -> Option<SimpleForm> {
         let mut cfg = Nest::graph_with_cycle(function)?;
         if cfg.order.len() < function.blocks.len() {
             remove_unreachable(function);
@@ -24,11 +24,16 @@ impl SimpleForm {
         }
         // The order alone tells a loop's back edges from its entries, so dominators are needed only for the result.
         let mut diverted = Vec::new();
+        let mut has_loop = false;
         for &header in &cfg.order {
             let incoming = cfg.incoming(header);
             let forward = incoming.partition_point(|&(from, _)| cfg.rank(from) < cfg.rank(header));
             let (entries, back_edges) = incoming.split_at(forward);
-            if back_edges.is_empty() || !incoming.iter().all(|&(from, _)| has_plain_edges(function, from)) {
+            if back_edges.is_empty() || !is_wanted(function, &cfg, header) {
+                continue;
+            }
+            has_loop = true;
+            if !incoming.iter().all(|&(from, _)| has_plain_edges(function, from)) {
                 continue;
             }
             if !matches!(*entries, [(from, _)] if function[function.terminator(from)].op == Op::Jump) {
@@ -37,6 +42,9 @@ impl SimpleForm {
             if back_edges.len() > 1 {
                 add_latch(function, header, back_edges, &mut diverted);
             }
+        }
+        if !has_loop {
+            return None;
         }
         let mut nest = Nest::of(function, if diverted.is_empty() { cfg } else { Cfg::new(function) });
         let known = diverted.len();

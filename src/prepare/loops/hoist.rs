@@ -51,7 +51,7 @@ pub(crate) fn hoist_from_tests(function: &mut Function, forest: &Forest, cx: &mu
 /// Hoists vector operations, with what they need, and changes nothing else.
 pub(crate) fn hoist_vectors(function: &mut Function, cx: &mut Context) {
     if function.insts.items.iter().any(is_vector_operation)
-        && let Some(form) = SimpleForm::new(function)
+        && let Some(form) = SimpleForm::new(function, |_, _, _| true)
     {
         hoist(function, &form.forest, cx, Scope::Vectors);
         form.undo(function);
@@ -59,13 +59,13 @@ pub(crate) fn hoist_vectors(function: &mut Function, cx: &mut Context) {
 }
 
 fn is_vector_operation(inst: &Inst) -> bool {
-    inst.ty.is_vector() && inst.op.is_pure()
+    inst.ty.is_vector() && inst.op.is_pure() && !inst.op.is_leaf()
 }
 
 fn hoist(function: &mut Function, forest: &Forest, cx: &mut Context, scope: Scope) -> Change {
     let only_vectors = scope == Scope::Vectors;
     let is_in_scope = |lp: &Loop| match scope {
-        Scope::Everything => true,
+        Scope::Everything => lp.is_innermost || !function.came_optimized(),
         Scope::BeforeRotating => rotate::test_length(function, *lp).is_some(),
         Scope::Vectors => !lp.has_calls,
     };
@@ -76,7 +76,7 @@ fn hoist(function: &mut Function, forest: &Forest, cx: &mut Context, scope: Scop
     let mut outdated = Outdated::new(function);
     let mut copier = Copier::default();
     cx.with_scratch(|cx, verdicts: &mut Verdicts| {
-        let mut aliasing = Aliasing::new(cx.module, verdicts, function);
+        let mut aliasing = Aliasing::on_demand(cx.module, verdicts);
         for lp in loops {
             if outdated.contains(lp) {
                 continue;
@@ -177,6 +177,7 @@ impl<'a, 'b> Survey<'a, 'b> {
 
     /// What a load reads, if the loop does not write that.
     fn unchanged_location(&mut self, function: &Function, load: Value, is_conditional: bool) -> Option<Location> {
+        self.aliasing.survey_once(function);
         let mut read = self.aliasing.plain_location(function, load)?;
         if is_conditional {
             read.tags = tags_across_trips(function[load].op.access()?);

@@ -25,6 +25,9 @@ struct Variable {
 }
 
 pub(crate) fn place_increments(function: &mut Function) {
+    if !passes_increment(function) {
+        return;
+    }
     let Some(nest) = &Nest::new(function) else { return };
     let mut variables = Vec::new();
     for header in nest.headers() {
@@ -61,6 +64,15 @@ pub(crate) fn place_increments(function: &mut Function) {
     }
 }
 
+/// Whether any edge gives a parameter its own value plus something. To see that takes no analysis of the graph.
+fn passes_increment(function: &Function) -> bool {
+    let is_increment = |(&arg, &param): (&Value, &Value)| {
+        matches!(function[arg].op, Op::Add | Op::PtrAdd) && function[arg].args[0] == param
+    };
+    let mut edges = function.blocks.items.iter().flat_map(|data| &data.edges).filter(|edge| !edge.args.is_empty());
+    edges.any(|edge| edge.args.iter().zip(&function.blocks[edge.to].params).any(is_increment))
+}
+
 /// Steps back over a test of the old value that only the block's branch can be using, since that is made at the branch.
 fn before_test(function: &Function, block: Block, at: usize, current: Value) -> usize {
     let insts = &function.blocks[block].insts;
@@ -93,13 +105,16 @@ fn users(function: &Function, nest: &Nest, variables: &[Variable]) -> FxHashMap<
     users.keys().for_each(|&value| watched[value] = true);
     for &block in &nest.cfg.order {
         let data = &function.blocks[block];
-        let operands = data.insts.iter().flat_map(|&value| &function[value].args);
-        for arg in operands.chain(data.edges.iter().flat_map(|edge| &edge.args)).filter(|&&arg| watched[arg]) {
-            let blocks = users.entry(*arg).or_default();
-            if blocks.last() != Some(&block) {
-                blocks.push(block);
+        let mut note = |args: &[Value]| {
+            for arg in args.iter().filter(|&&arg| watched[arg]) {
+                let blocks = users.entry(*arg).or_default();
+                if blocks.last() != Some(&block) {
+                    blocks.push(block);
+                }
             }
-        }
+        };
+        data.insts.iter().for_each(|&value| note(&function[value].args));
+        data.edges.iter().for_each(|edge| note(&edge.args));
     }
     users
 }

@@ -38,13 +38,17 @@ pub(crate) use unswitch::unswitch_loops;
 pub(crate) use variables::remove_redundant_variables;
 pub(crate) use widen::widen_variables;
 
+use smallvec::SmallVec;
+
 use crate::Context;
-use crate::analysis::{Forest, Loop};
-use crate::ir::{Arena, Block, Function};
+use crate::analysis::{Forest, Loop, becomes_call};
+use crate::ir::{Arena, Block, Cfg, Function};
 use form::SimpleForm;
 
 /// How often a pass runs in a row. Each time it can get one level further out in a nest.
 const MAX_RUNS: usize = 4;
+/// The most instructions of a loop in which anything is looked for after LLVM's optimizer.
+const MAX_OPTIMIZED_SIZE: usize = 96;
 
 pub(crate) type LoopPass = fn(&mut Function, &Forest, &mut Context) -> Change;
 
@@ -81,7 +85,7 @@ impl LoopPasses {
         let mut made_work = false;
         for _ in 0..MAX_RUNS {
             if self.form.is_none() && !self.has_no_loops {
-                self.form = SimpleForm::new(function);
+                self.form = SimpleForm::new(function, may_gain);
                 self.has_no_loops = self.form.is_none();
             }
             let Some(form) = &self.form else { break };
@@ -114,6 +118,37 @@ impl LoopPasses {
             form.undo(function);
         }
     }
+}
+
+/// LLVM's optimizer leaves something to do only in small loops that have no other inside, and do not call in every trip.
+/// To tell that needs no dominators. `header` is the target of an edge that leads back.
+fn may_gain(function: &Function, cfg: &Cfg, header: Block) -> bool {
+    if !function.came_optimized() {
+        return true;
+    }
+    let calls = |block: Block| function.blocks[block].insts.iter().any(|&value| becomes_call(function, value));
+    let sources = |block| cfg.incoming(block).iter().map(|&(from, _)| from);
+    let mut blocks: SmallVec<[Block; 16]> = smallvec::smallvec![header];
+    let mut size = 0;
+    let mut next = 0;
+    while let Some(&block) = blocks.get(next) {
+        next += 1;
+        size += function.blocks[block].insts.len() + cfg.incoming(block).len() / 2;
+        if size > MAX_OPTIMIZED_SIZE {
+            return false;
+        }
+        for from in sources(block) {
+            let leads_back = cfg.rank(from) >= cfg.rank(block);
+            if leads_back && block != header {
+                return false;
+            }
+            if (leads_back || block != header) && !blocks.contains(&from) {
+                blocks.push(from);
+            }
+        }
+    }
+    // The second block is the end of a trip.
+    !blocks.iter().take(2).any(|&block| calls(block))
 }
 
 /// The loops that the forest no longer describes, since a pass has added blocks to a loop inside them.

@@ -21,6 +21,8 @@ use survey::{Bytes, Survey, Usage};
 
 /// A slot whose address was kept in another slot is found in a later round.
 const MAX_ROUNDS: usize = 5;
+/// A function that came optimized still counts as such if it loses less than one access for so many values.
+const VALUES_PER_ACCESS: usize = 32;
 
 /// Promotes every slot that it can, and says whether there was one. Every block must be reachable.
 pub(crate) fn promote_slots(function: &mut Function, big_endian: bool) -> bool {
@@ -40,6 +42,7 @@ fn promote(function: &mut Function, big_endian: bool, wanted: Option<&dyn Fn(Typ
     let cfg = Cfg::new(function);
     let dominators = std::cell::LazyCell::new(|| Dominators::new(&cfg));
     let mut changed = false;
+    let mut accesses = 0;
     for _ in 0..MAX_ROUNDS {
         let mut survey = Survey::new(function, &cfg);
         // Bytes that are copied as integers would hide references from a collector, which knows only whole slots.
@@ -70,6 +73,7 @@ fn promote(function: &mut Function, big_endian: bool, wanted: Option<&dyn Fn(Typ
         for &block in &cfg.order {
             variables.rewrite(function, block, &survey, &mut current, big_endian);
         }
+        accesses += variables.log.len();
         variables.connect(function, &mut SsaUpdater::new(function, &cfg, &dominators));
         if !remove_trivial_params(function, &cfg) {
             function.resolve_copies();
@@ -79,7 +83,7 @@ fn promote(function: &mut Function, big_endian: bool, wanted: Option<&dyn Fn(Typ
         }
         remove_dead_code_in(function, &cfg);
     }
-    if changed {
+    if accesses * VALUES_PER_ACCESS > function.optimized_values {
         // No optimizer has seen what was in the slots.
         function.optimized_values = 0;
     }
