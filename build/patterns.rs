@@ -389,6 +389,7 @@ pub fn rust(patterns: &[Pattern], machine: &Machine) -> Result<String> {
             tables[usize::from(pattern.is_condition)] += &compiler.compile(&left)?;
         }
     }
+    assert!(tables.iter().all(|table| table.lines().count() <= 1 << 16), "the selector's index counts in 16 bits");
     let [patterns, conditions] = tables;
     let tables =
         format!("static PATTERNS: &[Pattern] = &[\n{patterns}];\nstatic CONDITIONS: &[Pattern] = &[\n{conditions}];\n");

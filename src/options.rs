@@ -7,7 +7,7 @@ use std::sync::Arc;
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 #[non_exhaustive]
 pub enum OptLevel {
-    /// `-O0`: no combiner, and the fast register allocator.
+    /// `-O0`: for code that is to be ready soon. No combiner, and registers are allocated in one walk.
     None,
     /// `-O1`: for input that an optimizer has seen, such as WebAssembly. Slots are promoted and values combined
     /// once. Accesses, loops and calls stay as they are, apart from those that must be inlined.

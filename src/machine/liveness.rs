@@ -39,17 +39,19 @@ impl Body {
         let row = self.row(inst);
         let bit = |reg: Reg| RegSet::from(reg).0;
         let flags = |traits| u128::from(row.is(traits)) << Reg::FLAGS.0;
-        let mut sets = [
-            bit(inst.address.base) | bit(inst.address.index) | flags(Traits::READS_FLAGS),
-            row.clobbers.0 | flags(Traits::WRITES_FLAGS),
-        ];
-        let mut note = |reg, role: Role| sets[usize::from(role.is_result())] |= bit(reg);
-        row.operands.iter().zip(inst.regs).for_each(|(spec, reg)| note(reg, spec.role));
+        let mut reads = bit(inst.address.base) | bit(inst.address.index) | flags(Traits::READS_FLAGS);
+        let mut writes = row.clobbers.0 | flags(Traits::WRITES_FLAGS);
+        let mut note = |reg, role: Role| {
+            let written = bit(reg) * u128::from(role.is_result());
+            writes |= written;
+            reads |= bit(reg) ^ written;
+        };
+        row.operands.iter().zip(&inst.regs).for_each(|(spec, &reg)| note(reg, spec.role));
         if let Some(extra) = self.extras.get(inst.extra as usize) {
             extra.operands.iter().for_each(|operand| note(operand.reg, operand.role));
-            sets[1] |= extra.clobbers.0;
+            writes |= extra.clobbers.0;
         }
-        Effects { reads: RegSet(sets[0]), writes: RegSet(sets[1]) }
+        Effects { reads: RegSet(reads), writes: RegSet(writes) }
     }
 
     /// Whether an instruction does nothing but write its results. Nothing else can see a spill slot being read.

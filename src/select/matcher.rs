@@ -4,7 +4,7 @@ use std::slice::Iter;
 use std::sync::Arc;
 
 use super::Selector;
-use super::pattern::{Candidate, Input, Match, NAMELESS, Pattern, Root, Shape, key, number, plain};
+use super::pattern::{Input, Match, NAMELESS, Pattern, Root, Shape, key, number, plain};
 use crate::ir::{Op, Type, Value};
 use crate::machine::{Address, Anchor, Class, Inst, OperandSpec, Place, Reg, Role, Row, Traits};
 use crate::{Error, Result};
@@ -191,29 +191,31 @@ impl<'a> Selector<'a, '_> {
         let can_recompute = !is_condition || inst.op.is_pure();
         let range = self.index.find(self.tables, self.cx.features, Root::of(self.function, inst, is_condition));
         let parts = &self.tables.parts;
+        let all = self.tables.of_kind(is_condition);
         // The candidates come with the best first, and each is right on its own, so the first that matches is taken.
-        let &Candidate { pattern, .. } =
-            self.index.candidates[range].iter().find(|&&Candidate { pattern, shapes, .. }| {
-                found.exclusive = 0;
-                found.load = None;
-                let mut rest = shapes[1..].iter();
-                let is_alike = match shapes[0] {
-                    // The index has seen to its key and type.
-                    Shape::Node { name, .. } => {
-                        can_recompute
-                            && found.bind(name, value, exclusive)
-                            && args.iter().all(|&arg| self.matches(&mut rest, arg, exclusive, found))
-                    }
-                    root => {
-                        (can_recompute || matches!(root, Shape::Any(..)))
-                            && self.matches(&mut shapes.iter(), value, exclusive, found)
-                    }
-                };
-                is_alike
-                    && pattern.guard.is_none_or(|guard| parts.compute(guard, found) != 0)
-                    && (!pattern.has_holes || self.numbers_fit(pattern, found))
-                    && !self.narrows_effect(pattern, found)
-            })?;
+        let mut candidates = self.index.candidates[range].iter().map(|candidate| &all[usize::from(candidate.number)]);
+        let pattern = candidates.find(|pattern| {
+            let shapes = parts.shapes(pattern);
+            found.exclusive = 0;
+            found.load = None;
+            let mut rest = shapes[1..].iter();
+            let is_alike = match shapes[0] {
+                // The index has seen to its key and type.
+                Shape::Node { name, .. } => {
+                    can_recompute
+                        && found.bind(name, value, exclusive)
+                        && args.iter().all(|&arg| self.matches(&mut rest, arg, exclusive, found))
+                }
+                root => {
+                    (can_recompute || matches!(root, Shape::Any(..)))
+                        && self.matches(&mut shapes.iter(), value, exclusive, found)
+                }
+            };
+            is_alike
+                && pattern.guard.is_none_or(|guard| parts.compute(guard, found) != 0)
+                && (!pattern.has_holes || self.numbers_fit(pattern, found))
+                && !self.narrows_effect(pattern, found)
+        })?;
         if self.cx.options.stats {
             self.cx.count(parts.name(pattern));
         }

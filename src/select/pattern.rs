@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use fxhash::FxHashMap;
-
+use crate::ir::hash::Map;
 use crate::ir::{Arena, Attributes, Function, Inst, Op, Promises, RmwOp, Type, Value};
 use crate::machine::{ConditionCode, Row};
 use crate::target::Features;
@@ -71,6 +70,10 @@ impl Parts {
 }
 
 impl Tables {
+    pub(super) fn of_kind(&self, is_condition: bool) -> &'static [Pattern] {
+        if is_condition { self.conditions } else { self.patterns }
+    }
+
     /// The cost of the rows that select an operation on its own, if a pattern does.
     pub fn cost(&self, op: Op, ty: Type) -> Option<u32> {
         let is_plain = |pattern: &&Pattern| {
@@ -79,14 +82,13 @@ impl Tables {
                 && pattern.is_unconditional()
                 && shapes[1..].iter().all(|shape| matches!(shape, Shape::Any(..)))
         };
-        let pattern = with_key(self.patterns, key(op)).iter().rfind(is_plain)?;
+        let pattern = self.patterns[with_key(self.patterns, key(op))].iter().rfind(is_plain)?;
         Some(self.parts.actions(pattern).iter().map(|action| u32::from(self.rows[usize::from(action.row)].cost)).sum())
     }
 }
 
-fn with_key(patterns: &'static [Pattern], key: u8) -> &'static [Pattern] {
-    &patterns
-        [patterns.partition_point(|pattern| pattern.key < key)..patterns.partition_point(|pattern| pattern.key <= key)]
+fn with_key(patterns: &[Pattern], key: u8) -> Range<usize> {
+    patterns.partition_point(|pattern| pattern.key < key)..patterns.partition_point(|pattern| pattern.key <= key)
 }
 
 /// The arithmetic in a pair of brackets.
@@ -312,8 +314,8 @@ impl Root {
 
 #[derive(Clone, Copy)]
 pub(super) struct Candidate {
-    pub pattern: &'static Pattern,
-    pub shapes: &'static [Shape],
+    /// The pattern's place in its table.
+    pub number: u16,
     /// The keys that the root's first two operands must have.
     operands: [u8; 2],
 }
@@ -321,7 +323,7 @@ pub(super) struct Candidate {
 /// For each kind of root met so far, the patterns that it can match on one CPU, in the order of the table.
 #[derive(Default)]
 pub(super) struct Index {
-    ranges: FxHashMap<Root, (u32, u32)>,
+    ranges: Map<Root, (u32, u32)>,
     pub candidates: Vec<Candidate>,
 }
 
@@ -339,12 +341,13 @@ impl Index {
         let start;
         if flags & Root::IS_GENERAL != 0 {
             start = self.candidates.len();
-            let all = if flags & Root::IS_CONDITION != 0 { tables.conditions } else { tables.patterns };
-            let own = if key == ANY { &[] } else { with_key(all, key) };
-            let patterns = own.iter().chain(with_key(all, ANY));
-            for pattern in patterns.filter(|pattern| pattern.can_match(&tables.parts, features, root)) {
-                let shapes = tables.parts.shapes(pattern);
-                self.candidates.push(Candidate { pattern, shapes, operands: operand_keys(shapes) });
+            let all = tables.of_kind(flags & Root::IS_CONDITION != 0);
+            let own = if key == ANY { 0..0 } else { with_key(all, key) };
+            for number in own.chain(with_key(all, ANY)) {
+                if all[number].can_match(&tables.parts, features, root) {
+                    let operands = operand_keys(tables.parts.shapes(&all[number]));
+                    self.candidates.push(Candidate { number: number as u16, operands });
+                }
             }
         } else {
             let kinds = u32::from_le_bytes([key, ANY, ANY, flags | Root::IS_GENERAL]);

@@ -6,6 +6,7 @@ mod c_types;
 mod command;
 mod damage;
 mod expressiveness;
+mod graphs;
 mod handles;
 mod large;
 mod misuse;

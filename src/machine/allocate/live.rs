@@ -101,6 +101,8 @@ impl Allocator {
         let mut marks = vec![Marks { live_in: NONE, live_out: NONE }; body.blocks.len()];
         let mut work = Vec::new();
         let mut ends = Vec::new();
+        // The blocks at whose end the value is live.
+        let mut left = Vec::new();
         let mut shared_steps = LEAST_SHARED_STEPS + SHARED_STEPS_PER_INDEX * numbering.block_at.len();
         for reg in 0..self.bundles.len() as u32 {
             let uses = self.uses_of(reg).iter().map(|&at| &self.uses[at as usize]);
@@ -121,6 +123,8 @@ impl Allocator {
             }
             ends.clear();
             ends.push(written);
+            left.clear();
+            let mut last_left = defining_block;
             let mut steps = shared_steps + STEPS_PER_USE * uses.len();
             for used in uses.skip(1) {
                 ends.push(used.window().to);
@@ -136,7 +140,8 @@ impl Allocator {
                         if std::mem::replace(&mut marks[source as usize].live_out, reg) != reg {
                             // Placing the stores will look at each edge of a block that the value leaves.
                             steps = steps.saturating_sub(super::block(body, source).successors.len() / 2);
-                            ends.push(numbering.end(source));
+                            last_left = last_left.max(source);
+                            left.push(source);
                             work.push(source);
                         }
                     }
@@ -153,7 +158,14 @@ impl Allocator {
                 bundle.stays_on_stack = true;
                 continue;
             }
-            self.bundles[reg as usize].segments = self.segments_up_to(&mut ends, start);
+            // Where they lie close together, going through the marks puts them in order faster than a sort does.
+            if (last_left - defining_block) as usize <= 8 * left.len() {
+                left.clear();
+                left.extend((defining_block..=last_left).filter(|&block| marks[block as usize].live_out == reg));
+            } else {
+                left.sort_unstable();
+            }
+            self.bundles[reg as usize].segments = self.segments_up_to(&mut ends, &left, start);
         }
         if shared_steps == 0 {
             cx.note_spent("keeping values in registers");
@@ -161,17 +173,29 @@ impl Allocator {
         Ok(())
     }
 
-    /// The range of a value that is live at each end. It is then live from the start of that block, or from its own.
-    fn segments_up_to(&self, ends: &mut [Point], start: Point) -> Segments {
-        ends.sort_unstable();
+    /// The range of a value that is live at each end, and at the end of each block that it has `left`, which are in
+    /// order. It is then live from the start of that block, or from its own.
+    fn segments_up_to(&self, ends: &mut [Point], left: &[u32], start: Point) -> Segments {
+        let numbering = &self.numbering;
         let mut segments = Segments::new();
-        for &to in ends.iter().filter(|&&to| to > start) {
-            let from = self.numbering.start(self.numbering.block_of(to - 1)).max(start);
+        let mut add = |block: u32, to: Point| {
+            let from = numbering.start(block).max(start);
             match segments.last_mut() {
-                Some(last) if last.to >= from => last.to = to,
+                _ if to <= start => {}
+                Some(last) if last.to >= from => last.to = last.to.max(to),
                 _ => segments.push(Segment { from, to }),
             }
+        };
+        ends.sort_unstable();
+        let mut runs = left.chunk_by(|&a, &b| a + 1 == b).peekable();
+        for &to in &*ends {
+            let block = numbering.block_of(to - 1);
+            while let Some(run) = runs.next_if(|run| run[0] <= block) {
+                add(run[0], numbering.end(run[run.len() - 1]));
+            }
+            add(block, to);
         }
+        runs.for_each(|run| add(run[0], numbering.end(run[run.len() - 1])));
         segments
     }
 }

@@ -1,4 +1,5 @@
-//! Register allocation by priority, with live ranges split along the control flow.
+//! Register allocation by priority, with live ranges split along the control flow. `-O0` takes `linear` instead, which
+//! shares the reading of operands, the parallel moves, the spill slots and the checker.
 //!
 //! Values that a move would connect, and that are never live together, are coalesced into a *bundle*. A bundle's live
 //! range is split into *intervals*, each of which gets one register; wherever it has none, the bundle is spilled to its

@@ -5,6 +5,9 @@ use super::{NONE, Point, Segment, has};
 /// Points are summed up in chunks of this many, and so are chunks, so that a long range is quick to ask about.
 const CHUNK: usize = 32;
 const LEVELS: usize = 3;
+/// Most ranges are no longer than this. They are handled at this fixed length, under a mask: the end of a short loop
+/// cannot be predicted.
+const SHORT: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Occupancy {
@@ -22,9 +25,14 @@ fn union(masks: &[u32]) -> u32 {
     masks.iter().fold(0, |all, mask| all | mask)
 }
 
+/// All ones for each of the first so many points of a short range.
+fn first_points(count: usize) -> [u32; SHORT] {
+    std::array::from_fn(|point| if (point as u32) < count as u32 { u32::MAX } else { 0 })
+}
+
 impl Occupancy {
     pub fn reset(&mut self, points: usize) {
-        let points = (points + 1).next_multiple_of(CHUNK);
+        let points = (points + SHORT).next_multiple_of(CHUNK);
         for masks in [&mut self.busy, &mut self.reserved] {
             masks.clear();
             masks.resize(points, 0);
@@ -47,7 +55,10 @@ impl Occupancy {
         for masks in &mut self.levels {
             from /= CHUNK;
             to = to.div_ceil(CHUNK);
-            masks[from..to].iter_mut().for_each(|mask| *mask |= registers);
+            match &mut masks[from..to] {
+                [only] => *only |= registers,
+                all => all.iter_mut().for_each(|mask| *mask |= registers),
+            }
         }
     }
 
@@ -59,6 +70,10 @@ impl Occupancy {
     #[inline]
     pub fn over(&self, from: Point, to: Point) -> u32 {
         let mut range = from as usize..to as usize;
+        if range.len() <= SHORT {
+            let masks = self.busy[range.start..][..SHORT].iter().zip(first_points(range.len()));
+            return masks.fold(0, |all, (mask, counts)| all | mask & counts);
+        }
         let mut masks = &self.busy;
         let mut ragged_ends = 0;
         // Each level answers for the ends that fill no chunk, and leaves the whole chunks to the level above.
@@ -86,11 +101,19 @@ impl Occupancy {
         // A value may stay in a register that an instruction reserves in order to read that very value.
         debug_assert!((from..to).all(|at| !has(self.busy[at] & !self.reserved[at], reg)), "the register is taken");
         let owners = &mut self.owners[usize::from(reg)];
-        if owners.len() < to {
+        if owners.len() < to + SHORT {
             owners.resize(self.busy.len(), NONE);
         }
-        self.busy[from..to].iter_mut().for_each(|mask| *mask |= 1 << reg);
-        owners[from..to].fill(interval);
+        if to - from <= SHORT {
+            let points = self.busy[from..][..SHORT].iter_mut().zip(&mut owners[from..][..SHORT]);
+            for ((mask, owner), counts) in points.zip(first_points(to - from)) {
+                *mask |= 1 << reg & counts;
+                *owner = interval & counts | *owner & !counts;
+            }
+        } else {
+            self.busy[from..to].iter_mut().for_each(|mask| *mask |= 1 << reg);
+            owners[from..to].fill(interval);
+        }
         self.add_to_levels(from, to, 1 << reg);
     }
 

@@ -61,15 +61,15 @@ impl Walk {
             self.note_params(body);
         }
         // The stores of a gap come before its other moves, which stay in their order.
-        let count = self.moves.len();
-        let key = |(index, &(at, _))| u64::from(at) << 32 | ((index + count - first_store) % count) as u64;
-        let mut order: Vec<u64> = self.moves.iter().enumerate().map(key).collect();
+        self.moves.rotate_left(first_store);
+        let mut order: Vec<u64> =
+            self.moves.iter().zip(0..).map(|(&(at, _), index)| u64::from(at) << 32 | index).collect();
         order.sort_unstable();
-        let mut moves = order.into_iter().map(|key| self.moves[(key as u32 as usize + first_store) % count]).peekable();
+        let mut moves = order.into_iter().map(|key| self.moves[key as u32 as usize]).peekable();
 
         body.spill_bytes = spill_bytes;
         insts.clear();
-        insts.reserve(body.insts.len() + count);
+        insts.reserve(body.insts.len() + self.moves.len());
         let mut copied = 0;
         let mut copy_up_to = |end: u32, body: &Body, insts: &mut Vec<Inst>, moved: Option<Inst>| {
             insts.extend_from_slice(&body.insts[copied as usize..end as usize]);
