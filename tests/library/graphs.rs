@@ -142,7 +142,7 @@ fn agrees(program: &Program, level: OptLevel) -> Result<(), Box<dyn std::error::
     program.build(&mut b, mixer);
     b.finish()?;
     let options = Options::new().level(level).verify(true);
-    module.clone().emit_object(&options.clone().target("aarch64-linux-gnu")?)?;
+    module.clone().emit_object(&options.clone().triple("aarch64-linux-gnu"))?;
     let jit = Jit::new(&options)?;
     jit.define_symbol("mix", mix as *const u8);
     jit.add(module)?;
