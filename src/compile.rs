@@ -20,11 +20,22 @@ impl Module {
         Module::parse_with(text, &Options::new())
     }
 
-    /// Like [`Module::parse`]. If the text has no data layout, it gets the byte order of the options' target.
+    /// Like [`Module::parse`]. If the text has no data layout, it gets the byte order of the options' target. The
+    /// functions of a large module are read on the options' threads.
     #[cfg(feature = "reader")]
     pub fn parse_with(text: impl AsRef<[u8]>, options: &Options) -> Result<Module> {
-        let is_big_endian = |module: &Module| targets::choose(module, options).is_ok_and(|target| target.big_endian());
-        crate::reader::read(text.as_ref(), &is_big_endian)
+        crate::reader::read(text.as_ref(), options, &|module| module.is_big_endian_for(options))
+    }
+
+    /// Like [`Module::parse_with`], for a file that has just been opened. Little of a large text is in memory at once.
+    #[cfg(feature = "reader")]
+    pub fn parse_file(file: std::fs::File, options: &Options) -> Result<Module> {
+        crate::reader::read_file(&file, options, &|module| module.is_big_endian_for(options))
+    }
+
+    #[cfg(feature = "reader")]
+    fn is_big_endian_for(&self, options: &Options) -> bool {
+        targets::choose(self, options).is_ok_and(|target| target.big_endian())
     }
 
     /// Compiles to an ELF object file.
@@ -103,7 +114,7 @@ impl Module {
             Some(Stop { stage: "module", pass }) => pipeline::prepare_module(self, options, target, report, pass)?,
             _ => pipeline::prepare_module(self, options, target, report, None)?,
         }
-        let mut functions = std::mem::take(&mut self.functions);
+        let mut functions = std::mem::take(&mut *self.functions);
         functions.retain(|function| only.is_none_or(|only| function.symbol == only));
         if let Some(only) = only
             && functions.is_empty()

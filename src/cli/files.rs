@@ -20,13 +20,24 @@ pub struct Part<'a> {
     pub is_member: bool,
 }
 
+pub fn unreadable(name: &str, error: &std::io::Error) -> String {
+    format!("chainsel: error: cannot read {name}: {error}")
+}
+
+/// Whether the start of a regular file is that of nothing but text.
+pub fn holds_text(path: &Path) -> bool {
+    let mut start = File { name: String::new(), bytes: Vec::new() };
+    let read = std::fs::File::open(path).and_then(|file| file.take(8).read_to_end(&mut start.bytes));
+    read.is_ok() && !start.is_container() && !chainsel::is_bitcode(&start.bytes)
+}
+
 impl File {
     pub fn read(path: &Path) -> Result<File, String> {
         let name = if path == "-" { "<stdin>".to_owned() } else { path.display().to_string() };
         let mut bytes = Vec::new();
         let read =
             if path == "-" { std::io::stdin().read_to_end(&mut bytes).map(|_| bytes) } else { std::fs::read(path) };
-        let bytes = read.map_err(|error| format!("chainsel: error: cannot read {name}: {error}"))?;
+        let bytes = read.map_err(|error| unreadable(&name, &error))?;
         Ok(File { name, bytes })
     }
 

@@ -1,6 +1,6 @@
 //! The input files, and messages that point into them.
 //!
-//! A module's text takes about half as much memory as its functions, and is needed again only if there is something to
+//! A module's text takes more memory than its functions, and is needed again only if there is something to
 //! say. So it is not kept where it can be had again: from its file, or from bitcode.
 
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use chainsel::{Error, ErrorKind, Linker, Module, Options};
 use rayon::prelude::*;
 
 use crate::args::Names;
-use crate::files::File;
+use crate::files::{self, File};
 
 /// How many characters of a long line are shown on each side of the caret.
 const EXCERPT_RADIUS: usize = 100;
@@ -26,7 +26,7 @@ pub struct Input {
 /// A file or an archive's member.
 pub struct Source {
     name: String,
-    /// Text or bitcode. `None` once they have been left to `file`.
+    /// Text or bitcode. `None` if they are left to `file`.
     bytes: Option<Vec<u8>>,
     /// The regular file that holds just those bytes, and when that was written.
     file: Option<(PathBuf, SystemTime)>,
@@ -43,6 +43,11 @@ impl Input {
         let mut sources = Vec::new();
         for path in paths {
             let stamp = last_written(path).map(|time| (path.clone(), time));
+            if stamp.is_some() && files::holds_text(path) {
+                let name = path.display().to_string();
+                sources.push(Source { bytes: None, file: stamp, ..Source::new(name, Vec::new(), false) });
+                continue;
+            }
             let file = File::read(path)?;
             if !file.is_container() {
                 sources.push(Source { file: stamp, ..Source::new(file.name, file.bytes, false) });
@@ -80,6 +85,7 @@ impl Input {
 
     /// Reads each source, and adds it to the linker.
     pub fn fill(&self, mut linker: Linker, options: &Options) -> Result<Linker, String> {
+        let options = &options.clone().threads(1);
         let modules: Vec<_> = self.sources.par_iter().map(|source| source.parse(options)).collect();
         for (source, module) in self.sources.iter().zip(modules) {
             let add = if source.is_on_demand { Linker::add_on_demand } else { Linker::add };
@@ -122,12 +128,18 @@ impl Source {
     }
 
     fn parse(&self, options: &Options) -> Result<Module, String> {
-        let bytes = self.bytes.as_ref().expect("an input is parsed before it is released");
+        let failed = |text: &[u8], error| {
+            self.advice(text).unwrap_or_else(|| with_blame(self.diagnostic("error", &error), &error))
+        };
+        let Some(bytes) = &self.bytes else {
+            let (path, _) = self.file.as_ref().expect("an input is in memory or in a file");
+            let file = std::fs::File::open(path).map_err(|error| files::unreadable(&self.name, &error))?;
+            return Module::parse_file(file, options).map_err(|error| failed(self.line(1).unwrap_or_default(), error));
+        };
         let decoded = self.is_bitcode.then(|| chainsel::bitcode_to_text(bytes)).transpose();
         let decoded = decoded.map_err(|error| format!("{}: error: {error}", self.name))?;
         let text = decoded.as_ref().map_or(&bytes[..], String::as_bytes);
-        let failed = |error| self.advice(text).unwrap_or_else(|| with_blame(self.diagnostic("error", &error), &error));
-        Module::parse_with(text, options).map_err(failed)
+        Module::parse_with(text, options).map_err(|error| failed(text, error))
     }
 
     /// The text that was parsed, unless its file has changed since.

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::debug::{Record, Tracker};
 use super::hash::Map;
+use super::packed::Packed;
 use super::{
     Arena, Attributes, Call, EntryData, Exposure, Intrinsic, MdId, Op, RangeId, Settings, Signature, SymbolId, Type,
     entities,
@@ -211,6 +212,8 @@ pub(crate) struct Function {
     /// A fingerprint of each instruction as its last early run left it.
     pub seen: Vec<u32>,
 
+    /// If there is one, it stands for `insts`, `blocks` and `leaves`.
+    pub(super) packed: Option<Box<Packed>>,
     /// The numbers of the first so many `type_infos`, which others may add to.
     type_numbers: Map<Option<SymbolId>, u32>,
     leaves: Map<LeafKey, Value>,
@@ -300,6 +303,7 @@ impl Function {
             rewrites: 0,
             notes: Vec::new(),
             seen: Vec::new(),
+            packed: None,
             type_numbers: Map::default(),
             leaves: Map::default(),
             interned_bytes: Map::default(),
@@ -319,7 +323,16 @@ impl Function {
     /// Lets leaves and caught types be found again after their symbols have been renumbered.
     pub fn reindex(&mut self) {
         self.type_numbers.clear();
-        self.leaves = self.leaves.values().map(|&leaf| (LeafKey::of(self[leaf].op, self[leaf].ty), leaf)).collect();
+        let leaves = self.forget_leaves();
+        self.index_leaves(&leaves);
+    }
+
+    pub(super) fn forget_leaves(&mut self) -> Vec<Value> {
+        std::mem::take(&mut self.leaves).into_values().collect()
+    }
+
+    pub(super) fn index_leaves(&mut self, leaves: &[Value]) {
+        self.leaves = leaves.iter().map(|&leaf| (LeafKey::of(self[leaf].op, self[leaf].ty), leaf)).collect();
     }
 
     pub fn add_block(&mut self) -> Block {

@@ -84,7 +84,7 @@ impl Metadata {
 }
 
 impl<'a> Node<'a> {
-    fn parse(text: &'a [u8]) -> Option<Node<'a>> {
+    pub fn parse(text: &'a [u8]) -> Option<Node<'a>> {
         let text = text.strip_prefix(b"distinct").unwrap_or(text).trim_ascii().strip_prefix(b"!")?;
         let open = text.iter().position(|byte| !byte.is_ascii_alphanumeric())?;
         if !matches!(text[open], b'(' | b'{') {

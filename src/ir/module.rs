@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Arena, Attributes, Function, MdId, Metadata, Settings, Signature, entities};
+use super::{Arena, Attributes, Functions, MdId, Metadata, Settings, Signature, entities};
 
 entities! {
     /// A function, a global variable or another name in a module.
@@ -270,7 +270,7 @@ pub struct Module {
     pub(crate) forbids_calls: bool,
     pub(crate) symbols: Arena<SymbolId, Symbol>,
     /// The pipeline takes these out while it compiles them.
-    pub(crate) functions: Vec<Function>,
+    pub(crate) functions: Functions,
     pub(crate) comdats: Arena<ComdatId, Comdat>,
     pub(crate) constructors: Vec<Initializer>,
     pub(crate) destructors: Vec<Initializer>,

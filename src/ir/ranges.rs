@@ -5,7 +5,7 @@ use super::{Inst, Promises, Type};
 
 /// Small enough for an instruction to have room for it.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) struct RangeId(u16);
+pub(crate) struct RangeId(pub(super) u16);
 
 impl RangeId {
     pub const NONE: RangeId = RangeId(u16::MAX);
@@ -44,6 +44,17 @@ impl Ranges {
             }
             id
         })
+    }
+
+    /// The numbers here of all of those.
+    #[cfg(feature = "reader")]
+    pub fn add_all(&mut self, others: &Ranges) -> Vec<RangeId> {
+        others.items.iter().map(|&range| self.add(range)).collect()
+    }
+
+    #[cfg(feature = "reader")]
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty()
     }
 
     /// What is promised of an instruction. A pass may have given that another type since.

@@ -59,12 +59,14 @@ impl Linker {
     }
 
     /// Adds an input. The name is for messages, and [`Error::input`] counts inputs in the order of their adding.
-    pub fn add(&mut self, name: impl Into<String>, module: Module) {
+    pub fn add(&mut self, name: impl Into<String>, mut module: Module) {
+        module.functions.unpack();
         self.units.push(Unit { name: name.into(), module, number: self.units.len(), is_on_demand: false });
     }
 
     /// Adds an input as a member of an archive: it is linked only if it defines something that is otherwise missing.
-    pub fn add_on_demand(&mut self, name: impl Into<String>, module: Module) {
+    pub fn add_on_demand(&mut self, name: impl Into<String>, mut module: Module) {
+        module.functions.unpack();
         self.units.push(Unit { name: name.into(), module, number: self.units.len(), is_on_demand: true });
     }
 

@@ -13,7 +13,7 @@ use crate::{Context, OptLevel, Result, combine, dag, gc, legalize, machine, sele
 /// The stage `module`, after the target's own passes.
 pub(super) const MODULE: &[ModulePass] = &[
     module_pass!("track-variables", |job| track_variables(job)),
-    module_pass!("entry-hooks", |job| job.each_function(|function, _| prepare::add_hooks_before_inlining(function))),
+    module_pass!("entry-hooks", |job| prepare::add_hooks_before_inlining(job.module)),
     module_pass!("size-level", |job| prepare::apply_size_level(job.module, job.options)),
     // What suits a verifier is not what LLVM's optimizer leaves.
     module_pass!("optimized-input", |job| {
@@ -26,7 +26,10 @@ pub(super) const MODULE: &[ModulePass] = &[
     module_pass!("inline", |job| inline(job)),
     module_pass!("drop-external-bodies", |job| {
         let symbols = &job.module.symbols;
-        job.module.functions.retain(|function| symbols[function.symbol].linkage != Linkage::AvailableExternally)
+        job.module
+            .functions
+            .heads_mut()
+            .retain(|function| symbols[function.symbol].linkage != Linkage::AvailableExternally)
     }),
     module_pass!("trim-signatures", |job| if looks_across_calls(job) {
         prepare::trim_signatures(job.module, job.options, job.target.legality_table().library)
@@ -36,11 +39,12 @@ pub(super) const MODULE: &[ModulePass] = &[
 /// If any function has variables, all get a tracker, since one without them may be inlined into it or inline it.
 fn track_variables(job: &mut ModuleJob) {
     let Module { functions, metadata, .. } = job.module;
-    let is_wanted = job.target.describes_variables() && functions.iter().any(|function| !function.records.is_empty());
-    for function in functions {
+    let is_wanted =
+        job.target.describes_variables() && functions.heads().iter().any(|function| !function.records.is_empty());
+    for function in functions.heads_mut() {
         if is_wanted {
             let is_optimized = job.options.optimize() && !function.attributes.contains(Attributes::OPT_NONE);
-            function.start_tracking(metadata, is_optimized || function.attributes.contains(Attributes::GC));
+            function.edit(|it| it.start_tracking(metadata, is_optimized || it.attributes.contains(Attributes::GC)));
         }
         function.records.clear();
     }

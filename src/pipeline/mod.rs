@@ -229,12 +229,13 @@ pub(crate) fn compile(
 ) -> Result<Vec<Code>> {
     prepare_module(module, options, target, report, None)?;
     let waves = target.mender().map(|mender| mender.waves(module));
-    let functions = std::mem::take(&mut module.functions);
+    let functions = module.functions.take_heads();
     let module = &*module;
     let done = std::sync::atomic::AtomicUsize::new(0);
     let total = functions.len();
     let context = || Context::new(module, options, target);
     let one = |cx: &mut Context, mut function: Function| {
+        function.unpack();
         let code = compile_function(&mut function, target, cx);
         let mut report = cx.take_report();
         report.warnings = report.warnings.into_iter().map(|warning| warning.within(module, &function)).collect();
@@ -250,7 +251,7 @@ pub(crate) fn compile(
             return threads::map(options.threads, functions.into_iter(), context, one)?.map(&mut gather).collect();
         }
         let idle = || workspace.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_small = functions.iter().all(|function| function.insts.len() <= MAX_KEPT_INSTRUCTIONS);
+        let is_small = functions.iter().all(|function| function.value_count() <= MAX_KEPT_INSTRUCTIONS);
         let mut cx = context();
         cx.buffers = idle().pop().unwrap_or_default();
         let codes = functions.into_iter().map(|function| one(&mut cx, function)).map(&mut gather).collect();

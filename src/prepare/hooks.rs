@@ -3,13 +3,22 @@
 use std::sync::Arc;
 
 use crate::ir::{
-    Attributes, Block, Call, Callee, Cursor, Function, Intrinsic, Op, Setting, Signature, Tail, Type, Value,
+    Attributes, Block, Call, Callee, Cursor, Function, Intrinsic, Module, Op, Setting, Signature, Tail, Type, Value,
 };
 use crate::{Error, Result};
 
 /// For every call of the source, so that they are copied along with the function's body.
-pub(crate) fn add_hooks_before_inlining(function: &mut Function) -> Result<()> {
-    add(function, Setting::EntryHook, Setting::ExitHook)
+pub(crate) fn add_hooks_before_inlining(module: &mut Module) -> Result<()> {
+    let [on_entry, on_exit] = [Setting::EntryHook, Setting::ExitHook];
+    let mut functions = module.functions.take_heads();
+    for function in &mut functions {
+        if function.settings.text(on_entry).or(function.settings.text(on_exit)).is_some() {
+            function
+                .edit(|function| add(function, on_entry, on_exit).map_err(|error| error.within(module, function)))?;
+        }
+    }
+    module.functions = functions.into();
+    Ok(())
 }
 
 /// For the calls that remain.

@@ -90,7 +90,9 @@ pub(crate) fn apply_size_level(module: &mut Module, options: &Options) {
         OptLevel::MinSize => Attributes::OPT_SIZE | Attributes::MIN_SIZE,
         OptLevel::None | OptLevel::Light | OptLevel::Speed => return,
     };
-    for function in module.functions.iter_mut().filter(|function| !function.attributes.contains(Attributes::OPT_NONE)) {
+    for function in
+        module.functions.heads_mut().iter_mut().filter(|function| !function.attributes.contains(Attributes::OPT_NONE))
+    {
         function.attributes |= attributes;
     }
 }
@@ -98,7 +100,9 @@ pub(crate) fn apply_size_level(module: &mut Module, options: &Options) {
 /// Forgets what LLVM's optimizer has seen, unless `may_rely`. A function that the linker has hidden since is forgotten too.
 pub(crate) fn rely_on_optimized_input(module: &mut Module, may_rely: bool) {
     module.symbols.items.iter_mut().for_each(|symbol| symbol.was_optimized &= may_rely);
-    for function in module.functions.iter_mut().filter(|function| !module.symbols[function.symbol].was_optimized) {
+    for function in
+        module.functions.heads_mut().iter_mut().filter(|function| !module.symbols[function.symbol].was_optimized)
+    {
         function.optimized_values = 0;
     }
 }

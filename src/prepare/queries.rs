@@ -20,7 +20,12 @@ fn is_query(call: &Call) -> bool {
 /// Whether the function has a question that is still open.
 pub(crate) fn has_queries(function: &Function) -> bool {
     let is_open = |&value: &Value| function[value].op.call().is_some_and(|call| is_query(&function.calls[call]));
-    function.calls.items.iter().any(is_query) && function.blocks.items.iter().any(|data| data.insts.iter().any(is_open))
+    may_have_queries(function) && function.blocks.items.iter().any(|data| data.insts.iter().any(is_open))
+}
+
+/// The function may be packed.
+pub(super) fn may_have_queries(function: &Function) -> bool {
+    function.calls.items.iter().any(is_query)
 }
 
 /// Answers the questions that have an answer, and with `is_final` the rest too. Says whether there was one. Every block

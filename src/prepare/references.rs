@@ -2,56 +2,17 @@
 
 use crate::Options;
 use crate::ir::hash::Set;
-use crate::ir::{Arena, Function, Linkage, Module, Op, Symbol, SymbolId, SymbolKind, Value};
+use crate::ir::{Arena, Linkage, Mentions, Module, Symbol, SymbolId, SymbolKind};
 
-/// The symbols that one definition names, each as often as it does.
-#[derive(Default)]
-pub(super) struct Mentions {
-    called: Vec<SymbolId>,
-    /// Those whose address it uses in any other way.
-    taken: Vec<SymbolId>,
-}
-
-impl Mentions {
-    pub fn of(function: &Function) -> Mentions {
-        let in_tables = function.personality.iter().chain(function.type_infos.iter().flatten()).copied();
-        let mut mentions = Mentions { called: Vec::new(), taken: in_tables.chain(function.entry_symbols()).collect() };
-        let symbol = |&value: &Value| if let Op::Symbol(symbol) = function[value].op { Some(symbol) } else { None };
-        for data in &function.blocks.items {
-            for &value in &data.insts {
-                let inst = &function[value];
-                let callee = function.callee(value);
-                if let Some(callee) = callee {
-                    mentions.called.push(callee);
-                }
-                for arg in &inst.args[..inst.args.len() - usize::from(callee.is_some())] {
-                    if let Some(symbol) = symbol(arg) {
-                        mentions.taken.push(symbol);
-                    }
-                }
-                if let Op::TlsAddress(symbol) | Op::Patched(symbol) = inst.op {
-                    mentions.taken.push(symbol);
-                }
-            }
-            mentions.taken.extend(data.edges.iter().flat_map(|edge| &edge.args).filter_map(symbol));
-        }
-        mentions
-    }
-
-    fn of_data(symbol: &Symbol) -> Mentions {
-        let taken = match &symbol.kind {
-            SymbolKind::Variable { contents: Some(contents), .. } => contents.symbols().collect(),
-            &SymbolKind::Alias { target, .. }
-            | &SymbolKind::IFunc { resolver: target }
-            | &SymbolKind::Label { function: target } => vec![target],
-            _ => Vec::new(),
-        };
-        Mentions { called: Vec::new(), taken }
-    }
-
-    fn all(&self) -> impl Iterator<Item = SymbolId> {
-        self.called.iter().chain(&self.taken).copied()
-    }
+fn mentions_in_data(symbol: &Symbol) -> Mentions {
+    let taken = match &symbol.kind {
+        SymbolKind::Variable { contents: Some(contents), .. } => contents.symbols().collect(),
+        &SymbolKind::Alias { target, .. }
+        | &SymbolKind::IFunc { resolver: target }
+        | &SymbolKind::Label { function: target } => vec![target],
+        _ => Vec::new(),
+    };
+    Mentions { called: Vec::new(), taken }
 }
 
 /// How a symbol is named by the definitions that are needed.
@@ -99,14 +60,14 @@ fn named_by_module(module: &Module) -> impl Iterator<Item = SymbolId> {
 
 /// The symbols that anything but a function names.
 pub(super) fn named_outside_code(module: &Module) -> impl Iterator<Item = SymbolId> {
-    module.symbols.items.iter().flat_map(|symbol| Mentions::of_data(symbol).taken).chain(named_by_module(module))
+    module.symbols.items.iter().flat_map(|symbol| mentions_in_data(symbol).taken).chain(named_by_module(module))
 }
 
 impl References {
     pub fn new(module: &Module, options: &Options) -> References {
-        let mut mentions: Arena<SymbolId, Mentions> = module.symbols.items.iter().map(Mentions::of_data).collect();
+        let mut mentions: Arena<SymbolId, Mentions> = module.symbols.items.iter().map(mentions_in_data).collect();
         let mut is_called = Arena::filled(module.symbols.len(), false);
-        for function in &module.functions {
+        for function in module.functions.heads() {
             mentions[function.symbol] = Mentions::of(function);
             mentions[function.symbol].called.iter().for_each(|&callee| is_called[callee] = true);
         }
@@ -239,7 +200,7 @@ impl References {
     /// Turns each definition that nothing needs into a declaration that nothing names.
     pub fn remove_unused(&self, module: &mut Module) {
         let needed = self.needed();
-        module.functions.retain(|function| needed[function.symbol]);
+        module.functions.heads_mut().retain(|function| needed[function.symbol]);
         for (symbol, _) in module.symbols.items.iter_mut().zip(needed.items).filter(|(_, needed)| !needed) {
             symbol.linkage = Linkage::External;
             symbol.section = None;

@@ -16,9 +16,10 @@ type Site = (usize, Value);
 
 /// `library` has the functions that the legalizer may come to call.
 pub(crate) fn trim_signatures(module: &mut Module, options: &Options, library: &[&str]) {
-    if !module.functions.iter().any(|function| may_gain(&module.symbols[function.symbol])) {
+    if !module.functions.heads().iter().any(|function| may_gain(&module.symbols[function.symbol])) {
         return;
     }
+    module.functions.unpack();
     let references = References::new(module, options);
     let mut places = Arena::filled(module.symbols.len(), None);
     for (place, function) in module.functions.iter().enumerate() {

@@ -123,12 +123,13 @@ impl Reader<'_> {
                 return Err(self.lex.expected("a known attribute"));
             }
         }
-        self.groups.entry(number).or_default().merge(&attributes);
+        self.names.groups.entry(number).or_default().merge(&attributes);
         Ok(())
     }
 
     pub(super) fn group(&self, (number, at): (u64, usize)) -> Result<&FunctionAttributes> {
-        self.groups
+        self.names
+            .groups
             .get(&number)
             .ok_or_else(|| self.lex.invalid_at(at, format!("there is no attribute group `#{number}`")))
     }
@@ -261,7 +262,7 @@ impl Reader<'_> {
                 b"nest" => found.param.passing = Passing::Nest,
                 b"sret" => {
                     let ty = self.type_argument()?;
-                    let size = self.types.layout(ty).map_or(0, |layout| layout.size.try_into().unwrap_or(0));
+                    let size = self.caches.types.layout(ty).map_or(0, |layout| layout.size.try_into().unwrap_or(0));
                     found.param.passing = Passing::StructRet;
                     found.param.dereferenceable = found.param.dereferenceable.max(size);
                 }
@@ -289,7 +290,7 @@ impl Reader<'_> {
         }
         found.param.align_log2 = align_log2.unwrap_or(0);
         if let Some(ty) = by_value {
-            let layout = self.types.layout(ty)?;
+            let layout = self.caches.types.layout(ty)?;
             let size = i32::try_from(layout.size).map_err(|_| Error::limit("a `byval` argument must be smaller than 2 GiB"))?;
             let align_log2 = align_log2.unwrap_or(layout.align.trailing_zeros() as u8);
             found.param.passing = Passing::ByVal { size: size as u32, align_log2 };

@@ -6,8 +6,9 @@
 use std::ops::Range;
 
 use super::Reader;
+use super::annex::Annex;
 use super::globals::Header;
-use super::lexer::Name;
+use super::lexer::{Lexer, Name};
 use super::metadata::Made;
 use super::phi::Incoming;
 use super::protector::Protector;
@@ -37,15 +38,14 @@ pub(super) struct Local {
 
 /// What is kept from one function to the next, to save allocations.
 #[derive(Default)]
-pub(super) struct Buffers<'a> {
+pub(super) struct Buffers {
     numbered: Vec<Option<Local>>,
-    named: DenseMap<Name<'a>, Option<Local>>,
-    /// Each name that was used before its definition, and where.
-    early_uses: Vec<(Name<'a>, usize)>,
+    /// How many names the last function had that are no numbers.
+    name_count: usize,
     pub parts: Vec<Value>,
     /// The blocks in the text's order, each with the block of the input that it is part of.
     pub order: Vec<(Block, Block)>,
-    /// A function grows in these, and then moves to vectors that fit: a module holds all its functions at once.
+    /// A function grows in these, and then moves to vectors that fit, or is packed.
     insts: Vec<Inst>,
     blocks: Vec<BlockData>,
     block_insts: Vec<Value>,
@@ -55,7 +55,7 @@ pub(super) struct Buffers<'a> {
     /// What `llvm.expect` says of a value.
     pub expected: Map<Value, u64>,
     pub named_slots: Set<SlotId>,
-    pub records: Records<'a>,
+    pub annex: Annex,
     /// That of the call which is being read.
     pub signature: crate::ir::Signature,
     pub screen: Screen,
@@ -63,7 +63,11 @@ pub(super) struct Buffers<'a> {
 
 pub(super) struct Body<'r, 'a> {
     pub reader: &'r mut Reader<'a>,
-    pub buffers: &'r mut Buffers<'a>,
+    pub buffers: &'r mut Buffers,
+    named: DenseMap<Name<'a>, Option<Local>>,
+    /// Each name that was used before its definition, and where.
+    early_uses: Vec<(Name<'a>, usize)>,
+    pub records: Records<'a>,
     pub ir: Cursor<'r>,
     pub result: Ty,
     /// The block that the current label names. An instruction may end it early, and go on in others.
@@ -81,9 +85,15 @@ pub(super) struct Body<'r, 'a> {
     pub protector: Protector,
 }
 
-pub(super) fn read<'a>(reader: &mut Reader<'a>, header: &Header<'a>, buffers: &mut Buffers<'a>) -> Result<Function> {
+/// The function is left in the room of the buffers.
+pub(super) fn read<'a>(
+    reader: &mut Reader<'a>,
+    header: &Header<'a>,
+    opening: Lexer<'a>,
+    buffers: &mut Buffers,
+) -> Result<Function> {
     let symbol = &reader.module.symbols[header.symbol()];
-    let (SymbolKind::Function { signature, .. }, Some((opening, lines))) = (&symbol.kind, header.body) else {
+    let (SymbolKind::Function { signature, .. }, Some((_, lines))) = (&symbol.kind, header.body) else {
         unreachable!("only functions with bodies are read");
     };
     let mut function = Function::new(header.symbol(), signature.clone());
@@ -99,15 +109,15 @@ pub(super) fn read<'a>(reader: &mut Reader<'a>, header: &Header<'a>, buffers: &m
 
     buffers.numbered.clear();
     buffers.numbered.resize(lines + header.params.len() + 1, None);
-    // A table that a large function has grown would be slow to clear for every small one.
-    buffers.named = DenseMap::with_capacity_and_hasher(buffers.named.len().min(lines), Default::default());
     (buffers.expected, buffers.named_slots) = Default::default();
-    buffers.early_uses.clear();
     buffers.parts.clear();
     buffers.order.clear();
     buffers.incoming.clear();
     buffers.screen.clear();
     let mut body = Body {
+        named: DenseMap::with_capacity_and_hasher(buffers.name_count.min(lines), Default::default()),
+        early_uses: Vec::with_capacity(lines / 4),
+        records: Records::default(),
         reader,
         buffers,
         ir: Cursor::new(&mut function, Function::ENTRY, Origin::NONE),
@@ -128,7 +138,19 @@ pub(super) fn read<'a>(reader: &mut Reader<'a>, header: &Header<'a>, buffers: &m
     });
     match read {
         Ok(()) => Ok(function),
-        Err(error) => Err(reader.lex.place(header.start.at, error).within(&reader.module, &function)),
+        Err(error) => Err(header.start.place(header.start.at, error).within(&reader.module, &function)),
+    }
+}
+
+impl Buffers {
+    /// Takes their room back from the function that has just been read.
+    pub fn move_out_of(&mut self, function: &mut Function) {
+        move_out(&mut function.insts.items, &mut self.insts);
+    }
+
+    /// The same, by packing it.
+    pub fn pack(&mut self, function: &mut Function, keeps_mentions: bool) {
+        self.insts = function.pack(keeps_mentions);
     }
 }
 
@@ -156,7 +178,7 @@ impl<'a> Body<'_, 'a> {
         }
         let mut params = self.ir.function.blocks[Function::ENTRY].params.clone().into_iter();
         for &(ty, name) in &header.params {
-            let values: Args = params.by_ref().take(self.reader.types.count(ty)?).collect();
+            let values: Args = params.by_ref().take(self.reader.caches.types.count(ty)?).collect();
             self.define(name, ty, &values)?;
         }
         Ok(())
@@ -276,7 +298,7 @@ impl<'a> Body<'_, 'a> {
 
     #[inline(never)]
     fn named_local(&mut self, name: Name<'a>) -> &mut Option<Local> {
-        self.buffers.named.entry(name).or_default()
+        self.named.entry(name).or_default()
     }
 
     /// What has no name takes the next number.
@@ -300,7 +322,7 @@ impl<'a> Body<'_, 'a> {
 
     /// Where an aggregate's values are in `Buffers::parts`.
     pub fn parts(&mut self, local: Local) -> Result<Range<usize>> {
-        Ok(local.index as usize..local.index as usize + self.reader.types.count(local.ty)?)
+        Ok(local.index as usize..local.index as usize + self.reader.caches.types.count(local.ty)?)
     }
 
     /// Defines a number that has not been used, as most have not.
@@ -328,7 +350,7 @@ impl<'a> Body<'_, 'a> {
             return Err(Error::invalid(format!("`%{name}` is defined twice")));
         }
         if earlier.ty != ty {
-            let at = self.buffers.early_uses.iter().find(|(used, _)| *used == name).map_or(0, |&(_, at)| at);
+            let at = self.early_uses.iter().find(|(used, _)| *used == name).map_or(0, |&(_, at)| at);
             return Err(self.misused_name(name, ty, earlier.ty, at));
         }
         self.undefined -= 1;
@@ -375,13 +397,13 @@ impl<'a> Body<'_, 'a> {
         let local = if ty == Ty::Label {
             Local { ty, index: self.ir.function.add_block().0, defined: false }
         } else {
-            let scalars = self.reader.types.flatten(ty)?;
+            let scalars = self.reader.caches.types.flatten(ty)?;
             let values: Args =
                 scalars.iter().map(|&(ty, _)| self.ir.function.make(Op::Param, ty, &[], Origin::NONE)).collect();
             self.store(ty, &values, false)
         };
         self.undefined += 1;
-        self.buffers.early_uses.push((name, at));
+        self.early_uses.push((name, at));
         *self.local(name) = Some(local);
         Ok(local)
     }
@@ -406,7 +428,7 @@ impl<'a> Body<'_, 'a> {
 
     fn finish(&mut self) -> Result<()> {
         if self.undefined > 0 {
-            for (name, at) in std::mem::take(&mut self.buffers.early_uses) {
+            for (name, at) in std::mem::take(&mut self.early_uses) {
                 if !self.local(name).is_some_and(|local| local.defined) {
                     return Err(self.reader.lex.invalid_at(at, format!("`%{name}` is never defined")));
                 }
@@ -431,20 +453,18 @@ impl<'a> Body<'_, 'a> {
             }
         }
         self.protector.decide(function);
-        move_out(&mut function.insts.items, &mut self.buffers.insts);
+        self.buffers.name_count = self.named.len();
         self.order_blocks();
         Ok(())
     }
 
     fn place_labels(&mut self) {
-        let Some(mut labels) = self.reader.labels.remove(&self.ir.function.symbol) else { return };
-        for label in &mut labels {
-            if let Some(Local { ty: Ty::Label, index, .. }) = *self.local(label.block) {
-                self.ir.function.blocks[Block(index)].label = Some(label.symbol);
-                label.placed = true;
+        let labels = self.reader.names.labels.get(&self.ir.function.symbol).into_iter().flatten();
+        for (name, symbol) in labels.map(|label| (label.block, label.symbol)).collect::<Vec<_>>() {
+            if let Some(Local { ty: Ty::Label, index, .. }) = *self.local(name) {
+                self.ir.function.blocks[Block(index)].label = Some(symbol);
             }
         }
-        self.reader.labels.insert(self.ir.function.symbol, labels);
     }
 
     fn order_blocks(&mut self) {

@@ -136,15 +136,18 @@ impl Body<'_, '_> {
         let written = self.reader.ty()?;
         let mut target = self.target()?;
         if let Target::Intrinsic(index) = target
-            && let Intrinsic::Debug(is_declaration) = self.reader.intrinsics[index].intrinsic
+            && let Intrinsic::Debug(is_declaration) = self.reader.names.intrinsics[index].intrinsic
         {
             self.debug_operands(is_declaration)?;
             return self.call_attributes().map(|_| None);
         }
 
         self.start_signature(conv);
-        let result =
-            if let Some(&Shape::Function { result, .. }) = self.reader.types.shape(written) { result } else { written };
+        let result = if let Some(&Shape::Function { result, .. }) = self.reader.caches.types.shape(written) {
+            result
+        } else {
+            written
+        };
         self.reader.push_results(result, result_attributes, &mut self.buffers.signature.results)?;
         let mut operands = Args::new();
         let mut element_types = Vec::new();
@@ -164,7 +167,7 @@ impl Body<'_, '_> {
         }
         for &(param, ty) in &element_types {
             if let Callee::Asm(_) = call.callee {
-                let size = self.reader.types.layout(ty).map_or(0, |layout| layout.size);
+                let size = self.reader.caches.types.layout(ty).map_or(0, |layout| layout.size);
                 call.details.get_or_insert_default().pointee_sizes.push((param, size));
             } else if let Some(wrapped) = self.signature_of(ty)? {
                 call.details.get_or_insert_default().wrapped = Some(wrapped);
@@ -189,7 +192,7 @@ impl Body<'_, '_> {
     pub fn call_of(&mut self, target: Target, stated: Attributes) -> (Call, Option<Value>) {
         let (callee, inherited, address) = match target {
             Target::Intrinsic(index) => {
-                let declaration = &self.reader.intrinsics[index];
+                let declaration = &self.reader.names.intrinsics[index];
                 (Callee::Intrinsic(declaration.intrinsic, declaration.name.clone()), declaration.attributes, None)
             }
             Target::Asm(asm) => (Callee::Asm(asm), Attributes::empty(), None),
@@ -207,19 +210,19 @@ impl Body<'_, '_> {
         let name = stated.settings.text(Setting::TrapFunction).filter(|name| !name.is_empty())?;
         let &Target::Intrinsic(index) = target else { return None };
         if !matches!(
-            self.reader.intrinsics[index].intrinsic,
+            self.reader.names.intrinsics[index].intrinsic,
             Intrinsic::Trap | Intrinsic::Debugtrap | Intrinsic::Ubsantrap
         ) {
             return None;
         }
-        Some(match self.reader.globals.get(&GlobalName::Text(name.as_bytes().to_vec().into())) {
+        Some(match self.reader.names.globals.get(&GlobalName::Text(name.as_bytes().to_vec().into())) {
             Some(&Global::Symbol(symbol)) => self.address_of(symbol),
             _ => self.ir.function.runtime(name),
         })
     }
 
     fn signature_of(&mut self, ty: Ty) -> Result<Option<Arc<Signature>>> {
-        let Some(Shape::Function { result, params, variadic }) = self.reader.types.shape(ty).cloned() else {
+        let Some(Shape::Function { result, params, variadic }) = self.reader.caches.types.shape(ty).cloned() else {
             return Ok(None);
         };
         let mut signature = Signature::default();
@@ -261,7 +264,7 @@ impl Body<'_, '_> {
         operands: &mut Args,
         element_types: &mut Vec<(u32, Ty)>,
     ) -> Result<Option<usize>> {
-        let declared = match self.reader.types.shape(written) {
+        let declared = match self.reader.caches.types.shape(written) {
             Some(Shape::Function { params, variadic, .. }) => Some((params.clone(), *variadic)),
             _ => None,
         };

@@ -155,7 +155,7 @@ impl Body<'_, '_> {
         }
         let pad = self.ir.function.pads.push(pad);
         let pad = self.ir.op(Op::LandingPad(pad), Type::VOID, &[]);
-        let scalars = self.reader.types.flatten(ty)?;
+        let scalars = self.reader.caches.types.flatten(ty)?;
         values.extend((0..).zip(scalars).map(|(index, (ty, _))| self.ir.op(Op::Result(index), ty, &[pad])));
         Ok(ty)
     }

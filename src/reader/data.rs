@@ -60,7 +60,7 @@ impl<'a> Reader<'a> {
     }
 
     fn initialize_symbol(&mut self, id: SymbolId, variable: &Variable<'a>) -> Result<()> {
-        let layout = self.types.layout(variable.ty);
+        let layout = self.caches.types.layout(variable.ty);
         let (size, mut align) = layout.as_ref().map_or((0, 1), |layout| (layout.size, layout.align));
         self.module.symbols[id].kind = match self.module.symbols[id].kind {
             SymbolKind::Variable { constant, .. } => {
@@ -139,7 +139,7 @@ impl<'a> Reader<'a> {
 
     pub(super) fn contents(&mut self, ty: Ty) -> Result<Contents> {
         let is_string = self.lex.rest().starts_with(b"c\"");
-        let size = self.types.layout(ty)?.size;
+        let size = self.caches.types.layout(ty)?.size;
         let mut contents = Contents::default();
         self.datum(ty, 0, &mut contents)?;
         contents.c_string = is_string && contents.bytes.len() as u64 + 1 == size && !contents.bytes.contains(&0);
@@ -189,7 +189,10 @@ impl<'a> Reader<'a> {
 
     fn put_scalar(&mut self, bits: &mut [u8], offset: u64, into: &mut Contents) -> Result<()> {
         if bits.len() > 1 {
-            self.module.big_endian = Some(self.big_endian);
+            if self.module.big_endian.is_none() {
+                self.may_change_module()?;
+                self.module.big_endian = Some(self.big_endian);
+            }
             if self.big_endian {
                 bits.reverse();
             }
@@ -229,8 +232,8 @@ impl<'a> Reader<'a> {
         }
         let bytes = unescape(self.lex.quoted()?);
         let length = bytes.len() as u64;
-        if self.types.shape(ty) != Some(&Shape::Array { length, element: Ty::Plain(Type::I8) }) {
-            let expected = self.types.describe(ty);
+        if self.caches.types.shape(ty) != Some(&Shape::Array { length, element: Ty::Plain(Type::I8) }) {
+            let expected = self.caches.types.describe(ty);
             return Err(self.lex.invalid_at(at, format!("this string has type `[{length} x i8]`, not `{expected}`")));
         }
         Ok(Some(bytes))
@@ -302,7 +305,7 @@ impl<'a> Reader<'a> {
         while self.lex.eat(b',') {
             self.lex.eat_word("inrange");
             let Some(index) = self.typed_sum()?.1.as_number() else { return Ok(None) };
-            path.step(&mut self.types, Some(index))?;
+            path.step(&mut self.caches.types, Some(index))?;
         }
         address.addend = address.addend.wrapping_add(path.offset);
         Ok(Some(address))
@@ -316,6 +319,7 @@ impl<'a> Reader<'a> {
         } else if self.lex.eat_word("dso_local_equivalent") {
             // A stub that jumps to the function will do, as it does for one whose address means nothing.
             let function = self.symbol()?;
+            self.may_change_module()?;
             let symbol = &mut self.module.symbols[function];
             symbol.unnamed_addr |= matches!(symbol.kind, SymbolKind::Function { .. });
             function
@@ -337,11 +341,14 @@ impl<'a> Reader<'a> {
         self.lex.expect(b',')?;
         let block = self.lex.name(b'%')?;
         self.lex.expect(b')')?;
-        Ok(*self.label_symbols.entry((function, block)).or_insert_with(|| {
-            let symbol = self.module.add_label(function);
-            self.labels.entry(function).or_default().push(Label { block, symbol, mentioned_at, placed: false });
-            symbol
-        }))
+        if let Some(&symbol) = self.names.label_symbols.get(&(function, block)) {
+            return Ok(symbol);
+        }
+        self.may_change_module()?;
+        let symbol = self.module.add_label(function);
+        self.names.labels.entry(function).or_default().push(Label { block, symbol, mentioned_at });
+        self.names.label_symbols.insert((function, block), symbol);
+        Ok(symbol)
     }
 }
 

@@ -52,7 +52,7 @@ impl<'a> Reader<'a> {
         let Some(at) = at else { return Ok(Contents::default()) };
         self.lex = at;
         let ty = self.ty()?;
-        let size = self.types.layout(ty)?.size;
+        let size = self.caches.types.layout(ty)?.size;
         if size > MAX_BYTES {
             return Err(Error::limit(format!("`prefix` and `prologue` data may have at most {MAX_BYTES} bytes")));
         }

@@ -7,7 +7,7 @@ use super::entry::EntryClauses;
 use super::layout::DataLayout;
 use super::lexer::{Lexer, Name, shown};
 use super::types::Ty;
-use super::{Global, GlobalName, Reader};
+use super::{Global, GlobalName, Names, Reader};
 use crate::ir::hash::Set;
 use crate::ir::metadata::unescape;
 use crate::ir::vocabulary::{self, Kind, State};
@@ -41,7 +41,12 @@ pub(super) struct Header<'a> {
     pub body: Option<(Lexer<'a>, usize)>,
 }
 
-impl Header<'_> {
+impl<'a> Header<'a> {
+    /// The opening brace of a definition.
+    pub fn opening(&self) -> Lexer<'a> {
+        self.body.expect("it is a definition").0
+    }
+
     /// The symbol of a definition.
     pub fn symbol(&self) -> SymbolId {
         match self.global {
@@ -135,8 +140,8 @@ impl<'a> Reader<'a> {
                     self.lex.expect(b'=')?;
                     let text = self.lex.string()?;
                     if !text.is_empty() {
-                        self.types.data_layout = DataLayout::parse(&text)?;
-                        self.module.big_endian = Some(self.types.data_layout.big_endian);
+                        self.caches.types.data_layout = DataLayout::parse(&text)?;
+                        self.module.big_endian = Some(self.caches.types.data_layout.big_endian);
                     }
                 }
                 b"module" => {
@@ -155,9 +160,11 @@ impl<'a> Reader<'a> {
     pub(super) fn global(&mut self) -> Result<Global> {
         let at = self.lex.at;
         let name = self.lex.name(b'@')?;
-        match (self.globals.get(&global_name(name)), name) {
+        match (self.names.globals.get(&global_name(name)), name) {
             (Some(&global), _) => Ok(global),
-            (None, Name::Text(text)) if text.starts_with(b"llvm.") => Ok(self.declare_intrinsic(text)),
+            (None, Name::Text(text)) if text.starts_with(b"llvm.") => {
+                self.may_change_module().map(|()| self.declare_intrinsic(text))
+            }
             _ => Err(self.lex.invalid_at(at, format!("`@{name}` is not declared"))),
         }
     }
@@ -171,9 +178,10 @@ impl<'a> Reader<'a> {
     }
 
     fn declare_intrinsic(&mut self, name: &'a [u8]) -> Global {
-        *self.globals.entry(global_name(Name::Text(name))).or_insert_with(|| {
-            self.intrinsics.push(super::intrinsic::Declaration::new(&String::from_utf8_lossy(name)));
-            Global::Intrinsic(self.intrinsics.len() - 1)
+        let Names { globals, intrinsics, .. } = &mut *self.names;
+        *globals.entry(global_name(Name::Text(name))).or_insert_with(|| {
+            intrinsics.push(super::intrinsic::Declaration::new(&String::from_utf8_lossy(name)));
+            Global::Intrinsic(intrinsics.len() - 1)
         })
     }
 
@@ -189,7 +197,7 @@ impl<'a> Reader<'a> {
         };
         let verbatim = matches!(name, Name::Text(text) if text.starts_with(b"\\01"));
         let respelled = |known| verbatim != outline.verbatim.contains(&known);
-        let id = match self.globals.get(&key) {
+        let id = match self.names.globals.get(&key) {
             None => self.module.symbols.push(symbol),
             Some(&Global::Symbol(known)) if respelled(known) && !symbol.has_contents() => return Ok(None),
             Some(&Global::Symbol(known)) if respelled(known) && !self.module.symbols[known].has_contents() => {
@@ -203,7 +211,7 @@ impl<'a> Reader<'a> {
         if verbatim {
             outline.verbatim.insert(id);
         }
-        self.globals.insert(key, Global::Symbol(id));
+        self.names.globals.insert(key, Global::Symbol(id));
         Ok(Some(id))
     }
 
@@ -213,7 +221,7 @@ impl<'a> Reader<'a> {
             GlobalName::Text(text) => text,
         };
         let add = |name: &Cow<[u8]>| self.module.comdats.push(Comdat { name: name.as_ref().into(), deduplicate: true });
-        *self.comdats.entry(name).or_insert_with_key(add)
+        *self.names.comdats.entry(name).or_insert_with_key(add)
     }
 
     fn comdat_definition(&mut self) -> Result<()> {
@@ -470,12 +478,13 @@ impl<'a> Reader<'a> {
             header.attributes.flags |= Attributes::COLD | Attributes::OPT_SIZE;
         }
         match header.global {
-            Global::Intrinsic(index) => self.intrinsics[index].attributes = header.attributes.flags,
+            Global::Intrinsic(index) => self.names.intrinsics[index].attributes = header.attributes.flags,
             Global::Symbol(id) => {
-                let symbol = &mut self.module.symbols[id];
+                let module = &mut *self.module;
+                let symbol = &mut module.symbols[id];
                 symbol.settings.clone_from(&header.attributes.settings);
                 let complaints = [Setting::ErrorIfCalled, Setting::WarningIfCalled];
-                self.module.forbids_calls |= complaints.into_iter().any(|kind| symbol.settings.text(kind).is_some());
+                module.forbids_calls |= complaints.into_iter().any(|kind| symbol.settings.text(kind).is_some());
                 symbol.align_log2 = symbol.align_log2.or(header.attributes.align_log2);
                 if let SymbolKind::Function { attributes, .. } = &mut symbol.kind {
                     *attributes = header.attributes.flags;

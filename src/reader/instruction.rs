@@ -354,11 +354,11 @@ impl<'a> Body<'_, 'a> {
         let mut first = 0;
         self.reader.lex.expect(b',')?;
         loop {
-            let member = self.reader.types.member(ty, self.reader.lex.number()?)?;
+            let member = self.reader.caches.types.member(ty, self.reader.lex.number()?)?;
             ty = member.ty;
             first += member.scalars_before as usize;
             if !self.reader.lex.eat_operand_comma() {
-                return Ok((ty, first..first + self.reader.types.count(ty)?));
+                return Ok((ty, first..first + self.reader.caches.types.count(ty)?));
             }
         }
     }

@@ -229,7 +229,7 @@ impl Body<'_, '_> {
     fn offset_of(&mut self, site: &Site, indices: impl IntoIterator<Item = i64>) -> Result<i64> {
         let mut path = Path::new(site.element_types.first().ok_or_else(|| misused(site))?.1);
         for index in indices {
-            path.step(&mut self.reader.types, Some(index))?;
+            path.step(&mut self.reader.caches.types, Some(index))?;
         }
         Ok(path.offset)
     }

@@ -3,6 +3,7 @@
 use crate::ir::Type;
 use crate::{Error, Result};
 
+#[derive(Clone)]
 pub(super) struct DataLayout {
     pub big_endian: bool,
     /// Widths in bits, rising, each with its alignment in bytes.

@@ -28,14 +28,18 @@ impl Lanes<'_> {
 
 impl<'a> Reader<'a> {
     pub(super) fn open_aggregate(&mut self, ty: Ty) -> Result<Members> {
-        let (opening, closing): (&[u8], &[u8]) = match self.types.shape(ty) {
+        let (opening, closing): (&[u8], &[u8]) = match self.caches.types.shape(ty) {
             Some(Shape::Array { .. }) => (b"[", b"]"),
             Some(Shape::Struct { packed: false, .. }) => (b"{", b"}"),
             Some(Shape::Struct { packed: true, .. }) => (b"<{", b"}>"),
-            _ => return Err(self.lex.invalid(format!("there are no constants of type `{}`", self.types.describe(ty)))),
+            _ => {
+                return Err(self
+                    .lex
+                    .invalid(format!("there are no constants of type `{}`", self.caches.types.describe(ty))));
+            }
         };
         opening.iter().try_for_each(|&bracket| self.lex.expect(bracket))?;
-        Ok(Members { ty, next: 0, length: self.types.length(ty).unwrap_or(0), closing })
+        Ok(Members { ty, next: 0, length: self.caches.types.length(ty).unwrap_or(0), closing })
     }
 
     /// Moves to the next member's value, or past the end.
@@ -46,7 +50,7 @@ impl<'a> Reader<'a> {
         if members.next > 0 {
             self.lex.expect(b',')?;
         }
-        let member = self.types.member(members.ty, members.next)?;
+        let member = self.caches.types.member(members.ty, members.next)?;
         members.next += 1;
         self.expect_type(member.ty)?;
         Ok(Some(member))
@@ -85,7 +89,7 @@ impl<'a> Reader<'a> {
 
     #[cold]
     pub(super) fn mismatch(&self, at: usize, what: &str, found: Ty, expected: Ty) -> crate::Error {
-        let [found, expected] = [found, expected].map(|ty| self.types.describe(ty));
+        let [found, expected] = [found, expected].map(|ty| self.caches.types.describe(ty));
         self.lex.invalid_at(at, format!("{what} has type `{found}`, but `{expected}` is needed here"))
     }
 }

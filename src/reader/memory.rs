@@ -81,13 +81,13 @@ impl<'a> Body<'_, 'a> {
             self.reader.lex.eat_word("inrange");
             let ty = self.reader.plain_type()?;
             if let Some(bits) = self.reader.lex.small_integer(ty) {
-                path.step(&mut self.reader.types, Some(ty.signed(bits)))?;
+                path.step(&mut self.reader.caches.types, Some(ty.signed(bits)))?;
                 continue;
             }
             let index = self.scalar(ty)?;
             address = self.spread(address, ty);
             let known = self.known_index(index);
-            let stride = path.step(&mut self.reader.types, known)?;
+            let stride = path.step(&mut self.reader.caches.types, known)?;
             if stride > 0 {
                 let index = self.resized(Op::SExt, index, Type::I64)?;
                 address = self.add_scaled(address, index, stride, promises);
@@ -119,7 +119,7 @@ impl<'a> Body<'_, 'a> {
             return Err(self.reader.lex.unsupported_at(self.reader.lex.at, &format!("`{}`", shown(word))));
         }
         let ty = self.reader.ty()?;
-        let layout = self.reader.types.layout(ty)?;
+        let layout = self.reader.caches.types.layout(ty)?;
         let traced = layout.has_reference && self.ir.function.attributes.contains(Attributes::GC);
         let mut count = None;
         let mut align_log2 = layout.align.trailing_zeros() as u8;
@@ -141,7 +141,7 @@ impl<'a> Body<'_, 'a> {
                 let mut slot = Slot { name, exposure, ..Slot::new(size.max(1), align_log2) };
                 let traced_count = if traced { known.unwrap_or(0) } else { 0 };
                 for index in 0..traced_count {
-                    self.reader.types.references(ty, index.saturating_mul(layout.size), &mut slot.references)?;
+                    self.reader.caches.types.references(ty, index.saturating_mul(layout.size), &mut slot.references)?;
                 }
                 let slot = self.ir.function.slots.push(slot);
                 return Ok(self.ir.function.leaf(Op::Slot(slot), Type::PTR));
@@ -196,7 +196,7 @@ impl<'a> Body<'_, 'a> {
         access.align_log2 = if self.reader.lex.eat_clause("align") {
             self.reader.lex.alignment()?
         } else {
-            self.reader.types.layout(ty)?.align.trailing_zeros() as u8
+            self.reader.caches.types.layout(ty)?.align.trailing_zeros() as u8
         };
         self.split_access = !matches!(ty, Ty::Plain(_));
         if orderings > 0 && self.split_access {
@@ -215,7 +215,7 @@ impl<'a> Body<'_, 'a> {
             values.push(self.ir.load(ty, address, access));
             return Ok(Ty::Plain(ty));
         }
-        for (scalar, offset) in self.reader.types.flatten(ty)? {
+        for (scalar, offset) in self.reader.caches.types.flatten(ty)? {
             let address = self.ir.offset(address, offset as i64);
             values.push(self.ir.load(scalar, address, access.at_offset(offset)));
         }
@@ -233,7 +233,7 @@ impl<'a> Body<'_, 'a> {
             self.ir.store(address, values[0], access);
             return Ok(());
         }
-        for (value, (_, offset)) in values.into_iter().zip(self.reader.types.flatten(ty)?) {
+        for (value, (_, offset)) in values.into_iter().zip(self.reader.caches.types.flatten(ty)?) {
             let address = self.ir.offset(address, offset as i64);
             self.ir.store(address, value, access.at_offset(offset));
         }
@@ -258,7 +258,7 @@ impl<'a> Body<'_, 'a> {
         let access = self.access(Ty::Plain(ty), flags, 2)?;
         let old = self.ir.op(Op::CmpXchg(access), ty, &operands);
         values.extend([old, self.ir.compare(Op::Eq, old, expected)]);
-        Ok(self.reader.types.pair(ty, Type::I1))
+        Ok(self.reader.caches.types.pair(ty, Type::I1))
     }
 
     #[rustfmt::skip]

@@ -8,17 +8,20 @@ use super::lexer::{Lexer, Name, shown};
 use super::{Global, Reader};
 use crate::ir::vocabulary::{self, Effect, Kind, State};
 use crate::ir::{
-    Access, AccessFlags, Associated, Block, MdId, Op, Promises, RangeId, Scopes, Setting, StatedRange, Symbol,
-    SymbolId, Value,
+    Access, AccessFlags, Associated, Block, MdId, Op, Promises, Scopes, Setting, StatedRange, Symbol, SymbolId, Value,
 };
 use crate::{Error, Result};
 
 /// Nodes are kept in an array, so their numbers may not outrun the text by much.
 const MAX_SPARSE_NUMBER: usize = 1 << 20;
 
+fn undefined_node(lex: Lexer, at: usize, id: MdId) -> Error {
+    lex.invalid_at(at, format!("there is no metadata node `!{}`", id.0))
+}
+
 impl<'a> Reader<'a> {
     fn highest_node_number(&self) -> u64 {
-        self.lex.text.len().clamp(MAX_SPARSE_NUMBER, 1 << 30) as u64
+        self.text_length.clamp(MAX_SPARSE_NUMBER, 1 << 30) as u64
     }
 
     /// `!N`, if that comes next.
@@ -131,11 +134,11 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn module_flags(&mut self) -> Result<()> {
-        let metadata = &self.module.metadata;
+        let crate::ir::Module { metadata, flags: settings, pie, .. } = &mut *self.module;
         let lists = metadata.named.iter().filter(|(name, _)| name == "llvm.module.flags");
         for &id in lists.flat_map(|(_, flags)| flags) {
             let flag =
-                metadata.node(id).ok_or_else(|| self.undefined_node(self.lex.text.trim_ascii_end().len(), id))?;
+                metadata.node(id).ok_or_else(|| undefined_node(self.lex, self.lex.text.trim_ascii_end().len(), id))?;
             let key = String::from_utf8_lossy(&flag.item(1).string().unwrap_or_default()).into_owned();
             let value = flag.item(2);
             let last_word = value.0.rsplit(u8::is_ascii_whitespace).next().unwrap_or_default();
@@ -146,12 +149,12 @@ impl<'a> Reader<'a> {
             };
             match vocabulary::state_with_value(Kind::ModuleFlag, &key, &text) {
                 None | Some(State::Ignored(_)) => {}
-                Some(State::Applied(Effect::Text(setting))) => self.module.flags.set(setting, &text),
+                Some(State::Applied(Effect::Text(setting))) => settings.set(setting, &text),
                 Some(State::Applied(Effect::Number(setting))) if number.is_some() => {
-                    self.module.flags.set(setting, &text);
+                    settings.set(setting, &text);
                 }
                 _ if key == "Dwarf Version" => {}
-                _ if key == "PIE Level" => self.module.pie = text != "0",
+                _ if key == "PIE Level" => *pie = text != "0",
                 _ => {
                     let at = memchr::memmem::rfind(self.lex.text, metadata.text(id)).unwrap_or(0);
                     return Err(self.lex.unsupported_at(at, &format!("this value of the module flag `{key}`")));
@@ -178,14 +181,10 @@ impl<'a> Reader<'a> {
     fn symbol_in(&self, node: MdId) -> Option<SymbolId> {
         let text = self.module.metadata.text(node);
         let name = Lexer::new(&text[memchr::memchr(b'@', text)?..]).name(b'@').ok()?;
-        match self.globals.get(&global_name(name))? {
+        match self.names.globals.get(&global_name(name))? {
             &Global::Symbol(symbol) => Some(symbol),
             Global::Intrinsic(_) => None,
         }
-    }
-
-    fn undefined_node(&self, at: usize, id: MdId) -> Error {
-        self.lex.invalid_at(at, format!("there is no metadata node `!{}`", id.0))
     }
 
     /// `!kind`. One that is a number means nothing, and is given as empty.
@@ -198,9 +197,12 @@ impl<'a> Reader<'a> {
     fn node(&mut self) -> Result<MdId> {
         let at = self.lex.at;
         match self.node_number()? {
-            Some(id) if self.module.metadata.text(id).is_empty() => Err(self.undefined_node(at, id)),
+            Some(id) if self.module.metadata.text(id).is_empty() => Err(undefined_node(self.lex, at, id)),
             Some(id) => Ok(id),
-            None => self.node_in_place().map(|text| self.module.metadata.add(text)),
+            None => {
+                self.may_change_module()?;
+                self.node_in_place().map(|text| self.module.metadata.add(text))
+            }
         }
     }
 
@@ -235,7 +237,7 @@ impl Body<'_, '_> {
             let last = block.insts[made.first..].last().copied();
             match kind {
                 b"dbg" => self.locate(made, node),
-                b"DIAssignID" => *self.buffers.records.assignments.entry(node).or_default() |= last.is_none(),
+                b"DIAssignID" => *self.records.assignments.entry(node).or_default() |= last.is_none(),
                 b"tbaa" if !self.split_access => self.change_accesses(made, |access| access.tbaa = node),
                 b"alias.scope" => scopes.member_of = Some(node),
                 b"noalias" => scopes.apart_from = Some(node),
@@ -267,7 +269,7 @@ impl Body<'_, '_> {
             self.state_range(made, range);
         }
         if scopes.member_of.or(scopes.apart_from).is_some() {
-            let id = *self.reader.scopes.entry(scopes).or_insert_with(|| self.reader.module.scopes.push(scopes));
+            let id = self.buffers.annex.add_scopes(scopes);
             self.change_accesses(made, |access| access.scopes = id);
         }
         Ok(())
@@ -290,25 +292,20 @@ impl Body<'_, '_> {
         if !matches!(inst.op, Op::Load(_)) || ty.is_vector() || ty.bits() > 64 {
             return;
         }
-        let module = &mut self.reader.module;
-        let mut number = || {
-            let range = match node {
-                None if ty.is_pointer() => StatedRange::not_null(ty),
-                Some(node) if ty.is_int() => {
-                    let ends: Vec<i128> =
-                        module.metadata.node(node)?.items().map(|end| end.int()).collect::<Option<_>>()?;
-                    let [first, .., end] = ends[..] else { return None };
-                    StatedRange {
-                        ty,
-                        first: first as u64 & ty.lane_mask(),
-                        last: (end as u64).wrapping_sub(1) & ty.lane_mask(),
-                    }
-                }
-                _ => return None,
-            };
-            Some(module.ranges.add(range))
+        let stated = || match node {
+            None if ty.is_pointer() => Some(StatedRange::not_null(ty)),
+            Some(node) if ty.is_int() => {
+                let ends = self.reader.module.metadata.node(node)?;
+                let ends: Vec<i128> = ends.items().map(|end| end.int()).collect::<Option<_>>()?;
+                let [first, .., end] = ends[..] else { return None };
+                let last = (end as u64).wrapping_sub(1);
+                Some(StatedRange { ty, first: first as u64 & ty.lane_mask(), last: last & ty.lane_mask() })
+            }
+            _ => None,
         };
-        inst.promise_range(*self.reader.ranges.entry((node, ty)).or_insert_with(|| number().unwrap_or(RangeId::NONE)));
+        if let Some(range) = *self.reader.caches.ranges.entry((node, ty)).or_insert_with(stated) {
+            inst.promise_range(self.buffers.annex.ranges.add(range));
+        }
     }
 
     fn mark_faulting(&mut self, made: Made, node: MdId) -> Result<()> {

@@ -43,14 +43,14 @@ impl Body<'_, '_> {
     }
 
     fn aggregate(&mut self, ty: Ty, into: &mut Args) -> Result<()> {
-        self.reader.types.layout(ty)?;
-        self.reader.types.count(ty)?;
+        self.reader.caches.types.layout(ty)?;
+        self.reader.caches.types.count(ty)?;
         if self.reader.lex.peek() == b'%' {
             let parts = self.use_local(ty).and_then(|local| self.parts(local))?;
             into.extend_from_slice(&self.buffers.parts[parts]);
         } else if let word @ (b"undef" | b"poison" | b"zeroinitializer") = self.reader.lex.peek_word() {
             self.reader.lex.advance(word.len());
-            into.extend(self.reader.types.flatten(ty)?.iter().map(|&(ty, _)| self.blank(word, ty)));
+            into.extend(self.reader.caches.types.flatten(ty)?.iter().map(|&(ty, _)| self.blank(word, ty)));
         } else if let Some(bytes) = self.reader.byte_string(ty)? {
             into.extend(bytes.iter().map(|&byte| self.ir.constant(Type::I8, byte.into())));
         } else {

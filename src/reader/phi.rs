@@ -67,7 +67,7 @@ impl Body<'_, '_> {
         self.reader.promises()?;
         let ty = self.reader.ty()?;
         let first_param = self.ir.function.blocks[to].params.len() as u32;
-        for &(ty, _) in &self.reader.types.flatten(ty)? {
+        for &(ty, _) in &self.reader.caches.types.flatten(ty)? {
             values.push(self.ir.function.add_param(to, ty));
         }
         self.phi_inputs(ty, first_param).map(|()| ty)

@@ -20,8 +20,8 @@ pub(super) struct Records<'a> {
     lacks_location: bool,
     /// For each `DIAssignID` that an instruction has, whether that is an `alloca`.
     pub assignments: Map<MdId, bool>,
-    /// The nodes for the expressions that are written in place, for the whole module.
-    expressions: Map<&'a [u8], MdId>,
+    /// The nodes other than expressions that are written in place.
+    nodes: Map<&'a [u8], MdId>,
 }
 
 struct Pending<'a> {
@@ -78,14 +78,14 @@ impl<'a> Body<'_, 'a> {
         let block = self.ir.block;
         let position = self.ir.function.blocks[block].insts.len();
         let line = self.ir.origin.line;
-        self.buffers.records.pending.push(Pending { block, position, line, record, operand, assignment });
-        self.buffers.records.lacks_location = location.is_none();
+        self.records.pending.push(Pending { block, position, line, record, operand, assignment });
+        self.records.lacks_location = location.is_none();
         Ok(())
     }
 
     /// Gives a `!dbg` attachment to the call of `llvm.dbg.*` on this line, if that is what it belongs to.
     pub(super) fn locate_record(&mut self, location: MdId) {
-        let records = &mut self.buffers.records;
+        let records = &mut self.records;
         if std::mem::take(&mut records.lacks_location)
             && let Some(last) = records.pending.last_mut().filter(|last| last.line == self.ir.origin.line)
         {
@@ -102,15 +102,19 @@ impl<'a> Body<'_, 'a> {
         if !matches!(text, [b'!', .., b')']) || text == b"!DIExpression()" {
             return Ok(MdId::NONE);
         }
-        Ok(*self.buffers.records.expressions.entry(text).or_insert_with(|| self.reader.module.metadata.add(text)))
+        if text.starts_with(b"!DIExpression(") {
+            return Ok(self.buffers.annex.add_expression(text));
+        }
+        self.reader.may_change_module()?;
+        Ok(*self.records.nodes.entry(text).or_insert_with(|| self.reader.module.metadata.add(text)))
     }
 
     /// Gives the function its records. Its blocks must still be as they were read.
     pub(super) fn finish_records(&mut self) -> Result<()> {
         let end = self.reader.lex;
-        let assignments = std::mem::take(&mut self.buffers.records.assignments);
+        let assignments = std::mem::take(&mut self.records.assignments);
         let mut in_memory = Set::default();
-        for pending in std::mem::take(&mut self.buffers.records.pending) {
+        for pending in std::mem::take(&mut self.records.pending) {
             let Pending { block, position, mut record, mut operand, assignment, .. } = pending;
             let mut is_known = true;
             // An assignment that is linked to an `alloca` declares the variable, and one that is linked to a store says
@@ -119,7 +123,9 @@ impl<'a> Body<'_, 'a> {
                 && let Some(&is_slot) = assignments.get(&id)
                 && matches!(self.operands_at(address)?[..], [(_, Operand::Value(_))])
             {
-                let expression = Expression::parse(self.reader.module.metadata.node(record.expression), false);
+                let node = self.buffers.annex.expression(record.expression);
+                let expression =
+                    Expression::parse(node.or_else(|| self.reader.module.metadata.node(record.expression)), false);
                 if is_slot && offset == MdId::NONE && expression.gives == Gives::Operand {
                     in_memory.insert(record.variable);
                     record.kind = RecordKind::Declare;

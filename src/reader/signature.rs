@@ -42,10 +42,10 @@ impl Reader<'_> {
                 }
                 let members = &mut params[first..];
                 let is_alike = members.iter().all(|member| member.ty == members[0].ty && member.ty != Type::I128);
-                let is_array = matches!(self.types.shape(ty), Some(Shape::Array { .. })) && is_alike;
+                let is_array = matches!(self.caches.types.shape(ty), Some(Shape::Array { .. })) && is_alike;
                 match (u16::try_from(members.len()), attributes.stack_align_log2) {
                     (Ok(length @ 1..), stated) if is_array => {
-                        let align_log2 = stated.unwrap_or(self.types.layout(ty)?.align.ilog2() as u8);
+                        let align_log2 = stated.unwrap_or(self.caches.types.layout(ty)?.align.ilog2() as u8);
                         members[0].passing = Passing::Array { length, align_log2 };
                     }
                     (_, Some(_)) => return Err(Error::unsupported("`alignstack` is supported only on an array")),
@@ -77,7 +77,7 @@ impl Reader<'_> {
 
     /// Each scalar of the type with its offset, which is the stated one if there is any.
     fn scalars(&mut self, ty: Ty, attributes: ParamAttributes) -> Result<Vec<(Type, u64)>> {
-        let mut scalars = self.types.flatten(ty)?.to_vec();
+        let mut scalars = self.caches.types.flatten(ty)?.to_vec();
         let Some(at) = attributes.offsets else { return Ok(scalars) };
         let mut lex = self.lex;
         lex.at = at;

@@ -88,7 +88,7 @@ impl Catalog {
         self.check_options(options.cpu.as_deref(), options.features.as_deref(), some_cpus)?;
         let mut reported = Set::default();
         let mut previous = None;
-        for function in &module.functions {
+        for function in module.functions.heads() {
             let asked = (function.cpu.as_deref(), function.features.as_deref());
             if previous.replace(asked) == Some(asked) {
                 continue;

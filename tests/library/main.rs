@@ -13,6 +13,7 @@ mod misuse;
 mod reader;
 #[path = "../common/seeded.rs"]
 mod seeded;
+mod shortcuts;
 mod view;
 
 use std::path::Path;

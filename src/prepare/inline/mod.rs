@@ -19,11 +19,12 @@ use std::cell::LazyCell;
 use std::sync::{Mutex, PoisonError};
 
 use super::effects::Summary;
-use super::references::{Mentions, References};
+use super::queries::may_have_queries;
+use super::references::References;
 use super::{merge_blocks, optimizes, remove_unreachable, simplify_calls, tidy};
 use crate::analysis::Flow;
 use crate::ir::hash::Set;
-use crate::ir::{Arena, Attributes, Block, Function, Linkage, Module, SymbolId, Value};
+use crate::ir::{Arena, Attributes, Block, Function, Linkage, Mentions, Module, SymbolId, Value};
 use crate::target::{Inline, Target};
 use crate::{Context, Error, Options, Report, Result, threads};
 use cost::{Candidate, Site};
@@ -69,17 +70,17 @@ pub(crate) fn inline(
     report: &mut Report,
 ) -> Result<()> {
     let policy = |function: &Function| policy(module, function, options, target);
-    if !options.optimize() && module.functions.iter().all(|function| policy(function) == Inline::Never) {
+    if !options.optimize() && module.functions.heads().iter().all(|function| policy(function) == Inline::Never) {
         return Ok(());
     }
     let references = References::new(module, options);
     let waves = references.waves(module);
     let mut policies = Arena::filled(module.symbols.len(), Inline::Never);
-    module.functions.iter().for_each(|function| policies[function.symbol] = policy(function));
-    let order: Vec<SymbolId> = module.functions.iter().map(|function| function.symbol).collect();
-    let instructions: usize = module.functions.iter().map(|function| function.insts.len()).sum();
+    module.functions.heads().iter().for_each(|function| policies[function.symbol] = policy(function));
+    let order: Vec<SymbolId> = module.functions.heads().iter().map(|function| function.symbol).collect();
+    let instructions: usize = module.functions.heads().iter().map(Function::value_count).sum();
     let mut bodies: Arena<SymbolId, Option<Box<Function>>> = module.symbols.keys().map(|_| None).collect();
-    for function in std::mem::take(&mut module.functions) {
+    for function in module.functions.take_heads() {
         let symbol = function.symbol;
         bodies[symbol] = Some(Box::new(function));
     }
@@ -107,7 +108,7 @@ pub(crate) fn inline(
     let Inliner { locations, references, idle_contexts, .. } = inliner;
     drop(idle_contexts);
     locations.into_nodes().iter().for_each(|node| _ = module.metadata.add(node));
-    module.functions = functions;
+    module.functions = functions.into();
     references.remove_unused(module);
     Ok(())
 }
@@ -153,6 +154,7 @@ fn spanned_by_way_back(function: &Function) -> Arena<Block, bool> {
 /// A function whose wave is under way.
 struct Visit {
     function: Box<Function>,
+    was_packed: bool,
     /// The length that our choices may take it to.
     max_length: usize,
     /// Whether it may have calls that have not been judged as they now stand.
@@ -175,7 +177,7 @@ struct Inliner<'a> {
     locations: Locations<'a>,
     references: References,
     policies: Arena<SymbolId, Inline>,
-    /// The functions that are not being visited.
+    /// The functions that are not being visited. Any but a candidate may be packed.
     bodies: Arena<SymbolId, Option<Box<Function>>>,
     /// What is known of those that have been visited, and of those among them that can be inlined.
     summaries: Arena<SymbolId, Option<Summary>>,
@@ -226,9 +228,15 @@ impl Inliner<'_> {
             done.extend(visits.extract_if(.., |visit| !visit.has_news));
         }
         done.extend(visits);
-        self.side_by_side(&mut done, report, Self::sum_up)?;
-        for mut visit in done {
+        self.side_by_side(&mut done, report, |this, visit, cx| {
+            this.sum_up(visit, cx);
+            if visit.was_packed && visit.candidate.is_none() {
+                visit.function.pack(false);
+            }
             visit.function.shrink();
+            Ok(())
+        })?;
+        for visit in done {
             let symbol = visit.function.symbol;
             self.summaries[symbol] = visit.summary;
             self.candidates[symbol] = visit.candidate;
@@ -239,7 +247,8 @@ impl Inliner<'_> {
 
     /// Starts on those of some functions that are still needed.
     fn take_out(&mut self, symbols: &[SymbolId]) -> Vec<Visit> {
-        let start = |function| Visit {
+        let start = |function: Box<Function>| Visit {
+            was_packed: function.is_packed(),
             function,
             max_length: MAX_CALLER,
             has_news: false,
@@ -255,15 +264,22 @@ impl Inliner<'_> {
 
     /// Gives the functions that are left, in their first order.
     fn finish(&mut self, order: &[SymbolId], report: &mut Report) -> Result<Vec<Function>> {
-        let mut visits = self.take_out(order);
+        let may_ask = |symbol: &SymbolId| self.bodies[*symbol].as_deref().is_some_and(may_have_queries);
+        let mut visits = self.take_out(&order.iter().copied().filter(may_ask).collect::<Vec<_>>());
         self.side_by_side(&mut visits, report, |this, visit, cx| {
+            visit.function.unpack();
             // Nothing more is inlined, so its answers are final. What only the code that they rule out names can go.
             if (this.simplifier.settle_queries)(&mut visit.function, cx)? {
                 visit.mentions = Some(Mentions::of(&visit.function));
             }
             Ok(())
         })?;
-        Ok(visits.into_iter().map(|visit| *visit.function).collect())
+        for Visit { function, .. } in visits {
+            let symbol = function.symbol;
+            self.bodies[symbol] = Some(function);
+        }
+        let needed = order.iter().filter(|&&symbol| self.references.is_needed(symbol));
+        Ok(needed.filter_map(|&symbol| self.bodies[symbol].take()).map(|function| *function).collect())
     }
 
     /// Works on each function, on several threads if there are any, and then counts what they name.
@@ -281,7 +297,7 @@ impl Inliner<'_> {
             idle().push(cx);
             outcome.map_err(|error| error.within(self.module, &visit.function))
         };
-        let size: usize = visits.iter().map(|visit| visit.function.insts.len()).sum();
+        let size: usize = visits.iter().map(|visit| visit.function.value_count()).sum();
         let threads = if self.options.optimize() { self.options.threads.min(size / LEAST_PER_THREAD) } else { 1 };
         let outcomes: Vec<Result<Report>> = threads::map(threads, visits.iter_mut(), || (), one)?.collect();
         for (visit, outcome) in visits.iter_mut().zip(outcomes) {
@@ -309,6 +325,7 @@ impl Inliner<'_> {
     /// Does the little that it takes to see which calls a function makes, and with what.
     fn prepare(&self, visit: &mut Visit, cx: &mut Context) -> Result<()> {
         let function = &mut *visit.function;
+        function.unpack();
         remove_unreachable(function);
         if self.matters(function, cx) {
             self.inform_calls(function);
@@ -380,11 +397,11 @@ impl Inliner<'_> {
         }
     }
 
-    fn sum_up(&self, visit: &mut Visit, cx: &mut Context) -> Result<()> {
+    fn sum_up(&self, visit: &mut Visit, cx: &Context) {
         let function = &*visit.function;
         let symbol = function.symbol;
         if !self.references.is_named(symbol) || visit.is_judged {
-            return Ok(());
+            return;
         }
         // Another copy of an ODR function may have been compiled to do more. A JIT replaces exported functions, and so
         // does a kernel.
@@ -403,7 +420,6 @@ impl Inliner<'_> {
         if visit.summary.is_some() {
             Summary::bind(&mut visit.function);
         }
-        Ok(())
     }
 
     /// Says whether there was a call to inline. Leaves copies, and perhaps blocks that nothing reaches.

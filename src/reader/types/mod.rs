@@ -2,6 +2,8 @@
 
 mod syntax;
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use super::layout::DataLayout;
@@ -53,9 +55,10 @@ pub(super) struct Layout {
     pub longest_buffer: u64,
 }
 
-struct Compound<'a> {
+#[derive(Clone)]
+struct Compound {
     shape: Shape,
-    name: Option<Name<'a>>,
+    name: Option<Arc<str>>,
     layout: Option<Layout>,
     /// For each field of a struct, its offset and the number of scalars before it.
     starts: Vec<(u64, u64)>,
@@ -71,16 +74,17 @@ pub(super) struct Member {
 /// Each scalar of a type, with its offset.
 pub(super) type Scalars = SmallVec<[(Type, u64); 4]>;
 
-#[derive(Default)]
-pub(super) struct Types<'a> {
+#[derive(Clone, Default)]
+pub(super) struct Types {
     pub data_layout: DataLayout,
-    compounds: Arena<ShapeId, Compound<'a>>,
+    compounds: Arena<ShapeId, Compound>,
     literal: Map<Shape, ShapeId>,
-    named: Map<Name<'a>, Ty>,
+    named: Map<Arc<[u8]>, Ty>,
+    numbered: Map<u32, Ty>,
 }
 
-impl<'a> Types<'a> {
-    fn add(&mut self, shape: Shape, name: Option<Name<'a>>) -> ShapeId {
+impl Types {
+    fn add(&mut self, shape: Shape, name: Option<Arc<str>>) -> ShapeId {
         self.compounds.push(Compound { shape, name, layout: None, starts: Vec::new() })
     }
 
@@ -97,14 +101,24 @@ impl<'a> Types<'a> {
         self.intern(Shape::Struct { fields: [first, second].map(Ty::Plain).into_iter().collect(), packed: false })
     }
 
-    pub fn find(&self, name: Name<'a>) -> Option<Ty> {
-        self.named.get(&name).copied()
+    pub fn find(&self, name: Name) -> Option<Ty> {
+        match name {
+            Name::Number(number) => self.numbered.get(&number).copied(),
+            Name::Text(text) => self.named.get(text).copied(),
+        }
     }
 
-    fn by_name(&mut self, name: Name<'a>) -> Ty {
-        self.named.get(&name).copied().unwrap_or_else(|| {
-            let ty = Ty::Compound(self.add(Shape::Opaque, Some(name)));
-            self.named.insert(name, ty);
+    fn give_name(&mut self, name: Name, ty: Ty) {
+        match name {
+            Name::Number(number) => self.numbered.insert(number, ty),
+            Name::Text(text) => self.named.insert(text.into(), ty),
+        };
+    }
+
+    fn by_name(&mut self, name: Name) -> Ty {
+        self.find(name).unwrap_or_else(|| {
+            let ty = Ty::Compound(self.add(Shape::Opaque, Some(name.to_string().into())));
+            self.give_name(name, ty);
             ty
         })
     }
@@ -120,7 +134,7 @@ impl<'a> Types<'a> {
     pub fn describe(&self, ty: Ty) -> String {
         let outer = |ty| match ty {
             Ty::Plain(ty) => ty.to_string(),
-            Ty::Compound(id) => self.compounds[id].name.map_or("...".to_owned(), |name| format!("%{name}")),
+            Ty::Compound(id) => self.compounds[id].name.as_ref().map_or("...".to_owned(), |name| format!("%{name}")),
             Ty::Label => "label".to_owned(),
             Ty::Metadata => "metadata".to_owned(),
         };

@@ -46,14 +46,14 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
         let body = self.ty()?;
-        let known = self.types.named.contains_key(&name);
-        match (self.types.by_name(name), self.types.shape(body).cloned()) {
+        let known = self.caches.types.find(name).is_some();
+        match (self.caches.types.by_name(name), self.caches.types.shape(body).cloned()) {
             (Ty::Compound(id), Some(shape @ Shape::Struct { .. }))
-                if self.types.compounds[id].shape == Shape::Opaque =>
+                if self.caches.types.compounds[id].shape == Shape::Opaque =>
             {
-                self.types.compounds[id].shape = shape;
+                self.caches.types.compounds[id].shape = shape;
             }
-            _ if !known => drop(self.types.named.insert(name, body)),
+            _ if !known => self.caches.types.give_name(name, body),
             _ => return Err(self.lex.invalid_at(at, format!("the type `%{name}` is defined twice, or too late"))),
         }
         Ok(())
@@ -75,9 +75,9 @@ impl<'a> Reader<'a> {
         let at = self.lex.at;
         match self.ty()? {
             Ty::Plain(ty) if ty != Type::VOID => Ok(ty),
-            ty => {
-                Err(self.lex.invalid_at(at, format!("expected a scalar or vector, not `{}`", self.types.describe(ty))))
-            }
+            ty => Err(self
+                .lex
+                .invalid_at(at, format!("expected a scalar or vector, not `{}`", self.caches.types.describe(ty)))),
         }
     }
 
@@ -95,7 +95,7 @@ impl<'a> Reader<'a> {
                 ty = pointer;
             } else if self.lex.eat(b'(') {
                 let (params, variadic) = self.type_list(b')')?;
-                ty = self.types.intern(Shape::Function { result: ty, params, variadic });
+                ty = self.caches.types.intern(Shape::Function { result: ty, params, variadic });
             } else {
                 return Ok(ty);
             }
@@ -111,13 +111,13 @@ impl<'a> Reader<'a> {
             if !matches!(&*name, "A" | "G" | "P") {
                 return Err(self.lex.invalid_at(at, "an address space is a number, or is named `A`, `G` or `P`"));
             }
-            let stated = self.types.data_layout.named_spaces.iter().rfind(|(known, _)| *known == name);
+            let stated = self.caches.types.data_layout.named_spaces.iter().rfind(|(known, _)| *known == name);
             stated.map_or(0, |&(_, space)| space.into())
         } else {
             self.lex.number()?
         };
         self.lex.expect(b')')?;
-        if space > u64::from(Type::MAX_BITS) || self.types.data_layout.narrow_spaces.contains(&(space as u32)) {
+        if space > u64::from(Type::MAX_BITS) || self.caches.types.data_layout.narrow_spaces.contains(&(space as u32)) {
             return Err(self.lex.unsupported_at(at, &format!("address space {space}")));
         }
         Ok(space as u32)
@@ -144,7 +144,7 @@ impl<'a> Reader<'a> {
     fn type_without_suffixes(&mut self) -> Result<Ty> {
         let start = self.lex;
         if self.lex.peek() == b'%' {
-            return self.lex.name(b'%').map(|name| self.types.by_name(name));
+            return self.lex.name(b'%').map(|name| self.caches.types.by_name(name));
         }
         let angled = self.lex.eat(b'<');
         if self.lex.eat(b'{') {
@@ -152,7 +152,7 @@ impl<'a> Reader<'a> {
             if angled {
                 self.lex.expect(b'>')?;
             }
-            return Ok(self.types.intern(Shape::Struct { fields, packed: angled }));
+            return Ok(self.caches.types.intern(Shape::Struct { fields, packed: angled }));
         }
         if angled || self.lex.eat(b'[') {
             return self.sequence_type(start.at, angled);
@@ -195,7 +195,7 @@ impl<'a> Reader<'a> {
         self.leave();
         self.lex.expect(if is_vector { b'>' } else { b']' })?;
         match element {
-            _ if !is_vector => Ok(self.types.intern(Shape::Array { length, element })),
+            _ if !is_vector => Ok(self.caches.types.intern(Shape::Array { length, element })),
             Ty::Plain(lane) => {
                 let lanes = u32::try_from(length).unwrap_or(u32::MAX);
                 Type::vector(lane, lanes).map(Ty::Plain).map_err(|error| self.lex.place(at, error))

@@ -4,8 +4,9 @@
 //! general reader, which starts it afresh and has all the messages. A constant or a block that a scan has made by then
 //! is one that the general reader would make first, so both give the same function.
 
+mod call;
+
 use super::body::Body;
-use super::call::{Site, Target};
 use super::instruction::{INTEGER_PREDICATES, PROMISES};
 use super::lexer::Name;
 use super::memory::Path;
@@ -14,10 +15,7 @@ use super::scan::{Keywords, Scan};
 use super::types::Ty;
 use super::{Global, globals};
 use crate::Result;
-use crate::ir::{
-    Access, Args, Attributes, Block, CallConv, Edge, Extension, Function, Inst, Intrinsic, MdId, Op, Param,
-    PointerFacts, Promises, RangeId, Tail, Type, Value, verify,
-};
+use crate::ir::{Access, Args, Block, Edge, Function, Inst, MdId, Op, Promises, RangeId, Tail, Type, Value};
 
 enum Outcome {
     Read,
@@ -76,15 +74,6 @@ static FORMS: Keywords<Form, 128> = {
     ])
 };
 
-/// What an attribute of an argument or a result says.
-static ATTRIBUTES: Keywords<(PointerFacts, Extension), 16> = Keywords::new(&[
-    ("noundef", (PointerFacts::empty(), Extension::None)),
-    ("nonnull", (PointerFacts::NOT_NULL, Extension::None)),
-    ("readonly", (PointerFacts::NO_WRITE, Extension::None)),
-    ("zeroext", (PointerFacts::empty(), Extension::Zero)),
-    ("signext", (PointerFacts::empty(), Extension::Sign)),
-]);
-
 #[inline(always)]
 fn head(line: &mut Scan) -> Option<(ResultName, Form)> {
     let mut name = ResultName::None;
@@ -113,34 +102,6 @@ fn promises(line: &mut Scan) -> Promises {
 fn spaced_type(line: &mut Scan) -> Option<Type> {
     let ty = line.ty()?;
     line.expect(" ").map(|()| ty)
-}
-
-/// The attributes that a call states of a value, whose type is left open.
-fn attributes(line: &mut Scan) -> Option<Param> {
-    let mut param = Param::new(Type::VOID);
-    while let Some(b'a'..=b'z') = line.0.first() {
-        if let Some((facts, extension)) = line.spaced_keyword(&ATTRIBUTES) {
-            param.facts |= facts;
-            if extension != Extension::None {
-                param.extension = extension;
-            }
-        } else if line.eat("align ") {
-            param.align_log2 = line.alignment()?;
-            line.expect(" ")?;
-        } else if line.eat("dereferenceable(") {
-            line.number()?;
-            line.expect(") ")?;
-        } else {
-            break;
-        }
-    }
-    Some(param)
-}
-
-/// Whether no attribute or bundle of a call follows, even on the next line.
-fn is_past_call(mut line: Scan) -> bool {
-    let starts = ["br ", "store ", "call ", "tail ", "ret ", "switch ", "unreachable\n", "  #dbg_"];
-    line.eat("\n  %") || line.eat(", !") || line.eat("\n  ") && starts.into_iter().any(|start| line.eat(start))
 }
 
 impl<'a> Body<'_, 'a> {
@@ -265,7 +226,7 @@ impl<'a> Body<'_, 'a> {
     }
 
     fn usual_global(&self, line: &mut Scan<'a>) -> Option<Global> {
-        self.reader.globals.get(&globals::plain_name(line.name()?)).copied()
+        self.reader.names.globals.get(&globals::plain_name(line.name()?)).copied()
     }
 
     /// Two operands after one type.
@@ -323,7 +284,7 @@ impl<'a> Body<'_, 'a> {
         let mut path = Path::new(if line.eat("i8") {
             Ty::Plain(Type::I8)
         } else if line.eat("%") {
-            self.reader.types.find(line.name()?)?
+            self.reader.caches.types.find(line.name()?)?
         } else {
             Ty::Plain(line.ty()?)
         });
@@ -333,10 +294,10 @@ impl<'a> Body<'_, 'a> {
         while !line.is_past_operands() {
             let ty = if line.eat(", i64 ") { Type::I64 } else { line.expect(", i32 ").map(|()| Type::I32)? };
             if let Some(bits) = line.integer(ty) {
-                path.step(&mut self.reader.types, Some(ty.signed(bits))).ok()?;
+                path.step(&mut self.reader.caches.types, Some(ty.signed(bits))).ok()?;
             } else if variable.is_none() && ty == Type::I64 {
                 let index = self.usual_operand(line, ty).filter(|&index| !self.op(index).is_leaf())?;
-                variable = Some((index, path.step(&mut self.reader.types, None).ok()?));
+                variable = Some((index, path.step(&mut self.reader.caches.types, None).ok()?));
             } else {
                 return None;
             }
@@ -467,66 +428,5 @@ impl<'a> Body<'_, 'a> {
         let from = self.usual_block(line, ", %")?;
         line.expect(" ]")?;
         (line.0.starts_with(b", [") || line.is_past_operands()).then_some((value, from))
-    }
-
-    #[inline(never)]
-    fn usual_call(&mut self, mut line: Scan<'a>, name: Option<Name<'a>>, tail: Tail, first: Value) -> Result<Outcome> {
-        let Some(mut site) = self.usual_site(&mut line) else { return Ok(Outcome::Unusual) };
-        site.call.tail = tail;
-        let is_plain = site.call.intrinsic().is_none() && verify::signature(&site.call.signature).is_ok();
-        let mut values = Args::new();
-        let ty = self.make_call(site, &mut values)?;
-        self.name_result(name, ty, &values)?;
-        self.usual_end(line, first)?;
-        if !is_plain {
-            self.screen_since(first);
-        }
-        Ok(Outcome::Read)
-    }
-
-    #[inline(always)]
-    fn usual_site(&mut self, line: &mut Scan<'a>) -> Option<Site> {
-        let conv = if line.eat("fastcc ") { CallConv::Fast } else { CallConv::C };
-        self.start_signature(conv);
-        let mut result = Type::VOID;
-        if !line.eat("void ") {
-            let stated = attributes(line)?;
-            result = spaced_type(line)?;
-            self.buffers.signature.results.push(Param { ty: result, ..stated });
-        }
-        let target = if !line.eat("@") {
-            Target::Address(self.usual_operand(line, Type::PTR)?)
-        } else {
-            match self.usual_global(line)? {
-                Global::Symbol(symbol) if self.reader.module.symbols[symbol].tls.is_some() => return None,
-                Global::Symbol(symbol) => Target::Address(self.address_of(symbol)),
-                Global::Intrinsic(index) => match self.reader.intrinsics[index].intrinsic {
-                    Intrinsic::Debug(_) => return None,
-                    _ => Target::Intrinsic(index),
-                },
-            }
-        };
-        line.expect("(")?;
-        let mut operands = Args::new();
-        while !line.eat(")") {
-            if !operands.is_empty() {
-                line.expect(", ")?;
-            }
-            let ty = spaced_type(line)?;
-            let stated = attributes(line)?;
-            operands.push(self.usual_operand(line, ty)?);
-            self.buffers.signature.params.push(Param { ty, ..stated });
-        }
-        let mut flags = Attributes::empty();
-        if line.eat(" #") {
-            flags = self.reader.groups.get(&line.number()?.into())?.flags_alone()?;
-        }
-        if !is_past_call(*line) {
-            return None;
-        }
-        let (call, address) = self.call_of(target, flags);
-        address.into_iter().for_each(|address| operands.push(address));
-        let promises = Promises::empty();
-        Some(Site { call, operands, result: Ty::Plain(result), promises, element_types: Vec::new(), metadata: None })
     }
 }
