@@ -52,6 +52,8 @@ pub(crate) struct Registers {
     pub usable: RegSet,
     /// Those that the function must save before it writes them.
     pub saved: RegSet,
+    /// Those that make an access longer if they are its base, the worst first.
+    pub poor_bases: &'static [Reg],
 }
 
 /// The registers that a row can name, by its number. Only floats may be out of its reach.
@@ -61,8 +63,8 @@ pub(crate) type Reach = fn(u16) -> RegSet;
 pub(crate) trait Backend {
     fn registers(&self, function: &Function, body: &Body, cx: &Context) -> Registers;
 
-    /// `None` if every row can name all of those.
-    fn reach(&self, _cx: &Context) -> Option<Reach> {
+    /// `None` if every row of the function can name all of those.
+    fn reach(&self, _body: &Body, _cx: &Context) -> Option<Reach> {
         None
     }
 
@@ -126,6 +128,6 @@ pub(crate) fn allocate(function: &Function, backend: &dyn Backend, body: &mut Bo
     let registers = backend.registers(function, body, cx);
     body.usable = registers.usable;
     body.saved = registers.saved;
-    body.reach = backend.reach(cx);
+    body.reach = backend.reach(body, cx);
     allocate::run(body, &registers, backend, cx)
 }

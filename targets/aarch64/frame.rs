@@ -67,7 +67,7 @@ pub(super) fn registers(function: &Function, body: &Body, cx: &Context) -> Regis
     if calls && body.virtuals.iter().any(|reg| reg.bytes > 8) {
         usable = usable.without(abi::KEPT_FLOATS);
     }
-    Registers { usable, saved: abi::saved_by(function.signature.conv) }
+    Registers { usable, saved: abi::saved_by(function.signature.conv), poor_bases: &[] }
 }
 
 /// Inline assembly can put 128 bits in a register that `registers` has withheld. Calls then count as overwriting it.

@@ -99,7 +99,7 @@ impl Backend for Bpf {
     fn registers(&self, _function: &Function, _body: &Body, _cx: &Context) -> Registers {
         // No prologue saves anything, but the allocator takes these last, and `r0` is best kept for results.
         let usable = RegSet((1 << insn::FP) - 1);
-        Registers { usable, saved: usable.without(calls::LOST_IN_CALLS).with(table::reg::R0.into()) }
+        Registers { usable, saved: usable.without(calls::LOST_IN_CALLS).with(table::reg::R0.into()), poor_bases: &[] }
     }
 
     /// A loader makes what it cannot resolve an invalid instruction, which must stay unreached.

@@ -209,6 +209,10 @@ impl Emitter<'_> {
             index = if scale == 2 { index } else { Reg::NONE };
             scale = 1;
         }
+        // These two need a displacement as a base, but not as an index.
+        if matches!(base, reg::RBP | reg::R13) && offset == 0 && scale == 1 && index.is_some() && index.class() == Class::Int {
+            std::mem::swap(&mut base, &mut index);
+        }
         let memory = Memory { base, index, scale, offset, mode, is_relocated: false, is_relative: false };
         if matches!(anchor, Anchor::None | Anchor::Patched(_)) {
             return memory;

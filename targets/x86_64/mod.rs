@@ -72,11 +72,12 @@ impl Backend for X86 {
         if frame::needs_frame_pointer(function, body, cx) {
             usable.remove(table::reg::RBP);
         }
-        Registers { usable, saved: abi::saved_by(function) }
+        // The first always needs a SIB byte, and the second a displacement. So does `rbp`, but it needs no REX prefix.
+        Registers { usable, saved: abi::saved_by(function), poor_bases: &[table::reg::R12, table::reg::R13] }
     }
 
-    fn reach(&self, cx: &Context) -> Option<Reach> {
-        cx.features.has(features::EVEX).then_some(avx512::evex::reach)
+    fn reach(&self, body: &Body, cx: &Context) -> Option<Reach> {
+        (cx.features.has(features::EVEX) && body.uses(Class::Float)).then_some(avx512::evex::reach)
     }
 
     /// Only the callee's own `byval` copies are written, and those are reached through a register.

@@ -66,6 +66,7 @@ pub(super) struct Assigner {
     pub cheap: u32,
     /// Those that the function must save, which costs something once.
     saved: u32,
+    poor_bases: &'static [Reg],
     /// How many more points may be taken back.
     evictable_points: usize,
     /// Intervals that wait, the heaviest and then the oldest first. Positive floats are in the order of their bits.
@@ -87,6 +88,7 @@ impl Assigner {
         self.first_register = Reg::physical(class, 0).0;
         self.usable = registers.usable.numbers(class);
         self.saved = registers.saved.numbers(class);
+        self.poor_bases = if class == Class::Int { registers.poor_bases } else { &[] };
         self.cheap = self.usable & !self.saved;
         self.intervals.clear();
         self.queue.clear();
@@ -268,17 +270,22 @@ impl Assigner {
         hints
     }
 
-    /// The best of the registers in `free`.
-    pub fn choose(&self, free: u32, hints: &[Hint]) -> Option<u8> {
+    /// The best of the registers in `free`, for a value of so many bytes.
+    pub fn choose(&self, free: u32, hints: &[Hint], bytes: u8) -> Option<u8> {
         if free == 0 {
             return None;
         }
         let prefer = |among: u32, better: u32| if among & better != 0 { among & better } else { among };
         // Saving another register costs more than the move that a hint would spare.
         let among = prefer(free, self.cheap);
-        let hinted = hints.iter().map(|&(reg, _)| reg).find(|&reg| has(among, reg));
+        if let Some(&(hinted, _)) = hints.iter().find(|&&(reg, _)| has(among, reg)) {
+            return Some(hinted);
+        }
         // The registers that survive calls are kept for the intervals that cross one.
-        hinted.or(Some(prefer(among, !self.saved).trailing_zeros() as u8))
+        let among = prefer(among, !self.saved);
+        // Only a whole word can be an address.
+        let avoided = if bytes == 8 { self.poor_bases } else { &[] };
+        Some(avoided.iter().fold(among, |among, reg| prefer(among, !(1 << reg.number()))).trailing_zeros() as u8)
     }
 
     /// Whether the bundle could stay in a register that only its own fixed operands take.
@@ -350,7 +357,8 @@ impl Assigner {
         {
             free = 0;
         }
-        match self.choose(free, &hints).or_else(|| if may_evict { self.evict_for(id, allowed) } else { None }) {
+        let bytes = all.bundles[self.intervals[id as usize].bundle as usize].bytes;
+        match self.choose(free, &hints, bytes).or_else(|| if may_evict { self.evict_for(id, allowed) } else { None }) {
             Some(reg) => self.assign(all, id, reg),
             None if self.intervals[id as usize].operand != NONE => {
                 return Err(Error::unsupported(

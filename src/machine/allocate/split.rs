@@ -453,7 +453,8 @@ impl Assigner {
                 continue;
             }
             let run = self.add(all, bundle, clip(&segments, from, to).collect(), round.max(MAX_REGION_ROUNDS));
-            let reg = self.choose(free, &self.hints(all, run)).expect("the run ends where no register is left");
+            let reg = self.choose(free, &self.hints(all, run), all.bundles[bundle as usize].bytes);
+            let reg = reg.expect("the run ends where no register is left");
             self.assign(all, run, reg);
             // An operand that is left over at the run's last index is covered by it, and so is part of it.
             next += uses[next..].iter().take_while(|&&at| all.uses[at as usize].window().from < to).count();

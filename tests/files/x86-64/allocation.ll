@@ -66,3 +66,14 @@ loop:
 exit:
   ret i64 %shifted
 }
+
+; An address in `r12` or `r13` makes each access a byte longer, so those are the last to be given one.
+; x86-64 @four_pointers: has "(%r14)", has "(%r15)", no "r12", no "r13"
+define void @four_pointers(ptr %a, ptr %b, ptr %c, ptr %d, ptr %f) {
+  call void %f()
+  store volatile i32 1, ptr %a
+  store volatile i32 2, ptr %b
+  store volatile i32 3, ptr %c
+  store volatile i32 4, ptr %d
+  ret void
+}

@@ -2,7 +2,7 @@
 
 use super::super::operands::{Field, Reserved};
 use super::{Kind, Life, Location, NONE, Use, Walk};
-use crate::machine::{Body, Class, Reach, Reg, RegSet};
+use crate::machine::{Body, Reach, Reg, RegSet};
 use crate::{Error, Result};
 
 /// A value that is read again within so many instructions is loaded, even if it could be read from its slot.
@@ -28,7 +28,7 @@ impl Walk {
     #[inline]
     pub(super) fn step(&mut self, body: &mut Body, at: u32) -> Result<()> {
         let reserved = self.reserved.pop_if(|&mut (next, _)| next == at).map(|(_, reserved)| reserved);
-        let reach = if body.uses(Class::Float) { body.reach } else { None };
+        let reach = body.reach;
         match (reserved, reach) {
             // Most instructions take any registers, and get a copy of the code that knows it.
             (None, None) => self.serve(body, at, None, RegSet(0)),
