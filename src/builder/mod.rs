@@ -196,12 +196,11 @@ impl Builder<'_> {
     /// Checks the function, and adds it to the module. After an error, the function is still only declared.
     pub fn finish(mut self) -> Result<()> {
         let outcome = self.error.take().map_or_else(|| self.complete(), Err);
-        let name = self.module.symbols.get(self.function.symbol).map(|symbol| symbol.display_name().into_owned());
         outcome.map_err(|mut error| {
             if let Some((method, caller)) = self.caller(std::mem::take(&mut error.0.origin.line)) {
                 error.0.message = format!("`{method}`: {} (at {caller})", error.0.message);
             }
-            error.0.function = name;
+            error.0.function = self.module.symbols.get(self.function.symbol).map(|symbol| symbol.display_name().into());
             error.in_source(self.module)
         })?;
         self.function.insts.items.iter_mut().for_each(|inst| inst.origin.line = 0);

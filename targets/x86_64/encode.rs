@@ -210,7 +210,12 @@ impl Emitter<'_> {
             scale = 1;
         }
         // These two need a displacement as a base, but not as an index.
-        if matches!(base, reg::RBP | reg::R13) && offset == 0 && scale == 1 && index.is_some() && index.class() == Class::Int {
+        if matches!(base, reg::RBP | reg::R13)
+            && offset == 0
+            && scale == 1
+            && index.is_some()
+            && index.class() == Class::Int
+        {
             std::mem::swap(&mut base, &mut index);
         }
         let memory = Memory { base, index, scale, offset, mode, is_relocated: false, is_relative: false };
