@@ -181,6 +181,9 @@ impl Emitter<'_> {
         let mut instruction = Instruction::default();
         instruction.set_code(code);
         if self.cx.features.has(features::EVEX) {
+            if let Some(displacement) = plain::evex::encode(code, args, memory, &mut self.code.bytes) {
+                return Ok(displacement);
+            }
             avx512::evex::start(code, args, &mut instruction)?;
         }
         set_operands(&mut instruction, code, args, memory)?;

@@ -1,6 +1,6 @@
 //! A part of the build script. It asks iced-x86 for the form of each plain instruction, and writes them as Rust.
 
-use iced_x86::{Code, EncodingKind, MandatoryPrefix, OpCodeOperandKind as Kind, OpCodeTableKind};
+use iced_x86::{Code, EncodingKind, MandatoryPrefix, OpCodeInfo, OpCodeOperandKind as Kind, OpCodeTableKind};
 
 /// An array with an `Option<Form>` for each of iced's codes.
 pub fn forms() -> String {
@@ -10,10 +10,8 @@ pub fn forms() -> String {
 
 fn form(code: Code) -> Option<String> {
     let info = code.op_code();
-    let is_vex = info.encoding() == EncodingKind::VEX;
     let is_regular = info.is_instruction()
         && info.mode64()
-        && (is_vex || info.encoding() == EncodingKind::Legacy)
         && !info.fwait()
         && info.op_code_len() == 1
         && info.rm_group_index() < 0
@@ -41,27 +39,45 @@ fn form(code: Code) -> Option<String> {
         return None;
     }
     fields.resize(4, "Absent");
-    let is_wide = if is_vex { info.w() == 1 } else { info.operand_size() == 64 && !info.default_op_size64() };
+    let is_wide = match info.encoding() {
+        EncodingKind::Legacy => info.operand_size() == 64 && !info.default_op_size64(),
+        _ => info.w() == 1,
+    };
     Some(format!(
-        "Form {{ fields: [{}], opcode: {}, digit: {}, map: {map}, prefix: {prefix}, is_short: {}, is_wide: {is_wide}, vex: {:?} }}",
+        "Form {{ fields: [{}], opcode: {}, digit: {}, map: {map}, prefix: {prefix}, is_wide: {is_wide}, scheme: Scheme::{} }}",
         fields.join(", "),
         info.op_code(),
         info.group_index().max(0),
-        !is_vex && info.operand_size() == 16,
-        is_vex.then(|| info.l() == 1),
+        scheme(info)?,
     ))
+}
+
+fn scheme(info: &OpCodeInfo) -> Option<String> {
+    Some(match info.encoding() {
+        EncodingKind::Legacy => format!("Legacy {{ is_short: {} }}", info.operand_size() == 16),
+        EncodingKind::VEX => format!("Vex {{ is_long: {} }}", info.l() == 1),
+        // The encoder takes the size of a broadcast from the bit W.
+        EncodingKind::EVEX if !info.can_broadcast() || info.broadcast_memory_size().size() == 4 << info.w() => {
+            // A tuple type is named after its unit, as `N16` or `N16b4`.
+            let unit: u8 = format!("{:?}", info.tuple_type())[1..].split('b').next()?.parse().ok()?;
+            let can_zero = info.can_use_zeroing_masking();
+            format!("Evex {{ length: {}, unit_log2: {}, can_zero: {can_zero} }}", info.l(), unit.ilog2())
+        }
+        _ => return None,
+    })
 }
 
 fn field(kind: Kind) -> Option<&'static str> {
     use Kind::*;
     Some(match kind {
         r8_reg => "ByteReg",
-        r16_reg | r32_reg | r64_reg | xmm_reg | ymm_reg | k_reg => "Reg",
+        r16_reg | r32_reg | r64_reg | xmm_reg | ymm_reg | zmm_reg | k_reg => "Reg",
         r8_or_mem => "ByteRm",
-        r16_or_mem | r32_or_mem | r64_or_mem | xmm_or_mem | ymm_or_mem | k_or_mem => "Rm",
-        r16_rm | r32_rm | r64_rm | xmm_rm | ymm_rm | k_rm => "RmRegister",
+        r16_or_mem | r32_or_mem | r64_or_mem | xmm_or_mem | ymm_or_mem | zmm_or_mem | k_or_mem => "Rm",
+        r16_rm | r32_rm | r64_rm | xmm_rm | ymm_rm | zmm_rm | k_rm => "RmRegister",
         mem => "RmMemory",
-        r32_vvvv | r64_vvvv | xmm_vvvv | ymm_vvvv | k_vvvv => "Vvvv",
+        r32_vvvv | r64_vvvv | xmm_vvvv | ymm_vvvv | zmm_vvvv | k_vvvv => "Vvvv",
+        xmm_is4 | ymm_is4 => "InImmediate",
         r8_opcode => "ByteInOpcode",
         r16_opcode | r32_opcode | r64_opcode => "InOpcode",
         al | ax | eax | rax => "Accumulator",
