@@ -141,7 +141,7 @@ fn with_graph(function: &Function, make: impl FnOnce(&Cfg, Option<&Nest>) -> Flo
     make(&nest.cfg, Some(&nest))
 }
 
-pub(super) fn is_cold(function: &Function, block: Block) -> bool {
+pub(crate) fn is_cold(function: &Function, block: Block) -> bool {
     function.blocks[block].insts.iter().any(|&value| match function[value].op {
         Op::Unreachable | Op::LandingPad(_) => true,
         op => op.call().is_some_and(|call| function.calls[call].attributes.contains(Attributes::COLD)),

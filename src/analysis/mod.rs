@@ -23,7 +23,7 @@ pub(crate) use conditions::{Conditions, Query, is_word};
 pub(crate) use divisors::{divisibility, inverse, reciprocal};
 pub(crate) use footprint::Footprint;
 pub(crate) use forest::{Forest, Loop, becomes_call, is_barrier, is_plain_store};
-pub(crate) use frequency::Flow;
+pub(crate) use frequency::{Flow, is_cold};
 pub(crate) use induction::{Stride, Variable};
 pub(crate) use known::Known;
 pub(crate) use nest::Nest;

@@ -32,7 +32,7 @@ impl Builder<'_> {
             (Op::PtrAdd, &[pointer, bytes]) if let Some(bytes) = function.as_const(bytes) => {
                 (bytes == 0).then_some(pointer)
             }
-            (Op::ZExt, &[narrow]) if let Some(bits) = function.as_const(narrow) => {
+            (Op::ZExt | Op::Trunc, &[number]) if let Some(bits) = function.as_const(number) => {
                 Some(function.constant(inst.ty, bits))
             }
             (Op::Ne, &[number, zero]) if function[number].op == Op::ZExt && function.as_const(zero) == Some(0) => {

@@ -3,8 +3,8 @@
 
 use super::RuleKinds;
 use super::ledger::{BOUNDED_OPERATION, DECIDE_CONDITION, KNOWN_OPERAND};
-use super::program::Program;
-use crate::analysis::{Conditions, Orders, Query, Sign, is_word};
+use super::program::{Program, ValueInfo};
+use crate::analysis::{Conditions, Known, Orders, Query, Sign, is_word};
 use crate::ir::{Op, Value};
 
 /// Tells whether the instruction has been replaced.
@@ -76,7 +76,10 @@ enum Change {
 
 fn change(program: &Program, conditions: &Conditions, value: Value) -> Option<Change> {
     let inst = &program.function[value];
-    let everywhere = |value| program.known(value);
+    let everywhere = |value| match program.values[value] {
+        ValueInfo { is_deferred: true, class: None, .. } => Known::of_value(program.function, value, 1),
+        _ => program.known(value),
+    };
     let mut query = Query::new(conditions, program.function, Some(&everywhere));
     let mut is_positive = |index: usize| query.known(inst.args[index]).range().signed.0 >= 0;
     let keeps_first = match inst.op {

@@ -8,6 +8,19 @@ use super::memory::comes_from_load;
 use super::program::Program;
 use crate::ir::{Function, Inst, Op, Promises, Type, Value};
 
+/// At `-O1`, what is left as it is even if its operands have changed. The selector folds an address into its access
+/// whatever its form, the extension of an index included.
+pub(super) fn is_left_alone(function: &Function, inst: &Inst) -> bool {
+    match inst.op {
+        Op::PtrAdd => true,
+        Op::Add | Op::Sub | Op::Xor | Op::Or | Op::Shl | Op::LShr | Op::RotL if inst.ty != Type::I1 => {
+            !function[inst.args[0]].op.is_leaf() && function.as_const(inst.args[1]) != Some(0)
+        }
+        Op::ZExt => matches!(function[inst.args[0]].op, Op::Param | Op::Load(_) | Op::Result(_) | Op::Add | Op::Sub),
+        _ => false,
+    }
+}
+
 /// For a pure instruction or a load.
 pub(super) fn is_plain(program: &Program, value: Value) -> bool {
     let function = &*program.function;
@@ -61,14 +74,15 @@ fn adds_constant(function: &Function, inst: &Inst) -> bool {
     matches!(inst.op, Op::Add | Op::PtrAdd) && function.as_const(inst.args[1]).is_some()
 }
 
-/// A constant is to be added last, where an addressing mode can take it.
+/// A constant is to be added last, where an addressing mode can take it. And the reader makes the address in a constant
+/// expression anew at each use.
 fn is_plain_address(program: &Program, address: &Inst) -> bool {
     let function = &*program.function;
     let [base, offset] = [address.args[0], address.args[1]];
     let index = &function[offset];
     !adds_constant(function, &function[base])
         && match index.op {
-            Op::Const(bytes) => bytes != 0,
+            Op::Const(bytes) => bytes != 0 && !matches!(function[base].op, Op::Symbol(_)),
             Op::Shl | Op::Mul => {
                 let may_have_twin = program.values[base].uses > 1 && may_share_product(program, index);
                 !may_have_twin && !adds_constant(function, &function[index.args[0]])

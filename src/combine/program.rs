@@ -18,7 +18,7 @@ use crate::{Context, Options, prepare};
 /// How many use counts one change may follow.
 const MAX_COUNTED: usize = 96;
 /// How many levels of deferred instructions are entered at once.
-const MAX_DEFERRED_DEPTH: u32 = 2;
+const MAX_DEFERRED_DEPTH: u32 = 3;
 /// The size of the vector that an operation's cost is stated for.
 const VECTOR_BITS: u32 = 128;
 

@@ -62,11 +62,8 @@ pub(super) fn defer(program: &mut Program, value: Value) -> bool {
 
 fn defer_if_old(program: &mut Program, value: Value) -> bool {
     let function = &*program.function;
-    let inst = &function[value];
     let is_deferred = if function.seen.is_empty() {
-        // The selector folds an address into its access whatever its form.
-        program.target.leaves_memory && inst.op == Op::PtrAdd && !inst.ty.is_vector()
-            || is_old(program, value) && is_plain(program, value)
+        is_old(program, value) && is_plain(program, value)
     } else {
         is_old(program, value) && (program.target.phase == Phase::Early || !has_late_rewrites(function, value))
     };

@@ -7,7 +7,7 @@ use super::language::word;
 use super::ledger::{BRANCH_NOT, FOLD_CONSTANT, QUOTIENT_FIRST};
 use super::memory::{self, Memory};
 use super::program::{Point, Program};
-use super::{Phase, RuleKinds, extract, params, promises, seen, vectors};
+use super::{Phase, RuleKinds, extract, params, plain, promises, seen, vectors};
 use crate::analysis::{self, Conditions, Effect};
 use crate::ir::{Arena, Attributes, Block, Function, Op, Type, Value, eval};
 use crate::prepare;
@@ -167,6 +167,7 @@ fn visit(program: &mut Program, memory: &mut Memory, value: Value) {
     let inst = &program.function[value];
     match inst.op {
         Op::Jump | Op::Branch | Op::Result(_) => {}
+        _ if program.target.leaves_memory && plain::is_left_alone(program.function, inst) => {}
         op if op.is_pure() => {
             if program.values[value].uses == 0 {
                 program.remove(value, None);
@@ -210,7 +211,8 @@ fn visit_pure(program: &mut Program, memory: &mut Memory, value: Value) {
     if inst.op.may_trap() && program.function.as_const(inst.args[1]) == Some(0) {
         return;
     }
-    if let Some(folded) = fold_wide(program, value).or_else(|| defined_choice(program, value)) {
+    let folded = fold_words(program, value).or_else(|| fold_wide(program, value));
+    if let Some(folded) = folded.or_else(|| defined_choice(program, value)) {
         return program.remove(value, Some(folded));
     }
     let mut args: SmallVec<[_; 3]> = SmallVec::new();
@@ -275,6 +277,20 @@ fn defined_choice(program: &mut Program, value: Value) -> Option<Value> {
         _ => return None,
     };
     program.graph.ledger.fire(FOLD_CONSTANT, RuleKinds::empty()).then_some(chosen)
+}
+
+/// Folds an operation on numbers. The e-graph would too, in ten times as long, and would ask the price of the result: on a
+/// target with a verifier, that can be higher.
+fn fold_words(program: &mut Program, value: Value) -> Option<Value> {
+    let function = &*program.function;
+    let inst = &function[value];
+    let mut words = [0; 3];
+    for (word, &arg) in words.iter_mut().zip(&inst.args) {
+        *word = function.as_const(arg)?;
+    }
+    let ty = word(inst.ty).filter(|&ty| program.target.has_constants(ty) && !program.target.has_verifier)?;
+    let bits = eval::fold_scalar(function, value, &words[..inst.args.len()])?;
+    program.graph.ledger.fire(FOLD_CONSTANT, RuleKinds::empty()).then(|| program.constant(ty, bits))
 }
 
 /// Folds what the e-graph has no constants for.

@@ -16,8 +16,7 @@ pub(crate) struct Cfg<B = Block> {
 
 impl Cfg {
     pub fn new(function: &Function) -> Cfg {
-        let edges = |block: Block| &function.blocks[block].edges;
-        Cfg::of_graph(function.blocks.len(), |block| edges(block).len(), |block, number| edges(block)[number].to)
+        Cfg::of_graph(function.blocks.len(), |block| &function.blocks[block].edges, |edges, number| edges[number].to)
     }
 }
 
@@ -34,39 +33,52 @@ pub(crate) fn edge_taken(function: &Function, terminator: Op, bits: u64) -> Opti
 }
 
 impl<B: Entity> Cfg<B> {
-    /// For any kind of block. The first is the entry, and `successor` follows the edge with a given number.
-    pub fn of_graph(count: usize, edge_count: impl Fn(B) -> usize, successor: impl Fn(B, usize) -> B) -> Self {
+    /// For any kind of block. The first is the entry, and `target` follows the edge with a given number.
+    pub fn of_graph<'e, E: 'e>(
+        count: usize,
+        edges_of: impl Fn(B) -> &'e [E],
+        target: impl Fn(&[E], usize) -> B,
+    ) -> Self {
         let mut rank = Arena::filled(count, UNREACHED);
         let mut order = Vec::with_capacity(count);
         let mut starts = vec![0u32; count + 1];
         let mut path = Vec::with_capacity(count);
-        path.push((B::new(0), edge_count(B::new(0))));
-        rank[B::new(0)] = 0;
+        let mut block = B::new(0);
+        let mut edges = edges_of(block);
+        let mut left = edges.len();
+        rank[block] = 0;
         // Taking edges from the last puts a block's first successor first in the order.
-        while let Some((block, left)) = path.last_mut() {
-            if *left == 0 {
-                order.push(*block);
-                path.pop();
+        loop {
+            if left == 0 {
+                order.push(block);
+                let Some(above) = path.pop() else { break };
+                (block, edges, left) = above;
                 continue;
             }
-            *left -= 1;
-            let to = successor(*block, *left);
+            left -= 1;
+            let to = target(edges, left);
             starts[to.index()] += 1;
             if std::mem::replace(&mut rank[to], 0) == UNREACHED {
-                path.push((to, edge_count(to)));
+                path.push((block, edges, left));
+                block = to;
+                edges = edges_of(to);
+                left = edges.len();
             }
         }
         order.reverse();
-        for index in 0..count {
-            starts[index + 1] += starts[index];
+        let mut total = 0;
+        for start in &mut starts {
+            total += *start;
+            *start = total;
         }
-        let mut incoming = vec![(B::new(0), 0); starts[count] as usize];
+        let mut incoming = vec![(B::new(0), 0); total as usize];
         for (position, &block) in order.iter().enumerate().rev() {
             rank[block] = position as u32;
-            for edge in (0..edge_count(block)).rev() {
-                let to = successor(block, edge);
-                starts[to.index()] -= 1;
-                incoming[starts[to.index()] as usize] = (block, edge as u32);
+            let edges = edges_of(block);
+            for edge in (0..edges.len()).rev() {
+                let start = &mut starts[target(edges, edge).index()];
+                *start -= 1;
+                incoming[*start as usize] = (block, edge as u32);
             }
         }
         Cfg { order, rank, starts, incoming }
@@ -88,10 +100,15 @@ impl<B: Entity> Cfg<B> {
 }
 
 pub(crate) struct Dominators<B = Block> {
-    parent: Arena<B, B>,
+    nodes: Arena<B, TreeNode<B>>,
+}
+
+#[derive(Clone, Copy)]
+struct TreeNode<B> {
+    parent: B,
     /// A block's subtree is the range `first..first + size` of a pre-order walk.
-    first: Arena<B, u32>,
-    size: Arena<B, u32>,
+    first: u32,
+    size: u32,
 }
 
 /// The nearest common ancestor of two ranks. `climb` goes up from the first rank, but not above the second's ancestors.
@@ -116,8 +133,13 @@ fn first_round<B: Entity>(cfg: &Cfg<B>) -> Vec<u32> {
             (_, far) if far >= other => far,
             _ => above[deeper as usize],
         };
-        let sources = cfg.incoming(block).iter().rev().map(|&(source, _)| cfg.rank(source));
-        let parent = sources.filter(|&source| source < rank as u32).reduce(|a, b| meet(a, b, climb)).unwrap_or(0);
+        let parent = match *cfg.incoming(block) {
+            [(only, _)] => cfg.rank(only),
+            ref several => {
+                let sources = several.iter().rev().map(|&(source, _)| cfg.rank(source));
+                sources.filter(|&source| source < rank as u32).reduce(|a, b| meet(a, b, climb)).unwrap_or(0)
+            }
+        };
         let (depth, far) = leaps[parent as usize];
         let (far_depth, further) = leaps[far as usize];
         leaps[rank] =
@@ -193,55 +215,51 @@ impl<B: Entity> Dominators<B> {
     /// The first round of the iteration of Cooper, Harvey and Kennedy is exact if every cycle has one entry.
     pub fn new(cfg: &Cfg<B>) -> Self {
         let tree = Dominators::from_parents(cfg, &first_round(cfg));
-        let closes_loops = |&block: &B| {
-            let mut later =
-                cfg.incoming(block).iter().rev().take_while(|&&(source, _)| cfg.rank(source) >= cfg.rank(block));
-            later.all(|&(source, _)| tree.dominates(block, source))
-        };
-        if cfg.order.iter().all(closes_loops) { tree } else { Dominators::from_parents(cfg, &by_semidominators(cfg)) }
-    }
-
-    /// `above` gives the rank of each block's parent, by its own rank.
-    fn from_parents(cfg: &Cfg<B>, above: &[u32]) -> Self {
-        let count = cfg.rank.len();
-        let mut tree = Dominators {
-            parent: Arena::filled(count, B::new(0)),
-            first: Arena::filled(count, 0),
-            size: Arena::filled(count, 0),
-        };
-        for (rank, &block) in cfg.order.iter().enumerate().rev() {
-            tree.size[block] += 1;
-            if rank > 0 {
-                let parent = cfg.order[above[rank] as usize];
-                tree.parent[block] = parent;
-                tree.size[parent] += tree.size[block];
+        for &block in &cfg.order {
+            // Only a block with several edges into it can have one that leads back.
+            let [_, later @ ..] = cfg.incoming(block) else { continue };
+            if later.iter().any(|&(source, _)| cfg.rank(source) >= cfg.rank(block) && !tree.dominates(block, source)) {
+                return Dominators::from_parents(cfg, &by_semidominators(cfg));
             }
-        }
-        let mut next = Arena::filled(count, 1);
-        for &block in &cfg.order[1..] {
-            let parent = tree.parent[block];
-            tree.first[block] = next[parent];
-            next[parent] += tree.size[block];
-            next[block] = tree.first[block] + 1;
         }
         tree
     }
 
+    /// `above` gives the rank of each block's parent, by its own rank.
+    fn from_parents(cfg: &Cfg<B>, above: &[u32]) -> Self {
+        let mut nodes = Arena::filled(cfg.rank.len(), TreeNode { parent: B::new(0), first: 0, size: 0 });
+        // Going backwards, `first` counts for now how much of the parent's range lies after the block's.
+        for (&block, &above) in cfg.order.iter().zip(above).skip(1).rev() {
+            let parent = cfg.order[above as usize];
+            let size = nodes[block].size + 1;
+            nodes[block] = TreeNode { parent, first: nodes[parent].size, size };
+            nodes[parent].size += size;
+        }
+        nodes[B::new(0)].size += 1;
+        for &block in &cfg.order[1..] {
+            let own = nodes[block];
+            let parent = nodes[own.parent];
+            nodes[block].first = parent.first + parent.size - own.first - own.size;
+        }
+        Dominators { nodes }
+    }
+
     /// The immediate dominator; the entry is its own.
     pub fn parent(&self, block: B) -> B {
-        self.parent[block]
+        self.nodes[block].parent
     }
 
     /// For reachable blocks. A block dominates itself.
     pub fn dominates(&self, above: B, below: B) -> bool {
-        self.first[below].wrapping_sub(self.first[above]) < self.size[above]
+        let above = self.nodes[above];
+        self.nodes[below].first.wrapping_sub(above.first) < above.size
     }
 
     /// The reachable blocks, each directly followed by those that it dominates.
     pub fn preorder(&self, cfg: &Cfg<B>) -> Vec<B> {
         let mut order = cfg.order.clone();
         for &block in &cfg.order {
-            order[self.first[block] as usize] = block;
+            order[self.nodes[block].first as usize] = block;
         }
         order
     }
@@ -267,6 +285,9 @@ impl Loops {
         let mut work = Vec::new();
         for &header in cfg.order.iter().rev() {
             let sources = |block| cfg.incoming(block).iter().map(|&(source, _)| source);
+            if cfg.incoming(header).last().is_none_or(|&(last, _)| cfg.rank(last) < cfg.rank(header)) {
+                continue;
+            }
             work.extend(sources(header).filter(|&source| dominators.dominates(header, source)));
             if !work.is_empty() {
                 loops.innermost[header] = Some(header);

@@ -269,12 +269,14 @@ impl Body {
 
     /// The edges of a branch count in the order of their labels, which disturbs the order of the blocks least.
     pub fn cfg(&self) -> Cfg<Label> {
-        let successors = |label: Label| &self.blocks[label].successors[..];
-        let successor = |label, number: usize| match *successors(label) {
-            [first, second] if first.to > second.to => [second.to, first.to][number],
-            ref edges => edges[number].to,
-        };
-        Cfg::of_graph(self.blocks.len(), |label| successors(label).len(), successor)
+        Cfg::of_graph(
+            self.blocks.len(),
+            |label| &self.blocks[label].successors,
+            |edges, number| match edges {
+                [first, second] if first.to > second.to => [second.to, first.to][number],
+                _ => edges[number].to,
+            },
+        )
     }
 
     /// The number of edges into each block.

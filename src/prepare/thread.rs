@@ -70,7 +70,13 @@ fn find_threads(function: &Function, cx: &Context, cfg: &Cfg) -> Vec<(Block, Thr
     let may_reason = cx.target.rule_kinds().contains(RuleKinds::COMPARE);
     let dominators = Dominators::new(cfg);
     let mut conditions = Conditions::new(function, cx.module, cfg, &dominators);
-    for from in dominators.preorder(cfg) {
+    // Only what holds on the way to a candidate matters.
+    let mut is_on_way = Arena::filled(function.blocks.len(), false);
+    for &block in cfg.order.iter().rev() {
+        is_on_way[block] |= function.successors(block).any(|to| is_candidate[to]);
+        is_on_way[dominators.parent(block)] |= is_on_way[block];
+    }
+    for from in dominators.preorder(cfg).into_iter().filter(|&block| is_on_way[block]) {
         conditions.enter(function, from);
         for (edge, data) in (0..).zip(&function.blocks[from].edges) {
             if !is_candidate[data.to] || !has_plain_edges(function, from) {

@@ -23,10 +23,14 @@ use crate::target::Base;
 pub(super) fn defer_load(program: &mut Program, memory: &mut Memory, load: Value) -> bool {
     let function = &*program.function;
     let Inst { ty, origin, .. } = function[load];
-    let address = &function[function[load].args[0]];
-    let base = if address.op == Op::PtrAdd { &function[address.args[0]] } else { address };
-    // Linking may have brought a constant's contents.
-    let may_gain = memory.has_new_store || matches!(base.op, Op::Symbol(_)) || ty.is_vector();
+    let address = function[load].args[0];
+    let has_new_address = match function[address].op {
+        // Linking may have brought a constant's contents.
+        Op::Symbol(_) => function.came_optimized(),
+        Op::PtrAdd => !program.values[address].is_deferred,
+        _ => false,
+    };
+    let may_gain = memory.has_new_store || has_new_address || ty.is_vector();
     if may_gain || program.target.has_verifier || program.values[load].uses == 0 || !seen::defer(program, load) {
         return false;
     }

@@ -12,10 +12,11 @@ use super::masked::store_selected;
 use super::retype::retype;
 use super::{Memory, Version, earliest, version_read};
 use crate::analysis::{Address, Effect, Location};
-use crate::combine::Phase;
 use crate::combine::extract::{self, Window};
+use crate::combine::language::word;
 use crate::combine::ledger::{NARROW_UPDATE, STORE_CHANGED_BYTES, STORE_UNCHANGED, STORE_UNDEF};
 use crate::combine::program::Program;
+use crate::combine::{Phase, seen};
 use crate::ir::{Access, Op, Value};
 
 /// A store that is being entered.
@@ -46,7 +47,7 @@ pub(super) fn visit_store(
     {
         return program.remove(store, None);
     }
-    if program.target.phase == Phase::Early {
+    if program.target.phase == Phase::Early || keeps_its_form(program, store) {
         return memory.history.write(Effect::Write(location), Some([address, value]), origin);
     }
     let entered = Entered { store, address, value, location, access };
@@ -67,6 +68,14 @@ pub(super) fn visit_store(
     }
     // Whatever has taken its place leaves memory as the store would have, so loads may still be forwarded from it.
     memory.history.write(Effect::Write(location), Some([address, value]), origin);
+}
+
+/// Whether it stores a word that is not made of what memory holds, and LLVM's optimizer has found that it is needed.
+fn keeps_its_form(program: &Program, store: Value) -> bool {
+    let value = &program.function[program.function[store].args[1]];
+    let may_be_loaded =
+        matches!(value.op, Op::Load(_) | Op::And | Op::Or | Op::Xor | Op::Trunc | Op::ZExt | Op::Bitcast);
+    program.function.came_optimized() && word(value.ty).is_some() && !may_be_loaded && seen::is_old(program, store)
 }
 
 /// Unites the state after a store with that after some others. Tells whether the store has been replaced.

@@ -7,7 +7,7 @@ use std::fmt::{self, Write};
 
 use quickcheck::{Arbitrary, Gen};
 
-use super::{Machine, Random, seeded};
+use super::{Machine, Past, Random, seeded};
 use crate::Interpreter;
 use crate::ir::Module;
 
@@ -373,19 +373,22 @@ fn behaviour(module: &Module) -> crate::Result<Vec<Vec<u8>>> {
     Ok(seen)
 }
 
+const PASTS: [Past; 3] = [Past::None, Past::CameOptimized, Past::EarlyRuns];
+
 #[test]
 fn random_blocks_behave_as_before() {
     seeded::check(300, |program: Program| {
         let text = format!("{program:?}");
-        for machine in [Machine::Little, Machine::Big] {
-            let (before, after, _) = machine.combine_text(&text).map_err(|error| error.to_string())?;
+        let ways = [Machine::Little, Machine::Big].into_iter().flat_map(|machine| PASTS.map(|past| (machine, past)));
+        for (machine, past) in ways {
+            let (before, after, _) = machine.combine_after(past, &text).map_err(|error| error.to_string())?;
             let expected = behaviour(&before).map_err(|error| format!("the input is wrong: {error}"))?;
             let complaint = match behaviour(&after) {
                 Ok(actual) if actual == expected => continue,
                 Ok(_) => "the results differ".to_owned(),
                 Err(error) => error.to_string(),
             };
-            return Err(format!("{machine:?}: {complaint}\n{after}"));
+            return Err(format!("{machine:?}, {past:?}: {complaint}\n{after}"));
         }
         Ok(())
     });

@@ -24,6 +24,15 @@ enum Machine {
     Narrow,
 }
 
+/// What the late run may take for done, and so defer.
+#[cfg(feature = "reader")]
+#[derive(Clone, Copy, Debug)]
+enum Past {
+    None,
+    CameOptimized,
+    EarlyRuns,
+}
+
 const fn legal(types: u64) -> Rule {
     Rule { types, from: u64::MAX, needs: Features(0), action: Action::Legal }
 }
@@ -104,11 +113,26 @@ impl Machine {
     /// A module as it was written, and as the combiner leaves it, with the names of the rewrites that fired.
     #[cfg(feature = "reader")]
     fn combine_text(self, text: &str) -> Result<(Module, Module, Vec<&'static str>)> {
+        self.combine_after(Past::None, text)
+    }
+
+    #[cfg(feature = "reader")]
+    fn combine_after(self, past: Past, text: &str) -> Result<(Module, Module, Vec<&'static str>)> {
         let mut before = Module::parse(text)?;
         before.big_endian = Some(self.big_endian());
         let mut after = before.clone();
         let mut fired = Vec::new();
         for function in &mut after.functions {
+            match past {
+                Past::None => {}
+                Past::CameOptimized => function.optimized_values = function.insts.len(),
+                Past::EarlyRuns => {
+                    for _ in 0..2 {
+                        self.combine_in(Phase::Early, &before, function)?;
+                        crate::prepare::fold_branches(function);
+                    }
+                }
+            }
             fired.extend(self.combine(&before, function)?.counts.into_keys());
             ir::verify::function(&before, function)?;
         }

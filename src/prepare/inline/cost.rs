@@ -7,7 +7,6 @@
 use std::sync::OnceLock;
 
 use super::fit;
-use crate::ir::hash::Map;
 use crate::ir::{Arena, Attributes, Block, Cfg, Function, Intrinsic, Op, Value, eval};
 use crate::prepare::calls::{pad_of, resumed};
 use crate::prepare::edge_taken;
@@ -222,12 +221,14 @@ impl Candidate {
     fn estimate(&self, callee: &Function, site: &Site, weigh: fn(Cost) -> i32, limit: i32) -> Option<i32> {
         let params = callee.blocks[Function::ENTRY].params.iter();
         let args = params.zip(&site.caller[site.value].args).enumerate();
-        let known: Map<Value, Fact> = args
+        let mut facts = args
             .filter_map(|(index, (&param, &arg))| Some((param, Fact::of_argument(site.caller, arg, index)?)))
-            .collect();
-        if known.is_empty() || self.length > MAX_ESTIMATED {
+            .peekable();
+        if self.length > MAX_ESTIMATED || facts.peek().is_none() {
             return Some(weigh(self.full)).filter(|&cost| cost <= limit);
         }
+        let mut known = Arena::filled(callee.insts.len(), None);
+        facts.for_each(|(param, fact)| known[param] = Some(fact));
         let mut estimate = Estimate {
             callee,
             known,
@@ -277,7 +278,7 @@ impl Fact {
 /// A walk through the blocks that one call can reach. It only guides a choice, so it need not be exact.
 struct Estimate<'a> {
     callee: &'a Function,
-    known: Map<Value, Fact>,
+    known: Arena<Value, Option<Fact>>,
     /// For each argument, what its slot's accesses would have cost; `None` once the address has escaped.
     saved: Vec<Option<i32>>,
     reached: Arena<Block, bool>,
@@ -288,7 +289,7 @@ impl Estimate<'_> {
     fn fact(&self, value: Value) -> Option<Fact> {
         match self.callee[value].op {
             Op::Const(bits) => Some(Fact::Constant(bits)),
-            _ => self.known.get(&value).copied(),
+            _ => self.known[value],
         }
     }
 
@@ -313,9 +314,9 @@ impl Estimate<'_> {
             for (&param, &arg) in callee.blocks[edge.to].params.iter().zip(&edge.args) {
                 self.escape(arg);
                 match self.constant(arg).map(Fact::Constant) {
-                    Some(fact) if is_first && !looping[edge.to] => _ = self.known.insert(param, fact),
+                    Some(fact) if is_first && !looping[edge.to] => self.known[param] = Some(fact),
                     fact if fact == self.fact(param) => {}
-                    _ => _ = self.known.remove(&param),
+                    _ => self.known[param] = None,
                 }
             }
         }
@@ -369,17 +370,17 @@ impl Estimate<'_> {
                 (self.constant(inst.args[1]) == Some(0)).then_some(Fact::Constant((inst.op == Op::Ne).into()))
             }
             Op::Select if let Some(truth) = self.constant(first) => {
-                self.known.extend(self.fact(inst.args[if truth != 0 { 1 } else { 2 }]).map(|fact| (value, fact)));
+                self.known[value] = self.fact(inst.args[if truth != 0 { 1 } else { 2 }]);
                 return true;
             }
-            op if op.is_pure() => {
+            op if op.is_pure() && self.constant(first).is_some() => {
                 let args: Option<smallvec::SmallVec<[u64; 3]>> =
                     inst.args.iter().map(|&arg| self.constant(arg)).collect();
                 args.and_then(|args| eval::fold_scalar(callee, value, &args)).map(Fact::Constant)
             }
             _ => None,
         };
-        self.known.extend(fact.map(|fact| (value, fact)));
+        self.known[value] = fact;
         fact.is_some()
     }
 }

@@ -6,7 +6,7 @@
 use fxhash::FxHashMap;
 
 use crate::analysis::Nest;
-use crate::ir::{Arena, Block, Cursor, Function, Op, Promises, Value};
+use crate::ir::{Arena, Block, Cursor, Edge, Function, Op, Promises, Value};
 use crate::prepare::{first_free, has_plain_edges, split_edge};
 
 /// The most variables of one loop that are looked at.
@@ -25,7 +25,7 @@ struct Variable {
 }
 
 pub(crate) fn place_increments(function: &mut Function) {
-    if !passes_increment(function) {
+    if !function.blocks.items.iter().any(|data| data.edges.iter().any(|edge| passes_increment(function, edge))) {
         return;
     }
     let Some(nest) = &Nest::new(function) else { return };
@@ -64,13 +64,13 @@ pub(crate) fn place_increments(function: &mut Function) {
     }
 }
 
-/// Whether any edge gives a parameter its own value plus something. To see that takes no analysis of the graph.
-fn passes_increment(function: &Function) -> bool {
+/// Whether an edge gives a parameter its own value plus or minus something. To see that takes no analysis of the graph.
+#[inline]
+pub(super) fn passes_increment(function: &Function, edge: &Edge) -> bool {
     let is_increment = |(&arg, &param): (&Value, &Value)| {
-        matches!(function[arg].op, Op::Add | Op::PtrAdd) && function[arg].args[0] == param
+        matches!(function[arg].op, Op::Add | Op::Sub | Op::PtrAdd) && function[arg].args.contains(&param)
     };
-    let mut edges = function.blocks.items.iter().flat_map(|data| &data.edges).filter(|edge| !edge.args.is_empty());
-    edges.any(|edge| edge.args.iter().zip(&function.blocks[edge.to].params).any(is_increment))
+    !edge.args.is_empty() && edge.args.iter().zip(&function.blocks[edge.to].params).any(is_increment)
 }
 
 /// Steps back over a test of the old value that only the block's branch can be using, since that is made at the branch.

@@ -41,7 +41,7 @@ pub(crate) use widen::widen_variables;
 use smallvec::SmallVec;
 
 use crate::Context;
-use crate::analysis::{Forest, Loop, becomes_call};
+use crate::analysis::{Forest, Loop, becomes_call, is_cold};
 use crate::ir::{Arena, Block, Cfg, Function};
 use form::SimpleForm;
 
@@ -120,13 +120,21 @@ impl LoopPasses {
     }
 }
 
-/// LLVM's optimizer leaves something to do only in small loops that have no other inside, and do not call in every trip.
-/// To tell that needs no dominators. `header` is the target of an edge that leads back.
+/// LLVM's optimizer leaves something to do only in small loops that count, have no other inside, and seldom call. To
+/// tell that needs no dominators. `header` is the target of an edge that leads back.
 fn may_gain(function: &Function, cfg: &Cfg, header: Block) -> bool {
     if !function.came_optimized() {
         return true;
     }
-    let calls = |block: Block| function.blocks[block].insts.iter().any(|&value| becomes_call(function, value));
+    let edge = |&(from, edge): &(Block, u32)| &function.blocks[from].edges[edge as usize];
+    if !cfg.incoming(header).iter().any(|way| increments::passes_increment(function, edge(way))) {
+        return false;
+    }
+    let often_calls = |block: Block| {
+        function.blocks[block].insts.iter().any(|&value| becomes_call(function, value))
+            && !is_cold(function, block)
+            && cfg.incoming(block).iter().all(|way| edge(way).weight == 0)
+    };
     let sources = |block| cfg.incoming(block).iter().map(|&(from, _)| from);
     let mut blocks: SmallVec<[Block; 16]> = smallvec::smallvec![header];
     let mut size = 0;
@@ -134,7 +142,7 @@ fn may_gain(function: &Function, cfg: &Cfg, header: Block) -> bool {
     while let Some(&block) = blocks.get(next) {
         next += 1;
         size += function.blocks[block].insts.len() + cfg.incoming(block).len() / 2;
-        if size > MAX_OPTIMIZED_SIZE {
+        if size > MAX_OPTIMIZED_SIZE || often_calls(block) {
             return false;
         }
         for from in sources(block) {
@@ -147,8 +155,7 @@ fn may_gain(function: &Function, cfg: &Cfg, header: Block) -> bool {
             }
         }
     }
-    // The second block is the end of a trip.
-    !blocks.iter().take(2).any(|&block| calls(block))
+    true
 }
 
 /// The loops that the forest no longer describes, since a pass has added blocks to a loop inside them.

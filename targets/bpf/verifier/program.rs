@@ -121,11 +121,7 @@ impl Program {
             let block = blocks.items.partition_point(|node| node.end < end);
             blocks.items[block].callee = Some(callee);
         }
-        let cfg = Cfg::of_graph(
-            blocks.len(),
-            |block| blocks[block].successors.len(),
-            |block, edge| blocks[block].successors[edge],
-        );
+        let cfg = Cfg::of_graph(blocks.len(), |block| &blocks[block].successors, |successors, edge| successors[edge]);
         let loops = Loops::new(&cfg, &Dominators::new(&cfg));
         for (block, node) in blocks.iter().filter(|(_, node)| node.successors.len() == 2) {
             let last = &mut steps[node.end - 1];

@@ -125,3 +125,75 @@ define void @lanes(ptr %to, ptr %from) local_unnamed_addr {
   store <8 x i32> %same, ptr %to
   ret void
 }
+
+; Only an optimizer says `nneg`.
+; x86-64 after simplify @inferred: two "icmp"
+define i64 @inferred(i32 %n) {
+  %small = icmp ult i32 %n, 10
+  br i1 %small, label %again, label %large
+again:
+  %still = icmp ult i32 %n, 20
+  %wide = zext nneg i32 %n to i64
+  %chosen = select i1 %still, i64 %wide, i64 7
+  ret i64 %chosen
+large:
+  ret i64 0
+}
+
+; Which stores a load can pass is asked only when a user wants to join it to another.
+; x86-64 after combine @past_a_store: one "load i16", no "load i8"
+define i16 @past_a_store(ptr %p) local_unnamed_addr {
+  %second = getelementptr i8, ptr %p, i64 1
+  %third = getelementptr i8, ptr %p, i64 2
+  %low = load i8, ptr %p
+  store i8 0, ptr %third
+  %high = load i8, ptr %second
+  %wide_low = zext i8 %low to i16
+  %wide_high = zext i8 %high to i16
+  %shifted = shl i16 %wide_high, 8
+  %both = or i16 %shifted, %wide_low
+  ret i16 %both
+}
+
+; x86-64 after combine @before_a_store: two "load i8"
+define i16 @before_a_store(ptr %p, ptr %q) local_unnamed_addr {
+  %second = getelementptr i8, ptr %p, i64 1
+  %low = load i8, ptr %p
+  store i8 0, ptr %q
+  %high = load i8, ptr %second
+  %wide_low = zext i8 %low to i16
+  %wide_high = zext i8 %high to i16
+  %shifted = shl i16 %wide_high, 8
+  %both = or i16 %shifted, %wide_low
+  ret i16 %both
+}
+
+; The stores of a fill are new, so a load after them is looked at again.
+; x86-64 after combine @after_a_fill: no "load"
+define i32 @after_a_fill(ptr %p) local_unnamed_addr {
+  call void @llvm.memset.p0.i64(ptr %p, i8 0, i64 8, i1 false)
+  %zero = load i32, ptr %p
+  ret i32 %zero
+}
+
+; A loop that counts still loses its counter.
+; x86-64 after simplify @counted: one "phi"
+define void @counted(ptr %p, i64 %n) local_unnamed_addr {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %at = phi ptr [ %p, %entry ], [ %further, %loop ]
+  store i8 1, ptr %at
+  %further = getelementptr inbounds i8, ptr %at, i64 3
+  %next = add nuw i64 %i, 1
+  %done = icmp eq i64 %next, %n
+  br i1 %done, label %end, label %loop, !llvm.loop !0
+end:
+  ret void
+}
+
+declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
+
+!0 = distinct !{!0, !1}
+!1 = !{!"llvm.loop.unroll.disable"}

@@ -28,7 +28,7 @@ done:
   ret i32 %q
 }
 
-; x86-64 after simplify @early_exit: two "lshr", one "br i1"
+; x86-64 after simplify @early_exit: two "select", one "br i1"
 ; run: @early_exit(1) -> 0
 ; run: @early_exit(5) -> 2
 ; run: @early_exit(64) -> 3
