@@ -9,7 +9,7 @@ const MAX_TRIPS: f32 = 64.0;
 const MAX_LOOP_DEPTH: u32 = 12;
 
 pub(crate) struct Flow {
-    /// Reverse post-order, with the blocks of each loop together.
+    /// Reverse post-order, with the blocks of each loop together; or see `even`.
     pub order: Vec<Block>,
     pub predecessors: Arena<Block, u32>,
     pub depths: Arena<Block, u32>,
@@ -26,12 +26,29 @@ impl Flow {
         with_graph(function, |cfg, nest| Flow::unweighed(function, cfg, nest).weighed(function, cfg, nest))
     }
 
-    /// Takes every block to run once, and every edge to be certain.
+    /// Takes every block to run once, and every edge to be certain. If each block has a predecessor before it, so are its
+    /// dominators. The input's order then stands, and loops are not looked for.
     pub fn even(function: &Function) -> Flow {
-        with_graph(function, |cfg, nest| Flow::unweighed(function, cfg, nest))
+        let mut predecessors = Arena::filled(function.blocks.len(), 0);
+        for block in function.blocks.keys() {
+            if predecessors[block] == 0 && block != Function::ENTRY {
+                return with_graph(function, |cfg, nest| Flow::unweighed(function, cfg, nest));
+            }
+            function.successors(block).for_each(|to| predecessors[to] += 1);
+        }
+        Flow::in_order(function, function.blocks.keys().collect(), predecessors)
     }
 
     fn unweighed(function: &Function, cfg: &Cfg, nest: Option<&Nest>) -> Flow {
+        let predecessors = function.blocks.keys().map(|block| cfg.incoming(block).len() as u32).collect();
+        let mut flow = Flow::in_order(function, nest.map_or(&cfg.order, |nest| &nest.order).clone(), predecessors);
+        if let Some(nest) = nest {
+            function.blocks.keys().for_each(|block| flow.depths[block] = nest.loops.depth(block));
+        }
+        flow
+    }
+
+    fn in_order(function: &Function, order: Vec<Block>, predecessors: Arena<Block, u32>) -> Flow {
         let mut edges = 0;
         let first_edge = |data: &BlockData| {
             edges += data.edges.len() as u32;
@@ -39,9 +56,9 @@ impl Flow {
         };
         let first_edges = function.blocks.items.iter().map(first_edge).collect();
         Flow {
-            order: nest.map_or(&cfg.order, |nest| &nest.order).clone(),
-            predecessors: function.blocks.keys().map(|block| cfg.incoming(block).len() as u32).collect(),
-            depths: function.blocks.keys().map(|block| nest.map_or(0, |nest| nest.loops.depth(block))).collect(),
+            order,
+            predecessors,
+            depths: Arena::filled(function.blocks.len(), 0),
             frequencies: Arena::filled(function.blocks.len(), 1.0),
             hoist_to: Arena::filled(function.blocks.len(), None),
             probabilities: vec![1.0; edges as usize],

@@ -208,7 +208,13 @@ impl<'a, 'cx> Job<'a, 'cx> {
     fn run(&mut self, steps: &[Step]) -> Result<bool> {
         let mut made_work = false;
         for step in steps {
-            made_work |= self.step(step)?;
+            // Most steps are one of these two, and most of them have nothing to do.
+            made_work |= match *step {
+                _ if self.is_stopped => false,
+                Step::Pass(name, run) => self.pass(name, run)?,
+                Step::When(holds, steps) => holds(self) && self.run(steps)?,
+                _ => self.step(step)?,
+            };
         }
         Ok(made_work)
     }
@@ -216,9 +222,8 @@ impl<'a, 'cx> Job<'a, 'cx> {
     fn step(&mut self, step: &Step) -> Result<bool> {
         match *step {
             _ if self.is_stopped => Ok(false),
-            Step::Pass(name, run) => self.pass(name, run),
+            Step::Pass(..) | Step::When(..) => self.run(std::slice::from_ref(step)),
             Step::All(steps) => self.run(steps),
-            Step::When(holds, steps) => Ok(holds(self) && self.run(steps)?),
             Step::Then(first, second) => {
                 let made_work = self.run(first)?;
                 if made_work {
@@ -268,7 +273,16 @@ impl<'a, 'cx> Job<'a, 'cx> {
         }
     }
 
+    #[inline]
     fn pass(&mut self, name: &'static str, run: impl FnOnce(&mut Job) -> Result<bool>) -> Result<bool> {
+        if self.timed_stage.is_none() && !self.verifies && self.last_pass.is_none() {
+            return run(self);
+        }
+        self.watched_pass(name, run)
+    }
+
+    #[cold]
+    fn watched_pass(&mut self, name: &'static str, run: impl FnOnce(&mut Job) -> Result<bool>) -> Result<bool> {
         let timer = self.timed_stage.map(|stage| (stage, Instant::now()));
         let made_work = run(self)?;
         if let Some((stage, start)) = timer {

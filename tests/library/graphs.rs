@@ -22,8 +22,15 @@ extern "C" fn mix(a: u64, b: u64) -> u64 {
     a.wrapping_mul(31) ^ b >> 3
 }
 
+/// A node whose numbers are in range.
+struct Part {
+    statements: Vec<(u8, [usize; 3])>,
+    tested: usize,
+    successors: [usize; 2],
+}
+
 struct Program {
-    nodes: Vec<(Vec<(u8, [usize; 3])>, usize, [usize; 2])>,
+    nodes: Vec<Part>,
     variables: usize,
 }
 
@@ -35,7 +42,8 @@ impl Program {
         let node = |(statements, tested, first, second): &Node| {
             let statements = statements.iter().take(statements.len() % MAX_STATEMENTS);
             let statements = statements.map(|&(kind, a, b, c)| (kind % 7, [a, b, c].map(variable))).collect();
-            (statements, variable(*tested), [first, second].map(|&to| usize::from(to) % (nodes.len() + 1)))
+            let successors = [first, second].map(|&to| usize::from(to) % (nodes.len() + 1));
+            Part { statements, tested: variable(*tested), successors }
         };
         Program { nodes: nodes.iter().map(node).collect(), variables }
     }
@@ -44,7 +52,7 @@ impl Program {
         let mut ints: Vec<u64> = (1..=self.variables as u64).map(|number| seed.wrapping_mul(number)).collect();
         let mut floats: Vec<f64> = ints.iter().map(|int| (int & 0xff) as f64).collect();
         let (mut at, mut fuel) = (0, FUEL);
-        while let Some((statements, tested, successors)) = self.nodes.get(at) {
+        while let Some(Part { statements, tested, successors }) = self.nodes.get(at) {
             for &(kind, [a, b, c]) in statements {
                 match kind {
                     0 => ints[a] = ints[b].wrapping_sub(ints[c]),
@@ -81,7 +89,7 @@ impl Program {
         let blocks: Vec<Block> = (0..=self.nodes.len()).map(|_| b.block()).collect();
         let exit = blocks[self.nodes.len()];
         b.jump(blocks[0]);
-        for (at, (statements, tested, successors)) in self.nodes.iter().enumerate() {
+        for (at, Part { statements, tested, successors }) in self.nodes.iter().enumerate() {
             b.switch_to(blocks[at]);
             for &(kind, [a, first, second]) in statements {
                 let bank = if kind < 5 { &ints } else { &floats };
