@@ -19,21 +19,11 @@ pub fn check_jit() -> Result<(), String> {
     ))
 }
 
-/// Packed relocations make the command a tenth smaller. Only glibc 2.36 and later can load them, so they are used only
-/// where the command is built on such a system for the same. A linker that does not know the option ignores it.
-pub fn pack_relocations() {
-    if variable("HOST") == variable("TARGET") && glibc_version().is_some_and(|version| version >= vec![2, 36]) {
-        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+/// To relocate the command's tables would take half of its start-up, and a megabyte. So it is linked for a fixed
+/// address, as GCC's compilers are.
+pub fn fix_address() {
+    let is_dynamic = !std::env::var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|features| features.contains("crt-static"));
+    if variable("TARGET").ends_with("-linux-gnu") && is_dynamic {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
     }
-}
-
-fn glibc_version() -> Option<Vec<u32>> {
-    let answer = std::process::Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?;
-    str::from_utf8(&answer.stdout)
-        .ok()?
-        .trim()
-        .strip_prefix("glibc ")?
-        .split('.')
-        .map(|part| part.parse().ok())
-        .collect()
 }

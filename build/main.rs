@@ -35,7 +35,7 @@ fn main() -> ExitCode {
 
 fn compile() -> Result<(), Box<dyn std::error::Error>> {
     host::check_jit()?;
-    host::pack_relocations();
+    host::fix_address();
     let out = PathBuf::from(std::env::var("OUT_DIR")?);
     println!("cargo::rerun-if-changed={RULES}");
     std::fs::write(out.join("rules.rs"), rules::rust(&syntax::read_folder(Path::new(RULES))?)?)?;

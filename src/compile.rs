@@ -4,6 +4,8 @@ use crate::gc::{self, FunctionMap};
 use crate::ir::{self, Function, Module, SymbolId};
 use crate::machine::{Body, Code};
 use crate::pipeline::{Stop, TargetMachine};
+#[cfg(feature = "reader")]
+use crate::reader;
 use crate::{Context, Error, Options, Output, Report, Result, combine, output, pipeline, targets};
 
 type Writer<T> = fn(&Module, &[Code], &dyn output::Format, &Options, &mut Report) -> Result<T>;
@@ -24,13 +26,16 @@ impl Module {
     /// functions of a large module are read on the options' threads.
     #[cfg(feature = "reader")]
     pub fn parse_with(text: impl AsRef<[u8]>, options: &Options) -> Result<Module> {
-        crate::reader::read(text.as_ref(), options, &|module| module.is_big_endian_for(options))
+        reader::read(text.as_ref(), options, &|module| module.is_big_endian_for(options))
     }
 
     /// Like [`Module::parse_with`], for a file that has just been opened. Little of a large text is in memory at once.
     #[cfg(feature = "reader")]
     pub fn parse_file(file: std::fs::File, options: &Options) -> Result<Module> {
-        crate::reader::read_file(&file, options, &|module| module.is_big_endian_for(options))
+        match reader::read_file(&file, options, &|module| module.is_big_endian_for(options), None)? {
+            reader::Outcome::Read(module) => Ok(*module),
+            reader::Outcome::Compiled(_) => unreachable!("nothing was there to compile it"),
+        }
     }
 
     #[cfg(feature = "reader")]
@@ -168,6 +173,24 @@ impl Module {
         stack_maps.iter_mut().for_each(|map| map.symbol = map.symbol.map(|id| self.handle(id)));
         report.warnings = report.warnings.into_iter().map(|warning| warning.in_source(&self)).collect();
         Ok(Output { contents, report, stack_maps })
+    }
+}
+
+/// Gives what [`Module::parse_file`] and [`Module::emit_object`] do. Without optimization it can mostly read each function
+/// just before compiling it, which takes less time and memory.
+#[cfg(feature = "reader")]
+pub fn compile_file(file: std::fs::File, options: &Options) -> Result<Output<Vec<u8>>> {
+    let on_demand = |module: Module, unread: &reader::Unread| {
+        let compiled = module.compile_with(options, |module, target, report| {
+            let codes = pipeline::compile_on_demand(module, unread, options, target, report)?;
+            Ok((output::object(module, &codes, target, options, report)?, gc::function_maps(module, &codes)?))
+        });
+        compiled.ok()
+    };
+    let on_demand = if options.optimize() { None } else { Some(&on_demand as reader::OnDemand) };
+    match reader::read_file(&file, options, &|module| module.is_big_endian_for(options), on_demand)? {
+        reader::Outcome::Read(module) => module.emit_object(options),
+        reader::Outcome::Compiled(output) => Ok(*output),
     }
 }
 

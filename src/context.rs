@@ -15,7 +15,7 @@ pub(crate) struct Context<'a> {
     pub features: Features,
     pub report: Report,
     pub buffers: Buffers,
-    scratch: Buffers,
+    scratch: Shelf,
     /// For the report. It is apart, so that a pass that only reads the context can add to it.
     spent_budgets: RefCell<Vec<&'static str>>,
 }
@@ -26,8 +26,19 @@ pub(crate) fn is_light(options: &Options, target: &dyn Target) -> bool {
 }
 
 /// At most one value of each type.
+type Shelf = Vec<Box<dyn Any + Send>>;
+
 #[derive(Default)]
-pub(crate) struct Buffers(Vec<Box<dyn Any + Send>>);
+pub(crate) struct Buffers {
+    room: Shelf,
+    tables: Shelf,
+}
+
+impl Buffers {
+    pub fn free_room(&mut self) {
+        self.room.clear();
+    }
+}
 
 impl<'a> Context<'a> {
     pub fn new(module: &'a Module, options: &'a Options, target: &'a dyn Target) -> Self {
@@ -38,7 +49,7 @@ impl<'a> Context<'a> {
             features: Features::default(),
             report: Report::default(),
             buffers: Buffers::default(),
-            scratch: Buffers::default(),
+            scratch: Shelf::new(),
             spent_budgets: RefCell::default(),
         }
     }
@@ -78,19 +89,24 @@ impl<'a> Context<'a> {
 
     /// As `with_scratch`, for what may serve other modules too, if they have the same target and options.
     pub fn with_buffers<T: Any + Send + Default, R>(&mut self, work: impl FnOnce(&mut Self, &mut T) -> R) -> R {
-        self.lend(|cx| &mut cx.buffers, work)
+        self.lend(|cx| &mut cx.buffers.room, work)
+    }
+
+    /// As `with_buffers`, for what is dear to set up and does not grow with a function.
+    pub fn with_tables<T: Any + Send + Default, R>(&mut self, work: impl FnOnce(&mut Self, &mut T) -> R) -> R {
+        self.lend(|cx| &mut cx.buffers.tables, work)
     }
 
     fn lend<T: Any + Send + Default, R>(
         &mut self,
-        shelf: fn(&mut Self) -> &mut Buffers,
+        shelf: fn(&mut Self) -> &mut Shelf,
         work: impl FnOnce(&mut Self, &mut T) -> R,
     ) -> R {
-        let all = &mut shelf(self).0;
+        let all = shelf(self);
         let kept = all.iter().position(|each| each.is::<T>());
         let mut lent: Box<T> = kept.and_then(|at| all.swap_remove(at).downcast().ok()).unwrap_or_default();
         let result = work(self, &mut lent);
-        shelf(self).0.push(lent);
+        shelf(self).push(lent);
         result
     }
 }

@@ -70,6 +70,8 @@ mod targets;
 mod threads;
 mod view;
 
+#[cfg(feature = "reader")]
+pub use compile::compile_file;
 pub use compile::passes;
 pub use coverage::coverage;
 pub use interpret::Interpreter;

@@ -177,7 +177,7 @@ pub struct Settings {
     /// BPF: leaves the text of source lines out of the object, and reads no source file
     #[arg(long, help_heading = "Target")]
     no_source_text: bool,
-    /// How many functions to compile at once [default: the number of cores]
+    /// How many functions to compile at once [default: as many as the cores and the input's size make worthwhile]
     #[arg(short = 'j', long, value_name = "N")]
     threads: Option<usize>,
     /// Checks the work of every stage
@@ -210,7 +210,19 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn options(&self) -> Options {
+    /// A thread has a heap and tables to set up, which only some ten milliseconds of work pay for.
+    fn threads(&self, text_bytes: usize) -> usize {
+        let bytes_per_thread = if self.level == "0" { 2 << 20 } else { 1 << 19 };
+        match (self.threads, text_bytes / bytes_per_thread) {
+            _ if !self.trace.is_empty() => 1,
+            (Some(threads), _) => threads,
+            (None, ..=1) => 1,
+            (None, most) => cores().min(most),
+        }
+    }
+
+    /// For an input of about so much text.
+    pub fn options(&self, text_bytes: usize) -> Options {
         let mut options = self
             .machine
             .options()
@@ -223,7 +235,7 @@ impl Settings {
             .function_sections(self.function_sections)
             .data_sections(self.data_sections)
             .read_sources(!self.no_source_text)
-            .threads(if self.trace.is_empty() { self.threads.unwrap_or_else(cores) } else { 1 })
+            .threads(self.threads(text_bytes))
             .verify(self.verify)
             .stats(self.stats)
             .time_stages(self.time_passes)

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
-use chainsel::{Error, ErrorKind, Linker, Module, Options};
+use chainsel::{Error, ErrorKind, Linker, Module, Options, Output};
 use rayon::prelude::*;
 
 use crate::args::Names;
@@ -15,6 +15,7 @@ use crate::files::{self, File};
 
 /// How many characters of a long line are shown on each side of the caret.
 const EXCERPT_RADIUS: usize = 100;
+const TEXT_PER_BITCODE: usize = 5;
 
 /// All that becomes one module.
 pub struct Input {
@@ -43,7 +44,7 @@ impl Input {
         let mut sources = Vec::new();
         for path in paths {
             let stamp = last_written(path).map(|time| (path.clone(), time));
-            if stamp.is_some() && files::holds_text(path) {
+            if paths.len() == 1 && stamp.is_some() && files::holds_text(path) {
                 let name = path.display().to_string();
                 sources.push(Source { bytes: None, file: stamp, ..Source::new(name, Vec::new(), false) });
                 continue;
@@ -64,6 +65,15 @@ impl Input {
         Input { sources, exports: None }
     }
 
+    /// About how many bytes it has as text.
+    pub fn weight(&self) -> usize {
+        let of_source = |source: &Source| match (&source.bytes, &source.file) {
+            (Some(bytes), _) => bytes.len() * if source.is_bitcode { TEXT_PER_BITCODE } else { 1 },
+            (None, file) => file.as_ref().and_then(|(path, _)| path.metadata().ok()).map_or(0, |it| it.len() as usize),
+        };
+        self.sources.iter().map(of_source).sum()
+    }
+
     /// What a message about all of it starts with.
     #[cfg(feature = "jit")]
     pub fn name(&self) -> &str {
@@ -81,6 +91,12 @@ impl Input {
             }
         };
         linked.map_err(|error| self.error(&error))
+    }
+
+    /// The object, if the input is one that is best left in its file until then.
+    pub fn compile_file(&self, options: &Options) -> Option<Result<Output<Vec<u8>>, String>> {
+        let ([only @ Source { bytes: None, .. }], None) = (&self.sources[..], &self.exports) else { return None };
+        Some(only.with_file(|file| chainsel::compile_file(file, options)))
     }
 
     /// Reads each source, and adds it to the linker.
@@ -127,19 +143,23 @@ impl Source {
         Source { name, bytes: Some(bytes), file: None, recovered: OnceLock::new(), is_bitcode, is_on_demand }
     }
 
+    fn failure(&self, text: &[u8], error: &Error) -> String {
+        let advice = if error.function().is_none() { self.advice(text) } else { None };
+        advice.unwrap_or_else(|| with_blame(self.diagnostic("error", error), error))
+    }
+
+    fn with_file<T>(&self, read: impl FnOnce(std::fs::File) -> chainsel::Result<T>) -> Result<T, String> {
+        let (path, _) = self.file.as_ref().expect("an input is in memory or in a file");
+        let file = std::fs::File::open(path).map_err(|error| files::unreadable(&self.name, &error))?;
+        read(file).map_err(|error| self.failure(self.line(1).unwrap_or_default(), &error))
+    }
+
     fn parse(&self, options: &Options) -> Result<Module, String> {
-        let failed = |text: &[u8], error| {
-            self.advice(text).unwrap_or_else(|| with_blame(self.diagnostic("error", &error), &error))
-        };
-        let Some(bytes) = &self.bytes else {
-            let (path, _) = self.file.as_ref().expect("an input is in memory or in a file");
-            let file = std::fs::File::open(path).map_err(|error| files::unreadable(&self.name, &error))?;
-            return Module::parse_file(file, options).map_err(|error| failed(self.line(1).unwrap_or_default(), error));
-        };
+        let Some(bytes) = &self.bytes else { return self.with_file(|file| Module::parse_file(file, options)) };
         let decoded = self.is_bitcode.then(|| chainsel::bitcode_to_text(bytes)).transpose();
         let decoded = decoded.map_err(|error| format!("{}: error: {error}", self.name))?;
         let text = decoded.as_ref().map_or(&bytes[..], String::as_bytes);
-        Module::parse_with(text, options).map_err(|error| failed(text, error))
+        Module::parse_with(text, options).map_err(|error| self.failure(text, &error))
     }
 
     /// The text that was parsed, unless its file has changed since.

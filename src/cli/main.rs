@@ -1,5 +1,6 @@
 //! The `chainsel` command. It uses only the library's public interface.
 
+mod allocator;
 mod args;
 mod drivers;
 mod files;
@@ -21,12 +22,10 @@ use clap::CommandFactory;
 use input::{Input, printable};
 use output::{say, write};
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 const USAGE_FAILURE: u8 = 2;
 
 fn main() -> ExitCode {
+    allocator::share_one_heap();
     let outcome = match args::parse() {
         Ok(cli) => carry_out(cli),
         Err(mistake) if mistake.use_stderr() => {
@@ -57,7 +56,8 @@ fn carry_out(mut cli: Cli) -> Result<(), String> {
         #[cfg(feature = "jit")]
         Some(Command::Run { tools, settings, input, arguments }) => {
             trace::start(&settings.trace);
-            Input::read(&[input], false).and_then(|input| run::run(&input, settings.options(), arguments, &tools))
+            Input::read(&[input], false)
+                .and_then(|input| run::run(&input, settings.options(input.weight()), arguments, &tools))
         }
         Some(Command::Driver(driver)) => driver.run(),
         Some(Command::Coverage(machine)) => chainsel::coverage(&machine.options())
@@ -91,7 +91,17 @@ fn compile(cli: &Cli) -> Result<(), String> {
     let mut input = Input::read(&cli.inputs, exports.is_some() || cli.inputs.len() > 1)?;
     input.exports = exports;
     trace::start(&cli.settings.trace);
-    let (progress, options) = progress::Progress::start(cli.settings.options());
+    let (progress, options) = progress::Progress::start(cli.settings.options(input.weight()));
+    // To be timed, reading has to be done by itself.
+    if matches!(cli.emit, Emit::Obj | Emit::Null)
+        && !cli.settings.time_passes
+        && let Some(compiled) = input.compile_file(&options)
+    {
+        drop(progress);
+        let output = compiled?;
+        show(&output.report, &input, None)?;
+        return destination.map_or(Ok(()), |path| write(&path, &output.contents));
+    }
     let module = input.parse(&options)?;
     input.release();
     let reading = cli.settings.time_passes.then(|| start.elapsed());

@@ -276,9 +276,16 @@ impl Function {
 
     /// A function whose entry block has the signature's parameters and no instructions yet.
     pub fn new(symbol: SymbolId, signature: Arc<Signature>) -> Function {
-        let mut function = Function {
+        let mut function = Function::head(symbol, signature);
+        function.add_entry();
+        function
+    }
+
+    /// A function that has not even a block yet.
+    pub fn head(symbol: SymbolId, signature: Arc<Signature>) -> Function {
+        Function {
             symbol,
-            signature: signature.clone(),
+            signature,
             attributes: Attributes::empty(),
             settings: Settings::default(),
             cpu: None,
@@ -307,12 +314,14 @@ impl Function {
             type_numbers: Map::default(),
             leaves: Map::default(),
             interned_bytes: Map::default(),
-        };
-        let entry = function.add_block();
-        for param in &signature.params {
-            function.add_param(entry, param.ty);
         }
-        function
+    }
+
+    pub fn add_entry(&mut self) {
+        let entry = self.add_block();
+        for index in 0..self.signature.params.len() {
+            self.add_param(entry, self.signature.params[index].ty);
+        }
     }
 
     /// See `optimized_values`.

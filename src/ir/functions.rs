@@ -24,12 +24,15 @@ impl Functions {
 
     /// The same, to change them. The caller packs none that was not packed.
     pub fn heads_mut(&mut self) -> &mut Vec<Function> {
-        self.unpacked.take();
+        // The change would outdate the copies. Having been wanted once, they take the place of the others.
+        if let Some(unpacked) = self.unpacked.take() {
+            *self = unpacked.into();
+        }
         &mut self.list
     }
 
     pub fn take_heads(&mut self) -> Vec<Function> {
-        std::mem::take(self).list
+        std::mem::take(std::mem::take(self).heads_mut())
     }
 
     pub fn unpack(&mut self) {

@@ -42,6 +42,7 @@ macro_rules! plain_ops {
     ($($op:ident)*) => {
         const PLAIN_OPS: &[Op] = &[$(Op::$op),*];
 
+        #[inline(always)]
         fn plain_number(op: Op) -> Option<u16> {
             enum Number { $($op),* }
             match op {
@@ -81,6 +82,11 @@ fn optional(id: Option<u32>) -> u32 {
     id.map_or(0, |id| id.wrapping_add(1))
 }
 
+#[cold]
+fn long_words(number: u64) -> [u16; 5] {
+    [LONG, number as u16, (number >> 16) as u16, (number >> 32) as u16, (number >> 48) as u16]
+}
+
 struct Packer {
     words: Vec<u16>,
     odd_ops: Vec<Op>,
@@ -94,14 +100,8 @@ impl Packer {
     fn put(&mut self, number: impl Into<u64>) {
         match number.into() {
             short if short < LONG.into() => self.words.push(short as u16),
-            long => self.put_long(long),
+            long => self.words.extend_from_slice(&long_words(long)),
         }
-    }
-
-    #[cold]
-    fn put_long(&mut self, number: u64) {
-        self.words.push(LONG);
-        self.words.extend([0, 16, 32, 48].map(|shift| (number >> shift) as u16));
     }
 
     #[inline(always)]
@@ -121,9 +121,12 @@ impl Packer {
             Op::Result(index) => (RESULT, index.into()),
             Op::Load(Access { align_log2, flags, order: Ordering::NotAtomic, fault_code: 0, tbaa, scopes })
             | Op::Store(Access { align_log2, flags, order: Ordering::NotAtomic, fault_code: 0, tbaa, scopes }) => {
-                self.put(u16::from_le_bytes([align_log2, flags.bits()]));
-                self.put(optional(Some(tbaa.0)));
-                (if matches!(op, Op::Load(_)) { LOAD } else { STORE }, optional(Some(scopes.0)).into())
+                let has_scopes = scopes != ScopesId::NONE;
+                self.put(u16::from_le_bytes([2 * align_log2 + u8::from(has_scopes), flags.bits()]));
+                if has_scopes {
+                    self.put(scopes.0);
+                }
+                (if matches!(op, Op::Load(_)) { LOAD } else { STORE }, optional(Some(tbaa.0)).into())
             }
             _ => {
                 return plain_number(op).unwrap_or_else(|| {
@@ -142,8 +145,8 @@ impl Packer {
         let first_word = self.words.len();
         self.words.push(0);
         let op = self.op(op);
-        let matches = PLAIN_TYPES.iter().rev().fold(1u32, |matches, &plain| matches << 1 | u32::from(plain == ty));
-        let type_field = matches.trailing_zeros() as u16;
+        let type_field = (0..ODD_TYPE)
+            .fold(ODD_TYPE, |found, field| if PLAIN_TYPES[usize::from(field)] == ty { field } else { found });
         if type_field == ODD_TYPE {
             self.odd_types.push(ty);
         }
@@ -177,13 +180,16 @@ impl Packer {
         let BlockData { params, insts, edges, label, loop_hints } = block;
         self.list(params);
         self.list(insts);
-        self.put(optional(label.map(|label| label.0)));
-        self.put(optional(loop_hints.map(|hints| hints.0)));
-        self.put(edges.len() as u64);
-        for Edge { to, args, weight } in edges {
+        let has_more = label.is_some() || loop_hints.is_some() || edges.iter().any(|edge| edge.weight != 0);
+        self.put(2 * edges.len() as u64 + u64::from(has_more));
+        for Edge { to, args, weight: _ } in edges {
             self.put(to.0);
-            self.put(*weight);
             self.list(args);
+        }
+        if has_more {
+            self.put(optional(label.map(|label| label.0)));
+            self.put(optional(loop_hints.map(|hints| hints.0)));
+            edges.iter().for_each(|edge| self.put(edge.weight));
         }
     }
 }
@@ -248,10 +254,11 @@ impl Unpacker<'_> {
             CALL => Op::Call(CallId(self.number())),
             RESULT => Op::Result(self.number() as u16),
             LOAD | STORE => {
-                let [align_log2, flags] = (self.number() as u16).to_le_bytes();
+                let [low, flags] = (self.number() as u16).to_le_bytes();
                 let flags = AccessFlags::from_bits_retain(flags);
+                let align_log2 = low / 2;
+                let scopes = if low % 2 == 1 { ScopesId(self.number()) } else { ScopesId::NONE };
                 let tbaa = MdId(self.number().wrapping_sub(1));
-                let scopes = ScopesId(self.number().wrapping_sub(1));
                 let access = Access { align_log2, flags, order: Ordering::NotAtomic, fault_code: 0, tbaa, scopes };
                 if field == LOAD { Op::Load(access) } else { Op::Store(access) }
             }
@@ -292,9 +299,8 @@ impl Unpacker<'_> {
     fn block(&mut self) -> BlockData {
         let params = self.list();
         let insts = self.list();
-        let label = self.number().checked_sub(1).map(SymbolId);
-        let loop_hints = self.number().checked_sub(1).map(MdId);
-        let edges = match self.number() {
+        let number = self.number();
+        let edges = match number / 2 {
             2 => [self.edge(), self.edge()].into(),
             count => {
                 let mut edges = smallvec::SmallVec::with_capacity(count as usize);
@@ -302,21 +308,31 @@ impl Unpacker<'_> {
                 edges
             }
         };
-        BlockData { params, insts, edges, label, loop_hints }
+        let mut block = BlockData { params, insts, edges, label: None, loop_hints: None };
+        if number % 2 == 1 {
+            block.label = self.number().checked_sub(1).map(SymbolId);
+            block.loop_hints = self.number().checked_sub(1).map(MdId);
+            block.edges.iter_mut().for_each(|edge| edge.weight = self.number());
+        }
+        block
     }
 
     #[inline(always)]
     fn edge(&mut self) -> Edge {
         let to = Block(self.number());
-        let weight = self.number();
         let count = self.number();
-        Edge { to, weight, args: self.args(count as usize) }
+        Edge { to, weight: 0, args: self.args(count as usize) }
     }
 }
 
 impl Function {
+    /// A head that is yet to be read counts too.
     pub fn is_packed(&self) -> bool {
-        self.packed.is_some()
+        self.blocks.is_empty()
+    }
+
+    pub fn is_unread(&self) -> bool {
+        self.is_packed() && self.packed.is_none()
     }
 
     /// The length of `insts`, whether that is packed or not.
@@ -346,8 +362,12 @@ impl Function {
         insts
     }
 
-    /// Does nothing if it is not packed.
+    /// Does nothing if it is not packed. One that is unread gets an empty body, which shows that it was wanted too early.
     pub fn unpack(&mut self) {
+        if self.is_unread() {
+            self.add_entry();
+            self.append(Function::ENTRY, Op::Unreachable, Type::VOID, &[], Origin::NONE);
+        }
         let Some(packed) = self.packed.take() else { return };
         let mut unpacker = Unpacker {
             words: packed.words.iter(),

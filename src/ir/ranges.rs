@@ -46,15 +46,10 @@ impl Ranges {
         })
     }
 
-    /// The numbers here of all of those.
+    /// In the order of their numbers.
     #[cfg(feature = "reader")]
-    pub fn add_all(&mut self, others: &Ranges) -> Vec<RangeId> {
-        others.items.iter().map(|&range| self.add(range)).collect()
-    }
-
-    #[cfg(feature = "reader")]
-    pub fn is_empty(&self) -> bool {
-        self.items.is_empty()
+    pub fn all(&self) -> &[StatedRange] {
+        &self.items
     }
 
     /// What is promised of an instruction. A pass may have given that another type since.

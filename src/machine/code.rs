@@ -190,6 +190,13 @@ impl Code {
         }
     }
 
+    /// Gives back the room that its longest lists have to spare, before it waits for other functions.
+    pub fn shrink(&mut self) {
+        self.bytes.shrink_to_fit();
+        self.relocations.shrink_to_fit();
+        self.unwind.shrink_to_fit();
+    }
+
     /// The function's `DISubprogram`.
     pub fn subprogram(&self) -> Option<MdId> {
         self.origin.debug.present()

@@ -1,20 +1,24 @@
 //! Takes a module through the passes, which `list.rs` has in their order.
 
+mod driver;
 mod list;
 mod step;
 mod stop;
+#[cfg(all(test, feature = "reader", feature = "x86-64"))]
+mod tests;
 
 use std::any::Any;
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
+#[cfg(feature = "reader")]
+pub(crate) use driver::compile_on_demand;
+pub(crate) use driver::{Workspace, compile};
 pub(crate) use list::{SPLIT_CONDITIONS, optimizing};
 pub(crate) use step::{Job, ModuleJob, ModulePass, Outcome, Point, Step, module_pass, pass};
 pub(crate) use stop::{Stop, outline};
 
 use crate::builder::c::CAbi;
-use crate::context::Buffers;
 use crate::ir::{self, Function, Module, Setting};
 use crate::legalize::Expansions;
 use crate::machine::{Backend, Body, Code};
@@ -22,7 +26,7 @@ use crate::output::Format;
 use crate::select::Lowering;
 use crate::shuffle::VectorTable;
 use crate::target::Features;
-use crate::{Context, Error, Options, Report, Result, threads};
+use crate::{Context, Error, Options, Report, Result};
 use step::Stage;
 
 /// A whole target: its part in every shared pass, and its own passes.
@@ -209,59 +213,4 @@ pub(crate) fn prepare_module(
         }
     }
     Ok(())
-}
-
-/// Buffers that compilations with one target and the same options hand on, since setting them up takes as long as
-/// compiling a small function.
-#[derive(Default)]
-pub(crate) struct Workspace(Mutex<Vec<Buffers>>);
-
-/// The buffers that a function of more instructions has grown are freed.
-const MAX_KEPT_INSTRUCTIONS: usize = 4096;
-
-/// Compiles every function of a module that has been verified, and takes the bodies out of it.
-pub(crate) fn compile(
-    workspace: &Workspace,
-    module: &mut Module,
-    options: &Options,
-    target: &dyn TargetMachine,
-    report: &mut Report,
-) -> Result<Vec<Code>> {
-    prepare_module(module, options, target, report, None)?;
-    let waves = target.mender().map(|mender| mender.waves(module));
-    let functions = module.functions.take_heads();
-    let module = &*module;
-    let done = std::sync::atomic::AtomicUsize::new(0);
-    let total = functions.len();
-    let context = || Context::new(module, options, target);
-    let one = |cx: &mut Context, mut function: Function| {
-        function.unpack();
-        let code = compile_function(&mut function, target, cx);
-        let mut report = cx.take_report();
-        report.warnings = report.warnings.into_iter().map(|warning| warning.within(module, &function)).collect();
-        options.progress(done.fetch_add(1, std::sync::atomic::Ordering::Relaxed) + 1, total);
-        (code.map_err(|error| error.within(module, &function)), report)
-    };
-    let mut gather = |(code, part)| {
-        report.absorb(part);
-        code
-    };
-    let mut all = |functions: Vec<Function>| -> Result<Vec<Code>> {
-        if options.threads > 1 && functions.len() > 1 {
-            return threads::map(options.threads, functions.into_iter(), context, one)?.map(&mut gather).collect();
-        }
-        let idle = || workspace.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_small = functions.iter().all(|function| function.value_count() <= MAX_KEPT_INSTRUCTIONS);
-        let mut cx = context();
-        cx.buffers = idle().pop().unwrap_or_default();
-        let codes = functions.into_iter().map(|function| one(&mut cx, function)).map(&mut gather).collect();
-        idle().extend(is_small.then_some(cx.buffers));
-        codes
-    };
-    let Some(waves) = waves else { return all(functions) };
-    let mut by_wave: BTreeMap<u32, Vec<Function>> = BTreeMap::new();
-    waves.iter().zip(functions).for_each(|(&wave, function)| by_wave.entry(wave).or_default().push(function));
-    let compiled = by_wave.into_iter().map(|(wave, functions)| Ok((wave, all(functions)?.into_iter())));
-    let mut compiled = compiled.collect::<Result<BTreeMap<_, _>>>()?;
-    Ok(waves.iter().filter_map(|wave| compiled.get_mut(wave)?.next()).collect())
 }

@@ -7,7 +7,7 @@ use std::hash::BuildHasherDefault;
 
 use crate::ir::hash::{Map, Rotated};
 use crate::ir::metadata::Node;
-use crate::ir::{Function, MdId, Module, Ranges, Renumbering, Scopes, ScopesId};
+use crate::ir::{Function, MdId, Module, RangeId, Ranges, Renumbering, Scopes, ScopesId};
 
 type Numbered<T> = indexmap::IndexSet<T, BuildHasherDefault<Rotated>>;
 
@@ -27,7 +27,7 @@ fn expression_index(id: MdId) -> usize {
 
 impl Annex {
     pub fn is_empty(&self) -> bool {
-        self.scopes.is_empty() && self.ranges.is_empty() && self.expressions.is_empty()
+        self.scopes.is_empty() && self.ranges.all().is_empty() && self.expressions.is_empty()
     }
 
     pub fn add_scopes(&mut self, scopes: Scopes) -> ScopesId {
@@ -37,6 +37,14 @@ impl Annex {
     pub fn add_expression(&mut self, text: &[u8]) -> MdId {
         let index = self.expressions.get_index_of(text).unwrap_or_else(|| self.expressions.insert_full(text.into()).0);
         MdId(FIRST_EXPRESSION - index as u32)
+    }
+
+    /// Takes the function's scopes and ranges away again.
+    pub fn discard(self, function: &mut Function) {
+        if !self.is_empty() {
+            let scopes = vec![ScopesId::NONE; self.scopes.len()];
+            function.renumber(Renumbering { scopes, ranges: vec![RangeId::NONE; self.ranges.all().len()] });
+        }
     }
 
     pub fn expression(&self, id: MdId) -> Option<Node<'_>> {
@@ -62,7 +70,7 @@ impl Adopted {
         }
         let add_scopes = |scopes| *self.scopes.entry(scopes).or_insert_with(|| module.scopes.push(scopes));
         let scopes: Vec<ScopesId> = annex.scopes.into_iter().map(add_scopes).collect();
-        let ranges = module.ranges.add_all(&annex.ranges);
+        let ranges: Vec<RangeId> = annex.ranges.all().iter().map(|&range| module.ranges.add(range)).collect();
         if !scopes.is_empty() || !ranges.is_empty() {
             function.renumber(Renumbering { scopes, ranges });
         }

@@ -5,32 +5,36 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::annex::{Adopted, Annex};
+use super::annex::Adopted;
 use super::body::{self, Buffers};
 use super::globals::Header;
 use super::index::Index;
 use super::lexer::Lexer;
 use super::{Caches, Held, Reader, comments, optimized};
 use crate::ir::hash::Set;
-use crate::ir::{Function, SymbolId, verify};
+use crate::ir::{Function, Module, SymbolId, verify};
 use crate::{OptLevel, Options, Result, threads};
 
 /// Less text is not worth a thread.
 const BYTES_PER_THREAD: usize = 1 << 18;
 
 /// What a thread keeps from one body to the next.
-struct Worker {
+pub(super) struct Worker {
     caches: Caches,
-    buffers: Buffers,
+    pub buffers: Buffers,
     text: Vec<u8>,
 }
 
-/// What becomes of a body once it is read.
-#[derive(Clone, Copy)]
-struct Plan {
-    module_was_optimized: bool,
-    packs: bool,
-    keeps_mentions: bool,
+impl Worker {
+    pub fn new(caches: &Caches) -> Worker {
+        Worker { caches: caches.clone(), buffers: Buffers::default(), text: Vec::new() }
+    }
+}
+
+/// What the threads share, beside the module.
+pub(super) struct Source<'a> {
+    first_pass: &'a Reader<'a>,
+    index: Option<&'a Index<'a>>,
 }
 
 fn labels_in(function: &Function) -> impl Iterator<Item = SymbolId> {
@@ -38,18 +42,19 @@ fn labels_in(function: &Function) -> impl Iterator<Item = SymbolId> {
 }
 
 impl<'a> Reader<'a> {
-    /// Reads a body, and gives the verifier's verdict too.
+    /// Reads a body, and gives the verifier's verdict.
     fn body(
         &mut self,
         header: &Header<'a>,
         opening: Lexer<'a>,
+        function: &mut Function,
         buffers: &mut Buffers,
-    ) -> Result<(Function, Result<()>)> {
-        let function = body::read(self, header, opening, buffers)?;
-        let check = || verify::function(&self.module, &function).map_err(|error| error.within(&self.module, &function));
+    ) -> Result<Result<()>> {
+        body::read(self, header, opening, function, buffers)?;
+        let check = || verify::function(&self.module, function).map_err(|error| error.within(&self.module, function));
         let verdict = if buffers.screen.has_doubt { check() } else { Ok(()) };
         debug_assert!(verdict.is_err() || check().is_ok(), "the screen has missed a fault");
-        Ok((function, verdict))
+        Ok(verdict)
     }
 
     fn lacks_labels(&self, function: &Function) -> bool {
@@ -62,7 +67,8 @@ impl<'a> Reader<'a> {
         let mut buffers = Buffers::default();
         let mut adopted = Adopted::default();
         let mut read = |reader: &mut Self, header: &Header<'a>| {
-            let (mut function, verdict) = reader.body(header, header.opening(), &mut buffers)?;
+            let mut function = body::head(&reader.module, header);
+            let verdict = reader.body(header, header.opening(), &mut function, &mut buffers)?;
             buffers.move_out_of(&mut function);
             optimized::recognize(&mut function, &reader.module, was_optimized);
             adopted.adopt(std::mem::take(&mut buffers.annex), &mut function, &mut reader.module);
@@ -95,28 +101,30 @@ impl<'a> Reader<'a> {
         index: Option<&Index>,
         options: &Options,
     ) -> Option<()> {
-        let cut_out = headers.iter().filter_map(|header| index?.find(header.opening())).count();
-        let with_labels = headers.iter().filter(|header| self.names.labels.contains_key(&header.symbol())).count();
-        if cut_out != index.map_or(0, |index| index.bodies.len()) || with_labels != self.names.labels.len() {
-            return None;
-        }
-        let module_was_optimized = optimized::has_sign(&self.module, headers);
-        let looks_across_calls = !matches!(options.level, OptLevel::None | OptLevel::Light);
+        let source = Source::new(self, headers, index)?;
+        let was_optimized = optimized::has_sign(&self.module, headers);
         // The passes over raw IR need all of it at once.
-        let packs = module_was_optimized || !looks_across_calls;
-        let plan = Plan { module_was_optimized, packs, keeps_mentions: options.optimize() };
+        let packs = was_optimized || matches!(options.level, OptLevel::None | OptLevel::Light);
         let has_failed = AtomicBool::new(false);
-        let new_worker = || Worker { caches: self.caches.clone(), buffers: Buffers::default(), text: Vec::new() };
         let read = |worker: &mut Worker, header| {
-            let read =
-                if has_failed.load(Ordering::Relaxed) { None } else { self.body_apart(header, index, plan, worker) };
-            read.or_else(|| {
+            let mut function = Box::new(body::head(&self.module, header));
+            if has_failed.load(Ordering::Relaxed) || source.read(&self.module, header, &mut function, worker).is_none()
+            {
                 has_failed.store(true, Ordering::Relaxed);
-                None
-            })
+                return None;
+            }
+            optimized::recognize(&mut function, &self.module, was_optimized);
+            let buffers = &mut worker.buffers;
+            if packs {
+                buffers.pack(&mut function, options.optimize());
+            } else {
+                buffers.move_out_of(&mut function);
+            }
+            Some((function, (!buffers.annex.is_empty()).then(|| Box::new(std::mem::take(&mut buffers.annex)))))
         };
         let threads = options.threads.min(self.text_length / BYTES_PER_THREAD);
-        let read: Vec<_> = threads::map(threads, headers.iter(), new_worker, read).ok()?.collect::<Option<_>>()?;
+        let read = threads::map(threads, headers.iter(), || Worker::new(&self.caches), read).ok()?;
+        let read: Vec<_> = read.collect::<Option<_>>()?;
         let mut adopted = Adopted::default();
         let mut functions = Vec::with_capacity(headers.len());
         for (mut function, annex) in read {
@@ -126,17 +134,23 @@ impl<'a> Reader<'a> {
         self.module.functions = functions.into();
         Some(())
     }
+}
 
-    fn body_apart(
-        &self,
-        header: &Header<'a>,
-        index: Option<&Index>,
-        plan: Plan,
-        worker: &mut Worker,
-    ) -> Option<(Box<Function>, Option<Box<Annex>>)> {
+impl<'a> Source<'a> {
+    /// `None` if a body was cut out that is none, or if the address of a block is taken in a declaration.
+    pub fn new(first_pass: &'a Reader<'a>, headers: &[Header], index: Option<&'a Index<'a>>) -> Option<Source<'a>> {
+        let labels = &first_pass.names.labels;
+        let cut_out = headers.iter().filter_map(|header| index?.find(header.opening())).count();
+        let with_labels = headers.iter().filter(|header| labels.contains_key(&header.symbol())).count();
+        let is_sound = cut_out == index.map_or(0, |index| index.bodies.len()) && with_labels == labels.len();
+        is_sound.then_some(Source { first_pass, index })
+    }
+
+    /// Gives a head its body, verified, and leaves its annex with the worker.
+    pub fn read(&self, module: &Module, header: &Header, function: &mut Function, worker: &mut Worker) -> Option<()> {
         let Worker { caches, buffers, text } = worker;
         let mut opening = header.opening();
-        let piece = match index.and_then(|index| Some((index, index.find(opening)?))) {
+        let piece = match self.index.and_then(|index| Some((index, index.find(opening)?))) {
             Some((index, range)) => Some(comments::blank_out(index.read(range, text).ok()?).ok()?),
             None => None,
         };
@@ -144,25 +158,15 @@ impl<'a> Reader<'a> {
             opening = Lexer { text, at: 0, ..opening };
         }
         let mut reader = Reader {
-            module: Held::Shared(&self.module),
-            names: Held::Shared(&self.names),
+            module: Held::Shared(module),
+            names: Held::Shared(&self.first_pass.names),
             caches: std::mem::take(caches),
-            ..*self
+            ..*self.first_pass
         };
-        let read = reader.body(header, opening, buffers);
-        let is_whole = piece.is_none() || reader.lex.at_end();
+        let is_sound = matches!(reader.body(header, opening, function, buffers), Ok(Ok(())))
+            && (piece.is_none() || reader.lex.at_end())
+            && !reader.lacks_labels(function);
         *caches = reader.caches;
-        let (mut function, verdict) = read.ok()?;
-        if verdict.is_err() || !is_whole || self.lacks_labels(&function) {
-            return None;
-        }
-        optimized::recognize(&mut function, &self.module, plan.module_was_optimized);
-        if plan.packs {
-            buffers.pack(&mut function, plan.keeps_mentions);
-        } else {
-            buffers.move_out_of(&mut function);
-        }
-        let annex = (!buffers.annex.is_empty()).then(|| Box::new(std::mem::take(&mut buffers.annex)));
-        Some((Box::new(function), annex))
+        is_sound.then_some(())
     }
 }

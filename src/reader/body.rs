@@ -17,7 +17,7 @@ use super::screen::Screen;
 use super::types::Ty;
 use crate::ir::hash::{Map, Rotated, Set};
 use crate::ir::{
-    Arena, Args, Block, BlockData, Cursor, Function, Inst, MdId, Op, Origin, SlotId, SymbolKind, Type, Value,
+    Arena, Args, Block, BlockData, Cursor, Function, Inst, MdId, Module, Op, Origin, SlotId, SymbolKind, Type, Value,
 };
 use crate::{Error, Result};
 
@@ -85,27 +85,33 @@ pub(super) struct Body<'r, 'a> {
     pub protector: Protector,
 }
 
-/// The function is left in the room of the buffers.
-pub(super) fn read<'a>(
-    reader: &mut Reader<'a>,
-    header: &Header<'a>,
-    opening: Lexer<'a>,
-    buffers: &mut Buffers,
-) -> Result<Function> {
-    let symbol = &reader.module.symbols[header.symbol()];
-    let (SymbolKind::Function { signature, .. }, Some((_, lines))) = (&symbol.kind, header.body) else {
-        unreachable!("only functions with bodies are read");
-    };
-    let mut function = Function::new(header.symbol(), signature.clone());
+/// A function that is yet to be read.
+pub(super) fn head(module: &Module, header: &Header) -> Function {
+    let symbol = &module.symbols[header.symbol()];
+    let SymbolKind::Function { signature, .. } = &symbol.kind else { unreachable!("only functions have bodies") };
+    let mut function = Function::head(header.symbol(), signature.clone());
     function.attributes = header.attributes.flags;
     function.settings.clone_from(&header.attributes.settings);
     function.cpu.clone_from(&header.attributes.cpu);
     function.features.clone_from(&header.attributes.features);
     function.origin = Origin { line: header.start.line, debug: symbol.debug.unwrap_or(MdId::NONE) };
+    function
+}
+
+/// Gives a head its body, which is left in the room of the buffers.
+pub(super) fn read<'a>(
+    reader: &mut Reader<'a>,
+    header: &Header<'a>,
+    opening: Lexer<'a>,
+    function: &mut Function,
+    buffers: &mut Buffers,
+) -> Result<()> {
+    let lines = header.body.map_or(0, |(_, lines)| lines);
     function.reserve_leaves(lines / LINES_PER_LEAF);
-    buffers.insts.reserve(lines);
-    move_into(&mut function.insts.items, &mut buffers.insts);
-    move_into(&mut function.blocks.items, &mut buffers.blocks);
+    buffers.insts.reserve(lines + lines / 4 + header.params.len());
+    function.insts.items = std::mem::take(&mut buffers.insts);
+    function.blocks.items = std::mem::take(&mut buffers.blocks);
+    function.add_entry();
 
     buffers.numbered.clear();
     buffers.numbered.resize(lines + header.params.len() + 1, None);
@@ -120,7 +126,7 @@ pub(super) fn read<'a>(
         records: Records::default(),
         reader,
         buffers,
-        ir: Cursor::new(&mut function, Function::ENTRY, Origin::NONE),
+        ir: Cursor::new(function, Function::ENTRY, Origin::NONE),
         result: header.result,
         source_block: Function::ENTRY,
         next_number: 0,
@@ -136,10 +142,7 @@ pub(super) fn read<'a>(
         body.blocks()?;
         body.finish()
     });
-    match read {
-        Ok(()) => Ok(function),
-        Err(error) => Err(header.start.place(header.start.at, error).within(&reader.module, &function)),
-    }
+    read.map_err(|error| header.start.place(header.start.at, error).within(&reader.module, function))
 }
 
 impl Buffers {
@@ -152,12 +155,6 @@ impl Buffers {
     pub fn pack(&mut self, function: &mut Function, keeps_mentions: bool) {
         self.insts = function.pack(keeps_mentions);
     }
-}
-
-/// Lets a list grow in the room of an empty buffer.
-fn move_into<T>(list: &mut Vec<T>, buffer: &mut Vec<T>) {
-    buffer.append(list);
-    *list = std::mem::take(buffer);
 }
 
 /// Gives the buffer its room back, and the list just as much as it needs.
@@ -471,9 +468,11 @@ impl<'a> Body<'_, 'a> {
         let blocks = &mut self.ir.function.blocks;
         let mut place = Arena::filled(blocks.len(), Function::ENTRY);
         (0..).zip(&self.buffers.order).for_each(|(index, &(block, _))| place[block] = Block(index));
+        for block in &mut blocks.items {
+            block.edges.iter_mut().for_each(|edge| edge.to = place[edge.to]);
+        }
         let ordered = self.buffers.order.iter().map(|&(block, _)| std::mem::take(&mut blocks[block])).collect();
         self.buffers.blocks = std::mem::replace(blocks, ordered).items;
         self.buffers.blocks.clear();
-        blocks.items.iter_mut().flat_map(|block| &mut block.edges).for_each(|edge| edge.to = place[edge.to]);
     }
 }

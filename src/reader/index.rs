@@ -13,7 +13,9 @@ use std::sync::{Mutex, PoisonError};
 const BUFFER_BYTES: usize = 1 << 16;
 
 pub(super) struct Index<'a> {
-    file: Mutex<&'a File>,
+    file: &'a File,
+    /// The file has one position.
+    turn: Mutex<()>,
     /// The text, with nothing but their line breaks in those bodies.
     pub skeleton: Vec<u8>,
     pub length: usize,
@@ -64,7 +66,7 @@ impl<'a> Index<'a> {
                 line += 1;
             }
         }
-        Ok(Index { file: Mutex::new(file), skeleton, length: position as usize, bodies })
+        Ok(Index { file, turn: Mutex::new(()), skeleton, length: position as usize, bodies })
     }
 
     /// Where the body is that has been cut out at this brace, if one has.
@@ -76,7 +78,8 @@ impl<'a> Index<'a> {
     pub fn read<'b>(&self, range: Range<u64>, buffer: &'b mut Vec<u8>) -> io::Result<&'b [u8]> {
         let length = (range.end - range.start) as usize;
         buffer.resize(buffer.len().max(length), 0);
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = self.file;
         file.seek(SeekFrom::Start(range.start))?;
         file.read_exact(&mut buffer[..length])?;
         Ok(&buffer[..length])

@@ -17,6 +17,7 @@ mod call;
 mod comments;
 mod control;
 mod data;
+mod demand;
 mod entry;
 mod exits;
 mod globals;
@@ -49,8 +50,10 @@ use std::sync::Arc;
 
 use crate::ir::hash::{Map, Set};
 use crate::ir::{ComdatId, MdId, Module, Signature, StatedRange, SymbolId, Type, verify};
-use crate::{Error, ErrorKind, Options, Result};
+use crate::{Error, ErrorKind, Options, Output, Result};
 use attributes::FunctionAttributes;
+use bodies::Source;
+pub(crate) use demand::Unread;
 use globals::Header;
 use index::Index;
 use lexer::{Lexer, Name};
@@ -167,26 +170,45 @@ pub(crate) fn read(text: &[u8], options: &Options, is_big_endian: IsBigEndian) -
     verdict.map(|()| module)
 }
 
-/// The same for a file, of which it holds little at once if it can.
-pub(crate) fn read_file(mut file: &File, options: &Options, is_big_endian: IsBigEndian) -> Result<Module> {
+/// Compiles a module whose bodies are unread, or gives up.
+pub(crate) type OnDemand<'a> = &'a dyn Fn(Module, &Unread) -> Option<Output<Vec<u8>>>;
+
+/// What has become of a file.
+pub(crate) enum Outcome {
+    Read(Box<Module>),
+    Compiled(Box<Output<Vec<u8>>>),
+}
+
+/// As [`read`], for a file, of which it holds little at once if it can.
+pub(crate) fn read_file(
+    mut file: &File,
+    options: &Options,
+    is_big_endian: IsBigEndian,
+    on_demand: Option<OnDemand>,
+) -> Result<Outcome> {
     let unreadable = |error| Error::new(ErrorKind::System, format!("cannot read the file: {error}"));
     let metadata = file.metadata().map_err(unreadable)?;
     if metadata.is_file() && (LARGE as u64..u32::MAX.into()).contains(&metadata.len()) {
         let stamp = |metadata: std::fs::Metadata| Some((metadata.len(), metadata.modified().ok()?));
-        if let Some(module) = read_by_index(file, options, is_big_endian)
+        if let Some(outcome) = read_by_index(file, options, is_big_endian, on_demand)
             && file.metadata().is_ok_and(|now| stamp(now) == stamp(metadata))
         {
-            return Ok(module);
+            return Ok(outcome);
         }
         file.rewind().map_err(unreadable)?;
     }
     let mut text = Vec::new();
     file.read_to_end(&mut text).map_err(unreadable)?;
-    read(&text, options, is_big_endian)
+    read(&text, options, is_big_endian).map(|module| Outcome::Read(module.into()))
 }
 
 /// Leaves it to `read` to say what is wrong.
-fn read_by_index(file: &File, options: &Options, is_big_endian: IsBigEndian) -> Option<Module> {
+fn read_by_index(
+    file: &File,
+    options: &Options,
+    is_big_endian: IsBigEndian,
+    on_demand: Option<OnDemand>,
+) -> Option<Outcome> {
     let index = Index::of(file).ok()?;
     let text = comments::blank_out(&index.skeleton).ok()?;
     let (mut reader, headers) = Reader::first_pass(&text, index.length, is_big_endian).ok()?;
@@ -194,8 +216,15 @@ fn read_by_index(file: &File, options: &Options, is_big_endian: IsBigEndian) -> 
     if reader.spare_node.is_some() {
         return None;
     }
+    if let Some(compile) = on_demand
+        && !demand::is_hopeless(&reader.module, &headers)
+    {
+        let mut module = reader.finish(&headers).ok()?;
+        let unread = Unread::new(&mut module, Source::new(&reader, &headers, Some(&index))?, &reader.caches, &headers);
+        return compile(module, &unread).map(|output| Outcome::Compiled(output.into()));
+    }
     reader.bodies_side_by_side(&headers, Some(&index), options)?;
-    reader.finish(&headers).ok()
+    reader.finish(&headers).ok().map(|module| Outcome::Read(module.into()))
 }
 
 impl<'a> Reader<'a> {
@@ -225,7 +254,7 @@ impl<'a> Reader<'a> {
         Ok((reader, outline.functions))
     }
 
-    fn finish(mut self, headers: &[Header]) -> Result<Module> {
+    fn finish(&mut self, headers: &[Header]) -> Result<Module> {
         let mut module = std::mem::take(&mut *self.module);
         verify::symbols(&module)?;
         let was_optimized = optimized::has_sign(&module, headers);

@@ -91,7 +91,6 @@ impl Body<'_, '_> {
             self.reader.lex.expect(b']')?;
             let computed = &mut self.ir.function.blocks[to].insts;
             if !computed.is_empty() {
-                self.buffers.screen.has_doubt = true;
                 self.buffers.phi_constants.extend(computed.drain(..).map(|value| (from, value)));
             }
             for (param, &value) in (first_param..).zip(&inputs) {
@@ -143,6 +142,7 @@ impl Body<'_, '_> {
             return Err(self.reader.lex.invalid_at(at, "this block is not a predecessor"));
         }
         for (from, value) in self.buffers.phi_constants.drain(..) {
+            self.buffers.screen.note_move(value, from, &self.reader.module, self.ir.function);
             let insts = &mut self.ir.function.blocks[from].insts;
             insts.insert(insts.len() - 1, value);
         }

@@ -5,7 +5,7 @@
 //! screen only ever says that all is well or that it has a doubt, and then the verifier decides.
 
 use super::body::Body;
-use crate::ir::{Arena, Block, Cfg, Dominators, Function, Op, Value, verify};
+use crate::ir::{Arena, Block, Cfg, Dominators, Function, Inst, Module, Op, Value, verify};
 
 #[derive(Default)]
 pub(super) struct Screen {
@@ -30,6 +30,26 @@ impl Screen {
     /// The values that have been made since the last block are this one's.
     pub fn close_block(&mut self, block: Block, function: &Function) {
         self.homes.items.resize(function.insts.len(), block);
+    }
+
+    /// An instruction that computes a phi's constant has gone to the end of a predecessor.
+    pub fn note_move(&mut self, value: Value, block: Block, module: &Module, function: &Function) {
+        self.homes[value] = block;
+        self.check(&function[value], block, module, function);
+        let mut leaves = function[value].args.iter().map(|&arg| &function[arg]).filter(|arg| arg.op.is_leaf());
+        self.has_doubt |= !leaves.all(|leaf| verify::is_well_formed_leaf(module, function, leaf));
+    }
+
+    fn check(&mut self, inst: &Inst, block: Block, module: &Module, function: &Function) {
+        self.has_doubt |= match inst.op {
+            Op::LandingPad(_) => true,
+            Op::Param => inst.ty.bits() == 0,
+            // A stand-in for the statement's own value.
+            Op::Copy => true,
+            op if op.is_leaf() => !verify::is_well_formed_leaf(module, function, inst),
+            _ => verify::instruction(module, function, inst).is_err(),
+        };
+        inst.args.iter().for_each(|&arg| self.note_use(arg, block));
     }
 
     /// The function's blocks and copies are still as they were read.
@@ -59,18 +79,8 @@ impl Screen {
 impl Body<'_, '_> {
     /// Checks the values from `first` on, which one statement has made.
     pub fn screen_since(&mut self, first: Value) {
-        let function = &*self.ir.function;
-        let screen = &mut self.buffers.screen;
-        for inst in &function.insts.items[first.0 as usize..] {
-            screen.has_doubt |= match inst.op {
-                Op::LandingPad(_) => true,
-                Op::Param => inst.ty.bits() == 0,
-                // A stand-in for the statement's own value.
-                Op::Copy => true,
-                op if op.is_leaf() => !verify::is_well_formed_leaf(&self.reader.module, function, inst),
-                _ => verify::instruction(&self.reader.module, function, inst).is_err(),
-            };
-            inst.args.iter().for_each(|&arg| screen.note_use(arg, self.ir.block));
+        for inst in &self.ir.function.insts.items[first.0 as usize..] {
+            self.buffers.screen.check(inst, self.ir.block, &self.reader.module, self.ir.function);
         }
     }
 }

@@ -32,7 +32,7 @@ pub(crate) fn run(
     body.locates_faults = cx.options.locates_faults();
     body.insts.reserve(function.insts.len() + 2 * function.blocks.len());
     let labels = make_blocks(function, &facts, body);
-    cx.with_buffers(|cx, indices: &mut FxHashMap<Features, Index>| -> Result<()> {
+    cx.with_tables(|cx, indices: &mut FxHashMap<Features, Index>| -> Result<()> {
         let index = indices.entry(cx.features).or_default();
         let mut selector = Selector {
             function,

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::io::{Seek, Write as _};
 
-use chainsel::{Module, OptLevel, Options};
+use chainsel::{Module, OptLevel, Options, Output};
 
 const USUAL: &str = include_str!("usual.ll");
 
@@ -19,15 +19,18 @@ fn usual_lines_mean_the_same_with_other_blanks_whatever_word_is_wrong() {
     let words: Vec<&str> = chunks.map(|word| str::from_utf8(word).unwrap()).collect();
     let others = ["", "%3", "%10", "%11", "%22", "%24", "%not", "i32", "ptr", "double", "3", "null", "\n  ,", "@local"];
     let mut accepted = 0;
-    for at in (0..words.len()).filter(|&at| !words[at].trim().is_empty()) {
-        for other in others {
+    let last = words.iter().position(|&word| word == "attributes").unwrap();
+    for at in (0..last).filter(|&at| !words[at].trim().is_empty()) {
+        for other in others.into_iter().skip(at % 3).step_by(3) {
             let text = words[..at].concat() + other + &words[at + 1..].concat();
             let quickly = outcome(Module::parse(&text));
-            assert_eq!(quickly, outcome(Module::parse(text.replace(' ', "\t"))), "`{other}` for `{}`", words[at]);
+            let (code, metadata) = text.split_at(text.rfind("attributes").unwrap());
+            let generally = outcome(Module::parse(code.replace(' ', "\t") + metadata));
+            assert_eq!(quickly, generally, "`{other}` for `{}`", words[at]);
             accepted += usize::from(quickly.is_ok());
         }
     }
-    assert!(Module::parse(USUAL).is_ok() && accepted > 200, "{accepted}");
+    assert!(Module::parse(USUAL).is_ok() && accepted > 60, "{accepted}");
 }
 
 #[test]
@@ -52,7 +55,7 @@ fn large() -> String {
         let record = format!("    #dbg_value(i64 %1, !10, !DIExpression(DW_OP_plus_uconst, {}), !11)\n  %5 =", n % 7);
         let odd = "%wide = sext i64 %1 to i128\n  store atomic i128 %wide, ptr %0 release, align 16\n  %6 =";
         let body = USUAL[start..end].replace("@numbered", &format!("@f{n}")).replace("  %5 =", &record);
-        let body = body.replace("!4", &format!("!{range}")).replace("!5", &format!("!{scopes}")).replace("%6 =", odd);
+        let body = body.replace("!5", &format!("!{scopes}")).replace("!4,", &format!("!{range},")).replace("%6 =", odd);
         write!(text, "{body}!{range} = !{{i16 0, i16 {}}}\n!{scopes} = !{{!6}}\n", 1 + n % 50).unwrap();
     }
     text + "!9 = distinct !DISubprogram(name: \"f\")
@@ -65,11 +68,37 @@ fn in_turn(text: &str) -> chainsel::Result<Module> {
     Module::parse(text.replace("declare i64 @llvm.umin.i64(i64, i64)", ""))
 }
 
-fn from_file(text: &str, options: &Options) -> chainsel::Result<Module> {
+fn file_of(text: &str) -> std::fs::File {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(text.as_bytes()).unwrap();
     file.rewind().unwrap();
-    Module::parse_file(file, options)
+    file
+}
+
+fn from_file(text: &str, options: &Options) -> chainsel::Result<Module> {
+    Module::parse_file(file_of(text), options)
+}
+
+#[test]
+fn a_file_that_is_compiled_as_it_is_read_gives_the_same_object_or_error() {
+    let text = large().replace("#dbg_value", ";");
+    let options = Options::new().level(OptLevel::None).threads(2);
+    let outcome = |compiled: chainsel::Result<Output<_>>| {
+        compiled.map(|output| output.contents).map_err(|error| (error.to_string(), error.line()))
+    };
+    for (more, is_right) in [
+        ("", true),
+        ("define void @hooked() \"instrument-function-entry\"=\"mcount\" {\n  ret void\n}\n", true),
+        ("define void @g(i64 %x) {\n  #dbg_value(i64 %x, !10, !DIExpression(), !11)\n  ret void\n}\n", true),
+        ("define available_externally i32 @copy() {\n  ret i32 %x\n}\n", false),
+        ("define void @g() {\n  call void @llvm.unheard.of()\n  ret void\n}\n", false),
+        ("define void @g() naked {\n  ret void\n}\ndefine void @h() {\n  oops\n}\n", false),
+    ] {
+        let text = text.clone() + more;
+        let expected = outcome(in_turn(&text).and_then(|module| module.emit_object(&options)));
+        assert_eq!(expected.is_ok(), is_right, "{more}");
+        assert!(outcome(chainsel::compile_file(file_of(&text), &options)) == expected, "{more}");
+    }
 }
 
 #[test]

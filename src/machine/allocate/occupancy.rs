@@ -101,8 +101,9 @@ impl Occupancy {
         // A value may stay in a register that an instruction reserves in order to read that very value.
         debug_assert!((from..to).all(|at| !has(self.busy[at] & !self.reserved[at], reg)), "the register is taken");
         let owners = &mut self.owners[usize::from(reg)];
-        if owners.len() < to + SHORT {
-            owners.resize(self.busy.len(), NONE);
+        if owners.len() < self.busy.len() {
+            // Zeros take no memory where the register is never used.
+            *owners = vec![0; self.busy.len().next_power_of_two()];
         }
         if to - from <= SHORT {
             let points = self.busy[from..][..SHORT].iter_mut().zip(&mut owners[from..][..SHORT]);
