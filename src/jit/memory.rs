@@ -5,10 +5,11 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
+use std::fs::File;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::ptr::null_mut;
 
-use super::kernel;
 use super::machine::publish_code;
 use super::plan::{Segment, Segments};
 use crate::{Error, ErrorKind, Result};
@@ -88,14 +89,16 @@ pub(super) unsafe fn seal(pages: Range<usize>, segment: Segment) -> Result<()> {
 
 /// Writes unused bytes of a sealed page, whose other bytes may be in use.
 ///
-/// The kernel does that without changing the page's protection. Hardened systems refuse, and there the page is replaced,
-/// which takes ten times as long.
+/// The kernel does that without changing the page's protection, as it does for a debugger. Hardened systems refuse, and
+/// there the page is replaced, which takes over twice as long.
 ///
 /// # Safety
 /// As for [`rewrite`].
 pub(super) unsafe fn fill_protected(address: usize, bytes: &[u8], segment: Segment) -> Result<()> {
-    // SAFETY: as the caller promises.
-    if unsafe { kernel::write(address, bytes) }.is_err() {
+    // To keep the file open would save three microseconds. But a sandbox that is entered later would keep a way to
+    // write code, and a host that closes all descriptors would have us write to whatever took this one's number.
+    let memory = File::options().write(true).open("/proc/self/mem");
+    if memory.and_then(|memory| memory.write_all_at(bytes, address as u64)).is_err() {
         // SAFETY: as the caller promises.
         return unsafe { rewrite(address, bytes, segment) };
     }

@@ -10,7 +10,6 @@ mod gdb;
 mod heap;
 #[cfg(feature = "jit-debug")]
 mod jitdump;
-mod kernel;
 mod link;
 mod lookup;
 mod machine;

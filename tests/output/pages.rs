@@ -110,12 +110,12 @@ fn a_forked_child_fills_its_own_pages_even_if_it_cannot_open_files() {
     }
     let jit = new_jit();
     (0..2).for_each(|n| _ = small(&jit, n));
+    assert!(!has_memory_open());
     for may_open in [true, false] {
         // SAFETY: the other thread only waits for this one.
         let child = unsafe { libc::fork() };
         if child == 0 {
             let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-                assert!(!has_memory_open());
                 if !may_open {
                     // SAFETY: the limit is a valid one.
                     let failure =
