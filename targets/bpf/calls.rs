@@ -51,10 +51,7 @@ fn extended(s: &mut Selector, value: Value, extension: Extension) -> Result<Reg>
 pub(super) fn call(s: &mut Selector, value: Value, signature: &Signature) -> Result<()> {
     let function = s.function;
     let args = &function[value].args;
-    let mut callee = args[args.len() - 1];
-    if function[callee].op == Op::IntToPtr {
-        callee = function[callee].args[0];
-    }
+    let callee = super::prototypes::uncast(function, args[args.len() - 1]);
     let is_helper = function.as_const(callee).is_some();
     let mut extra = Extra { clobbers: LOST_IN_CALLS, ..Extra::default() };
     let is_static = matches!(function[callee].op, Op::Symbol(symbol) if s.cx.module.symbols[symbol].is_local());

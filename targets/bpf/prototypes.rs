@@ -26,8 +26,12 @@ pub(super) enum Use {
 pub(super) fn helper(function: &Function, value: Value) -> Option<u64> {
     let inst = &function[value];
     let Callee::Pointer = function.calls[inst.op.call()?].callee else { return None };
-    let callee = *inst.args.last()?;
-    function.as_const(if function[callee].op == Op::IntToPtr { function[callee].args[0] } else { callee })
+    function.as_const(uncast(function, *inst.args.last()?))
+}
+
+/// A callee without the cast that makes a pointer of a helper's number.
+pub(super) fn uncast(function: &Function, callee: Value) -> Value {
+    if function[callee].op == Op::IntToPtr { function[callee].args[0] } else { callee }
 }
 
 /// The use of the argument at this position, if that is known.

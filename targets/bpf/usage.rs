@@ -43,7 +43,7 @@ fn of_access(function: &Function, module: &Module, source: Value) -> Usage {
 
 fn of_call(function: &Function, module: &Module, call: Value) -> Usage {
     let Some((&callee, args)) = function[call].args.split_last() else { return Usage::new() };
-    let callee = if function[callee].op == Op::IntToPtr { function[callee].args[0] } else { callee };
+    let callee = super::prototypes::uncast(function, callee);
     let noted = match function[callee].op {
         Op::Const(LOOKUP) => 1,
         Op::Const(helper) if !SPECIALIZED_HELPERS.contains(&helper) && !WITH_CALLBACK.contains(&helper) => 0,

@@ -3,7 +3,6 @@
 use super::hardening::{self, Hardening, tracking};
 use super::table::row;
 use super::{avx512, features, frame, legality, peephole, prepare, refusals};
-use crate::ir::Attributes;
 use crate::machine::{Goal, contents, dispatch, hoist, jumps, liveness, shrink, tails};
 use crate::pipeline::Step::{Then, When};
 use crate::pipeline::{Job, ModulePass, Point, Step, module_pass, optimizing, pass};
@@ -72,16 +71,16 @@ const AFTER_ALLOCATING: &[Step] = &[When(
     &[
         JUMPS,
         When(
-            may_share_code,
+            |job| job.may_share_code(),
             &[
                 pass!("contents", |job| contents::run(job.body, job.target, &())),
                 When(
                     |job| !job.cx.is_light(),
-                    &[pass!("merge-tails", |job| tails::merge(job.body, job.function, goal(job), job.target, job.cx))],
+                    &[pass!("merge-tails", |job| tails::merge(job.body, job.function, job.goal(), job.target, job.cx))],
                 ),
                 JUMPS,
                 LIVENESS,
-                Then(&[pass!("hoist-moves", |job| hoist::run(job.body, goal(job), job.target, job.cx))], &[JUMPS]),
+                Then(&[pass!("hoist-moves", |job| hoist::run(job.body, job.goal(), job.target, job.cx))], &[JUMPS]),
                 When(
                     |job| frame::may_open_late(job.function, job.body) && frame::is_needed(job.body),
                     &[pass!("shrink-wrap", |job| shrink::run(
@@ -94,7 +93,7 @@ const AFTER_ALLOCATING: &[Step] = &[When(
             ],
         ),
         When(
-            |job| goal(job) == Goal::Speed,
+            |job| job.goal() == Goal::Speed,
             &[pass!("copy-dispatch", |job| dispatch::run(job.body, row::JUMP_INDIRECT))],
         ),
     ],
@@ -104,7 +103,7 @@ const AFTER_ALLOCATING: &[Step] = &[When(
 const BEFORE_EMITTING: &[Step] = &[
     pass!("check-frame-pointer", |job| refusals::check_frame_pointer(job.function, job.body)),
     // By now nothing looks at the moves of such code any more.
-    When(|job| optimizing(job) && !may_share_code(job), &[LIVENESS, PEEPHOLE]),
+    When(|job| optimizing(job) && !job.may_share_code(), &[LIVENESS, PEEPHOLE]),
 ];
 
 const JUMPS: Step = pass!("jumps", |job| jumps::thread(job.body));
@@ -113,13 +112,4 @@ const PEEPHOLE: Step = pass!("peephole", |job| peephole::run(job.body));
 
 fn has_evex(job: &Job) -> bool {
     job.cx.features.has(features::EVEX)
-}
-
-fn goal(job: &Job) -> Goal {
-    if job.function.attributes.contains(Attributes::OPT_SIZE) { Goal::Size } else { Goal::Speed }
-}
-
-/// The stack map checker, and a second return, need each path to keep its own instructions.
-fn may_share_code(job: &Job) -> bool {
-    !job.function.attributes.contains(Attributes::GC) && !job.body.returns_twice
 }

@@ -5,10 +5,18 @@
 
 use fxhash::FxHashMap;
 
-use super::moves::Location;
 use super::spills;
 use crate::ir::Value;
 use crate::machine::{Arg, Body, Class, Inst, Reg, RegSet, row};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub(super) enum Location {
+    Reg(Reg),
+    /// The slot of the value with this number; later, the slot at this offset.
+    Stack(u32),
+    /// The constant that this instruction makes.
+    Remat(u32),
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Transfer {

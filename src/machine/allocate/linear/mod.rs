@@ -20,9 +20,8 @@ mod step;
 use std::ops::Range;
 
 use super::check::Provenance;
-use super::moves::Location;
 use super::operands::{Field, Reserved};
-use super::parallel::Transfer;
+use super::parallel::{Location, Transfer};
 use super::{Kind, NONE};
 use crate::Result;
 use crate::ir::Arena;

@@ -2,9 +2,9 @@
 
 use super::assign::Assigner;
 use super::check::Provenance;
-use super::moves::{Location, Move, Phase};
+use super::moves::{Move, Phase};
 use super::operands::Field;
-use super::parallel::{Spare, Transfer, sequence};
+use super::parallel::{Location, Spare, Transfer, sequence};
 use super::spills::{self, Tenant};
 use super::{Allocator, Bundle, Kind, NONE, Segment};
 use crate::machine::{Backend, Body, Class, Inst, Reg, RegSet, Storage, row};

@@ -1,16 +1,8 @@
 //! Finds the moves that the assignment needs: for operands, at splits, and on edges.
 
+use super::parallel::Location;
 use super::{Allocator, Kind, LOG_TARGET, Point, Use, segment_at};
-use crate::machine::{Body, Reg, row};
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub(super) enum Location {
-    Reg(Reg),
-    /// The slot of the bundle with this number; later, the slot at this offset.
-    Stack(u32),
-    /// The constant that this instruction makes.
-    Remat(u32),
-}
+use crate::machine::{Body, row};
 
 /// When, within a gap, a parallel move runs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]

@@ -3,7 +3,8 @@
 
 use fxhash::FxHashSet;
 
-use super::moves::{Location, Phase};
+use super::moves::Phase;
+use super::parallel::Location;
 use super::{Allocator, Kind, Use, segment_at};
 use crate::machine::Body;
 
