@@ -89,7 +89,8 @@ impl Range {
     pub fn given(mut self, width: u32, orders: Orders, other: Range) -> Range {
         let step = i128::from(!orders.contains(Orders::EQUAL));
         for sign in Sign::BOTH {
-            let (mut least, mut greatest) = self.bounds(sign);
+            let old = self.bounds(sign);
+            let (mut least, mut greatest) = old;
             let (other_least, other_greatest) = other.bounds(sign);
             // To differ from the number at an end is to lie beyond it.
             if orders.implies(sign.at_most()) || greatest == other_least && other_least == other_greatest {
@@ -98,7 +99,9 @@ impl Range {
             if orders.implies(sign.at_least()) || least == other_least && other_least == other_greatest {
                 least = least.max(other_least + step);
             }
-            self = self.both(Range::wrapping(width, (least, greatest)));
+            if (least, greatest) != old {
+                self = self.both(Range::wrapping(width, (least, greatest)));
+            }
         }
         self
     }

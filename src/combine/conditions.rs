@@ -9,7 +9,9 @@ use crate::ir::{Op, Value};
 
 /// Tells whether the instruction has been replaced.
 pub(super) fn use_conditions(program: &mut Program, conditions: &Conditions, value: Value) -> bool {
-    for index in 0..program.function[value].args.len() {
+    let may_be_known = |&arg: &Value| conditions.has_facts(arg) || program.function[arg].op == Op::Select;
+    let args = &program.function[value].args;
+    for index in 0..if args.iter().any(may_be_known) { args.len() } else { 0 } {
         if let Some(operand) = known_operand(program, conditions, program.function[value].args[index]) {
             program.set_operand(value, index, operand);
         }

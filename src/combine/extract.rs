@@ -346,8 +346,10 @@ impl<'e, 'a> Extractor<'e, 'a> {
         if draft.visits > MAX_VISITS || adds_trap || !self.program.target.is_legal(&self.program.graph, form) {
             return None;
         }
-        let args = form.children().iter().map(|&arg| self.draft_value(draft, arg));
-        let args = args.collect::<Option<SmallVec<[Value; 3]>>>()?;
+        let mut args = SmallVec::<[Value; 3]>::new();
+        for &arg in form.children() {
+            args.push(self.draft_value(draft, arg)?);
+        }
         let value = self.program.make(form.op, form.ty, &args, self.point, self.origin);
         draft.made.push((self.program.graph.find(class), value));
         Some(value)
@@ -392,10 +394,9 @@ impl<'e, 'a> Extractor<'e, 'a> {
         price += draft.stores(program).map(|store| program.cost(store)).sum::<i32>();
         price -= self.old.iter().map(|&old| program.cost(old)).sum::<i32>();
         // The change is made to the use counts alone, and taken back. That finds what would revive and what would die.
-        let mut roots = draft.operands_of_stores(program);
-        roots.extend(draft.result);
-        let operands: SmallVec<[Value; 8]> =
-            self.old.iter().flat_map(|&old| program.function[old].args.clone()).collect();
+        let roots = draft.result.map_or_else(|| draft.operands_of_stores(program), |result| smallvec::smallvec![result]);
+        let mut operands = SmallVec::<[Value; 8]>::new();
+        self.old.iter().for_each(|&old| operands.extend_from_slice(&program.function[old].args));
         let mut undo = Undo::new();
         price += program.count(&roots, 1, Some(&mut undo));
         price -= program.count(&operands, -1, Some(&mut undo));

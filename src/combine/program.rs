@@ -351,7 +351,7 @@ impl<'a> Program<'a> {
             let revives_or_dies = uses == u32::from(change < 0);
             if is_removable && revives_or_dies {
                 cost += self.cost(value);
-                work.extend_from_slice(&inst.args);
+                inst.args.iter().for_each(|&arg| work.push(arg));
             }
         }
         cost

@@ -161,8 +161,11 @@ fn constant_along(function: &Function, edge: &Edge, value: Value, steps: usize) 
         Op::Const(bits) => Some(bits),
         Op::Param => function.as_const(edge.args[data.params.iter().position(|&param| param == value)?]),
         op if steps > 0 && op.is_pure() && !inst.ty.is_float() && data.insts.contains(&value) => {
-            let args = inst.args.iter().map(|&arg| constant_along(function, edge, arg, steps - 1));
-            eval::fold_scalar(function, value, &args.collect::<Option<SmallVec<[u64; 3]>>>()?)
+            let mut args = SmallVec::<[u64; 3]>::new();
+            for &arg in &inst.args {
+                args.push(constant_along(function, edge, arg, steps - 1)?);
+            }
+            eval::fold_scalar(function, value, &args)
         }
         _ => None,
     }

@@ -85,6 +85,11 @@ impl<'a> Conditions<'a> {
         answer
     }
 
+    #[inline]
+    pub fn has_facts(&self, value: Value) -> bool {
+        self.latest.get(value.0 as usize).is_some_and(|&latest| latest > 0)
+    }
+
     /// The number that a value has just been found to be.
     #[inline]
     pub fn constant(&self, value: Value) -> Option<u64> {
@@ -96,7 +101,7 @@ impl<'a> Conditions<'a> {
 
     /// Whether there is anything to know of a value here that its operation does not say.
     pub fn speak_of(&self, function: &Function, value: Value) -> bool {
-        function[value].promises.contains(Promises::IN_RANGE) || self.claims(value).next().is_some()
+        function[value].promises.contains(Promises::IN_RANGE) || self.has_facts(value)
     }
 
     fn claims(&self, value: Value) -> impl Iterator<Item = Claim> {

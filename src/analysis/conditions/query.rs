@@ -2,16 +2,21 @@
 //!
 //! Unlike the e-graph, this may rest on promises. An answer changes one instruction or edge, and no other.
 
+use smallvec::SmallVec;
+
 use super::{Claim, Conditions, is_word};
 use crate::analysis::address::parameter;
 use crate::analysis::{Known, Orders, Range, Sign};
 use crate::ir::{Edge, Function, Op, Param, PointerFacts, Promises, StatedRange, Value};
 
-/// How many values one query may look at.
+/// How many values one query may look at. One that an edge decides is decided soon, and there are many edges.
 const MAX_STEPS: u32 = 24;
+const MAX_STEPS_THROUGH_EDGE: u32 = 10;
 /// How many levels of operands a range is worked out from, and how many links a chain of comparisons may have.
 const DEPTH: u32 = 3;
 const LINKS: u32 = 2;
+/// How many answers a query keeps.
+const MAX_ANSWERS: usize = 8;
 
 /// What holds of each value on every path, if an e-graph has worked that out already.
 pub(crate) type Everywhere<'a> = Option<&'a dyn Fn(Value) -> Known>;
@@ -24,17 +29,30 @@ pub(crate) struct Query<'q> {
     steps: u32,
     /// How often something has been used that does not hold on every path.
     local_facts: u32,
+    /// A chain of comparisons asks for the same few values again and again.
+    answers: SmallVec<[Answer; MAX_ANSWERS]>,
+}
+
+struct Answer {
+    value: Value,
+    depth: u32,
+    known: Known,
+    /// What it took, which each further use counts too.
+    steps: u32,
+    local_facts: u32,
 }
 
 impl<'q> Query<'q> {
     pub fn new(conditions: &'q Conditions, function: &'q Function, everywhere: Everywhere<'q>) -> Self {
-        Query { conditions, function, everywhere, through: None, steps: MAX_STEPS, local_facts: 0 }
+        Query { conditions, function, everywhere, through: None, steps: MAX_STEPS, local_facts: 0, answers: SmallVec::new() }
     }
 
     /// Asks about the block that an edge leads to, as if it had no other. That block must start no cycle, or its
     /// parameters would stand for two values.
-    pub fn through(self, edge: &'q Edge) -> Self {
-        Query { through: Some(edge), ..self }
+    pub fn through(mut self, edge: &'q Edge) -> Self {
+        self.through = Some(edge);
+        self.steps = MAX_STEPS_THROUGH_EDGE;
+        self
     }
 
     /// What is known of an integer or a pointer of at most 64 bits.
@@ -67,6 +85,23 @@ impl<'q> Query<'q> {
             self.local_facts += 1;
             return Known::constant(inst.ty, bits);
         }
+        if let Some(answer) = self.answers.iter().find(|answer| answer.value == value && answer.depth >= depth) {
+            self.steps = self.steps.saturating_sub(if answer.depth == depth { answer.steps } else { 1 });
+            self.local_facts += answer.local_facts;
+            return answer.known;
+        }
+        let steps = self.steps;
+        let local_facts = self.local_facts;
+        let known = self.work_out(value, depth);
+        if self.answers.len() < MAX_ANSWERS && self.local_facts > local_facts {
+            let steps = steps - self.steps;
+            self.answers.push(Answer { value, depth, known, steps, local_facts: self.local_facts - local_facts });
+        }
+        known
+    }
+
+    fn work_out(&mut self, value: Value, depth: u32) -> Known {
+        let inst = &self.function[value];
         self.steps = self.steps.saturating_sub(1);
         let mut known = self.everywhere.map_or_else(|| Known::nothing(inst.ty), |everywhere| everywhere(value));
         if let Some(bounds) = self.stated_bounds(value) {
@@ -80,15 +115,19 @@ impl<'q> Query<'q> {
         {
             known = known.both(computed);
         }
-        let mut excluded = smallvec::SmallVec::<[u64; 4]>::new();
+        let mut excluded = SmallVec::<[u64; 4]>::new();
         for claim in self.conditions.claims(value) {
             self.local_facts += 1;
             match claim {
                 Claim::Within(range) => known = known.within(range),
                 Claim::Not(bits) => excluded.push(bits),
+                // To differ from a value says something only if that is a number, which it seldom turns out to be.
+                Claim::Versus(orders, _) if orders == !Orders::EQUAL => {}
                 Claim::Versus(orders, other) if goes_on => {
                     known = known.given(orders, self.known_within(other, depth.min(2) - 1));
                 }
+                // To be at most, or at least, just anything says nothing.
+                Claim::Versus(orders, _) if orders.contains(Orders::EQUAL) => {}
                 Claim::Versus(orders, _) => known = known.given(orders, Known::nothing(inst.ty)),
             }
         }

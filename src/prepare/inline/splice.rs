@@ -137,6 +137,7 @@ struct Import<'a, 'm> {
 impl Import<'_, '_> {
     fn blocks(&mut self, entry: Block, after: Block) {
         let callee = self.callee;
+        self.caller.insts.items.reserve(callee.insts.len());
         for data in &callee.blocks.items {
             let mut copy = data.clone();
             copy.params.iter_mut().chain(&mut copy.insts).for_each(|value| *value = self.value(*value));
@@ -145,7 +146,8 @@ impl Import<'_, '_> {
                 edge.args.iter_mut().for_each(|arg| *arg = self.value(*arg));
             }
             for (&original, &value) in data.insts.iter().zip(&copy.insts) {
-                let args: Args = callee[original].args.iter().map(|&arg| self.value(arg)).collect();
+                let mut args = Args::from_slice(&callee[original].args);
+                args.iter_mut().for_each(|arg| *arg = self.value(*arg));
                 if callee[original].op == Op::Return {
                     self.caller[value].op = Op::Jump;
                     copy.edges.push(Edge { to: after, args, weight: 0 });
@@ -158,10 +160,12 @@ impl Import<'_, '_> {
     }
 
     /// The caller's value for one of the callee's. A new instruction has no operands yet.
+    #[inline]
     fn value(&mut self, value: Value) -> Value {
-        if let Some(known) = self.values[value] {
-            return known;
-        }
+        self.values[value].unwrap_or_else(|| self.copy(value))
+    }
+
+    fn copy(&mut self, value: Value) -> Value {
         let inst = &self.callee[value];
         let copy = match inst.op {
             Op::Bytes(bytes) => self.caller.constant_from_bytes(inst.ty, &self.callee.bytes[bytes]),
