@@ -394,7 +394,8 @@ impl<'e, 'a> Extractor<'e, 'a> {
         price += draft.stores(program).map(|store| program.cost(store)).sum::<i32>();
         price -= self.old.iter().map(|&old| program.cost(old)).sum::<i32>();
         // The change is made to the use counts alone, and taken back. That finds what would revive and what would die.
-        let roots = draft.result.map_or_else(|| draft.operands_of_stores(program), |result| smallvec::smallvec![result]);
+        let roots =
+            draft.result.map_or_else(|| draft.operands_of_stores(program), |result| smallvec::smallvec![result]);
         let mut operands = SmallVec::<[Value; 8]>::new();
         self.old.iter().for_each(|&old| operands.extend_from_slice(&program.function[old].args));
         let mut undo = Undo::new();

@@ -1,5 +1,5 @@
-//! To enter an instruction costs a hundred times as much as to look at its operands, and after an optimizer the rules
-//! change one in thirty. So in such input an instruction is *plain*, and is [deferred](super::seen), unless it has one
+//! To enter an instruction costs twenty times as much as to look at its operands, and after an optimizer the rules
+//! change few. So in such input an instruction is *plain*, and is [deferred](super::seen), unless it has one
 //! of the shapes that an optimizer leaves to a back end, or that a translation to this IR makes.
 //!
 //! A wrong answer misses a rewrite or wastes some time, and does no other harm.
@@ -30,7 +30,9 @@ pub(super) fn is_plain(program: &Program, value: Value) -> bool {
     let number = inst.args.get(1).and_then(|&second| function.as_signed_const(second));
     let inner = &function[first];
     let is_constant = matches!(inner.op, Op::Const(_));
-    if inst.ty.is_vector() || inner.ty.is_vector() {
+    // No class can stand for `undef`, so the walk has to replace that first.
+    let has_undef = inner.op == Op::Undef || second.is_some_and(|second| second.op == Op::Undef);
+    if has_undef || inst.ty.is_vector() || inner.ty.is_vector() {
         return false;
     }
     if is_constant && (second.is_none() || number.is_some() || inst.op.is_commutative()) {

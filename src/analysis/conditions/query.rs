@@ -44,7 +44,15 @@ struct Answer {
 
 impl<'q> Query<'q> {
     pub fn new(conditions: &'q Conditions, function: &'q Function, everywhere: Everywhere<'q>) -> Self {
-        Query { conditions, function, everywhere, through: None, steps: MAX_STEPS, local_facts: 0, answers: SmallVec::new() }
+        Query {
+            conditions,
+            function,
+            everywhere,
+            through: None,
+            steps: MAX_STEPS,
+            local_facts: 0,
+            answers: SmallVec::new(),
+        }
     }
 
     /// Asks about the block that an edge leads to, as if it had no other. That block must start no cycle, or its
