@@ -178,6 +178,11 @@ impl Emitter<'_> {
     /// As `plain::encode`, for any instruction.
     #[cold]
     fn put_rare(&mut self, code: Code, args: &[Arg], memory: Option<&Memory>) -> Result<usize> {
+        // A fence is often all that a program would have iced-x86 set up its megabyte of tables for.
+        if code == Code::Mfence {
+            self.code.bytes.extend([0x0f, 0xae, 0xf0]);
+            return Ok(self.code.bytes.len());
+        }
         let mut instruction = Instruction::default();
         instruction.set_code(code);
         if self.cx.features.has(features::EVEX) {
