@@ -8,19 +8,22 @@ use std::alloc::{GlobalAlloc, Layout, System};
 
 use mimalloc::MiMalloc;
 
-const MAX_SMALL: usize = 1024;
+const MAX_SMALL: usize = 256;
 
 struct BySize;
 
 #[global_allocator]
 static ALLOCATOR: BySize = BySize;
 
-/// glibc would give each thread a heap, which no other can use once its largest function is done.
+/// Has glibc keep one heap for all threads and sizes. Otherwise what one thread has freed is of no use to another, and a
+/// large block has its pages mapped anew each time.
 pub fn share_one_heap() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it only sets a limit, and no other thread runs yet.
-    unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 1);
+    for (limit, value) in
+        [(libc::M_ARENA_MAX, 1), (libc::M_MMAP_THRESHOLD, 16 << 20), (libc::M_TRIM_THRESHOLD, 1 << 20)]
+    {
+        // SAFETY: it only sets a limit, and no other thread runs yet.
+        unsafe { libc::mallopt(limit, value) };
     }
 }
 

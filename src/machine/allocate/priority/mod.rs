@@ -315,6 +315,7 @@ pub(super) fn run(body: &mut Body, registers: &Registers, backend: &dyn Backend,
         };
         for (class, assigner) in Class::ALL.into_iter().zip(&mut *assigners) {
             assigner.run(allocator, body, class, registers, region_rounds)?;
+            assigner.occupancy.forget_owners();
             if assigner.has_evicted_too_much() {
                 cx.note_spent("evicting from registers");
             }

@@ -8,6 +8,7 @@ const LEVELS: usize = 3;
 /// Most ranges are no longer than this. They are handled at this fixed length, under a mask: the end of a short loop
 /// cannot be predicted.
 const SHORT: usize = 8;
+const MAX_KEPT_POINTS: usize = 8192;
 
 #[derive(Default)]
 pub(super) struct Occupancy {
@@ -42,6 +43,13 @@ impl Occupancy {
             length = (length / CHUNK).next_multiple_of(CHUNK);
             masks.clear();
             masks.resize(length, 0);
+        }
+    }
+
+    /// Nothing more is evicted. In a large function, the room of the owners will hold the rewritten code.
+    pub fn forget_owners(&mut self) {
+        if self.busy.len() > MAX_KEPT_POINTS {
+            self.owners = Default::default();
         }
     }
 
