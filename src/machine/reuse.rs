@@ -169,6 +169,11 @@ fn reuse_flags(body: &mut Body, aliases: &mut [Reg]) -> bool {
             if !row.is(Traits::WRITES_FLAGS) {
                 continue;
             }
+            // A branch that compares by itself must stay, even where it repeats another.
+            if row.is(Traits::BRANCH) {
+                setter = None;
+                continue;
+            }
             // An input may be the result of an instruction that has just been dropped.
             if renamed {
                 let inputs = body.insts[at].regs.iter_mut().filter(|reg| reg.is_virtual());
