@@ -240,7 +240,7 @@ impl Selector<'_, '_> {
         let mut first = Reg::NONE;
         for (spec, reg) in row.operands.iter().zip(&mut inst.regs) {
             if spec.role.is_result() {
-                *reg = self.temp(spec.class, (spec.bits / 8) as u8);
+                *reg = self.temp(spec.class, ((spec.bits / 8) as u8).next_power_of_two());
                 first = first.min(*reg);
             } else if spec.role == Role::Scratch {
                 self.scratch();

@@ -36,6 +36,7 @@ pub(super) fn lay_out(tenants: &mut [Tenant], returns_twice: bool, place: &mut d
     let mut taken: [BinaryHeap<Reverse<(Point, usize)>>; 5] = Default::default();
     let mut slot_of = Vec::with_capacity(tenants.len());
     for &Tenant { size, life, mentions, .. } in &*tenants {
+        debug_assert!(size.is_power_of_two());
         let heap = &mut taken[size.ilog2() as usize - 2];
         let slot = match heap.peek() {
             // The margin is for the moves in the gaps just outside a live range.
