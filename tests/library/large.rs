@@ -74,7 +74,11 @@ fn values_that_stay_on_the_stack_keep_their_contents() {
             let jit = Jit::new(&Options::new().level(level)).unwrap();
             let unit = jit.add(module.clone()).unwrap();
             let spent: Vec<_> = unit.report().spent_budgets().collect();
-            assert_eq!(spent, if is_too_large { &[("keeping values in registers", 1)][..] } else { &[] });
+            // The allocator of `-O0` is linear without a budget.
+            assert_eq!(
+                spent,
+                if is_too_large && level == OptLevel::Speed { &[("keeping values in registers", 1)][..] } else { &[] }
+            );
             let compiled: unsafe extern "C" fn(u64) -> u64 = jit.function("f").unwrap();
             for x in [2, 0x1234_5678_9abc_def1] {
                 // SAFETY: the function only computes.
@@ -82,6 +86,42 @@ fn values_that_stay_on_the_stack_keep_their_contents() {
             }
         }
     }
+}
+
+/// In a function this long, one run of the combiner passes over what the last has seen.
+#[test]
+fn a_load_gets_its_value_once_the_call_before_it_has_gone() {
+    let text = format!(
+        "define i32 @f(ptr %p) {{
+           {}
+           br label %count
+         count:
+           %i = phi i32 [ 0, %0 ], [ %next, %count ]
+           %sum = phi i32 [ 0, %0 ], [ %more, %count ]
+           %more = add i32 %sum, %i
+           %next = add i32 %i, 1
+           %again = icmp ult i32 %next, 3
+           br i1 %again, label %count, label %counted
+         counted:
+           store i32 5, ptr %p
+           br label %test
+         test:
+           %k = phi i32 [ %more, %counted ], [ %after, %never ]
+           %after = add i32 %k, 1
+           %is_short = icmp slt i32 %k, 3
+           br i1 %is_short, label %never, label %done
+         never:
+           call void @other()
+           br label %test
+         done:
+           %five = load i32, ptr %p
+           ret i32 %five
+         }}
+         declare void @other()",
+        "call void @other()\n".repeat(150)
+    );
+    let simplified = Module::parse(text).unwrap().emit_llvm(&Options::new(), Some("simplify")).unwrap().contents;
+    assert!(simplified.contains("ret i32 5"), "{simplified}");
 }
 
 #[test]

@@ -30,7 +30,9 @@ pub(super) fn defer_load(program: &mut Program, memory: &mut Memory, load: Value
         Op::PtrAdd => !program.values[address].is_deferred,
         _ => false,
     };
-    let may_gain = memory.has_new_store || has_new_address || ty.is_vector();
+    // Between our own early runs, a write that stood in the way may have gone, or the path that it was on.
+    let may_have_new_paths = program.target.phase == Phase::Early;
+    let may_gain = memory.has_new_store || may_have_new_paths || has_new_address || ty.is_vector();
     if may_gain || program.target.has_verifier || program.values[load].uses == 0 || !seen::defer(program, load) {
         return false;
     }
