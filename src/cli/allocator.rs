@@ -1,7 +1,7 @@
 //! The command's allocator: mimalloc for small things, and the system's for the rest.
 //!
 //! mimalloc is the quicker, but keeps each size in pages of its own for each thread. The vectors of a compiler grow
-//! through all sizes, and would leave twice as much memory resident as is in use. One heap that joins its free
+//! through all sizes, and would leave twice as much memory resident as is in use. A heap that joins its free
 //! neighbours does not.
 
 use std::alloc::{GlobalAlloc, Layout, System};
@@ -15,13 +15,10 @@ struct BySize;
 #[global_allocator]
 static ALLOCATOR: BySize = BySize;
 
-/// Has glibc keep one heap for all threads and sizes. Otherwise what one thread has freed is of no use to another, and a
-/// large block has its pages mapped anew each time.
-pub fn share_one_heap() {
+/// Has glibc keep all that is freed for the next block. Each large one would otherwise have its pages mapped anew.
+pub fn keep_pages() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    for (limit, value) in
-        [(libc::M_ARENA_MAX, 1), (libc::M_MMAP_THRESHOLD, 16 << 20), (libc::M_TRIM_THRESHOLD, 1 << 20)]
-    {
+    for (limit, value) in [(libc::M_MMAP_MAX, 0), (libc::M_TRIM_THRESHOLD, -1)] {
         // SAFETY: it only sets a limit, and no other thread runs yet.
         unsafe { libc::mallopt(limit, value) };
     }
