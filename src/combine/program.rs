@@ -361,7 +361,7 @@ impl<'a> Program<'a> {
     pub fn commit(&mut self) {
         let point = |value: Value| self.values[value].point;
         // Both sorts are stable, so instructions at one point keep the order in which they were made.
-        self.inserted.sort_by_key(|&value| (point(value).block, point(value).position));
+        crate::ir::sort_by_key(&mut self.inserted, |&value| (point(value).block, point(value).position));
         for new in self.inserted.chunk_by(|&a, &b| point(a).block == point(b).block) {
             let insts = &mut self.function.blocks[point(new[0]).block].insts;
             insts.extend(new);

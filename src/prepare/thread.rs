@@ -37,7 +37,7 @@ pub(crate) fn thread_jumps(function: &mut Function, cx: &Context) -> bool {
         return false;
     }
     // Later blocks first, so that a copy has the edges that were already led elsewhere.
-    threads.sort_by_key(|&(block, _)| std::cmp::Reverse(cfg.rank(block)));
+    crate::ir::sort_by_key(&mut threads, |&(block, _)| std::cmp::Reverse(cfg.rank(block)));
     let mut copier = Copier::default();
     for group in threads.chunk_by(|a, b| a.0 == b.0) {
         // The block does more than branch, so an edge goes to a copy that ends in a jump. Edges with one outcome share

@@ -234,7 +234,7 @@ impl<'a> Types<'a> {
         let mut members: Vec<_> = listed(self.metadata, node.field("elements")).filter(is_member).collect();
         // A loader takes each member of a map's definition for a setting, and Rust's markers are none.
         members.retain(|member| depth != Depth::Map || !is_marker(self.metadata, member));
-        members.sort_by_cached_key(|member| number(member, "offset"));
+        crate::ir::sort_by_key(&mut members, |member| number(member, "offset"));
         for member in members {
             let depth = match (depth, member.field("name").0) {
                 (Depth::Map, b"\"key\"" | b"\"value\"") => Depth::Whole,
