@@ -57,6 +57,7 @@ fn architecture(name: &str, module: &Module) -> Option<Architecture> {
     (is_elf && triple.pointer_width() == Ok(PointerWidth::U64)).then_some(triple.architecture)
 }
 
+#[cfg_attr(not(any(feature = "x86-64", feature = "aarch64", feature = "bpf")), expect(unused_variables))]
 fn make(architecture: Architecture) -> Option<Box<dyn TargetMachine>> {
     #[cfg(feature = "x86-64")]
     if architecture == Architecture::X86_64 {
