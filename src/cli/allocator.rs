@@ -15,10 +15,11 @@ struct BySize;
 #[global_allocator]
 static ALLOCATOR: BySize = BySize;
 
-/// Has glibc keep all that is freed for the next block. Each large one would otherwise have its pages mapped anew.
-pub fn keep_pages() {
+/// Has glibc take large blocks from its heaps too. Each would otherwise have its pages mapped anew. The top of a heap
+/// still goes back to the system, where another thread's heap can have it.
+pub fn reuse_pages() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    for (limit, value) in [(libc::M_MMAP_MAX, 0), (libc::M_TRIM_THRESHOLD, -1)] {
+    for (limit, value) in [(libc::M_MMAP_MAX, 0), (libc::M_TRIM_THRESHOLD, 1 << 20)] {
         // SAFETY: it only sets a limit, and no other thread runs yet.
         unsafe { libc::mallopt(limit, value) };
     }

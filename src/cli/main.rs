@@ -25,7 +25,7 @@ use output::{say, write};
 const USAGE_FAILURE: u8 = 2;
 
 fn main() -> ExitCode {
-    allocator::keep_pages();
+    allocator::reuse_pages();
     let outcome = match args::parse() {
         Ok(cli) => carry_out(cli),
         Err(mistake) if mistake.use_stderr() => {
